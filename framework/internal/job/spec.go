@@ -1,0 +1,126 @@
+// Package job says what a job is. It does no I/O.
+//
+// A job is a name. A Run is one submission of it, with an immutable Spec. The
+// run has a Task for each instance of each Role, and each task has Attempts.
+//
+// The JSON tags in this package are the store's format: add fields freely, but
+// rename or reinterpret one only with a new format version and a migration.
+package job
+
+// Spec is a job as submitted, with every default filled in.
+type Spec struct {
+	// ID is an absolute Marathon id, such as /team/mnist.
+	ID     string            `json:"id"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Roles  []Role            `json:"roles"`
+	// LostRetries is how often each task may be run again after the cluster lost it.
+	LostRetries int `json:"lostRetries"`
+}
+
+// DefaultRole names the one role of a plain Marathon app.
+const DefaultRole = "worker"
+
+// Role is a set of identical tasks.
+type Role struct {
+	Name      string  `json:"name"`
+	Instances int     `json:"instances"`
+	CPUs      float64 `json:"cpus"`
+	Mem       float64 `json:"mem"`  // MiB
+	Disk      float64 `json:"disk"` // MiB
+	GPUs      int     `json:"gpus"`
+
+	Cmd   string            `json:"cmd,omitempty"`
+	Args  []string          `json:"args,omitempty"`
+	Env   map[string]string `json:"env,omitempty"`
+	User  string            `json:"user,omitempty"`
+	Fetch []Fetch           `json:"fetch,omitempty"`
+	// Container is nil for a task that runs on the agent's host.
+	Container *Container `json:"container,omitempty"`
+
+	Constraints []Constraint `json:"constraints,omitempty"`
+	Ports       []Port       `json:"ports,omitempty"`
+	// RequirePorts asks for exactly the non-zero numbers in Ports.
+	RequirePorts bool `json:"requirePorts,omitempty"`
+
+	Check               Check    `json:"check"`
+	Python              []string `json:"python,omitempty"`
+	CheckTimeoutSeconds int      `json:"checkTimeoutSeconds"`
+	KillGraceSeconds    int      `json:"killGraceSeconds"`
+}
+
+// Image returns the role's Docker image, or "" if it has none.
+func (r *Role) Image() string {
+	if r.Container == nil {
+		return ""
+	}
+	return r.Container.Image
+}
+
+// Check says what happens when TensorFlow's devices differ from the allocation.
+type Check string
+
+// The values of tfmesos.check.
+const (
+	CheckEnforce Check = "enforce"
+	CheckReport  Check = "report"
+	CheckOff     Check = "off"
+)
+
+// Fetch is a file that Mesos puts in the sandbox before the task starts.
+type Fetch struct {
+	URI        string `json:"uri"`
+	Extract    bool   `json:"extract,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	Cache      bool   `json:"cache,omitempty"`
+	DestPath   string `json:"destPath,omitempty"`
+}
+
+// Container is a Docker container on the host's network.
+type Container struct {
+	Image      string      `json:"image"`
+	ForcePull  bool        `json:"forcePull,omitempty"`
+	Parameters []Parameter `json:"parameters,omitempty"`
+	Volumes    []Volume    `json:"volumes,omitempty"`
+}
+
+// Parameter reaches docker run as --Key=Value.
+type Parameter struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Volume mounts a host path. A relative path lies under the sandbox.
+type Volume struct {
+	HostPath      string `json:"hostPath"`
+	ContainerPath string `json:"containerPath"`
+	ReadOnly      bool   `json:"readOnly,omitempty"`
+}
+
+// Port is a host port that the task wants. Number 0 means any.
+type Port struct {
+	Number int    `json:"number"`
+	Name   string `json:"name,omitempty"`
+}
+
+// Constraint limits where a role's tasks run, as in Marathon.
+type Constraint struct {
+	// Field is "hostname", "@hostname", "@region", "@zone" or an agent attribute.
+	Field    string   `json:"field"`
+	Operator Operator `json:"operator"`
+	// Value is valid for the operator: a Go regular expression, a positive integer or text.
+	Value string `json:"value,omitempty"`
+}
+
+// Operator is one of Marathon's constraint operators.
+type Operator string
+
+// Marathon's constraint operators.
+const (
+	Unique  Operator = "UNIQUE"
+	Cluster Operator = "CLUSTER"
+	Like    Operator = "LIKE"
+	Unlike  Operator = "UNLIKE"
+	MaxPer  Operator = "MAX_PER"
+	GroupBy Operator = "GROUP_BY"
+	Is      Operator = "IS"
+)
