@@ -1,0 +1,62 @@
+// Package gpu says which GPUs an agent has and how a task reaches the ones it
+// was given. One list of devices becomes the task's NV_GPU, its Docker
+// parameters and its locks, so that they cannot disagree.
+//
+// Only Local does I/O.
+package gpu
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+// Device is one GPU or MIG slice. Its JSON tags are part of the store's format.
+type Device struct {
+	// ID is a full UUID, or the host's index if nothing better is known.
+	ID string `json:"id,omitempty"`
+	// Path is the device node on the host, or "" if it is not known. Its number
+	// is the minor, which often differs from the index.
+	Path      string `json:"path,omitempty"`
+	BusID     string `json:"busId,omitempty"`
+	Model     string `json:"model,omitempty"`
+	MemoryMiB int64  `json:"memoryMiB,omitempty"`
+}
+
+// IDs returns the devices' ids, in order.
+func IDs(devices []Device) []string {
+	ids := make([]string, len(devices))
+	for i, d := range devices {
+		ids[i] = d.ID
+	}
+	return ids
+}
+
+var (
+	uuidPattern  = regexp.MustCompile(`^(GPU(-[0-9A-Za-z]+)+|MIG(-[0-9A-Za-z]+)+(/[0-9]+/[0-9]+)?)$`)
+	indexPattern = regexp.MustCompile(`^(0|[1-9][0-9]{0,3})$`)
+)
+
+// checkID refuses anything that does not name exactly one GPU. Docker and
+// NVIDIA's runtime give words such as "all" and "void" meanings of their own.
+func checkID(id string) error {
+	if uuidPattern.MatchString(id) || indexPattern.MatchString(id) {
+		return nil
+	}
+	return fmt.Errorf("%q does not name one GPU: use a UUID (GPU-… or MIG-…) or an index, as `nvidia-smi -L` prints them", id)
+}
+
+// asIndex returns the index that id is, if it is one.
+func asIndex(id string) (int, bool) {
+	index, err := strconv.Atoi(id)
+	return index, err == nil && index >= 0
+}
+
+func find(devices []Device, id string) (Device, bool) {
+	for _, d := range devices {
+		if d.ID == id {
+			return d, true
+		}
+	}
+	return Device{}, false
+}
