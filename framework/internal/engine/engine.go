@@ -1,0 +1,204 @@
+// Package engine runs the scheduler: one goroutine feeds it events and
+// requests, stores the changes that they cause, and only then acts on them.
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// maxBatch bounds how many inputs share one commit.
+const maxBatch = 1024
+
+// ErrStopped is returned for a request that the engine ended before serving.
+var ErrStopped = errors.New("the scheduler has stopped")
+
+// Cluster is the connection to Mesos.
+type Cluster interface {
+	// Run delivers events until ctx ends or the connection fails for good.
+	Run(ctx context.Context, frameworkID string, deliver func(scheduler.Event)) error
+	// Send must not block.
+	Send([]scheduler.Call)
+	Explain(context.Context, scheduler.Inquiry) scheduler.Status
+}
+
+// Store makes changes durable.
+type Store interface {
+	Save(scheduler.Changes) error
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	scheduler *scheduler.Scheduler
+	store     Store
+	cluster   Cluster
+	log       logrus.FieldLogger
+
+	inbox   chan input
+	stopped chan struct{}
+	// changed is closed and replaced after each batch that may have changed something.
+	changed chan struct{}
+}
+
+// input is an event or a request. Apply runs in its turn, and settle once its batch is stored.
+type input struct {
+	apply  func(now time.Time)
+	settle func()
+}
+
+// New returns an engine that does nothing until Run.
+func New(s *scheduler.Scheduler, store Store, cluster Cluster, log logrus.FieldLogger) *Engine {
+	return &Engine{
+		scheduler: s, store: store, cluster: cluster, log: log,
+		inbox: make(chan input, maxBatch), stopped: make(chan struct{}), changed: make(chan struct{}),
+	}
+}
+
+// Run serves until ctx ends, when it returns nil, or until the store or the connection fails.
+func (e *Engine) Run(parent context.Context) error {
+	ctx, fail := context.WithCancelCause(parent)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer close(e.stopped)
+	defer fail(nil)
+
+	frameworkID, _ := e.scheduler.Connection()
+	workers.Go(func() {
+		if err := e.cluster.Run(ctx, frameworkID, e.deliver); err != nil {
+			fail(err)
+		}
+	})
+
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		var first input
+		select {
+		case <-ctx.Done():
+			if parent.Err() != nil {
+				return nil //nolint:nilerr // being told to stop is no failure
+			}
+			return context.Cause(ctx)
+		case <-ticker.C:
+			first = e.event(scheduler.Tick{})
+		case first = <-e.inbox:
+		}
+		inquiries, err := e.process(e.batch(first))
+		if err != nil {
+			return err
+		}
+		for _, inquiry := range inquiries {
+			workers.Go(func() { e.deliver(e.cluster.Explain(ctx, inquiry)) })
+		}
+	}
+}
+
+// batch returns first with whatever else is ready.
+func (e *Engine) batch(first input) []input {
+	batch := []input{first}
+	for len(batch) < maxBatch && len(e.inbox) > 0 {
+		batch = append(batch, <-e.inbox)
+	}
+	return batch
+}
+
+func (e *Engine) process(batch []input) ([]scheduler.Inquiry, error) {
+	stepped := false
+	for _, in := range batch {
+		if in.apply != nil {
+			in.apply(time.Now())
+			stepped = true
+		}
+	}
+	effects := e.scheduler.Effects()
+	if !effects.Changes.Empty() {
+		if err := e.store.Save(effects.Changes); err != nil {
+			return nil, err
+		}
+		logChanges(e.log, effects.Changes)
+	}
+	e.cluster.Send(effects.Calls)
+
+	if stepped {
+		close(e.changed)
+		e.changed = make(chan struct{})
+	}
+	for _, in := range batch {
+		if in.settle != nil {
+			in.settle()
+		}
+	}
+	return effects.Inquiries, nil
+}
+
+func (e *Engine) event(event scheduler.Event) input {
+	return input{apply: func(now time.Time) { e.scheduler.Step(now, event) }}
+}
+
+func (e *Engine) deliver(event scheduler.Event) {
+	select {
+	case e.inbox <- e.event(event):
+	case <-e.stopped:
+	}
+}
+
+// request returns once in is settled, or never will be.
+func (e *Engine) request(apply func(time.Time), settle func()) error {
+	done := make(chan struct{})
+	select {
+	case e.inbox <- input{apply, func() { settle(); close(done) }}:
+	case <-e.stopped:
+	}
+	select {
+	case <-done:
+	case <-e.stopped:
+	}
+	select {
+	case <-done:
+		return nil
+	default:
+		return ErrStopped
+	}
+}
+
+// Update calls change with the scheduler, and returns once what it did is stored.
+func (e *Engine) Update(change func(s *scheduler.Scheduler, now time.Time) error) error {
+	var result error
+	if err := e.request(func(now time.Time) { result = change(e.scheduler, now) }, func() {}); err != nil {
+		return err
+	}
+	return result
+}
+
+// View calls read with the scheduler, at a moment when all of its state is
+// stored. Read must copy whatever it keeps.
+func (e *Engine) View(read func(s *scheduler.Scheduler) error) error {
+	var result error
+	if err := e.request(nil, func() { result = read(e.scheduler) }); err != nil {
+		return err
+	}
+	return result
+}
+
+// Await returns once done reports true, which it is asked as in View after each change.
+func (e *Engine) Await(ctx context.Context, done func(s *scheduler.Scheduler) bool) error {
+	for {
+		var finished bool
+		var changed <-chan struct{}
+		if err := e.request(nil, func() { finished, changed = done(e.scheduler), e.changed }); err != nil || finished {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-e.stopped:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

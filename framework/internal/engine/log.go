@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// logChanges writes a line for each task and run that was stored. A job's env and command stay out of it.
+func logChanges(log logrus.FieldLogger, changes scheduler.Changes) {
+	for _, run := range changes.Runs {
+		if run.Result == nil && !run.KillRequested {
+			log.WithFields(logrus.Fields{"job": run.Spec.ID, "run": run.ID}).Info("job submitted")
+		}
+	}
+	for _, t := range changes.Tasks {
+		entry := log.WithFields(logrus.Fields{"job": t.Run.Spec.ID, "task": t.Task.Name()})
+		if a := t.Task.Last(); a != nil {
+			entry = entry.WithFields(logrus.Fields{"attempt": a.Number, "host": a.Host})
+			if len(a.GPUs) > 0 {
+				entry = entry.WithField("gpus", a.GPUs)
+			}
+			if a.Simulated {
+				entry = entry.WithField("simulated", true)
+			}
+			entry = withReason(entry, a.Reason)
+		}
+		entry.Info("task ", t.Task.State)
+	}
+	for _, run := range changes.Runs {
+		if run.Result != nil {
+			entry := log.WithFields(logrus.Fields{"job": run.Spec.ID, "run": run.ID})
+			withReason(entry, run.Result.Reason).Info("job ", run.Result.State)
+		}
+	}
+}
+
+func withReason(entry *logrus.Entry, reason string) *logrus.Entry {
+	if reason == "" {
+		return entry
+	}
+	return entry.WithField("reason", reason)
+}

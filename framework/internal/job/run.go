@@ -1,0 +1,130 @@
+package job
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// State is the state of a run, and so of the job whose latest run it is.
+type State string
+
+// A run is Queued until one of its tasks has started, and ends in one of the last three states.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Killed    State = "killed"
+)
+
+// Run is one submission of a job.
+type Run struct {
+	// ID is unique across schedulers, and holds only letters and digits.
+	ID string `json:"id"`
+	// Seq orders the runs of one scheduler by submission.
+	Seq         uint64    `json:"seq"`
+	Spec        Spec      `json:"spec"`
+	OutputDir   string    `json:"outputDir,omitempty"`
+	SubmittedAt time.Time `json:"submittedAt"`
+
+	KillRequested bool `json:"killRequested,omitempty"`
+	// Result is set once, when the last task has ended.
+	Result *Result `json:"result,omitempty"`
+
+	// Tasks are stored one by one, since they change far more often than the run.
+	Tasks []*Task `json:"-"`
+}
+
+// Result is how a run ended.
+type Result struct {
+	State  State     `json:"state"`
+	Reason string    `json:"reason,omitempty"`
+	At     time.Time `json:"at"`
+}
+
+// NewTasks returns a queued task for each instance of each role.
+func (s *Spec) NewTasks() []*Task {
+	var tasks []*Task
+	for _, role := range s.Roles {
+		for index := range role.Instances {
+			tasks = append(tasks, &Task{Seq: len(tasks), Role: role.Name, Index: index, State: TaskQueued})
+		}
+	}
+	return tasks
+}
+
+// Role returns the role of that name, or nil.
+func (s *Spec) Role(name string) *Role {
+	for i := range s.Roles {
+		if s.Roles[i].Name == name {
+			return &s.Roles[i]
+		}
+	}
+	return nil
+}
+
+// FlatID spells the job's id without slashes, as Marathon does in task ids.
+func (s *Spec) FlatID() string {
+	return strings.ReplaceAll(strings.TrimPrefix(s.ID, "/"), "/", "_")
+}
+
+// State returns the run's state.
+func (r *Run) State() State {
+	if r.Result != nil {
+		return r.Result.State
+	}
+	for _, task := range r.Tasks {
+		if task.State != TaskQueued && task.State != TaskStaging {
+			return Running
+		}
+	}
+	return Queued
+}
+
+// FirstFailure says which task failed first and why, or returns "" if none has.
+func (r *Run) FirstFailure() string {
+	var first *Task
+	failures := 0
+	for _, task := range r.Tasks {
+		if task.State != TaskFailed && task.State != TaskLost {
+			continue
+		}
+		failures++
+		if first == nil || task.Last().EndedAt.Before(first.Last().EndedAt) {
+			first = task
+		}
+	}
+	if first == nil {
+		return ""
+	}
+	reason := first.Last().Reason
+	if first.State == TaskLost {
+		reason += fmt.Sprintf(" (attempt %d, and tfmesos.lostRetries is %d)", first.Last().Number, r.Spec.LostRetries)
+	}
+	if len(r.Tasks) == 1 {
+		return reason
+	}
+	return fmt.Sprintf("%d of %d tasks failed, first %s: %s", failures, len(r.Tasks), first.Name(), reason)
+}
+
+// Conclude returns the result of a run whose tasks have all ended. A kill that
+// came too late to stop anything does not change it.
+func (r *Run) Conclude(now time.Time) *Result {
+	failure := r.FirstFailure()
+	for _, task := range r.Tasks {
+		if task.State == TaskKilled {
+			return &Result{State: Killed, Reason: strings.TrimSuffix(KilledOnRequest+"; "+failure, "; "), At: now}
+		}
+	}
+	switch {
+	case failure != "":
+		return &Result{State: Failed, Reason: failure, At: now}
+	case len(r.Tasks) == 0:
+		return &Result{State: Succeeded, Reason: "instances is 0, so nothing ran", At: now}
+	}
+	return &Result{State: Succeeded, At: now}
+}
+
+// KilledOnRequest is the reason of a run or task that its user stopped.
+const KilledOnRequest = "killed on request"

@@ -1,0 +1,112 @@
+package job
+
+import (
+	"fmt"
+	"time"
+)
+
+// TaskState is the state of a task or of one attempt at it.
+type TaskState string
+
+// The states of a task, roughly in order. An attempt is never TaskQueued.
+const (
+	TaskQueued      TaskState = "queued"      // waiting for an offer that fits
+	TaskStaging     TaskState = "staging"     // fetching, pulling the image, listing devices
+	TaskStarting    TaskState = "starting"    // the devices are listed
+	TaskRunning     TaskState = "running"     // the command has started
+	TaskUnreachable TaskState = "unreachable" // the master has lost touch with the agent
+	TaskFinished    TaskState = "finished"
+	TaskFailed      TaskState = "failed"
+	TaskKilled      TaskState = "killed"
+	TaskLost        TaskState = "lost" // ended by the cluster, not by the program or its user
+)
+
+// Ended reports whether the state is final.
+func (s TaskState) Ended() bool {
+	return s == TaskFinished || s == TaskFailed || s == TaskKilled || s == TaskLost
+}
+
+// Task is one instance of a role.
+type Task struct {
+	// Seq is the task's position in Run.Tasks.
+	Seq   int    `json:"seq"`
+	Role  string `json:"role"`
+	Index int    `json:"index"`
+	// State follows the last attempt's, except while the task waits for another.
+	State    TaskState  `json:"state"`
+	Attempts []*Attempt `json:"attempts,omitempty"`
+	// Launches also counts those that were turned back before anything ran, and
+	// so left no attempt. It keeps Mesos task ids unique.
+	Launches int `json:"launches,omitempty"`
+}
+
+// Name returns role:index.
+func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
+
+// Last returns the latest attempt, or nil.
+func (t *Task) Last() *Attempt {
+	if len(t.Attempts) == 0 {
+		return nil
+	}
+	return t.Attempts[len(t.Attempts)-1]
+}
+
+// Attempt is one Mesos task with its own executor.
+type Attempt struct {
+	// ID is the id of both the Mesos task and its executor.
+	ID     string    `json:"id"`
+	Number int       `json:"number"` // from 1
+	State  TaskState `json:"state"`
+	// Unconfirmed marks an attempt that was given up while unreachable. It may
+	// still be running, so it keeps its GPUs.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+
+	FrameworkID string `json:"frameworkId"`
+	AgentID     string `json:"agentId"`
+	AgentURL    string `json:"agentUrl"`
+	Host        string `json:"host"`
+	// Fields holds the agent's value of each field that the role's constraints name.
+	Fields map[string]string `json:"fields,omitempty"`
+	// GPUs is the ledger: the attempt claims these for as long as it is Open.
+	GPUs      []string `json:"gpus,omitempty"`
+	Simulated bool     `json:"simulated,omitempty"`
+	Ports     []int    `json:"ports,omitempty"`
+
+	LaunchedAt time.Time `json:"launchedAt"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	EndedAt    time.Time `json:"endedAt,omitzero"`
+
+	Report *Report `json:"report,omitempty"`
+	Outcome
+}
+
+// Open reports whether the attempt may be using its agent's resources.
+func (a *Attempt) Open() bool { return !a.State.Ended() || a.Unconfirmed }
+
+// Outcome says how an attempt ended.
+type Outcome struct {
+	// Cause is a stable code, and Reason a sentence for people. Both are empty on success.
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Message is the evidence: the end of stderr, or what Mesos said.
+	Message  string `json:"message,omitempty"`
+	ExitCode *int   `json:"exitCode,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+}
+
+// Report is what a task could see before its command started. It never changes.
+type Report struct {
+	Source  string   `json:"source"`
+	Version string   `json:"version,omitempty"`
+	Devices []Device `json:"devices,omitempty"`
+	Nodes   []string `json:"nodes,omitempty"`
+	Note    string   `json:"note,omitempty"`
+}
+
+// Device is a device as TensorFlow lists it.
+type Device struct {
+	Name        string `json:"name"`
+	Type        string `json:"type"`
+	MemoryBytes int64  `json:"memoryBytes,omitempty"`
+	Description string `json:"description,omitempty"`
+}

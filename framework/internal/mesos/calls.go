@@ -1,0 +1,128 @@
+package mesos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/client"
+	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
+	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// outbox is an unbounded queue, so that a slow master never blocks the scheduler.
+type outbox struct {
+	mu    sync.Mutex
+	calls []scheduler.Call
+	ready chan struct{}
+}
+
+func newOutbox() *outbox { return &outbox{ready: make(chan struct{}, 1)} }
+
+func (o *outbox) put(calls []scheduler.Call) {
+	o.mu.Lock()
+	o.calls = append(o.calls, calls...)
+	o.mu.Unlock()
+	select {
+	case o.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (o *outbox) take() []scheduler.Call {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	calls := o.calls
+	o.calls = nil
+	return calls
+}
+
+// sendCalls sends in order. A failed call ends the subscription, since that is
+// the one way to learn what became of it and to get its offer back.
+func (c *Client) sendCalls(sub *subscription) {
+	for {
+		select {
+		case <-sub.ctx.Done():
+			return
+		case <-sub.outbox.ready:
+		}
+		for _, call := range sub.outbox.take() {
+			encoded, err := c.encode(call, sub.frameworkID)
+			if err == nil {
+				err = c.call(sub.ctx, sub, encoded)
+			}
+			if err != nil {
+				sub.cancel(err)
+				return
+			}
+		}
+	}
+}
+
+func (c *Client) call(ctx context.Context, sub *subscription, call *api.Call) error {
+	_, err := c.post(ctx, sub.leader+schedulerPath, call.With(calls.Framework(sub.frameworkID)),
+		client.ResponseClassNoData, httpcli.Header(streamIDHeader, sub.streamID))
+	if err != nil {
+		return fmt.Errorf("%s failed: %w", call.Type, err)
+	}
+	return nil
+}
+
+// Teardown removes the framework, which kills any tasks that it still has. Run must be running.
+func (c *Client) Teardown(ctx context.Context) error {
+	sub := c.subscription()
+	if sub == nil {
+		return errors.New("not connected to the master")
+	}
+	c.tornDown.Store(true)
+	return c.call(ctx, sub, &api.Call{Type: api.Call_TEARDOWN})
+}
+
+func (c *Client) encode(call scheduler.Call, frameworkID string) (*api.Call, error) {
+	switch call := call.(type) {
+	case scheduler.Accept:
+		return c.encodeAccept(call, frameworkID)
+	case scheduler.Acknowledge:
+		return calls.Acknowledge(call.AgentID, call.TaskID, call.UUID), nil
+	case scheduler.Kill:
+		return calls.Kill(call.TaskID, call.AgentID), nil
+	case scheduler.Shutdown:
+		return calls.Shutdown(call.TaskID, call.AgentID), nil
+	case scheduler.Reconcile:
+		tasks := make(map[string]string, len(call.Tasks))
+		for _, task := range call.Tasks {
+			tasks[task.TaskID] = task.AgentID
+		}
+		return calls.Reconcile(calls.ReconcileTasks(tasks)), nil
+	case scheduler.Revive:
+		return calls.Revive(), nil
+	case scheduler.Suppress:
+		return calls.Suppress(), nil
+	}
+	return nil, fmt.Errorf("unknown call %T", call)
+}
+
+func (c *Client) encodeAccept(accept scheduler.Accept, frameworkID string) (*api.Call, error) {
+	id, refuse := mesos.OfferID{Value: accept.OfferID}, calls.RefuseSeconds(accept.Refuse)
+	if len(accept.Launches) == 0 {
+		return calls.Decline(id).With(refuse), nil
+	}
+	offered, ok := accept.Source.([]mesos.Resource)
+	if !ok {
+		return nil, fmt.Errorf("offer %s did not come from Mesos", accept.OfferID)
+	}
+	pool := newPool(offered, c.config.GPUResource)
+	tasks := make([]mesos.TaskInfo, len(accept.Launches))
+	for i, launch := range accept.Launches {
+		var err error
+		if tasks[i], err = c.taskInfo(launch, frameworkID, pool); err != nil {
+			return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)
+		}
+	}
+	return calls.Accept(calls.OfferOperations{calls.OpLaunch(tasks...)}.WithOffers(id)).With(refuse), nil
+}

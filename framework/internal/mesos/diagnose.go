@@ -1,0 +1,123 @@
+package mesos
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// Explain returns the inquiry's status with the cause that its sandbox's
+// stderr shows. Mesos itself says no more than "exited with status 125".
+func (c *Client) Explain(ctx context.Context, inquiry scheduler.Inquiry) scheduler.Status {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	var stderr []byte
+	_, size, err := c.ReadFile(ctx, inquiry.Sandbox, "stderr", 0, 0)
+	if err == nil {
+		stderr, _, err = c.ReadFile(ctx, inquiry.Sandbox, "stderr", max(0, size-maxEvidence), maxEvidence)
+	}
+	status := diagnose(inquiry.Status, string(stderr), size > maxEvidence)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		status.Outcome.Reason += " (" + err.Error() + ")"
+	}
+	return status
+}
+
+// launchFault is a known way for a launch to fail, in the words of Docker or of Mesos's fetcher.
+type launchFault struct {
+	sign       *regexp.Regexp
+	cause, fix string
+}
+
+var launchFaults = []launchFault{
+	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), causeExecutorFetch,
+		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
+	{regexp.MustCompile(`Failed to fetch '`), "fetch-failed",
+		"check the job's fetch, which the agent must be able to reach"},
+	{regexp.MustCompile(`Failed to run '[^']* pull `), "image-not-pulled",
+		"check the image's name, and that the agent can reach and log in to its registry"},
+	{regexp.MustCompile(`could not select device driver|failed to discover GPU vendor`), "no-gpu-runtime",
+		"install the NVIDIA Container Toolkit on the agent, or set its attribute gpu_runtime"},
+	{regexp.MustCompile(`(?i)unknown (or invalid )?runtime`), "no-gpu-runtime",
+		"register NVIDIA's runtime with the agent's Docker, or set its attribute gpu_runtime"},
+	{regexp.MustCompile(`CDI device|nvidia\.com/gpu=`), "no-gpu-runtime",
+		"CDI needs Docker 25 or later and a spec from nvidia-ctk cdi generate on the agent"},
+	{regexp.MustCompile(`plugin "?nvidia-docker"? not found`), "no-gpu-runtime",
+		"start nvidia-docker-plugin on the agent, or set its attribute gpu_runtime"},
+	{regexp.MustCompile(`unsatisfied condition: cuda`), "driver-too-old",
+		"upgrade the agent's driver, or use an image built for an older CUDA"},
+	{regexp.MustCompile(`error gathering device information`), "no-device",
+		"the device node is missing on the agent: check its driver and what it declares"},
+	{regexp.MustCompile(`(?i)no command specified`), causeLaunchFailed,
+		"the image has no command, so give the job a cmd or args"},
+	{regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o such user`), causeLaunchFailed,
+		"the job's user must exist in the image; without an image it must exist on the agent, as must --user"},
+	{regexp.MustCompile(`None of the enabled containerizers|[Cc]ontainerizer.*not (enabled|supported)`), causeLaunchFailed,
+		"start the agent with --containerizers=docker,mesos"},
+	{regexp.MustCompile(`exec format error`), causeLaunchFailed,
+		"the agent has another architecture: give it the attribute arch, and put that build of the executor beside this one"},
+}
+
+var (
+	// logPrefix starts each line of Mesos's own log.
+	logPrefix = regexp.MustCompile(`^([IWEF])\d{4,8} [\d:.]+ +\d+ [\w.]+:\d+\] (EXIT with status \d+: )?`)
+	// noise is what Docker prints around its error.
+	noise = regexp.MustCompile(`^(See|Run) 'docker|^WARNING: |^time=.*level=|^Usage:`)
+	// wrapping is what Mesos and Docker put before the words that matter.
+	wrapping = regexp.MustCompile(`^(Failed to launch container: |docker: |Error response from daemon: )+`)
+	pullText = regexp.MustCompile(`Failed to run '[^']* pull ([^']*)': [^;]*; stderr='(Error response from daemon: )?`)
+)
+
+// diagnose puts the cause from the end of stderr into an Unexplained status.
+func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status {
+	status.Unexplained = false
+	lines := telling(stderr, cut)
+	said, outcome := status.Outcome.Message, &status.Outcome
+	if len(lines) > 0 {
+		outcome.Message = strings.Join(lines, "\n")
+	}
+	if outcome.Cause != causeLaunchFailed {
+		return status // the reason stands, and stderr is only evidence
+	}
+
+	line, fix := said, ""
+	if len(lines) > 0 {
+		line = lines[len(lines)-1]
+	}
+	candidates := append(lines, said) //nolint:gocritic // lines is not used again
+	for _, fault := range launchFaults {
+		if i := slices.IndexFunc(candidates, fault.sign.MatchString); i >= 0 {
+			line, outcome.Cause, fix = candidates[i], fault.cause, "; "+fault.fix
+			break
+		}
+	}
+	line = pullText.ReplaceAllString(wrapping.ReplaceAllString(line, ""), "cannot pull the image $1: ")
+	outcome.Reason = "the task could not be launched: " + strings.TrimSuffix(firstLine(line), ".") + fix
+	if outcome.Cause == causeExecutorFetch {
+		status.State = job.TaskLost // as when the scheduler restarts during a launch
+	}
+	return status
+}
+
+// telling returns the lines of stderr that may say what went wrong.
+func telling(stderr string, cut bool) []string {
+	all := strings.Split(strings.ToValidUTF8(stderr, "\uFFFD"), "\n")
+	if cut && len(all) > 1 {
+		all = all[1:]
+	}
+	var lines []string
+	for _, line := range all {
+		prefix := logPrefix.FindStringSubmatch(line)
+		if prefix != nil && prefix[1] == "I" || noise.MatchString(line) || strings.TrimSpace(line) == "" {
+			continue
+		}
+		lines = append(lines, logPrefix.ReplaceAllString(line, ""))
+	}
+	return lines
+}

@@ -1,0 +1,87 @@
+package mesos
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
+	var event scheduler.Offers
+	for _, offer := range offers {
+		agent := readAgent(offer.AgentID.Value, offer.Hostname, offer.Attributes, offer.Domain)
+		if u := offer.URL; u != nil {
+			// A certificate names the host; otherwise the address needs no resolver.
+			host := cmp.Or(u.Address.GetIP(), u.Address.GetHostname())
+			if u.Scheme == "https" {
+				host = cmp.Or(u.Address.GetHostname(), host)
+			}
+			agent.URL = u.Scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(u.Address.Port)))
+		}
+		event.Offers = append(event.Offers, &placement.Offer{
+			ID:     offer.ID.Value,
+			Agent:  agent,
+			Free:   newPool(offer.Resources, c.config.GPUResource).sum(),
+			Source: offer.Resources,
+		})
+	}
+	return event
+}
+
+// readAgents reads GET_AGENTS, which gives no scheme: agents are taken to use the master's.
+func (c *Client) readAgents(agents []master.Response_GetAgents_Agent, leader string) scheduler.Agents {
+	var event scheduler.Agents
+	for _, listed := range agents {
+		if !listed.Active {
+			continue
+		}
+		info := listed.AgentInfo
+		agent := readAgent(info.GetID().GetValue(), info.Hostname, info.Attributes, info.Domain)
+		_, address, _ := strings.Cut(listed.GetPID(), "@")
+		agent.URL = "http://" + address
+		if strings.HasPrefix(leader, "https:") {
+			agent.URL = "https://" + net.JoinHostPort(info.Hostname, strconv.Itoa(int(info.GetPort())))
+		}
+		agent.Total = newPool(listed.TotalResources, c.config.GPUResource).sum()
+		event.Agents = append(event.Agents, agent)
+	}
+	return event
+}
+
+func readAgent(id, hostname string, attributes []mesos.Attribute, domain *mesos.DomainInfo) *placement.Agent {
+	agent := &placement.Agent{ID: id, Hostname: hostname, Attributes: make(map[string]string, len(attributes))}
+	if fault := domain.GetFaultDomain(); fault != nil {
+		agent.Region, agent.Zone = fault.Region.Name, fault.Zone.Name
+	}
+	for _, attribute := range attributes {
+		agent.Attributes[attribute.Name] = attributeText(attribute)
+	}
+	return agent
+}
+
+// attributeText spells a value as Marathon does when it checks a constraint.
+func attributeText(attribute mesos.Attribute) string {
+	switch attribute.Type {
+	case mesos.SCALAR:
+		return placement.ToMilli(attribute.Scalar.GetValue()).String()
+	case mesos.RANGES:
+		var ranges []string
+		for _, r := range attribute.Ranges.GetRange() {
+			ranges = append(ranges, fmt.Sprintf("%d-%d", r.Begin, r.End))
+		}
+		return "[" + strings.Join(ranges, ",") + "]"
+	case mesos.SET:
+		return "{" + strings.Join(slices.Sorted(slices.Values(attribute.Set.GetItem())), ",") + "}"
+	default:
+		return attribute.Text.GetValue()
+	}
+}

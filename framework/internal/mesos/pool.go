@@ -1,0 +1,111 @@
+package mesos
+
+import (
+	"slices"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// pool is an offer's resources, from which tasks are carved. One name may
+// stand several times, reserved and not. The reservation is part of a
+// resource's identity, so what is taken is a copy of the offered entry with
+// only its value changed.
+type pool struct {
+	gpuResource string
+	entries     []mesos.Resource // reserved ones first, which no other framework can use
+	taken       []placement.Milli
+}
+
+func newPool(offered []mesos.Resource, gpuResource string) *pool {
+	var reserved, unreserved []mesos.Resource
+	for _, r := range offered {
+		switch {
+		case r.Disk != nil || r.Revocable != nil || r.Shared != nil:
+			// Volumes, whole disks and resources that may be taken back are not for a job's sandbox.
+		case r.GetRole() != "*" || len(r.Reservations) > 0:
+			reserved = append(reserved, r)
+		default:
+			unreserved = append(unreserved, r)
+		}
+	}
+	entries := slices.Concat(reserved, unreserved)
+	return &pool{gpuResource: gpuResource, entries: entries, taken: make([]placement.Milli, len(entries))}
+}
+
+func (p *pool) namesGPUs(r mesos.Resource) bool {
+	return r.GetType() == mesos.SET && (r.Name == p.gpuResource || r.Name == "gpus")
+}
+
+func holdsPorts(r mesos.Resource) bool { return r.GetType() == mesos.RANGES && r.Name == "ports" }
+
+func (p *pool) sum() placement.Resources {
+	var sum placement.Resources
+	scalars := map[string]placement.Milli{}
+	for _, r := range p.entries {
+		switch {
+		case r.GetType() == mesos.SCALAR:
+			scalars[r.Name] += placement.ToMilli(r.Scalar.GetValue())
+		case p.namesGPUs(r):
+			sum.GPUItems = append(sum.GPUItems, r.Set.GetItem()...)
+		case holdsPorts(r):
+			for _, ports := range r.Ranges.GetRange() {
+				sum.Ports = append(sum.Ports, placement.PortRange{Begin: int(ports.Begin), End: int(ports.End)})
+			}
+		}
+	}
+	sum.CPUs, sum.Mem, sum.Disk = scalars["cpus"], scalars["mem"], scalars["disk"]
+	sum.GPUCount = int(scalars["gpus"].Float())
+	return sum
+}
+
+// take carves out an amount that placement found in the pool's sum.
+func (p *pool) take(amount placement.Resources) []mesos.Resource {
+	scalars := map[string]placement.Milli{
+		"cpus": amount.CPUs, "mem": amount.Mem, "disk": amount.Disk, "gpus": placement.ToMilli(float64(amount.GPUCount)),
+	}
+	items := slices.Clone(amount.GPUItems)
+
+	var taken []mesos.Resource
+	for i, r := range p.entries {
+		switch {
+		case r.GetType() == mesos.SCALAR:
+			share := min(scalars[r.Name], placement.ToMilli(r.Scalar.GetValue())-p.taken[i])
+			if share > 0 {
+				scalars[r.Name] -= share
+				p.taken[i] += share
+				r.Scalar = &mesos.Value_Scalar{Value: share.Float()}
+				taken = append(taken, r)
+			}
+		case p.namesGPUs(r):
+			var here []string
+			for _, item := range r.Set.GetItem() {
+				if at := slices.Index(items, item); at >= 0 {
+					here, items = append(here, item), slices.Delete(items, at, at+1)
+				}
+			}
+			if len(here) > 0 {
+				r.Set = &mesos.Value_Set{Item: here}
+				taken = append(taken, r)
+			}
+		case holdsPorts(r):
+			if here := portsIn(r.Ranges.GetRange(), amount.Ports); len(here) > 0 {
+				r.Ranges = &mesos.Value_Ranges{Range: here}
+				taken = append(taken, r)
+			}
+		}
+	}
+	return taken
+}
+
+func portsIn(offered []mesos.Value_Range, wanted []placement.PortRange) []mesos.Value_Range {
+	var found []mesos.Value_Range
+	for _, ports := range wanted {
+		want := mesos.Value_Range{Begin: uint64(ports.Begin), End: uint64(ports.End)}
+		if slices.ContainsFunc(offered, func(r mesos.Value_Range) bool { return r.Begin <= want.Begin && want.End <= r.End }) {
+			found = append(found, want)
+		}
+	}
+	return found
+}

@@ -1,0 +1,136 @@
+package mesos
+
+import (
+	"cmp"
+	"strings"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// The causes of failures that the executor is not there to report.
+const (
+	causeLaunchFailed   = "launch-failed"
+	causeInvalidTask    = "invalid-task"
+	causeExecutorDied   = "executor-died"
+	causeSlowLaunch     = "launch-timeout"
+	causeExecutorFetch  = "executor-not-fetched"
+	causeLostByCluster  = "lost"
+	causeDetailsMissing = "unknown"
+)
+
+var taskStates = map[mesos.TaskState]job.TaskState{
+	mesos.TASK_STAGING:          job.TaskStaging,
+	mesos.TASK_STARTING:         job.TaskStarting,
+	mesos.TASK_RUNNING:          job.TaskRunning,
+	mesos.TASK_KILLING:          job.TaskRunning,
+	mesos.TASK_FINISHED:         job.TaskFinished,
+	mesos.TASK_FAILED:           job.TaskFailed,
+	mesos.TASK_ERROR:            job.TaskFailed,
+	mesos.TASK_KILLED:           job.TaskKilled,
+	mesos.TASK_DROPPED:          job.TaskLost,
+	mesos.TASK_GONE:             job.TaskLost,
+	mesos.TASK_GONE_BY_OPERATOR: job.TaskLost,
+}
+
+func readStatus(update mesos.TaskStatus) scheduler.Status {
+	status := scheduler.Status{
+		TaskID:  update.TaskID.Value,
+		AgentID: update.GetAgentID().GetValue(),
+		// After LOST, UNREACHABLE or UNKNOWN the task may still be running.
+		State: cmp.Or(taskStates[update.GetState()], job.TaskUnreachable),
+	}
+	if len(update.UUID) > 0 {
+		status.UUID = update.UUID
+	}
+
+	var report tfmesospb.Report
+	if proto.Unmarshal(update.Data, &report) == nil {
+		status.Report = readListing(report.GetListing())
+	}
+	switch outcome := report.GetOutcome(); {
+	case !status.State.Ended():
+	case len(outcome.GetBusyGpus()) > 0:
+		status.State, status.BusyGPUs = job.TaskQueued, outcome.GetBusyGpus()
+	case outcome != nil:
+		status.Outcome = readOutcome(outcome)
+	default:
+		readEnd(&status, update)
+	}
+	return status
+}
+
+func readListing(listing *tfmesospb.Listing) *job.Report {
+	if listing == nil {
+		return nil
+	}
+	report := &job.Report{Source: listing.Source, Version: listing.Version, Nodes: listing.Nodes, Note: listing.Note}
+	for _, d := range listing.Devices {
+		report.Devices = append(report.Devices,
+			job.Device{Name: d.Name, Type: d.Type, MemoryBytes: d.MemoryBytes, Description: d.Description})
+	}
+	return report
+}
+
+func readOutcome(message *tfmesospb.Outcome) job.Outcome {
+	outcome := job.Outcome{Cause: message.Cause, Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
+	if message.ExitCode != nil {
+		outcome.ExitCode = new(int(*message.ExitCode))
+	}
+	return outcome
+}
+
+// readEnd interprets an end that Mesos reports in place of the executor.
+func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
+	said := clip(update.GetMessage(), maxEvidence)
+	explain := func(cause, reason string) { status.Outcome = job.Outcome{Cause: cause, Reason: reason, Message: said} }
+
+	// GetReason's zero value is a real reason, but none of those below.
+	switch reason := update.GetReason(); {
+	case reason == mesos.REASON_INVALID_OFFERS:
+		status.State = job.TaskQueued
+	case update.GetState() == mesos.TASK_ERROR:
+		explain(causeInvalidTask, "Mesos refused the task: "+firstLine(said))
+	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED:
+		status.State, status.Unexplained = job.TaskFailed, true
+		explain(causeLaunchFailed, firstLine(said))
+	case reason == mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT:
+		status.State, status.Unexplained = job.TaskLost, true
+		explain(causeSlowLaunch, "the task did not start within the agent's --executor_registration_timeout, "+
+			"which includes fetching files and pulling the image; pull the image on the agent first, or raise that flag")
+	case reason == mesos.REASON_EXECUTOR_TERMINATED && status.State != job.TaskKilled:
+		status.State, status.Unexplained = job.TaskLost, true
+		explain(causeExecutorDied, "the executor ended without reporting: it or its container was killed, or could not run")
+	case status.State == job.TaskLost && reason == mesos.REASON_RECONCILIATION:
+		explain(causeLostByCluster, "the task's agent no longer has it, as after a reboot or a launch that never arrived")
+	case status.State == job.TaskLost:
+		explain(causeLostByCluster, "Mesos lost the task: "+firstLine(said))
+	default:
+		status.Secondhand = status.UUID == nil &&
+			(reason == mesos.REASON_RECONCILIATION || reason == mesos.REASON_AGENT_REREGISTERED)
+		if status.State == job.TaskFailed {
+			explain(causeDetailsMissing, "Mesos says that the task failed ("+firstLine(said)+"); see its logs")
+		}
+	}
+}
+
+const (
+	maxEvidence = 4096
+	maxReason   = 600
+)
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return clip(line, maxReason)
+}
+
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}

@@ -1,0 +1,189 @@
+package mesos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/client"
+	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+const (
+	schedulerPath  = "/api/v1/scheduler"
+	streamIDHeader = "Mesos-Stream-Id"
+	maxRedirects   = 5
+
+	defaultHeartbeat = 15 * time.Second
+	missedHeartbeats = 5
+	listAgentsEvery  = 30 * time.Second
+)
+
+// subscription is one event stream from the leading master.
+type subscription struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	leader, streamID, frameworkID string
+	stream                        mesos.Response
+	// silence is how long the stream may carry nothing before it counts as dead.
+	silence time.Duration
+	outbox  *outbox
+}
+
+// subscribe returns once the leader, found by following redirects, has said SUBSCRIBED.
+func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*subscription, error) {
+	sub := &subscription{leader: master, silence: callTimeout, outbox: newOutbox()}
+	sub.ctx, sub.cancel = context.WithCancelCause(ctx)
+	err := c.open(sub, calls.Subscribe(c.frameworkInfo(frameworkID)))
+	if err != nil {
+		sub.cancel(err)
+		return nil, err
+	}
+
+	event, err := sub.next()
+	if err == nil && event.Subscribed == nil {
+		err = fmt.Errorf("the stream began with %s", event.Type)
+	}
+	if err != nil {
+		sub.close(err)
+		return nil, err
+	}
+	sub.frameworkID = event.Subscribed.GetFrameworkID().GetValue()
+	heartbeat := time.Duration(event.Subscribed.GetHeartbeatIntervalSeconds() * float64(time.Second))
+	sub.silence = missedHeartbeats * cmp.Or(heartbeat, defaultHeartbeat)
+	return sub, nil
+}
+
+func (c *Client) open(sub *subscription, call *api.Call) error {
+	for range maxRedirects {
+		res, err := c.post(sub.ctx, sub.leader+schedulerPath, call, client.ResponseClassStreaming)
+		var answer *httpError
+		errors.As(err, &answer)
+		switch code := statusCode(err); {
+		case code == http.StatusTemporaryRedirect:
+			if sub.leader, err = redirectTarget(sub.leader, answer.location); err != nil {
+				return err
+			}
+			continue
+		case code == http.StatusUnauthorized || code == http.StatusForbidden:
+			return refusal{fmt.Errorf("%w; check --principal and --secret-file", err)}
+		case code == http.StatusBadRequest:
+			return refusal{err}
+		case err != nil:
+			return err
+		}
+		stream, ok := res.(*httpcli.Response)
+		if !ok {
+			return errors.New("the answer is not an event stream")
+		}
+		sub.stream, sub.streamID = stream, stream.Header.Get(streamIDHeader)
+		return nil
+	}
+	return errors.New("the masters redirect to one another")
+}
+
+// redirectTarget returns the leader's base URL. Mesos's Location has no scheme.
+func redirectTarget(from, location string) (string, error) {
+	base, err := url.Parse(from)
+	if err != nil {
+		return "", err
+	}
+	to, err := base.Parse(location)
+	if err != nil {
+		return "", fmt.Errorf("redirected to %q: %w", location, err)
+	}
+	return to.Scheme + "://" + to.Host + strings.TrimSuffix(to.Path, schedulerPath), nil
+}
+
+func (s *subscription) close(cause error) {
+	s.cancel(cause)
+	s.stream.Close()
+}
+
+// next reads one event. An ERROR event, after which Mesos sends no more, becomes an error.
+func (s *subscription) next() (*api.Event, error) {
+	watchdog := time.AfterFunc(s.silence, func() { s.cancel(fmt.Errorf("no heartbeat for %s", s.silence)) })
+	defer watchdog.Stop()
+
+	event := &api.Event{}
+	err := s.stream.Decode(event)
+	switch message := event.GetError().GetMessage(); {
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, cmp.Or(context.Cause(s.ctx), errors.New("the master closed the connection"))
+	case err != nil:
+		return nil, cmp.Or(context.Cause(s.ctx), err)
+	case event.Type != api.Event_ERROR:
+		return event, nil
+	case strings.Contains(message, "has been removed"):
+		return nil, errRemoved
+	case strings.Contains(message, "failed over"):
+		return nil, refusal{errors.New("another scheduler has subscribed with this framework's id; " +
+			"run only one, and do not copy a data folder that is in use")}
+	default:
+		return nil, refusal{fmt.Errorf("the framework was refused: %s; check --role, --user and --principal", message)}
+	}
+}
+
+// follow delivers a subscription's events and sends its calls, until it breaks.
+func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err error) {
+	var workers sync.WaitGroup
+	c.setSubscription(sub)
+	defer func() {
+		c.setSubscription(nil)
+		sub.close(err)
+		workers.Wait()
+	}()
+
+	deliver(scheduler.Subscribed{FrameworkID: sub.frameworkID})
+	workers.Go(func() { c.sendCalls(sub) })
+	workers.Go(func() { c.watchAgents(sub, deliver) })
+	for {
+		event, err := sub.next()
+		if err != nil {
+			return err
+		}
+		// RESCIND needs nothing: no offer is held, and a launch that crosses one comes back as TASK_DROPPED.
+		switch event.Type {
+		case api.Event_OFFERS:
+			deliver(c.readOffers(event.GetOffers().GetOffers()))
+		case api.Event_UPDATE:
+			deliver(readStatus(event.GetUpdate().GetStatus()))
+		case api.Event_FAILURE:
+			if failure := event.GetFailure(); failure.GetExecutorID() == nil {
+				deliver(scheduler.AgentRemoved{AgentID: failure.GetAgentID().GetValue()})
+			}
+		}
+	}
+}
+
+// watchAgents reports the agents' totals, which offers do not show. Where the
+// operator API is closed to the framework, the scheduler makes do with offers.
+func (c *Client) watchAgents(sub *subscription, deliver func(scheduler.Event)) {
+	for {
+		var reply master.Response
+		if err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, &reply); err != nil {
+			c.config.Log.Debugf("cannot list the agents: %v", err)
+		} else {
+			deliver(c.readAgents(reply.GetGetAgents().GetAgents(), sub.leader))
+		}
+		select {
+		case <-sub.ctx.Done():
+			return
+		case <-time.After(listAgentsEvery):
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package placement
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// constraint is a job.Constraint with its value parsed, and the places of the role's live tasks counted.
+type constraint struct {
+	job.Constraint
+	pattern *regexp.Regexp
+	limit   int
+	// peers counts the live tasks by their agent's value of the field.
+	peers map[string]int
+}
+
+func newConstraint(c job.Constraint) *constraint {
+	parsed := &constraint{Constraint: c, peers: map[string]int{}}
+	switch c.Operator {
+	case job.Like, job.Unlike:
+		// The job file's reader has checked it; an invalid one would match nothing.
+		parsed.pattern, _ = regexp.Compile(`^(?:` + c.Value + `)$`)
+	case job.MaxPer, job.GroupBy:
+		parsed.limit, _ = strconv.Atoi(c.Value)
+	}
+	return parsed
+}
+
+func (c *constraint) String() string {
+	if c.Value == "" {
+		return fmt.Sprintf("[%q, %q]", c.Field, c.Operator)
+	}
+	return fmt.Sprintf("[%q, %q, %q]", c.Field, c.Operator, c.Value)
+}
+
+func (a *Agent) field(name string) (string, bool) {
+	switch name {
+	case "hostname", "@hostname":
+		return a.Hostname, true
+	case "@region":
+		return a.Region, a.Region != ""
+	case "@zone":
+		return a.Zone, a.Zone != ""
+	}
+	value, ok := a.Attributes[name]
+	return value, ok
+}
+
+func (c *constraint) allows(agent *Agent) bool {
+	value, ok := agent.field(c.Field)
+	if !ok {
+		return c.Operator == job.Unlike
+	}
+	switch c.Operator {
+	case job.Unique:
+		return c.peers[value] == 0
+	case job.MaxPer:
+		return c.peers[value] < c.limit
+	case job.Like, job.Unlike:
+		return c.pattern != nil && c.pattern.MatchString(value) == (c.Operator == job.Like)
+	case job.Is:
+		return sameValue(value, c.Value)
+	case job.Cluster:
+		if c.Value != "" {
+			return sameValue(value, c.Value)
+		}
+		return len(c.peers) == 0 || c.peers[value] > 0
+	case job.GroupBy:
+		return c.balances(value)
+	}
+	return false
+}
+
+// balances allows a new group, or one of the smallest once there are enough groups.
+func (c *constraint) balances(value string) bool {
+	if c.peers[value] == 0 {
+		return true
+	}
+	for _, size := range c.peers {
+		if size < c.peers[value] {
+			return false
+		}
+	}
+	return len(c.peers) >= c.limit
+}
+
+// sameValue compares numbers to Mesos's three decimals, and all else as text.
+func sameValue(a, b string) bool {
+	if a == b {
+		return true
+	}
+	if !number.MatchString(a) || !number.MatchString(b) {
+		return false
+	}
+	x, errX := strconv.ParseFloat(a, 64)
+	y, errY := strconv.ParseFloat(b, 64)
+	return errX == nil && errY == nil && ToMilli(x) == ToMilli(y)
+}
+
+var number = regexp.MustCompile(`^-?[0-9]{1,15}(\.[0-9]+)?$`)

@@ -1,0 +1,152 @@
+package placement
+
+import (
+	"fmt"
+	"strings"
+)
+
+// kind is a reason to turn an offer down.
+type kind int
+
+const (
+	failsConstraint kind = iota
+	unusableGPUs
+	lacksGPUs
+	lacksCPUs
+	lacksMem
+	lacksDisk
+	lacksPorts
+	kinds
+)
+
+var kindNames = [kinds]string{"constraints", "unusable GPUs", "gpus", "cpus", "mem", "disk", "ports"}
+
+// misfit is one obstacle, with the facts that its kind needs to be put in words.
+type misfit struct {
+	kind              kind
+	constraint        *constraint
+	err               error
+	usable, elsewhere int
+	port              int
+}
+
+// Explain says why none of the offers fits: the request beside the closest
+// offer, and how many agents were turned down for what. It returns "" if one fits.
+func (r *Request) Explain(offers []*Offer) string {
+	if len(offers) == 0 {
+		return fmt.Sprintf("needs %s; no agent has made an offer yet: check that the master has agents, and the role", r)
+	}
+	var (
+		counts      [kinds]int
+		best        *Offer
+		bestMisfits []misfit
+		clusterGPUs int
+	)
+	for _, offer := range offers {
+		_, misfits := r.fit(offer)
+		if len(misfits) == 0 {
+			return ""
+		}
+		counts[misfits[0].kind]++
+		clusterGPUs += offer.Agent.GPUCount(offer.Agent.Total)
+		if best == nil || r.distance(offer, misfits) < r.distance(best, bestMisfits) {
+			best, bestMisfits = offer, misfits
+		}
+	}
+
+	var obstacles []string
+	for _, m := range bestMisfits {
+		obstacles = append(obstacles, r.describe(m, best.Agent))
+	}
+	text := fmt.Sprintf("needs %s; the best offer, from %s, has %s: %s",
+		r, best.Agent.Hostname, r.amounts(best.Free, best.Agent.GPUCount(best.Free)), strings.Join(obstacles, "; "))
+	switch {
+	case r.role.GPUs > 0 && clusterGPUs == 0:
+		text += "; no agent is known to have a GPU"
+	case len(offers) > 1:
+		text += "; agents turned down: " + tally(counts)
+	}
+	return text
+}
+
+// String spells out the request.
+func (r *Request) String() string {
+	return r.amounts(r.need, r.role.GPUs) + " (with the executor's share)"
+}
+
+// amounts lists those resources that the request is about.
+func (r *Request) amounts(res Resources, gpus int) string {
+	text := fmt.Sprintf("cpus %s, mem %s", res.CPUs, res.Mem)
+	if r.role.GPUs > 0 {
+		text = fmt.Sprintf("gpus %d, %s", gpus, text)
+	}
+	if r.need.Disk > 0 {
+		text += fmt.Sprintf(", disk %s", res.Disk)
+	}
+	return text
+}
+
+// distance ranks refused offers. An agent that is only busy beats one that is
+// too small, which beats one that a constraint rules out; then the smaller shortfall wins.
+func (r *Request) distance(offer *Offer, misfits []misfit) float64 {
+	const tooSmall, ruledOut = 10, 100
+	total := 0.0
+	for _, m := range misfits {
+		need, free, all := r.measure(m, offer.Agent, offer.Free)
+		switch {
+		case m.kind == failsConstraint:
+			total += ruledOut
+		case need == 0:
+			total++
+		case all < need:
+			total += tooSmall + 1 - float64(all)/float64(need)
+		default:
+			total += 1 - float64(free)/float64(need)
+		}
+	}
+	return total
+}
+
+// measure returns the needed, free and total amounts of the resource that a misfit lacks.
+func (r *Request) measure(m misfit, agent *Agent, offered Resources) (need, free, all Milli) {
+	switch m.kind {
+	case lacksGPUs:
+		return ToMilli(float64(r.role.GPUs)), ToMilli(float64(m.usable)), ToMilli(float64(agent.GPUCount(agent.Total)))
+	case lacksCPUs:
+		return r.need.CPUs, offered.CPUs, agent.Total.CPUs
+	case lacksMem:
+		return r.need.Mem, offered.Mem, agent.Total.Mem
+	case lacksDisk:
+		return r.need.Disk, offered.Disk, agent.Total.Disk
+	}
+	return 0, 0, 0
+}
+
+func (r *Request) describe(m misfit, agent *Agent) string {
+	need, _, all := r.measure(m, agent, Resources{})
+	switch {
+	case m.kind == failsConstraint:
+		return "the constraint " + m.constraint.String() + " rules it out"
+	case m.kind == unusableGPUs:
+		return m.err.Error()
+	case m.kind == lacksPorts && m.port != 0:
+		return fmt.Sprintf("port %d, which requirePorts asks for, is in use or outside the agent's ports", m.port)
+	case m.kind == lacksPorts:
+		return `too few ports are free ("portDefinitions": [] asks for none)`
+	case all < need:
+		return fmt.Sprintf("the whole agent has only %s %s", kindNames[m.kind], all)
+	case m.elsewhere > 0:
+		return fmt.Sprintf("another scheduler's tasks have locked %d of its GPUs", m.elsewhere)
+	}
+	return fmt.Sprintf("of its %s %s, the rest is in use or reserved for another role", kindNames[m.kind], all)
+}
+
+func tally(counts [kinds]int) string {
+	var parts []string
+	for k, count := range counts {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d for %s", count, kindNames[k]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

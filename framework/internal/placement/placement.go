@@ -1,0 +1,175 @@
+// Package placement decides which agent and which GPUs a task gets, or says
+// why none will do. It is pure: the same offers give the same answer.
+package placement
+
+import (
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// Hold says who has a GPU that Mesos may think is free.
+type Hold int
+
+// The ways in which a GPU can be held.
+const (
+	NotHeld       Hold = iota
+	HeldByTask         // claimed by one of this scheduler's tasks
+	HeldElsewhere      // locked on its host by a task of another scheduler
+)
+
+// Ledger tells who holds a GPU.
+type Ledger interface {
+	Hold(agentID, gpuID string) Hold
+}
+
+// Request places the tasks of one role, one after another.
+type Request struct {
+	role        *job.Role
+	need        Resources // the scalars, with the executor's share
+	constraints []*constraint
+	ledger      Ledger
+}
+
+// NewRequest returns a request for the role. Peers are the Fields of the role's live attempts.
+func NewRequest(role *job.Role, peers []map[string]string, ledger Ledger) *Request {
+	r := &Request{role: role, ledger: ledger, need: Resources{
+		CPUs: ToMilli(role.CPUs) + ExecutorCPUs,
+		Mem:  ToMilli(role.Mem) + ExecutorMem,
+		Disk: ToMilli(role.Disk),
+	}}
+	for _, c := range role.Constraints {
+		r.constraints = append(r.constraints, newConstraint(c))
+	}
+	for _, fields := range peers {
+		r.addPeer(fields)
+	}
+	return r
+}
+
+func (r *Request) addPeer(fields map[string]string) {
+	for _, c := range r.constraints {
+		if value, ok := fields[c.Field]; ok {
+			c.peers[value]++
+		}
+	}
+}
+
+// Placement is one task's share of an offer.
+type Placement struct {
+	Offer *Offer
+	// Used includes the executor's share.
+	Used  Resources
+	GPUs  []gpu.Device
+	Ports []int // in the order of the role's
+	// Fields holds the agent's value of each field that a constraint names.
+	Fields map[string]string
+}
+
+// Place takes one task's share out of the best offer that fits, and reports
+// whether there was one. The caller must enter the GPUs in the ledger before
+// it places another task.
+func (r *Request) Place(offers []*Offer) (Placement, bool) {
+	var best Placement
+	for _, offer := range offers {
+		if best.Offer != nil && !tighter(offer, best.Offer) {
+			continue
+		}
+		if placement, misfits := r.fit(offer); len(misfits) == 0 {
+			best = placement
+		}
+	}
+	if best.Offer == nil {
+		return best, false
+	}
+	best.Offer.Free = best.Offer.Free.minus(best.Used)
+	for _, c := range r.constraints {
+		if value, ok := best.Offer.Agent.field(c.Field); ok {
+			if best.Fields == nil {
+				best.Fields = map[string]string{}
+			}
+			best.Fields[c.Field] = value
+		}
+	}
+	r.addPeer(best.Fields)
+	return best, true
+}
+
+// tighter prefers the offer with fewer free GPUs. That keeps CPU tasks off GPU
+// agents, and whole agents free for large tasks.
+func tighter(a, b *Offer) bool {
+	return a.Agent.GPUCount(a.Free) < b.Agent.GPUCount(b.Free)
+}
+
+// fit is the one test of whether a task may run on an offer. It returns all
+// that stands in the way, the most lasting obstacle first.
+func (r *Request) fit(offer *Offer) (Placement, []misfit) {
+	var misfits []misfit
+	for _, c := range r.constraints {
+		if !c.allows(offer.Agent) {
+			misfits = append(misfits, misfit{kind: failsConstraint, constraint: c})
+			break
+		}
+	}
+
+	placement := Placement{Offer: offer, Used: r.need}
+	if r.role.GPUs > 0 {
+		misfits = append(misfits, r.chooseGPUs(&placement)...)
+	}
+	if offer.Free.CPUs < r.need.CPUs {
+		misfits = append(misfits, misfit{kind: lacksCPUs})
+	}
+	if offer.Free.Mem < r.need.Mem {
+		misfits = append(misfits, misfit{kind: lacksMem})
+	}
+	if offer.Free.Disk < r.need.Disk {
+		misfits = append(misfits, misfit{kind: lacksDisk})
+	}
+
+	ports, missing, ok := choosePorts(r.role, offer.Free.Ports)
+	if !ok {
+		misfits = append(misfits, misfit{kind: lacksPorts, port: missing})
+	}
+	placement.Ports = ports
+	for _, port := range ports {
+		placement.Used.Ports = append(placement.Used.Ports, PortRange{port, port})
+	}
+	return placement, misfits
+}
+
+func (r *Request) chooseGPUs(p *Placement) []misfit {
+	agent, free := p.Offer.Agent, p.Offer.Free
+	devices, err := agent.devices(free)
+	if err != nil {
+		return []misfit{{kind: unusableGPUs, err: err}}
+	}
+	elsewhere := 0
+	for i, device := range devices {
+		hold := r.ledger.Hold(agent.ID, device.ID)
+		if hold == HeldElsewhere {
+			elsewhere++
+		}
+		if hold != NotHeld || len(p.GPUs) == min(r.role.GPUs, agent.GPUCount(free)) || p.has(device) {
+			continue
+		}
+		p.GPUs = append(p.GPUs, device)
+		if agent.namesGPUs() {
+			p.Used.GPUItems = append(p.Used.GPUItems, free.GPUItems[i])
+		} else {
+			p.Used.GPUCount++
+		}
+	}
+	if len(p.GPUs) < r.role.GPUs {
+		return []misfit{{kind: lacksGPUs, usable: len(p.GPUs), elsewhere: elsewhere}}
+	}
+	return nil
+}
+
+// has guards against an agent that declares one GPU under two names.
+func (p *Placement) has(device gpu.Device) bool {
+	for _, chosen := range p.GPUs {
+		if chosen.ID == device.ID {
+			return true
+		}
+	}
+	return false
+}

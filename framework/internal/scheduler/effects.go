@@ -1,0 +1,107 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// Effects is what the caller must do, in the order of the fields.
+type Effects struct {
+	// Changes must be on disk before anything else is done, or told to a user.
+	Changes Changes
+	// Calls go to the master in order. They may be lost, provided that the
+	// subscription is then opened anew.
+	Calls []Call
+	// Inquiries may be answered at leisure.
+	Inquiries []Inquiry
+}
+
+// Changes lists the records to store. They point into the scheduler's state,
+// so they must be written before its next step.
+type Changes struct {
+	// FrameworkID is non-nil if the id changed.
+	FrameworkID *string
+	Runs        []*job.Run
+	Tasks       []TaskOf
+}
+
+// Empty reports whether there is nothing to store.
+func (c Changes) Empty() bool { return c.FrameworkID == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 }
+
+// TaskOf is a task with its run.
+type TaskOf struct {
+	Run  *job.Run
+	Task *job.Task
+}
+
+// Inquiry asks for an Unexplained status to be explained from the sandbox, and
+// then given to the scheduler again. It is not acknowledged until then.
+type Inquiry struct {
+	Status  Status
+	Sandbox Sandbox
+}
+
+// Sandbox locates an attempt's files.
+type Sandbox struct{ AgentURL, FrameworkID, ExecutorID string }
+
+// Call is a call to the master: one of the types below. Calls share no mutable
+// state with the scheduler, so another goroutine may send them.
+type Call interface{ isCall() }
+
+// Accept launches tasks on one offer, or declines it if there are none.
+type Accept struct {
+	OfferID string
+	// Source is the offer's.
+	Source   any
+	Launches []Launch
+	// Refuse is how long the unused resources should not be offered again.
+	Refuse time.Duration
+}
+
+// Launch is everything that goes into one Mesos task.
+type Launch struct {
+	TaskID    string
+	JobID     string
+	Labels    map[string]string
+	Role      *job.Role
+	Env       map[string]string
+	OutputDir string
+	Agent     placement.Agent
+	Used      placement.Resources
+	GPUs      []gpu.Device
+}
+
+// TaskRef names a Mesos task.
+type TaskRef struct{ TaskID, AgentID string }
+
+// Acknowledge confirms that a status update is stored.
+type Acknowledge struct {
+	TaskRef
+	UUID []byte
+}
+
+// Kill asks a task's executor to stop it.
+type Kill struct{ TaskRef }
+
+// Shutdown has the agent destroy a task's executor.
+type Shutdown struct{ TaskRef }
+
+// Reconcile asks for the state of the tasks; with none, of all that the master knows.
+type Reconcile struct{ Tasks []TaskRef }
+
+// Revive asks for offers, including those refused before.
+type Revive struct{}
+
+// Suppress stops offers.
+type Suppress struct{}
+
+func (Accept) isCall()      {}
+func (Acknowledge) isCall() {}
+func (Kill) isCall()        {}
+func (Shutdown) isCall()    {}
+func (Reconcile) isCall()   {}
+func (Revive) isCall()      {}
+func (Suppress) isCall()    {}

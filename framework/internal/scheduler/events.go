@@ -1,0 +1,61 @@
+package scheduler
+
+import (
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// Event is something that happened. It is one of the types in this file.
+type Event interface{ isEvent() }
+
+// Subscribed opens a subscription. All earlier offers are void.
+type Subscribed struct{ FrameworkID string }
+
+// Disconnected says that there is no subscription, and why.
+type Disconnected struct{ Why string }
+
+// FrameworkRemoved says that the master has removed the framework and killed
+// its tasks. The next subscription has a new id.
+type FrameworkRemoved struct{}
+
+// Offers brings offers, whose agents need no Host or Total. Each is accepted or declined at once.
+type Offers struct{ Offers []*placement.Offer }
+
+// Agents lists every active agent with its Total, from the master's operator API.
+type Agents struct{ Agents []*placement.Agent }
+
+// AgentRemoved says that the master has given an agent up.
+type AgentRemoved struct{ AgentID string }
+
+// Tick lets timers fire. It should come about once a second.
+type Tick struct{}
+
+// Status is a task status update.
+type Status struct {
+	TaskID, AgentID string
+	// UUID is set if the update must be acknowledged.
+	UUID []byte
+	// State is TaskQueued if the launch was turned back before anything ran,
+	// through no fault of the job's.
+	State job.TaskState
+	// Report is set on the executor's updates, unless the check is off.
+	Report  *job.Report
+	Outcome job.Outcome
+	// BusyGPUs are those that another scheduler's task had locked.
+	BusyGPUs []string
+
+	// Secondhand marks the master's word that a task has ended. The agent's own
+	// update, which has the details, should follow.
+	Secondhand bool
+	// Unexplained marks a failure whose cause is only in the sandbox's stderr.
+	Unexplained bool
+}
+
+func (Subscribed) isEvent()       {}
+func (Disconnected) isEvent()     {}
+func (FrameworkRemoved) isEvent() {}
+func (Offers) isEvent()           {}
+func (Agents) isEvent()           {}
+func (AgentRemoved) isEvent()     {}
+func (Tick) isEvent()             {}
+func (Status) isEvent()           {}

@@ -1,0 +1,239 @@
+// Package scheduler is the state machine at the centre of tfmesos. Events and
+// requests go in with the time at which they happened, and Effects come out.
+// It does no I/O, reads no clock and starts no goroutine, so the same inputs
+// always give the same effects.
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// The errors of Submit, Kill and Release wrap one of these.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrConflict = errors.New("conflict")
+)
+
+type requestError struct {
+	kind error
+	text string
+}
+
+func (e requestError) Error() string { return e.text }
+func (e requestError) Unwrap() error { return e.kind }
+
+func refuse(kind error, format string, args ...any) error {
+	return requestError{kind, fmt.Sprintf(format, args...)}
+}
+
+// Config holds the scheduler's settings.
+type Config struct {
+	// UnreachableTimeout is how long a task may be out of touch before it counts as lost.
+	UnreachableTimeout time.Duration
+}
+
+// Snapshot is the stored state from which a scheduler starts.
+type Snapshot struct {
+	FrameworkID string
+	Runs        []*job.Run // by Seq
+}
+
+// Scheduler is not safe for concurrent use.
+type Scheduler struct {
+	config Config
+	now    time.Time
+
+	frameworkID string
+	// offline says why there is no subscription, and is empty while there is one.
+	offline      string
+	suppressed   bool
+	wantOffers   bool // something changed that an offer refused earlier might now suit
+	nextFullSync time.Time
+
+	lastSeq uint64
+	runs    map[string]*run // by run id
+	latest  map[string]*run // by job id
+	queue   []*run          // those with waiting tasks, by Seq
+
+	attempts map[string]*attempt // all, by Mesos task id
+	open     map[string]*attempt // those that are Open
+	agents   map[string]*agent
+	ledger   ledger
+
+	effects Effects
+	changed map[*job.Task]bool
+}
+
+// run is a job.Run with what is derived from its tasks.
+type run struct {
+	*job.Run
+	waiting []*job.Task // the queued tasks, by Seq
+	unended int
+}
+
+// New returns a scheduler in the stored state, with no subscription.
+func New(config Config, stored Snapshot) *Scheduler {
+	s := &Scheduler{
+		config:      config,
+		frameworkID: stored.FrameworkID,
+		offline:     "connecting",
+		runs:        map[string]*run{},
+		latest:      map[string]*run{},
+		attempts:    map[string]*attempt{},
+		open:        map[string]*attempt{},
+		agents:      map[string]*agent{},
+		ledger:      newLedger(),
+		changed:     map[*job.Task]bool{},
+	}
+	for _, r := range stored.Runs {
+		s.add(r)
+	}
+	return s
+}
+
+func (s *Scheduler) add(record *job.Run) *run {
+	r := &run{Run: record}
+	s.lastSeq = r.Seq
+	s.runs[r.ID], s.latest[r.Spec.ID] = r, r
+	for _, task := range r.Tasks {
+		if !task.State.Ended() {
+			r.unended++
+		}
+		if task.State == job.TaskQueued {
+			s.enqueue(r, task)
+		}
+		for _, record := range task.Attempts {
+			s.track(r, task, record)
+		}
+	}
+	return r
+}
+
+// Step applies one event.
+func (s *Scheduler) Step(now time.Time, event Event) {
+	s.now = now
+	switch e := event.(type) {
+	case Subscribed:
+		s.subscribed(e.FrameworkID)
+	case Disconnected:
+		s.offline = e.Why
+	case FrameworkRemoved:
+		s.frameworkRemoved()
+	case Offers:
+		s.offered(e.Offers)
+	case Agents:
+		s.listed(e.Agents)
+	case AgentRemoved:
+		delete(s.agents, e.AgentID)
+	case Status:
+		s.update(e)
+	case Tick:
+		s.tick()
+	}
+}
+
+// Submit queues new runs, each with its ID, Spec and OutputDir set: all of them, or none.
+func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
+	s.now = now
+	for _, record := range runs {
+		if old := s.latest[record.Spec.ID]; old != nil && old.Result == nil {
+			return refuse(ErrConflict, "job %s is still %s; wait for it, kill it, or give this one another id",
+				old.Spec.ID, old.State())
+		}
+	}
+	for _, record := range runs {
+		record.Seq, record.SubmittedAt, record.Tasks = s.lastSeq+1, now, record.Spec.NewTasks()
+		s.effects.Changes.Runs = append(s.effects.Changes.Runs, record)
+		s.concludeIfDone(s.add(record))
+	}
+	return nil
+}
+
+// Kill stops the latest run of a job. Killing one that has ended does nothing.
+func (s *Scheduler) Kill(now time.Time, jobID string) error {
+	s.now = now
+	r, err := s.find(jobID, "")
+	if err != nil || r.Result != nil || r.KillRequested {
+		return err
+	}
+	r.KillRequested = true
+	s.effects.Changes.Runs = append(s.effects.Changes.Runs, r.Run)
+	for _, task := range r.Tasks {
+		switch {
+		case task.State == job.TaskQueued:
+			s.setTaskState(r, task, job.TaskKilled)
+		case task.State == job.TaskUnreachable:
+			s.abandon(s.attempts[task.Last().ID])
+		case !task.State.Ended():
+			s.stop(s.attempts[task.Last().ID])
+		}
+	}
+	return nil
+}
+
+// Effects returns what the steps since the last call have asked for.
+func (s *Scheduler) Effects() Effects {
+	if s.offline == "" {
+		switch idle := len(s.queue) == 0; {
+		case idle && !s.suppressed:
+			s.call(Suppress{})
+		case !idle && s.wantOffers:
+			s.call(Revive{})
+		}
+		s.suppressed, s.wantOffers = len(s.queue) == 0, false
+	}
+	effects := s.effects
+	s.effects = Effects{}
+	clear(s.changed)
+	return effects
+}
+
+func (s *Scheduler) call(call Call) {
+	if s.offline == "" {
+		s.effects.Calls = append(s.effects.Calls, call)
+	}
+}
+
+func (s *Scheduler) setFrameworkID(id string) {
+	if id != s.frameworkID {
+		s.frameworkID, s.effects.Changes.FrameworkID = id, &id
+	}
+}
+
+func (s *Scheduler) save(r *run, task *job.Task) {
+	if !s.changed[task] {
+		s.changed[task] = true
+		s.effects.Changes.Tasks = append(s.effects.Changes.Tasks, TaskOf{r.Run, task})
+	}
+}
+
+// setTaskState is the one place where a task changes state. It keeps the queue
+// in step, and ends the run with its last task.
+func (s *Scheduler) setTaskState(r *run, task *job.Task, state job.TaskState) {
+	if task.State == job.TaskQueued {
+		s.dequeue(r, task)
+	}
+	task.State = state
+	s.save(r, task)
+	switch {
+	case state == job.TaskQueued:
+		s.enqueue(r, task)
+	case state.Ended():
+		r.unended--
+		s.concludeIfDone(r)
+	}
+}
+
+func (s *Scheduler) concludeIfDone(r *run) {
+	if r.unended == 0 {
+		r.Result = r.Conclude(s.now)
+		if !slices.Contains(s.effects.Changes.Runs, r.Run) {
+			s.effects.Changes.Runs = append(s.effects.Changes.Runs, r.Run)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package scheduler
+
+import "github.com/tfmesos/tfmesos/framework/internal/job"
+
+// update applies a status. Updates may repeat, and the master's may overtake the agent's.
+func (s *Scheduler) update(status Status) {
+	a := s.attempts[status.TaskID]
+	if a != nil && status.Unexplained && !a.State.Ended() {
+		s.effects.Inquiries = append(s.effects.Inquiries, Inquiry{status, s.sandbox(a)})
+		return
+	}
+	ref := TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
+	if status.UUID != nil {
+		s.call(Acknowledge{ref, status.UUID})
+	}
+
+	if a != nil {
+		s.heardOf(a)
+		if a.Report == nil && status.Report != nil {
+			a.Report = status.Report
+			s.save(a.run, a.task)
+		}
+		if a.Unconfirmed && a.task.State == job.TaskQueued && a.task.Last() == a.Attempt && worthKeeping(status) {
+			s.readopt(a)
+		}
+	}
+	switch {
+	case a != nil && !a.State.Ended():
+		s.advance(a, status)
+	case a != nil && a.Unconfirmed && alive(status.State):
+		s.stop(a)
+	case alive(status.State):
+		// No live task has this id, so nothing accounts for its GPUs.
+		s.call(Kill{ref})
+	case a != nil && status.State != job.TaskUnreachable:
+		s.amend(a, status)
+	}
+}
+
+func alive(state job.TaskState) bool {
+	return state == job.TaskStaging || state == job.TaskStarting || state == job.TaskRunning
+}
+
+func worthKeeping(status Status) bool { return alive(status.State) || status.State == job.TaskFinished }
+
+// readopt takes back an abandoned attempt that has returned before its replacement could start.
+func (s *Scheduler) readopt(a *attempt) {
+	a.Unconfirmed, a.Outcome, a.EndedAt = false, job.Outcome{}, never
+	s.setState(a, job.TaskUnreachable)
+}
+
+// advance applies a status to a live attempt.
+func (s *Scheduler) advance(a *attempt, status Status) {
+	switch {
+	case status.Secondhand:
+		if a.secondhand == nil {
+			a.secondhand, a.secondhandAt = &status, s.now
+		}
+	case status.State == job.TaskQueued:
+		s.ledger.foundLocked(s.now, a.AgentID, status.BusyGPUs)
+		s.withdraw(a)
+	case status.State.Ended():
+		s.end(a, status.State, status.Outcome)
+	case status.State == job.TaskUnreachable && a.run.KillRequested:
+		s.abandon(a)
+	case status.State == job.TaskUnreachable:
+		if a.unreachableSince.IsZero() {
+			a.unreachableSince = s.now
+		}
+		s.setState(a, job.TaskUnreachable)
+	default:
+		a.unreachableSince = never
+		s.progress(a, status.State)
+	}
+}
+
+// progress moves an attempt forward, never back.
+func (s *Scheduler) progress(a *attempt, state job.TaskState) {
+	switch {
+	case !a.StartedAt.IsZero():
+		state = job.TaskRunning
+	case state == job.TaskRunning:
+		a.StartedAt = s.now
+	case a.State == job.TaskStarting:
+		state = job.TaskStarting
+	}
+	if state != job.TaskStaging {
+		s.ledger.foundFree(a)
+	}
+	s.setState(a, state)
+}
+
+func (s *Scheduler) setState(a *attempt, state job.TaskState) {
+	if a.State != state {
+		a.State = state
+		s.setTaskState(a.run, a.task, state)
+		s.heardOf(a)
+	}
+}
+
+// amend applies the news that an attempt which had ended here has ended there.
+func (s *Scheduler) amend(a *attempt, status Status) {
+	if a.Unconfirmed {
+		s.close(a)
+	}
+	// Only the master's word was known; now the executor's has come.
+	if a.State == status.State && a.ExitCode == nil && status.Outcome.ExitCode != nil {
+		a.Outcome = status.Outcome
+		s.save(a.run, a.task)
+	}
+}

@@ -1,0 +1,150 @@
+// Package store keeps the scheduler's state in a bbolt file.
+//
+// Format 1 has three buckets:
+//
+//	meta   "format" → "1"; "frameworkId" → the Mesos framework id
+//	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
+//	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its attempts
+//
+// A task has no record until it first changes. GPU claims are the GPUs of the
+// open attempts, so a claim is written in the same record as its launch.
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// FileName is the store's name in the data folder.
+const FileName = "tfmesos.db"
+
+const format = "1"
+
+var (
+	metaBucket, runBucket, taskBucket = []byte("meta"), []byte("runs"), []byte("tasks")
+	formatKey, frameworkKey           = []byte("format"), []byte("frameworkId")
+)
+
+// Store is an open store. One process at a time can hold it.
+type Store struct{ db *bolt.DB }
+
+// Open opens the store in dir, creating both if need be, and reads it.
+func Open(dir string) (*Store, scheduler.Snapshot, error) {
+	var snapshot scheduler.Snapshot
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, snapshot, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
+	}
+	path := filepath.Join(dir, FileName)
+	// Job records hold their environment, which may hold secrets.
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, snapshot, fmt.Errorf("%s is in use by another tfmesos; stop that one, or choose another --data", path)
+	}
+	if err != nil {
+		return nil, snapshot, fmt.Errorf("cannot open %s: %w; restore it, or choose another --data", path, err)
+	}
+
+	fresh := false
+	err = db.View(func(tx *bolt.Tx) (err error) {
+		first, _ := tx.Cursor().First()
+		if fresh = first == nil; !fresh {
+			snapshot, err = load(tx)
+		}
+		return err
+	})
+	if err == nil && fresh {
+		err = db.Update(create)
+	}
+	if err != nil {
+		return nil, snapshot, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	}
+	return &Store{db}, snapshot, nil
+}
+
+func create(tx *bolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, runBucket, taskBucket} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
+}
+
+func load(tx *bolt.Tx) (scheduler.Snapshot, error) {
+	var snapshot scheduler.Snapshot
+	meta, runs, tasks := tx.Bucket(metaBucket), tx.Bucket(runBucket), tx.Bucket(taskBucket)
+	if meta != nil && meta.Get(formatKey) != nil && string(meta.Get(formatKey)) != format {
+		return snapshot, fmt.Errorf("it has format %q, and this tfmesos reads format %s; upgrade tfmesos", meta.Get(formatKey), format)
+	}
+	if meta == nil || runs == nil || tasks == nil {
+		return snapshot, errors.New("it is not a tfmesos store; choose another --data")
+	}
+	snapshot.FrameworkID = string(meta.Get(frameworkKey))
+
+	err := runs.ForEach(func(key, value []byte) error {
+		run := &job.Run{}
+		if err := json.Unmarshal(value, run); err != nil {
+			return fmt.Errorf("run %x is damaged: %w", key, err)
+		}
+		run.Tasks = run.Spec.NewTasks()
+		for _, task := range run.Tasks {
+			if record := tasks.Get(taskKey(run, task)); record != nil {
+				if err := json.Unmarshal(record, task); err != nil {
+					return fmt.Errorf("task %s of job %s is damaged: %w", task.Name(), run.Spec.ID, err)
+				}
+			}
+		}
+		snapshot.Runs = append(snapshot.Runs, run)
+		return nil
+	})
+	return snapshot, err
+}
+
+// Save writes the changes in one commit.
+func (s *Store) Save(changes scheduler.Changes) error {
+	err := s.db.Update(func(tx *bolt.Tx) error {
+		var errs []error
+		if id := changes.FrameworkID; id != nil {
+			errs = append(errs, tx.Bucket(metaBucket).Put(frameworkKey, []byte(*id)))
+		}
+		for _, run := range changes.Runs {
+			errs = append(errs, put(tx.Bucket(runBucket), runKey(run), run))
+		}
+		for _, t := range changes.Tasks {
+			errs = append(errs, put(tx.Bucket(taskBucket), taskKey(t.Run, t.Task), t.Task))
+		}
+		return errors.Join(errs...)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", s.db.Path(), err)
+	}
+	return nil
+}
+
+// Close releases the file.
+func (s *Store) Close() error { return s.db.Close() }
+
+func put(bucket *bolt.Bucket, key []byte, record any) error {
+	value, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, value)
+}
+
+func runKey(run *job.Run) []byte { return binary.BigEndian.AppendUint64(nil, run.Seq) }
+
+func taskKey(run *job.Run, task *job.Task) []byte {
+	return binary.BigEndian.AppendUint64(runKey(run), uint64(task.Seq))
+}
