@@ -1,0 +1,97 @@
+package diag
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A Report keeps this many of the earliest findings, and counts the rest.
+const (
+	MaxProblems = 50
+	MaxWarnings = 1000
+)
+
+// Pos is a place in a file. Both numbers count from 1; the zero Pos is the whole file.
+type Pos struct {
+	Line, Column int
+}
+
+// Report collects the problems and warnings of one file, in any order.
+type Report struct {
+	file               string
+	problems, warnings findings
+}
+
+// NewReport returns an empty report on the named file.
+func NewReport(file string) *Report {
+	return &Report{
+		file:     file,
+		problems: findings{noun: "problems", limit: MaxProblems},
+		warnings: findings{noun: "warnings", limit: MaxWarnings},
+	}
+}
+
+// Refuse records a reason not to run the file.
+func (r *Report) Refuse(at Pos, field, message, fix string) {
+	r.problems.add(finding{Problem{r.file, at.Line, field, message, fix}, at.Column})
+}
+
+// Warn records something that will not happen as the file's author may expect.
+func (r *Report) Warn(at Pos, field, message string) {
+	r.warnings.add(finding{Problem{r.file, at.Line, field, message, ""}, at.Column})
+}
+
+// Err returns an *Error, or nil if nothing was refused.
+func (r *Report) Err() error {
+	if r.problems.total == 0 {
+		return nil
+	}
+	return &Error{Problems: r.problems.list(r.file)}
+}
+
+// Warnings returns one line for each warning, in file order.
+func (r *Report) Warnings() []string {
+	var lines []string
+	for _, w := range r.warnings.list(r.file) {
+		lines = append(lines, w.String())
+	}
+	return lines
+}
+
+type finding struct {
+	Problem
+	column int
+}
+
+type findings struct {
+	noun         string
+	limit, total int
+	kept         []finding
+}
+
+func (f *findings) add(one finding) {
+	f.total++
+	if f.kept = append(f.kept, one); len(f.kept) >= 2*f.limit {
+		f.keepEarliest()
+	}
+}
+
+func (f *findings) keepEarliest() {
+	slices.SortStableFunc(f.kept, func(a, b finding) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.column, b.column))
+	})
+	f.kept = f.kept[:min(len(f.kept), f.limit)]
+}
+
+func (f *findings) list(file string) []Problem {
+	f.keepEarliest()
+	var list []Problem
+	for _, one := range f.kept {
+		list = append(list, one.Problem)
+	}
+	if f.total > f.limit {
+		list = append(list, Problem{File: file, Message: fmt.Sprintf("only the first %d of %d %s are shown", f.limit, f.total, f.noun)})
+	}
+	return list
+}

@@ -1,0 +1,136 @@
+package marathon
+
+import (
+	"errors"
+	"fmt"
+	"regexp/syntax"
+	"strconv"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+const (
+	constraintsExample = `[["hostname", "UNIQUE"], ["rack", "LIKE", "a.*"]]`
+	maxPatternLength   = 8192
+)
+
+var (
+	operators = []string{
+		string(job.Unique), string(job.Cluster), string(job.Like), string(job.Unlike),
+		string(job.MaxPer), string(job.GroupBy), string(job.Is),
+	}
+	countRange = doc.Range{Min: 1, Max: 1 << 30, Fix: `give a count, such as "2"`}
+)
+
+func readConstraints(v doc.Value) []job.Constraint {
+	var constraints []job.Constraint
+	for _, item := range v.Items(constraintsExample) {
+		switch {
+		case item.Empty():
+		case item.Kind() != doc.List:
+			// One message is enough for a constraint whose own brackets were left out.
+			item.Refuse("each constraint must be a list of its own, not "+item.Describe(), "write constraints like "+constraintsExample)
+			return nil
+		default:
+			constraints = append(constraints, readConstraint(item))
+		}
+	}
+	return constraints
+}
+
+func readConstraint(v doc.Value) job.Constraint {
+	parts := v.Items("")
+	if len(parts) < 2 || v.Len() > 3 || parts[0].Empty() || parts[1].Empty() {
+		v.Refuse("a constraint is a field, an operator and at most one value", "write constraints like "+constraintsExample)
+		return job.Constraint{}
+	}
+	field, _ := parts[0].Text()
+	c := job.Constraint{Field: strings.TrimSpace(field), Operator: job.Operator(parts[1].Choice("", operators...))}
+	if len(parts) == 2 || parts[2].Empty() {
+		switch c.Operator {
+		case job.Like, job.Unlike, job.MaxPer, job.Is:
+			v.Refuse(string(c.Operator)+" needs a value", "add it as the third item")
+		}
+		return c
+	}
+	switch value := parts[2]; c.Operator {
+	case job.Unique:
+		value.Refuse("UNIQUE takes no value", "remove it, or use MAX_PER to allow several tasks in one place")
+	case job.MaxPer, job.GroupBy:
+		c.Value = strconv.Itoa(value.Int(1, countRange))
+	case job.Like, job.Unlike:
+		c.Value, _ = value.Text()
+		checkPattern(value, c.Value)
+	case job.Cluster, job.Is:
+		c.Value, _ = value.Text()
+	}
+	return c
+}
+
+// checkPattern refuses a regular expression that Go cannot read, or reads otherwise than Java.
+func checkPattern(v doc.Value, pattern string) {
+	if len(pattern) > maxPatternLength {
+		v.Refuse(fmt.Sprintf("the pattern is %d bytes long", len(pattern)), fmt.Sprintf("shorten it to %d", maxPatternLength))
+		return
+	}
+	if feature := javaOnly(pattern); feature != "" {
+		v.Refuse(fmt.Sprintf("%s uses %s, which Java's regular expressions have and Go's do not", v.Describe(), feature),
+			"write the pattern without it; UNLIKE excludes what a pattern matches")
+		return
+	}
+	// A pattern must match a whole value, so it has to stay valid between anchors too.
+	for _, form := range []string{pattern, "^(?:" + pattern + ")$"} {
+		var bad *syntax.Error
+		if _, err := syntax.Parse(form, syntax.Perl); errors.As(err, &bad) {
+			v.Refuse(fmt.Sprintf("%s is not a Go regular expression: %s at %s", v.Describe(), bad.Code, diag.Quote(bad.Expr)),
+				`correct it; ".*" stands for any text`)
+			return
+		}
+	}
+}
+
+// javaOnly names the first feature of pattern that only Java has, or returns "".
+func javaOnly(pattern string) string {
+	inClass := false
+	for i := 0; i < len(pattern); i++ {
+		at := func(prefixes ...string) bool {
+			for _, prefix := range prefixes {
+				if strings.HasPrefix(pattern[i:], prefix) {
+					return true
+				}
+			}
+			return false
+		}
+		switch {
+		case at(`\Q`):
+			literal, _, _ := strings.Cut(pattern[i:], `\E`)
+			i += len(literal) + 1
+		case at(`\k<`, `\1`, `\2`, `\3`, `\4`, `\5`, `\6`, `\7`, `\8`, `\9`):
+			return "a backreference"
+		case at(`\p{`, `\P{`):
+			class, _, _ := strings.Cut(pattern[i:], "}")
+			i += len(class)
+		case at(`\`):
+			i++
+		case inClass && at("[:"):
+			name, _, _ := strings.Cut(pattern[i:], ":]")
+			i += len(name) + 1
+		case inClass && at("&&", "["):
+			return "a character class within a class"
+		case inClass:
+			inClass = !at("]")
+		case at("["):
+			inClass = true
+		case at("(?=", "(?!", "(?<=", "(?<!"):
+			return "lookahead or lookbehind"
+		case at("(?>"):
+			return "an atomic group"
+		case at("*+", "++", "?+", "}+"):
+			return "a possessive quantifier"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,76 @@
+package marathon
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+const (
+	defaultLostRetries  = 5
+	defaultCheckTimeout = 300
+	pythonExample       = `["conda", "run", "-n", "tf", "python"]`
+)
+
+var (
+	lostRetriesRange  = doc.Range{Max: 1000, Fix: "give the number of times to run a lost task again, or 0 for never"}
+	checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 300, or a duration from "1s" to "24h"`}
+)
+
+// readExtension reads the tfmesos key, which holds all that Marathon lacks. The role's GPUs must be set.
+func readExtension(v doc.Value, spec *job.Spec, role *job.Role) {
+	f, _ := v.Fields(`{"check": "report"}`, nil)
+	check := job.CheckReport
+	if role.GPUs > 0 {
+		check = job.CheckEnforce
+	}
+	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
+	role.Python = readPython(f.Get("python"))
+	role.CheckTimeoutSeconds = readSeconds(f.Get("checkTimeout"), defaultCheckTimeout, checkTimeoutRange)
+	spec.LostRetries = f.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
+	warnIgnored(f, ignoredInExtension)
+	warnMisplaced(f, "tfmesos")
+	f.Close()
+}
+
+// readPython reads a list of words, or one string that is split at spaces.
+func readPython(v doc.Value) []string {
+	if v.Empty() {
+		return nil
+	}
+	if v.Kind() != doc.String {
+		words := v.Words(pythonExample)
+		if len(words) > 0 && words[0] == "" {
+			v.Refuse("the first item names the program to run, and it is empty", "write it like "+pythonExample)
+		}
+		return words
+	}
+	line, _ := v.Text()
+	if strings.ContainsAny(line, `"'\$&|;`) {
+		v.Refuse(v.Describe()+" needs a shell, and none reads it", "write it as a list of words, like "+pythonExample)
+	}
+	if words := strings.Fields(line); len(words) > 0 {
+		return words
+	}
+	return nil
+}
+
+// readSeconds reads a number of seconds or a duration such as "5m", rounded up to whole seconds.
+func readSeconds(v doc.Value, fallback int, r doc.Range) int {
+	if _, isNumber := v.AsNumber(); isNumber || v.Kind() != doc.String {
+		return int(math.Ceil(v.Float(float64(fallback), r)))
+	}
+	text, ok := v.Text()
+	if !ok {
+		return fallback
+	}
+	duration, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || duration.Seconds() < r.Min || duration.Seconds() > r.Max {
+		v.Refuse(v.Describe()+" is not a usable duration", r.Fix)
+		return fallback
+	}
+	return int(math.Ceil(duration.Seconds()))
+}

@@ -1,0 +1,116 @@
+// Package marathon reads Marathon's apps and groups as jobs.
+//
+// Every key is honoured, warned about with what happens instead, or refused.
+// Refusal is for a key without which the job would be wrong or lose data.
+package marathon
+
+import (
+	"fmt"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+// Example is a small job file, for messages.
+const Example = `{"id": "train", "cmd": "python train.py", "gpus": 1, "mem": 4096}`
+
+// maxTasks bounds what one file can ask a scheduler to keep track of.
+const maxTasks = 100_000
+
+// Read returns the jobs in an app, a group, a list of them, or a Marathon
+// server's reply. They are valid only if nothing in root was refused.
+func Read(root doc.Value) []job.Spec {
+	f := file{lines: map[string]int{}}
+	switch root.Kind() {
+	case doc.List:
+		for _, item := range root.Items("") {
+			f.top(item)
+		}
+	default:
+		f.top(root)
+	}
+	if !f.sawApp {
+		root.Refuse("the file holds no job", "describe one, such as "+Example)
+	}
+	if f.tasks > maxTasks {
+		root.Refuse(fmt.Sprintf("the jobs have %d instances in all, and one file may have %d", f.tasks, maxTasks), "split them over several files")
+	}
+	return f.jobs
+}
+
+type file struct {
+	jobs []job.Spec
+	// lines holds the line on which each id was first used.
+	lines map[string]int
+	tasks int
+	// sawApp is set even for an app that was refused.
+	sawApp bool
+}
+
+func (f *file) top(v doc.Value) {
+	switch {
+	case v.Has("app") && !v.Has("id"):
+		reply, _ := v.Fields("", nil)
+		f.app(reply.Get("app"), rootID)
+		reply.Close()
+	case isGroup(v):
+		f.group(v, rootID, true)
+	case v.Given():
+		f.app(v, rootID)
+	}
+}
+
+func isGroup(v doc.Value) bool { return v.Has("apps") || v.Has("groups") || v.Has("pods") }
+
+// group reads a group. Only the outermost may lack an id, as a server's list of apps does.
+func (f *file) group(v doc.Value, parent string, outermost bool) {
+	group, ok := v.Fields(`{"id": "team", "apps": […]}`, nil)
+	if !ok {
+		return
+	}
+	id := parent
+	if !group.Get("id").Empty() || !outermost {
+		if own, ok := readID(group, parent); ok {
+			id = own
+		}
+	}
+	for _, app := range group.Get("apps").Items("[" + Example + "]") {
+		f.app(app, id)
+	}
+	for _, child := range group.Get("groups").Items(`[{"id": "team", "apps": […]}]`) {
+		f.group(child, id, false)
+	}
+	if pods := group.Get("pods"); !pods.Empty() {
+		f.refusePod(pods)
+	}
+	warnIgnored(group, ignoredInGroup)
+	group.Skip("version")
+	group.Close()
+}
+
+func (f *file) app(v doc.Value, parent string) {
+	f.sawApp = true
+	switch {
+	case !v.Peek("containers").Empty() && !v.Has("cmd") && !v.Has("container"):
+		f.refusePod(v.Peek("containers"))
+		return
+	case v.Kind() != doc.Object:
+		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
+		return
+	}
+	spec := readApp(v, parent)
+	if line, taken := f.lines[spec.ID]; taken {
+		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")
+	} else if spec.ID != "" {
+		f.lines[spec.ID] = v.Peek("id").Line()
+	}
+	for _, role := range spec.Roles {
+		f.tasks += role.Instances
+	}
+	f.jobs = append(f.jobs, spec)
+}
+
+func (f *file) refusePod(v doc.Value) {
+	f.sawApp = true
+	v.Refuse("Marathon pods are not supported, since a task here is one container", `write each container as a job of its own, with "container"`)
+}

@@ -1,0 +1,113 @@
+package marathon
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+// ignored is a key that is known but not honoured.
+type ignored struct {
+	key     string
+	instead string
+	// idle reports a value that asks for nothing, such as a default that a
+	// Marathon server filled in. Empty values always are. It may be nil.
+	idle func(doc.Value) bool
+}
+
+const (
+	runsOnce       = "a job runs once, and is not restarted when it exits"
+	noOrder        = "jobs start in any order, as room allows"
+	machinesLogin  = "the image is pulled with the Docker login that Mesos has on each machine, or with a .docker/config.json that the job fetches"
+	neverUpgraded  = "a running job is never scaled or replaced"
+	schedulersRole = "the job may use all of the cluster that the scheduler's Mesos role may; use constraints to choose machines"
+)
+
+var ignoredInApp = []ignored{
+	{"healthChecks", "no health check is run, and a task counts as running until its command exits", nil},
+	{"readinessChecks", "no readiness check is run, and a task counts as running once its command starts", nil},
+	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", nil},
+	{"acceptedResourceRoles", schedulersRole, onlyUnreserved},
+	{"dependencies", noOrder, nil},
+	{"backoffSeconds", runsOnce, oneOf("1")},
+	{"backoffFactor", runsOnce, oneOf("1.15")},
+	{"maxLaunchDelaySeconds", runsOnce, oneOf("300", "3600")},
+	{"upgradeStrategy", neverUpgraded, fieldsAre(map[string][]string{"minimumHealthCapacity": {"1"}, "maximumOverCapacity": {"1"}})},
+	{"killSelection", neverUpgraded, oneOf("YOUNGEST_FIRST")},
+	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
+		fieldsAre(map[string][]string{"inactiveAfterSeconds": {"0", "300"}, "expungeAfterSeconds": {"0", "600"}})},
+	{"residency", "a task is not tied to the machine that it first ran on", nil},
+	{"secrets", "no secret is looked up", nil},
+	{"resourceLimits", "cpus and mem are what the task gets", nil},
+	{"executor", "tfmesos's own executor runs the command", oneOf("//cmd")},
+	{"executorResources", "tfmesos's own executor takes 0.01 cpus and 32 MiB on top of the job's", nil},
+	{"tty", "the task has no terminal, and its output goes to its logs", oneOf("false")},
+	{"storeUrls", `these files are not fetched unless "fetch" lists them`, nil},
+}
+
+var ignoredInGroup = []ignored{
+	{"dependencies", noOrder, nil},
+	{"enforceRole", schedulersRole, oneOf("false")},
+	{"scaleBy", "each job runs the instances that it states", oneOf("1")},
+}
+
+var ignoredInContainer = []ignored{
+	{"linuxInfo", "Docker's defaults hold, with 64 MB of shared memory; for more, add " + parameterExample + " to container.docker.parameters", nil},
+}
+
+var ignoredInDocker = []ignored{
+	{"pullConfig", machinesLogin, nil},
+	{"credential", machinesLogin, nil},
+}
+
+var ignoredInPort = []ignored{
+	{"labels", "the port is not announced to a load balancer or given a virtual address, so reach it on the task's machine", nil},
+}
+
+var ignoredInExtension = []ignored{
+	{"restart", runsOnce, oneOf("never")},
+	{"retries", runsOnce, oneOf("0")},
+	{"timeout", "the job runs until it exits or is killed", oneOf("0")},
+	{"priority", "all jobs have the same priority", oneOf("0")},
+	{"roles", `the job runs as the one role "worker", with the app's own command and resources, and no TF_CONFIG`, nil},
+	{"sweep", "the job runs once, without these variables", nil},
+}
+
+func warnIgnored(f *doc.Fields, keys []ignored) {
+	for _, k := range keys {
+		v := f.Get(k.key)
+		// Naming a role asks for it, though all its fields be inherited.
+		empty := v.Empty() && (k.key != "roles" || v.Len() == 0)
+		if !empty && (k.idle == nil || !k.idle(v)) {
+			v.Warn("ignored; " + k.instead)
+		}
+	}
+}
+
+// warnMisplaced warns of an app's own keys in f, which lies under the app's key parent.
+func warnMisplaced(f *doc.Fields, parent string) {
+	for _, key := range []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts"} {
+		if v := f.Peek(key); !v.Empty() {
+			f.Skip(key)
+			v.Warn(fmt.Sprintf(`ignored here; move it out of %q, to sit beside "id"`, parent))
+		}
+	}
+}
+
+func oneOf(values ...string) func(doc.Value) bool {
+	return func(v doc.Value) bool { return slices.ContainsFunc(values, v.Is) }
+}
+
+// fieldsAre accepts an object in which each field has one of the values listed for it.
+func fieldsAre(values map[string][]string) func(doc.Value) bool {
+	return func(v doc.Value) bool {
+		return v.Kind() == doc.Object && !slices.ContainsFunc(v.Members(""), func(field doc.Value) bool {
+			return !slices.ContainsFunc(values[field.Key()], field.Is)
+		})
+	}
+}
+
+func onlyUnreserved(v doc.Value) bool {
+	return v.Kind() == doc.List && !slices.ContainsFunc(v.Items(""), func(role doc.Value) bool { return !role.Is("*") })
+}

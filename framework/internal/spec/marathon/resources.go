@@ -1,0 +1,69 @@
+package marathon
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+const (
+	defaultCPUs = 1
+	defaultMem  = 128
+	// importMem is about the least memory, in MiB, in which TensorFlow imports.
+	importMem = 512
+)
+
+// The upper bounds are beyond any one machine. They catch a wrong unit, such as bytes for MiB.
+var (
+	cpusRange      = doc.Range{Min: 0.001, Max: 4096, Fix: "give the CPU cores for each task, such as 4 or 0.5"}
+	memRange       = doc.Range{Max: 1 << 26, Fix: "give the memory for each task in MiB, such as 8192 for 8 GiB"}
+	diskRange      = doc.Range{Max: 1 << 30, Fix: "give the disk space for each task in MiB, such as 10240 for 10 GiB"}
+	gpusRange      = doc.Range{Max: 1024, Fix: "give the number of GPUs for each task, such as 1 or 2: tasks never share a GPU"}
+	instancesRange = doc.Range{Max: 10_000, Fix: "give the number of copies to run, such as 1"}
+)
+
+// readResources fills in how many tasks role has and how large they are. Its Container must be set.
+func readResources(app *doc.Fields, role *job.Role) {
+	instances, mem, gpus := app.Get("instances"), app.Get("mem"), app.Get("gpus")
+	role.Instances = instances.Int(1, instancesRange)
+	role.CPUs = app.Get("cpus").Float(defaultCPUs, cpusRange)
+	role.Mem = mem.Float(defaultMem, memRange)
+	role.Disk = app.Get("disk").Float(0, diskRange)
+	role.GPUs = gpus.Int(0, gpusRange)
+
+	if role.Instances == 0 {
+		instances.Warn("is 0, so the job is accepted but runs nothing")
+	}
+	if (!gpus.Given() || gpus.Is("0")) && isGPUImage(role.Image()) {
+		gpus.Warn(fmt.Sprintf(`the image %s is made for GPUs, but the job asks for none and will see none; set "gpus": 1 to get one`,
+			diag.Quote(role.Image())))
+	}
+	if role.GPUs > 0 && role.Mem < importMem {
+		amount := fmt.Sprintf("the default of %d MiB", defaultMem)
+		if mem.Given() {
+			amount = fmt.Sprintf("%g MiB", role.Mem)
+		}
+		// A value that was refused has its message already.
+		if n, ok := mem.AsNumber(); !mem.Given() || ok && n == role.Mem {
+			mem.Warn(fmt.Sprintf(`%s is too little to import TensorFlow, which takes about %d MiB, so a task that uses it will be killed; set "mem": 4096 or more`,
+				amount, importMem))
+		}
+	}
+}
+
+var (
+	gpuWord   = regexp.MustCompile(`(^|[/:._-])(cuda|gpu)([^a-z]|$)`)
+	noGPUWord = regexp.MustCompile(`[/:._-](no|non|without)[_-](cuda|gpu)`)
+)
+
+func isGPUImage(image string) bool {
+	if registry, rest, ok := strings.Cut(image, "/"); ok && strings.ContainsAny(registry, ".:") {
+		image = rest
+	}
+	image = strings.ToLower(image)
+	return gpuWord.MatchString(image) && !noGPUWord.MatchString(image)
+}
