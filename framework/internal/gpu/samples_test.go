@@ -1,0 +1,114 @@
+package gpu
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// sampleDir holds outputs published by owners of real GPUs. It lies beside the
+// repository, and most checkouts lack it.
+const sampleDir = "../../../../shared/data/gpu-output"
+
+// eachSample checks own, and then each real output whose name matches pattern.
+func eachSample(t *testing.T, pattern, own string, check func(t *testing.T, text string)) {
+	t.Run("own", func(t *testing.T) { check(t, own) })
+	if _, err := os.Stat(sampleDir); err != nil {
+		return
+	}
+	files, err := filepath.Glob(filepath.Join(sampleDir, pattern))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		t.Run(filepath.Base(file), func(t *testing.T) { check(t, string(text)) })
+	}
+}
+
+func findAll(pattern, text string) []string {
+	return regexp.MustCompile(pattern).FindAllString(text, -1)
+}
+
+func TestQuerySamples(t *testing.T) {
+	const own = "index, uuid, name, memory.used [MiB], memory.total [MiB]\n0, GPU-0a, Tesla T4, 3 MiB, 15360 MiB\n"
+	eachSample(t, "smi-query-*", own, func(t *testing.T, text string) {
+		devices, err := parseQuery(text)
+		require.NoError(t, err)
+		require.Equal(t, findAll(`GPU-[0-9a-f-]+`, text), IDs(devices))
+		lines := strings.Split(text, "\n")
+		for i, d := range devices {
+			row := lines[i+1]
+			assert.Equal(t, findAll(`(NVIDIA|GeForce|Tesla) [^,]+`, row), []string{d.Model})
+			assert.Equal(t, strings.Join(findAll(`\w+:\w+:\w+\.\d`, row), ""), d.BusID)
+			if sizes := findAll(`\d+ MiB`, row); len(sizes) > 0 {
+				assert.Equal(t, sizes[len(sizes)-1], fmt.Sprint(d.MemoryMiB, " MiB"))
+			}
+		}
+	})
+}
+
+func TestListSamples(t *testing.T) {
+	const own = "GPU 0: A100 (UUID: GPU-0a)\n  MIG 1g.5gb      Device  0: (UUID: MIG-1b)\nGPU 1: T4 (UUID: GPU-2c)\n"
+	eachSample(t, "smi-L-*", own, func(t *testing.T, text string) {
+		var ids []string
+		for id, parts := range parseList(text) {
+			ids = append(ids, "UUID: "+id)
+			for _, part := range parts {
+				assert.NoError(t, checkID(part.id))
+				ids = append(ids, "UUID: "+part.id)
+			}
+		}
+		assert.ElementsMatch(t, findAll(`UUID: [^)]+`, text), ids)
+	})
+}
+
+func TestInformationSamples(t *testing.T) {
+	const own = "Model: \t\t Tesla T4\nGPU UUID: \t GPU-0a\nBus Location: \t 0000:00:1e.0\nDevice Minor: \t 3\n"
+	eachSample(t, "proc-information-*", own, func(t *testing.T, text string) {
+		d, err := ParseInformation(text, "/dev")
+		require.NoError(t, err)
+		assert.Equal(t, findAll(`GPU-[0-9a-f-]+`, text), []string{d.ID})
+		assert.Equal(t, findAll(`\w+:\w+:\w+\.\d`, text), []string{d.BusID})
+		assert.Equal(t, findAll(`(GeForce|Tesla) .+`, text), []string{d.Model})
+		var node string
+		if m := regexp.MustCompile(`Minor:\s+(\d+)`).FindStringSubmatch(text); m != nil {
+			node = "/dev/nvidia" + m[1]
+		}
+		assert.Equal(t, node, d.Path)
+	})
+}
+
+func TestTruncatedInventorySamples(t *testing.T) {
+	eachSample(t, "plugin-mesos-cli-TRUNCATED*", "--attributes=gpus:"+pluginBlob[:len(pluginBlob)-20], func(t *testing.T, text string) {
+		flag := strings.TrimPrefix(strings.TrimSpace(text), "--attributes=")
+		h := agent(flag)
+		assert.Regexp(t, "cut short.*whole output of nvidia-docker's /mesos/cli", h.Problem)
+		assert.Empty(t, h.Devices)
+
+		// What there is of it shows that the encoding and the field names are right.
+		start, _ := inflate(strings.TrimPrefix(flag, "gpus:"))
+		assert.Regexp(t, `^{"Version":{"Driver":"[\d.]+".*"Devices":\[\s*{"UUID":"GPU-[^"]+","Path":"/dev/nvidia\d+","Model":`, string(start))
+	})
+}
+
+// The devices runtime gives what the plugin's /docker/cli gives, but for
+// nvidia-uvm-tools, which a host may lack.
+func TestDockerCLISamples(t *testing.T) {
+	const own = "--volume-driver=nvidia-docker --volume=nvidia_driver_384.81:/usr/local/nvidia:ro " +
+		"--device=/dev/nvidiactl --device=/dev/nvidia-uvm --device=/dev/nvidia3"
+	eachSample(t, "plugin-docker-cli*", own, func(t *testing.T, text string) {
+		h := Host{Runtime: RuntimeDevices, Driver: findAll(`\d+\.\d+`, text)[0]}
+		for _, node := range findAll(`/dev/nvidia\d+`, text) {
+			h.Devices = append(h.Devices, Device{ID: "GPU-a", Path: node})
+		}
+		want := strings.Fields(strings.Replace(text, "--device=/dev/nvidia-uvm-tools", "", 1))
+		assert.Equal(t, want, flags(h.Access(h.Devices, true)))
+	})
+}
