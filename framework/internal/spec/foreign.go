@@ -2,6 +2,7 @@ package spec
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
@@ -46,8 +47,8 @@ var foreignFormats = []struct {
 
 // refuseForeign reports whether root is another scheduler's file, and refuses it if so.
 func refuseForeign(root doc.Value) bool {
-	if root.Kind() == doc.List && root.Len() > 0 {
-		root = root.Items("")[0]
+	if root.Kind() == doc.List {
+		return slices.ContainsFunc(root.Items(""), refuseForeign)
 	}
 	if root.Has("id") {
 		return false

@@ -72,13 +72,13 @@ func (f *Fields) guess(key string, options []string) string {
 	if meant, ok := f.hints[strings.ToLower(key)]; ok {
 		return meant
 	}
-	return closest(key, options)
+	return Closest(key, options)
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// closest returns the option that word is a likely misspelling of, or "".
-func closest(word string, options []string) string {
+// Closest returns the option that word is a likely misspelling of, or "".
+func Closest(word string, options []string) string {
 	const longestKey = 40
 	if len(word) > longestKey {
 		return ""

@@ -73,7 +73,7 @@ func (v Value) Choice(fallback string, options ...string) string {
 		}
 	}
 	fix := "use one of " + strings.Join(options, ", ")
-	if near := closest(v.node.Text, options); near != "" {
+	if near := Closest(v.node.Text, options); near != "" {
 		fix = fmt.Sprintf("did you mean %q?", near)
 	}
 	v.Refuse(v.Describe()+" is not a known value", fix)

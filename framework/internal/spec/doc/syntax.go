@@ -19,7 +19,7 @@ type syntaxError struct {
 
 var (
 	bareWord    = regexp.MustCompile(`^[\pL\pN_.+/-]+`)
-	placeholder = regexp.MustCompile(`^(\{\{|\{%|\$[{(\w]|<[\w%])`)
+	placeholder = regexp.MustCompile(`^(\{[{%]|\$[{(\w]|<[\w%]|%[\w(\s])`)
 	validEscape = regexp.MustCompile(`^\\(["\\/bfnrt]|u[0-9a-fA-F]{4})`)
 )
 
@@ -48,10 +48,12 @@ func explain(text string, lines lineIndex, err error) *syntaxError {
 	switch {
 	case strings.ContainsRune("“”„‘’«»", first):
 		return found(fmt.Sprintf("%c is a typographic quote, as word processors write them", first), `use straight double quotes (") throughout`)
+	case strings.HasPrefix(rest, "```"):
+		return found("a Markdown code fence (```) was copied with the JSON", "remove the lines that start with ```")
 	case first == '\'', first == '`':
 		return found("JSON has no single quotes", `use double quotes (") around keys and text`)
-	case placeholder.MatchString(rest), offset > 0 && placeholder.MatchString(text[offset-1:]):
-		return found("a template's placeholder is left at "+near, "fill in the template first")
+	case placeholder.MatchString(rest), strings.HasSuffix(strings.TrimRight(text[:offset], " "), "{{"):
+		return found("a template's placeholder is left on this line", "fill in the template first")
 	case !unicode.IsPrint(first):
 		return found(fmt.Sprintf("there is an invisible character here (%U)", first), "delete it")
 	case reading("after top-level value"):

@@ -54,7 +54,7 @@ func readUser(v doc.Value, c container) string {
 		return ""
 	}
 	user, ok := v.Text()
-	switch {
+	switch user = strings.TrimSpace(user); {
 	case !ok:
 	case !userName.MatchString(user):
 		v.Refuse(v.Describe()+" is not a user name", `give a name such as "nobody" or, with an image, a uid:gid such as "1000:1000"`)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,10 @@ var (
 		string(job.Unique), string(job.Cluster), string(job.Like), string(job.Unlike),
 		string(job.MaxPer), string(job.GroupBy), string(job.Is),
 	}
-	countRange = doc.Range{Min: 1, Max: 1 << 30, Fix: `give a count, such as "2"`}
+	// builtInFields are worth a warning when misspelt, since the job would wait for ever.
+	// "region" and "zone" are common attributes, so their @ forms are not among them.
+	builtInFields = []string{"hostname", "@hostname"}
+	countRange    = doc.Range{Min: 1, Max: 1 << 30, Fix: `give a count, such as "2"`}
 )
 
 func readConstraints(v doc.Value) []job.Constraint {
@@ -43,12 +47,15 @@ func readConstraints(v doc.Value) []job.Constraint {
 
 func readConstraint(v doc.Value) job.Constraint {
 	parts := v.Items("")
-	if len(parts) < 2 || v.Len() > 3 || parts[0].Empty() || parts[1].Empty() {
+	if len(parts) < 2 || v.Len() > 3 || parts[0].Kind() == doc.String && parts[0].Is("") || parts[1].Empty() {
 		v.Refuse("a constraint is a field, an operator and at most one value", "write constraints like "+constraintsExample)
 		return job.Constraint{}
 	}
 	field, _ := parts[0].Text()
 	c := job.Constraint{Field: strings.TrimSpace(field), Operator: job.Operator(parts[1].Choice("", operators...))}
+	if meant := doc.Closest(c.Field, builtInFields); meant != "" && !slices.Contains(builtInFields, c.Field) {
+		parts[0].Warn(fmt.Sprintf("%s is taken for the name of an attribute that the machines must have; did you mean %q?", parts[0].Describe(), meant))
+	}
 	if len(parts) == 2 || parts[2].Empty() {
 		switch c.Operator {
 		case job.Like, job.Unlike, job.MaxPer, job.Is:

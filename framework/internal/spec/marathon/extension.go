@@ -32,6 +32,10 @@ func readExtension(v doc.Value, spec *job.Spec, role *job.Role) {
 	role.CheckTimeoutSeconds = readSeconds(f.Get("checkTimeout"), defaultCheckTimeout, checkTimeoutRange)
 	spec.LostRetries = f.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
 	warnIgnored(f, ignoredInExtension)
+	// {"chief": {}} looks empty, but it asks for a role.
+	if roles := f.Get("roles"); roles.Len() > 0 || !roles.Empty() {
+		roles.Warn(`ignored; the job runs as the one role "worker", with the app's own command and resources, and no TF_CONFIG`)
+	}
 	warnMisplaced(f, "tfmesos")
 	f.Close()
 }

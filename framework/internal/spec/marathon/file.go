@@ -21,12 +21,11 @@ const maxTasks = 100_000
 // server's reply. They are valid only if nothing in root was refused.
 func Read(root doc.Value) []job.Spec {
 	f := file{lines: map[string]int{}}
-	switch root.Kind() {
-	case doc.List:
+	if root.Kind() == doc.List {
 		for _, item := range root.Items("") {
 			f.top(item)
 		}
-	default:
+	} else {
 		f.top(root)
 	}
 	if !f.sawApp {

@@ -74,7 +74,7 @@ func badSegment(segment string) bool { return !idSegment.MatchString(segment) }
 // respell returns a valid id that is close to text.
 func respell(text string) string {
 	var segments []string
-	plain := accents.ReplaceAllString(norm.NFD.String(strings.ToLower(text)), "")
+	plain := accents.ReplaceAllString(strings.ToLower(norm.NFKD.String(text)), "")
 	for segment := range strings.SplitSeq(plain, "/") {
 		var labels []string
 		for label := range strings.SplitSeq(segment, ".") {

@@ -21,7 +21,7 @@ const (
 	noOrder        = "jobs start in any order, as room allows"
 	machinesLogin  = "the image is pulled with the Docker login that Mesos has on each machine, or with a .docker/config.json that the job fetches"
 	neverUpgraded  = "a running job is never scaled or replaced"
-	schedulersRole = "the job may use all of the cluster that the scheduler's Mesos role may; use constraints to choose machines"
+	schedulersRole = "the job runs on any machine that Mesos offers to the scheduler, unless constraints narrow the choice"
 )
 
 var ignoredInApp = []ignored{
@@ -70,16 +70,12 @@ var ignoredInExtension = []ignored{
 	{"retries", runsOnce, oneOf("0")},
 	{"timeout", "the job runs until it exits or is killed", oneOf("0")},
 	{"priority", "all jobs have the same priority", oneOf("0")},
-	{"roles", `the job runs as the one role "worker", with the app's own command and resources, and no TF_CONFIG`, nil},
 	{"sweep", "the job runs once, without these variables", nil},
 }
 
 func warnIgnored(f *doc.Fields, keys []ignored) {
 	for _, k := range keys {
-		v := f.Get(k.key)
-		// Naming a role asks for it, though all its fields be inherited.
-		empty := v.Empty() && (k.key != "roles" || v.Len() == 0)
-		if !empty && (k.idle == nil || !k.idle(v)) {
+		if v := f.Get(k.key); !v.Empty() && (k.idle == nil || !k.idle(v)) {
 			v.Warn("ignored; " + k.instead)
 		}
 	}

@@ -42,8 +42,8 @@ func readNetwork(app *doc.Fields, c container) (ports []job.Port, required bool)
 		mappings.Warn("ignored; " + hostNetwork + ", and gets those that portDefinitions or ports lists")
 		return ports, required
 	case len(mapped) > 0:
-		mappings.Warn("ports are not forwarded, so the program takes whichever port of its machine it listens on; " +
-			"each mapping reserves a free one instead, so have it listen on $PORT0, $PORT1 and so on")
+		mappings.Warn("ports are not forwarded, since the task runs on the host network; " +
+			"each mapping reserves a free port of the machine instead, so have the program listen on $PORT0, $PORT1 and so on")
 		if required {
 			require.Warn("ignored with port mappings; the task gets any free ports")
 		}

@@ -1,0 +1,97 @@
+package spec_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestWarnings(t *testing.T) {
+	const firstParameter = "container.docker.parameters[0]"
+	for _, tc := range []struct{ file, field, says string }{
+		{app(`"gpu": 2`), "gpu", `did you mean "gpus"?`},
+		{app(`"GPUs": 2`), "GPUs", `did you mean "gpus"?`},
+		{app(`"gups": 2`), "gups", `did you mean "gpus"?`},
+		{app(`"health_checks": [{"path": "/"}]`), "health_checks", `did you mean "healthChecks"?`},
+		{app(`"volumes": [{"hostPath": "/a"}]`), "volumes", `did you mean "container.volumes"?`},
+		{app(`"tfmesos": {"chek": "off"}`), "tfmesos.chek", `did you mean "check"?`},
+		{app(`"fetch": [{"uri": "a", "extact": false}]`), "fetch[0].extact", `did you mean "extract"?`},
+		{docker(`"gpus": 1`), "container.docker.gpus", `beside "id"`},
+		{app(`"constraints": [["Hostname", "UNIQUE"]]`), "constraints[0][0]", `did you mean "hostname"?`},
+
+		{app(`"instances": 0`), "instances", "runs nothing"},
+		{app(`"gpus": 1`), "mem", "the default of 128 MiB is too little"},
+		{app(`"gpus": 1, "mem": 8`), "mem", "8 MiB is too little"},
+		{app(`"container": {"docker": {"image": "nvidia/cuda:12.4.1-base"}}`), "gpus", "will see none"},
+		{app(`"gpus": 0, "container": {"docker": {"image": "tensorflow/tensorflow:latest-gpu"}}`), "gpus", "will see none"},
+		{app(`"env": {"CUDA_VISIBLE_DEVICES": "0"}`), "env.CUDA_VISIBLE_DEVICES", "tfmesos sets"},
+
+		{parameter("env", "NV_GPU"), firstParameter, "tfmesos sets NV_GPU"},
+		{parameter("gpus", "all"), firstParameter, "tfmesos chooses"},
+		{parameter("runtime", "nvidia"), firstParameter, "tfmesos chooses"},
+		{parameter("privileged", "true"), firstParameter, "unprivileged"},
+		{parameter("device", "/dev/nvidia0"), firstParameter, "not reserved"},
+		{parameter("p", "80:80"), firstParameter, "host network"},
+		{docker(`"privileged": true`), "container.docker.privileged", "unprivileged"},
+		{docker(`"pullConfig": {"secret": "s"}`), "container.docker.pullConfig", "Docker login"},
+		{app(`"container": {"type": "MESOS", "docker": {"image": "tf"}}`), "container.type", "through Docker"},
+		{app(`"container": {"type": "MESOS", "volumes": [{"hostPath": "/a", "containerPath": "/a"}]}`), "container.volumes[0]", "as it is"},
+
+		{docker(`"network": "BRIDGE"`), "container.docker.network", "host network"},
+		{docker(`"portMappings": [{"containerPort": 80, "hostPort": 8080}]`), "container.docker.portMappings", "$PORT0"},
+		{app(`"networks": [{"name": "dcos"}]`), "networks[0]", "host network"},
+		{app(`"ipAddress": {"networkName": "dcos"}`), "ipAddress", "host network"},
+
+		{app(`"healthChecks": [{"path": "/"}]`), "healthChecks", "until its command exits"},
+		{app(`"acceptedResourceRoles": ["*", "ml"]`), "acceptedResourceRoles", "any machine"},
+		{app(`"role": "ml"`), "role", "scheduler was started with"},
+		{app(`"backoffSeconds": 5`), "backoffSeconds", "runs once"},
+		{app(`"upgradeStrategy": {"maximumOverCapacity": 0}`), "upgradeStrategy", "never scaled"},
+		{app(`"unreachableStrategy": "disabled"`), "unreachableStrategy", "lostRetries"},
+		{app(`"dependencies": ["/b"]`), "dependencies", "any order"},
+		{`{"dependencies": ["/b"], "apps": [` + app(`"cpus": 1`) + `]}`, "dependencies", "any order"},
+		{app(`"tfmesos": {"restart": "always"}`), "tfmesos.restart", "runs once"},
+		{app(`"tfmesos": {"retries": 3}`), "tfmesos.retries", "runs once"},
+		{app(`"tfmesos": {"timeout": "2h"}`), "tfmesos.timeout", "until it exits"},
+		{app(`"tfmesos": {"priority": 1}`), "tfmesos.priority", "same priority"},
+		{app(`"tfmesos": {"roles": {"chief": {}}}`), "tfmesos.roles", `one role "worker"`},
+		{app(`"tfmesos": {"sweep": {"LR": [1]}}`), "tfmesos.sweep", "without these variables"},
+	} {
+		t.Run(tc.field+" "+tc.says, func(t *testing.T) {
+			warnings := accept(t, tc.file).Warnings
+			require.Len(t, warnings, 1)
+			assert.True(t, strings.HasPrefix(warnings[0], "job.json:1: "+tc.field+": "), warnings[0])
+			assert.Contains(t, warnings[0], tc.says)
+		})
+	}
+}
+
+func TestNoWarning(t *testing.T) {
+	for name, file := range map[string]string{
+		"empty values": app(`"healthChecks": [], "dependencies": null, "secrets": {}, "executor": "", "container": {}, "args": [],
+			"ipAddress": {"groups": []}, "whatever": null, "tfmesos": {"roles": {}, "sweep": null}`),
+		"values that ask for nothing": app(`"tty": false, "acceptedResourceRoles": ["*"], "networks": [{"mode": "host"}],
+			"tfmesos": {"restart": "never", "retries": 0, "priority": 0.0}`),
+		"Docker's defaults": docker(`"privileged": false, "network": "HOST", "portMappings": [], "parameters": [{"key": "restart", "value": "no"}]`),
+		"a server's reply": `{"app": ` + app(`"backoffSeconds": 1, "backoffFactor": 1.15, "maxLaunchDelaySeconds": 3600,
+			"killSelection": "YOUNGEST_FIRST", "upgradeStrategy": {"minimumHealthCapacity": 1.0, "maximumOverCapacity": 1},
+			"unreachableStrategy": {"inactiveAfterSeconds": 0, "expungeAfterSeconds": 0}, "role": "slave_public",
+			"version": "2020-01-01T00:00:00.000Z", "versionInfo": {"lastScalingAt": "2020-01-01T00:00:00.000Z"},
+			"tasksRunning": 1, "tasksStaged": 0, "tasks": [{"id": "a.1"}], "deployments": [{"id": "d"}]`) + `}`,
+		"notes":                  app(`"$schema": "job.schema.json", "_comment": "nightly"`),
+		"GPUs under Docker":      app(`"gpus": 1, "mem": 512, "container": {"type": "DOCKER", "docker": {"image": "nvidia/cuda"}}`),
+		"another device":         parameter("device", "/dev/fuse"),
+		"another runtime":        parameter("runtime", "runc"),
+		"a mount over /mnt":      volume("/mnt", "/mnt"),
+		"cuda within a word":     app(`"container": {"docker": {"image": "barracuda"}}`),
+		"gpu in a registry name": app(`"container": {"docker": {"image": "gpu-1.example.com:5000/tf:no-gpu"}}`),
+	} {
+		t.Run(name, func(t *testing.T) { assert.Empty(t, accept(t, file).Warnings) })
+	}
+}
+
+func TestFarFetchedKeyGetsNoGuess(t *testing.T) {
+	assert.Equal(t, []string{"job.json:1: remarks: unknown key, which is ignored"}, accept(t, app(`"remarks": "a"`)).Warnings)
+}
