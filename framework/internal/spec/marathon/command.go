@@ -21,6 +21,9 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	default:
 		cmd, _ = cmdValue.Text()
 		checkLength(cmdValue, cmd)
+		if strings.ContainsRune(cmd, '\u00a0') {
+			cmdValue.Warn("holds a no-break space (U+00A0), as text copied from a web page may; the shell will not split words there, so retype the spaces")
+		}
 	}
 	args = argsValue.Words(`["python", "train.py"], or use "cmd" for a line of shell`)
 	for _, arg := range args {
