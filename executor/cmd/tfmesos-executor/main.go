@@ -1,0 +1,61 @@
+// Command tfmesos-executor runs one tfmesos task for a Mesos agent.
+//
+// In a container it is mounted as /sbin/docker-init, so Docker starts it as
+// PID 1 with the arguments "-- ENTRYPOINT CMD".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/tfmesos/tfmesos/executor/internal/driver"
+	"github.com/tfmesos/tfmesos/executor/internal/task"
+)
+
+var version = "dev"
+
+const about = `tfmesos-executor runs one task of a tfmesos job: it locks the task's GPUs, asks
+TensorFlow what it sees, and starts the command. A Mesos agent starts it; it is
+not run by hand. To run a job, use "tfmesos submit".`
+
+func main() {
+	os.Exit(execute())
+}
+
+func execute() int {
+	if len(os.Args) == 2 && os.Args[1] == "--version" {
+		fmt.Println("tfmesos-executor", version)
+		return 0
+	}
+	logger := log.New(os.Stderr, "tfmesos: ", 0)
+	config, err := driver.ConfigFromEnv(os.Getenv)
+	if errors.Is(err, driver.ErrNoAgent) {
+		fmt.Fprintln(os.Stderr, about)
+		return 2
+	} else if err != nil {
+		logger.Print(err)
+		return 2
+	}
+
+	// A closed log must not end the task. Unlike an ignored signal, a handled
+	// one is not passed on to the command.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+
+	host := task.Host{Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr, Log: logger}
+	if i := slices.Index(os.Args, "--"); i >= 0 {
+		host.Argv = os.Args[i+1:]
+	}
+	if err := driver.Run(ctx, config, func(data []byte) driver.Task { return task.New(host, data) }); err != nil {
+		logger.Print(err)
+		return 1
+	}
+	return 0
+}

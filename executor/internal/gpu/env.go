@@ -1,0 +1,49 @@
+package gpu
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Env returns the variables that show a task its GPUs. They go over the job's and the image's.
+func (a *Allocation) Env() map[string]string {
+	ids := a.visibleIDs()
+	list := strings.Join(ids, ",")
+	env := map[string]string{
+		"NV_GPU":                 list,
+		"CUDA_VISIBLE_DEVICES":   list,
+		"NVIDIA_VISIBLE_DEVICES": cmp.Or(list, "void"),
+	}
+	if slices.ContainsFunc(ids, isIndex) {
+		// Indexes are nvidia-smi's, while CUDA by default counts the fastest GPU first.
+		env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+	}
+	if sim := a.Simulation; sim != nil {
+		env["TFMESOS_SIMULATED_DEV"] = a.devDir
+		env["TFMESOS_SIMULATED_DRIVER"] = sim.DriverDir
+		if sim.Plugin != "" {
+			env["TF_PLUGGABLE_DEVICE_LIBRARY_PATH"] = sim.Plugin
+		}
+	}
+	return env
+}
+
+// visibleIDs names the GPUs as CUDA must be told them. In a container CUDA
+// counts only what was let in, so the host's indexes would select wrongly.
+func (a *Allocation) visibleIDs() []string {
+	ids := a.IDs()
+	if !a.Container || !slices.ContainsFunc(ids, isIndex) {
+		return ids
+	}
+	anonymous := slices.ContainsFunc(a.GPUs, func(g GPU) bool { return g.UUID == "" })
+	for i, g := range a.GPUs {
+		if anonymous {
+			ids[i] = strconv.Itoa(i)
+		} else {
+			ids[i] = g.UUID
+		}
+	}
+	return ids
+}

@@ -1,0 +1,115 @@
+// Package probe asks TensorFlow, in a child process, which devices a task can
+// use, and compares its answer and the device nodes with the allocation.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/executor/internal/run"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+const defaultTimeout = 5 * time.Minute
+
+// The sources of a listing.
+const (
+	sourceTensorFlow = "tensorflow"
+	sourceNodes      = "device-nodes"
+)
+
+// A Check is the look before a task's command.
+type Check struct {
+	Launch     *pb.Launch
+	Allocation *gpu.Allocation
+	// Env is the command's environment.
+	Env run.Env
+	// Locks are inherited by the child, which touches the GPUs.
+	Locks gpu.Locks
+}
+
+// Result is what a check found.
+type Result struct {
+	Listing *pb.Listing
+	// Mismatch says why the task does not have exactly its GPUs, and is nil if it has.
+	Mismatch *pb.Outcome
+	// Stuck is set if the child could not be killed. Nothing may run beside it.
+	Stuck bool
+}
+
+// Run makes the check. If ctx ends first, the result means nothing.
+func (c Check) Run(ctx context.Context) Result {
+	var a answer
+	if !c.lacksPlugin() {
+		ctx, cancel := context.WithTimeout(ctx, c.timeout())
+		defer cancel()
+		a = c.ask(ctx)
+	}
+	// The nodes come second, because on a host CUDA's first use may be what creates them.
+	return c.judge(a, c.Allocation.CheckNodes())
+}
+
+func (c Check) timeout() time.Duration {
+	return cmp.Or(time.Duration(c.Launch.GetCheckTimeoutSeconds())*time.Second, defaultTimeout)
+}
+
+// lacksPlugin reports whether the task has simulated GPUs that no TensorFlow could list.
+func (c Check) lacksPlugin() bool {
+	sim := c.Allocation.Simulation
+	return sim != nil && sim.HasCards && sim.Plugin == "" && len(c.Allocation.GPUs) > 0
+}
+
+func (c Check) judge(a answer, nodes gpu.Nodes) Result {
+	listing := &pb.Listing{Source: sourceNodes, Version: a.Version, Nodes: nodes.Open}
+	var mismatch *pb.Outcome
+	switch why := c.whyUnasked(a); {
+	case a.exit.Survivors:
+		mismatch = report.CheckTimeout.Because("The device check is stuck and cannot be killed; look for a hung %s in the agent's kernel log.", c.Allocation.Noun())
+	case a.Listed:
+		listing.Source, listing.Devices = sourceTensorFlow, a.devices()
+		mismatch, listing.Note = c.compare(a, nodes)
+		if mismatch == nil && len(nodes.Open) == 0 && c.Allocation.Simulation == nil {
+			nodes.Mismatch = nil // TensorFlow reaches the right GPUs by some other way
+		}
+	case why != "" && nodes.Gateway != "":
+		listing.Note = fmt.Sprintf("%s, and GPUs behind %s have no device nodes, so nothing was checked.", why, nodes.Gateway)
+	case why != "":
+		listing.Note = fmt.Sprintf("%s, so only the %s device nodes were checked.", why, c.Allocation.Noun())
+	default:
+		mismatch = c.explainSilence(a)
+	}
+	if listing.Source == sourceNodes {
+		for _, node := range nodes.Own {
+			listing.Devices = append(listing.Devices, &pb.Device{Name: node, Type: "GPU", Description: c.Allocation.Noun() + " device node"})
+		}
+	}
+
+	// A wrong node is the deeper cause of whatever TensorFlow made of it.
+	if mismatch = cmp.Or(nodes.Mismatch, mismatch); mismatch != nil {
+		mismatch.StderrTail = a.log
+	}
+	return Result{Listing: listing, Mismatch: mismatch, Stuck: a.exit.Survivors}
+}
+
+// whyUnasked says why there was no TensorFlow to ask, or "" if there was or should have been.
+func (c Check) whyUnasked(a answer) string {
+	python := strings.Join(a.python, " ")
+	switch {
+	case c.lacksPlugin():
+		return "The plugin that shows simulated GPUs to TensorFlow was not built (it needs TensorFlow and a C compiler on the host)"
+	case a.python == nil:
+		return "There is no Python on the job's PATH"
+	case a.Absent:
+		return "TensorFlow is not installed for " + python
+	case a.Unlistable:
+		return "This TensorFlow is too old to list its devices"
+	case a.neverRan() && len(c.Launch.GetPython()) == 0:
+		return fmt.Sprintf("%s does not start (%s)", python, a.startFailure())
+	}
+	return ""
+}

@@ -1,0 +1,105 @@
+package probe
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/tfmesos/tfmesos/executor/internal/report"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// explainShortfall says why TensorFlow lists fewer GPUs than the task was given.
+func (c Check) explainShortfall(a answer, listed int) *pb.Outcome {
+	fact := fmt.Sprintf("TensorFlow lists %s where the task was given %d", c.Allocation.Count(listed), len(c.Allocation.GPUs))
+	// The simulated plugin works with any build, so what the log says of CUDA is beside the point.
+	if sim := c.Allocation.Simulation; sim != nil {
+		if sim.Plugin == "" || !sim.HasCards {
+			return report.NoDriver.Because("%s, because the simulated driver, which stands for libcuda, is missing from %s; make sure that no volume or Docker parameter hides that folder.", fact, sim.DriverDir)
+		}
+		return report.MissingGPU.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for (the job has %s), and let nothing change CUDA_VISIBLE_DEVICES.", fact, a.Version)
+	}
+	if listed == 0 && a.CUDA != nil && !*a.CUDA {
+		return report.CPUOnlyBuild.Because("%s, because this TensorFlow (%s) is a CPU-only build; use a GPU build, such as a tensorflow/tensorflow image whose tag ends in -gpu.", fact, a.Version)
+	}
+	return cmp.Or(diagnose(fact, a.log),
+		report.MissingGPU.Because("%s, and its log names no known cause; read that log, and run nvidia-smi in the same image on the agent.", fact))
+}
+
+// explainSilence says why the script gave no list.
+func (c Check) explainSilence(a answer) *pb.Outcome {
+	step := "importing TensorFlow"
+	if a.Imported {
+		step = "listing TensorFlow's devices"
+	}
+	memory := report.Memory(c.Launch.GetMemMib())
+	switch {
+	case a.exit.OOM.Ours(c.Launch.GetContainer()), strings.HasPrefix(a.Error, "MemoryError"):
+		return report.CheckOutOfMemory.Because("The task ran out of memory while %s; raise %s, to 1024 at the least.", step, memory)
+	case a.exit.Stopped:
+		return report.CheckTimeout.Because("The device check was still %s after %v; give the job more \"cpus\" and %s, look for a hung %s, or set tfmesos.check to \"off\".",
+			step, c.timeout(), memory, c.Allocation.Noun())
+	case a.neverRan():
+		return report.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the Python on the job's PATH.",
+			strings.Join(a.python, " "), a.startFailure())
+	}
+
+	cause, fact := report.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, step)
+	switch {
+	case a.Error != "" && a.Imported:
+		fact = fmt.Sprintf("TensorFlow fails to list its devices (%s)", gist(a.Error))
+	case a.Error != "":
+		cause, fact = report.ImportFailed, fmt.Sprintf("TensorFlow fails to import (%s)", gist(a.Error))
+	case a.exit.Signal == syscall.SIGILL:
+		return cause.Because("%s; use a build that needs no instructions, such as AVX, which the agent's CPU lacks.", fact)
+	case a.exit.SIGKILLed():
+		return cause.Because("%s, possibly for lack of memory; raise %s, and read the agent's kernel log.", fact, memory)
+	}
+	if sim := c.Allocation.Simulation; sim != nil && sim.Plugin != "" && strings.Contains(a.Error+a.log, sim.Plugin) {
+		return cause.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for.", fact)
+	}
+	// An exception is explained by its own text alone: the log before it is full of harmless warnings.
+	evidence := a.Error
+	if evidence == "" {
+		evidence = lastLine(a.log)
+	}
+	return cmp.Or(diagnose(fact, evidence), cause.Because("%s; mend the TensorFlow installation that the job uses, starting from its log.", fact))
+}
+
+// startFailure says how an interpreter failed to run the script.
+func (a answer) startFailure() string {
+	if a.startErr != nil {
+		return a.startErr.Error()
+	}
+	if line := lastLine(a.log); line != "" {
+		return fmt.Sprintf("it %s: %s", a.exit, shorten(line))
+	}
+	return "it " + a.exit.String()
+}
+
+// gist returns the line of an exception that says the most. TensorFlow wraps a
+// failed import in a traceback of its own, followed by general advice.
+func gist(exception string) string {
+	best := lastLine(exception)
+	for line := range strings.Lines(exception) {
+		if name, _, ok := strings.Cut(line, ": "); ok && !strings.Contains(name, " ") && strings.HasSuffix(name, "Error") {
+			best = line
+		}
+	}
+	return shorten(strings.TrimRight(best, ". \r\n"))
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+// shorten leaves room in a reason for the fix that follows a quotation.
+func shorten(line string) string {
+	const most = 300
+	if runes := []rune(line); len(runes) > most {
+		return string(runes[:most]) + "…"
+	}
+	return line
+}

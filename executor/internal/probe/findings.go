@@ -1,0 +1,65 @@
+package probe
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"sync"
+)
+
+// findings are what the script writes, merged.
+type findings struct {
+	Started    bool   `json:"started"`
+	Absent     bool   `json:"absent"` // there is no TensorFlow
+	Imported   bool   `json:"imported"`
+	Version    string `json:"version"`
+	CUDA       *bool  `json:"cuda"`
+	Unlistable bool   `json:"unlistable"` // this TensorFlow predates device_lib
+	Listed     bool   `json:"listed"`
+	Devices    []struct {
+		Name        string `json:"name"`
+		Type        string `json:"type"`
+		Memory      int64  `json:"memory"`
+		Description string `json:"description"`
+	} `json:"devices"`
+	Error string `json:"error"`
+}
+
+// A findingsWriter picks the script's lines out of its standard output, however
+// much else is printed there, and passes the rest on.
+type findingsWriter struct {
+	marker string
+	rest   io.Writer
+
+	mu       sync.Mutex
+	line     []byte
+	findings findings
+}
+
+func (w *findingsWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for part := range bytes.Lines(p) {
+		w.line = append(w.line, part...)
+		if bytes.HasSuffix(part, []byte("\n")) || len(w.line) > outputBytes {
+			w.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (w *findingsWriter) endLine() {
+	_, record, marked := bytes.Cut(w.line, []byte(w.marker))
+	isFinding := marked && json.Unmarshal(record, &w.findings) == nil
+	if !isFinding && len(bytes.TrimSpace(w.line)) > 0 {
+		_, _ = w.rest.Write(w.line)
+	}
+	w.line = w.line[:0]
+}
+
+func (w *findingsWriter) result() findings {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.endLine()
+	return w.findings
+}

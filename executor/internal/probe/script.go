@@ -1,0 +1,114 @@
+package probe
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/executor/internal/run"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+//go:embed list_devices.py
+var script []byte
+
+// outputBytes is how much is kept of each of the script's streams.
+const outputBytes = 256 << 10
+
+// An answer is all that came of running the script with one interpreter.
+type answer struct {
+	findings
+	python   []string // nil if there is no Python
+	startErr error
+	exit     run.Exit
+	log      string
+}
+
+func (a answer) devices() []*pb.Device {
+	var devices []*pb.Device
+	for _, d := range a.Devices {
+		devices = append(devices, &pb.Device{Name: d.Name, Type: d.Type, MemoryBytes: d.Memory, Description: d.Description})
+	}
+	return devices
+}
+
+// neverRan reports whether the interpreter, or its wrapper, gave up before the script began.
+func (a answer) neverRan() bool {
+	return !a.Started && !a.Listed && !a.exit.Stopped && !a.exit.SIGKILLed()
+}
+
+// ask runs the script with the first interpreter that has TensorFlow. If none
+// has, it returns the answer of one that at least ran.
+func (c Check) ask(ctx context.Context) answer {
+	var best answer
+	for _, python := range c.interpreters() {
+		a := c.runScript(ctx, python)
+		if !a.Absent && !a.neverRan() || a.exit.Survivors {
+			return a
+		}
+		if !best.Absent {
+			best = a
+		}
+	}
+	return best
+}
+
+func (c Check) interpreters() [][]string {
+	if python := c.Launch.GetPython(); len(python) > 0 {
+		return [][]string{python}
+	}
+	var found [][]string
+	for _, name := range []string{"python3", "python"} {
+		path, err := c.Env.LookPath(name)
+		if err == nil && (found == nil || !sameInterpreter(found[0][0], path)) {
+			found = append(found, []string{path})
+		}
+	}
+	return found
+}
+
+// sameInterpreter also compares folders: a virtual environment's Python is a link to the system's.
+func sameInterpreter(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y) && filepath.Dir(a) == filepath.Dir(b)
+}
+
+func (c Check) runScript(ctx context.Context, python []string) answer {
+	env := maps.Clone(c.Env)
+	env["TF_CPP_MIN_LOG_LEVEL"] = "0"         // some explanations are only INFO
+	env["TF_CPP_VMODULE"] = "dso_loader=1"    // recent releases otherwise do not name a missing library
+	env["TF_FORCE_GPU_ALLOW_GROWTH"] = "true" // listing needs none of the GPU's memory
+
+	// The script travels as one line of an argument. No folder need be writable,
+	// and wrappers may drop standard input, descriptors and line breaks.
+	program := fmt.Sprintf("import binascii; exec(compile(binascii.a2b_base64('%s'), '<tfmesos check>', 'exec'))",
+		base64.StdEncoding.EncodeToString(script))
+	marker := "tfmesos-" + rand.Text() + ":"
+	stdout, stderr := run.NewTail(outputBytes), run.NewTail(outputBytes)
+	lines := &findingsWriter{marker: marker, rest: stdout}
+
+	a := answer{python: python}
+	process, err := run.Start(run.Spec{
+		Argv: slices.Concat(python, []string{"-c", program, marker}),
+		Env:  env, Stdout: lines, Stderr: stderr, Inherit: c.Locks,
+	})
+	if err != nil {
+		a.startErr = err
+		return a
+	}
+	a.exit = process.Wait(run.Ending{Term: ctx.Done(), Kill: ctx.Done()})
+	a.findings = lines.result()
+	// Some wrappers merge the two streams.
+	if a.log = stderr.String(); strings.TrimSpace(a.log) == "" {
+		a.log = stdout.String()
+	}
+	return a
+}

@@ -1,0 +1,69 @@
+package report
+
+import (
+	"fmt"
+
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// A Cause is a stable code for why a task did not succeed.
+type Cause string
+
+// Causes of a command that ran.
+const (
+	ExitCode    Cause = "exit-code"
+	Signal      Cause = "signal"
+	OutOfMemory Cause = "out-of-memory"
+)
+
+// Causes of TASK_KILLED.
+const (
+	Killed    Cause = "killed"     // by the scheduler
+	Shutdown  Cause = "shutdown"   // by the agent, or a signal to the executor
+	AgentLost Cause = "agent-lost" // by the executor, whose agent did not return
+)
+
+// Causes of a command that could not start.
+const (
+	BadLaunch       Cause = "bad-launch"
+	GPUBusy         Cause = "gpu-busy"
+	LockFailed      Cause = "lock-failed"
+	NoCommand       Cause = "no-command"
+	NoShell         Cause = "no-shell"
+	CommandNotFound Cause = "command-not-found"
+	CannotStart     Cause = "cannot-start"
+)
+
+// Causes of a failed check.
+const (
+	NoDriver         Cause = "no-driver"
+	NoDeviceNode     Cause = "no-device-node"
+	ExtraGPU         Cause = "extra-gpu"
+	WrongGPU         Cause = "wrong-gpu"
+	MissingGPU       Cause = "missing-gpu" // for no reason that TensorFlow gives
+	MissingLibrary   Cause = "missing-library"
+	DriverTooOld     Cause = "driver-too-old"
+	DriverMismatch   Cause = "driver-mismatch"
+	DriverUnusable   Cause = "driver-unusable"
+	GPUTooOld        Cause = "gpu-too-old"
+	GPUTooSmall      Cause = "gpu-too-small"
+	CPUOnlyBuild     Cause = "cpu-only-build"
+	ImportFailed     Cause = "import-failed"
+	CheckCrashed     Cause = "check-crashed"
+	CheckOutOfMemory Cause = "check-out-of-memory"
+	CheckTimeout     Cause = "check-timeout"
+	BadPython        Cause = "bad-python"
+)
+
+// Because returns an outcome with this cause and a formatted reason.
+func (c Cause) Because(format string, args ...any) *pb.Outcome {
+	return &pb.Outcome{Cause: string(c), Reason: fmt.Sprintf(format, args...)}
+}
+
+// Memory names a job's memory limit in a reason.
+func Memory(mib float64) string {
+	if mib <= 0 {
+		return `"mem"`
+	}
+	return fmt.Sprintf(`"mem" (now %.0f MiB)`, mib)
+}

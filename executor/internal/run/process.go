@@ -1,0 +1,216 @@
+// Package run starts a program and sees all of its descendants to their end.
+//
+// It waits for every child of the calling process, as PID 1 must. So a process
+// that uses it runs one program at a time, and starts none by other means.
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// sweepInterval is the time between rounds of SIGKILL, which catch processes forked during the round before.
+	sweepInterval = 20 * time.Millisecond
+	// sweepTimeout is how long a killed process may take to go. Freeing a large model's memory takes seconds.
+	sweepTimeout = 2 * time.Minute
+)
+
+// Spec describes a program to start.
+type Spec struct {
+	// Argv is the program, which is looked up on Env's PATH, and its arguments.
+	Argv []string
+	Env  Env
+	// Stdout and Stderr are handed to the program if they are files, and fed from a pipe otherwise.
+	Stdout, Stderr io.Writer
+	// Inherit lists files that stay open for as long as the program or its descendants keep them.
+	Inherit []*os.File
+}
+
+// A Process is a started program and its descendants.
+type Process struct {
+	pid      int
+	streams  streams
+	lifeline *lifeline
+	oom      oomWatch
+
+	status syscall.WaitStatus
+	exited chan struct{} // closed once status is set
+	gone   chan struct{} // closed once no descendant is left
+}
+
+// Start starts a program in the current folder, in a process group of its own.
+func Start(spec Spec) (_ *Process, err error) {
+	path, err := spec.Env.LookPath(spec.Argv[0])
+	if err != nil {
+		return nil, err
+	}
+	// Orphans then become our children instead of init's, so none can slip away.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && os.Getpid() != 1 {
+		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+
+	p := &Process{oom: watchOOM(), exited: make(chan struct{}), gone: make(chan struct{})}
+	if p.lifeline, err = newLifeline(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		p.streams.closeChildEnds()
+		if err != nil {
+			p.lifeline.close()
+		}
+	}()
+	files, err := p.descriptors(spec)
+	if err != nil {
+		return nil, err
+	}
+
+	restore := raiseOOMScore()
+	p.pid, err = syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
+		Env:   spec.Env.List(),
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
+	restore()
+	if errors.Is(err, syscall.ENOENT) {
+		return nil, ErrNoInterpreter // LookPath has just seen the file itself
+	} else if err != nil {
+		return nil, err
+	}
+	p.lifeline.arm(p.pid)
+	go p.reap()
+	return p, nil
+}
+
+// descriptors returns the program's open files, in order.
+func (p *Process) descriptors(spec Spec) ([]uintptr, error) {
+	stdin, err := p.streams.emptyInput()
+	if err != nil {
+		return nil, err
+	}
+	files := []uintptr{stdin.Fd()}
+	for _, w := range []io.Writer{spec.Stdout, spec.Stderr} {
+		f, err := p.streams.file(w)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, f.Fd())
+	}
+	// Shell scripts take 3 to 9 for their own, which would close what is there.
+	for len(files) < 10 {
+		files = append(files, ^uintptr(0))
+	}
+	for _, f := range spec.Inherit {
+		files = append(files, f.Fd())
+	}
+	return append(files, uintptr(p.lifeline.read)), nil
+}
+
+func (p *Process) reap() {
+	defer close(p.gone)
+	for seen := false; ; {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil: // ECHILD: a subreaper without children has no descendants
+			return
+		case pid == p.pid && !seen:
+			p.status, seen = status, true
+			close(p.exited)
+		}
+	}
+}
+
+// Ending says when a process is to be ended.
+type Ending struct {
+	// Term, once closed, has SIGTERM sent to the program and its descendants.
+	Term <-chan struct{}
+	// Kill, once closed after Term, has SIGKILL sent to them.
+	Kill <-chan struct{}
+	// Leftovers is the time between SIGTERM and SIGKILL for processes that remain after the program's own exit.
+	Leftovers time.Duration
+}
+
+// Wait returns once the program and all its descendants are gone and their output is copied.
+func (p *Process) Wait(ending Ending) Exit {
+	var exit Exit
+	var overdue <-chan time.Time
+	select {
+	case <-p.exited:
+		overdue = time.After(ending.Leftovers)
+	case <-ending.Term:
+		exit.Stopped = !isClosed(p.exited)
+	}
+
+	if !isClosed(p.gone) {
+		p.signal(syscall.SIGTERM)
+		p.signal(syscall.SIGCONT) // a stopped process could not act on it
+		select {
+		case <-p.gone:
+		case <-overdue:
+		case <-ending.Kill:
+		}
+	}
+	exit.Survivors = !p.sweep()
+	p.lifeline.close()
+	p.streams.drain()
+
+	switch {
+	case !isClosed(p.exited):
+		exit.Code, exit.Signal = signalBase+int(syscall.SIGKILL), syscall.SIGKILL
+	case p.status.Signaled():
+		exit.Code, exit.Signal = signalBase+int(p.status.Signal()), p.status.Signal()
+	default:
+		exit.Code = p.status.ExitStatus()
+	}
+	exit.OOM = p.oom.kills()
+	return exit
+}
+
+// sweep kills until no descendant is left, and reports whether it got there.
+func (p *Process) sweep() bool {
+	giveUp := time.After(sweepTimeout)
+	for pause := sweepInterval; !isClosed(p.gone); pause = min(2*pause, time.Second) {
+		p.signal(syscall.SIGKILL)
+		select {
+		case <-p.gone:
+		case <-time.After(pause):
+		case <-giveUp:
+			return false
+		}
+	}
+	return true
+}
+
+// signal signals each descendant once. Those in the program's group get it
+// through the group, which no fork can outrun.
+func (p *Process) signal(sig syscall.Signal) {
+	// The id of a group that has emptied may be someone else's by now.
+	groupLives := !isClosed(p.exited)
+	for _, d := range descendants() {
+		if d.PGRP == p.pid {
+			groupLives = true
+		} else {
+			_ = syscall.Kill(d.PID, sig) // it may just have exited
+		}
+	}
+	if groupLives {
+		_ = syscall.Kill(-p.pid, sig)
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,174 @@
+// Package task takes one launch from its locks, through the check and the
+// command, to its last status.
+package task
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"os"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tfmesos/tfmesos/executor/internal/driver"
+	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/probe"
+	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/executor/internal/run"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// Host is what a task takes from the executor's process.
+type Host struct {
+	// Argv is the command that Docker appended to the executor's arguments, if any.
+	Argv           []string
+	Environ        []string
+	Stdout, Stderr *os.File
+	// Log takes the lines that the user needs to see.
+	Log *log.Logger
+}
+
+// A Task is one launch. It implements driver.Task.
+type Task struct {
+	host      Host
+	launch    *pb.Launch
+	launchErr error
+	listing   *pb.Listing
+
+	// term ends at the first request to stop, with a stopped as its cause; kill
+	// ends when the earliest grace period does.
+	term, kill context.Context
+	sendTerm   context.CancelCauseFunc
+	sendKill   context.CancelFunc
+}
+
+// New returns the task for a TaskInfo's data.
+func New(host Host, data []byte) *Task {
+	t := &Task{host: host, launch: &pb.Launch{}}
+	t.launchErr = proto.Unmarshal(data, t.launch)
+	t.term, t.sendTerm = context.WithCancelCause(context.Background())
+	t.kill, t.sendKill = context.WithCancel(context.Background())
+	return t
+}
+
+// Stop ends the check at once, or the command after its grace period. A later
+// call can shorten that period.
+func (t *Task) Stop(stop driver.Stop) {
+	grace := t.grace()
+	if stop.Grace != nil {
+		grace = *stop.Grace
+	}
+	if stop.Limit != nil {
+		grace = min(grace, *stop.Limit)
+	}
+	t.sendTerm(stopped{stop.Origin})
+	time.AfterFunc(grace, t.sendKill)
+}
+
+// Run returns the last status, by which time no process is left and the locks are free.
+func (t *Task) Run(progress func(driver.Status)) driver.Status {
+	outcome := t.run(progress)
+	r := report.New(t.listing, outcome)
+	status := driver.Status{State: driver.Failed, Message: r.Outcome.Reason, Data: report.Encode(r)}
+	switch report.Cause(outcome.Cause) {
+	case "":
+		status.State = driver.Finished
+	case report.Killed, report.Shutdown, report.AgentLost:
+		status.State = driver.Killed
+	}
+	return status
+}
+
+func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
+	if t.launchErr != nil {
+		return report.BadLaunch.Because("The executor cannot read the task's data (%v); use the tfmesos-executor that came with the scheduler.", t.launchErr)
+	}
+	locks, busy, err := gpu.Lock(t.launch.Gpus)
+	defer locks.Release()
+	allocation := gpu.Resolve(t.launch)
+	if err != nil {
+		return report.LockFailed.Because("The task cannot lock a %s (%v); let its user read that folder, or create it.", allocation.Noun(), err)
+	}
+	if len(busy) > 0 {
+		outcome := report.GPUBusy.Because("Another task on this host holds the lock of %s %s; wait for it to end, or use another.", allocation.Noun(), strings.Join(busy, ", "))
+		outcome.BusyGpus = busy
+		return outcome
+	}
+
+	env := environment(t.host.Environ, t.launch, allocation)
+	if err := prepareOutputDir(t.launch.OutputDir); err != nil {
+		t.host.Log.Printf("the output folder is not writable (%v); give the task's user access to it, or set the job's \"user\"", err)
+	}
+
+	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Env: env, Locks: locks})
+	if t.term.Err() != nil {
+		return t.stopOutcome()
+	}
+	progress(driver.Status{State: driver.Starting, Data: report.Encode(report.New(t.listing, nil))})
+	if mismatch != nil {
+		return mismatch
+	}
+	return t.runCommand(env, locks, func() { progress(driver.Status{State: driver.Running}) })
+}
+
+// check sets the listing, and returns the mismatch that forbids the command, if any.
+func (t *Task) check(check probe.Check) *pb.Outcome {
+	if t.launch.Check == pb.Check_CHECK_OFF {
+		return nil
+	}
+	result := check.Run(t.term)
+	if t.term.Err() != nil {
+		return nil
+	}
+	t.listing = result.Listing
+	mismatch := result.Mismatch
+	if mismatch != nil && t.launch.Check == pb.Check_CHECK_REPORT && !result.Stuck {
+		t.listing.Note = strings.TrimSpace(mismatch.Reason + ` The command runs anyway, because tfmesos.check is "report". ` + t.listing.Note)
+		mismatch = nil
+	}
+	// A job without GPUs need not hear that it has no TensorFlow.
+	if t.listing.Note != "" && (len(t.launch.Gpus) > 0 || result.Mismatch != nil) {
+		t.host.Log.Print(t.listing.Note)
+	}
+	if sandbox := run.ParseEnv(t.host.Environ)["MESOS_SANDBOX"]; sandbox != "" {
+		_ = report.WriteListing(sandbox, t.listing) // an image's own user may not write there
+	}
+	return mismatch
+}
+
+func (t *Task) runCommand(env run.Env, locks gpu.Locks, started func()) *pb.Outcome {
+	argv := command(t.launch, t.host.Argv)
+	if len(argv) == 0 {
+		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
+	}
+	tail := run.NewTail(report.TailBytes)
+	process, err := run.Start(run.Spec{
+		Argv: argv, Env: env, Inherit: locks,
+		Stdout: t.host.Stdout, Stderr: io.MultiWriter(tail, t.host.Stderr),
+	})
+	if err != nil {
+		return startOutcome(t.launch, argv[0], env, err)
+	}
+	started()
+	exit := process.Wait(run.Ending{Term: t.term.Done(), Kill: t.kill.Done(), Leftovers: t.grace()})
+	if exit.Survivors {
+		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
+	}
+
+	outcome := exitOutcome(t.launch, exit)
+	if exit.Stopped {
+		outcome = t.stopOutcome()
+	}
+	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
+	return outcome
+}
+
+func (t *Task) grace() time.Duration { return time.Duration(t.launch.KillGraceSeconds) * time.Second }
+
+func (t *Task) stopOutcome() *pb.Outcome {
+	stop, _ := errors.AsType[stopped](context.Cause(t.term))
+	return stop.outcome()
+}
