@@ -1,0 +1,147 @@
+// Package agent is the embedded cluster's Mesos agent. It runs custom executors
+// that speak the driver (v0) protocol, and relays their updates reliably.
+//
+// One mutex guards all state. Exported methods, handlers and timers take it,
+// and the other methods expect it to be held.
+package agent
+
+import (
+	"context"
+	"net/netip"
+	"sync"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/fetcher"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/mailbox"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
+)
+
+// ProcessName is the name in every agent's libprocess pid.
+const ProcessName = "slave(1)"
+
+// A Master takes the agent's reports, in order and from one goroutine.
+type Master interface {
+	StatusUpdate(framework string, status mesos.TaskStatus, latest mesos.TaskState)
+	ExecutorExited(agent, framework, executor string, waitStatus int32)
+	ExecutorMessage(agent, framework, executor string, data []byte)
+}
+
+// Config configures an Agent.
+type Config struct {
+	ID         string
+	Hostname   string
+	Address    netip.AddrPort // where Handler is served
+	Resources  resource.List
+	Attributes []mesos.Attribute
+	Credential httpapi.Credential
+
+	Master         Master
+	Sandboxes      sandbox.Store
+	Fetcher        *fetcher.Fetcher
+	Containerizers map[mesos.ContainerInfo_Type]container.Containerizer
+
+	RegistrationTimeout time.Duration // from launch, so it covers the fetch and the pull
+	UpdateRetry         time.Duration // until an unacknowledged update is first resent
+	Log                 logrus.FieldLogger
+}
+
+// An Agent runs tasks on this machine.
+type Agent struct {
+	cfg       Config
+	pid       libprocess.PID
+	reports   *mailbox.Mailbox[func(Master)]
+	reporting sync.WaitGroup
+	running   sync.WaitGroup // executors and their links
+
+	mu         sync.Mutex
+	frameworks map[string]*framework
+}
+
+// A framework is known from its first task until it is shut down.
+type framework struct {
+	id        string
+	info      mesos.FrameworkInfo
+	executors map[string]*executor // those that have not terminated
+	tasks     map[string]*task     // until the terminal update is acknowledged
+	updates   map[string]*updateStream
+}
+
+// New starts an idle agent.
+func New(cfg Config) *Agent {
+	a := &Agent{
+		cfg:        cfg,
+		pid:        libprocess.PID{Name: ProcessName, Address: cfg.Address},
+		reports:    mailbox.New[func(Master)](),
+		frameworks: map[string]*framework{},
+	}
+	a.reporting.Go(func() {
+		for report := range a.reports.Receive(context.Background()) {
+			report(cfg.Master)
+		}
+	})
+	return a
+}
+
+// Close shuts all executors down, by force once their grace period is over, and
+// waits for them. The master must have stopped giving orders.
+func (a *Agent) Close() {
+	a.mu.Lock()
+	for _, f := range a.frameworks {
+		a.shutdownFramework(f)
+	}
+	a.mu.Unlock()
+
+	a.running.Wait()
+	a.reports.Close()
+	a.reporting.Wait()
+}
+
+// ShutdownFramework shuts a framework's executors down, and drops its updates from now on.
+func (a *Agent) ShutdownFramework(framework string) {
+	a.withFramework(framework, a.shutdownFramework)
+}
+
+func (a *Agent) shutdownFramework(f *framework) {
+	delete(a.frameworks, f.id)
+	for _, stream := range f.updates {
+		stream.stopRetry()
+	}
+	for _, e := range f.executors {
+		a.shutdown(e)
+	}
+}
+
+// withFramework calls do with the lock held, if the framework is known.
+func (a *Agent) withFramework(id string, do func(*framework)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if f := a.frameworks[id]; f != nil {
+		do(f)
+	}
+}
+
+// after calls do with the lock held, once d has passed.
+func (a *Agent) after(d time.Duration, do func()) *time.Timer {
+	return time.AfterFunc(d, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		do()
+	})
+}
+
+func (a *Agent) info() *mesos.AgentInfo {
+	return &mesos.AgentInfo{
+		ID:         &mesos.AgentID{Value: a.cfg.ID},
+		Hostname:   a.cfg.Hostname,
+		Port:       new(int32(a.cfg.Address.Port())),
+		Resources:  a.cfg.Resources.Proto(resource.Refined),
+		Attributes: a.cfg.Attributes,
+	}
+}

@@ -1,0 +1,192 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
+)
+
+const defaultShutdownGrace = 5 * time.Second
+
+type executorState int
+
+const (
+	registering executorState = iota
+	running
+	terminating
+	terminated
+)
+
+type executor struct {
+	framework   *framework
+	info        *mesos.ExecutorInfo
+	containerID string
+	state       executorState
+	queued      []*task // not yet delivered
+
+	lifetime   context.Context // ends when the container is destroyed or gone
+	destroy    context.CancelFunc
+	deadline   *time.Timer // of registration, and later of shutdown
+	timedOut   bool        // it did not register in time
+	registered chan struct{}
+	link       *libprocess.Link // nil until it registers
+}
+
+func (e *executor) id() string { return e.info.ExecutorID.Value }
+
+func (e *executor) shutdownGrace() time.Duration {
+	if grace := e.info.ShutdownGracePeriod; grace != nil {
+		return time.Duration(grace.Nanoseconds)
+	}
+	return defaultShutdownGrace
+}
+
+// launch creates the sandbox for a task's executor, and starts the executor in the background.
+func (a *Agent) launch(f *framework, t *task) error {
+	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{})}
+	for _, other := range f.tasks {
+		if other.executor != nil && other.executor.id() == e.id() {
+			return errors.New("Master wants to launch executor, but one already exists")
+		}
+	}
+	resources, err := resource.FromProto(slices.Concat(e.info.Resources, t.info.Resources))
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(e.info.Command.GetUser(), f.info.User)
+	owner, err := sandbox.LookupUser(name)
+	if err != nil {
+		return fmt.Errorf("Failed to create executor directory: Failed to chown directory to '%s': %w", name, err)
+	}
+	box, err := a.cfg.Sandboxes.Create(f.id, e.id(), e.containerID, owner)
+	if err != nil {
+		return fmt.Errorf("Failed to create executor directory: %w", err)
+	}
+	spec := container.Spec{
+		ID: e.containerID, Command: e.info.Command, Container: e.info.Container, Sandbox: box,
+		Env: a.environment(e, box), Resources: resources, Limits: limits(&t.info), Registered: e.registered,
+	}
+
+	f.executors[e.id()] = e
+	e.lifetime, e.destroy = context.WithCancel(context.Background())
+	e.deadline = a.after(a.cfg.RegistrationTimeout, func() {
+		if e.state == registering {
+			e.state, e.timedOut = terminating, true
+			e.destroy()
+		}
+	})
+	a.running.Go(func() {
+		end, err := a.run(e.lifetime, spec)
+		box.Close()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.executorEnded(e, end, err)
+	})
+	return nil
+}
+
+// limits returns the task's limits with the executor's own share on top.
+func limits(task *mesos.TaskInfo) map[string]float64 {
+	sum := map[string]float64{}
+	for name, limit := range task.Limits {
+		sum[name] = limit.Value
+		for _, r := range task.Executor.Resources {
+			if r.Name == name {
+				sum[name] += r.GetScalar().GetValue()
+			}
+		}
+	}
+	return sum
+}
+
+// run fetches an executor and runs it to its end, without the lock.
+func (a *Agent) run(ctx context.Context, spec container.Spec) (container.Termination, error) {
+	kind := mesos.ContainerInfo_MESOS
+	if spec.Container != nil {
+		kind = spec.Container.GetType()
+	}
+	containerizer := a.cfg.Containerizers[kind]
+	if containerizer == nil {
+		fmt.Fprintf(spec.Sandbox.Stderr, "None of the enabled containerizers could create a container of type %v\n", kind)
+		return container.Termination{Status: container.UnknownStatus, Message: "Abnormal executor termination: unknown container"}, nil
+	}
+
+	err := a.cfg.Fetcher.Fetch(ctx, spec.Command.URIs, spec.Sandbox.Dir, spec.Sandbox.Owner.Name)
+	if ctx.Err() != nil {
+		return container.Termination{Status: container.UnknownStatus, Message: "Container destroyed while fetching"}, nil
+	}
+	if err := errors.Join(err, spec.Sandbox.Chown()); err != nil {
+		// Mesos's fetcher is a process, so the status carries only its exit code.
+		fmt.Fprintln(spec.Sandbox.Stderr, err)
+		return container.Termination{}, fmt.Errorf("Failed to fetch all URIs for container '%s': exited with status 1", spec.ID)
+	}
+	return containerizer.Run(ctx, spec)
+}
+
+// executorEnded fails the tasks that an executor left unfinished.
+func (a *Agent) executorEnded(e *executor, end container.Termination, launchErr error) {
+	f := e.framework
+	e.state, e.queued = terminated, nil
+	e.deadline.Stop()
+	e.destroy()
+	delete(f.executors, e.id())
+
+	reason, message := mesos.REASON_EXECUTOR_TERMINATED, cmp.Or(end.Message, "Executor terminated")
+	switch {
+	case launchErr != nil:
+		end.Status = container.UnknownStatus
+		reason, message = mesos.REASON_CONTAINER_LAUNCH_FAILED, "Failed to launch container: "+launchErr.Error()
+	case e.timedOut:
+		reason = mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT
+		message = strings.TrimSuffix("Executor did not register within "+formatDuration(a.cfg.RegistrationTimeout)+"; "+end.Message, "; ")
+	}
+	a.cfg.Log.WithField("executor", e.id()).Debug(message)
+	if a.frameworks[f.id] != f {
+		return
+	}
+	a.reportExit(f, e.id(), end.Status)
+	for _, t := range f.tasks {
+		if t.executor == e {
+			a.endTask(f, t, mesos.TASK_FAILED, reason, message)
+		}
+	}
+}
+
+func (a *Agent) reportExit(f *framework, executorID string, waitStatus int32) {
+	a.reports.Put(func(m Master) { m.ExecutorExited(a.cfg.ID, f.id, executorID, waitStatus) })
+}
+
+// ShutdownExecutor asks an executor to exit, and destroys it after its grace period.
+func (a *Agent) ShutdownExecutor(frameworkID, executorID string) {
+	a.withFramework(frameworkID, func(f *framework) {
+		if e := f.executors[executorID]; e != nil {
+			a.shutdown(e)
+		}
+	})
+}
+
+func (a *Agent) shutdown(e *executor) {
+	if e.state >= terminating {
+		return
+	}
+	e.state = terminating
+	e.deadline.Stop()
+	if e.link == nil {
+		e.destroy() // it has no task yet, and cannot be asked
+		return
+	}
+	e.link.Send(shutdownMessage)
+	e.deadline = time.AfterFunc(e.shutdownGrace(), e.destroy)
+}

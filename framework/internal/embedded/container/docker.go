@@ -1,0 +1,236 @@
+package container
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sirupsen/logrus"
+)
+
+const (
+	// ClusterLabel is the Docker label that names the cluster a container belongs to.
+	ClusterLabel = "org.tfmesos.embedded.cluster"
+
+	inspectInterval = 500 * time.Millisecond
+	removeInterval  = 100 * time.Millisecond
+	engineTimeout   = 30 * time.Second
+)
+
+// Docker runs executors through the docker command, as Mesos's Docker containerizer does.
+type Docker struct {
+	Cluster string // the value of ClusterLabel
+	Log     logrus.FieldLogger
+}
+
+// CheckEngine returns nil if a Docker engine answers, and otherwise the cause and its fix.
+func CheckEngine(ctx context.Context) error {
+	if _, err := exec.LookPath("docker"); err != nil {
+		return errors.New("there is no docker command on PATH: install Docker Engine")
+	}
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
+	defer cancel()
+	_, err := output(dockerCommand(ctx, "version", "--format", "{{.Server.Version}}"))
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("the Docker engine did not answer (%w): restart it, or check DOCKER_HOST", ctx.Err())
+	}
+	cause := err.Error()
+	if failed, ok := errors.AsType[*commandError](err); ok {
+		cause = strings.TrimSpace(failed.stderr)
+	}
+	if strings.Contains(cause, "permission denied") {
+		return fmt.Errorf("this user may not use Docker (%s): join the group docker and log in again", cause)
+	}
+	return fmt.Errorf("no Docker engine answers (%s): start it, or check DOCKER_HOST", cause)
+}
+
+// Sweep removes every container of this cluster, running or not.
+func (d Docker) Sweep() error {
+	ctx, cancel := context.WithTimeout(context.Background(), engineTimeout)
+	defer cancel()
+	var removeErr error
+	for {
+		listing, err := output(dockerCommand(ctx, "ps", "--all", "--quiet", "--filter", "label="+ClusterLabel+"="+d.Cluster))
+		if err != nil {
+			return errors.Join(removeErr, err)
+		}
+		if listing == "" {
+			return nil
+		}
+		// The next listing decides: removal also fails if it is already under way.
+		if removeErr = remove(ctx, strings.Fields(listing)...); removeErr != nil {
+			time.Sleep(removeInterval)
+		}
+	}
+}
+
+// Run implements Containerizer.
+func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
+	if err := pull(ctx, spec); ctx.Err() != nil {
+		return Termination{Status: UnknownStatus, Message: "Container destroyed while pulling image"}, nil
+	} else if err != nil {
+		return Termination{}, err
+	}
+
+	hostDir := spec.Sandbox.Dir
+	if strings.Contains(hostDir, ":") { // which would split the argument of -v
+		hostDir = filepath.Join(os.TempDir(), containerName(spec))
+		if err := os.Symlink(spec.Sandbox.Dir, hostDir); err != nil {
+			return Termination{}, err
+		}
+		defer os.Remove(hostDir)
+	}
+	args, err := runArgs(spec, hostDir, ClusterLabel+"="+d.Cluster)
+	if err != nil {
+		return Termination{}, err
+	}
+	client := dockerCommand(context.WithoutCancel(ctx), args...)
+	client.Stdout, client.Stderr = spec.Sandbox.Stdout, spec.Sandbox.Stderr
+	if err := client.Start(); err != nil {
+		return Termination{}, fmt.Errorf("Failed to create subprocess 'docker': %w", err)
+	}
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = client.Wait() // the outcome is in ProcessState
+	}()
+
+	started := watch(ctx, spec, exited)
+	d.destroy(containerName(spec), client, exited)
+	switch {
+	case started || ctx.Err() != nil:
+		message := "Container terminated"
+		if ctx.Err() != nil {
+			message = "Container killed"
+		}
+		return Termination{Status: UnknownStatus, Message: message}, nil
+	case client.ProcessState == nil || client.ProcessState.Success():
+		return Termination{}, errors.New("Unable to get executor pid after launch")
+	default:
+		return Termination{}, errors.New("Container " + describe(client.ProcessState.Sys().(syscall.WaitStatus)))
+	}
+}
+
+// watch waits until the client exits or ctx ends, and reports whether the
+// container was ever seen to run. Mesos calls it a failed launch if not.
+func watch(ctx context.Context, spec Spec, exited <-chan struct{}) bool {
+	running := false
+	started := func() bool {
+		select {
+		case <-spec.Registered:
+			return true
+		default:
+			return running
+		}
+	}
+	ticker := time.NewTicker(inspectInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-exited:
+			return started()
+		case <-ctx.Done():
+			return started()
+		case <-ticker.C:
+			if started() {
+				ticker.Stop()
+				continue
+			}
+			state, err := output(dockerCommand(ctx, "container", "inspect", "--format", "{{.State.Running}}", containerName(spec)))
+			running = err == nil && state == "true"
+		}
+	}
+}
+
+// destroy removes a container and waits for its client. While the client lives,
+// the container may have yet to be created, so one removal is not enough.
+func (d Docker) destroy(name string, client *exec.Cmd, exited <-chan struct{}) {
+	ctx, cancel := context.WithTimeout(context.Background(), engineTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = client.Process.Kill() })()
+	for done := false; !done; {
+		select {
+		case <-exited:
+			done = true
+		case <-time.After(removeInterval):
+		}
+		if err := remove(ctx, name); err != nil && done && !strings.Contains(err.Error(), "No such container") {
+			d.Log.WithError(err).Warn("Could not remove a container")
+		}
+	}
+}
+
+func remove(ctx context.Context, containers ...string) error {
+	_, err := output(dockerCommand(ctx, append([]string{"rm", "--force", "--volumes"}, containers...)...))
+	return err
+}
+
+func pull(ctx context.Context, spec Spec) error {
+	image := spec.Container.Docker.Image
+	if !strings.Contains(path.Base(image), ":") {
+		image += ":latest"
+	}
+	if strings.HasPrefix(image, "-") {
+		return fmt.Errorf("Invalid image name '%s'", image)
+	}
+	if !spec.Container.Docker.GetForcePullImage() && dockerCommand(ctx, "image", "inspect", image).Run() == nil {
+		return nil
+	}
+
+	cmd := dockerCommand(ctx, "pull", image)
+	// Credentials fetched into the sandbox win over the user's own. The user's
+	// configuration also names the engine, which must stay the same.
+	config := filepath.Join(spec.Sandbox.Dir, ".docker")
+	if exists(filepath.Join(config, "config.json")) || exists(filepath.Join(spec.Sandbox.Dir, ".dockercfg")) {
+		cmd.Env = append(os.Environ(), "HOME="+spec.Sandbox.Dir, "DOCKER_CONFIG="+config)
+		if host, err := output(dockerCommand(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}")); err == nil {
+			cmd.Env = append(cmd.Env, "DOCKER_HOST="+host, "DOCKER_CONTEXT=")
+		}
+	}
+	_, err := output(cmd)
+	return err
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+// dockerCommand returns a client in a session of its own, out of reach of the terminal's signals.
+func dockerCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "docker", args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) } // with its helpers
+	cmd.WaitDelay = engineTimeout
+	return cmd
+}
+
+type commandError struct {
+	args   []string
+	status syscall.WaitStatus
+	stderr string
+}
+
+func (e *commandError) Error() string {
+	return fmt.Sprintf("Failed to run '%s': %s; stderr='%s'", strings.Join(e.args, " "), describe(e.status), e.stderr)
+}
+
+// output runs cmd and returns its trimmed standard output.
+func output(cmd *exec.Cmd) (string, error) {
+	stdout, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", &commandError{cmd.Args, exit.Sys().(syscall.WaitStatus), string(exit.Stderr)}
+	}
+	return string(bytes.TrimSpace(stdout)), err
+}

@@ -1,0 +1,203 @@
+package container
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// mappedSandbox is where the sandbox appears inside a container.
+	mappedSandbox = "/mnt/mesos/sandbox"
+
+	sharesPerCPU = 1024
+	minShares    = 2
+	quotaPerCPU  = 100_000 // microseconds
+	minQuota     = 1000
+	minMemoryMB  = 32
+)
+
+func containerName(spec Spec) string { return "mesos-" + spec.ID }
+
+// runArgs returns the arguments that Mesos gives docker, in its order, with the
+// cluster's label as the one addition. hostDir is the sandbox as Docker is to find it.
+func runArgs(spec Spec, hostDir, label string) ([]string, error) {
+	info, command := spec.Container.Docker, spec.Command
+	volumes, err := volumeArgs(spec.Container, hostDir)
+	if err != nil {
+		return nil, err
+	}
+	network, parameters, err := networkArgs(spec)
+	if err != nil {
+		return nil, err
+	}
+
+	args := []string{"run"}
+	if info.GetPrivileged() {
+		args = append(args, "--privileged")
+	}
+	args = slices.Concat(args, resourceArgs(spec), envArgs(spec), volumes, network)
+	if command.GetShell() {
+		args = append(args, "--entrypoint", "/bin/sh")
+	}
+	args = append(args, "--name", containerName(spec))
+	for _, p := range parameters {
+		args = append(args, "--"+p.Key+"="+p.Value)
+	}
+	args = append(args, "--label="+label, info.Image)
+
+	switch {
+	case command.GetShell() && command.Value == nil:
+		return nil, errors.New("Shell specified but no command value provided")
+	case command.GetShell():
+		return append(args, "-c", *command.Value), nil
+	case command.Value != nil:
+		args = append(args, *command.Value)
+	}
+	return append(args, command.Arguments...), nil
+}
+
+func resourceArgs(spec Spec) []string {
+	var args []string
+	add := func(flag string, value int64) { args = append(args, flag, strconv.FormatInt(value, 10)) }
+	bytes := func(mb float64) int64 { return max(int64(mb), minMemoryMB) << 20 }
+
+	requests := spec.Resources.Scalars()
+	if cpus, ok := requests["cpus"]; ok {
+		add("--cpu-shares", max(int64(cpus*sharesPerCPU), minShares))
+	}
+	if limit, ok := spec.Limits["cpus"]; ok && !math.IsInf(limit, 1) {
+		add("--cpu-quota", max(int64(limit*quotaPerCPU), minQuota))
+	}
+	mem, requested := requests["mem"]
+	limit, limited := spec.Limits["mem"]
+	if !limited {
+		if requested {
+			add("--memory", bytes(mem))
+		}
+		return args
+	}
+	add("--memory-reservation", bytes(mem))
+	if !math.IsInf(limit, 1) {
+		add("--memory", bytes(limit))
+	}
+	var host unix.Sysinfo_t
+	if mem < limit && unix.Sysinfo(&host) == nil {
+		share := float64(bytes(mem)) / (float64(host.Totalram) * float64(host.Unit))
+		add("--oom-score-adj", max(1000-int64(1000*share), 0))
+	}
+	return args
+}
+
+func envArgs(spec Spec) []string {
+	env := commandEnv(spec.Command)
+	maps.Copy(env, spec.Env)
+	env["MESOS_SANDBOX"] = mappedSandbox
+	env["MESOS_CONTAINER_NAME"] = containerName(spec)
+	env["MESOS_ALLOCATION_ROLE"] = strings.Join(spec.Resources.Allocations(), "")
+
+	var args []string
+	for _, pair := range assignments(env) {
+		args = append(args, "-e", pair)
+	}
+	return args
+}
+
+func volumeArgs(container *mesos.ContainerInfo, hostDir string) ([]string, error) {
+	var args []string
+	driver := container.Docker.GetVolumeDriver()
+	for _, v := range container.Volumes {
+		var source string
+		switch {
+		case v.HostPath != nil:
+			source = *v.HostPath
+			if !path.IsAbs(source) && !path.IsAbs(v.ContainerPath) {
+				return nil, fmt.Errorf("Both host_path '%s' and container_path '%s' of a volume are relative", source, v.ContainerPath)
+			}
+			if !path.IsAbs(source) && container.Docker.VolumeDriver == nil {
+				source = path.Join(hostDir, source)
+			}
+		case v.Source == nil:
+			return nil, errors.New("Host path or volume source is required")
+		case v.Source.Type != mesos.Volume_Source_DOCKER_VOLUME:
+			continue
+		default:
+			source = v.Source.DockerVolume.GetName()
+			if own := v.Source.DockerVolume.GetDriver(); own != "" {
+				if driver != "" && driver != own {
+					return nil, errors.New("Only one volume driver is supported")
+				}
+				driver = own
+			}
+		}
+		target := v.ContainerPath
+		if !path.IsAbs(target) {
+			target = path.Join(mappedSandbox, target)
+		}
+		args = append(args, "-v", source+":"+target+":"+strings.ToLower(v.GetMode().String()))
+	}
+	args = append(args, "-v", hostDir+":"+mappedSandbox)
+	if driver != "" {
+		args = append(args, "--volume-driver="+driver)
+	}
+	return args, nil
+}
+
+// networkArgs also returns the parameters that remain: the first one named net
+// or network replaces the mode.
+func networkArgs(spec Spec) (args []string, parameters []mesos.Parameter, err error) {
+	info := spec.Container.Docker
+	network, err := networkMode(spec.Container)
+	if err != nil {
+		return nil, nil, err
+	}
+	if hostname := spec.Container.Hostname; hostname != nil {
+		if network == "host" {
+			return nil, nil, errors.New("Unable to set hostname with host network mode")
+		}
+		args = append(args, "--hostname", *hostname)
+	}
+	for _, m := range info.PortMappings {
+		if network == "host" || network == "none" {
+			return nil, nil, errors.New("Port mappings are only supported for bridge and user-defined networks")
+		}
+		if spec.Resources.Ranges("ports").Search(uint64(m.HostPort)) < 0 {
+			return nil, nil, fmt.Errorf("Port [%d] not included in resources", m.HostPort)
+		}
+		mapping := fmt.Sprintf("%d:%d", m.HostPort, m.ContainerPort)
+		if m.Protocol != nil {
+			mapping += "/" + strings.ToLower(*m.Protocol)
+		}
+		args = append(args, "-p", mapping)
+	}
+
+	parameters = slices.Clone(info.Parameters)
+	if i := slices.IndexFunc(parameters, func(p mesos.Parameter) bool { return p.Key == "net" || p.Key == "network" }); i >= 0 {
+		network = parameters[i].Value
+		parameters = slices.Delete(parameters, i, i+1)
+	}
+	return append([]string{"--net", network}, args...), parameters, nil
+}
+
+func networkMode(container *mesos.ContainerInfo) (string, error) {
+	mode, networks := container.Docker.GetNetwork(), container.NetworkInfos
+	switch {
+	case mode != mesos.ContainerInfo_DockerInfo_USER:
+		return strings.ToLower(mode.String()), nil
+	case len(networks) == 0:
+		return "", errors.New("No network info found in container info")
+	case len(networks) > 1:
+		return "", errors.New("Only a single network can be defined in Docker run")
+	case networks[0].Name == nil:
+		return "", errors.New("No network name found in network info")
+	}
+	return *networks[0].Name, nil
+}

@@ -1,0 +1,250 @@
+// Package embedded runs a Mesos cluster inside this process: a master and
+// agents on loopback that speak Mesos's own protocols and refuse what it refuses.
+//
+// A call from a scheduler passes through these packages:
+//
+//	master ─ validation     the scheduler and operator APIs, and who holds what
+//	  ├─ allocator          who is offered what
+//	  └─ agent              executors and their status updates
+//	       ├─ sandbox       their directories
+//	       ├─ fetcher       their files
+//	       ├─ container     plain processes and Docker
+//	       └─ libprocess    the driver (v0) protocol's transport
+//
+// The cluster covers what tfmesos uses. It has no command or default executor,
+// HTTP executor API, dynamic reservation, persistent volume, quota, maintenance
+// or sandbox garbage collection, and its agents neither fail nor recover.
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/agent"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/fetcher"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/master"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
+)
+
+// Config describes a cluster.
+type Config struct {
+	// WorkDir holds the sandboxes and the fetcher's cache. It may be reused after
+	// a stop or a crash, and the agents then keep their ids.
+	WorkDir string
+	Agents  []AgentConfig
+	// Docker adds the Docker containerizer, which uses the docker on PATH.
+	Docker bool
+	// Principal and Secret, if set, are the HTTP basic credential that the
+	// scheduler API and the operator APIs require.
+	Principal, Secret string
+	// AllocationInterval is the time between rounds of offers; 0 means one second.
+	AllocationInterval time.Duration
+	// Log gets routine events at Debug level. It may be nil.
+	Log logrus.FieldLogger
+}
+
+// AgentConfig describes an agent. Nothing is detected from the host.
+type AgentConfig struct {
+	Hostname   string // need not resolve: an offer's URL carries the address
+	Resources  string // as for mesos-agent --resources, in its text syntax
+	Attributes string // as for mesos-agent --attributes
+}
+
+// timing holds the periods that only tests change.
+type timing struct {
+	heartbeat, registration, updateRetry time.Duration
+}
+
+var mesosTiming = timing{heartbeat: 15 * time.Second, registration: time.Minute, updateRetry: 10 * time.Second}
+
+// A Cluster is a running master with its agents.
+type Cluster struct {
+	url     string
+	log     logrus.FieldLogger
+	agents  []*agent.Agent
+	master  *master.Master
+	release []func() error // run in reverse, once the executors are gone
+	close   func() error
+}
+
+// Start starts a cluster, and returns once its agents are registered.
+func Start(cfg Config) (*Cluster, error) {
+	return start(cfg, mesosTiming)
+}
+
+func start(cfg Config, periods timing) (*Cluster, error) {
+	c := &Cluster{log: cfg.Log}
+	if c.log == nil {
+		silent := logrus.New()
+		silent.SetOutput(io.Discard)
+		c.log = silent
+	}
+	c.close = sync.OnceValue(c.shutdown)
+	if err := c.assemble(cfg, periods); err != nil {
+		return nil, fmt.Errorf("embedded cluster: %w", errors.Join(err, c.Close()))
+	}
+	return c, nil
+}
+
+func (c *Cluster) assemble(cfg Config, periods timing) error {
+	if cfg.AllocationInterval < 0 {
+		return errors.New("the allocation interval is negative")
+	}
+	dir, err := openWorkDir(cfg.WorkDir)
+	if err != nil {
+		return err
+	}
+	c.release = append(c.release, dir.close)
+
+	shared := agent.Config{
+		Credential:          httpapi.Credential{Principal: cfg.Principal, Secret: cfg.Secret},
+		RegistrationTimeout: periods.registration,
+		UpdateRetry:         periods.updateRetry,
+	}
+	if shared.Fetcher, err = fetcher.New(dir.join("fetch")); err != nil {
+		return err
+	}
+	if shared.Containerizers, err = c.containerizers(dir, cfg.Docker); err != nil {
+		return err
+	}
+
+	address, err := c.serve(func(address netip.AddrPort) http.Handler {
+		c.master = master.New(master.Config{
+			Address:            address,
+			Credential:         shared.Credential,
+			AllocationInterval: cmp.Or(cfg.AllocationInterval, time.Second),
+			HeartbeatInterval:  periods.heartbeat,
+			Log:                c.log,
+		})
+		return c.master.Handler()
+	})
+	if err != nil {
+		return err
+	}
+	c.url, shared.Master = "http://"+address.String(), c.master
+
+	for i, described := range cfg.Agents {
+		own := shared
+		own.ID = fmt.Sprintf("%s-S%d", dir.id, i)
+		own.Sandboxes = sandbox.Store(dir.join("slaves", own.ID))
+		if err := c.addAgent(own, described); err != nil {
+			return fmt.Errorf("agent %s: %w", cmp.Or(described.Hostname, fmt.Sprint(i)), err)
+		}
+	}
+	return nil
+}
+
+// containerizers also removes the containers that a crashed cluster left behind.
+func (c *Cluster) containerizers(dir *workDir, withDocker bool) (map[mesos.ContainerInfo_Type]container.Containerizer, error) {
+	all := map[mesos.ContainerInfo_Type]container.Containerizer{mesos.ContainerInfo_MESOS: container.Process{Log: c.log}}
+	docker, marker := container.Docker{Cluster: dir.label(), Log: c.log}, dir.join("docker-used")
+	sweep := func() error {
+		if err := docker.Sweep(); err != nil {
+			return fmt.Errorf("remove the cluster's containers: %w", err)
+		}
+		return os.RemoveAll(marker)
+	}
+
+	if !withDocker {
+		if _, err := os.Stat(marker); err == nil {
+			if err := sweep(); err != nil {
+				c.log.WithError(err).Warn("An earlier cluster may have left containers running")
+			}
+		}
+		return all, nil
+	}
+	if err := sweep(); err != nil {
+		return nil, cmp.Or(CheckDocker(context.Background()), err)
+	}
+	c.release = append(c.release, sweep)
+	all[mesos.ContainerInfo_DOCKER] = docker
+	return all, os.WriteFile(marker, nil, 0o644)
+}
+
+func (c *Cluster) addAgent(cfg agent.Config, described AgentConfig) (err error) {
+	if cfg.Resources, err = resource.Parse(described.Resources); err != nil {
+		return err
+	}
+	if cfg.Attributes, err = resource.ParseAttributes(described.Attributes); err != nil {
+		return err
+	}
+	cfg.Hostname = cmp.Or(described.Hostname, "localhost")
+	cfg.Log = c.log.WithField("agent", cfg.Hostname)
+	_, err = c.serve(func(address netip.AddrPort) http.Handler {
+		cfg.Address = address
+		a := agent.New(cfg)
+		c.agents = append(c.agents, a)
+		c.master.AddAgent(master.Registration{
+			Agent: a, ID: cfg.ID, Hostname: cfg.Hostname, Process: agent.ProcessName, Address: address,
+			Resources: cfg.Resources, Attributes: cfg.Attributes,
+		})
+		return a.Handler()
+	})
+	return err
+}
+
+// serve picks a loopback port, and serves there the handler that build makes for it.
+func (c *Cluster) serve(build func(netip.AddrPort) http.Handler) (netip.AddrPort, error) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	address := netip.MustParseAddrPort(listener.Addr().String())
+	// No timeouts: event streams and executors' connections are idle for long.
+	server := &http.Server{Handler: build(address)}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	c.release = append(c.release, func() error {
+		closeErr := server.Close()
+		if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return closeErr
+	})
+	return address, nil
+}
+
+// URL returns the master's address, as http://127.0.0.1:port.
+func (c *Cluster) URL() string { return c.url }
+
+// Close shuts the executors down, by force once their grace period is over, and
+// leaves no process and no container. Sandboxes stay. It may be called again.
+func (c *Cluster) Close() error { return c.close() }
+
+func (c *Cluster) shutdown() error {
+	if c.master != nil {
+		c.master.Close()
+	}
+	var agents sync.WaitGroup
+	for _, a := range c.agents {
+		agents.Go(a.Close)
+	}
+	agents.Wait()
+
+	var errs []error
+	for _, release := range slices.Backward(c.release) {
+		errs = append(errs, release())
+	}
+	return errors.Join(errs...)
+}
+
+// CheckDocker returns nil if a Docker engine answers, and otherwise why not and the fix.
+func CheckDocker(ctx context.Context) error {
+	return container.CheckEngine(ctx)
+}

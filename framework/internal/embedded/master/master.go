@@ -1,0 +1,150 @@
+// Package master is the embedded cluster's Mesos master: the scheduler API, the
+// operator API, and the books on frameworks, offers, tasks and executors.
+//
+// One mutex guards all state. Exported methods and HTTP handlers take it, and
+// the other methods expect it to be held.
+package master
+
+import (
+	"context"
+	"encoding/binary"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/allocator"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
+)
+
+// An Agent takes the master's orders. Its methods are called with the master's
+// lock held, so they must neither wait nor call back.
+type Agent interface {
+	// RunTask says with newExecutor whether the master has charged for an executor.
+	RunTask(framework mesos.FrameworkInfo, task mesos.TaskInfo, newExecutor bool)
+	KillTask(framework, task string, policy *mesos.KillPolicy)
+	Acknowledge(framework, task string, uuid []byte)
+	ResendUpdates(framework string)
+	SendMessage(framework, executor string, data []byte)
+	ShutdownExecutor(framework, executor string)
+	ShutdownFramework(framework string)
+}
+
+// A Registration describes an agent to the master.
+type Registration struct {
+	Agent      Agent
+	ID         string
+	Hostname   string
+	Process    string // the name in its libprocess pid
+	Address    netip.AddrPort
+	Resources  resource.List
+	Attributes []mesos.Attribute
+}
+
+type agent struct {
+	Registration
+	since time.Time
+}
+
+// Config configures a Master.
+type Config struct {
+	Address            netip.AddrPort // where Handler is served; IPv4
+	Credential         httpapi.Credential
+	AllocationInterval time.Duration
+	HeartbeatInterval  time.Duration
+	Log                logrus.FieldLogger
+}
+
+// A Master is the one, always leading, master of a cluster.
+type Master struct {
+	cfg     Config
+	info    *mesos.MasterInfo
+	started time.Time
+	stop    context.CancelFunc
+	ticking sync.WaitGroup
+
+	mu            sync.Mutex
+	closed        bool
+	allocator     *allocator.Allocator
+	agents        map[string]*agent
+	frameworks    map[string]*framework
+	removed       map[string]bool // ids of frameworks that may not return
+	offers        map[string]allocator.Allocation
+	nextFramework int
+	nextOffer     int
+}
+
+// New starts a master with no agents.
+func New(cfg Config) *Master {
+	ip, ip4 := cfg.Address.Addr().String(), cfg.Address.Addr().As4()
+	ctx, stop := context.WithCancel(context.Background())
+	m := &Master{
+		cfg: cfg,
+		info: &mesos.MasterInfo{
+			ID:       uuid.NewString(),
+			IP:       binary.LittleEndian.Uint32(ip4[:]),
+			Port:     new(uint32(cfg.Address.Port())),
+			PID:      new("master@" + cfg.Address.String()),
+			Hostname: &ip,
+			Version:  new(protocol.Version),
+			Address:  &mesos.Address{Hostname: &ip, IP: &ip, Port: int32(cfg.Address.Port())},
+		},
+		started:    time.Now(),
+		stop:       stop,
+		allocator:  allocator.New(cfg.AllocationInterval),
+		agents:     map[string]*agent{},
+		frameworks: map[string]*framework{},
+		removed:    map[string]bool{},
+		offers:     map[string]allocator.Allocation{},
+	}
+	m.ticking.Go(func() {
+		every(ctx, cfg.AllocationInterval, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.allocate()
+		})
+	})
+	return m
+}
+
+// AddAgent registers an agent.
+func (m *Master) AddAgent(r Registration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.agents[r.ID] = &agent{Registration: r, since: time.Now()}
+	m.allocator.AddAgent(r.ID, r.Resources)
+	m.allocate()
+}
+
+// Close ends every subscription. The master gives agents no order afterwards.
+func (m *Master) Close() {
+	m.stop()
+	m.ticking.Wait()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	for _, f := range m.frameworks {
+		m.disconnect(f)
+	}
+	clear(m.frameworks)
+}
+
+// every calls do once per interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			do()
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package master
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/allocator"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
+)
+
+// allocate offers what is free, in one event per framework.
+func (m *Master) allocate() {
+	batches := map[*framework][]mesos.Offer{}
+	for _, allocation := range m.allocator.Allocate(time.Now()) {
+		f := m.frameworks[allocation.Framework]
+		batches[f] = append(batches[f], m.newOffer(f, allocation))
+	}
+	for f, offers := range batches {
+		f.send(&scheduler.Event{Type: scheduler.Event_OFFERS, Offers: &scheduler.Event_Offers{Offers: offers}})
+	}
+}
+
+func (m *Master) newOffer(f *framework, allocation allocator.Allocation) mesos.Offer {
+	id := fmt.Sprintf("%s-O%d", m.info.ID, m.nextOffer)
+	m.nextOffer++
+	m.offers[id] = allocation
+
+	format := resource.Legacy
+	if protocol.Capable(f.info, mesos.FrameworkInfo_Capability_RESERVATION_REFINEMENT) {
+		format = resource.Refined
+	}
+	a := m.agents[allocation.Agent]
+	offer := mesos.Offer{
+		ID:          mesos.OfferID{Value: id},
+		FrameworkID: mesos.FrameworkID{Value: f.id},
+		AgentID:     mesos.AgentID{Value: a.ID},
+		Hostname:    a.Hostname,
+		URL: &mesos.URL{
+			Scheme:  "http",
+			Address: mesos.Address{Hostname: &a.Hostname, IP: new(a.Address.Addr().String()), Port: int32(a.Address.Port())},
+			Path:    new("/" + a.Process),
+		},
+		Resources:      allocation.Resources.Proto(format),
+		Attributes:     a.Attributes,
+		AllocationInfo: &mesos.Resource_AllocationInfo{Role: &allocation.Role},
+	}
+	for key := range f.executors {
+		if key.agent == a.ID {
+			offer.ExecutorIDs = append(offer.ExecutorIDs, mesos.ExecutorID{Value: key.id})
+		}
+	}
+	return offer
+}
+
+// takeOffers uses up those of the offers that the framework holds.
+func (m *Master) takeOffers(f *framework, ids []mesos.OfferID) []allocator.Allocation {
+	var taken []allocator.Allocation
+	for _, id := range ids {
+		if offer, ok := m.offers[id.Value]; ok && offer.Framework == f.id {
+			delete(m.offers, id.Value)
+			taken = append(taken, offer)
+		}
+	}
+	return taken
+}
+
+func (m *Master) decline(f *framework, call *scheduler.Call_Decline) {
+	for _, offer := range m.takeOffers(f, call.OfferIDs) {
+		m.allocator.Refuse(offer, call.Filters, time.Now())
+	}
+}
+
+func (m *Master) accept(f *framework, call *scheduler.Call_Accept) {
+	err := m.checkOffers(f, call.OfferIDs)
+	offers := m.takeOffers(f, call.OfferIDs)
+	if err != nil {
+		for _, offer := range offers {
+			m.allocator.Recover(offer)
+		}
+		for _, op := range call.Operations {
+			for _, info := range tasksOf(op) {
+				f.report(info.TaskID, &info.AgentID, protocol.OrLost(f.info, mesos.TASK_DROPPED),
+					mesos.REASON_INVALID_OFFERS, "Task launched with invalid offers: "+err.Error())
+			}
+		}
+		return
+	}
+
+	pool := offers[0]
+	for _, offer := range offers[1:] {
+		pool.Resources = pool.Resources.Plus(offer.Resources)
+	}
+	for _, op := range call.Operations {
+		if op.Type == mesos.Offer_Operation_LAUNCH {
+			for _, info := range op.GetLaunch().GetTaskInfos() {
+				pool.Resources = pool.Resources.Minus(m.launch(f, info, pool))
+			}
+			continue
+		}
+		m.cfg.Log.Warnf("The embedded cluster does not support the operation %v", op.Type)
+		for _, info := range tasksOf(op) {
+			f.report(info.TaskID, &info.AgentID, mesos.TASK_ERROR,
+				mesos.REASON_TASK_GROUP_INVALID, "The embedded cluster does not run task groups")
+		}
+	}
+	m.allocator.Refuse(pool, call.Filters, time.Now())
+}
+
+func tasksOf(op mesos.Offer_Operation) []mesos.TaskInfo {
+	if op.LaunchGroup != nil {
+		return op.LaunchGroup.TaskGroup.Tasks
+	}
+	return op.GetLaunch().GetTaskInfos()
+}
+
+// checkOffers says why the offers cannot be accepted together.
+func (m *Master) checkOffers(f *framework, ids []mesos.OfferID) error {
+	if len(ids) == 0 {
+		return errors.New("No offers specified")
+	}
+	first := m.offers[ids[0].Value]
+	for i, id := range ids {
+		offer, ok := m.offers[id.Value]
+		switch {
+		case slices.Contains(ids[:i], id):
+			return fmt.Errorf("Duplicate offer %s in offer list", id.Value)
+		case !ok:
+			return fmt.Errorf("Offer %s is no longer valid", id.Value)
+		case offer.Framework != f.id:
+			return fmt.Errorf("Offer %s has invalid framework %s while framework %s is expected", id.Value, offer.Framework, f.id)
+		case offer.Role != first.Role:
+			return fmt.Errorf("Aggregated offers must be allocated to the same role. Offer %s uses role '%s' but another is using role '%s'", id.Value, offer.Role, first.Role)
+		case offer.Agent != first.Agent:
+			return fmt.Errorf("Aggregated offers must belong to one single agent. Offer %s uses agent %s and agent %s", id.Value, offer.Agent, first.Agent)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+// Package protocol holds the facts about Mesos's messages that the master and
+// the agents both need.
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+)
+
+// Version is the release of Mesos whose behaviour the cluster follows.
+const Version = "1.12.0"
+
+// Capable reports whether a framework declares a capability.
+func Capable(info *mesos.FrameworkInfo, capability mesos.FrameworkInfo_Capability_Type) bool {
+	return slices.ContainsFunc(info.Capabilities, func(c mesos.FrameworkInfo_Capability) bool { return c.Type == capability })
+}
+
+// Roles returns the roles that a framework subscribes to.
+func Roles(info *mesos.FrameworkInfo) []string {
+	if Capable(info, mesos.FrameworkInfo_Capability_MULTI_ROLE) {
+		return info.Roles
+	}
+	return []string{info.GetRole()}
+}
+
+// Terminal reports whether a task in this state has ended for good.
+func Terminal(state mesos.TaskState) bool {
+	switch state {
+	case mesos.TASK_FINISHED, mesos.TASK_FAILED, mesos.TASK_KILLED, mesos.TASK_ERROR,
+		mesos.TASK_LOST, mesos.TASK_DROPPED, mesos.TASK_GONE, mesos.TASK_GONE_BY_OPERATOR:
+		return true
+	default:
+		return false
+	}
+}
+
+// OrLost returns state for a partition-aware framework, and TASK_LOST for any other.
+func OrLost(info *mesos.FrameworkInfo, state mesos.TaskState) mesos.TaskState {
+	if Capable(info, mesos.FrameworkInfo_Capability_PARTITION_AWARE) {
+		return state
+	}
+	return mesos.TASK_LOST
+}
+
+// Timestamp returns t in Mesos's form, seconds since the epoch.
+func Timestamp(t time.Time) *float64 {
+	return new(float64(t.UnixMicro()) / 1e6)
+}

@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"syscall"
+)
+
+// A User owns a sandbox and runs what is in it.
+type User struct {
+	Name       string
+	Credential *syscall.Credential // nil for the user of this process
+}
+
+// LookupUser finds a user that this process can act as: anyone for root, and
+// otherwise only its own.
+func LookupUser(name string) (User, error) {
+	self := strconv.Itoa(os.Geteuid())
+	account, err := user.Lookup(name)
+	if err != nil {
+		// A uid with no entry in the user database goes by $USER or by its number.
+		if _, err := user.LookupId(self); err != nil && name != "" && (name == self || name == os.Getenv("USER")) {
+			return User{Name: name}, nil
+		}
+		// Without cgo, only Current knows an account from a directory service.
+		if current, err := user.Current(); err == nil && current.Username == name {
+			return User{Name: name}, nil
+		}
+		return User{}, fmt.Errorf("No such user '%s'", name)
+	}
+	if account.Uid == self {
+		return User{Name: name}, nil
+	}
+	if os.Geteuid() != 0 {
+		return User{}, fmt.Errorf("only root can run a task as another user, and this cluster runs as uid %s", self)
+	}
+
+	groups, err := account.GroupIds()
+	if err != nil {
+		return User{}, err
+	}
+	var ids []uint32
+	for _, text := range append([]string{account.Uid, account.Gid}, groups...) {
+		id, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return User{}, err
+		}
+		ids = append(ids, uint32(id))
+	}
+	return User{Name: name, Credential: &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}}, nil
+}

@@ -1,0 +1,147 @@
+// Package validation refuses the calls, frameworks and tasks that a Mesos
+// master refuses. Its errors reach the scheduler, so they are in Mesos's words.
+package validation
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/roles"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
+)
+
+const maxIDLength = 255
+
+// ID checks an id that will name a directory.
+func ID(id string) error {
+	switch {
+	case id == "":
+		return errors.New("ID must not be empty")
+	case len(id) > maxIDLength:
+		return fmt.Errorf("ID must not be greater than %d characters", maxIDLength)
+	case id == "." || id == "..":
+		return fmt.Errorf("'%s' is disallowed", id)
+	case strings.ContainsFunc(id, func(c rune) bool { return c < ' ' || c == 0x7f || c == '/' || c == '\\' }):
+		return fmt.Errorf("'%s' contains invalid characters", id)
+	}
+	return nil
+}
+
+// UUID checks that raw is 16 bytes with a version that Mesos knows.
+func UUID(raw []byte) error {
+	if id, err := uuid.FromBytes(raw); err != nil || id.Version() < 1 || id.Version() > 5 {
+		return errors.New("Not a valid UUID")
+	}
+	return nil
+}
+
+// Call checks the form of a scheduler's call. The principal is empty if the
+// caller did not have to authenticate.
+func Call(call *scheduler.Call, principal string) error {
+	if call.Type == scheduler.Call_SUBSCRIBE {
+		info := call.GetSubscribe().GetFrameworkInfo()
+		switch {
+		case info == nil:
+			return errors.New("Expecting 'subscribe' to be present")
+		case call.GetFrameworkID().GetValue() != info.GetID().GetValue():
+			return errors.New("'framework_id' differs from 'subscribe.framework_info.id'")
+		case principal != "" && info.Principal != nil && *info.Principal != principal:
+			return fmt.Errorf("Authenticated principal '%s' does not match principal '%s' set in `FrameworkInfo`", principal, *info.Principal)
+		}
+		return nil
+	}
+
+	if call.FrameworkID == nil {
+		return errors.New("Expecting 'framework_id' to be present")
+	}
+	missing := map[scheduler.Call_Type]bool{
+		scheduler.Call_ACCEPT:                       call.Accept == nil,
+		scheduler.Call_DECLINE:                      call.Decline == nil,
+		scheduler.Call_ACCEPT_INVERSE_OFFERS:        call.AcceptInverseOffers == nil,
+		scheduler.Call_DECLINE_INVERSE_OFFERS:       call.DeclineInverseOffers == nil,
+		scheduler.Call_KILL:                         call.Kill == nil,
+		scheduler.Call_SHUTDOWN:                     call.Shutdown == nil,
+		scheduler.Call_ACKNOWLEDGE:                  call.Acknowledge == nil,
+		scheduler.Call_ACKNOWLEDGE_OPERATION_STATUS: call.AcknowledgeOperationStatus == nil,
+		scheduler.Call_RECONCILE:                    call.Reconcile == nil,
+		scheduler.Call_RECONCILE_OPERATIONS:         call.ReconcileOperations == nil,
+		scheduler.Call_MESSAGE:                      call.Message == nil,
+		scheduler.Call_REQUEST:                      call.Request == nil,
+		scheduler.Call_UPDATE_FRAMEWORK:             call.UpdateFramework == nil,
+	}
+	if missing[call.Type] {
+		return fmt.Errorf("Expecting '%s' to be present", strings.ToLower(call.Type.String()))
+	}
+	if call.Type == scheduler.Call_ACKNOWLEDGE {
+		return UUID(call.Acknowledge.UUID)
+	}
+	return nil
+}
+
+// Subscription checks what a framework says of itself.
+func Subscription(s *scheduler.Call_Subscribe) error {
+	info := s.FrameworkInfo
+	if err := frameworkRoles(info); err != nil {
+		return err
+	}
+	if id := info.GetID().GetValue(); id != "" {
+		if err := ID(id); err != nil {
+			return err
+		}
+	}
+	if timeout := info.GetFailoverTimeout(); math.IsNaN(timeout) || math.Abs(timeout) >= time.Duration(math.MaxInt64).Seconds() {
+		return fmt.Errorf("The framework failover_timeout (%v) is invalid", timeout)
+	}
+	for _, filters := range info.OfferFilters {
+		for _, minimum := range filters.MinAllocatableResources.GetQuantities() {
+			if len(minimum.Quantities) == 0 {
+				return errors.New("Resource quantities must contain at least one quantity")
+			}
+			for name, q := range minimum.Quantities {
+				if q.Value < 0 || math.IsNaN(q.Value) || math.IsInf(q.Value, 0) {
+					return fmt.Errorf("Invalid resource quantity for '%s': %v", name, q.Value)
+				}
+			}
+		}
+	}
+	for _, role := range s.SuppressedRoles {
+		if !slices.Contains(protocol.Roles(info), role) {
+			return fmt.Errorf("Suppressed roles { %s } are not contained in the set of roles", role)
+		}
+	}
+	return nil
+}
+
+func frameworkRoles(info *mesos.FrameworkInfo) error {
+	if !protocol.Capable(info, mesos.FrameworkInfo_Capability_MULTI_ROLE) {
+		if len(info.Roles) > 0 {
+			return errors.New("'FrameworkInfo.roles' must not be set when the framework is not MULTI_ROLE capable")
+		}
+		return prefix("'FrameworkInfo.role' is not a valid role", roles.Validate(info.GetRole()))
+	}
+	if info.Role != nil {
+		return errors.New("'FrameworkInfo.role' must not be set when the framework is MULTI_ROLE capable")
+	}
+	for i, role := range info.Roles {
+		if slices.Contains(info.Roles[:i], role) {
+			return fmt.Errorf("'FrameworkInfo.roles' contains duplicate items: { %s }", role)
+		}
+	}
+	return prefix("'FrameworkInfo.roles' contains invalid role", roles.Validate(info.Roles...))
+}
+
+// prefix adds context to err, unless that is nil.
+func prefix(context string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", context, err)
+}
