@@ -76,7 +76,10 @@ func (c *Client) call(ctx context.Context, sub *subscription, call *api.Call) er
 // Teardown removes the framework, which kills any tasks that it still has. Run must be running.
 func (c *Client) Teardown(ctx context.Context) error {
 	sub := c.subscription()
-	if sub == nil {
+	switch {
+	case !c.subscribed.Load():
+		return nil // there is no framework to remove
+	case sub == nil:
 		return errors.New("not connected to the master")
 	}
 	c.tornDown.Store(true)

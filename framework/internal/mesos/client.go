@@ -71,7 +71,7 @@ type Client struct {
 	mu      sync.Mutex
 	current *subscription // nil without one
 
-	tornDown atomic.Bool
+	subscribed, tornDown atomic.Bool // whether it has ever
 }
 
 // NewClient returns a client that is not yet connected.
@@ -84,12 +84,14 @@ func NewClient(config Config) *Client {
 func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(scheduler.Event)) error {
 	defer c.http.CloseIdleConnections()
 	backoff, lastSeen, lastLogged := minBackoff, time.Now(), ""
+	hadID := frameworkID != ""
 	for try := 0; ; try++ {
 		master := c.config.Masters[try%len(c.config.Masters)]
 		sub, err := c.subscribe(ctx, master, frameworkID)
 		if err == nil {
-			frameworkID, lastLogged = sub.frameworkID, ""
+			frameworkID, hadID, lastLogged = sub.frameworkID, true, ""
 			c.config.Log.Infof("subscribed to %s as framework %s", sub.leader, frameworkID)
+			c.subscribed.Store(true)
 			opened := time.Now()
 			err = c.follow(sub, deliver)
 			if lastSeen = time.Now(); lastSeen.Sub(opened) > maxBackoff {
@@ -98,7 +100,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(sched
 		}
 
 		patience := c.config.GiveUpAfter
-		if frameworkID == "" {
+		if !hadID {
 			patience = c.config.GiveUpAtFirst
 		}
 		switch {
@@ -119,7 +121,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(sched
 
 		why := fmt.Sprintf("%s: %v", master, err)
 		deliver(scheduler.Disconnected{Why: why})
-		if why != lastLogged && frameworkID != "" {
+		if why != lastLogged && hadID {
 			c.config.Log.Warnf("no subscription to %s; trying again", why)
 			lastLogged = why
 		}

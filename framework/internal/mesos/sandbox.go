@@ -29,7 +29,7 @@ func (c *Client) ReadFile(ctx context.Context, sandbox scheduler.Sandbox, name s
 		if err != nil {
 			return nil, 0, fmt.Errorf("cannot read %s from the agent at %s: %w", name, sandbox.AgentURL, err)
 		}
-		chunk, size := reply.GetReadFile().GetData(), int64(reply.GetReadFile().GetSize())
+		chunk, size := reply.GetReadFile().GetData(), int64(reply.GetReadFile().GetSize_())
 		data = append(data, chunk...)
 		if len(chunk) == 0 || int64(len(data)) >= length || offset+int64(len(data)) >= size {
 			return data, size, nil

@@ -57,8 +57,8 @@ func (r Resources) minus(used Resources) Resources {
 	return r
 }
 
-// AtLeast returns the least amount that holds both r and other. Ports are left
-// out, since nothing asks how many an agent has in all.
+// AtLeast returns the least amount that holds both r and other. Of ports it
+// keeps the first that it saw, since no decision rests on an agent's total.
 func (r Resources) AtLeast(other Resources) Resources {
 	items := slices.Clone(r.GPUItems)
 	for _, item := range other.GPUItems {
@@ -66,9 +66,12 @@ func (r Resources) AtLeast(other Resources) Resources {
 			items = append(items, item)
 		}
 	}
+	if r.Ports == nil {
+		r.Ports = other.Ports
+	}
 	return Resources{
 		CPUs: max(r.CPUs, other.CPUs), Mem: max(r.Mem, other.Mem), Disk: max(r.Disk, other.Disk),
-		GPUCount: max(r.GPUCount, other.GPUCount), GPUItems: items,
+		GPUCount: max(r.GPUCount, other.GPUCount), GPUItems: items, Ports: r.Ports,
 	}
 }
 

@@ -123,6 +123,16 @@ func (s *Scheduler) whyUnsettled(r *run) string {
 	return why
 }
 
+// WhyNever says why a task of the role would not fit on any known agent even
+// if the agent were empty, or returns "" if it would.
+func (s *Scheduler) WhyNever(role *job.Role) string {
+	var offers []*placement.Offer
+	for _, a := range s.sortedAgents() {
+		offers = append(offers, &placement.Offer{Agent: &a.Agent, Free: a.Total})
+	}
+	return placement.NewRequest(role, nil, newLedger()).Explain(offers)
+}
+
 // AgentGPUs is one agent's GPUs and who has them.
 type AgentGPUs struct {
 	AgentID, Host string

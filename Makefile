@@ -1,0 +1,46 @@
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# Both programs are static: the executor must start in any image.
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
+
+.PHONY: build install demo test e2e-mesos lint generate clean
+
+build:
+	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
+
+# An executor for agents of another architecture, such as bin/tfmesos-executor-arm64.
+bin/tfmesos-executor-%: build
+	GOARCH=$* $(BUILD) -o $@ ./executor/cmd/tfmesos-executor
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/tfmesos bin/tfmesos-executor* '$(DESTDIR)$(PREFIX)/bin'
+
+demo: build
+	scripts/demo.sh
+
+test:
+	scripts/test.sh ./...
+
+e2e-mesos:
+	@test -n '$(MESOS_BIN)' || { echo 'usage: make e2e-mesos MESOS_BIN=DIR, where DIR holds mesos-master and mesos-agent' >&2; exit 2; }
+	MESOS_BIN='$(abspath $(MESOS_BIN))' scripts/test.sh --strict -run '/^mesos$$' ./e2e
+
+lint:
+	golangci-lint run
+	ruff check .
+	mypy --strict $$(git ls-files '*.py' | grep -v /testdata/)
+	shellcheck .ci/run scripts/*.sh
+	go mod tidy -diff
+	@out=$$(mktemp -d) && $(PROTOC) --go_out="$$out" proto/*.proto && \
+	for file in proto/*.pb.go; do \
+		diff -I '^//.*protoc' "$$file" "$$out/$$file" || { echo "$$file is stale: run make generate" >&2; exit 1; }; \
+	done && rm -r "$$out"
+
+generate:
+	$(PROTOC) --go_out=. proto/*.proto
+
+clean:
+	rm -rf bin .cache

@@ -1,0 +1,175 @@
+package client
+
+import "time"
+
+// JobList is the answer of every /v1/jobs route.
+type JobList struct {
+	Jobs []Job `json:"jobs"`
+	// Warnings, from a submission, name what the job file asks for in vain.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// JobState is the state of a job.
+type JobState string
+
+// A job is Queued until one of its tasks has started, and ends in one of the last three states.
+const (
+	Queued    JobState = "queued"
+	Running   JobState = "running"
+	Succeeded JobState = "succeeded"
+	Failed    JobState = "failed"
+	Killed    JobState = "killed"
+)
+
+// Ended reports whether the state is final.
+func (s JobState) Ended() bool { return s == Succeeded || s == Failed || s == Killed }
+
+// Job is one run of a job: the latest, unless another was asked for.
+type Job struct {
+	ID    string   `json:"id"`
+	State JobState `json:"state"`
+	// Reason says why the job waits, or why it did not succeed.
+	Reason      string            `json:"reason"`
+	Run         string            `json:"run"`
+	OutputDir   string            `json:"outputDir"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	SubmittedAt time.Time         `json:"submittedAt"`
+	EndedAt     time.Time         `json:"endedAt,omitzero"`
+	Tasks       []Task            `json:"tasks"`
+}
+
+// TaskState is the state of a task, or of one attempt at it.
+type TaskState string
+
+// The states of a task. More may be added.
+const (
+	TaskQueued      TaskState = "queued"
+	TaskStaging     TaskState = "staging"
+	TaskStarting    TaskState = "starting"
+	TaskRunning     TaskState = "running"
+	TaskUnreachable TaskState = "unreachable"
+	TaskFinished    TaskState = "finished"
+	TaskFailed      TaskState = "failed"
+	TaskKilled      TaskState = "killed"
+	TaskLost        TaskState = "lost"
+)
+
+// Ended reports whether the state is final.
+func (s TaskState) Ended() bool {
+	return s == TaskFinished || s == TaskFailed || s == TaskKilled || s == TaskLost
+}
+
+// Task is one instance of a role, shown as its current attempt. Until that is
+// launched, it has no ID, host or GPUs.
+type Task struct {
+	Role  string `json:"role"`
+	Index int    `json:"index"`
+	Attempt
+	// Earlier holds the attempts before the current one.
+	Earlier []Attempt `json:"earlier,omitempty"`
+}
+
+// Attempt is one launch of a task.
+type Attempt struct {
+	// ID is the Mesos task id.
+	ID     string    `json:"id"`
+	Number int       `json:"attempt"`
+	Host   string    `json:"host"`
+	State  TaskState `json:"state"`
+	// ExitCode is nil unless the command ran and ended. A signal gives 128 plus its number.
+	ExitCode *int   `json:"exitCode"`
+	Signal   string `json:"signal,omitempty"`
+	// Cause is a stable code for Reason, which is a sentence for people.
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason"`
+	// Message is the evidence for a failure: the end of stderr, or what Mesos said.
+	Message   string   `json:"message"`
+	GPUs      []string `json:"gpus"`
+	Simulated bool     `json:"simulated"`
+	Ports     []int    `json:"ports,omitempty"`
+	// Report is nil until the devices are listed, and if the check is off.
+	Report *Report `json:"report"`
+
+	LaunchedAt time.Time `json:"launchedAt,omitzero"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	EndedAt    time.Time `json:"endedAt,omitzero"`
+}
+
+// Report is what a task could see before its command started.
+type Report struct {
+	// Source is "tensorflow", or "device-nodes" if TensorFlow gave no list.
+	Source  string   `json:"source"`
+	Version string   `json:"version"`
+	Devices []Device `json:"devices"`
+	// Nodes are the GPU device nodes that the task could open.
+	Nodes []string `json:"nodes,omitempty"`
+	// Note says what was not checked, or what mismatch was let through.
+	Note string `json:"note,omitempty"`
+}
+
+// Device is a device as TensorFlow lists it.
+type Device struct {
+	Name        string `json:"name"`
+	Type        string `json:"type"`
+	MemoryBytes int64  `json:"memoryBytes"`
+	Description string `json:"description"`
+}
+
+// GPUList is the answer of /v1/gpus.
+type GPUList struct {
+	Agents []Agent `json:"agents"`
+}
+
+// Agent is a Mesos agent with its GPUs.
+type Agent struct {
+	ID        string `json:"id"`
+	Host      string `json:"host"`
+	Simulated bool   `json:"simulated"`
+	// Declared is how many GPUs the agent declares. Problem says why they cannot be used.
+	Declared int    `json:"declared"`
+	Problem  string `json:"problem,omitempty"`
+	GPUs     []GPU  `json:"gpus"`
+}
+
+// GPUState says whether a GPU can be given to a task.
+type GPUState string
+
+// The states of a GPU. More may be added.
+const (
+	// GPUFree means that no task of this scheduler has it. Another framework's may.
+	GPUFree GPUState = "free"
+	GPUHeld GPUState = "held"
+	// GPUUnconfirmed is claimed by a task that was given up while unreachable, and may still run.
+	GPUUnconfirmed GPUState = "unconfirmed"
+	// GPULocked was lately found locked by a task of another scheduler.
+	GPULocked GPUState = "locked"
+)
+
+// GPU is one GPU and its holder.
+type GPU struct {
+	ID    string   `json:"id"`
+	Model string   `json:"model,omitempty"`
+	State GPUState `json:"state"`
+	Job   string   `json:"job,omitempty"`
+	Task  string   `json:"task,omitempty"`
+}
+
+// Error is the body of every answer that is not a success.
+type Error struct {
+	// Status is the HTTP status code.
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+	// Problems lists what is wrong with a job file.
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Problem is one fault in a job file.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Field   string `json:"field"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+}

@@ -1,0 +1,108 @@
+// Package api serves the /v1 routes. Their JSON types are in package client.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+)
+
+// Logs reads tasks' logs from their agents.
+type Logs interface {
+	ReadLog(ctx context.Context, sandbox scheduler.Sandbox, stream string, offset, length int64) (data []byte, next int64, err error)
+	TailOffset(ctx context.Context, sandbox scheduler.Sandbox, stream string, lines int) (int64, error)
+}
+
+// Server holds what the routes need.
+type Server struct {
+	Engine *engine.Engine
+	Logs   Logs
+	// OutputRoot is the absolute path under which each run gets its output folder.
+	OutputRoot string
+	// Admit fits a job to the cluster, with a warning for each change, or refuses it.
+	Admit func(*job.Spec) (warnings []string, err error)
+}
+
+// Handler returns the routes, open to anyone: see Guard.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, methods := range map[string]route{
+		"/v1/jobs":           {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
+		"/v1/jobs/{$}":       {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
+		"/v1/jobs/{id...}":   {http.MethodGet: s.getJob, http.MethodDelete: s.killJob},
+		"/v1/logs/{task}":    {http.MethodGet: s.getLog},
+		"/v1/gpus":           {http.MethodGet: s.listGPUs},
+		"/v1/claims/{id...}": {http.MethodDelete: s.releaseGPU},
+		"/":                  nil,
+	} {
+		mux.Handle(pattern, methods)
+	}
+	return mux
+}
+
+// route maps methods to handlers, so that every error is in JSON.
+type route map[string]func(http.ResponseWriter, *http.Request) error
+
+func (methods route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	var err error
+	switch handle := methods[r.Method]; {
+	case methods == nil:
+		err = failure(http.StatusNotFound, "there is no route %q; jobs are under /v1/jobs", r.URL.Path)
+	case handle == nil:
+		for method := range methods {
+			w.Header().Add("Allow", method)
+		}
+		err = failure(http.StatusMethodNotAllowed, "%q does not take %s", r.URL.Path, r.Method)
+	default:
+		err = handle(w, r)
+	}
+	if err != nil {
+		writeError(w, err)
+	}
+}
+
+func failure(status int, format string, args ...any) error {
+	return &client.Error{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// ToError returns an error as the API reports it.
+func ToError(err error) *client.Error {
+	answer := &client.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	var invalid *spec.Error
+	switch {
+	case errors.As(err, &answer):
+	case errors.As(err, &invalid):
+		answer.Status = http.StatusBadRequest
+		for _, p := range invalid.Problems {
+			answer.Problems = append(answer.Problems,
+				client.Problem{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message, Fix: p.Fix})
+		}
+	case errors.Is(err, scheduler.ErrNotFound):
+		answer.Status = http.StatusNotFound
+	case errors.Is(err, scheduler.ErrConflict):
+		answer.Status = http.StatusConflict
+	case errors.Is(err, engine.ErrStopped), errors.Is(err, context.Canceled):
+		answer.Status, answer.Message = http.StatusServiceUnavailable, engine.ErrStopped.Error()
+	}
+	return answer
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	answer := ToError(err)
+	writeJSON(w, answer.Status, answer)
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone
+}

@@ -1,0 +1,54 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"net/http"
+	"strconv"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	stream := cmp.Or(query.Get("stream"), string(client.Stdout))
+	if stream != string(client.Stdout) && stream != string(client.Stderr) {
+		return failure(http.StatusBadRequest, "stream is %q; give stdout or stderr", stream)
+	}
+	offset, offsetErr := strconv.ParseUint(cmp.Or(query.Get("offset"), "0"), 10, 62)
+	tail, tailErr := strconv.ParseUint(cmp.Or(query.Get("tail"), "0"), 10, 31)
+	if offsetErr != nil || tailErr != nil {
+		return failure(http.StatusBadRequest, "offset and tail must be whole numbers, 0 or more")
+	}
+
+	var sandbox scheduler.Sandbox
+	err := s.Engine.View(func(sched *scheduler.Scheduler) (err error) {
+		sandbox, err = sched.Sandbox(r.PathValue("task"))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	var data []byte
+	next := int64(offset)
+	if query.Has("tail") {
+		next, err = s.Logs.TailOffset(r.Context(), sandbox, stream, int(tail))
+	}
+	if err == nil {
+		data, next, err = s.Logs.ReadLog(r.Context(), sandbox, stream, next, client.MaxLogChunk)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return failure(http.StatusNotFound, "the agent has no %s of task %s: it has not started, or its sandbox has been removed",
+			stream, sandbox.ExecutorID)
+	case err != nil:
+		return failure(http.StatusBadGateway, "%v", err)
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set(client.NextOffsetHeader, strconv.FormatInt(next, 10))
+	_, _ = w.Write(data) // fails only if the client has gone
+	return nil
+}

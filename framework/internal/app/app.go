@@ -1,0 +1,249 @@
+// Package app puts a running framework together: the store, the engine, the
+// connection to Mesos or to an embedded cluster, and the API's routes.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/artifact"
+	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/store"
+)
+
+const (
+	// A server's tasks outlive it for a week, and those of a killed submit for a minute.
+	serverFailover    = 7 * 24 * time.Hour
+	transientFailover = time.Minute
+	// firstContact is how long a framework that has never subscribed tries to.
+	firstContact    = 3 * time.Second
+	teardownTimeout = 5 * time.Second
+)
+
+// Config describes a framework.
+type Config struct {
+	// Transient marks a framework that ends with this process, and takes its tasks along.
+	Transient  bool
+	DataDir    string
+	OutputRoot string
+
+	// Masters are the URLs of a Mesos cluster. With none, Embedded describes the cluster to start.
+	Masters  []string
+	Embedded Embedded
+
+	Name, User        string
+	Roles             []string
+	Principal, Secret string
+	GPUResource       string
+
+	Executor, Advertise string
+	UnreachableTimeout  time.Duration
+
+	Log logrus.FieldLogger
+}
+
+// App is a running framework.
+type App struct {
+	// Handler serves the API, to anyone.
+	Handler http.Handler
+	// Cluster says what cluster the framework runs on, and Notes what its user should know about it.
+	Cluster string
+	Notes   []string
+
+	config   Config
+	engine   *engine.Engine
+	mesos    *mesos.Client
+	embedded *embeddedCluster // nil on Mesos
+	closers  []func() error
+
+	done chan struct{}
+	err  error
+}
+
+// Start starts the framework, which may not have subscribed yet.
+func Start(ctx context.Context, config Config) (*App, error) {
+	a := &App{config: config, done: make(chan struct{})}
+	if err := a.start(ctx); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func (a *App) start(ctx context.Context) error {
+	config := a.config
+	outputRoot, err := absoluteMountable("--output-root", config.OutputRoot)
+	if err != nil {
+		return err
+	}
+	db, stored, err := store.Open(config.DataDir)
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, db.Close)
+
+	connection := mesosConfig(config)
+	a.Cluster = "Mesos at " + strings.Join(config.Masters, ", ")
+	if len(config.Masters) == 0 {
+		if a.embedded, err = startEmbedded(ctx, config); err != nil {
+			return err
+		}
+		a.closers = append(a.closers, a.embedded.Close)
+		a.Cluster, a.Notes = a.embedded.description, a.embedded.notes
+		connection.Masters, connection.Principal, connection.Secret = []string{a.embedded.URL()}, embeddedPrincipal, a.embedded.secret
+	}
+
+	listener, advertised, err := artifact.Listen(config.Advertise, connection.Masters)
+	if errors.Is(err, artifact.ErrNoRoute) {
+		return &mesos.UnreachableError{Err: err}
+	}
+	if err != nil {
+		return err
+	}
+	artifacts, err := artifact.Serve(listener, advertised, cmp.Or(config.Executor, artifact.DefaultPath()))
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, artifacts.Close)
+	connection.ExecutorURL = artifacts.ExecutorURL
+
+	a.mesos = mesos.NewClient(connection)
+	state := scheduler.New(scheduler.Config{UnreachableTimeout: config.UnreachableTimeout}, stored)
+	a.engine = engine.New(state, db, a.mesos, config.Log)
+	a.Handler = (&api.Server{Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, Admit: a.Admit}).Handler()
+	a.run()
+	return nil
+}
+
+func (a *App) run() {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		defer close(a.done)
+		a.err = a.engine.Run(ctx)
+	}()
+	a.closers = append(a.closers, func() error {
+		stop()
+		<-a.done
+		return nil
+	})
+	if a.config.Transient {
+		a.closers = append(a.closers, a.teardown)
+	}
+}
+
+func (a *App) teardown() error {
+	ctx, cancel := context.WithTimeout(context.Background(), teardownTimeout)
+	defer cancel()
+	if err := a.mesos.Teardown(ctx); err != nil && a.embedded == nil {
+		return fmt.Errorf("could not remove the framework: %w; Mesos ends its tasks %s after it last heard from it",
+			err, transientFailover)
+	}
+	return nil
+}
+
+func mesosConfig(config Config) mesos.Config {
+	connection := mesos.Config{
+		Masters: config.Masters, Principal: config.Principal, Secret: config.Secret,
+		Name: config.Name, User: config.User, Roles: config.Roles, GPUResource: config.GPUResource,
+		FailoverTimeout: serverFailover, GiveUpAtFirst: firstContact,
+		Log: config.Log,
+	}
+	if config.Transient {
+		connection.FailoverTimeout, connection.GiveUpAfter = transientFailover, transientFailover
+	}
+	// A cluster's accounts have the same ids on every host, as a rule.
+	if account, err := user.Lookup(config.User); err == nil {
+		connection.SandboxGroup = account.Gid
+	}
+	return connection
+}
+
+// absoluteMountable returns the absolute form of a folder that Docker will be asked to mount.
+func absoluteMountable(flag, dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil && strings.Contains(dir, ":") {
+		err = fmt.Errorf("Docker cannot mount %q, which has a colon in its path; choose another %s", dir, flag) //nolint:staticcheck // a name
+	}
+	return dir, err
+}
+
+// Ready returns once the framework has subscribed, and knows the agents of an embedded cluster.
+func (a *App) Ready(ctx context.Context) error {
+	err := a.engine.Await(ctx, func(s *scheduler.Scheduler) bool {
+		_, offline := s.Connection()
+		return offline == "" && (a.embedded == nil || len(s.GPUs()) >= a.config.Embedded.Agents)
+	})
+	if errors.Is(err, engine.ErrStopped) {
+		<-a.done
+		return cmp.Or(a.err, err)
+	}
+	return err
+}
+
+// Admit fits a job to the cluster, with a warning for each change, or refuses it.
+func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
+	if a.embedded == nil {
+		return nil, nil
+	}
+	for i := range spec.Roles {
+		role := &spec.Roles[i]
+		warning, err := a.embedded.admit(role)
+		if err == nil && a.config.Transient && role.Instances > 0 {
+			err = a.everFits(role)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("job %s %w", spec.ID, err)
+		}
+		if warning != "" {
+			warnings = append(warnings, fmt.Sprintf("job %s %s", spec.ID, warning))
+		}
+	}
+	return warnings, nil
+}
+
+// everFits refuses what would wait for ever, since a submit's own cluster cannot grow.
+func (a *App) everFits(role *job.Role) error {
+	return a.engine.View(func(s *scheduler.Scheduler) error {
+		if why := s.WhyNever(role); why != "" {
+			return fmt.Errorf("can never run on this embedded cluster: it %s. Change the job, join a cluster with --master, "+
+				"or size this one with --simulate-gpus, --agent-cpus and --agent-mem", why)
+		}
+		return nil
+	})
+}
+
+// Done is closed when the framework has stopped. Err then says why, unless Close stopped it.
+func (a *App) Done() <-chan struct{} { return a.done }
+
+// Err returns what stopped the framework, or nil while it runs.
+func (a *App) Err() error {
+	select {
+	case <-a.done:
+		return a.err
+	default:
+		return nil
+	}
+}
+
+// Close stops the framework. A server's tasks go on, unless their cluster is embedded.
+func (a *App) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(a.closers) {
+		errs = append(errs, closer())
+	}
+	a.closers = nil
+	return errors.Join(errs...)
+}

@@ -1,0 +1,137 @@
+// Package artifact serves what Mesos agents fetch: the executor. It listens
+// apart from the API, since agents need no token and must reach nothing else.
+package artifact
+
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// ExecutorName is the executor's file name.
+const ExecutorName = "tfmesos-executor"
+
+// archAttribute is the agent attribute that selects a build other than the main one.
+const archAttribute = "arch"
+
+// architectures maps the spellings of Go and of uname to ELF's.
+var architectures = map[string]elf.Machine{
+	"amd64": elf.EM_X86_64, "x86_64": elf.EM_X86_64,
+	"arm64": elf.EM_AARCH64, "aarch64": elf.EM_AARCH64,
+	"ppc64le": elf.EM_PPC64,
+}
+
+// build is an executor, held open so that an upgrade on disk cannot change what its hash names.
+type build struct {
+	file    *os.File
+	size    int64
+	machine elf.Machine
+	urlPath string
+}
+
+// Server serves the executor.
+type Server struct {
+	base   string
+	builds []*build // the main one first
+	http   *http.Server
+}
+
+// Serve serves the executor at path, and those named path-ARCH beside it, on a
+// listener that agents reach at the address advertised. It takes the listener over.
+func Serve(listener net.Listener, advertised, path string) (*Server, error) {
+	s := &Server{base: "http://" + advertised}
+	paths := []string{path}
+	for _, arch := range []string{"amd64", "arm64", "ppc64le"} {
+		if _, err := os.Stat(path + "-" + arch); err == nil {
+			paths = append(paths, path+"-"+arch)
+		}
+	}
+	s.http = &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	for _, path := range paths {
+		b, err := open(path)
+		if err != nil {
+			return nil, errors.Join(err, listener.Close(), s.Close())
+		}
+		s.builds = append(s.builds, b)
+	}
+	go s.http.Serve(listener) //nolint:errcheck // it ends only with Close
+	return s, nil
+}
+
+// DefaultPath returns the path of the executor beside this program.
+func DefaultPath() string {
+	self, err := os.Executable()
+	if err != nil {
+		return ExecutorName
+	}
+	return filepath.Join(filepath.Dir(self), ExecutorName)
+}
+
+func open(path string) (*build, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot find the executor: %w; keep %s beside tfmesos, or name it with --executor", err, ExecutorName)
+	}
+	b, err := inspect(file)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s cannot be the executor: %w; build it with make build", path, err), file.Close())
+	}
+	return b, nil
+}
+
+func inspect(file *os.File) (*build, error) {
+	program, err := elf.NewFile(file)
+	if err != nil {
+		return nil, errors.New("it is not a Linux program")
+	}
+	for _, segment := range program.Progs {
+		if segment.Type == elf.PT_INTERP {
+			return nil, errors.New("it is linked dynamically, so it would not start in every image")
+		}
+	}
+	hash := sha256.New()
+	size, err := io.Copy(hash, file)
+	if err != nil {
+		return nil, err
+	}
+	// The hash keeps agents' caches, which never revalidate, from serving an older build.
+	arch := strings.ToLower(strings.TrimPrefix(program.Machine.String(), "EM_"))
+	return &build{file, size, program.Machine, fmt.Sprintf("/%s/%x/%s", arch, hash.Sum(nil)[:12], ExecutorName)}, nil
+}
+
+// ExecutorURL returns where an agent with these attributes fetches its executor.
+func (s *Server) ExecutorURL(attributes map[string]string) string {
+	for _, b := range s.builds {
+		if b.machine == architectures[attributes[archAttribute]] {
+			return s.base + b.urlPath
+		}
+	}
+	return s.base + s.builds[0].urlPath
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for _, b := range s.builds {
+		if r.URL.Path == b.urlPath {
+			http.ServeContent(w, r, ExecutorName, time.Time{}, io.NewSectionReader(b.file, 0, b.size))
+			return
+		}
+	}
+	http.NotFound(w, r)
+}
+
+// Close stops serving.
+func (s *Server) Close() error {
+	err := s.http.Close()
+	for _, b := range s.builds {
+		err = errors.Join(err, b.file.Close())
+	}
+	return err
+}

@@ -1,0 +1,172 @@
+// Package cli is the tfmesos command: one file for each subcommand, and one place for exit codes.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+)
+
+// The exit codes.
+const (
+	exitOK          = 0
+	exitJobFailed   = 1
+	exitBadInput    = 2
+	exitUnreachable = 3
+	exitDetached    = 130 // as a shell reports Ctrl-C
+)
+
+// Streams are the command's standard streams.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// terminal is how commands talk to their user.
+type terminal struct {
+	Streams
+	format      string
+	printedJSON bool
+}
+
+// Main runs the command with its arguments, and returns its exit code.
+func Main(version string, args []string, streams Streams) int {
+	// Logs of several tasks and messages about them arrive at once.
+	lock := &sync.Mutex{}
+	streams.Out, streams.Err = lockedWriter{lock, streams.Out}, lockedWriter{lock, streams.Err}
+	term := &terminal{Streams: streams}
+
+	root := &cobra.Command{
+		Use:   "tfmesos",
+		Short: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine",
+		Long: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine.\n\n" +
+			"Exit codes: 0 success; 1 a job failed or was killed; 2 bad input or usage;\n3 server or master out of reach.",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if term.format != "text" && term.format != "json" {
+				return fmt.Errorf("--output is %q; give text or json", term.format)
+			}
+			return nil
+		},
+	}
+	root.SetVersionTemplate("tfmesos {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().StringVarP(&term.format, "output", "o", "text", "text, or json for one JSON value on standard output")
+	root.AddCommand(
+		submitCommand(term), validateCommand(term), serveCommand(term),
+		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term),
+		gpusCommand(term), simulateCommand(term),
+	)
+	root.SetArgs(args)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	return term.finish(root.ExecuteContext(context.Background()))
+}
+
+// exitError gives an error its exit code. With no cause, all has been said already.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+func (e exitError) Unwrap() error { return e.cause }
+
+// fromServer classifies the error of a client's method.
+func fromServer(err error) error {
+	var answer *client.Error
+	if err == nil || errors.As(err, &answer) && answer.Status < http.StatusInternalServerError {
+		return err
+	}
+	return exitError{exitUnreachable, err}
+}
+
+func (t *terminal) finish(err error) int {
+	if err == nil {
+		return exitOK
+	}
+	exit := exitError{exitBadInput, err}
+	if !errors.As(err, &exit) && errors.As(err, new(*mesos.UnreachableError)) {
+		exit.code = exitUnreachable
+	}
+	if exit.cause == nil {
+		return exit.code
+	}
+	for line := range strings.Lines(err.Error()) {
+		t.say("%s", strings.TrimRight(line, "\n"))
+	}
+	if t.json() && !t.printedJSON {
+		_ = t.printJSON(&client.Error{Message: err.Error(), Problems: api.ToError(err).Problems}) // already failing
+	}
+	return exit.code
+}
+
+func (t *terminal) json() bool { return t.format == "json" }
+
+// say writes a line for the user to standard error.
+func (t *terminal) say(format string, args ...any) {
+	fmt.Fprintf(t.Err, "tfmesos: %s\n", printable(fmt.Sprintf(format, args...)))
+}
+
+func (t *terminal) warn(warnings []string) {
+	for _, warning := range warnings {
+		t.say("warning: %s", warning)
+	}
+}
+
+func (t *terminal) printJSON(value any) error {
+	t.printedJSON = true
+	return writeJSON(t.Out, value)
+}
+
+// print writes value as JSON, or else calls text.
+func (t *terminal) print(value any, text func(io.Writer)) error {
+	if t.json() {
+		return t.printJSON(value)
+	}
+	text(t.Out)
+	return nil
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+type lockedWriter struct {
+	lock *sync.Mutex
+	w    io.Writer
+}
+
+func (l lockedWriter) Write(p []byte) (int, error) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	return l.w.Write(p)
+}
+
+// needs is a cobra.PositionalArgs whose error says what is missing. A negative most means any number.
+func needs(what string, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || most >= 0 && len(args) > most {
+			return fmt.Errorf("%s takes %s; see %s --help", cmd.Name(), what, cmd.CommandPath())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+const (
+	// pollEvery is how stale logs and progress may be. A job's end is noticed at once.
+	pollEvery = 300 * time.Millisecond
+	// reconnectFor is how long a server may be away, as for an upgrade, before a follower gives up.
+	reconnectFor = 15 * time.Minute
+	// patience is how long a job waits before its reason is worth telling.
+	patience = time.Second
+)
+
+// follower follows jobs to their end.
+type follower struct {
+	term   *terminal
+	client *client.Client
+	// logs, if set, is shown each state of each job.
+	logs *logPrinter
+	// progress asks for a line whenever a task starts or is lost. Why a job waits is always told.
+	progress bool
+	// reconnect asks for patience with a server that goes away.
+	reconnect bool
+}
+
+// follow updates the jobs in place until all have ended, or ctx does.
+func (f *follower) follow(ctx context.Context, jobs []client.Job) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var followers sync.WaitGroup
+	for i := range jobs {
+		followers.Go(func() {
+			if err := f.followJob(ctx, &jobs[i]); err != nil {
+				fail(err)
+			}
+		})
+	}
+	followers.Wait()
+	return context.Cause(ctx)
+}
+
+func (f *follower) followJob(ctx context.Context, job *client.Job) error {
+	story := narrator{term: f.term, told: map[string]client.TaskState{}}
+	for {
+		if f.progress {
+			story.tellTasks(*job)
+		}
+		story.tellReason(*job)
+		if f.logs != nil {
+			if err := f.persist(ctx, func() error { return f.logs.print(ctx, *job) }); err != nil {
+				return err
+			}
+		}
+		if job.State.Ended() {
+			return nil
+		}
+		err := f.persist(ctx, func() error {
+			next, err := f.client.Job(ctx, job.ID, client.JobOptions{Run: job.Run, Wait: pollEvery})
+			if err == nil {
+				*job = next
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// persist repeats a request for as long as the server is away.
+func (f *follower) persist(ctx context.Context, request func() error) error {
+	var since time.Time
+	for {
+		err := request()
+		if !f.reconnect || !serverAway(err) || ctx.Err() != nil || !since.IsZero() && time.Since(since) > reconnectFor {
+			if err == nil && !since.IsZero() {
+				f.term.say("the server is back")
+			}
+			return fromServer(err)
+		}
+		if since.IsZero() {
+			since = time.Now()
+			f.term.say("%v; trying again for %s", err, reconnectFor)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollEvery):
+		}
+	}
+}
+
+func serverAway(err error) bool {
+	var answer *client.Error
+	return err != nil && (!errors.As(err, &answer) || answer.Status == http.StatusServiceUnavailable)
+}
+
+// narrator tells what is new about one job.
+type narrator struct {
+	term *terminal
+	told map[string]client.TaskState // by attempt id
+
+	reason      string
+	reasonSince time.Time
+	toldReason  string
+}
+
+func (n *narrator) tellTasks(job client.Job) {
+	for _, task := range job.Tasks {
+		for _, attempt := range launched(task) {
+			if before := n.told[attempt.ID]; before != attempt.State {
+				n.told[attempt.ID] = attempt.State
+				n.tellAttempt(job.ID+" "+taskName(task), attempt, before)
+			}
+		}
+	}
+}
+
+func (n *narrator) tellReason(job client.Job) {
+	if job.Reason != n.reason {
+		n.reason, n.reasonSince = job.Reason, time.Now()
+	}
+	if !job.State.Ended() && n.reason != "" && n.reason != n.toldReason && time.Since(n.reasonSince) >= patience {
+		n.toldReason = n.reason
+		n.term.say("%s", headline(job))
+	}
+}
+
+func (n *narrator) tellAttempt(name string, attempt client.Attempt, before client.TaskState) {
+	if !attempt.StartedAt.IsZero() && before != client.TaskRunning && before != client.TaskUnreachable {
+		text := fmt.Sprintf("%s started on %s", name, attempt.Host)
+		if len(attempt.GPUs) > 0 {
+			text += " with " + strings.Join(gpuNames(attempt), ", ")
+		}
+		if attempt.Report != nil {
+			text += "; it sees " + seen(attempt.Report)
+		}
+		n.term.say("%s", text)
+		if attempt.Report != nil && attempt.Report.Note != "" && len(attempt.GPUs) > 0 {
+			n.term.say("warning: %s: %s", name, attempt.Report.Note)
+		}
+	}
+	if attempt.State == client.TaskLost {
+		n.term.say("%s was lost: %s", name, attempt.Reason)
+	}
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+func lsCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{Use: "ls", Short: "List a server's jobs", Example: "  tfmesos ls", Args: cobra.NoArgs}
+	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		list, err := c.Jobs(cmd.Context())
+		if err != nil {
+			return fromServer(err)
+		}
+		return term.print(list, func(w io.Writer) { printJobs(w, list.Jobs) })
+	})
+	return cmd
+}
+
+func printJobs(w io.Writer, jobs []client.Job) {
+	table := newTable(w, "JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON")
+	for _, job := range jobs {
+		finished, held, simulated := 0, 0, ""
+		for _, task := range job.Tasks {
+			switch {
+			case task.State == client.TaskFinished:
+				finished++
+			case !task.State.Ended():
+				held += len(task.GPUs)
+				if task.Simulated {
+					simulated = " (simulated)"
+				}
+			}
+		}
+		table.row(job.ID, string(job.State), fmt.Sprintf("%d/%d", finished, len(job.Tasks)), fmt.Sprint(held, simulated),
+			job.SubmittedAt.Local().Format(time.DateTime), job.Reason)
+	}
+	table.flush()
+}
+
+func statusCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status ID...",
+		Short:   "Show a job's tasks, their GPUs, and why it waits or failed",
+		Example: "  tfmesos status /mnist\n  tfmesos status /mnist --output json",
+		Args:    needs("a job's id", -1),
+	}
+	run := cmd.Flags().String("run", "", "show the run with this `ID`, not the latest")
+	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+		list, err := getJobs(cmd.Context(), c, ids, *run)
+		if err != nil {
+			return err
+		}
+		return term.printResults(list, false)
+	})
+	return cmd
+}
+
+func getJobs(ctx context.Context, c *client.Client, ids []string, run string) (client.JobList, error) {
+	var list client.JobList
+	for _, id := range ids {
+		job, err := c.Job(ctx, id, client.JobOptions{Run: run})
+		if err != nil {
+			return list, fromServer(err)
+		}
+		list.Jobs = append(list.Jobs, job)
+	}
+	return list, nil
+}
+
+func waitCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "wait ID...",
+		Short:   "Wait for jobs to end; exit 1 unless all succeeded",
+		Example: "  tfmesos wait /train /evaluate",
+		Args:    needs("one or more jobs' ids", -1),
+	}
+	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+		list, err := getJobs(cmd.Context(), c, ids, "")
+		if err != nil {
+			return err
+		}
+		return awaitResults(cmd.Context(), &follower{term: term, client: c, progress: true, reconnect: true}, list)
+	})
+	return cmd
+}
+
+func killCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "kill ID...",
+		Short:   "Kill jobs, and wait until their tasks are gone",
+		Example: "  tfmesos kill /mnist",
+		Args:    needs("one or more jobs' ids", -1),
+	}
+	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the server has the request")
+	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+		// A misspelt id kills nothing, rather than some.
+		list, err := getJobs(cmd.Context(), c, ids, "")
+		for i := 0; err == nil && i < len(ids); i++ {
+			list.Jobs[i], err = c.Kill(cmd.Context(), ids[i])
+			err = fromServer(err)
+		}
+		if err == nil && !*noWait {
+			_, err = followOrDetach(cmd.Context(), &follower{term: term, client: c, reconnect: true}, list.Jobs)
+		}
+		if err != nil {
+			return err
+		}
+		return term.print(list, func(w io.Writer) {
+			for _, job := range list.Jobs {
+				fmt.Fprintln(w, printable(headline(job)))
+			}
+		})
+	})
+	return cmd
+}

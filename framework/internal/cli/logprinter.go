@@ -1,0 +1,216 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+const (
+	// maxLine is how much of an unfinished line is held back so that it gets one prefix.
+	maxLine = 64 << 10
+	// maxReads bounds the reads of a live log in one round, so that no task drowns the others.
+	maxReads = 16
+)
+
+// logPrinter copies tasks' logs to the terminal, each byte once.
+type logPrinter struct {
+	term   *terminal
+	client *client.Client
+	// wanted selects the attempts to show; nil means all.
+	wanted func(client.Task, client.Attempt) bool
+	// prefix returns what to put before each line of a task.
+	prefix func(client.Job, client.Task) string
+	// tail, unless negative, is the number of lines to start with.
+	tail int
+	// keep asks for a copy in the run's output folder.
+	keep bool
+	// whole asks for all that a live task has written so far, in one round.
+	whole bool
+
+	mu      sync.Mutex
+	cursors map[cursorKey]*cursor
+	// missed is set when some log could not be read.
+	missed bool
+}
+
+type cursorKey struct {
+	attemptID string
+	stream    client.Stream
+}
+
+// cursor is a position in one log.
+type cursor struct {
+	cursorKey
+	out            io.Writer
+	prefix, copyTo string
+	offset         int64
+	partial        []byte
+	begun, done    bool
+	warned         bool
+}
+
+// print shows what is new in the job's logs. It fails only if the server does.
+func (p *logPrinter) print(ctx context.Context, job client.Job) error {
+	for _, task := range job.Tasks {
+		for _, attempt := range launched(task) {
+			// A staging task has written nothing, and the agent of an unreachable one would not answer.
+			quiet := attempt.State == client.TaskStaging || attempt.State == client.TaskUnreachable
+			if quiet || p.wanted != nil && !p.wanted(task, attempt) {
+				continue
+			}
+			for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
+				if err := p.advance(ctx, p.cursor(job, task, attempt, stream), attempt); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *logPrinter) cursor(job client.Job, task client.Task, attempt client.Attempt, stream client.Stream) *cursor {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := cursorKey{attempt.ID, stream}
+	if c := p.cursors[key]; c != nil {
+		return c
+	}
+	c := &cursor{cursorKey: key, out: p.term.Out, prefix: p.prefix(job, task)}
+	if stream == client.Stderr || p.term.json() {
+		c.out = p.term.Err
+	}
+	if p.keep {
+		c.copyTo = filepath.Join(job.OutputDir, keptDir, fmt.Sprintf("%s-%d.%d.%s", task.Role, task.Index, attempt.Number, stream))
+	}
+	if p.cursors == nil {
+		p.cursors = map[cursorKey]*cursor{}
+	}
+	p.cursors[key] = c
+	return c
+}
+
+func (p *logPrinter) advance(ctx context.Context, c *cursor, attempt client.Attempt) error {
+	ended := attempt.State.Ended()
+	for reads := 0; !c.done && (ended || p.whole || reads < maxReads); reads++ {
+		data, next, err := p.read(ctx, c)
+		if serverAway(err) {
+			return err
+		}
+		if err != nil {
+			p.miss(c, attempt, err)
+			break
+		}
+		// An answer that is not full has reached the end, however fast the task writes on.
+		caughtUp := len(data) < client.MaxLogChunk/2
+		c.offset, c.begun = next, true
+		c.write(data)
+		if err := c.save(data); err != nil {
+			p.term.say("warning: cannot keep a copy of the log: %v", err)
+			c.copyTo = ""
+		}
+		if caughtUp {
+			break
+		}
+	}
+	if ended && !c.done {
+		c.done = true
+		c.flush()
+	}
+	return nil
+}
+
+func (p *logPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error) {
+	if !c.begun && p.tail >= 0 {
+		return p.client.LogTail(ctx, c.attemptID, c.stream, p.tail)
+	}
+	return p.client.Log(ctx, c.attemptID, c.stream, c.offset)
+}
+
+// miss tells the user once that a log cannot be read, unless the task never got as far as having one.
+func (p *logPrinter) miss(c *cursor, attempt client.Attempt, err error) {
+	var answer *client.Error
+	if c.warned || attempt.StartedAt.IsZero() && errors.As(err, &answer) && answer.Status == http.StatusNotFound {
+		return
+	}
+	c.warned = true
+	p.term.say("warning: %v", err)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.missed = true
+}
+
+// flush ends the unfinished lines of logs that are still growing.
+func (p *logPrinter) flush() {
+	for _, c := range p.cursors {
+		c.flush()
+	}
+}
+
+// write passes a lone task's output through as it is, and other tasks' line by line.
+func (c *cursor) write(data []byte) {
+	if c.prefix == "" {
+		_, _ = c.out.Write(data) // a closed terminal is no reason to stop following
+		return
+	}
+	c.partial = append(c.partial, data...)
+	var lines []byte
+	for {
+		// A progress bar ends its lines with a carriage return alone.
+		end := bytes.IndexAny(c.partial, "\r\n")
+		if end < 0 || c.partial[end] == '\r' && end == len(c.partial)-1 {
+			break
+		}
+		if c.partial[end] == '\r' && c.partial[end+1] == '\n' {
+			end++
+		}
+		lines = append(append(lines, c.prefix...), c.partial[:end+1]...)
+		c.partial = c.partial[end+1:]
+	}
+	_, _ = c.out.Write(lines)
+	if len(c.partial) > maxLine {
+		c.flush()
+	}
+}
+
+func (c *cursor) flush() {
+	if len(c.partial) > 0 {
+		fmt.Fprintf(c.out, "%s%s\n", c.prefix, c.partial)
+		c.partial = nil
+	}
+}
+
+func (c *cursor) save(data []byte) error {
+	if c.copyTo == "" || len(data) == 0 {
+		return nil
+	}
+	file, err := os.OpenFile(c.copyTo, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// prefixes names only as much as tells the tasks of these jobs apart.
+func prefixes(jobs []client.Job) func(client.Job, client.Task) string {
+	return func(job client.Job, task client.Task) string {
+		switch {
+		case len(jobs) > 1 && len(job.Tasks) > 1:
+			return "[" + job.ID + " " + taskName(task) + "] "
+		case len(jobs) > 1:
+			return "[" + job.ID + "] "
+		case len(job.Tasks) > 1:
+			return "[" + taskName(task) + "] "
+		}
+		return ""
+	}
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+type logsOptions struct {
+	follow        bool
+	run, task     string
+	attempt, tail int
+}
+
+func logsCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "logs ID",
+		Short:   "Print a job's standard output and standard error, each on its own stream",
+		Example: "  tfmesos logs /mnist -f\n  tfmesos logs /mnist --task 2 --attempt 1 --tail 50",
+		Args:    needs("one job's id", 1),
+	}
+	var o logsOptions
+	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the job ends")
+	cmd.Flags().StringVar(&o.task, "task", "", "only this `TASK`: an index, role:index, or a task id")
+	cmd.Flags().IntVar(&o.attempt, "attempt", 0, "attempt `N` of each task, not the latest")
+	cmd.Flags().IntVar(&o.tail, "tail", -1, "start with the last `N` lines of each stream")
+	cmd.Flags().StringVar(&o.run, "run", "", "the run with this `ID`, not the latest")
+
+	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+		if term.json() {
+			return errors.New("logs are text; leave out --output json")
+		}
+		list, err := getJobs(cmd.Context(), c, ids, o.run)
+		if err != nil {
+			return err
+		}
+		job := list.Jobs[0]
+		logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: o.tail}
+		if logs.wanted, err = o.selection(job); err != nil {
+			return err
+		}
+		if o.task != "" {
+			logs.prefix = func(client.Job, client.Task) string { return "" }
+		}
+
+		if o.follow {
+			_, err = followOrDetach(cmd.Context(), &follower{term: term, client: c, logs: logs, reconnect: true}, list.Jobs)
+		} else {
+			logs.whole = true
+			err = fromServer(logs.print(cmd.Context(), job))
+			logs.flush()
+		}
+		switch {
+		case err == nil && logs.missed:
+			return exitError{code: exitUnreachable}
+		case err == nil && len(logs.cursors) == 0:
+			term.say("no logs to show: %s", headline(list.Jobs[0]))
+		}
+		return err
+	})
+	return cmd
+}
+
+// selection returns the test for the attempts that the options ask for.
+func (o logsOptions) selection(job client.Job) (func(client.Task, client.Attempt) bool, error) {
+	// from holds the first attempt to show of each chosen task. Later ones follow, unless one was named.
+	from := map[string]int{}
+	only := o.attempt != 0
+	for _, task := range job.Tasks {
+		attempts := launched(task)
+		named := slices.IndexFunc(attempts, func(a client.Attempt) bool { return a.ID == o.task })
+		switch {
+		case named >= 0:
+			from[taskName(task)], only = attempts[named].Number, true
+		case o.task != "" && o.task != taskName(task) && o.task != strconv.Itoa(task.Index):
+		case o.attempt == 0:
+			from[taskName(task)] = len(attempts)
+		case o.attempt > 0 && o.attempt <= task.Number:
+			from[taskName(task)] = o.attempt
+		}
+	}
+	if len(from) == 0 && (o.task != "" || only) {
+		return nil, fmt.Errorf("job %s has no such task or attempt; see tfmesos status %s", job.ID, job.ID)
+	}
+	return func(task client.Task, attempt client.Attempt) bool {
+		first, chosen := from[taskName(task)]
+		return chosen && (attempt.Number == first || !only && attempt.Number > first)
+	}, nil
+}

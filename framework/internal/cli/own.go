@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/app"
+)
+
+// keptDir, in a run's output folder, holds the logs and result of a submit that was its own framework.
+const keptDir = "tfmesos"
+
+var errInterrupted = exitError{exitJobFailed, errors.New("interrupted")}
+
+// runOwnFramework runs the jobs to their end on a framework that ends with them.
+func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) (err error) {
+	// A terminal that hangs up or a pipe that closes must not leave tasks behind either.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	defer signal.Stop(signals)
+
+	config.Transient, config.Log = true, newLogger(term.Err, logrus.WarnLevel)
+	config.OutputRoot = cmp.Or(config.OutputRoot, defaultOutputRoot)
+	if config.DataDir, err = scratchDir(); err != nil {
+		return err
+	}
+	defer os.RemoveAll(config.DataDir)
+
+	framework, err := app.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := framework.Close(); err != nil {
+			term.say("warning: %v", err)
+		}
+	}()
+	term.say("no server: running as its own framework on %s", framework.Cluster)
+	term.warn(framework.Notes)
+	return runJobs(ctx, term, framework, files, signals)
+}
+
+// scratchDir makes a folder that a task's user can pass through, on its way to its sandbox.
+func scratchDir() (string, error) {
+	dir, err := os.MkdirTemp("", "tfmesos-")
+	if err != nil {
+		return "", fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to another", err)
+	}
+	return dir, os.Chmod(dir, 0o711)
+}
+
+func runJobs(ctx context.Context, term *terminal, framework *app.App, files []jobFile, signals <-chan os.Signal) error {
+	if err := framework.Ready(ctx); err != nil {
+		return err
+	}
+	// Nothing starts unless everything can.
+	for _, file := range files {
+		for i := range file.Jobs {
+			if _, err := framework.Admit(&file.Jobs[i]); err != nil {
+				return fmt.Errorf("%s: %w", file.name, err)
+			}
+		}
+	}
+	if len(signals) > 0 {
+		return errInterrupted
+	}
+
+	c, err := client.New("localhost")
+	if err != nil {
+		return err
+	}
+	c.HTTP = &http.Client{Transport: inProcess{framework.Handler}}
+	list, err := submitFiles(ctx, term, c, files)
+	if err != nil {
+		return cmp.Or(framework.Err(), errors.Unwrap(err), err)
+	}
+	for _, job := range list.Jobs {
+		if err := os.MkdirAll(filepath.Join(job.OutputDir, keptDir), 0o755); err != nil {
+			return err
+		}
+	}
+
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	ids := make([]string, len(list.Jobs))
+	for i, job := range list.Jobs {
+		ids[i] = job.ID
+	}
+	go killOnSignal(ctx, term, c, ids, signals, abort)
+
+	logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: -1, keep: true}
+	err = (&follower{term: term, client: c, logs: logs, progress: true}).follow(ctx, list.Jobs)
+	logs.flush()
+	if err != nil {
+		if errors.Is(err, errInterrupted) {
+			markTornDown(list.Jobs)
+		} else {
+			<-framework.Done() // its API fails for no other reason
+			err = cmp.Or(framework.Err(), err)
+		}
+	}
+	keepResults(term, list.Jobs)
+	return cmp.Or(term.printResults(list, true), err, verdict(list.Jobs))
+}
+
+// killOnSignal kills the jobs at the first signal, and stops waiting for them at the next Ctrl-C.
+func killOnSignal(ctx context.Context, term *terminal, c *client.Client, ids []string, signals <-chan os.Signal, abort func(error)) {
+	for killed := false; ; killed = true {
+		select {
+		case <-ctx.Done():
+			return
+		case received := <-signals:
+			if killed && received == os.Interrupt {
+				abort(errInterrupted)
+			}
+			if killed {
+				continue
+			}
+			term.say("killing the jobs; Ctrl-C again stops waiting for them to end")
+			for _, id := range ids {
+				if _, err := c.Kill(ctx, id); err != nil {
+					abort(errInterrupted)
+				}
+			}
+		}
+	}
+}
+
+// markTornDown records what the framework's teardown is about to do to the jobs that are still live.
+func markTornDown(jobs []client.Job) {
+	for i := range jobs {
+		job := &jobs[i]
+		if job.State.Ended() {
+			continue
+		}
+		job.State, job.Reason = client.Killed, "killed with its framework, without waiting for its tasks to end"
+		for j := range job.Tasks {
+			if !job.Tasks[j].State.Ended() {
+				job.Tasks[j].State = client.TaskKilled
+			}
+		}
+	}
+}
+
+func keepResults(term *terminal, jobs []client.Job) {
+	for _, job := range jobs {
+		var result bytes.Buffer
+		err := writeJSON(&result, client.JobList{Jobs: []client.Job{job}})
+		if err == nil {
+			err = os.WriteFile(filepath.Join(job.OutputDir, keptDir, "result.json"), result.Bytes(), 0o644)
+		}
+		if err != nil {
+			term.say("warning: cannot keep the result of %s: %v", job.ID, err)
+		}
+	}
+}
+
+// inProcess reaches the API without a port, which other users of the machine could reach too.
+type inProcess struct{ handler http.Handler }
+
+func (p inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	p.handler.ServeHTTP(recorder, req.Clone(req.Context()))
+	if err := req.Context().Err(); err != nil {
+		return nil, err
+	}
+	return recorder.Result(), nil
+}

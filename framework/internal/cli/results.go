@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+// evidenceLines is how much of a failed task's stderr the results show.
+const evidenceLines = 10
+
+// printResults prints jobs in full. Evidence that the user has just seen in the logs is left out.
+func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
+	return t.print(list, func(w io.Writer) {
+		if sawLogs {
+			fmt.Fprintln(w)
+		}
+		printTasks(w, list.Jobs)
+		for _, job := range list.Jobs {
+			printSummary(w, job, sawLogs)
+		}
+	})
+}
+
+// verdict turns ended jobs into the exit code.
+func verdict(jobs []client.Job) error {
+	for _, job := range jobs {
+		if job.State != client.Succeeded {
+			return exitError{code: exitJobFailed}
+		}
+	}
+	return nil
+}
+
+func taskName(task client.Task) string { return fmt.Sprintf("%s:%d", task.Role, task.Index) }
+
+// launched returns the task's attempts that have an id, in order.
+func launched(task client.Task) []client.Attempt {
+	if task.ID == "" {
+		return task.Earlier
+	}
+	return append(slices.Clone(task.Earlier), task.Attempt)
+}
+
+func printTasks(w io.Writer, jobs []client.Job) {
+	table := newTable(w, "JOB", "TASK", "STATE", "HOST", "GPUS GIVEN", "GPUS SEEN")
+	for _, job := range jobs {
+		for _, task := range job.Tasks {
+			name := taskName(task)
+			if task.Number > 1 {
+				name += fmt.Sprintf(" (attempt %d)", task.Number)
+			}
+			gpus := gpuNames(task.Attempt)
+			table.row(job.ID, name, string(task.State), cmp.Or(task.Host, "-"), gpus[0], seen(task.Report))
+			for _, gpu := range gpus[1:] {
+				table.row("", "", "", "", gpu, "")
+			}
+		}
+	}
+	table.flush()
+}
+
+func gpuNames(attempt client.Attempt) []string {
+	if attempt.ID == "" {
+		return []string{"-"}
+	}
+	if len(attempt.GPUs) == 0 {
+		return []string{"none"}
+	}
+	names := slices.Clone(attempt.GPUs)
+	for i := range names {
+		if attempt.Simulated {
+			names[i] += " (simulated)"
+		}
+	}
+	return names
+}
+
+// seen says which GPUs a report lists, and on whose word.
+func seen(report *client.Report) string {
+	if report == nil {
+		return "-"
+	}
+	var names []string
+	for _, device := range report.Devices {
+		if device.Type == "GPU" {
+			names = append(names, strings.TrimPrefix(device.Name, "/device:"))
+		}
+	}
+	source := "device nodes only"
+	if report.Source == "tensorflow" {
+		source = "TensorFlow " + report.Version
+	}
+	return fmt.Sprintf("%s (%s)", cmp.Or(strings.Join(names, ", "), "no GPU"), source)
+}
+
+func printSummary(w io.Writer, job client.Job, sawLogs bool) {
+	fmt.Fprintf(w, "\n%s\n", printable(headline(job)))
+	said := map[string]bool{}
+	detail := func(label, text string) {
+		if text != "" && !said[text] {
+			said[text] = true
+			fmt.Fprintf(w, "  %s: %s\n", label, printable(text))
+		}
+	}
+
+	var first *client.Task
+	for _, task := range job.Tasks {
+		for _, earlier := range task.Earlier {
+			detail(taskName(task), fmt.Sprintf("attempt %d on %s was %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
+		}
+		if task.Report != nil {
+			detail("note", task.Report.Note)
+		}
+		if task.State != client.TaskFailed && task.State != client.TaskLost {
+			continue
+		}
+		if !strings.Contains(job.Reason, task.Reason) {
+			detail(taskName(task), task.Reason)
+		}
+		if first == nil || task.EndedAt.Before(first.EndedAt) {
+			first = &task
+		}
+	}
+	if first != nil && (!sawLogs || first.ExitCode == nil) {
+		printEvidence(w, first.Message, job.Reason)
+	}
+	detail("output", job.OutputDir)
+}
+
+func headline(job client.Job) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", job.ID, job.State, job.Reason), ": ")
+}
+
+func printEvidence(w io.Writer, message, reason string) {
+	message = strings.TrimSpace(message)
+	if strings.Contains(reason, message) {
+		return
+	}
+	lines := strings.Split(message, "\n")
+	for _, line := range lines[max(0, len(lines)-evidenceLines):] {
+		fmt.Fprintf(w, "  | %s\n", printable(line))
+	}
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/app"
+)
+
+func serveCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the long-lived scheduler and its API",
+		Long: `Run the long-lived scheduler and its API.
+
+Stopping it stops no job on Mesos: start it again on the same --data within a
+week. Jobs on the embedded cluster stop with it, and run again when it is back.
+If $` + tokenEnv + ` is set, every request must bear that token.`,
+		Example: `  tfmesos serve --simulate-gpus 4
+  tfmesos serve --master m1:5050,m2:5050,m3:5050 --data /var/lib/tfmesos --output-root /shared/runs`,
+		Args: cobra.NoArgs,
+	}
+	listen := cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs $"+tokenEnv)
+	data := cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
+	level := cmd.Flags().String("log-level", "info", "debug, info, warning or error")
+	framework := addFrameworkFlags(cmd, "output in --data")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := framework.resolve()
+		if err != nil {
+			return err
+		}
+		parsed, err := logrus.ParseLevel(*level)
+		if err != nil {
+			return fmt.Errorf("--log-level is %q; give debug, info, warning or error", *level)
+		}
+		config.DataDir, config.Log = *data, newLogger(term.Err, parsed)
+		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(*data, "output"))
+
+		token := strings.TrimSpace(os.Getenv(tokenEnv))
+		if token == "" && !api.IsLoopback(*listen) {
+			return fmt.Errorf("the API runs commands, so --listen %s needs a token: set %s to a long secret, "+
+				"or listen on %s", *listen, tokenEnv, defaultListen)
+		}
+		// Tasks on the embedded cluster inherit this process's environment.
+		if err := os.Unsetenv(tokenEnv); err != nil {
+			return err
+		}
+		return serve(cmd.Context(), config, *listen, token)
+	}
+	return cmd
+}
+
+func newLogger(out io.Writer, level logrus.Level) *logrus.Logger {
+	log := logrus.New()
+	log.Out, log.Level = out, level
+	return log
+}
+
+func serve(ctx context.Context, config app.Config, listen, token string) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	listener, err := net.Listen("tcp", listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another --listen", err)
+	}
+	defer listener.Close()
+	framework, err := app.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+
+	config.Log.Infof("running on %s", framework.Cluster)
+	for _, note := range framework.Notes {
+		config.Log.Warn(note)
+	}
+	// A master that is there answers at once, and then the first request already sees its agents.
+	// One that is away must not keep users from their jobs' records.
+	ready, cancel := context.WithTimeout(ctx, time.Second)
+	_ = framework.Ready(ready)
+	cancel()
+
+	server := &http.Server{
+		Handler:           api.Guard(token, framework.Handler),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	config.Log.Infof("listening on http://%s", listener.Addr())
+
+	select {
+	case <-ctx.Done():
+		config.Log.Info("stopping")
+	case <-framework.Done():
+		err = framework.Err()
+	case err = <-served:
+	}
+	stop() // a second signal ends the process at once
+	err = errors.Join(err, framework.Close())
+	// Let the answers that are on their way get out: a submission may have been stored.
+	drain, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if server.Shutdown(drain) != nil {
+		err = errors.Join(err, server.Close())
+	}
+	return err
+}

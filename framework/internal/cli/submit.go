@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+const defaultOutputRoot = "tfmesos-output"
+
+func submitCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "submit FILE...",
+		Short: "Run the jobs in Marathon-style files",
+		Long: `Run the jobs in Marathon-style files; - is standard input.
+
+With a server, the jobs go to it, and Ctrl-C only detaches from them.
+Without one, submit is its own framework, on --master or on a cluster that it
+starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
+		Example: `  tfmesos submit job.json
+  tfmesos submit --simulate-gpus 4 job.json
+  tfmesos submit --master mesos-1:5050 job.json
+  tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,
+		Args: needs("one or more job files", -1),
+	}
+	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	server := &serverFlag{}
+	cmd.Flags().StringVar(&server.url, "server", "", "`URL` of a server (default $"+serverEnv+", or none); its token is $"+tokenEnv)
+	framework := addFrameworkFlags(cmd, "./"+defaultOutputRoot)
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		own := given(framework.onMesos, framework.embedded)
+		useServer := server.url != "" || own == "" && os.Getenv(serverEnv) != ""
+		if flag := given(framework.onMesos, framework.embedded, framework.common); useServer && flag != "" {
+			return fmt.Errorf("%s is the server's to set, and --server or %s names one; leave one out", flag, serverEnv)
+		}
+		config, err := framework.resolve()
+		if err != nil && !useServer {
+			return err
+		}
+		files, err := readJobFiles(paths, term.In)
+		if err != nil {
+			return err
+		}
+		if !useServer {
+			return runOwnFramework(cmd.Context(), term, config, files)
+		}
+		c, err := server.client()
+		if err != nil {
+			return err
+		}
+		return submitToServer(cmd.Context(), term, c, files, *wait)
+	}
+	return cmd
+}
+
+// submitFiles returns the jobs that were accepted, even if a later file was not.
+func submitFiles(ctx context.Context, term *terminal, c *client.Client, files []jobFile) (client.JobList, error) {
+	all := client.JobList{Jobs: []client.Job{}}
+	for _, file := range files {
+		list, err := c.Submit(ctx, file.name, file.data)
+		if err != nil {
+			return all, fromServer(err)
+		}
+		term.warn(list.Warnings)
+		all.Jobs, all.Warnings = append(all.Jobs, list.Jobs...), append(all.Warnings, list.Warnings...)
+	}
+	return all, nil
+}
+
+func submitToServer(ctx context.Context, term *terminal, c *client.Client, files []jobFile, wait bool) error {
+	term.say("submitting to the server at %s", c.URL())
+	list, err := submitFiles(ctx, term, c, files)
+	switch {
+	case err != nil && len(list.Jobs) == 0:
+		return err
+	case err != nil || !wait:
+		return errors.Join(err, term.print(list, func(w io.Writer) {
+			for _, job := range list.Jobs {
+				fmt.Fprintf(w, "%s submitted\n", job.ID)
+			}
+		}))
+	}
+	logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: -1}
+	return awaitResults(ctx, &follower{term: term, client: c, logs: logs, progress: true, reconnect: true}, list)
+}
+
+// followOrDetach follows a server's jobs, and reports whether Ctrl-C cut that short.
+func followOrDetach(ctx context.Context, f *follower, jobs []client.Job) (detached bool, err error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err = f.follow(ctx, jobs)
+	if f.logs != nil {
+		f.logs.flush()
+	}
+	if ctx.Err() != nil {
+		return true, nil
+	}
+	return false, err
+}
+
+// awaitResults follows a server's jobs and prints how they ended.
+func awaitResults(ctx context.Context, f *follower, list client.JobList) error {
+	detached, err := followOrDetach(ctx, f, list.Jobs)
+	if err == nil {
+		err = f.term.printResults(list, f.logs != nil)
+	}
+	switch {
+	case err != nil:
+		return err
+	case detached:
+		f.term.say("detached; the jobs go on: see tfmesos wait, logs and kill")
+		return exitError{code: exitDetached}
+	}
+	return verdict(list.Jobs)
+}

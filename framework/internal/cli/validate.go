@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+
+	"github.com/spf13/cobra"
+)
+
+// validation is what validate prints as JSON.
+type validation struct {
+	Jobs     []validJob `json:"jobs"`
+	Warnings []string   `json:"warnings"`
+}
+
+type validJob struct {
+	ID    string      `json:"id"`
+	Roles []validRole `json:"roles"`
+}
+
+type validRole struct {
+	Name      string            `json:"name"`
+	Instances int               `json:"instances"`
+	CPUs      float64           `json:"cpus"`
+	Mem       float64           `json:"mem"`
+	Disk      float64           `json:"disk"`
+	GPUs      int               `json:"gpus"`
+	Image     string            `json:"image"`
+	Cmd       string            `json:"cmd"`
+	Args      []string          `json:"args"`
+	Env       map[string]string `json:"env"`
+}
+
+func validateCommand(term *terminal) *cobra.Command {
+	return &cobra.Command{
+		Use:     "validate FILE...",
+		Short:   "Read job files as submit would, and run nothing",
+		Example: "  tfmesos validate job.json",
+		Args:    needs("one or more job files", -1),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			files, err := readJobFiles(paths, term.In)
+			if err != nil {
+				return err
+			}
+			result := summarize(files)
+			term.warn(result.Warnings)
+			return term.print(result, result.print)
+		},
+	}
+}
+
+func summarize(files []jobFile) validation {
+	result := validation{Jobs: []validJob{}, Warnings: []string{}}
+	for _, file := range files {
+		result.Warnings = append(result.Warnings, file.Warnings...)
+		for _, job := range file.Jobs {
+			valid := validJob{ID: job.ID}
+			for _, r := range job.Roles {
+				role := validRole{
+					Name: r.Name, Instances: r.Instances, CPUs: r.CPUs, Mem: r.Mem, Disk: r.Disk, GPUs: r.GPUs,
+					Image: r.Image(), Cmd: r.Cmd, Args: append([]string{}, r.Args...), Env: map[string]string{},
+				}
+				maps.Copy(role.Env, r.Env)
+				valid.Roles = append(valid.Roles, role)
+			}
+			result.Jobs = append(result.Jobs, valid)
+		}
+	}
+	return result
+}
+
+func (v validation) print(w io.Writer) {
+	table := newTable(w, "JOB", "ROLE", "INSTANCES", "GPUS", "CPUS", "MEM", "IMAGE")
+	for _, job := range v.Jobs {
+		for _, r := range job.Roles {
+			table.row(job.ID, r.Name, fmt.Sprint(r.Instances), fmt.Sprint(r.GPUs), number(r.CPUs), number(r.Mem), cmp.Or(r.Image, "-"))
+		}
+	}
+	table.flush()
+}
