@@ -65,6 +65,9 @@ func FromProto(resources []mesos.Resource) (List, error) {
 		}
 	}
 	list := List{}.with(entries...)
+	if slices.ContainsFunc(list.entries, func(e entry) bool { return e.milli > toMilli(maxScalar) }) {
+		return List{}, errors.New("Invalid scalar resource: the total is out of range")
+	}
 	if gpus := list.Scalars()["gpus"]; gpus != math.Trunc(gpus) {
 		return List{}, errors.New("The 'gpus' resource must be an unsigned integer")
 	}
