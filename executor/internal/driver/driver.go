@@ -140,13 +140,13 @@ func handle[T any, M interface {
 	return nil
 }
 
-func (d *driver) launch(m *mesos.RunTaskMessage) {
+func (d *driver) launch(m *runTask) {
 	switch {
-	case d.isOurs(m.Task.TaskId): // a repeat
+	case d.isOurs(m.task.TaskId): // a repeat
 	case d.task != nil || d.ended:
-		d.update(m.Task.TaskId, Status{State: Failed, Message: "A tfmesos executor runs one task only; give each task an executor of its own."})
+		d.update(m.task.TaskId, Status{State: Failed, Message: "A tfmesos executor runs one task only; give each task an executor of its own."})
 	default:
-		d.info, d.task = m.Task, d.newTask(m.Task.Data)
+		d.info, d.task = &m.task, d.newTask(m.task.Data)
 		go func(task Task) {
 			d.result <- task.Run(func(s Status) { d.progress <- s })
 		}(d.task)

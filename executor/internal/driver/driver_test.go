@@ -154,6 +154,18 @@ func TestKillCarriesItsPolicy(t *testing.T) {
 	}
 }
 
+func TestATaskNewerThanTheMessageTypes(t *testing.T) {
+	r := start(t, nil)
+	reserved, err := (&v1.Resource{Name: "cpus", Type: v1.SCALAR.Enum(), Reservation: &v1.Resource_ReservationInfo{}}).Marshal()
+	require.NoError(t, err)
+	require.Error(t, new(mesos.Resource).Unmarshal(reserved), "a reservation once needed a principal")
+
+	m := fixture.RunTask(fixture.TaskID, []byte("data"))
+	m.Task.XXX_unrecognized = protowire.AppendBytes(protowire.AppendTag(nil, 4, protowire.BytesType), reserved)
+	r.Send("RunTaskMessage", m)
+	assert.Equal(t, "data", fixture.Await(t, r.task.data, "the launch"))
+}
+
 func TestKillBeforeTheTask(t *testing.T) {
 	r := start(t, nil)
 	r.Send("KillTaskMessage", killMessage(fixture.TaskID))

@@ -120,6 +120,11 @@ func (in *inbox) admit(request *http.Request) (name string, ok bool) {
 }
 
 // reply ignores errors: more requests may be waiting from a sender that has hung up.
+// A refusal is the last reply on its connection.
 func reply(w io.Writer, status int) {
-	_, _ = fmt.Fprintf(w, "HTTP/1.1 %d %s\r\nContent-Length: 0\r\n\r\n", status, http.StatusText(status))
+	connection := "close"
+	if status == http.StatusAccepted {
+		connection = "keep-alive"
+	}
+	_, _ = fmt.Fprintf(w, "HTTP/1.1 %d %s\r\nConnection: %s\r\nContent-Length: 0\r\n\r\n", status, http.StatusText(status), connection)
 }

@@ -51,7 +51,22 @@ func (c Check) Run(ctx context.Context) Result {
 		a = c.ask(ctx)
 	}
 	// The nodes come second, because on a host CUDA's first use may be what creates them.
-	return c.judge(a, c.Allocation.CheckNodes())
+	return c.judge(a, c.checkNodes(ctx))
+}
+
+// checkNodes has a time limit of its own: opening the node of a hung GPU can block for ever.
+func (c Check) checkNodes(ctx context.Context) gpu.Nodes {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout())
+	defer cancel()
+	checked := make(chan gpu.Nodes, 1)
+	go func() { checked <- c.Allocation.CheckNodes() }()
+	select {
+	case nodes := <-checked:
+		return nodes
+	case <-ctx.Done():
+		return gpu.Nodes{Mismatch: report.CheckTimeout.Because(
+			"A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())}
+	}
 }
 
 func (c Check) timeout() time.Duration {
@@ -73,7 +88,8 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 	case a.Listed:
 		listing.Source, listing.Devices = sourceTensorFlow, a.devices()
 		mismatch, listing.Note = c.compare(a, nodes)
-		if mismatch == nil && len(nodes.Open) == 0 && c.Allocation.Simulation == nil {
+		noNodes := len(nodes.Open) == 0 && nodes.Mismatch.GetCause() == string(report.NoDeviceNode)
+		if mismatch == nil && noNodes && c.Allocation.Simulation == nil {
 			nodes.Mismatch = nil // TensorFlow reaches the right GPUs by some other way
 		}
 	case why != "" && nodes.Gateway != "":
@@ -101,7 +117,7 @@ func (c Check) whyUnasked(a answer) string {
 	python := strings.Join(a.python, " ")
 	switch {
 	case c.lacksPlugin():
-		return "The plugin that shows simulated GPUs to TensorFlow was not built (it needs TensorFlow and a C compiler on the host)"
+		return "The plugin that shows simulated GPUs to TensorFlow was not built (that takes a C compiler on the host)"
 	case a.python == nil:
 		return "There is no Python on the job's PATH"
 	case a.Absent:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
@@ -139,6 +140,19 @@ func TestTimeout(t *testing.T) {
 	c := newCheck(t, fixture.Python3(t), &tensorflow{OnImport: "import signal; signal.signal(15, signal.SIG_IGN); signal.pause()"})
 	c.Launch.CheckTimeoutSeconds = 1
 	assertCause(t, c.Run(t.Context()), report.CheckTimeout, "after 1s")
+}
+
+func TestANodeThatHangs(t *testing.T) {
+	dev := fixture.Dev(t)
+	node, err := os.Open(fixture.WriteFile(t, filepath.Join(dev, "nvidia2"), ""))
+	require.NoError(t, err)
+	defer node.Close()
+	_, err = unix.FcntlInt(node.Fd(), unix.F_SETLEASE, unix.F_RDLCK) // blocks whoever opens it for writing
+	require.NoError(t, err)
+
+	launch := &pb.Launch{Gpus: []*pb.GPU{{Id: fixture.UUID(2)}}, CheckTimeoutSeconds: 1}
+	c := Check{Launch: launch, Env: run.Env{"PATH": t.TempDir()}, Allocation: gpu.ResolveIn(launch, dev, fixture.Driver(t, 2))}
+	assertCause(t, c.Run(t.Context()), report.CheckTimeout, "did not open")
 }
 
 func TestScriptLeavesWithoutCleaningUp(t *testing.T) {

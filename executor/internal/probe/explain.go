@@ -38,7 +38,7 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 	case a.exit.OOM.Ours(c.Launch.GetContainer()), strings.HasPrefix(a.Error, "MemoryError"):
 		return report.CheckOutOfMemory.Because("The task ran out of memory while %s; raise %s, to 1024 at the least.", step, memory)
 	case a.exit.Stopped:
-		return report.CheckTimeout.Because("The device check was still %s after %v; give the job more \"cpus\" and %s, look for a hung %s, or set tfmesos.check to \"off\".",
+		return report.CheckTimeout.Because("The device check was still %s after %v; raise tfmesos.checkTimeout, \"cpus\" or %s, or look for a hung %s.",
 			step, c.timeout(), memory, c.Allocation.Noun())
 	case a.neverRan():
 		return report.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the Python on the job's PATH.",

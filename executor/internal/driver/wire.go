@@ -7,6 +7,34 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
+// runTask is the part of a RunTaskMessage that the executor needs.
+type runTask struct{ task mesos.TaskInfo }
+
+// Unmarshal decodes the task's name, ids and data, and keeps its other fields
+// as they came. mesos-go's v0 types insist on fields that Mesos has since made
+// optional, such as a reservation's principal, and would refuse a valid task.
+func (m *runTask) Unmarshal(message []byte) error {
+	const task, name, taskID, agentID, data = 4, 1, 2, 3, 6
+
+	var needed, rest []byte
+	fields, _ := protowire.ConsumeBytes(field(message, task, protowire.BytesType))
+	for len(fields) > 0 {
+		number, _, size := protowire.ConsumeField(fields)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		switch number {
+		case name, taskID, agentID, data:
+			needed = append(needed, fields[:size]...)
+		default:
+			rest = append(rest, fields[:size]...)
+		}
+		fields = fields[size:]
+	}
+	m.task.XXX_unrecognized = rest
+	return m.task.Unmarshal(needed)
+}
+
 // graceOverride returns kill_policy.grace_period, or nil if the message has
 // none. The field is newer than mesos-go's v0 types, which keep it undecoded.
 func graceOverride(kill *mesos.KillTaskMessage) *time.Duration {
