@@ -14,6 +14,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
 )
@@ -58,7 +59,7 @@ func (a *Agent) launch(f *framework, t *task) error {
 	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{})}
 	for _, other := range f.tasks {
 		if other.executor != nil && other.executor.id() == e.id() {
-			return errors.New("Master wants to launch executor, but one already exists")
+			return protocol.Errorf("Master wants to launch executor, but one already exists")
 		}
 	}
 	resources, err := resource.FromProto(slices.Concat(e.info.Resources, t.info.Resources))
@@ -68,11 +69,11 @@ func (a *Agent) launch(f *framework, t *task) error {
 	name := cmp.Or(e.info.Command.GetUser(), f.info.User)
 	owner, err := sandbox.LookupUser(name)
 	if err != nil {
-		return fmt.Errorf("Failed to create executor directory: Failed to chown directory to '%s': %w", name, err)
+		return protocol.Errorf("Failed to create executor directory: Failed to chown directory to '%s': %w", name, err)
 	}
 	box, err := a.cfg.Sandboxes.Create(f.id, e.id(), e.containerID, owner)
 	if err != nil {
-		return fmt.Errorf("Failed to create executor directory: %w", err)
+		return protocol.Errorf("Failed to create executor directory: %w", err)
 	}
 	spec := container.Spec{
 		ID: e.containerID, Command: e.info.Command, Container: e.info.Container, Sandbox: box,
@@ -124,13 +125,13 @@ func (a *Agent) run(ctx context.Context, spec container.Spec) (container.Termina
 	}
 
 	err := a.cfg.Fetcher.Fetch(ctx, spec.Command.URIs, spec.Sandbox.Dir, spec.Sandbox.Owner.Name)
-	if ctx.Err() != nil {
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return container.Termination{Status: container.UnknownStatus, Message: "Container destroyed while fetching"}, nil
 	}
 	if err := errors.Join(err, spec.Sandbox.Chown()); err != nil {
 		// Mesos's fetcher is a process, so the status carries only its exit code.
 		fmt.Fprintln(spec.Sandbox.Stderr, err)
-		return container.Termination{}, fmt.Errorf("Failed to fetch all URIs for container '%s': exited with status 1", spec.ID)
+		return container.Termination{}, protocol.Errorf("Failed to fetch all URIs for container '%s': exited with status 1", spec.ID)
 	}
 	return containerizer.Run(ctx, spec)
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 const (
@@ -98,7 +100,7 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	client := dockerCommand(context.WithoutCancel(ctx), args...)
 	client.Stdout, client.Stderr = spec.Sandbox.Stdout, spec.Sandbox.Stderr
 	if err := client.Start(); err != nil {
-		return Termination{}, fmt.Errorf("Failed to create subprocess 'docker': %w", err)
+		return Termination{}, protocol.Errorf("Failed to create subprocess 'docker': %w", err)
 	}
 	exited := make(chan struct{})
 	go func() {
@@ -116,9 +118,9 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 		}
 		return Termination{Status: UnknownStatus, Message: message}, nil
 	case client.ProcessState == nil || client.ProcessState.Success():
-		return Termination{}, errors.New("Unable to get executor pid after launch")
+		return Termination{}, protocol.Errorf("Unable to get executor pid after launch")
 	default:
-		return Termination{}, errors.New("Container " + describe(client.ProcessState.Sys().(syscall.WaitStatus)))
+		return Termination{}, protocol.Errorf("Container %s", describe(client.ProcessState.Sys().(syscall.WaitStatus)))
 	}
 }
 
@@ -182,7 +184,7 @@ func pull(ctx context.Context, spec Spec) error {
 		image += ":latest"
 	}
 	if strings.HasPrefix(image, "-") {
-		return fmt.Errorf("Invalid image name '%s'", image)
+		return protocol.Errorf("Invalid image name '%s'", image)
 	}
 	if !spec.Container.Docker.GetForcePullImage() && dockerCommand(ctx, "image", "inspect", image).Run() == nil {
 		return nil

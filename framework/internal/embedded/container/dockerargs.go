@@ -1,7 +1,6 @@
 package container
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -12,6 +11,8 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"golang.org/x/sys/unix"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 const (
@@ -56,7 +57,7 @@ func runArgs(spec Spec, hostDir, label string) ([]string, error) {
 
 	switch {
 	case command.GetShell() && command.Value == nil:
-		return nil, errors.New("Shell specified but no command value provided")
+		return nil, protocol.Errorf("Shell specified but no command value provided")
 	case command.GetShell():
 		return append(args, "-c", *command.Value), nil
 	case command.Value != nil:
@@ -120,20 +121,20 @@ func volumeArgs(container *mesos.ContainerInfo, hostDir string) ([]string, error
 		case v.HostPath != nil:
 			source = *v.HostPath
 			if !path.IsAbs(source) && !path.IsAbs(v.ContainerPath) {
-				return nil, fmt.Errorf("Both host_path '%s' and container_path '%s' of a volume are relative", source, v.ContainerPath)
+				return nil, protocol.Errorf("Both host_path '%s' and container_path '%s' of a volume are relative", source, v.ContainerPath)
 			}
 			if !path.IsAbs(source) && container.Docker.VolumeDriver == nil {
 				source = path.Join(hostDir, source)
 			}
 		case v.Source == nil:
-			return nil, errors.New("Host path or volume source is required")
+			return nil, protocol.Errorf("Host path or volume source is required")
 		case v.Source.Type != mesos.Volume_Source_DOCKER_VOLUME:
 			continue
 		default:
 			source = v.Source.DockerVolume.GetName()
 			if own := v.Source.DockerVolume.GetDriver(); own != "" {
 				if driver != "" && driver != own {
-					return nil, errors.New("Only one volume driver is supported")
+					return nil, protocol.Errorf("Only one volume driver is supported")
 				}
 				driver = own
 			}
@@ -161,16 +162,16 @@ func networkArgs(spec Spec) (args []string, parameters []mesos.Parameter, err er
 	}
 	if hostname := spec.Container.Hostname; hostname != nil {
 		if network == "host" {
-			return nil, nil, errors.New("Unable to set hostname with host network mode")
+			return nil, nil, protocol.Errorf("Unable to set hostname with host network mode")
 		}
 		args = append(args, "--hostname", *hostname)
 	}
 	for _, m := range info.PortMappings {
 		if network == "host" || network == "none" {
-			return nil, nil, errors.New("Port mappings are only supported for bridge and user-defined networks")
+			return nil, nil, protocol.Errorf("Port mappings are only supported for bridge and user-defined networks")
 		}
 		if spec.Resources.Ranges("ports").Search(uint64(m.HostPort)) < 0 {
-			return nil, nil, fmt.Errorf("Port [%d] not included in resources", m.HostPort)
+			return nil, nil, protocol.Errorf("Port [%d] not included in resources", m.HostPort)
 		}
 		mapping := fmt.Sprintf("%d:%d", m.HostPort, m.ContainerPort)
 		if m.Protocol != nil {
@@ -193,11 +194,11 @@ func networkMode(container *mesos.ContainerInfo) (string, error) {
 	case mode != mesos.ContainerInfo_DockerInfo_USER:
 		return strings.ToLower(mode.String()), nil
 	case len(networks) == 0:
-		return "", errors.New("No network info found in container info")
+		return "", protocol.Errorf("No network info found in container info")
 	case len(networks) > 1:
-		return "", errors.New("Only a single network can be defined in Docker run")
+		return "", protocol.Errorf("Only a single network can be defined in Docker run")
 	case networks[0].Name == nil:
-		return "", errors.New("No network name found in network info")
+		return "", protocol.Errorf("No network name found in network info")
 	}
 	return *networks[0].Name, nil
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // Process runs executors on the host, as Mesos's own containerizer does when it
@@ -22,7 +24,7 @@ type Process struct {
 // Run implements Containerizer.
 func (p Process) Run(ctx context.Context, spec Spec) (Termination, error) {
 	if image := spec.Container.GetMesos().GetImage(); image != nil {
-		return Termination{}, fmt.Errorf("Unsupported container image type: %v", image.GetType())
+		return Termination{}, protocol.Errorf("Unsupported container image type: %v", image.GetType())
 	}
 	cmd := hostCommand(spec)
 	if err := cmd.Start(); err != nil {

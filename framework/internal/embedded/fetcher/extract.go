@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // An extraction unpacks one archive. All writes go through root, which refuses
@@ -46,7 +48,7 @@ func extract(ctx context.Context, archive *os.File, name string, root *os.Root) 
 	// Closing the archive is what interrupts a long extraction.
 	defer context.AfterFunc(ctx, func() { archive.Close() })()
 	if err := extractorFor(name)(extraction{archive, name, root}, ctx); err != nil {
-		return fmt.Errorf("Failed to extract archive '%s': %w", name, err)
+		return protocol.Errorf("Failed to extract archive '%s': %w", name, err)
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"golang.org/x/sys/unix"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // A Fetcher downloads and caches URIs. It is safe for concurrent use.
@@ -50,7 +52,7 @@ func (f *Fetcher) Fetch(ctx context.Context, uris []mesos.CommandInfo_URI, dir, 
 	defer root.Close()
 	for i := range uris {
 		if err := f.fetch(ctx, &uris[i], root, user); err != nil {
-			return fmt.Errorf("Failed to fetch '%s': %w", uris[i].Value, err)
+			return protocol.Errorf("Failed to fetch '%s': %w", uris[i].Value, err)
 		}
 	}
 	return nil
@@ -98,18 +100,18 @@ func wantsExtraction(uri *mesos.CommandInfo_URI, name string) bool {
 // outputName returns the file's name in the sandbox. As in Mesos, a URL's query is part of it.
 func outputName(uri *mesos.CommandInfo_URI) (string, error) {
 	if strings.ContainsAny(uri.Value, "\\'\x00") {
-		return "", errors.New("Illegal characters in URI")
+		return "", protocol.Errorf("Illegal characters in URI")
 	}
 	if _, rest, isURL := strings.Cut(uri.Value, "://"); isURL {
 		if _, file, _ := strings.Cut(rest, "/"); file == "" {
-			return "", errors.New("Malformed URI (missing path)")
+			return "", protocol.Errorf("Malformed URI (missing path)")
 		}
 	}
 	if uri.OutputFile == nil {
 		return path.Base(uri.Value), nil
 	}
 	if !filepath.IsLocal(*uri.OutputFile) {
-		return "", errors.New("URI output file must be within the sandbox directory")
+		return "", protocol.Errorf("URI output file must be within the sandbox directory")
 	}
 	return filepath.Clean(*uri.OutputFile), nil
 }
@@ -144,11 +146,11 @@ func (f *Fetcher) get(ctx context.Context, url string) (body io.ReadCloser, size
 	}
 	response, err := f.client.Do(request)
 	if err != nil {
-		return nil, false, fmt.Errorf("Error downloading resource: %w", err)
+		return nil, false, protocol.Errorf("Error downloading resource: %w", err)
 	}
 	if response.StatusCode != http.StatusOK {
 		response.Body.Close()
-		return nil, false, fmt.Errorf("Error downloading resource, received HTTP/FTP return code %d", response.StatusCode)
+		return nil, false, protocol.Errorf("Error downloading resource, received HTTP/FTP return code %d", response.StatusCode)
 	}
 	return response.Body, response.ContentLength >= 0, nil
 }

@@ -1,7 +1,6 @@
 package master
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -88,11 +87,11 @@ func (m *Master) subscribe(call *scheduler.Call_Subscribe, s *stream) (*framewor
 func (m *Master) admit(info *mesos.FrameworkInfo) (*framework, error) {
 	id := info.GetID().GetValue()
 	if m.removed[id] {
-		return nil, errors.New("Framework has been removed")
+		return nil, protocol.Errorf("Framework has been removed")
 	}
 	if f := m.frameworks[id]; f != nil {
 		if info.GetPrincipal() != f.info.GetPrincipal() {
-			return nil, errors.New("Changing framework's principal is not allowed.")
+			return nil, protocol.Errorf("Changing framework's principal is not allowed.")
 		}
 		info.User, info.Checkpoint = f.info.User, f.info.Checkpoint
 		f.info = info

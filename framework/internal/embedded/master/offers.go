@@ -1,7 +1,6 @@
 package master
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -122,22 +121,22 @@ func tasksOf(op mesos.Offer_Operation) []mesos.TaskInfo {
 // checkOffers says why the offers cannot be accepted together.
 func (m *Master) checkOffers(f *framework, ids []mesos.OfferID) error {
 	if len(ids) == 0 {
-		return errors.New("No offers specified")
+		return protocol.Errorf("No offers specified")
 	}
 	first := m.offers[ids[0].Value]
 	for i, id := range ids {
 		offer, ok := m.offers[id.Value]
 		switch {
 		case slices.Contains(ids[:i], id):
-			return fmt.Errorf("Duplicate offer %s in offer list", id.Value)
+			return protocol.Errorf("Duplicate offer %s in offer list", id.Value)
 		case !ok:
-			return fmt.Errorf("Offer %s is no longer valid", id.Value)
+			return protocol.Errorf("Offer %s is no longer valid", id.Value)
 		case offer.Framework != f.id:
-			return fmt.Errorf("Offer %s has invalid framework %s while framework %s is expected", id.Value, offer.Framework, f.id)
+			return protocol.Errorf("Offer %s has invalid framework %s while framework %s is expected", id.Value, offer.Framework, f.id)
 		case offer.Role != first.Role:
-			return fmt.Errorf("Aggregated offers must be allocated to the same role. Offer %s uses role '%s' but another is using role '%s'", id.Value, offer.Role, first.Role)
+			return protocol.Errorf("Aggregated offers must be allocated to the same role. Offer %s uses role '%s' but another is using role '%s'", id.Value, offer.Role, first.Role)
 		case offer.Agent != first.Agent:
-			return fmt.Errorf("Aggregated offers must belong to one single agent. Offer %s uses agent %s and agent %s", id.Value, offer.Agent, first.Agent)
+			return protocol.Errorf("Aggregated offers must belong to one single agent. Offer %s uses agent %s and agent %s", id.Value, offer.Agent, first.Agent)
 		}
 	}
 	return nil

@@ -1,8 +1,9 @@
-// Package protocol holds the facts about Mesos's messages that the master and
-// the agents both need.
+// Package protocol holds the facts about Mesos's messages that several parts of
+// the cluster need.
 package protocol
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -47,4 +48,10 @@ func OrLost(info *mesos.FrameworkInfo, state mesos.TaskState) mesos.TaskState {
 // Timestamp returns t in Mesos's form, seconds since the epoch.
 func Timestamp(t time.Time) *float64 {
 	return new(float64(t.UnixMicro()) / 1e6)
+}
+
+// Errorf returns an error in Mesos's own words. Schedulers and users see such
+// text in statuses and logs, so it keeps Mesos's capitals and punctuation.
+func Errorf(format string, args ...any) error {
+	return fmt.Errorf(format, args...)
 }

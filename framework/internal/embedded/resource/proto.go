@@ -1,13 +1,13 @@
 package resource
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/roles"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // maxScalar keeps sums of thousandths exact in both int64 and float64.
@@ -61,15 +61,15 @@ func FromProto(resources []mesos.Resource) (List, error) {
 		r := &resources[i]
 		var err error
 		if entries[i], err = newEntry(r); err != nil {
-			return List{}, fmt.Errorf("Resource '%s' is invalid: %w", r.Name, err)
+			return List{}, protocol.Errorf("Resource '%s' is invalid: %w", r.Name, err)
 		}
 	}
 	list := List{}.with(entries...)
 	if slices.ContainsFunc(list.entries, func(e entry) bool { return e.milli > toMilli(maxScalar) }) {
-		return List{}, errors.New("Invalid scalar resource: the total is out of range")
+		return List{}, protocol.Errorf("Invalid scalar resource: the total is out of range")
 	}
 	if gpus := list.Scalars()["gpus"]; gpus != math.Trunc(gpus) {
-		return List{}, errors.New("The 'gpus' resource must be an unsigned integer")
+		return List{}, protocol.Errorf("The 'gpus' resource must be an unsigned integer")
 	}
 	return list, nil
 }
@@ -82,7 +82,7 @@ func newEntry(r *mesos.Resource) (entry, error) {
 		allocation: r.GetAllocationInfo().GetRole(),
 	}}
 	if r.Name == "" {
-		return e, errors.New("Empty resource name")
+		return e, protocol.Errorf("Empty resource name")
 	}
 	if err := e.setValue(r); err != nil {
 		return e, err
@@ -92,7 +92,7 @@ func newEntry(r *mesos.Resource) (entry, error) {
 	if len(r.Reservations) > 0 {
 		last := &r.Reservations[len(r.Reservations)-1]
 		if r.Role != nil && *r.Role != last.GetRole() {
-			return e, errors.New("Invalid resource format: 'Resource.role' does not match the role in 'Resource.reservations'")
+			return e, protocol.Errorf("Invalid resource format: 'Resource.role' does not match the role in 'Resource.reservations'")
 		}
 		e.role = last.GetRole()
 		dynamic = dynamic || last.GetType() != mesos.Resource_ReservationInfo_STATIC
@@ -116,35 +116,35 @@ func (e *entry) setValue(r *mesos.Resource) error {
 	switch e.kind {
 	case mesos.SCALAR:
 		if r.Scalar == nil || r.Ranges != nil || r.Set != nil {
-			return errors.New("Invalid scalar resource")
+			return protocol.Errorf("Invalid scalar resource")
 		}
 		if v := r.Scalar.Value; math.IsNaN(v) || v < 0 || v > maxScalar {
-			return fmt.Errorf("Invalid scalar resource: %v is out of range", v)
+			return protocol.Errorf("Invalid scalar resource: %v is out of range", v)
 		}
 		e.milli = toMilli(r.Scalar.Value)
 	case mesos.RANGES:
 		if r.Ranges == nil || r.Scalar != nil || r.Set != nil {
-			return errors.New("Invalid ranges resource")
+			return protocol.Errorf("Invalid ranges resource")
 		}
 		e.ranges = mesos.Ranges(slices.Clone(r.Ranges.Range)).Sort()
 		for i, span := range e.ranges {
 			if span.Begin > span.End {
-				return errors.New("Invalid ranges resource: begin > end")
+				return protocol.Errorf("Invalid ranges resource: begin > end")
 			}
 			if i > 0 && span.Begin <= e.ranges[i-1].End {
-				return errors.New("Invalid ranges resource: overlapping ranges")
+				return protocol.Errorf("Invalid ranges resource: overlapping ranges")
 			}
 		}
 	case mesos.SET:
 		if r.Set == nil || r.Scalar != nil || r.Ranges != nil {
-			return errors.New("Invalid set resource")
+			return protocol.Errorf("Invalid set resource")
 		}
 		e.items = r.Set.Item
 		if len(slices.Compact(slices.Sorted(slices.Values(e.items)))) != len(e.items) {
-			return errors.New("Invalid set resource: duplicated elements")
+			return protocol.Errorf("Invalid set resource: duplicated elements")
 		}
 	default:
-		return errors.New("Unsupported resource type")
+		return protocol.Errorf("Unsupported resource type")
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"os/user"
 	"strconv"
 	"syscall"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // A User owns a sandbox and runs what is in it.
@@ -28,7 +30,7 @@ func LookupUser(name string) (User, error) {
 		if current, err := user.Current(); err == nil && current.Username == name {
 			return User{Name: name}, nil
 		}
-		return User{}, fmt.Errorf("No such user '%s'", name)
+		return User{}, protocol.Errorf("No such user '%s'", name)
 	}
 	if account.Uid == self {
 		return User{Name: name}, nil

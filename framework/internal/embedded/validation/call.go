@@ -3,7 +3,6 @@
 package validation
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -24,13 +23,13 @@ const maxIDLength = 255
 func ID(id string) error {
 	switch {
 	case id == "":
-		return errors.New("ID must not be empty")
+		return protocol.Errorf("ID must not be empty")
 	case len(id) > maxIDLength:
-		return fmt.Errorf("ID must not be greater than %d characters", maxIDLength)
+		return protocol.Errorf("ID must not be greater than %d characters", maxIDLength)
 	case id == "." || id == "..":
-		return fmt.Errorf("'%s' is disallowed", id)
+		return protocol.Errorf("'%s' is disallowed", id)
 	case strings.ContainsFunc(id, func(c rune) bool { return c < ' ' || c == 0x7f || c == '/' || c == '\\' }):
-		return fmt.Errorf("'%s' contains invalid characters", id)
+		return protocol.Errorf("'%s' contains invalid characters", id)
 	}
 	return nil
 }
@@ -38,7 +37,7 @@ func ID(id string) error {
 // UUID checks that raw is 16 bytes with a version that Mesos knows.
 func UUID(raw []byte) error {
 	if id, err := uuid.FromBytes(raw); err != nil || id.Version() < 1 || id.Version() > 5 {
-		return errors.New("Not a valid UUID")
+		return protocol.Errorf("Not a valid UUID")
 	}
 	return nil
 }
@@ -50,17 +49,17 @@ func Call(call *scheduler.Call, principal string) error {
 		info := call.GetSubscribe().GetFrameworkInfo()
 		switch {
 		case info == nil:
-			return errors.New("Expecting 'subscribe' to be present")
+			return protocol.Errorf("Expecting 'subscribe' to be present")
 		case call.GetFrameworkID().GetValue() != info.GetID().GetValue():
-			return errors.New("'framework_id' differs from 'subscribe.framework_info.id'")
+			return protocol.Errorf("'framework_id' differs from 'subscribe.framework_info.id'")
 		case principal != "" && info.Principal != nil && *info.Principal != principal:
-			return fmt.Errorf("Authenticated principal '%s' does not match principal '%s' set in `FrameworkInfo`", principal, *info.Principal)
+			return protocol.Errorf("Authenticated principal '%s' does not match principal '%s' set in `FrameworkInfo`", principal, *info.Principal)
 		}
 		return nil
 	}
 
 	if call.FrameworkID == nil {
-		return errors.New("Expecting 'framework_id' to be present")
+		return protocol.Errorf("Expecting 'framework_id' to be present")
 	}
 	missing := map[scheduler.Call_Type]bool{
 		scheduler.Call_ACCEPT:                       call.Accept == nil,
@@ -78,7 +77,7 @@ func Call(call *scheduler.Call, principal string) error {
 		scheduler.Call_UPDATE_FRAMEWORK:             call.UpdateFramework == nil,
 	}
 	if missing[call.Type] {
-		return fmt.Errorf("Expecting '%s' to be present", strings.ToLower(call.Type.String()))
+		return protocol.Errorf("Expecting '%s' to be present", strings.ToLower(call.Type.String()))
 	}
 	if call.Type == scheduler.Call_ACKNOWLEDGE {
 		return UUID(call.Acknowledge.UUID)
@@ -98,23 +97,23 @@ func Subscription(s *scheduler.Call_Subscribe) error {
 		}
 	}
 	if timeout := info.GetFailoverTimeout(); math.IsNaN(timeout) || math.Abs(timeout) >= time.Duration(math.MaxInt64).Seconds() {
-		return fmt.Errorf("The framework failover_timeout (%v) is invalid", timeout)
+		return protocol.Errorf("The framework failover_timeout (%v) is invalid", timeout)
 	}
 	for _, filters := range info.OfferFilters {
 		for _, minimum := range filters.MinAllocatableResources.GetQuantities() {
 			if len(minimum.Quantities) == 0 {
-				return errors.New("Resource quantities must contain at least one quantity")
+				return protocol.Errorf("Resource quantities must contain at least one quantity")
 			}
 			for name, q := range minimum.Quantities {
 				if q.Value < 0 || math.IsNaN(q.Value) || math.IsInf(q.Value, 0) {
-					return fmt.Errorf("Invalid resource quantity for '%s': %v", name, q.Value)
+					return protocol.Errorf("Invalid resource quantity for '%s': %v", name, q.Value)
 				}
 			}
 		}
 	}
 	for _, role := range s.SuppressedRoles {
 		if !slices.Contains(protocol.Roles(info), role) {
-			return fmt.Errorf("Suppressed roles { %s } are not contained in the set of roles", role)
+			return protocol.Errorf("Suppressed roles { %s } are not contained in the set of roles", role)
 		}
 	}
 	return nil
@@ -123,16 +122,16 @@ func Subscription(s *scheduler.Call_Subscribe) error {
 func frameworkRoles(info *mesos.FrameworkInfo) error {
 	if !protocol.Capable(info, mesos.FrameworkInfo_Capability_MULTI_ROLE) {
 		if len(info.Roles) > 0 {
-			return errors.New("'FrameworkInfo.roles' must not be set when the framework is not MULTI_ROLE capable")
+			return protocol.Errorf("'FrameworkInfo.roles' must not be set when the framework is not MULTI_ROLE capable")
 		}
 		return prefix("'FrameworkInfo.role' is not a valid role", roles.Validate(info.GetRole()))
 	}
 	if info.Role != nil {
-		return errors.New("'FrameworkInfo.role' must not be set when the framework is MULTI_ROLE capable")
+		return protocol.Errorf("'FrameworkInfo.role' must not be set when the framework is MULTI_ROLE capable")
 	}
 	for i, role := range info.Roles {
 		if slices.Contains(info.Roles[:i], role) {
-			return fmt.Errorf("'FrameworkInfo.roles' contains duplicate items: { %s }", role)
+			return protocol.Errorf("'FrameworkInfo.roles' contains duplicate items: { %s }", role)
 		}
 	}
 	return prefix("'FrameworkInfo.roles' contains invalid role", roles.Validate(info.Roles...))

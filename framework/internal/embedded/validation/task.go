@@ -2,11 +2,10 @@ package validation
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
 )
 
@@ -47,14 +46,14 @@ func Task(task *mesos.TaskInfo, launch Launch) (Cost, error) {
 			return Cost{}, prefix("Executor uses invalid resources", err)
 		}
 		if own.Overlaps(executors) {
-			return Cost{}, fmt.Errorf("There are overlapping resources in the task resources %v and executor resources %v", own, executors)
+			return Cost{}, protocol.Errorf("There are overlapping resources in the task resources %v and executor resources %v", own, executors)
 		}
 		if launch.Running == nil {
 			cost.Executor = executors
 		}
 	}
 	if total := cost.Task.Plus(cost.Executor); !launch.Offered.Contains(total) {
-		return Cost{}, fmt.Errorf("Total resources %v required by task and its executor is more than available %v", total, launch.Offered)
+		return Cost{}, protocol.Errorf("Total resources %v required by task and its executor is more than available %v", total, launch.Offered)
 	}
 	return cost, nil
 }
@@ -65,17 +64,17 @@ func taskFields(task *mesos.TaskInfo, launch Launch) error {
 	}
 	switch {
 	case launch.DuplicateID:
-		return fmt.Errorf("Task has duplicate ID: %s", task.TaskID.Value)
+		return protocol.Errorf("Task has duplicate ID: %s", task.TaskID.Value)
 	case task.AgentID.Value != launch.Agent:
-		return fmt.Errorf("Task uses invalid agent %s while agent %s is expected", task.AgentID.Value, launch.Agent)
+		return protocol.Errorf("Task uses invalid agent %s while agent %s is expected", task.AgentID.Value, launch.Agent)
 	case task.GetKillPolicy().GetGracePeriod().GetNanoseconds() < 0:
-		return errors.New("Task's 'kill_policy.grace_period' must be non-negative")
+		return protocol.Errorf("Task's 'kill_policy.grace_period' must be non-negative")
 	case task.GetMaxCompletionTime().GetNanoseconds() < 0:
-		return errors.New("Task's `max_completion_time` must be non-negative")
+		return protocol.Errorf("Task's `max_completion_time` must be non-negative")
 	case len(task.Resources) == 0:
-		return errors.New("Task uses no resources")
+		return protocol.Errorf("Task uses no resources")
 	case (task.Command == nil) == (task.Executor == nil):
-		return errors.New("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
+		return protocol.Errorf("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
 	}
 	return cmp.Or(
 		prefix("Task's `CommandInfo` is invalid", command(task.Command)),
@@ -86,7 +85,7 @@ func taskFields(task *mesos.TaskInfo, launch Launch) error {
 func allocated(resources []mesos.Resource) (resource.List, error) {
 	list, err := resource.FromProto(resources)
 	if names := list.Allocations(); len(names) > 1 {
-		return list, fmt.Errorf("The resources have multiple allocation roles ('%s' and '%s') but only one allocation role is allowed", names[1], names[0])
+		return list, protocol.Errorf("The resources have multiple allocation roles ('%s' and '%s') but only one allocation role is allowed", names[1], names[0])
 	}
 	return list, err
 }
@@ -97,11 +96,11 @@ func limits(limits map[string]mesos.Value_Scalar, requested resource.List) error
 		noun, known := map[string]string{"cpus": "cpu", "mem": "memory"}[name]
 		switch {
 		case !known:
-			return errors.New("Only cpus and mem may be included in a task's resource limits")
+			return protocol.Errorf("Only cpus and mem may be included in a task's resource limits")
 		case requests[name] == 0:
-			return fmt.Errorf("When a %[1]s limit is specified, a %[1]s request must also be specified", noun)
+			return protocol.Errorf("When a %[1]s limit is specified, a %[1]s request must also be specified", noun)
 		case limit.Value < requests[name]:
-			return fmt.Errorf("The %[1]s limit must be greater than or equal to the %[1]s request", noun)
+			return protocol.Errorf("The %[1]s limit must be greater than or equal to the %[1]s request", noun)
 		}
 	}
 	return nil
@@ -113,15 +112,15 @@ func executor(info *mesos.ExecutorInfo, launch Launch) error {
 	}
 	switch {
 	case info.Type == mesos.ExecutorInfo_DEFAULT:
-		return errors.New("'ExecutorInfo.type' must be 'CUSTOM'")
+		return protocol.Errorf("'ExecutorInfo.type' must be 'CUSTOM'")
 	case info.Command == nil:
-		return errors.New("'ExecutorInfo.command' must be set for 'CUSTOM' executor")
+		return protocol.Errorf("'ExecutorInfo.command' must be set for 'CUSTOM' executor")
 	case info.GetFrameworkID().GetValue() != launch.Framework:
-		return fmt.Errorf("ExecutorInfo has an invalid FrameworkID (Actual: %s vs Expected: %s)", info.GetFrameworkID().GetValue(), launch.Framework)
+		return protocol.Errorf("ExecutorInfo has an invalid FrameworkID (Actual: %s vs Expected: %s)", info.GetFrameworkID().GetValue(), launch.Framework)
 	case info.GetShutdownGracePeriod().GetNanoseconds() < 0:
-		return errors.New("ExecutorInfo's 'shutdown_grace_period' must be non-negative")
+		return protocol.Errorf("ExecutorInfo's 'shutdown_grace_period' must be non-negative")
 	case launch.Running != nil && !launch.Running.Equal(info):
-		return errors.New("ExecutorInfo is not compatible with existing ExecutorInfo with same ExecutorID.")
+		return protocol.Errorf("ExecutorInfo is not compatible with existing ExecutorInfo with same ExecutorID.")
 	}
 	return cmp.Or(
 		prefix("Executor's `CommandInfo` is invalid", command(info.Command)),
@@ -134,7 +133,7 @@ func command(info *mesos.CommandInfo) error {
 		var problem string
 		switch kind := v.GetType(); {
 		case kind == mesos.Environment_Variable_UNKNOWN:
-			return errors.New("Environment variable of type 'UNKNOWN' is not allowed")
+			return protocol.Errorf("Environment variable of type 'UNKNOWN' is not allowed")
 		case kind == mesos.Environment_Variable_VALUE && v.Value == nil:
 			problem = "must have a value set"
 		case kind == mesos.Environment_Variable_VALUE && v.Secret != nil:
@@ -146,7 +145,7 @@ func command(info *mesos.CommandInfo) error {
 		default:
 			continue
 		}
-		return fmt.Errorf("Environment variable '%s' of type '%v' %s", v.Name, v.GetType(), problem)
+		return protocol.Errorf("Environment variable '%s' of type '%v' %s", v.Name, v.GetType(), problem)
 	}
 	return nil
 }
@@ -163,18 +162,18 @@ func container(info *mesos.ContainerInfo) error {
 			}
 		}
 		if origins != 1 {
-			return errors.New("Invalid volume: Only one of them should be set: 'host_path', 'image' and 'source'")
+			return protocol.Errorf("Invalid volume: Only one of them should be set: 'host_path', 'image' and 'source'")
 		}
 	}
 	if info.GetType() != mesos.ContainerInfo_DOCKER {
 		return nil
 	}
 	if info.Docker == nil {
-		return errors.New("DockerInfo 'docker' is not set for DOCKER typed ContainerInfo")
+		return protocol.Errorf("DockerInfo 'docker' is not set for DOCKER typed ContainerInfo")
 	}
 	for _, p := range info.Docker.Parameters {
 		if p.Key == "name" {
-			return errors.New("Parameter in DockerInfo must not be 'name'")
+			return protocol.Errorf("Parameter in DockerInfo must not be 'name'")
 		}
 	}
 	return nil
