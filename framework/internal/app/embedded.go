@@ -33,8 +33,10 @@ const (
 
 // Embedded describes a cluster on this machine. Amounts are per agent, and zero means the machine's.
 type Embedded struct {
-	Agents        int
-	SimulateGPUs  int
+	Agents       int
+	SimulateGPUs int
+	// ScalarGPUs has agents declare a count of GPUs, as most Mesos agents do, and not a set.
+	ScalarGPUs    bool
 	CPUs, Mem     float64
 	Containerizer string
 }
@@ -80,6 +82,9 @@ func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error)
 	for i, host := range hosts {
 		resources, attributes := host.AgentFlags()
 		resources = strings.Replace(resources, gpu.DefaultResource, config.GPUResource, 1)
+		if options.ScalarGPUs && resources != "" {
+			resources = fmt.Sprintf("gpus:%d", len(host.Devices))
+		}
 		cluster.Agents = append(cluster.Agents, embedded.AgentConfig{
 			Hostname:   agentName(i, len(hosts)),
 			Resources:  strings.TrimSuffix(machine+";"+agentPorts(i, len(hosts))+";"+resources, ";"),

@@ -88,6 +88,7 @@ func addFrameworkFlags(cmd *cobra.Command, outputRoot string) *frameworkFlags {
 
 	f.embedded.IntVar(&c.Embedded.Agents, "agents", 1, "embedded cluster: `N` agents")
 	f.embedded.IntVar(&c.Embedded.SimulateGPUs, "simulate-gpus", 0, "embedded cluster: `N` simulated GPUs per agent, in place of the real ones")
+	f.embedded.BoolVar(&c.Embedded.ScalarGPUs, "scalar-gpus", false, "embedded cluster: declare GPUs as a count, not as a set of ids")
 	f.embedded.Float64Var(&c.Embedded.CPUs, "agent-cpus", 0, "embedded cluster: `N` cpus per agent (default this machine's)")
 	f.embedded.Float64Var(&c.Embedded.Mem, "agent-mem", 0, "embedded cluster: `MIB` of memory per agent (default this machine's)")
 	f.embedded.StringVar(&c.Embedded.Containerizer, "containerizer", app.ContainerizerAuto,

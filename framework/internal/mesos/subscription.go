@@ -70,7 +70,7 @@ func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*su
 
 func (c *Client) open(sub *subscription, call *api.Call) error {
 	for range maxRedirects {
-		res, err := c.post(sub.ctx, sub.leader+schedulerPath, call, client.ResponseClassStreaming)
+		res, err := c.post(sub.ctx, sub.leader+schedulerPath, call, client.ResponseClassAuto)
 		var answer *httpError
 		errors.As(err, &answer)
 		switch code := statusCode(err); {

@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// mesos is a real master and its agents, on loopback.
+type mesos struct {
+	t      testing.TB
+	dir    string
+	master *daemon
+	agents []*daemon
+}
+
+// daemon is a master or an agent, which can be started again as it was.
+type daemon struct {
+	*process
+	address string
+	command func() *exec.Cmd
+}
+
+func (d *daemon) restart() { d.process = start(d.t, d.command()) }
+
+func mesosProgram(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv("MESOS_BIN")
+	if dir == "" {
+		t.Skip("no real Mesos: run make e2e-mesos MESOS_BIN=DIR")
+	}
+	for _, path := range []string{filepath.Join(dir, name), filepath.Join(dir, "sbin", name)} {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	t.Fatalf("MESOS_BIN is %s, which holds no %s", dir, name)
+	return ""
+}
+
+func freePort(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+}
+
+func (m *mesos) startDaemon(command func(flags ...string) *exec.Cmd) *daemon {
+	port := freePort(m.t)
+	d := &daemon{address: "127.0.0.1:" + port, command: func() *exec.Cmd {
+		cmd := command("--ip=127.0.0.1", "--port="+port, "--work_dir="+filepath.Join(m.dir, port))
+		// Mesos reads every MESOS_ variable as a flag.
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
+		return cmd
+	}}
+	d.process = start(m.t, d.command())
+	return d
+}
+
+func startMesos(t testing.TB, flags ...string) *mesos {
+	t.Helper()
+	program := mesosProgram(t, "mesos-master")
+	needDocker(t)
+	require.Zero(t, os.Geteuid(), "Mesos agents need root")
+
+	m := &mesos{t: t, dir: scratch(t)}
+	t.Cleanup(m.removeContainers)
+	m.master = m.startDaemon(func(common ...string) *exec.Cmd {
+		return exec.Command(program, append(append(common, "--hostname=127.0.0.1"), flags...)...)
+	})
+	return m
+}
+
+// addAgent starts an agent, and returns once the master has it.
+func (m *mesos) addAgent(hostname, resources, attributes string, flags ...string) *daemon {
+	m.t.Helper()
+	program := mesosProgram(m.t, "mesos-agent")
+	dir, firstPort := filepath.Join(m.dir, hostname), 21000+100*len(m.agents)
+	flags = append(flags,
+		"--master="+m.master.address, "--hostname="+hostname,
+		fmt.Sprintf("--resources=disk:1000;ports:[%d-%d];%s", firstPort, firstPort+99, resources),
+		"--containerizers=docker,mesos", "--docker="+filepath.Join(binDir, "docker"),
+		"--launcher=posix", "--no-systemd_enable_support", "--registration_backoff_factor=10ms",
+		"--runtime_dir="+dir+"/run", "--fetcher_cache_dir="+dir+"/cache", "--docker_store_dir="+dir+"/store",
+		"--no-docker_kill_orphans", // the engine is shared
+	)
+	if attributes != "" {
+		flags = append(flags, "--attributes="+attributes)
+	}
+	agent := m.startDaemon(func(common ...string) *exec.Cmd {
+		// An agent refuses to start where cgroup v2 is mounted beside v1, so it gets mounts of its own without that.
+		hideV2 := `if mountpoint -q /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi; exec "$@"`
+		cmd := exec.Command("sh", append(append([]string{"-c", hideV2, "-", program}, common...), flags...)...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+		return cmd
+	})
+	m.agents = append(m.agents, agent)
+	agent.awaitOutput("Registered with master")
+	return agent
+}
+
+// masterState is the part of /state that the tests read.
+type masterState struct {
+	Frameworks []struct {
+		Tasks []struct{ ID, State string }
+	}
+}
+
+// state returns the master's /state, parsed and as text.
+func (m *mesos) state() (masterState, string) {
+	m.t.Helper()
+	res, err := http.Get("http://" + m.master.address + "/state")
+	require.NoError(m.t, err)
+	defer res.Body.Close()
+	var text json.RawMessage
+	require.NoError(m.t, json.NewDecoder(res.Body).Decode(&text))
+	var state masterState
+	require.NoError(m.t, json.Unmarshal(text, &state))
+	return state, string(text)
+}
+
+// containers returns this cluster's containers, which are those that mount one of its sandboxes.
+func (m *mesos) containers(flags ...string) []string {
+	list, err := exec.Command("docker", append([]string{"ps", "--no-trunc", "--format", "{{.ID}} {{.Mounts}}"}, flags...)...).Output()
+	require.NoError(m.t, err)
+	var ids []string
+	for line := range strings.Lines(string(list)) {
+		if id, mounts, _ := strings.Cut(line, " "); strings.Contains(mounts, m.dir+"/") {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// removeContainers does what agents would do hours later.
+func (m *mesos) removeContainers() {
+	if ids := m.containers("--all"); len(ids) > 0 {
+		require.NoError(m.t, exec.Command("docker", append([]string{"rm", "--force", "--volumes"}, ids...)...).Run())
+	}
+}
