@@ -57,7 +57,7 @@ func TestAwkwardImages(t *testing.T) {
 			report := job.Tasks[0].Report
 			assert.Equal(t, "device-nodes", report.Source)
 			assert.Len(t, report.Nodes, 1)
-			assert.Contains(t, report.Note, "TensorFlow", "the user is told what was not checked")
+			assert.Contains(t, report.Note, "only the simulated GPU device nodes were checked", "the user is told what was not checked")
 		}
 	})
 }

@@ -74,6 +74,7 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 		_ = cmd.Wait() // wait reports the exit code
 	}()
 	t.Cleanup(func() {
+		endedItself := p.ended()
 		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have ended
 		select {
 		case <-p.exited:
@@ -81,8 +82,7 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 			t.Errorf("%s ignored SIGTERM", cmd.Path)
 			_ = cmd.Process.Kill()
 		}
-		if t.Failed() {
-			log := p.stderr.String()
+		if log := p.stderr.String(); t.Failed() && (!endedItself || cmd.ProcessState.ExitCode() != 0) {
 			t.Logf("%q wrote:\n%s", cmd.Args, log[max(0, len(log)-6000):])
 		}
 	})

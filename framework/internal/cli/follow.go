@@ -145,9 +145,6 @@ func (n *narrator) tellAttempt(name string, attempt client.Attempt, before clien
 			text += "; it sees " + seen(attempt.Report)
 		}
 		n.term.say("%s", text)
-		if attempt.Report != nil && attempt.Report.Note != "" && len(attempt.GPUs) > 0 {
-			n.term.say("warning: %s: %s", name, attempt.Report.Note)
-		}
 	}
 	if attempt.State == client.TaskLost {
 		n.term.say("%s was lost: %s", name, attempt.Reason)

@@ -119,7 +119,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		if task.State != client.TaskFailed && task.State != client.TaskLost {
 			continue
 		}
-		if !strings.Contains(job.Reason, task.Reason) {
+		if !strings.Contains(job.Reason, strings.TrimSuffix(task.Reason, ".")) {
 			detail(taskName(task), task.Reason)
 		}
 		if first == nil || task.EndedAt.Before(first.EndedAt) {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -87,7 +88,7 @@ func (r *Run) FirstFailure() string {
 	var first *Task
 	failures := 0
 	for _, task := range r.Tasks {
-		if task.State != TaskFailed && task.State != TaskLost {
+		if !task.failed() {
 			continue
 		}
 		failures++
@@ -98,7 +99,7 @@ func (r *Run) FirstFailure() string {
 	if first == nil {
 		return ""
 	}
-	reason := first.Last().Reason
+	reason := strings.TrimSuffix(first.Last().Reason, ".") // more may follow it
 	if first.State == TaskLost {
 		reason += fmt.Sprintf(" (attempt %d, and tfmesos.lostRetries is %d)", first.Last().Number, r.Spec.LostRetries)
 	}
@@ -118,7 +119,7 @@ func (r *Run) Conclude(now time.Time) *Result {
 		}
 	}
 	switch {
-	case failure != "":
+	case slices.ContainsFunc(r.Tasks, (*Task).failed):
 		return &Result{State: Failed, Reason: failure, At: now}
 	case len(r.Tasks) == 0:
 		return &Result{State: Succeeded, Reason: "instances is 0, so nothing ran", At: now}

@@ -43,6 +43,8 @@ type Task struct {
 // Name returns role:index.
 func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
+func (t *Task) failed() bool { return t.State == TaskFailed || t.State == TaskLost }
+
 // Last returns the latest attempt, or nil.
 func (t *Task) Last() *Attempt {
 	if len(t.Attempts) == 0 {

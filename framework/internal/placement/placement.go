@@ -3,6 +3,8 @@
 package placement
 
 import (
+	"cmp"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
@@ -71,7 +73,7 @@ type Placement struct {
 func (r *Request) Place(offers []*Offer) (Placement, bool) {
 	var best Placement
 	for _, offer := range offers {
-		if best.Offer != nil && !tighter(offer, best.Offer) {
+		if best.Offer != nil && !r.prefers(offer, best.Offer) {
 			continue
 		}
 		if placement, misfits := r.fit(offer); len(misfits) == 0 {
@@ -94,10 +96,24 @@ func (r *Request) Place(offers []*Offer) (Placement, bool) {
 	return best, true
 }
 
-// tighter prefers the offer with fewer free GPUs. That keeps CPU tasks off GPU
-// agents, and whole agents free for large tasks.
-func tighter(a, b *Offer) bool {
-	return a.Agent.GPUCount(a.Free) < b.Agent.GPUCount(b.Free)
+// prefers ranks offers: first by how evenly they spread the role under GROUP_BY,
+// then by having fewer free GPUs. That keeps CPU tasks off GPU agents, and whole
+// agents free for large tasks.
+func (r *Request) prefers(a, b *Offer) bool {
+	return cmp.Or(
+		cmp.Compare(r.groupSize(a.Agent), r.groupSize(b.Agent)),
+		cmp.Compare(a.Agent.GPUCount(a.Free), b.Agent.GPUCount(b.Free)),
+	) < 0
+}
+
+func (r *Request) groupSize(agent *Agent) int {
+	size := 0
+	for _, c := range r.constraints {
+		if value, ok := agent.field(c.Field); ok && c.Operator == job.GroupBy {
+			size += c.peers[value]
+		}
+	}
+	return size
 }
 
 // fit is the one test of whether a task may run on an offer. It returns all

@@ -51,7 +51,9 @@ func (l ledger) claim(a *attempt) {
 
 func (l ledger) release(a *attempt) {
 	for _, id := range a.GPUs {
-		delete(l.claims, gpuKey{a.AgentID, id})
+		if key := (gpuKey{a.AgentID, id}); l.claims[key] == a {
+			delete(l.claims, key)
+		}
 	}
 }
 

@@ -20,7 +20,7 @@ func (s *Scheduler) update(status Status) {
 			a.Report = status.Report
 			s.save(a.run, a.task)
 		}
-		if a.Unconfirmed && a.task.State == job.TaskQueued && a.task.Last() == a.Attempt && worthKeeping(status) {
+		if a.task.State == job.TaskQueued && a.task.Last() == a.Attempt && a.worthKeeping(status) {
 			s.readopt(a)
 		}
 	}
@@ -41,9 +41,12 @@ func alive(state job.TaskState) bool {
 	return state == job.TaskStaging || state == job.TaskStarting || state == job.TaskRunning
 }
 
-func worthKeeping(status Status) bool { return alive(status.State) || status.State == job.TaskFinished }
+// worthKeeping reports whether a lost attempt has finished after all, or runs on with its claim intact.
+func (a *attempt) worthKeeping(status Status) bool {
+	return status.State == job.TaskFinished && (a.Unconfirmed || !status.Secondhand) || alive(status.State) && a.Unconfirmed
+}
 
-// readopt takes back an abandoned attempt that has returned before its replacement could start.
+// readopt takes back a lost attempt that has returned before its replacement could start.
 func (s *Scheduler) readopt(a *attempt) {
 	a.Unconfirmed, a.Outcome, a.EndedAt = false, job.Outcome{}, never
 	s.setState(a, job.TaskUnreachable)

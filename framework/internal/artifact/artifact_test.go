@@ -1,0 +1,65 @@
+package artifact
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// writeProgram writes an ELF file that is only a header and one segment's.
+func writeProgram(t *testing.T, path string, machine elf.Machine, segment elf.ProgType) []byte {
+	header := elf.Header64{Machine: uint16(machine), Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1}
+	copy(header.Ident[:], elf.ELFMAG+"\x02\x01\x01")
+	var file bytes.Buffer
+	require.NoError(t, binary.Write(&file, binary.LittleEndian, header))
+	require.NoError(t, binary.Write(&file, binary.LittleEndian, elf.Prog64{Type: uint32(segment)}))
+	require.NoError(t, os.WriteFile(path, file.Bytes(), 0o755))
+	return file.Bytes()
+}
+
+func serve(t *testing.T, path string) (*Server, error) {
+	listener, advertised, err := Listen("", []string{"http://127.0.0.1:5050"})
+	require.NoError(t, err)
+	assert.Equal(t, listener.Addr().String(), advertised, "only the address that faces the master")
+	return Serve(listener, advertised, path)
+}
+
+func get(t *testing.T, url string) (int, []byte) {
+	res, err := http.Get(url)
+	require.NoError(t, err)
+	defer res.Body.Close()
+	body, err := io.ReadAll(res.Body)
+	require.NoError(t, err)
+	return res.StatusCode, body
+}
+
+func TestEachAgentFetchesTheBuildForItsArchitecture(t *testing.T) {
+	path := filepath.Join(t.TempDir(), ExecutorName)
+	amd, arm := writeProgram(t, path, elf.EM_X86_64, elf.PT_LOAD), writeProgram(t, path+"-arm64", elf.EM_AARCH64, elf.PT_LOAD)
+	s, err := serve(t, path)
+	require.NoError(t, err)
+	defer s.Close()
+	require.NoError(t, os.Remove(path), "as an upgrade does")
+
+	for arch, want := range map[string][]byte{"": amd, "x86_64": amd, "aarch64": arm, "arm64": arm} {
+		_, body := get(t, s.ExecutorURL(map[string]string{"arch": arch}))
+		assert.Equal(t, want, body, arch)
+	}
+	code, _ := get(t, s.base+"/"+ExecutorName)
+	assert.Equal(t, http.StatusNotFound, code)
+}
+
+func TestADynamicExecutorIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), ExecutorName)
+	writeProgram(t, path, elf.EM_X86_64, elf.PT_INTERP)
+	_, err := serve(t, path)
+	assert.ErrorContains(t, err, "linked dynamically")
+}

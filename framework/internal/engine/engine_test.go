@@ -1,0 +1,130 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// rig is a store whose every commit waits for the test's answer, and a cluster that the test speaks for.
+type rig struct {
+	*engine.Engine
+	commit  chan error
+	commits int
+	events  chan scheduler.Event
+	sent    []scheduler.Call
+	ended   chan error
+}
+
+func (r *rig) Save(scheduler.Changes) error {
+	r.commits++
+	return <-r.commit
+}
+
+func (r *rig) Run(ctx context.Context, _ string, deliver func(scheduler.Event)) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case event := <-r.events:
+			deliver(event)
+		}
+	}
+}
+
+func (r *rig) Send(calls []scheduler.Call) { r.sent = append(r.sent, calls...) }
+
+func (r *rig) Explain(_ context.Context, inquiry scheduler.Inquiry) scheduler.Status {
+	inquiry.Status.Unexplained, inquiry.Status.Outcome.Reason = false, "from the sandbox"
+	return inquiry.Status
+}
+
+// takeSent returns what was sent by the time that everything is blocked.
+func (r *rig) takeSent() []scheduler.Call {
+	synctest.Wait()
+	sent := r.sent
+	r.sent = nil
+	return sent
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{commit: make(chan error), events: make(chan scheduler.Event), ended: make(chan error, 1)}
+	log := logrus.New()
+	log.Out = io.Discard
+	r.Engine = engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{FrameworkID: "f"}), r, r, log)
+	go func() { r.ended <- r.Engine.Run(t.Context()) }()
+	r.events <- scheduler.Subscribed{FrameworkID: "f"}
+	r.takeSent()
+	return r
+}
+
+func (r *rig) submit(id string) <-chan error {
+	result := make(chan error, 1)
+	run := &job.Run{ID: id, Spec: job.Spec{ID: "/" + id, Roles: []job.Role{{Name: "worker", Instances: 1}}}}
+	go func() {
+		result <- r.Update(func(s *scheduler.Scheduler, now time.Time) error { return s.Submit(now, []*job.Run{run}) })
+	}()
+	synctest.Wait()
+	return result
+}
+
+func TestNothingIsSentOrAnsweredBeforeItIsStored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		submitted := r.submit("a")
+		assert.Empty(t, submitted)
+		r.commit <- nil
+		require.NoError(t, <-submitted)
+		r.takeSent()
+
+		free := placement.Resources{CPUs: 1000, Mem: 1_000_000}
+		r.events <- scheduler.Offers{Offers: []*placement.Offer{{Agent: &placement.Agent{ID: "x"}, Free: free}}}
+		assert.Empty(t, r.takeSent())
+		r.commit <- nil
+		launch := r.takeSent()[0].(scheduler.Accept).Launches[0]
+
+		r.events <- scheduler.Status{TaskID: launch.TaskID, UUID: []byte{1}, State: job.TaskFailed, Unexplained: true}
+		assert.Empty(t, r.takeSent())
+		r.commit <- nil
+		assert.IsType(t, scheduler.Acknowledge{}, r.takeSent()[0])
+		require.NoError(t, r.View(func(s *scheduler.Scheduler) error {
+			assert.Equal(t, "from the sandbox", s.Latest()[0].Result.Reason)
+			return nil
+		}))
+	})
+}
+
+func TestWritesThatAreReadyTogetherShareACommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		results := []<-chan error{r.submit("a"), r.submit("b"), r.submit("c"), r.submit("d")}
+		close(r.commit)
+		for _, result := range results {
+			require.NoError(t, <-result)
+		}
+		assert.Equal(t, 2, r.commits)
+	})
+}
+
+func TestAFailedWriteStopsTheEngineAndIsNotAcknowledged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, full := newRig(t), errors.New("disk full")
+		submitted := r.submit("a")
+		r.commit <- full
+		require.ErrorIs(t, <-submitted, engine.ErrStopped)
+		require.ErrorIs(t, <-r.ended, full)
+		assert.Empty(t, r.takeSent())
+	})
+}

@@ -1,0 +1,168 @@
+package mesos
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/recordio"
+	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+	"github.com/sirupsen/logrus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// fakeMaster opens each subscription with the events that script returns for its framework id.
+type fakeMaster struct {
+	*httptest.Server
+	calls chan api.Call
+}
+
+func newFakeMaster(t *testing.T, script func(frameworkID string) []api.Event) *fakeMaster {
+	m := &fakeMaster{calls: make(chan api.Call, 100)}
+	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != schedulerPath {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		var call api.Call
+		assert.NoError(t, call.Unmarshal(body))
+		m.calls <- call
+		switch {
+		case call.Type == api.Call_SUPPRESS:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case call.Type != api.Call_SUBSCRIBE:
+			assert.Equal(t, "stream", r.Header.Get(streamIDHeader))
+			w.WriteHeader(http.StatusAccepted)
+		default:
+			w.Header().Set("Content-Type", "application/x-protobuf")
+			w.Header().Set(streamIDHeader, "stream")
+			for _, event := range script(call.GetFrameworkID().GetValue()) {
+				frame, _ := event.Marshal()
+				_ = recordio.NewWriter(w).WriteFrame(frame) // the client may have gone
+			}
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}
+	}))
+	t.Cleanup(m.Close)
+	return m
+}
+
+func subscribed(id string, heartbeat float64) []api.Event {
+	return []api.Event{{Type: api.Event_SUBSCRIBED, Subscribed: &api.Event_Subscribed{
+		FrameworkID: &mesos.FrameworkID{Value: id}, HeartbeatIntervalSeconds: &heartbeat,
+	}}}
+}
+
+func refused(message string) []api.Event {
+	return []api.Event{{Type: api.Event_ERROR, Error: &api.Event_Error{Message: message}}}
+}
+
+type running struct {
+	*Client
+	events chan scheduler.Event
+	ended  chan error
+}
+
+func run(t *testing.T, frameworkID string, masters ...string) running {
+	log := logrus.New()
+	log.Out = io.Discard
+	c := running{
+		NewClient(Config{Masters: masters, Name: "test", User: "root", Roles: []string{"*"}, GiveUpAtFirst: time.Nanosecond, Log: log}),
+		make(chan scheduler.Event, 100), make(chan error, 1),
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var runner sync.WaitGroup
+	runner.Go(func() { c.ended <- c.Run(ctx, frameworkID, func(e scheduler.Event) { c.events <- e }) })
+	t.Cleanup(func() { cancel(); runner.Wait() })
+	return c
+}
+
+func answering(t *testing.T, code int, location string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", location)
+		w.WriteHeader(code)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestCallsGoToTheLeaderThatAFollowerNames(t *testing.T) {
+	leader := newFakeMaster(t, func(string) []api.Event { return subscribed("f", 3600) })
+	follower := answering(t, http.StatusTemporaryRedirect, strings.TrimPrefix(leader.URL, "http:")+schedulerPath)
+	c := run(t, "", answering(t, http.StatusServiceUnavailable, ""), follower)
+	assert.IsType(t, scheduler.Disconnected{}, <-c.events)
+	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+
+	info := (<-leader.calls).Subscribe.FrameworkInfo
+	assert.True(t, info.GetCheckpoint())
+	assert.Contains(t, info.Capabilities, mesos.FrameworkInfo_Capability{Type: mesos.FrameworkInfo_Capability_GPU_RESOURCES})
+	c.Send([]scheduler.Call{scheduler.Revive{}})
+	revive := <-leader.calls
+	assert.Equal(t, api.Call_REVIVE, revive.Type)
+	assert.Equal(t, "f", revive.GetFrameworkID().GetValue())
+}
+
+func TestASilentStreamIsOpenedAnewUnderTheSameID(t *testing.T) {
+	master := newFakeMaster(t, func(id string) []api.Event { return subscribed(id+"f", 0.001) })
+	c := run(t, "", master.URL)
+	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+	assert.Contains(t, (<-c.events).(scheduler.Disconnected).Why, "no heartbeat for 5ms")
+	assert.Equal(t, scheduler.Subscribed{FrameworkID: "ff"}, <-c.events)
+}
+
+func TestAFailedCallOpensTheSubscriptionAnew(t *testing.T) {
+	c := run(t, "", newFakeMaster(t, func(string) []api.Event { return subscribed("f", 3600) }).URL)
+	<-c.events
+	c.Send([]scheduler.Call{scheduler.Suppress{}})
+	assert.Contains(t, (<-c.events).(scheduler.Disconnected).Why, "SUPPRESS failed: 503")
+	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+}
+
+func TestARemovedIDIsDropped(t *testing.T) {
+	c := run(t, "old", newFakeMaster(t, func(id string) []api.Event {
+		if id != "" {
+			return refused("Framework has been removed")
+		}
+		return subscribed("new", 3600)
+	}).URL)
+	assert.IsType(t, scheduler.Disconnected{}, <-c.events)
+	assert.Equal(t, scheduler.FrameworkRemoved{}, <-c.events)
+	assert.Equal(t, scheduler.Subscribed{FrameworkID: "new"}, <-c.events)
+}
+
+func TestWhatRetryingCannotMendEndsTheRun(t *testing.T) {
+	saying := func(events ...api.Event) string {
+		return newFakeMaster(t, func(string) []api.Event { return events }).URL
+	}
+	for master, want := range map[string]string{
+		saying(append(subscribed("f", 3600), refused("Framework failed over")...)...): "another scheduler has subscribed",
+		saying(refused("Role 'x' is not present")...):                                 "Role 'x' is not present; check --role",
+		answering(t, http.StatusUnauthorized, ""):                                     "check --principal",
+	} {
+		assert.ErrorContains(t, <-run(t, "f", master).ended, want)
+	}
+	assert.ErrorAs(t, <-run(t, "", answering(t, http.StatusNotFound, "")).ended, new(*UnreachableError))
+}
+
+func TestParseMasters(t *testing.T) {
+	masters, err := ParseMasters("m1, master@10.0.0.2:5051,https://m3/mesos/,[::1]")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"http://m1:5050", "http://10.0.0.2:5051", "https://m3/mesos", "http://[::1]:5050"}, masters)
+	for _, bad := range []string{"zk://z:2181/mesos", "m1,", "ftp://m", "http://user:secret@m", "m:port"} {
+		_, err := ParseMasters(bad)
+		if assert.Error(t, err, bad) {
+			assert.NotContains(t, err.Error(), "secret@")
+		}
+	}
+}

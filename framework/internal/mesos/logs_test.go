@@ -1,0 +1,64 @@
+package mesos
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/mesos/mesos-go/api/v1/lib/agent"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// sandboxWith serves one file as an agent does, a page at a time.
+func sandboxWith(t *testing.T, file string) scheduler.Sandbox {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var call agent.Call
+		assert.NoError(t, call.Unmarshal(body))
+		assert.Equal(t, "/frameworks/f/executors/e/runs/latest/stderr", call.ReadFile.Path)
+		rest := file[min(len(file), int(call.ReadFile.Offset)):]
+		data := rest[:min(len(rest), int(call.ReadFile.GetLength()), pageSize)]
+		reply, _ := (&agent.Response{ReadFile: &agent.Response_ReadFile{Size_: uint64(len(file)), Data: []byte(data)}}).Marshal()
+		w.Header().Set("Content-Type", "application/x-protobuf")
+		w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
+		_, _ = w.Write(reply)
+	}))
+	t.Cleanup(server.Close)
+	return scheduler.Sandbox{AgentURL: server.URL, FrameworkID: "f", ExecutorID: "e"}
+}
+
+func TestLogsLeaveOutMesossPreambleAndTailByLine(t *testing.T) {
+	const mesosLine = "I20260102 03:04:05.000006  77 fetcher.cpp:563] Fetched\n"
+	long := strings.Repeat("x", 2*pageSize) + "\n"
+	c := NewClient(Config{})
+	for _, test := range []struct {
+		file string
+		tail int // negative for the whole log
+		want string
+	}{
+		{mesosLine + mesosLine + "a\xff\n" + mesosLine + long, -1, "a\xff\n" + mesosLine + long},
+		{mesosLine + "a\nb\n", 0, ""},
+		{mesosLine + "a\nb\n", 1, "b\n"},
+		{mesosLine + "a\nb\n", 3, "a\nb\n"},
+		{"a\n\nb", 2, "\nb"},
+		{"a\n" + long + "b\n", 2, long + "b\n"},
+		{"", 1, ""},
+	} {
+		sandbox, offset := sandboxWith(t, test.file), int64(0)
+		var err error
+		if test.tail >= 0 {
+			offset, err = c.TailOffset(t.Context(), sandbox, "stderr", test.tail)
+			require.NoError(t, err)
+		}
+		data, next, err := c.ReadLog(t.Context(), sandbox, "stderr", offset, 1<<20)
+		require.NoError(t, err)
+		assert.Equal(t, test.want, string(data))
+		assert.EqualValues(t, len(test.file), next)
+	}
+}

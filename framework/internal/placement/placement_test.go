@@ -1,0 +1,125 @@
+package placement_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+type ledger map[string]placement.Hold
+
+func (l ledger) Hold(_, gpuID string) placement.Hold { return l[gpuID] }
+
+func uuid(n int) string { return fmt.Sprintf("GPU-00000000-0000-4000-8000-%012d", n) }
+
+// offer offers the whole of an agent with 4 cpus, 1000 MiB and the GPUs.
+func offer(host string, attributes map[string]string, gpus ...string) *placement.Offer {
+	all := placement.Resources{CPUs: 4000, Mem: 1_000_000, GPUItems: gpus, Ports: []placement.PortRange{{Begin: 100, End: 102}}}
+	agent := &placement.Agent{ID: host, Hostname: host, Attributes: attributes, Host: gpu.ReadHost(attributes), Total: all}
+	return &placement.Offer{Agent: agent, Free: all}
+}
+
+func scalar(o *placement.Offer, free, total int) *placement.Offer {
+	o.Free.GPUCount, o.Agent.Total.GPUCount = free, total
+	return o
+}
+
+func place(t *testing.T, role job.Role, held ledger, offers ...*placement.Offer) placement.Placement {
+	t.Helper()
+	p, ok := placement.NewRequest(&role, nil, held).Place(offers)
+	require.True(t, ok)
+	return p
+}
+
+func TestTheAgentWithTheFewestFreeGPUsThatFitsIsChosen(t *testing.T) {
+	for gpus, want := range []string{"none", "two", "two", "three"} {
+		offers := []*placement.Offer{offer("three", nil, uuid(1), uuid(2), uuid(3)), offer("two", nil, uuid(4), uuid(5)), offer("none", nil)}
+		assert.Equal(t, want, place(t, job.Role{GPUs: gpus}, nil, offers...).Offer.Agent.Hostname)
+	}
+}
+
+func TestATaskTakesItsShareAndTheExecutorsFromTheOffer(t *testing.T) {
+	o := offer("x", nil, uuid(1), uuid(2), uuid(3))
+	role := job.Role{CPUs: 0.1 + 0.2, Mem: 68, GPUs: 1, RequirePorts: true, Ports: []job.Port{{}, {Number: 102}}}
+	p := place(t, role, ledger{uuid(1): placement.HeldByTask}, o)
+	assert.Equal(t, []int{101, 102}, p.Ports)
+	assert.Equal(t, []string{uuid(2)}, gpu.IDs(p.GPUs))
+	assert.Equal(t, placement.Resources{
+		CPUs: 3690, Mem: 900_000, GPUItems: []string{uuid(1), uuid(3)}, Ports: []placement.PortRange{{Begin: 100, End: 100}},
+	}, o.Free)
+}
+
+func TestCardsDeclaredTwiceAreHandedOutOnce(t *testing.T) {
+	o := scalar(offer("x", map[string]string{"gpu_ids": uuid(1) + "," + uuid(2)}, uuid(1), uuid(2)), 2, 2)
+	assert.Zero(t, place(t, job.Role{GPUs: 2}, nil, o).Used.GPUCount)
+	_, ok := placement.NewRequest(&job.Role{GPUs: 1}, nil, ledger{}).Place([]*placement.Offer{o})
+	assert.False(t, ok, "the scalar counts the cards that the set has just given out")
+}
+
+func TestConstraints(t *testing.T) {
+	for _, test := range []struct {
+		constraint job.Constraint
+		want       string // the hosts of up to five tasks
+	}{
+		{job.Constraint{Field: "hostname", Operator: job.Unique}, "abcd"},
+		{job.Constraint{Field: "rack", Operator: job.Unique}, "ac"},
+		{job.Constraint{Field: "rack", Operator: job.MaxPer, Value: "2"}, "aacc"},
+		{job.Constraint{Field: "rack", Operator: job.Cluster}, "aaabb"},
+		{job.Constraint{Field: "rack", Operator: job.Cluster, Value: "2.50"}, "ccc"},
+		{job.Constraint{Field: "rack", Operator: job.Is, Value: "2.5"}, "ccc"},
+		{job.Constraint{Field: "rack", Operator: job.Like, Value: "left"}, ""},
+		{job.Constraint{Field: "rack", Operator: job.Like, Value: "x|left.*"}, "aaabb"},
+		{job.Constraint{Field: "rack", Operator: job.Unlike, Value: "left.*"}, "cccdd"},
+		{job.Constraint{Field: "rack", Operator: job.GroupBy}, "acaca"},
+		{job.Constraint{Field: "rack", Operator: job.GroupBy, Value: "3"}, "ac"},
+		{job.Constraint{Field: "@zone", Operator: job.Is, Value: "z"}, "ddd"},
+	} {
+		left := map[string]string{"rack": "left-1"}
+		offers := []*placement.Offer{offer("a", left), offer("b", left), offer("c", map[string]string{"rack": "2.5"}), offer("d", nil)}
+		offers[3].Agent.Zone = "z"
+		request := placement.NewRequest(&job.Role{CPUs: 1, Constraints: []job.Constraint{test.constraint}}, nil, ledger{})
+		hosts := ""
+		for range 5 {
+			if p, ok := request.Place(offers); ok {
+				hosts += p.Offer.Agent.Hostname
+			}
+		}
+		assert.Equal(t, test.want, hosts, "%v", test.constraint)
+	}
+}
+
+func TestExplain(t *testing.T) {
+	busy := offer("busy", nil, uuid(1), uuid(2))
+	busy.Free.GPUItems = nil
+	for _, test := range []struct {
+		role   job.Role
+		offers []*placement.Offer
+		want   string
+	}{
+		{job.Role{CPUs: 1}, nil, "no agent has made an offer yet"},
+		{
+			job.Role{CPUs: 1, Mem: 1000}, []*placement.Offer{offer("x", nil)},
+			"needs cpus 1.01, mem 1032 (with the executor's share); the best offer, from x, has cpus 4, mem 1000: the whole agent has only mem 1000",
+		},
+		{job.Role{GPUs: 1}, []*placement.Offer{offer("x", nil), offer("y", nil)}, "no agent is known to have a GPU"},
+		{
+			job.Role{GPUs: 2}, []*placement.Offer{offer("small", nil, uuid(3)), busy},
+			"from busy, has gpus 0, cpus 4, mem 1000: of its gpus 2, the rest is in use or reserved for another role; agents turned down: 2 for gpus",
+		},
+		{job.Role{GPUs: 1}, []*placement.Offer{offer("cpu", nil), scalar(offer("anonymous", nil), 2, 2)}, "gpu_ids"},
+		{job.Role{RequirePorts: true, Ports: []job.Port{{Number: 80}}}, []*placement.Offer{offer("x", nil)}, "port 80"},
+		{
+			job.Role{Constraints: []job.Constraint{{Field: "rack", Operator: job.Is, Value: "1"}}}, []*placement.Offer{offer("x", nil)},
+			`the constraint ["rack", "IS", "1"] rules it out`,
+		},
+	} {
+		assert.Contains(t, placement.NewRequest(&test.role, nil, ledger{}).Explain(test.offers), test.want)
+	}
+	assert.Empty(t, placement.NewRequest(&job.Role{}, nil, ledger{}).Explain([]*placement.Offer{offer("x", nil)}))
+}

@@ -1,0 +1,186 @@
+package scheduler_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+const unreachableTimeout = time.Minute
+
+// harness drives a scheduler, and keeps only what its effects asked to store, so that it can crash it.
+type harness struct {
+	*scheduler.Scheduler
+	t   require.TestingT
+	now time.Time
+
+	frameworkID string
+	runs        map[uint64][]byte
+	tasks       map[[2]uint64][]byte
+	submitted   int
+}
+
+func newHarness(t require.TestingT) *harness {
+	h := &harness{t: t, now: time.Unix(1_800_000_000, 0).UTC(), runs: map[uint64][]byte{}, tasks: map[[2]uint64][]byte{}}
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	return h
+}
+
+// stored reads back what was stored.
+func (h *harness) stored() scheduler.Snapshot {
+	snapshot := scheduler.Snapshot{FrameworkID: h.frameworkID}
+	for _, seq := range slices.Sorted(maps.Keys(h.runs)) {
+		run := &job.Run{}
+		require.NoError(h.t, json.Unmarshal(h.runs[seq], run))
+		run.Tasks = run.Spec.NewTasks()
+		for _, task := range run.Tasks {
+			if record := h.tasks[[2]uint64{seq, uint64(task.Seq)}]; record != nil {
+				require.NoError(h.t, json.Unmarshal(record, task))
+			}
+		}
+		snapshot.Runs = append(snapshot.Runs, run)
+	}
+	return snapshot
+}
+
+func (h *harness) crash() {
+	h.Scheduler = scheduler.New(scheduler.Config{UnreachableTimeout: unreachableTimeout}, h.stored())
+}
+
+func (h *harness) encode(record any) []byte {
+	data, err := json.Marshal(record)
+	require.NoError(h.t, err)
+	return data
+}
+
+func (h *harness) flush() scheduler.Effects {
+	effects := h.Effects()
+	if id := effects.Changes.FrameworkID; id != nil {
+		h.frameworkID = *id
+	}
+	for _, run := range effects.Changes.Runs {
+		h.runs[run.Seq] = h.encode(run)
+	}
+	for _, t := range effects.Changes.Tasks {
+		h.tasks[[2]uint64{t.Run.Seq, uint64(t.Task.Seq)}] = h.encode(t.Task)
+	}
+	return effects
+}
+
+func (h *harness) step(event scheduler.Event) []scheduler.Call {
+	h.Step(h.now, event)
+	return h.flush().Calls
+}
+
+func (h *harness) pass(d time.Duration) []scheduler.Call {
+	h.now = h.now.Add(d)
+	return h.step(scheduler.Tick{})
+}
+
+func spec(id string, gpus int) job.Spec {
+	return job.Spec{ID: id, LostRetries: 5, Roles: []job.Role{
+		{Name: job.DefaultRole, Instances: 1, CPUs: 1, Mem: 100, GPUs: gpus, Cmd: "true", KillGraceSeconds: 10},
+	}}
+}
+
+func (h *harness) trySubmit(spec job.Spec) error {
+	h.submitted++
+	return h.Submit(h.now, []*job.Run{{ID: fmt.Sprint("r", h.submitted), Spec: spec}})
+}
+
+func (h *harness) submit(spec job.Spec) []scheduler.Call {
+	require.NoError(h.t, h.trySubmit(spec))
+	return h.flush().Calls
+}
+
+func (h *harness) kill(id string) []scheduler.Call {
+	require.NoError(h.t, h.Kill(h.now, id))
+	return h.flush().Calls
+}
+
+func uuid(agent string, index int) string {
+	return fmt.Sprintf("GPU-%08x-0000-4000-8000-%012d", agent[0], index)
+}
+
+// setOffer offers the agent's GPUs with these indexes by name.
+func setOffer(agent string, indexes ...int) *placement.Offer {
+	offer := &placement.Offer{
+		ID:    "offer-" + agent,
+		Agent: &placement.Agent{ID: agent, Hostname: agent, URL: "http://" + agent},
+		Free:  placement.Resources{CPUs: 16_000, Mem: 16_000_000},
+	}
+	for _, index := range indexes {
+		offer.Free.GPUItems = append(offer.Free.GPUItems, uuid(agent, index))
+	}
+	return offer
+}
+
+// scalarOffer offers a count of the agent's four GPUs.
+func scalarOffer(agent string, count int) *placement.Offer {
+	offer := setOffer(agent)
+	offer.Free.GPUCount = count
+	offer.Agent.Attributes = map[string]string{
+		"gpu_ids": uuid(agent, 0) + "," + uuid(agent, 1) + "," + uuid(agent, 2) + "," + uuid(agent, 3),
+	}
+	return offer
+}
+
+func (h *harness) offer(offers ...*placement.Offer) []scheduler.Launch {
+	var launches []scheduler.Launch
+	accepts := only[scheduler.Accept](h.step(scheduler.Offers{Offers: offers}))
+	require.Len(h.t, accepts, len(offers), "no offer is held")
+	for _, accept := range accepts {
+		launches = append(launches, accept.Launches...)
+	}
+	return launches
+}
+
+// start submits a job and has it run on the offer.
+func (h *harness) start(spec job.Spec, offer *placement.Offer) scheduler.Launch {
+	h.submit(spec)
+	launches := h.offer(offer)
+	require.Len(h.t, launches, 1)
+	h.step(fromAgent(launches[0], job.TaskRunning))
+	return launches[0]
+}
+
+func ref(launch scheduler.Launch) scheduler.TaskRef {
+	return scheduler.TaskRef{TaskID: launch.TaskID, AgentID: launch.Agent.ID}
+}
+
+func fromMaster(launch scheduler.Launch, state job.TaskState) scheduler.Status {
+	return scheduler.Status{TaskID: launch.TaskID, AgentID: launch.Agent.ID, State: state}
+}
+
+func fromAgent(launch scheduler.Launch, state job.TaskState) scheduler.Status {
+	status := fromMaster(launch, state)
+	status.UUID = []byte(state)
+	return status
+}
+
+func (h *harness) run(id string) *job.Run {
+	run, err := h.Run(id, "")
+	require.NoError(h.t, err)
+	return run
+}
+
+func (h *harness) reason(id string) string { return h.Explainer()(h.run(id)) }
+
+func only[T scheduler.Call](calls []scheduler.Call) []T {
+	var found []T
+	for _, call := range calls {
+		if match, ok := call.(T); ok {
+			found = append(found, match)
+		}
+	}
+	return found
+}

@@ -1,0 +1,127 @@
+package scheduler_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func init() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
+
+// world feeds a scheduler any events in any order, even ones that no Mesos would send.
+type world struct {
+	*harness
+	launches []scheduler.Launch
+	results  map[string]job.State
+}
+
+func (w *world) actions() map[string]func(*rapid.T) {
+	jobID := rapid.SampledFrom([]string{"/a", "/b", "/c"})
+	return map[string]func(*rapid.T){
+		"submit": func(t *rapid.T) {
+			s := spec(jobID.Draw(t, "job"), rapid.IntRange(0, 3).Draw(t, "gpus"))
+			s.Roles[0].Instances, s.LostRetries = rapid.IntRange(0, 3).Draw(t, "instances"), rapid.IntRange(0, 2).Draw(t, "retries")
+			_ = w.trySubmit(s) // the job may be live
+			w.flush()
+		},
+		"kill": func(t *rapid.T) {
+			_ = w.Kill(w.now, jobID.Draw(t, "job")) // the job may not exist
+			w.flush()
+		},
+		"offer": func(*rapid.T) { w.offerEverything() },
+		"status": func(t *rapid.T) {
+			if len(w.launches) == 0 {
+				t.Skip()
+			}
+			status := fromAgent(rapid.SampledFrom(w.launches).Draw(t, "task"), rapid.SampledFrom([]job.TaskState{
+				job.TaskQueued, job.TaskStaging, job.TaskStarting, job.TaskRunning, job.TaskUnreachable, job.TaskUnreachable,
+				job.TaskFinished, job.TaskFailed, job.TaskKilled, job.TaskLost,
+			}).Draw(t, "state"))
+			status.Secondhand = status.State.Ended() && rapid.Bool().Draw(t, "secondhand")
+			require.Len(t, only[scheduler.Acknowledge](w.step(status)), 1)
+		},
+		"wait": func(t *rapid.T) { w.pass(time.Duration(rapid.IntRange(1, 120).Draw(t, "seconds")) * time.Second) },
+		"crash": func(*rapid.T) {
+			w.crash()
+			w.step(scheduler.Subscribed{FrameworkID: "framework"})
+		},
+		"": w.check,
+	}
+}
+
+func (w *world) offerEverything() {
+	w.launches = append(w.launches, w.offer(setOffer("x", 0, 1, 2, 3), scalarOffer("y", 4))...)
+}
+
+func (w *world) check(t *rapid.T) {
+	ids := map[string]bool{}
+	for _, launch := range w.launches {
+		require.False(t, ids[launch.TaskID], "a task id is used once")
+		require.Len(t, launch.GPUs, launch.Role.GPUs)
+		ids[launch.TaskID] = true
+	}
+
+	held := map[string]bool{}
+	for _, stored := range w.stored().Runs {
+		live, err := w.Run(stored.Spec.ID, stored.ID)
+		require.NoError(t, err)
+		require.Equal(t, string(w.encode([]any{live, live.Tasks})), string(w.encode([]any{stored, stored.Tasks})), "every change is stored")
+		if result, ended := w.results[stored.ID]; ended {
+			require.Equal(t, result, stored.State(), "a result is final")
+		} else if stored.Result != nil {
+			w.results[stored.ID] = stored.State()
+		}
+
+		unended := 0
+		for _, task := range stored.Tasks {
+			if !task.State.Ended() {
+				unended++
+			}
+			require.LessOrEqual(t, len(task.Attempts), stored.Spec.LostRetries+1)
+			for _, attempt := range task.Attempts {
+				require.True(t, attempt == task.Last() || attempt.State.Ended(), "a task has one live attempt")
+				for _, id := range attempt.GPUs {
+					require.False(t, attempt.Open() && held[id], "GPU %s is held twice", id)
+					held[id] = held[id] || attempt.Open()
+				}
+			}
+		}
+		require.Equal(t, unended == 0, stored.Result != nil, "a run ends with its last task")
+	}
+}
+
+func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := &world{harness: newHarness(t), results: map[string]job.State{}}
+		for range 4 { // long enough for tasks to be lost and return
+			t.Repeat(w.actions())
+		}
+
+		// Once every task that is launched finishes, all work ends.
+		for done := 0; ; {
+			for _, launch := range w.launches[done:] {
+				w.step(fromAgent(launch, job.TaskFinished))
+			}
+			done = len(w.launches)
+			if w.offerEverything(); len(w.launches) == done {
+				break
+			}
+		}
+		w.check(t)
+		for _, run := range w.Latest() {
+			require.NotNil(t, run.Result, fmt.Sprint(run.Spec.ID, ": ", w.reason(run.Spec.ID)))
+		}
+		require.Zero(t, claims(w.harness))
+	})
+}

@@ -1,0 +1,325 @@
+package scheduler_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func TestOffersAreSuppressedWhenIdleAndRevivedForWork(t *testing.T) {
+	h := newHarness(t)
+	assert.Contains(t, h.step(scheduler.Subscribed{FrameworkID: "framework"}), scheduler.Suppress{})
+	assert.Equal(t, []scheduler.Call{scheduler.Revive{}}, h.submit(spec("/a", 2)))
+	h.submit(spec("/b", 2))
+
+	a := h.offer(setOffer("x", 0, 1))[0]
+	assert.Empty(t, h.pass(time.Second), "nothing has changed")
+	assert.Contains(t, h.step(fromAgent(a, job.TaskFinished)), scheduler.Revive{})
+	assert.Contains(t, h.step(scheduler.Offers{Offers: []*placement.Offer{setOffer("x", 0, 1)}}), scheduler.Suppress{})
+}
+
+func TestTheLedgerOfAScalarAgentSurvivesACrash(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 2), scalarOffer("x", 4))
+	h.crash()
+	calls := h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	assert.Equal(t, []scheduler.Reconcile{{Tasks: []scheduler.TaskRef{ref(a)}}, {}}, only[scheduler.Reconcile](calls))
+
+	b := h.start(spec("/b", 2), scalarOffer("x", 2))
+	assert.Equal(t, []string{uuid("x", 0), uuid("x", 1)}, gpu.IDs(a.GPUs))
+	assert.Equal(t, []string{uuid("x", 2), uuid("x", 3)}, gpu.IDs(b.GPUs))
+}
+
+func TestFreedGPUsWaitForTheStatusThatTheirOfferOvertook(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 1), setOffer("x", 0))
+	h.submit(spec("/b", 1))
+	assert.Empty(t, h.offer(setOffer("x", 0)))
+	h.step(fromAgent(a, job.TaskFinished))
+	assert.Len(t, h.offer(setOffer("x", 0)), 1)
+}
+
+func TestAJobThatDoesNotFitHoldsUpNoOther(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/large", 8))
+	assert.Equal(t, "/small", h.start(spec("/small", 1), setOffer("x", 0, 1)).JobID)
+	assert.Contains(t, h.reason("/large"), "has gpus 1, cpus 14.99, mem 15868: the whole agent has only gpus 2")
+}
+
+func TestALiveIDIsRefusedAndAnEndedOneRunsAgain(t *testing.T) {
+	h := newHarness(t)
+	first := h.start(spec("/a", 0), setOffer("x"))
+	both := []*job.Run{{ID: "b1", Spec: spec("/b", 0)}, {ID: "a2", Spec: spec("/a", 0)}}
+	require.ErrorIs(t, h.Submit(h.now, both), scheduler.ErrConflict)
+	assert.Len(t, h.Latest(), 1, "a file is taken whole or not at all")
+
+	h.step(fromAgent(first, job.TaskFinished))
+	assert.NotEqual(t, first.TaskID, h.start(spec("/a", 0), setOffer("x")).TaskID)
+	old, err := h.Run("/a", "r1")
+	require.NoError(t, err)
+	assert.Equal(t, job.Succeeded, old.State())
+}
+
+func TestAJobWithNoInstancesEndsAtOnce(t *testing.T) {
+	h, empty := newHarness(t), spec("/a", 0)
+	empty.Roles[0].Instances = 0
+	assert.Empty(t, h.submit(empty))
+	h.crash()
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+}
+
+func TestOneFailureFailsTheJobOnceTheOtherTasksHaveEnded(t *testing.T) {
+	h, three := newHarness(t), spec("/a", 1)
+	three.Roles[0].Instances = 3
+	h.submit(three)
+	launches := h.offer(setOffer("x", 0, 1))
+	require.Len(t, launches, 2)
+
+	failure := fromAgent(launches[1], job.TaskFailed)
+	failure.Outcome.Reason = "The command exited with code 3."
+	h.step(failure)
+	assert.Equal(t, job.Running, h.run("/a").State())
+	assert.Contains(t, h.reason("/a"), "first worker:1: The command exited with code 3; 1 of 3 tasks waiting")
+
+	h.step(fromAgent(h.offer(setOffer("x", 1))[0], job.TaskFinished))
+	h.step(fromAgent(launches[0], job.TaskFinished))
+	assert.Equal(t, job.Failed, h.run("/a").State())
+	assert.Equal(t, "1 of 3 tasks failed, first worker:1: The command exited with code 3", h.reason("/a"))
+}
+
+func TestUpdatesMayRepeatOrComeLate(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 0), setOffer("x"))
+	starting := fromAgent(a, job.TaskStarting)
+	starting.Report = &job.Report{Source: "tensorflow"}
+	assert.Equal(t, []scheduler.Call{scheduler.Acknowledge{TaskRef: ref(a), UUID: starting.UUID}}, h.step(starting))
+	assert.Equal(t, job.TaskRunning, h.run("/a").Tasks[0].State)
+
+	h.step(fromAgent(a, job.TaskFinished))
+	assert.Len(t, only[scheduler.Acknowledge](h.step(fromAgent(a, job.TaskFinished))), 1)
+	assert.Empty(t, h.step(fromMaster(a, job.TaskLost)), "an acknowledged task reconciles as gone")
+	h.crash()
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+	assert.Equal(t, starting.Report, h.run("/a").Tasks[0].Last().Report)
+}
+
+func TestTheMastersWordWaitsForTheExecutors(t *testing.T) {
+	for name, wait := range map[string]time.Duration{"in time": time.Second, "late": time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			a := h.start(spec("/a", 0), setOffer("x"))
+			rumour := fromMaster(a, job.TaskFailed)
+			rumour.Secondhand = true
+			h.step(rumour)
+			h.pass(wait)
+			assert.Equal(t, name == "late", h.run("/a").Result != nil)
+
+			exit := fromAgent(a, job.TaskFailed)
+			exit.Outcome.ExitCode = new(3)
+			h.step(exit)
+			h.crash()
+			assert.Equal(t, job.Failed, h.run("/a").State())
+			assert.Equal(t, new(3), h.run("/a").Tasks[0].Last().ExitCode)
+		})
+	}
+}
+
+func TestAnUnexplainedFailureIsNotAcknowledgedUntilExplained(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/a", 0))
+	a := h.offer(setOffer("x"))[0]
+	failure := fromAgent(a, job.TaskFailed)
+	failure.Unexplained = true
+	h.Step(h.now, failure)
+
+	sandbox := scheduler.Sandbox{AgentURL: "http://x", FrameworkID: "framework", ExecutorID: a.TaskID}
+	assert.Equal(t, scheduler.Effects{Inquiries: []scheduler.Inquiry{{Status: failure, Sandbox: sandbox}}}, h.flush())
+}
+
+func TestAnUnknownTaskIsKilled(t *testing.T) {
+	stranger := scheduler.Launch{TaskID: "stranger", Agent: placement.Agent{ID: "x"}}
+	calls := newHarness(t).step(fromAgent(stranger, job.TaskRunning))
+	assert.Len(t, only[scheduler.Acknowledge](calls), 1)
+	assert.Contains(t, calls, scheduler.Kill{TaskRef: ref(stranger)})
+}
+
+func TestAKillIsRepeatedThroughACrashAndThenForced(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 1), setOffer("x", 0))
+	kill, shutdown := scheduler.Kill{TaskRef: ref(a)}, scheduler.Shutdown{TaskRef: ref(a)}
+	assert.Equal(t, []scheduler.Call{kill}, h.kill("/a"))
+
+	h.crash()
+	assert.Contains(t, h.step(scheduler.Subscribed{FrameworkID: "framework"}), kill)
+	calls := h.pass(35 * time.Second)
+	assert.Contains(t, calls, kill)
+	assert.NotContains(t, calls, shutdown)
+	assert.Contains(t, h.pass(5*time.Second), shutdown)
+
+	h.step(fromAgent(a, job.TaskLost))
+	assert.Equal(t, job.Killed, h.run("/a").State())
+}
+
+func TestAKillThatComesTooLateLeavesTheResult(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 0), setOffer("x"))
+	h.kill("/a")
+	h.step(fromAgent(a, job.TaskFinished))
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+}
+
+func TestATaskThatTheClusterEndsRunsAgainUpToLostRetries(t *testing.T) {
+	for _, state := range []job.TaskState{job.TaskLost, job.TaskKilled} {
+		h, twice := newHarness(t), spec("/a", 1)
+		twice.LostRetries = 1
+		h.step(fromAgent(h.start(twice, setOffer("x", 0)), state))
+
+		second := h.offer(setOffer("x", 0))[0]
+		assert.Equal(t, "2", second.Env["TFMESOS_ATTEMPT"])
+		h.step(fromAgent(second, state))
+		assert.Equal(t, job.Failed, h.run("/a").State())
+	}
+}
+
+func TestALaunchThatGetsNoAnswerIsReconciledWithBackoff(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/a", 0))
+	h.offer(setOffer("x"))
+	var asked []int
+	for second := 1; second <= 40; second++ {
+		if len(h.pass(time.Second)) > 0 {
+			asked = append(asked, second)
+		}
+	}
+	assert.Equal(t, []int{20, 22, 26, 34}, asked)
+}
+
+func TestALockedGPUCostsNoAttemptAndIsTriedAgainLater(t *testing.T) {
+	h, strict := newHarness(t), spec("/a", 3)
+	strict.LostRetries = 0
+	h.submit(strict)
+	first := h.offer(scalarOffer("x", 4))[0]
+	busy := fromAgent(first, job.TaskQueued)
+	busy.BusyGPUs = []string{uuid("x", 0), uuid("x", 1)}
+	h.step(busy)
+
+	assert.Empty(t, h.offer(scalarOffer("x", 4)))
+	assert.Contains(t, h.reason("/a"), "another scheduler's tasks have locked 2 of its GPUs")
+	assert.Contains(t, h.pass(2*time.Second), scheduler.Revive{})
+	second := h.offer(scalarOffer("x", 4))[0]
+	assert.NotEqual(t, first.TaskID, second.TaskID)
+	assert.Equal(t, "1", second.Env["TFMESOS_ATTEMPT"])
+}
+
+// cutOff returns a harness whose job /a was given up on agent x.
+func cutOff(t *testing.T, offer *placement.Offer) (*harness, scheduler.Launch) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 1), offer)
+	h.step(fromMaster(a, job.TaskUnreachable))
+	h.pass(unreachableTimeout - time.Second)
+	require.Contains(t, h.reason("/a"), "agent x is unreachable")
+	h.pass(time.Second)
+	require.Equal(t, job.TaskQueued, h.run("/a").Tasks[0].State)
+	return h, a
+}
+
+func claims(h *harness) int {
+	count := 0
+	for _, agent := range h.GPUs() {
+		for _, device := range agent.GPUs {
+			if device.Attempt != nil {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func TestAReplacedTaskKeepsItsClaimAndIsKilledIfItReturns(t *testing.T) {
+	h, old := cutOff(t, scalarOffer("x", 4))
+	h.offer(setOffer("y", 0))
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	assert.Equal(t, 2, claims(h))
+
+	assert.Contains(t, h.step(fromMaster(old, job.TaskRunning)), scheduler.Kill{TaskRef: ref(old)})
+	assert.Contains(t, h.pass(5*time.Second), scheduler.Kill{TaskRef: ref(old)})
+	h.step(fromAgent(old, job.TaskKilled))
+	assert.Equal(t, 1, claims(h))
+	assert.Equal(t, job.TaskStaging, h.run("/a").Tasks[0].State)
+}
+
+func TestATaskThatReturnsBeforeItsReplacementStartsGoesOn(t *testing.T) {
+	h, old := cutOff(t, setOffer("x", 0))
+	assert.Empty(t, only[scheduler.Kill](h.step(fromMaster(old, job.TaskRunning))))
+	assert.Empty(t, h.offer(setOffer("y", 0)))
+	h.pass(time.Hour)
+	h.step(fromAgent(old, job.TaskFinished))
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+	assert.Len(t, h.run("/a").Tasks[0].Attempts, 1)
+}
+
+// The offer of its GPU overtakes the news that it finished during the outage.
+func TestATaskThatFinishedWhileCutOffIsNotRunAgainIfItsReplacementStillWaits(t *testing.T) {
+	h, old := cutOff(t, setOffer("x", 0))
+	full := setOffer("x", 0)
+	full.Free.CPUs = 0
+	h.offer(full)
+	h.step(fromAgent(old, job.TaskFinished))
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+}
+
+func TestAnOfferOfItsSetItemFreesAnAbandonedClaim(t *testing.T) {
+	h, old := cutOff(t, setOffer("x", 0))
+	assert.Equal(t, old.GPUs, h.offer(setOffer("x", 0))[0].GPUs)
+}
+
+func TestAnOperatorFreesOnlyAbandonedClaims(t *testing.T) {
+	h, old := cutOff(t, scalarOffer("x", 4))
+	live := h.offer(setOffer("y", 0))[0]
+	require.ErrorIs(t, h.Release(h.now, live.GPUs[0].ID), scheduler.ErrConflict)
+	require.NoError(t, h.Release(h.now, old.GPUs[0].ID))
+	require.ErrorIs(t, h.Release(h.now, old.GPUs[0].ID), scheduler.ErrNotFound)
+	h.flush()
+	h.crash()
+	assert.Equal(t, 1, claims(h))
+}
+
+func TestKillingAnUnreachableJobEndsItAndKeepsItsClaim(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 1), setOffer("x", 0))
+	h.step(fromMaster(a, job.TaskUnreachable))
+	h.kill("/a")
+	assert.Equal(t, job.Killed, h.run("/a").State())
+	assert.Equal(t, 1, claims(h))
+	assert.Contains(t, h.step(fromMaster(a, job.TaskRunning)), scheduler.Kill{TaskRef: ref(a)})
+}
+
+func TestNoTimerRunsWithoutASubscription(t *testing.T) {
+	h := newHarness(t)
+	h.step(fromMaster(h.start(spec("/a", 1), setOffer("x", 0)), job.TaskUnreachable))
+	h.step(scheduler.Disconnected{Why: "connection refused"})
+	assert.Empty(t, h.pass(time.Hour))
+	assert.Contains(t, h.reason("/a"), "connection refused")
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	assert.Equal(t, job.TaskUnreachable, h.run("/a").Tasks[0].State)
+}
+
+func TestTheTasksOfARemovedFrameworkRunAgain(t *testing.T) {
+	h := newHarness(t)
+	h.start(spec("/a", 1), setOffer("x", 0))
+	h.step(scheduler.Disconnected{Why: "removed"})
+	h.step(scheduler.FrameworkRemoved{})
+	assert.Empty(t, h.stored().FrameworkID)
+
+	h.step(scheduler.Subscribed{FrameworkID: "next"})
+	assert.Equal(t, "next", h.stored().FrameworkID)
+	assert.Len(t, h.offer(setOffer("x", 0)), 1)
+}
