@@ -231,9 +231,9 @@ func (s *server) awaitJob(id, what string, holds func(client.Job) bool) client.J
 	return job
 }
 
-func (s *server) awaitTask(id string, state client.TaskState) client.Job {
+func (s *server) awaitRunning(id string) client.Job {
 	s.t.Helper()
-	return s.awaitJob(id, "to be "+string(state), func(job client.Job) bool { return job.Tasks[0].State == state })
+	return s.awaitJob(id, "to run", func(job client.Job) bool { return job.Tasks[0].State == client.TaskRunning })
 }
 
 func (s *server) awaitReason(id, text string) client.Job {

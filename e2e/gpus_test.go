@@ -23,12 +23,14 @@ func TestEachTaskSeesExactlyItsGPUs(t *testing.T) {
 }
 
 func twoGPUJobsAndACPUJob(t *testing.T, c *cluster) {
-	job := func(id string, gpus int) app { return c.app(id, printGPUVariables+untilReleased, gpus).withTensorFlow(t) }
+	job := func(id string, gpus int) app {
+		return c.app(id, printGPUVariables+untilReleased, gpus).withTensorFlow(t)
+	}
 	apps := []app{job("/a", 2), job("/b", 2), job("/cpu", 0), c.app("/late", "true", 2).with("tfmesos.check", "off")}
 	s := c.serve()
 	s.submit(apps...)
 
-	a, b, cpu := s.awaitTask("/a", client.TaskRunning), s.awaitTask("/b", client.TaskRunning), s.awaitTask("/cpu", client.TaskRunning)
+	a, b, cpu := s.awaitRunning("/a"), s.awaitRunning("/b"), s.awaitRunning("/cpu")
 	holders := map[string]string{}
 	for _, job := range []client.Job{a, b} {
 		task := job.Tasks[0]

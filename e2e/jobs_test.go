@@ -101,7 +101,7 @@ func TestCtrlCOnlyDetachesFromAServer(t *testing.T) {
 
 		follow := s.run("logs", "/long", "-f")
 		follow.awaitOutput("waiting")
-		release(t, s.awaitTask("/long", client.TaskRunning).OutputDir)
+		release(t, s.awaitRunning("/long").OutputDir)
 		assert.Equal(t, "waiting\nreleased\n", follow.expect(0).stdout.String())
 		s.result("/long", client.Succeeded)
 	})

@@ -82,18 +82,18 @@ func startMesos(t testing.TB, flags ...string) *mesos {
 }
 
 // addAgent starts an agent, and returns once the master has it.
-func (m *mesos) addAgent(hostname, resources, attributes string, flags ...string) *daemon {
+func (m *mesos) addAgent(hostname, resources, attributes string) {
 	m.t.Helper()
 	program := mesosProgram(m.t, "mesos-agent")
 	dir, firstPort := filepath.Join(m.dir, hostname), 21000+100*len(m.agents)
-	flags = append(flags,
-		"--master="+m.master.address, "--hostname="+hostname,
+	flags := []string{
+		"--master=" + m.master.address, "--hostname=" + hostname,
 		fmt.Sprintf("--resources=disk:1000;ports:[%d-%d];%s", firstPort, firstPort+99, resources),
-		"--containerizers=docker,mesos", "--docker="+filepath.Join(binDir, "docker"),
+		"--containerizers=docker,mesos", "--docker=" + filepath.Join(binDir, "docker"),
 		"--launcher=posix", "--no-systemd_enable_support", "--registration_backoff_factor=10ms",
-		"--runtime_dir="+dir+"/run", "--fetcher_cache_dir="+dir+"/cache", "--docker_store_dir="+dir+"/store",
+		"--runtime_dir=" + dir + "/run", "--fetcher_cache_dir=" + dir + "/cache", "--docker_store_dir=" + dir + "/store",
 		"--no-docker_kill_orphans", // the engine is shared
-	)
+	}
 	if attributes != "" {
 		flags = append(flags, "--attributes="+attributes)
 	}
@@ -106,7 +106,6 @@ func (m *mesos) addAgent(hostname, resources, attributes string, flags ...string
 	})
 	m.agents = append(m.agents, agent)
 	agent.awaitOutput("Registered with master")
-	return agent
 }
 
 // masterState is the part of /state that the tests read.

@@ -105,11 +105,11 @@ func (p *process) wait() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// stop signals the process and returns its exit code.
-func (p *process) stop(signal syscall.Signal) int {
+// stop returns once the signal has ended the process.
+func (p *process) stop(signal syscall.Signal) {
 	p.t.Helper()
 	require.NoError(p.t, p.cmd.Process.Signal(signal))
-	return p.wait()
+	p.wait()
 }
 
 // pressCtrlC signals the whole process group, as a terminal does.

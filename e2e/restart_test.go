@@ -29,7 +29,7 @@ func bothSignals(t *testing.T, kinds []string, gpus agentGPUs, test func(*testin
 // startTwo returns two running jobs on an agent's three GPUs: one to end during an outage, and one after it.
 func startTwo(t *testing.T, s *server) (during, after client.Job) {
 	s.submit(s.cluster.app("/during", untilReleased, 1), s.cluster.app("/after", untilReleased, 2).withTensorFlow(t))
-	during, after = s.awaitTask("/during", client.TaskRunning), s.awaitTask("/after", client.TaskRunning)
+	during, after = s.awaitRunning("/during"), s.awaitRunning("/after")
 	require.Equal(t, []string{"/device:GPU:0", "/device:GPU:1"}, gpusSeen(after.Tasks[0]))
 	return during, after
 }
@@ -111,7 +111,7 @@ func TestAnUnreachableTaskIsReplacedAndKeepsItsGPU(t *testing.T) {
 		c.addSimulatedAgent("first", agentGPUs{1, true})
 		s := c.serve("--unreachable-timeout", "0s")
 		s.submit(c.app("/moved", untilReleased, 1))
-		old := s.awaitTask("/moved", client.TaskRunning).Tasks[0]
+		old := s.awaitRunning("/moved").Tasks[0]
 		c.addSimulatedAgent("second", agentGPUs{1, true})
 
 		frozen := c.mesos.agents[0].cmd.Process
@@ -158,7 +158,7 @@ func TestALostTaskRunsAgainUpToLostRetries(t *testing.T) {
 		s := c.serve()
 		s.submit(c.app("/lost", ": "+marker+`; echo "attempt $TFMESOS_ATTEMPT"; touch "$TFMESOS_OUTPUT_DIR/$TFMESOS_ATTEMPT"; `+untilReleased, 1).
 			with("tfmesos.lostRetries", 1))
-		job := s.awaitTask("/lost", client.TaskRunning)
+		job := s.awaitRunning("/lost")
 		for _, attempt := range []string{"1", "2"} {
 			awaitFile(t, job.OutputDir, attempt)
 			killExecutor(t, marker)
@@ -180,7 +180,7 @@ func TestTheEmbeddedClusterRunsInterruptedTasksAgain(t *testing.T) {
 		s.submit(c.app("/done", "echo done", 0))
 		done := s.result("/done", client.Succeeded)
 		s.submit(c.app("/cut", ": "+marker+"; "+untilReleased, 1))
-		cut := s.awaitTask("/cut", client.TaskRunning)
+		cut := s.awaitRunning("/cut")
 		awaitFile(t, cut.OutputDir, "starts")
 
 		s.stop(signal)

@@ -18,13 +18,14 @@ type jobFile struct {
 }
 
 // readJobFiles reads every file, so that one run shows all that is wrong with them.
-func readJobFiles(paths []string, stdin io.Reader) ([]jobFile, error) {
+func readJobFiles(term *terminal, paths []string) ([]jobFile, error) {
 	var files []jobFile
 	var problems []spec.Problem
 	definedIn := map[string]string{}
 	for _, path := range paths {
-		file, err := readJobFile(path, stdin)
+		file, err := readJobFile(path, term.In)
 		if invalid := (*spec.Error)(nil); errors.As(err, &invalid) {
+			term.warn(file.Warnings) // a misspelt key is often why another is missing
 			problems = append(problems, invalid.Problems...)
 			continue
 		}

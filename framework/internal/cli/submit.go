@@ -46,7 +46,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		if err != nil && !useServer {
 			return err
 		}
-		files, err := readJobFiles(paths, term.In)
+		files, err := readJobFiles(term, paths)
 		if err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func validateCommand(term *terminal) *cobra.Command {
 		Example: "  tfmesos validate job.json",
 		Args:    needs("one or more job files", -1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			files, err := readJobFiles(paths, term.In)
+			files, err := readJobFiles(term, paths)
 			if err != nil {
 				return err
 			}

@@ -82,7 +82,7 @@ func (e *Engine) Run(parent context.Context) error {
 		select {
 		case <-ctx.Done():
 			if parent.Err() != nil {
-				return nil //nolint:nilerr // being told to stop is no failure
+				return nil
 			}
 			return context.Cause(ctx)
 		case <-ticker.C:

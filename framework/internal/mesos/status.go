@@ -2,6 +2,7 @@ package mesos
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -84,6 +85,11 @@ func readOutcome(message *tfmesospb.Outcome) job.Outcome {
 	return outcome
 }
 
+// killedContainer matches the end of a container that did start. Mesos calls
+// that a failed launch too, if it comes before its first docker inspect succeeds.
+// Docker's own failures have the statuses 125 to 127, and a signal gives more.
+var killedContainer = regexp.MustCompile(`Container (exited with status (129|1[3-9]\d)$|terminated with signal)`)
+
 // readEnd interprets an end that Mesos reports in place of the executor.
 func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
 	said := clip(update.GetMessage(), maxEvidence)
@@ -95,14 +101,15 @@ func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
 		status.State = job.TaskQueued
 	case update.GetState() == mesos.TASK_ERROR:
 		explain(causeInvalidTask, "Mesos refused the task: "+firstLine(said))
-	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED:
+	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED && !killedContainer.MatchString(said):
 		status.State, status.Unexplained = job.TaskFailed, true
 		explain(causeLaunchFailed, firstLine(said))
 	case reason == mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT:
 		status.State, status.Unexplained = job.TaskLost, true
 		explain(causeSlowLaunch, "the task did not start within the agent's --executor_registration_timeout, "+
 			"which includes fetching files and pulling the image; pull the image on the agent first, or raise that flag")
-	case reason == mesos.REASON_EXECUTOR_TERMINATED && status.State != job.TaskKilled:
+	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED,
+		reason == mesos.REASON_EXECUTOR_TERMINATED && status.State != job.TaskKilled:
 		status.State, status.Unexplained = job.TaskLost, true
 		explain(causeExecutorDied, "the executor ended without reporting: it or its container was killed, or could not run")
 	case status.State == job.TaskLost && reason == mesos.REASON_RECONCILIATION:

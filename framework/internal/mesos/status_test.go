@@ -37,6 +37,16 @@ func TestWhatMesosSaysInPlaceOfTheExecutor(t *testing.T) {
 	}
 }
 
+func TestAContainerKilledInItsFirstMomentsIsLost(t *testing.T) {
+	status := readStatus(mesos.TaskStatus{
+		State: mesos.TASK_FAILED.Enum(), Reason: mesos.REASON_CONTAINER_LAUNCH_FAILED.Enum(),
+		Message: new("Failed to launch container: Container exited with status 137"),
+	})
+	status = diagnose(status, "a line of the job's own\n", false)
+	assert.Equal(t, job.TaskLost, status.State)
+	assert.Equal(t, "executor-died", status.Outcome.Cause)
+}
+
 func TestDiagnose(t *testing.T) {
 	const progress = "I20260102 03:04:05.000006  77 fetcher.cpp:563] Fetched 'http://s/x/tfmesos-executor'\n"
 	for _, test := range []struct {
@@ -51,6 +61,7 @@ func TestDiagnose(t *testing.T) {
 			progress + "E0102 03:04:05.000006  77 fetcher.cpp:616] EXIT with status 1: Failed to fetch 'http://s/x/tfmesos-executor': refused\n",
 			"executor-not-fetched", "--advertise", job.TaskLost,
 		},
+		{`could not select device driver "cdi" with capabilities: []`, "no-gpu-runtime", "CDI needs Docker 25", job.TaskFailed},
 		{progress + "something new\n\nRun 'docker run --help' for more information\n", "launch-failed", "launched: something new", job.TaskFailed},
 		{progress, "launch-failed", "launched: Container exited with status 125", job.TaskFailed},
 	} {

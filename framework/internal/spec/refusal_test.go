@@ -55,6 +55,7 @@ func TestRefusals(t *testing.T) {
 		{app(`"cpus": 0`), "cpus", "at least 0.001"},
 		{app(`"cpus": "NaN"`), "cpus", "must be a number"},
 		{app(`"cpus": 1e999`), "cpus", "at most"},
+		{app(`"constraints": [` + strings.Repeat(`["a", "LIKE", "`+strings.Repeat("x", 8000)+`"],`, 9) + `]`), "constraints[8][2]", "64 KiB in all"},
 		{app(`"mem": "8G"`), "mem", "8192 for 8 GiB"},
 		{app(`"mem": "1,024"`), "mem", "must be a number"},
 		{app(`"mem": 8589934592`), "mem", "in MiB"},

@@ -27,7 +27,7 @@ var replyKeys = []string{
 	"taskStats", "lastTaskFailure", "readinessCheckResults",
 }
 
-func readApp(v doc.Value, parent string) job.Spec {
+func readApp(v doc.Value, parent string, patterns *patterns) job.Spec {
 	app, _ := v.Fields(Example, appHints)
 	spec := job.Spec{ID: readAppID(app, parent), Labels: readLabels(app.Get("labels"))}
 	container := readContainer(app.Get("container"))
@@ -37,7 +37,7 @@ func readApp(v doc.Value, parent string) job.Spec {
 		Env:              readEnv(app.Get("env")),
 		User:             readUser(app.Get("user"), container),
 		Fetch:            readFetch(app),
-		Constraints:      readConstraints(app.Get("constraints")),
+		Constraints:      readConstraints(app.Get("constraints"), patterns),
 		KillGraceSeconds: app.Get("taskKillGracePeriodSeconds").Int(defaultKillGrace, killGraceRange),
 	}
 	role.Cmd, role.Args = readCommand(app, container)

@@ -16,6 +16,8 @@ import (
 const (
 	constraintsExample = `[["hostname", "UNIQUE"], ["rack", "LIKE", "a.*"]]`
 	maxPatternLength   = 8192
+	// maxPatternsLength bounds a file's patterns together: Unicode classes are slow to compile.
+	maxPatternsLength = 64 << 10
 )
 
 var (
@@ -29,7 +31,7 @@ var (
 	countRange    = doc.Range{Min: 1, Max: 1 << 30, Fix: `give a count, such as "2"`}
 )
 
-func readConstraints(v doc.Value) []job.Constraint {
+func readConstraints(v doc.Value, patterns *patterns) []job.Constraint {
 	var constraints []job.Constraint
 	for _, item := range v.Items(constraintsExample) {
 		switch {
@@ -39,13 +41,13 @@ func readConstraints(v doc.Value) []job.Constraint {
 			item.Refuse("each constraint must be a list of its own, not "+item.Describe(), "write constraints like "+constraintsExample)
 			return nil
 		default:
-			constraints = append(constraints, readConstraint(item))
+			constraints = append(constraints, readConstraint(item, patterns))
 		}
 	}
 	return constraints
 }
 
-func readConstraint(v doc.Value) job.Constraint {
+func readConstraint(v doc.Value, patterns *patterns) job.Constraint {
 	parts := v.Items("")
 	if len(parts) < 2 || v.Len() > 3 || parts[0].Kind() == doc.String && parts[0].Is("") || parts[1].Empty() {
 		v.Refuse("a constraint is a field, an operator and at most one value", "write constraints like "+constraintsExample)
@@ -70,17 +72,27 @@ func readConstraint(v doc.Value) job.Constraint {
 		c.Value = strconv.Itoa(value.Int(1, countRange))
 	case job.Like, job.Unlike:
 		c.Value, _ = value.Text()
-		checkPattern(value, c.Value)
+		patterns.check(value, c.Value)
 	case job.Cluster, job.Is:
 		c.Value, _ = value.Text()
 	}
 	return c
 }
 
-// checkPattern refuses a regular expression that Go cannot read, or reads otherwise than Java.
-func checkPattern(v doc.Value, pattern string) {
+// patterns counts the bytes of one file's regular expressions.
+type patterns struct{ length int }
+
+// check refuses a regular expression that Go cannot read, or reads otherwise than Java.
+func (p *patterns) check(v doc.Value, pattern string) {
 	if len(pattern) > maxPatternLength {
 		v.Refuse(fmt.Sprintf("the pattern is %d bytes long", len(pattern)), fmt.Sprintf("shorten it to %d", maxPatternLength))
+		return
+	}
+	if p.length > maxPatternsLength {
+		return // the file has been refused
+	}
+	if p.length += len(pattern); p.length > maxPatternsLength {
+		v.Refuse(fmt.Sprintf("the file's patterns pass %d KiB in all here", maxPatternsLength>>10), "split the jobs over several files")
 		return
 	}
 	if feature := javaOnly(pattern); feature != "" {

@@ -43,7 +43,8 @@ type file struct {
 	lines map[string]int
 	tasks int
 	// sawApp is set even for an app that was refused.
-	sawApp bool
+	sawApp   bool
+	patterns patterns
 }
 
 func (f *file) top(v doc.Value) {
@@ -97,7 +98,7 @@ func (f *file) app(v doc.Value, parent string) {
 		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
 		return
 	}
-	spec := readApp(v, parent)
+	spec := readApp(v, parent, &f.patterns)
 	if line, taken := f.lines[spec.ID]; taken {
 		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")
 	} else if spec.ID != "" {
