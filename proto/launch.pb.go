@@ -103,7 +103,15 @@ type Launch struct {
 	// runtime. The executor appends them to PATH and LD_LIBRARY_PATH.
 	DriverDir string `protobuf:"bytes,12,opt,name=driver_dir,json=driverDir,proto3" json:"driver_dir,omitempty"`
 	// Set when the agent's GPUs are simulated, even if the task has none of them.
-	Simulation    *Simulation `protobuf:"bytes,13,opt,name=simulation,proto3" json:"simulation,omitempty"`
+	Simulation *Simulation `protobuf:"bytes,13,opt,name=simulation,proto3" json:"simulation,omitempty"`
+	// Finish after the check, without running a command.
+	CheckOnly bool `protobuf:"varint,14,opt,name=check_only,json=checkOnly,proto3" json:"check_only,omitempty"`
+	// How many GPUs Mesos's isolator has chosen for the task, in place of gpus.
+	// The executor finds out which, and reports them.
+	IsolatedGpus uint32 `protobuf:"varint,15,opt,name=isolated_gpus,json=isolatedGpus,proto3" json:"isolated_gpus,omitempty"`
+	// Either makes this a host task, which uses no other field.
+	Discover      *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
+	Pull          *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +233,34 @@ func (x *Launch) GetDriverDir() string {
 func (x *Launch) GetSimulation() *Simulation {
 	if x != nil {
 		return x.Simulation
+	}
+	return nil
+}
+
+func (x *Launch) GetCheckOnly() bool {
+	if x != nil {
+		return x.CheckOnly
+	}
+	return false
+}
+
+func (x *Launch) GetIsolatedGpus() uint32 {
+	if x != nil {
+		return x.IsolatedGpus
+	}
+	return 0
+}
+
+func (x *Launch) GetDiscover() *Discover {
+	if x != nil {
+		return x.Discover
+	}
+	return nil
+}
+
+func (x *Launch) GetPull() *Pull {
+	if x != nil {
+		return x.Pull
 	}
 	return nil
 }
@@ -364,7 +400,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\"\xfe\x03\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\x94\x05\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -383,7 +419,12 @@ const file_proto_launch_proto_rawDesc = "" +
 	"driver_dir\x18\f \x01(\tR\tdriverDir\x123\n" +
 	"\n" +
 	"simulation\x18\r \x01(\v2\x13.tfmesos.SimulationR\n" +
-	"simulation\x1a6\n" +
+	"simulation\x12\x1d\n" +
+	"\n" +
+	"check_only\x18\x0e \x01(\bR\tcheckOnly\x12#\n" +
+	"\risolated_gpus\x18\x0f \x01(\rR\fisolatedGpus\x12-\n" +
+	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
+	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
@@ -422,17 +463,21 @@ var file_proto_launch_proto_goTypes = []any{
 	(*GPU)(nil),        // 2: tfmesos.GPU
 	(*Simulation)(nil), // 3: tfmesos.Simulation
 	nil,                // 4: tfmesos.Launch.EnvEntry
+	(*Discover)(nil),   // 5: tfmesos.Discover
+	(*Pull)(nil),       // 6: tfmesos.Pull
 }
 var file_proto_launch_proto_depIdxs = []int32{
 	4, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
 	2, // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
 	0, // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
 	3, // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 4: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	6, // 5: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -440,6 +485,7 @@ func file_proto_launch_proto_init() {
 	if File_proto_launch_proto != nil {
 		return
 	}
+	file_proto_host_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -21,13 +21,19 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Report is what an executor puts in TaskStatus.data. It stays under 64 KiB.
+// Report is what an executor puts in TaskStatus.data. It stays under 64 KiB, or 512 KiB with a discovery.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sent with TASK_STARTING and again with the last status. Absent when the check is off.
 	Listing *Listing `protobuf:"bytes,1,opt,name=listing,proto3" json:"listing,omitempty"`
 	// Sent with the last status.
-	Outcome       *Outcome `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome *Outcome `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The GPUs that Mesos's isolator chose, by UUID where that can be told. Sent with TASK_STARTING and the last status.
+	IsolatedGpus []string `protobuf:"bytes,3,rep,name=isolated_gpus,json=isolatedGpus,proto3" json:"isolated_gpus,omitempty"`
+	// Sent with the last status of a Discover.
+	Discovery *Discovery `protobuf:"bytes,4,opt,name=discovery,proto3" json:"discovery,omitempty"`
+	// Sent with each TASK_RUNNING of a Pull.
+	PullProgress  *PullProgress `protobuf:"bytes,5,opt,name=pull_progress,json=pullProgress,proto3" json:"pull_progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,12 +82,33 @@ func (x *Report) GetOutcome() *Outcome {
 	return nil
 }
 
+func (x *Report) GetIsolatedGpus() []string {
+	if x != nil {
+		return x.IsolatedGpus
+	}
+	return nil
+}
+
+func (x *Report) GetDiscovery() *Discovery {
+	if x != nil {
+		return x.Discovery
+	}
+	return nil
+}
+
+func (x *Report) GetPullProgress() *PullProgress {
+	if x != nil {
+		return x.PullProgress
+	}
+	return nil
+}
+
 // Listing is what the task could see before its command started.
 type Listing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "tensorflow", or "device-nodes" when TensorFlow gave no list.
+	// "tensorflow", "pytorch" or "jax"; or "device-nodes" when none of them gave a list.
 	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
-	// TensorFlow's version.
+	// That library's version.
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	// TensorFlow's devices; or, from "device-nodes", one of type GPU for each of the task's nodes.
 	Devices []*Device `protobuf:"bytes,3,rep,name=devices,proto3" json:"devices,omitempty"`
@@ -322,10 +349,13 @@ var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\"`\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xf3\x01\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
-	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\"\x90\x01\n" +
+	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
+	"\risolated_gpus\x18\x03 \x03(\tR\fisolatedGpus\x120\n" +
+	"\tdiscovery\x18\x04 \x01(\v2\x12.tfmesos.DiscoveryR\tdiscovery\x12:\n" +
+	"\rpull_progress\x18\x05 \x01(\v2\x15.tfmesos.PullProgressR\fpullProgress\"\x90\x01\n" +
 	"\aListing\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
@@ -362,20 +392,24 @@ func file_proto_report_proto_rawDescGZIP() []byte {
 
 var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_proto_report_proto_goTypes = []any{
-	(*Report)(nil),  // 0: tfmesos.Report
-	(*Listing)(nil), // 1: tfmesos.Listing
-	(*Device)(nil),  // 2: tfmesos.Device
-	(*Outcome)(nil), // 3: tfmesos.Outcome
+	(*Report)(nil),       // 0: tfmesos.Report
+	(*Listing)(nil),      // 1: tfmesos.Listing
+	(*Device)(nil),       // 2: tfmesos.Device
+	(*Outcome)(nil),      // 3: tfmesos.Outcome
+	(*Discovery)(nil),    // 4: tfmesos.Discovery
+	(*PullProgress)(nil), // 5: tfmesos.PullProgress
 }
 var file_proto_report_proto_depIdxs = []int32{
 	1, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
 	3, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
-	2, // 2: tfmesos.Listing.devices:type_name -> tfmesos.Device
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
+	5, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
+	2, // 4: tfmesos.Listing.devices:type_name -> tfmesos.Device
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_proto_report_proto_init() }
@@ -383,6 +417,7 @@ func file_proto_report_proto_init() {
 	if File_proto_report_proto != nil {
 		return
 	}
+	file_proto_host_proto_init()
 	file_proto_report_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

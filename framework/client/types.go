@@ -97,7 +97,7 @@ type Attempt struct {
 
 // Report is what a task could see before its command started.
 type Report struct {
-	// Source is "tensorflow", or "device-nodes" if TensorFlow gave no list.
+	// Source is "tensorflow", "pytorch" or "jax", or "device-nodes" if none of them gave a list.
 	Source  string   `json:"source"`
 	Version string   `json:"version"`
 	Devices []Device `json:"devices"`
@@ -129,7 +129,50 @@ type Agent struct {
 	Declared int    `json:"declared"`
 	Problem  string `json:"problem,omitempty"`
 	GPUs     []GPU  `json:"gpus"`
+	// Runtime is the agent's gpu_runtime, declared or discovered.
+	Runtime string `json:"runtime,omitempty"`
+	Driver  string `json:"driver,omitempty"`
+	Links   []Link `json:"links,omitempty"`
+	// Drained agents get no new task. Tasks counts this scheduler's that are still there.
+	Drained bool `json:"drained"`
+	Tasks   int  `json:"tasks"`
+	// Discovery is nil until the agent's host has been discovered.
+	Discovery *Discovery `json:"discovery,omitempty"`
 }
+
+// Discovery is what a host task found beside the GPUs.
+type Discovery struct {
+	At time.Time `json:"at"`
+	// Found is how many GPUs the host has, whatever its agent declares.
+	Found      int    `json:"found"`
+	GPUProblem string `json:"gpuProblem,omitempty"`
+	// Docker is the engine's version. If it is empty, DockerProblem says why.
+	Docker        string `json:"docker,omitempty"`
+	DockerProblem string `json:"dockerProblem,omitempty"`
+	// Runtimes are the values of gpu_runtime that its Docker should support.
+	Runtimes []string `json:"runtimes,omitempty"`
+}
+
+// Link is the path between two GPUs, in the words of nvidia-smi topo -m.
+type Link struct {
+	A    string `json:"a"`
+	B    string `json:"b"`
+	Kind string `json:"kind"`
+}
+
+// Health says whether a GPU is in use.
+type Health string
+
+// A GPU's health. More values may be added.
+const (
+	Healthy Health = "ok"
+	// Suspect GPUs failed a task's check, and wait to be compared with a neighbour.
+	Suspect Health = "suspect"
+	// Quarantined GPUs failed the check while a neighbour passed it.
+	Quarantined Health = "quarantined"
+	// Disabled GPUs were taken out of use by an operator.
+	Disabled Health = "disabled"
+)
 
 // GPUState says whether a GPU can be given to a task.
 type GPUState string
@@ -152,6 +195,13 @@ type GPU struct {
 	State GPUState `json:"state"`
 	Job   string   `json:"job,omitempty"`
 	Task  string   `json:"task,omitempty"`
+
+	Health Health `json:"health"`
+	// Reason says why the GPU is not healthy.
+	Reason    string `json:"reason,omitempty"`
+	Path      string `json:"path,omitempty"`
+	BusID     string `json:"busId,omitempty"`
+	MemoryMiB int64  `json:"memoryMiB,omitempty"`
 }
 
 // Error is the body of every answer that is not a success.

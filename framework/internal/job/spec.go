@@ -75,12 +75,26 @@ type Fetch struct {
 	DestPath   string `json:"destPath,omitempty"`
 }
 
-// Container is a Docker container on the host's network.
+// Container is a container on the host's network, made from a Docker image.
 type Container struct {
+	// Mesos is container.type MESOS. It runs under Mesos's own containerizer on
+	// agents whose gpu_runtime is mesos, and under Docker on the others.
+	Mesos bool `json:"mesos,omitempty"`
+	// ShmMiB is the size of /dev/shm, or 0 for the runtime's default.
+	ShmMiB  int      `json:"shmMiB,omitempty"`
+	Ulimits []Ulimit `json:"ulimits,omitempty"`
+
 	Image      string      `json:"image"`
 	ForcePull  bool        `json:"forcePull,omitempty"`
 	Parameters []Parameter `json:"parameters,omitempty"`
 	Volumes    []Volume    `json:"volumes,omitempty"`
+}
+
+// Ulimit is a resource limit, under Docker's name for it, such as memlock. A limit of -1 means none.
+type Ulimit struct {
+	Name string `json:"name"`
+	Soft int64  `json:"soft"`
+	Hard int64  `json:"hard"`
 }
 
 // Parameter reaches docker run as --Key=Value.

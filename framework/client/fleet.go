@@ -1,0 +1,134 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+)
+
+// Operation is work on the agents themselves, such as pulling an image. The
+// server remembers it for an hour after it is done, and not over a restart.
+type Operation struct {
+	ID    string `json:"id"`
+	Done  bool   `json:"done"`
+	Steps []Step `json:"steps"`
+}
+
+// StepKind is what a step does.
+type StepKind string
+
+// The kinds of step.
+const (
+	// StepDiscover has an agent fetch the executor and describe its host. GPUs shows what it found.
+	StepDiscover StepKind = "discover"
+	// StepCheck runs the device check on one GPU.
+	StepCheck StepKind = "check"
+	StepPull  StepKind = "pull"
+)
+
+// StepState is the state of a step.
+type StepState string
+
+// A step ends in one of the last three states. It is skipped if its GPU is in use, or its agent has no room for it.
+const (
+	StepWaiting   StepState = "waiting"
+	StepRunning   StepState = "running"
+	StepSucceeded StepState = "succeeded"
+	StepFailed    StepState = "failed"
+	StepSkipped   StepState = "skipped"
+)
+
+// Step is an operation's work on one agent, or on one of its GPUs.
+type Step struct {
+	Kind      StepKind  `json:"kind"`
+	Agent     string    `json:"agent"`
+	Host      string    `json:"host"`
+	GPU       string    `json:"gpu,omitempty"`
+	Simulated bool      `json:"simulated,omitempty"`
+	Image     string    `json:"image,omitempty"`
+	State     StepState `json:"state"`
+	// Cause, Reason and Message are as in an Attempt.
+	Cause   string  `json:"cause,omitempty"`
+	Reason  string  `json:"reason,omitempty"`
+	Message string  `json:"message,omitempty"`
+	Report  *Report `json:"report,omitempty"`
+	// DoneBytes and TotalBytes are a pull's progress. The total grows as layers are found.
+	DoneBytes  int64 `json:"doneBytes,omitempty"`
+	TotalBytes int64 `json:"totalBytes,omitempty"`
+}
+
+// PullRequest asks for images on agents.
+type PullRequest struct {
+	Images []string `json:"images"`
+	// Constraints select agents as in a job file, with LIKE, UNLIKE, IS or CLUSTER. None means all.
+	Constraints [][]string `json:"constraints,omitempty"`
+	// Keep puts the images on the standing list, which also covers agents that join later.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// StandingList is the answer of /v1/images.
+type StandingList struct {
+	Images []StandingImage `json:"images"`
+}
+
+// StandingImage is an image that every matching agent is to have.
+type StandingImage struct {
+	Image       string     `json:"image"`
+	Constraints [][]string `json:"constraints,omitempty"`
+}
+
+// Pull starts pulling images.
+func (c *Client) Pull(ctx context.Context, request PullRequest) (Operation, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return Operation{}, err
+	}
+	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/pulls", nil, body))
+}
+
+// Examine has every agent discovered anew. Given a job file, it then runs that
+// job's device check, without its command, on each GPU that is free, and
+// quarantines those that fail while a neighbour passes.
+func (c *Client) Examine(ctx context.Context, jobFile []byte) (Operation, error) {
+	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/examinations", nil, jobFile))
+}
+
+// Operation returns an operation's progress.
+func (c *Client) Operation(ctx context.Context, id string) (Operation, error) {
+	return decode[Operation](c.do(ctx, http.MethodGet, "/v1/operations/"+id, nil, nil))
+}
+
+// StandingImages returns the standing list.
+func (c *Client) StandingImages(ctx context.Context) (StandingList, error) {
+	return decode[StandingList](c.do(ctx, http.MethodGet, "/v1/images", nil, nil))
+}
+
+// ForgetImage takes an image off the standing list. Agents keep their copies.
+func (c *Client) ForgetImage(ctx context.Context, image string) (StandingList, error) {
+	return decode[StandingList](c.do(ctx, http.MethodDelete, "/v1/images", url.Values{"image": {image}}, nil))
+}
+
+// DisableGPU takes a GPU out of use. A task that has it runs on. An index needs its host, as in gpu-1/0.
+func (c *Client) DisableGPU(ctx context.Context, id, reason string) (GPUList, error) {
+	return decode[GPUList](c.do(ctx, http.MethodPut, "/v1/disabled/"+id, url.Values{"reason": {reason}}, nil))
+}
+
+// EnableGPU puts a disabled, quarantined or suspect GPU back in use.
+func (c *Client) EnableGPU(ctx context.Context, id string) (GPUList, error) {
+	return decode[GPUList](c.do(ctx, http.MethodDelete, "/v1/disabled/"+id, nil, nil))
+}
+
+// Drain keeps new tasks off a host. With evict, its tasks are stopped and run again elsewhere.
+func (c *Client) Drain(ctx context.Context, host string, evict bool) (GPUList, error) {
+	query := url.Values{}
+	if !evict {
+		query.Set("evict", "false")
+	}
+	return decode[GPUList](c.do(ctx, http.MethodPut, "/v1/drained/"+host, query, nil))
+}
+
+// Undrain gives a host tasks again, once it has been discovered anew.
+func (c *Client) Undrain(ctx context.Context, host string) (GPUList, error) {
+	return decode[GPUList](c.do(ctx, http.MethodDelete, "/v1/drained/"+host, nil, nil))
+}
