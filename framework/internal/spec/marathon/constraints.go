@@ -31,6 +31,9 @@ var (
 	countRange    = doc.Range{Min: 1, Max: 1 << 30, Fix: `give a count, such as "2"`}
 )
 
+// ReadConstraints reads a list of constraints that is not part of an app.
+func ReadConstraints(v doc.Value) []job.Constraint { return readConstraints(v, &patterns{}) }
+
 func readConstraints(v doc.Value, patterns *patterns) []job.Constraint {
 	var constraints []job.Constraint
 	for _, item := range v.Items(constraintsExample) {

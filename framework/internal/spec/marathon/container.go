@@ -1,9 +1,6 @@
 package marathon
 
 import (
-	"regexp"
-	"strings"
-
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
@@ -20,8 +17,6 @@ var (
 		"privileged": "docker.privileged", "network": "docker.network",
 	}
 	dockerHints = doc.Hints{"forcepull": "forcePullImage", "volumes": "container.volumes", "params": "parameters"}
-	// imageName checks only the characters. The rest of the grammar is Docker's to judge.
-	imageName = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]-]*$`)
 )
 
 // container is what the rest of an app needs to know of its container key.
@@ -59,7 +54,7 @@ func readContainer(v doc.Value) container {
 		Volumes:    readVolumes(f.Get("volumes"), c.wantsImage),
 	}
 	if !image.Empty() {
-		settings.Image = readImage(image)
+		settings.Image = ReadImage(image)
 		c.docker = &settings
 		if mesos {
 			kind.Warn("the image runs through Docker, not Mesos's own containerizer; the command starts in the image's WORKDIR, and fetched files are in $MESOS_SANDBOX")
@@ -75,19 +70,4 @@ func readContainer(v doc.Value) container {
 		fields.Close()
 	}
 	return c
-}
-
-func readImage(v doc.Value) string {
-	image, ok := v.Text()
-	const fix = `give the name as docker pull takes it, such as "tensorflow/tensorflow:2.19.0-gpu"`
-	switch {
-	case !ok:
-	case strings.HasPrefix(image, "-"):
-		v.Refuse(v.Describe()+" starts with a hyphen, so Docker would take it for an option", fix)
-	case strings.Contains(image, " "):
-		v.Refuse(v.Describe()+" holds a space", fix)
-	case !imageName.MatchString(image), strings.Contains(image, "://"):
-		v.Refuse(v.Describe()+" is not the name of an image", fix)
-	}
-	return image
 }

@@ -1,0 +1,44 @@
+package marathon
+
+import (
+	_ "crypto/sha256" // reference accepts only the digests that are linked in
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+// ImageFix is the advice for any ImageProblem.
+const ImageFix = `give the name as docker pull takes it, such as "tensorflow/tensorflow:2.19.0-gpu"`
+
+// ImageProblem says what is wrong with an image's name, in words that follow it, or returns "".
+func ImageProblem(image string) string {
+	valid := func(name string) bool {
+		_, err := reference.ParseAnyReference(name)
+		return err == nil
+	}
+	switch {
+	case valid(image):
+		return ""
+	case strings.HasPrefix(image, "-"):
+		return "starts with a hyphen, so Docker would take it for an option"
+	case strings.Contains(image, " "):
+		return "holds a space"
+	case valid(strings.ToLower(image)):
+		return "has capitals, which Docker allows only in a tag"
+	}
+	return "is not the name of an image"
+}
+
+// ReadImage returns the name of an image, or "" for an empty value.
+func ReadImage(v doc.Value) string {
+	if v.Empty() {
+		return ""
+	}
+	image, ok := v.Text()
+	if problem := ImageProblem(image); ok && problem != "" {
+		v.Refuse(v.Describe()+" "+problem, ImageFix)
+	}
+	return image
+}
