@@ -21,6 +21,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
@@ -52,6 +53,10 @@ type Config struct {
 
 	Executor, Advertise string
 	UnreachableTimeout  time.Duration
+
+	// Logins are for pulling images, and Prepull lists those that every agent should have.
+	Logins  *registry.Logins
+	Prepull []string
 
 	Log logrus.FieldLogger
 }
