@@ -54,7 +54,7 @@ func readContainer(v doc.Value) container {
 		Volumes:    readVolumes(f.Get("volumes"), c.wantsImage),
 	}
 	if !image.Empty() {
-		settings.Image = ReadImage(image)
+		settings.Image = readImage(image)
 		c.docker = &settings
 		if mesos {
 			kind.Warn("the image runs through Docker, not Mesos's own containerizer; the command starts in the image's WORKDIR, and fetched files are in $MESOS_SANDBOX")

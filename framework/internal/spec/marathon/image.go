@@ -2,6 +2,7 @@ package marathon
 
 import (
 	_ "crypto/sha256" // reference accepts only the digests that are linked in
+	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -31,13 +32,16 @@ func ImageProblem(image string) string {
 	return "is not the name of an image"
 }
 
-// ReadImage returns the name of an image, or "" for an empty value.
-func ReadImage(v doc.Value) string {
-	if v.Empty() {
-		return ""
-	}
+// imageCharacters admits the made-up names in Marathon's own examples, which Marathon accepts.
+var imageCharacters = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]-]*$`)
+
+func readImage(v doc.Value) string {
 	image, ok := v.Text()
-	if problem := ImageProblem(image); ok && problem != "" {
+	switch problem := ImageProblem(image); {
+	case !ok, problem == "":
+	case imageCharacters.MatchString(image) && !strings.Contains(image, "://"):
+		v.Warn(v.Describe() + " " + problem + ", so the job will fail at its pull; " + ImageFix)
+	default:
 		v.Refuse(v.Describe()+" "+problem, ImageFix)
 	}
 	return image
