@@ -44,8 +44,12 @@ type Access struct {
 }
 
 // Access returns what a task needs to reach devices, which came from Resolve or
-// Identify, and no other GPU. A task with no GPUs needs it too.
+// Identify, and no other GPU. A task with no GPUs needs it too. Under
+// RuntimeMesos the isolator chooses and grants the GPUs, so devices is ignored.
 func (h Host) Access(devices []Device, container bool) Access {
+	if h.Runtime == RuntimeMesos {
+		devices = nil
+	}
 	ids := strings.Join(IDs(devices), ",")
 
 	// CUDA images set NVIDIA_VISIBLE_DEVICES=all, which takes every GPU where

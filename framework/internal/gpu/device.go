@@ -21,6 +21,8 @@ type Device struct {
 	BusID     string `json:"busId,omitempty"`
 	Model     string `json:"model,omitempty"`
 	MemoryMiB int64  `json:"memoryMiB,omitempty"`
+	// Missing marks a GPU that the agent declares and a working driver does not list. See MissingReason.
+	Missing bool `json:"missing,omitempty"`
 }
 
 // IDs returns the devices' ids, in order.

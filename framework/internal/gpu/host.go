@@ -1,12 +1,15 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // Runtime is the way in which GPUs enter a container.
@@ -32,51 +35,68 @@ const (
 // DefaultResource names the set resource whose items are GPUs.
 const DefaultResource = "gpu_ids"
 
-// Host is what an agent's attributes say about its GPUs.
+// Host is what an agent's attributes, and the discovery of its host, say about its GPUs.
 type Host struct {
 	Runtime Runtime
-	// Devices are the agent's GPUs in index order. Where the attribute gpu_ids
-	// is set, they are the ones that it names, in its order.
+	// Devices are the GPUs that the attribute gpu_ids names, in its order; or else
+	// those of the inventory; or else all that were discovered.
 	Devices []Device
-	// Driver is the driver's version, from the inventory.
+	// Driver is the driver's version.
 	Driver string
 	// Simulated is the absolute folder of the host's simulated GPUs, or "".
 	Simulated string
+	Links     []Link
 	// Problem, if not empty, says why no GPU task can run here and how to mend that.
 	Problem string
 
-	// A selection from the machine's GPUs says nothing about their indexes. When
-	// Devices is one, inventory holds the whole list, if that is known.
-	selection bool
+	// inventory is that of the attribute gpus, by index.
 	inventory []Device
+	driver    driverList
+	// unnamed is set if no attribute says which of the discovered GPUs are the agent's.
+	unnamed bool
 }
 
-// ReadHost reads an agent's attributes, given as text.
-func ReadHost(attributes map[string]string) Host {
-	h := Host{Runtime: RuntimeGPUs}
-	if err := h.read(attributes); err != nil {
+// ReadHost reads the attributes, given as text, of an agent whose host was not discovered.
+func ReadHost(attributes map[string]string) Host { return Describe(attributes, nil) }
+
+// Describe joins an agent's attributes, given as text, with what was found on
+// its host, which may be nil. The attributes say which GPUs are the agent's;
+// about everything else the discovery is fresher, unless it found no driver.
+func Describe(attributes map[string]string, found *tfmesospb.Discovery) Host {
+	h := Host{Runtime: RuntimeGPUs, Links: readLinks(found), driver: readDriverList(found)}
+	if err := h.read(attributes, found); err != nil {
 		h.Problem = err.Error()
 	}
 	return h
 }
 
-func (h *Host) read(attributes map[string]string) error {
-	if dir := attributes[AttributeSimulated]; dir != "" {
+func (h *Host) read(attributes map[string]string, found *tfmesospb.Discovery) error {
+	if dir := cmp.Or(found.GetSimulatedDir(), attributes[AttributeSimulated]); dir != "" {
 		if err := CheckSimulatedDir(dir); err != nil {
-			return fmt.Errorf("attribute %s: %w", AttributeSimulated, err)
+			return err
 		}
 		h.Simulated = path.Clean(dir)
 	}
+	if err := h.readRuntime(attributes, found); err != nil {
+		return err
+	}
 	if blob := attributes[AttributeInventory]; isInventory(blob) {
-		h.Runtime = RuntimeDevices
 		var err error
-		if h.Driver, h.Devices, err = decodeInventory(blob); err != nil {
+		if h.Driver, h.inventory, err = decodeInventory(blob); err != nil && len(h.driver.devices) == 0 {
 			return fmt.Errorf("the GPU inventory in attribute %s is damaged (%w): restart the agent with the whole output of %s",
 				AttributeInventory, err, h.inventorySource())
 		}
 	}
-	if err := h.readRuntime(Runtime(attributes[AttributeRuntime])); err != nil {
-		return err
+	h.Driver = cmp.Or(found.GetDriverVersion(), h.Driver)
+	if problem := found.GetGpuProblem(); problem != "" && len(h.driver.devices) == 0 {
+		return errors.New(problem)
+	}
+
+	for _, d := range h.inventory {
+		h.Devices = append(h.Devices, h.driver.refresh(d))
+	}
+	if len(h.Devices) == 0 && len(h.driver.devices) > 0 {
+		h.Devices, h.unnamed = h.driver.devices, true
 	}
 	if h.Runtime == RuntimeDevices {
 		if err := h.checkNodesAndDriver(); err != nil {
@@ -91,28 +111,39 @@ func (h *Host) read(attributes map[string]string) error {
 	return nil
 }
 
-func (h *Host) readRuntime(runtime Runtime) error {
-	const choices = "gpus, nvidia, cdi or devices"
-	switch runtime {
-	case "":
-	case RuntimeGPUs, RuntimeNvidia, RuntimeCDI, RuntimeDevices:
-		h.Runtime = runtime
-	case RuntimeMesos:
-		h.Runtime = runtime
-		return fmt.Errorf("%s:%s is not supported yet: enable the agent's Docker containerizer and set the attribute to %s",
-			AttributeRuntime, runtime, choices)
-	default:
-		return fmt.Errorf("attribute %s is %q: set it to %s", AttributeRuntime, runtime, choices)
+// ParseRuntime returns the runtime with the given name. Its error follows what gave the name.
+func ParseRuntime(name string) (Runtime, error) {
+	switch runtime := Runtime(name); runtime {
+	case RuntimeGPUs, RuntimeNvidia, RuntimeCDI, RuntimeDevices, RuntimeMesos:
+		return runtime, nil
 	}
-	if h.Simulated != "" {
+	return "", fmt.Errorf("is %q: set it to gpus, nvidia, cdi, devices or mesos", name)
+}
+
+func (h *Host) readRuntime(attributes map[string]string, found *tfmesospb.Discovery) error {
+	switch name := attributes[AttributeRuntime]; {
+	case name != "":
+		runtime, err := ParseRuntime(name)
+		if err != nil {
+			return fmt.Errorf("attribute %s %w", AttributeRuntime, err)
+		}
+		h.Runtime = runtime
+	case found.GetGpuIsolator():
+		h.Runtime = RuntimeMesos
+	case isInventory(attributes[AttributeInventory]):
+		h.Runtime = RuntimeDevices
+	default:
+		h.Runtime = dockerRuntime(found)
+	}
+	if h.Simulated != "" && h.Runtime != RuntimeMesos {
 		h.Runtime = RuntimeDevices
 	}
 	return nil
 }
 
-// checkNodesAndDriver checks that the inventory holds all that the devices runtime needs.
+// checkNodesAndDriver checks that all is known that the devices runtime needs.
 func (h *Host) checkNodesAndDriver() error {
-	if len(h.Devices) == 0 || slices.ContainsFunc(h.Devices, func(d Device) bool { return d.Path == "" }) {
+	if len(h.Devices) == 0 || slices.ContainsFunc(h.Devices, lacksPath) {
 		return h.errNoPath("each GPU")
 	}
 	if h.Driver == "" && h.Simulated == "" {
@@ -121,6 +152,8 @@ func (h *Host) checkNodesAndDriver() error {
 	}
 	return nil
 }
+
+func lacksPath(d Device) bool { return d.Path == "" && !d.Missing }
 
 // selectDevices narrows the host to the GPUs that items name.
 func (h *Host) selectDevices(items []string) error {
@@ -138,18 +171,13 @@ func (h *Host) selectDevices(items []string) error {
 		}
 		selected = append(selected, d)
 	}
-	h.narrow(selected)
+	h.Devices, h.unnamed = selected, false
 	return nil
 }
 
-func (h *Host) narrow(devices []Device) {
-	if !slices.Equal(devices, h.Devices) {
-		h.selection, h.inventory, h.Devices = true, h.Devices, devices
-	}
-}
-
 // Resolve returns the device that an item of a set resource names. An index
-// becomes a UUID where the inventory knows it.
+// becomes a UUID where nvidia-smi's order or the inventory is known. A GPU that
+// the driver does not list is no error, but Missing, so that the others stay usable.
 func (h Host) Resolve(item string) (Device, error) {
 	if h.Problem != "" {
 		return Device{}, errors.New(h.Problem)
@@ -157,44 +185,50 @@ func (h Host) Resolve(item string) (Device, error) {
 	if err := checkID(item); err != nil {
 		return Device{}, err
 	}
-	inventory := h.Devices
-	if h.selection {
-		inventory = h.inventory
-	}
-	d, known := find(slices.Concat(h.Devices, inventory), item)
+	d, known := find(slices.Concat(h.inventory, h.Devices), item)
 	if !known {
 		d = Device{ID: item}
-		if index, ok := asIndex(item); ok && len(inventory) > 0 {
-			if index >= len(inventory) {
-				return Device{}, fmt.Errorf("there is no GPU %d in the agent's inventory of %d: declare the UUIDs that `nvidia-smi -L` prints",
-					index, len(inventory))
-			}
-			d = inventory[index]
-		}
 	}
-	if h.Runtime == RuntimeDevices && d.Path == "" {
+	switch index, isIndex := asIndex(item); {
+	case isIndex && h.driver.indexed:
+		d = h.driver.at(index, item)
+	case isIndex && index < len(h.inventory):
+		d = h.inventory[index]
+	case isIndex && len(h.inventory) > 0:
+		return Device{}, fmt.Errorf("there is no GPU %d in the agent's inventory of %d: declare the UUIDs that `nvidia-smi -L` prints",
+			index, len(h.inventory))
+	}
+	if d = h.driver.refresh(d); h.Runtime == RuntimeDevices && lacksPath(d) {
 		return Device{}, h.errNoPath(item)
 	}
 	return d, nil
 }
 
 // Identify returns the GPUs behind a scalar gpus resource, given that the agent
-// has at least count of them. It may return more than count. It never invents
-// indexes, since two tasks could then be given one GPU.
+// has at least count of them. Where an attribute names them it returns all that
+// are named, some perhaps Missing; otherwise the first count that were discovered.
+// It never invents indexes, since two tasks could then be given one GPU.
 func (h Host) Identify(count int) ([]Device, error) {
-	if h.Problem != "" {
+	const mend = "restart it with the flags that `tfmesos agent-config` prints on its host"
+	switch {
+	case h.Problem != "":
 		return nil, errors.New(h.Problem)
-	}
-	if len(h.Devices) >= count {
+	case len(h.Devices) >= count && h.unnamed:
+		return slices.Clone(h.Devices[:count]), nil
+	case len(h.Devices) >= count:
 		return slices.Clone(h.Devices), nil
+	case h.unnamed, len(h.Devices) == 0 && h.driver.installed:
+		return nil, fmt.Errorf("the agent offers gpus:%d but its host's driver lists %d: "+
+			"if a card has failed, the kernel's log says why; to use what is there, %s", count, len(h.Devices), mend)
 	}
 	known := "does not say which they are"
 	if len(h.Devices) > 0 {
 		known = fmt.Sprintf("names only %d", len(h.Devices))
+	} else if h.driver.discovered {
+		known += ", and its host has no NVIDIA driver to ask"
 	}
-	return nil, fmt.Errorf("the agent offers gpus:%d but %s: restart it with --attributes='%s:GPU-…,GPU-…' "+
-		"or, better, --resources='%s:{GPU-…,GPU-…}' in place of the count, listing every UUID that `nvidia-smi -L` prints",
-		count, known, AttributeIDs, DefaultResource)
+	return nil, fmt.Errorf("the agent offers gpus:%d but %s: %s, which name each UUID of `nvidia-smi -L` in --resources='%s:{GPU-…,GPU-…}'",
+		count, known, mend, DefaultResource)
 }
 
 // AgentFlags returns the values of mesos-agent's --resources and --attributes
@@ -235,12 +269,13 @@ func CheckSimulatedDir(dir string) error {
 }
 
 func (h Host) errNoPath(what string) error {
-	mend := "restart the agent with the output of " + h.inventorySource()
-	if h.Simulated == "" {
-		mend += fmt.Sprintf(", or set its attribute %s to gpus, nvidia or cdi", AttributeRuntime)
+	if h.Simulated != "" {
+		return fmt.Errorf("the device path of %s in the simulated folder %s is not known: run `tfmesos simulate-gpus %[2]s` on the agent's host, "+
+			"and then `tfmesos doctor` to have it discovered", what, h.Simulated)
 	}
-	return fmt.Errorf("the devices runtime needs the device path of %s, which the inventory in attribute %s does not give: %s",
-		what, AttributeInventory, mend)
+	return fmt.Errorf("the devices runtime needs the device path of %s, which neither discovery nor the inventory in attribute %s gives: "+
+		"restart the agent with the output of %s, or set its attribute %s to gpus, nvidia or cdi",
+		what, AttributeInventory, h.inventorySource(), AttributeRuntime)
 }
 
 func (h Host) inventorySource() string {

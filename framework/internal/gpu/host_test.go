@@ -37,13 +37,15 @@ func pack(body string) string {
 }
 
 // agent reads a value of mesos-agent's --attributes.
-func agent(flag string) Host {
+func agent(flag string) Host { return ReadHost(attributesOf(flag)) }
+
+func attributesOf(flag string) map[string]string {
 	attributes := map[string]string{}
 	for entry := range strings.SplitSeq(flag, ";") {
 		name, value, _ := strings.Cut(entry, ":")
 		attributes[name] = value
 	}
-	return ReadHost(attributes)
+	return attributes
 }
 
 func TestReadHost(t *testing.T) {
@@ -77,8 +79,7 @@ func TestAProblemSaysHowToMendItAndStopsEveryGPUTask(t *testing.T) {
 		return "gpus:" + pack(strings.Replace(pluginJSON, old, replacement, 1))
 	}
 	for name, c := range map[string]struct{ flag, want string }{
-		"unknown runtime":    {"gpu_runtime:podman", `"podman": set it to gpus, nvidia, cdi or devices`},
-		"mesos runtime":      {"gpu_runtime:mesos", "not supported yet.*set the attribute"},
+		"unknown runtime":    {"gpu_runtime:podman", `"podman": set it to gpus, nvidia, cdi, devices or mesos`},
 		"no inventory":       {"gpu_runtime:devices;gpu_ids:GPU-a", "needs the device path.*/mesos/cli"},
 		"no path":            {inventoryWith("/dev/nvidia1", ""), "needs the device path"},
 		"bad path":           {inventoryWith("/dev/nvidia1", "nvidia1"), "not a device path"},
@@ -153,7 +154,7 @@ func TestIdentify(t *testing.T) {
 
 	_, err = agent("").Identify(4)
 	require.Error(t, err)
-	assert.Regexp(t, "gpus:4 but does not say which.*--attributes='gpu_ids:.*--resources='gpu_ids:{.*nvidia-smi -L", err.Error())
+	assert.Regexp(t, "gpus:4 but does not say which.*agent-config.*nvidia-smi -L.*--resources='gpu_ids:{", err.Error())
 	_, err = agent("gpu_ids:GPU-a").Identify(2)
 	assert.ErrorContains(t, err, "names only 1")
 }
@@ -169,5 +170,5 @@ func TestAgentFlags(t *testing.T) {
 
 	h.Runtime, h.Simulated = RuntimeDevices, "/sim"
 	_, attributes = h.AgentFlags()
-	assert.Equal(t, h, agent(attributes))
+	assert.EqualExportedValues(t, h, agent(attributes))
 }

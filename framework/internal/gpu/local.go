@@ -34,7 +34,7 @@ func (m machine) host(ctx context.Context) (Host, error) {
 		if err != nil {
 			return h, fmt.Errorf("the NVIDIA driver does not identify its GPUs (%w): put nvidia-smi on PATH", err)
 		}
-		h.narrow(devices) // Only nvidia-smi knows the indexes.
+		h.Devices = devices // Only nvidia-smi knows the indexes.
 		return h, nil
 	}
 
@@ -61,8 +61,7 @@ func (m machine) host(ctx context.Context) (Host, error) {
 		d, _ := find(known, gpus[i].ID)
 		gpus[i].Path = d.Path
 	}
-	h.Devices = gpus
-	h.narrow(withSlices(gpus, parseList(list)))
+	h.inventory, h.Devices = gpus, withSlices(gpus, parseList(list))
 	return h, nil
 }
 

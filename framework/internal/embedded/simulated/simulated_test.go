@@ -90,7 +90,7 @@ func TestAnAgentReadsBackWhatWasPrepared(t *testing.T) {
 		name, value, _ := strings.Cut(entry, ":")
 		attributes[name] = value
 	}
-	assert.Equal(t, host, gpu.ReadHost(attributes))
+	assert.EqualExportedValues(t, host, gpu.ReadHost(attributes))
 }
 
 func TestPrepareKeepsUUIDs(t *testing.T) {

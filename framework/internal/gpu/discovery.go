@@ -1,0 +1,104 @@
+package gpu
+
+import (
+	"slices"
+	"strings"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// MissingReason says why a device that is Missing is given to no task.
+const MissingReason = "the agent declares it, but the host's driver does not list it: look for Xid errors in the kernel's log, " +
+	"or, if the card was removed, restart the agent with the flags from `tfmesos agent-config`"
+
+// Link is the path between two GPUs.
+type Link struct {
+	// A and B are UUIDs.
+	A, B string
+	// Kind is as nvidia-smi topo -m has it: NV1 and up, PIX, PXB, PHB, NODE or SYS.
+	Kind string
+}
+
+// driverList is what a host's driver says about its GPUs. The zero value is a host that was never discovered.
+type driverList struct {
+	discovered bool
+	// installed is false on a host with no driver, which contradicts no attribute.
+	installed bool
+	devices   []Device
+	// indexed is set if a device's position is its index.
+	indexed bool
+}
+
+func readDriverList(found *tfmesospb.Discovery) driverList {
+	list := driverList{
+		discovered: found != nil,
+		installed:  len(found.GetGpus()) > 0 || found.GetDriverVersion() != "",
+		indexed:    found.GetIndexed(),
+	}
+	for _, g := range found.GetGpus() {
+		if _, twice := find(list.devices, g.GetUuid()); twice || !uuidPattern.MatchString(g.GetUuid()) {
+			list.indexed = false
+			continue
+		}
+		list.devices = append(list.devices, Device{
+			ID: g.GetUuid(), Path: g.GetPath(), BusID: g.GetBusId(), Model: g.GetModel(), MemoryMiB: g.GetMemoryMib(),
+		})
+	}
+	list.indexed = list.indexed && list.installed && !slices.ContainsFunc(list.devices, isSlice)
+	return list
+}
+
+// at returns the device with the given index. The list must be indexed.
+func (l driverList) at(index int, item string) Device {
+	if index >= len(l.devices) {
+		return Device{ID: item, Missing: true}
+	}
+	return l.devices[index]
+}
+
+// refresh returns what the driver says about a declared device.
+func (l driverList) refresh(declared Device) Device {
+	if fresh, listed := find(l.devices, declared.ID); listed {
+		if fresh.Path == "" { // An old driver gives no minor.
+			fresh.Path = declared.Path
+		}
+		return fresh
+	}
+	if l.wouldList(declared) {
+		// Its minor may be another card's by now.
+		declared.Missing, declared.Path = true, ""
+	}
+	return declared
+}
+
+// wouldList reports whether the list would hold the device under this id, if the host had it.
+func (l driverList) wouldList(d Device) bool {
+	if _, isIndex := asIndex(d.ID); isIndex || !l.installed {
+		return false
+	}
+	if !isSlice(d) {
+		return true
+	}
+	// Only nvidia-smi lists slices, and a new driver also takes their old ids.
+	return !strings.Contains(d.ID, "/") && (l.indexed || slices.ContainsFunc(l.devices, isSlice))
+}
+
+func isSlice(d Device) bool { return strings.HasPrefix(d.ID, "MIG-") }
+
+func readLinks(found *tfmesospb.Discovery) []Link {
+	var links []Link
+	for _, l := range found.GetLinks() {
+		links = append(links, Link{A: l.GetA(), B: l.GetB(), Kind: l.GetKind()})
+	}
+	return links
+}
+
+// dockerRuntime returns the best runtime that the host's Docker supports, or else the default.
+func dockerRuntime(found *tfmesospb.Discovery) Runtime {
+	for _, name := range found.GetDocker().GetGpuRuntimes() {
+		if runtime, err := ParseRuntime(name); err == nil {
+			return runtime
+		}
+	}
+	return RuntimeGPUs
+}
