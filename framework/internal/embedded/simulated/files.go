@@ -46,6 +46,21 @@ func makeNode(path string) error {
 	return os.Symlink(os.DevNull, path)
 }
 
+func removeFile(path string) error {
+	if !exists(path) {
+		return nil
+	}
+	return os.Remove(path)
+}
+
+// updateFile leaves a file alone if it already holds the text.
+func updateFile(path, text string) error {
+	if old, err := os.ReadFile(path); err == nil && string(old) == text {
+		return nil
+	}
+	return writeFile(path, []byte(text))
+}
+
 // writeFile replaces path in one step, since a running task may be reading it
 // or have it mapped.
 func writeFile(path string, data []byte) error {

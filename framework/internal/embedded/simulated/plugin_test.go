@@ -135,6 +135,12 @@ func TestThePluginHonoursCUDAVisibleDevices(t *testing.T) {
 		assert.Equal(t, want, listed("CUDA_VISIBLE_DEVICES="+value), "CUDA_VISIBLE_DEVICES=%s", value)
 	}
 
+	change(t, host.Simulated, Change{Break: []int{1}})
+	assert.Equal(t, "023", listed())
+	assert.Equal(t, "30", listed("CUDA_VISIBLE_DEVICES="+id[3]+","+id[1]+","+id[0]), "a broken GPU hides no other")
+	host = change(t, host.Simulated, Change{Repair: []int{1}, ReloadDriver: "2"}).Host
+	assert.Equal(t, "0123", listed())
+
 	// As in a container that was given only GPUs 1 and 3.
 	require.NoError(t, os.Remove(host.Devices[0].Path))
 	require.NoError(t, os.Remove(host.Devices[2].Path))

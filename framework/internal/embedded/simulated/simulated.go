@@ -4,84 +4,145 @@
 // A folder of simulated GPUs holds:
 //
 //	dev/nvidiactl, dev/nvidia-uvm, dev/nvidiaN   links to /dev/null, which need no root
-//	driver/gpus/<bus id>/information             as in /proc/driver/nvidia
+//	driver/version                               the driver's version
+//	driver/topology                              as nvidia-smi topo -m prints it
+//	driver/gpus/<bus id>/information             as in /proc/driver/nvidia, and the memory
+//	driver/gpus/<bus id>/broken                  if it exists, the plugin does not list the GPU
 //	driver/lib64/libsimulated_gpu.so             a TensorFlow device plugin
 //	locks/<uuid>/                                what an executor locks
 package simulated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/google/uuid"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 )
 
-// MaxCount is the most GPUs that one folder holds.
-const MaxCount = 64
-
 const (
-	model         = "Simulated GPU"
-	driverVersion = "simulated"
-	memoryMiB     = 2048
+	// MaxCount is the most GPUs that one folder holds.
+	MaxCount = 64
+	// DefaultCount is how many GPUs a new folder gets if no number is asked for.
+	DefaultCount = 4
 )
 
-// Prepare makes count simulated GPUs in dir, readable by any user, and returns
-// them as a host. GPUs that dir already holds keep their UUIDs, and none is
-// removed, so that several processes may share a folder.
-//
-// If the TensorFlow plugin cannot be built, Prepare still succeeds, and note
-// tells the user what that means.
-func Prepare(ctx context.Context, dir string, count int) (host gpu.Host, note string, err error) {
-	if count < 1 || count > MaxCount {
-		return gpu.Host{}, "", fmt.Errorf("cannot simulate %d GPUs: ask for 1 to %d", count, MaxCount)
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return gpu.Host{}, "", err
-	}
-	if err := gpu.CheckSimulatedDir(dir); err != nil {
-		return gpu.Host{}, "", err
-	}
-	devices, err := makeGPUs(dir, count)
-	if err == nil {
-		note, err = installPlugin(ctx, filepath.Join(dir, gpu.SimulatedDriver, "lib64", pluginName))
-	}
-	if err != nil {
-		return gpu.Host{}, "", fmt.Errorf("cannot make simulated GPUs in %s: %w", dir, err)
-	}
-	return gpu.Host{Runtime: gpu.RuntimeDevices, Devices: devices, Driver: driverVersion, Simulated: dir}, note, nil
+// Change is what to do to a folder of simulated GPUs.
+type Change struct {
+	// Count is how many GPUs are wanted. Zero means those that the folder holds, or else DefaultCount.
+	Count int
+	// Break and Repair hold indexes. A broken GPU keeps its node and its place in
+	// the driver's list, but TensorFlow does not see it.
+	Break, Repair []int
+	// ReloadDriver, if not empty, is the driver's new version. Every GPU then gets another minor.
+	ReloadDriver string
 }
 
-func makeGPUs(dir string, count int) ([]gpu.Device, error) {
+// Folder is a folder of simulated GPUs.
+type Folder struct {
+	Host gpu.Host
+	// Broken holds the UUIDs of the host's broken GPUs.
+	Broken []string
+	// Note, if the TensorFlow plugin could not be built, tells the user what that means.
+	Note string
+}
+
+// Prepare is Apply with no change but the count.
+func Prepare(ctx context.Context, dir string, count int) (host gpu.Host, note string, err error) {
+	if err := CheckCount(count); err != nil {
+		return gpu.Host{}, "", err
+	}
+	folder, err := Apply(ctx, dir, Change{Count: count})
+	return folder.Host, folder.Note, err
+}
+
+// CheckCount says why a folder cannot hold count GPUs, if it cannot.
+func CheckCount(count int) error {
+	if count < 1 || count > MaxCount {
+		return fmt.Errorf("cannot simulate %d GPUs: ask for 1 to %d", count, MaxCount)
+	}
+	return nil
+}
+
+// Apply makes simulated GPUs in dir, readable by any user, and changes them.
+// GPUs that dir already holds keep their UUIDs, and none is removed, so that
+// several processes may share a folder.
+func Apply(ctx context.Context, dir string, change Change) (Folder, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Folder{}, err
+	}
+	change.Count = cmp.Or(change.Count, countCards(dir), DefaultCount)
+	if err := cmp.Or(gpu.CheckSimulatedDir(dir), change.check()); err != nil {
+		return Folder{}, err
+	}
+	folder, err := apply(dir, change)
+	if err == nil {
+		folder.Note, err = installPlugin(ctx, filepath.Join(dir, gpu.SimulatedDriver, "lib64", pluginName))
+	}
+	if err != nil {
+		return Folder{}, fmt.Errorf("cannot make simulated GPUs in %s: %w", dir, err)
+	}
+	return folder, nil
+}
+
+func (c Change) check() error {
+	if err := CheckCount(c.Count); err != nil {
+		return err
+	}
+	for _, index := range slices.Concat(c.Break, c.Repair) {
+		if index < 0 || index >= c.Count {
+			return fmt.Errorf("there is no simulated GPU %d: give an index from 0 to %d", index, c.Count-1)
+		}
+		if slices.Contains(c.Break, index) && slices.Contains(c.Repair, index) {
+			return fmt.Errorf("cannot both break and repair GPU %d: leave one out", index)
+		}
+	}
+	if c.ReloadDriver != "" && !versionPattern.MatchString(c.ReloadDriver) {
+		return fmt.Errorf("%q is not a driver version: give one such as 570.86", c.ReloadDriver)
+	}
+	return nil
+}
+
+func apply(dir string, change Change) (Folder, error) {
 	if err := makeDir(dir); err != nil {
-		return nil, err
+		return Folder{}, err
 	}
 	unlock, err := lockDir(dir)
 	if err != nil {
-		return nil, err
+		return Folder{}, err
 	}
 	defer unlock()
 
 	if err := claim(dir); err != nil {
-		return nil, err
+		return Folder{}, err
 	}
-	for _, name := range gpu.ControlNodes() {
-		if err := makeNode(filepath.Join(dir, gpu.SimulatedDev, name)); err != nil {
-			return nil, err
+	d, err := loadDriver(dir, change.Count)
+	if err != nil {
+		return Folder{}, err
+	}
+	if change.ReloadDriver != "" {
+		d.reload(change.ReloadDriver)
+	}
+	for _, index := range change.Break {
+		d.cards[index].broken = true
+	}
+	for _, index := range change.Repair {
+		d.cards[index].broken = false
+	}
+
+	folder := Folder{Host: gpu.Host{Runtime: gpu.RuntimeDevices, Driver: d.version, Simulated: dir}}
+	for _, c := range d.cards[:change.Count] {
+		folder.Host.Devices = append(folder.Host.Devices, c.device(dir))
+		if c.broken {
+			folder.Broken = append(folder.Broken, c.id)
 		}
 	}
-	devices := make([]gpu.Device, count)
-	for index := range devices {
-		if devices[index], err = makeGPU(dir, index); err != nil {
-			return nil, err
-		}
-	}
-	return devices, nil
+	return folder, d.save()
 }
 
 // claim marks dir as a folder of simulated GPUs. It opens an empty one to all
@@ -101,44 +162,4 @@ func claim(dir string) error {
 		}
 	}
 	return makeDir(gpus)
-}
-
-func makeGPU(dir string, index int) (gpu.Device, error) {
-	// No minor equals its index, so that code which confuses the two fails here
-	// as it would on some real hosts.
-	minor := index ^ 1
-	devDir := filepath.Join(dir, gpu.SimulatedDev)
-	d := gpu.Device{
-		Path:      filepath.Join(devDir, fmt.Sprintf("nvidia%d", minor)),
-		BusID:     fmt.Sprintf("0000:%02x:00.0", 0x10+index),
-		Model:     model,
-		MemoryMiB: memoryMiB,
-	}
-
-	file := filepath.Join(dir, gpu.SimulatedDriver, "gpus", d.BusID, "information")
-	switch text, err := os.ReadFile(file); {
-	case errors.Is(err, fs.ErrNotExist):
-		d.ID = "GPU-" + uuid.NewString()
-		if err := writeFile(file, information(d, minor)); err != nil {
-			return d, err
-		}
-	case err != nil:
-		return d, err
-	default:
-		known, err := gpu.ParseInformation(string(text), devDir)
-		if err != nil {
-			return d, fmt.Errorf("%s is damaged (%w): remove it to get a new UUID", file, err)
-		}
-		d.ID = known.ID
-	}
-
-	if err := makeNode(d.Path); err != nil {
-		return d, err
-	}
-	return d, makeDir(filepath.Join(dir, gpu.SimulatedLocks, d.ID))
-}
-
-func information(d gpu.Device, minor int) []byte {
-	return fmt.Appendf(nil, "Model: \t\t %s\nGPU UUID: \t %s\nBus Type: \t PCIe\nBus Location: \t %s\nDevice Minor: \t %d\nGPU Excluded:\t No\n",
-		d.Model, d.ID, d.BusID, minor)
 }

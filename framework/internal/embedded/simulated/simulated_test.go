@@ -54,10 +54,8 @@ func TestPrepareMakesGPUsThatAnyUserCanRead(t *testing.T) {
 
 		text, err := os.ReadFile(filepath.Join(dir, "driver", "gpus", d.BusID, "information"))
 		require.NoError(t, err)
-		described, err := gpu.ParseInformation(string(text), filepath.Join(dir, "dev"))
-		require.NoError(t, err)
-		described.MemoryMiB = d.MemoryMiB
-		assert.Equal(t, d, described)
+		minor := strings.TrimPrefix(filepath.Base(d.Path), "nvidia")
+		assert.Regexp(t, `(?s)GPU UUID:\s+`+d.ID+`\n.*Bus Location:\s+`+d.BusID+`\nDevice Minor:\s+`+minor+`\n.*\nMemory: 2048 MiB\n`, string(text))
 	}
 	assert.Equal(t, []string{"nvidia1", "nvidia0", "nvidia3"}, nodes, "no minor equals its index")
 

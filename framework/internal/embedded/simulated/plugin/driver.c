@@ -74,6 +74,8 @@ static void identify(Gpu* gpus, int count) {
   for (struct dirent* entry; (entry = readdir(dir)) != NULL;) {
     snprintf(path, sizeof path, "%s/gpus/%s/information", driver, entry->d_name);
     Gpu described = read_information(path);
+    snprintf(path, sizeof path, "%s/gpus/%s/broken", driver, entry->d_name);
+    described.broken = access(path, F_OK) == 0;
     for (int i = 0; i < count; i++) {
       if (gpus[i].minor == described.minor) gpus[i] = described;
     }
@@ -104,7 +106,7 @@ static int lookup(const Gpu* gpus, int count, const char* item, size_t n) {
   return found;
 }
 
-int visible_gpus(Gpu visible[kMaxGPUs]) {
+static int selected_gpus(Gpu* visible) {
   Gpu gpus[kMaxGPUs];
   int count = reachable_gpus(gpus);
   identify(gpus, count);
@@ -129,4 +131,13 @@ int visible_gpus(Gpu visible[kMaxGPUs]) {
     if (item[n] == '\0') return shown;
     item += n + 1;
   }
+}
+
+// A broken GPU is dropped after the selection, so that it hides no other.
+int visible_gpus(Gpu visible[kMaxGPUs]) {
+  int count = selected_gpus(visible), working = 0;
+  for (int i = 0; i < count; i++) {
+    if (!visible[i].broken) visible[working++] = visible[i];
+  }
+  return working;
 }

@@ -6,6 +6,7 @@ enum { kMaxGPUs = 256 };  // one for each minor
 // A Gpu's uuid and bus_id are empty if the driver's folder does not describe it.
 typedef struct {
   int minor;
+  int broken;
   char uuid[64];
   char bus_id[32];
 } Gpu;
