@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/machine"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -52,6 +53,9 @@ type embeddedCluster struct {
 }
 
 func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error) {
+	if err := machine.Check(); err != nil {
+		return nil, err
+	}
 	options := config.Embedded
 	dir, err := absoluteMountable("--data", config.DataDir)
 	if err != nil {
@@ -68,7 +72,7 @@ func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error)
 	if err != nil {
 		return nil, err
 	}
-	machine, err := machineResources(options, dir)
+	scalars, err := machineResources(options, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +91,7 @@ func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error)
 		}
 		cluster.Agents = append(cluster.Agents, embedded.AgentConfig{
 			Hostname:   agentName(i, len(hosts)),
-			Resources:  strings.TrimSuffix(machine+";"+agentPorts(i, len(hosts))+";"+resources, ";"),
+			Resources:  strings.TrimSuffix(scalars+";"+agentPorts(i, len(hosts))+";"+resources, ";"),
 			Attributes: attributes,
 		})
 	}
@@ -135,15 +139,15 @@ func (c *embeddedCluster) findGPUs(ctx context.Context, options Embedded, dir st
 
 // machineResources returns an agent's scalars, in the syntax of mesos-agent.
 func machineResources(options Embedded, dir string) (string, error) {
-	var system unix.Sysinfo_t
+	memory, err := machine.Memory()
 	var disk unix.Statfs_t
-	if err := errors.Join(unix.Sysinfo(&system), unix.Statfs(dir, &disk)); err != nil {
+	if err := errors.Join(err, unix.Statfs(dir, &disk)); err != nil {
 		return "", fmt.Errorf("cannot measure this machine: %w", err)
 	}
 	const mib = 1 << 20
 	// The half core is for the executors' shares, so that jobs can add up to every core.
 	cpus := cmp.Or(options.CPUs, float64(runtime.NumCPU())+0.5)
-	mem := cmp.Or(options.Mem, float64(system.Totalram)*float64(system.Unit)/mib)
+	mem := cmp.Or(options.Mem, float64(memory)/mib)
 	return fmt.Sprintf("cpus:%.3f;mem:%.0f;disk:%.0f", cpus, mem, float64(disk.Bavail)*float64(disk.Bsize)/mib), nil
 }
 

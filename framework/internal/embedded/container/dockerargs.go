@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"golang.org/x/sys/unix"
 
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/machine"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
@@ -90,9 +90,8 @@ func resourceArgs(spec Spec) []string {
 	if !math.IsInf(limit, 1) {
 		add("--memory", bytes(limit))
 	}
-	var host unix.Sysinfo_t
-	if mem < limit && unix.Sysinfo(&host) == nil {
-		share := float64(bytes(mem)) / (float64(host.Totalram) * float64(host.Unit))
+	if total, err := machine.Memory(); err == nil && mem < limit {
+		share := float64(bytes(mem)) / float64(total)
 		add("--oom-score-adj", max(1000-int64(1000*share), 0))
 	}
 	return args

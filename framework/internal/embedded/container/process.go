@@ -2,7 +2,6 @@ package container
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
@@ -77,14 +75,4 @@ func hostCommand(spec Spec) *exec.Cmd {
 	cmd.Stdout, cmd.Stderr = spec.Sandbox.Stdout, spec.Sandbox.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: spec.Sandbox.Owner.Credential}
 	return cmd
-}
-
-// awaitExit waits for a child to exit, and leaves it unreaped.
-func awaitExit(pid int) {
-	for {
-		var info unix.Siginfo
-		if err := unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT, nil); !errors.Is(err, unix.EINTR) {
-			return
-		}
-	}
 }

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
@@ -166,7 +168,7 @@ func (x extraction) unzipMember(member *zip.File) error {
 	if member.Mode()&fs.ModeSymlink == 0 {
 		return writeFile(x.root, name, content, member.Mode().Perm()&^0o022)
 	}
-	target, err := io.ReadAll(io.LimitReader(content, syscall.PathMax))
+	target, err := io.ReadAll(io.LimitReader(content, unix.PathMax))
 	if err != nil {
 		return err
 	}
