@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -120,7 +121,7 @@ func (a *Allocation) canOpen(name string) bool {
 	if err == nil {
 		_ = f.Close()
 	}
-	return err == nil
+	return err == nil || a.Simulation != nil && errors.Is(err, unix.ENXIO) // allowed, with no driver behind it
 }
 
 func (a *Allocation) gateway() string {

@@ -6,6 +6,7 @@
 #include "driver.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,8 +34,8 @@ static int reachable_gpus(Gpu* gpus) {
     char path[kMaxPath];
     snprintf(path, sizeof path, "%s/nvidia%d", dev, minor);
     int fd = open(path, O_RDWR | O_CLOEXEC);
-    if (fd < 0) continue;
-    close(fd);
+    if (fd < 0 && errno != ENXIO) continue;  // ENXIO: allowed, with no driver behind it
+    if (fd >= 0) close(fd);
     gpus[count++] = (Gpu){.minor = minor};
   }
   return count;
