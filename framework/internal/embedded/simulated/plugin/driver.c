@@ -6,8 +6,6 @@
 #include "driver.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,9 +31,7 @@ static int reachable_gpus(Gpu* gpus) {
   for (int minor = 0; minor < kMaxGPUs; minor++) {
     char path[kMaxPath];
     snprintf(path, sizeof path, "%s/nvidia%d", dev, minor);
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    if (fd < 0 && errno != ENXIO) continue;  // ENXIO: allowed, with no driver behind it
-    if (fd >= 0) close(fd);
+    if (access(path, R_OK | W_OK) != 0) continue;  // asks the devices cgroup too, and needs no driver
     gpus[count++] = (Gpu){.minor = minor};
   }
   return count;
