@@ -21,8 +21,13 @@ import (
 var version = "dev"
 
 const about = `tfmesos-executor runs one task of a tfmesos job: it locks the task's GPUs, asks
-TensorFlow what it sees, and starts the command. A Mesos agent starts it; it is
-not run by hand. To run a job, use "tfmesos submit".`
+TensorFlow what it sees, and starts the command. A Mesos agent starts it. To
+run a job, use "tfmesos submit".
+
+By hand it does one thing:
+
+  tfmesos-executor discover [--simulated DIR]
+      prints this host's GPUs and Docker engine as JSON`
 
 func main() {
 	os.Exit(execute())
@@ -34,6 +39,9 @@ func execute() int {
 		return 0
 	}
 	logger := log.New(os.Stderr, "tfmesos: ", 0)
+	if len(os.Args) > 1 && os.Args[1] == "discover" {
+		return discover(os.Args[2:], logger)
+	}
 	config, err := driver.ConfigFromEnv(os.Getenv)
 	if errors.Is(err, driver.ErrNoAgent) {
 		fmt.Fprintln(os.Stderr, about)

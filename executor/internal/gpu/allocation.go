@@ -56,7 +56,7 @@ func Resolve(launch *pb.Launch) *Allocation {
 
 // ResolveIn is Resolve for real GPUs, given the places of /dev and /proc/driver/nvidia.
 func ResolveIn(launch *pb.Launch, devDir, driverDir string) *Allocation {
-	a := &Allocation{Container: launch.GetContainer(), devDir: devDir, cards: readCards(driverDir)}
+	a := &Allocation{Container: launch.GetContainer(), devDir: devDir, cards: ReadCards(driverDir)}
 	for _, g := range launch.GetGpus() {
 		given := Card{BusID: ParseBusID(g.BusId)}
 		if name := filepath.Base(g.Node); nodePattern.MatchString(name) {

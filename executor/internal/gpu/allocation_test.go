@@ -3,6 +3,7 @@ package gpu
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,13 +37,13 @@ func TestParseInformation(t *testing.T) {
 		ParseInformation("GPU UUID: \t GPU-????????-????-????-????-????????????\nBus Location: \t 0000:04:00.0\n"))
 
 	samples := fixture.Samples(t, "proc-information-*")
-	samples["own"] = "Model: \t\t T4\nGPU UUID: \t " + fixture.UUID(1) + "\nBus Location: \t 0002:3b:00.0\nDevice Minor: \t 11\n"
+	samples["own"] = "Model: \t\t Tesla T4\nGPU UUID: \t " + fixture.UUID(1) + "\nBus Location: \t 0002:3b:00.0\nDevice Minor: \t 11\n"
 	for name, text := range samples {
 		after := func(key string) string {
 			_, rest, _ := strings.Cut(text, key)
 			return strings.Fields(rest)[0]
 		}
-		want := Card{UUID: after("GPU UUID:"), BusID: BusID(after("Bus Location:"))}
+		want := Card{Model: regexp.MustCompile(`(GeForce|Tesla) .+`).FindString(text), UUID: after("GPU UUID:"), BusID: BusID(after("Bus Location:"))}
 		if strings.Contains(text, "Device Minor:") {
 			want.Node = "nvidia" + after("Device Minor:")
 		}

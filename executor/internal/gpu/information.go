@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,7 +14,12 @@ type Card struct {
 	UUID  string
 	BusID BusID
 	// Node is the name of the device node, such as "nvidia2".
-	Node string
+	Node  string
+	Model string
+	// MemoryMiB is given only by the simulated driver.
+	MemoryMiB int64
+	// Excluded is set if the driver was told to leave the GPU alone.
+	Excluded bool
 }
 
 // ParseInformation reads the format of /proc/driver/nvidia/gpus/*/information.
@@ -30,22 +36,45 @@ func ParseInformation(text string) Card {
 		case "Bus Location":
 			card.BusID = ParseBusID(value)
 		case "Device Minor":
-			if minor, err := strconv.ParseUint(value, 10, 16); err == nil {
-				card.Node = "nvidia" + strconv.FormatUint(minor, 10)
-			}
+			card.Node = NodeOfMinor(value)
+		case "Model":
+			card.Model = value
+		case "Memory":
+			card.MemoryMiB = ParseMiB(value)
+		case "GPU Excluded", "Blacklisted":
+			card.Excluded = value == "Yes"
 		}
 	}
 	return card
 }
 
-// readCards returns the GPUs that a driver lists, which may include some that the task cannot open.
-func readCards(driverDir string) []Card {
+// NodeOfMinor names the device node of a minor number, or returns "" for a value such as "N/A".
+func NodeOfMinor(minor string) string {
+	n, err := strconv.ParseUint(minor, 10, 16)
+	if err != nil {
+		return ""
+	}
+	return "nvidia" + strconv.FormatUint(n, 10)
+}
+
+// ParseMiB reads "2048 MiB" or "2048", and returns 0 for anything else.
+func ParseMiB(size string) int64 {
+	mib, _ := strconv.ParseUint(strings.TrimSuffix(size, " MiB"), 10, 63)
+	return int64(mib)
+}
+
+// ReadCards returns the GPUs that a driver lists, in bus order. They may include
+// some that this process cannot open. One whose file is unreadable has only its bus id.
+func ReadCards(driverDir string) []Card {
 	dir := filepath.Join(driverDir, "gpus")
 	entries, _ := os.ReadDir(dir) // no driver, no cards
 	var cards []Card
 	for _, entry := range entries {
-		if text, err := os.ReadFile(filepath.Join(dir, entry.Name(), "information")); err == nil {
-			cards = append(cards, ParseInformation(string(text)))
+		text, _ := os.ReadFile(filepath.Join(dir, entry.Name(), "information"))
+		card := ParseInformation(string(text))
+		card.BusID = cmp.Or(card.BusID, ParseBusID(entry.Name()))
+		if card != (Card{}) && !card.Excluded {
+			cards = append(cards, card)
 		}
 	}
 	return cards

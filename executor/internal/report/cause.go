@@ -55,6 +55,15 @@ const (
 	BadPython        Cause = "bad-python"
 )
 
+// Causes of a failed pull.
+const (
+	WrongPassword  Cause = "wrong-password"
+	LoginRequired  Cause = "login-required"
+	ImageNotFound  Cause = "image-not-found"
+	NoDocker       Cause = "no-docker"
+	ImageNotPulled Cause = "image-not-pulled"
+)
+
 // Because returns an outcome with this cause and a formatted reason.
 func (c Cause) Because(format string, args ...any) *pb.Outcome {
 	return &pb.Outcome{Cause: string(c), Reason: fmt.Sprintf(format, args...)}

@@ -77,6 +77,15 @@ func (e Env) LookPath(program string) (string, error) {
 	return "", failure
 }
 
+// LookTool finds one of the host's programs on PATH, in the usual folders or in
+// these, or returns "". An agent may give its tasks a PATH that lacks them.
+func (e Env) LookTool(program string, dirs ...string) string {
+	wider := Env{"PATH": e["PATH"]}
+	wider.AppendPath("PATH", slices.Concat(filepath.SplitList(DefaultPath), dirs)...)
+	path, _ := wider.LookPath(program)
+	return path
+}
+
 func checkExecutable(path string) error {
 	info, err := os.Stat(path)
 	switch {

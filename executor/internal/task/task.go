@@ -1,5 +1,5 @@
 // Package task takes one launch from its locks, through the check and the
-// command, to its last status.
+// command, to its last status. It also runs host tasks.
 package task
 
 import (
@@ -37,6 +37,7 @@ type Task struct {
 	launch    *pb.Launch
 	launchErr error
 	listing   *pb.Listing
+	discovery *pb.Discovery
 
 	// term ends at the first request to stop, with a stopped as its cause; kill
 	// ends when the earliest grace period does.
@@ -72,6 +73,7 @@ func (t *Task) Stop(stop driver.Stop) {
 func (t *Task) Run(progress func(driver.Status)) driver.Status {
 	outcome := t.run(progress)
 	r := report.New(t.listing, outcome)
+	r.Discovery = t.discovery
 	status := driver.Status{State: driver.Failed, Message: r.Outcome.Reason, Data: report.Encode(r)}
 	switch report.Cause(outcome.Cause) {
 	case "":
@@ -83,9 +85,18 @@ func (t *Task) Run(progress func(driver.Status)) driver.Status {
 }
 
 func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
-	if t.launchErr != nil {
+	switch {
+	case t.launchErr != nil:
 		return report.BadLaunch.Because("The executor cannot read the task's data (%v); use the tfmesos-executor that came with the scheduler.", t.launchErr)
+	case t.launch.Discover != nil:
+		return t.discover()
+	case t.launch.Pull != nil:
+		return t.pull(progress)
 	}
+	return t.runJob(progress)
+}
+
+func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	locks, busy, err := gpu.Lock(t.launch.Gpus)
 	defer locks.Release()
 	allocation := gpu.Resolve(t.launch)
@@ -110,6 +121,9 @@ func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
 	progress(driver.Status{State: driver.Starting, Data: report.Encode(report.New(t.listing, nil))})
 	if mismatch != nil {
 		return mismatch
+	}
+	if t.launch.CheckOnly {
+		return &pb.Outcome{}
 	}
 	return t.runCommand(env, locks, func() { progress(driver.Status{State: driver.Running}) })
 }

@@ -1,0 +1,100 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// Images passes on each tag and digest of the engine's images, until add returns false.
+func (e *Engine) Images(ctx context.Context, add func(name string) bool) error {
+	body, err := e.get(ctx, "/images/json")
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	// One image at a time: with its labels, a long list is megabytes.
+	list := json.NewDecoder(body)
+	if _, err := list.Token(); err != nil {
+		return err
+	}
+	for list.More() {
+		var image struct{ RepoTags, RepoDigests []string }
+		if err := list.Decode(&image); err != nil {
+			return err
+		}
+		for _, name := range slices.Concat(image.RepoTags, image.RepoDigests) {
+			if !strings.HasPrefix(name, "<none>") && !add(name) {
+				return nil
+			}
+		}
+	}
+	_, err = list.Token()
+	return err
+}
+
+// Has reports whether the engine has an image.
+func (e *Engine) Has(ctx context.Context, image string) (bool, error) {
+	body, err := e.get(ctx, "/images/"+image+"/json")
+	if reply, ok := errors.AsType[*ReplyError](err); ok && reply.Status == http.StatusNotFound {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, body.Close()
+}
+
+// An Event is one step of a pull.
+type Event struct {
+	// ID names a layer.
+	ID             string
+	Status         string
+	ProgressDetail struct{ Current, Total int64 }
+}
+
+// Pull fetches one tag or digest of a repository. The end of ctx aborts it in the engine too.
+func (e *Engine) Pull(ctx context.Context, repository, version string, login *pb.Login, onEvent func(Event)) error {
+	header := http.Header{}
+	if login != nil {
+		header.Set("X-Registry-Auth", AuthHeader(login))
+	}
+	query := url.Values{"fromImage": {repository}, "tag": {version}}
+	body, err := e.call(ctx, http.MethodPost, url.URL{Path: "/images/create", RawQuery: query.Encode()}, header)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	for stream := json.NewDecoder(body); ; {
+		var line struct {
+			Event
+			Error       string
+			ErrorDetail struct{ Message string }
+		}
+		if err := stream.Decode(&line); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if message := cmp.Or(line.ErrorDetail.Message, line.Error); message != "" {
+			return &ReplyError{http.StatusOK, message}
+		}
+		onEvent(line.Event)
+	}
+}
+
+// AuthHeader returns a login as it travels to the engine. It is as secret as the login.
+func AuthHeader(login *pb.Login) string {
+	text, _ := json.Marshal(map[string]string{ // strings always encode
+		"serveraddress": login.Server, "username": login.Username, "password": login.Password, "identitytoken": login.IdentityToken,
+	})
+	return base64.URLEncoding.EncodeToString(text)
+}

@@ -1,0 +1,157 @@
+// Package pull has the host's Docker engine fetch an image, and says why if it cannot.
+package pull
+
+import (
+	"context"
+	_ "crypto/sha256" // for digests in references
+	"errors"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"github.com/tfmesos/tfmesos/executor/internal/docker"
+	"github.com/tfmesos/tfmesos/executor/internal/report"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+var (
+	errStalled  = errors.New("the pull stalled")
+	errVanished = errors.New("the engine ended the pull, but does not have the image")
+)
+
+// pace holds a pull's times.
+type pace struct {
+	// report is the least time between two reports of progress.
+	report time.Duration
+	// stall is how long the engine may have no news.
+	stall time.Duration
+	// backoff holds the pause before each retry.
+	backoff []time.Duration
+}
+
+// Run makes sure that the engine has an image, and returns nil or the failure. It
+// calls progress only if the registry must be asked, and never after it has returned.
+func Run(ctx context.Context, engine *docker.Engine, request *pb.Pull, progress func(*pb.PullProgress)) *pb.Outcome {
+	p := puller{engine: engine, request: request, pace: pace{
+		report: time.Second, stall: 10 * time.Minute, backoff: []time.Duration{2 * time.Second, 8 * time.Second, 30 * time.Second},
+	}}
+	return p.run(ctx, progress)
+}
+
+type puller struct {
+	engine  *docker.Engine
+	request *pb.Pull
+	pace    pace
+
+	image  image
+	layers layers
+}
+
+// image is what is asked of the engine.
+type image struct {
+	// name has exactly one of a tag and a digest, or is an image's id.
+	name string
+	// These are empty for an id, which no registry knows.
+	registry, repository, version string
+}
+
+// parseImage never leaves the version empty, which to the engine means every tag.
+func parseImage(text string) (image, error) {
+	ref, err := reference.ParseAnyReference(text)
+	if err != nil {
+		return image{}, err
+	}
+	if _, ok := ref.(reference.Named); !ok {
+		return image{name: ref.String()}, nil
+	}
+	named, err := reference.ParseDockerRef(text)
+	if err != nil {
+		return image{}, err
+	}
+	i := image{name: reference.FamiliarString(named), registry: reference.Domain(named), repository: reference.FamiliarName(named)}
+	switch v := named.(type) {
+	case reference.Digested:
+		i.version = v.Digest().String()
+	case reference.Tagged:
+		i.version = v.Tag()
+	}
+	return i, nil
+}
+
+func (p *puller) run(ctx context.Context, progress func(*pb.PullProgress)) *pb.Outcome {
+	var err error
+	if p.image, err = parseImage(p.request.Image); err != nil {
+		return report.ImageNotPulled.Because("%q is not the name of an image (%v); write it as [REGISTRY/]NAME[:TAG][@DIGEST].", p.request.Image, err)
+	}
+	isID := p.image.repository == ""
+	if !p.request.Force || isID {
+		switch has, err := p.has(ctx); {
+		case has:
+			return nil
+		case isID && err == nil:
+			return report.ImageNotFound.Because("This host has no image %s, and an id cannot be pulled; name the image by its tag or digest.", p.image.name)
+		case err != nil && !p.transient(err):
+			return p.explain(err)
+		}
+	}
+	if isID {
+		return report.ImageNotPulled.Because("Docker does not say whether it has the image %s; read its log.", p.image.name)
+	}
+
+	defer p.layers.watch(p.pace.report, progress)()
+	for retries := 0; ; retries++ {
+		err := p.attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		if retries == len(p.pace.backoff) || !p.transient(err) {
+			return p.explain(err)
+		}
+		select {
+		case <-time.After(p.pace.backoff[retries]):
+		case <-ctx.Done():
+			return p.explain(err)
+		}
+	}
+}
+
+func (p *puller) has(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, p.pace.stall, errStalled)
+	defer cancel()
+	has, err := p.engine.Has(ctx, p.image.name)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return has, err
+}
+
+func (p *puller) attempt(ctx context.Context) error {
+	pulling, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(p.pace.stall, func() { cancel(errStalled) })
+	defer stall.Stop()
+	err := p.engine.Pull(pulling, p.image.repository, p.image.version, p.login(), func(e docker.Event) {
+		if p.layers.note(e) {
+			stall.Reset(p.pace.stall)
+		}
+	})
+	if err != nil && pulling.Err() != nil {
+		return context.Cause(pulling)
+	} else if err != nil {
+		return err
+	}
+	// An engine that shuts down may end the stream without a word.
+	has, err := p.has(ctx)
+	if err == nil && !has {
+		return errVanished
+	}
+	return err
+}
+
+// login returns nil for a login with nothing in it.
+func (p *puller) login() *pb.Login {
+	if l := p.request.Login; l.GetUsername()+l.GetPassword()+l.GetIdentityToken() != "" {
+		return l
+	}
+	return nil
+}

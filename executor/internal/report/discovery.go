@@ -1,0 +1,45 @@
+package report
+
+import (
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// Together these limits keep a report with a discovery under 512 KiB.
+const (
+	maxGPUs       = 128
+	maxLinks      = 64 * 63 / 2
+	maxDir        = 4 << 10
+	maxNodePath   = 512
+	maxImageBytes = 96 << 10
+)
+
+// CapDiscovery caps a discovery's lists and strings, and makes its strings valid UTF-8.
+func CapDiscovery(d *pb.Discovery) {
+	d.DriverVersion, d.GpuProblem = head(d.DriverVersion, maxName), head(d.GpuProblem, maxSentence)
+	d.SimulatedDir = head(d.SimulatedDir, maxDir)
+	d.Gpus = d.Gpus[:min(len(d.Gpus), maxGPUs)]
+	for _, g := range d.Gpus {
+		g.Uuid, g.BusId, g.Model, g.Path = head(g.Uuid, maxName), head(g.BusId, maxName), head(g.Model, maxPath), head(g.Path, maxNodePath)
+	}
+	d.Links = d.Links[:min(len(d.Links), maxLinks)]
+	for _, l := range d.Links {
+		l.A, l.B = head(l.A, maxName), head(l.B, maxName)
+	}
+	if d.Docker != nil {
+		d.Docker.Version, d.Docker.Problem = head(d.Docker.Version, maxName), head(d.Docker.Problem, maxSentence)
+	}
+}
+
+// ImageAdder returns a function that adds an image's name to a discovery, or reports that there is no more room.
+func ImageAdder(d *pb.Docker) func(name string) bool {
+	const framing = 3
+	size := 0
+	return func(name string) bool {
+		if size += len(name) + framing; size > maxImageBytes {
+			d.MoreImages = true
+			return false
+		}
+		d.Images = append(d.Images, name)
+		return true
+	}
+}
