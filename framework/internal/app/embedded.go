@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/machine"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
@@ -68,7 +69,7 @@ func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error)
 	if c.noDocker != nil && options.Containerizer == ContainerizerDocker {
 		return nil, fmt.Errorf("--containerizer docker: %w", c.noDocker)
 	}
-	hosts, gpus, err := c.findGPUs(ctx, options, dir)
+	hosts, gpus, err := c.findGPUs(ctx, config, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,8 @@ func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error)
 }
 
 // findGPUs returns each agent's GPUs, and describes them all.
-func (c *embeddedCluster) findGPUs(ctx context.Context, options Embedded, dir string) ([]gpu.Host, string, error) {
+func (c *embeddedCluster) findGPUs(ctx context.Context, config Config, dir string) ([]gpu.Host, string, error) {
+	options := config.Embedded
 	hosts := make([]gpu.Host, options.Agents)
 	if options.SimulateGPUs > 0 {
 		for i := range hosts {
@@ -125,14 +127,23 @@ func (c *embeddedCluster) findGPUs(ctx context.Context, options Embedded, dir st
 		return hosts, count(options.Agents*options.SimulateGPUs, "simulated GPU"), nil
 	}
 
-	local, err := gpu.Local(ctx)
+	found, err := gpu.Local(ctx, cmp.Or(config.Executor, artifact.DefaultPath()), "")
+	local := gpu.Describe(nil, found)
 	if err != nil {
-		c.notes = append(c.notes, "this machine's GPUs cannot be used: "+err.Error())
+		local.Problem = err.Error()
+	}
+	if local.Problem != "" {
+		c.notes, local.Devices = append(c.notes, "this machine's GPUs cannot be used: "+local.Problem), nil
+	} else if problem := found.GetGpuProblem(); problem != "" {
+		c.notes = append(c.notes, problem)
 	}
 	total := len(local.Devices)
 	for i := range hosts {
 		hosts[i] = local
 		hosts[i].Devices = local.Devices[i*total/len(hosts) : (i+1)*total/len(hosts)]
+	}
+	if local.Simulated != "" {
+		return hosts, count(total, "simulated GPU"), nil
 	}
 	return hosts, count(total, "GPU"), nil
 }

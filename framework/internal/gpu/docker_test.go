@@ -148,3 +148,9 @@ func TestDockerTakesEachRuntimesParameters(t *testing.T) {
 		assert.Equal(t, "driver\nvoid", out)
 	})
 }
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o755))
+}

@@ -235,22 +235,15 @@ func (h Host) Identify(count int) ([]Device, error) {
 // that declare the host's GPUs, or "" if it has none.
 //
 // An agent whose attributes change cannot recover its tasks, so those of a real
-// host hold no driver version and no device path. One that was read with the
-// devices runtime, which needs both, is declared with the default runtime.
+// host hold no driver version and no device path: discovery finds them.
 func (h Host) AgentFlags() (resources, attributes string) {
 	if len(h.Devices) == 0 {
 		return "", ""
 	}
-	ids := strings.Join(IDs(h.Devices), ",")
-	resources = DefaultResource + ":{" + ids + "}"
 	if h.Simulated != "" {
-		return resources, AttributeInventory + ":" + encodeInventory(h.Driver, h.Devices) + ";" + AttributeSimulated + ":" + h.Simulated
+		return h.resource(), AttributeInventory + ":" + encodeInventory(h.Driver, h.Devices) + ";" + AttributeSimulated + ":" + h.Simulated
 	}
-	attributes = AttributeIDs + ":" + ids
-	if h.Runtime == RuntimeNvidia || h.Runtime == RuntimeCDI {
-		attributes += ";" + AttributeRuntime + ":" + string(h.Runtime)
-	}
-	return resources, attributes
+	return h.resource(), AttributeIDs + ":" + strings.Join(IDs(h.Devices), ",") + ";" + AttributeRuntime + ":" + string(h.Runtime)
 }
 
 // CheckSimulatedDir says why dir cannot hold simulated GPUs, if it cannot. Its

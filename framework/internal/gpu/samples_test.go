@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,55 +33,6 @@ func eachSample(t *testing.T, pattern, own string, check func(t *testing.T, text
 
 func findAll(pattern, text string) []string {
 	return regexp.MustCompile(pattern).FindAllString(text, -1)
-}
-
-func TestQuerySamples(t *testing.T) {
-	const own = "index, uuid, name, memory.used [MiB], memory.total [MiB]\n0, GPU-0a, Tesla T4, 3 MiB, 15360 MiB\n"
-	eachSample(t, "smi-query-*", own, func(t *testing.T, text string) {
-		devices, err := parseQuery(text)
-		require.NoError(t, err)
-		require.Equal(t, findAll(`GPU-[0-9a-f-]+`, text), IDs(devices))
-		lines := strings.Split(text, "\n")
-		for i, d := range devices {
-			row := lines[i+1]
-			assert.Equal(t, findAll(`(NVIDIA|GeForce|Tesla) [^,]+`, row), []string{d.Model})
-			assert.Equal(t, strings.Join(findAll(`\w+:\w+:\w+\.\d`, row), ""), d.BusID)
-			if sizes := findAll(`\d+ MiB`, row); len(sizes) > 0 {
-				assert.Equal(t, sizes[len(sizes)-1], fmt.Sprint(d.MemoryMiB, " MiB"))
-			}
-		}
-	})
-}
-
-func TestListSamples(t *testing.T) {
-	const own = "GPU 0: A100 (UUID: GPU-0a)\n  MIG 1g.5gb      Device  0: (UUID: MIG-1b)\nGPU 1: T4 (UUID: GPU-2c)\n"
-	eachSample(t, "smi-L-*", own, func(t *testing.T, text string) {
-		var ids []string
-		for id, parts := range parseList(text) {
-			ids = append(ids, "UUID: "+id)
-			for _, part := range parts {
-				assert.NoError(t, checkID(part.id))
-				ids = append(ids, "UUID: "+part.id)
-			}
-		}
-		assert.ElementsMatch(t, findAll(`UUID: [^)]+`, text), ids)
-	})
-}
-
-func TestInformationSamples(t *testing.T) {
-	const own = "Model: \t\t Tesla T4\nGPU UUID: \t GPU-0a\nBus Location: \t 0000:00:1e.0\nDevice Minor: \t 3\n"
-	eachSample(t, "proc-information-*", own, func(t *testing.T, text string) {
-		d, err := ParseInformation(text, "/dev")
-		require.NoError(t, err)
-		assert.Equal(t, findAll(`GPU-[0-9a-f-]+`, text), []string{d.ID})
-		assert.Equal(t, findAll(`\w+:\w+:\w+\.\d`, text), []string{d.BusID})
-		assert.Equal(t, findAll(`(GeForce|Tesla) .+`, text), []string{d.Model})
-		var node string
-		if m := regexp.MustCompile(`Minor:\s+(\d+)`).FindStringSubmatch(text); m != nil {
-			node = "/dev/nvidia" + m[1]
-		}
-		assert.Equal(t, node, d.Path)
-	})
 }
 
 func TestTruncatedInventorySamples(t *testing.T) {

@@ -1,0 +1,166 @@
+package gpu
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// NoRuntimeFix says how to give a Docker engine a way to reach GPUs.
+const NoRuntimeFix = "install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure --runtime=docker`, and restart Docker"
+
+const (
+	attributeArch = "arch"
+	// isolation is Mesos's default, what it needs to run images, and what it needs to hand out GPUs.
+	isolation = "posix/cpu,posix/mem,docker/runtime,filesystem/linux,cgroups/devices,gpu/nvidia"
+)
+
+// Setup is what an operator wants of a new agent, beside what its host has.
+type Setup struct {
+	// Runtime, if not empty, is taken in place of the one that was discovered.
+	Runtime Runtime
+	// Resources and Attributes are added to those of the GPUs, in mesos-agent's syntax.
+	Resources, Attributes string
+	// Arch tells a scheduler which build of the executor to send.
+	Arch            string
+	DockerInstalled bool
+}
+
+// Agent is how to start mesos-agent on a host.
+type Agent struct {
+	Host  Host
+	Flags []Flag
+	// Notes are what the operator should know about the flags.
+	Notes []string
+}
+
+// Flag is one of mesos-agent's flags. Its value holds no quote, backslash or line break.
+type Flag struct{ Name, Value string }
+
+// Check says why the operator's resources and attributes cannot be added, if they cannot.
+func (s Setup) Check() error {
+	return cmp.Or(
+		checkEntries("--resources", s.Resources, DefaultResource, "gpus"),
+		checkEntries("--attributes", s.Attributes, AttributeIDs, AttributeRuntime, AttributeSimulated, attributeArch),
+	)
+}
+
+func checkEntries(flag, list string, taken ...string) error {
+	for _, entry := range entries(list) {
+		name, value, _ := strings.Cut(entry, ":")
+		name, _, _ = strings.Cut(name, "(") // cpus(role):4
+		switch {
+		case name == "" || value == "" || strings.ContainsAny(entry, `'"\`) || strings.ContainsFunc(entry, unicode.IsControl):
+			return fmt.Errorf("%s has the entry %q; give NAME:VALUE pairs with ; between them, and no quotes", flag, entry)
+		case slices.Contains(taken, strings.TrimSpace(name)):
+			return fmt.Errorf("%s names %s, which is set from what this host has; leave it out", flag, name)
+		}
+	}
+	return nil
+}
+
+func entries(list string) []string {
+	var found []string
+	for entry := range strings.SplitSeq(list, ";") {
+		if entry = strings.TrimSpace(entry); entry != "" {
+			found = append(found, entry)
+		}
+	}
+	return found
+}
+
+// Agent returns the flags for a discovered host, or says what to mend first.
+//
+// Mesos does not recover an agent whose resources or attributes have changed, so
+// they hold no driver version and no device path. It detects every resource that they leave out.
+func (s Setup) Agent(found *tfmesospb.Discovery) (Agent, error) {
+	if problem := found.GetGpuProblem(); problem != "" {
+		return Agent{}, errors.New(problem)
+	}
+	a := Agent{Host: Describe(map[string]string{AttributeRuntime: string(s.Runtime)}, found)}
+	if err := a.checkGPUs(s, found); err != nil {
+		return Agent{}, err
+	}
+	a.Flags = []Flag{{"containerizers", a.containerizers(s, found.GetDocker())}}
+
+	var resources, attributes []string
+	if count := len(a.Host.Devices); count > 0 {
+		resources, attributes = []string{a.Host.resource()}, []string{AttributeRuntime + ":" + string(a.Host.Runtime)}
+		if a.Host.Runtime == RuntimeMesos {
+			resources = []string{"gpus:" + strconv.Itoa(count)}
+			a.Flags = append(a.Flags, Flag{"image_providers", "docker"}, Flag{"isolation", isolation}, Flag{"nvidia_gpu_devices", indexes(count)})
+		}
+		if a.Host.Simulated != "" {
+			attributes = append(attributes, AttributeSimulated+":"+a.Host.Simulated)
+		}
+	}
+	if resources = append(resources, entries(s.Resources)...); len(resources) > 0 {
+		a.Flags = append(a.Flags, Flag{"resources", strings.Join(resources, ";")})
+	}
+	attributes = append(append(attributes, attributeArch+":"+s.Arch), entries(s.Attributes)...)
+	a.Flags = append(a.Flags, Flag{"attributes", strings.Join(attributes, ";")})
+	return a, nil
+}
+
+// checkGPUs checks that the host's GPUs can enter a container under its runtime.
+func (a *Agent) checkGPUs(s Setup, found *tfmesospb.Discovery) error {
+	h, docker := a.Host, found.GetDocker()
+	switch {
+	case len(found.GetGpus()) == 0:
+		a.note("found no GPU, so these are the flags of a CPU agent; if the host has one, install NVIDIA's driver and run this again")
+	case h.Problem != "":
+		return errors.New(h.Problem)
+	case h.Simulated != "" && s.Runtime != "" && s.Runtime != h.Runtime:
+		return fmt.Errorf("the runtime %s cannot pass simulated GPUs to a container: leave --runtime out", s.Runtime)
+	case h.Simulated != "" && h.Runtime == RuntimeMesos:
+		a.note("these GPUs are simulated, and Mesos's isolator starts only where it finds NVIDIA's management library")
+	case h.Simulated != "":
+		a.note("these GPUs are simulated")
+	case h.Runtime == RuntimeMesos && slices.ContainsFunc(h.Devices, isSlice):
+		return errors.New("the isolator of Mesos hands out whole GPUs, and this host has MIG slices: choose another --runtime")
+	case h.Runtime == RuntimeMesos, slices.Contains(docker.GetGpuRuntimes(), string(h.Runtime)):
+	case s.Runtime != "":
+		a.note("this host's Docker does not seem to support the runtime %s; check it with tfmesos doctor --image", s.Runtime)
+	case docker.GetProblem() != "":
+		return fmt.Errorf("cannot tell how GPUs enter a container on this host: %s", docker.GetProblem())
+	default:
+		return fmt.Errorf("this host's Docker has no way to give a container a GPU: %s; or use Mesos's isolator, with --runtime mesos", NoRuntimeFix)
+	}
+	return nil
+}
+
+// containerizers always includes Mesos's own, which runs host tasks and jobs with no image.
+func (a *Agent) containerizers(s Setup, docker *tfmesospb.Docker) string {
+	switch {
+	case docker.GetProblem() == "":
+	case s.DockerInstalled:
+		a.note("the agent will not start unless it can reach Docker: %s", docker.GetProblem())
+	default:
+		a.note("the Docker containerizer is left out, so jobs that need it cannot run here: %s", docker.GetProblem())
+		return "mesos"
+	}
+	return "docker,mesos"
+}
+
+func (a *Agent) note(format string, args ...any) {
+	a.Notes = append(a.Notes, fmt.Sprintf(format, args...))
+}
+
+func indexes(count int) string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = strconv.Itoa(i)
+	}
+	return strings.Join(list, ",")
+}
+
+// resource declares the host's GPUs as a set.
+func (h Host) resource() string {
+	return DefaultResource + ":{" + strings.Join(IDs(h.Devices), ",") + "}"
+}

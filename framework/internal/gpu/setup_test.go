@@ -1,0 +1,88 @@
+package gpu
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+func withDocker(found *tfmesospb.Discovery, problem string, runtimes ...string) *tfmesospb.Discovery {
+	found.Docker = &tfmesospb.Docker{Problem: problem, GpuRuntimes: runtimes}
+	return found
+}
+
+func simulatedIn(dir string, found *tfmesospb.Discovery) *tfmesospb.Discovery {
+	found.SimulatedDir = dir
+	return withDocker(found, "")
+}
+
+func TestAnAgentsFlags(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup       Setup
+		found       *tfmesospb.Discovery
+		flags, note string
+	}{
+		"Docker's best runtime": {
+			Setup{Resources: "cpus(ml):4; mem:512;", Attributes: "rack:7"}, withDocker(discovery(freshA, freshB), "", "cdi", "gpus"),
+			"containerizers=docker,mesos resources=gpu_ids:{GPU-a,GPU-b};cpus(ml):4;mem:512 attributes=gpu_runtime:cdi;arch:arm64;rack:7", "^$",
+		},
+		"a runtime that was not found": {
+			Setup{Runtime: RuntimeNvidia}, withDocker(discovery(freshA), ""),
+			"containerizers=docker,mesos resources=gpu_ids:{GPU-a} attributes=gpu_runtime:nvidia;arch:arm64", "does not seem to support",
+		},
+		"the isolator": {
+			Setup{Runtime: RuntimeMesos}, withDocker(discovery(freshA, freshB), "install it"),
+			"containerizers=mesos image_providers=docker isolation=" + isolation +
+				" nvidia_gpu_devices=0,1 resources=gpus:2 attributes=gpu_runtime:mesos;arch:arm64", "left out.*install it",
+		},
+		"simulated": {
+			Setup{}, simulatedIn("/sim", discovery(freshA)),
+			"containerizers=docker,mesos resources=gpu_ids:{GPU-a} attributes=gpu_runtime:devices;gpu_simulated:/sim;arch:arm64", "simulated",
+		},
+		"no GPU, and Docker forbidden": {
+			Setup{DockerInstalled: true}, withDocker(&tfmesospb.Discovery{}, "join its group"),
+			"containerizers=docker,mesos attributes=arch:arm64", "CPU agent.*join its group",
+		},
+	} {
+		c.setup.Arch = "arm64"
+		require.NoError(t, c.setup.Check(), name)
+		a, err := c.setup.Agent(c.found)
+		require.NoError(t, err, name)
+		var flags []string
+		for _, flag := range a.Flags {
+			flags = append(flags, flag.Name+"="+flag.Value)
+		}
+		assert.Equal(t, c.flags, strings.Join(flags, " "), name)
+		assert.Regexp(t, c.note, strings.Join(a.Notes, " "), name)
+	}
+}
+
+func TestAHostThatNeedsMendingGetsNoFlags(t *testing.T) {
+	for want, c := range map[string]struct {
+		runtime Runtime
+		found   *tfmesospb.Discovery
+	}{
+		"reboot":                {"", &tfmesospb.Discovery{GpuProblem: "reboot"}},
+		"Container Toolkit":     {"", withDocker(discovery(freshA), "")},
+		"start Docker":          {"", withDocker(discovery(freshA), "start Docker")},
+		"MIG slices":            {RuntimeMesos, discovery(Device{ID: "MIG-x"})},
+		"needs the device path": {RuntimeDevices, discovery(Device{ID: "GPU-x"})},
+		"leave --runtime out":   {RuntimeCDI, simulatedIn("/sim", discovery(freshA))},
+	} {
+		_, err := Setup{Runtime: c.runtime}.Agent(c.found)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAnOperatorsEntriesStayText(t *testing.T) {
+	for _, s := range []Setup{{Resources: "cpus"}, {Resources: `[{"name":"cpus"}]`}, {Attributes: "a:it's"}, {Attributes: "a:b\nc:d"}} {
+		assert.ErrorContains(t, s.Check(), "NAME:VALUE", s)
+	}
+	for _, s := range []Setup{{Resources: "gpus(ml):2"}, {Attributes: "rack:7;gpu_runtime:cdi"}} {
+		assert.ErrorContains(t, s.Check(), "leave it out", s)
+	}
+}
