@@ -29,7 +29,7 @@ func (c *Client) Explain(ctx context.Context, inquiry scheduler.Inquiry) schedul
 	return status
 }
 
-// launchFault is a known way for a launch to fail, in the words of Docker or of Mesos's fetcher.
+// launchFault is a known way for a launch to fail, in the words of Docker or of Mesos.
 type launchFault struct {
 	sign       *regexp.Regexp
 	cause, fix string
@@ -60,15 +60,31 @@ var launchFaults = []launchFault{
 		"the job's user must exist in the image; without an image it must exist on the agent, as must --user"},
 	{regexp.MustCompile(`None of the enabled containerizers|[Cc]ontainerizer.*not (enabled|supported)`), causeLaunchFailed,
 		"start the agent with --containerizers=docker,mesos"},
-	{regexp.MustCompile(`exec format error`), causeLaunchFailed,
+	{regexp.MustCompile(`Unsupported container image type`), causeLaunchFailed,
+		"start the agent with --image_providers=docker, and with filesystem/linux and docker/runtime in --isolation"},
+	{regexp.MustCompile(`Failed to find archive for image`), "image-not-pulled",
+		"check the image's name, or put it in the agent's --docker_registry folder with docker save"},
+	{regexp.MustCompile(`Unexpected HTTP response '|Failed to perform 'curl'|WWW-Authenticate|Unsupported manifest MIME type`), "image-not-pulled",
+		"Mesos pulls this image itself: check its name, that the agent can reach its registry, that the agent's --docker_config " +
+			"holds the login, and that the image has a Docker manifest and not only an OCI one"},
+	{regexp.MustCompile(`in HOST_PATH volume does not exist`), causeLaunchFailed,
+		"Mesos's containerizer creates no host path: create or share it on the agent, or list its parent in --host_path_volume_force_creation"},
+	{regexp.MustCompile(`Failed to set RLMT_`), causeLaunchFailed,
+		"lower the job's ulimits to what the agent may grant"},
+	{regexp.MustCompile(`Failed to prepare mounts`), causeLaunchFailed,
+		"check the job's volumes against the image's files and the agent's"},
+	{regexp.MustCompile(`(?i)exec format error`), causeLaunchFailed,
 		"the agent has another architecture: give it the attribute arch, and put that build of the executor beside this one"},
 }
 
 var (
 	// logPrefix starts each line of Mesos's own log.
 	logPrefix = regexp.MustCompile(`^([IWEF])\d{4,8} [\d:.]+ +\d+ [\w.]+:\d+\] (EXIT with status \d+: )?`)
-	// noise is what Docker prints around its error.
-	noise = regexp.MustCompile(`^(See|Run) 'docker|^WARNING: |^time=.*level=|^Usage:`)
+	// noise is what Docker and Mesos's containerizer print around their errors.
+	noise = regexp.MustCompile(`^(See|Run) 'docker|^WARNING: |^time=.*level=|^Usage:|^` + containerizerProgress)
+	// neverStarted matches a last line with which Mesos gives up a launch that it reports as an executor's end.
+	neverStarted = regexp.MustCompile(`(^|\n)Failed to (create executor directory.*No such user|prepare mounts: |set RLMT_|execute '[^']*/` +
+		executorFile + `').*$`)
 	// wrapping is what Mesos and Docker put before the words that matter.
 	wrapping = regexp.MustCompile(`^(Failed to launch container: |docker: |Error response from daemon: )+`)
 	pullText = regexp.MustCompile(`Failed to run '[^']* pull ([^']*)': [^;]*; stderr='(Error response from daemon: )?`)
@@ -81,6 +97,9 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	said, outcome := status.Outcome.Message, &status.Outcome
 	if len(lines) > 0 {
 		outcome.Message = strings.Join(lines, "\n")
+	}
+	if outcome.Cause == causeExecutorDied && neverStarted.MatchString(outcome.Message) {
+		status.State, outcome.Cause = job.TaskFailed, causeLaunchFailed
 	}
 	if outcome.Cause != causeLaunchFailed {
 		return status // the reason stands, and stderr is only evidence

@@ -16,7 +16,7 @@ const (
 
 // preamble matches what Mesos writes to a sandbox's files on the way to a
 // successful launch: its fetcher's progress and its launcher's.
-var preamble = regexp.MustCompile(`\A(?:[IW]\d{4,8} [\d:.]+ +\d+ (?:fetcher|logging|launch)\.cpp:\d+\] .*\n)+`)
+var preamble = regexp.MustCompile(`\A(?:[IW]\d{4,8} [\d:.]+ +\d+ (?:fetcher|logging|launch)\.cpp:\d+\] .*\n|` + containerizerProgress + `.*\n)+`)
 
 // ReadLog returns the next piece of a task's stdout or stderr, and the offset
 // that follows it. Offset 0 is the first byte after Mesos's own preamble.
