@@ -18,6 +18,29 @@ func CheckImage(name string) error {
 	return nil
 }
 
+// CheckSettings gives settings that came from elsewhere than a file the checks
+// that a job gets, and returns them less what a job would lose, with a warning for each.
+func CheckSettings(source string, given Settings) (Settings, []string, error) {
+	text := func(key, value string) *doc.Node { return &doc.Node{Kind: doc.String, Key: key, Text: value} }
+	object := func(members ...*doc.Node) *doc.Node { return &doc.Node{Kind: doc.Object, Children: members} }
+	volumes, parameters := &doc.Node{Kind: doc.List, Key: "volume"}, &doc.Node{Kind: doc.List, Key: "dockerParameter"}
+	for _, v := range given.Volumes {
+		mode := "RW"
+		if v.ReadOnly {
+			mode = "RO"
+		}
+		volumes.Children = append(volumes.Children, object(text("hostPath", v.HostPath), text("containerPath", v.ContainerPath), text("mode", mode)))
+	}
+	for _, p := range given.Parameters {
+		parameters.Children = append(parameters.Children, object(text("key", p.Key), text("value", p.Value)))
+	}
+	report := diag.NewReport(source)
+	root := doc.Root(object(volumes, parameters, text("image", given.Image), text("defaultImage", given.DefaultImage)), report)
+	checked := marathon.ReadSettings(root.Peek(volumes.Key), root.Peek(parameters.Key), nil)
+	checked.Image, checked.DefaultImage = marathon.ReadImage(root.Peek("image")), marathon.ReadImage(root.Peek("defaultImage"))
+	return checked, report.Warnings(), report.Err()
+}
+
 // ParseConstraints reads constraints that come without a job file, each as a field, an operator and perhaps a value.
 func ParseConstraints(lists [][]string) ([]job.Constraint, error) {
 	tree := &doc.Node{Kind: doc.List}

@@ -30,20 +30,25 @@ type (
 	Error = diag.Error
 	// Problem is one reason to refuse a file.
 	Problem = diag.Problem
+	// Settings are what a cluster or a command line adds to every job in a file.
+	Settings = marathon.Settings
 )
 
 // Parse reads the jobs in data, which messages call name. Any error is an
 // *Error. A refused file yields no jobs, but still yields its warnings.
-func Parse(name string, data []byte) (Result, error) {
+func Parse(name string, data []byte) (Result, error) { return ParseWith(name, data, Settings{}) }
+
+// ParseWith is Parse with settings, which must have passed CheckSettings or come from a config file.
+func ParseWith(name string, data []byte, settings Settings) (Result, error) {
 	report := diag.NewReport(name)
-	jobs := read(data, report)
+	jobs := read(data, settings, report)
 	if err := report.Err(); err != nil {
 		return Result{Warnings: report.Warnings()}, err
 	}
 	return Result{Jobs: jobs, Warnings: report.Warnings()}, nil
 }
 
-func read(data []byte, report *diag.Report) []job.Spec {
+func read(data []byte, settings Settings, report *diag.Report) []job.Spec {
 	if len(data) > MaxFileSize {
 		report.Refuse(diag.Pos{}, "", fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20),
 			"check that it is a job file; split many jobs over several files, and bring in data with fetch or a volume")
@@ -61,5 +66,5 @@ func read(data []byte, report *diag.Report) []job.Spec {
 	if refuseForeign(root) {
 		return nil
 	}
-	return marathon.Read(root)
+	return marathon.Read(root, settings)
 }

@@ -85,8 +85,8 @@ func TestEveryHonouredField(t *testing.T) {
 				{URI: "https://example.com/b", Executable: true, Cache: true, DestPath: "bin/b"},
 			},
 			Container: &job.Container{
-				Image: "tensorflow/tensorflow:2.19.0-gpu", ForcePull: true,
-				Parameters: []job.Parameter{{Key: "shm-size", Value: "1g"}, {Key: "env", Value: "A=b"}},
+				Image: "tensorflow/tensorflow:2.19.0-gpu", ForcePull: true, ShmMiB: 1024,
+				Parameters: []job.Parameter{{Key: "env", Value: "A=b"}},
 				Volumes: []job.Volume{
 					{HostPath: "/srv/data", ContainerPath: "/data", ReadOnly: true},
 					{HostPath: "out", ContainerPath: "/out"},
@@ -149,7 +149,7 @@ func TestFieldValues(t *testing.T) {
 		{"mapped ports are never required", app(`"requirePorts": true, "container": {"docker": {"image": "tf"}, "portMappings": [{"containerPort": 80}]}`),
 			func(r role) any { return r.RequirePorts }, false},
 		{"image alone", `{"id": "a", "container": {"docker": {"image": "tf"}}}`, container, plain},
-		{"MESOS with an image", app(`"container": {"type": "MESOS", "docker": {"image": "tf"}}`), container, plain},
+		{"MESOS with an image", app(`"container": {"type": "MESOS", "docker": {"image": "tf"}}`), container, &job.Container{Image: "tf", Mesos: true}},
 		{"MESOS without one", app(`"container": {"type": "MESOS"}`), container, (*job.Container)(nil)},
 		{"--gpus", parameter("gpus", "all"), container, plain},
 		{"--privileged", parameter("privileged", "true"), container, plain},

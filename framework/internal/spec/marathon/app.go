@@ -19,6 +19,7 @@ var appHints = doc.Hints{
 	"parameters": "container.docker.parameters", "privileged": "container.docker.privileged",
 	"volumes": "container.volumes", "portmappings": "container.portMappings",
 	"python": "tfmesos.python", "lostretries": "tfmesos.lostRetries", "checktimeout": "tfmesos.checkTimeout",
+	"shmsize": "tfmesos.shmSize", "shm_size": "tfmesos.shmSize", "ulimits": "tfmesos.ulimits", "ngc": "tfmesos.ngc",
 }
 
 // replyKeys are what a Marathon server adds to an app when it reports on it.
@@ -27,10 +28,10 @@ var replyKeys = []string{
 	"taskStats", "lastTaskFailure", "readinessCheckResults",
 }
 
-func readApp(v doc.Value, parent string, patterns *patterns) job.Spec {
+func readApp(v doc.Value, parent string, patterns *patterns, settings Settings) job.Spec {
 	app, _ := v.Fields(Example, appHints)
 	spec := job.Spec{ID: readAppID(app, parent), Labels: readLabels(app.Get("labels"))}
-	container := readContainer(app.Get("container"))
+	container := readContainer(app.Get("container"), settings)
 	role := job.Role{
 		Name:             job.DefaultRole,
 		Container:        container.docker,
@@ -43,7 +44,10 @@ func readApp(v doc.Value, parent string, patterns *patterns) job.Spec {
 	role.Cmd, role.Args = readCommand(app, container)
 	role.Ports, role.RequirePorts = readNetwork(app, container)
 	readResources(app, &role)
-	readExtension(app.Get("tfmesos"), &spec, &role)
+	limits, ngc := readExtension(app.Get("tfmesos"), &spec, &role, container.wantsImage)
+	if role.Container != nil {
+		completeContainer(&role, limits, settings, ngc)
+	}
 	spec.Roles = []job.Role{role}
 
 	warnIgnored(app, ignoredInApp)

@@ -33,7 +33,7 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	switch {
 	case hasCmd && len(args) > 0:
 		argsValue.Refuse("cannot be given together with cmd", "keep cmd for a line of shell, or args for a program and its arguments")
-	case hasCmd, c.wantsImage:
+	case hasCmd, c.mayHaveCommand, c.wantsImage && len(args) > 0:
 	case argsValue.Empty():
 		fix := app.FixMissing("container.docker.image", `add "cmd", "args", or an image with a command of its own`)
 		cmdValue.Refuse("the job has nothing to run", app.FixMissing("cmd", fix))

@@ -20,9 +20,10 @@ var (
 	checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 300, or a duration from "1s" to "24h"`}
 )
 
-// readExtension reads the tfmesos key, which holds all that Marathon lacks. The role's GPUs must be set.
-func readExtension(v doc.Value, spec *job.Spec, role *job.Role) {
-	f, _ := v.Fields(`{"check": "report"}`, nil)
+// readExtension reads the tfmesos key, which holds all that Marathon lacks. The role's GPUs and Container must be set.
+// What it says of the container is returned, for completeContainer.
+func readExtension(v doc.Value, spec *job.Spec, role *job.Role, hasImage bool) (limits []job.Parameter, ngc bool) {
+	f, _ := v.Fields(`{"check": "report"}`, doc.Hints{"shm": "shmSize", "sharedmemorysize": "shmSize"})
 	check := job.CheckReport
 	if role.GPUs > 0 {
 		check = job.CheckEnforce
@@ -31,6 +32,15 @@ func readExtension(v doc.Value, spec *job.Spec, role *job.Role) {
 	role.Python = readPython(f.Get("python"))
 	role.CheckTimeoutSeconds = readSeconds(f.Get("checkTimeout"), defaultCheckTimeout, checkTimeoutRange)
 	spec.LostRetries = f.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
+	if size := f.Get("shmSize"); usable(size, hasImage) {
+		limits = readShmSize(size)
+	}
+	if ulimits := f.Get("ulimits"); usable(ulimits, hasImage) {
+		limits = append(limits, readUlimits(ulimits)...)
+	}
+	if asked := f.Get("ngc"); !asked.Is("false") && (asked.Empty() || usable(asked, hasImage)) {
+		ngc = asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/"))
+	}
 	warnIgnored(f, ignoredInExtension)
 	// {"chief": {}} looks empty, but it asks for a role.
 	if roles := f.Get("roles"); roles.Len() > 0 || !roles.Empty() {
@@ -38,6 +48,7 @@ func readExtension(v doc.Value, spec *job.Spec, role *job.Role) {
 	}
 	warnMisplaced(f, "tfmesos")
 	f.Close()
+	return limits, ngc
 }
 
 // readPython reads a list of words, or one string that is split at spaces.

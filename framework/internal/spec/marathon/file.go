@@ -19,8 +19,8 @@ const maxTasks = 100_000
 
 // Read returns the jobs in an app, a group, a list of them, or a Marathon
 // server's reply. They are valid only if nothing in root was refused.
-func Read(root doc.Value) []job.Spec {
-	f := file{lines: map[string]int{}}
+func Read(root doc.Value, settings Settings) []job.Spec {
+	f := file{lines: map[string]int{}, settings: settings}
 	if root.Kind() == doc.List {
 		for _, item := range root.Items("") {
 			f.top(item)
@@ -45,6 +45,7 @@ type file struct {
 	// sawApp is set even for an app that was refused.
 	sawApp   bool
 	patterns patterns
+	settings Settings
 }
 
 func (f *file) top(v doc.Value) {
@@ -98,7 +99,7 @@ func (f *file) app(v doc.Value, parent string) {
 		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
 		return
 	}
-	spec := readApp(v, parent, &f.patterns)
+	spec := readApp(v, parent, &f.patterns, f.settings)
 	if line, taken := f.lines[spec.ID]; taken {
 		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")
 	} else if spec.ID != "" {

@@ -19,7 +19,7 @@ type ignored struct {
 const (
 	runsOnce       = "a job runs once, and is not restarted when it exits"
 	noOrder        = "jobs start in any order, as room allows"
-	machinesLogin  = "the image is pulled with the Docker login that Mesos has on each machine, or with a .docker/config.json that the job fetches"
+	clustersLogin  = `the image is pulled with the login under "registries" in the scheduler's config file, or else with the one that each machine has`
 	neverUpgraded  = "a running job is never scaled or replaced"
 	schedulersRole = "the job runs on any machine that Mesos offers to the scheduler, unless constraints narrow the choice"
 )
@@ -52,13 +52,13 @@ var ignoredInGroup = []ignored{
 	{"scaleBy", "each job runs the instances that it states", oneOf("1")},
 }
 
-var ignoredInContainer = []ignored{
-	{"linuxInfo", "Docker's defaults hold, with 64 MB of shared memory; for more, add " + parameterExample + " to container.docker.parameters", nil},
+var ignoredInLinuxInfo = []ignored{
+	{"seccomp", "the container has its runtime's default profile", fieldsAre(map[string][]string{"unconfined": {"false"}})},
 }
 
 var ignoredInDocker = []ignored{
-	{"pullConfig", machinesLogin, nil},
-	{"credential", machinesLogin, nil},
+	{"pullConfig", clustersLogin, nil},
+	{"credential", clustersLogin, nil},
 }
 
 var ignoredInPort = []ignored{

@@ -32,10 +32,22 @@ func ImageProblem(image string) string {
 	return "is not the name of an image"
 }
 
+// ReadImage returns the name of an image that stands outside a job, or "" for an empty value.
+func ReadImage(v doc.Value) string {
+	if v.Empty() {
+		return ""
+	}
+	image, ok := v.Text()
+	if problem := ImageProblem(image); ok && problem != "" {
+		v.Refuse(v.Describe()+" "+problem, ImageFix)
+	}
+	return image
+}
+
 // imageCharacters admits the made-up names in Marathon's own examples, which Marathon accepts.
 var imageCharacters = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]-]*$`)
 
-func readImage(v doc.Value) string {
+func readOwnImage(v doc.Value) string {
 	image, ok := v.Text()
 	switch problem := ImageProblem(image); {
 	case !ok, problem == "":

@@ -98,6 +98,7 @@ func admitParameter(v doc.Value, p job.Parameter) bool {
 	case p.Key == "device" && nvidia:
 		v.Warn(`this NVIDIA device is passed to Docker but not reserved, so it may be another task's and may fail the GPU check; remove it and use "gpus"`)
 	}
+	checkLimit(v, p)
 	if target := mountTarget(p); target != "" {
 		checkMountTarget(v, target)
 	}

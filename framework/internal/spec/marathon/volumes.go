@@ -28,11 +28,11 @@ var otherVolumes = []struct{ key, message, fix string }{
 
 var volumeHints = doc.Hints{"readonly": "mode", "source": "hostPath", "target": "containerPath", "mountpath": "containerPath"}
 
-func readVolumes(v doc.Value, hasImage bool) []job.Volume {
+func readVolumes(v doc.Value, hasImage bool, completeHostPath func(doc.Value) string) []job.Volume {
 	var volumes []job.Volume
 	lines := map[string]int{}
 	for _, item := range v.Items("[" + volumeExample + "]") {
-		volume, ok := readVolume(item)
+		volume, ok := readVolume(item, completeHostPath)
 		if !ok {
 			continue
 		}
@@ -56,7 +56,7 @@ func readVolumes(v doc.Value, hasImage bool) []job.Volume {
 	return volumes
 }
 
-func readVolume(v doc.Value) (job.Volume, bool) {
+func readVolume(v doc.Value, completeHostPath func(doc.Value) string) (job.Volume, bool) {
 	f, ok := v.Fields(volumeExample, volumeHints)
 	if !ok || v.Empty() {
 		return job.Volume{}, false
@@ -68,19 +68,23 @@ func readVolume(v doc.Value) (job.Volume, bool) {
 		}
 	}
 	defer f.Close()
-	hostPath, hostOK := readVolumePath(f, "hostPath")
-	containerPath, containerOK := readVolumePath(f, "containerPath")
+	hostPath, hostOK := readVolumePath(f, "hostPath", completeHostPath)
+	containerPath, containerOK := readVolumePath(f, "containerPath", nil)
 	readOnly := f.Get("mode").Choice("RW", "RO", "RW") == "RO"
 	return job.Volume{HostPath: hostPath, ContainerPath: containerPath, ReadOnly: readOnly}, hostOK && containerOK
 }
 
-func readVolumePath(volume *doc.Fields, key string) (string, bool) {
+func readVolumePath(volume *doc.Fields, key string, complete func(doc.Value) string) (string, bool) {
 	v := volume.Get(key)
 	if v.Empty() {
 		v.Refuse("a path is required", volume.FixMissing(key, "write the volume like "+volumeExample))
 		return "", false
 	}
 	text, ok := v.Text()
+	if ok && complete != nil {
+		text = complete(v)
+		ok = text != ""
+	}
 	switch {
 	case !ok:
 	case strings.Contains(text, ":"):
