@@ -49,6 +49,9 @@ func runSuite(m *testing.M) (code int, err error) {
 			return 0, err
 		}
 	}
+	if err := os.Setenv("TFMESOS_CONFIG", os.DevNull); err != nil {
+		return 0, err
+	}
 	return m.Run(), nil
 }
 

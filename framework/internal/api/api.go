@@ -27,6 +27,8 @@ type Server struct {
 	Logs   Logs
 	// OutputRoot is the absolute path under which each run gets its output folder.
 	OutputRoot string
+	// Settings are the server's own, for every job.
+	Settings spec.Settings
 	// Admit fits a job to the cluster, with a warning for each change, or refuses it.
 	Admit func(*job.Spec) (warnings []string, err error)
 }

@@ -27,7 +27,7 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return failure(http.StatusBadRequest, "cannot read the job file: %v", err)
 	}
-	parsed, err := spec.Parse(name, body)
+	parsed, err := s.parseJobs(name, body, r.URL.RawQuery)
 	if err != nil {
 		answer := ToError(err)
 		if len(body) > spec.MaxFileSize {

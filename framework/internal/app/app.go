@@ -23,6 +23,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
 
@@ -57,6 +58,8 @@ type Config struct {
 	// Logins are for pulling images, and Prepull lists those that every agent should have.
 	Logins  *registry.Logins
 	Prepull []string
+	// Jobs holds what the config file adds to every job.
+	Jobs spec.Settings
 
 	Log logrus.FieldLogger
 }
@@ -128,7 +131,7 @@ func (a *App) start(ctx context.Context) error {
 	a.mesos = mesos.NewClient(connection)
 	state := scheduler.New(scheduler.Config{UnreachableTimeout: config.UnreachableTimeout}, stored)
 	a.engine = engine.New(state, db, a.mesos, config.Log)
-	a.Handler = (&api.Server{Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, Admit: a.Admit}).Handler()
+	a.Handler = (&api.Server{Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, Settings: config.Jobs, Admit: a.Admit}).Handler()
 	a.run()
 	return nil
 }

@@ -67,6 +67,7 @@ func Main(version string, args []string, streams Streams) int {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().StringVarP(&term.format, "output", "o", "text", "text, or json for one JSON value on standard output")
+	addConfigFlag(root, term)
 	root.AddCommand(
 		submitCommand(term), validateCommand(term), serveCommand(term),
 		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term),

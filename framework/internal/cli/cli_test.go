@@ -13,7 +13,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
 )
+
+func TestMain(m *testing.M) {
+	// The developer's own config file must not reach the tests.
+	if err := os.Setenv(config.Env, os.DevNull); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // inFolder gives the test an empty environment and two job files.
 func inFolder(t *testing.T) {
@@ -76,7 +85,8 @@ func TestValidatePrintsTheContractsJSON(t *testing.T) {
 		"validate - --output json")
 	assert.Zero(t, code)
 	assert.JSONEq(t, `{"warnings": [], "jobs": [{"id": "/a", "roles": [{
-		"name": "worker", "instances": 1, "cpus": 1, "mem": 1024, "disk": 0, "gpus": 2, "image": "tf", "cmd": "", "args": ["train"], "env": {}
+		"name": "worker", "instances": 1, "cpus": 1, "mem": 1024, "disk": 0, "gpus": 2, "image": "tf", "cmd": "", "args": ["train"], "env": {},
+		"container": {"image": "tf", "shmMiB": 1024}
 	}]}]}`, stdout)
 }
 

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/user"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,9 +15,12 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/registry"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
 
 const (
@@ -29,21 +31,37 @@ const (
 )
 
 // serverFlag names the server that a command talks to.
-type serverFlag struct{ url string }
+type serverFlag struct {
+	cmd *cobra.Command
+	url string
+}
 
 func addServerFlag(cmd *cobra.Command) *serverFlag {
-	f := &serverFlag{}
+	f := &serverFlag{cmd: cmd}
 	cmd.PersistentFlags().StringVar(&f.url, "server", "",
-		"`URL` of the server (default $"+serverEnv+", or http://"+defaultListen+"); its token is $"+tokenEnv)
+		"`URL` of the server (default $"+serverEnv+", the config file's, or http://"+defaultListen+"); its token is $"+tokenEnv)
 	return f
 }
 
 func (f *serverFlag) client() (*client.Client, error) {
-	c, err := client.New(cmp.Or(f.url, os.Getenv(serverEnv), defaultListen))
-	if err == nil {
-		c.Token = strings.TrimSpace(os.Getenv(tokenEnv))
+	file, err := configFile(f.cmd)
+	if err != nil {
+		return nil, err
 	}
+	c, err := client.New(cmp.Or(f.url, os.Getenv(serverEnv), file.Server, localAddress(file.Listen), defaultListen))
+	if err != nil {
+		return nil, err
+	}
+	c.Token, err = readToken(file)
 	return c, err
+}
+
+// localAddress returns where this machine reaches a server of its own that listens on an address.
+func localAddress(listen string) string {
+	if host, port, err := net.SplitHostPort(listen); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return listen
 }
 
 // run adapts a function that needs a client to cobra's RunE.
@@ -57,8 +75,50 @@ func (f *serverFlag) run(do func(cmd *cobra.Command, c *client.Client, args []st
 	}
 }
 
+// clusterFlags are for a command that uses a server if one is named, and is otherwise its own framework.
+type clusterFlags struct {
+	server    *serverFlag
+	framework *frameworkFlags
+}
+
+func addClusterFlags(cmd *cobra.Command) *clusterFlags {
+	server := &serverFlag{cmd: cmd}
+	cmd.Flags().StringVar(&server.url, "server", "",
+		"`URL` of a server (default $"+serverEnv+", the config file's, or none); its token is $"+tokenEnv)
+	return &clusterFlags{server, addFrameworkFlags(cmd, "./"+defaultOutputRoot)}
+}
+
+// choose returns a server's client, or else nil and the framework to start. A flag
+// beats a variable, which beats the config file; among equals, a server beats a master.
+func (f *clusterFlags) choose() (*client.Client, app.Config, error) {
+	file, err := configFile(f.server.cmd)
+	if err != nil {
+		return nil, app.Config{}, err
+	}
+	var namedBy string
+	switch {
+	case f.server.url != "":
+		namedBy = "--server"
+	case given(f.framework.onMesos, f.framework.embedded) != "":
+	case os.Getenv(serverEnv) != "":
+		namedBy = serverEnv
+	case os.Getenv(masterEnv) == "" && file.Server != "":
+		namedBy = file.Where("server")
+	}
+	if namedBy == "" {
+		own, err := f.framework.resolve()
+		return nil, own, err
+	}
+	if flag := given(f.framework.onMesos, f.framework.embedded, f.framework.common); flag != "" {
+		return nil, app.Config{}, fmt.Errorf("%s is the server's to set, and %s names one; leave one out", flag, namedBy)
+	}
+	server, err := f.server.client()
+	return server, app.Config{}, err
+}
+
 // frameworkFlags describe a framework, for serve and for a submit without a server.
 type frameworkFlags struct {
+	cmd                *cobra.Command
 	config             app.Config
 	master, secretFile string
 	// The flags that mean something on any cluster, only on Mesos, and only on the embedded one.
@@ -66,7 +126,7 @@ type frameworkFlags struct {
 }
 
 func addFrameworkFlags(cmd *cobra.Command, outputRoot string) *frameworkFlags {
-	f := &frameworkFlags{common: &pflag.FlagSet{}, onMesos: &pflag.FlagSet{}, embedded: &pflag.FlagSet{}}
+	f := &frameworkFlags{cmd: cmd, common: &pflag.FlagSet{}, onMesos: &pflag.FlagSet{}, embedded: &pflag.FlagSet{}}
 	c := &f.config
 
 	f.common.StringVar(&c.OutputRoot, "output-root", "",
@@ -82,7 +142,7 @@ func addFrameworkFlags(cmd *cobra.Command, outputRoot string) *frameworkFlags {
 		"how long a task may be unreachable before it counts as lost")
 
 	f.onMesos.StringVar(&f.master, "master", "",
-		"Mesos master as `HOST:PORT` or URL, or several with commas (default $"+masterEnv+", or the embedded cluster)")
+		"Mesos master as `HOST:PORT` or URL, or several with commas (default $"+masterEnv+", the config file's, or the embedded cluster)")
 	f.onMesos.StringVar(&c.Principal, "principal", "", "`NAME` to authenticate with, to the master and agents")
 	f.onMesos.StringVar(&f.secretFile, "secret-file", "", "`FILE` that holds the principal's secret")
 
@@ -114,60 +174,85 @@ func given(sets ...*pflag.FlagSet) string {
 	return name
 }
 
-var resourceName = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
+// withFile returns the flags' values, with the config file's for those that were not given.
+func (f *frameworkFlags) withFile(file *config.File, onMesos bool) (c app.Config, secretFile string) {
+	c = f.config
+	c.OutputRoot, c.Executor = flagOr(f.cmd, "output-root", file.OutputRoot), flagOr(f.cmd, "executor", file.Executor)
+	c.Name, c.User = flagOr(f.cmd, "name", file.Name), flagOr(f.cmd, "user", file.User)
+	c.GPUResource = flagOr(f.cmd, "gpu-resource", file.GPUResource)
+	if !f.common.Changed("role") && file.Roles != nil {
+		c.Roles = file.Roles
+	}
+	if !f.common.Changed("unreachable-timeout") && file.UnreachableTimeout != nil {
+		c.UnreachableTimeout = *file.UnreachableTimeout
+	}
+	c.Jobs, c.Prepull = file.Jobs, file.Prepull
+	if !onMesos { // so that a cluster's file serves for a trial on this machine
+		return c, f.secretFile
+	}
+	c.Advertise, c.Principal = flagOr(f.cmd, "advertise", file.Advertise), flagOr(f.cmd, "principal", file.Principal)
+	return c, flagOr(f.cmd, "secret-file", file.SecretFile)
+}
 
-// resolve checks the flags and returns what they describe. A flag beats a variable.
+// resolve checks the flags and returns what they describe. A flag beats a variable, which beats the config file.
 func (f *frameworkFlags) resolve() (app.Config, error) {
-	config, cluster := f.config, f.config.Embedded
+	file, err := configFile(f.cmd)
+	if err != nil {
+		return app.Config{}, err
+	}
 	master, embeddedFlag := f.master, given(f.embedded)
 	if embeddedFlag == "" {
-		master = cmp.Or(master, os.Getenv(masterEnv))
+		master = cmp.Or(master, os.Getenv(masterEnv), file.Master)
 	}
+	c, secretFile := f.withFile(file, master != "")
+	cluster := c.Embedded
 	const most = 1e9 // also rules out NaN and infinity
 	switch containerizers := []string{app.ContainerizerAuto, app.ContainerizerDocker, app.ContainerizerProcess}; {
 	case master != "" && embeddedFlag != "":
-		return config, fmt.Errorf("%s describes the embedded cluster, and --master names another; leave one out", embeddedFlag)
-	case master == "" && (config.Principal != "" || f.secretFile != ""):
-		return config, errors.New("--principal and --secret-file are for a Mesos cluster; name it with --master")
-	case (config.Principal == "") != (f.secretFile == ""):
-		return config, errors.New("--principal and --secret-file go together")
+		return c, fmt.Errorf("%s describes the embedded cluster, and --master names another; leave one out", embeddedFlag)
+	case master == "" && (c.Principal != "" || secretFile != ""):
+		return c, errors.New("--principal and --secret-file are for a Mesos cluster; name it with --master")
+	case (c.Principal == "") != (secretFile == ""):
+		return c, errors.New("--principal and --secret-file (principal and secretFile in the config file) go together")
 	case cluster.Agents < 1 || cluster.Agents > app.MaxAgents:
-		return config, fmt.Errorf("--agents is %d; give 1 to %d", cluster.Agents, app.MaxAgents)
+		return c, fmt.Errorf("--agents is %d; give 1 to %d", cluster.Agents, app.MaxAgents)
 	case cluster.SimulateGPUs < 0 || cluster.SimulateGPUs > simulated.MaxCount:
-		return config, fmt.Errorf("--simulate-gpus is %d; give 0 to %d", cluster.SimulateGPUs, simulated.MaxCount)
+		return c, fmt.Errorf("--simulate-gpus is %d; give 0 to %d", cluster.SimulateGPUs, simulated.MaxCount)
 	case !within(cluster.CPUs, most) || !within(cluster.Mem, most):
-		return config, errors.New("--agent-cpus and --agent-mem must be positive numbers")
+		return c, errors.New("--agent-cpus and --agent-mem must be positive numbers")
 	case !slices.Contains(containerizers, cluster.Containerizer):
-		return config, fmt.Errorf("--containerizer is %q; give auto, docker or process", cluster.Containerizer)
-	case !resourceName.MatchString(config.GPUResource):
-		return config, fmt.Errorf("--gpu-resource is %q; give a resource's name, such as %s", config.GPUResource, gpu.DefaultResource)
-	case len(config.Roles) == 0:
-		return config, errors.New("--role is empty; give a role, or * for unreserved resources")
-	case config.UnreachableTimeout < 0:
-		return config, errors.New("--unreachable-timeout is negative; give a duration such as 5m")
+		return c, fmt.Errorf("--containerizer is %q; give auto, docker or process", cluster.Containerizer)
+	case !config.ResourceName.MatchString(c.GPUResource):
+		return c, fmt.Errorf("--gpu-resource is %q; give a resource's name, such as %s", c.GPUResource, gpu.DefaultResource)
+	case len(c.Roles) == 0:
+		return c, errors.New("--role is empty; give a role, or * for unreserved resources")
+	case c.UnreachableTimeout < 0:
+		return c, errors.New("--unreachable-timeout is negative; give a duration such as 5m")
 	}
 
-	var err error
 	if master != "" {
-		if config.Masters, err = mesos.ParseMasters(master); err != nil {
-			return config, fmt.Errorf("--master or %s: %w", masterEnv, err)
+		if c.Masters, err = mesos.ParseMasters(master); err != nil {
+			return c, fmt.Errorf("--master or %s: %w", masterEnv, err)
 		}
 	}
-	if f.secretFile != "" {
-		secret, err := os.ReadFile(f.secretFile)
-		if err != nil {
-			return config, fmt.Errorf("--secret-file: %w", err)
+	if secretFile != "" {
+		if c.Secret, err = secret.Read(secretFile); err != nil {
+			source := "--secret-file"
+			if f.secretFile == "" {
+				source = file.Where("secretFile")
+			}
+			return c, fmt.Errorf("%s: %w", source, err)
 		}
-		config.Secret = strings.TrimRight(strings.TrimPrefix(string(secret), "\uFEFF"), "\r\n")
 	}
-	if config.User == "" {
+	if c.User == "" {
 		me, err := user.Current()
 		if err != nil {
-			return config, fmt.Errorf("cannot tell your account's name: %w; give it with --user", err)
+			return c, fmt.Errorf("cannot tell your account's name: %w; give it with --user", err)
 		}
-		config.User = me.Username
+		c.User = me.Username
 	}
-	return config, nil
+	c.Logins = registry.New(file.Registries, file.DockerConfig)
+	return c, nil
 }
 
 func within(value, most float64) bool { return value >= 0 && value <= most }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -30,13 +29,14 @@ func serveCommand(term *terminal) *cobra.Command {
 
 Stopping it stops no job on Mesos: start it again on the same --data within a
 week. Jobs on the embedded cluster stop with it, and run again when it is back.
-If $` + tokenEnv + ` is set, every request must bear that token.`,
+If $` + tokenEnv + ` or the config file's tokenFile is set, every request must
+bear that token.`,
 		Example: `  tfmesos serve --simulate-gpus 4
   tfmesos serve --master m1:5050,m2:5050,m3:5050 --data /var/lib/tfmesos --output-root /shared/runs`,
 		Args: cobra.NoArgs,
 	}
-	listen := cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs $"+tokenEnv)
-	data := cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
+	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs $"+tokenEnv)
+	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
 	level := cmd.Flags().String("log-level", "info", "debug, info, warning or error")
 	framework := addFrameworkFlags(cmd, "output in --data")
 
@@ -45,23 +45,34 @@ If $` + tokenEnv + ` is set, every request must bear that token.`,
 		if err != nil {
 			return err
 		}
+		file, err := configFile(cmd)
+		if err != nil {
+			return err
+		}
+		listen, data := flagOr(cmd, "listen", file.Listen), flagOr(cmd, "data", file.Data)
 		parsed, err := logrus.ParseLevel(*level)
 		if err != nil {
 			return fmt.Errorf("--log-level is %q; give debug, info, warning or error", *level)
 		}
-		config.DataDir, config.Log = *data, newLogger(term.Err, parsed)
-		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(*data, "output"))
+		config.DataDir, config.Log = data, newLogger(term.Err, parsed)
+		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))
 
-		token := strings.TrimSpace(os.Getenv(tokenEnv))
-		if token == "" && !api.IsLoopback(*listen) {
-			return fmt.Errorf("the API runs commands, so --listen %s needs a token: set %s to a long secret, "+
-				"or listen on %s", *listen, tokenEnv, defaultListen)
+		token, err := readToken(file)
+		if err != nil {
+			return err
+		}
+		if token == "" && !api.IsLoopback(listen) {
+			return fmt.Errorf("the API runs commands, so listening on %s needs a token: set %s to a long secret "+
+				"(or tokenFile in the config file), or listen on %s", listen, tokenEnv, defaultListen)
 		}
 		// Tasks on the embedded cluster inherit this process's environment.
 		if err := os.Unsetenv(tokenEnv); err != nil {
 			return err
 		}
-		return serve(cmd.Context(), config, *listen, token)
+		if file.Path != "" {
+			config.Log.Infof("settings from %s", file.Path)
+		}
+		return serve(cmd.Context(), config, listen, token)
 	}
 	return cmd
 }

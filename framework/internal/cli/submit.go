@@ -28,36 +28,31 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Example: `  tfmesos submit job.json
   tfmesos submit --simulate-gpus 4 job.json
   tfmesos submit --master mesos-1:5050 job.json
+  tfmesos submit --config cluster.json --image tensorflow/tensorflow:2.19.0-gpu job.json
   tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,
 		Args: needs("one or more job files", -1),
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
-	server := &serverFlag{}
-	cmd.Flags().StringVar(&server.url, "server", "", "`URL` of a server (default $"+serverEnv+", or none); its token is $"+tokenEnv)
-	framework := addFrameworkFlags(cmd, "./"+defaultOutputRoot)
+	addImageFlag(cmd)
+	cluster := addClusterFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		own := given(framework.onMesos, framework.embedded)
-		useServer := server.url != "" || own == "" && os.Getenv(serverEnv) != ""
-		if flag := given(framework.onMesos, framework.embedded, framework.common); useServer && flag != "" {
-			return fmt.Errorf("%s is the server's to set, and --server or %s names one; leave one out", flag, serverEnv)
-		}
-		config, err := framework.resolve()
-		if err != nil && !useServer {
-			return err
-		}
-		files, err := readJobFiles(term, paths)
+		server, own, err := cluster.choose()
 		if err != nil {
 			return err
 		}
-		if !useServer {
-			return runOwnFramework(cmd.Context(), term, config, files)
-		}
-		c, err := server.client()
+		settings, err := jobSettings(cmd)
 		if err != nil {
 			return err
 		}
-		return submitToServer(cmd.Context(), term, c, files, *wait)
+		files, err := readJobFiles(term, paths, settings, server != nil)
+		if err != nil {
+			return err
+		}
+		if server == nil {
+			return runOwnFramework(cmd.Context(), term, own, files)
+		}
+		return submitToServer(cmd.Context(), term, server, files, *wait)
 	}
 	return cmd
 }
@@ -66,7 +61,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 func submitFiles(ctx context.Context, term *terminal, c *client.Client, files []jobFile) (client.JobList, error) {
 	all := client.JobList{Jobs: []client.Job{}}
 	for _, file := range files {
-		list, err := c.Submit(ctx, file.name, file.data)
+		list, err := c.SubmitWith(ctx, file.name, file.data, file.options)
 		if err != nil {
 			return all, fromServer(err)
 		}

@@ -7,6 +7,8 @@ import (
 	"maps"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // validation is what validate prints as JSON.
@@ -31,24 +33,32 @@ type validRole struct {
 	Cmd       string            `json:"cmd"`
 	Args      []string          `json:"args"`
 	Env       map[string]string `json:"env"`
+	// Container is as it will be run, with the config file's settings and the defaults.
+	Container *job.Container `json:"container,omitempty"`
 }
 
 func validateCommand(term *terminal) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "validate FILE...",
 		Short:   "Read job files as submit would, and run nothing",
-		Example: "  tfmesos validate job.json",
+		Example: "  tfmesos validate job.json\n  tfmesos validate --config cluster.json --image nvcr.io/nvidia/tensorflow:25.02-tf2-py3 job.json",
 		Args:    needs("one or more job files", -1),
-		RunE: func(_ *cobra.Command, paths []string) error {
-			files, err := readJobFiles(term, paths)
-			if err != nil {
-				return err
-			}
-			result := summarize(files)
-			term.warn(result.Warnings)
-			return term.print(result, result.print)
-		},
 	}
+	addImageFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		settings, err := jobSettings(cmd)
+		if err != nil {
+			return err
+		}
+		files, err := readJobFiles(term, paths, settings, false)
+		if err != nil {
+			return err
+		}
+		result := summarize(files)
+		term.warn(result.Warnings)
+		return term.print(result, result.print)
+	}
+	return cmd
 }
 
 func summarize(files []jobFile) validation {
@@ -61,6 +71,7 @@ func summarize(files []jobFile) validation {
 				role := validRole{
 					Name: r.Name, Instances: r.Instances, CPUs: r.CPUs, Mem: r.Mem, Disk: r.Disk, GPUs: r.GPUs,
 					Image: r.Image(), Cmd: r.Cmd, Args: append([]string{}, r.Args...), Env: map[string]string{},
+					Container: r.Container,
 				}
 				maps.Copy(role.Env, r.Env)
 				valid.Roles = append(valid.Roles, role)

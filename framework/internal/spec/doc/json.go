@@ -31,6 +31,12 @@ func ParseJSON(text string, report *diag.Report) (*Node, bool) {
 	return nil, false
 }
 
+// Blank reports whether text holds nothing but space and comments.
+func Blank(text string) bool {
+	clean, flaw := screen(text)
+	return flaw == nil && strings.TrimSpace(string(clean)) == ""
+}
+
 // screen checks the limits in one flat pass, since hujson recurses without
 // any. It returns text with the comments blanked out and every offset kept.
 func screen(text string) ([]byte, *syntaxError) {
@@ -60,7 +66,7 @@ func screen(text string) ([]byte, *syntaxError) {
 			i += max(length-1, 0)
 		}
 		if depth > MaxDepth {
-			return nil, &syntaxError{i, fmt.Sprintf("brackets are nested more than %d deep", MaxDepth), "check that this is a job file"}
+			return nil, &syntaxError{i, fmt.Sprintf("brackets are nested more than %d deep", MaxDepth), "check that this is the right file"}
 		}
 		if values > MaxValues {
 			return nil, &syntaxError{i, fmt.Sprintf("the file holds more than %d values", MaxValues), "split the jobs over several files"}

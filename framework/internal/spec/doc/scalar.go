@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Text returns a string, or a number or boolean exactly as written. It is not
@@ -130,6 +131,23 @@ func (v Value) Int(fallback int, r Range) int {
 		return fallback
 	}
 	return int(n)
+}
+
+// Seconds reads a number of seconds or a duration such as "5m", rounded up to whole seconds.
+func (v Value) Seconds(fallback int, r Range) int {
+	if _, isNumber := v.AsNumber(); isNumber || v.Kind() != String {
+		return int(math.Ceil(v.Float(float64(fallback), r)))
+	}
+	text, ok := v.Text()
+	if !ok {
+		return fallback
+	}
+	duration, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || duration.Seconds() < r.Min || duration.Seconds() > r.Max {
+		v.Refuse(v.Describe()+" is not a usable duration", r.Fix)
+		return fallback
+	}
+	return int(math.Ceil(duration.Seconds()))
 }
 
 func formatNumber(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }

@@ -71,7 +71,7 @@ func explain(text string, lines lineIndex, err error) *syntaxError {
 	case word != "" && strings.TrimSpace(text[:offset]) != "":
 		return found(diag.Quote(word)+" is not a JSON value", "put keys and text in double quotes, and write numbers like 2 or 0.5")
 	}
-	return found("this is not JSON: "+near, "a job file is an object in { }, with keys and text in double quotes")
+	return found("this is not JSON: "+near, "the file must be an object in { }, with keys and text in double quotes")
 }
 
 // explainSeparator explains what follows a value in place of a comma or the closing bracket.

@@ -26,7 +26,7 @@ func Decode(data []byte, report *diag.Report) (string, bool) {
 	text := lineEnds.Replace(strings.TrimLeft(string(data), "\ufeff"))
 	for i, r := range text {
 		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
-			report.Refuse(indexLines(text).pos(i), "", "this line is not UTF-8 text", "save the job file as UTF-8")
+			report.Refuse(indexLines(text).pos(i), "", "this line is not UTF-8 text", "save the file as UTF-8")
 			return "", false
 		}
 	}
@@ -34,7 +34,7 @@ func Decode(data []byte, report *diag.Report) (string, bool) {
 }
 
 // wideEncoding recognises UTF-16 and UTF-32 by a byte-order mark, and UTF-16
-// also by the zero half of the ASCII character that starts every job file.
+// also by the zero half of the ASCII character that starts every JSON file.
 func wideEncoding(data []byte) encoding.Encoding {
 	starts := func(mark string) bool { return bytes.HasPrefix(data, []byte(mark)) }
 	switch {

@@ -1,9 +1,7 @@
 package marathon
 
 import (
-	"math"
 	"strings"
-	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
@@ -30,7 +28,7 @@ func readExtension(v doc.Value, spec *job.Spec, role *job.Role, hasImage bool) (
 	}
 	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
 	role.Python = readPython(f.Get("python"))
-	role.CheckTimeoutSeconds = readSeconds(f.Get("checkTimeout"), defaultCheckTimeout, checkTimeoutRange)
+	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
 	spec.LostRetries = f.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
 	if size := f.Get("shmSize"); usable(size, hasImage) {
 		limits = readShmSize(size)
@@ -71,21 +69,4 @@ func readPython(v doc.Value) []string {
 		return words
 	}
 	return nil
-}
-
-// readSeconds reads a number of seconds or a duration such as "5m", rounded up to whole seconds.
-func readSeconds(v doc.Value, fallback int, r doc.Range) int {
-	if _, isNumber := v.AsNumber(); isNumber || v.Kind() != doc.String {
-		return int(math.Ceil(v.Float(float64(fallback), r)))
-	}
-	text, ok := v.Text()
-	if !ok {
-		return fallback
-	}
-	duration, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-	if err != nil || duration.Seconds() < r.Min || duration.Seconds() > r.Max {
-		v.Refuse(v.Describe()+" is not a usable duration", r.Fix)
-		return fallback
-	}
-	return int(math.Ceil(duration.Seconds()))
 }

@@ -1,0 +1,83 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+)
+
+// Env names the config file. The value /dev/null, like any empty file, means no settings.
+const Env = "TFMESOS_CONFIG"
+
+// systemFile is a variable so that tests can move it.
+var systemFile = "/etc/tfmesos/config.json"
+
+// Load reads the file at path, or else the one that Env names, or else the
+// first of the user's and the system's that exists. With none, the File is empty.
+// A file that was refused still yields its warnings.
+func Load(path string) (File, error) {
+	if named := cmp.Or(path, os.Getenv(Env)); named != "" {
+		file, err := readFile(named)
+		if unread := (*fs.PathError)(nil); errors.As(err, &unread) {
+			source := "--config"
+			if path == "" {
+				source = Env
+			}
+			err = &spec.Error{Problems: []spec.Problem{{
+				File: named, Message: unread.Err.Error(), Fix: fmt.Sprintf("set %s to a config file, or to %s for none", source, os.DevNull),
+			}}}
+		}
+		return file, err
+	}
+	var warnings []string
+	for _, path := range usualPlaces() {
+		file, err := readFile(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		case errors.Is(err, fs.ErrPermission):
+			// A service's own file must not keep other users from running anything.
+			warnings = append(warnings, fmt.Sprintf("%s is not used, since you may not read it; make a config file of your own, or set %s=%s",
+				path, Env, os.DevNull))
+		default:
+			file.Warnings = append(warnings, file.Warnings...)
+			return file, err
+		}
+	}
+	return File{Warnings: warnings}, nil
+}
+
+func usualPlaces() []string {
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return []string{systemFile}
+		}
+		dir = filepath.Join(home, ".config")
+	}
+	return []string{filepath.Join(dir, "tfmesos", "config.json"), systemFile}
+}
+
+func readFile(path string) (File, error) {
+	path, err := expandHome(path)
+	if err != nil {
+		return File{}, err
+	}
+	opened, err := os.Open(path)
+	if err != nil {
+		return File{}, err
+	}
+	defer opened.Close()
+	data, err := io.ReadAll(io.LimitReader(opened, maxSize+1))
+	if err != nil {
+		return File{}, err
+	}
+	return Parse(path, data)
+}

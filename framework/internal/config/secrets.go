@@ -1,0 +1,59 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+const (
+	inlineSecret = "a password cannot be written in this file"
+	secretWords  = `pass|passwd|password|secret|token|auth|api[_-]?key|identity[_-]?token`
+)
+
+var (
+	secretKey = regexp.MustCompile(`(?i)^(` + secretWords + `)$`)
+	// mayHoldSecret matches a line, of any notation, that gives such a key or a URL with a password.
+	mayHoldSecret = regexp.MustCompile(`(?i)\b(` + secretWords + `)\b|:[^/\s]+@`)
+)
+
+// refuseSecrets refuses each key of f that would hold a password, and quotes none.
+func refuseSecrets(f *doc.Fields, fix string) (found bool) {
+	for _, member := range f.Members("") {
+		if secretKey.MatchString(member.Key()) && !member.Empty() {
+			f.Skip(member.Key())
+			member.Refuse(inlineSecret, fix)
+			found = true
+		}
+	}
+	return found
+}
+
+// parseDiscreetly is doc.ParseJSON, whose errors quote the faulty line, but for a line that may hold a password.
+func parseDiscreetly(text string, report *diag.Report) (*doc.Node, bool) {
+	own := diag.NewReport("")
+	tree, ok := doc.ParseJSON(text, own)
+	if invalid := (*diag.Error)(nil); errors.As(own.Err(), &invalid) {
+		p, lines := invalid.Problems[0], strings.Split(text, "\n")
+		// A missing comma is reported on one line, with a quote of the next.
+		for _, line := range lines[p.Line-1:] {
+			if mayHoldSecret.MatchString(line) && quotesFrom(p.Message, line) {
+				p.Message = "the JSON is broken here, near what may be a password"
+			}
+		}
+		report.Refuse(diag.Pos{Line: p.Line}, "", p.Message, p.Fix)
+	}
+	return tree, ok
+}
+
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// quotesFrom reports whether a message quotes a part of line.
+func quotesFrom(message, line string) bool {
+	part, err := strconv.Unquote(quoted.FindString(message))
+	return err == nil && strings.Contains(line, strings.TrimSuffix(part, "…"))
+}
