@@ -82,21 +82,28 @@ func startMesos(t testing.TB, flags ...string) *mesos {
 }
 
 // addAgent starts an agent, and returns once the master has it.
-func (m *mesos) addAgent(hostname, resources, attributes string) {
+func (m *mesos) addAgent(hostname, resources, attributes string, more ...string) {
+	m.t.Helper()
+	firstPort := 21000 + 100*len(m.agents)
+	flags := []string{"--containerizers=docker,mesos", fmt.Sprintf("--resources=disk:1000;ports:[%d-%d];%s", firstPort, firstPort+99, resources)}
+	if attributes != "" {
+		flags = append(flags, "--attributes="+attributes)
+	}
+	m.startAgent(hostname, append(flags, more...))
+}
+
+// startAgent adds to the given flags only those that let agents share this machine.
+func (m *mesos) startAgent(hostname string, given []string) {
 	m.t.Helper()
 	program := mesosProgram(m.t, "mesos-agent")
-	dir, firstPort := filepath.Join(m.dir, hostname), 21000+100*len(m.agents)
+	dir := filepath.Join(m.dir, hostname)
 	flags := []string{
-		"--master=" + m.master.address, "--hostname=" + hostname,
-		fmt.Sprintf("--resources=disk:1000;ports:[%d-%d];%s", firstPort, firstPort+99, resources),
-		"--containerizers=docker,mesos", "--docker=" + filepath.Join(binDir, "docker"),
+		"--master=" + m.master.address, "--hostname=" + hostname, "--docker=" + filepath.Join(binDir, "docker"),
 		"--launcher=posix", "--no-systemd_enable_support", "--registration_backoff_factor=10ms",
 		"--runtime_dir=" + dir + "/run", "--fetcher_cache_dir=" + dir + "/cache", "--docker_store_dir=" + dir + "/store",
 		"--no-docker_kill_orphans", // the engine is shared
 	}
-	if attributes != "" {
-		flags = append(flags, "--attributes="+attributes)
-	}
+	flags = append(flags, given...)
 	agent := m.startDaemon(func(common ...string) *exec.Cmd {
 		// An agent refuses to start where cgroup v2 is mounted beside v1, so it gets mounts of its own without that.
 		hideV2 := `if mountpoint -q /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi; exec "$@"`
