@@ -84,7 +84,7 @@ func (l *Logins) For(ctx context.Context, image string) (*tfmesospb.Login, error
 		err = ctx.Err()
 	case <-time.After(l.timeout + 2*helperWaitDelay): // a helper's own error comes first
 		l.lookups.Forget(host)
-		err = fmt.Errorf("its file could not be read in %s; keep it on a local disk", l.timeout)
+		err = fmt.Errorf("no answer in %s; check that its file or helper is not on a disk that hangs", l.timeout)
 	}
 	return nil, fmt.Errorf("cannot get the login for %s: %w", host, err)
 }

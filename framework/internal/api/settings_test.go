@@ -1,0 +1,49 @@
+package api
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+)
+
+const plainJob = `{"id": "a", "cmd": "true"}`
+
+func TestTheQuerysSettingsLieOverTheServers(t *testing.T) {
+	s := &Server{Settings: spec.Settings{
+		DefaultImage: "server",
+		Volumes:      []job.Volume{{HostPath: "/server", ContainerPath: "/a"}, {HostPath: "/server", ContainerPath: "/b"}},
+		Parameters:   []job.Parameter{{Key: "shm-size", Value: "1g"}, {Key: "workdir", Value: "/server"}},
+	}}
+	parsed, err := s.parseJobs("job.json", []byte(plainJob),
+		"defaultImage=client&volume=/client:/b:ro&dockerParameter=shm-size=2g&dockerParameter=env=A=%26&dockerParameter=privileged=true")
+	require.NoError(t, err)
+	assert.Equal(t, &job.Container{
+		Image: "client", ShmMiB: 2048,
+		Volumes:    []job.Volume{{HostPath: "/server", ContainerPath: "/a"}, {HostPath: "/client", ContainerPath: "/b", ReadOnly: true}},
+		Parameters: []job.Parameter{{Key: "workdir", Value: "/server"}, {Key: "env", Value: "A=&"}},
+	}, parsed.Jobs[0].Roles[0].Container)
+	require.Len(t, parsed.Warnings, 1)
+	assert.Contains(t, parsed.Warnings[0], "query: dockerParameter[2]: Docker's --privileged is ignored")
+}
+
+func TestTheQueryGetsAJobsChecks(t *testing.T) {
+	for query, says := range map[string]string{
+		"image=--privileged":        "query: image: ",
+		"defaultImage=a+b":          "query: defaultImage: ",
+		"volume=/a":                 "is not a volume",
+		"volume=/a:/b:shared":       "is not a volume",
+		"volume=/a:/":               "would hide",
+		"dockerParameter=pid=host":  "cannot be set",
+		"dockerParameter=env=A=%00": "NUL",
+		"image=a;b":                 "percent-encode",
+	} {
+		_, err := (&Server{}).parseJobs("job.json", []byte(plainJob), query)
+		require.ErrorContains(t, err, says, query)
+		assert.Equal(t, http.StatusBadRequest, ToError(err).Status)
+	}
+}
