@@ -57,7 +57,7 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 
-	host := task.Host{Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr, Log: logger}
+	host := task.Host{Entrypoints: task.NVIDIAEntrypoints(), Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr, Log: logger}
 	if i := slices.Index(os.Args, "--"); i >= 0 {
 		host.Argv = os.Args[i+1:]
 	}

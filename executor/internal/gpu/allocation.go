@@ -14,10 +14,20 @@ import (
 )
 
 // A GPU is one allocated GPU: the scheduler's id for it, and what else is known.
+// The id of one that Mesos chose is its UUID, or else the path of its node.
 type GPU struct {
 	ID string
 	Card
 }
+
+// MayBe reports whether the GPU could be the one to which CUDA gives a UUID.
+func (g GPU) MayBe(uuid string) bool {
+	// CUDA also takes the beginning of a UUID, and a GPU without one could be any.
+	return strings.HasPrefix(strings.ToLower(uuid), strings.ToLower(g.UUID))
+}
+
+// IsSlice reports whether the GPU is a MIG slice. Its Card is then that of the whole GPU.
+func (g GPU) IsSlice() bool { return isMIG(g.ID) }
 
 // An Allocation is a task's GPUs and the place where the task looks for them.
 type Allocation struct {

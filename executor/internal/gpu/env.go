@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,10 +32,11 @@ func (a *Allocation) Env() map[string]string {
 }
 
 // visibleIDs names the GPUs as CUDA must be told them. In a container CUDA
-// counts only what was let in, so the host's indexes would select wrongly.
+// counts only what was let in, so the host's indexes would select wrongly,
+// and it knows no GPU by its node.
 func (a *Allocation) visibleIDs() []string {
 	ids := a.IDs()
-	if !a.Container || !slices.ContainsFunc(ids, isIndex) {
+	if !a.Container || !slices.ContainsFunc(ids, func(id string) bool { return isIndex(id) || filepath.IsAbs(id) }) {
 		return ids
 	}
 	anonymous := slices.ContainsFunc(a.GPUs, func(g GPU) bool { return g.UUID == "" })

@@ -96,10 +96,7 @@ func (a *Allocation) CheckNodes() Nodes {
 // isForeign reports whether the driver says that a node belongs to none of the task's GPUs.
 func (a *Allocation) isForeign(node string) bool {
 	uuid := a.find(Card{Node: node}).UUID
-	return uuid != "" && !slices.ContainsFunc(a.GPUs, func(g GPU) bool {
-		// CUDA also takes the beginning of a UUID, and a GPU without one could be any.
-		return strings.HasPrefix(strings.ToLower(uuid), strings.ToLower(g.UUID))
-	})
+	return uuid != "" && !slices.ContainsFunc(a.GPUs, func(g GPU) bool { return g.MayBe(uuid) })
 }
 
 // nodeNames lists the GPU nodes that exist, by minor number.

@@ -1,5 +1,5 @@
-// Package probe asks TensorFlow, in a child process, which devices a task can
-// use, and compares its answer and the device nodes with the allocation.
+// Package probe asks TensorFlow, or else PyTorch or JAX, in a child process, which devices
+// a task can use, and compares its answer and the device nodes with the allocation.
 package probe
 
 import (
@@ -17,11 +17,8 @@ import (
 
 const defaultTimeout = 5 * time.Minute
 
-// The sources of a listing.
-const (
-	sourceTensorFlow = "tensorflow"
-	sourceNodes      = "device-nodes"
-)
+// sourceNodes is the source of a listing that no library gave.
+const sourceNodes = "device-nodes"
 
 // A Check is the look before a task's command.
 type Check struct {
@@ -29,6 +26,8 @@ type Check struct {
 	Allocation *gpu.Allocation
 	// Env is the command's environment.
 	Env run.Env
+	// Entrypoint, if set, is a program that completes that environment and then execs its arguments.
+	Entrypoint string
 	// Locks are inherited by the child, which touches the GPUs.
 	Locks gpu.Locks
 }
@@ -54,18 +53,39 @@ func (c Check) Run(ctx context.Context) Result {
 	return c.judge(a, c.checkNodes(ctx))
 }
 
-// checkNodes has a time limit of its own: opening the node of a hung GPU can block for ever.
 func (c Check) checkNodes(ctx context.Context) gpu.Nodes {
+	var nodes gpu.Nodes
+	if hung := c.openNodes(ctx, func() { nodes = c.Allocation.CheckNodes() }); hung != nil {
+		return gpu.Nodes{Mismatch: hung}
+	}
+	return nodes
+}
+
+// FindIsolated returns the allocation that Mesos's isolator made, or why it cannot be told.
+func (c Check) FindIsolated(ctx context.Context) (*gpu.Allocation, *pb.Outcome) {
+	var allocation *gpu.Allocation
+	var mismatch *pb.Outcome
+	if hung := c.openNodes(ctx, func() { allocation, mismatch = c.Allocation.Isolated(int(c.Launch.GetIsolatedGpus())) }); hung != nil {
+		return nil, hung
+	}
+	return allocation, mismatch
+}
+
+// openNodes gives work a time limit of its own: opening the node of a hung GPU
+// can block for ever. If it returns an outcome, the work may still be going on.
+func (c Check) openNodes(ctx context.Context, work func()) *pb.Outcome {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
-	checked := make(chan gpu.Nodes, 1)
-	go func() { checked <- c.Allocation.CheckNodes() }()
+	done := make(chan struct{})
+	go func() {
+		work()
+		close(done)
+	}()
 	select {
-	case nodes := <-checked:
-		return nodes
+	case <-done:
+		return nil
 	case <-ctx.Done():
-		return gpu.Nodes{Mismatch: report.CheckTimeout.Because(
-			"A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())}
+		return report.CheckTimeout.Because("A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())
 	}
 }
 
@@ -85,12 +105,12 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 	switch why := c.whyUnasked(a); {
 	case a.exit.Survivors:
 		mismatch = report.CheckTimeout.Because("The device check is stuck and cannot be killed; look for a hung %s in the agent's kernel log.", c.Allocation.Noun())
-	case a.Listed:
-		listing.Source, listing.Devices = sourceTensorFlow, a.devices()
+	case a.Listed && why == "":
+		listing.Source, listing.Devices = a.library().source, a.devices()
 		mismatch, listing.Note = c.compare(a, nodes)
 		noNodes := len(nodes.Open) == 0 && nodes.Mismatch.GetCause() == string(report.NoDeviceNode)
 		if mismatch == nil && noNodes && c.Allocation.Simulation == nil {
-			nodes.Mismatch = nil // TensorFlow reaches the right GPUs by some other way
+			nodes.Mismatch = nil // the library reaches the right GPUs by some other way
 		}
 	case why != "" && nodes.Gateway != "":
 		listing.Note = fmt.Sprintf("%s, and GPUs behind %s have no device nodes, so nothing was checked.", why, nodes.Gateway)
@@ -105,14 +125,14 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 		}
 	}
 
-	// A wrong node is the deeper cause of whatever TensorFlow made of it.
+	// A wrong node is the deeper cause of whatever the library made of it.
 	if mismatch = cmp.Or(nodes.Mismatch, mismatch); mismatch != nil {
 		mismatch.StderrTail = a.log
 	}
 	return Result{Listing: listing, Mismatch: mismatch, Stuck: a.exit.Survivors}
 }
 
-// whyUnasked says why there was no TensorFlow to ask, or "" if there was or should have been.
+// whyUnasked says why there was no library to ask, or "" if there was or should have been.
 func (c Check) whyUnasked(a answer) string {
 	python := strings.Join(a.python, " ")
 	switch {
@@ -121,7 +141,9 @@ func (c Check) whyUnasked(a answer) string {
 	case a.python == nil:
 		return "There is no Python on the job's PATH"
 	case a.Absent:
-		return "TensorFlow is not installed for " + python
+		return "TensorFlow is not installed for " + python + ", nor is PyTorch or JAX"
+	case a.Listed && a.library().source != sourceTensorFlow && c.Allocation.Simulation != nil && len(c.Allocation.GPUs) > 0 && len(a.gpus()) == 0:
+		return a.library().name + " cannot see simulated GPUs"
 	case a.Unlistable:
 		return "This TensorFlow is too old to list its devices"
 	case a.neverRan() && len(c.Launch.GetPython()) == 0:

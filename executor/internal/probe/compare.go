@@ -9,35 +9,50 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// compare holds TensorFlow's list against the allocation, by count and then by identity.
+// compare holds the library's list against the allocation, by count and then by identity.
 func (c Check) compare(a answer, nodes gpu.Nodes) (mismatch *pb.Outcome, note string) {
 	var listed, given []gpu.BusID
-	for _, d := range a.Devices {
-		if d.Type == "GPU" { // an XLA_GPU is listed even after a fallback to the CPU
-			listed = append(listed, gpu.BusIDInDescription(d.Description))
+	var uuids []string
+	for _, description := range a.gpus() {
+		listed = append(listed, gpu.BusIDInDescription(description))
+		if uuid := gpu.UUIDInDescription(description); uuid != "" {
+			uuids = append(uuids, uuid)
 		}
 	}
-	for _, g := range c.Allocation.GPUs {
+	gpus := c.Allocation.GPUs
+	for _, g := range gpus {
 		given = append(given, g.BusID)
+		if g.IsSlice() { // whether CUDA gives its UUID or its GPU's depends on the driver
+			uuids = nil
+		}
 	}
+	byUUID := len(uuids) == len(gpus) && !slices.ContainsFunc(gpus, func(g gpu.GPU) bool { return g.UUID == "" })
 
+	name := a.library().name
 	switch {
 	case len(listed) < len(given):
 		return c.explainShortfall(a, len(listed)), ""
 	case len(listed) > len(given):
 		return report.ExtraGPU.Because(
-			"TensorFlow lists %s but the task was given %d; make sure that nothing in the image or in tfmesos.python changes CUDA_VISIBLE_DEVICES.",
-			c.Allocation.Count(len(listed)), len(given)), ""
-	case slices.Contains(listed, "") || slices.Contains(given, ""):
+			"%s lists %s but the task was given %d; make sure that nothing in the image or in tfmesos.python changes CUDA_VISIBLE_DEVICES.",
+			name, c.Allocation.Count(len(listed)), len(given)), ""
+	case !byUUID && (slices.Contains(listed, "") || slices.Contains(given, "")):
 		// Only the count could be compared, unless the nodes have vouched for the identity.
-		if len(nodes.Own) == 0 || slices.ContainsFunc(c.Allocation.GPUs, func(g gpu.GPU) bool { return g.Node == "" }) {
+		if len(nodes.Own) == 0 || slices.ContainsFunc(gpus, func(g gpu.GPU) bool { return g.Node == "" }) {
 			note = "Only the number of " + c.Allocation.Noun() + "s was checked, since neither their PCI bus ids nor their device nodes are known."
 		}
 	}
-	if unmatched(listed, given) > count(given, "") {
-		return report.WrongGPU.Because(
-			"TensorFlow lists the %s at PCI bus id %s but the task was given %s; check the agent's GPU declaration, and that nothing in the image changes CUDA_VISIBLE_DEVICES.",
-			c.Allocation.Noun(), join(listed), join(given)), ""
+
+	const fix = "check the agent's GPU declaration, and that nothing in the image changes CUDA_VISIBLE_DEVICES"
+	for _, uuid := range uuids {
+		if !slices.ContainsFunc(gpus, func(g gpu.GPU) bool { return g.MayBe(uuid) }) {
+			return report.WrongGPU.Because("%s lists the %s %s but the task was given %s; %s.",
+				name, c.Allocation.Noun(), uuid, strings.Join(c.Allocation.IDs(), ", "), fix), ""
+		}
+	}
+	if !byUUID && unmatched(listed, given) > count(given, "") {
+		return report.WrongGPU.Because("%s lists the %s at PCI bus id %s but the task was given %s; %s.",
+			name, c.Allocation.Noun(), join(listed), join(given), fix), ""
 	}
 	return nil, note
 }

@@ -10,28 +10,33 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// explainShortfall says why TensorFlow lists fewer GPUs than the task was given.
+// explainShortfall says why the library lists fewer GPUs than the task was given.
 func (c Check) explainShortfall(a answer, listed int) *pb.Outcome {
-	fact := fmt.Sprintf("TensorFlow lists %s where the task was given %d", c.Allocation.Count(listed), len(c.Allocation.GPUs))
+	lib := a.library()
+	fact := fmt.Sprintf("%s lists %s where the task was given %d", lib.name, c.Allocation.Count(listed), len(c.Allocation.GPUs))
 	// The simulated plugin works with any build, so what the log says of CUDA is beside the point.
-	if sim := c.Allocation.Simulation; sim != nil {
+	if sim := c.Allocation.Simulation; sim != nil && lib.source == sourceTensorFlow {
 		if sim.Plugin == "" || !sim.HasCards {
 			return report.NoDriver.Because("%s, because the simulated driver, which stands for libcuda, is missing from %s; make sure that no volume or Docker parameter hides that folder.", fact, sim.DriverDir)
 		}
 		return report.MissingGPU.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for (the job has %s), and let nothing change CUDA_VISIBLE_DEVICES.", fact, a.Version)
 	}
 	if listed == 0 && a.CUDA != nil && !*a.CUDA {
-		return report.CPUOnlyBuild.Because("%s, because this TensorFlow (%s) is a CPU-only build; use a GPU build, such as a tensorflow/tensorflow image whose tag ends in -gpu.", fact, a.Version)
+		return report.CPUOnlyBuild.Because("%s, because this %s (%s) is a CPU-only build; use a GPU build, such as %s.", fact, lib.name, a.Version, lib.gpuImages)
 	}
-	return cmp.Or(diagnose(fact, a.log),
+	if listed == 0 && a.Platforms != "" {
+		return report.MissingGPU.Because("%s, because its platforms are set to %q; remove JAX_PLATFORMS and JAX_PLATFORM_NAME from the job's env and its image.", fact, a.Platforms)
+	}
+	return cmp.Or(lib.diagnose(fact, a.log),
 		report.MissingGPU.Because("%s, and its log names no known cause; read that log, and run nvidia-smi in the same image on the agent.", fact))
 }
 
 // explainSilence says why the script gave no list.
 func (c Check) explainSilence(a answer) *pb.Outcome {
-	step := "importing TensorFlow"
+	lib := a.library()
+	step := "importing " + lib.name
 	if a.Imported {
-		step = "listing TensorFlow's devices"
+		step = "listing " + lib.name + "'s devices"
 	}
 	memory := report.Memory(c.Launch.GetMemMib())
 	switch {
@@ -48,9 +53,9 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 	cause, fact := report.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, step)
 	switch {
 	case a.Error != "" && a.Imported:
-		fact = fmt.Sprintf("TensorFlow fails to list its devices (%s)", gist(a.Error))
+		fact = fmt.Sprintf("%s fails to list its devices (%s)", lib.name, gist(a.Error))
 	case a.Error != "":
-		cause, fact = report.ImportFailed, fmt.Sprintf("TensorFlow fails to import (%s)", gist(a.Error))
+		cause, fact = report.ImportFailed, fmt.Sprintf("%s fails to import (%s)", lib.name, gist(a.Error))
 	case a.exit.Signal == syscall.SIGILL:
 		return cause.Because("%s; use a build that needs no instructions, such as AVX, which the agent's CPU lacks.", fact)
 	case a.exit.SIGKILLed():
@@ -64,7 +69,7 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 	if evidence == "" {
 		evidence = lastLine(a.log)
 	}
-	return cmp.Or(diagnose(fact, evidence), cause.Because("%s; mend the TensorFlow installation that the job uses, starting from its log.", fact))
+	return cmp.Or(lib.diagnose(fact, evidence), cause.Because("%s; mend the %s installation that the job uses, starting from its log.", fact, lib.name))
 }
 
 // startFailure says how an interpreter failed to run the script.

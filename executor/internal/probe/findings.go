@@ -10,11 +10,13 @@ import (
 // findings are what the script writes, merged.
 type findings struct {
 	Started    bool   `json:"started"`
-	Absent     bool   `json:"absent"` // there is no TensorFlow
+	Library    string `json:"library"` // the last that the script turned to
+	Absent     bool   `json:"absent"`  // there is none of the libraries
 	Imported   bool   `json:"imported"`
 	Version    string `json:"version"`
 	CUDA       *bool  `json:"cuda"`
 	Unlistable bool   `json:"unlistable"` // this TensorFlow predates device_lib
+	Platforms  string `json:"platforms"`  // what JAX is confined to, if that leaves out GPUs
 	Listed     bool   `json:"listed"`
 	Devices    []struct {
 		Name        string `json:"name"`

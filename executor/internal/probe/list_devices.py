@@ -1,21 +1,24 @@
-"""Lists TensorFlow's devices. Runs on Python 2.7 and 3, in the job's image.
+"""Lists a library's devices. Runs on Python 2.7 and 3, in the job's image.
 
-Each finding is a line of JSON on standard output, after the marker that is
-given as the first argument: TensorFlow and wrappers print there too. A finding
-is written as soon as it is known, so that a crash shows how far things got.
+The arguments are the libraries to try, joined by commas, and a marker. Each
+finding is a line of JSON on standard output, after that marker: libraries and
+wrappers print there too. A finding is written as soon as it is known, so that
+a crash shows how far things got.
 """
 
 import importlib
 import json
 import os
+import pkgutil
 import sys
 import traceback
 
 MYPY = False
 if MYPY:
-    from typing import Any, Optional  # noqa: F401
+    from typing import Any, Callable, Dict, Optional  # noqa: F401
 
 MARKER = sys.argv.pop()
+WANTED = sys.argv.pop().split(",")
 OUTPUT = os.dup(1)
 
 
@@ -54,30 +57,125 @@ def built_with_cuda(tf):
     return None
 
 
-def list_devices():
-    # type: () -> None
-    tf = load("tensorflow")
-    # Python 3 imports any folder of that name, as a package without a file.
-    if getattr(tf, "__file__", None) is None:
-        emit(absent=True)
-        return
-    emit(imported=True, version=text(getattr(tf, "__version__", "")))
-    emit(cuda=built_with_cuda(tf))
+def device(name, kind, memory=0, description=""):
+    # type: (object, object, int, object) -> Dict[str, object]
+    return {
+        "name": text(name),
+        "type": text(kind),
+        "memory": int(memory),
+        "description": text(description),
+    }
 
+
+def list_tensorflow(tf):
+    # type: (Any) -> None
+    emit(cuda=built_with_cuda(tf))
     device_lib = load("tensorflow.python.client.device_lib")
     if device_lib is None:
         emit(unlistable=True)
         return
     devices = [
-        {
-            "name": text(device.name),
-            "type": text(device.device_type),
-            "memory": int(device.memory_limit),
-            "description": text(getattr(device, "physical_device_desc", "")),
-        }
-        for device in device_lib.list_local_devices()
+        device(d.name, d.device_type, d.memory_limit, getattr(d, "physical_device_desc", ""))
+        for d in device_lib.list_local_devices()
     ]
     emit(listed=True, devices=devices)
+
+
+def log_failure(function):
+    # type: (Callable[[], object]) -> None
+    """Has a library say why it fell back to the CPU, by insisting on a GPU."""
+    try:
+        function()
+    except Exception:  # noqa: BLE001 - its type differs between releases
+        traceback.print_exc()
+
+
+def describe_pytorch(gpu):
+    # type: (Any) -> str
+    parts = ["name: " + gpu.name]
+    # Only recent releases tell a GPU's identity. Some give zeros for a UUID.
+    uuid = str(getattr(gpu, "uuid", "")).replace("GPU-", "")
+    if len(uuid) == 36 and uuid.strip("0-"):
+        parts.append("uuid: GPU-" + uuid)
+    address = [getattr(gpu, "pci_" + part + "_id", None) for part in ("domain", "bus", "device")]
+    if None not in address:
+        parts.append("pci bus id: {:04x}:{:02x}:{:02x}.0".format(*address))
+    parts.append("compute capability: " + str(gpu.major) + "." + str(gpu.minor))
+    return ", ".join(parts)
+
+
+def list_pytorch(torch):
+    # type: (Any) -> None
+    cuda = bool(getattr(getattr(torch, "version", None), "cuda", None))
+    emit(cuda=cuda)
+    devices = [device("cpu", "CPU")]
+    # device_count alone may ask NVML, which counts GPUs that CUDA cannot use.
+    if torch.cuda.is_available():
+        for index in range(torch.cuda.device_count()):
+            gpu = torch.cuda.get_device_properties(index)
+            name = "cuda:" + str(index)
+            devices.append(device(name, "GPU", gpu.total_memory, describe_pytorch(gpu)))
+    elif cuda:
+        log_failure(lambda: torch.cuda.init())
+    emit(listed=True, devices=devices)
+
+
+def jax_has_cuda():
+    # type: () -> bool
+    """Looks for a CUDA plugin, or for the CUDA build of jaxlib that came before plugins."""
+    plugins = getattr(load("jax_plugins"), "__path__", [])
+    jaxlib = getattr(load("jaxlib"), "__path__", [])
+    names = [module[1] for module in pkgutil.iter_modules(list(plugins))]
+    for folder in jaxlib:
+        for parent, _, files in os.walk(folder):
+            names += [parent[len(folder) :] + name for name in files if name.endswith(".so")]
+    return any("cuda" in name or "cusolver" in name for name in names)
+
+
+def jax_memory(gpu):
+    # type: (Any) -> int
+    try:
+        return int(gpu.memory_stats()["bytes_limit"])
+    except Exception:  # noqa: BLE001 - not every release or allocator keeps count
+        return 0
+
+
+def list_jax(jax):
+    # type: (Any) -> None
+    platforms = os.environ.get("JAX_PLATFORMS") or os.environ.get("JAX_PLATFORM_NAME", "")
+    if "cuda" not in platforms and "gpu" not in platforms:
+        emit(platforms=text(platforms))
+    devices = []
+    for d in jax.local_devices():
+        kind = "GPU" if d.platform in ("gpu", "cuda") else d.platform.upper()
+        devices.append(device(str(d), kind, jax_memory(d), "name: " + d.device_kind))
+    if not any(d["type"] == "GPU" for d in devices):
+        emit(cuda=jax_has_cuda())
+        log_failure(lambda: jax.local_devices(backend="gpu"))
+    emit(listed=True, devices=devices)
+
+
+LIBRARIES = {
+    "tensorflow": ("tensorflow", list_tensorflow),
+    "pytorch": ("torch", list_pytorch),
+    "jax": ("jax", list_jax),
+}
+
+
+def list_devices():
+    # type: () -> None
+    # Listing needs none of a GPU's memory. This comes after any entrypoint has had its say.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    for library in WANTED:
+        name, list_its_devices = LIBRARIES[library]
+        emit(library=library)
+        module = load(name)
+        # Python 3 imports any folder of that name, as a package without a file.
+        if getattr(module, "__file__", None) is not None:
+            emit(imported=True, version=text(getattr(module, "__version__", "")))
+            list_its_devices(module)
+            return
+    emit(absent=True)
 
 
 def main():
@@ -90,7 +188,7 @@ def main():
         emit(error=text("".join(summary)[:8192]))
         traceback.print_exc()
     sys.stderr.flush()
-    # TensorFlow takes long to shut down, and some versions hang or crash in it.
+    # A library takes long to shut down, and some versions hang or crash in it.
     os._exit(0)
 
 

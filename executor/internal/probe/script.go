@@ -39,21 +39,37 @@ func (a answer) devices() []*pb.Device {
 	return devices
 }
 
+// gpus returns the descriptions of the listed GPUs. An XLA_GPU is listed even after a fallback to the CPU.
+func (a answer) gpus() []string {
+	var descriptions []string
+	for _, d := range a.Devices {
+		if d.Type == "GPU" {
+			descriptions = append(descriptions, d.Description)
+		}
+	}
+	return descriptions
+}
+
 // neverRan reports whether the interpreter, or its wrapper, gave up before the script began.
 func (a answer) neverRan() bool {
 	return !a.Started && !a.Listed && !a.exit.Stopped && !a.exit.SIGKILLed()
 }
 
-// ask runs the script with the first interpreter that has TensorFlow. If none
-// has, it returns the answer of one that at least ran.
+// ask runs the script with the first interpreter that has the most preferred
+// library. If none has any, it returns the answer of one that at least ran.
 func (c Check) ask(ctx context.Context) answer {
 	var best answer
+	wanted := libraries
 	for _, python := range c.interpreters() {
-		a := c.runScript(ctx, python)
-		if !a.Absent && !a.neverRan() || a.exit.Survivors {
+		a := c.runScript(ctx, python, wanted)
+		switch {
+		case a.exit.Survivors, a.exit.Stopped:
 			return a
-		}
-		if !best.Absent {
+		case !a.Absent && !a.neverRan():
+			if best, wanted = a, libraries[:a.rank()%len(libraries)]; len(wanted) == 0 {
+				return a
+			}
+		case !best.Started:
 			best = a
 		}
 	}
@@ -63,6 +79,9 @@ func (c Check) ask(ctx context.Context) answer {
 func (c Check) interpreters() [][]string {
 	if python := c.Launch.GetPython(); len(python) > 0 {
 		return [][]string{python}
+	}
+	if c.Entrypoint != "" { // it may change PATH, so it does the search
+		return [][]string{{"python3"}, {"python"}}
 	}
 	var found [][]string
 	for _, name := range []string{"python3", "python"} {
@@ -81,7 +100,7 @@ func sameInterpreter(a, b string) bool {
 	return errX == nil && errY == nil && os.SameFile(x, y) && filepath.Dir(a) == filepath.Dir(b)
 }
 
-func (c Check) runScript(ctx context.Context, python []string) answer {
+func (c Check) runScript(ctx context.Context, python []string, wanted []library) answer {
 	env := maps.Clone(c.Env)
 	env["TF_CPP_MIN_LOG_LEVEL"] = "0"         // some explanations are only INFO
 	env["TF_CPP_VMODULE"] = "dso_loader=1"    // recent releases otherwise do not name a missing library
@@ -95,10 +114,18 @@ func (c Check) runScript(ctx context.Context, python []string) answer {
 	stdout, stderr := run.NewTail(outputBytes), run.NewTail(outputBytes)
 	lines := &findingsWriter{marker: marker, rest: stdout}
 
+	var sources []string
+	for _, l := range wanted {
+		sources = append(sources, l.source)
+	}
+	argv := slices.Concat(python, []string{"-c", program, strings.Join(sources, ","), marker})
+	if c.Entrypoint != "" {
+		argv = slices.Insert(argv, 0, c.Entrypoint)
+	}
+
 	a := answer{python: python}
 	process, err := run.Start(run.Spec{
-		Argv: slices.Concat(python, []string{"-c", program, marker}),
-		Env:  env, Stdout: lines, Stderr: stderr, Inherit: c.Locks,
+		Argv: argv, Env: env, Stdout: lines, Stderr: stderr, Inherit: c.Locks,
 	})
 	if err != nil {
 		a.startErr = err

@@ -55,6 +55,9 @@ func New(listing *pb.Listing, outcome *pb.Outcome) *pb.Report {
 	return r
 }
 
+// GPUs caps a report's list of the GPUs that Mesos chose.
+func GPUs(ids []string) []string { return heads(ids, maxName) }
+
 // Encode returns a report made by New in the form of TaskStatus.data.
 func Encode(r *pb.Report) []byte {
 	data, _ := proto.Marshal(r) // fails only on invalid UTF-8

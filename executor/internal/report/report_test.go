@@ -21,6 +21,7 @@ func TestAnyReportEncodesUnder64KiB(t *testing.T) {
 		devices := slices.Repeat([]*pb.Device{{Name: s, Type: s, Description: s, MemoryBytes: -1}}, 70)
 		r := New(&pb.Listing{Source: s, Version: s, Note: s, Nodes: list, Devices: devices},
 			&pb.Outcome{Cause: s, Reason: s, Signal: s, StderrTail: s, BusyGpus: list})
+		r.IsolatedGpus = GPUs(list)
 
 		data := Encode(r)
 		assert.Less(t, len(data), 64<<10)

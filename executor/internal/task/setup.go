@@ -16,17 +16,6 @@ import (
 
 const shell = "/bin/sh"
 
-// command returns what the task runs. Beside a cmd, Docker's arguments are only a placeholder.
-func command(launch *pb.Launch, fromDocker []string) []string {
-	switch {
-	case launch.Cmd != "":
-		return []string{shell, "-c", launch.Cmd}
-	case len(launch.Args) > 0:
-		return launch.Args
-	}
-	return fromDocker
-}
-
 // environment lays the job's variables over the executor's, and the GPUs' over both.
 func environment(environ []string, launch *pb.Launch, allocation *gpu.Allocation) run.Env {
 	env := run.ParseEnv(environ)

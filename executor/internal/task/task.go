@@ -24,7 +24,9 @@ import (
 // Host is what a task takes from the executor's process.
 type Host struct {
 	// Argv is the command that Docker appended to the executor's arguments, if any.
-	Argv           []string
+	Argv []string
+	// Entrypoints are the places where a container may have NVIDIA's entrypoint.
+	Entrypoints    []string
 	Environ        []string
 	Stdout, Stderr *os.File
 	// Log takes the lines that the user needs to see.
@@ -37,6 +39,7 @@ type Task struct {
 	launch    *pb.Launch
 	launchErr error
 	listing   *pb.Listing
+	isolated  []string
 	discovery *pb.Discovery
 
 	// term ends at the first request to stop, with a stopped as its cause; kill
@@ -72,8 +75,7 @@ func (t *Task) Stop(stop driver.Stop) {
 // Run returns the last status, by which time no process is left and the locks are free.
 func (t *Task) Run(progress func(driver.Status)) driver.Status {
 	outcome := t.run(progress)
-	r := report.New(t.listing, outcome)
-	r.Discovery = t.discovery
+	r := t.report(outcome)
 	status := driver.Status{State: driver.Failed, Message: r.Outcome.Reason, Data: report.Encode(r)}
 	switch report.Cause(outcome.Cause) {
 	case "":
@@ -82,6 +84,12 @@ func (t *Task) Run(progress func(driver.Status)) driver.Status {
 		status.State = driver.Killed
 	}
 	return status
+}
+
+func (t *Task) report(outcome *pb.Outcome) *pb.Report {
+	r := report.New(t.listing, outcome)
+	r.IsolatedGpus, r.Discovery = report.GPUs(t.isolated), t.discovery
+	return r
 }
 
 func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
@@ -109,23 +117,35 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 		return outcome
 	}
 
+	if t.launch.IsolatedGpus > 0 {
+		var failure *pb.Outcome
+		allocation, failure = probe.Check{Launch: t.launch, Allocation: allocation}.FindIsolated(t.term)
+		if t.term.Err() != nil {
+			return t.stopOutcome()
+		} else if failure != nil {
+			return failure
+		}
+		t.isolated = allocation.IDs()
+	}
+
 	env := environment(t.host.Environ, t.launch, allocation)
+	plan := newPlan(t.launch, t.host, env)
 	if err := prepareOutputDir(t.launch.OutputDir); err != nil {
 		t.host.Log.Printf("the output folder is not writable (%v); give the task's user access to it, or set the job's \"user\"", err)
 	}
 
-	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Env: env, Locks: locks})
+	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Env: env, Entrypoint: plan.entrypoint, Locks: locks})
 	if t.term.Err() != nil {
 		return t.stopOutcome()
 	}
-	progress(driver.Status{State: driver.Starting, Data: report.Encode(report.New(t.listing, nil))})
+	progress(driver.Status{State: driver.Starting, Data: report.Encode(t.report(nil))})
 	if mismatch != nil {
 		return mismatch
 	}
 	if t.launch.CheckOnly {
 		return &pb.Outcome{}
 	}
-	return t.runCommand(env, locks, func() { progress(driver.Status{State: driver.Running}) })
+	return t.runCommand(plan.command, env, locks, func() { progress(driver.Status{State: driver.Running}) })
 }
 
 // check sets the listing, and returns the mismatch that forbids the command, if any.
@@ -144,7 +164,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 		mismatch = nil
 	}
 	// A job without GPUs need not hear that it has no TensorFlow.
-	if t.listing.Note != "" && (len(t.launch.Gpus) > 0 || result.Mismatch != nil) {
+	if t.listing.Note != "" && (len(check.Allocation.GPUs) > 0 || result.Mismatch != nil) {
 		t.host.Log.Print(t.listing.Note)
 	}
 	if sandbox := run.ParseEnv(t.host.Environ)["MESOS_SANDBOX"]; sandbox != "" {
@@ -153,8 +173,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 	return mismatch
 }
 
-func (t *Task) runCommand(env run.Env, locks gpu.Locks, started func()) *pb.Outcome {
-	argv := command(t.launch, t.host.Argv)
+func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, started func()) *pb.Outcome {
 	if len(argv) == 0 {
 		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
