@@ -168,6 +168,8 @@ const (
 	Healthy Health = "ok"
 	// Suspect GPUs failed a task's check, and wait to be compared with a neighbour.
 	Suspect Health = "suspect"
+	// Missing GPUs are declared by their agent, but not listed by its driver.
+	Missing Health = "missing"
 	// Quarantined GPUs failed the check while a neighbour passed it.
 	Quarantined Health = "quarantined"
 	// Disabled GPUs were taken out of use by an operator.

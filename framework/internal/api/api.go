@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"mime"
 	"net/http"
+	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
@@ -27,6 +30,8 @@ type Server struct {
 	Logs   Logs
 	// OutputRoot is the absolute path under which each run gets its output folder.
 	OutputRoot string
+	// PrivateOutput closes a new OutputRoot to other users, where every task outside a container is this process's user.
+	PrivateOutput bool
 	// Settings are the server's own, for every job.
 	Settings spec.Settings
 	// Admit fits a job to the cluster, with a warning for each change, or refuses it.
@@ -37,17 +42,29 @@ type Server struct {
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, methods := range map[string]route{
-		"/v1/jobs":           {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
-		"/v1/jobs/{$}":       {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
-		"/v1/jobs/{id...}":   {http.MethodGet: s.getJob, http.MethodDelete: s.killJob},
-		"/v1/logs/{task}":    {http.MethodGet: s.getLog},
-		"/v1/gpus":           {http.MethodGet: s.listGPUs},
-		"/v1/claims/{id...}": {http.MethodDelete: s.releaseGPU},
-		"/":                  nil,
+		"/v1/jobs":             {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
+		"/v1/jobs/{$}":         {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
+		"/v1/jobs/{id...}":     {http.MethodGet: s.getJob, http.MethodDelete: s.killJob},
+		"/v1/logs/{task}":      {http.MethodGet: s.getLog},
+		"/v1/gpus":             {http.MethodGet: s.listGPUs},
+		"/v1/claims/{id...}":   {http.MethodDelete: s.releaseGPU},
+		"/v1/disabled/{id...}": {http.MethodPut: s.disableGPU, http.MethodDelete: s.enableGPU},
+		"/v1/drained/{host}":   {http.MethodPut: s.drain, http.MethodDelete: s.undrain},
+		"/v1/pulls":            {http.MethodPost: s.pull},
+		"/v1/examinations":     {http.MethodPost: s.examine},
+		"/v1/operations/{id}":  {http.MethodGet: s.getOperation},
+		"/v1/images":           {http.MethodGet: s.listImages, http.MethodDelete: s.forgetImage},
+		"/":                    nil,
 	} {
 		mux.Handle(pattern, methods)
 	}
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A job's id starts with a slash, and people append it to the route as it is.
+		if id, ok := strings.CutPrefix(r.URL.Path, "/v1/jobs//"); ok {
+			r.URL.Path, r.URL.RawPath = "/v1/jobs/"+id, ""
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 // route maps methods to handlers, so that every error is in JSON.
@@ -92,10 +109,38 @@ func ToError(err error) *client.Error {
 		answer.Status = http.StatusNotFound
 	case errors.Is(err, scheduler.ErrConflict):
 		answer.Status = http.StatusConflict
+	case errors.Is(err, scheduler.ErrOffline):
+		answer.Status = http.StatusBadGateway
 	case errors.Is(err, engine.ErrStopped), errors.Is(err, context.Canceled):
 		answer.Status, answer.Message = http.StatusServiceUnavailable, engine.ErrStopped.Error()
 	}
 	return answer
+}
+
+// answer replies with a view of the scheduler's stored state.
+func answer[T any](s *Server, w http.ResponseWriter, view func(*scheduler.Scheduler) (T, error)) error {
+	var value T
+	err := s.Engine.View(func(sched *scheduler.Scheduler) (err error) {
+		value, err = view(sched)
+		return err
+	})
+	if err == nil {
+		writeJSON(w, http.StatusOK, value)
+	}
+	return err
+}
+
+// readJSON reads a body of at most one byte more than a job file may have.
+// Insisting on its type keeps other sites' forms out.
+func readJSON(r *http.Request) ([]byte, error) {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		return nil, failure(http.StatusUnsupportedMediaType, "send the body with Content-Type: application/json")
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, spec.MaxFileSize+1))
+	if err != nil {
+		return nil, failure(http.StatusBadRequest, "cannot read the body: %v", err)
+	}
+	return body, nil
 }
 
 func writeError(w http.ResponseWriter, err error) {

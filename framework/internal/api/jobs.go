@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -16,31 +15,20 @@ const maxWait = 30 * time.Second
 
 func jobID(r *http.Request) string { return "/" + strings.Trim(r.PathValue("id"), "/") }
 
-// answerJobs answers with the runs that find returns.
-func (s *Server) answerJobs(w http.ResponseWriter, find func(*scheduler.Scheduler) ([]*job.Run, error)) error {
-	var list client.JobList
-	err := s.Engine.View(func(sched *scheduler.Scheduler) error {
-		runs, err := find(sched)
-		if err == nil {
-			list.Jobs = viewJobs(sched, runs...)
-		}
-		return err
-	})
-	if err == nil {
-		writeJSON(w, http.StatusOK, list)
-	}
-	return err
-}
-
 func (s *Server) answerJob(w http.ResponseWriter, id, runID string) error {
-	return s.answerJobs(w, func(sched *scheduler.Scheduler) ([]*job.Run, error) {
+	return answer(s, w, func(sched *scheduler.Scheduler) (client.JobList, error) {
 		run, err := sched.Run(id, runID)
-		return []*job.Run{run}, err
+		if err != nil {
+			return client.JobList{}, err
+		}
+		return client.JobList{Jobs: viewJobs(sched, run)}, nil
 	})
 }
 
 func (s *Server) listJobs(w http.ResponseWriter, _ *http.Request) error {
-	return s.answerJobs(w, func(sched *scheduler.Scheduler) ([]*job.Run, error) { return sched.Latest(), nil })
+	return answer(s, w, func(sched *scheduler.Scheduler) (client.JobList, error) {
+		return client.JobList{Jobs: viewJobs(sched, sched.Latest()...)}, nil
+	})
 }
 
 func (s *Server) getJob(w http.ResponseWriter, r *http.Request) error {

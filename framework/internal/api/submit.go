@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"mime"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,21 +17,13 @@ import (
 )
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return failure(http.StatusUnsupportedMediaType, "send the job file with Content-Type: application/json")
-	}
-	name := cmp.Or(r.URL.Query().Get("name"), "request")
-	body, err := io.ReadAll(io.LimitReader(r.Body, spec.MaxFileSize+1))
+	body, err := readJSON(r)
 	if err != nil {
-		return failure(http.StatusBadRequest, "cannot read the job file: %v", err)
+		return err
 	}
-	parsed, err := s.parseJobs(name, body, r.URL.RawQuery)
+	parsed, err := s.parse(r, body)
 	if err != nil {
-		answer := ToError(err)
-		if len(body) > spec.MaxFileSize {
-			answer.Status = http.StatusRequestEntityTooLarge
-		}
-		return answer
+		return err
 	}
 
 	list := client.JobList{Jobs: []client.Job{}, Warnings: parsed.Warnings}
@@ -41,13 +31,13 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
 	for _, jobSpec := range parsed.Jobs {
 		warnings, err := s.Admit(&jobSpec)
 		if err != nil {
-			return failure(http.StatusUnprocessableEntity, "%s: %v", name, err)
+			return failure(http.StatusUnprocessableEntity, "%s: %v", fileName(r), err)
 		}
 		list.Warnings = append(list.Warnings, warnings...)
 		runs = append(runs, s.newRun(jobSpec))
 	}
 
-	err = makeOutputDirs(s.OutputRoot, runs)
+	err = s.makeOutputDirs(runs)
 	if err == nil {
 		err = s.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
 			if err := sched.Submit(now, runs); err != nil {
@@ -67,6 +57,21 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+func fileName(r *http.Request) string { return cmp.Or(r.URL.Query().Get("name"), "request") }
+
+// parse reads the job file of a request.
+func (s *Server) parse(r *http.Request, body []byte) (spec.Result, error) {
+	parsed, err := s.parseJobs(fileName(r), body, r.URL.RawQuery)
+	if err != nil {
+		answer := ToError(err)
+		if len(body) > spec.MaxFileSize {
+			answer.Status = http.StatusRequestEntityTooLarge
+		}
+		return parsed, answer
+	}
+	return parsed, nil
+}
+
 func (s *Server) newRun(jobSpec job.Spec) *job.Run {
 	var random [6]byte
 	_, _ = rand.Read(random[:]) // never fails
@@ -76,10 +81,13 @@ func (s *Server) newRun(jobSpec job.Spec) *job.Run {
 }
 
 // makeOutputDirs makes folders that any user can write to, since an image's
-// USER is not known here. What keeps others out is that they cannot list a root
-// that is made here, nor guess a run's id.
-func makeOutputDirs(root string, runs []*job.Run) error {
-	err := os.MkdirAll(root, 0o711)
+// USER is not known here. Only the root's own mode can keep others out.
+func (s *Server) makeOutputDirs(runs []*job.Run) error {
+	mode := os.FileMode(0o711)
+	if s.PrivateOutput {
+		mode = 0o700
+	}
+	err := os.MkdirAll(s.OutputRoot, mode)
 	for _, run := range runs {
 		if err == nil {
 			err = os.Mkdir(run.OutputDir, 0o700)

@@ -47,17 +47,22 @@ func viewTask(task *job.Task) client.Task {
 }
 
 func viewAttempt(a *job.Attempt) client.Attempt {
-	view := client.Attempt{
-		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
+	return client.Attempt{
+		Report: viewReport(a.Report),
+		ID:     a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
 		ExitCode: a.ExitCode, Signal: a.Signal, Cause: a.Cause, Reason: a.Reason, Message: a.Message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports,
 		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,
 	}
-	if r := a.Report; r != nil {
-		view.Report = &client.Report{Source: r.Source, Version: r.Version, Nodes: r.Nodes, Note: r.Note, Devices: []client.Device{}}
-		for _, device := range r.Devices {
-			view.Report.Devices = append(view.Report.Devices, client.Device(device))
-		}
+}
+
+func viewReport(r *job.Report) *client.Report {
+	if r == nil {
+		return nil
+	}
+	view := &client.Report{Source: r.Source, Version: r.Version, Nodes: r.Nodes, Note: r.Note, Devices: []client.Device{}}
+	for _, device := range r.Devices {
+		view.Devices = append(view.Devices, client.Device(device))
 	}
 	return view
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
@@ -97,11 +98,10 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	db, stored, err := store.Open(config.DataDir)
+	db, stored, err := a.openStore()
 	if err != nil {
 		return err
 	}
-	a.closers = append(a.closers, db.Close)
 
 	connection := mesosConfig(config)
 	a.Cluster = "Mesos at " + strings.Join(config.Masters, ", ")
@@ -129,9 +129,18 @@ func (a *App) start(ctx context.Context) error {
 	connection.ExecutorURL = artifacts.ExecutorURL
 
 	a.mesos = mesos.NewClient(connection)
-	state := scheduler.New(scheduler.Config{UnreachableTimeout: config.UnreachableTimeout}, stored)
+	prepull := config.Prepull
+	if config.Transient {
+		prepull = nil // it would not stay to see them through
+	}
+	state := scheduler.New(scheduler.Config{
+		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull,
+	}, stored)
 	a.engine = engine.New(state, db, a.mesos, config.Log)
-	a.Handler = (&api.Server{Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, Settings: config.Jobs, Admit: a.Admit}).Handler()
+	a.Handler = (&api.Server{
+		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
+		Settings: config.Jobs, Admit: a.Admit,
+	}).Handler()
 	a.run()
 	return nil
 }
@@ -152,14 +161,36 @@ func (a *App) run() {
 	}
 }
 
+// forgetful is the store of a framework that will not be back.
+type forgetful struct{}
+
+func (forgetful) Save(scheduler.Changes) error { return nil }
+
+func (a *App) openStore() (engine.Store, scheduler.Snapshot, error) {
+	if a.config.Transient {
+		return forgetful{}, scheduler.Snapshot{}, nil
+	}
+	db, stored, err := store.Open(a.config.DataDir)
+	if err != nil {
+		return nil, stored, err
+	}
+	a.closers = append(a.closers, db.Close)
+	kind := "Mesos"
+	if len(a.config.Masters) == 0 {
+		kind = "embedded"
+	}
+	return db, stored, db.Bind(kind, stored)
+}
+
+// teardown ends what a transient framework still runs, without the grace period where it can.
 func (a *App) teardown() error {
+	if a.embedded != nil {
+		a.embedded.Destroy()
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), teardownTimeout)
 	defer cancel()
-	if err := a.mesos.Teardown(ctx); err != nil && a.embedded == nil {
-		return fmt.Errorf("could not remove the framework: %w; Mesos ends its tasks %s after it last heard from it",
-			err, transientFailover)
-	}
-	return nil
+	return a.mesos.Teardown(ctx)
 }
 
 func mesosConfig(config Config) mesos.Config {
@@ -167,7 +198,7 @@ func mesosConfig(config Config) mesos.Config {
 		Masters: config.Masters, Principal: config.Principal, Secret: config.Secret,
 		Name: config.Name, User: config.User, Roles: config.Roles, GPUResource: config.GPUResource,
 		FailoverTimeout: serverFailover, GiveUpAtFirst: firstContact,
-		Log: config.Log,
+		Login: config.Logins.For, Log: config.Log,
 	}
 	if config.Transient {
 		connection.FailoverTimeout, connection.GiveUpAfter = transientFailover, transientFailover
@@ -188,11 +219,11 @@ func absoluteMountable(flag, dir string) (string, error) {
 	return dir, err
 }
 
-// Ready returns once the framework has subscribed, and knows the agents of an embedded cluster.
+// Ready returns once the framework has subscribed and knows its agents.
 func (a *App) Ready(ctx context.Context) error {
 	err := a.engine.Await(ctx, func(s *scheduler.Scheduler) bool {
 		_, offline := s.Connection()
-		return offline == "" && (a.embedded == nil || len(s.GPUs()) >= a.config.Embedded.Agents)
+		return offline == "" && s.Surveyed()
 	})
 	if errors.Is(err, engine.ErrStopped) {
 		<-a.done

@@ -71,7 +71,8 @@ func Main(version string, args []string, streams Streams) int {
 	root.AddCommand(
 		submitCommand(term), validateCommand(term), serveCommand(term),
 		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term),
-		gpusCommand(term), simulateCommand(term), agentConfigCommand(term),
+		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
+		simulateCommand(term), agentConfigCommand(term),
 	)
 	root.SetArgs(args)
 	root.SetOut(streams.Out)

@@ -115,7 +115,7 @@ func TestResultsAreAlignedAndATasksTextStaysText(t *testing.T) {
                                           GPU-b (simulated)
 
 /a failed: exit 1
-  worker:0: attempt 1 on gpu-2 was lost: rebooted
+  worker:0: attempt 1 on gpu-2 ended lost: rebooted
   | one
   | \x1b[2Jtwo
   output: /out

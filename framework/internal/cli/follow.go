@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -31,6 +32,8 @@ type follower struct {
 	progress bool
 	// reconnect asks for patience with a server that goes away.
 	reconnect bool
+
+	away atomic.Bool
 }
 
 // follow updates the jobs in place until all have ended, or ctx does.
@@ -84,18 +87,25 @@ func (f *follower) persist(ctx context.Context, request func() error) error {
 		err := request()
 		if !f.reconnect || !serverAway(err) || ctx.Err() != nil || !since.IsZero() && time.Since(since) > reconnectFor {
 			if err == nil && !since.IsZero() {
-				f.term.say("the server is back")
+				f.sayOnChange(false, "the server is back")
 			}
 			return fromServer(err)
 		}
 		if since.IsZero() {
 			since = time.Now()
-			f.term.say("%v; trying again for %s", err, reconnectFor)
+			f.sayOnChange(true, fmt.Sprintf("%v; trying again for %s", err, reconnectFor))
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(pollEvery):
 		}
+	}
+}
+
+// sayOnChange speaks once for all the jobs.
+func (f *follower) sayOnChange(away bool, text string) {
+	if f.away.Swap(away) != away {
+		f.term.say("%s", text)
 	}
 }
 
@@ -119,7 +129,7 @@ func (n *narrator) tellTasks(job client.Job) {
 		for _, attempt := range launched(task) {
 			if before := n.told[attempt.ID]; before != attempt.State {
 				n.told[attempt.ID] = attempt.State
-				n.tellAttempt(job.ID+" "+taskName(task), attempt, before)
+				n.tellAttempt(job.ID+" "+taskName(task), attempt, before, attempt.ID != task.ID)
 			}
 		}
 	}
@@ -135,7 +145,7 @@ func (n *narrator) tellReason(job client.Job) {
 	}
 }
 
-func (n *narrator) tellAttempt(name string, attempt client.Attempt, before client.TaskState) {
+func (n *narrator) tellAttempt(name string, attempt client.Attempt, before client.TaskState, retried bool) {
 	if !attempt.StartedAt.IsZero() && before != client.TaskRunning && before != client.TaskUnreachable {
 		text := fmt.Sprintf("%s started on %s", name, attempt.Host)
 		if len(attempt.GPUs) > 0 {
@@ -146,7 +156,7 @@ func (n *narrator) tellAttempt(name string, attempt client.Attempt, before clien
 		}
 		n.term.say("%s", text)
 	}
-	if attempt.State == client.TaskLost {
-		n.term.say("%s was lost: %s", name, attempt.Reason)
+	if attempt.State == client.TaskLost || attempt.State == client.TaskFailed && retried {
+		n.term.say("%s, attempt %d, ended %s: %s", name, attempt.Number, attempt.State, attempt.Reason)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 
@@ -11,49 +12,68 @@ import (
 )
 
 func gpusCommand(term *terminal) *cobra.Command {
-	show := func(list client.GPUList, err error) error {
-		if err != nil {
-			return fromServer(err)
-		}
-		return term.print(list, func(w io.Writer) { printGPUs(w, list.Agents) })
+	cmd := &cobra.Command{
+		Use:     "gpus",
+		Short:   "List each agent's GPUs with their owner and health",
+		Example: "  tfmesos gpus\n  tfmesos gpus disable GPU-3a13… --reason 'ECC errors'",
+		Args:    cobra.NoArgs,
 	}
-
-	cmd := &cobra.Command{Use: "gpus", Short: "List each agent's GPUs and the jobs that hold them", Example: "  tfmesos gpus", Args: cobra.NoArgs}
 	server := addServerFlag(cmd)
-	cmd.RunE = server.run(func(cmd *cobra.Command, c *client.Client, _ []string) error { return show(c.GPUs(cmd.Context())) })
-	cmd.AddCommand(&cobra.Command{
-		Use:   "release GPU",
-		Short: "Free the GPUs of a task that was given up while unreachable",
-		Long: "Free the GPUs of a task that was given up while unreachable, which gpus lists as\n" +
-			"unconfirmed. Name any one of them, once you know that the task is gone.",
-		Args: needs("one GPU's id", 1),
-		RunE: server.run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
-			return show(c.ReleaseGPU(cmd.Context(), ids[0]))
-		}),
+	cmd.RunE = server.run(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		return term.printGPUs(c.GPUs(cmd.Context()))
 	})
+
+	add := func(name, short string, change func(*client.Client, context.Context, string) (client.GPUList, error)) *cobra.Command {
+		sub := &cobra.Command{Use: name + " GPU", Short: short, Args: needs("one GPU's UUID, or HOST/INDEX", 1)}
+		sub.RunE = server.run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+			return term.printGPUs(change(c, cmd.Context(), ids[0]))
+		})
+		cmd.AddCommand(sub)
+		return sub
+	}
+	var reason string
+	add("disable", "Give a GPU to no new task", func(c *client.Client, ctx context.Context, id string) (client.GPUList, error) { //nolint:revive // the order of a method expression
+		return c.DisableGPU(ctx, id, reason)
+	}).Flags().StringVar(&reason, "reason", "", "`TEXT` that gpus shows beside it")
+	add("enable", "Put a disabled, quarantined or suspect GPU back in use", (*client.Client).EnableGPU)
+	add("release", "Free the unconfirmed GPUs of a task that you know is gone; name any one", (*client.Client).ReleaseGPU)
 	return cmd
 }
 
-func printGPUs(w io.Writer, agents []client.Agent) {
-	table := newTable(w, "HOST", "GPU", "MODEL", "STATE", "JOB")
-	for _, agent := range agents {
-		for _, gpu := range agent.GPUs {
-			if agent.Simulated {
-				gpu.ID += " (simulated)"
+func (t *terminal) printGPUs(list client.GPUList, err error) error {
+	if err != nil {
+		return fromServer(err)
+	}
+	return t.print(list, func(w io.Writer) {
+		var notes []string
+		table := newTable(w, "HOST", "GPU", "MODEL", "DRIVER", "HEALTH", "STATE", "JOB")
+		for _, agent := range list.Agents {
+			host, driver := agent.Host, cmp.Or(agent.Driver, "-")
+			if agent.Drained {
+				host += " (drained)"
 			}
-			table.row(agent.Host, gpu.ID, cmp.Or(gpu.Model, "-"), string(gpu.State), cmp.Or(gpu.Job, "-"))
+			for _, gpu := range agent.GPUs {
+				if agent.Simulated {
+					gpu.ID += " (simulated)"
+				}
+				table.row(host, gpu.ID, cmp.Or(gpu.Model, "-"), driver, string(gpu.Health), string(gpu.State), cmp.Or(gpu.Job, "-"))
+				if gpu.Reason != "" {
+					notes = append(notes, fmt.Sprintf("%s is %s: %s", gpu.ID, gpu.Health, gpu.Reason))
+				}
+			}
+			switch declared := fmt.Sprintf("%d declared", agent.Declared); {
+			case agent.Problem != "":
+				table.row(host, declared, "-", driver, "unusable", "-", "-")
+				notes = append(notes, agent.Host+": "+agent.Problem)
+			case len(agent.GPUs) == 0 && agent.Declared > 0:
+				table.row(host, declared, "-", driver, "-", "-", "-")
+			case len(agent.GPUs) == 0:
+				table.row(host, "none", "-", "-", "-", "-", "-")
+			}
 		}
-		switch {
-		case agent.Problem != "":
-			table.row(agent.Host, fmt.Sprintf("%d declared", agent.Declared), "-", "unusable", "-")
-		case len(agent.GPUs) == 0:
-			table.row(agent.Host, "none", "-", "-", "-")
+		table.flush()
+		for _, note := range notes {
+			fmt.Fprintf(w, "\n%s\n", printable(note))
 		}
-	}
-	table.flush()
-	for _, agent := range agents {
-		if agent.Problem != "" {
-			fmt.Fprintf(w, "\n%s\n", printable(agent.Host+": "+agent.Problem))
-		}
-	}
+	})
 }

@@ -35,6 +35,9 @@ func logsCommand(term *terminal) *cobra.Command {
 		if term.json() {
 			return errors.New("logs are text; leave out --output json")
 		}
+		if cmd.Flags().Changed("tail") && o.tail < 0 || cmd.Flags().Changed("attempt") && o.attempt < 1 {
+			return errors.New("--tail counts from 0, and --attempt from 1")
+		}
 		list, err := getJobs(cmd.Context(), c, ids, o.run)
 		if err != nil {
 			return err

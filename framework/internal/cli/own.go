@@ -6,14 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
-
-	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
@@ -22,10 +18,14 @@ import (
 // keptDir, in a run's output folder, holds the logs and result of a submit that was its own framework.
 const keptDir = "tfmesos"
 
+var signalNames = map[os.Signal]string{
+	os.Interrupt: "Ctrl-C", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "the terminal hung up", syscall.SIGPIPE: "the output pipe was closed",
+}
+
 var errInterrupted = exitError{exitJobFailed, errors.New("interrupted")}
 
 // runOwnFramework runs the jobs to their end on a framework that ends with them.
-func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) (err error) {
+func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) error {
 	// A terminal that hangs up or a pipe that closes must not leave tasks behind either.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
@@ -34,40 +34,15 @@ func runOwnFramework(ctx context.Context, term *terminal, config app.Config, fil
 	}
 	defer signal.Stop(signals)
 
-	config.Transient, config.Log = true, newLogger(term.Err, logrus.WarnLevel)
-	config.OutputRoot = cmp.Or(config.OutputRoot, defaultOutputRoot)
-	if config.DataDir, err = scratchDir(); err != nil {
-		return err
-	}
-	defer os.RemoveAll(config.DataDir)
-
-	framework, err := app.Start(ctx, config)
+	framework, err := startOwnFramework(ctx, term, config)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err := framework.Close(); err != nil {
-			term.say("warning: %v", err)
-		}
-	}()
-	term.say("no server: running as its own framework on %s", framework.Cluster)
-	term.warn(framework.Notes)
+	defer framework.closeOrWarn()
 	return runJobs(ctx, term, framework, files, signals)
 }
 
-// scratchDir makes a folder that a task's user can pass through, on its way to its sandbox.
-func scratchDir() (string, error) {
-	dir, err := os.MkdirTemp("", "tfmesos-")
-	if err != nil {
-		return "", fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to another", err)
-	}
-	return dir, os.Chmod(dir, 0o711)
-}
-
-func runJobs(ctx context.Context, term *terminal, framework *app.App, files []jobFile, signals <-chan os.Signal) error {
-	if err := framework.Ready(ctx); err != nil {
-		return err
-	}
+func runJobs(ctx context.Context, term *terminal, framework *ownFramework, files []jobFile, signals <-chan os.Signal) error {
 	// Nothing starts unless everything can.
 	for _, file := range files {
 		for i := range file.Jobs {
@@ -80,11 +55,7 @@ func runJobs(ctx context.Context, term *terminal, framework *app.App, files []jo
 		return errInterrupted
 	}
 
-	c, err := client.New("localhost")
-	if err != nil {
-		return err
-	}
-	c.HTTP = &http.Client{Transport: inProcess{framework.Handler}}
+	c := framework.client
 	list, err := submitFiles(ctx, term, c, files)
 	if err != nil {
 		return cmp.Or(framework.Err(), errors.Unwrap(err), err)
@@ -107,11 +78,16 @@ func runJobs(ctx context.Context, term *terminal, framework *app.App, files []jo
 	err = (&follower{term: term, client: c, logs: logs, progress: true}).follow(ctx, list.Jobs)
 	logs.flush()
 	if err != nil {
-		if errors.Is(err, errInterrupted) {
-			markTornDown(list.Jobs)
-		} else {
+		if !errors.Is(err, errInterrupted) {
 			<-framework.Done() // its API fails for no other reason
 			err = cmp.Or(framework.Err(), err)
+		}
+		if closeErr := framework.Close(); closeErr == nil {
+			markTornDown(list.Jobs)
+		} else if errors.Is(err, errInterrupted) {
+			err = closeErr
+		} else {
+			err = errors.Join(err, closeErr)
 		}
 	}
 	keepResults(term, list.Jobs)
@@ -131,7 +107,7 @@ func killOnSignal(ctx context.Context, term *terminal, c *client.Client, ids []s
 			if killed {
 				continue
 			}
-			term.say("killing the jobs; Ctrl-C again stops waiting for them to end")
+			term.say("%s: killing the jobs; Ctrl-C now stops waiting for them to end", signalNames[received])
 			for _, id := range ids {
 				if _, err := c.Kill(ctx, id); err != nil {
 					abort(errInterrupted)
@@ -141,7 +117,7 @@ func killOnSignal(ctx context.Context, term *terminal, c *client.Client, ids []s
 	}
 }
 
-// markTornDown records what the framework's teardown is about to do to the jobs that are still live.
+// markTornDown records what the framework's teardown has done to the jobs that are still live.
 func markTornDown(jobs []client.Job) {
 	for i := range jobs {
 		job := &jobs[i]
@@ -168,16 +144,4 @@ func keepResults(term *terminal, jobs []client.Job) {
 			term.say("warning: cannot keep the result of %s: %v", job.ID, err)
 		}
 	}
-}
-
-// inProcess reaches the API without a port, which other users of the machine could reach too.
-type inProcess struct{ handler http.Handler }
-
-func (p inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
-	recorder := httptest.NewRecorder()
-	p.handler.ServeHTTP(recorder, req.Clone(req.Context()))
-	if err := req.Context().Err(); err != nil {
-		return nil, err
-	}
-	return recorder.Result(), nil
 }

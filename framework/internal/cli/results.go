@@ -80,6 +80,8 @@ func gpuNames(attempt client.Attempt) []string {
 	return names
 }
 
+var libraries = map[string]string{"tensorflow": "TensorFlow", "pytorch": "PyTorch", "jax": "JAX"}
+
 // seen says which GPUs a report lists, and on whose word.
 func seen(report *client.Report) string {
 	if report == nil {
@@ -92,8 +94,10 @@ func seen(report *client.Report) string {
 		}
 	}
 	source := "device nodes only"
-	if report.Source == "tensorflow" {
-		source = "TensorFlow " + report.Version
+	if library := libraries[report.Source]; library != "" {
+		source = library + " " + report.Version
+	} else if len(report.Nodes) > len(names) {
+		names = report.Nodes // also those that it should not have
 	}
 	return fmt.Sprintf("%s (%s)", cmp.Or(strings.Join(names, ", "), "no GPU"), source)
 }
@@ -111,7 +115,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 	var first *client.Task
 	for _, task := range job.Tasks {
 		for _, earlier := range task.Earlier {
-			detail(taskName(task), fmt.Sprintf("attempt %d on %s was %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
+			detail(taskName(task), fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
 		}
 		if task.Report != nil {
 			detail("note", task.Report.Note)

@@ -227,6 +227,13 @@ func (c *Cluster) URL() string { return c.url }
 // leaves no process and no container. Sandboxes stay. It may be called again.
 func (c *Cluster) Close() error { return c.close() }
 
+// Destroy ends every task at once, so that Close need not wait out their grace periods.
+func (c *Cluster) Destroy() {
+	for _, a := range c.agents {
+		a.Destroy()
+	}
+}
+
 func (c *Cluster) shutdown() error {
 	if c.master != nil {
 		c.master.Close()

@@ -45,6 +45,17 @@ func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
 func (t *Task) failed() bool { return t.State == TaskFailed || t.State == TaskLost }
 
+// Count returns how many attempts ended in the state without an excuse.
+func (t *Task) Count(state TaskState) int {
+	count := 0
+	for _, attempt := range t.Attempts {
+		if attempt.State == state && !attempt.Excused {
+			count++
+		}
+	}
+	return count
+}
+
 // Last returns the latest attempt, or nil.
 func (t *Task) Last() *Attempt {
 	if len(t.Attempts) == 0 {
@@ -62,6 +73,8 @@ type Attempt struct {
 	// Unconfirmed marks an attempt that was given up while unreachable. It may
 	// still be running, so it keeps its GPUs.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Excused marks an end that counts against no limit of the job's: a drain, or a fault found in the host.
+	Excused bool `json:"excused,omitempty"`
 
 	FrameworkID string `json:"frameworkId"`
 	AgentID     string `json:"agentId"`
@@ -73,6 +86,8 @@ type Attempt struct {
 	GPUs      []string `json:"gpus,omitempty"`
 	Simulated bool     `json:"simulated,omitempty"`
 	Ports     []int    `json:"ports,omitempty"`
+	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.
+	Isolated bool `json:"isolated,omitempty"`
 
 	LaunchedAt time.Time `json:"launchedAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`

@@ -2,7 +2,6 @@ package mesos
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -52,7 +51,7 @@ func (c *Client) sendCalls(sub *subscription) {
 		case <-sub.outbox.ready:
 		}
 		for _, call := range sub.outbox.take() {
-			encoded, err := c.encode(call, sub.frameworkID)
+			encoded, err := c.encode(sub.ctx, call, sub.frameworkID)
 			if err == nil {
 				err = c.call(sub.ctx, sub, encoded)
 			}
@@ -73,23 +72,26 @@ func (c *Client) call(ctx context.Context, sub *subscription, call *api.Call) er
 	return nil
 }
 
-// Teardown removes the framework, which kills any tasks that it still has. Run must be running.
+// Teardown removes the framework, which kills any tasks that it still has. Run
+// must be running. An error says how to do it by hand: a master that restarts
+// applies no failover timeout to a framework that never returns.
 func (c *Client) Teardown(ctx context.Context) error {
-	sub := c.subscription()
-	switch {
-	case !c.subscribed.Load():
+	sub := c.last.Load()
+	if sub == nil {
 		return nil // there is no framework to remove
-	case sub == nil:
-		return errors.New("not connected to the master")
 	}
 	c.tornDown.Store(true)
-	return c.call(ctx, sub, &api.Call{Type: api.Call_TEARDOWN})
+	if err := c.call(ctx, sub, &api.Call{Type: api.Call_TEARDOWN}); err != nil {
+		return &UnreachableError{fmt.Errorf("could not remove the framework (%w), so its tasks may still be running. "+
+			"When the master is back, run: curl -d frameworkId=%s %s/master/teardown", err, sub.frameworkID, sub.leader)}
+	}
+	return nil
 }
 
-func (c *Client) encode(call scheduler.Call, frameworkID string) (*api.Call, error) {
+func (c *Client) encode(ctx context.Context, call scheduler.Call, frameworkID string) (*api.Call, error) {
 	switch call := call.(type) {
 	case scheduler.Accept:
-		return c.encodeAccept(call, frameworkID)
+		return c.encodeAccept(ctx, call, frameworkID)
 	case scheduler.Acknowledge:
 		return calls.Acknowledge(call.AgentID, call.TaskID, call.UUID), nil
 	case scheduler.Kill:
@@ -110,7 +112,7 @@ func (c *Client) encode(call scheduler.Call, frameworkID string) (*api.Call, err
 	return nil, fmt.Errorf("unknown call %T", call)
 }
 
-func (c *Client) encodeAccept(accept scheduler.Accept, frameworkID string) (*api.Call, error) {
+func (c *Client) encodeAccept(ctx context.Context, accept scheduler.Accept, frameworkID string) (*api.Call, error) {
 	id, refuse := mesos.OfferID{Value: accept.OfferID}, calls.RefuseSeconds(accept.Refuse)
 	if len(accept.Launches) == 0 {
 		return calls.Decline(id).With(refuse), nil
@@ -123,7 +125,7 @@ func (c *Client) encodeAccept(accept scheduler.Accept, frameworkID string) (*api
 	tasks := make([]mesos.TaskInfo, len(accept.Launches))
 	for i, launch := range accept.Launches {
 		var err error
-		if tasks[i], err = c.taskInfo(launch, frameworkID, pool); err != nil {
+		if tasks[i], err = c.taskInfo(ctx, launch, frameworkID, pool); err != nil {
 			return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)
 		}
 	}

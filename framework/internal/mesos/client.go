@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 const (
@@ -49,6 +49,9 @@ type Config struct {
 	// ExecutorURL returns where an agent with these attributes fetches the executor.
 	ExecutorURL func(attributes map[string]string) string
 
+	// Login returns the login for an image's registry, or nil if there is none.
+	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)
+
 	Log logrus.FieldLogger
 }
 
@@ -68,10 +71,9 @@ type Client struct {
 	config Config
 	http   *http.Client
 
-	mu      sync.Mutex
-	current *subscription // nil without one
-
-	subscribed, tornDown atomic.Bool // whether it has ever
+	// last is the latest subscription, which may have ended.
+	last     atomic.Pointer[subscription]
+	tornDown atomic.Bool
 }
 
 // NewClient returns a client that is not yet connected.
@@ -91,7 +93,6 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(sched
 		if err == nil {
 			frameworkID, hadID, lastLogged = sub.frameworkID, true, ""
 			c.config.Log.Infof("subscribed to %s as framework %s", sub.leader, frameworkID)
-			c.subscribed.Store(true)
 			opened := time.Now()
 			err = c.follow(sub, deliver)
 			if lastSeen = time.Now(); lastSeen.Sub(opened) > maxBackoff {
@@ -138,21 +139,9 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(sched
 // Send queues calls for the master and returns at once. Without a subscription
 // they are dropped: the next one starts from reconciliation and fresh offers.
 func (c *Client) Send(calls []scheduler.Call) {
-	if sub := c.subscription(); sub != nil && len(calls) > 0 {
+	if sub := c.last.Load(); sub != nil && sub.ctx.Err() == nil && len(calls) > 0 {
 		sub.outbox.put(calls)
 	}
-}
-
-func (c *Client) subscription() *subscription {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.current
-}
-
-func (c *Client) setSubscription(sub *subscription) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.current = sub
 }
 
 func (c *Client) frameworkInfo(id string) *mesos.FrameworkInfo {

@@ -83,7 +83,13 @@ func run(t *testing.T, frameworkID string, masters ...string) running {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var runner sync.WaitGroup
-	runner.Go(func() { c.ended <- c.Run(ctx, frameworkID, func(e scheduler.Event) { c.events <- e }) })
+	runner.Go(func() {
+		c.ended <- c.Run(ctx, frameworkID, func(e scheduler.Event) {
+			if _, listing := e.(scheduler.Agents); !listing { // it may come at any point
+				c.events <- e
+			}
+		})
+	})
 	t.Cleanup(func() { cancel(); runner.Wait() })
 	return c
 }

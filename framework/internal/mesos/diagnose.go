@@ -35,12 +35,14 @@ type launchFault struct {
 	cause, fix string
 }
 
+var unknownUser = regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o such user`)
+
 var launchFaults = []launchFault{
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), causeExecutorFetch,
 		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
 	{regexp.MustCompile(`Failed to fetch '`), "fetch-failed",
 		"check the job's fetch, which the agent must be able to reach"},
-	{regexp.MustCompile(`Failed to run '[^']* pull `), "image-not-pulled",
+	{regexp.MustCompile(`Failed to run '[^']* pull `), scheduler.CauseImageNotPulled,
 		"check the image's name, and that the agent can reach and log in to its registry"},
 	{regexp.MustCompile(`CDI device|driver "cdi"|nvidia\.com/gpu=`), "no-gpu-runtime",
 		"CDI needs Docker 25 or later and a spec from nvidia-ctk cdi generate on the agent"},
@@ -56,8 +58,8 @@ var launchFaults = []launchFault{
 		"the device node is missing on the agent: check its driver and what it declares"},
 	{regexp.MustCompile(`(?i)no command specified`), "no-command",
 		"the image has no command, so give the job a cmd or args"},
-	{regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o such user`), causeLaunchFailed,
-		"the job's user must exist in the image; without an image it must exist on the agent, as must --user"},
+	{unknownUser, causeLaunchFailed,
+		"the scheduler's --user must be an account on the agent, and the job's user one in its image, or on the agent if it has none"},
 	{regexp.MustCompile(`None of the enabled containerizers|[Cc]ontainerizer.*not (enabled|supported)`), causeLaunchFailed,
 		"start the agent with --containerizers=docker,mesos"},
 	{regexp.MustCompile(`Unsupported container image type`), causeLaunchFailed,
@@ -100,6 +102,10 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	}
 	if outcome.Cause == causeExecutorDied && neverStarted.MatchString(outcome.Message) {
 		status.State, outcome.Cause = job.TaskFailed, causeLaunchFailed
+	}
+	// Mesos blames a dead executor for a sandbox that it could not make.
+	if outcome.Cause == causeExecutorDied && unknownUser.MatchString(said) {
+		status.State, outcome.Cause, lines = job.TaskFailed, causeLaunchFailed, nil
 	}
 	if outcome.Cause != causeLaunchFailed {
 		return status // the reason stands, and stderr is only evidence

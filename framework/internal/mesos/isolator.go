@@ -75,22 +75,11 @@ func (c *Client) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launch
 }
 
 func isolatedVolumes(launch scheduler.Launch, simulation *tfmesospb.Simulation) []mesos.Volume {
-	own := []job.Volume{
-		{HostPath: ".", ContainerPath: sandboxMount, ReadOnly: true},
-		{HostPath: launch.OutputDir, ContainerPath: launch.OutputDir},
-	}
+	own := []job.Volume{{HostPath: ".", ContainerPath: sandboxMount, ReadOnly: true}}
 	if simulation != nil {
 		own = append(own, job.Volume{HostPath: simulation.DriverDir, ContainerPath: simulation.DriverDir, ReadOnly: true})
 	}
-	var volumes []mesos.Volume
-	for _, v := range slices.Concat(own, launch.Role.Container.Volumes) {
-		mode := mesos.RW
-		if v.ReadOnly {
-			mode = mesos.RO
-		}
-		volumes = append(volumes, mesos.Volume{HostPath: &v.HostPath, ContainerPath: v.ContainerPath, Mode: &mode})
-	}
-	return volumes
+	return volumes(launch, own)
 }
 
 // rlimitInfo leaves a name that Mesos lacks as UNKNOWN, which fails the launch.

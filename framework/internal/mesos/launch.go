@@ -1,6 +1,8 @@
 package mesos
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -32,13 +34,11 @@ var checks = map[job.Check]tfmesospb.Check{
 	job.CheckOff:     tfmesospb.Check_CHECK_OFF,
 }
 
-func (c *Client) taskInfo(launch scheduler.Launch, frameworkID string, offered *pool) (mesos.TaskInfo, error) {
+func (c *Client) taskInfo(ctx context.Context, launch scheduler.Launch, frameworkID string, offered *pool) (mesos.TaskInfo, error) {
 	role := launch.Role
 	access := launch.Agent.Host.Access(launch.GPUs, role.Container != nil)
-	data, err := proto.Marshal(executorLaunch(launch, access))
-	if err != nil {
-		return mesos.TaskInfo{}, err
-	}
+	message := executorLaunch(launch, access)
+	c.addStep(ctx, message, launch)
 
 	executorShare := placement.Resources{CPUs: placement.ExecutorCPUs, Mem: placement.ExecutorMem}
 	taskShare := launch.Used
@@ -51,7 +51,6 @@ func (c *Client) taskInfo(launch scheduler.Launch, frameworkID string, offered *
 		TaskID:    mesos.TaskID{Value: launch.TaskID},
 		AgentID:   mesos.AgentID{Value: launch.Agent.ID},
 		Resources: offered.take(taskShare),
-		Data:      data,
 		Executor: &mesos.ExecutorInfo{
 			Type:                mesos.ExecutorInfo_CUSTOM,
 			ExecutorID:          mesos.ExecutorID{Value: launch.TaskID},
@@ -68,7 +67,12 @@ func (c *Client) taskInfo(launch scheduler.Launch, frameworkID string, offered *
 			task.Labels.Labels = append(task.Labels.Labels, mesos.Label{Key: key, Value: new(launch.Labels[key])})
 		}
 	}
-	return task, nil
+	if launch.Isolated {
+		c.isolate(task.Executor, message, launch)
+	}
+	var err error
+	task.Data, err = proto.Marshal(message)
+	return task, err
 }
 
 func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launch {
@@ -91,6 +95,24 @@ func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launc
 		message.Args = role.Args
 	}
 	return message
+}
+
+// addStep tells the executor what to do in place of a command. A login is
+// looked up only now, so that it is fresh and stays out of the scheduler's state.
+func (c *Client) addStep(ctx context.Context, message *tfmesospb.Launch, launch scheduler.Launch) {
+	switch launch.Step {
+	case scheduler.CheckStep:
+		message.CheckOnly = true
+	case scheduler.DiscoverStep:
+		// Only the attribute counts: a folder that was discovered may be gone.
+		message.Discover = &tfmesospb.Discover{SimulatedDir: launch.Agent.Attributes[gpu.AttributeSimulated]}
+	case scheduler.PullStep:
+		login, err := c.config.Login(ctx, launch.Image)
+		message.Pull = &tfmesospb.Pull{Image: launch.Image, Force: launch.ForcePull, Login: login}
+		if err != nil {
+			message.Pull.LoginProblem = err.Error()
+		}
+	}
 }
 
 // commandInfo holds nothing of the job's cmd or env: whatever is in it shows
@@ -143,27 +165,38 @@ func (c *Client) containerInfo(launch scheduler.Launch, access gpu.Access) *meso
 		// Only its owner and group can enter a sandbox, and the image's USER may be neither.
 		parameters = append(parameters, job.Parameter{Key: "group-add", Value: c.config.SandboxGroup})
 	}
+	if size := role.Container.ShmMiB; size > 0 {
+		parameters = append(parameters, job.Parameter{Key: "shm-size", Value: fmt.Sprintf("%dm", size)})
+	}
+	for _, limit := range role.Container.Ulimits {
+		parameters = append(parameters, job.Parameter{Key: "ulimit", Value: fmt.Sprintf("%s=%d:%d", limit.Name, limit.Soft, limit.Hard)})
+	}
 	docker := &mesos.ContainerInfo_DockerInfo{
 		Image:          role.Container.Image,
 		Network:        mesos.ContainerInfo_DockerInfo_HOST.Enum(),
-		ForcePullImage: &role.Container.ForcePull,
+		ForcePullImage: &launch.ForcePull,
 	}
 	// Of two values for one option Docker takes the last, so the GPUs' come after the job's.
 	for _, p := range slices.Concat(parameters, role.Container.Parameters, access.Parameters) {
 		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: p.Key, Value: p.Value})
 	}
 
-	container := &mesos.ContainerInfo{Type: mesos.ContainerInfo_DOCKER.Enum(), Docker: docker}
-	own := []job.Volume{
-		{HostPath: executorFile, ContainerPath: dockerInit, ReadOnly: true},
-		{HostPath: launch.OutputDir, ContainerPath: launch.OutputDir},
+	own := append([]job.Volume{{HostPath: executorFile, ContainerPath: dockerInit, ReadOnly: true}}, access.Volumes...)
+	return &mesos.ContainerInfo{Type: mesos.ContainerInfo_DOCKER.Enum(), Docker: docker, Volumes: volumes(launch, own)}
+}
+
+// volumes returns the containerizer's own, the output folder, and the job's.
+func volumes(launch scheduler.Launch, own []job.Volume) []mesos.Volume {
+	if launch.OutputDir != "" {
+		own = append(own, job.Volume{HostPath: launch.OutputDir, ContainerPath: launch.OutputDir})
 	}
-	for _, v := range slices.Concat(own, access.Volumes, role.Container.Volumes) {
+	var all []mesos.Volume
+	for _, v := range slices.Concat(own, launch.Role.Container.Volumes) {
 		mode := mesos.RW
 		if v.ReadOnly {
 			mode = mesos.RO
 		}
-		container.Volumes = append(container.Volumes, mesos.Volume{HostPath: &v.HostPath, ContainerPath: v.ContainerPath, Mode: &mode})
+		all = append(all, mesos.Volume{HostPath: &v.HostPath, ContainerPath: v.ContainerPath, Mode: &mode})
 	}
-	return container
+	return all
 }

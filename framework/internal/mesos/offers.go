@@ -52,6 +52,7 @@ func (c *Client) readAgents(agents []master.Response_GetAgents_Agent, leader str
 			agent.URL = "https://" + net.JoinHostPort(info.Hostname, strconv.Itoa(int(info.GetPort())))
 		}
 		agent.Total = newPool(listed.TotalResources, c.config.GPUResource).sum()
+		agent.Registered = max(listed.RegisteredTime.GetNanoseconds(), listed.ReregisteredTime.GetNanoseconds())
 		event.Agents = append(event.Agents, agent)
 	}
 	return event

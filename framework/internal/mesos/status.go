@@ -18,7 +18,6 @@ const (
 	causeLaunchFailed   = "launch-failed"
 	causeInvalidTask    = "invalid-task"
 	causeExecutorDied   = "executor-died"
-	causeSlowLaunch     = "launch-timeout"
 	causeExecutorFetch  = "executor-not-fetched"
 	causeLostByCluster  = "lost"
 	causeDetailsMissing = "unknown"
@@ -42,7 +41,7 @@ func readStatus(update mesos.TaskStatus) scheduler.Status {
 	status := scheduler.Status{
 		TaskID:  update.TaskID.Value,
 		AgentID: update.GetAgentID().GetValue(),
-		// After LOST, UNREACHABLE or UNKNOWN the task may still be running.
+		// After most LOST, UNREACHABLE or UNKNOWN the task may still be running.
 		State: cmp.Or(taskStates[update.GetState()], job.TaskUnreachable),
 	}
 	if len(update.UUID) > 0 {
@@ -51,7 +50,12 @@ func readStatus(update mesos.TaskStatus) scheduler.Status {
 
 	var report tfmesospb.Report
 	if proto.Unmarshal(update.Data, &report) == nil {
-		status.Report = readListing(report.GetListing())
+		status.Report, status.IsolatedGPUs = readListing(report.GetListing()), report.GetIsolatedGpus()
+		status.Discovery, status.Progress = report.GetDiscovery(), report.GetPullProgress()
+	}
+	if update.GetState() == mesos.TASK_LOST && update.GetReason() == mesos.REASON_AGENT_REMOVED {
+		// Even a partition-aware framework hears this of an agent that has shut down or been replaced.
+		status.State = job.TaskLost
 	}
 	switch outcome := report.GetOutcome(); {
 	case !status.State.Ended():
@@ -106,14 +110,14 @@ func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
 		explain(causeLaunchFailed, firstLine(said))
 	case reason == mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT:
 		status.State, status.Unexplained = job.TaskLost, true
-		explain(causeSlowLaunch, "the task did not start within the agent's --executor_registration_timeout, "+
-			"which includes fetching files and pulling the image; pull the image on the agent first, or raise that flag")
+		explain(scheduler.CauseLaunchTimeout, "the task did not start within the agent's --executor_registration_timeout, "+
+			"which includes fetching files and pulling the image; see whether tfmesos pull works there, or raise that flag")
 	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED,
 		reason == mesos.REASON_EXECUTOR_TERMINATED && status.State != job.TaskKilled:
 		status.State, status.Unexplained = job.TaskLost, true
 		explain(causeExecutorDied, "the executor ended without reporting: it or its container was killed, or could not run")
 	case status.State == job.TaskLost && reason == mesos.REASON_RECONCILIATION:
-		explain(causeLostByCluster, "the task's agent no longer has it, as after a reboot or a launch that never arrived")
+		explain(causeLostByCluster, "the task's agent no longer has it: it has restarted without it, or the launch never arrived")
 	case status.State == job.TaskLost:
 		explain(causeLostByCluster, "Mesos lost the task: "+firstLine(said))
 	default:

@@ -25,7 +25,7 @@ func TestWhatMesosSaysInPlaceOfTheExecutor(t *testing.T) {
 		{mesos.TASK_GONE, mesos.REASON_RECONCILIATION, job.TaskLost, "lost", false},
 		{mesos.TASK_GONE_BY_OPERATOR, mesos.REASON_AGENT_REMOVED_BY_OPERATOR, job.TaskLost, "lost", false},
 		{mesos.TASK_UNKNOWN, mesos.REASON_RECONCILIATION, job.TaskUnreachable, "", false},
-		{mesos.TASK_LOST, mesos.REASON_AGENT_REMOVED, job.TaskUnreachable, "", false},
+		{mesos.TASK_LOST, mesos.REASON_AGENT_REMOVED, job.TaskLost, "lost", false},
 		{mesos.TASK_FINISHED, mesos.REASON_AGENT_REREGISTERED, job.TaskFinished, "", true},
 		{mesos.TASK_FAILED, mesos.REASON_RECONCILIATION, job.TaskFailed, "unknown", true},
 		{mesos.TASK_KILLED, mesos.REASON_TASK_KILLED_DURING_LAUNCH, job.TaskKilled, "", false},
@@ -45,6 +45,15 @@ func TestAContainerKilledInItsFirstMomentsIsLost(t *testing.T) {
 	status = diagnose(status, "a line of the job's own\n", false)
 	assert.Equal(t, job.TaskLost, status.State)
 	assert.Equal(t, "executor-died", status.Outcome.Cause)
+}
+
+func TestAnUnknownUserFailsAtOnce(t *testing.T) {
+	status := diagnose(readStatus(mesos.TaskStatus{
+		State: mesos.TASK_DROPPED.Enum(), Reason: mesos.REASON_EXECUTOR_TERMINATED.Enum(),
+		Message: new("Failed to create executor directory '/x': Failed to chown directory to 'nosuch': No such user 'nosuch'"),
+	}), "", false)
+	assert.Equal(t, job.TaskFailed, status.State)
+	assert.Contains(t, status.Outcome.Reason, "No such user 'nosuch'; the scheduler's --user")
 }
 
 func TestDiagnose(t *testing.T) {

@@ -29,7 +29,7 @@ const (
 
 	defaultHeartbeat = 15 * time.Second
 	missedHeartbeats = 5
-	listAgentsEvery  = 30 * time.Second
+	listAgentsEvery  = 10 * time.Second
 )
 
 // subscription is one event stream from the leading master.
@@ -82,7 +82,7 @@ func (c *Client) open(sub *subscription, call *api.Call) error {
 		case code == http.StatusUnauthorized || code == http.StatusForbidden:
 			return refusal{fmt.Errorf("%w; check --principal and --secret-file", err)}
 		case code == http.StatusBadRequest:
-			return refusal{err}
+			return refusal{fmt.Errorf("%w; check that this is the address of a master, not of an agent", err)}
 		case err != nil:
 			return err
 		}
@@ -141,9 +141,8 @@ func (s *subscription) next() (*api.Event, error) {
 // follow delivers a subscription's events and sends its calls, until it breaks.
 func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err error) {
 	var workers sync.WaitGroup
-	c.setSubscription(sub)
+	c.last.Store(sub)
 	defer func() {
-		c.setSubscription(nil)
 		sub.close(err)
 		workers.Wait()
 	}()
@@ -177,6 +176,7 @@ func (c *Client) watchAgents(sub *subscription, deliver func(scheduler.Event)) {
 		var reply master.Response
 		if err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, &reply); err != nil {
 			c.config.Log.Debugf("cannot list the agents: %v", err)
+			deliver(scheduler.Agents{Refused: true})
 		} else {
 			deliver(c.readAgents(reply.GetGetAgents().GetAgents(), sub.leader))
 		}

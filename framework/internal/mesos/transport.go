@@ -72,7 +72,11 @@ type httpError struct {
 }
 
 func (e *httpError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", e.code, http.StatusText(e.code), e.body), ": ")
+	status := fmt.Sprintf("%d %s", e.code, http.StatusText(e.code))
+	if e.body == "" || strings.HasPrefix(e.body, status) {
+		return status
+	}
+	return status + ": " + e.body
 }
 
 func statusCode(err error) int {

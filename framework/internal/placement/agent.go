@@ -2,8 +2,10 @@ package placement
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // Agent is a Mesos agent.
@@ -18,6 +20,32 @@ type Agent struct {
 	Host gpu.Host
 	// Total is what the agent is known to have, free or not.
 	Total Resources
+	// Registered changes when the agent registers anew, as after a reboot. It is 0 if unknown.
+	Registered int64
+
+	// Drained agents get no task, and Discovering ones no GPU.
+	Drained, Discovering bool
+	// Undiscovered says why discovery failed, if it did.
+	Undiscovered string
+}
+
+// Isolates reports whether Mesos's own containerizer would run the role here.
+func (a *Agent) Isolates(role *job.Role) bool {
+	return a.Host.Runtime == gpu.RuntimeMesos && (role.GPUs > 0 || role.Container != nil && role.Container.Mesos)
+}
+
+// needsDocker says what the role would lose under Mesos's own containerizer, or returns "".
+func needsDocker(role *job.Role) string {
+	switch container := role.Container; {
+	case container == nil:
+	case len(container.Parameters) > 0:
+		return "the job has Docker parameters: remove them"
+	case role.Cmd == "" && len(role.Args) == 0:
+		return "the image's own command cannot be run there: give the job a cmd"
+	case role.Cmd == "" && !container.Mesos:
+		return "args would lose the image's ENTRYPOINT: give a cmd, or set container.type to MESOS and start args with the program"
+	}
+	return ""
 }
 
 // Offer is what is free on one agent.
@@ -30,8 +58,11 @@ type Offer struct {
 }
 
 // namesGPUs reports whether the agent declares its GPUs as a set. Mesos may
-// count the same cards as scalar gpus too, so the scalar is then left alone.
-func (a *Agent) namesGPUs() bool { return len(a.Total.GPUItems) > 0 }
+// count the same cards as scalar gpus too. Only one of the two is ever used:
+// the scalar where Mesos's isolator chooses, and otherwise the set.
+func (a *Agent) namesGPUs() bool {
+	return len(a.Total.GPUItems) > 0 && a.Host.Runtime != gpu.RuntimeMesos
+}
 
 // GPUCount returns how many of r's GPUs count on this agent.
 func (a *Agent) GPUCount(r Resources) int {
@@ -42,7 +73,20 @@ func (a *Agent) GPUCount(r Resources) int {
 }
 
 // GPUs returns all the agent's GPUs, or says why no task can be given one.
-func (a *Agent) GPUs() ([]gpu.Device, error) { return a.devices(a.Total) }
+func (a *Agent) GPUs() ([]gpu.Device, error) {
+	if a.Host.Runtime == gpu.RuntimeMesos && a.Host.Problem == "" {
+		return a.Host.Devices, nil // as far as they are known: Mesos needs no names
+	}
+	devices, err := a.devices(a.Total)
+	return devices, a.withDiscovery(err)
+}
+
+func (a *Agent) withDiscovery(err error) error {
+	if err != nil && a.Undiscovered != "" {
+		return fmt.Errorf("%w; discovery, which could tell, failed: %s", err, a.Undiscovered)
+	}
+	return err
+}
 
 // devices returns the GPUs that r may stand for. For a set they match
 // r.GPUItems one for one; a scalar may stand for any of the agent's.

@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -72,6 +73,11 @@ func (c *constraint) allows(agent *Agent) bool {
 		return c.balances(value)
 	}
 	return false
+}
+
+// Matches reports whether the agent meets constraints that do not depend on other tasks.
+func (a *Agent) Matches(constraints []job.Constraint) bool {
+	return !slices.ContainsFunc(constraints, func(c job.Constraint) bool { return !newConstraint(c).allows(a) })
 }
 
 // balances allows a new group, or one of the smallest once there are enough groups.

@@ -10,6 +10,9 @@ type kind int
 
 const (
 	failsConstraint kind = iota
+	drained
+	lacksDocker
+	undiscovered
 	unusableGPUs
 	lacksGPUs
 	lacksCPUs
@@ -19,15 +22,17 @@ const (
 	kinds
 )
 
-var kindNames = [kinds]string{"constraints", "unusable GPUs", "gpus", "cpus", "mem", "disk", "ports"}
+var kindNames = [kinds]string{
+	"constraints", "being drained", "Mesos's containerizer", "discovery", "unusable GPUs", "gpus", "cpus", "mem", "disk", "ports",
+}
 
 // misfit is one obstacle, with the facts that its kind needs to be put in words.
 type misfit struct {
-	kind              kind
-	constraint        *constraint
-	err               error
-	usable, elsewhere int
-	port              int
+	kind                        kind
+	constraint                  *constraint
+	err                         error
+	usable, elsewhere, outOfUse int
+	port                        int
 }
 
 // Explain says why none of the offers fits: the request beside the closest
@@ -127,6 +132,12 @@ func (r *Request) describe(m misfit, agent *Agent) string {
 	switch {
 	case m.kind == failsConstraint:
 		return "the constraint " + m.constraint.String() + " rules it out"
+	case m.kind == drained:
+		return "it is drained; see tfmesos undrain"
+	case m.kind == lacksDocker:
+		return "it runs the job under Mesos's own containerizer (gpu_runtime mesos), and " + needsDocker(r.role)
+	case m.kind == undiscovered:
+		return "its GPUs are being discovered"
 	case m.kind == unusableGPUs:
 		return m.err.Error()
 	case m.kind == lacksPorts && m.port != 0:
@@ -135,6 +146,8 @@ func (r *Request) describe(m misfit, agent *Agent) string {
 		return `too few ports are free ("portDefinitions": [] asks for none)`
 	case all < need:
 		return fmt.Sprintf("the whole agent has only %s %s", kindNames[m.kind], all)
+	case m.outOfUse > 0:
+		return fmt.Sprintf("of its gpus %s, %d out of use; see tfmesos gpus", all, m.outOfUse)
 	case m.elsewhere > 0:
 		return fmt.Sprintf("another scheduler's tasks have locked %d of its GPUs", m.elsewhere)
 	}

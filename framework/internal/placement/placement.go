@@ -17,6 +17,7 @@ const (
 	NotHeld       Hold = iota
 	HeldByTask         // claimed by one of this scheduler's tasks
 	HeldElsewhere      // locked on its host by a task of another scheduler
+	OutOfUse           // disabled, quarantined or suspect
 )
 
 // Ledger tells who holds a GPU.
@@ -26,6 +27,12 @@ type Ledger interface {
 
 // Request places the tasks of one role, one after another.
 type Request struct {
+	// Shun and Cost, if set, rank the agents that fit; the lowest comes first.
+	// Shun outweighs every other preference, and Cost only tight packing.
+	Shun, Cost func(*Agent) int
+	// Maintenance lets the task onto a drained agent.
+	Maintenance bool
+
 	role        *job.Role
 	need        Resources // the scalars, with the executor's share
 	constraints []*constraint
@@ -65,12 +72,12 @@ type Placement struct {
 	Ports []int // in the order of the role's
 	// Fields holds the agent's value of each field that a constraint names.
 	Fields map[string]string
+	// Isolated is set under Mesos's own containerizer. GPUs is then empty, since Mesos chooses them.
+	Isolated bool
 }
 
-// Place takes one task's share out of the best offer that fits, and reports
-// whether there was one. The caller must enter the GPUs in the ledger before
-// it places another task.
-func (r *Request) Place(offers []*Offer) (Placement, bool) {
+// Best returns where Place would put a task, and takes nothing.
+func (r *Request) Best(offers []*Offer) (Placement, bool) {
 	var best Placement
 	for _, offer := range offers {
 		if best.Offer != nil && !r.prefers(offer, best.Offer) {
@@ -80,7 +87,15 @@ func (r *Request) Place(offers []*Offer) (Placement, bool) {
 			best = placement
 		}
 	}
-	if best.Offer == nil {
+	return best, best.Offer != nil
+}
+
+// Place takes one task's share out of the best offer that fits, and reports
+// whether there was one. The caller must enter the GPUs in the ledger before
+// it places another task.
+func (r *Request) Place(offers []*Offer) (Placement, bool) {
+	best, ok := r.Best(offers)
+	if !ok {
 		return best, false
 	}
 	best.Offer.Free = best.Offer.Free.minus(best.Used)
@@ -96,12 +111,20 @@ func (r *Request) Place(offers []*Offer) (Placement, bool) {
 	return best, true
 }
 
-// prefers ranks offers: first by how evenly they spread the role under GROUP_BY,
-// then by having fewer free GPUs. That keeps CPU tasks off GPU agents, and whole
-// agents free for large tasks.
+// prefers ranks offers. A CPU task keeps off GPU agents whatever the cost, and
+// the fewest free GPUs come last, which keeps whole agents free for large tasks.
 func (r *Request) prefers(a, b *Offer) bool {
+	by := func(rank func(*Agent) int) int {
+		if rank == nil {
+			return 0
+		}
+		return cmp.Compare(rank(a.Agent), rank(b.Agent))
+	}
 	return cmp.Or(
-		cmp.Compare(r.groupSize(a.Agent), r.groupSize(b.Agent)),
+		by(r.Shun),
+		by(r.groupSize),
+		by(func(agent *Agent) int { return min(agent.GPUCount(agent.Total), 1) }),
+		by(r.Cost),
 		cmp.Compare(a.Agent.GPUCount(a.Free), b.Agent.GPUCount(b.Free)),
 	) < 0
 }
@@ -127,7 +150,14 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 		}
 	}
 
-	placement := Placement{Offer: offer, Used: r.need}
+	if offer.Agent.Drained && !r.Maintenance {
+		misfits = append(misfits, misfit{kind: drained})
+	}
+
+	placement := Placement{Offer: offer, Used: r.need, Isolated: offer.Agent.Isolates(r.role)}
+	if placement.Isolated && needsDocker(r.role) != "" {
+		misfits = append(misfits, misfit{kind: lacksDocker})
+	}
 	if r.role.GPUs > 0 {
 		misfits = append(misfits, r.chooseGPUs(&placement)...)
 	}
@@ -154,15 +184,30 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 
 func (r *Request) chooseGPUs(p *Placement) []misfit {
 	agent, free := p.Offer.Agent, p.Offer.Free
+	switch {
+	case agent.Discovering:
+		return []misfit{{kind: undiscovered}}
+	case p.Isolated && agent.Host.Problem == "" && free.GPUCount < r.role.GPUs:
+		return []misfit{{kind: lacksGPUs, usable: free.GPUCount}}
+	case p.Isolated && agent.Host.Problem == "":
+		p.Used.GPUCount = r.role.GPUs
+		return nil
+	}
 	devices, err := agent.devices(free)
 	if err != nil {
-		return []misfit{{kind: unusableGPUs, err: err}}
+		return []misfit{{kind: unusableGPUs, err: agent.withDiscovery(err)}}
 	}
-	elsewhere := 0
+	elsewhere, outOfUse := 0, 0
 	for i, device := range devices {
 		hold := r.ledger.Hold(agent.ID, device.ID)
-		if hold == HeldElsewhere {
+		if device.Missing {
+			hold = OutOfUse
+		}
+		switch hold {
+		case HeldElsewhere:
 			elsewhere++
+		case OutOfUse:
+			outOfUse++
 		}
 		if hold != NotHeld || len(p.GPUs) == min(r.role.GPUs, agent.GPUCount(free)) || p.has(device) {
 			continue
@@ -175,7 +220,7 @@ func (r *Request) chooseGPUs(p *Placement) []misfit {
 		}
 	}
 	if len(p.GPUs) < r.role.GPUs {
-		return []misfit{{kind: lacksGPUs, usable: len(p.GPUs), elsewhere: elsewhere}}
+		return []misfit{{kind: lacksGPUs, usable: len(p.GPUs), elsewhere: elsewhere, outOfUse: outOfUse}}
 	}
 	return nil
 }

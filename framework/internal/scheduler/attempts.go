@@ -2,8 +2,10 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -23,7 +25,21 @@ type attempt struct {
 
 	secondhand   *Status
 	secondhandAt time.Time
+
+	evicted bool // being stopped for a drain
+	awaited bool // abandoned, and its agent has been seen since
+
+	// What the launch took the agent and its GPUs to be. Unknown after a restart.
+	host    gpu.Host
+	devices []gpu.Device
 }
+
+const causeUnreachable = "unreachable"
+
+// A task that is lost again and again waits longer each time, up to this.
+const maxLostWait = 30 * time.Second
+
+func (a *attempt) role() *job.Role { return a.run.Spec.Role(a.task.Role) }
 
 func (a *attempt) ref() TaskRef { return TaskRef{TaskID: a.ID, AgentID: a.AgentID} }
 
@@ -33,6 +49,9 @@ func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt 
 	if a.Open() {
 		s.open[a.ID] = a
 		s.ledger.claim(a)
+	}
+	if a.State == job.TaskLost && !a.Excused {
+		r.lostOn[a.AgentID]++
 	}
 	return a
 }
@@ -51,6 +70,9 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	switch {
 	case a.run.KillRequested && (state == job.TaskLost || state == job.TaskKilled):
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, "killed", job.KilledOnRequest
+	case (state == job.TaskLost || state == job.TaskKilled) && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
+		state, a.Excused = job.TaskLost, true
+		outcome.Cause, outcome.Reason = "drained", fmt.Sprintf("the task was stopped because %s was drained", a.Host)
 	case state == job.TaskKilled:
 		state, outcome.Cause = job.TaskLost, "stopped-by-cluster"
 		outcome.Reason = fmt.Sprintf("the task was stopped on %s, though nobody killed the job: "+
@@ -60,17 +82,28 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	if !a.Unconfirmed {
 		s.close(a)
 	}
-	if state == job.TaskLost && a.Number <= a.run.Spec.LostRetries {
-		state = job.TaskQueued
+
+	losses := a.task.Count(job.TaskLost)
+	switch {
+	case state == job.TaskLost && a.Excused:
+		s.setTaskState(a.run, a.task, job.TaskQueued)
+	case state == job.TaskLost && losses <= a.run.Spec.LostRetries:
+		a.run.lostOn[a.AgentID]++
+		s.setTaskState(a.run, a.task, job.TaskQueued)
+		s.hold(a.task, min(time.Second<<min(losses-1, 8)-time.Second, maxLostWait))
+	case state == job.TaskFailed && s.mayBeTheHost(a):
+		s.setTaskState(a.run, a.task, job.TaskQueued)
+		s.openInquest(a)
+	default:
+		s.setTaskState(a.run, a.task, state)
 	}
-	s.setTaskState(a.run, a.task, state)
 }
 
 // abandon gives up on an unreachable attempt, which keeps its GPUs until it is known to be gone.
 func (s *Scheduler) abandon(a *attempt) {
 	a.Unconfirmed = true
 	s.end(a, job.TaskLost, job.Outcome{
-		Cause:  "unreachable",
+		Cause:  causeUnreachable,
 		Reason: fmt.Sprintf("agent %s was unreachable for more than %s", a.Host, s.config.UnreachableTimeout),
 	})
 }
@@ -89,17 +122,17 @@ func (s *Scheduler) withdraw(a *attempt) {
 
 // Release frees a GPU that an abandoned attempt still claims. It is for an
 // operator who knows that the attempt's machine will not come back as it was.
-func (s *Scheduler) Release(now time.Time, gpuID string) error {
+func (s *Scheduler) Release(now time.Time, name string) error {
 	s.now = now
-	err := refuse(ErrNotFound, "no task claims GPU %q; see tfmesos gpus", gpuID)
+	err := refuse(ErrNotFound, "no task claims GPU %q; see tfmesos gpus, and give an index as HOST/INDEX", name)
 	for _, a := range s.openAttempts() {
 		switch {
-		case s.ledger.claims[gpuKey{a.AgentID, gpuID}] != a:
+		case !slices.ContainsFunc(a.GPUs, func(id string) bool { return gpuName(a.Host, id) == name }):
 		case a.Unconfirmed:
 			s.close(a)
 			return nil
 		default:
-			err = refuse(ErrConflict, "GPU %s is held by a live task of job %s; kill the job to free it", gpuID, a.run.Spec.ID)
+			err = refuse(ErrConflict, "GPU %s is held by a live task of job %s; kill the job to free it", name, a.run.Spec.ID)
 		}
 	}
 	return err

@@ -24,12 +24,15 @@ type Effects struct {
 type Changes struct {
 	// FrameworkID is non-nil if the id changed.
 	FrameworkID *string
+	Fleet       *Fleet
 	Runs        []*job.Run
 	Tasks       []TaskOf
 }
 
 // Empty reports whether there is nothing to store.
-func (c Changes) Empty() bool { return c.FrameworkID == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 }
+func (c Changes) Empty() bool {
+	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0
+}
 
 // TaskOf is a task with its run.
 type TaskOf struct {
@@ -72,6 +75,14 @@ type Launch struct {
 	Agent     placement.Agent
 	Used      placement.Resources
 	GPUs      []gpu.Device
+	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
+	Isolated bool
+	// ForcePull has Mesos ask the registry, or a PullStep do so, even if the agent has the image.
+	ForcePull bool
+
+	// Step is set for the scheduler's own tasks, which run no command. A PullStep pulls Image.
+	Step  StepKind
+	Image string
 }
 
 // TaskRef names a Mesos task.

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // Event is something that happened. It is one of the types in this file.
@@ -22,7 +23,11 @@ type FrameworkRemoved struct{}
 type Offers struct{ Offers []*placement.Offer }
 
 // Agents lists every active agent with its Total, from the master's operator API.
-type Agents struct{ Agents []*placement.Agent }
+type Agents struct {
+	Agents []*placement.Agent
+	// Refused is set if the master would not list them. Only offers can then tell.
+	Refused bool
+}
 
 // AgentRemoved says that the master has given an agent up.
 type AgentRemoved struct{ AgentID string }
@@ -43,6 +48,11 @@ type Status struct {
 	Outcome job.Outcome
 	// BusyGPUs are those that another scheduler's task had locked.
 	BusyGPUs []string
+	// IsolatedGPUs are those that Mesos's isolator chose.
+	IsolatedGPUs []string
+	// Discovery and Progress come from host tasks.
+	Discovery *tfmesospb.Discovery
+	Progress  *tfmesospb.PullProgress
 
 	// Secondhand marks the master's word that a task has ended. The agent's own
 	// update, which has the details, should follow.

@@ -22,7 +22,9 @@ type harness struct {
 	t   require.TestingT
 	now time.Time
 
+	config      scheduler.Config
 	frameworkID string
+	fleet       []byte
 	runs        map[uint64][]byte
 	tasks       map[[2]uint64][]byte
 	submitted   int
@@ -38,6 +40,9 @@ func newHarness(t require.TestingT) *harness {
 // stored reads back what was stored.
 func (h *harness) stored() scheduler.Snapshot {
 	snapshot := scheduler.Snapshot{FrameworkID: h.frameworkID}
+	if h.fleet != nil {
+		require.NoError(h.t, json.Unmarshal(h.fleet, &snapshot.Fleet))
+	}
 	for _, seq := range slices.Sorted(maps.Keys(h.runs)) {
 		run := &job.Run{}
 		require.NoError(h.t, json.Unmarshal(h.runs[seq], run))
@@ -53,7 +58,8 @@ func (h *harness) stored() scheduler.Snapshot {
 }
 
 func (h *harness) crash() {
-	h.Scheduler = scheduler.New(scheduler.Config{UnreachableTimeout: unreachableTimeout}, h.stored())
+	h.config.UnreachableTimeout, h.now = unreachableTimeout, h.now.Add(time.Millisecond)
+	h.Scheduler = scheduler.New(h.config, h.stored())
 }
 
 func (h *harness) encode(record any) []byte {
@@ -66,6 +72,9 @@ func (h *harness) flush() scheduler.Effects {
 	effects := h.Effects()
 	if id := effects.Changes.FrameworkID; id != nil {
 		h.frameworkID = *id
+	}
+	if effects.Changes.Fleet != nil {
+		h.fleet = h.encode(effects.Changes.Fleet)
 	}
 	for _, run := range effects.Changes.Runs {
 		h.runs[run.Seq] = h.encode(run)
@@ -129,7 +138,8 @@ func scalarOffer(agent string, count int) *placement.Offer {
 	offer := setOffer(agent)
 	offer.Free.GPUCount = count
 	offer.Agent.Attributes = map[string]string{
-		"gpu_ids": uuid(agent, 0) + "," + uuid(agent, 1) + "," + uuid(agent, 2) + "," + uuid(agent, 3),
+		"gpu_runtime": "gpus",
+		"gpu_ids":     uuid(agent, 0) + "," + uuid(agent, 1) + "," + uuid(agent, 2) + "," + uuid(agent, 3),
 	}
 	return offer
 }

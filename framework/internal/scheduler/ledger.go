@@ -19,6 +19,7 @@ type gpuKey struct{ agentID, gpuID string }
 // attempts, so the two cannot disagree after a restart.
 type ledger struct {
 	claims map[gpuKey]*attempt
+	checks map[gpuKey]*Step
 	locked map[gpuKey]*lockedGPU
 }
 
@@ -28,19 +29,34 @@ type lockedGPU struct {
 }
 
 func newLedger() ledger {
-	return ledger{claims: map[gpuKey]*attempt{}, locked: map[gpuKey]*lockedGPU{}}
+	return ledger{claims: map[gpuKey]*attempt{}, checks: map[gpuKey]*Step{}, locked: map[gpuKey]*lockedGPU{}}
 }
 
 // Hold implements placement.Ledger.
 func (l ledger) Hold(agentID, gpuID string) placement.Hold {
 	key := gpuKey{agentID, gpuID}
-	if l.claims[key] != nil {
+	if l.claims[key] != nil || l.checks[key] != nil {
 		return placement.HeldByTask
 	}
 	if locked := l.locked[key]; locked != nil && !locked.until.IsZero() {
 		return placement.HeldElsewhere
 	}
 	return placement.NotHeld
+}
+
+// holdFunc is a placement.Ledger made of a function.
+type holdFunc func(agentID, gpuID string) placement.Hold
+
+func (f holdFunc) Hold(agentID, gpuID string) placement.Hold { return f(agentID, gpuID) }
+
+func (l ledger) count(agentID string) int {
+	count := 0
+	for key := range l.claims {
+		if key.agentID == agentID {
+			count++
+		}
+	}
+	return count
 }
 
 func (l ledger) claim(a *attempt) {

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,58 +15,31 @@ import (
 // work or an ended task revives offers.
 const refuseFor = 5 * time.Second
 
-// agent is a placement.Agent with what was left of its last offer.
-type agent struct {
-	placement.Agent
-	lastFree placement.Resources
-}
+// returnWait is how long the news of an abandoned attempt may trail the first offer of its agent.
+const returnWait = 3 * time.Second
 
-// learn updates what is known of an agent.
-func (s *Scheduler) learn(seen *placement.Agent, atLeast placement.Resources) *agent {
-	known := s.agents[seen.ID]
-	if known == nil {
-		known = &agent{}
-		s.agents[seen.ID] = known
-	}
-	host, total := known.Host, known.Total.AtLeast(atLeast)
-	if known.ID == "" || !maps.Equal(known.Attributes, seen.Attributes) {
-		host = gpu.ReadHost(seen.Attributes)
-	}
-	known.Agent = *seen
-	known.Host, known.Total = host, total
-	return known
-}
-
-func (s *Scheduler) listed(agents []*placement.Agent) {
-	active := make(map[string]*agent, len(agents))
-	for _, seen := range agents {
-		known := s.learn(seen, seen.Total)
-		known.Total = seen.Total
-		active[seen.ID] = known
-	}
-	s.agents = active
-}
-
-// offered gives the offers to the waiting tasks in order of submission. A task
-// that does not fit holds up none behind it.
+// offered gives the offers to the scheduler's own steps, and then to the waiting
+// tasks in order of submission. A task that does not fit holds up none behind it.
 func (s *Scheduler) offered(offers []*placement.Offer) {
+	gpusWanted := s.gpusWanted()
 	for _, offer := range offers {
-		offer.Agent = &s.learn(offer.Agent, offer.Free).Agent
+		known := s.learn(offer.Agent, offer.Free)
+		offer.Agent = &known.Agent
+		if !s.surveyed && offer.Free.GPUCount > 0 {
+			// With no list of totals, what our own tasks hold must be added to what is free.
+			held := s.ledger.count(known.ID)
+			known.Total.GPUCount = max(known.Total.GPUCount, min(offer.Free.GPUCount+held, len(known.Host.Devices)))
+		}
+		s.tend(known, gpusWanted)
 		s.releaseOffered(offer)
 	}
+	s.awaitReturned(offers)
 
 	launches := map[*placement.Offer][]Launch{}
+	s.launchSteps(offers, launches)
 	for _, r := range slices.Clone(s.queue) {
 		for i := range r.Spec.Roles {
-			role := &r.Spec.Roles[i]
-			request := s.request(r, role)
-			for task := r.nextWaiting(role); task != nil; task = r.nextWaiting(role) {
-				place, ok := request.Place(offers)
-				if !ok {
-					break
-				}
-				launches[place.Offer] = append(launches[place.Offer], s.launch(r, task, place))
-			}
+			s.launchRole(r, &r.Spec.Roles[i], offers, launches)
 		}
 	}
 
@@ -77,13 +49,62 @@ func (s *Scheduler) offered(offers []*placement.Offer) {
 	}
 }
 
-func (r *run) nextWaiting(role *job.Role) *job.Task {
-	for _, task := range r.waiting {
-		if task.Role == role.Name {
-			return task
+// launchRole launches what it can on agents that need no pull, and has the
+// image pulled where the rest would go. No GPU is held during a pull.
+func (s *Scheduler) launchRole(r *run, role *job.Role, offers []*placement.Offer, launches map[*placement.Offer][]Launch) {
+	usable, lacking := offers, []*placement.Offer(nil)
+	if role.Container != nil {
+		usable = nil
+		for _, offer := range offers {
+			if s.mustPull(s.agents[offer.Agent.ID], role, r.SubmittedAt) {
+				lacking = append(lacking, offer)
+			} else {
+				usable = append(usable, offer)
+			}
 		}
 	}
-	return nil
+
+	request, unplaced := s.request(r, role), 0
+	for task := range s.ready(r, role) {
+		if unplaced == 0 {
+			if place, ok := request.Place(usable); ok {
+				launches[place.Offer] = append(launches[place.Offer], s.launch(r, task, place))
+				continue
+			}
+		}
+		if unplaced++; unplaced > len(lacking) {
+			break
+		}
+	}
+
+	for unplaced -= len(s.pulls(role.Image())); unplaced > 0; unplaced-- {
+		place, ok := request.Best(lacking)
+		if !ok {
+			return
+		}
+		s.pull(s.agents[place.Offer.Agent.ID], role.Image(), role.Container.ForcePull)
+		lacking = slices.DeleteFunc(lacking, func(offer *placement.Offer) bool { return offer.Agent == place.Offer.Agent })
+	}
+}
+
+// awaitReturned holds a task back when the agent of its abandoned attempt shows
+// up again: that attempt may have finished, or still be running.
+func (s *Scheduler) awaitReturned(offers []*placement.Offer) {
+	for _, r := range s.queue {
+		if len(r.lostOn) == 0 {
+			continue
+		}
+		for _, task := range r.waiting {
+			last := task.Last()
+			if last == nil || last.Cause != causeUnreachable || s.attempts[last.ID].awaited ||
+				!slices.ContainsFunc(offers, func(offer *placement.Offer) bool { return offer.Agent.ID == last.AgentID }) {
+				continue
+			}
+			a := s.attempts[last.ID]
+			a.awaited, a.askAt = true, never
+			s.hold(task, returnWait)
+		}
+	}
 }
 
 // releaseOffered frees the claims of abandoned attempts whose set items Mesos
@@ -109,12 +130,18 @@ func (s *Scheduler) request(r *run, role *job.Role) *placement.Request {
 			}
 		}
 	}
-	return placement.NewRequest(role, peers, s.ledger)
+	request := placement.NewRequest(role, peers, holdFunc(s.holdOrHealth))
+	request.Shun = func(a *placement.Agent) int { return r.lostOn[a.ID] }
+	if role.Container != nil {
+		image := imageKey(role.Image())
+		request.Cost = func(a *placement.Agent) int { return int(s.agents[a.ID].presence(image)) }
+	}
+	return request
 }
 
 // launch records a new attempt and claims its GPUs.
 func (s *Scheduler) launch(r *run, task *job.Task, place placement.Placement) Launch {
-	on := place.Offer.Agent
+	on, role := place.Offer.Agent, r.Spec.Role(task.Role)
 	task.Launches++
 	record := &job.Attempt{
 		// Marathon's clients read the job's id from the text before the last dot.
@@ -126,26 +153,29 @@ func (s *Scheduler) launch(r *run, task *job.Task, place placement.Placement) La
 		AgentURL:    on.URL,
 		Host:        on.Hostname,
 		Fields:      place.Fields,
-		Simulated:   on.Host.Simulated != "" && len(place.GPUs) > 0,
+		Simulated:   on.Host.Simulated != "" && role.GPUs > 0,
+		Isolated:    place.Isolated,
+		GPUs:        gpu.IDs(place.GPUs),
 		Ports:       place.Ports,
 		LaunchedAt:  s.now,
 	}
-	for _, device := range place.GPUs {
-		record.GPUs = append(record.GPUs, device.ID)
-	}
 	task.Attempts = append(task.Attempts, record)
 	s.setTaskState(r, task, job.TaskStaging)
-	s.heardOf(s.track(r, task, record))
+	a := s.track(r, task, record)
+	a.host, a.devices = on.Host, place.GPUs
+	s.heardOf(a)
 
 	return Launch{
 		TaskID:    record.ID,
 		JobID:     r.Spec.ID,
 		Labels:    r.Spec.Labels,
-		Role:      r.Spec.Role(task.Role),
+		Role:      role,
 		Env:       job.Environment(r.Run, task, record),
 		OutputDir: r.OutputDir,
 		Agent:     *on,
 		Used:      place.Used,
 		GPUs:      place.GPUs,
+		Isolated:  place.Isolated,
+		ForcePull: s.agents[on.ID].owesPull(role, r.SubmittedAt),
 	}
 }

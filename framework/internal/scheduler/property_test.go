@@ -32,6 +32,9 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		"submit": func(t *rapid.T) {
 			s := spec(jobID.Draw(t, "job"), rapid.IntRange(0, 3).Draw(t, "gpus"))
 			s.Roles[0].Instances, s.LostRetries = rapid.IntRange(0, 3).Draw(t, "instances"), rapid.IntRange(0, 2).Draw(t, "retries")
+			if rapid.Bool().Draw(t, "image") {
+				s.Roles[0].Container = &job.Container{Image: "tf", ForcePull: rapid.Bool().Draw(t, "force")}
+			}
 			_ = w.trySubmit(s) // the job may be live
 			w.flush()
 		},
@@ -44,14 +47,25 @@ func (w *world) actions() map[string]func(*rapid.T) {
 			if len(w.launches) == 0 {
 				t.Skip()
 			}
-			status := fromAgent(rapid.SampledFrom(w.launches).Draw(t, "task"), rapid.SampledFrom([]job.TaskState{
+			status := fromAgent(rapid.SampledFrom(w.launches[max(0, len(w.launches)-8):]).Draw(t, "task"), rapid.SampledFrom([]job.TaskState{
 				job.TaskQueued, job.TaskStaging, job.TaskStarting, job.TaskRunning, job.TaskUnreachable, job.TaskUnreachable,
 				job.TaskFinished, job.TaskFailed, job.TaskKilled, job.TaskLost,
 			}).Draw(t, "state"))
+			if status.State == job.TaskFailed {
+				status.Outcome.Cause = rapid.SampledFrom([]string{"exit-code", "missing-gpu", "missing-gpu", "image-not-pulled"}).Draw(t, "cause")
+			}
 			status.Secondhand = status.State.Ended() && rapid.Bool().Draw(t, "secondhand")
 			require.Len(t, only[scheduler.Acknowledge](w.step(status)), 1)
 		},
 		"wait": func(t *rapid.T) { w.pass(time.Duration(rapid.IntRange(1, 120).Draw(t, "seconds")) * time.Second) },
+		"drain": func(t *rapid.T) {
+			if rapid.Bool().Draw(t, "drain") {
+				_ = w.Drain(w.now, "x", true) // it may not be known yet
+			} else {
+				_ = w.Undrain(w.now, "x")
+			}
+			w.flush()
+		},
 		"crash": func(*rapid.T) {
 			w.crash()
 			w.step(scheduler.Subscribed{FrameworkID: "framework"})
@@ -88,7 +102,8 @@ func (w *world) check(t *rapid.T) {
 			if !task.State.Ended() {
 				unended++
 			}
-			require.LessOrEqual(t, len(task.Attempts), stored.Spec.LostRetries+1)
+			require.LessOrEqual(t, task.Count(job.TaskFailed), 3)
+			require.LessOrEqual(t, task.Count(job.TaskLost), stored.Spec.LostRetries+1)
 			for _, attempt := range task.Attempts {
 				require.True(t, attempt == task.Last() || attempt.State.Ended(), "a task has one live attempt")
 				for _, id := range attempt.GPUs {
@@ -109,13 +124,20 @@ func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
 		}
 
 		// Once every task that is launched finishes, all work ends.
-		for done := 0; ; {
+		_ = w.Undrain(w.now, "x")
+		for id := range w.stored().Fleet.OutOfUse {
+			require.NoError(t, w.Enable(w.now, id))
+		}
+		for done, idle := 0, 0; idle < 3; {
 			for _, launch := range w.launches[done:] {
 				w.step(fromAgent(launch, job.TaskFinished))
 			}
 			done = len(w.launches)
+			w.pass(time.Minute)
 			if w.offerEverything(); len(w.launches) == done {
-				break
+				idle++
+			} else {
+				idle = 0
 			}
 		}
 		w.check(t)

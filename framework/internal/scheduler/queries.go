@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
@@ -50,19 +49,18 @@ func (s *Scheduler) find(jobID, runID string) (*run, error) {
 
 // Sandbox locates the files of the attempt with that Mesos task id.
 func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
+	if step := s.launched[taskID]; step != nil {
+		return Sandbox{AgentURL: step.agentURL, FrameworkID: s.frameworkID, ExecutorID: taskID}, nil
+	}
 	a := s.attempts[taskID]
 	if a == nil {
 		return Sandbox{}, refuse(ErrNotFound, "there is no task %q; see tfmesos status", taskID)
 	}
-	return s.sandbox(a), nil
-}
-
-func (s *Scheduler) sandbox(a *attempt) Sandbox {
 	url := a.AgentURL
 	if known := s.agents[a.AgentID]; known != nil {
 		url = known.URL // it may have come back on another port
 	}
-	return Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}
+	return Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}, nil
 }
 
 func (s *Scheduler) sortedAgents() []*agent {
@@ -99,12 +97,16 @@ func (s *Scheduler) whyWaiting(r *run, offers []*placement.Offer) string {
 		return ""
 	}
 	task := r.waiting[0]
-	why := cmp.Or(s.request(r, r.Spec.Role(task.Role)).Explain(offers), "waiting for Mesos's next offer")
+	role, why := r.Spec.Role(task.Role), ""
+	if _, held := s.held[task]; held {
+		why = "pausing before the next attempt"
+	}
+	why = cmp.Or(why, s.whyInquest(task), s.request(r, role).Explain(offers), s.whyPulling(role), "waiting for Mesos's next offer")
 	if len(r.Tasks) > 1 {
 		why = fmt.Sprintf("%d of %d tasks waiting: %s", len(r.waiting), len(r.Tasks), why)
 	}
 	if last := task.Last(); last != nil {
-		why += fmt.Sprintf("; attempt %d was lost: %s", last.Number, last.Reason)
+		why += fmt.Sprintf("; attempt %d ended %s: %s", last.Number, last.State, last.Reason)
 	}
 	return why
 }
@@ -124,70 +126,18 @@ func (s *Scheduler) whyUnsettled(r *run) string {
 }
 
 // WhyNever says why a task of the role would not fit on any known agent even
-// if the agent were empty, or returns "" if it would.
+// if the agent were empty and not drained, or returns "" if it would.
 func (s *Scheduler) WhyNever(role *job.Role) string {
 	var offers []*placement.Offer
 	for _, a := range s.sortedAgents() {
-		offers = append(offers, &placement.Offer{Agent: &a.Agent, Free: a.Total})
+		whole := a.Agent
+		whole.Discovering, whole.Drained = false, false
+		offers = append(offers, &placement.Offer{Agent: &whole, Free: a.Total})
 	}
-	return placement.NewRequest(role, nil, newLedger()).Explain(offers)
-}
-
-// AgentGPUs is one agent's GPUs and who has them.
-type AgentGPUs struct {
-	AgentID, Host string
-	Simulated     bool
-	// Count is how many the agent declares. Problem says why GPUs lists fewer.
-	Count   int
-	Problem string
-	GPUs    []GPU
-}
-
-// GPU is a device with its holder. Run and Attempt are set if a task claims it.
-type GPU struct {
-	gpu.Device
-	Hold    placement.Hold
-	Run     *job.Run
-	Attempt *job.Attempt
-}
-
-// GPUs lists every known agent, and every claim even if its agent is gone.
-func (s *Scheduler) GPUs() []*AgentGPUs {
-	var list []*AgentGPUs
-	byID := map[string]*AgentGPUs{}
-	listed := map[gpuKey]bool{}
-	add := func(to *AgentGPUs, device gpu.Device) {
-		key := gpuKey{to.AgentID, device.ID}
-		if listed[key] {
-			return
+	return placement.NewRequest(role, nil, holdFunc(func(agentID, gpuID string) placement.Hold {
+		if health, _ := s.health(agentID, gpuID); health == Quarantined || health == Disabled {
+			return placement.OutOfUse
 		}
-		listed[key] = true
-		entry := GPU{Device: device, Hold: s.ledger.Hold(to.AgentID, device.ID)}
-		if a := s.ledger.claims[key]; a != nil {
-			entry.Run, entry.Attempt = a.run.Run, a.Attempt
-		}
-		to.GPUs = append(to.GPUs, entry)
-	}
-
-	for _, a := range s.sortedAgents() {
-		entry := &AgentGPUs{AgentID: a.ID, Host: a.Hostname, Simulated: a.Host.Simulated != "", Count: a.GPUCount(a.Total)}
-		devices, err := a.GPUs()
-		if err != nil {
-			entry.Problem = err.Error()
-		}
-		for _, device := range devices {
-			add(entry, device)
-		}
-		list, byID[a.ID] = append(list, entry), entry
-	}
-	for _, a := range s.openAttempts() {
-		for _, id := range a.GPUs {
-			if byID[a.AgentID] == nil {
-				entry := &AgentGPUs{AgentID: a.AgentID, Host: a.Host, Simulated: a.Simulated}
-				list, byID[a.AgentID] = append(list, entry), entry
-			}
-			add(byID[a.AgentID], gpu.Device{ID: id})
-		}
-	}
-	return list
+		return placement.NotHeld
+	})).Explain(offers)
 }

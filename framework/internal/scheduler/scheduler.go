@@ -13,10 +13,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// The errors of Submit, Kill and Release wrap one of these.
+// The errors of requests wrap one of these.
 var (
 	ErrNotFound = errors.New("not found")
 	ErrConflict = errors.New("conflict")
+	ErrOffline  = errors.New("offline")
 )
 
 type requestError struct {
@@ -35,11 +36,16 @@ func refuse(kind error, format string, args ...any) error {
 type Config struct {
 	// UnreachableTimeout is how long a task may be out of touch before it counts as lost.
 	UnreachableTimeout time.Duration
+	// DiscoverAll has every GPU agent discovered, and kept so. Otherwise only those are that a waiting task needs to be.
+	DiscoverAll bool
+	// Prepull adds to the standing list of images, without being stored.
+	Prepull []string
 }
 
 // Snapshot is the stored state from which a scheduler starts.
 type Snapshot struct {
 	FrameworkID string
+	Fleet       Fleet
 	Runs        []*job.Run // by Seq
 }
 
@@ -54,16 +60,27 @@ type Scheduler struct {
 	suppressed   bool
 	wantOffers   bool // something changed that an offer refused earlier might now suit
 	nextFullSync time.Time
+	// Where the master lists no agents, offers are taken now and then to learn of them.
+	listenUntil, listenAgain time.Time
+	surveyed                 bool
 
 	lastSeq uint64
-	runs    map[string]*run // by run id
-	latest  map[string]*run // by job id
-	queue   []*run          // those with waiting tasks, by Seq
+	runs    map[string]*run         // by run id
+	latest  map[string]*run         // by job id
+	queue   []*run                  // those with waiting tasks, by Seq
+	held    map[*job.Task]time.Time // waiting tasks that may not launch before then
 
 	attempts map[string]*attempt // all, by Mesos task id
 	open     map[string]*attempt // those that are Open
 	agents   map[string]*agent
 	ledger   ledger
+	fleet    Fleet
+
+	steps      []*Step          // those that have not ended, oldest first
+	launched   map[string]*Step // by Mesos task id
+	serial     int              // counts steps and operations
+	operations map[string]*Operation
+	inquests   []*inquest
 
 	effects Effects
 	changed map[*job.Task]bool
@@ -74,6 +91,7 @@ type run struct {
 	*job.Run
 	waiting []*job.Task // the queued tasks, by Seq
 	unended int
+	lostOn  map[string]int // attempts lost, by agent id
 }
 
 // New returns a scheduler in the stored state, with no subscription.
@@ -88,6 +106,10 @@ func New(config Config, stored Snapshot) *Scheduler {
 		open:        map[string]*attempt{},
 		agents:      map[string]*agent{},
 		ledger:      newLedger(),
+		fleet:       stored.Fleet,
+		held:        map[*job.Task]time.Time{},
+		launched:    map[string]*Step{},
+		operations:  map[string]*Operation{},
 		changed:     map[*job.Task]bool{},
 	}
 	for _, r := range stored.Runs {
@@ -97,7 +119,7 @@ func New(config Config, stored Snapshot) *Scheduler {
 }
 
 func (s *Scheduler) add(record *job.Run) *run {
-	r := &run{Run: record}
+	r := &run{Run: record, lostOn: map[string]int{}}
 	s.lastSeq = r.Seq
 	s.runs[r.ID], s.latest[r.Spec.ID] = r, r
 	for _, task := range r.Tasks {
@@ -127,7 +149,7 @@ func (s *Scheduler) Step(now time.Time, event Event) {
 	case Offers:
 		s.offered(e.Offers)
 	case Agents:
-		s.listed(e.Agents)
+		s.listed(e)
 	case AgentRemoved:
 		delete(s.agents, e.AgentID)
 	case Status:
@@ -179,13 +201,14 @@ func (s *Scheduler) Kill(now time.Time, jobID string) error {
 // Effects returns what the steps since the last call have asked for.
 func (s *Scheduler) Effects() Effects {
 	if s.offline == "" {
-		switch idle := len(s.queue) == 0; {
+		idle := len(s.queue) == 0 && !slices.ContainsFunc(s.steps, (*Step).waiting) && !s.now.Before(s.listenUntil)
+		switch {
 		case idle && !s.suppressed:
 			s.call(Suppress{})
 		case !idle && s.wantOffers:
 			s.call(Revive{})
 		}
-		s.suppressed, s.wantOffers = len(s.queue) == 0, false
+		s.suppressed, s.wantOffers = idle, false
 	}
 	effects := s.effects
 	s.effects = Effects{}

@@ -188,6 +188,19 @@ func TestATaskThatTheClusterEndsRunsAgainUpToLostRetries(t *testing.T) {
 	}
 }
 
+func TestALostTaskPrefersAnotherAgentAndWaitsLongerEachTime(t *testing.T) {
+	h := newHarness(t)
+	h.step(fromAgent(h.start(spec("/a", 1), setOffer("bad", 0)), job.TaskLost))
+	second := h.offer(setOffer("bad", 0), setOffer("good", 0, 1, 2, 3))[0]
+	assert.Equal(t, "good", second.Agent.ID)
+
+	h.step(fromAgent(second, job.TaskLost))
+	assert.Empty(t, h.offer(setOffer("bad", 0)))
+	assert.Contains(t, h.reason("/a"), "pausing before the next attempt; attempt 2 ended lost")
+	h.pass(time.Second)
+	assert.Len(t, h.offer(setOffer("bad", 0)), 1)
+}
+
 func TestALaunchThatGetsNoAnswerIsReconciledWithBackoff(t *testing.T) {
 	h := newHarness(t)
 	h.submit(spec("/a", 0))
@@ -266,18 +279,22 @@ func TestATaskThatReturnsBeforeItsReplacementStartsGoesOn(t *testing.T) {
 	assert.Len(t, h.run("/a").Tasks[0].Attempts, 1)
 }
 
-// The offer of its GPU overtakes the news that it finished during the outage.
-func TestATaskThatFinishedWhileCutOffIsNotRunAgainIfItsReplacementStillWaits(t *testing.T) {
-	h, old := cutOff(t, setOffer("x", 0))
-	full := setOffer("x", 0)
-	full.Free.CPUs = 0
-	h.offer(full)
-	h.step(fromAgent(old, job.TaskFinished))
-	assert.Equal(t, job.Succeeded, h.run("/a").State())
+// The offer of its GPU overtakes the news that it ended during the outage.
+func TestATaskThatEndedWhileCutOffIsNotRunAgain(t *testing.T) {
+	for state, want := range map[job.TaskState]job.State{job.TaskFinished: job.Succeeded, job.TaskFailed: job.Failed} {
+		h, old := cutOff(t, setOffer("x", 0))
+		assert.Empty(t, h.offer(setOffer("x", 0)))
+		end := fromAgent(old, state)
+		end.Outcome.ExitCode = new(0)
+		h.step(end)
+		assert.Equal(t, want, h.run("/a").State())
+	}
 }
 
 func TestAnOfferOfItsSetItemFreesAnAbandonedClaim(t *testing.T) {
 	h, old := cutOff(t, setOffer("x", 0))
+	assert.Empty(t, h.offer(setOffer("x", 0)), "the attempt's own end may be on its way")
+	assert.Contains(t, h.pass(3*time.Second), scheduler.Revive{})
 	assert.Equal(t, old.GPUs, h.offer(setOffer("x", 0))[0].GPUs)
 }
 
@@ -300,6 +317,8 @@ func TestKillingAnUnreachableJobEndsItAndKeepsItsClaim(t *testing.T) {
 	assert.Equal(t, job.Killed, h.run("/a").State())
 	assert.Equal(t, 1, claims(h))
 	assert.Contains(t, h.step(fromMaster(a, job.TaskRunning)), scheduler.Kill{TaskRef: ref(a)})
+	h.step(fromMaster(a, job.TaskUnreachable))
+	assert.Empty(t, only[scheduler.Kill](h.pass(time.Minute)), "not while it is away again")
 }
 
 func TestNoTimerRunsWithoutASubscription(t *testing.T) {

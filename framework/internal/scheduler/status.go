@@ -4,18 +4,28 @@ import "github.com/tfmesos/tfmesos/framework/internal/job"
 
 // update applies a status. Updates may repeat, and the master's may overtake the agent's.
 func (s *Scheduler) update(status Status) {
-	a := s.attempts[status.TaskID]
-	if a != nil && status.Unexplained && !a.State.Ended() {
-		s.effects.Inquiries = append(s.effects.Inquiries, Inquiry{status, s.sandbox(a)})
+	a, step := s.attempts[status.TaskID], s.launched[status.TaskID]
+	if status.Unexplained && (a != nil && !a.State.Ended() || step != nil) {
+		sandbox, _ := s.Sandbox(status.TaskID) // the task is known
+		s.effects.Inquiries = append(s.effects.Inquiries, Inquiry{status, sandbox})
 		return
 	}
 	ref := TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
 	if status.UUID != nil {
 		s.call(Acknowledge{ref, status.UUID})
 	}
+	if step != nil {
+		s.updateStep(step, status)
+		return
+	}
 
 	if a != nil {
 		s.heardOf(a)
+		if len(a.GPUs) == 0 && len(status.IsolatedGPUs) > 0 && a.Open() {
+			a.GPUs = status.IsolatedGPUs
+			s.ledger.claim(a)
+			s.save(a.run, a.task)
+		}
 		if a.Report == nil && status.Report != nil {
 			a.Report = status.Report
 			s.save(a.run, a.task)
@@ -32,7 +42,9 @@ func (s *Scheduler) update(status Status) {
 	case alive(status.State):
 		// No live task has this id, so nothing accounts for its GPUs.
 		s.call(Kill{ref})
-	case a != nil && status.State != job.TaskUnreachable:
+	case a != nil && status.State == job.TaskUnreachable:
+		a.stoppingSince = never // Mesos forgets such a kill; the task gets another if it returns
+	case a != nil:
 		s.amend(a, status)
 	}
 }
@@ -41,9 +53,10 @@ func alive(state job.TaskState) bool {
 	return state == job.TaskStaging || state == job.TaskStarting || state == job.TaskRunning
 }
 
-// worthKeeping reports whether a lost attempt has finished after all, or runs on with its claim intact.
+// worthKeeping reports whether a lost attempt's command has reached its own end after all, or runs on with its claim intact.
 func (a *attempt) worthKeeping(status Status) bool {
-	return status.State == job.TaskFinished && (a.Unconfirmed || !status.Secondhand) || alive(status.State) && a.Unconfirmed
+	ownEnd := status.State == job.TaskFinished || status.State == job.TaskFailed && (status.Secondhand || status.Outcome.ExitCode != nil)
+	return a.State == job.TaskLost && (ownEnd && (a.Unconfirmed || !status.Secondhand) || alive(status.State) && a.Unconfirmed)
 }
 
 // readopt takes back a lost attempt that has returned before its replacement could start.
@@ -63,7 +76,11 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 		s.ledger.foundLocked(s.now, a.AgentID, status.BusyGPUs)
 		s.withdraw(a)
 	case status.State.Ended():
-		s.end(a, status.State, status.Outcome)
+		if !a.Isolated && s.pullFirst(a.AgentID, a.role(), a.run.SubmittedAt, a.LaunchedAt, &status.Outcome) {
+			s.withdraw(a)
+		} else {
+			s.end(a, status.State, status.Outcome)
+		}
 	case status.State == job.TaskUnreachable && a.run.KillRequested:
 		s.abandon(a)
 	case status.State == job.TaskUnreachable:
@@ -89,6 +106,9 @@ func (s *Scheduler) progress(a *attempt, state job.TaskState) {
 	}
 	if state != job.TaskStaging {
 		s.ledger.foundFree(a)
+		if known := s.agents[a.AgentID]; known != nil && a.role().Container != nil && !a.Isolated {
+			known.image(a.role().Image()).present = true
+		}
 	}
 	s.setState(a, state)
 }

@@ -43,6 +43,9 @@ func (s *Scheduler) subscribed(frameworkID string) {
 		a.askAt, a.askEvery, a.killAt = never, askAgainMin, never
 		a.unreachableSince, a.secondhand = never, nil
 	}
+	for _, step := range s.launched {
+		step.askAt = never
+	}
 	s.tick()
 }
 
@@ -76,7 +79,10 @@ func (s *Scheduler) tick() {
 	if s.ledger.expire(s.now) {
 		s.wantOffers = true
 	}
-	var ask []TaskRef
+	s.expireHolds()
+	s.tickAgents()
+	s.tickInquests()
+	ask := s.tickSteps()
 	for _, a := range s.openAttempts() {
 		s.tickAttempt(a)
 		if a.Open() && !s.now.Before(a.askAt) {
@@ -107,6 +113,9 @@ func (s *Scheduler) tickAttempt(a *attempt) {
 		s.stop(a)
 	case !a.unreachableSince.IsZero() && s.now.Sub(a.unreachableSince) >= s.config.UnreachableTimeout:
 		s.abandon(a)
+	case a.State != job.TaskUnreachable && (a.evicted || s.evicts(a.Host)):
+		a.evicted = true
+		s.stop(a)
 	}
 }
 
@@ -120,7 +129,7 @@ func (s *Scheduler) stop(a *attempt) {
 	}
 	a.killAt = s.now.Add(killEvery)
 	s.call(Kill{a.ref()})
-	grace := time.Duration(a.run.Spec.Role(a.task.Role).KillGraceSeconds) * time.Second
+	grace := time.Duration(a.role().KillGraceSeconds) * time.Second
 	if s.now.Sub(a.stoppingSince) >= grace+shutdownAfter {
 		s.call(Shutdown{a.ref()})
 	}

@@ -2,7 +2,8 @@
 //
 // Format 1 has three buckets:
 //
-//	meta   "format" → "1"; "frameworkId" → the Mesos framework id
+//	meta   "format" → "1"; "frameworkId" → the Mesos framework id;
+//	       "cluster" → "embedded" or "Mesos"; "fleet" → scheduler.Fleet as JSON
 //	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
 //	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its attempts
 //
@@ -34,6 +35,7 @@ const format = "1"
 var (
 	metaBucket, runBucket, taskBucket = []byte("meta"), []byte("runs"), []byte("tasks")
 	formatKey, frameworkKey           = []byte("format"), []byte("frameworkId")
+	clusterKey, fleetKey              = []byte("cluster"), []byte("fleet")
 )
 
 // Store is an open store. One process at a time can hold it.
@@ -91,6 +93,11 @@ func load(tx *bolt.Tx) (scheduler.Snapshot, error) {
 		return snapshot, errors.New("it is not a tfmesos store; choose another --data")
 	}
 	snapshot.FrameworkID = string(meta.Get(frameworkKey))
+	if fleet := meta.Get(fleetKey); fleet != nil {
+		if err := json.Unmarshal(fleet, &snapshot.Fleet); err != nil {
+			return snapshot, fmt.Errorf("its record of hosts and GPUs is damaged: %w", err)
+		}
+	}
 
 	err := runs.ForEach(func(key, value []byte) error {
 		run := &job.Run{}
@@ -111,12 +118,32 @@ func load(tx *bolt.Tx) (scheduler.Snapshot, error) {
 	return snapshot, err
 }
 
+// Bind ties the store to a kind of cluster. It refuses another kind while a job
+// is live, which would take the job for lost and run it a second time.
+func (s *Store) Bind(kind string, stored scheduler.Snapshot) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		meta := tx.Bucket(metaBucket)
+		if was := string(meta.Get(clusterKey)); was != "" && was != kind {
+			for _, run := range stored.Runs {
+				if run.Result == nil {
+					return fmt.Errorf("%s holds the live job %s of the %s cluster, and this start is for the %s one; "+
+						"check --master and MESOS_MASTER, or choose another --data", s.db.Path(), run.Spec.ID, was, kind)
+				}
+			}
+		}
+		return meta.Put(clusterKey, []byte(kind))
+	})
+}
+
 // Save writes the changes in one commit.
 func (s *Store) Save(changes scheduler.Changes) error {
 	err := s.db.Update(func(tx *bolt.Tx) error {
 		var errs []error
 		if id := changes.FrameworkID; id != nil {
 			errs = append(errs, tx.Bucket(metaBucket).Put(frameworkKey, []byte(*id)))
+		}
+		if changes.Fleet != nil {
+			errs = append(errs, put(tx.Bucket(metaBucket), fleetKey, changes.Fleet))
 		}
 		for _, run := range changes.Runs {
 			errs = append(errs, put(tx.Bucket(runBucket), runKey(run), run))

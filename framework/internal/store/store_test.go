@@ -27,6 +27,7 @@ func sample() scheduler.Snapshot {
 			Cmd: "true", Args: []string{"x"}, Env: map[string]string{"A": "b"}, User: "nobody",
 			Fetch: []job.Fetch{{URI: "file:///f", Extract: true, Executable: true, Cache: true, DestPath: "g"}},
 			Container: &job.Container{
+				Mesos: true, ShmMiB: 1024, Ulimits: []job.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}},
 				Image: "tf", ForcePull: true, Parameters: []job.Parameter{{Key: "shm-size", Value: "1g"}},
 				Volumes: []job.Volume{{HostPath: "/h", ContainerPath: "/c", ReadOnly: true}},
 			},
@@ -38,7 +39,7 @@ func sample() scheduler.Snapshot {
 	run.Tasks = run.Spec.NewTasks()
 	run.Tasks[0].State, run.Tasks[0].Launches = job.TaskKilled, 2
 	run.Tasks[0].Attempts = []*job.Attempt{{
-		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true,
+		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Excused: true, Isolated: true,
 		FrameworkID: "f", AgentID: "s", AgentURL: "http://gpu-1:5051", Host: "gpu-1", Fields: map[string]string{"rack": "1"},
 		GPUs: []string{"GPU-1"}, Simulated: true, Ports: []int{80}, LaunchedAt: at, StartedAt: at, EndedAt: at,
 		Report: &job.Report{
@@ -47,7 +48,11 @@ func sample() scheduler.Snapshot {
 		},
 		Outcome: job.Outcome{Cause: "killed", Reason: "reason", Message: "stderr", ExitCode: new(137), Signal: "SIGKILL"},
 	}}
-	return scheduler.Snapshot{FrameworkID: "f", Runs: []*job.Run{run}}
+	return scheduler.Snapshot{FrameworkID: "f", Runs: []*job.Run{run}, Fleet: scheduler.Fleet{
+		OutOfUse: map[string]scheduler.Verdict{"GPU-2": {Health: scheduler.Quarantined, Reason: "why"}},
+		Drained:  map[string]bool{"gpu-2": true},
+		Images:   []scheduler.StandingImage{{Image: "tf:2", Constraints: []job.Constraint{{Field: "rack", Operator: job.Is, Value: "1"}}}},
+	}}
 }
 
 func reopen(t *testing.T, dir string) scheduler.Snapshot {
@@ -65,13 +70,26 @@ func TestWhatIsSavedIsLoaded(t *testing.T) {
 	assert.Zero(t, empty)
 	run := want.Runs[0]
 	require.NoError(t, s.Save(scheduler.Changes{
-		FrameworkID: &want.FrameworkID, Runs: want.Runs, Tasks: []scheduler.TaskOf{{Run: run, Task: run.Tasks[0]}},
+		FrameworkID: &want.FrameworkID, Fleet: &want.Fleet, Runs: want.Runs, Tasks: []scheduler.TaskOf{{Run: run, Task: run.Tasks[0]}},
 	}))
 
 	_, _, err = Open(dir)
 	require.ErrorContains(t, err, "in use by another tfmesos")
 	require.NoError(t, s.Close())
 	assert.Equal(t, want, reopen(t, dir))
+}
+
+func TestLiveJobsTieAStoreToItsKindOfCluster(t *testing.T) {
+	s, _, err := Open(t.TempDir())
+	require.NoError(t, err)
+	defer s.Close()
+	ended, live := sample(), sample()
+	live.Runs[0].Result = nil
+
+	require.NoError(t, s.Bind("Mesos", live))
+	require.ErrorContains(t, s.Bind("embedded", live), "the live job /a of the Mesos cluster")
+	require.NoError(t, s.Bind("Mesos", live))
+	require.NoError(t, s.Bind("embedded", ended))
 }
 
 // write makes a file of buckets, each a map from hexadecimal keys to values.
@@ -99,10 +117,13 @@ func write(t *testing.T, buckets map[string]map[string]string) (dir string) {
 func format1(t *testing.T) map[string]map[string]string {
 	data, err := os.ReadFile("testdata/format1.json")
 	require.NoError(t, err)
-	var records struct{ Run, Task json.RawMessage }
+	var records struct{ Run, Task, Fleet json.RawMessage }
 	require.NoError(t, json.Unmarshal(data, &records))
 	return map[string]map[string]string{
-		"meta":  {hex.EncodeToString([]byte("format")): "1", hex.EncodeToString([]byte("frameworkId")): "f"},
+		"meta": {
+			hex.EncodeToString([]byte("format")): "1", hex.EncodeToString([]byte("frameworkId")): "f",
+			hex.EncodeToString([]byte("fleet")): string(records.Fleet),
+		},
 		"runs":  {"0000000000000007": string(records.Run)},
 		"tasks": {"00000000000000070000000000000000": string(records.Task)},
 	}

@@ -103,6 +103,17 @@ func (a *Agent) Close() {
 	a.reporting.Wait()
 }
 
+// Destroy ends every executor at once, with no grace period.
+func (a *Agent) Destroy() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, f := range a.frameworks {
+		for _, e := range f.executors {
+			e.destroy()
+		}
+	}
+}
+
 // ShutdownFramework shuts a framework's executors down, and drops its updates from now on.
 func (a *Agent) ShutdownFramework(framework string) {
 	a.withFramework(framework, a.shutdownFramework)

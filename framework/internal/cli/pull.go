@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+type pullOptions struct {
+	hosts, constraints []string
+	keep, list, forget bool
+}
+
+func pullCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pull IMAGE...",
+		Short: "Pull images on every agent, or on some",
+		Long: `Pull images on every agent, or on some, with the scheduler's registry logins and
+no time limit. It exits 1 unless every pull succeeded.`,
+		Example: `  tfmesos pull tensorflow/tensorflow:2.19.0-gpu
+  tfmesos pull nvcr.io/nvidia/tensorflow:25.02-tf2-py3 --constraint 'hostname:LIKE:gpu-.*' --keep
+  tfmesos pull --list`,
+	}
+	var o pullOptions
+	cmd.Flags().StringSliceVar(&o.hosts, "host", nil, "only on this `HOST`; may be repeated")
+	cmd.Flags().StringArrayVar(&o.constraints, "constraint", nil, "only on agents that meet `FIELD:OPERATOR:VALUE`; may be repeated")
+	cmd.Flags().BoolVar(&o.keep, "keep", false, "put the images on the server's standing list, for agents that join later")
+	cmd.Flags().BoolVar(&o.list, "list", false, "show the standing list")
+	cmd.Flags().BoolVar(&o.forget, "forget", false, "take the images off the standing list")
+	cmd.MarkFlagsMutuallyExclusive("keep", "list", "forget")
+	where := addTarget(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, images []string) error {
+		if o.list != (len(images) == 0) {
+			return errors.New("pull takes one or more images, or --list; see tfmesos pull --help")
+		}
+		request, err := o.request(images)
+		if err != nil {
+			return err
+		}
+		if o.keep || o.list || o.forget {
+			if server, _, err := where.choose(); server == nil {
+				return cmp.Or(err, fmt.Errorf("only a server has a standing list; name one with --server or %s", serverEnv))
+			}
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		c, done, err := where.connect(ctx, term)
+		if err != nil {
+			return err
+		}
+		defer done()
+		if o.list || o.forget {
+			return editStandingList(ctx, term, c, images)
+		}
+		return pull(ctx, term, c, request)
+	}
+	return cmd
+}
+
+func (o pullOptions) request(images []string) (client.PullRequest, error) {
+	request := client.PullRequest{Images: images, Keep: o.keep}
+	for _, constraint := range o.constraints {
+		parts := strings.SplitN(constraint, ":", 3)
+		if len(parts) != 3 {
+			return request, fmt.Errorf("--constraint is %q; write it like rack:IS:7", constraint)
+		}
+		request.Constraints = append(request.Constraints, parts)
+	}
+	if len(o.hosts) > 0 {
+		names := make([]string, len(o.hosts))
+		for i, host := range o.hosts {
+			names[i] = regexp.QuoteMeta(host)
+		}
+		request.Constraints = append(request.Constraints, []string{"hostname", "LIKE", strings.Join(names, "|")})
+	}
+	return request, nil
+}
+
+// editStandingList forgets the images, if any, and prints what is left.
+func editStandingList(ctx context.Context, term *terminal, c *client.Client, forget []string) error {
+	list, err := c.StandingImages(ctx)
+	for i := 0; err == nil && i < len(forget); i++ {
+		list, err = c.ForgetImage(ctx, forget[i])
+	}
+	if err != nil {
+		return fromServer(err)
+	}
+	return term.print(list, func(w io.Writer) {
+		table := newTable(w, "IMAGE", "AGENTS")
+		for _, image := range list.Images {
+			var constraints []string
+			for _, constraint := range image.Constraints {
+				constraints = append(constraints, strings.Join(constraint, ":"))
+			}
+			table.row(image.Image, cmp.Or(strings.Join(constraints, " "), "all"))
+		}
+		table.flush()
+	})
+}
+
+func pull(ctx context.Context, term *terminal, c *client.Client, request client.PullRequest) error {
+	op, err := c.Pull(ctx, request)
+	if err != nil {
+		return fromServer(err)
+	}
+	if len(op.Steps) == 0 && !request.Keep {
+		return errors.New("there is no such agent to pull on; see tfmesos gpus for the hosts")
+	}
+
+	tenths := map[int]int64{}
+	op, err = awaitOperation(ctx, c, op, func(op client.Operation) {
+		for i, step := range op.Steps {
+			if step.State == client.StepRunning && step.TotalBytes > 0 && tenths[i] != 1+step.DoneBytes*10/step.TotalBytes {
+				tenths[i] = 1 + step.DoneBytes*10/step.TotalBytes
+				term.say("%s: %s: %s of %s", step.Host, step.Image, units.HumanSize(float64(step.DoneBytes)), units.HumanSize(float64(step.TotalBytes)))
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+
+	var failed error
+	for _, step := range op.Steps {
+		if step.State != client.StepSucceeded {
+			failed = exitError{code: exitJobFailed}
+		}
+	}
+	return cmp.Or(term.print(op, func(w io.Writer) {
+		table := newTable(w, "HOST", "IMAGE", "RESULT", "REASON")
+		for _, step := range op.Steps {
+			table.row(step.Host, step.Image, string(step.State), step.Reason)
+		}
+		table.flush()
+	}), failed)
+}

@@ -1,0 +1,190 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// Fleet is what has been decided about hosts and GPUs. It goes by names that
+// outlive an agent's id, and its JSON tags are part of the store's format.
+type Fleet struct {
+	// OutOfUse is keyed by gpuName.
+	OutOfUse map[string]Verdict `json:"outOfUse,omitempty"`
+	// Drained is keyed by hostname, and says whether the host's tasks are evicted.
+	Drained map[string]bool `json:"drained,omitempty"`
+	Images  []StandingImage `json:"images,omitempty"`
+}
+
+// Verdict says why a GPU is out of use.
+type Verdict struct {
+	Health Health `json:"health"`
+	Reason string `json:"reason"`
+}
+
+// Health says whether a GPU is in use.
+type Health string
+
+// A GPU's health. Only Quarantined and Disabled are stored.
+const (
+	Healthy     Health = "ok"
+	Suspect     Health = "suspect"
+	Missing     Health = "missing"
+	Quarantined Health = "quarantined"
+	Disabled    Health = "disabled"
+)
+
+// StandingImage is an image that every matching agent is to have.
+type StandingImage struct {
+	Image       string           `json:"image"`
+	Constraints []job.Constraint `json:"constraints,omitempty"`
+}
+
+// gpuName names a GPU across the cluster: by its UUID, or as HOST/INDEX.
+func gpuName(host, id string) string {
+	if _, err := strconv.Atoi(id); err == nil {
+		return host + "/" + id
+	}
+	return id
+}
+
+func (s *Scheduler) saveFleet() { s.effects.Changes.Fleet, s.wantOffers = &s.fleet, true }
+
+func (s *Scheduler) health(agentID, gpuID string) (health Health, why string) {
+	if a := s.agents[agentID]; a != nil && len(s.fleet.OutOfUse) > 0 {
+		if verdict, ok := s.fleet.OutOfUse[gpuName(a.Hostname, gpuID)]; ok {
+			return verdict.Health, verdict.Reason
+		}
+	}
+	for _, q := range s.inquests {
+		if q.AgentID == agentID && slices.Contains(q.GPUs, gpuID) {
+			return Suspect, "job " + q.run.Spec.ID + " failed its check there: " + q.Reason
+		}
+	}
+	return Healthy, ""
+}
+
+// holdOrHealth is the ledger as a job's tasks see it.
+func (s *Scheduler) holdOrHealth(agentID, gpuID string) placement.Hold {
+	if health, _ := s.health(agentID, gpuID); health != Healthy {
+		return placement.OutOfUse
+	}
+	return s.ledger.Hold(agentID, gpuID)
+}
+
+func (s *Scheduler) takeOutOfUse(name string, verdict Verdict) {
+	if s.fleet.OutOfUse == nil {
+		s.fleet.OutOfUse = map[string]Verdict{}
+	}
+	s.fleet.OutOfUse[name] = verdict
+	s.saveFleet()
+}
+
+// findGPU returns the agent and id of the GPU with that gpuName.
+func (s *Scheduler) findGPU(name string) (*agent, string, error) {
+	for _, a := range s.sortedAgents() {
+		devices, _ := a.GPUs() // an agent with a problem has none to find
+		for _, device := range devices {
+			if gpuName(a.Hostname, device.ID) == name {
+				return a, device.ID, nil
+			}
+		}
+	}
+	return nil, "", refuse(ErrNotFound, "there is no GPU %q; give a whole id from tfmesos gpus, or an index as HOST/INDEX", name)
+}
+
+// Disable takes a GPU out of use. A task that has it runs on.
+func (s *Scheduler) Disable(now time.Time, name, reason string) error {
+	s.now = now
+	a, _, err := s.findGPU(name)
+	switch {
+	case err != nil:
+		return err
+	case a.Isolates(&job.Role{GPUs: 1}):
+		return refuse(ErrConflict, "Mesos's isolator chooses the GPUs of %s, so none can be left out; "+
+			"drain the host, or take the GPU out of its --nvidia_gpu_devices", a.Hostname)
+	}
+	s.takeOutOfUse(name, Verdict{Disabled, cmp.Or(reason, "by an operator")})
+	return nil
+}
+
+// Enable puts a GPU back in use.
+func (s *Scheduler) Enable(now time.Time, name string) error {
+	s.now = now
+	a, id, err := s.findGPU(name)
+	if _, stored := s.fleet.OutOfUse[name]; err != nil && !stored {
+		return err
+	}
+	delete(s.fleet.OutOfUse, name)
+	s.saveFleet()
+	for _, q := range slices.Clone(s.inquests) {
+		if a != nil && q.AgentID == a.ID && slices.Contains(q.GPUs, id) {
+			s.closeInquest(q)
+		}
+	}
+	return nil
+}
+
+func (s *Scheduler) evicts(host string) bool { return s.fleet.Drained[host] }
+
+func (s *Scheduler) agentsOn(host string) ([]*agent, error) {
+	agents := slices.DeleteFunc(s.sortedAgents(), func(a *agent) bool { return a.Hostname != host })
+	if _, drained := s.fleet.Drained[host]; len(agents) == 0 && !drained {
+		return nil, refuse(ErrNotFound, "there is no agent on a host called %q; see tfmesos gpus", host)
+	}
+	return agents, nil
+}
+
+// Drain keeps new tasks off a host. With evict, those that it has are stopped, and run again at no cost.
+func (s *Scheduler) Drain(now time.Time, host string, evict bool) error {
+	s.now = now
+	agents, err := s.agentsOn(host)
+	if err != nil {
+		return err
+	}
+	if s.fleet.Drained == nil {
+		s.fleet.Drained = map[string]bool{}
+	}
+	s.fleet.Drained[host] = evict
+	s.saveFleet()
+	for _, a := range agents {
+		a.Drained = true
+	}
+	s.tick()
+	return nil
+}
+
+// Undrain gives a host tasks again. Its driver may have changed, so it is discovered first.
+func (s *Scheduler) Undrain(now time.Time, host string) error {
+	s.now = now
+	agents, err := s.agentsOn(host)
+	if err != nil {
+		return err
+	}
+	delete(s.fleet.Drained, host)
+	s.saveFleet()
+	for _, a := range agents {
+		if a.Drained = false; a.GPUCount(a.Total) > 0 {
+			s.rediscover(a)
+		}
+	}
+	return nil
+}
+
+// ForgetImage takes an image off the standing list.
+func (s *Scheduler) ForgetImage(name string) error {
+	named := func(standing StandingImage) bool { return standing.Image == imageKey(name) }
+	switch {
+	case slices.ContainsFunc(s.fleet.Images, named):
+		s.fleet.Images = slices.DeleteFunc(s.fleet.Images, named)
+		s.saveFleet()
+		return nil
+	case slices.ContainsFunc(s.StandingImages(), named):
+		return refuse(ErrConflict, "%q is under prepull in the server's config file; take it out there", name)
+	}
+	return refuse(ErrNotFound, "%q is not on the standing list; see tfmesos pull --list", name)
+}

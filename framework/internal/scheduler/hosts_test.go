@@ -1,0 +1,296 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// host plays agent x, which declares only gpus:4, and answers every launch at once.
+type host struct {
+	*harness
+	found *tfmesospb.Discovery
+	// fails returns the cause with which a launch fails, if it does.
+	fails   func(scheduler.Launch) string
+	running []scheduler.Launch
+	steps   []scheduler.StepKind
+}
+
+func newHost(t *testing.T) *host {
+	h := &host{harness: newHarness(t), fails: func(scheduler.Launch) string { return "" }}
+	h.found = &tfmesospb.Discovery{Indexed: true}
+	for i := range 4 {
+		h.found.Gpus = append(h.found.Gpus, &tfmesospb.FoundGPU{Uuid: uuid("x", i), Path: fmt.Sprint("/dev/nvidia", 3-i)})
+	}
+	return h
+}
+
+// settle makes offers until nothing more is launched. One offer may go by while a pull is arranged.
+func (h *host) settle() {
+	for idle := 0; idle < 2; idle++ {
+		offer := setOffer("x")
+		offer.Free.GPUCount = 4
+		for _, launch := range h.running {
+			offer.Free.GPUCount -= launch.Role.GPUs
+		}
+		for _, launch := range h.offer(offer) {
+			h.answer(launch)
+			idle = -1
+		}
+	}
+}
+
+func (h *host) answer(launch scheduler.Launch) {
+	h.now = h.now.Add(time.Millisecond)
+	status := fromAgent(launch, job.TaskFinished)
+	if launch.Step != "" {
+		h.steps = append(h.steps, launch.Step)
+	}
+	switch cause := h.fails(launch); {
+	case cause != "":
+		status.State, status.Outcome = job.TaskFailed, job.Outcome{Cause: cause, Reason: "Because of " + cause + "."}
+	case launch.Step == scheduler.DiscoverStep:
+		status.Discovery = h.found
+	case launch.Step == "":
+		status.State, h.running = job.TaskRunning, append(h.running, launch)
+	}
+	h.step(status)
+}
+
+func (h *host) finishFirst() {
+	h.step(fromAgent(h.running[0], job.TaskFinished))
+	h.running = h.running[1:]
+	h.settle()
+}
+
+func (h *host) submitAndSettle(spec job.Spec) {
+	h.submit(spec)
+	h.settle()
+}
+
+func (h *host) health() []scheduler.Health {
+	var health []scheduler.Health
+	for _, device := range h.GPUs()[0].GPUs {
+		health = append(health, device.Health)
+	}
+	return health
+}
+
+func (h *host) breakGPU(index int) {
+	h.fails = func(launch scheduler.Launch) string {
+		if slices.Contains(gpu.IDs(launch.GPUs), uuid("x", index)) {
+			return "missing-gpu"
+		}
+		return ""
+	}
+}
+
+func (h *host) failEveryCheck(cause string) {
+	h.fails = func(launch scheduler.Launch) string {
+		if len(launch.GPUs) > 0 {
+			return cause
+		}
+		return ""
+	}
+}
+
+const ok, quarantined = scheduler.Healthy, scheduler.Quarantined
+
+func TestACountIsIdentifiedByDiscoveryOnlyWhenATaskNeedsIt(t *testing.T) {
+	h := newHost(t)
+	h.submitAndSettle(spec("/cpu", 0))
+	assert.Empty(t, h.steps)
+
+	h.submitAndSettle(spec("/a", 2))
+	h.submitAndSettle(spec("/b", 2))
+	assert.Equal(t, []scheduler.StepKind{scheduler.DiscoverStep}, h.steps)
+	assert.Equal(t, []gpu.Device{{ID: uuid("x", 2), Path: "/dev/nvidia1"}, {ID: uuid("x", 3), Path: "/dev/nvidia0"}}, h.running[2].GPUs)
+}
+
+func TestAFailedDiscoveryIsTheWaitingJobsReasonAndIsTriedAgain(t *testing.T) {
+	h := newHost(t)
+	h.fails = func(scheduler.Launch) string { return "no-containerizer" }
+	h.submitAndSettle(spec("/a", 1))
+	assert.Contains(t, h.reason("/a"), "discovery, which could tell, failed: Because of no-containerizer")
+
+	h.breakGPU(9)
+	h.pass(time.Minute)
+	h.settle()
+	assert.Len(t, h.running, 1)
+}
+
+func TestAServerDiscoversAnAgentAgainWhenItRegistersAnew(t *testing.T) {
+	h := newHost(t)
+	h.config.DiscoverAll = true
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	for i, registered := range []int64{1, 1, 2} {
+		h.found = &tfmesospb.Discovery{Gpus: h.found.Gpus, DriverVersion: fmt.Sprint(i)}
+		h.step(scheduler.Agents{Agents: []*placement.Agent{{ID: "x", Hostname: "x", Registered: registered, Total: placement.Resources{GPUCount: 4}}}})
+		h.settle()
+		assert.Equal(t, []string{"0", "0", "2"}[i], h.GPUs()[0].Driver)
+	}
+}
+
+func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
+	h := newHost(t)
+	h.submitAndSettle(spec("/before", 1))
+	h.finishFirst()
+	h.found = &tfmesospb.Discovery{Gpus: slices.Clone(h.found.Gpus)}
+	h.found.Gpus[0] = &tfmesospb.FoundGPU{Uuid: uuid("x", 0), Path: "/dev/nvidia7"}
+	h.fails = func(launch scheduler.Launch) string {
+		if len(launch.GPUs) > 0 && launch.GPUs[0].Path == "/dev/nvidia3" {
+			return "wrong-gpu"
+		}
+		return ""
+	}
+
+	h.submitAndSettle(spec("/after", 4))
+	assert.Equal(t, job.Running, h.run("/after").State())
+	assert.True(t, h.run("/after").Tasks[0].Attempts[0].Excused)
+	assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+}
+
+func TestABrokenGPUIsQuarantinedAndItsTaskRunsElsewhere(t *testing.T) {
+	for gpus := 1; gpus <= 3; gpus++ {
+		h, strict := newHost(t), spec("/a", gpus)
+		strict.LostRetries = 0
+		h.breakGPU(0)
+		h.submitAndSettle(strict)
+		assert.Equal(t, job.Running, h.run("/a").State(), gpus)
+
+		h.crash()
+		h.step(scheduler.Subscribed{FrameworkID: "framework"})
+		h.submitAndSettle(spec("/b", 4-gpus))
+		assert.Equal(t, []scheduler.Health{quarantined, ok, ok, ok}, h.health())
+		assert.Contains(t, h.reason("/b"), "of its gpus 4, 1 out of use")
+
+		h.breakGPU(9)
+		require.NoError(t, h.Enable(h.now, uuid("x", 0)))
+		h.settle()
+		assert.Equal(t, job.Running, h.run("/b").State())
+	}
+}
+
+func TestASuspectWaitsForANeighbourToComeFree(t *testing.T) {
+	h, five := newHost(t), spec("/a", 1)
+	five.Roles[0].Instances = 5
+	h.breakGPU(3)
+	h.submitAndSettle(five)
+	assert.Equal(t, []scheduler.Health{ok, ok, ok, scheduler.Suspect}, h.health())
+	assert.Contains(t, h.reason("/a"), "finding out whether a GPU of x or the job is at fault")
+
+	for len(h.running) > 0 {
+		h.finishFirst()
+	}
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+	assert.Equal(t, []scheduler.Health{ok, ok, ok, quarantined}, h.health())
+}
+
+func TestABadImageFailsItsJobAndQuarantinesNothing(t *testing.T) {
+	for _, cause := range []string{"missing-gpu", "no-driver", "missing-library"} {
+		for gpus := 1; gpus <= 4; gpus++ {
+			h := newHost(t)
+			h.failEveryCheck(cause)
+			h.submitAndSettle(spec("/a", gpus))
+			h.pass(time.Second)
+			assert.Equal(t, job.Failed, h.run("/a").State())
+			assert.Equal(t, "Because of "+cause, h.reason("/a"))
+			assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+		}
+	}
+}
+
+func TestATaskWithNowhereLeftToRunFails(t *testing.T) {
+	h := newHost(t)
+	h.breakGPU(1)
+	h.submitAndSettle(spec("/a", 4))
+	assert.Equal(t, job.Failed, h.run("/a").State())
+	assert.Contains(t, h.reason("/a"), "Because of missing-gpu. No agent is left")
+}
+
+func TestAnExaminationChecksEachFreeGPU(t *testing.T) {
+	h := newHost(t)
+	h.submitAndSettle(spec("/a", 1))
+	h.breakGPU(2)
+	op, err := h.Examine(h.now, &spec("/doctor", 0).Roles[0])
+	require.NoError(t, err)
+	h.settle()
+
+	require.True(t, op.Done())
+	var results []string
+	for _, step := range op.Steps {
+		results = append(results, fmt.Sprint(step.Kind, " ", step.State, " ", step.Outcome.Reason))
+	}
+	assert.Equal(t, []string{
+		"discover succeeded ", "check skipped in use by job /a", "check succeeded ", "check failed Because of missing-gpu.", "check succeeded ",
+	}, results)
+	assert.Equal(t, []scheduler.Health{ok, ok, quarantined, ok}, h.health())
+}
+
+func TestAnIsolatingAgentGivesOutOnlyItsCount(t *testing.T) {
+	h, docker := newHost(t), inImage(spec("/docker", 1))
+	docker.Roles[0].Container.Parameters = []job.Parameter{{Key: "ipc", Value: "host"}}
+	h.found.GpuIsolator = true
+	h.submitAndSettle(docker)
+	h.submitAndSettle(inImage(spec("/a", 2)))
+	assert.Contains(t, h.reason("/docker"), "the job has Docker parameters")
+
+	launch := h.running[0]
+	assert.True(t, launch.Isolated)
+	assert.Empty(t, launch.GPUs)
+	assert.Equal(t, 2, launch.Used.GPUCount)
+	reported := fromAgent(launch, job.TaskStarting)
+	reported.IsolatedGPUs = []string{uuid("x", 3), uuid("x", 1)}
+	h.step(reported)
+	assert.Equal(t, reported.IsolatedGPUs, h.run("/a").Tasks[0].Last().GPUs)
+	assert.ErrorIs(t, h.Disable(h.now, uuid("x", 0), ""), scheduler.ErrConflict)
+}
+
+func TestADrainCostsNoRetryAndOutlastsACrash(t *testing.T) {
+	h, strict := newHarness(t), spec("/a", 1)
+	strict.LostRetries = 0
+	a := h.start(strict, setOffer("x", 0))
+	require.ErrorIs(t, h.Drain(h.now, "typo", true), scheduler.ErrNotFound)
+	require.NoError(t, h.Drain(h.now, "x", false))
+	assert.Empty(t, only[scheduler.Kill](h.pass(time.Second)))
+	require.NoError(t, h.Drain(h.now, "x", true))
+	assert.Contains(t, h.flush().Calls, scheduler.Kill{TaskRef: ref(a)})
+
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(fromAgent(a, job.TaskKilled))
+	assert.Empty(t, h.offer(setOffer("x", 0)))
+	assert.Contains(t, h.reason("/a"), "it is drained")
+
+	require.NoError(t, h.Undrain(h.now, "x"))
+	discovery := h.offer(setOffer("x", 0))
+	require.Len(t, discovery, 1)
+	assert.Equal(t, scheduler.DiscoverStep, discovery[0].Step)
+	h.step(fromAgent(discovery[0], job.TaskFinished))
+	assert.Equal(t, "2", h.offer(setOffer("x", 0))[0].Env["TFMESOS_ATTEMPT"])
+}
+
+func TestAnIndexIsDisabledOnOneHostOnly(t *testing.T) {
+	h := newHarness(t)
+	indexed := func(agent string) *placement.Offer {
+		offer := setOffer(agent)
+		offer.Free.GPUItems = []string{"0"}
+		return offer
+	}
+	h.offer(indexed("x"), indexed("y"))
+	require.ErrorIs(t, h.Disable(h.now, "0", ""), scheduler.ErrNotFound)
+	require.NoError(t, h.Disable(h.now, "x/0", "fan"))
+	h.submit(spec("/a", 1))
+	assert.Equal(t, "y", h.offer(indexed("x"), indexed("y"))[0].Agent.ID)
+}

@@ -1,0 +1,205 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// An image reaches an agent in one of two ways. A launch pulls it with the
+// agent's own login, but only within the registration timeout. A PullStep has
+// the scheduler's login and no timeout, but needs the Docker socket. A task is
+// launched at once unless its image is known to be absent, and each way is
+// tried if the other fails.
+
+// The causes with which a launch fails for want of its image.
+const (
+	CauseImageNotPulled = "image-not-pulled"
+	CauseLaunchTimeout  = "launch-timeout"
+)
+
+// registryCauses are those of a PullStep that got as far as the registry.
+var registryCauses = []string{"wrong-password", "login-required", "image-not-found", CauseImageNotPulled}
+
+// pullMemory is how long the result of a pull is trusted.
+const pullMemory = 10 * time.Minute
+
+// image is what is known of one image on one agent.
+type image struct {
+	present, absent bool // neither, if unknown
+	pull            *Step
+	// pulledAt is when a pull last succeeded, and freshAt when one asked the registry to do so.
+	pulledAt, freshAt time.Time
+	failedAt          time.Time
+	failure           job.Outcome
+}
+
+// presence ranks agents for an image, the best first.
+type presence int
+
+const (
+	present presence = iota
+	arriving
+	unknown
+	absent
+)
+
+// imageKey gives the spellings of one image one name.
+func imageKey(name string) string {
+	if named, err := reference.ParseDockerRef(name); err == nil {
+		return reference.FamiliarString(named)
+	}
+	return name
+}
+
+func (a *agent) image(name string) *image {
+	key := imageKey(name)
+	if a.images[key] == nil {
+		a.images[key] = &image{absent: a.allImages}
+	}
+	return a.images[key]
+}
+
+func (a *agent) presence(key string) presence {
+	switch image := a.images[key]; {
+	case image == nil && a.allImages:
+		return absent
+	case image == nil:
+		return unknown
+	case image.present:
+		return present
+	case image.pull != nil:
+		return arriving
+	case image.absent:
+		return absent
+	}
+	return unknown
+}
+
+// listImages takes in what a discovery, launched at that time, found.
+func (a *agent) listImages(docker *tfmesospb.Docker, at time.Time) {
+	a.allImages = docker.GetVersion() != "" && !docker.GetMoreImages()
+	for _, image := range a.images {
+		if a.allImages && image.pulledAt.Before(at) {
+			image.present, image.absent = false, true
+		}
+	}
+	for _, name := range docker.GetImages() {
+		a.image(name).present = true
+	}
+}
+
+func (i *image) failedSince(since, now time.Time) bool {
+	return !i.failedAt.Before(since) && now.Sub(i.failedAt) < pullMemory
+}
+
+// owesPull reports whether a role that forces a pull has had none since then.
+func (a *agent) owesPull(role *job.Role, since time.Time) bool {
+	return role.Container != nil && role.Container.ForcePull && a.image(role.Image()).freshAt.Before(since)
+}
+
+// mustPull reports whether a role, asked for at that time, has to wait for a PullStep on the agent.
+func (s *Scheduler) mustPull(a *agent, role *job.Role, since time.Time) bool {
+	if role.Container == nil || a.Isolates(role) { // Mesos's containerizer has a store of its own
+		return false
+	}
+	image := a.image(role.Image())
+	lacking := !image.present && (image.absent || image.pull != nil)
+	return (lacking || a.owesPull(role, since)) && !image.failedSince(since, s.now)
+}
+
+// pullFirst reports whether a launch that failed so should be made again after
+// a PullStep. If one has failed already, its outcome is the more telling.
+func (s *Scheduler) pullFirst(agentID string, role *job.Role, since, launchedAt time.Time, outcome *job.Outcome) bool {
+	a := s.agents[agentID]
+	if a == nil || role.Container == nil || a.Isolates(role) || outcome.Cause != CauseImageNotPulled && outcome.Cause != CauseLaunchTimeout {
+		return false
+	}
+	switch image := a.image(role.Image()); {
+	case image.pulledAt.After(launchedAt):
+		return true
+	case image.failedSince(since, launchedAt):
+		if outcome.Cause == CauseImageNotPulled && slices.Contains(registryCauses, image.failure.Cause) {
+			*outcome = image.failure
+		}
+		return false
+	case launchedAt.Sub(image.pulledAt) < pullMemory:
+		return false // it was there, so something else is wrong
+	default:
+		image.present, image.absent = false, true
+		return true
+	}
+}
+
+// pull returns the agent's PullStep for the image, which it adds if there is none.
+func (s *Scheduler) pull(a *agent, name string, force bool) *Step {
+	image := a.image(name)
+	if image.pull != nil {
+		image.pull.force = image.pull.force || force && image.pull.waiting()
+		return image.pull
+	}
+	step := s.addStep(a, &Step{Kind: PullStep, Image: imageKey(name), force: force, role: &hostRole})
+	image.pull = step
+	step.then(func() {
+		image.pull = nil
+		if step.State != StepSucceeded {
+			image.failedAt, image.failure = s.now, step.Outcome
+			return
+		}
+		image.present, image.pulledAt, image.failedAt = true, s.now, never
+		if step.force {
+			image.freshAt = s.now
+		}
+	})
+	return step
+}
+
+// pulls returns the PullSteps for an image that have not ended.
+func (s *Scheduler) pulls(name string) []*Step {
+	var pulls []*Step
+	for _, step := range s.steps {
+		if step.Kind == PullStep && name != "" && step.Image == imageKey(name) {
+			pulls = append(pulls, step)
+		}
+	}
+	return pulls
+}
+
+func (s *Scheduler) whyPulling(role *job.Role) string {
+	var hosts []string
+	for _, step := range s.pulls(role.Image()) {
+		hosts = append(hosts, step.Host)
+		if total := step.Progress.GetTotalBytes(); total > 0 {
+			// In tenths, so that those who print each new reason print few.
+			hosts[len(hosts)-1] += fmt.Sprintf(" (%d%%)", step.Progress.GetDoneBytes()*10/total*10)
+		}
+	}
+	if len(hosts) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("pulling the image %s on %s", role.Image(), strings.Join(hosts, ", "))
+}
+
+// StandingImages returns the standing list, with the images that the Config puts on it.
+func (s *Scheduler) StandingImages() []StandingImage {
+	list := slices.Clone(s.fleet.Images)
+	for _, name := range s.config.Prepull {
+		list = append(list, StandingImage{Image: imageKey(name)})
+	}
+	return list
+}
+
+func (s *Scheduler) pullStanding(a *agent) {
+	for _, standing := range s.StandingImages() {
+		image := a.image(standing.Image)
+		if !image.present && image.pull == nil && s.now.Sub(image.failedAt) >= pullMemory && a.Matches(standing.Constraints) {
+			s.pull(a, standing.Image, false)
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package scheduler_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+func inImage(spec job.Spec) job.Spec {
+	spec.LostRetries, spec.Roles[0].Container = 0, &job.Container{Image: "docker.io/library/tf"}
+	return spec
+}
+
+func TestAnImageKnownToBeAbsentIsPulledFirst(t *testing.T) {
+	h := newHost(t)
+	h.found.Docker = &tfmesospb.Docker{Version: "20.10", Images: []string{"other:1"}}
+	h.submitAndSettle(inImage(spec("/a", 1)))
+	h.submitAndSettle(inImage(spec("/b", 1)))
+	assert.Equal(t, []scheduler.StepKind{scheduler.DiscoverStep, scheduler.PullStep}, h.steps)
+	assert.Len(t, h.running, 2)
+}
+
+func TestALaunchThatItsPullOutlastsCostsNothing(t *testing.T) {
+	h := newHarness(t)
+	h.submit(inImage(spec("/a", 0)))
+	timeout := fromAgent(h.offer(setOffer("x"))[0], job.TaskLost)
+	timeout.Outcome.Cause = scheduler.CauseLaunchTimeout
+	h.step(timeout)
+
+	h.offer(setOffer("x"))
+	pull := h.offer(setOffer("x"))[0]
+	assert.Equal(t, "tf:latest", pull.Image)
+	progress := fromAgent(pull, job.TaskRunning)
+	progress.Progress = &tfmesospb.PullProgress{DoneBytes: 45, TotalBytes: 100}
+	h.step(progress)
+	h.pass(time.Hour)
+	assert.Empty(t, h.offer(setOffer("x")))
+	assert.Equal(t, "pulling the image docker.io/library/tf on x (40%)", h.reason("/a"))
+
+	h.step(fromAgent(pull, job.TaskFinished))
+	assert.Equal(t, "1", h.offer(setOffer("x"))[0].Env["TFMESOS_ATTEMPT"])
+}
+
+func TestAJobFailsOnlyIfBothWaysToPullDo(t *testing.T) {
+	for _, test := range []struct{ step, launch, reason string }{
+		{"login-required", "", ""}, // the agent has a login of its own
+		{"wrong-password", "image-not-pulled", "Because of wrong-password"},
+		{"no-docker", "image-not-pulled", "Because of image-not-pulled"},
+		{"", "image-not-pulled", "Because of image-not-pulled"},
+	} {
+		for _, docker := range []*tfmesospb.Docker{nil, {Version: "20.10"}} {
+			h := newHost(t)
+			h.found.Docker = docker
+			h.fails = func(launch scheduler.Launch) string {
+				return map[scheduler.StepKind]string{scheduler.PullStep: test.step, "": test.launch}[launch.Step]
+			}
+			h.submitAndSettle(inImage(spec("/a", 1)))
+			assert.Equal(t, test.reason, h.reason("/a"), "%v", test)
+			assert.Len(t, h.run("/a").Tasks[0].Attempts, 1)
+		}
+	}
+}
+
+func TestAForcedPullIsMadeOnceForEachRun(t *testing.T) {
+	h, forced := newHost(t), inImage(spec("/a", 0))
+	forced.Roles[0].Container.ForcePull, forced.Roles[0].Instances = true, 2
+	h.submitAndSettle(forced)
+	h.pass(time.Second)
+	forced.ID = "/b"
+	h.submitAndSettle(forced)
+	assert.Equal(t, []scheduler.StepKind{scheduler.PullStep, scheduler.PullStep}, h.steps)
+	require.Len(t, h.running, 4)
+	assert.False(t, h.running[0].ForcePull, "the agent may have no login")
+}
+
+func TestPlacementPrefersAnAgentThatHasTheImage(t *testing.T) {
+	h := newHarness(t)
+	h.step(fromAgent(h.start(inImage(spec("/a", 1)), setOffer("y", 0, 1, 2)), job.TaskFinished))
+	h.submit(inImage(spec("/b", 1)))
+	assert.Equal(t, "y", h.offer(setOffer("x", 0), setOffer("y", 0, 1, 2))[0].Agent.ID)
+}
+
+func TestTheStandingListCoversMatchingAgentsThatJoinLater(t *testing.T) {
+	h := newHarness(t)
+	op, err := h.Pull(h.now, []string{"tf"}, []job.Constraint{{Field: "hostname", Operator: job.Like, Value: "gpu.*"}}, true)
+	require.NoError(t, err)
+	assert.True(t, op.Done())
+	h.flush()
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+
+	joined := scheduler.Agents{Agents: []*placement.Agent{setOffer("gpu-1").Agent, setOffer("cpu-1").Agent}}
+	assert.Contains(t, h.step(joined), scheduler.Revive{})
+	pulls := h.offer(setOffer("gpu-1"), setOffer("cpu-1"))
+	require.Len(t, pulls, 1)
+	assert.Equal(t, "gpu-1", pulls[0].Agent.ID)
+	h.step(fromAgent(pulls[0], job.TaskFinished))
+	assert.Empty(t, h.step(joined))
+
+	require.NoError(t, h.ForgetImage("tf:latest"))
+	assert.Empty(t, h.StandingImages())
+}
+
+func TestAStepThatGetsNoOfferIsSkipped(t *testing.T) {
+	h := newHarness(t)
+	h.step(scheduler.Agents{Agents: []*placement.Agent{setOffer("x").Agent}})
+	op, err := h.Pull(h.now, []string{"tf"}, nil, false)
+	require.NoError(t, err)
+	assert.Contains(t, h.flush().Calls, scheduler.Revive{})
+	assert.Contains(t, h.pass(time.Minute), scheduler.Suppress{})
+	assert.Equal(t, scheduler.StepSkipped, op.Steps[0].State)
+}

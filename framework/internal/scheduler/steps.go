@@ -1,0 +1,272 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// StepKind is what a step does.
+type StepKind string
+
+// The kinds of step. The first two are host tasks, with no container: the
+// agent's registration timeout, which cuts a launch's own pull short, ends once they start.
+const (
+	DiscoverStep StepKind = "discover"
+	PullStep     StepKind = "pull"
+	CheckStep    StepKind = "check"
+)
+
+// StepState is the state of a step.
+type StepState string
+
+// A step ends in one of the last three states.
+const (
+	StepWaiting   StepState = "waiting"
+	StepRunning   StepState = "running"
+	StepSucceeded StepState = "succeeded"
+	StepFailed    StepState = "failed"
+	StepSkipped   StepState = "skipped"
+)
+
+const (
+	// stepPatience is how long a step waits for an offer that it fits.
+	stepPatience = time.Minute
+	// stepTimeout is how long a launched step may take, beyond its check's own timeout. A pull may take any time.
+	stepTimeout = 3 * time.Minute
+	// maxDiscoveries bounds those that run at once, since each agent fetches the executor from here.
+	maxDiscoveries = 32
+)
+
+// hostRole is what a host task asks of its agent.
+var hostRole = job.Role{CPUs: 0.01, Mem: 32, Check: job.CheckOff}
+
+// Step is a Mesos task that the scheduler runs for itself on one agent. Steps
+// are not stored: after a restart their tasks are unknown, and so are killed.
+type Step struct {
+	Kind          StepKind
+	AgentID, Host string
+	Simulated     bool
+	// GPU is the one to check. It is empty until launch if any will do.
+	GPU   string
+	Image string
+
+	State    StepState
+	Outcome  job.Outcome
+	Report   *job.Report
+	Progress *tfmesospb.PullProgress
+
+	role      *job.Role
+	env       map[string]string
+	outputDir string
+	force     bool
+	// patient steps wait for their offer for as long as it takes.
+	patient bool
+
+	taskID, agentURL    string
+	addedAt, launchedAt time.Time
+	askAt, deadline     time.Time
+	found               *tfmesospb.Discovery
+	next                []func()
+}
+
+func (p *Step) waiting() bool { return p.State == StepWaiting }
+
+// Ended reports whether the step's state is final.
+func (p *Step) Ended() bool { return p.State != StepWaiting && p.State != StepRunning }
+
+// then has next called when the step has ended.
+func (p *Step) then(next func()) { p.next = append(p.next, next) }
+
+func (p *Step) ref() TaskRef { return TaskRef{TaskID: p.taskID, AgentID: p.AgentID} }
+
+// afterAll has next called when all the steps have ended, none of which has yet.
+func afterAll(steps []*Step, next func()) {
+	left := len(steps)
+	for _, step := range steps {
+		step.then(func() {
+			if left--; left == 0 {
+				next()
+			}
+		})
+	}
+}
+
+// newID returns an id that no other step or operation has, across restarts too.
+func (s *Scheduler) newID() string {
+	s.serial++
+	return fmt.Sprintf("%s-%d", strconv.FormatInt(s.now.UnixMicro(), 36), s.serial)
+}
+
+func (s *Scheduler) addStep(a *agent, step *Step) *Step {
+	step.AgentID, step.Host, step.Simulated, step.addedAt = a.ID, a.Hostname, a.Host.Simulated != "", s.now
+	s.steps = append(s.steps, step)
+	s.requeueStep(step)
+	return step
+}
+
+func (s *Scheduler) requeueStep(step *Step) {
+	s.releaseStep(step)
+	step.State, step.deadline = StepWaiting, s.now.Add(stepPatience)
+}
+
+func (s *Scheduler) releaseStep(step *Step) {
+	delete(s.launched, step.taskID)
+	if key := (gpuKey{step.AgentID, step.GPU}); s.ledger.checks[key] == step {
+		delete(s.ledger.checks, key)
+	}
+	s.wantOffers = true
+}
+
+func (s *Scheduler) endStep(step *Step, state StepState, outcome job.Outcome) {
+	if step.Ended() {
+		return
+	}
+	s.releaseStep(step)
+	s.steps = slices.DeleteFunc(s.steps, func(other *Step) bool { return other == step })
+	step.State, step.Outcome = state, outcome
+	for _, next := range step.next {
+		next()
+	}
+	step.next = nil
+}
+
+func (s *Scheduler) skipStep(step *Step, format string, args ...any) {
+	if step.State == StepRunning {
+		s.call(Kill{step.ref()})
+	}
+	s.endStep(step, StepSkipped, job.Outcome{Reason: fmt.Sprintf(format, args...)})
+}
+
+func (s *Scheduler) launchSteps(offers []*placement.Offer, launches map[*placement.Offer][]Launch) {
+	if len(s.steps) == 0 {
+		return
+	}
+	byAgent := map[string][]*placement.Offer{}
+	for _, offer := range offers {
+		byAgent[offer.Agent.ID] = append(byAgent[offer.Agent.ID], offer)
+	}
+	discoveries := 0
+	for _, step := range s.steps {
+		if step.Kind == DiscoverStep && step.State == StepRunning {
+			discoveries++
+		}
+	}
+
+	for i := 0; i < len(s.steps); i++ { // a check may add a pull
+		step := s.steps[i]
+		a := s.agents[step.AgentID]
+		switch {
+		case !step.waiting() || byAgent[step.AgentID] == nil:
+		case step.Kind == DiscoverStep && discoveries >= maxDiscoveries:
+			step.deadline = s.now.Add(stepPatience)
+		case s.mustPull(a, step.role, step.addedAt):
+			s.pull(a, step.role.Image(), false)
+			step.deadline = s.now.Add(stepPatience)
+		default:
+			if place, ok := s.stepRequest(step).Place(byAgent[step.AgentID]); ok {
+				launches[place.Offer] = append(launches[place.Offer], s.launchStep(step, place))
+				if step.Kind == DiscoverStep {
+					discoveries++
+				}
+			}
+		}
+	}
+}
+
+// stepRequest lets a check have the one GPU that it names, healthy or not.
+func (s *Scheduler) stepRequest(step *Step) *placement.Request {
+	request := placement.NewRequest(step.role, nil, holdFunc(func(agentID, gpuID string) placement.Hold {
+		switch step.GPU {
+		case "":
+			return s.holdOrHealth(agentID, gpuID)
+		case gpuID:
+			return s.ledger.Hold(agentID, gpuID)
+		}
+		return placement.HeldByTask
+	}))
+	request.Maintenance = true
+	return request
+}
+
+func (s *Scheduler) launchStep(step *Step, place placement.Placement) Launch {
+	on := place.Offer.Agent
+	step.State, step.taskID, step.agentURL = StepRunning, fmt.Sprintf("tfmesos-%s.%s", step.Kind, s.newID()), on.URL
+	step.launchedAt, step.askAt, step.deadline = s.now, s.now.Add(askUnsettled), never
+	if step.Kind != PullStep {
+		step.deadline = s.now.Add(stepTimeout + time.Duration(step.role.CheckTimeoutSeconds)*time.Second)
+	}
+	s.launched[step.taskID] = step
+	for _, device := range place.GPUs {
+		step.GPU, s.ledger.checks[gpuKey{on.ID, device.ID}] = device.ID, step
+	}
+	return Launch{
+		TaskID: step.taskID, JobID: "tfmesos " + string(step.Kind), Step: step.Kind, Image: step.Image, ForcePull: step.force,
+		Role: step.role, Env: step.env, OutputDir: step.outputDir,
+		Agent: *on, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
+	}
+}
+
+func (s *Scheduler) updateStep(step *Step, status Status) {
+	step.askAt = s.now.Add(askUnsettled)
+	if status.Report != nil {
+		step.Report = status.Report
+	}
+	if status.Progress != nil {
+		step.Progress = status.Progress
+	}
+	if len(status.IsolatedGPUs) > 0 {
+		step.GPU = status.IsolatedGPUs[0]
+	}
+
+	switch {
+	case alive(status.State):
+	case status.Secondhand:
+		if step.deadline.IsZero() {
+			step.deadline = s.now.Add(secondhandWait)
+		}
+	case len(status.BusyGPUs) > 0:
+		s.ledger.foundLocked(s.now, step.AgentID, status.BusyGPUs)
+		s.endStep(step, StepSkipped, job.Outcome{Reason: "another scheduler's task has locked the GPU"})
+	case status.State == job.TaskQueued, s.pullFirst(step.AgentID, step.role, step.addedAt, step.launchedAt, &status.Outcome):
+		s.requeueStep(step)
+	case status.State == job.TaskFinished:
+		step.found = status.Discovery
+		s.endStep(step, StepSucceeded, job.Outcome{})
+	case status.State == job.TaskUnreachable:
+		s.endStep(step, StepFailed, job.Outcome{Cause: causeUnreachable, Reason: "the agent is unreachable"})
+	case status.Outcome.Reason == "":
+		s.endStep(step, StepFailed, job.Outcome{Cause: "lost", Reason: "Mesos ended the task"})
+	default:
+		s.endStep(step, StepFailed, status.Outcome)
+	}
+}
+
+// tickSteps ends the steps that are overdue, and returns those to reconcile.
+func (s *Scheduler) tickSteps() (ask []TaskRef) {
+	for _, step := range slices.Clone(s.steps) {
+		a, overdue := s.agents[step.AgentID], !step.deadline.IsZero() && !s.now.Before(step.deadline)
+		switch {
+		case step.waiting() && a == nil:
+			s.skipStep(step, "the agent has gone")
+		case step.waiting() && overdue && !step.patient && !s.mustPull(a, step.role, step.addedAt):
+			why := s.stepRequest(step).Explain([]*placement.Offer{{Agent: &a.Agent, Free: a.lastFree}})
+			s.skipStep(step, "no offer had room for it in %s: %s", stepPatience, cmp.Or(why, "other frameworks hold the agent"))
+		case step.State != StepRunning:
+		case overdue:
+			s.call(Shutdown{step.ref()})
+			s.endStep(step, StepFailed, job.Outcome{Cause: "timeout", Reason: "the task gave no result in time"})
+		case !s.now.Before(step.askAt):
+			step.askAt = s.now.Add(askUnsettled)
+			ask = append(ask, step.ref())
+		}
+	}
+	s.forgetOperations()
+	return ask
+}
