@@ -78,7 +78,7 @@ func readSource(v doc.Value, host string, dir folder) registry.Source {
 		variable.Refuse("must be the name of a variable, not its value", `give one such as "REGISTRY_PASSWORD", without a $`)
 	case strings.Contains(source.Username, ":"):
 		username.Refuse("a user name has no colon, and "+inlineSecret, "give the name alone")
-	case source.Username == "" && host != registry.NGC:
+	case username.Empty() && host != registry.NGC:
 		username.Refuse("a user name is required", f.FixMissing("username", "write the login like "+loginExample))
 	}
 	if !helper.Empty() && !username.Empty() {

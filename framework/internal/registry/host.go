@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// NGC is the host of NVIDIA's registry, and NGCUser the one user name that it takes with an API key.
-	NGC     = "nvcr.io"
-	NGCUser = "$oauthtoken"
+	// NGC is the host of NVIDIA's registry.
+	NGC = "nvcr.io"
+	// ngcUser is the one user name that it takes with an API key.
+	ngcUser = "$oauthtoken"
 
 	hub = "docker.io"
 	// hubServer is the name under which docker login keeps Docker Hub's login.

@@ -23,7 +23,7 @@ const lookupTimeout = 10 * time.Second
 
 // Source says where one registry's login is: with a Helper, or as a Username and one of the two passwords.
 type Source struct {
-	// Username defaults to NGCUser on NGC.
+	// Username defaults to $oauthtoken on NGC.
 	Username                  string
 	PasswordFile, PasswordEnv string
 	// Helper is a Docker credential helper: what follows docker-credential- in its name, or its path.
@@ -103,7 +103,7 @@ func (l *Logins) find(ctx context.Context, host string) (login, error) {
 	source, configured := l.sources[host]
 	found := login{username: source.Username}
 	if found.username == "" && host == NGC {
-		found.username = NGCUser
+		found.username = ngcUser
 	}
 	var err error
 	switch {

@@ -129,8 +129,8 @@ func TestPartsWithoutAFile(t *testing.T) {
 	constraints, err := spec.ParseConstraints([][]string{{"hostname", "like", "gpu-.*"}, {"rack", "UNIQUE"}})
 	require.NoError(t, err)
 	assert.Equal(t, []job.Constraint{{Field: "hostname", Operator: job.Like, Value: "gpu-.*"}, {Field: "rack", Operator: job.Unique}}, constraints)
-	_, err = spec.ParseConstraints([][]string{{"rack", "UNIQUE"}, {"rack", "LIEK", "a"}})
-	require.EqualError(t, err, `the constraint ["rack" "LIEK" "a"]: "LIEK" is not a known value; did you mean "LIKE"?`)
+	_, err = spec.ParseConstraints([][]string{{"rack", "UNIQUE"}, {"rack", "LYKE", "a"}})
+	require.EqualError(t, err, `the constraint ["rack" "LYKE" "a"]: "LYKE" is not a known value; did you mean "LIKE"?`)
 
 	require.NoError(t, spec.CheckImage("127.0.0.1:5000/team/tf:V1"))
 	for name, says := range map[string]string{"": "not the name", "-v": "hyphen", "team/TF": "capitals", "tf:": "not the name"} {
