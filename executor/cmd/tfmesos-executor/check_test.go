@@ -94,3 +94,20 @@ func TestBusyGPUs(t *testing.T) {
 	assert.Equal(t, []string{gpus[1].Id, gpus[2].Id}, outcome.BusyGpus)
 	assert.Empty(t, busy(t, gpus[:1]))
 }
+
+func TestCheckOnly(t *testing.T) {
+	for state, devices := range map[driver.State][]fixture.Device{
+		driver.Finished: {fixture.GPU(0, "<undefined>")},
+		driver.Failed:   {fixture.CPU},
+	} {
+		e := start(t, nil, "--", "echo", "started")
+		launch := checked(t, fixture.TensorFlow{Devices: devices})
+		launch.Cmd, launch.CheckOnly = "", true
+		e.launch(launch)
+		e.expect(driver.Starting)
+		last := e.expect(state)
+		assert.Len(t, last.Listing.Devices, 1)
+		assert.Nil(t, last.Outcome.ExitCode)
+		assert.Empty(t, e.line())
+	}
+}

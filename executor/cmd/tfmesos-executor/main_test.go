@@ -43,7 +43,12 @@ func TestMemoryStaysSmallUnderALongLog(t *testing.T) {
 	e := start(t, nil)
 	e.run(&pb.Launch{Cmd: "head -c 50000000 /dev/zero >&2; echo written; exec sleep 600"})
 	require.Equal(t, "written", e.line())
+	e.assertSmall()
+}
 
+func (e *executor) assertSmall() {
+	t := e.t
+	t.Helper()
 	process, err := procfs.NewProc(e.process.Pid)
 	require.NoError(t, err)
 	status, err := process.NewStatus()

@@ -15,7 +15,8 @@ import traceback
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable, Dict, Optional  # noqa: F401
+    from collections.abc import Callable  # noqa: F401
+    from typing import Any, Optional  # noqa: F401
 
 MARKER = sys.argv.pop()
 WANTED = sys.argv.pop().split(",")
@@ -58,7 +59,7 @@ def built_with_cuda(tf):
 
 
 def device(name, kind, memory=0, description=""):
-    # type: (object, object, int, object) -> Dict[str, object]
+    # type: (object, object, int, object) -> dict[str, object]
     return {
         "name": text(name),
         "type": text(kind),
@@ -97,8 +98,8 @@ def describe_pytorch(gpu):
     uuid = str(getattr(gpu, "uuid", "")).replace("GPU-", "")
     if len(uuid) == 36 and uuid.strip("0-"):
         parts.append("uuid: GPU-" + uuid)
-    address = [getattr(gpu, "pci_" + part + "_id", None) for part in ("domain", "bus", "device")]
-    if None not in address:
+    address = [getattr(gpu, "pci_" + part + "_id", -1) for part in ("domain", "bus", "device")]
+    if min(address) >= 0:
         parts.append("pci bus id: {:04x}:{:02x}:{:02x}.0".format(*address))
     parts.append("compute capability: " + str(gpu.major) + "." + str(gpu.minor))
     return ", ".join(parts)

@@ -51,7 +51,8 @@ const addresses = `https?://[^\s"]*[^\s":]`
 
 func (p *puller) classify(reply *docker.ReplyError) (_ fault, fix string) {
 	message := regexp.MustCompile(addresses).ReplaceAllString(reply.Message, "")
-	own := `(?:for|reference|repository) "?(?:[\w.:-]+/)*` + regexp.QuoteMeta(p.image.repository) + `(?:[:@][\w.:-]*\w)?[", ]`
+	repository := `(?:[\w.:-]+/)*` + regexp.QuoteMeta(p.image.repository)
+	own := repository + `[:@]` + regexp.QuoteMeta(p.image.version) + `|(?:for|repository) ` + repository + `[, ]`
 	message = regexp.MustCompile(own).ReplaceAllString(message, "")
 	for _, s := range symptoms {
 		if regexp.MustCompile(s.pattern).MatchString(message) {
