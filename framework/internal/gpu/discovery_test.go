@@ -124,6 +124,9 @@ func TestABrokenDriverIsAProblemAndNoDriverIsNone(t *testing.T) {
 	h := Describe(attributes, &tfmesospb.Discovery{Indexed: true})
 	assert.EqualExportedValues(t, ReadHost(attributes), h)
 	assert.Equal(t, gpuB, resolve(t, h, "1"))
+
+	leftOver := &tfmesospb.Discovery{Docker: &tfmesospb.Docker{GpuRuntimes: []string{"devices"}}}
+	assert.EqualExportedValues(t, ReadHost(nil), Describe(nil, leftOver), "a host with no GPU needs no runtime")
 }
 
 func TestTheIsolatorsTasksGetOnlyTheSimulatedDriver(t *testing.T) {

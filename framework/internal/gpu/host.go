@@ -132,7 +132,7 @@ func (h *Host) readRuntime(attributes map[string]string, found *tfmesospb.Discov
 		h.Runtime = RuntimeMesos
 	case isInventory(attributes[AttributeInventory]):
 		h.Runtime = RuntimeDevices
-	default:
+	case len(h.driver.devices) > 0:
 		h.Runtime = dockerRuntime(found)
 	}
 	if h.Simulated != "" && h.Runtime != RuntimeMesos {
