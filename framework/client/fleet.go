@@ -91,7 +91,12 @@ func (c *Client) Pull(ctx context.Context, request PullRequest) (Operation, erro
 // job's device check, without its command, on each GPU that is free, and
 // quarantines those that fail while a neighbour passes.
 func (c *Client) Examine(ctx context.Context, jobFile []byte) (Operation, error) {
-	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/examinations", nil, jobFile))
+	return c.ExamineWith(ctx, "", jobFile, SubmitOptions{})
+}
+
+// ExamineWith is Examine with the name and options that SubmitWith takes.
+func (c *Client) ExamineWith(ctx context.Context, name string, jobFile []byte, options SubmitOptions) (Operation, error) {
+	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/examinations", options.query(name), jobFile))
 }
 
 // Operation returns an operation's progress.

@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/artifact"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+)
+
+// probeFlags describe the job whose device check doctor runs on each GPU.
+type probeFlags struct {
+	job, python string
+	mem         float64
+}
+
+func doctorCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check this host, the master and every agent, and say how to mend them",
+		Long: `Check this host, the master and every agent, and say how to mend them.
+
+With --image or --job, also run the device check on every GPU that is free. One
+that fails while another on its agent passes is quarantined.
+
+It exits with 1 if a check failed, and with 3 if the server or master is out of reach.`,
+		Example: `  tfmesos doctor
+  tfmesos doctor --master mesos-1:5050 --image tensorflow/tensorflow:2.19.0-gpu
+  tfmesos doctor --job train.json`,
+		Args: cobra.NoArgs,
+	}
+	var probe probeFlags
+	cmd.Flags().String("image", "", "check every GPU in this `IMAGE`")
+	cmd.Flags().Float64Var(&probe.mem, "mem", 2048, "with --image: `MIB` of memory for each check")
+	cmd.Flags().StringVar(&probe.python, "python", "", "with --image: the `COMMAND` that starts its Python, such as 'conda run -n tf python'")
+	cmd.Flags().StringVar(&probe.job, "job", "", "check every GPU with the image, env and volumes of the job in `FILE`, without running its command")
+	cluster := addTarget(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		server, own, err := cluster.choose()
+		if err != nil {
+			return err
+		}
+		file, err := probe.file(cmd, term, server != nil)
+		if err != nil {
+			return err
+		}
+		// A framework of its own must be torn down.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+
+		v := &visit{diagnosis: newDiagnosis(), term: term, server: server, own: own, probe: file}
+		host := v.lookAtHost(ctx)
+		v.checkHost(host)
+		if server != nil || host.found != nil {
+			err = v.examine(ctx, cluster)
+		}
+		if ctx.Err() != nil {
+			return errInterrupted
+		}
+		return v.conclude(err)
+	}
+	return cmd
+}
+
+// file returns the job whose check to run, which has no data if none was asked for.
+func (p probeFlags) file(cmd *cobra.Command, term *terminal, forServer bool) (jobFile, error) {
+	settings, err := jobSettings(cmd)
+	tuned := cmd.Flags().Changed("mem") || p.python != ""
+	switch {
+	case err != nil:
+		return jobFile{}, err
+	case tuned && (p.job != "" || settings.Image == ""):
+		return jobFile{}, errors.New("--mem and --python go with --image alone; a --job has its own")
+	case p.job != "":
+		files, err := readJobFiles(term, []string{p.job}, settings, forServer)
+		if err != nil {
+			return jobFile{}, err
+		}
+		return files[0], nil
+	case settings.Image == "":
+		return jobFile{}, nil
+	case p.mem < 32 || !within(p.mem, 1e9):
+		return jobFile{}, fmt.Errorf("--mem is %v; give MiB, such as 2048", p.mem)
+	}
+	spec := map[string]any{"id": "/doctor", "cmd": "true", "cpus": 0.5, "mem": p.mem, "gpus": 1}
+	if python := strings.Fields(p.python); len(python) > 0 {
+		spec["tfmesos"] = map[string]any{"python": python}
+	}
+	data, err := json.Marshal(spec)
+	return jobFile{name: "--image", data: data, options: submitOptions(settings)}, err
+}
+
+// visit is one run of doctor.
+type visit struct {
+	*diagnosis
+	term *terminal
+	// server is nil if doctor is a framework of its own, which own then describes.
+	server *client.Client
+	own    app.Config
+	probe  jobFile
+}
+
+func (v *visit) embedded() bool { return v.server == nil && len(v.own.Masters) == 0 }
+
+func (v *visit) lookAtHost(ctx context.Context) thisHost {
+	h := thisHost{
+		executor: cmp.Or(v.own.Executor, artifact.DefaultPath()), dockerInstalled: dockerInstalled(),
+		servesExecutor: v.server == nil, runsTasks: v.embedded(),
+		noContainers: v.embedded() && v.own.Embedded.Containerizer == app.ContainerizerProcess,
+	}
+	h.found, h.err = gpu.Local(ctx, h.executor, "")
+	return h
+}
+
+func (v *visit) examine(ctx context.Context, cluster *target) error {
+	c, done, err := cluster.connect(ctx, v.term)
+	if err != nil {
+		return err
+	}
+	defer done()
+	op, err := c.ExamineWith(ctx, v.probe.name, v.probe.data, v.probe.options)
+	if err != nil {
+		return fromServer(err)
+	}
+	switch {
+	case v.server != nil:
+		v.add("server", gradeOK, "%s", v.server.URL())
+		v.add("master", gradeOK, "the server is connected to it")
+	case v.embedded():
+		v.add("master", gradeOK, "the embedded cluster, since no server or master is named")
+	default:
+		v.add("master", gradeOK, "%s", strings.Join(v.own.Masters, ", "))
+	}
+
+	if op, err = awaitOperation(ctx, c, op, v.progress()); err != nil {
+		return err
+	}
+	list, err := c.GPUs(ctx)
+	if err != nil {
+		return fromServer(err)
+	}
+	v.checkCluster(examination{
+		steps: op.Steps, agents: list.Agents, probed: len(v.probe.data) > 0, embedded: v.embedded(), transient: v.server == nil,
+	})
+	return nil
+}
+
+// progress tells of the GPUs' checks as they begin, since the image may have to be pulled first.
+func (v *visit) progress() func(client.Operation) {
+	told := map[string]bool{}
+	return func(op client.Operation) {
+		for _, step := range op.Steps {
+			if step.Kind == client.StepCheck && !told[step.Agent] {
+				told[step.Agent] = true
+				v.term.say("checking the GPUs of %s", step.Host)
+			}
+		}
+	}
+}
+
+// conclude prints the diagnosis. A cluster that is out of reach is part of it; any other error is not.
+func (v *visit) conclude(err error) error {
+	exit := exitError{code: exitOK}
+	switch {
+	case errors.As(err, new(*mesos.UnreachableError)), errors.As(err, &exit) && exit.code == exitUnreachable:
+		subject := "master"
+		if v.server != nil && !errors.As(err, new(*client.Error)) {
+			subject = "server"
+		}
+		v.add(subject, gradeFailed, "%v", err)
+		exit = exitError{code: exitUnreachable}
+	case err != nil:
+		return err
+	case v.count(gradeFailed) > 0:
+		exit.code = exitJobFailed
+	}
+	v.OK = exit.code == exitOK
+	if err := v.term.print(v.diagnosis, v.print); err != nil || v.OK {
+		return err
+	}
+	return exit
+}
