@@ -19,6 +19,10 @@ import (
 // ExecutorName is the executor's file name.
 const ExecutorName = "tfmesos-executor"
 
+// howToBuild covers go install, which links dynamically by default wherever there is a C compiler.
+const howToBuild = "install a package, or build it in the source tree with make install, " +
+	"or with CGO_ENABLED=0 GOOS=linux go install ./executor/cmd/" + ExecutorName
+
 // archAttribute is the agent attribute that selects a build other than the main one.
 const archAttribute = "arch"
 
@@ -72,17 +76,22 @@ func DefaultPath() string {
 	if err != nil {
 		return ExecutorName
 	}
+	// macOS reports the link that the program was started by.
+	if target, err := filepath.EvalSymlinks(self); err == nil {
+		self = target
+	}
 	return filepath.Join(filepath.Dir(self), ExecutorName)
 }
 
 func open(path string) (*build, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot find the executor: %w; keep %s beside tfmesos, or name it with --executor", err, ExecutorName)
+		return nil, fmt.Errorf("cannot find the executor: %w; keep %s beside tfmesos, or name it with --executor; %s",
+			err, ExecutorName, howToBuild)
 	}
 	b, err := inspect(file)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s cannot be the executor: %w; build it with make build", path, err), file.Close())
+		return nil, errors.Join(fmt.Errorf("%s cannot be the executor: %w; %s", path, err, howToBuild), file.Close())
 	}
 	return b, nil
 }
