@@ -1,11 +1,15 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# What make dist builds, the agents' architectures that each target can serve, and where the files go.
+TARGETS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+EXECUTORS ?= amd64 arm64
+DIST ?= dist
 
 # Both programs are static: the executor must start in any image.
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
 
-.PHONY: build install demo test e2e-mesos lint generate clean
+.PHONY: build install dist demo test e2e-mesos lint generate clean
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
@@ -17,6 +21,9 @@ bin/tfmesos-executor-%: build
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/tfmesos bin/tfmesos-executor* '$(DESTDIR)$(PREFIX)/bin'
+
+dist:
+	@VERSION='$(VERSION)' TARGETS='$(TARGETS)' EXECUTORS='$(EXECUTORS)' DIST='$(DIST)' packaging/dist.sh
 
 demo: build
 	scripts/demo.sh
@@ -32,7 +39,9 @@ lint:
 	golangci-lint run
 	ruff check .
 	mypy --strict $$(git ls-files '*.py' | grep -v /testdata/)
-	shellcheck .ci/run scripts/*.sh
+	git grep -lIE '^#!.*\b(ba)?sh$$' -- ':!*.go' ':!*.md' | xargs shellcheck --external-sources
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet -trimpath ./framework/cmd/tfmesos
+	cd vagrant && VAGRANT_CHECKPOINT_DISABLE=1 vagrant validate --ignore-provider
 	go mod tidy -diff
 	@out=$$(mktemp -d) && $(PROTOC) --go_out="$$out" proto/*.proto && \
 	for file in proto/*.pb.go; do \
@@ -43,4 +52,4 @@ generate:
 	$(PROTOC) --go_out=. proto/*.proto
 
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
