@@ -251,7 +251,10 @@ func (f *frameworkFlags) resolve() (app.Config, error) {
 		}
 		c.User = me.Username
 	}
-	c.Logins = registry.New(file.Registries, file.DockerConfig)
+	if f.config.Logins == nil { // only once, since it takes passwords out of the environment
+		f.config.Logins = registry.New(file.Registries, file.DockerConfig)
+	}
+	c.Logins = f.config.Logins
 	return c, nil
 }
 
