@@ -134,14 +134,18 @@ func (s *Scheduler) discover(a *agent) *Step {
 	step := s.addStep(a, &Step{Kind: DiscoverStep, role: &hostRole})
 	a.discovery = step
 	step.then(func() {
+		// Even one that was superseded is newer than what was known, and what waits for it goes by it.
+		if step.found != nil && !step.launchedAt.Before(a.foundAt) {
+			a.found, a.foundAt = step.found, step.launchedAt
+			a.Host = gpu.Describe(a.Attributes, a.found)
+			a.listImages(a.found.GetDocker(), step.launchedAt)
+		}
 		if a.discovery != step {
 			return
 		}
 		a.discovery, a.Discovering, a.Undiscovered, a.dueAt = nil, false, step.Outcome.Reason, s.now.Add(rediscoverAfter)
 		if step.found != nil {
-			a.found, a.foundAt, a.dueAt = step.found, s.now, s.now.Add(rediscoverEvery)
-			a.Host = gpu.Describe(a.Attributes, a.found)
-			a.listImages(a.found.GetDocker(), step.launchedAt)
+			a.dueAt = s.now.Add(rediscoverEvery)
 		}
 	})
 	return step
