@@ -52,10 +52,10 @@ func TestAScalarAgentThatNamesNoGPU(t *testing.T) {
 		s.submit(c.app("/gpu", "true", 1), c.app("/cpu", "true", 0))
 
 		s.result("/cpu", client.Succeeded)
-		waiting := s.awaitReason("/gpu", "gpu_ids")
+		waiting := s.awaitReason("/gpu", "nvidia-smi")
 		t.Log(waiting.Reason)
 		assert.Equal(t, client.Queued, waiting.State)
-		assert.Contains(t, waiting.Reason, "nvidia-smi -L")
+		assert.Contains(t, waiting.Reason, "gpus:2")
 		assert.Contains(t, s.run("gpus").expect(0).stdout.String(), "unusable")
 	})
 }

@@ -91,6 +91,19 @@ func TestCtrlCLeavesNothingRunningAndKeepsTheResults(t *testing.T) {
 	})
 }
 
+func TestASecondCtrlCDoesNotWaitOutTheGracePeriod(t *testing.T) {
+	on(t, []string{onProcesses, onDocker}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		marker := rand.Text()
+		submit := c.submitAlone(c.app("/deaf", ": "+marker+"; trap 'echo deaf' TERM; "+untilReleased, 1).with("taskKillGracePeriodSeconds", 3600))
+		submit.awaitOutput("(?m)^waiting$")
+		submit.pressCtrlC()
+		submit.awaitOutput("(?m)^deaf$")
+		submit.pressCtrlC()
+		assert.Equal(t, client.Killed, submit.expect(1).jobs()[0].State)
+		assert.Empty(t, processesWith(marker))
+	})
+}
+
 func TestCtrlCOnlyDetachesFromAServer(t *testing.T) {
 	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		s := c.serve()
