@@ -104,10 +104,21 @@ func serveDriverVolume(t *testing.T, volume, dir string) {
 		assert.NoError(t, json.NewEncoder(w).Encode(answer))
 	})}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
-	t.Cleanup(func() {
-		_ = exec.Command("docker", "volume", "rm", volume).Run() // made only by a launch that got far enough
-		assert.NoError(t, server.Close())
-	})
+	t.Cleanup(func() { assert.NoError(t, server.Close()) })
+}
+
+// startEngine returns the socket of a Docker engine of the test's own, which has the plain image.
+// An engine remembers a plugin that it has used, and then stalls on it once it is gone.
+func startEngine(t *testing.T) string {
+	dir := scratch(t)
+	socket := filepath.Join(dir, "docker.sock")
+	engine := exec.Command("dockerd", "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false",
+		"--host=unix://"+socket, "--data-root="+dir+"/data", "--exec-root="+dir+"/run", "--pidfile="+dir+"/pid",
+		"--containerd-namespace="+filepath.Base(dir))
+	start(t, engine).awaitOutput("API listen on")
+	out, err := exec.Command("bash", "-euc", `docker save "$1" | docker --host "unix://$2" load`, "-", plainImage, socket).CombinedOutput()
+	require.NoError(t, err, string(out))
+	return socket
 }
 
 // The agent's flags have the form of the plugin's /mesos/cli, and nothing tells tfmesos that the GPUs are simulated.
@@ -134,7 +145,8 @@ func TestAnAgentSetUpByNvidiaDocker(t *testing.T) {
 			},
 		}))
 		require.NoError(t, deflate.Close())
-		c.mesos.addAgent("old", "cpus:8;mem:8192;gpus:{"+strings.Join(ids, ",")+"}", "gpus:"+base64.RawURLEncoding.EncodeToString(inventory.Bytes()))
+		c.mesos.addAgent("old", "cpus:8;mem:8192;gpus:{"+strings.Join(ids, ",")+"}", "gpus:"+base64.RawURLEncoding.EncodeToString(inventory.Bytes()),
+			"--docker_socket="+startEngine(t))
 
 		job := c.submitAlone(c.app("/old", "from-driver; ls /dev | grep nvidia", 1)).expect(0).jobs()[0]
 		node := map[string]string{ids[0]: nodes[1], ids[1]: nodes[0]}[job.Tasks[0].GPUs[0]]

@@ -15,7 +15,10 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-const defaultTimeout = 5 * time.Minute
+const (
+	defaultTimeout = 5 * time.Minute
+	minImportMiB   = 512
+)
 
 // sourceNodes is the source of a listing that no library gave.
 const sourceNodes = "device-nodes"
@@ -44,7 +47,7 @@ type Result struct {
 // Run makes the check. If ctx ends first, the result means nothing.
 func (c Check) Run(ctx context.Context) Result {
 	var a answer
-	if !c.lacksPlugin() {
+	if !c.lacksPlugin() && !c.notWorthAsking() {
 		ctx, cancel := context.WithTimeout(ctx, c.timeout())
 		defer cancel()
 		a = c.ask(ctx)
@@ -99,6 +102,13 @@ func (c Check) lacksPlugin() bool {
 	return sim != nil && sim.HasCards && sim.Plugin == "" && len(c.Allocation.GPUs) > 0
 }
 
+// notWorthAsking reports whether a task with nothing to confirm has so little
+// memory that an import would only thrash until the kernel ends it.
+func (c Check) notWorthAsking() bool {
+	l := c.Launch
+	return l.GetCheck() == pb.Check_CHECK_REPORT && len(c.Allocation.GPUs) == 0 && l.GetContainer() && l.GetMemMib() < minImportMiB
+}
+
 func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 	listing := &pb.Listing{Source: sourceNodes, Version: a.Version, Nodes: nodes.Open}
 	var mismatch *pb.Outcome
@@ -138,6 +148,8 @@ func (c Check) whyUnasked(a answer) string {
 	switch {
 	case c.lacksPlugin():
 		return "The plugin that shows simulated GPUs to TensorFlow was not built (that takes a C compiler on the host)"
+	case c.notWorthAsking():
+		return fmt.Sprintf("The job has no GPU, and less than the %d MiB that importing TensorFlow takes", minImportMiB)
 	case a.python == nil:
 		return "There is no Python on the job's PATH"
 	case a.Absent:

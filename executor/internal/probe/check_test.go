@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -268,6 +269,31 @@ func TestSimulation(t *testing.T) {
 	assertCause(t, check(t, lists, fixture.Dev(t, 2, 3), whole), report.ExtraGPU, "simulated")
 	assertCause(t, check(t, lists, fixture.Dev(t, 3), whole), report.WrongGPU, "simulated")
 	assertCause(t, check(t, listsNone, fixture.Dev(t, 2), whole), report.MissingGPU, "simulated")
+}
+
+func TestThePythonThatComesFirstOnPathIsAsked(t *testing.T) {
+	var path []string
+	for name, version := range map[string]string{"python": "1.15.5", "python3": "2.19.0"} {
+		modules := tensorflow{Version: version, Devices: devices{cpu, ownGPU}}.Install(t)
+		script := fmt.Sprintf("#!/bin/sh\nPYTHONPATH=%s exec %s -S \"$@\"\n", modules, fixture.Python3(t))
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o755))
+		if path = append(path, dir); name == "python" {
+			slices.Reverse(path)
+		}
+	}
+	c := newCheck(t, "", nil)
+	c.Launch.Python, c.Env["PATH"] = nil, strings.Join(path, ":")
+	assert.Equal(t, "1.15.5", c.Run(t.Context()).Listing.Version)
+}
+
+func TestASmallCPUTaskImportsNothing(t *testing.T) {
+	c := newCheck(t, fixture.Python3(t), &tensorflow{Version: "2.19.0", Devices: devices{cpu}})
+	c.Launch.Gpus, c.Launch.Check = nil, pb.Check_CHECK_REPORT
+	c.Allocation = gpu.ResolveIn(c.Launch, fixture.Dev(t), fixture.Driver(t))
+	assert.Contains(t, c.Run(t.Context()).Listing.Note, "less than the 512 MiB")
+	c.Launch.MemMib = 512
+	assert.Equal(t, "2.19.0", c.Run(t.Context()).Listing.Version)
 }
 
 func TestRealTensorFlow(t *testing.T) {

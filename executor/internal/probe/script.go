@@ -90,6 +90,12 @@ func (c Check) interpreters() [][]string {
 			found = append(found, []string{path})
 		}
 	}
+	// An environment that has only "python" still comes before the system's "python3".
+	folders := filepath.SplitList(c.Env["PATH"])
+	position := func(python []string) int {
+		return slices.IndexFunc(folders, func(dir string) bool { return filepath.Clean(dir) == filepath.Dir(python[0]) })
+	}
+	slices.SortStableFunc(found, func(a, b []string) int { return position(a) - position(b) })
 	return found
 }
 

@@ -94,6 +94,8 @@ func readOutcome(message *tfmesospb.Outcome) job.Outcome {
 // Docker's own failures have the statuses 125 to 127, and a signal gives more.
 var killedContainer = regexp.MustCompile(`Container (exited with status (129|1[3-9]\d)$|terminated with signal)`)
 
+var cutShort = regexp.MustCompile(`^Failed to launch container: (discarded|Container destroyed (while|during))`)
+
 // readEnd interprets an end that Mesos reports in place of the executor.
 func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
 	said := clip(update.GetMessage(), maxEvidence)
@@ -105,13 +107,15 @@ func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
 		status.State = job.TaskQueued
 	case update.GetState() == mesos.TASK_ERROR:
 		explain(causeInvalidTask, "Mesos refused the task: "+firstLine(said))
-	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED && !killedContainer.MatchString(said):
-		status.State, status.Unexplained = job.TaskFailed, true
-		explain(causeLaunchFailed, firstLine(said))
-	case reason == mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT:
+	case reason == mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT,
+		// That timeout during a pull shows only as a launch that the agent discarded.
+		reason == mesos.REASON_CONTAINER_LAUNCH_FAILED && cutShort.MatchString(said):
 		status.State, status.Unexplained = job.TaskLost, true
 		explain(scheduler.CauseLaunchTimeout, "the task did not start within the agent's --executor_registration_timeout, "+
 			"which includes fetching files and pulling the image; see whether tfmesos pull works there, or raise that flag")
+	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED && !killedContainer.MatchString(said):
+		status.State, status.Unexplained = job.TaskFailed, true
+		explain(causeLaunchFailed, firstLine(said))
 	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED,
 		reason == mesos.REASON_EXECUTOR_TERMINATED && status.State != job.TaskKilled:
 		status.State, status.Unexplained = job.TaskLost, true

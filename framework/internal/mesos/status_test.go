@@ -47,6 +47,15 @@ func TestAContainerKilledInItsFirstMomentsIsLost(t *testing.T) {
 	assert.Equal(t, "executor-died", status.Outcome.Cause)
 }
 
+func TestATimeoutDuringAPullIsNoFailureOfTheJobs(t *testing.T) {
+	status := readStatus(mesos.TaskStatus{
+		State: mesos.TASK_FAILED.Enum(), Reason: mesos.REASON_CONTAINER_LAUNCH_FAILED.Enum(),
+		Message: new("Failed to launch container: discarded; Abnormal executor termination: unknown container"),
+	})
+	assert.Equal(t, job.TaskLost, status.State)
+	assert.Equal(t, "launch-timeout", status.Outcome.Cause)
+}
+
 func TestAnUnknownUserFailsAtOnce(t *testing.T) {
 	status := diagnose(readStatus(mesos.TaskStatus{
 		State: mesos.TASK_DROPPED.Enum(), Reason: mesos.REASON_EXECUTOR_TERMINATED.Enum(),
