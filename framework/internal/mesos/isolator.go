@@ -90,7 +90,7 @@ func rlimitInfo(ulimits []job.Ulimit) *mesos.RLimitInfo {
 			Type: mesos.RLimitInfo_RLimit_Type(mesos.RLimitInfo_RLimit_Type_value["RLMT_"+strings.ToUpper(u.Name)]),
 		}
 		if u.Soft >= 0 || u.Hard >= 0 {
-			// Mesos takes both values or neither. Unsigned, -1 is the kernel's RLIM_INFINITY.
+			// Mesos takes both values or neither. A hard limit of -1 reaches the kernel as 2^63.
 			limit.Soft, limit.Hard = new(uint64(u.Soft)), new(uint64(u.Hard))
 		}
 		info.Rlimits = append(info.Rlimits, limit)
