@@ -18,7 +18,7 @@ const NoRuntimeFix = "install the NVIDIA Container Toolkit, run `nvidia-ctk runt
 const (
 	attributeArch = "arch"
 	// isolation is Mesos's default, what it needs to run images, and what it needs to hand out GPUs.
-	isolation = "posix/cpu,posix/mem,docker/runtime,filesystem/linux,cgroups/devices,gpu/nvidia"
+	isolation = "posix/cpu,posix/mem,posix/rlimits,docker/runtime,filesystem/linux,cgroups/devices,gpu/nvidia"
 )
 
 // Setup is what an operator wants of a new agent, beside what its host has.
