@@ -109,6 +109,10 @@ type Launch struct {
 	// How many GPUs Mesos's isolator has chosen for the task, in place of gpus.
 	// The executor finds out which, and reports them.
 	IsolatedGpus uint32 `protobuf:"varint,15,opt,name=isolated_gpus,json=isolatedGpus,proto3" json:"isolated_gpus,omitempty"`
+	// Hold the command back, after the check, until a Control says start.
+	AwaitStart bool `protobuf:"varint,18,opt,name=await_start,json=awaitStart,proto3" json:"await_start,omitempty"`
+	// A folder in the sandbox, in which the check and the command start. Empty means the executor's own.
+	WorkDir string `protobuf:"bytes,19,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
 	// Either makes this a host task, which uses no other field.
 	Discover      *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
 	Pull          *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
@@ -251,6 +255,20 @@ func (x *Launch) GetIsolatedGpus() uint32 {
 	return 0
 }
 
+func (x *Launch) GetAwaitStart() bool {
+	if x != nil {
+		return x.AwaitStart
+	}
+	return false
+}
+
+func (x *Launch) GetWorkDir() string {
+	if x != nil {
+		return x.WorkDir
+	}
+	return ""
+}
+
 func (x *Launch) GetDiscover() *Discover {
 	if x != nil {
 		return x.Discover
@@ -263,6 +281,52 @@ func (x *Launch) GetPull() *Pull {
 		return x.Pull
 	}
 	return nil
+}
+
+// Control is a framework message to an executor. It may be lost, or come twice.
+type Control struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every member of the task's gang has passed its check.
+	Start         bool `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Control) Reset() {
+	*x = Control{}
+	mi := &file_proto_launch_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Control) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Control) ProtoMessage() {}
+
+func (x *Control) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_launch_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Control.ProtoReflect.Descriptor instead.
+func (*Control) Descriptor() ([]byte, []int) {
+	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Control) GetStart() bool {
+	if x != nil {
+		return x.Start
+	}
+	return false
 }
 
 // GPU is one allocated GPU. Paths are as the task sees them.
@@ -283,7 +347,7 @@ type GPU struct {
 
 func (x *GPU) Reset() {
 	*x = GPU{}
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +359,7 @@ func (x *GPU) String() string {
 func (*GPU) ProtoMessage() {}
 
 func (x *GPU) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +372,7 @@ func (x *GPU) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPU.ProtoReflect.Descriptor instead.
 func (*GPU) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+	return file_proto_launch_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GPU) GetId() string {
@@ -354,7 +418,7 @@ type Simulation struct {
 
 func (x *Simulation) Reset() {
 	*x = Simulation{}
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +430,7 @@ func (x *Simulation) String() string {
 func (*Simulation) ProtoMessage() {}
 
 func (x *Simulation) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +443,7 @@ func (x *Simulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulation.ProtoReflect.Descriptor instead.
 func (*Simulation) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{2}
+	return file_proto_launch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Simulation) GetDevDir() string {
@@ -400,7 +464,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\x94\x05\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xd0\x05\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -422,12 +486,17 @@ const file_proto_launch_proto_rawDesc = "" +
 	"simulation\x12\x1d\n" +
 	"\n" +
 	"check_only\x18\x0e \x01(\bR\tcheckOnly\x12#\n" +
-	"\risolated_gpus\x18\x0f \x01(\rR\fisolatedGpus\x12-\n" +
+	"\risolated_gpus\x18\x0f \x01(\rR\fisolatedGpus\x12\x1f\n" +
+	"\vawait_start\x18\x12 \x01(\bR\n" +
+	"awaitStart\x12\x19\n" +
+	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12-\n" +
 	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
 	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
+	"\aControl\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\bR\x05start\"]\n" +
 	"\x03GPU\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x15\n" +
@@ -456,23 +525,24 @@ func file_proto_launch_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_proto_launch_proto_goTypes = []any{
 	(Check)(0),         // 0: tfmesos.Check
 	(*Launch)(nil),     // 1: tfmesos.Launch
-	(*GPU)(nil),        // 2: tfmesos.GPU
-	(*Simulation)(nil), // 3: tfmesos.Simulation
-	nil,                // 4: tfmesos.Launch.EnvEntry
-	(*Discover)(nil),   // 5: tfmesos.Discover
-	(*Pull)(nil),       // 6: tfmesos.Pull
+	(*Control)(nil),    // 2: tfmesos.Control
+	(*GPU)(nil),        // 3: tfmesos.GPU
+	(*Simulation)(nil), // 4: tfmesos.Simulation
+	nil,                // 5: tfmesos.Launch.EnvEntry
+	(*Discover)(nil),   // 6: tfmesos.Discover
+	(*Pull)(nil),       // 7: tfmesos.Pull
 }
 var file_proto_launch_proto_depIdxs = []int32{
-	4, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
-	2, // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
+	5, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
+	3, // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
 	0, // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
-	3, // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
-	5, // 4: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	6, // 5: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	4, // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
+	6, // 4: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	7, // 5: tfmesos.Launch.pull:type_name -> tfmesos.Pull
 	6, // [6:6] is the sub-list for method output_type
 	6, // [6:6] is the sub-list for method input_type
 	6, // [6:6] is the sub-list for extension type_name
@@ -492,7 +562,7 @@ func file_proto_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_launch_proto_rawDesc), len(file_proto_launch_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

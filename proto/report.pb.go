@@ -33,7 +33,11 @@ type Report struct {
 	// Sent with the last status of a Discover.
 	Discovery *Discovery `protobuf:"bytes,4,opt,name=discovery,proto3" json:"discovery,omitempty"`
 	// Sent with each TASK_RUNNING of a Pull.
-	PullProgress  *PullProgress `protobuf:"bytes,5,opt,name=pull_progress,json=pullProgress,proto3" json:"pull_progress,omitempty"`
+	PullProgress *PullProgress `protobuf:"bytes,5,opt,name=pull_progress,json=pullProgress,proto3" json:"pull_progress,omitempty"`
+	// Sent with TASK_STARTING if the command may start: the check passed, or does not count.
+	Ready bool `protobuf:"varint,6,opt,name=ready,proto3" json:"ready,omitempty"`
+	// The contents of metrics.json in the output folder. Sent with the last status of a command that ran.
+	Metrics       []*Metric `protobuf:"bytes,7,rep,name=metrics,proto3" json:"metrics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +107,113 @@ func (x *Report) GetPullProgress() *PullProgress {
 	return nil
 }
 
+func (x *Report) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Report) GetMetrics() []*Metric {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
+// Metric is one value that a job reported.
+type Metric struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys of nested objects are joined by dots.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Types that are valid to be assigned to Value:
+	//
+	//	*Metric_Number
+	//	*Metric_Text
+	Value         isMetric_Value `protobuf_oneof:"value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Metric) Reset() {
+	*x = Metric{}
+	mi := &file_proto_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Metric) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Metric) ProtoMessage() {}
+
+func (x *Metric) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Metric.ProtoReflect.Descriptor instead.
+func (*Metric) Descriptor() ([]byte, []int) {
+	return file_proto_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Metric) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Metric) GetValue() isMetric_Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Metric) GetNumber() float64 {
+	if x != nil {
+		if x, ok := x.Value.(*Metric_Number); ok {
+			return x.Number
+		}
+	}
+	return 0
+}
+
+func (x *Metric) GetText() string {
+	if x != nil {
+		if x, ok := x.Value.(*Metric_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+type isMetric_Value interface {
+	isMetric_Value()
+}
+
+type Metric_Number struct {
+	// Finite. NaN and the infinities are text.
+	Number float64 `protobuf:"fixed64,2,opt,name=number,proto3,oneof"`
+}
+
+type Metric_Text struct {
+	Text string `protobuf:"bytes,3,opt,name=text,proto3,oneof"`
+}
+
+func (*Metric_Number) isMetric_Value() {}
+
+func (*Metric_Text) isMetric_Value() {}
+
 // Listing is what the task could see before its command started.
 type Listing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -122,7 +233,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_proto_report_proto_msgTypes[1]
+	mi := &file_proto_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -134,7 +245,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[1]
+	mi := &file_proto_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -147,7 +258,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{1}
+	return file_proto_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Listing) GetSource() string {
@@ -198,7 +309,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_proto_report_proto_msgTypes[2]
+	mi := &file_proto_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +321,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[2]
+	mi := &file_proto_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +334,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{2}
+	return file_proto_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Device) GetName() string {
@@ -275,7 +386,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_proto_report_proto_msgTypes[3]
+	mi := &file_proto_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +398,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[3]
+	mi := &file_proto_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +411,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{3}
+	return file_proto_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Outcome) GetCause() string {
@@ -349,13 +460,20 @@ var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xf3\x01\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xb4\x02\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
 	"\risolated_gpus\x18\x03 \x03(\tR\fisolatedGpus\x120\n" +
 	"\tdiscovery\x18\x04 \x01(\v2\x12.tfmesos.DiscoveryR\tdiscovery\x12:\n" +
-	"\rpull_progress\x18\x05 \x01(\v2\x15.tfmesos.PullProgressR\fpullProgress\"\x90\x01\n" +
+	"\rpull_progress\x18\x05 \x01(\v2\x15.tfmesos.PullProgressR\fpullProgress\x12\x14\n" +
+	"\x05ready\x18\x06 \x01(\bR\x05ready\x12)\n" +
+	"\ametrics\x18\a \x03(\v2\x0f.tfmesos.MetricR\ametrics\"U\n" +
+	"\x06Metric\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
+	"\x04text\x18\x03 \x01(\tH\x00R\x04textB\a\n" +
+	"\x05value\"\x90\x01\n" +
 	"\aListing\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
@@ -390,26 +508,28 @@ func file_proto_report_proto_rawDescGZIP() []byte {
 	return file_proto_report_proto_rawDescData
 }
 
-var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_proto_report_proto_goTypes = []any{
 	(*Report)(nil),       // 0: tfmesos.Report
-	(*Listing)(nil),      // 1: tfmesos.Listing
-	(*Device)(nil),       // 2: tfmesos.Device
-	(*Outcome)(nil),      // 3: tfmesos.Outcome
-	(*Discovery)(nil),    // 4: tfmesos.Discovery
-	(*PullProgress)(nil), // 5: tfmesos.PullProgress
+	(*Metric)(nil),       // 1: tfmesos.Metric
+	(*Listing)(nil),      // 2: tfmesos.Listing
+	(*Device)(nil),       // 3: tfmesos.Device
+	(*Outcome)(nil),      // 4: tfmesos.Outcome
+	(*Discovery)(nil),    // 5: tfmesos.Discovery
+	(*PullProgress)(nil), // 6: tfmesos.PullProgress
 }
 var file_proto_report_proto_depIdxs = []int32{
-	1, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
-	3, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
-	4, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
-	5, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
-	2, // 4: tfmesos.Listing.devices:type_name -> tfmesos.Device
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
+	4, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
+	5, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
+	6, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
+	1, // 4: tfmesos.Report.metrics:type_name -> tfmesos.Metric
+	3, // 5: tfmesos.Listing.devices:type_name -> tfmesos.Device
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_proto_report_proto_init() }
@@ -418,14 +538,18 @@ func file_proto_report_proto_init() {
 		return
 	}
 	file_proto_host_proto_init()
-	file_proto_report_proto_msgTypes[3].OneofWrappers = []any{}
+	file_proto_report_proto_msgTypes[1].OneofWrappers = []any{
+		(*Metric_Number)(nil),
+		(*Metric_Text)(nil),
+	}
+	file_proto_report_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_report_proto_rawDesc), len(file_proto_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,7 +15,86 @@ type Spec struct {
 	Roles  []Role            `json:"roles"`
 	// LostRetries is how often each task may be run again after the cluster lost it.
 	LostRetries int `json:"lostRetries"`
+
+	// Gang is set for a job with roles. Its tasks start, fail and restart together.
+	Gang bool `json:"gang,omitempty"`
+	// Deciders says whose success is a gang's.
+	Deciders Deciders `json:"deciders,omitempty"`
+
+	Restart Restart `json:"restart,omitempty"`
+	// Retries is how often Restart may apply to a task or a gang, or Unlimited.
+	Retries int     `json:"retries,omitempty"`
+	Backoff Backoff `json:"backoff,omitzero"`
+	// TimeoutSeconds limits a run from the start of its first command. 0 means no limit.
+	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
+
+	// Dependencies are the absolute ids of the jobs that must succeed first.
+	Dependencies []string `json:"dependencies,omitempty"`
+	// Sweep makes the job a set of experiments, each a run of its own.
+	Sweep *Sweep `json:"sweep,omitempty"`
+	// Upload names an archive of the user's code, in whose folder the command starts.
+	Upload string `json:"upload,omitempty"`
 }
+
+// Deciders names the tasks that a gang waits for. The others are then stopped.
+type Deciders string
+
+// The values of tfmesos.success.
+const (
+	// Leader is the chief, or else worker 0, or else the first task that is no ps or evaluator.
+	Leader Deciders = ""
+	// AllWorkers is the leader and every task of the role worker.
+	AllWorkers Deciders = "all-workers"
+)
+
+// Restart says when a program's own exit is followed by another attempt.
+type Restart string
+
+// The values of tfmesos.restart.
+const (
+	RestartNever     Restart = ""
+	RestartOnFailure Restart = "on-failure"
+	RestartAlways    Restart = "always"
+)
+
+// Unlimited is the Retries of a job that restarts for ever.
+const Unlimited = -1
+
+// Backoff is the pause before a restart: Seconds at first, Factor times longer each time, and at most MaxSeconds.
+type Backoff struct {
+	Seconds    float64 `json:"seconds"`
+	Factor     float64 `json:"factor"`
+	MaxSeconds float64 `json:"maxSeconds"`
+}
+
+// Sweep lists a job's experiments.
+type Sweep struct {
+	// Sets has the parameters of each experiment, at least one. A run's own Spec leaves it out.
+	Sets [][]Param `json:"-"`
+	// MaxParallel is how many may run at once, or 0 for any number.
+	MaxParallel int `json:"maxParallel,omitempty"`
+}
+
+// Param is a variable of an experiment, exactly as it was written. It overrides
+// env, and {Name} in args stands for its value.
+type Param struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// The roles that TensorFlow gives a meaning, beside DefaultRole.
+const (
+	ChiefRole     = "chief"
+	PSRole        = "ps"
+	EvaluatorRole = "evaluator"
+)
+
+// Every role of a gang has two ports after its own, under these names: one for
+// TensorFlow's server, and one for torchrun's rendezvous.
+const (
+	PeerPort  = "tfmesos-peer"
+	TorchPort = "tfmesos-torch"
+)
 
 // DefaultRole names the one role of a plain Marathon app.
 const DefaultRole = "worker"
