@@ -52,7 +52,9 @@ func TestTheListingIsReported(t *testing.T) {
 func TestAMismatchForbidsTheCommand(t *testing.T) {
 	e := start(t, nil)
 	e.launch(checked(t, fixture.TensorFlow{Devices: []fixture.Device{fixture.CPU}, Log: "chatter\n"}))
-	assert.Len(t, e.expect(driver.Starting).Listing.Devices, 1)
+	checked := e.expect(driver.Starting)
+	assert.Len(t, checked.Listing.Devices, 1)
+	assert.False(t, checked.Ready)
 	outcome := e.expect(driver.Failed).Outcome
 	assert.Equal(t, "missing-gpu", outcome.Cause)
 	assert.Equal(t, "chatter\n", outcome.StderrTail)

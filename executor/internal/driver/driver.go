@@ -26,6 +26,7 @@ type driver struct {
 	registered bool
 	task       Task
 	info       *mesos.TaskInfo
+	early      []byte                // the latest framework message that overtook the task
 	taskAcked  bool                  // the agent knows that the task arrived
 	unacked    []*mesos.StatusUpdate // oldest first
 	ended      bool                  // the last status exists
@@ -119,6 +120,8 @@ func (d *driver) receive(m message) error {
 		return handle(m, d.launch)
 	case "KillTaskMessage":
 		return handle(m, d.kill)
+	case "FrameworkToExecutorMessage":
+		return handle(m, d.forward)
 	case "StatusUpdateAcknowledgementMessage":
 		return handle(m, d.acknowledged)
 	case "ShutdownExecutorMessage":
@@ -147,9 +150,20 @@ func (d *driver) launch(m *runTask) {
 		d.update(m.task.TaskId, Status{State: Failed, Message: "A tfmesos executor runs one task only; give each task an executor of its own."})
 	default:
 		d.info, d.task = &m.task, d.newTask(m.task.Data)
+		if d.early != nil {
+			d.task.Receive(d.early)
+		}
 		go func(task Task) {
 			d.result <- task.Run(func(s Status) { d.progress <- s })
 		}(d.task)
+	}
+}
+
+func (d *driver) forward(m *mesos.FrameworkToExecutorMessage) {
+	if d.task == nil {
+		d.early = m.Data
+	} else {
+		d.task.Receive(m.Data)
 	}
 }
 

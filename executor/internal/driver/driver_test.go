@@ -40,6 +40,8 @@ func (p *puppet) Run(progress func(Status)) Status {
 
 func (p *puppet) Stop(s Stop) { p.stops <- s }
 
+func (p *puppet) Receive([]byte) {}
+
 type rig struct {
 	*fixture.Agent
 	t    *testing.T

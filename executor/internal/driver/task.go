@@ -12,6 +12,8 @@ type Task interface {
 	Run(progress func(Status)) Status
 	// Stop makes Run return. It must not block, and may be called at any time and more than once.
 	Stop(Stop)
+	// Receive takes a message from the scheduler. It must not block, and may be called before Run.
+	Receive(data []byte)
 }
 
 // State is the state of a task.

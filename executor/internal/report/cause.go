@@ -28,6 +28,7 @@ const (
 	BadLaunch       Cause = "bad-launch"
 	GPUBusy         Cause = "gpu-busy"
 	LockFailed      Cause = "lock-failed"
+	NoWorkDir       Cause = "no-work-dir"
 	NoCommand       Cause = "no-command"
 	NoShell         Cause = "no-shell"
 	CommandNotFound Cause = "command-not-found"

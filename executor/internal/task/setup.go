@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -28,6 +30,28 @@ func environment(environ []string, launch *pb.Launch, allocation *gpu.Allocation
 		env.AppendPath("LD_LIBRARY_PATH", filepath.Join(dir, "lib"), filepath.Join(dir, "lib64"))
 	}
 	return env
+}
+
+// enterWorkDir moves the executor, and so whatever it starts, to a folder in the sandbox.
+func enterWorkDir(name, sandbox string, env run.Env) *pb.Outcome {
+	if name == "" {
+		return nil
+	}
+	dir := filepath.Join(sandbox, name)
+	err := unix.Access(dir, unix.R_OK|unix.X_OK)
+	if err == nil {
+		err = unix.Chdir(dir)
+	}
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return report.NoWorkDir.Because(`The task's user (uid %d) may not read its working folder %s; add the group that owns the sandbox `+
+			`with the Docker parameter "group-add", or set the job's "user".`, os.Getuid(), dir)
+	case err != nil:
+		return report.NoWorkDir.Because(`The task cannot enter its working folder %s (%v); check that the agent has disk space `+
+			`for the upload, and that no "fetch" or volume takes the folder's place.`, dir, err)
+	}
+	env["PWD"] = dir
+	return nil
 }
 
 // prepareOutputDir creates the run's output folder, and fails if the task could not write there.

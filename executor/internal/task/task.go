@@ -15,6 +15,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/metrics"
 	"github.com/tfmesos/tfmesos/executor/internal/probe"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
@@ -41,6 +42,11 @@ type Task struct {
 	listing   *pb.Listing
 	isolated  []string
 	discovery *pb.Discovery
+	metrics   []*pb.Metric
+
+	// released ends when the scheduler lets the command start.
+	released context.Context
+	release  context.CancelFunc
 
 	// term ends at the first request to stop, with a stopped as its cause; kill
 	// ends when the earliest grace period does.
@@ -55,7 +61,16 @@ func New(host Host, data []byte) *Task {
 	t.launchErr = proto.Unmarshal(data, t.launch)
 	t.term, t.sendTerm = context.WithCancelCause(context.Background())
 	t.kill, t.sendKill = context.WithCancel(context.Background())
+	t.released, t.release = context.WithCancel(context.Background())
 	return t
+}
+
+// Receive obeys a Control. One that it cannot read is as good as lost, and the scheduler will repeat it.
+func (t *Task) Receive(data []byte) {
+	var control pb.Control
+	if proto.Unmarshal(data, &control) == nil && control.Start {
+		t.release()
+	}
 }
 
 // Stop ends the check at once, or the command after its grace period. A later
@@ -88,7 +103,7 @@ func (t *Task) Run(progress func(driver.Status)) driver.Status {
 
 func (t *Task) report(outcome *pb.Outcome) *pb.Report {
 	r := report.New(t.listing, outcome)
-	r.IsolatedGpus, r.Discovery = report.GPUs(t.isolated), t.discovery
+	r.IsolatedGpus, r.Discovery, r.Metrics = report.GPUs(t.isolated), t.discovery, t.metrics
 	return r
 }
 
@@ -129,6 +144,9 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	}
 
 	env := environment(t.host.Environ, t.launch, allocation)
+	if failure := enterWorkDir(t.launch.WorkDir, t.sandbox(), env); failure != nil {
+		return failure
+	}
 	plan := newPlan(t.launch, t.host, env)
 	if err := prepareOutputDir(t.launch.OutputDir); err != nil {
 		t.host.Log.Printf("the output folder is not writable (%v); give the task's user access to it, or set the job's \"user\"", err)
@@ -138,12 +156,23 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	if t.term.Err() != nil {
 		return t.stopOutcome()
 	}
-	progress(driver.Status{State: driver.Starting, Data: report.Encode(t.report(nil))})
+	checked := t.report(nil)
+	checked.Ready = mismatch == nil
+	progress(driver.Status{State: driver.Starting, Data: report.Encode(checked)})
 	if mismatch != nil {
 		return mismatch
 	}
 	if t.launch.CheckOnly {
 		return &pb.Outcome{}
+	}
+	if t.launch.AwaitStart {
+		select {
+		case <-t.released.Done():
+		case <-t.term.Done():
+		}
+		if t.term.Err() != nil {
+			return t.stopOutcome()
+		}
 	}
 	return t.runCommand(plan.command, env, locks, func() { progress(driver.Status{State: driver.Running}) })
 }
@@ -167,7 +196,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 	if t.listing.Note != "" && (len(check.Allocation.GPUs) > 0 || result.Mismatch != nil) {
 		t.host.Log.Print(t.listing.Note)
 	}
-	if sandbox := run.ParseEnv(t.host.Environ)["MESOS_SANDBOX"]; sandbox != "" {
+	if sandbox := t.sandbox(); sandbox != "" {
 		_ = report.WriteListing(sandbox, t.listing) // an image's own user may not write there
 	}
 	return mismatch
@@ -190,6 +219,7 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, started f
 	if exit.Survivors {
 		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
 	}
+	t.readMetrics()
 
 	outcome := exitOutcome(t.launch, exit)
 	if exit.Stopped {
@@ -198,6 +228,18 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, started f
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
 	return outcome
 }
+
+func (t *Task) readMetrics() {
+	if t.launch.OutputDir == "" {
+		return
+	}
+	var err error
+	if t.metrics, err = metrics.Read(t.launch.OutputDir); err != nil {
+		t.host.Log.Print(err)
+	}
+}
+
+func (t *Task) sandbox() string { return run.ParseEnv(t.host.Environ)["MESOS_SANDBOX"] }
 
 func (t *Task) grace() time.Duration { return time.Duration(t.launch.KillGraceSeconds) * time.Second }
 

@@ -1,0 +1,93 @@
+// Package metrics reads the results that a job leaves in its output folder.
+package metrics
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+const fileName = "metrics.json"
+
+// The last three keep the metrics under 12 KiB, which a report has to spare once a command has run.
+const (
+	maxFileBytes = 8 << 20
+	maxCount     = 64
+	maxName      = 96
+	maxText      = 80
+)
+
+var errNotRegular = errors.New("it is not a regular file")
+
+// Read returns the metrics in a folder, or none if it has no such file. With an
+// error, which is a line for the job's log, it still returns what it could read.
+func Read(dir string) ([]*pb.Metric, error) {
+	path := filepath.Join(dir, fileName)
+	text, err := readRegular(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("no metrics are reported from %s: %w", path, err)
+	}
+	entries, syntaxErr := parse(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	metrics := choose(entries)
+	switch {
+	case syntaxErr != nil:
+		err = fmt.Errorf("cannot read all of %s: %w; write one JSON object, or one on each line", path, syntaxErr)
+	case len(metrics) < len(entries):
+		err = fmt.Errorf("%d of the %d metrics in %s are left out: at most %d are reported, with names of up to %d bytes",
+			len(entries)-len(metrics), len(entries), path, maxCount, maxName)
+	}
+	return metrics, err
+}
+
+// readRegular looks before it opens, since a FIFO would block and a device may act on being opened.
+func readRegular(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, errors.Unwrap(err)
+	} else if !info.Mode().IsRegular() {
+		return nil, errNotRegular
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	// Another task of the run may have replaced it since.
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, errNotRegular)
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB; keep only the final values in it", maxFileBytes>>20)
+	}
+	return text, err
+}
+
+// choose returns what fits in a report, in the file's order. The least nested
+// go first, so that a long table of details cannot push out a summary.
+func choose(entries []entry) []*pb.Metric {
+	var chosen []int
+	for i, e := range entries {
+		if len(e.metric.Name) <= maxName {
+			chosen = append(chosen, i)
+		}
+	}
+	slices.SortStableFunc(chosen, func(a, b int) int { return cmp.Compare(entries[a].depth, entries[b].depth) })
+	chosen = chosen[:min(len(chosen), maxCount)]
+	slices.Sort(chosen)
+	var metrics []*pb.Metric
+	for _, i := range chosen {
+		metrics = append(metrics, entries[i].metric)
+	}
+	return metrics
+}
