@@ -33,7 +33,7 @@ var errNotRegular = errors.New("it is not a regular file")
 func Read(dir string) ([]*pb.Metric, error) {
 	path := filepath.Join(dir, fileName)
 	text, err := readRegular(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("no metrics are reported from %s: %w", path, err)
