@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -190,7 +191,7 @@ func TestDiscoveryFollowsADriverChange(t *testing.T) {
 	})
 }
 
-// runJobsOnEveryGPU has four jobs want a GPU at once, and returns the one that each ended on.
+// runJobsOnEveryGPU has four jobs want a GPU at once. It returns the one that each ended on, and how many attempts came before.
 func runJobsOnEveryGPU(t *testing.T, c *cluster, s *server) (used []string, earlier int) {
 	var jobs []app
 	for i := range 4 {
@@ -202,6 +203,19 @@ func runJobsOnEveryGPU(t *testing.T, c *cluster, s *server) (used []string, earl
 		used, earlier = append(used, task.GPUs...), earlier+len(task.Earlier)
 	}
 	return used, earlier
+}
+
+func TestAGPUThatLeavesTheDriverCostsOnlyItself(t *testing.T) {
+	on(t, everywhere, agentGPUs{3, true}, func(t *testing.T, c *cluster) {
+		s := c.serve()
+		gone := s.onlyAgent().GPUs[0]
+		require.NoError(t, os.Remove(gone.Path))
+		require.NoError(t, os.RemoveAll(filepath.Join(c.gpuDir, "driver", "gpus", gone.BusID)))
+
+		s.submit(c.app("/rest", "true", 2))
+		assert.NotContains(t, s.result("/rest", client.Succeeded).Tasks[0].GPUs, gone.ID)
+		assert.Regexp(t, gone.ID+` \(simulated\) is missing: .*agent-config`, s.run("doctor").expect(1).stdout.String())
+	})
 }
 
 func TestDoctorNamesABrokenGPUAndJobsAvoidIt(t *testing.T) {
@@ -277,7 +291,6 @@ func TestABadImageQuarantinesNothing(t *testing.T) {
 func TestDoctorAloneChecksAnImage(t *testing.T) {
 	on(t, inContainers, agentGPUs{2, false}, func(t *testing.T, c *cluster) {
 		text := c.run(append([]string{"doctor", "--image", plainImage}, c.flags...)...).expect(0).stdout.String()
-		t.Log(text)
 		assert.Len(t, regexp.MustCompile(`GPU-\S+ \(simulated\) +warning +ok .*device nodes only`).FindAllString(text, -1), 2)
 
 		text = c.run(append([]string{"doctor", "--image", plainImage, "--python", "/no/python"}, c.flags...)...).expect(1).stdout.String()

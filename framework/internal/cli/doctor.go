@@ -53,6 +53,9 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 		if err != nil {
 			return err
 		}
+		if cmd.Flags().Changed("image") && server == nil && own.Embedded.Containerizer == app.ContainerizerProcess {
+			return errors.New("--containerizer process uses no image, so it cannot check --image; leave one out")
+		}
 		file, err := probe.file(cmd, term, server != nil)
 		if err != nil {
 			return err

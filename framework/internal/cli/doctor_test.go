@@ -143,17 +143,18 @@ func TestDoctorStillReportsWhenItReachesNoCluster(t *testing.T) {
 func TestMistakesInSettingUpAHost(t *testing.T) {
 	inFolder(t)
 	for line, says := range map[string]string{
-		"doctor --mem 512":                   "go with --image",
-		"doctor --job good.json --python py": "a --job has its own",
-		"doctor --image tf --mem NaN":        "--mem is NaN",
-		"doctor --job bad.json":              "bad.json:3: gpus: ",
-		"agent-config --runtime podman":      `--runtime is "podman"`,
-		"agent-config --format yaml":         "give flags or env",
-		"agent-config --simulated a;b":       "choose a path",
-		"agent-config --resources gpus:2":    "leave it out",
-		"agent-config --executor absent":     "cannot run the executor",
-		"simulate-gpus gpus --count 0":       "ask for 1 to 64",
-		"simulate-gpus gpus --break 4":       "no simulated GPU 4",
+		"doctor --mem 512":                          "go with --image",
+		"doctor --job good.json --python py":        "a --job has its own",
+		"doctor --image tf --mem NaN":               "--mem is NaN",
+		"doctor --image tf --containerizer process": "uses no image",
+		"doctor --job bad.json":                     "bad.json:3: gpus: ",
+		"agent-config --runtime podman":             `--runtime is "podman"`,
+		"agent-config --format yaml":                "give flags or env",
+		"agent-config --simulated a;b":              "choose a path",
+		"agent-config --resources gpus:2":           "leave it out",
+		"agent-config --executor absent":            "cannot run the executor",
+		"simulate-gpus gpus --count 0":              "ask for 1 to 64",
+		"simulate-gpus gpus --break 4":              "no simulated GPU 4",
 	} {
 		code, _, stderr := run("", line)
 		assert.Equal(t, exitBadInput, code, line)

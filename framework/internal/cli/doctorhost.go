@@ -49,7 +49,7 @@ func (d *diagnosis) checkHost(h thisHost) {
 		d.add("driver", gradeOK, "%s; GPUs: %s", cmp.Or(found.GetDriverVersion(), "version unknown"), markSimulated(number(float64(count)), !realGPUs))
 	}
 
-	switch runtimes := docker.GetGpuRuntimes(); {
+	switch runtimes := gpu.DockerRuntimes(found); {
 	case !realGPUs || docker.GetProblem() != "":
 	case len(runtimes) == 0:
 		d.add("toolkit", failedIf(!h.noContainers), "Docker has no way to give a container a GPU: %s", gpu.NoRuntimeFix)

@@ -93,12 +93,11 @@ func readLinks(found *tfmesospb.Discovery) []Link {
 	return links
 }
 
-// dockerRuntime returns the best runtime that the host's Docker supports, or else the default.
-func dockerRuntime(found *tfmesospb.Discovery) Runtime {
-	for _, name := range found.GetDocker().GetGpuRuntimes() {
-		if runtime, err := ParseRuntime(name); err == nil {
-			return runtime
-		}
-	}
-	return RuntimeGPUs
+// DockerRuntimes returns the runtimes through which a host's Docker can use its GPUs, the best first.
+func DockerRuntimes(found *tfmesospb.Discovery) []string {
+	noPath := slices.ContainsFunc(found.GetGpus(), func(g *tfmesospb.FoundGPU) bool { return g.GetPath() == "" })
+	return slices.DeleteFunc(slices.Clone(found.GetDocker().GetGpuRuntimes()), func(name string) bool {
+		runtime, err := ParseRuntime(name)
+		return err != nil || runtime == RuntimeDevices && noPath
+	})
 }

@@ -121,7 +121,7 @@ func ParseRuntime(name string) (Runtime, error) {
 }
 
 func (h *Host) readRuntime(attributes map[string]string, found *tfmesospb.Discovery) error {
-	switch name := attributes[AttributeRuntime]; {
+	switch name, docker := attributes[AttributeRuntime], DockerRuntimes(found); {
 	case name != "":
 		runtime, err := ParseRuntime(name)
 		if err != nil {
@@ -132,8 +132,8 @@ func (h *Host) readRuntime(attributes map[string]string, found *tfmesospb.Discov
 		h.Runtime = RuntimeMesos
 	case isInventory(attributes[AttributeInventory]):
 		h.Runtime = RuntimeDevices
-	case len(h.driver.devices) > 0:
-		h.Runtime = dockerRuntime(found)
+	case len(h.driver.devices) > 0 && len(docker) > 0:
+		h.Runtime = Runtime(docker[0])
 	}
 	if h.Simulated != "" && h.Runtime != RuntimeMesos {
 		h.Runtime = RuntimeDevices

@@ -68,6 +68,7 @@ func TestAHostThatNeedsMendingGetsNoFlags(t *testing.T) {
 	}{
 		"reboot":                {"", &tfmesospb.Discovery{GpuProblem: "reboot"}},
 		"Container Toolkit":     {"", withDocker(discovery(freshA), "")},
+		"has no way":            {"", withDocker(discovery(Device{ID: "GPU-x"}), "", "devices")},
 		"start Docker":          {"", withDocker(discovery(freshA), "start Docker")},
 		"MIG slices":            {RuntimeMesos, discovery(Device{ID: "MIG-x"})},
 		"needs the device path": {RuntimeDevices, discovery(Device{ID: "GPU-x"})},

@@ -53,7 +53,7 @@ func (s *Scheduler) GPUs() []*AgentGPUs {
 		listed[key] = true
 		entry := GPU{Device: device, Hold: s.ledger.Hold(to.AgentID, device.ID)}
 		if entry.Health, entry.Why = s.health(to.AgentID, device.ID); device.Missing && entry.Health == Healthy {
-			entry.Health, entry.Why = Missing, "the agent declares it, but its driver does not list it"
+			entry.Health, entry.Why = Missing, gpu.MissingReason
 		}
 		if a := s.ledger.claims[key]; a != nil {
 			entry.Run, entry.Attempt = a.run.Run, a.Attempt

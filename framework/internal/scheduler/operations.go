@@ -113,9 +113,7 @@ func (s *Scheduler) checkEveryGPU(a *agent, role *job.Role) []*Step {
 		holder := s.ledger.claims[gpuKey{a.ID, device.ID}]
 		switch {
 		case device.Missing:
-			s.endStep(checks[i], StepFailed, job.Outcome{
-				Cause: "not-listed", Reason: "the agent declares this GPU, but its driver does not list it; see nvidia-smi -L and the kernel's log there",
-			})
+			s.endStep(checks[i], StepFailed, job.Outcome{Cause: "not-listed", Reason: gpu.MissingReason})
 		case holder != nil:
 			s.skipStep(checks[i], "in use by job %s", holder.run.Spec.ID)
 		case s.ledger.Hold(a.ID, device.ID) == placement.HeldElsewhere:
