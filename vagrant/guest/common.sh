@@ -57,6 +57,7 @@ END
 start_service() {
   systemctl daemon-reload
   systemctl enable --quiet "$1"
+  systemctl reset-failed "$1" 2>/dev/null || true # earlier failures may have used up its starts
   systemctl restart "$1"
 }
 
