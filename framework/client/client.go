@@ -103,7 +103,7 @@ func (c *Client) Job(ctx context.Context, id string, options JobOptions) (Job, e
 	if options.Wait > 0 {
 		query.Set("wait", options.Wait.String())
 	}
-	return c.oneJob(ctx, http.MethodGet, id, query)
+	return c.oneJob(ctx, http.MethodGet, "/v1/jobs/", id, query)
 }
 
 // Wait returns the job once the run that is now its latest has ended.
@@ -118,10 +118,10 @@ func (c *Client) Wait(ctx context.Context, id string) (Job, error) {
 
 // Kill asks for a job to be stopped, and returns without waiting for that.
 func (c *Client) Kill(ctx context.Context, id string) (Job, error) {
-	return c.oneJob(ctx, http.MethodDelete, id, nil)
+	return c.oneJob(ctx, http.MethodDelete, "/v1/jobs/", id, nil)
 }
 
-func (c *Client) oneJob(ctx context.Context, method, id string, query url.Values) (Job, error) {
+func (c *Client) oneJob(ctx context.Context, method, route, id string, query url.Values) (Job, error) {
 	segments := strings.Split(strings.Trim(id, "/"), "/")
 	for _, segment := range segments {
 		// In a URL these would name another job, or another route.
@@ -129,7 +129,7 @@ func (c *Client) oneJob(ctx context.Context, method, id string, query url.Values
 			return Job{}, &Error{Status: http.StatusNotFound, Message: fmt.Sprintf("%q is not a job's id", id)}
 		}
 	}
-	list, err := decode[JobList](c.do(ctx, method, "/v1/jobs/"+strings.Join(segments, "/"), query, nil))
+	list, err := decode[JobList](c.do(ctx, method, route+strings.Join(segments, "/"), query, nil))
 	if err != nil {
 		return Job{}, err
 	}

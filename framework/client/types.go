@@ -35,7 +35,27 @@ type Job struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	SubmittedAt time.Time         `json:"submittedAt"`
 	EndedAt     time.Time         `json:"endedAt,omitzero"`
-	Tasks       []Task            `json:"tasks"`
+	// Tasks are those of every experiment, in a sweep.
+	Tasks        []Task   `json:"tasks"`
+	Dependencies []string `json:"dependencies,omitempty"`
+	// Metrics are those of metrics.json in the output folder: numbers, or text.
+	Metrics map[string]any `json:"metrics,omitempty"`
+	// Parameters names a sweep's parameters, in order.
+	Parameters  []string     `json:"parameters,omitempty"`
+	Experiments []Experiment `json:"experiments,omitempty"`
+}
+
+// Experiment is one run of a sweep: the latest, if it was retried.
+type Experiment struct {
+	Index     int               `json:"index"`
+	State     JobState          `json:"state"`
+	Reason    string            `json:"reason"`
+	Run       string            `json:"run"`
+	OutputDir string            `json:"outputDir"`
+	Params    map[string]string `json:"params"`
+	Metrics   map[string]any    `json:"metrics"`
+	StartedAt time.Time         `json:"startedAt,omitzero"`
+	EndedAt   time.Time         `json:"endedAt,omitzero"`
 }
 
 // TaskState is the state of a task, or of one attempt at it.
@@ -64,6 +84,8 @@ func (s TaskState) Ended() bool {
 type Task struct {
 	Role  string `json:"role"`
 	Index int    `json:"index"`
+	// Experiment is the index of its experiment, in a sweep.
+	Experiment *int `json:"experiment,omitempty"`
 	Attempt
 	// Earlier holds the attempts before the current one.
 	Earlier []Attempt `json:"earlier,omitempty"`
@@ -87,6 +109,8 @@ type Attempt struct {
 	GPUs      []string `json:"gpus"`
 	Simulated bool     `json:"simulated"`
 	Ports     []int    `json:"ports,omitempty"`
+	// Address is where the other members of its gang reach it.
+	Address string `json:"address,omitempty"`
 	// Report is nil until the devices are listed, and if the check is off.
 	Report *Report `json:"report"`
 

@@ -46,6 +46,7 @@ func (s *Server) Handler() http.Handler {
 		"/v1/jobs/{$}":         {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
 		"/v1/jobs/{id...}":     {http.MethodGet: s.getJob, http.MethodDelete: s.killJob},
 		"/v1/logs/{task}":      {http.MethodGet: s.getLog},
+		"/v1/retries/{id...}":  {http.MethodPost: s.retry},
 		"/v1/gpus":             {http.MethodGet: s.listGPUs},
 		"/v1/claims/{id...}":   {http.MethodDelete: s.releaseGPU},
 		"/v1/disabled/{id...}": {http.MethodPut: s.disableGPU, http.MethodDelete: s.enableGPU},
@@ -109,6 +110,8 @@ func ToError(err error) *client.Error {
 		answer.Status = http.StatusNotFound
 	case errors.Is(err, scheduler.ErrConflict):
 		answer.Status = http.StatusConflict
+	case errors.Is(err, scheduler.ErrUnknownDependency):
+		answer.Status = http.StatusUnprocessableEntity
 	case errors.Is(err, scheduler.ErrOffline):
 		answer.Status = http.StatusBadGateway
 	case errors.Is(err, engine.ErrStopped), errors.Is(err, context.Canceled):

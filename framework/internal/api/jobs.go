@@ -17,17 +17,17 @@ func jobID(r *http.Request) string { return "/" + strings.Trim(r.PathValue("id")
 
 func (s *Server) answerJob(w http.ResponseWriter, id, runID string) error {
 	return answer(s, w, func(sched *scheduler.Scheduler) (client.JobList, error) {
-		run, err := sched.Run(id, runID)
+		sub, err := sched.Job(id, runID)
 		if err != nil {
 			return client.JobList{}, err
 		}
-		return client.JobList{Jobs: viewJobs(sched, run)}, nil
+		return client.JobList{Jobs: viewJobs(sched, sub)}, nil
 	})
 }
 
 func (s *Server) listJobs(w http.ResponseWriter, _ *http.Request) error {
 	return answer(s, w, func(sched *scheduler.Scheduler) (client.JobList, error) {
-		return client.JobList{Jobs: viewJobs(sched, sched.Latest()...)}, nil
+		return client.JobList{Jobs: viewJobs(sched, sched.Jobs()...)}, nil
 	})
 }
 
@@ -41,8 +41,8 @@ func (s *Server) getJob(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), min(wait, maxWait))
 		defer cancel()
 		err = s.Engine.Await(ctx, func(sched *scheduler.Scheduler) bool {
-			run, err := sched.Run(id, runID)
-			return err != nil || run.Result != nil
+			sub, err := sched.Job(id, runID)
+			return err != nil || sched.Ended(sub)
 		})
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			return err
@@ -54,11 +54,11 @@ func (s *Server) getJob(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) killJob(w http.ResponseWriter, r *http.Request) error {
 	var runID string
 	err := s.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
-		run, err := sched.Run(jobID(r), "")
+		sub, err := sched.Job(jobID(r), "")
 		if err != nil {
 			return err
 		}
-		runID = run.ID
+		runID = sub.ID
 		return sched.Kill(now, jobID(r))
 	})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -72,11 +73,13 @@ func (s *Server) roleToCheck(r *http.Request, file []byte) (*job.Role, error) {
 		return nil, failure(http.StatusBadRequest, "the file has %d jobs; give one whose check to run", len(parsed.Jobs))
 	}
 	// No command is run, and no instance has to fit.
-	role := &parsed.Jobs[0].Roles[0]
+	checked := &parsed.Jobs[0]
+	checked.Gang, checked.Roles = false, []job.Role{slices.MaxFunc(checked.Roles, func(a, b job.Role) int { return a.GPUs - b.GPUs })}
+	role := &checked.Roles[0]
 	if role.Instances = 0; role.Cmd == "" && len(role.Args) == 0 {
 		role.Cmd = "true"
 	}
-	if _, err := s.Admit(&parsed.Jobs[0]); err != nil {
+	if _, err := s.Admit(checked); err != nil {
 		return nil, failure(http.StatusUnprocessableEntity, "%v", err)
 	}
 	return role, nil

@@ -238,27 +238,26 @@ func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
 		return nil, nil
 	}
 	for i := range spec.Roles {
-		role := &spec.Roles[i]
-		warning, err := a.embedded.admit(role)
-		if err == nil && a.config.Transient && role.Instances > 0 {
-			err = a.everFits(role)
-		}
+		warning, err := a.embedded.admit(&spec.Roles[i])
 		if err != nil {
 			return nil, fmt.Errorf("job %s %w", spec.ID, err)
 		}
-		if warning != "" {
-			warnings = append(warnings, fmt.Sprintf("job %s %s", spec.ID, warning))
+		if text := fmt.Sprintf("job %s %s", spec.ID, warning); warning != "" && !slices.Contains(warnings, text) {
+			warnings = append(warnings, text)
 		}
+	}
+	if a.config.Transient {
+		return warnings, a.everFits(spec)
 	}
 	return warnings, nil
 }
 
 // everFits refuses what would wait for ever, since a submit's own cluster cannot grow.
-func (a *App) everFits(role *job.Role) error {
+func (a *App) everFits(spec *job.Spec) error {
 	return a.engine.View(func(s *scheduler.Scheduler) error {
-		if why := s.WhyNever(role); why != "" {
-			return fmt.Errorf("can never run on this embedded cluster: it %s. Change the job, join a cluster with --master, "+
-				"or size this one with --simulate-gpus, --agent-cpus and --agent-mem", why)
+		if why := s.WhyNever(spec); why != "" {
+			return fmt.Errorf("job %s can never run on this embedded cluster: %s. Change the job, join a cluster with --master, "+
+				"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
 		}
 		return nil
 	})

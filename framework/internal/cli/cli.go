@@ -38,6 +38,9 @@ type terminal struct {
 	Streams
 	format      string
 	printedJSON bool
+	// ranking and showTasks say how to print a sweep's results.
+	ranking   ranking
+	showTasks bool
 }
 
 // Main runs the command with its arguments, and returns its exit code.
@@ -70,7 +73,7 @@ func Main(version string, args []string, streams Streams) int {
 	addConfigFlag(root, term)
 	root.AddCommand(
 		submitCommand(term), validateCommand(term), serveCommand(term),
-		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term),
+		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
 		simulateCommand(term), agentConfigCommand(term), doctorCommand(term),
 	)

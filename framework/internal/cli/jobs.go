@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -48,14 +49,23 @@ func statusCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status ID...",
 		Short:   "Show a job's tasks, their GPUs, and why it waits or failed",
-		Example: "  tfmesos status /mnist\n  tfmesos status /mnist --output json",
+		Example: "  tfmesos status /mnist\n  tfmesos status /mnist --output json\n  tfmesos status /sweep --sort -accuracy --csv",
 		Args:    needs("a job's id", -1),
 	}
 	run := cmd.Flags().String("run", "", "show the run with this `ID`, not the latest")
+	asCSV := cmd.Flags().Bool("csv", false, "print a sweep's experiments as CSV")
+	cmd.Flags().BoolVar(&term.showTasks, "tasks", false, "also list the tasks of a sweep's experiments")
+	addSortFlag(cmd, term)
 	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+		if *asCSV && (term.json() || len(ids) > 1) {
+			return errors.New("--csv takes one job, and no --output json")
+		}
 		list, err := getJobs(cmd.Context(), c, ids, *run)
 		if err != nil {
 			return err
+		}
+		if *asCSV {
+			return writeExperiments(term.Out, term.ranking.apply(term, list.Jobs)[0])
 		}
 		return term.printResults(list, false)
 	})
@@ -81,6 +91,7 @@ func waitCommand(term *terminal) *cobra.Command {
 		Example: "  tfmesos wait /train /evaluate",
 		Args:    needs("one or more jobs' ids", -1),
 	}
+	addSortFlag(cmd, term)
 	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
 		list, err := getJobs(cmd.Context(), c, ids, "")
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -89,7 +90,11 @@ func (p *logPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 		c.out = p.term.Err
 	}
 	if p.keep {
-		c.copyTo = filepath.Join(job.OutputDir, keptDir, fmt.Sprintf("%s-%d.%d.%s", task.Role, task.Index, attempt.Number, stream))
+		name := fmt.Sprintf("%s-%d.%d.%s", task.Role, task.Index, attempt.Number, stream)
+		if task.Experiment != nil {
+			name = fmt.Sprintf("%d.%s", *task.Experiment, name)
+		}
+		c.copyTo = filepath.Join(job.OutputDir, keptDir, name)
 	}
 	if p.cursors == nil {
 		p.cursors = map[cursorKey]*cursor{}
@@ -203,14 +208,19 @@ func (c *cursor) save(data []byte) error {
 // prefixes names only as much as tells the tasks of these jobs apart.
 func prefixes(jobs []client.Job) func(client.Job, client.Task) string {
 	return func(job client.Job, task client.Task) string {
-		switch {
-		case len(jobs) > 1 && len(job.Tasks) > 1:
-			return "[" + job.ID + " " + taskName(task) + "] "
-		case len(jobs) > 1:
-			return "[" + job.ID + "] "
-		case len(job.Tasks) > 1:
-			return "[" + taskName(task) + "] "
+		var parts []string
+		if len(jobs) > 1 {
+			parts = append(parts, job.ID)
 		}
-		return ""
+		if task.Experiment != nil {
+			parts = append(parts, fmt.Sprint("#", *task.Experiment))
+		}
+		if len(job.Tasks) > max(len(job.Experiments), 1) || task.Address != "" {
+			parts = append(parts, memberName(task))
+		}
+		if len(parts) == 0 {
+			return ""
+		}
+		return "[" + strings.Join(parts, " ") + "] "
 	}
 }

@@ -12,9 +12,9 @@ import (
 )
 
 type logsOptions struct {
-	follow        bool
-	run, task     string
-	attempt, tail int
+	follow                    bool
+	run, task                 string
+	attempt, tail, experiment int
 }
 
 func logsCommand(term *terminal) *cobra.Command {
@@ -27,6 +27,7 @@ func logsCommand(term *terminal) *cobra.Command {
 	var o logsOptions
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the job ends")
 	cmd.Flags().StringVar(&o.task, "task", "", "only this `TASK`: an index, role:index, or a task id")
+	cmd.Flags().IntVar(&o.experiment, "experiment", -1, "only experiment `N` of a sweep")
 	cmd.Flags().IntVar(&o.attempt, "attempt", 0, "attempt `N` of each task, not the latest")
 	cmd.Flags().IntVar(&o.tail, "tail", -1, "start with the last `N` lines of each stream")
 	cmd.Flags().StringVar(&o.run, "run", "", "the run with this `ID`, not the latest")
@@ -44,10 +45,11 @@ func logsCommand(term *terminal) *cobra.Command {
 		}
 		job := list.Jobs[0]
 		logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: o.tail}
-		if logs.wanted, err = o.selection(job); err != nil {
+		var chosen int
+		if logs.wanted, chosen, err = o.selection(job); err != nil {
 			return err
 		}
-		if o.task != "" {
+		if chosen == 1 {
 			logs.prefix = func(client.Job, client.Task) string { return "" }
 		}
 
@@ -69,8 +71,8 @@ func logsCommand(term *terminal) *cobra.Command {
 	return cmd
 }
 
-// selection returns the test for the attempts that the options ask for.
-func (o logsOptions) selection(job client.Job) (func(client.Task, client.Attempt) bool, error) {
+// selection returns the test for the attempts that the options ask for, and how many tasks have them.
+func (o logsOptions) selection(job client.Job) (wanted func(client.Task, client.Attempt) bool, tasks int, err error) {
 	// from holds the first attempt to show of each chosen task. Later ones follow, unless one was named.
 	from := map[string]int{}
 	only := o.attempt != 0
@@ -78,20 +80,24 @@ func (o logsOptions) selection(job client.Job) (func(client.Task, client.Attempt
 		attempts := launched(task)
 		named := slices.IndexFunc(attempts, func(a client.Attempt) bool { return a.ID == o.task })
 		switch {
+		case o.experiment >= 0 && (task.Experiment == nil || *task.Experiment != o.experiment):
 		case named >= 0:
 			from[taskName(task)], only = attempts[named].Number, true
-		case o.task != "" && o.task != taskName(task) && o.task != strconv.Itoa(task.Index):
+		case o.task != "" && o.task != memberName(task) && o.task != strconv.Itoa(task.Index):
 		case o.attempt == 0:
-			from[taskName(task)] = len(attempts)
+			from[taskName(task)] = task.Number
+			if task.ID == "" {
+				from[taskName(task)]-- // the next has not been launched
+			}
 		case o.attempt > 0 && o.attempt <= task.Number:
 			from[taskName(task)] = o.attempt
 		}
 	}
-	if len(from) == 0 && (o.task != "" || only) {
-		return nil, fmt.Errorf("job %s has no such task or attempt; see tfmesos status %s", job.ID, job.ID)
+	if len(from) == 0 && (o.task != "" || only || o.experiment >= 0) {
+		return nil, 0, fmt.Errorf("job %s has no such experiment, task or attempt; see tfmesos status %s", job.ID, job.ID)
 	}
 	return func(task client.Task, attempt client.Attempt) bool {
 		first, chosen := from[taskName(task)]
 		return chosen && (attempt.Number == first || !only && attempt.Number > first)
-	}, nil
+	}, len(from), nil
 }

@@ -140,6 +140,10 @@ func keepResults(term *terminal, jobs []client.Job) {
 		if err == nil {
 			err = os.WriteFile(filepath.Join(job.OutputDir, keptDir, "result.json"), result.Bytes(), 0o644)
 		}
+		if err == nil && job.Experiments != nil {
+			result.Reset()
+			err = errors.Join(writeExperiments(&result, job), os.WriteFile(filepath.Join(job.OutputDir, keptDir, "experiments.csv"), result.Bytes(), 0o644))
+		}
 		if err != nil {
 			term.say("warning: cannot keep the result of %s: %v", job.ID, err)
 		}

@@ -4,23 +4,37 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 )
 
-// evidenceLines is how much of a failed task's stderr the results show.
-const evidenceLines = 10
+// The results show so much of a failed task's stderr, and of each task's past.
+const (
+	evidenceLines   = 10
+	earlierAttempts = 5
+)
 
 // printResults prints jobs in full. Evidence that the user has just seen in the logs is left out.
 func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
+	list.Jobs = t.ranking.apply(t, list.Jobs)
 	return t.print(list, func(w io.Writer) {
 		if sawLogs {
 			fmt.Fprintln(w)
 		}
-		printTasks(w, list.Jobs)
-		for _, job := range list.Jobs {
+		plain := slices.DeleteFunc(slices.Clone(list.Jobs), func(job client.Job) bool { return job.Experiments != nil && !t.showTasks })
+		if len(plain) > 0 {
+			printTasks(w, plain)
+		}
+		for i, job := range list.Jobs {
+			if job.Experiments != nil && (i > 0 || len(plain) > 0) {
+				fmt.Fprintln(w)
+			}
+			if job.Experiments != nil {
+				printExperiments(w, job, t.ranking)
+			}
 			printSummary(w, job, sawLogs)
 		}
 	})
@@ -36,7 +50,16 @@ func verdict(jobs []client.Job) error {
 	return nil
 }
 
-func taskName(task client.Task) string { return fmt.Sprintf("%s:%d", task.Role, task.Index) }
+// memberName names a task within its run.
+func memberName(task client.Task) string { return fmt.Sprintf("%s:%d", task.Role, task.Index) }
+
+// taskName names a task within its job.
+func taskName(task client.Task) string {
+	if task.Experiment != nil {
+		return fmt.Sprintf("#%d %s", *task.Experiment, memberName(task))
+	}
+	return memberName(task)
+}
 
 // launched returns the task's attempts that have an id, in order.
 func launched(task client.Task) []client.Attempt {
@@ -54,8 +77,11 @@ func printTasks(w io.Writer, jobs []client.Job) {
 			if task.Number > 1 {
 				name += fmt.Sprintf(" (attempt %d)", task.Number)
 			}
-			gpus := gpuNames(task.Attempt)
-			table.row(job.ID, name, string(task.State), cmp.Or(task.Host, "-"), gpus[0], seen(task.Report))
+			state, gpus := string(task.State), gpuNames(task.Attempt)
+			if task.Cause == "stopped" {
+				state = task.Cause // by its job's end, not by a user
+			}
+			table.row(job.ID, name, state, cmp.Or(task.Host, "-"), gpus[0], seen(task.Report))
 			for _, gpu := range gpus[1:] {
 				table.row("", "", "", "", gpu, "")
 			}
@@ -114,7 +140,10 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 
 	var first *client.Task
 	for _, task := range job.Tasks {
-		for _, earlier := range task.Earlier {
+		for _, earlier := range task.Earlier[max(0, len(task.Earlier)-earlierAttempts):] {
+			if earlier.Cause == "stopped" {
+				continue
+			}
 			detail(taskName(task), fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
 		}
 		if task.Report != nil {
@@ -123,16 +152,23 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		if task.State != client.TaskFailed && task.State != client.TaskLost {
 			continue
 		}
-		if !strings.Contains(job.Reason, strings.TrimSuffix(task.Reason, ".")) {
+		if !strings.Contains(job.Reason, strings.TrimSuffix(task.Reason, ".")) && job.Experiments == nil {
 			detail(taskName(task), task.Reason)
 		}
-		if first == nil || task.EndedAt.Before(first.EndedAt) {
+		// The job's reason knows which of a gang's failures came first.
+		named := func(task *client.Task) bool { return strings.HasPrefix(job.Reason, taskName(*task)+" on ") }
+		if first == nil || named(&task) || !named(first) && task.EndedAt.Before(first.EndedAt) {
 			first = &task
 		}
 	}
 	if first != nil && (!sawLogs || first.ExitCode == nil) {
 		printEvidence(w, first.Message, job.Reason)
 	}
+	var metrics []string
+	for _, name := range slices.Sorted(maps.Keys(job.Metrics)) {
+		metrics = append(metrics, name+" "+shortMetric(job.Metrics[name]))
+	}
+	detail("metrics", strings.Join(metrics, ", "))
 	detail("output", job.OutputDir)
 }
 

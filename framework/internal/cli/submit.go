@@ -34,6 +34,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
 	addImageFlag(cmd)
+	addSortFlag(cmd, term)
 	cluster := addClusterFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {

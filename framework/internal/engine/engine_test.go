@@ -100,7 +100,7 @@ func TestNothingIsSentOrAnsweredBeforeItIsStored(t *testing.T) {
 		r.commit <- nil
 		assert.IsType(t, scheduler.Acknowledge{}, r.takeSent()[0])
 		require.NoError(t, r.View(func(s *scheduler.Scheduler) error {
-			assert.Equal(t, "from the sandbox", s.Latest()[0].Result.Reason)
+			assert.Equal(t, "from the sandbox", s.Jobs()[0].Runs[0].Result.Reason)
 			return nil
 		}))
 	})

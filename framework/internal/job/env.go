@@ -14,7 +14,8 @@ const maxLabelVariable = 512
 var notInName = regexp.MustCompile(`[^A-Z0-9_]+`)
 
 // Environment returns the variables of an attempt, but for those that name its
-// GPUs, which the executor sets. The job's own env overrides the others.
+// GPUs, which the executor sets. The job's own env overrides the others, and
+// an experiment's parameters override that.
 func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 	role := run.Spec.Role(task.Role)
 	env := map[string]string{
@@ -37,9 +38,54 @@ func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 		env["MARATHON_APP_DOCKER_IMAGE"] = image
 	}
 	addLabels(env, run.Spec.Labels)
-	addPorts(env, role.Ports, attempt.Ports)
+	own := attempt.Ports
+	if i := slices.IndexFunc(role.Ports, func(port Port) bool { return port.Name == PeerPort }); i >= 0 && run.Spec.Gang {
+		own = own[:i]
+	}
+	addPorts(env, role.Ports, own)
+	if run.Spec.Gang {
+		addGang(env, run, task, attempt)
+	}
+	if run.Spec.Sweep != nil {
+		env["TFMESOS_EXPERIMENT"] = strconv.Itoa(run.Experiment)
+	}
 	maps.Copy(env, role.Env)
+	for _, param := range run.Params {
+		env[param.Name] = param.Value
+	}
 	return env
+}
+
+// Command returns a task's cmd and args with their placeholders filled in. A
+// parameter is the user's text, so it goes into args only, where no shell reads it.
+func Command(run *Run, task *Task) (cmd string, args []string) {
+	role := run.Spec.Role(task.Role)
+	var pairs []string
+	if run.Spec.Gang {
+		addresses := run.addresses()
+		pairs = []string{
+			"{ps_hosts}", strings.Join(addresses[PSRole], ","), "{worker_hosts}", strings.Join(addresses[DefaultRole], ","),
+			"{job_name}", task.Role, "{task_index}", strconv.Itoa(task.Index),
+		}
+	}
+	cmd = fill(pairs, role.Cmd)[0]
+	for _, param := range run.Params {
+		pairs = append(pairs, "{"+param.Name+"}", param.Value)
+	}
+	return cmd, fill(pairs, role.Args...)
+}
+
+// fill leaves ${NAME} alone, which is for a shell that the job starts itself.
+func fill(pairs []string, texts ...string) []string {
+	if len(pairs) == 0 {
+		return texts
+	}
+	replacer := strings.NewReplacer(append([]string{"${", "${"}, pairs...)...)
+	var filled []string
+	for _, text := range texts {
+		filled = append(filled, replacer.Replace(text))
+	}
+	return filled
 }
 
 // decimal prints a number as Marathon does, with at least one decimal place.

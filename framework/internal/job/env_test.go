@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -28,4 +29,35 @@ func TestEnvironment(t *testing.T) {
 		"PORT": "31001", "PORTS": "31001,31000", "PORT0": "31001", "PORT1": "31000",
 		"PORT_31001": "31001", "PORT_WEB-UI": "31001", "PORT_6006": "31000",
 	}, Environment(run, run.Spec.NewTasks()[1], attempt))
+}
+
+func TestAGangsEnvironmentAndPlaceholders(t *testing.T) {
+	run := &Run{Params: []Param{{Name: "NOTE", Value: "{job_name}; $(x)"}}, Spec: Spec{Gang: true}}
+	for _, name := range []string{"worker", "ps", "evaluator", "board", "chief"} {
+		run.Spec.Roles = append(run.Spec.Roles, Role{
+			Name: name, Instances: 1, GPUs: 2, Ports: []Port{{}, {Name: PeerPort}, {Name: TorchPort}},
+			Cmd: "train {ps_hosts} {job_name}:{task_index} {NOTE} ${job_name}", Args: []string{"{worker_hosts}", "--note={NOTE}", "{other}"},
+		})
+	}
+	run.Spec.Roles[0].Instances = 2
+	run.Tasks = run.Spec.NewTasks()
+	for i, task := range run.Tasks {
+		task.Attempts = []*Attempt{{Address: fmt.Sprintf("10.0.0.%d:2", i), Ports: []int{1, 2, 30 + i}}}
+	}
+
+	worker := run.Tasks[1]
+	env := Environment(run, worker, worker.Last())
+	assert.JSONEq(t, `{
+		"cluster": {"chief": ["10.0.0.5:2"], "worker": ["10.0.0.0:2", "10.0.0.1:2"], "ps": ["10.0.0.2:2"]},
+		"task": {"type": "worker", "index": 1}, "environment": "cloud"}`, env["TF_CONFIG"])
+	assert.Subset(t, env, map[string]string{
+		"TFMESOS_DISTRIBUTED": "1", "TFMESOS_PS_HOSTS": "10.0.0.2:2", "TFMESOS_WORKER_HOSTS": "10.0.0.0:2,10.0.0.1:2",
+		"TFMESOS_BOARD_HOSTS": "10.0.0.4:2", "PORTS": "1", "NOTE": "{job_name}; $(x)",
+		"MASTER_ADDR": "10.0.0.5", "MASTER_PORT": "35", "RANK": "2", "WORLD_SIZE": "3", "PET_NPROC_PER_NODE": "2",
+	})
+	assert.NotContains(t, Environment(run, run.Tasks[2], run.Tasks[2].Last()), "RANK")
+
+	cmd, args := Command(run, worker)
+	assert.Equal(t, "train 10.0.0.2:2 worker:1 {NOTE} ${job_name}", cmd)
+	assert.Equal(t, []string{"10.0.0.0:2,10.0.0.1:2", "--note={job_name}; $(x)", "{other}"}, args)
 }

@@ -19,17 +19,34 @@ const (
 	Killed    State = "killed"
 )
 
-// Run is one submission of a job.
+// Run is one execution of a Spec: a submission of a job, or one experiment of a sweep.
 type Run struct {
 	// ID is unique across schedulers, and holds only letters and digits.
 	ID string `json:"id"`
 	// Seq orders the runs of one scheduler by submission.
 	Seq         uint64    `json:"seq"`
-	Spec        Spec      `json:"spec"`
+	Spec        Spec      `json:"spec,omitzero"`
 	OutputDir   string    `json:"outputDir,omitempty"`
 	SubmittedAt time.Time `json:"submittedAt"`
 
+	// Submission is the ID of the first run that was submitted with this one.
+	Submission string  `json:"submission,omitempty"`
+	Experiment int     `json:"experiment,omitempty"`
+	Params     []Param `json:"params,omitempty"`
+	// After holds the Submission of each of the Spec's dependencies.
+	After []string `json:"after,omitempty"`
+	// StartedAt is when its first command started.
+	StartedAt time.Time `json:"startedAt,omitzero"`
+
 	KillRequested bool `json:"killRequested,omitempty"`
+	// Ending is the Result to be, while the remaining tasks are stopped.
+	Ending *Result `json:"ending,omitempty"`
+	// Breaking is set while a gang's members are stopped because one has failed.
+	Breaking bool `json:"breaking,omitempty"`
+	// Restarts and Losses count what a gang has used of Retries and LostRetries, and LastFailure names the latest.
+	Restarts    int    `json:"restarts,omitempty"`
+	Losses      int    `json:"losses,omitempty"`
+	LastFailure string `json:"lastFailure,omitempty"`
 	// Result is set once, when the last task has ended.
 	Result *Result `json:"result,omitempty"`
 
@@ -83,6 +100,31 @@ func (r *Run) State() State {
 	return Queued
 }
 
+// Doomed reports whether the run is certain to end once its tasks have been stopped.
+func (r *Run) Doomed() bool { return r.KillRequested || r.Ending != nil }
+
+// Stopping reports whether its tasks are being stopped.
+func (r *Run) Stopping() bool { return r.Doomed() || r.Breaking }
+
+// Retriable reports whether the run has ended without success.
+func (r *Run) Retriable() bool { return r.Result != nil && r.Result.State != Succeeded }
+
+// Metrics returns those that were reported last.
+func (r *Run) Metrics() []Metric {
+	var latest *Attempt
+	for _, task := range r.Tasks {
+		for _, attempt := range task.Attempts {
+			if len(attempt.Metrics) > 0 && (latest == nil || attempt.EndedAt.After(latest.EndedAt)) {
+				latest = attempt
+			}
+		}
+	}
+	if latest == nil {
+		return nil
+	}
+	return latest.Metrics
+}
+
 // FirstFailure says which task failed first and why, or returns "" if none has.
 func (r *Run) FirstFailure() string {
 	var first *Task
@@ -103,6 +145,9 @@ func (r *Run) FirstFailure() string {
 	if first.State == TaskLost {
 		reason += fmt.Sprintf(" (attempt %d, and tfmesos.lostRetries is %d)", first.Last().Number, r.Spec.LostRetries)
 	}
+	if first.Restarts > 0 {
+		reason += fmt.Sprintf(" (attempt %d)", first.Last().Number)
+	}
 	if len(r.Tasks) == 1 {
 		return reason
 	}
@@ -112,6 +157,9 @@ func (r *Run) FirstFailure() string {
 // Conclude returns the result of a run whose tasks have all ended. A kill that
 // came too late to stop anything does not change it.
 func (r *Run) Conclude(now time.Time) *Result {
+	if r.Ending != nil {
+		return &Result{State: r.Ending.State, Reason: r.Ending.Reason, At: now}
+	}
 	failure := r.FirstFailure()
 	for _, task := range r.Tasks {
 		if task.State == TaskKilled {

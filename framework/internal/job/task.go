@@ -38,6 +38,8 @@ type Task struct {
 	// Launches also counts those that were turned back before anything ran, and
 	// so left no attempt. It keeps Mesos task ids unique.
 	Launches int `json:"launches,omitempty"`
+	// Restarts counts what a task that is in no gang has used of Retries.
+	Restarts int `json:"restarts,omitempty"`
 }
 
 // Name returns role:index.
@@ -45,15 +47,23 @@ func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
 func (t *Task) failed() bool { return t.State == TaskFailed || t.State == TaskLost }
 
-// Count returns how many attempts ended in the state without an excuse.
+// Count returns how many attempts ended in the state, without an excuse and not by their command's own exit.
 func (t *Task) Count(state TaskState) int {
 	count := 0
 	for _, attempt := range t.Attempts {
-		if attempt.State == state && !attempt.Excused {
+		if attempt.State == state && !attempt.Excused && (state != TaskFailed || attempt.ExitCode == nil) {
 			count++
 		}
 	}
 	return count
+}
+
+// NextNumber returns the Number of the attempt to come.
+func (t *Task) NextNumber() int {
+	if last := t.Last(); last != nil {
+		return last.Number + 1
+	}
+	return 1
 }
 
 // Last returns the latest attempt, or nil.
@@ -86,6 +96,10 @@ type Attempt struct {
 	GPUs      []string `json:"gpus,omitempty"`
 	Simulated bool     `json:"simulated,omitempty"`
 	Ports     []int    `json:"ports,omitempty"`
+	// Address is where the peers of a gang's member reach it, as IP:PORT.
+	Address string `json:"address,omitempty"`
+	// Ready is set once the check allows the command to start.
+	Ready bool `json:"ready,omitempty"`
 	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.
 	Isolated bool `json:"isolated,omitempty"`
 
@@ -109,6 +123,15 @@ type Outcome struct {
 	Message  string `json:"message,omitempty"`
 	ExitCode *int   `json:"exitCode,omitempty"`
 	Signal   string `json:"signal,omitempty"`
+	// Metrics are those of metrics.json when the command had ended.
+	Metrics []Metric `json:"metrics,omitempty"`
+}
+
+// Metric is a value that a job reported: a finite Number, or else Text.
+type Metric struct {
+	Name   string   `json:"name"`
+	Number *float64 `json:"number,omitempty"`
+	Text   string   `json:"text,omitempty"`
 }
 
 // Report is what a task could see before its command started. It never changes.

@@ -10,8 +10,10 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // outbox is an unbounded queue, so that a slow master never blocks the scheduler.
@@ -96,6 +98,9 @@ func (c *Client) encode(ctx context.Context, call scheduler.Call, frameworkID st
 		return calls.Acknowledge(call.AgentID, call.TaskID, call.UUID), nil
 	case scheduler.Kill:
 		return calls.Kill(call.TaskID, call.AgentID), nil
+	case scheduler.Start:
+		data, err := proto.Marshal(&tfmesospb.Control{Start: true})
+		return calls.Message(call.AgentID, call.TaskID, data), err
 	case scheduler.Shutdown:
 		return calls.Shutdown(call.TaskID, call.AgentID), nil
 	case scheduler.Reconcile:

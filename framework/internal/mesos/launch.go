@@ -88,6 +88,7 @@ func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launc
 		Container:           role.Container != nil,
 		MemMib:              role.Mem,
 		OutputDir:           launch.OutputDir,
+		AwaitStart:          launch.AwaitStart,
 		DriverDir:           access.DriverDir,
 		Simulation:          access.Simulation,
 	}

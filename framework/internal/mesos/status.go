@@ -2,6 +2,8 @@ package mesos
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"regexp"
 	"strings"
 
@@ -51,7 +53,7 @@ func readStatus(update mesos.TaskStatus) scheduler.Status {
 	var report tfmesospb.Report
 	if proto.Unmarshal(update.Data, &report) == nil {
 		status.Report, status.IsolatedGPUs = readListing(report.GetListing()), report.GetIsolatedGpus()
-		status.Discovery, status.Progress = report.GetDiscovery(), report.GetPullProgress()
+		status.Discovery, status.Progress, status.Ready = report.GetDiscovery(), report.GetPullProgress(), report.GetReady()
 	}
 	if update.GetState() == mesos.TASK_LOST && update.GetReason() == mesos.REASON_AGENT_REMOVED {
 		// Even a partition-aware framework hears this of an agent that has shut down or been replaced.
@@ -63,6 +65,7 @@ func readStatus(update mesos.TaskStatus) scheduler.Status {
 		status.State, status.BusyGPUs = job.TaskQueued, outcome.GetBusyGpus()
 	case outcome != nil:
 		status.Outcome = readOutcome(outcome)
+		status.Outcome.Metrics = readMetrics(report.GetMetrics())
 	default:
 		readEnd(&status, update)
 	}
@@ -79,6 +82,22 @@ func readListing(listing *tfmesospb.Listing) *job.Report {
 			job.Device{Name: d.Name, Type: d.Type, MemoryBytes: d.MemoryBytes, Description: d.Description})
 	}
 	return report
+}
+
+func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
+	var metrics []job.Metric
+	for _, message := range messages {
+		metric := job.Metric{Name: message.Name, Text: message.GetText()}
+		if value, ok := message.Value.(*tfmesospb.Metric_Number); ok {
+			if math.IsNaN(value.Number) || math.IsInf(value.Number, 0) { // JSON could not store it
+				metric.Text = fmt.Sprint(value.Number)
+			} else {
+				metric.Number = &value.Number
+			}
+		}
+		metrics = append(metrics, metric)
+	}
+	return metrics
 }
 
 func readOutcome(message *tfmesospb.Outcome) job.Outcome {

@@ -155,8 +155,9 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 		if err != nil {
 			return err
 		}
-		// RESCIND needs nothing: no offer is held, and a launch that crosses one comes back as TASK_DROPPED.
 		switch event.Type {
+		case api.Event_RESCIND: // a launch that crosses one comes back as TASK_DROPPED
+			deliver(scheduler.Rescind{OfferID: event.GetRescind().GetOfferID().Value})
 		case api.Event_OFFERS:
 			deliver(c.readOffers(event.GetOffers().GetOffers()))
 		case api.Event_UPDATE:

@@ -26,8 +26,9 @@ type attempt struct {
 	secondhand   *Status
 	secondhandAt time.Time
 
-	evicted bool // being stopped for a drain
-	awaited bool // abandoned, and its agent has been seen since
+	evicted      bool // being stopped for a drain
+	investigated bool // an inquest was opened
+	awaited      bool // abandoned, and its agent has been seen since
 
 	// What the launch took the agent and its GPUs to be. Unknown after a restart.
 	host    gpu.Host
@@ -67,10 +68,15 @@ func (s *Scheduler) close(a *attempt) {
 
 // end records how an attempt ended, and decides what becomes of its task.
 func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
-	switch {
-	case a.run.KillRequested && (state == job.TaskLost || state == job.TaskKilled):
+	r := a.run
+	switch cutOff := state == job.TaskLost || state == job.TaskKilled; {
+	case cutOff && r.Ending != nil:
+		state, outcome.Cause, outcome.Reason = job.TaskKilled, causeStopped, "stopped because the job had "+string(r.Ending.State)
+	case cutOff && r.KillRequested:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, "killed", job.KilledOnRequest
-	case (state == job.TaskLost || state == job.TaskKilled) && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
+	case state == job.TaskKilled && r.Breaking:
+		outcome.Cause, outcome.Reason = causeStopped, "stopped with the rest of its gang"
+	case cutOff && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
 		state, a.Excused = job.TaskLost, true
 		outcome.Cause, outcome.Reason = "drained", fmt.Sprintf("the task was stopped because %s was drained", a.Host)
 	case state == job.TaskKilled:
@@ -83,20 +89,41 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 		s.close(a)
 	}
 
-	losses := a.task.Count(job.TaskLost)
-	switch {
-	case state == job.TaskLost && a.Excused:
-		s.setTaskState(a.run, a.task, job.TaskQueued)
-	case state == job.TaskLost && losses <= a.run.Spec.LostRetries:
-		a.run.lostOn[a.AgentID]++
-		s.setTaskState(a.run, a.task, job.TaskQueued)
-		s.hold(a.task, min(time.Second<<min(losses-1, 8)-time.Second, maxLostWait))
-	case state == job.TaskFailed && s.mayBeTheHost(a):
-		s.setTaskState(a.run, a.task, job.TaskQueued)
-		s.openInquest(a)
-	default:
-		s.setTaskState(a.run, a.task, state)
+	if r.Spec.Gang {
+		s.memberEnded(a)
+	} else if pause, again := s.runsAgain(a); again {
+		s.setTaskState(r, a.task, job.TaskQueued)
+		s.hold(a.task, pause)
+	} else {
+		s.setTaskState(r, a.task, state)
 	}
+}
+
+// runsAgain decides about a task that is in no gang, and counts the cost.
+func (s *Scheduler) runsAgain(a *attempt) (pause time.Duration, again bool) {
+	spec := &a.run.Spec
+	switch {
+	case a.run.Doomed():
+		return 0, false
+	case a.Excused:
+		return 0, true
+	case a.State == job.TaskLost:
+		a.run.lostOn[a.AgentID]++
+		losses := a.task.Count(job.TaskLost)
+		return lostPause(losses), losses <= spec.LostRetries
+	case a.State == job.TaskFailed && s.mayBeTheHost(a):
+		s.openInquest(a)
+		return 0, true
+	case spec.Restarts(a.Attempt, a.task.Restarts):
+		a.task.Restarts++
+		return spec.Backoff.Pause(a.task.Restarts - 1), true
+	}
+	return 0, false
+}
+
+// lostPause is 0 after the first loss, and then 1 s, 3 s, 7 s and so on.
+func lostPause(losses int) time.Duration {
+	return min(time.Second<<min(losses-1, 8)-time.Second, maxLostWait)
 }
 
 // abandon gives up on an unreachable attempt, which keeps its GPUs until it is known to be gone.
@@ -110,14 +137,24 @@ func (s *Scheduler) abandon(a *attempt) {
 
 // withdraw forgets a launch that was turned back before anything ran, at no cost to the task.
 func (s *Scheduler) withdraw(a *attempt) {
-	s.close(a)
-	delete(s.attempts, a.ID)
-	a.task.Attempts = a.task.Attempts[:len(a.task.Attempts)-1]
-	if a.run.KillRequested {
+	if a.run.Spec.Gang { // the others must be gone first
+		a.Excused = true
+		s.end(a, job.TaskLost, job.Outcome{Cause: causeTurnedBack, Reason: "the launch was turned back before anything ran"})
+		return
+	}
+	s.forget(a)
+	if a.run.Doomed() {
 		s.setTaskState(a.run, a.task, job.TaskKilled)
 	} else {
 		s.setTaskState(a.run, a.task, job.TaskQueued)
 	}
+}
+
+// forget takes a task's last attempt out of its history.
+func (s *Scheduler) forget(a *attempt) {
+	s.close(a)
+	delete(s.attempts, a.ID)
+	a.task.Attempts = a.task.Attempts[:len(a.task.Attempts)-1]
 }
 
 // Release frees a GPU that an abandoned attempt still claims. It is for an

@@ -75,6 +75,8 @@ type Launch struct {
 	Agent     placement.Agent
 	Used      placement.Resources
 	GPUs      []gpu.Device
+	// AwaitStart holds the command back until a Start.
+	AwaitStart bool
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool
 	// ForcePull has Mesos ask the registry, or a PullStep do so, even if the agent has the image.
@@ -97,6 +99,9 @@ type Acknowledge struct {
 // Kill asks a task's executor to stop it.
 type Kill struct{ TaskRef }
 
+// Start lets the command of a gang's member start. Mesos may lose it.
+type Start struct{ TaskRef }
+
 // Shutdown has the agent destroy a task's executor.
 type Shutdown struct{ TaskRef }
 
@@ -111,6 +116,7 @@ type Suppress struct{}
 
 func (Accept) isCall()      {}
 func (Acknowledge) isCall() {}
+func (Start) isCall()       {}
 func (Kill) isCall()        {}
 func (Shutdown) isCall()    {}
 func (Reconcile) isCall()   {}

@@ -19,8 +19,11 @@ type Disconnected struct{ Why string }
 // its tasks. The next subscription has a new id.
 type FrameworkRemoved struct{}
 
-// Offers brings offers, whose agents need no Host or Total. Each is accepted or declined at once.
+// Offers brings offers, whose agents need no Host or Total. Each is accepted or declined at once, unless a gang waits.
 type Offers struct{ Offers []*placement.Offer }
+
+// Rescind takes an offer back.
+type Rescind struct{ OfferID string }
 
 // Agents lists every active agent with its Total, from the master's operator API.
 type Agents struct {
@@ -46,6 +49,8 @@ type Status struct {
 	// Report is set on the executor's updates, unless the check is off.
 	Report  *job.Report
 	Outcome job.Outcome
+	// Ready says that the check allows the command to start.
+	Ready bool
 	// BusyGPUs are those that another scheduler's task had locked.
 	BusyGPUs []string
 	// IsolatedGPUs are those that Mesos's isolator chose.
@@ -64,6 +69,7 @@ type Status struct {
 func (Subscribed) isEvent()       {}
 func (Disconnected) isEvent()     {}
 func (FrameworkRemoved) isEvent() {}
+func (Rescind) isEvent()          {}
 func (Offers) isEvent()           {}
 func (Agents) isEvent()           {}
 func (AgentRemoved) isEvent()     {}

@@ -28,6 +28,7 @@ type harness struct {
 	runs        map[uint64][]byte
 	tasks       map[[2]uint64][]byte
 	submitted   int
+	launches    []scheduler.Launch
 }
 
 func newHarness(t require.TestingT) *harness {
@@ -82,6 +83,9 @@ func (h *harness) flush() scheduler.Effects {
 	for _, t := range effects.Changes.Tasks {
 		h.tasks[[2]uint64{t.Run.Seq, uint64(t.Task.Seq)}] = h.encode(t.Task)
 	}
+	for _, accept := range only[scheduler.Accept](effects.Calls) {
+		h.launches = append(h.launches, accept.Launches...)
+	}
 	return effects
 }
 
@@ -124,8 +128,8 @@ func uuid(agent string, index int) string {
 func setOffer(agent string, indexes ...int) *placement.Offer {
 	offer := &placement.Offer{
 		ID:    "offer-" + agent,
-		Agent: &placement.Agent{ID: agent, Hostname: agent, URL: "http://" + agent},
-		Free:  placement.Resources{CPUs: 16_000, Mem: 16_000_000},
+		Agent: &placement.Agent{ID: agent, Hostname: agent, URL: "http://" + agent + ":5051"},
+		Free:  placement.Resources{CPUs: 16_000, Mem: 16_000_000, Ports: []placement.PortRange{{Begin: 1000, End: 1099}}},
 	}
 	for _, index := range indexes {
 		offer.Free.GPUItems = append(offer.Free.GPUItems, uuid(agent, index))
@@ -145,13 +149,9 @@ func scalarOffer(agent string, count int) *placement.Offer {
 }
 
 func (h *harness) offer(offers ...*placement.Offer) []scheduler.Launch {
-	var launches []scheduler.Launch
-	accepts := only[scheduler.Accept](h.step(scheduler.Offers{Offers: offers}))
-	require.Len(h.t, accepts, len(offers), "no offer is held")
-	for _, accept := range accepts {
-		launches = append(launches, accept.Launches...)
-	}
-	return launches
+	before := len(h.launches)
+	h.step(scheduler.Offers{Offers: offers})
+	return slices.Clip(h.launches[before:])
 }
 
 // start submits a job and has it run on the offer.
@@ -178,9 +178,9 @@ func fromAgent(launch scheduler.Launch, state job.TaskState) scheduler.Status {
 }
 
 func (h *harness) run(id string) *job.Run {
-	run, err := h.Run(id, "")
+	sub, err := h.Job(id, "")
 	require.NoError(h.t, err)
-	return run
+	return sub.Runs[0]
 }
 
 func (h *harness) reason(id string) string { return h.Explainer()(h.run(id)) }

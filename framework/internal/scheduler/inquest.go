@@ -26,18 +26,19 @@ const maxFailedChecks = 3
 // it fails together with or after a neighbour's pass, so a bad image convicts none.
 type inquest struct {
 	*attempt
+	env   map[string]string
 	steps []*Step
 }
 
 func (s *Scheduler) mayBeTheHost(a *attempt) bool {
 	return (slices.Contains(gpuCauses, a.Cause) || slices.Contains(hostCauses, a.Cause)) &&
-		len(a.GPUs) > 0 && !a.Isolated && s.agents[a.AgentID] != nil && !a.run.KillRequested &&
+		len(a.GPUs) > 0 && !a.Isolated && s.agents[a.AgentID] != nil && !a.run.Doomed() &&
 		a.task.Count(job.TaskFailed) < maxFailedChecks
 }
 
 func (s *Scheduler) openInquest(a *attempt) {
-	q, on := &inquest{attempt: a}, s.agents[a.AgentID]
-	s.inquests = append(s.inquests, q)
+	q, on := &inquest{attempt: a, env: job.Environment(a.run.Run, a.task, a.Attempt)}, s.agents[a.AgentID]
+	s.inquests, a.investigated = append(s.inquests, q), true
 	s.proceed(q, []*Step{s.rediscover(on)}, func() {
 		switch {
 		case q.outdated(on):
@@ -93,7 +94,7 @@ func (s *Scheduler) hasHealthyGPU(on *agent) bool {
 
 func (q *inquest) addCheck(s *Scheduler, on *agent, gpuID string) *Step {
 	step := s.addCheck(on, q.role(), gpuID)
-	step.env, step.outputDir = job.Environment(q.run.Run, q.task, q.Attempt), q.run.OutputDir
+	step.env, step.outputDir = q.env, q.run.OutputDir
 	q.steps = append(q.steps, step)
 	return step
 }
@@ -165,8 +166,8 @@ func (s *Scheduler) excuse(q *inquest) {
 	s.closeInquest(q)
 	q.Excused = true
 	s.save(q.run, q.task)
-	if why := s.WhyNever(q.role()); why != "" {
-		q.Reason += " No agent is left that could run the task: it " + why
+	if why := s.whyNever(q.run); why != "" {
+		q.Reason += " No agent is left that could run the task: " + why
 		s.blameJob(q)
 	}
 }
@@ -174,7 +175,11 @@ func (s *Scheduler) excuse(q *inquest) {
 // blameJob fails the task, unless it has been launched again.
 func (s *Scheduler) blameJob(q *inquest) {
 	s.closeInquest(q)
-	if q.task.State == job.TaskQueued && q.task.Last() == q.Attempt {
+	switch {
+	case q.task.Last() != q.Attempt:
+	case q.run.Spec.Gang:
+		s.decide(q.run, job.Failed, fmt.Sprintf("%s on %s was the first to fail: %s", q.task.Name(), q.Host, q.Reason))
+	case q.task.State == job.TaskQueued:
 		s.setTaskState(q.run, q.task, job.TaskFailed)
 	}
 }
@@ -191,15 +196,15 @@ func (s *Scheduler) closeInquest(q *inquest) {
 // has gone on to run elsewhere is the likeliest to find a broken GPU.
 func (s *Scheduler) tickInquests() {
 	for _, q := range slices.Clone(s.inquests) {
-		if q.task.State.Ended() && q.task.State != job.TaskFinished {
+		if q.run.Retriable() || !q.run.Spec.Gang && q.task.State.Ended() && q.task.State != job.TaskFinished {
 			s.closeInquest(q)
 		}
 	}
 }
 
-func (s *Scheduler) whyInquest(task *job.Task) string {
+func (s *Scheduler) whyInquest(r *run) string {
 	for _, q := range s.inquests {
-		if q.task == task {
+		if q.run == r && q.task.State == job.TaskQueued {
 			return fmt.Sprintf("finding out whether a GPU of %s or the job is at fault, which may need another of its GPUs to come free", q.Host)
 		}
 	}

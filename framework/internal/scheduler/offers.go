@@ -1,11 +1,9 @@
 package scheduler
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
@@ -34,17 +32,41 @@ func (s *Scheduler) offered(offers []*placement.Offer) {
 		s.releaseOffered(offer)
 	}
 	s.awaitReturned(offers)
-
-	launches := map[*placement.Offer][]Launch{}
-	s.launchSteps(offers, launches)
-	for _, r := range slices.Clone(s.queue) {
-		for i := range r.Spec.Roles {
-			s.launchRole(r, &r.Spec.Roles[i], offers, launches)
+	kept := s.hoard
+	s.hoard = nil
+	for _, offer := range kept {
+		if known := s.agents[offer.Agent.ID]; known != nil {
+			offer.Agent, offers = &known.Agent, append(offers, offer)
+		} else {
+			s.call(Accept{OfferID: offer.ID, Source: offer.Source, Refuse: refuseFor})
 		}
 	}
 
+	launches := map[*placement.Offer][]Launch{}
+	s.launchSteps(offers, launches)
+	wantsMore := false
+	var stuck *submission // the experiments of a sweep are alike: if one finds no room, none will
+	for _, r := range slices.Clone(s.queue) {
+		switch {
+		case r.of == stuck && !r.active || s.whyBlocked(r) != "":
+			continue
+		case r.Spec.Gang:
+			wantsMore = s.launchGang(r, offers, launches) || wantsMore
+		default:
+			s.launchRole(r, &r.Spec.Roles[0], offers, launches)
+		}
+		if !r.active {
+			stuck = r.of
+		}
+	}
+
+	hoard := wantsMore && s.mayHoard(offers)
 	for _, offer := range offers {
 		s.agents[offer.Agent.ID].lastFree = offer.Free
+		if hoard && len(launches[offer]) == 0 {
+			s.hoard = append(s.hoard, offer)
+			continue
+		}
 		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: launches[offer], Refuse: refuseFor})
 	}
 }
@@ -64,11 +86,11 @@ func (s *Scheduler) launchRole(r *run, role *job.Role, offers []*placement.Offer
 		}
 	}
 
-	request, unplaced := s.request(r, role), 0
+	request, unplaced := s.request(r, role, s.holdOrHealth), 0
 	for task := range s.ready(r, role) {
 		if unplaced == 0 {
 			if place, ok := request.Place(usable); ok {
-				launches[place.Offer] = append(launches[place.Offer], s.launch(r, task, place))
+				launches[place.Offer] = append(launches[place.Offer], s.launch(s.newAttempt(r, task, place), place))
 				continue
 			}
 		}
@@ -77,6 +99,9 @@ func (s *Scheduler) launchRole(r *run, role *job.Role, offers []*placement.Offer
 		}
 	}
 
+	if unplaced > 0 && !r.active { // the rest of a sweep will need the image too
+		unplaced *= r.of.live - r.of.active
+	}
 	for unplaced -= len(s.pulls(role.Image())); unplaced > 0; unplaced-- {
 		place, ok := request.Best(lacking)
 		if !ok {
@@ -121,61 +146,20 @@ func (s *Scheduler) releaseOffered(offer *placement.Offer) {
 	}
 }
 
-func (s *Scheduler) request(r *run, role *job.Role) *placement.Request {
+func (s *Scheduler) request(r *run, role *job.Role, ledger holdFunc) *placement.Request {
 	var peers []map[string]string
-	if len(role.Constraints) > 0 {
+	if len(role.Constraints) > 0 && !r.Spec.Gang { // a gang is placed anew as a whole
 		for _, task := range r.Tasks {
 			if task.Role == role.Name && task.State != job.TaskQueued && !task.State.Ended() {
 				peers = append(peers, task.Last().Fields)
 			}
 		}
 	}
-	request := placement.NewRequest(role, peers, holdFunc(s.holdOrHealth))
+	request := placement.NewRequest(role, peers, ledger)
 	request.Shun = func(a *placement.Agent) int { return r.lostOn[a.ID] }
 	if role.Container != nil {
 		image := imageKey(role.Image())
 		request.Cost = func(a *placement.Agent) int { return int(s.agents[a.ID].presence(image)) }
 	}
 	return request
-}
-
-// launch records a new attempt and claims its GPUs.
-func (s *Scheduler) launch(r *run, task *job.Task, place placement.Placement) Launch {
-	on, role := place.Offer.Agent, r.Spec.Role(task.Role)
-	task.Launches++
-	record := &job.Attempt{
-		// Marathon's clients read the job's id from the text before the last dot.
-		ID:          fmt.Sprintf("%s.%s-%d-%d", r.Spec.FlatID(), r.ID, task.Seq, task.Launches),
-		Number:      len(task.Attempts) + 1,
-		State:       job.TaskStaging,
-		FrameworkID: s.frameworkID,
-		AgentID:     on.ID,
-		AgentURL:    on.URL,
-		Host:        on.Hostname,
-		Fields:      place.Fields,
-		Simulated:   on.Host.Simulated != "" && role.GPUs > 0,
-		Isolated:    place.Isolated,
-		GPUs:        gpu.IDs(place.GPUs),
-		Ports:       place.Ports,
-		LaunchedAt:  s.now,
-	}
-	task.Attempts = append(task.Attempts, record)
-	s.setTaskState(r, task, job.TaskStaging)
-	a := s.track(r, task, record)
-	a.host, a.devices = on.Host, place.GPUs
-	s.heardOf(a)
-
-	return Launch{
-		TaskID:    record.ID,
-		JobID:     r.Spec.ID,
-		Labels:    r.Spec.Labels,
-		Role:      role,
-		Env:       job.Environment(r.Run, task, record),
-		OutputDir: r.OutputDir,
-		Agent:     *on,
-		Used:      place.Used,
-		GPUs:      place.GPUs,
-		Isolated:  place.Isolated,
-		ForcePull: s.agents[on.ID].owesPull(role, r.SubmittedAt),
-	}
 }

@@ -3,6 +3,7 @@ package scheduler_test
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,8 +23,7 @@ func init() {
 // world feeds a scheduler any events in any order, even ones that no Mesos would send.
 type world struct {
 	*harness
-	launches []scheduler.Launch
-	results  map[string]job.State
+	results map[string]job.State
 }
 
 func (w *world) actions() map[string]func(*rapid.T) {
@@ -34,6 +34,16 @@ func (w *world) actions() map[string]func(*rapid.T) {
 			s.Roles[0].Instances, s.LostRetries = rapid.IntRange(0, 3).Draw(t, "instances"), rapid.IntRange(0, 2).Draw(t, "retries")
 			if rapid.Bool().Draw(t, "image") {
 				s.Roles[0].Container = &job.Container{Image: "tf", ForcePull: rapid.Bool().Draw(t, "force")}
+			}
+			if s.Roles[0].Instances > 0 && rapid.Bool().Draw(t, "gang") {
+				s.Gang, s.Roles[0].GPUs = true, min(s.Roles[0].GPUs, 2)
+				s.Roles = append(s.Roles, job.Role{Name: job.PSRole, Instances: 1})
+			}
+			if rapid.Bool().Draw(t, "restart") {
+				s.Restart, s.Retries, s.TimeoutSeconds = job.RestartOnFailure, 2, rapid.SampledFrom([]int{0, 100}).Draw(t, "timeout")
+			}
+			if other := jobID.Draw(t, "dependency"); other != s.ID && rapid.Bool().Draw(t, "depends") {
+				s.Dependencies = []string{other}
 			}
 			_ = w.trySubmit(s) // the job may be live
 			w.flush()
@@ -53,6 +63,9 @@ func (w *world) actions() map[string]func(*rapid.T) {
 			}).Draw(t, "state"))
 			if status.State == job.TaskFailed {
 				status.Outcome.Cause = rapid.SampledFrom([]string{"exit-code", "missing-gpu", "missing-gpu", "image-not-pulled"}).Draw(t, "cause")
+			}
+			if status.Ready = status.State == job.TaskStarting; status.Outcome.Cause == "exit-code" {
+				status.Outcome.ExitCode = new(1)
 			}
 			status.Secondhand = status.State.Ended() && rapid.Bool().Draw(t, "secondhand")
 			require.Len(t, only[scheduler.Acknowledge](w.step(status)), 1)
@@ -75,7 +88,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 }
 
 func (w *world) offerEverything() {
-	w.launches = append(w.launches, w.offer(setOffer("x", 0, 1, 2, 3), scalarOffer("y", 4))...)
+	w.offer(setOffer("x", 0, 1, 2, 3), scalarOffer("y", 4))
 }
 
 func (w *world) check(t *rapid.T) {
@@ -88,8 +101,9 @@ func (w *world) check(t *rapid.T) {
 
 	held := map[string]bool{}
 	for _, stored := range w.stored().Runs {
-		live, err := w.Run(stored.Spec.ID, stored.ID)
+		sub, err := w.Job(stored.Spec.ID, stored.ID)
 		require.NoError(t, err)
+		live := sub.Runs[0]
 		require.Equal(t, string(w.encode([]any{live, live.Tasks})), string(w.encode([]any{stored, stored.Tasks})), "every change is stored")
 		if result, ended := w.results[stored.ID]; ended {
 			require.Equal(t, result, stored.State(), "a result is final")
@@ -102,14 +116,22 @@ func (w *world) check(t *rapid.T) {
 			if !task.State.Ended() {
 				unended++
 			}
-			require.LessOrEqual(t, task.Count(job.TaskFailed), 3)
-			require.LessOrEqual(t, task.Count(job.TaskLost), stored.Spec.LostRetries+1)
+			require.LessOrEqual(t, max(task.Restarts, stored.Restarts), stored.Spec.Retries)
+			if !stored.Spec.Gang {
+				require.LessOrEqual(t, task.Count(job.TaskFailed), 3)
+				require.LessOrEqual(t, task.Count(job.TaskLost), stored.Spec.LostRetries+1)
+			}
 			for _, attempt := range task.Attempts {
 				require.True(t, attempt == task.Last() || attempt.State.Ended(), "a task has one live attempt")
 				for _, id := range attempt.GPUs {
 					require.False(t, attempt.Open() && held[id], "GPU %s is held twice", id)
 					held[id] = held[id] || attempt.Open()
 				}
+			}
+		}
+		if queued := slices.IndexFunc(stored.Tasks, func(task *job.Task) bool { return task.State == job.TaskQueued }); stored.Spec.Gang && queued >= 0 {
+			for _, task := range stored.Tasks {
+				require.Equal(t, job.TaskQueued, task.State, "a gang runs whole or not at all")
 			}
 		}
 		require.Equal(t, unended == 0, stored.Result != nil, "a run ends with its last task")
@@ -129,10 +151,9 @@ func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
 			require.NoError(t, w.Enable(w.now, id))
 		}
 		for done, idle := 0, 0; idle < 3; {
-			for _, launch := range w.launches[done:] {
-				w.step(fromAgent(launch, job.TaskFinished))
+			for ; done < len(w.launches); done++ {
+				w.step(fromAgent(w.launches[done], job.TaskFinished))
 			}
-			done = len(w.launches)
 			w.pass(time.Minute)
 			if w.offerEverything(); len(w.launches) == done {
 				idle++
@@ -141,7 +162,8 @@ func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
 			}
 		}
 		w.check(t)
-		for _, run := range w.Latest() {
+		for _, sub := range w.Jobs() {
+			run := sub.Runs[0]
 			require.NotNil(t, run.Result, fmt.Sprint(run.Spec.ID, ": ", w.reason(run.Spec.ID)))
 		}
 		require.Zero(t, claims(w.harness))

@@ -16,36 +16,31 @@ import (
 // Connection returns the framework's id, and why there is no subscription if there is none.
 func (s *Scheduler) Connection() (frameworkID, offline string) { return s.frameworkID, s.offline }
 
-// Latest returns the latest run of each job, in order of submission.
-func (s *Scheduler) Latest() []*job.Run {
-	runs := make([]*job.Run, 0, len(s.latest))
-	for _, r := range slices.SortedFunc(maps.Values(s.latest), runOrder) {
-		runs = append(runs, r.Run)
+// Jobs returns the latest submission of each job, the oldest first.
+func (s *Scheduler) Jobs() []*job.Submission {
+	jobs := make([]*job.Submission, 0, len(s.latest))
+	for _, sub := range slices.SortedFunc(maps.Values(s.latest), func(a, b *submission) int { return cmp.Compare(a.seq, b.seq) }) {
+		jobs = append(jobs, &sub.Submission)
 	}
-	return runs
+	return jobs
 }
 
-// Run returns a run of a job: the latest if runID is empty.
-func (s *Scheduler) Run(jobID, runID string) (*job.Run, error) {
-	r, err := s.find(jobID, runID)
-	if err != nil {
-		return nil, err
-	}
-	return r.Run, nil
-}
-
-func (s *Scheduler) find(jobID, runID string) (*run, error) {
-	r := s.latest[jobID]
-	if r == nil {
+// Job returns a submission of a job: the latest if submissionID is empty.
+func (s *Scheduler) Job(jobID, submissionID string) (*job.Submission, error) {
+	sub := s.latest[jobID]
+	if sub == nil {
 		return nil, refuse(ErrNotFound, "there is no job %q; see tfmesos ls", jobID)
 	}
-	if runID != "" {
-		if r = s.runs[runID]; r == nil || r.Spec.ID != jobID {
-			return nil, refuse(ErrNotFound, "job %s has no run %q", jobID, runID)
+	if submissionID != "" {
+		if sub = s.submissions[submissionID]; sub == nil || sub.Spec().ID != jobID {
+			return nil, refuse(ErrNotFound, "job %s has no run %q", jobID, submissionID)
 		}
 	}
-	return r, nil
+	return &sub.Submission, nil
 }
+
+// Ended reports whether every run of the submission has.
+func (s *Scheduler) Ended(sub *job.Submission) bool { return s.submissions[sub.ID].live == 0 }
 
 // Sandbox locates the files of the attempt with that Mesos task id.
 func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
@@ -86,8 +81,15 @@ func (s *Scheduler) Explainer() func(*job.Run) string {
 			return "the scheduler is not connected to the Mesos master: " + s.offline
 		case r.KillRequested:
 			return "being killed"
+		case r.Ending != nil:
+			return strings.TrimPrefix(r.Ending.Reason+"; stopping its remaining tasks", "; ")
+		case r.Breaking:
+			return strings.TrimSuffix("a member has failed, so the others are being stopped; "+s.whyUnsettled(r), "; ")
 		}
-		reasons := []string{r.FirstFailure(), s.whyWaiting(r, offers), s.whyUnsettled(r)}
+		reasons := []string{s.whyWaiting(r, offers), s.whyUnsettled(r)}
+		if !r.Spec.Gang {
+			reasons = slices.Insert(reasons, 0, r.FirstFailure())
+		}
 		return strings.Join(slices.DeleteFunc(reasons, func(text string) bool { return text == "" }), "; ")
 	}
 }
@@ -97,16 +99,27 @@ func (s *Scheduler) whyWaiting(r *run, offers []*placement.Offer) string {
 		return ""
 	}
 	task := r.waiting[0]
-	role, why := r.Spec.Role(task.Role), ""
+	role, why := r.Spec.Role(task.Role), s.whyBlocked(r)
 	if _, held := s.held[task]; held {
 		why = "pausing before the next attempt"
 	}
-	why = cmp.Or(why, s.whyInquest(task), s.request(r, role).Explain(offers), s.whyPulling(role), "waiting for Mesos's next offer")
+	switch why = cmp.Or(why, s.whyInquest(r)); {
+	case why != "":
+	case r.Spec.Gang:
+		why = s.whyGangWaits(r, offers)
+	default:
+		why = s.request(r, role, s.holdOrHealth).Explain(offers)
+	}
+	why = cmp.Or(why, s.whyPulling(role), "waiting for Mesos's next offer")
+
+	if r.Spec.Gang {
+		return strings.TrimSuffix(why+"; "+r.LastFailure, "; ")
+	}
 	if len(r.Tasks) > 1 {
 		why = fmt.Sprintf("%d of %d tasks waiting: %s", len(r.waiting), len(r.Tasks), why)
 	}
 	if last := task.Last(); last != nil {
-		why += fmt.Sprintf("; attempt %d ended %s: %s", last.Number, last.State, last.Reason)
+		why += strings.TrimSuffix(fmt.Sprintf("; attempt %d ended %s: %s", last.Number, last.State, last.Reason), ": ")
 	}
 	return why
 }
@@ -118,26 +131,39 @@ func (s *Scheduler) whyUnsettled(r *run) string {
 		case task.State == job.TaskUnreachable:
 			return fmt.Sprintf("agent %s is unreachable; its tasks count as lost after %s",
 				task.Last().Host, s.config.UnreachableTimeout)
-		case task.State == job.TaskStaging && why == "":
+		case task.State == job.TaskStaging && why == "" && !r.Stopping():
 			why = fmt.Sprintf("launching on %s: fetching files and image, and listing devices", task.Last().Host)
 		}
 	}
 	return why
 }
 
-// WhyNever says why a task of the role would not fit on any known agent even
-// if the agent were empty and not drained, or returns "" if it would.
-func (s *Scheduler) WhyNever(role *job.Role) string {
+// WhyNever says why a gang, or any task of another job, would not fit on the
+// known agents even if they were empty and not drained, or returns "" if it would.
+func (s *Scheduler) WhyNever(spec *job.Spec) string {
+	return s.whyNever(&run{Run: &job.Run{Spec: *spec, Tasks: spec.NewTasks()}})
+}
+
+func (s *Scheduler) whyNever(r *run) string {
 	var offers []*placement.Offer
 	for _, a := range s.sortedAgents() {
 		whole := a.Agent
 		whole.Discovering, whole.Drained = false, false
 		offers = append(offers, &placement.Offer{Agent: &whole, Free: a.Total})
 	}
-	return placement.NewRequest(role, nil, holdFunc(func(agentID, gpuID string) placement.Hold {
+	ledger := holdFunc(func(agentID, gpuID string) placement.Hold {
 		if health, _ := s.health(agentID, gpuID); health == Quarantined || health == Disabled {
 			return placement.OutOfUse
 		}
 		return placement.NotHeld
-	})).Explain(offers)
+	})
+
+	if r.Spec.Gang {
+		if p := s.planGang(r, offers, ledger, anyOffer); p.whyNot != nil {
+			return p.whyNot()
+		}
+	} else if why := placement.NewRequest(&r.Spec.Roles[0], nil, ledger).Explain(offers); why != "" && len(r.Tasks) > 0 {
+		return "it " + why
+	}
+	return ""
 }

@@ -11,13 +11,15 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
 // The errors of requests wrap one of these.
 var (
-	ErrNotFound = errors.New("not found")
-	ErrConflict = errors.New("conflict")
-	ErrOffline  = errors.New("offline")
+	ErrNotFound          = errors.New("not found")
+	ErrConflict          = errors.New("conflict")
+	ErrOffline           = errors.New("offline")
+	ErrUnknownDependency = errors.New("unknown dependency")
 )
 
 type requestError struct {
@@ -64,11 +66,17 @@ type Scheduler struct {
 	listenUntil, listenAgain time.Time
 	surveyed                 bool
 
-	lastSeq uint64
-	runs    map[string]*run         // by run id
-	latest  map[string]*run         // by job id
-	queue   []*run                  // those with waiting tasks, by Seq
-	held    map[*job.Task]time.Time // waiting tasks that may not launch before then
+	// hoard holds the unused offers that are kept for a gang, until hoardUntil.
+	hoard      []*placement.Offer
+	hoardUntil time.Time
+
+	lastSeq     uint64
+	runs        map[string]*run // by run id
+	submissions map[string]*submission
+	latest      map[string]*submission  // by job id
+	timed       []*run                  // the active ones that have a timeout, by Seq
+	queue       []*run                  // those with waiting tasks, by Seq
+	held        map[*job.Task]time.Time // waiting tasks that may not launch before then
 
 	attempts map[string]*attempt // all, by Mesos task id
 	open     map[string]*attempt // those that are Open
@@ -83,15 +91,7 @@ type Scheduler struct {
 	inquests   []*inquest
 
 	effects Effects
-	changed map[*job.Task]bool
-}
-
-// run is a job.Run with what is derived from its tasks.
-type run struct {
-	*job.Run
-	waiting []*job.Task // the queued tasks, by Seq
-	unended int
-	lostOn  map[string]int // attempts lost, by agent id
+	changed map[any]bool // the runs and tasks in effects
 }
 
 // New returns a scheduler in the stored state, with no subscription.
@@ -101,7 +101,8 @@ func New(config Config, stored Snapshot) *Scheduler {
 		frameworkID: stored.FrameworkID,
 		offline:     "connecting",
 		runs:        map[string]*run{},
-		latest:      map[string]*run{},
+		submissions: map[string]*submission{},
+		latest:      map[string]*submission{},
 		attempts:    map[string]*attempt{},
 		open:        map[string]*attempt{},
 		agents:      map[string]*agent{},
@@ -110,30 +111,12 @@ func New(config Config, stored Snapshot) *Scheduler {
 		held:        map[*job.Task]time.Time{},
 		launched:    map[string]*Step{},
 		operations:  map[string]*Operation{},
-		changed:     map[*job.Task]bool{},
+		changed:     map[any]bool{},
 	}
 	for _, r := range stored.Runs {
 		s.add(r)
 	}
 	return s
-}
-
-func (s *Scheduler) add(record *job.Run) *run {
-	r := &run{Run: record, lostOn: map[string]int{}}
-	s.lastSeq = r.Seq
-	s.runs[r.ID], s.latest[r.Spec.ID] = r, r
-	for _, task := range r.Tasks {
-		if !task.State.Ended() {
-			r.unended++
-		}
-		if task.State == job.TaskQueued {
-			s.enqueue(r, task)
-		}
-		for _, record := range task.Attempts {
-			s.track(r, task, record)
-		}
-	}
-	return r
 }
 
 // Step applies one event.
@@ -143,7 +126,9 @@ func (s *Scheduler) Step(now time.Time, event Event) {
 	case Subscribed:
 		s.subscribed(e.FrameworkID)
 	case Disconnected:
-		s.offline = e.Why
+		s.offline, s.hoard = e.Why, nil
+	case Rescind:
+		s.hoard = slices.DeleteFunc(s.hoard, func(offer *placement.Offer) bool { return offer.ID == e.OfferID })
 	case FrameworkRemoved:
 		s.frameworkRemoved()
 	case Offers:
@@ -159,47 +144,11 @@ func (s *Scheduler) Step(now time.Time, event Event) {
 	}
 }
 
-// Submit queues new runs, each with its ID, Spec and OutputDir set: all of them, or none.
-func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
-	s.now = now
-	for _, record := range runs {
-		if old := s.latest[record.Spec.ID]; old != nil && old.Result == nil {
-			return refuse(ErrConflict, "job %s is still %s; wait for it, kill it, or give this one another id",
-				old.Spec.ID, old.State())
-		}
-	}
-	for _, record := range runs {
-		record.Seq, record.SubmittedAt, record.Tasks = s.lastSeq+1, now, record.Spec.NewTasks()
-		s.effects.Changes.Runs = append(s.effects.Changes.Runs, record)
-		s.concludeIfDone(s.add(record))
-	}
-	return nil
-}
-
-// Kill stops the latest run of a job. Killing one that has ended does nothing.
-func (s *Scheduler) Kill(now time.Time, jobID string) error {
-	s.now = now
-	r, err := s.find(jobID, "")
-	if err != nil || r.Result != nil || r.KillRequested {
-		return err
-	}
-	r.KillRequested = true
-	s.effects.Changes.Runs = append(s.effects.Changes.Runs, r.Run)
-	for _, task := range r.Tasks {
-		switch {
-		case task.State == job.TaskQueued:
-			s.setTaskState(r, task, job.TaskKilled)
-		case task.State == job.TaskUnreachable:
-			s.abandon(s.attempts[task.Last().ID])
-		case !task.State.Ended():
-			s.stop(s.attempts[task.Last().ID])
-		}
-	}
-	return nil
-}
-
 // Effects returns what the steps since the last call have asked for.
 func (s *Scheduler) Effects() Effects {
+	if len(s.hoard) > 0 && (s.wantOffers || !s.now.Before(s.hoardUntil)) {
+		s.offered(nil)
+	}
 	if s.offline == "" {
 		idle := len(s.queue) == 0 && !slices.ContainsFunc(s.steps, (*Step).waiting) && !s.now.Before(s.listenUntil)
 		switch {
@@ -228,6 +177,13 @@ func (s *Scheduler) setFrameworkID(id string) {
 	}
 }
 
+func (s *Scheduler) saveRun(r *run) {
+	if !s.changed[r] {
+		s.changed[r] = true
+		s.effects.Changes.Runs = append(s.effects.Changes.Runs, r.Run)
+	}
+}
+
 func (s *Scheduler) save(r *run, task *job.Task) {
 	if !s.changed[task] {
 		s.changed[task] = true
@@ -248,15 +204,6 @@ func (s *Scheduler) setTaskState(r *run, task *job.Task, state job.TaskState) {
 		s.enqueue(r, task)
 	case state.Ended():
 		r.unended--
-		s.concludeIfDone(r)
-	}
-}
-
-func (s *Scheduler) concludeIfDone(r *run) {
-	if r.unended == 0 {
-		r.Result = r.Conclude(s.now)
-		if !slices.Contains(s.effects.Changes.Runs, r.Run) {
-			s.effects.Changes.Runs = append(s.effects.Changes.Runs, r.Run)
-		}
+		s.settle(r)
 	}
 }

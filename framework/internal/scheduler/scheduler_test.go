@@ -58,11 +58,11 @@ func TestALiveIDIsRefusedAndAnEndedOneRunsAgain(t *testing.T) {
 	first := h.start(spec("/a", 0), setOffer("x"))
 	both := []*job.Run{{ID: "b1", Spec: spec("/b", 0)}, {ID: "a2", Spec: spec("/a", 0)}}
 	require.ErrorIs(t, h.Submit(h.now, both), scheduler.ErrConflict)
-	assert.Len(t, h.Latest(), 1, "a file is taken whole or not at all")
+	assert.Len(t, h.Jobs(), 1, "a file is taken whole or not at all")
 
 	h.step(fromAgent(first, job.TaskFinished))
 	assert.NotEqual(t, first.TaskID, h.start(spec("/a", 0), setOffer("x")).TaskID)
-	old, err := h.Run("/a", "r1")
+	old, err := h.Job("/a", "r1")
 	require.NoError(t, err)
 	assert.Equal(t, job.Succeeded, old.State())
 }
@@ -139,7 +139,7 @@ func TestAnUnexplainedFailureIsNotAcknowledgedUntilExplained(t *testing.T) {
 	failure.Unexplained = true
 	h.Step(h.now, failure)
 
-	sandbox := scheduler.Sandbox{AgentURL: "http://x", FrameworkID: "framework", ExecutorID: a.TaskID}
+	sandbox := scheduler.Sandbox{AgentURL: "http://x:5051", FrameworkID: "framework", ExecutorID: a.TaskID}
 	assert.Equal(t, scheduler.Effects{Inquiries: []scheduler.Inquiry{{Status: failure, Sandbox: sandbox}}}, h.flush())
 }
 

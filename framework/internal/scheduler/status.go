@@ -30,7 +30,7 @@ func (s *Scheduler) update(status Status) {
 			a.Report = status.Report
 			s.save(a.run, a.task)
 		}
-		if a.task.State == job.TaskQueued && a.task.Last() == a.Attempt && a.worthKeeping(status) {
+		if !a.run.Spec.Gang && a.task.State == job.TaskQueued && a.task.Last() == a.Attempt && a.worthKeeping(status) {
 			s.readopt(a)
 		}
 	}
@@ -61,7 +61,7 @@ func (a *attempt) worthKeeping(status Status) bool {
 
 // readopt takes back a lost attempt that has returned before its replacement could start.
 func (s *Scheduler) readopt(a *attempt) {
-	a.Unconfirmed, a.Outcome, a.EndedAt = false, job.Outcome{}, never
+	a.Unconfirmed, a.Excused, a.Outcome, a.EndedAt = false, false, job.Outcome{}, never
 	s.setState(a, job.TaskUnreachable)
 }
 
@@ -81,7 +81,7 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 		} else {
 			s.end(a, status.State, status.Outcome)
 		}
-	case status.State == job.TaskUnreachable && a.run.KillRequested:
+	case status.State == job.TaskUnreachable && a.run.Doomed():
 		s.abandon(a)
 	case status.State == job.TaskUnreachable:
 		if a.unreachableSince.IsZero() {
@@ -91,6 +91,11 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 	default:
 		a.unreachableSince = never
 		s.progress(a, status.State)
+		if !a.Ready && (status.Ready || a.State == job.TaskRunning) {
+			a.Ready = true
+			s.save(a.run, a.task)
+			s.startGang(a.run)
+		}
 	}
 }
 
@@ -101,6 +106,10 @@ func (s *Scheduler) progress(a *attempt, state job.TaskState) {
 		state = job.TaskRunning
 	case state == job.TaskRunning:
 		a.StartedAt = s.now
+		if a.run.StartedAt.IsZero() {
+			a.run.StartedAt = s.now
+			s.saveRun(a.run)
+		}
 	case a.State == job.TaskStarting:
 		state = job.TaskStarting
 	}

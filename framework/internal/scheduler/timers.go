@@ -37,6 +37,7 @@ func (s *Scheduler) openAttempts() []*attempt {
 
 func (s *Scheduler) subscribed(frameworkID string) {
 	s.setFrameworkID(frameworkID)
+	s.hoard = nil
 	s.offline, s.suppressed, s.wantOffers, s.nextFullSync = "", false, true, never
 	for _, a := range s.open {
 		// What was heard before the break may no longer hold.
@@ -52,7 +53,7 @@ func (s *Scheduler) subscribed(frameworkID string) {
 func (s *Scheduler) frameworkRemoved() {
 	s.setFrameworkID("")
 	for _, a := range s.openAttempts() {
-		if a.Unconfirmed {
+		if a.State.Ended() {
 			s.close(a)
 			continue
 		}
@@ -83,8 +84,17 @@ func (s *Scheduler) tick() {
 	s.tickAgents()
 	s.tickInquests()
 	ask := s.tickSteps()
+	s.tickTimeouts()
+	started := map[*run]bool{}
 	for _, a := range s.openAttempts() {
+		if !a.Open() {
+			continue // it has ended with an earlier one's gang
+		}
 		s.tickAttempt(a)
+		if a.State == job.TaskStarting && !started[a.run] {
+			started[a.run] = true
+			s.startGang(a.run)
+		}
 		if a.Open() && !s.now.Before(a.askAt) {
 			ask = append(ask, a.ref())
 			a.askAt, a.askEvery = s.now.Add(a.askEvery), min(2*a.askEvery, askAgainMax)
@@ -109,10 +119,10 @@ func (s *Scheduler) tickAttempt(a *attempt) {
 		if s.now.Sub(a.secondhandAt) >= secondhandWait {
 			s.end(a, a.secondhand.State, a.secondhand.Outcome)
 		}
-	case a.run.KillRequested:
-		s.stop(a)
 	case !a.unreachableSince.IsZero() && s.now.Sub(a.unreachableSince) >= s.config.UnreachableTimeout:
 		s.abandon(a)
+	case a.run.Stopping():
+		s.stopMember(a)
 	case a.State != job.TaskUnreachable && (a.evicted || s.evicts(a.Host)):
 		a.evicted = true
 		s.stop(a)

@@ -7,6 +7,7 @@
 //	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
 //	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its attempts
 //
+// Only the first run of a submission has its spec, which the others share.
 // A task has no record until it first changes. GPU claims are the GPUs of the
 // open attempts, so a claim is written in the same record as its launch.
 package store
@@ -99,10 +100,16 @@ func load(tx *bolt.Tx) (scheduler.Snapshot, error) {
 		}
 	}
 
+	specs := map[string]job.Spec{}
 	err := runs.ForEach(func(key, value []byte) error {
 		run := &job.Run{}
 		if err := json.Unmarshal(value, run); err != nil {
 			return fmt.Errorf("run %x is damaged: %w", key, err)
+		}
+		if run.Spec.ID != "" {
+			specs[run.ID] = run.Spec
+		} else if run.Spec = specs[run.Submission]; run.Spec.ID == "" {
+			return fmt.Errorf("run %x is damaged: its spec is missing", key)
 		}
 		run.Tasks = run.Spec.NewTasks()
 		for _, task := range run.Tasks {
@@ -146,7 +153,11 @@ func (s *Store) Save(changes scheduler.Changes) error {
 			errs = append(errs, put(tx.Bucket(metaBucket), fleetKey, changes.Fleet))
 		}
 		for _, run := range changes.Runs {
-			errs = append(errs, put(tx.Bucket(runBucket), runKey(run), run))
+			record := *run
+			if run.Submission != "" && run.Submission != run.ID {
+				record.Spec = job.Spec{}
+			}
+			errs = append(errs, put(tx.Bucket(runBucket), runKey(run), record))
 		}
 		for _, t := range changes.Tasks {
 			errs = append(errs, put(tx.Bucket(taskBucket), taskKey(t.Run, t.Task), t.Task))

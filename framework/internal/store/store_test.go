@@ -21,32 +21,39 @@ func sample() scheduler.Snapshot {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	run := &job.Run{
 		ID: "r1", Seq: 7, OutputDir: "/out/a", SubmittedAt: at, KillRequested: true,
+		Submission: "r1", Experiment: 1, Params: []job.Param{{Name: "LR", Value: "1e-3"}}, After: []string{"r0"}, StartedAt: at,
+		Ending: &job.Result{State: job.Failed, Reason: "late", At: at}, Breaking: true, Restarts: 1, Losses: 2, LastFailure: "first",
 		Result: &job.Result{State: job.Killed, Reason: "why", At: at},
-		Spec: job.Spec{ID: "/a", Labels: map[string]string{"k": "v"}, LostRetries: 5, Roles: []job.Role{{
-			Name: "worker", Instances: 2, CPUs: 0.5, Mem: 64, Disk: 1, GPUs: 1,
-			Cmd: "true", Args: []string{"x"}, Env: map[string]string{"A": "b"}, User: "nobody",
-			Fetch: []job.Fetch{{URI: "file:///f", Extract: true, Executable: true, Cache: true, DestPath: "g"}},
-			Container: &job.Container{
-				Mesos: true, ShmMiB: 1024, Ulimits: []job.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}},
-				Image: "tf", ForcePull: true, Parameters: []job.Parameter{{Key: "shm-size", Value: "1g"}},
-				Volumes: []job.Volume{{HostPath: "/h", ContainerPath: "/c", ReadOnly: true}},
-			},
-			Constraints: []job.Constraint{{Field: "rack", Operator: job.MaxPer, Value: "2"}},
-			Ports:       []job.Port{{Number: 80, Name: "web"}}, RequirePorts: true,
-			Check: job.CheckEnforce, Python: []string{"python2"}, CheckTimeoutSeconds: 300, KillGraceSeconds: 10,
-		}}},
+		Spec: job.Spec{ID: "/a", Labels: map[string]string{"k": "v"}, LostRetries: 5,
+			Gang: true, Deciders: job.AllWorkers, Restart: job.RestartOnFailure, Retries: 3, Backoff: job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 3},
+			TimeoutSeconds: 60, Dependencies: []string{"/b"}, Sweep: &job.Sweep{MaxParallel: 2}, Upload: "hash", Roles: []job.Role{{
+				Name: "worker", Instances: 2, CPUs: 0.5, Mem: 64, Disk: 1, GPUs: 1,
+				Cmd: "true", Args: []string{"x"}, Env: map[string]string{"A": "b"}, User: "nobody",
+				Fetch: []job.Fetch{{URI: "file:///f", Extract: true, Executable: true, Cache: true, DestPath: "g"}},
+				Container: &job.Container{
+					Mesos: true, ShmMiB: 1024, Ulimits: []job.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}},
+					Image: "tf", ForcePull: true, Parameters: []job.Parameter{{Key: "shm-size", Value: "1g"}},
+					Volumes: []job.Volume{{HostPath: "/h", ContainerPath: "/c", ReadOnly: true}},
+				},
+				Constraints: []job.Constraint{{Field: "rack", Operator: job.MaxPer, Value: "2"}},
+				Ports:       []job.Port{{Number: 80, Name: "web"}}, RequirePorts: true,
+				Check: job.CheckEnforce, Python: []string{"python2"}, CheckTimeoutSeconds: 300, KillGraceSeconds: 10,
+			}}},
 	}
 	run.Tasks = run.Spec.NewTasks()
 	run.Tasks[0].State, run.Tasks[0].Launches = job.TaskKilled, 2
+	run.Tasks[0].Restarts = 1
 	run.Tasks[0].Attempts = []*job.Attempt{{
-		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Excused: true, Isolated: true,
+		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Excused: true, Ready: true, Address: "10.0.0.1:80", Isolated: true,
 		FrameworkID: "f", AgentID: "s", AgentURL: "http://gpu-1:5051", Host: "gpu-1", Fields: map[string]string{"rack": "1"},
 		GPUs: []string{"GPU-1"}, Simulated: true, Ports: []int{80}, LaunchedAt: at, StartedAt: at, EndedAt: at,
 		Report: &job.Report{
 			Source: "tensorflow", Version: "2.19.1", Nodes: []string{"/dev/nvidia1"}, Note: "note",
 			Devices: []job.Device{{Name: "/device:GPU:0", Type: "GPU", MemoryBytes: 1, Description: "SIMULATED"}},
 		},
-		Outcome: job.Outcome{Cause: "killed", Reason: "reason", Message: "stderr", ExitCode: new(137), Signal: "SIGKILL"},
+		Outcome: job.Outcome{Cause: "killed", Reason: "reason", Message: "stderr", ExitCode: new(137), Signal: "SIGKILL",
+			Metrics: []job.Metric{{Name: "loss", Number: new(0.5)}, {Name: "gain", Text: "NaN"}},
+		},
 	}}
 	return scheduler.Snapshot{FrameworkID: "f", Runs: []*job.Run{run}, Fleet: scheduler.Fleet{
 		OutOfUse: map[string]scheduler.Verdict{"GPU-2": {Health: scheduler.Quarantined, Reason: "why"}},
@@ -77,6 +84,20 @@ func TestWhatIsSavedIsLoaded(t *testing.T) {
 	require.ErrorContains(t, err, "in use by another tfmesos")
 	require.NoError(t, s.Close())
 	assert.Equal(t, want, reopen(t, dir))
+}
+
+func TestASweepsSpecIsStoredOnce(t *testing.T) {
+	dir, first := t.TempDir(), sample().Runs[0]
+	second := &job.Run{ID: "r2", Seq: 8, Submission: first.ID, Experiment: 2, Spec: first.Spec, Tasks: first.Spec.NewTasks()}
+	s, _, err := Open(dir)
+	require.NoError(t, err)
+	require.NoError(t, s.Save(scheduler.Changes{Runs: []*job.Run{first, second}}))
+	require.NoError(t, s.db.View(func(tx *bolt.Tx) error {
+		assert.NotContains(t, string(tx.Bucket(runBucket).Get(runKey(second))), "roles")
+		return nil
+	}))
+	require.NoError(t, s.Close())
+	assert.Equal(t, second, reopen(t, dir).Runs[1])
 }
 
 func TestLiveJobsTieAStoreToItsKindOfCluster(t *testing.T) {

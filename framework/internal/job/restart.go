@@ -1,0 +1,26 @@
+package job
+
+import (
+	"math"
+	"time"
+)
+
+// Restarts reports whether the attempt's own end is followed by another, after so many restarts.
+// A command that never started would not start the next time either.
+func (s *Spec) Restarts(attempt *Attempt, before int) bool {
+	switch {
+	case s.Retries != Unlimited && before >= s.Retries:
+		return false
+	case attempt.State == TaskFinished:
+		return s.Restart == RestartAlways
+	}
+	return attempt.State == TaskFailed && attempt.ExitCode != nil && s.Restart != RestartNever
+}
+
+// Pause returns the wait before a restart that so many have come before.
+func (b Backoff) Pause(before int) time.Duration {
+	if b.Seconds == 0 {
+		return 0
+	}
+	return time.Duration(min(b.Seconds*math.Pow(b.Factor, float64(before)), b.MaxSeconds) * float64(time.Second))
+}

@@ -1,0 +1,61 @@
+package job
+
+import (
+	"fmt"
+	"path"
+	"strings"
+)
+
+// Submission is what one job file asked for under one id: a run, or a run for
+// each experiment of a sweep. A retried experiment's run takes the place of the old one.
+type Submission struct {
+	// ID is that of its first run.
+	ID   string
+	Runs []*Run // by Experiment
+}
+
+// Spec returns what all its runs share.
+func (s *Submission) Spec() *Spec { return &s.Runs[0].Spec }
+
+// OutputDir returns the run's output folder, or the one that holds those of the experiments.
+func (s *Submission) OutputDir() string {
+	if s.Spec().Sweep == nil {
+		return s.Runs[0].OutputDir
+	}
+	return path.Dir(s.Runs[0].OutputDir)
+}
+
+func (s *Submission) counts() map[State]int {
+	counts := map[State]int{}
+	for _, run := range s.Runs {
+		counts[run.State()]++
+	}
+	return counts
+}
+
+// State is Succeeded only if that of every run is.
+func (s *Submission) State() State {
+	switch counts := s.counts(); {
+	case counts[Queued] == len(s.Runs):
+		return Queued
+	case counts[Queued]+counts[Running] > 0:
+		return Running
+	case counts[Killed] > 0:
+		return Killed
+	case counts[Failed] > 0:
+		return Failed
+	}
+	return Succeeded
+}
+
+// Tally counts the experiments by state.
+func (s *Submission) Tally() string {
+	counts := s.counts()
+	var parts []string
+	for _, state := range []State{Succeeded, Failed, Killed, Running, Queued} {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	return "experiments: " + strings.Join(parts, ", ")
+}

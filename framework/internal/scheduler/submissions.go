@@ -1,0 +1,224 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// submission is a job.Submission with its runs counted.
+type submission struct {
+	job.Submission
+	seq uint64
+	// live runs have no result yet, and active ones among them have been launched.
+	live, active int
+}
+
+// run is a job.Run with what is derived from its tasks.
+type run struct {
+	*job.Run
+	of      *submission
+	waiting []*job.Task // the queued tasks, by Seq
+	unended int
+	active  bool
+	lostOn  map[string]int // attempts lost, by agent id
+}
+
+func (s *Scheduler) add(record *job.Run) *run {
+	record.Submission = cmp.Or(record.Submission, record.ID)
+	sub := s.submissions[record.Submission]
+	if sub == nil {
+		sub = &submission{Submission: job.Submission{ID: record.Submission}, seq: record.Seq}
+		s.submissions[sub.ID], s.latest[record.Spec.ID] = sub, sub
+	}
+	if record.Experiment < len(sub.Runs) {
+		sub.Runs[record.Experiment] = record
+	} else {
+		sub.Runs = append(sub.Runs, record)
+	}
+
+	r := &run{Run: record, of: sub, lostOn: map[string]int{}}
+	s.lastSeq, s.runs[r.ID] = r.Seq, r
+	if r.Result == nil {
+		sub.live++
+	}
+	for _, task := range r.Tasks {
+		if !task.State.Ended() {
+			r.unended++
+		}
+		if task.State == job.TaskQueued {
+			s.enqueue(r, task)
+		}
+		if task.Launches > 0 && r.Result == nil {
+			s.activate(r)
+		}
+		for _, record := range task.Attempts {
+			s.track(r, task, record)
+		}
+	}
+	return r
+}
+
+// activate gives a run one of its sweep's places, until it ends.
+func (s *Scheduler) activate(r *run) {
+	if !r.active {
+		r.active = true
+		r.of.active++
+		if r.Spec.TimeoutSeconds > 0 {
+			s.timed = insert(s.timed, r, runOrder)
+		}
+	}
+}
+
+// Submit queues new runs: all of them, or none. Each has its ID, Spec and
+// OutputDir set, and an experiment its Submission, Experiment and Params too. One
+// whose Submission exists already takes the place of a run that did not succeed.
+func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
+	s.now = now
+	incoming := map[string]string{}
+	for _, record := range runs {
+		incoming[record.Spec.ID] = cmp.Or(record.Submission, record.ID)
+	}
+	after := make([][]string, len(runs))
+	for i, record := range runs {
+		if err := s.checkPlace(record); err != nil {
+			return err
+		}
+		for _, id := range record.Spec.Dependencies {
+			switch {
+			case incoming[id] != "":
+				after[i] = append(after[i], incoming[id])
+			case s.latest[id] != nil:
+				after[i] = append(after[i], s.latest[id].ID)
+			default:
+				return refuse(ErrUnknownDependency, "job %s depends on %s, which has not been submitted; submit that first, or both together",
+					record.Spec.ID, id)
+			}
+		}
+	}
+
+	added := make([]*run, len(runs))
+	for i, record := range runs {
+		record.Seq, record.SubmittedAt, record.After, record.Tasks = s.lastSeq+1, now, after[i], record.Spec.NewTasks()
+		added[i] = s.add(record)
+		s.saveRun(added[i])
+	}
+	for _, r := range added {
+		s.failIfDependencyDid(r)
+		s.settle(r)
+	}
+	return nil
+}
+
+func (s *Scheduler) checkPlace(record *job.Run) error {
+	old := s.latest[record.Spec.ID]
+	switch retry := s.submissions[record.Submission] != nil; {
+	case retry && (old.ID != record.Submission || !old.Runs[record.Experiment].Retriable()):
+		return refuse(ErrConflict, "job %s has just been submitted or retried; see tfmesos status", record.Spec.ID)
+	case !retry && old != nil && old.live > 0:
+		return refuse(ErrConflict, "job %s is still %s; wait for it, kill it, or give this one another id", record.Spec.ID, old.State())
+	}
+	return nil
+}
+
+// whyBlocked says what a run waits for apart from offers, or returns "".
+func (s *Scheduler) whyBlocked(r *run) string {
+	for _, id := range r.After {
+		if dependency := s.submissions[id]; !r.active && dependency.live > 0 {
+			return "waiting for its dependency " + dependency.Spec().ID
+		}
+	}
+	if sweep := r.Spec.Sweep; sweep != nil && sweep.MaxParallel > 0 && !r.active && r.of.active >= sweep.MaxParallel {
+		return "as many run as maxParallel allows"
+	}
+	return ""
+}
+
+func (s *Scheduler) failIfDependencyDid(r *run) {
+	for _, id := range r.After {
+		if dependency := s.submissions[id]; !r.active && dependency.live == 0 && dependency.State() != job.Succeeded {
+			s.decide(r, job.Failed, fmt.Sprintf("its dependency %s ended %s; once that has succeeded, run tfmesos retry %s",
+				dependency.Spec().ID, dependency.State(), r.Spec.ID))
+		}
+	}
+}
+
+// inputs returns the output folders of a run's dependencies.
+func (s *Scheduler) inputs(r *run) []string {
+	dirs := make([]string, len(r.After))
+	for i, id := range r.After {
+		dirs[i] = s.submissions[id].OutputDir()
+	}
+	return dirs
+}
+
+// Kill stops a job. Killing one that has ended does nothing.
+func (s *Scheduler) Kill(now time.Time, jobID string) error {
+	s.now = now
+	sub, err := s.Job(jobID, "")
+	if err != nil {
+		return err
+	}
+	for _, record := range sub.Runs {
+		if r := s.runs[record.ID]; r.Result == nil && !r.KillRequested {
+			r.KillRequested = true
+			s.halt(r)
+		}
+	}
+	return nil
+}
+
+// decide fixes a run's result, which it gets once its tasks have been stopped.
+func (s *Scheduler) decide(r *run, state job.State, reason string) {
+	if r.Result == nil && r.Ending == nil && !r.KillRequested {
+		r.Ending = &job.Result{State: state, Reason: reason, At: s.now}
+		s.halt(r)
+	}
+}
+
+// halt stops the tasks of a run that has become Stopping.
+func (s *Scheduler) halt(r *run) {
+	s.saveRun(r)
+	for _, task := range r.Tasks {
+		switch {
+		case !r.Stopping(): // its last member has gone, and the gang is queued again
+		case task.State == job.TaskQueued:
+			s.setTaskState(r, task, job.TaskKilled)
+		case task.State == job.TaskUnreachable && r.Doomed():
+			s.abandon(s.attempts[task.Last().ID])
+		case !task.State.Ended():
+			s.stopMember(s.attempts[task.Last().ID])
+		}
+	}
+}
+
+// settle restarts or ends a run whose tasks have all ended.
+func (s *Scheduler) settle(r *run) {
+	if r.unended > 0 || r.Result != nil || r.Spec.Gang && s.restartGang(r) {
+		return
+	}
+	r.Result = r.Conclude(s.now)
+	s.saveRun(r)
+	s.timed, s.wantOffers = remove(s.timed, r, runOrder), true
+	if r.active {
+		r.of.active--
+	}
+	if r.of.live--; r.of.live == 0 && r.of.State() != job.Succeeded {
+		for _, waiting := range slices.Clone(s.queue) {
+			if slices.Contains(waiting.After, r.of.ID) {
+				s.failIfDependencyDid(waiting)
+			}
+		}
+	}
+}
+
+func (s *Scheduler) tickTimeouts() {
+	for _, r := range slices.Clone(s.timed) {
+		if limit := time.Duration(r.Spec.TimeoutSeconds) * time.Second; !r.StartedAt.IsZero() && s.now.Sub(r.StartedAt) >= limit {
+			s.decide(r, job.Failed, fmt.Sprintf("it ran past its tfmesos.timeout of %s", limit))
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func TestATaskRestartsWithBackoffUpToItsRetries(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.Restart, s.Retries, s.Backoff = job.RestartOnFailure, 3, job.Backoff{Seconds: 2, Factor: 2, MaxSeconds: 5}
+	launch := h.start(s, setOffer("x"))
+	for _, pause := range []time.Duration{2, 4, 5} {
+		h.step(exited(launch, 1))
+		h.pass((pause - 1) * time.Second)
+		assert.Empty(t, h.offer(setOffer("x")))
+		h.pass(time.Second)
+		launch = h.offer(setOffer("x"))[0]
+	}
+	h.step(exited(launch, 1))
+	assert.Equal(t, job.Failed, h.run("/a").State())
+	assert.Equal(t, "It exited (attempt 4)", h.reason("/a"))
+}
+
+func TestAServiceRestartsForEverWithABoundedHistory(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.Restart, s.Retries = job.RestartAlways, job.Unlimited
+	h.submit(s)
+	for range 150 {
+		h.step(fromAgent(h.offer(setOffer("x"))[0], job.TaskFinished))
+	}
+	assert.Len(t, h.run("/a").Tasks[0].Attempts, 100)
+	assert.Equal(t, 151, h.run("/a").Tasks[0].NextNumber())
+	h.kill("/a")
+	assert.Equal(t, job.Killed, h.run("/a").State())
+}
+
+func TestATimeoutCountsFromTheFirstStartAndIsNotRetried(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.TimeoutSeconds, s.Restart, s.Retries = 60, job.RestartOnFailure, 3
+	h.submit(s)
+	h.pass(time.Hour)
+	launch := h.offer(setOffer("x"))[0]
+	h.step(fromAgent(launch, job.TaskRunning))
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	assert.Empty(t, only[scheduler.Kill](h.pass(59*time.Second)))
+	assert.Len(t, only[scheduler.Kill](h.pass(time.Second)), 1)
+	h.step(exited(launch, 1))
+	assert.Equal(t, job.Failed, h.run("/a").State())
+	assert.Equal(t, "it ran past its tfmesos.timeout of 1m0s", h.reason("/a"))
+}
+
+func after(id string, dependencies ...string) job.Spec {
+	s := spec(id, 0)
+	s.Dependencies = dependencies
+	return s
+}
+
+func TestDependencies(t *testing.T) {
+	h := newHarness(t)
+	require.ErrorIs(t, h.trySubmit(after("/b", "/a")), scheduler.ErrUnknownDependency)
+	require.NoError(t, h.Submit(h.now, []*job.Run{
+		{ID: "d", Spec: after("/d", "/c")}, {ID: "c", Spec: after("/c", "/b")}, {ID: "b", Spec: after("/b", "/a")},
+		{ID: "a", Spec: after("/a"), OutputDir: "/out/a"},
+	}))
+	first := h.offer(setOffer("x"))
+	require.Len(t, first, 1)
+	assert.Equal(t, "waiting for its dependency /a", h.reason("/b"))
+
+	h.step(fromAgent(first[0], job.TaskFinished))
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	second := h.offer(setOffer("x"))
+	require.Len(t, second, 1)
+	assert.Equal(t, "/out/a", second[0].Env["TFMESOS_INPUT_DIR"])
+
+	h.step(exited(second[0], 1))
+	h.submit(after("/late", "/b"))
+	for id, dependency := range map[string]string{"/c": "/b", "/d": "/c", "/late": "/b"} {
+		assert.Equal(t, job.Failed, h.run(id).State())
+		assert.Contains(t, h.reason(id), "its dependency "+dependency+" ended failed")
+	}
+}
+
+func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.Sweep, s.Roles[0].Cmd, s.Roles[0].Args = &job.Sweep{MaxParallel: 2}, "", []string{"--lr={LR}"}
+	experiment := func(id string, index int) *job.Run {
+		return &job.Run{ID: id, Submission: "e0", Experiment: index, Spec: s, Params: []job.Param{{Name: "LR", Value: fmt.Sprint("1e-", index)}}}
+	}
+	require.NoError(t, h.Submit(h.now, []*job.Run{experiment("e0", 0), experiment("e1", 1), experiment("e2", 2)}))
+	launches := h.offer(setOffer("x"))
+	require.Len(t, launches, 2)
+	assert.Equal(t, []string{"--lr=1e-1"}, launches[1].Role.Args)
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	assert.Empty(t, h.offer(setOffer("x")))
+
+	h.step(exited(launches[1], 1))
+	require.ErrorIs(t, h.Submit(h.now, []*job.Run{experiment("again", 0)}), scheduler.ErrConflict)
+	require.NoError(t, h.Submit(h.now, []*job.Run{experiment("again", 1)}))
+	for _, want := range []string{"1e-2", "1e-1"} {
+		next := h.offer(setOffer("x"))
+		require.Len(t, next, 1)
+		assert.Equal(t, want, next[0].Env["LR"])
+		h.step(fromAgent(next[0], job.TaskFinished))
+	}
+	h.step(fromAgent(launches[0], job.TaskFinished))
+	h.crash()
+	assert.Equal(t, job.Succeeded, h.Jobs()[0].State())
+	assert.Len(t, h.Jobs()[0].Runs, 3)
+}
