@@ -7,12 +7,14 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 
 // MaxFileSize is the size in bytes of the largest file that Parse reads.
@@ -40,15 +42,37 @@ func Parse(name string, data []byte) (Result, error) { return ParseWith(name, da
 
 // ParseWith is Parse with settings, which must have passed CheckSettings or come from a config file.
 func ParseWith(name string, data []byte, settings Settings) (Result, error) {
-	report := diag.NewReport(name)
-	jobs := read(data, settings, report)
+	return Submission{Name: name, Data: data, Settings: settings}.Parse()
+}
+
+// Submission is a job file with all that comes with it.
+type Submission struct {
+	Name     string
+	Data     []byte
+	Settings Settings
+	Flags    sweep.Flags
+	// Open returns a sweep file that a job names, or an error that says what to do.
+	// If it is nil, no job can name one: this package reads no path.
+	Open func(name string) (sweep.File, error)
+}
+
+// Parse is like the function ParseWith.
+func (s Submission) Parse() (Result, error) {
+	report := diag.NewReport(s.Name)
+	options := marathon.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open}
+	if s.Open == nil {
+		options.Open = func(string) (sweep.File, error) {
+			return sweep.File{}, errors.New("write the sweep in the job file itself")
+		}
+	}
+	jobs := read(s.Data, options, report)
 	if err := report.Err(); err != nil {
 		return Result{Warnings: report.Warnings()}, err
 	}
 	return Result{Jobs: jobs, Warnings: report.Warnings()}, nil
 }
 
-func read(data []byte, settings Settings, report *diag.Report) []job.Spec {
+func read(data []byte, options marathon.Options, report *diag.Report) []job.Spec {
 	if len(data) > MaxFileSize {
 		report.Refuse(diag.Pos{}, "", fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20),
 			"check that it is a job file; split many jobs over several files, and bring in data with fetch or a volume")
@@ -66,5 +90,5 @@ func read(data []byte, settings Settings, report *diag.Report) []job.Spec {
 	if refuseForeign(root) {
 		return nil
 	}
-	return marathon.Read(root, settings)
+	return marathon.Read(root, options, report)
 }

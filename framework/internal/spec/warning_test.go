@@ -56,14 +56,7 @@ func TestWarnings(t *testing.T) {
 		{app(`"backoffSeconds": 5`), "backoffSeconds", "runs once"},
 		{app(`"upgradeStrategy": {"maximumOverCapacity": 0}`), "upgradeStrategy", "never scaled"},
 		{app(`"unreachableStrategy": "disabled"`), "unreachableStrategy", "lostRetries"},
-		{app(`"dependencies": ["/b"]`), "dependencies", "any order"},
-		{`{"dependencies": ["/b"], "apps": [` + app(`"cpus": 1`) + `]}`, "dependencies", "any order"},
-		{app(`"tfmesos": {"restart": "always"}`), "tfmesos.restart", "runs once"},
-		{app(`"tfmesos": {"retries": 3}`), "tfmesos.retries", "runs once"},
-		{app(`"tfmesos": {"timeout": "2h"}`), "tfmesos.timeout", "until it exits"},
 		{app(`"tfmesos": {"priority": 1}`), "tfmesos.priority", "same priority"},
-		{app(`"tfmesos": {"roles": {"chief": {}}}`), "tfmesos.roles", `one role "worker"`},
-		{app(`"tfmesos": {"sweep": {"LR": [1]}}`), "tfmesos.sweep", "without these variables"},
 	} {
 		t.Run(tc.field+" "+tc.says, func(t *testing.T) {
 			warnings := accept(t, tc.file).Warnings

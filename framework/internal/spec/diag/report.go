@@ -17,20 +17,23 @@ type Pos struct {
 	Line, Column int
 }
 
-// Report collects the problems and warnings of one file, in any order.
+// Report collects the problems and warnings of one file, in any order. It keeps one of each, however often a value is read.
 type Report struct {
 	file               string
-	problems, warnings findings
+	problems, warnings *findings
 }
 
 // NewReport returns an empty report on the named file.
 func NewReport(file string) *Report {
 	return &Report{
 		file:     file,
-		problems: findings{noun: "problems", limit: MaxProblems},
-		warnings: findings{noun: "warnings", limit: MaxWarnings},
+		problems: &findings{noun: "problems", limit: MaxProblems, seen: map[finding]bool{}},
+		warnings: &findings{noun: "warnings", limit: MaxWarnings, seen: map[finding]bool{}},
 	}
 }
+
+// On returns a report on another file, whose findings join r's.
+func (r *Report) On(file string) *Report { return &Report{file, r.problems, r.warnings} }
 
 // Refuse records a reason not to run the file.
 func (r *Report) Refuse(at Pos, field, message, fix string) {
@@ -68,9 +71,14 @@ type findings struct {
 	noun         string
 	limit, total int
 	kept         []finding
+	seen         map[finding]bool
 }
 
 func (f *findings) add(one finding) {
+	if f.seen[one] {
+		return
+	}
+	f.seen[one] = true
 	f.total++
 	if f.kept = append(f.kept, one); len(f.kept) >= 2*f.limit {
 		f.keepEarliest()
@@ -79,7 +87,7 @@ func (f *findings) add(one finding) {
 
 func (f *findings) keepEarliest() {
 	slices.SortStableFunc(f.kept, func(a, b finding) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.column, b.column))
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.column, b.column))
 	})
 	f.kept = f.kept[:min(len(f.kept), f.limit)]
 }

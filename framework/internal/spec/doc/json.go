@@ -18,7 +18,24 @@ const (
 // ParseJSON parses text from Decode as JSON that may have trailing commas and
 // comments (//, /* */ or #).
 func ParseJSON(text string, report *diag.Report) (*Node, bool) {
-	lines := indexLines(text)
+	return parseJSON(text, indexLines(text), report)
+}
+
+// ParseJSONLines parses text from Decode that has a JSON value on each line, as a list of them.
+func ParseJSONLines(text string, report *diag.Report) (*Node, bool) {
+	list, allOK, number := &Node{Kind: List}, true, 0
+	for line := range strings.Lines(text) {
+		if number++; Blank(line) {
+			continue
+		}
+		line = strings.TrimSuffix(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), ",")
+		node, ok := parseJSON(line, lineIndex{starts: []int{0}, skipped: number - 1}, report)
+		list.Children, allOK = append(list.Children, node), allOK && ok
+	}
+	return list, allOK
+}
+
+func parseJSON(text string, lines lineIndex, report *diag.Report) (*Node, bool) {
 	clean, flaw := screen(text)
 	if flaw == nil {
 		value, err := hujson.Parse(clean)

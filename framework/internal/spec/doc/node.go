@@ -32,6 +32,9 @@ type Node struct {
 	Text string
 	// Children are in file order. An Object's may repeat a key.
 	Children []*Node
+
+	// path is set on a node that was moved from where it was written.
+	path string
 }
 
 // empty reports whether n says nothing: it is null or "", or holds only such values.

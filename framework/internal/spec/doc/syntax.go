@@ -30,7 +30,7 @@ func explain(text string, lines lineIndex, err error) *syntaxError {
 	if _, scanErr := fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column); scanErr != nil {
 		return &syntaxError{0, "this is not JSON: " + diag.Quote(err.Error()), "check the file's brackets, commas and quotes"}
 	}
-	offset := lines[line-1] + column - 1
+	offset := lines.starts[line-1] + column - 1
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return explainEnd(text)
 	}

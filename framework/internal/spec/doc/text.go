@@ -50,20 +50,23 @@ func wideEncoding(data []byte) encoding.Encoding {
 	return nil
 }
 
-// lineIndex holds the offset at which each line of a text starts.
-type lineIndex []int
+// lineIndex holds the offset at which each line of a text starts, and how many lines of the file come before the text.
+type lineIndex struct {
+	starts  []int
+	skipped int
+}
 
 func indexLines(text string) lineIndex {
-	starts := lineIndex{0}
+	starts := []int{0}
 	for i := range len(text) {
 		if text[i] == '\n' {
 			starts = append(starts, i+1)
 		}
 	}
-	return starts
+	return lineIndex{starts: starts}
 }
 
 func (x lineIndex) pos(offset int) diag.Pos {
-	line, _ := slices.BinarySearch(x, offset+1)
-	return diag.Pos{Line: line, Column: offset - x[line-1] + 1}
+	line, _ := slices.BinarySearch(x.starts, offset+1)
+	return diag.Pos{Line: x.skipped + line, Column: offset - x.starts[line-1] + 1}
 }

@@ -51,6 +51,8 @@ var plainKey = regexp.MustCompile(`^[\w-]{1,80}$`)
 
 func (v Value) member(child *Node) Value {
 	switch {
+	case child.path != "":
+		return Value{child, child.path, v.report}
 	case !plainKey.MatchString(child.Key):
 		return Value{child, v.path + "[" + diag.Quote(child.Key) + "]", v.report}
 	case v.path == "":

@@ -1,6 +1,8 @@
 package marathon
 
 import (
+	"cmp"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
@@ -20,6 +22,8 @@ var appHints = doc.Hints{
 	"volumes": "container.volumes", "portmappings": "container.portMappings",
 	"python": "tfmesos.python", "lostretries": "tfmesos.lostRetries", "checktimeout": "tfmesos.checkTimeout",
 	"shmsize": "tfmesos.shmSize", "shm_size": "tfmesos.shmSize", "ulimits": "tfmesos.ulimits", "ngc": "tfmesos.ngc",
+	"roles": "tfmesos.roles", "sweep": "tfmesos.sweep", "maxparallel": "tfmesos.maxParallel", "success": "tfmesos.success",
+	"restart": "tfmesos.restart", "retries": "tfmesos.retries", "timeout": "tfmesos.timeout", "depends_on": "dependencies", "dependson": "dependencies",
 }
 
 // replyKeys are what a Marathon server adds to an app when it reports on it.
@@ -28,28 +32,31 @@ var replyKeys = []string{
 	"taskStats", "lastTaskFailure", "readinessCheckResults",
 }
 
-func readApp(v doc.Value, parent string, patterns *patterns, settings Settings) job.Spec {
-	app, _ := v.Fields(Example, appHints)
-	spec := job.Spec{ID: readAppID(app, parent), Labels: readLabels(app.Get("labels"))}
-	container := readContainer(app.Get("container"), settings)
-	role := job.Role{
-		Name:             job.DefaultRole,
-		Container:        container.docker,
-		Env:              readEnv(app.Get("env")),
-		User:             readUser(app.Get("user"), container),
-		Fetch:            readFetch(app),
-		Constraints:      readConstraints(app.Get("constraints"), patterns),
-		KillGraceSeconds: app.Get("taskKillGracePeriodSeconds").Int(defaultKillGrace, killGraceRange),
-	}
-	role.Cmd, role.Args = readCommand(app, container)
-	role.Ports, role.RequirePorts = readNetwork(app, container)
-	readResources(app, &role)
-	limits, ngc := readExtension(app.Get("tfmesos"), &spec, &role, container.wantsImage)
-	if role.Container != nil {
-		completeContainer(&role, limits, settings, ngc)
-	}
-	spec.Roles = []job.Role{role}
+var extensionHints = doc.Hints{
+	"shm": "shmSize", "sharedmemorysize": "shmSize", "restartpolicy": "restart", "maxretries": "retries", "successpolicy": "success",
+	"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel",
+}
 
+// readApp returns a job, and the dependencies that it lists. For an app that is in no group, group is "".
+func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
+	app, _ := v.Fields(Example, appHints)
+	extension, _ := app.Get("tfmesos").Fields(`{"check": "report"}`, extensionHints)
+	spec := job.Spec{ID: readAppID(app, cmp.Or(group, rootID)), Labels: readLabels(app.Get("labels"))}
+	// {"chief": {}} looks empty, but it asks for a role.
+	if roles := extension.Get("roles"); roles.Len() > 0 || !roles.Empty() {
+		spec.Gang, spec.Roles = true, f.readGang(roles, app, extension)
+	} else {
+		spec.Roles = []job.Role{f.readRole(job.DefaultRole, app, extension)}
+	}
+	warnUnusedGPUImage(app.Peek("gpus"), spec.Roles)
+	spec.Deciders = readSuccess(extension.Get("success"), &spec)
+	readRestart(app, extension, &spec)
+	f.readSweep(extension, &spec)
+	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
+
+	warnIgnored(extension, ignoredInExtension)
+	warnMisplaced(extension, "tfmesos")
+	extension.Close()
 	warnIgnored(app, ignoredInApp)
 	// A server fills in the role of every app that it reports on.
 	if mesosRole := app.Get("role"); !mesosRole.Empty() && !mesosRole.Is("*") && !app.Has("versionInfo") {
@@ -57,5 +64,5 @@ func readApp(v doc.Value, parent string, patterns *patterns, settings Settings) 
 	}
 	app.Skip(replyKeys...)
 	app.Close()
-	return spec
+	return spec, dependencies
 }

@@ -8,20 +8,15 @@ import (
 )
 
 const (
-	defaultLostRetries  = 5
 	defaultCheckTimeout = 300
 	pythonExample       = `["conda", "run", "-n", "tf", "python"]`
 )
 
-var (
-	lostRetriesRange  = doc.Range{Max: 1000, Fix: "give the number of times to run a lost task again, or 0 for never"}
-	checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 300, or a duration from "1s" to "24h"`}
-)
+var checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 300, or a duration from "1s" to "24h"`}
 
-// readExtension reads the tfmesos key, which holds all that Marathon lacks. The role's GPUs and Container must be set.
+// readExtension reads what the tfmesos key says of a role, whose GPUs and Container must be set.
 // What it says of the container is returned, for completeContainer.
-func readExtension(v doc.Value, spec *job.Spec, role *job.Role, hasImage bool) (limits []job.Parameter, ngc bool) {
-	f, _ := v.Fields(`{"check": "report"}`, doc.Hints{"shm": "shmSize", "sharedmemorysize": "shmSize"})
+func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.Parameter, ngc bool) {
 	check := job.CheckReport
 	if role.GPUs > 0 {
 		check = job.CheckEnforce
@@ -29,7 +24,6 @@ func readExtension(v doc.Value, spec *job.Spec, role *job.Role, hasImage bool) (
 	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
 	role.Python = readPython(f.Get("python"))
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
-	spec.LostRetries = f.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
 	if size := f.Get("shmSize"); usable(size, hasImage) {
 		limits = readShmSize(size)
 	}
@@ -39,13 +33,6 @@ func readExtension(v doc.Value, spec *job.Spec, role *job.Role, hasImage bool) (
 	if asked := f.Get("ngc"); !asked.Is("false") && (asked.Empty() || usable(asked, hasImage)) {
 		ngc = asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/"))
 	}
-	warnIgnored(f, ignoredInExtension)
-	// {"chief": {}} looks empty, but it asks for a role.
-	if roles := f.Get("roles"); roles.Len() > 0 || !roles.Empty() {
-		roles.Warn(`ignored; the job runs as the one role "worker", with the app's own command and resources, and no TF_CONFIG`)
-	}
-	warnMisplaced(f, "tfmesos")
-	f.Close()
 	return limits, ngc
 }
 

@@ -6,9 +6,12 @@ package marathon
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 
 // Example is a small job file, for messages.
@@ -17,10 +20,18 @@ const Example = `{"id": "train", "cmd": "python train.py", "gpus": 1, "mem": 409
 // maxTasks bounds what one file can ask a scheduler to keep track of.
 const maxTasks = 100_000
 
+// Options are what comes with a file.
+type Options struct {
+	Settings Settings
+	Extra    sweep.Extra
+	// Open returns a sweep file that a job names. Its error says what to do.
+	Open func(name string) (sweep.File, error)
+}
+
 // Read returns the jobs in an app, a group, a list of them, or a Marathon
 // server's reply. They are valid only if nothing in root was refused.
-func Read(root doc.Value, settings Settings) []job.Spec {
-	f := file{lines: map[string]int{}, settings: settings}
+func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
+	f := file{Options: options, report: report, lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}}
 	if root.Kind() == doc.List {
 		for _, item := range root.Items("") {
 			f.top(item)
@@ -31,40 +42,48 @@ func Read(root doc.Value, settings Settings) []job.Spec {
 	if !f.sawApp {
 		root.Refuse("the file holds no job", "describe one, such as "+Example)
 	}
-	if f.tasks > maxTasks {
-		root.Refuse(fmt.Sprintf("the jobs have %d instances in all, and one file may have %d", f.tasks, maxTasks), "split them over several files")
+	if tasks := max(f.tasks, f.experiments); tasks > maxTasks {
+		root.Refuse(fmt.Sprintf("the jobs have %d instances in all, counting each experiment's, and one file may have %d", tasks, maxTasks),
+			"split them over several files")
 	}
+	f.resolveDependencies(root)
 	return f.jobs
 }
 
 type file struct {
+	Options
+	report *diag.Report
+
 	jobs []job.Spec
+	// dependencies holds for each job its groups' lists, and its own.
+	dependencies [][][]dependency
+	groups       []string
+	sweepFiles   map[string]sweep.Plan
 	// lines holds the line on which each id was first used.
-	lines map[string]int
-	tasks int
+	lines              map[string]int
+	tasks, experiments int
 	// sawApp is set even for an app that was refused.
 	sawApp   bool
 	patterns patterns
-	settings Settings
 }
 
 func (f *file) top(v doc.Value) {
 	switch {
 	case v.Has("app") && !v.Has("id"):
 		reply, _ := v.Fields("", nil)
-		f.app(reply.Get("app"), rootID)
+		f.app(reply.Get("app"), "", nil)
 		reply.Close()
 	case isGroup(v):
-		f.group(v, rootID, true)
+		f.group(v, rootID, true, nil)
 	case v.Given():
-		f.app(v, rootID)
+		f.app(v, "", nil)
 	}
 }
 
 func isGroup(v doc.Value) bool { return v.Has("apps") || v.Has("groups") || v.Has("pods") }
 
 // group reads a group. Only the outermost may lack an id, as a server's list of apps does.
-func (f *file) group(v doc.Value, parent string, outermost bool) {
+func (f *file) group(v doc.Value, parent string, outermost bool, inherited [][]dependency) {
 	group, ok := v.Fields(`{"id": "team", "apps": […]}`, nil)
 	if !ok {
 		return
@@ -75,11 +94,13 @@ func (f *file) group(v doc.Value, parent string, outermost bool) {
 			id = own
 		}
 	}
+	f.groups = append(f.groups, id)
+	inherited = append(slices.Clip(inherited), readDependencies(group.Get("dependencies"), id, ""))
 	for _, app := range group.Get("apps").Items("[" + Example + "]") {
-		f.app(app, id)
+		f.app(app, id, inherited)
 	}
 	for _, child := range group.Get("groups").Items(`[{"id": "team", "apps": […]}]`) {
-		f.group(child, id, false)
+		f.group(child, id, false, inherited)
 	}
 	if pods := group.Get("pods"); !pods.Empty() {
 		f.refusePod(pods)
@@ -89,7 +110,7 @@ func (f *file) group(v doc.Value, parent string, outermost bool) {
 	group.Close()
 }
 
-func (f *file) app(v doc.Value, parent string) {
+func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
 	f.sawApp = true
 	switch {
 	case !v.Peek("containers").Empty() && !v.Has("cmd") && !v.Has("container"):
@@ -99,15 +120,13 @@ func (f *file) app(v doc.Value, parent string) {
 		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
 		return
 	}
-	spec := readApp(v, parent, &f.patterns, f.settings)
+	spec, own := f.readApp(v, group)
 	if line, taken := f.lines[spec.ID]; taken {
 		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")
 	} else if spec.ID != "" {
 		f.lines[spec.ID] = v.Peek("id").Line()
 	}
-	for _, role := range spec.Roles {
-		f.tasks += role.Instances
-	}
+	f.dependencies = append(f.dependencies, append(slices.Clip(inherited), own))
 	f.jobs = append(f.jobs, spec)
 }
 

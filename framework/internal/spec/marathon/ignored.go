@@ -17,8 +17,7 @@ type ignored struct {
 }
 
 const (
-	runsOnce       = "a job runs once, and is not restarted when it exits"
-	noOrder        = "jobs start in any order, as room allows"
+	runsOnce       = "a job runs once, unless tfmesos.restart says otherwise"
 	clustersLogin  = `the image is pulled with the login under "registries" in the scheduler's config file, or else with the one that each machine has`
 	neverUpgraded  = "a running job is never scaled or replaced"
 	schedulersRole = "the job runs on any machine that Mesos offers to the scheduler, unless constraints narrow the choice"
@@ -29,10 +28,6 @@ var ignoredInApp = []ignored{
 	{"readinessChecks", "no readiness check is run, and a task counts as running once its command starts", nil},
 	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", nil},
 	{"acceptedResourceRoles", schedulersRole, onlyUnreserved},
-	{"dependencies", noOrder, nil},
-	{"backoffSeconds", runsOnce, oneOf("1")},
-	{"backoffFactor", runsOnce, oneOf("1.15")},
-	{"maxLaunchDelaySeconds", runsOnce, oneOf("300", "3600")},
 	{"upgradeStrategy", neverUpgraded, fieldsAre(map[string][]string{"minimumHealthCapacity": {"1"}, "maximumOverCapacity": {"1"}})},
 	{"killSelection", neverUpgraded, oneOf("YOUNGEST_FIRST")},
 	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
@@ -47,7 +42,6 @@ var ignoredInApp = []ignored{
 }
 
 var ignoredInGroup = []ignored{
-	{"dependencies", noOrder, nil},
 	{"enforceRole", schedulersRole, oneOf("false")},
 	{"scaleBy", "each job runs the instances that it states", oneOf("1")},
 }
@@ -66,11 +60,7 @@ var ignoredInPort = []ignored{
 }
 
 var ignoredInExtension = []ignored{
-	{"restart", runsOnce, oneOf("never")},
-	{"retries", runsOnce, oneOf("0")},
-	{"timeout", "the job runs until it exits or is killed", oneOf("0")},
 	{"priority", "all jobs have the same priority", oneOf("0")},
-	{"sweep", "the job runs once, without these variables", nil},
 }
 
 func warnIgnored(f *doc.Fields, keys []ignored) {
@@ -83,7 +73,7 @@ func warnIgnored(f *doc.Fields, keys []ignored) {
 
 // warnMisplaced warns of an app's own keys in f, which lies under the app's key parent.
 func warnMisplaced(f *doc.Fields, parent string) {
-	for _, key := range []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts"} {
+	for _, key := range []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts", "dependencies", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"} {
 		if v := f.Peek(key); !v.Empty() {
 			f.Skip(key)
 			v.Warn(fmt.Sprintf(`ignored here; move it out of %q, to sit beside "id"`, parent))

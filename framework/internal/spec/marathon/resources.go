@@ -3,6 +3,7 @@ package marathon
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -38,10 +39,6 @@ func readResources(app *doc.Fields, role *job.Role) {
 	if role.Instances == 0 {
 		instances.Warn("is 0, so the job is accepted but runs nothing")
 	}
-	if (!gpus.Given() || gpus.Is("0")) && isGPUImage(role.Image()) {
-		gpus.Warn(fmt.Sprintf(`the image %s is made for GPUs, but the job asks for none and will see none; set "gpus": 1 to get one`,
-			diag.Quote(role.Image())))
-	}
 	if role.GPUs > 0 && role.Mem < importMem {
 		amount := fmt.Sprintf("the default of %d MiB", defaultMem)
 		if mem.Given() {
@@ -51,6 +48,19 @@ func readResources(app *doc.Fields, role *job.Role) {
 		if n, ok := mem.AsNumber(); !mem.Given() || ok && n == role.Mem {
 			mem.Warn(fmt.Sprintf(`%s is too little to import TensorFlow, which takes about %d MiB, so a task that uses it will be killed; set "mem": 4096 or more`,
 				amount, importMem))
+		}
+	}
+}
+
+// warnUnusedGPUImage warns of a job that has an image for GPUs, and no GPU in any role.
+func warnUnusedGPUImage(gpus doc.Value, roles []job.Role) {
+	if gpus.Given() && !gpus.Is("0") || slices.ContainsFunc(roles, func(role job.Role) bool { return role.GPUs > 0 }) {
+		return
+	}
+	for _, role := range roles {
+		if isGPUImage(role.Image()) {
+			gpus.Warn(fmt.Sprintf(`the image %s is made for GPUs, but the job asks for none and will see none; set "gpus": 1 to get one`,
+				diag.Quote(role.Image())))
 		}
 	}
 }

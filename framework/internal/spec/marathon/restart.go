@@ -1,0 +1,66 @@
+package marathon
+
+import (
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+)
+
+const (
+	never              = "never"
+	defaultRetries     = 3
+	defaultLostRetries = 5
+)
+
+var (
+	defaultBackoff = job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 300}
+
+	retriesRange     = doc.Range{Min: job.Unlimited, Max: 1e6, Fix: `give the number of times to run again, such as 3, or "unlimited"`}
+	lostRetriesRange = doc.Range{Max: 1000, Fix: "give the number of times to run a lost task again, or 0 for never"}
+	timeoutRange     = doc.Range{Max: 366 * day, Fix: `give seconds, or a duration such as "90m" or "48h"; 0 is no limit`}
+	delayRange       = doc.Range{Max: 366 * day, Fix: "give the seconds to wait before a restart, such as 10"}
+	factorRange      = doc.Range{Min: 1, Max: 1000, Fix: "give how many times longer each wait is than the last, such as 2"}
+)
+
+// ignoredWithoutRestart stays silent on the values that a Marathon server fills in.
+var ignoredWithoutRestart = []ignored{
+	{"backoffSeconds", runsOnce, oneOf("1")},
+	{"backoffFactor", runsOnce, oneOf("1.15")},
+	{"maxLaunchDelaySeconds", runsOnce, oneOf("300", "3600")},
+}
+
+// readRestart reads when a job runs again, and when it is stopped.
+func readRestart(app, extension *doc.Fields, spec *job.Spec) {
+	spec.LostRetries = extension.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
+	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, timeoutRange)
+
+	retries := extension.Get("retries")
+	wantsRetries, policy := retries.Given() && !retries.Is("0"), never
+	if wantsRetries {
+		policy = string(job.RestartOnFailure)
+	}
+	policy = extension.Get("restart").Choice(policy, never, string(job.RestartOnFailure), string(job.RestartAlways))
+	if policy == never {
+		if wantsRetries {
+			retries.Warn(`ignored, since "restart" is "never"`)
+		}
+		warnIgnored(app, ignoredWithoutRestart)
+		return
+	}
+
+	spec.Restart, spec.Retries = job.Restart(policy), defaultRetries
+	if spec.Restart == job.RestartAlways || retries.Is("unlimited") {
+		spec.Retries = job.Unlimited
+	}
+	if !retries.Is("unlimited") {
+		spec.Retries = retries.Int(spec.Retries, retriesRange)
+	}
+	first, most := app.Get("backoffSeconds"), app.Get("maxLaunchDelaySeconds")
+	spec.Backoff = job.Backoff{
+		Seconds:    first.Float(defaultBackoff.Seconds, delayRange),
+		Factor:     app.Get("backoffFactor").Float(defaultBackoff.Factor, factorRange),
+		MaxSeconds: most.Float(defaultBackoff.MaxSeconds, delayRange),
+	}
+	if first.Given() && spec.Backoff.Seconds > spec.Backoff.MaxSeconds {
+		first.Warn(`is more than "maxLaunchDelaySeconds", which caps every wait; raise that too`)
+	}
+}
