@@ -63,12 +63,17 @@ type SubmitOptions struct {
 	Volumes []string
 	// DockerParameters are each KEY=VALUE, for docker run --KEY=VALUE.
 	DockerParameters []string
+	// Upload is the id of an archive that Client.Upload has sent.
+	Upload string
 }
 
 func (o SubmitOptions) query(name string) url.Values {
 	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters}
 	if o.Image != "" {
 		query.Set("image", o.Image)
+	}
+	if o.Upload != "" {
+		query.Set("upload", o.Upload)
 	}
 	if o.DefaultImage != "" {
 		query.Set("defaultImage", o.DefaultImage)
@@ -187,6 +192,10 @@ type response struct {
 }
 
 func (c *Client) do(ctx context.Context, method, path string, query url.Values, body []byte) (response, error) {
+	return c.send(ctx, method, path, query, "application/json", body)
+}
+
+func (c *Client) send(ctx context.Context, method, path string, query url.Values, bodyType string, body []byte) (response, error) {
 	target := *c.base
 	target.Path, target.RawPath, target.RawQuery = strings.TrimRight(c.base.Path, "/")+path, "", query.Encode()
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
@@ -194,7 +203,7 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 		return response{}, err
 	}
 	if method == http.MethodPost {
-		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("Content-Type", bodyType)
 	}
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)

@@ -16,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // Logs reads tasks' logs from their agents.
@@ -32,6 +33,8 @@ type Server struct {
 	OutputRoot string
 	// PrivateOutput closes a new OutputRoot to other users, where every task outside a container is this process's user.
 	PrivateOutput bool
+	// Uploads holds the archives of code that jobs name.
+	Uploads *upload.Store
 	// Settings are the server's own, for every job.
 	Settings spec.Settings
 	// Admit fits a job to the cluster, with a warning for each change, or refuses it.
@@ -46,6 +49,7 @@ func (s *Server) Handler() http.Handler {
 		"/v1/jobs/{$}":         {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
 		"/v1/jobs/{id...}":     {http.MethodGet: s.getJob, http.MethodDelete: s.killJob},
 		"/v1/logs/{task}":      {http.MethodGet: s.getLog},
+		"/v1/uploads":          {http.MethodPost: s.putUpload},
 		"/v1/gpus":             {http.MethodGet: s.listGPUs},
 		"/v1/claims/{id...}":   {http.MethodDelete: s.releaseGPU},
 		"/v1/disabled/{id...}": {http.MethodPut: s.disableGPU, http.MethodDelete: s.enableGPU},

@@ -69,7 +69,7 @@ func (s *Server) parse(r *http.Request, body []byte) (spec.Result, error) {
 		}
 		return parsed, answer
 	}
-	return parsed, nil
+	return parsed, s.attachUpload(r, parsed.Jobs)
 }
 
 func (s *Server) newRun(jobSpec job.Spec) *job.Run {

@@ -114,6 +114,10 @@ func (a *App) start(ctx context.Context) error {
 		connection.Masters, connection.Principal, connection.Secret = []string{a.embedded.URL()}, embeddedPrincipal, a.embedded.secret
 	}
 
+	uploads, err := a.openUploads()
+	if err != nil {
+		return err
+	}
 	listener, advertised, err := artifact.Listen(config.Advertise, connection.Masters)
 	if errors.Is(err, artifact.ErrNoRoute) {
 		return &mesos.UnreachableError{Err: err}
@@ -121,12 +125,12 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	artifacts, err := artifact.Serve(listener, advertised, cmp.Or(config.Executor, artifact.DefaultPath()))
+	artifacts, err := artifact.Serve(listener, advertised, cmp.Or(config.Executor, artifact.DefaultPath()), uploads)
 	if err != nil {
 		return err
 	}
 	a.closers = append(a.closers, artifacts.Close)
-	connection.ExecutorURL = artifacts.ExecutorURL
+	connection.ExecutorURL, connection.UploadURL = artifacts.ExecutorURL, artifacts.UploadURL
 
 	a.mesos = mesos.NewClient(connection)
 	prepull := config.Prepull
@@ -139,9 +143,10 @@ func (a *App) start(ctx context.Context) error {
 	a.engine = engine.New(state, db, a.mesos, config.Log)
 	a.Handler = (&api.Server{
 		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
-		Settings: config.Jobs, Admit: a.Admit,
+		Settings: config.Jobs, Admit: a.Admit, Uploads: uploads,
 	}).Handler()
 	a.run()
+	go a.pruneUploads(uploads)
 	return nil
 }
 

@@ -1,5 +1,5 @@
-// Package artifact serves what Mesos agents fetch: the executor. It listens
-// apart from the API, since agents need no token and must reach nothing else.
+// Package artifact serves what Mesos agents fetch: the executor, and uploads. It
+// listens apart from the API, since agents need no token and must reach nothing else.
 package artifact
 
 import (
@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // ExecutorName is the executor's file name.
@@ -41,17 +43,21 @@ type build struct {
 	urlPath string
 }
 
-// Server serves the executor.
+// uploadsPath is where the uploads' own paths start.
+const uploadsPath = "/uploads"
+
+// Server serves the executor and uploads.
 type Server struct {
-	base   string
-	builds []*build // the main one first
-	http   *http.Server
+	base    string
+	builds  []*build // the main one first
+	uploads *upload.Store
+	http    *http.Server
 }
 
-// Serve serves the executor at path, and those named path-ARCH beside it, on a
-// listener that agents reach at the address advertised. It takes the listener over.
-func Serve(listener net.Listener, advertised, path string) (*Server, error) {
-	s := &Server{base: "http://" + advertised}
+// Serve serves the executor at path, those named path-ARCH beside it, and the uploads,
+// on a listener that agents reach at the address advertised. It takes the listener over.
+func Serve(listener net.Listener, advertised, path string, uploads *upload.Store) (*Server, error) {
+	s := &Server{base: "http://" + advertised, uploads: uploads}
 	paths := []string{path}
 	for _, arch := range []string{"amd64", "arm64", "ppc64le"} {
 		if _, err := os.Stat(path + "-" + arch); err == nil {
@@ -126,6 +132,9 @@ func (s *Server) ExecutorURL(attributes map[string]string) string {
 	return s.base + s.builds[0].urlPath
 }
 
+// UploadURL returns where agents fetch an upload. It cannot be guessed.
+func (s *Server) UploadURL(id string) string { return s.base + uploadsPath + s.uploads.URLPath(id) }
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, b := range s.builds {
 		if r.URL.Path == b.urlPath {
@@ -133,7 +142,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	http.NotFound(w, r)
+	http.StripPrefix(uploadsPath, s.uploads).ServeHTTP(w, r)
 }
 
 // Close stops serving.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // writeProgram writes an ELF file that is only a header and one segment's.
@@ -29,7 +31,9 @@ func serve(t *testing.T, path string) (*Server, error) {
 	listener, advertised, err := Listen("", []string{"http://127.0.0.1:5050"})
 	require.NoError(t, err)
 	assert.Equal(t, listener.Addr().String(), advertised, "only the address that faces the master")
-	return Serve(listener, advertised, path)
+	uploads, err := upload.Open(t.TempDir())
+	require.NoError(t, err)
+	return Serve(listener, advertised, path, uploads)
 }
 
 func get(t *testing.T, url string) (int, []byte) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // jobFile is a file that was read and found valid.
@@ -21,6 +22,7 @@ type jobFile struct {
 	spec.Result
 	// options carry to the API the settings that the file was read with.
 	options client.SubmitOptions
+	upload  *upload.Archive // nil without --upload
 }
 
 func addImageFlag(cmd *cobra.Command) {

@@ -34,6 +34,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
 	addImageFlag(cmd)
+	addUploadFlag(cmd)
 	cluster := addClusterFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -49,6 +50,9 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		if err != nil {
 			return err
 		}
+		if err := applyUpload(cmd, term, files); err != nil {
+			return err
+		}
 		if server == nil {
 			return runOwnFramework(cmd.Context(), term, own, files)
 		}
@@ -60,6 +64,9 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 // submitFiles returns the jobs that were accepted, even if a later file was not.
 func submitFiles(ctx context.Context, term *terminal, c *client.Client, files []jobFile) (client.JobList, error) {
 	all := client.JobList{Jobs: []client.Job{}}
+	if err := sendUpload(ctx, c, files); err != nil {
+		return all, err
+	}
 	for _, file := range files {
 		list, err := c.SubmitWith(ctx, file.name, file.data, file.options)
 		if err != nil {

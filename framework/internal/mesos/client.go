@@ -48,6 +48,8 @@ type Config struct {
 	SandboxGroup string
 	// ExecutorURL returns where an agent with these attributes fetches the executor.
 	ExecutorURL func(attributes map[string]string) string
+	// UploadURL returns where agents fetch an upload.
+	UploadURL func(id string) string
 
 	// Login returns the login for an image's registry, or nil if there is none.
 	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // Explain returns the inquiry's status with the cause that its sandbox's
@@ -40,6 +41,8 @@ var unknownUser = regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o 
 var launchFaults = []launchFault{
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), causeExecutorFetch,
 		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
+	{regexp.MustCompile(`Failed to fetch '[^']*/` + regexp.QuoteMeta(upload.FileName) + `'`), causeUploadFetch,
+		"the agent must have room for the upload and be able to reach the scheduler: set --advertise to an address that it can"},
 	{regexp.MustCompile(`Failed to fetch '`), "fetch-failed",
 		"check the job's fetch, which the agent must be able to reach"},
 	{regexp.MustCompile(`Failed to run '[^']* pull `), scheduler.CauseImageNotPulled,
@@ -124,7 +127,7 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	}
 	line = pullText.ReplaceAllString(wrapping.ReplaceAllString(line, ""), "cannot pull the image $1: ")
 	outcome.Reason = "the task could not be launched: " + strings.TrimSuffix(firstLine(line), ".") + fix
-	if outcome.Cause == causeExecutorFetch {
+	if outcome.Cause == causeExecutorFetch || outcome.Cause == causeUploadFetch {
 		status.State = job.TaskLost // as when the scheduler restarts during a launch
 	}
 	return status

@@ -14,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -91,6 +92,9 @@ func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launc
 		DriverDir:           access.DriverDir,
 		Simulation:          access.Simulation,
 	}
+	if launch.Upload != "" {
+		message.WorkDir = upload.Folder
+	}
 	if role.Container == nil {
 		message.Args = role.Args
 	}
@@ -144,6 +148,9 @@ func (c *Client) commandInfo(launch scheduler.Launch, access gpu.Access) *mesos.
 		}
 		command.URIs = append(command.URIs, uri)
 	}
+	if launch.Upload != "" {
+		command.URIs = append(command.URIs, mesos.CommandInfo_URI{Value: c.config.UploadURL(launch.Upload), Extract: new(true), Cache: new(true)})
+	}
 	// Last, so that no file of the job's takes its place.
 	command.URIs = append(command.URIs, mesos.CommandInfo_URI{
 		Value:      c.config.ExecutorURL(launch.Agent.Attributes),
@@ -161,7 +168,7 @@ func (c *Client) containerInfo(launch scheduler.Launch, access gpu.Access) *meso
 	if role.User != "" {
 		parameters = append(parameters, job.Parameter{Key: "user", Value: role.User})
 	}
-	if len(role.Fetch) > 0 && c.config.SandboxGroup != "" {
+	if (len(role.Fetch) > 0 || launch.Upload != "") && c.config.SandboxGroup != "" {
 		// Only its owner and group can enter a sandbox, and the image's USER may be neither.
 		parameters = append(parameters, job.Parameter{Key: "group-add", Value: c.config.SandboxGroup})
 	}

@@ -19,6 +19,7 @@ const (
 	causeInvalidTask    = "invalid-task"
 	causeExecutorDied   = "executor-died"
 	causeExecutorFetch  = "executor-not-fetched"
+	causeUploadFetch    = "upload-not-fetched"
 	causeLostByCluster  = "lost"
 	causeDetailsMissing = "unknown"
 )

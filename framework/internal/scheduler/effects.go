@@ -75,6 +75,8 @@ type Launch struct {
 	Agent     placement.Agent
 	Used      placement.Resources
 	GPUs      []gpu.Device
+	// Upload is the id of the archive in whose folder the command starts, if any.
+	Upload string
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool
 	// ForcePull has Mesos ask the registry, or a PullStep do so, even if the agent has the image.

@@ -172,6 +172,7 @@ func (s *Scheduler) launch(r *run, task *job.Task, place placement.Placement) La
 		Role:      role,
 		Env:       job.Environment(r.Run, task, record),
 		OutputDir: r.OutputDir,
+		Upload:    r.Spec.Upload,
 		Agent:     *on,
 		Used:      place.Used,
 		GPUs:      place.GPUs,

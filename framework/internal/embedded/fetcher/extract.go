@@ -117,7 +117,10 @@ func (x extraction) untar(content io.Reader) error {
 		name := filepath.Clean(h.Name)
 		switch h.Typeflag {
 		case tar.TypeDir:
-			err = x.root.MkdirAll(name, 0o755)
+			// The umask is a user's own here, and would keep an image's user out.
+			if err = x.root.MkdirAll(name, 0o755); err == nil && name != "." {
+				err = x.root.Chmod(name, 0o755)
+			}
 		case tar.TypeReg, tar.TypeGNUSparse:
 			err = writeFile(x.root, name, members, h.FileInfo().Mode().Perm())
 		case tar.TypeSymlink:

@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+// projectOutput is what ./train.sh prints, before the word that a test edits.
+const projectOutput = "upload\n.gitignore\nlib\nlink\ntrain.sh\nkeep.ckpt\nrésumé 1.txt\n"
+
+// project writes code that only its owner can read, beside files that must stay behind.
+func project(t *testing.T, c *cluster, word string) string {
+	dir := filepath.Join(c.dir, "project")
+	for name, text := range map[string]string{
+		"train.sh":         "#!/bin/sh\nbasename \"$PWD\"; LC_ALL=C ls -A; ls lib; cat link\n",
+		"lib/résumé 1.txt": word + "\n",
+		"lib/keep.ckpt":    "",
+		"lib/old.ckpt":     "",
+		".gitignore":       "*.ckpt\n!keep.ckpt\n.env\n",
+		".env":             "",
+		".git/HEAD":        "",
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	require.NoError(t, os.Chmod(filepath.Join(dir, "train.sh"), 0o700))
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, "link")))
+	require.NoError(t, os.Symlink("lib/résumé 1.txt", filepath.Join(dir, "link")))
+	return dir
+}
+
+func (s *server) submitUpload(dir string, apps ...app) {
+	s.t.Helper()
+	s.run(append([]string{"submit", "--upload", dir}, s.cluster.files(apps...)...)...).expect(0)
+}
+
+func TestAnEditNeedsNoNewImage(t *testing.T) {
+	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		job := c.app("/train", "./train.sh", 0)
+		jobs := []app{job}
+		if c.kind != onProcesses {
+			jobs = append(jobs,
+				job.with("id", "/non-root").with("container.docker.image", nonRootImage),
+				job.with("id", "/with-workdir").with("container.docker.image", programImage))
+		}
+		s := c.serve()
+		for _, word := range []string{"first", "again"} {
+			s.submitUpload(project(t, c, word), jobs...)
+			for _, job := range jobs {
+				id := s.result(job["id"].(string), client.Succeeded).ID
+				assert.Equal(t, projectOutput+word+"\n", s.stdout(id), id)
+			}
+		}
+	})
+}
+
+func TestAnUploadUnderMesosContainerizer(t *testing.T) {
+	onIsolator(t, declaredIsolator, nil, func(t *testing.T, h *isolatorHost) {
+		s := h.serve()
+		s.submitUpload(project(t, s.cluster, "word"), h.app("/root", "./train.sh", 1), h.app("/user", "./train.sh", 0).with("user", "nobody"))
+		for _, id := range []string{"/root", "/user"} {
+			s.result(id, client.Succeeded)
+			assert.Equal(t, projectOutput+"word\n", s.stdout(id), id)
+		}
+	})
+}
+
+func TestAnUploadWithoutAServer(t *testing.T) {
+	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		dir, temp := project(t, c, "word"), scratch(t)
+		file := filepath.Join(c.dir, c.files(c.app("/train", "./train.sh", 0))[0])
+		for range 2 { // the first leaves its output in the folder
+			submit := tfmesos(t, dir, []string{"TMPDIR=" + temp}, slices.Concat([]string{"submit", "--upload", ".", file}, c.flags)...).expect(0)
+			assert.Contains(t, submit.stdout.String(), projectOutput+"word\n")
+			assert.Contains(t, submit.stderr.String(), "uploading .: 5 files")
+			assert.DirExists(t, filepath.Join(dir, "tfmesos-output"))
+		}
+		left, err := os.ReadDir(temp)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	})
+}
+
+func TestAnUploadOutlivesTheServer(t *testing.T) {
+	t.Run(onMesos, func(t *testing.T) {
+		c := newMesosCluster(t)
+		needDocker(t)
+		s := c.serve()
+		dir := project(t, c, "word")
+		s.submitUpload(dir, c.app("/train", "./train.sh", 0))
+		require.NoError(t, os.RemoveAll(dir))
+		s.stop(syscall.SIGKILL)
+		s.restart()
+		c.addSimulatedAgent("localhost", agentGPUs{count: 1})
+		s.result("/train", client.Succeeded)
+		assert.Equal(t, projectOutput+"word\n", s.stdout("/train"))
+	})
+}
+
+func TestAnUploadThatCannotBeFetchedIsRetried(t *testing.T) {
+	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		s := c.serve()
+		s.submit(c.app("/blocker", untilReleased, 1))
+		blocker := s.awaitRunning("/blocker")
+		s.submitUpload(project(t, c, "word"), c.app("/train", "./train.sh", 1).with("tfmesos.lostRetries", 1))
+		stored, err := filepath.Glob(filepath.Join(c.dir, "tfmesos-data", "uploads", "*.tar.gz"))
+		require.NoError(t, err)
+		require.Len(t, stored, 1)
+		require.NoError(t, os.Remove(stored[0]))
+		release(t, blocker.OutputDir)
+
+		task := s.result("/train", client.Failed).Tasks[0]
+		assert.Equal(t, "upload-not-fetched", task.Cause, task.Reason)
+		assert.Equal(t, 2, task.Attempt)
+	})
+}
+
+func TestTooLargeAnUploadStartsNothing(t *testing.T) {
+	c := newCluster(t, onProcesses, agentGPUs{count: 1})
+	dir := project(t, c, "word")
+	require.NoError(t, os.Truncate(filepath.Join(dir, "lib", "keep.ckpt"), 5<<30))
+	refused := c.run("submit", "--upload", dir, c.files(c.app("/train", "true", 0))[0]).expect(2)
+	said := strings.TrimSpace(refused.stderr.String())
+	assert.Regexp(t, `^tfmesos: --upload .*at most 100 MiB.*"lib/keep.ckpt" \(5GiB\).*\.tfmesosignore.*$`, said)
+}

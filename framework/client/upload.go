@@ -1,0 +1,29 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// UploadType is the Content-Type of an upload. No form on another site can send it.
+const UploadType = "application/gzip"
+
+// uploadTimeout lets the largest archive cross a link of 1 Mbit/s.
+const uploadTimeout = 30 * time.Minute
+
+// Upload is an archive that the server has stored.
+type Upload struct {
+	// ID is the archive's SHA-256, for SubmitOptions.Upload.
+	ID string `json:"id"`
+}
+
+// Upload sends a gzipped tar of one folder named "upload".
+func (c *Client) Upload(ctx context.Context, archive []byte) (Upload, error) {
+	patient, transfer := *c, *c.HTTP
+	if transfer.Timeout != 0 {
+		transfer.Timeout = max(transfer.Timeout, uploadTimeout)
+	}
+	patient.HTTP = &transfer
+	return decode[Upload](patient.send(ctx, http.MethodPost, "/v1/uploads", nil, UploadType, archive))
+}

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
+)
+
+func (s *Server) putUpload(w http.ResponseWriter, r *http.Request) error {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != client.UploadType {
+		return failure(http.StatusUnsupportedMediaType, "send the archive with Content-Type: %s", client.UploadType)
+	}
+	id, err := s.Uploads.Put(r.Body)
+	switch {
+	case errors.Is(err, upload.ErrTooLarge):
+		return failure(http.StatusRequestEntityTooLarge, "%v", err)
+	case errors.Is(err, upload.ErrInvalid):
+		return failure(http.StatusBadRequest, "%v", err)
+	case err != nil:
+		return fmt.Errorf("cannot store the upload: %w", err)
+	}
+	writeJSON(w, http.StatusCreated, client.Upload{ID: id})
+	return nil
+}
+
+// attachUpload gives the jobs the upload that their request names, if any.
+func (s *Server) attachUpload(r *http.Request, jobs []job.Spec) error {
+	if !r.URL.Query().Has("upload") {
+		return nil
+	}
+	id := r.URL.Query().Get("upload")
+	if err := s.Uploads.Keep(id, time.Now()); errors.Is(err, upload.ErrUnknown) {
+		return failure(http.StatusBadRequest, "there is no upload %s; send the archive to /v1/uploads, and give the id in the answer", diag.Quote(id))
+	} else if err != nil {
+		return err
+	}
+	for i := range jobs {
+		jobs[i].Upload = id
+	}
+	return nil
+}

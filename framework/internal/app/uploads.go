@@ -1,0 +1,48 @@
+package app
+
+import (
+	"cmp"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
+)
+
+const pruneEvery = time.Hour
+
+// openUploads keeps a server's uploads with its data, and a transient framework's until it closes.
+func (a *App) openUploads() (*upload.Store, error) {
+	dir := filepath.Join(a.config.DataDir, "uploads")
+	if a.config.Transient {
+		dir = filepath.Join(cmp.Or(a.config.DataDir, os.TempDir()), "tfmesos-uploads-"+rand.Text())
+		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })
+	}
+	return upload.Open(dir)
+}
+
+// pruneUploads removes old uploads until the framework stops. A live run is always its job's latest.
+func (a *App) pruneUploads(uploads *upload.Store) {
+	for {
+		var inUse []string
+		stopped := a.engine.View(func(s *scheduler.Scheduler) error {
+			for _, run := range s.Latest() {
+				inUse = append(inUse, run.Spec.Upload)
+			}
+			return nil
+		})
+		if stopped != nil {
+			return
+		}
+		if err := uploads.Prune(inUse, time.Now()); err != nil {
+			a.config.Log.Warnf("cannot remove old uploads: %v", err)
+		}
+		select {
+		case <-a.done:
+			return
+		case <-time.After(pruneEvery):
+		}
+	}
+}
