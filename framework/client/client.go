@@ -49,43 +49,6 @@ func New(server string) (*Client, error) {
 // URL returns the server's address, without any password in it.
 func (c *Client) URL() string { return c.base.Redacted() }
 
-// Submit sends a job file and returns its jobs. Messages about the file call it name.
-func (c *Client) Submit(ctx context.Context, name string, file []byte) (JobList, error) {
-	return c.SubmitWith(ctx, name, file, SubmitOptions{})
-}
-
-// SubmitOptions apply to every job in a file. A job's own volumes and parameters
-// win over these, and these over those in the server's config file.
-type SubmitOptions struct {
-	// Image replaces each job's image. DefaultImage is for jobs that name none.
-	Image, DefaultImage string
-	// Volumes are each HOST_PATH:CONTAINER_PATH, perhaps with :RO.
-	Volumes []string
-	// DockerParameters are each KEY=VALUE, for docker run --KEY=VALUE.
-	DockerParameters []string
-	// Upload is the id of an archive that Client.Upload has sent.
-	Upload string
-}
-
-func (o SubmitOptions) query(name string) url.Values {
-	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters}
-	if o.Image != "" {
-		query.Set("image", o.Image)
-	}
-	if o.Upload != "" {
-		query.Set("upload", o.Upload)
-	}
-	if o.DefaultImage != "" {
-		query.Set("defaultImage", o.DefaultImage)
-	}
-	return query
-}
-
-// SubmitWith is Submit with options.
-func (c *Client) SubmitWith(ctx context.Context, name string, file []byte, options SubmitOptions) (JobList, error) {
-	return decode[JobList](c.do(ctx, http.MethodPost, "/v1/jobs", options.query(name), file))
-}
-
 // Jobs returns the latest run of every job.
 func (c *Client) Jobs(ctx context.Context) (JobList, error) {
 	return decode[JobList](c.do(ctx, http.MethodGet, "/v1/jobs", nil, nil))

@@ -96,7 +96,7 @@ func (c *Client) Examine(ctx context.Context, jobFile []byte) (Operation, error)
 
 // ExamineWith is Examine with the name and options that SubmitWith takes.
 func (c *Client) ExamineWith(ctx context.Context, name string, jobFile []byte, options SubmitOptions) (Operation, error) {
-	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/examinations", options.query(name), jobFile))
+	return decode[Operation](c.postJobFile(ctx, "/v1/examinations", name, jobFile, options))
 }
 
 // Operation returns an operation's progress.

@@ -48,12 +48,12 @@ func (s *Server) pull(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) examine(w http.ResponseWriter, r *http.Request) error {
-	body, err := readJSON(r)
+	body, err := readSubmission(r)
 	if err != nil {
 		return err
 	}
 	var role *job.Role
-	if len(body) > 0 {
+	if len(body.Data) > 0 {
 		if role, err = s.roleToCheck(r, body); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (s *Server) examine(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Server) roleToCheck(r *http.Request, file []byte) (*job.Role, error) {
+func (s *Server) roleToCheck(r *http.Request, file spec.Submission) (*job.Role, error) {
 	parsed, err := s.parse(r, file)
 	if err != nil {
 		return nil, err

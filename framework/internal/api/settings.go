@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -9,8 +10,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 )
 
-// parseJobs reads a job file with the settings in its request's query, and under those the server's.
-func (s *Server) parseJobs(name string, body []byte, rawQuery string) (spec.Result, error) {
+// parseJobs reads a job file with the settings and sweep options in its request's query, and under those the server's.
+func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, error) {
 	// URL.Query drops what it cannot read, and the job would run without it.
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
@@ -35,7 +36,15 @@ func (s *Server) parseJobs(name string, body []byte, rawQuery string) (spec.Resu
 	if err != nil {
 		return spec.Result{}, err
 	}
-	parsed, err := spec.ParseWith(name, body, settings.Over(s.Settings))
+	sub.Settings, sub.Flags.Set = settings.Over(s.Settings), query["set"]
+	for key, n := range map[string]*int{"array": &sub.Flags.Array, "maxParallel": &sub.Flags.MaxParallel} {
+		if *n, err = strconv.Atoi(query.Get(key)); query.Has(key) && (err != nil || *n < 1) {
+			return spec.Result{}, &spec.Error{Problems: []spec.Problem{{
+				File: "query", Field: key, Message: diag.Quote(query.Get(key)) + " is not a number of experiments", Fix: "give 1 or more",
+			}}}
+		}
+	}
+	parsed, err := sub.Parse()
 	parsed.Warnings = append(warnings, parsed.Warnings...)
 	return parsed, err
 }

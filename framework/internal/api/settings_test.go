@@ -11,7 +11,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
-const plainJob = `{"id": "a", "cmd": "true"}`
+var plainJob = spec.Submission{Name: "job.json", Data: []byte(`{"id": "a", "cmd": "true"}`)}
 
 func TestTheQuerysSettingsLieOverTheServers(t *testing.T) {
 	s := &Server{Settings: spec.Settings{
@@ -19,7 +19,7 @@ func TestTheQuerysSettingsLieOverTheServers(t *testing.T) {
 		Volumes:      []job.Volume{{HostPath: "/server", ContainerPath: "/a"}, {HostPath: "/server", ContainerPath: "/b"}},
 		Parameters:   []job.Parameter{{Key: "shm-size", Value: "1g"}, {Key: "workdir", Value: "/server"}},
 	}}
-	parsed, err := s.parseJobs("job.json", []byte(plainJob),
+	parsed, err := s.parseJobs(plainJob,
 		"defaultImage=client&volume=/client:/b:ro&dockerParameter=shm-size=2g&dockerParameter=env=A=%26&dockerParameter=privileged=true")
 	require.NoError(t, err)
 	assert.Equal(t, &job.Container{
@@ -40,9 +40,14 @@ func TestTheQueryGetsAJobsChecks(t *testing.T) {
 		"volume=/a:/":               "would hide",
 		"dockerParameter=pid=host":  "cannot be set",
 		"dockerParameter=env=A=%00": "NUL",
+		"array=0":                   "query: array: ",
+		"array=10001":               "at most 10000",
+		"maxParallel=two":           "query: maxParallel: ",
+		"set=NV_GPU=1":              "keeps the name",
+		"set=A=%ff":                 "not UTF-8",
 		"image=a;b":                 "percent-encode",
 	} {
-		_, err := (&Server{}).parseJobs("job.json", []byte(plainJob), query)
+		_, err := (&Server{}).parseJobs(plainJob, query)
 		require.ErrorContains(t, err, says, query)
 		assert.Equal(t, http.StatusBadRequest, ToError(err).Status)
 	}

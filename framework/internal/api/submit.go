@@ -17,7 +17,7 @@ import (
 )
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
-	body, err := readJSON(r)
+	body, err := readSubmission(r)
 	if err != nil {
 		return err
 	}
@@ -60,11 +60,11 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
 func fileName(r *http.Request) string { return cmp.Or(r.URL.Query().Get("name"), "request") }
 
 // parse reads the job file of a request.
-func (s *Server) parse(r *http.Request, body []byte) (spec.Result, error) {
-	parsed, err := s.parseJobs(fileName(r), body, r.URL.RawQuery)
+func (s *Server) parse(r *http.Request, body spec.Submission) (spec.Result, error) {
+	parsed, err := s.parseJobs(body, r.URL.RawQuery)
 	if err != nil {
 		answer := ToError(err)
-		if len(body) > spec.MaxFileSize {
+		if len(body.Data) > spec.MaxFileSize {
 			answer.Status = http.StatusRequestEntityTooLarge
 		}
 		return parsed, answer

@@ -85,7 +85,7 @@ func (p probeFlags) file(cmd *cobra.Command, term *terminal, forServer bool) (jo
 	case tuned && (p.job != "" || settings.Image == ""):
 		return jobFile{}, errors.New("--mem and --python go with --image alone; a --job has its own")
 	case p.job != "":
-		files, err := readJobFiles(term, []string{p.job}, settings, forServer)
+		files, err := readJobFiles(cmd, term, []string{p.job}, settings, forServer)
 		if err != nil {
 			return jobFile{}, err
 		}

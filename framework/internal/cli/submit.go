@@ -27,12 +27,14 @@ Without one, submit is its own framework, on --master or on a cluster that it
 starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Example: `  tfmesos submit job.json
   tfmesos submit --simulate-gpus 4 job.json
+  tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
   tfmesos submit --master mesos-1:5050 job.json
   tfmesos submit --config cluster.json --image tensorflow/tensorflow:2.19.0-gpu job.json
   tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,
 		Args: needs("one or more job files", -1),
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	addSweepFlags(cmd)
 	addImageFlag(cmd)
 	addUploadFlag(cmd)
 	cluster := addClusterFlags(cmd)
@@ -46,7 +48,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		if err != nil {
 			return err
 		}
-		files, err := readJobFiles(term, paths, settings, server != nil)
+		files, err := readJobFiles(cmd, term, paths, settings, server != nil)
 		if err != nil {
 			return err
 		}

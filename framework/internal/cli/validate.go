@@ -2,13 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 
 // validation is what validate prints as JSON.
@@ -18,8 +21,26 @@ type validation struct {
 }
 
 type validJob struct {
-	ID    string      `json:"id"`
-	Roles []validRole `json:"roles"`
+	ID           string      `json:"id"`
+	Roles        []validRole `json:"roles"`
+	Dependencies []string    `json:"dependencies,omitempty"`
+	Experiments  []validSet  `json:"experiments,omitempty"`
+	MaxParallel  int         `json:"maxParallel,omitempty"`
+	// names are the sweep's parameters.
+	names []string
+}
+
+// validSet is an object in JSON, with its parameters in their order.
+type validSet []job.Param
+
+func (e validSet) MarshalJSON() ([]byte, error) {
+	members := make([]string, len(e))
+	for i, param := range e {
+		name, _ := json.Marshal(param.Name) // a string always encodes
+		value, _ := json.Marshal(param.Value)
+		members[i] = string(name) + ":" + string(value)
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
 }
 
 type validRole struct {
@@ -44,13 +65,14 @@ func validateCommand(term *terminal) *cobra.Command {
 		Example: "  tfmesos validate job.json\n  tfmesos validate --config cluster.json --image nvcr.io/nvidia/tensorflow:25.02-tf2-py3 job.json",
 		Args:    needs("one or more job files", -1),
 	}
+	addSweepFlags(cmd)
 	addImageFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		settings, err := jobSettings(cmd)
 		if err != nil {
 			return err
 		}
-		files, err := readJobFiles(term, paths, settings, false)
+		files, err := readJobFiles(cmd, term, paths, settings, false)
 		if err != nil {
 			return err
 		}
@@ -66,7 +88,13 @@ func summarize(files []jobFile) validation {
 	for _, file := range files {
 		result.Warnings = append(result.Warnings, file.Warnings...)
 		for _, job := range file.Jobs {
-			valid := validJob{ID: job.ID}
+			valid := validJob{ID: job.ID, Dependencies: job.Dependencies}
+			if job.Sweep != nil {
+				valid.MaxParallel, valid.names = job.Sweep.MaxParallel, sweep.Plan{job.Sweep.Sets}.Names()
+				for _, set := range job.Sweep.Sets {
+					valid.Experiments = append(valid.Experiments, set)
+				}
+			}
 			for _, r := range job.Roles {
 				role := validRole{
 					Name: r.Name, Instances: r.Instances, CPUs: r.CPUs, Mem: r.Mem, Disk: r.Disk, GPUs: r.GPUs,
@@ -90,4 +118,24 @@ func (v validation) print(w io.Writer) {
 		}
 	}
 	table.flush()
+	for _, job := range v.Jobs {
+		if len(job.Experiments) > 0 {
+			fmt.Fprintf(w, "%s has %s\n", job.ID, job.describeSweep())
+		}
+		if len(job.Dependencies) > 0 {
+			fmt.Fprintf(w, "%s waits for %s\n", job.ID, strings.Join(job.Dependencies, ", "))
+		}
+	}
+}
+
+func (j validJob) describeSweep() string {
+	text := fmt.Sprintf("%d experiments", len(j.Experiments))
+	if len(j.Experiments) == 1 {
+		text = "1 experiment"
+	}
+	text += " over " + strings.Join(j.names, ", ")
+	if j.MaxParallel > 0 {
+		text += fmt.Sprintf("; at most %d at once", j.MaxParallel)
+	}
+	return text
 }

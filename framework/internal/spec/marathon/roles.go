@@ -77,6 +77,9 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 		}
 		role := f.readRole(member.Key(), fields, fields)
 		checkMember(fields, &role)
+		if i := slices.IndexFunc(roles, func(other job.Role) bool { return hostsName(other.Name) == hostsName(role.Name) }); i >= 0 && roles[i].Name != role.Name {
+			member.Refuse(fmt.Sprintf("this role and %s would share one TFMESOS_…_HOSTS variable", diag.Quote(roles[i].Name)), "give them names that differ more")
+		}
 		role.Ports = append(role.Ports, job.Port{Name: job.PeerPort}, job.Port{Name: job.TorchPort})
 		roles = append(roles, role)
 		fields.Close()
@@ -86,6 +89,8 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 	}
 	return roles
 }
+
+func hostsName(role string) string { return strings.ToUpper(strings.ReplaceAll(role, "-", "_")) }
 
 // inherit completes a role with the app's fields.
 func inherit(role doc.Value, app, extension *doc.Fields) doc.Value {
@@ -115,7 +120,7 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 	case role.Name == "master":
 		fields.Warn(`tf.distribute refuses a cluster with a role of this name; unless the program is an old Estimator's, call it "chief"`)
 	case meant != "" && meant != role.Name:
-		fields.Warn(fmt.Sprintf("TensorFlow gives this name no meaning, and tf.distribute refuses it; did you mean %q?", meant))
+		fields.Warn(fmt.Sprintf("TensorFlow gives this name no meaning; did you mean %q?", meant))
 	case (role.Name == job.ChiefRole || role.Name == job.EvaluatorRole) && role.Instances > 1:
 		fields.Peek("instances").Refuse("TensorFlow allows only one "+role.Name, `give 1, and make the others the role "worker"`)
 	}

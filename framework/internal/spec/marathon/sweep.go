@@ -18,7 +18,9 @@ var (
 	placeholder = regexp.MustCompile(`\$?\{(\w+)\}`)
 	// gangNames are the variables and placeholders that only a gang has.
 	gangNames = []string{
-		"MASTER_ADDR", "MASTER_PORT", "RANK", "NODE_RANK", "WORLD_SIZE", "ps_hosts", "worker_hosts", "job_name", "task_index",
+		"MASTER_ADDR", "MASTER_PORT", "RANK", "NODE_RANK", "WORLD_SIZE",
+		"PET_MASTER_ADDR", "PET_MASTER_PORT", "PET_NODE_RANK", "PET_NNODES",
+		"ps_hosts", "worker_hosts", "job_name", "task_index",
 	}
 )
 

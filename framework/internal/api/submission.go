@@ -1,0 +1,72 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+)
+
+// maxPartsSize bounds a job file and its sweep files together.
+const maxPartsSize = 32 << 20
+
+// readSubmission reads a body that is a job file, or has parts for one and its sweep files.
+func readSubmission(r *http.Request) (spec.Submission, error) {
+	files := map[string][]byte{}
+	sub := spec.Submission{Name: fileName(r), Open: func(name string) (sweep.File, error) {
+		if data, sent := files[name]; sent {
+			return sweep.File{Name: name, Data: data}, nil
+		}
+		return sweep.File{}, errors.New("a server opens no file, so use tfmesos submit, which sends it along, or write the sweep in the job file")
+	}}
+	kind, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if kind != client.PartsType {
+		var err error
+		sub.Data, err = readJSON(r)
+		return sub, err
+	}
+
+	parts := multipart.NewReader(http.MaxBytesReader(nil, r.Body, maxPartsSize), parameters["boundary"])
+	for {
+		part, file, err := readPart(parts)
+		_, sent := files[file.Name]
+		switch {
+		case errors.As(err, new(*http.MaxBytesError)):
+			return sub, failure(http.StatusRequestEntityTooLarge,
+				"the job file and its sweep files come to more than %d MiB; split the jobs over several files", maxPartsSize>>20)
+		case err == io.EOF && sub.Data != nil: //nolint:errorlint // a body that was cut short gives a wrapped one
+			return sub, nil
+		case err == io.EOF: //nolint:errorlint // as above
+			return sub, failure(http.StatusBadRequest, "the body has no part named %q, for the job file", client.JobPart)
+		case err != nil:
+			return sub, failure(http.StatusBadRequest, "cannot read the body's parts: %v", err)
+		case part == client.JobPart && sub.Data == nil:
+			sub.Data = file.Data
+		case part == client.SweepPart && sub.Flags.File == nil:
+			sub.Flags.File = &sweep.File{Name: cmp.Or(file.Name, part), Data: file.Data}
+		case part == client.FilePart && !sent:
+			files[file.Name] = file.Data
+		default:
+			return sub, failure(http.StatusBadRequest, "the part %s is unknown or repeated; send one %q, at most one %q, and a %q for each file that a job names",
+				diag.Quote(part), client.JobPart, client.SweepPart, client.FilePart)
+		}
+	}
+}
+
+func readPart(parts *multipart.Reader) (name string, file sweep.File, err error) {
+	part, err := parts.NextPart()
+	if err != nil {
+		return "", file, err
+	}
+	// The part's own FileName would drop the folders, by which a job may name it.
+	_, parameters, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+	data, err := io.ReadAll(part)
+	return parameters["name"], sweep.File{Name: parameters["filename"], Data: data}, err
+}
