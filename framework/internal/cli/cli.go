@@ -38,6 +38,10 @@ type terminal struct {
 	Streams
 	format      string
 	printedJSON bool
+	// muted, if set, selects the tasks whose logs are not shown.
+	muted func(client.Task) bool
+	// reword, if set, rewrites each warning.
+	reword func(string) string
 }
 
 // Main runs the command with its arguments, and returns its exit code.
@@ -126,8 +130,11 @@ func (t *terminal) say(format string, args ...any) {
 }
 
 func (t *terminal) warn(warnings []string) {
-	for _, warning := range warnings {
-		t.say("warning: %s", warning)
+	for i := range warnings {
+		if t.reword != nil {
+			warnings[i] = t.reword(warnings[i]) // in place, for the JSON that follows
+		}
+		t.say("warning: %s", warnings[i])
 	}
 }
 

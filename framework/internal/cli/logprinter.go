@@ -88,6 +88,9 @@ func (p *logPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 	if stream == client.Stderr || p.term.json() {
 		c.out = p.term.Err
 	}
+	if p.term.muted != nil && p.term.muted(task) {
+		c.out = io.Discard
+	}
 	if p.keep {
 		c.copyTo = filepath.Join(job.OutputDir, keptDir, fmt.Sprintf("%s-%d.%d.%s", task.Role, task.Index, attempt.Number, stream))
 	}

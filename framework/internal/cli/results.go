@@ -21,7 +21,7 @@ func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
 		}
 		printTasks(w, list.Jobs)
 		for _, job := range list.Jobs {
-			printSummary(w, job, sawLogs)
+			printSummary(w, job, sawLogs && t.muted == nil)
 		}
 	})
 }
