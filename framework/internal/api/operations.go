@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -13,7 +14,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
-const maxImages = 100
+const (
+	maxImages  = 100
+	surveyWait = 4 * time.Second
+)
 
 func (s *Server) pull(w http.ResponseWriter, r *http.Request) error {
 	body, err := readJSON(r)
@@ -49,12 +53,12 @@ func (s *Server) pull(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) examine(w http.ResponseWriter, r *http.Request) error {
-	body, err := readJSON(r)
+	body, err := readSubmission(r)
 	if err != nil {
 		return err
 	}
 	var role *job.Role
-	if len(body) > 0 {
+	if len(body.Data) > 0 {
 		if role, err = s.roleToCheck(r, body); err != nil {
 			return err
 		}
@@ -64,7 +68,7 @@ func (s *Server) examine(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Server) roleToCheck(r *http.Request, file []byte) (*job.Role, error) {
+func (s *Server) roleToCheck(r *http.Request, file spec.Submission) (*job.Role, error) {
 	parsed, err := s.parse(r, file)
 	if err != nil {
 		return nil, err
@@ -86,6 +90,11 @@ func (s *Server) roleToCheck(r *http.Request, file []byte) (*job.Role, error) {
 }
 
 func (s *Server) startOperation(w http.ResponseWriter, start func(*scheduler.Scheduler, time.Time) (*scheduler.Operation, error)) error {
+	// Just after a start, an operation would find no agent.
+	ctx, cancel := context.WithTimeout(context.Background(), surveyWait)
+	defer cancel()
+	_ = s.Engine.Await(ctx, (*scheduler.Scheduler).Surveyed) // the operation says if the master is away
+
 	var view client.Operation
 	err := s.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
 		op, err := start(sched, now)

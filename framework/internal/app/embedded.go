@@ -118,7 +118,7 @@ func (c *embeddedCluster) findGPUs(ctx context.Context, config Config, dir strin
 			var err error
 			hosts[i], note, err = simulated.Prepare(ctx, filepath.Join(dir, "simulated", fmt.Sprint(i+1)), options.SimulateGPUs)
 			if err != nil {
-				return nil, "", err
+				return nil, "", fmt.Errorf("%w (they are kept under serve's --data, or else under $TMPDIR)", err)
 			}
 			if i == 0 && note != "" {
 				c.notes = append(c.notes, note)

@@ -10,7 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 )
 
-func sweep() []client.Job {
+func fourExperiments() []client.Job {
 	job := client.Job{ID: "/s", Parameters: []string{"LR"}}
 	for i, e := range []struct {
 		lr   string
@@ -29,7 +29,7 @@ func TestExperimentsAreRankedByNumberWithTheRestLast(t *testing.T) {
 	term := &terminal{Streams: Streams{Err: &said}}
 	for by, want := range map[ranking][]int{"loss": {2, 3, 1, 0}, "-loss": {3, 2, 1, 0}, "LR": {2, 3, 1, 0}, "los": {0, 1, 2, 3}} {
 		var order []int
-		for _, e := range by.apply(term, sweep())[0].Experiments {
+		for _, e := range by.apply(term, fourExperiments())[0].Experiments {
 			order = append(order, e.Index)
 		}
 		assert.Equal(t, want, order, by)
@@ -39,7 +39,7 @@ func TestExperimentsAreRankedByNumberWithTheRestLast(t *testing.T) {
 
 func TestCSVHasValuesInFullAndNoFormula(t *testing.T) {
 	var out bytes.Buffer
-	require.NoError(t, writeExperiments(&out, sweep()[0]))
+	require.NoError(t, writeExperiments(&out, fourExperiments()[0]))
 	assert.Equal(t, `experiment,state,LR,loss,seconds,reason,outputDir
 0,succeeded,'=1+1,,,,
 1,succeeded,10,NaN,,,

@@ -35,7 +35,7 @@ func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
 			if job.Experiments != nil {
 				printExperiments(w, job, t.ranking)
 			}
-			printSummary(w, job, sawLogs)
+			printSummary(w, job, sawLogs && t.muted == nil)
 		}
 	})
 }

@@ -27,14 +27,17 @@ Without one, submit is its own framework, on --master or on a cluster that it
 starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Example: `  tfmesos submit job.json
   tfmesos submit --simulate-gpus 4 job.json
+  tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
   tfmesos submit --master mesos-1:5050 job.json
   tfmesos submit --config cluster.json --image tensorflow/tensorflow:2.19.0-gpu job.json
   tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,
 		Args: needs("one or more job files", -1),
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	addSweepFlags(cmd)
 	addImageFlag(cmd)
 	addSortFlag(cmd, term)
+	addUploadFlag(cmd)
 	cluster := addClusterFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -46,8 +49,11 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		if err != nil {
 			return err
 		}
-		files, err := readJobFiles(term, paths, settings, server != nil)
+		files, err := readJobFiles(cmd, term, paths, settings, server != nil)
 		if err != nil {
+			return err
+		}
+		if err := applyUpload(cmd, term, files); err != nil {
 			return err
 		}
 		if server == nil {
@@ -61,6 +67,9 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 // submitFiles returns the jobs that were accepted, even if a later file was not.
 func submitFiles(ctx context.Context, term *terminal, c *client.Client, files []jobFile) (client.JobList, error) {
 	all := client.JobList{Jobs: []client.Job{}}
+	if err := sendUpload(ctx, c, files); err != nil {
+		return all, err
+	}
 	for _, file := range files {
 		list, err := c.SubmitWith(ctx, file.name, file.data, file.options)
 		if err != nil {

@@ -77,6 +77,8 @@ type Launch struct {
 	GPUs      []gpu.Device
 	// AwaitStart holds the command back until a Start.
 	AwaitStart bool
+	// Upload is the id of the archive in whose folder the command starts, if any.
+	Upload string
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool
 	// ForcePull has Mesos ask the registry, or a PullStep do so, even if the agent has the image.

@@ -161,6 +161,19 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 	assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
 }
 
+func TestADiscoveryThatALaterOneSupersededStillCounts(t *testing.T) {
+	h := newHost(t)
+	h.submitAndSettle(spec("/a", 1))
+	_, err := h.Examine(h.now, nil)
+	require.NoError(t, err)
+	first := h.offer(setOffer("x"))[0]
+	require.NoError(t, h.Undrain(h.now, "x"))
+
+	h.found = &tfmesospb.Discovery{Gpus: h.found.Gpus, DriverVersion: "new"}
+	h.answer(first)
+	assert.Equal(t, "new", h.GPUs()[0].Driver)
+}
+
 func TestABrokenGPUIsQuarantinedAndItsTaskRunsElsewhere(t *testing.T) {
 	for gpus := 1; gpus <= 3; gpus++ {
 		h, strict := newHost(t), spec("/a", gpus)

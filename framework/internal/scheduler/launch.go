@@ -75,6 +75,7 @@ func (s *Scheduler) launch(a *attempt, place placement.Placement) Launch {
 	}
 
 	return Launch{
+		Upload:     r.Spec.Upload,
 		AwaitStart: r.Spec.Gang,
 		TaskID:     a.ID,
 		JobID:      r.Spec.ID,
