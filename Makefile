@@ -13,6 +13,7 @@ PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=p
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
+	ln -sf tfmesos bin/tfrun
 
 # An executor for agents of another architecture, such as bin/tfmesos-executor-arm64.
 bin/tfmesos-executor-%: build
@@ -21,6 +22,7 @@ bin/tfmesos-executor-%: build
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/tfmesos bin/tfmesos-executor* '$(DESTDIR)$(PREFIX)/bin'
+	ln -sf tfmesos '$(DESTDIR)$(PREFIX)/bin/tfrun'
 
 dist:
 	@VERSION='$(VERSION)' TARGETS='$(TARGETS)' EXECUTORS='$(EXECUTORS)' DIST='$(DIST)' packaging/dist.sh

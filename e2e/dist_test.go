@@ -138,6 +138,7 @@ func TestEachInstallWorksWithoutTheCheckout(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			program := filepath.Join(root, dir, "tfmesos")
 			assert.Equal(t, "tfmesos v1.2.0-rc1", runBash(t, root, `"$1" --version`, program))
+			assert.Contains(t, runBash(t, root, `"$1"/tfrun --help`, dir), "--nworker")
 			runsTheMainJob(t, program)
 			refusesABadExecutor(t, program)
 		})

@@ -53,6 +53,7 @@ add_programs() {
   if [[ $2 == darwin ]]; then main=amd64; fi
   mkdir -p "$1"
   add_program "$1/tfmesos" "$2" "$3" ./framework/cmd/tfmesos
+  ln -s tfmesos "$1/tfrun"
   add_program "$1/tfmesos-executor" linux "$main" ./executor/cmd/tfmesos-executor
   for arch in $EXECUTORS; do
     [[ $arch == "$main" ]] || add_program "$1/tfmesos-executor-$arch" linux "$arch" ./executor/cmd/tfmesos-executor
@@ -76,7 +77,7 @@ add() {
 
 add_manual() {
   local file
-  for file in README.md docs/*.md examples/*.json; do add "$file" "$1/$file"; done
+  for file in README.md docs/*.md examples/*.json examples/*/*.{json,py}; do add "$file" "$1/$file"; done
 }
 
 # make_archive OS ARCH

@@ -76,6 +76,7 @@ func Main(version string, args []string, streams Streams) int {
 		submitCommand(term), validateCommand(term), serveCommand(term),
 		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term),
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
+		runCommand(term), tfrunCommand(term),
 		simulateCommand(term), agentConfigCommand(term), doctorCommand(term),
 	)
 	root.SetArgs(args)
