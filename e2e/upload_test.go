@@ -15,26 +15,26 @@ import (
 )
 
 // projectOutput is what ./train.sh prints, before the word that a test edits.
-const projectOutput = "upload\n.gitignore\nlib\nlink\ntrain.sh\nkeep.ckpt\nrésumé 1.txt\n"
+const projectOutput = "upload\n.gitignore\nlib\nlink\ntrain.sh\nkeep.ckpt\nword 1.txt\n"
 
 // project writes code that only its owner can read, beside files that must stay behind.
 func project(t *testing.T, c *cluster, word string) string {
 	dir := filepath.Join(c.dir, "project")
 	for name, text := range map[string]string{
-		"train.sh":         "#!/bin/sh\nbasename \"$PWD\"; LC_ALL=C ls -A; ls lib; cat link\n",
-		"lib/résumé 1.txt": word + "\n",
-		"lib/keep.ckpt":    "",
-		"lib/old.ckpt":     "",
-		".gitignore":       "*.ckpt\n!keep.ckpt\n.env\n",
-		".env":             "",
-		".git/HEAD":        "",
+		"train.sh":       "#!/bin/sh\nbasename \"$PWD\"; LC_ALL=C ls -A; ls lib; cat link\n",
+		"lib/word 1.txt": word + "\n",
+		"lib/keep.ckpt":  "",
+		"lib/old.ckpt":   "",
+		".gitignore":     "*.ckpt\n!keep.ckpt\n.env\n",
+		".env":           "",
+		".git/HEAD":      "",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	require.NoError(t, os.Chmod(filepath.Join(dir, "train.sh"), 0o700))
 	require.NoError(t, os.RemoveAll(filepath.Join(dir, "link")))
-	require.NoError(t, os.Symlink("lib/résumé 1.txt", filepath.Join(dir, "link")))
+	require.NoError(t, os.Symlink("lib/word 1.txt", filepath.Join(dir, "link")))
 	return dir
 }
 
@@ -59,6 +59,25 @@ func TestAnEditNeedsNoNewImage(t *testing.T) {
 				id := s.result(job["id"].(string), client.Succeeded).ID
 				assert.Equal(t, projectOutput+word+"\n", s.stdout(id), id)
 			}
+		}
+	})
+}
+
+func TestUploadedNamesNeedNotBeASCII(t *testing.T) {
+	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		dir, name := project(t, c, "word"), "données/"+strings.Repeat("数", 80)
+		require.NoError(t, os.Mkdir(filepath.Join(dir, "données"), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("found\n"), 0o600))
+		require.NoError(t, os.Symlink(name, filepath.Join(dir, "données.txt")))
+		s := c.serve()
+		s.submitUpload(dir, c.app("/names", "cat données.txt "+name+" && [ ! -e .tfmesos-names ]", 0))
+		s.result("/names", client.Succeeded)
+		assert.Equal(t, "found\nfound\n", s.stdout("/names"))
+
+		if c.kind != onProcesses {
+			s.submitUpload(dir, c.app("/non-root", "cat link", 0).with("container.docker.image", nonRootImage))
+			s.result("/non-root", client.Succeeded)
+			assert.Contains(t, s.run("logs", "/non-root").expect(0).stderr.String(), `keep stand-in names ("données": permission denied)`)
 		}
 	})
 }
@@ -120,7 +139,8 @@ func TestAnUploadThatCannotBeFetchedIsRetried(t *testing.T) {
 
 		task := s.result("/train", client.Failed).Tasks[0]
 		assert.Equal(t, "upload-not-fetched", task.Cause, task.Reason)
-		assert.Equal(t, 2, task.Attempt)
+		assert.Equal(t, 2, task.Attempt.Number)
+		assert.Contains(t, task.Reason, "/uploads/tfmesos-upload.tar.gz", "the address loses its secret")
 	})
 }
 

@@ -147,6 +147,11 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	if failure := enterWorkDir(t.launch.WorkDir, t.sandbox(), env); failure != nil {
 		return failure
 	}
+	if t.launch.WorkDir != "" {
+		if err := restoreNames(); err != nil {
+			t.host.Log.Printf("uploaded files whose names are not ASCII keep stand-in names (%v); rename them, or set the job's \"user\" to root", err)
+		}
+	}
 	plan := newPlan(t.launch, t.host, env)
 	if err := prepareOutputDir(t.launch.OutputDir); err != nil {
 		t.host.Log.Printf("the output folder is not writable (%v); give the task's user access to it, or set the job's \"user\"", err)

@@ -20,6 +20,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // nowhere is a store that keeps nothing and a cluster that never answers, so jobs stay queued.
@@ -32,7 +33,10 @@ func (nowhere) Run(context.Context, string, func(scheduler.Event)) error { retur
 func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
 	log := logrus.New()
 	log.Out = io.Discard
+	uploads, err := upload.Open(t.TempDir())
+	require.NoError(t, err)
 	server := &api.Server{
+		Uploads:    uploads,
 		Engine:     engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{}), nowhere{}, nowhere{}, log),
 		OutputRoot: t.TempDir(),
 		Admit:      func(*job.Spec) ([]string, error) { return nil, nil },
@@ -40,7 +44,7 @@ func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
 	go server.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	listener := httptest.NewServer(api.Guard(token, server.Handler()))
 	t.Cleanup(listener.Close)
-	c, err := client.New(listener.URL)
+	c, err = client.New(listener.URL)
 	require.NoError(t, err)
 	return c, server.OutputRoot
 }

@@ -90,6 +90,8 @@ var (
 	// neverStarted matches a last line with which Mesos gives up a launch that it reports as an executor's end.
 	neverStarted = regexp.MustCompile(`(^|\n)Failed to (create executor directory.*No such user|prepare mounts: |set RLMT_|execute '[^']*/` +
 		executorFile + `').*$`)
+	// uploadSecret is the part of an upload's address that must stay out of the scheduler's log.
+	uploadSecret = regexp.MustCompile(`/[0-9a-f]{64}/[0-9a-f]+(/` + regexp.QuoteMeta(upload.FileName) + `)`)
 	// wrapping is what Mesos and Docker put before the words that matter.
 	wrapping = regexp.MustCompile(`^(Failed to launch container: |docker: |Error response from daemon: )+`)
 	pullText = regexp.MustCompile(`Failed to run '[^']* pull ([^']*)': [^;]*; stderr='(Error response from daemon: )?`)
@@ -98,7 +100,8 @@ var (
 // diagnose puts the cause from the end of stderr into an Unexplained status.
 func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status {
 	status.Unexplained = false
-	lines := telling(stderr, cut)
+	status.Outcome.Message = uploadSecret.ReplaceAllString(status.Outcome.Message, "$1")
+	lines := telling(uploadSecret.ReplaceAllString(stderr, "$1"), cut)
 	said, outcome := status.Outcome.Message, &status.Outcome
 	if len(lines) > 0 {
 		outcome.Message = strings.Join(lines, "\n")

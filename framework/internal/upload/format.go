@@ -73,6 +73,8 @@ func checkEntries(entries *tar.Reader) error {
 		switch {
 		case repeated:
 			return fmt.Errorf("%q comes twice", name)
+		case !isASCII(name):
+			return fmt.Errorf("Mesos cannot unpack %q, whose name is not ASCII; rename it, or use submit --upload", name) //nolint:staticcheck // a name
 		case !folder && h.Typeflag != tar.TypeReg && h.Typeflag != tar.TypeSymlink:
 			return fmt.Errorf("%q is not a file, a folder or a symbolic link", name)
 		case h.Typeflag != tar.TypeReg && h.Size != 0: // programs disagree on where the next entry starts

@@ -15,6 +15,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/tfmesos/tfmesos/framework/internal/store"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // named is how many of the largest files or folders a refusal names.
@@ -23,7 +24,7 @@ const named = 5
 const howToShrink = "list what the job does not need in " + ownIgnore + ", and give it data through a volume or \"fetch\""
 
 // alwaysLeftOut are Git's folder, and the default names of tfmesos's own.
-var alwaysLeftOut = []string{".git", "tfmesos-output", "tfmesos-data"}
+var alwaysLeftOut = []string{".git", "tfmesos-output", "tfmesos-data", tfmesospb.NamesFile}
 
 // An entry is a file, folder or link. Its name is relative to the uploaded folder.
 type entry struct {

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // modified is the time of every entry. Python cannot put a file from before 1980 in a wheel.
@@ -83,14 +85,22 @@ func write(root string, entries []entry) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if names := trueNames(entries); names != nil {
+		if err := w.WriteHeader(header(entry{name: tfmesospb.NamesFile, size: int64(len(names))})); err != nil {
+			return nil, err
+		}
+		if _, err := w.Write(names); err != nil {
+			return nil, err
+		}
+	}
 	err := errors.Join(w.Close(), compressor.Close())
 	return data.Bytes(), err
 }
 
 // header gives everyone the owner's right to read and to run, since the image's user is not known.
 func header(e entry) *tar.Header {
-	// GNU's format keeps a name as bytes. A PAX name that is not ASCII depends on the agent's locale.
-	h := &tar.Header{Format: tar.FormatGNU, Name: path.Join(Folder, e.name), ModTime: modified, Mode: 0o755}
+	// GNU's format keeps a link's target as bytes. In PAX, one that is not ASCII depends on the agent's locale.
+	h := &tar.Header{Format: tar.FormatGNU, Name: path.Join(Folder, standIn(e.name)), ModTime: modified, Mode: 0o755}
 	switch {
 	case e.mode.IsDir():
 		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
