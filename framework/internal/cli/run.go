@@ -82,7 +82,7 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 	switch {
 	case o.servers && len(words) > 0:
 		return nil, errors.New("--servers takes the place of a command; leave one out")
-	case !o.servers && len(words) == 0:
+	case !o.servers && (len(words) == 0 || words[0] == ""):
 		return nil, errors.New("run takes a command, as in tfmesos run -- python train.py; see tfmesos run --help")
 	case o.workers < 0 || o.ps < 0 || given("workers") && o.workers == 0 && o.ps == 0:
 		return nil, errors.New("--workers and --ps count tasks; give at least one")

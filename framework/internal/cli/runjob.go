@@ -156,7 +156,8 @@ var (
 	placeInMadeJob = regexp.MustCompile(`(?m)^` + madeName + `(?::\d+)?: (?:([a-zA-Z]+(?:[.\[].*?)?): )?`)
 	// fileWords turns advice about a file into advice about flags.
 	fileWords = strings.NewReplacer(
-		`"gpus"`, "the GPU flag", `"mem"`, "the memory flag", `"fetch"`, "--upload",
+		`set "gpus": 1 to get one`, "ask for 1", `, and "gpus" says how many`, "", `set "mem": `, "give ", `"fetch"`, "--upload",
+		`"EPOCHS": "10"`, "EPOCHS=10", `"id": "train"`, "train",
 		"the volume on line 1", "another volume", `remove "container"`, "leave out the volumes",
 	)
 )
