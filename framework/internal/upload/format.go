@@ -19,8 +19,9 @@ const (
 	// FileName ends the address of every archive. Mesos's fetcher unpacks by suffix.
 	FileName = "tfmesos-upload.tar.gz"
 
-	// MaxBytes limits the total size of the files, and MaxEntries the number of files, folders and links.
-	MaxBytes   = 100 << 20
+	// MaxBytes limits the total size of the files.
+	MaxBytes = 100 << 20
+	// MaxEntries limits the number of files, folders and links.
 	MaxEntries = 20_000
 	// maxArchiveBytes, compressed or not, leaves room for each entry's headers and padding.
 	maxArchiveBytes = MaxBytes + MaxEntries*(3<<10)
@@ -56,14 +57,14 @@ func checkEntries(entries *tar.Reader) error {
 	isFolder := map[string]bool{}
 	for size := int64(0); ; {
 		h, err := entries.Next()
-		if errors.Is(err, io.EOF) && len(isFolder) == 0 {
+		switch {
+		case errors.Is(err, io.EOF) && len(isFolder) == 0:
 			return errors.New("it is empty")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		}
-		if h.Size > MaxBytes-size || len(isFolder) > MaxEntries {
+		case h.Size > MaxBytes-size || len(isFolder) > MaxEntries:
 			return ErrTooLarge
 		}
 		size += h.Size
