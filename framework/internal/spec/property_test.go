@@ -81,6 +81,12 @@ func TestASuggestedIDIsValid(t *testing.T) {
 	})
 }
 
+const gangSweep = `{"id": "g", "dependencies": ["/data"], "apps": [{
+  "id": "a", "args": ["train", "{LR}"], "env": {"A": 1}, "container": {"docker": {"image": "tf"}}, "dependencies": ["../b"], "backoffSeconds": 2,
+  "tfmesos": {"sweep": [{"LR": 1}, {"LR": 2}], "maxParallel": 1, "restart": "always", "retries": 2, "timeout": "1h", "success": "all-workers",
+    "roles": {"worker": {"instances": 2, "env": {"B": 2}, "container": {"docker": {"image": "other"}}, "ulimits": {"core": 0}}}}
+}]}`
+
 // Chance seldom spells valid JSON, so this puts wrong values into a file that is.
 func TestAnyValueInAnyFieldIsReadOrRefused(t *testing.T) {
 	values := []any{nil, "", " ", "-\x1b\n", "\x00", "..", "/", -1, 0, 0.5, 1e300, true, []any{}, []any{nil}, []any{[]any{nil, 1, nil}}, map[string]any{"a": 1}}
@@ -104,16 +110,18 @@ func TestAnyValueInAnyFieldIsReadOrRefused(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {
-			var file any
-			require.NoError(t, json.Unmarshal([]byte(strings.Replace(everyField, ", {}]", "]", 1)), &file))
-			checkOutcome(t, []byte(toJSON(t, damage(t, file))))
+			for _, valid := range []string{strings.Replace(everyField, ", {}]", "]", 1), gangSweep} {
+				var file any
+				require.NoError(t, json.Unmarshal([]byte(valid), &file))
+				checkOutcome(t, []byte(toJSON(t, damage(t, file))))
+			}
 		}
 	})
 }
 
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
-		everyField, `{"id": "g", "groups": [{"id": "h", "apps": [` + parameter("v", "/a:/b") + `]}]}`,
+		everyField, gangSweep, `{"id": "g", "groups": [{"id": "h", "apps": [` + parameter("v", "/a:/b") + `]}]}`,
 		docker(`"network": "BRIDGE", "portMappings": [{"containerPort": 80}]`), app(`"constraints": [["a", "LIKE", "[[:alpha:]]\\Qa\\E"]]`),
 		"\xff\xfe{\x00}\x00", "/* a */ [{'a': “b”},] # c", "id: a", `{"a": "\`,
 	} {
@@ -150,6 +158,10 @@ func checkOutcome(t require.TestingT, data []byte) {
 		}
 		var stored job.Spec
 		require.NoError(t, json.Unmarshal([]byte(toJSON(t, j)), &stored))
+		if j.Sweep != nil {
+			require.NotEmpty(t, j.Sweep.Sets)
+			j.Sweep.Sets = nil // each run stores its own
+		}
 		require.Equal(t, j, stored, "a spec survives the store")
 	}
 }

@@ -65,8 +65,12 @@ func (f *Fields) Close() {
 var annotations = []string{"$schema", "$comment", "_comment", "//"}
 
 func (f *Fields) stray(child *Node) bool {
-	return f.Kind() == Object && !slices.Contains(f.known, child.Key) && !slices.Contains(annotations, child.Key) && !child.empty()
+	return f.Kind() == Object && !slices.Contains(f.known, child.Key) && !slices.Contains(annotations, child.Key) &&
+		(!child.empty() || slices.ContainsFunc(child.Children, namesSomething))
 }
+
+// namesSomething reports a member such as "chief": {}, whose key alone has a meaning.
+func namesSomething(member *Node) bool { return member.Key != "" && member.Kind == Object }
 
 func (f *Fields) guess(key string, options []string) string {
 	if meant, ok := f.hints[strings.ToLower(key)]; ok {

@@ -29,9 +29,9 @@ func (v Value) With(inherited ...Value) Value {
 // Over merges the object v with the object base, member by member and to a depth of levels. Where both give a value, v's holds.
 func (v Value) Over(base Value, levels int) Value {
 	switch {
-	case !v.Given():
+	case v.Kind() != Object && v.Empty():
 		return base
-	case levels == 0, v.Kind() != Object, base.Empty():
+	case levels == 0, v.Kind() != Object, base.Kind() != Object && base.Empty():
 		return v
 	case base.Kind() != Object:
 		return base // for its reader to refuse

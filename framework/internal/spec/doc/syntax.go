@@ -49,7 +49,7 @@ func explain(text string, lines lineIndex, err error) *syntaxError {
 	case strings.ContainsRune("“”„‘’«»", first):
 		return found(fmt.Sprintf("%c is a typographic quote, as word processors write them", first), `use straight double quotes (") throughout`)
 	case strings.HasPrefix(rest, "```"):
-		return found("a Markdown code fence (```) was copied with the JSON", "remove the lines that start with ```")
+		return found("a Markdown code fence (```) was copied with the text", "remove the lines that start with ```")
 	case first == '\'', first == '`':
 		return found("JSON has no single quotes", `use double quotes (") around keys and text`)
 	case placeholder.MatchString(rest), strings.HasSuffix(strings.TrimRight(text[:offset], " "), "{{"):

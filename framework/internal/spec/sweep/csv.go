@@ -16,11 +16,8 @@ import (
 
 const separators = ",;\t|"
 
-var (
-	// separatorLine is how Excel is told a file's separator.
-	separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;\t|: ])"?[,;\t ]*$`)
-	commaNumber   = regexp.MustCompile(`^[+-]?\d+(\.\d{3})*,\d+([eE][+-]?\d+)?$`)
-)
+// separatorLine is how Excel is told a file's separator.
+var separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;\t|: ])"?[,;\t ]*$`)
 
 // row is a line of a table that is not empty.
 type row struct {
@@ -52,28 +49,22 @@ func readCSV(text string, report *diag.Report) Plan {
 		return nil
 	}
 	var factor Factor
-	warned := map[string]bool{}
 	for _, r := range rows[1:] {
 		if !t.checkRow(header, r) {
 			continue
 		}
 		var set []job.Param
 		for i, name := range header.cells {
-			if name == "" {
-				continue
+			if name != "" {
+				set = append(set, readParam(name, t.cell(r.line, name, r.cells[i])))
 			}
-			v := t.cell(r.line, name, r.cells[i])
-			if !warned[name] && commaNumber.MatchString(r.cells[i]) {
-				warned[name] = true
-				v.Warn(v.Describe() + " is passed as written, comma and all; if this column holds numbers, write them with a decimal point and no grouping")
-			}
-			set = append(set, readParam(name, v))
 		}
 		factor = append(factor, set)
 	}
-	if factor == nil {
+	if len(factor) < len(rows)-1 {
 		return nil
 	}
+	t.warnOfDoubts(header, rows[1:])
 	return Plan{factor}.warnRepeats(whole)
 }
 
@@ -154,7 +145,7 @@ func (t *table) checkHeader(header row) bool {
 		header.cells[i] = name
 		switch {
 		case name == "":
-		case !variableName.MatchString(name) && (name[0] < 'A' && name[0] != '-' || width(header) == 1):
+		case !variableName.MatchString(name) && (name[0] >= '0' && name[0] <= '9' || width(header) == 1):
 			at.Refuse("the first row must name the parameters, and "+diag.Quote(name)+" cannot name a variable",
 				"start with a row such as LR,BATCH_SIZE, with any title above it behind a #")
 			return false

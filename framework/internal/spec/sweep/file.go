@@ -44,7 +44,7 @@ func (f File) Read(report *diag.Report) Plan {
 		tree = &doc.Node{Kind: doc.List}
 	case first[0] == '{' && f.isJSONLines(text, first):
 		tree, ok = doc.ParseJSONLines(text, report)
-	case first[0] == '{', first[0] == '[', strings.HasPrefix(first, "/*"):
+	case first[0] == '{', first[0] == '[', strings.HasPrefix(first, "/*"), strings.HasPrefix(first, "```"):
 		tree, ok = doc.ParseJSON(text, report)
 	default:
 		return readCSV(text, report)

@@ -83,6 +83,9 @@ func readSets(v doc.Value) Plan {
 			}
 			set = append(set, readParam(member.Key(), member))
 		}
+		if item.Kind() == doc.Object && len(set) < item.Len() {
+			item.Warn(`a parameter that is null is not set in this experiment; write "" for an empty value`)
+		}
 		factor, empty = append(factor, set), empty && len(set) == 0 && (item.Kind() == doc.Object || item.Empty())
 	}
 	if empty {
