@@ -74,7 +74,7 @@ func TestALaunchThatFailsSaysWhy(t *testing.T) {
 			app           app
 			cause, reason string
 		}{
-			{job("/image").with("container.docker.image", missingImage), "image-not-pulled", "cannot pull the image " + missingImage},
+			{job("/image").with("container.docker.image", missingImage), "image-not-pulled", missingImage + ` (Get "http://127.0.0.1:1/v2/"`},
 			{job("/node").with("gpus", 1), "no-device-node", nodes[0]},
 			{job("/option").with("container.docker.parameters", []app{{"key": "no-such", "value": "1"}}), "launch-failed", "--no-such"},
 			{job("/user").with("user", "stranger"), "launch-failed", "unable to find user stranger"},

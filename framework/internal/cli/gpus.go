@@ -32,7 +32,7 @@ func gpusCommand(term *terminal) *cobra.Command {
 		return sub
 	}
 	var reason string
-	add("disable", "Give a GPU to no new task", func(c *client.Client, ctx context.Context, id string) (client.GPUList, error) { //nolint:revive // the order of a method expression
+	add("disable", "Give a GPU to no new task", func(c *client.Client, ctx context.Context, id string) (client.GPUList, error) {
 		return c.DisableGPU(ctx, id, reason)
 	}).Flags().StringVar(&reason, "reason", "", "`TEXT` that gpus shows beside it")
 	add("enable", "Put a disabled, quarantined or suspect GPU back in use", (*client.Client).EnableGPU)
