@@ -82,9 +82,8 @@ func inState(job client.Job, state client.JobState) []client.Experiment {
 func TestRetryRunsOnlyWhatFailedAndDependantsFollow(t *testing.T) {
 	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		require.NoError(t, os.WriteFile(filepath.Join(c.dir, "sets.csv"), []byte("NAME,RATE\r\n\"a b; $(x)\",1e-3\r\nflaky,0.10\r\n"), 0o644))
-		// A retried experiment's folder has a dot in its name.
 		train := c.app("/train", `printf '%s %s' "$NAME" "$RATE" > "$TFMESOS_OUTPUT_DIR/given"; echo "ran $NAME"; `+
-			`case $NAME:${TFMESOS_OUTPUT_DIR##*/} in flaky:1) exit 3;; esac`, 0).with("tfmesos.sweep", "sets.csv").with("tfmesos.maxParallel", 1)
+			`if [ "$NAME" = flaky ] && mkdir "$TFMESOS_OUTPUT_DIR/tried"; then exit 3; fi`, 0).with("tfmesos.sweep", "sets.csv").with("tfmesos.maxParallel", 1)
 		evaluate := c.app("/evaluate", `cat "$TFMESOS_INPUT_DIR/0/given"`, 0).with("dependencies", []string{"/train"})
 		s := c.serve()
 		s.submit(evaluate, train)

@@ -3,7 +3,9 @@ package api
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -56,10 +58,10 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 			case old.Spec.Sweep == nil:
 				runs = s.newRuns(old.Spec)
 			default:
-				id := newRunID()
+				// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
 				runs = append(runs, &job.Run{
-					ID: id, Submission: sub.ID, Experiment: old.Experiment, Params: old.Params, Spec: old.Spec,
-					OutputDir: filepath.Join(sub.OutputDir(), fmt.Sprintf("%d.%s", old.Experiment, id)),
+					ID: newRunID(), Submission: sub.ID, Experiment: old.Experiment, Params: old.Params, Spec: old.Spec,
+					OutputDir: old.OutputDir,
 				})
 			}
 		}
@@ -110,10 +112,12 @@ func (s *Server) makeOutputDirs(runs []*job.Run) (made []string, err error) {
 	}
 	err = os.MkdirAll(s.OutputRoot, rootMode)
 	mkdir := func(dir string, mode os.FileMode) {
-		if err == nil {
-			err = os.Mkdir(dir, 0o700)
+		if err != nil {
+			return
 		}
-		if err == nil {
+		if err = os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
+			err = nil // a retried experiment's
+		} else if err == nil {
 			made, err = append(made, dir), os.Chmod(dir, mode)
 		}
 	}

@@ -35,7 +35,9 @@ func (r *Run) Decided() bool {
 	if len(deciders) > 1 && r.Spec.Deciders != AllWorkers {
 		deciders = deciders[:1]
 	}
-	return len(deciders) > 0 && !slices.ContainsFunc(deciders, func(task *Task) bool { return task.Last().State != TaskFinished })
+	return len(deciders) > 0 && !slices.ContainsFunc(deciders, func(task *Task) bool {
+		return task.Last() == nil || task.Last().State != TaskFinished
+	})
 }
 
 // Culprit returns the member that broke a gang whose attempts have all ended.

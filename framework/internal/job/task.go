@@ -98,6 +98,8 @@ type Attempt struct {
 	Ports     []int    `json:"ports,omitempty"`
 	// Address is where the peers of a gang's member reach it, as IP:PORT.
 	Address string `json:"address,omitempty"`
+	// Investigated marks a failed check that may have been the host's fault.
+	Investigated bool `json:"investigated,omitempty"`
 	// Ready is set once the check allows the command to start.
 	Ready bool `json:"ready,omitempty"`
 	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.

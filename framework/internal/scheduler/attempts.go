@@ -26,9 +26,8 @@ type attempt struct {
 	secondhand   *Status
 	secondhandAt time.Time
 
-	evicted      bool // being stopped for a drain
-	investigated bool // an inquest was opened
-	awaited      bool // abandoned, and its agent has been seen since
+	evicted bool // being stopped for a drain
+	awaited bool // abandoned, and its agent has been seen since
 
 	// What the launch took the agent and its GPUs to be. Unknown after a restart.
 	host    gpu.Host
@@ -74,11 +73,11 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, causeStopped, "stopped because the job had "+string(r.Ending.State)
 	case cutOff && r.KillRequested:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, "killed", job.KilledOnRequest
-	case state == job.TaskKilled && r.Breaking:
-		outcome.Cause, outcome.Reason = causeStopped, "stopped with the rest of its gang"
 	case cutOff && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
 		state, a.Excused = job.TaskLost, true
 		outcome.Cause, outcome.Reason = "drained", fmt.Sprintf("the task was stopped because %s was drained", a.Host)
+	case state == job.TaskKilled && r.Breaking:
+		outcome.Cause, outcome.Reason = causeStopped, "stopped with the rest of its gang"
 	case state == job.TaskKilled:
 		state, outcome.Cause = job.TaskLost, "stopped-by-cluster"
 		outcome.Reason = fmt.Sprintf("the task was stopped on %s, though nobody killed the job: "+

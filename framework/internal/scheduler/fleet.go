@@ -61,7 +61,7 @@ func (s *Scheduler) health(agentID, gpuID string) (health Health, why string) {
 		}
 	}
 	for _, q := range s.inquests {
-		if q.AgentID == agentID && slices.Contains(q.GPUs, gpuID) {
+		if q.AgentID == agentID && slices.Contains(q.suspects, gpuID) {
 			return Suspect, "job " + q.run.Spec.ID + " failed its check there: " + q.Reason
 		}
 	}
@@ -122,7 +122,7 @@ func (s *Scheduler) Enable(now time.Time, name string) error {
 	delete(s.fleet.OutOfUse, name)
 	s.saveFleet()
 	for _, q := range slices.Clone(s.inquests) {
-		if a != nil && q.AgentID == a.ID && slices.Contains(q.GPUs, id) {
+		if a != nil && q.AgentID == a.ID && slices.Contains(q.suspects, id) {
 			s.closeInquest(q)
 		}
 	}

@@ -64,6 +64,10 @@ func (s *Scheduler) memberEnded(a *attempt) {
 
 // restartGang queues a gang again whose members are all gone, if it is to run again.
 func (s *Scheduler) restartGang(r *run) bool {
+	if r.Breaking && r.Ending == nil && r.Decided() {
+		// What broke it was an echo of the deciders' own exit, heard first.
+		r.Ending = &job.Result{State: job.Succeeded, At: s.now}
+	}
 	var pause time.Duration
 	switch succeeded := r.Ending != nil && r.Ending.State == job.Succeeded; {
 	case r.KillRequested:
@@ -113,7 +117,7 @@ func (s *Scheduler) judgeGang(r *run) (pause time.Duration, again bool) {
 	}
 
 	switch {
-	case first.Excused || first.investigated:
+	case first.Excused || first.Investigated:
 		return 0, true
 	case first.State == job.TaskLost:
 		r.Losses++

@@ -182,6 +182,51 @@ func TestAGangWaitsForItsUnreachableMemberAndCountsItAsLost(t *testing.T) {
 	assert.Contains(t, h.step(fromMaster(w1, job.TaskRunning)), scheduler.Kill{TaskRef: ref(w1)})
 }
 
+func TestADrainCostsAGangNothingEvenIfAPeerFailsFirst(t *testing.T) {
+	h, strict := newHarness(t), gang("/a", 2)
+	strict.LostRetries = 0
+	h.submit(strict)
+	launches := h.offer(setOffer("x", 0), setOffer("y", 0))
+	require.NoError(t, h.Drain(h.now, launches[0].Agent.ID, true))
+	h.step(exited(launches[2], 1))
+	for _, launch := range launches[:2] {
+		h.step(fromAgent(launch, job.TaskKilled))
+	}
+	assert.Len(t, h.offer(setOffer("z", 0, 1)), 3)
+}
+
+func TestTheLeadersSuccessStandsEvenIfItsEchoIsHeardFirst(t *testing.T) {
+	h := newHarness(t)
+	h.submit(gang("/a", 2))
+	w0, w1, ps := h.runGang()
+	h.step(exited(w1, 1))
+	h.step(fromAgent(w0, job.TaskFinished))
+	h.step(fromAgent(ps, job.TaskKilled))
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+}
+
+func TestARoleGivesWayToOneThatFitsNowhereElse(t *testing.T) {
+	h, s := newHarness(t), gang("/a", 1)
+	s.Roles[0].Mem, s.Roles[1].Mem = 4000, 14000
+	h.submit(s)
+	small := setOffer("y", 0, 1)
+	small.Free.Mem = 8_000_000
+	assert.Len(t, h.offer(setOffer("x", 0), small), 2)
+}
+
+func TestAGangsFailedCheckIsTriedAgainAfterACrash(t *testing.T) {
+	h := newHarness(t)
+	h.submit(gang("/a", 1))
+	launches := h.offer(setOffer("x", 0, 1))
+	failure := fromAgent(launches[0], job.TaskFailed)
+	failure.Outcome.Cause = "missing-gpu"
+	h.step(failure)
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(fromAgent(launches[1], job.TaskKilled))
+	assert.Len(t, h.offer(setOffer("x", 0, 1)), 2)
+}
+
 func TestALaunchThatIsTurnedBackCostsAGangNothing(t *testing.T) {
 	h, strict := newHarness(t), gang("/a", 1)
 	strict.LostRetries = 0

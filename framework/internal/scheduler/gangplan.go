@@ -24,10 +24,25 @@ type plan struct {
 	// left is what each offer would have free afterwards.
 	left   map[*placement.Offer]placement.Resources
 	whyNot func() string
+	stuck  *job.Role
 }
 
-// planGang takes nothing from the offers. Usable returns those that a role may have.
+// planGang takes nothing from the offers. Usable selects those that a role may
+// have. A role may take the one place that another needs, so one that finds none
+// gets to choose first in the next try.
 func (s *Scheduler) planGang(r *run, offers []*placement.Offer, ledger holdFunc, usable func(*job.Role, *placement.Offer) bool) plan {
+	roles := hardestFirst(&r.Spec)
+	first := s.planRoles(r, roles, offers, ledger, usable)
+	for p, tries := first, 1; tries < 2*len(roles) && p.stuck != nil && p.stuck != roles[0]; tries++ {
+		roles = slices.Insert(slices.DeleteFunc(roles, func(role *job.Role) bool { return role == p.stuck }), 0, p.stuck)
+		if p = s.planRoles(r, roles, offers, ledger, usable); p.stuck == nil {
+			return p
+		}
+	}
+	return first
+}
+
+func (s *Scheduler) planRoles(r *run, roles []*job.Role, offers []*placement.Offer, ledger holdFunc, usable func(*job.Role, *placement.Offer) bool) plan {
 	copies, originals := make([]*placement.Offer, len(offers)), map[*placement.Offer]*placement.Offer{}
 	for i, offer := range offers {
 		copies[i] = new(*offer)
@@ -42,13 +57,13 @@ func (s *Scheduler) planGang(r *run, offers []*placement.Offer, ledger holdFunc,
 	}
 
 	p, placed := plan{places: map[string][]placement.Placement{}, left: map[*placement.Offer]placement.Resources{}}, 0
-	for _, role := range hardestFirst(&r.Spec) {
+	for _, role := range roles {
 		request := s.request(r, role, withTaken)
 		open := slices.DeleteFunc(slices.Clone(copies), func(offer *placement.Offer) bool { return !usable(role, offer) })
 		for range role.Instances {
 			place, ok := request.Place(open)
 			if !ok {
-				return plan{whyNot: func() string {
+				return plan{stuck: role, whyNot: func() string {
 					return fmt.Sprintf("there is room for %d of its %d tasks, and the next %s %s", placed, len(r.Tasks), role.Name, request.Explain(open))
 				}}
 			}

@@ -86,9 +86,9 @@ func (h *host) health() []scheduler.Health {
 	return health
 }
 
-func (h *host) breakGPU(index int) {
+func (h *host) breakGPU(indexes ...int) {
 	h.fails = func(launch scheduler.Launch) string {
-		if slices.Contains(gpu.IDs(launch.GPUs), uuid("x", index)) {
+		if slices.ContainsFunc(indexes, func(index int) bool { return slices.Contains(gpu.IDs(launch.GPUs), uuid("x", index)) }) {
 			return "missing-gpu"
 		}
 		return ""
@@ -208,6 +208,30 @@ func TestASuspectWaitsForANeighbourToComeFree(t *testing.T) {
 	}
 	assert.Equal(t, job.Succeeded, h.run("/a").State())
 	assert.Equal(t, []scheduler.Health{ok, ok, ok, quarantined}, h.health())
+}
+
+func TestTwoBrokenGPUsAreNotTakenForABadImage(t *testing.T) {
+	for gpus := 1; gpus <= 2; gpus++ {
+		h := newHost(t)
+		h.breakGPU(2, 3)
+		h.submitAndSettle(spec("/other", 2))
+		h.submitAndSettle(spec("/a", gpus))
+		h.finishFirst()
+		assert.Equal(t, job.Running, h.run("/a").State())
+		assert.Equal(t, []scheduler.Health{ok, ok, quarantined, quarantined}, h.health())
+	}
+}
+
+func TestAnInquestEndsWhenNoNeighbourIsLeft(t *testing.T) {
+	h := newHost(t)
+	h.breakGPU(3)
+	h.submitAndSettle(spec("/other", 3))
+	h.submitAndSettle(spec("/a", 1))
+	for index := range 3 {
+		require.NoError(t, h.Disable(h.now, uuid("x", index), ""))
+	}
+	h.pass(time.Second)
+	assert.Equal(t, job.Failed, h.run("/a").State())
 }
 
 func TestABadImageFailsItsJobAndQuarantinesNothing(t *testing.T) {

@@ -18,6 +18,9 @@ var (
 // maxFailedChecks is how often a task may fail its check with no fault found in a host.
 const maxFailedChecks = 3
 
+// A check that fails on maxSuspects GPUs of one host is the job's fault, without waiting for more to come free.
+const maxSuspects = 3
+
 // inquest finds out whether an attempt failed its check through the fault of its
 // host. Meanwhile its GPUs are Suspect, and its task may run on others.
 //
@@ -28,6 +31,8 @@ type inquest struct {
 	*attempt
 	env   map[string]string
 	steps []*Step
+	// suspects are the attempt's GPUs, and the neighbours that have failed too.
+	suspects []string
 }
 
 func (s *Scheduler) mayBeTheHost(a *attempt) bool {
@@ -37,8 +42,8 @@ func (s *Scheduler) mayBeTheHost(a *attempt) bool {
 }
 
 func (s *Scheduler) openInquest(a *attempt) {
-	q, on := &inquest{attempt: a, env: job.Environment(a.run.Run, a.task, a.Attempt)}, s.agents[a.AgentID]
-	s.inquests, a.investigated = append(s.inquests, q), true
+	q, on := &inquest{attempt: a, suspects: slices.Clone(a.GPUs), env: job.Environment(a.run.Run, a.task, a.Attempt)}, s.agents[a.AgentID]
+	s.inquests, a.Investigated = append(s.inquests, q), true
 	s.proceed(q, []*Step{s.rediscover(on)}, func() {
 		switch {
 		case q.outdated(on):
@@ -47,12 +52,8 @@ func (s *Scheduler) openInquest(a *attempt) {
 			s.blameJob(q)
 		case len(q.GPUs) > 1:
 			s.checkSuspects(q, on, nil)
-		case s.hasHealthyGPU(on):
-			neighbour := q.addCheck(s, on, "")
-			neighbour.patient = true
-			s.proceed(q, []*Step{neighbour}, func() { s.afterNeighbour(q, on, neighbour) })
 		default:
-			s.blameJob(q)
+			s.askNeighbour(q, on)
 		}
 	})
 }
@@ -94,7 +95,7 @@ func (s *Scheduler) hasHealthyGPU(on *agent) bool {
 
 func (q *inquest) addCheck(s *Scheduler, on *agent, gpuID string) *Step {
 	step := s.addCheck(on, q.role(), gpuID)
-	step.env, step.outputDir = q.env, q.run.OutputDir
+	step.env, step.outputDir, step.upload = q.env, q.run.OutputDir, q.run.Spec.Upload
 	q.steps = append(q.steps, step)
 	return step
 }
@@ -114,28 +115,38 @@ func (s *Scheduler) addCheck(on *agent, role *job.Role, gpuID string) *Step {
 	return s.addStep(on, &Step{Kind: CheckStep, GPU: gpuID, Image: role.Image(), role: &single, env: role.Env})
 }
 
-func (s *Scheduler) afterNeighbour(q *inquest, on *agent, neighbour *Step) {
-	switch neighbour.State {
-	case StepSucceeded:
-		s.checkSuspects(q, on, []*Step{neighbour})
-	case StepFailed:
+// askNeighbour follows the failure of every suspect: it takes a GPU that passes to convict them.
+func (s *Scheduler) askNeighbour(q *inquest, on *agent) {
+	if len(q.suspects) >= maxSuspects || !s.hasHealthyGPU(on) {
 		s.blameJob(q)
-	default:
-		s.closeInquest(q)
+		return
 	}
+	neighbour := q.addCheck(s, on, "")
+	neighbour.patient = true
+	s.proceed(q, []*Step{neighbour}, func() {
+		switch {
+		case neighbour.State == StepSucceeded:
+			s.checkSuspects(q, on, []*Step{neighbour})
+		case neighbour.failedAsGPU():
+			q.suspects = append(q.suspects, neighbour.GPU)
+			s.askNeighbour(q, on)
+		default:
+			s.closeInquest(q) // nothing was learned, and the task has another try
+		}
+	})
 }
 
 func (s *Scheduler) checkSuspects(q *inquest, on *agent, witnesses []*Step) {
 	var checks []*Step
-	for _, id := range q.GPUs {
+	for _, id := range q.suspects {
 		checks = append(checks, q.addCheck(s, on, id))
 	}
 	s.proceed(q, checks, func() {
 		switch {
 		case s.quarantine(slices.Concat(witnesses, checks)):
 			s.excuse(q)
-		case !slices.ContainsFunc(checks, func(check *Step) bool { return check.State != StepFailed }):
-			s.blameJob(q)
+		case !slices.ContainsFunc(checks, func(check *Step) bool { return !check.failedAsGPU() }):
+			s.askNeighbour(q, on)
 		default:
 			s.closeInquest(q) // nothing was found, and the task has another try
 		}
@@ -150,7 +161,7 @@ func (s *Scheduler) quarantine(checks []*Step) bool {
 	}
 	found := false
 	for _, check := range checks {
-		if check.State != StepFailed || !slices.Contains(gpuCauses, check.Outcome.Cause) {
+		if !check.failedAsGPU() {
 			continue
 		}
 		found = true
@@ -198,8 +209,16 @@ func (s *Scheduler) tickInquests() {
 	for _, q := range slices.Clone(s.inquests) {
 		if q.run.Retriable() || !q.run.Spec.Gang && q.task.State.Ended() && q.task.State != job.TaskFinished {
 			s.closeInquest(q)
+		} else if on := s.agents[q.AgentID]; on != nil && slices.ContainsFunc(q.steps, (*Step).awaitsNeighbour) && !s.hasHealthyGPU(on) {
+			s.blameJob(q)
 		}
 	}
+}
+
+func (p *Step) awaitsNeighbour() bool { return p.patient && p.waiting() }
+
+func (p *Step) failedAsGPU() bool {
+	return p.State == StepFailed && slices.Contains(gpuCauses, p.Outcome.Cause)
 }
 
 func (s *Scheduler) whyInquest(r *run) string {

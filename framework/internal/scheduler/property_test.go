@@ -134,7 +134,9 @@ func (w *world) check(t *rapid.T) {
 				require.Equal(t, job.TaskQueued, task.State, "a gang runs whole or not at all")
 			}
 		}
-		require.Equal(t, unended == 0, stored.Result != nil, "a run ends with its last task")
+		if len(stored.Tasks) > 0 || len(stored.After) == 0 { // one with no task ends with its dependencies
+			require.Equal(t, unended == 0, stored.Result != nil, "a run ends with its last task")
+		}
 	}
 }
 

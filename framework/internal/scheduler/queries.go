@@ -25,11 +25,15 @@ func (s *Scheduler) Jobs() []*job.Submission {
 	return jobs
 }
 
-// Job returns a submission of a job: the latest if submissionID is empty.
+// Job returns a submission of a job: the latest if submissionID is empty. The id
+// of an experiment's run gives that run alone, even if it has been retried since.
 func (s *Scheduler) Job(jobID, submissionID string) (*job.Submission, error) {
 	sub := s.latest[jobID]
 	if sub == nil {
 		return nil, refuse(ErrNotFound, "there is no job %q; see tfmesos ls", jobID)
+	}
+	if r := s.runs[submissionID]; r != nil && r.Spec.ID == jobID && r.of.ID != r.ID {
+		return &job.Submission{ID: r.ID, Runs: []*job.Run{r.Run}}, nil
 	}
 	if submissionID != "" {
 		if sub = s.submissions[submissionID]; sub == nil || sub.Spec().ID != jobID {
@@ -40,7 +44,12 @@ func (s *Scheduler) Job(jobID, submissionID string) (*job.Submission, error) {
 }
 
 // Ended reports whether every run of the submission has.
-func (s *Scheduler) Ended(sub *job.Submission) bool { return s.submissions[sub.ID].live == 0 }
+func (s *Scheduler) Ended(sub *job.Submission) bool {
+	if whole := s.submissions[sub.ID]; whole != nil {
+		return whole.live == 0
+	}
+	return sub.Runs[0].Result != nil
+}
 
 // Sandbox locates the files of the attempt with that Mesos task id.
 func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
@@ -95,6 +104,9 @@ func (s *Scheduler) Explainer() func(*job.Run) string {
 }
 
 func (s *Scheduler) whyWaiting(r *run, offers []*placement.Offer) string {
+	if len(r.Tasks) == 0 {
+		return s.whyBlocked(r)
+	}
 	if len(r.waiting) == 0 {
 		return ""
 	}

@@ -62,6 +62,7 @@ type Scheduler struct {
 	suppressed   bool
 	wantOffers   bool // something changed that an offer refused earlier might now suit
 	nextFullSync time.Time
+	subscribedAt time.Time
 	// Where the master lists no agents, offers are taken now and then to learn of them.
 	listenUntil, listenAgain time.Time
 	surveyed                 bool
@@ -74,6 +75,7 @@ type Scheduler struct {
 	runs        map[string]*run // by run id
 	submissions map[string]*submission
 	latest      map[string]*submission  // by job id
+	gates       []*run                  // the live ones with no task, which only pass on how their dependencies end
 	timed       []*run                  // the active ones that have a timeout, by Seq
 	queue       []*run                  // those with waiting tasks, by Seq
 	held        map[*job.Task]time.Time // waiting tasks that may not launch before then

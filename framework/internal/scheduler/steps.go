@@ -65,6 +65,7 @@ type Step struct {
 	role      *job.Role
 	env       map[string]string
 	outputDir string
+	upload    string
 	force     bool
 	// patient steps wait for their offer for as long as it takes.
 	patient bool
@@ -208,7 +209,7 @@ func (s *Scheduler) launchStep(step *Step, place placement.Placement) Launch {
 	}
 	return Launch{
 		TaskID: step.taskID, JobID: "tfmesos " + string(step.Kind), Step: step.Kind, Image: step.Image, ForcePull: step.force,
-		Role: step.role, Env: step.env, OutputDir: step.outputDir,
+		Role: step.role, Env: step.env, OutputDir: step.outputDir, Upload: step.upload,
 		Agent: *on, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
 	}
 }

@@ -44,6 +44,9 @@ func (s *Scheduler) add(record *job.Run) *run {
 	s.lastSeq, s.runs[r.ID] = r.Seq, r
 	if r.Result == nil {
 		sub.live++
+		if len(r.Tasks) == 0 {
+			s.gates = insert(s.gates, r, runOrder)
+		}
 	}
 	for _, task := range r.Tasks {
 		if !task.State.Ended() {
@@ -91,6 +94,8 @@ func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
 			switch {
 			case incoming[id] != "":
 				after[i] = append(after[i], incoming[id])
+			case s.latest[id] != nil && s.waitsFor(s.latest[id], record.Submission):
+				return refuse(ErrConflict, "job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
 			case s.latest[id] != nil:
 				after[i] = append(after[i], s.latest[id].ID)
 			default:
@@ -111,6 +116,24 @@ func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
 		s.settle(r)
 	}
 	return nil
+}
+
+// waitsFor reports whether a submission's start depends on another's end, at any remove.
+func (s *Scheduler) waitsFor(sub *submission, otherID string) bool {
+	if s.submissions[otherID] == nil {
+		return false // nothing waits for one that is new
+	}
+	seen := map[string]bool{}
+	for todo := []*submission{sub}; len(todo) > 0; todo = todo[1:] {
+		for _, r := range todo[0].Runs {
+			for _, id := range r.After {
+				if r.Result == nil && !seen[id] {
+					seen[id], todo = true, append(todo, s.submissions[id])
+				}
+			}
+		}
+	}
+	return seen[otherID]
 }
 
 func (s *Scheduler) checkPlace(record *job.Run) error {
@@ -193,29 +216,38 @@ func (s *Scheduler) halt(r *run) {
 			s.stopMember(s.attempts[task.Last().ID])
 		}
 	}
+	s.settle(r) // for one with no task
 }
 
 // settle restarts or ends a run whose tasks have all ended.
 func (s *Scheduler) settle(r *run) {
-	if r.unended > 0 || r.Result != nil || r.Spec.Gang && s.restartGang(r) {
+	waits := len(r.Tasks) == 0 && !r.Doomed() && s.whyBlocked(r) != ""
+	if waits || r.unended > 0 || r.Result != nil || r.Spec.Gang && s.restartGang(r) {
 		return
 	}
 	r.Result = r.Conclude(s.now)
 	s.saveRun(r)
-	s.timed, s.wantOffers = remove(s.timed, r, runOrder), true
+	s.timed, s.gates, s.wantOffers = remove(s.timed, r, runOrder), remove(s.gates, r, runOrder), true
 	if r.active {
 		r.of.active--
 	}
-	if r.of.live--; r.of.live == 0 && r.of.State() != job.Succeeded {
-		for _, waiting := range slices.Clone(s.queue) {
+	if r.of.live--; r.of.live == 0 {
+		for _, waiting := range slices.Concat(s.queue, s.gates) {
 			if slices.Contains(waiting.After, r.of.ID) {
 				s.failIfDependencyDid(waiting)
+				s.settle(waiting)
 			}
 		}
 	}
 }
 
+// catchUp is how long after a subscription the results of an outage may take to arrive.
+const catchUp = 10 * time.Second
+
 func (s *Scheduler) tickTimeouts() {
+	if s.now.Sub(s.subscribedAt) < catchUp {
+		return
+	}
 	for _, r := range slices.Clone(s.timed) {
 		if limit := time.Duration(r.Spec.TimeoutSeconds) * time.Second; !r.StartedAt.IsZero() && s.now.Sub(r.StartedAt) >= limit {
 			s.decide(r, job.Failed, fmt.Sprintf("it ran past its tfmesos.timeout of %s", limit))

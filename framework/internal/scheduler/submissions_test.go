@@ -57,6 +57,41 @@ func TestATimeoutCountsFromTheFirstStartAndIsNotRetried(t *testing.T) {
 	assert.Equal(t, "it ran past its tfmesos.timeout of 1m0s", h.reason("/a"))
 }
 
+func TestAJobThatFinishedDuringAnOutageDoesNotTimeOut(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.TimeoutSeconds = 60
+	launch := h.start(s, setOffer("x"))
+	h.crash()
+	h.now = h.now.Add(time.Hour)
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.pass(time.Second)
+	h.step(fromAgent(launch, job.TaskFinished))
+	assert.Equal(t, job.Succeeded, h.run("/a").State())
+}
+
+func TestAJobWithNoInstancesPassesItsDependencyOn(t *testing.T) {
+	for state, want := range map[job.TaskState]job.State{job.TaskFinished: job.Succeeded, job.TaskFailed: job.Failed} {
+		h, empty := newHarness(t), after("/empty", "/a")
+		empty.Roles[0].Instances = 0
+		a := h.start(after("/a"), setOffer("x"))
+		h.submit(empty)
+		h.crash()
+		assert.Equal(t, job.Queued, h.run("/empty").State())
+		h.step(fromAgent(a, state))
+		assert.Equal(t, want, h.run("/empty").State())
+	}
+}
+
+func TestARetryThatWouldCloseACycleIsRefused(t *testing.T) {
+	h, s := newHarness(t), after("/a", "/b")
+	s.Sweep = &job.Sweep{}
+	h.step(fromAgent(h.start(after("/b"), setOffer("x")), job.TaskFinished))
+	require.NoError(t, h.Submit(h.now, []*job.Run{{ID: "e0", Submission: "e0", Spec: s}, {ID: "e1", Submission: "e0", Experiment: 1, Spec: s}}))
+	h.step(exited(h.offer(setOffer("x"))[1], 1))
+	h.submit(after("/b", "/a"))
+	assert.ErrorContains(t, h.Submit(h.now, []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: s}}), "which is waiting for it")
+}
+
 func after(id string, dependencies ...string) job.Spec {
 	s := spec(id, 0)
 	s.Dependencies = dependencies
@@ -116,4 +151,7 @@ func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
 	h.crash()
 	assert.Equal(t, job.Succeeded, h.Jobs()[0].State())
 	assert.Len(t, h.Jobs()[0].Runs, 3)
+	replaced, err := h.Job("/a", "e1")
+	require.NoError(t, err)
+	assert.Equal(t, job.Failed, replaced.State())
 }

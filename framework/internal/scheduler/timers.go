@@ -37,7 +37,7 @@ func (s *Scheduler) openAttempts() []*attempt {
 
 func (s *Scheduler) subscribed(frameworkID string) {
 	s.setFrameworkID(frameworkID)
-	s.hoard = nil
+	s.hoard, s.subscribedAt = nil, s.now
 	s.offline, s.suppressed, s.wantOffers, s.nextFullSync = "", false, true, never
 	for _, a := range s.open {
 		// What was heard before the break may no longer hold.

@@ -44,7 +44,7 @@ func sample() scheduler.Snapshot {
 	run.Tasks[0].State, run.Tasks[0].Launches = job.TaskKilled, 2
 	run.Tasks[0].Restarts = 1
 	run.Tasks[0].Attempts = []*job.Attempt{{
-		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Excused: true, Ready: true, Address: "10.0.0.1:80", Isolated: true,
+		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Excused: true, Investigated: true, Ready: true, Address: "10.0.0.1:80", Isolated: true,
 		FrameworkID: "f", AgentID: "s", AgentURL: "http://gpu-1:5051", Host: "gpu-1", Fields: map[string]string{"rack": "1"},
 		GPUs: []string{"GPU-1"}, Simulated: true, Ports: []int{80}, LaunchedAt: at, StartedAt: at, EndedAt: at,
 		Report: &job.Report{
