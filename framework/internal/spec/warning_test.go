@@ -62,7 +62,7 @@ func TestWarnings(t *testing.T) {
 		{extended(`"roles": {"workers": {}}`), "tfmesos.roles.workers", `did you mean "worker"?`},
 		{extended(`"roles": {"worker": {"gpu": 1}}`), "tfmesos.roles.worker.gpu", `did you mean "gpus"?`},
 		{extended(`"roles": {"worker": {"retries": 1}}`), "tfmesos.roles.worker.retries", "the whole job"},
-		{extended(`"roles": {"chief": {}}, "success": "all-workers"`), "tfmesos.success", "no role is named"},
+		{extended(`"success": "chief"`), "tfmesos.success", "without roles"},
 		{app(`"env": {"TF_CONFIG": "{}"}, "tfmesos": {"roles": {"chief": {}, "worker": {}}}`), "env.TF_CONFIG", "remove this one"},
 		{app(`"roles": {"worker": {"instances": 2}}`), "roles", `did you mean "tfmesos.roles"?`},
 		{app(`"roles": {"chief": {}, "worker": {}}`), "roles", `did you mean "tfmesos.roles"?`},

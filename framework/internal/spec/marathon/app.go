@@ -49,7 +49,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 		spec.Roles = []job.Role{f.readRole(job.DefaultRole, app, extension)}
 	}
 	warnUnusedGPUImage(app.Peek("gpus"), spec.Roles)
-	spec.Deciders = readSuccess(extension.Get("success"), &spec)
+	spec.Deciders = readSuccess(extension.Get("success"), spec.Gang)
 	readRestart(app, extension, &spec)
 	f.readSweep(extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)

@@ -144,19 +144,14 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 	}
 }
 
-// readSuccess says whose success is the job's. Its roles must be set.
-func readSuccess(v doc.Value, spec *job.Spec) job.Deciders {
-	switch {
-	case v.Choice(job.ChiefRole, job.ChiefRole, string(job.AllWorkers)) == job.ChiefRole:
-	case !spec.Gang:
-		// Without roles, every instance has to succeed anyway.
-	case !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Name == job.DefaultRole }):
-		v.Warn(`ignored, since no role is named "worker"; the chief, or else the first task, decides`)
-	default:
-		return job.AllWorkers
-	}
-	if v.Is(job.ChiefRole) && !spec.Gang {
+// readSuccess says whose success is the job's. Without roles, every instance has to succeed.
+func readSuccess(v doc.Value, gang bool) job.Deciders {
+	all := v.Choice(job.ChiefRole, job.ChiefRole, string(job.AllWorkers)) == string(job.AllWorkers)
+	if v.Is(job.ChiefRole) && !gang {
 		v.Warn("ignored; a job without roles succeeds when all its instances do")
+	}
+	if all && gang {
+		return job.AllWorkers
 	}
 	return job.Leader
 }
