@@ -109,7 +109,11 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 			o.workers = 1
 		}
 		made.addRole(job.DefaultRole, madeRole{Instances: o.workers})
-		made.addRole(job.PSRole, madeRole{Instances: o.ps})
+		ps := madeRole{Instances: o.ps}
+		if !given("mem") {
+			ps.Mem = new(float64(runMem))
+		}
+		made.addRole(job.PSRole, ps)
 		if o.workers > 0 {
 			made.Extension.Success = string(job.AllWorkers)
 		}
