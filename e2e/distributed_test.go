@@ -35,7 +35,7 @@ func onTwoAgents(t *testing.T, kinds []string, test func(t *testing.T, c *cluste
 
 // gangExample returns an example's job, in the suite's image and spread over both agents, and its folder.
 // The marker is in the environment of all its processes.
-func (c *cluster) gangExample(name, marker string, perAgent int) (app, string) {
+func (c *cluster) gangExample(name, marker string) (app, string) {
 	dir, err := filepath.Abs(filepath.Join("../examples", name))
 	require.NoError(c.t, err)
 	assert.Empty(c.t, c.run("validate", filepath.Join(dir, "job.json")).expect(0).stderr.String(), "no warnings")
@@ -48,7 +48,7 @@ func (c *cluster) gangExample(name, marker string, perAgent int) (app, string) {
 		file.Env = app{}
 	}
 	return example.with("env", file.Env).with("tfmesos", file.TFMesos).with("env.MARKER", marker).
-		with("constraints", [][]string{{"hostname", "MAX_PER", strconv.Itoa(perAgent)}}).
+		with("constraints", [][]string{{"hostname", "UNIQUE"}}).
 		with("container", c.app("", "", 0)["container"]).withTensorFlow(c.t), dir
 }
 
@@ -114,7 +114,7 @@ func trained(t testing.TB, job client.Job) map[string]float64 {
 func TestTheMultiWorkerExampleTrains(t *testing.T) {
 	onTwoAgents(t, inContainers, func(t *testing.T, c *cluster) {
 		marker := rand.Text()
-		example, dir := c.gangExample("multi-worker", marker, 1)
+		example, dir := c.gangExample("multi-worker", marker)
 		s := c.serve()
 		job := s.run("submit", "--wait", "--output", "json", "--upload", dir, c.files(example)[0]).expect(0).jobs()[0]
 		assert.EqualValues(t, 2, trained(t, job)["replicas"])
@@ -129,8 +129,8 @@ func TestTheMultiWorkerExampleTrains(t *testing.T) {
 func TestTheParameterServerExampleTrainsAndItsServersAreStopped(t *testing.T) {
 	onTwoAgents(t, processesAndMesos, func(t *testing.T, c *cluster) {
 		marker := rand.Text()
-		example, dir := c.gangExample("parameter-server", marker, 1)
-		example = example.with("tfmesos.check", "off") // which would import TensorFlow four more times
+		example, dir := c.gangExample("parameter-server", marker)
+		example = example.with("gpus", 1)
 		s := c.serve()
 		submit := s.run("submit", "--wait", "--output", "json", "--upload", dir, c.files(example)[0]).expect(0)
 		job := submit.jobs()[0]
@@ -138,6 +138,11 @@ func TestTheParameterServerExampleTrainsAndItsServersAreStopped(t *testing.T) {
 		assert.Regexp(t, `(?m)^\[chief:0\] .* with the weights on /job:ps/`, submit.stderr.String())
 		require.Len(t, job.Tasks, 4)
 		for _, task := range job.Tasks {
+			if task.Role == "ps" {
+				assert.Empty(t, task.GPUs)
+			} else {
+				assert.Equal(t, []string{"/device:GPU:0"}, gpusSeen(task))
+			}
 			if task.Role == "chief" {
 				assert.Equal(t, client.TaskFinished, task.State)
 			} else {
@@ -152,7 +157,7 @@ func TestTheParameterServerExampleTrainsAndItsServersAreStopped(t *testing.T) {
 func TestAGangResumesFromItsCheckpointAfterAWorkerIsKilled(t *testing.T) {
 	onTwoAgents(t, processesAndMesos, func(t *testing.T, c *cluster) {
 		marker := rand.Text()
-		example, dir := c.gangExample("multi-worker", marker, 1)
+		example, dir := c.gangExample("multi-worker", marker)
 		// The first attempt would train for ever, so the kill cannot come too late.
 		example = example.with("cmd", `[ "$TFMESOS_ATTEMPT" != 1 ] || export STEPS=1000000000; exec python train.py`).
 			with("tfmesos.check", "off")
@@ -189,7 +194,7 @@ func (c *cluster) gang(id, cmd string, workers int) app {
 func TestAGangsReasonNamesTheFirstFailure(t *testing.T) {
 	onTwoAgents(t, processesAndMesos, func(t *testing.T, c *cluster) {
 		marker := rand.Text()
-		example, dir := c.gangExample("multi-worker", marker, 1)
+		example, dir := c.gangExample("multi-worker", marker)
 		example = example.with("cmd", "exec python train.py").with("env.STEPS", "1000000000").
 			with("tfmesos.restart", nil).with("tfmesos.retries", nil).with("tfmesos.check", "off")
 		s := c.serve()

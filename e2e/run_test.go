@@ -189,7 +189,7 @@ func TestAClientComputesOnBareServersUntilCtrlC(t *testing.T) {
 
 func TestTheServersExample(t *testing.T) {
 	onTwoAgents(t, []string{onProcesses}, func(t *testing.T, c *cluster) {
-		example, _ := c.gangExample("servers", rand.Text(), 1)
+		example, _ := c.gangExample("servers", rand.Text())
 		computeOnPrintedTargets(t, c.submitAlone(example.with("tfmesos.check", "off")))
 	})
 }
