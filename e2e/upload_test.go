@@ -139,7 +139,7 @@ func TestAnUploadThatCannotBeFetchedIsRetried(t *testing.T) {
 
 		task := s.result("/train", client.Failed).Tasks[0]
 		assert.Equal(t, "upload-not-fetched", task.Cause, task.Reason)
-		assert.Equal(t, 2, task.Attempt.Number)
+		assert.Equal(t, 2, task.Number)
 		assert.Contains(t, task.Reason, "/uploads/tfmesos-upload.tar.gz", "the address loses its secret")
 	})
 }

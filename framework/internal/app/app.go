@@ -20,7 +20,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -43,6 +42,8 @@ type Config struct {
 	Transient  bool
 	DataDir    string
 	OutputRoot string
+	// DefaultOutputRoot says that nobody chose it, so that agents hardly share it.
+	DefaultOutputRoot bool
 
 	// Masters are the URLs of a Mesos cluster. With none, Embedded describes the cluster to start.
 	Masters  []string
@@ -235,37 +236,6 @@ func (a *App) Ready(ctx context.Context) error {
 		return cmp.Or(a.err, err)
 	}
 	return err
-}
-
-// Admit fits a job to the cluster, with a warning for each change, or refuses it.
-func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
-	if a.embedded == nil {
-		return nil, nil
-	}
-	for i := range spec.Roles {
-		warning, err := a.embedded.admit(&spec.Roles[i])
-		if err != nil {
-			return nil, fmt.Errorf("job %s %w", spec.ID, err)
-		}
-		if text := fmt.Sprintf("job %s %s", spec.ID, warning); warning != "" && !slices.Contains(warnings, text) {
-			warnings = append(warnings, text)
-		}
-	}
-	if a.config.Transient {
-		return warnings, a.everFits(spec)
-	}
-	return warnings, nil
-}
-
-// everFits refuses what would wait for ever, since a submit's own cluster cannot grow.
-func (a *App) everFits(spec *job.Spec) error {
-	return a.engine.View(func(s *scheduler.Scheduler) error {
-		if why := s.WhyNever(spec); why != "" {
-			return fmt.Errorf("job %s can never run on this embedded cluster: %s. Change the job, join a cluster with --master, "+
-				"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
-		}
-		return nil
-	})
 }
 
 // Done is closed when the framework has stopped. Err then says why, unless Close stopped it.

@@ -46,7 +46,7 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 	cmd.Flags().Float64Var(&probe.mem, "mem", 2048, "with --image: `MIB` of memory for each check")
 	cmd.Flags().StringVar(&probe.python, "python", "", "with --image: the `COMMAND` that starts its Python, such as 'conda run -n tf python'")
 	cmd.Flags().StringVar(&probe.job, "job", "", "check every GPU with the image, env and volumes of the job in `FILE`, without running its command")
-	cluster := addTarget(cmd)
+	cluster := addClusterFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		server, own, err := cluster.choose()
@@ -128,7 +128,7 @@ func (v *visit) lookAtHost(ctx context.Context) thisHost {
 	return h
 }
 
-func (v *visit) examine(ctx context.Context, cluster *target) error {
+func (v *visit) examine(ctx context.Context, cluster *clusterFlags) error {
 	c, done, err := cluster.connect(ctx, v.term)
 	if err != nil {
 		return err

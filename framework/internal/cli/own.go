@@ -24,14 +24,20 @@ var signalNames = map[os.Signal]string{
 
 var errInterrupted = exitError{exitJobFailed, errors.New("interrupted")}
 
-// runOwnFramework runs the jobs to their end on a framework that ends with them.
-func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) error {
-	// A terminal that hangs up or a pipe that closes must not leave tasks behind either.
+// notifyOfEnd catches the signals that would end this process. A terminal that
+// hangs up or a pipe that closes must not leave tasks behind either.
+func notifyOfEnd() chan os.Signal {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	return signals
+}
+
+// runOwnFramework runs the jobs to their end on a framework that ends with them.
+func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) error {
+	signals := notifyOfEnd()
 	defer signal.Stop(signals)
 
 	framework, err := startOwnFramework(ctx, term, config)

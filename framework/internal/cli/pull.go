@@ -40,7 +40,7 @@ no time limit. It exits 1 unless every pull succeeded.`,
 	cmd.Flags().BoolVar(&o.list, "list", false, "show the standing list")
 	cmd.Flags().BoolVar(&o.forget, "forget", false, "take the images off the standing list")
 	cmd.MarkFlagsMutuallyExclusive("keep", "list", "forget")
-	where := addTarget(cmd)
+	where := addClusterFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, images []string) error {
 		if o.list != (len(images) == 0) {

@@ -60,6 +60,8 @@ where submit would run it, and --upload brings your code along.`,
 	flags.IntVar(&o.ps, "ps", 0, "make a gang with `N` parameter servers, and one worker unless --workers is given")
 	flags.BoolVar(&o.servers, "servers", false, "in place of a command, run bare TensorFlow servers and print their targets")
 	flags.StringVar(&o.id, "id", "", "the job's `ID` (default one made from the command)")
+	addSweepFlags(cmd)
+	addSortFlag(cmd, term)
 	launcher := addLauncher(cmd, term, runFlags)
 
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {

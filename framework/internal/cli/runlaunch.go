@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"math"
-	"os"
 	"os/signal"
 	"runtime"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -109,11 +107,7 @@ func (l *launcher) shareCores(config *app.Config, spec job.Spec) {
 
 // runAttached follows jobs on a server, and kills them if it is interrupted.
 func runAttached(ctx context.Context, term *terminal, c *client.Client, files []jobFile) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signals := notifyOfEnd()
 	defer signal.Stop(signals)
 
 	term.say("submitting to the server at %s", c.URL())

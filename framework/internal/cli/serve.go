@@ -55,6 +55,7 @@ bear that token.`,
 			return fmt.Errorf("--log-level is %q; give debug, info, warning or error", *level)
 		}
 		config.DataDir, config.Log = data, newLogger(term.Err, parsed)
+		config.DefaultOutputRoot = config.OutputRoot == ""
 		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))
 
 		token, err := readToken(file)

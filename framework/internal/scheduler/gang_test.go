@@ -59,7 +59,7 @@ func TestTwoGangsThatEachNeedMostOfTheClusterTakeTurns(t *testing.T) {
 	h.submit(gang("/a", 3))
 	h.submit(gang("/b", 3))
 	h.submit(gang("/never", 5))
-	assert.Contains(t, h.reason("/never"), "the cluster as it is can never run it: there is room for 4 of its 6 tasks, and the next worker needs gpus 1")
+	assert.Contains(t, h.reason("/never"), "the cluster as it is can never run it: there is room for 4 of its 6 tasks, and with those placed the next worker needs gpus 1")
 
 	for _, id := range []string{"/a", "/b"} {
 		launches := h.offer(setOffer("x", 0, 1), setOffer("y", 0, 1))

@@ -64,7 +64,7 @@ func (s *Scheduler) planRoles(r *run, roles []*job.Role, offers []*placement.Off
 			place, ok := request.Place(open)
 			if !ok {
 				return plan{stuck: role, whyNot: func() string {
-					return fmt.Sprintf("there is room for %d of its %d tasks, and the next %s %s", placed, len(r.Tasks), role.Name, request.Explain(open))
+					return fmt.Sprintf("there is room for %d of its %d tasks, and with those placed the next %s %s", placed, len(r.Tasks), role.Name, request.Explain(open))
 				}}
 			}
 			for _, device := range place.GPUs {

@@ -11,20 +11,14 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 )
 
-// target is the scheduler that a command works through: a server, or else a framework of its own.
-type target struct{ *clusterFlags }
-
-func addTarget(cmd *cobra.Command) *target { return &target{addClusterFlags(cmd)} }
-
-// connect returns a client for the target. Done ends the framework, if one was started.
-func (t *target) connect(ctx context.Context, term *terminal) (c *client.Client, done func(), err error) {
-	c, config, err := t.choose()
+// connect returns a client for the server, or for a framework of its own. Done ends the framework, if one was started.
+func (f *clusterFlags) connect(ctx context.Context, term *terminal) (c *client.Client, done func(), err error) {
+	c, config, err := f.choose()
 	if c != nil || err != nil {
 		return c, func() {}, err
 	}
@@ -47,6 +41,7 @@ type ownFramework struct {
 func startOwnFramework(ctx context.Context, term *terminal, config app.Config) (*ownFramework, error) {
 	log := newLogger(term.Err, logrus.WarnLevel)
 	log.Formatter = plainFormatter{}
+	config.DefaultOutputRoot = config.OutputRoot == ""
 	config.Transient, config.Log, config.OutputRoot = true, log, cmp.Or(config.OutputRoot, defaultOutputRoot)
 	f := &ownFramework{term: term}
 

@@ -1,0 +1,44 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// Admit fits a job to the cluster, with a warning for each change, or refuses it.
+func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
+	if a.embedded == nil {
+		if a.config.DefaultOutputRoot && (spec.Gang || len(spec.Dependencies) > 0) {
+			warnings = append(warnings, fmt.Sprintf("job %s may run on several hosts, which see one another's output and checkpoints "+
+				"only if the scheduler's --output-root is a folder that they share; none was given", spec.ID))
+		}
+		return warnings, nil
+	}
+	for i := range spec.Roles {
+		warning, err := a.embedded.admit(&spec.Roles[i])
+		if err != nil {
+			return nil, fmt.Errorf("job %s %w", spec.ID, err)
+		}
+		if text := fmt.Sprintf("job %s %s", spec.ID, warning); warning != "" && !slices.Contains(warnings, text) {
+			warnings = append(warnings, text)
+		}
+	}
+	if a.config.Transient {
+		return warnings, a.everFits(spec)
+	}
+	return warnings, nil
+}
+
+// everFits refuses what would wait for ever, since a submit's own cluster cannot grow.
+func (a *App) everFits(spec *job.Spec) error {
+	return a.engine.View(func(s *scheduler.Scheduler) error {
+		if why := s.WhyNever(spec); why != "" {
+			return fmt.Errorf("job %s can never run on this embedded cluster: %s. Change the job, join a cluster with --master, "+
+				"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,18 @@
+package app
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+func TestAGangOnMesosIsWarnedOfAnOutputRootThatNobodyChose(t *testing.T) {
+	for _, test := range []struct{ gang, defaulted, warned bool }{{true, true, true}, {true, false, false}, {false, true, false}} {
+		warnings, err := (&App{config: Config{DefaultOutputRoot: test.defaulted}}).Admit(&job.Spec{ID: "/a", Gang: test.gang})
+		require.NoError(t, err)
+		assert.Equal(t, test.warned, len(warnings) == 1, "%+v", test)
+	}
+}
