@@ -31,6 +31,8 @@ type Job struct {
 	// Reason says why the job waits, or why it did not succeed.
 	Reason      string            `json:"reason"`
 	Run         string            `json:"run"`
+	Owner       string            `json:"owner,omitempty"`
+	Priority    int               `json:"priority,omitempty"`
 	OutputDir   string            `json:"outputDir"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	SubmittedAt time.Time         `json:"submittedAt"`

@@ -16,7 +16,7 @@ func viewJobs(sched *scheduler.Scheduler, submissions ...*job.Submission) []clie
 	for i, sub := range submissions {
 		spec, first := sub.Spec(), sub.Runs[0]
 		view := client.Job{
-			ID: spec.ID, State: client.JobState(sub.State()), Run: sub.ID, OutputDir: sub.OutputDir(),
+			ID: spec.ID, State: client.JobState(sub.State()), Run: sub.ID, OutputDir: sub.OutputDir(), Owner: spec.Owner, Priority: spec.Priority,
 			Labels: spec.Labels, Dependencies: spec.Dependencies, SubmittedAt: first.SubmittedAt, Tasks: []client.Task{},
 		}
 		for _, run := range sub.Runs {

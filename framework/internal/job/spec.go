@@ -13,6 +13,10 @@ type Spec struct {
 	ID     string            `json:"id"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Roles  []Role            `json:"roles"`
+	// Owner is the named user who submitted the job, or "" where the server has none.
+	Owner string `json:"owner,omitempty"`
+	// Priority orders the queue: the highest goes first.
+	Priority int `json:"priority,omitempty"`
 	// LostRetries is how often each task may be run again after the cluster lost it.
 	LostRetries int `json:"lostRetries"`
 

@@ -102,6 +102,8 @@ type Attempt struct {
 	Investigated bool `json:"investigated,omitempty"`
 	// Ready is set once the check allows the command to start.
 	Ready bool `json:"ready,omitempty"`
+	// Healthy is the verdict of the role's health checks, or nil before the first.
+	Healthy *bool `json:"healthy,omitempty"`
 	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.
 	Isolated bool `json:"isolated,omitempty"`
 
