@@ -115,6 +115,8 @@ type Attempt struct {
 	Address string `json:"address,omitempty"`
 	// Report is nil until the devices are listed, and if the check is off.
 	Report *Report `json:"report"`
+	// Use has a recent sample of each of its GPUs, while it runs.
+	Use []GPUUse `json:"use,omitempty"`
 
 	LaunchedAt time.Time `json:"launchedAt,omitzero"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
@@ -223,6 +225,8 @@ type GPU struct {
 	State GPUState `json:"state"`
 	Job   string   `json:"job,omitempty"`
 	Task  string   `json:"task,omitempty"`
+	// Use is nil unless its task has lately sent a sample.
+	Use *GPUUse `json:"use,omitempty"`
 
 	Health Health `json:"health"`
 	// Reason says why the GPU is not healthy.
