@@ -129,6 +129,7 @@ func (c *Client) encodeAccept(ctx context.Context, accept scheduler.Accept, fram
 	pool := newPool(offered, c.config.GPUResource)
 	tasks := make([]mesos.TaskInfo, len(accept.Launches))
 	for i, launch := range accept.Launches {
+		c.maintenance.track(launch.Agent.ID, launch.TaskID, true)
 		var err error
 		if tasks[i], err = c.taskInfo(ctx, launch, frameworkID, pool); err != nil {
 			return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)

@@ -76,6 +76,8 @@ type Client struct {
 	// last is the latest subscription, which may have ended.
 	last     atomic.Pointer[subscription]
 	tornDown atomic.Bool
+
+	maintenance maintenance
 }
 
 // NewClient returns a client that is not yet connected.

@@ -19,6 +19,7 @@ func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
 	var event scheduler.Offers
 	for _, offer := range offers {
 		agent := readAgent(offer.AgentID.Value, offer.Hostname, offer.Attributes, offer.Domain)
+		agent.Unavailable = c.maintenance.offered(agent.ID, offer.Unavailability)
 		if u := offer.URL; u != nil {
 			// A certificate names the host; otherwise the address needs no resolver.
 			host := cmp.Or(u.Address.GetIP(), u.Address.GetHostname())
@@ -41,11 +42,13 @@ func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
 func (c *Client) readAgents(agents []master.Response_GetAgents_Agent, leader string) scheduler.Agents {
 	var event scheduler.Agents
 	for _, listed := range agents {
-		if !listed.Active {
+		withdrawn := whyWithdrawn(listed)
+		if !listed.Active && withdrawn == "" {
 			continue
 		}
 		info := listed.AgentInfo
 		agent := readAgent(info.GetID().GetValue(), info.Hostname, info.Attributes, info.Domain)
+		agent.Unavailable = cmp.Or(withdrawn, c.maintenance.why(agent.ID))
 		_, address, _ := strings.Cut(listed.GetPID(), "@")
 		agent.URL = "http://" + address
 		if strings.HasPrefix(leader, "https:") {

@@ -19,6 +19,7 @@ import (
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -141,6 +142,7 @@ func (s *subscription) next() (*api.Event, error) {
 // follow delivers a subscription's events and sends its calls, until it breaks.
 func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err error) {
 	var workers sync.WaitGroup
+	c.maintenance.reset()
 	c.last.Store(sub)
 	defer func() {
 		sub.close(err)
@@ -161,7 +163,13 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 		case api.Event_OFFERS:
 			deliver(c.readOffers(event.GetOffers().GetOffers()))
 		case api.Event_UPDATE:
-			deliver(readStatus(event.GetUpdate().GetStatus()))
+			status := readStatus(event.GetUpdate().GetStatus())
+			c.maintenance.track(status.AgentID, status.TaskID, !status.State.Ended() && status.State != job.TaskQueued)
+			deliver(status)
+		case api.Event_INVERSE_OFFERS:
+			c.maintenance.asked(event.GetInverseOffers().GetInverseOffers())
+		case api.Event_RESCIND_INVERSE_OFFER:
+			c.maintenance.rescinded(event.GetRescindInverseOffer().GetInverseOfferID())
 		case api.Event_FAILURE:
 			if failure := event.GetFailure(); failure.GetExecutorID() == nil {
 				deliver(scheduler.AgentRemoved{AgentID: failure.GetAgentID().GetValue()})
@@ -186,5 +194,7 @@ func (c *Client) watchAgents(sub *subscription, deliver func(scheduler.Event)) {
 			return
 		case <-time.After(listAgentsEvery):
 		}
+		// By now reconciliation has told which tasks there are.
+		c.acceptInverseOffers(sub)
 	}
 }

@@ -25,6 +25,8 @@ type Agent struct {
 
 	// Drained agents get no task, and Discovering ones no GPU.
 	Drained, Discovering bool
+	// Unavailable is set if Mesos's own maintenance is why the agent is Drained, and says so.
+	Unavailable string
 	// Undiscovered says why discovery failed, if it did.
 	Undiscovered string
 }

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -133,7 +134,7 @@ func (r *Request) describe(m misfit, agent *Agent) string {
 	case m.kind == failsConstraint:
 		return "the constraint " + m.constraint.String() + " rules it out"
 	case m.kind == drained:
-		return "it is drained; see tfmesos undrain"
+		return cmp.Or(agent.Unavailable, "it is drained; see tfmesos undrain")
 	case m.kind == lacksDocker:
 		return "it runs the job under Mesos's own containerizer (gpu_runtime mesos), and " + needsDocker(r.role)
 	case m.kind == undiscovered:

@@ -49,7 +49,8 @@ func (s *Scheduler) learn(seen *placement.Agent, atLeast placement.Resources) *a
 	}
 	known.ID, known.Hostname, known.URL, known.Region, known.Zone = seen.ID, seen.Hostname, seen.URL, seen.Region, seen.Zone
 	known.Total = known.Total.AtLeast(atLeast)
-	_, known.Drained = s.fleet.Drained[known.Hostname]
+	_, drained := s.fleet.Drained[known.Hostname]
+	known.Drained, known.Unavailable = drained || seen.Unavailable != "", seen.Unavailable
 
 	if seen.Registered != 0 {
 		if known.Registered != 0 && known.Registered != seen.Registered && known.found != nil {

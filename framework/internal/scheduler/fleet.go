@@ -168,7 +168,7 @@ func (s *Scheduler) Undrain(now time.Time, host string) error {
 	delete(s.fleet.Drained, host)
 	s.saveFleet()
 	for _, a := range agents {
-		if a.Drained = false; a.GPUCount(a.Total) > 0 {
+		if a.Drained = a.Unavailable != ""; a.GPUCount(a.Total) > 0 {
 			s.rediscover(a)
 		}
 	}
