@@ -9,9 +9,9 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -37,61 +37,12 @@ type Server struct {
 	Uploads *upload.Store
 	// Settings are the server's own, for every job.
 	Settings spec.Settings
-	// Admit fits a job to the cluster, with a warning for each change, or refuses it.
-	Admit func(*job.Spec) (warnings []string, err error)
-}
-
-// Handler returns the routes, open to anyone: see Guard.
-func (s *Server) Handler() http.Handler {
-	mux := http.NewServeMux()
-	for pattern, methods := range map[string]route{
-		"/v1/jobs":             {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
-		"/v1/jobs/{$}":         {http.MethodPost: s.submit, http.MethodGet: s.listJobs},
-		"/v1/jobs/{id...}":     {http.MethodGet: s.getJob, http.MethodDelete: s.killJob},
-		"/v1/logs/{task}":      {http.MethodGet: s.getLog},
-		"/v1/retries/{id...}":  {http.MethodPost: s.retry},
-		"/v1/uploads":          {http.MethodPost: s.putUpload},
-		"/v1/gpus":             {http.MethodGet: s.listGPUs},
-		"/v1/claims/{id...}":   {http.MethodDelete: s.releaseGPU},
-		"/v1/disabled/{id...}": {http.MethodPut: s.disableGPU, http.MethodDelete: s.enableGPU},
-		"/v1/drained/{host}":   {http.MethodPut: s.drain, http.MethodDelete: s.undrain},
-		"/v1/pulls":            {http.MethodPost: s.pull},
-		"/v1/examinations":     {http.MethodPost: s.examine},
-		"/v1/operations/{id}":  {http.MethodGet: s.getOperation},
-		"/v1/images":           {http.MethodGet: s.listImages, http.MethodDelete: s.forgetImage},
-		"/":                    nil,
-	} {
-		mux.Handle(pattern, methods)
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// A job's id starts with a slash, and people append it to the route as it is.
-		if id, ok := strings.CutPrefix(r.URL.Path, "/v1/jobs//"); ok {
-			r.URL.Path, r.URL.RawPath = "/v1/jobs/"+id, ""
-		}
-		mux.ServeHTTP(w, r)
-	})
-}
-
-// route maps methods to handlers, so that every error is in JSON.
-type route map[string]func(http.ResponseWriter, *http.Request) error
-
-func (methods route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	var err error
-	switch handle := methods[r.Method]; {
-	case methods == nil:
-		err = failure(http.StatusNotFound, "there is no route %q; jobs are under /v1/jobs", r.URL.Path)
-	case handle == nil:
-		for method := range methods {
-			w.Header().Add("Allow", method)
-		}
-		err = failure(http.StatusMethodNotAllowed, "%q does not take %s", r.URL.Path, r.Method)
-	default:
-		err = handle(w, r)
-	}
-	if err != nil {
-		writeError(w, err)
-	}
+	// Fit, if set, fits a job to the cluster, with a warning for each change, or refuses it. It is Admit's last step.
+	Fit func(*job.Spec) (warnings []string, err error)
+	// Keyring holds the tokens. Without one, whoever addresses loopback is the operator.
+	Keyring *auth.Keyring
+	// Mounts are served beside the /v1 routes.
+	Mounts []Mount
 }
 
 func failure(status int, format string, args ...any) error {
@@ -110,6 +61,8 @@ func ToError(err error) *client.Error {
 			answer.Problems = append(answer.Problems,
 				client.Problem{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message, Fix: p.Fix})
 		}
+	case errors.Is(err, auth.ErrForbidden):
+		answer.Status = http.StatusForbidden
 	case errors.Is(err, scheduler.ErrNotFound):
 		answer.Status = http.StatusNotFound
 	case errors.Is(err, scheduler.ErrConflict):

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -39,10 +39,10 @@ func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
 		Uploads:    uploads,
 		Engine:     engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{}), nowhere{}, nowhere{}, log),
 		OutputRoot: t.TempDir(),
-		Admit:      func(*job.Spec) ([]string, error) { return nil, nil },
+		Keyring:    auth.NewKeyring(token),
 	}
 	go server.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
-	listener := httptest.NewServer(api.Guard(token, server.Handler()))
+	listener := httptest.NewServer(server.Handler())
 	t.Cleanup(listener.Close)
 	c, err = client.New(listener.URL)
 	require.NoError(t, err)

@@ -1,30 +1,87 @@
 package api
 
 import (
-	"crypto/subtle"
+	"cmp"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
-// Guard admits only requests that bear the token. With no token it admits those
-// addressed to loopback, which keeps out a web page whose own name has been
-// pointed there. Other pages cannot send JSON or DELETE without a preflight,
-// which is never granted.
-func Guard(token string, next http.Handler) http.Handler {
+var sameOrigin = http.NewCrossOriginProtection()
+
+func (s *Server) guard(mount Mount) http.Handler {
+	refuse := mount.Refuse
+	if refuse == nil {
+		refuse = writeError
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		given, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		switch {
-		case token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1:
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeError(w, failure(http.StatusUnauthorized, "the token is missing or wrong; set TFMESOS_TOKEN to the server's"))
-		case token == "" && !IsLoopback(r.Host):
-			writeError(w, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host))
-		default:
-			next.ServeHTTP(w, r)
+		if r, err := s.authorize(w, r, mount.Right); err != nil {
+			refuse(w, err)
+		} else {
+			mount.Handler.ServeHTTP(w, r)
 		}
 	})
+}
+
+// authorize returns the request with its sender's identity, if the sender has the right.
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Right) (*http.Request, error) {
+	who := auth.Operator
+	if s.Keyring != nil {
+		who = s.Keyring.Identify(token(r))
+	} else if !IsLoopback(r.Host) {
+		// A web page whose own name has been pointed at loopback would count as of the same origin.
+		return nil, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host)
+	}
+	if sameOrigin.Check(r) != nil {
+		return nil, failure(http.StatusForbidden, "a page of another site may change nothing here; use this server's own page, or the tfmesos command")
+	}
+	if who.Role == "" && right != auth.None {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return nil, failure(http.StatusUnauthorized, "the token is missing or wrong, or was revoked; set TFMESOS_TOKEN to one that the server's operator gave you")
+	}
+
+	err := who.Check(right)
+	if err == nil && right != auth.None && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		err = who.Check(auth.Submit)
+	}
+	if err == nil && right == auth.Own && who.Role != auth.Admin {
+		err = s.Engine.View(func(sched *scheduler.Scheduler) error { return checkOwner(sched, who, r) })
+	}
+	return r.WithContext(auth.With(r.Context(), who)), err
+}
+
+// checkOwner finds the task or the job that a route names. A job's ?run may be another user's than its latest.
+func checkOwner(sched *scheduler.Scheduler, who auth.Identity, r *http.Request) error {
+	if task := r.PathValue("task"); task != "" {
+		spec := sched.SpecOfTask(task)
+		if spec == nil {
+			return failure(http.StatusNotFound, "there is no task %q; see tfmesos status", task)
+		}
+		return who.CheckOwner(spec.ID, spec.Owner)
+	}
+	sub, err := sched.Job(jobID(r), r.URL.Query().Get("run"))
+	if err != nil {
+		return err
+	}
+	return who.CheckOwner(sub.Spec().ID, sub.Spec().Owner)
+}
+
+// token finds the token as a bearer's, or as Marathon's clients send one: after "token=", or as Basic's password.
+func token(r *http.Request) string {
+	if user, password, ok := r.BasicAuth(); ok {
+		return cmp.Or(password, user)
+	}
+	header := r.Header.Get("Authorization")
+	for _, scheme := range []string{"Bearer ", "token="} {
+		if len(header) >= len(scheme) && strings.EqualFold(header[:len(scheme)], scheme) {
+			return strings.TrimSpace(header[len(scheme):])
+		}
+	}
+	return header
 }
 
 // IsLoopback reports whether HOST or HOST:PORT names this machine alone.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -56,6 +57,9 @@ func (s *Server) killJob(w http.ResponseWriter, r *http.Request) error {
 	err := s.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
 		sub, err := sched.Job(jobID(r), "")
 		if err != nil {
+			return err
+		}
+		if err := auth.From(r.Context()).CheckOwner(jobID(r), sub.Spec().Owner); err != nil {
 			return err
 		}
 		runID = sub.ID

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -32,6 +33,11 @@ func (s *Server) pull(w http.ResponseWriter, r *http.Request) error {
 	}
 	if len(request.Images) == 0 || len(request.Images) > maxImages {
 		return failure(http.StatusBadRequest, "give 1 to %d images, not %d", maxImages, len(request.Images))
+	}
+	if request.Keep {
+		if err := auth.From(r.Context()).Check(auth.Administer); err != nil {
+			return err
+		}
 	}
 	for _, image := range request.Images {
 		if err := spec.CheckImage(image); err != nil {
@@ -83,10 +89,10 @@ func (s *Server) roleToCheck(r *http.Request, file spec.Submission) (*job.Role, 
 	if role.Instances = 0; role.Cmd == "" && len(role.Args) == 0 {
 		role.Cmd = "true"
 	}
-	if _, err := s.Admit(checked); err != nil {
-		return nil, failure(http.StatusUnprocessableEntity, "%v", err)
+	if _, err := s.Admit(auth.From(r.Context()), checked); err != nil {
+		return nil, err
 	}
-	return role, nil
+	return &checked.Roles[0], nil
 }
 
 func (s *Server) startOperation(w http.ResponseWriter, start func(*scheduler.Scheduler, time.Time) (*scheduler.Operation, error)) error {

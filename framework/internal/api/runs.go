@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -73,14 +74,29 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.queue(w, client.JobList{}, runs)
+	// The policy may have changed since.
+	warnings, err := s.Admit(auth.From(r.Context()), &runs[0].Spec)
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		run.Spec = runs[0].Spec
+	}
+	return s.queue(w, r, client.JobList{Warnings: warnings}, runs)
 }
 
 // queue submits the runs, and answers with their jobs added to the list.
-func (s *Server) queue(w http.ResponseWriter, list client.JobList, runs []*job.Run) error {
+func (s *Server) queue(w http.ResponseWriter, r *http.Request, list client.JobList, runs []*job.Run) error {
 	made, err := s.makeOutputDirs(runs)
 	if err == nil {
 		err = s.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
+			specs := make([]*job.Spec, len(runs))
+			for i, run := range runs {
+				specs[i] = &run.Spec
+			}
+			if err := s.CheckRoom(sched, auth.From(r.Context()), specs...); err != nil {
+				return err
+			}
 			if err := sched.Submit(now, runs); err != nil {
 				return err
 			}

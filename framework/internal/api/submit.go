@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
@@ -22,15 +23,15 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
 	list := client.JobList{Jobs: []client.Job{}, Warnings: parsed.Warnings}
 	var runs []*job.Run
 	for _, jobSpec := range parsed.Jobs {
-		warnings, err := s.Admit(&jobSpec)
+		warnings, err := s.Admit(auth.From(r.Context()), &jobSpec)
 		if err != nil {
-			return failure(http.StatusUnprocessableEntity, "%s: %v", fileName(r), err)
+			return failure(ToError(err).Status, "%s: %v", fileName(r), err)
 		}
 		list.Warnings = append(list.Warnings, warnings...)
 		runs = append(runs, s.newRuns(jobSpec)...)
 	}
 
-	return s.queue(w, list, runs)
+	return s.queue(w, r, list, runs)
 }
 
 func fileName(r *http.Request) string { return cmp.Or(r.URL.Query().Get("name"), "request") }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
@@ -62,13 +63,15 @@ type Config struct {
 	Prepull []string
 	// Jobs holds what the config file adds to every job.
 	Jobs spec.Settings
+	// Keyring holds the API's tokens, if it has any.
+	Keyring *auth.Keyring
 
 	Log logrus.FieldLogger
 }
 
 // App is a running framework.
 type App struct {
-	// Handler serves the API, to anyone.
+	// Handler serves the API.
 	Handler http.Handler
 	// Cluster says what cluster the framework runs on, and Notes what its user should know about it.
 	Cluster string
@@ -142,10 +145,11 @@ func (a *App) start(ctx context.Context) error {
 		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull,
 	}, stored)
 	a.engine = engine.New(state, db, a.mesos, config.Log)
-	a.Handler = (&api.Server{
+	server := &api.Server{
 		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
-		Settings: config.Jobs, Admit: a.Admit, Uploads: uploads,
-	}).Handler()
+		Settings: config.Jobs, Fit: a.Admit, Uploads: uploads, Keyring: config.Keyring,
+	}
+	a.Handler = server.Handler()
 	a.run()
 	go a.pruneUploads(uploads)
 	return nil

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 )
 
 func serveCommand(term *terminal) *cobra.Command {
@@ -73,7 +74,8 @@ bear that token.`,
 		if file.Path != "" {
 			config.Log.Infof("settings from %s", file.Path)
 		}
-		return serve(cmd.Context(), config, listen, token)
+		config.Keyring = auth.NewKeyring(token)
+		return serve(cmd.Context(), config, listen)
 	}
 	return cmd
 }
@@ -84,7 +86,7 @@ func newLogger(out io.Writer, level logrus.Level) *logrus.Logger {
 	return log
 }
 
-func serve(ctx context.Context, config app.Config, listen, token string) error {
+func serve(ctx context.Context, config app.Config, listen string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	listener, err := net.Listen("tcp", listen)
@@ -108,7 +110,7 @@ func serve(ctx context.Context, config app.Config, listen, token string) error {
 	cancel()
 
 	server := &http.Server{
-		Handler:           api.Guard(token, framework.Handler),
+		Handler:           framework.Handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 	}

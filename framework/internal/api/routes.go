@@ -1,0 +1,94 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+)
+
+// Mount is another package's handler. The identity of a request is auth.From(r.Context()).
+type Mount struct {
+	// Pattern is an http.ServeMux pattern without a method, such as "/v2/" or "/{$}".
+	Pattern string
+	// Right is what a request needs. Under auth.Read and auth.Own, any method but GET and HEAD needs auth.Submit too.
+	Right   auth.Right
+	Handler http.Handler
+	// Refuse, if set, writes the guard's refusals in the handler's own format. ToError gives their status.
+	Refuse func(http.ResponseWriter, error)
+}
+
+// route maps methods to endpoints, so that every error is in JSON.
+type route map[string]endpoint
+
+type endpoint struct {
+	right  auth.Right
+	handle func(http.ResponseWriter, *http.Request) error
+}
+
+func (s *Server) routes() map[string]route {
+	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
+	return map[string]route{
+		"/v1/jobs":             {post: {auth.Submit, s.submit}, get: {auth.Read, s.listJobs}},
+		"/v1/jobs/{$}":         {post: {auth.Submit, s.submit}, get: {auth.Read, s.listJobs}},
+		"/v1/jobs/{id...}":     {get: {auth.Read, s.getJob}, del: {auth.Own, s.killJob}},
+		"/v1/logs/{task}":      {get: {auth.Own, s.getLog}},
+		"/v1/retries/{id...}":  {post: {auth.Own, s.retry}},
+		"/v1/uploads":          {post: {auth.Submit, s.putUpload}},
+		"/v1/gpus":             {get: {auth.Read, s.listGPUs}},
+		"/v1/claims/{id...}":   {del: {auth.Administer, s.releaseGPU}},
+		"/v1/disabled/{id...}": {put: {auth.Administer, s.disableGPU}, del: {auth.Administer, s.enableGPU}},
+		"/v1/drained/{host}":   {put: {auth.Administer, s.drain}, del: {auth.Administer, s.undrain}},
+		"/v1/pulls":            {post: {auth.Submit, s.pull}},
+		"/v1/examinations":     {post: {auth.Submit, s.examine}},
+		"/v1/operations/{id}":  {get: {auth.Read, s.getOperation}},
+		"/v1/images":           {get: {auth.Read, s.listImages}, del: {auth.Administer, s.forgetImage}},
+	}
+}
+
+// Handler returns the routes and the Mounts, each behind the guard.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, methods := range s.routes() {
+		mux.Handle(pattern, s.serveRoute(methods))
+	}
+	for _, mount := range s.Mounts {
+		mux.Handle(mount.Pattern, s.guard(mount))
+	}
+	mux.Handle("/", s.serveRoute(nil))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		// A job's id starts with a slash, and people append it to the route as it is.
+		if id, ok := strings.CutPrefix(r.URL.Path, "/v1/jobs//"); ok {
+			r.URL.Path, r.URL.RawPath = "/v1/jobs/"+id, ""
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) serveRoute(methods route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		found, ok := methods[r.Method]
+		if !ok {
+			found = endpoint{auth.Read, methods.refuse}
+		}
+		r, err := s.authorize(w, r, found.right)
+		if err == nil {
+			err = found.handle(w, r)
+		}
+		if err != nil {
+			writeError(w, err)
+		}
+	})
+}
+
+// refuse answers a request that is for none of the route's methods.
+func (methods route) refuse(w http.ResponseWriter, r *http.Request) error {
+	if methods == nil {
+		return failure(http.StatusNotFound, "there is no route %q; jobs are under /v1/jobs", r.URL.Path)
+	}
+	for method := range methods {
+		w.Header().Add("Allow", method)
+	}
+	return failure(http.StatusMethodNotAllowed, "%q does not take %s", r.URL.Path, r.Method)
+}

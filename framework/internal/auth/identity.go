@@ -1,0 +1,98 @@
+// Package auth says who is behind a request, and what they may do.
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Role is what a token allows.
+type Role string
+
+// The roles. The zero Role is that of a request without a valid token.
+const (
+	// Reader sees jobs and GPUs, and the logs of its own user's jobs.
+	Reader Role = "read-only"
+	// User also submits jobs, and changes its own.
+	User Role = "user"
+	// Admin changes anyone's jobs, and the cluster.
+	Admin Role = "admin"
+)
+
+// Identity is who sent a request. The zero Identity may do nothing.
+type Identity struct {
+	// User is "" for the server's own token, and where the server has no token.
+	User string
+	Role Role
+	// RunAs, if set, is the account that all of this user's tasks run as.
+	RunAs string
+}
+
+// Operator is whoever holds the server's own token, or reaches a server that has none.
+var Operator = Identity{Role: Admin}
+
+// Right is what a route asks of a request.
+type Right int
+
+// The rights. The zero Right is the strictest, so that a route which names none is closed.
+const (
+	// Administer is for admins.
+	Administer Right = iota
+	// Own is for admins, and the owner of the job that the route's {id} or {task} names.
+	Own
+	// Submit is for every token that is not read-only.
+	Submit
+	// Read is for every token.
+	Read
+	// None is for anyone, even without a token.
+	None
+)
+
+// ErrForbidden matches the error for something that a valid token does not allow.
+var ErrForbidden = errors.New("forbidden")
+
+type forbidden string
+
+func (f forbidden) Error() string      { return string(f) }
+func (forbidden) Is(target error) bool { return target == ErrForbidden }
+
+// Check refuses what the role alone rules out. For Own, CheckOwner has to follow.
+func (who Identity) Check(right Right) error {
+	switch {
+	case right == None, who.Role == Admin:
+		return nil
+	case who.Role == "":
+		return forbidden("this needs a token")
+	case right == Administer:
+		return forbidden(fmt.Sprintf("only an admin may do this, and the token of %s is not an admin's", who.User))
+	case right == Submit && who.Role != User:
+		return forbidden(fmt.Sprintf("the token of %s is read-only; ask the operator for one that may change jobs", who.User))
+	}
+	return nil
+}
+
+// CheckOwner refuses anyone but an admin and the job's owner. Before a change, call
+// it within the same Engine.Update, since a finished job's id can pass to another user.
+func (who Identity) CheckOwner(jobID, owner string) error {
+	if who.Role == Admin || who.Role != "" && who.User != "" && who.User == owner {
+		return nil
+	}
+	if owner == "" {
+		owner = "the operator"
+	}
+	return forbidden(fmt.Sprintf("job %s belongs to %s; only its owner or an admin may change it, reuse its id, or read its logs and files", jobID, owner))
+}
+
+type contextKey struct{}
+
+// With returns a context that carries the identity.
+func With(ctx context.Context, who Identity) context.Context {
+	return context.WithValue(ctx, contextKey{}, who)
+}
+
+// From returns the identity of the request whose context this is.
+func From(ctx context.Context) Identity {
+	who, _ := ctx.Value(contextKey{}).(Identity)
+	return who
+}
