@@ -73,6 +73,58 @@ func (Check) EnumDescriptor() ([]byte, []int) {
 	return file_proto_launch_proto_rawDescGZIP(), []int{0}
 }
 
+type HealthCheck_Probe int32
+
+const (
+	HealthCheck_PROBE_TCP     HealthCheck_Probe = 0
+	HealthCheck_PROBE_HTTP    HealthCheck_Probe = 1
+	HealthCheck_PROBE_HTTPS   HealthCheck_Probe = 2
+	HealthCheck_PROBE_COMMAND HealthCheck_Probe = 3
+)
+
+// Enum value maps for HealthCheck_Probe.
+var (
+	HealthCheck_Probe_name = map[int32]string{
+		0: "PROBE_TCP",
+		1: "PROBE_HTTP",
+		2: "PROBE_HTTPS",
+		3: "PROBE_COMMAND",
+	}
+	HealthCheck_Probe_value = map[string]int32{
+		"PROBE_TCP":     0,
+		"PROBE_HTTP":    1,
+		"PROBE_HTTPS":   2,
+		"PROBE_COMMAND": 3,
+	}
+)
+
+func (x HealthCheck_Probe) Enum() *HealthCheck_Probe {
+	p := new(HealthCheck_Probe)
+	*p = x
+	return p
+}
+
+func (x HealthCheck_Probe) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HealthCheck_Probe) Descriptor() protoreflect.EnumDescriptor {
+	return file_proto_launch_proto_enumTypes[1].Descriptor()
+}
+
+func (HealthCheck_Probe) Type() protoreflect.EnumType {
+	return &file_proto_launch_proto_enumTypes[1]
+}
+
+func (x HealthCheck_Probe) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HealthCheck_Probe.Descriptor instead.
+func (HealthCheck_Probe) EnumDescriptor() ([]byte, []int) {
+	return file_proto_launch_proto_rawDescGZIP(), []int{2, 0}
+}
+
 // Launch tells an executor what to run. It travels in TaskInfo.data, which
 // Mesos shows neither in /state nor in the host's process list.
 type Launch struct {
@@ -113,6 +165,8 @@ type Launch struct {
 	AwaitStart bool `protobuf:"varint,18,opt,name=await_start,json=awaitStart,proto3" json:"await_start,omitempty"`
 	// A folder in the sandbox, in which the check and the command start. Empty means the executor's own.
 	WorkDir string `protobuf:"bytes,19,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
+	// Run for as long as the command does.
+	HealthChecks []*HealthCheck `protobuf:"bytes,30,rep,name=health_checks,json=healthChecks,proto3" json:"health_checks,omitempty"`
 	// Either makes this a host task, which uses no other field.
 	Discover      *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
 	Pull          *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
@@ -269,6 +323,13 @@ func (x *Launch) GetWorkDir() string {
 	return ""
 }
 
+func (x *Launch) GetHealthChecks() []*HealthCheck {
+	if x != nil {
+		return x.HealthChecks
+	}
+	return nil
+}
+
 func (x *Launch) GetDiscover() *Discover {
 	if x != nil {
 		return x.Discover
@@ -329,6 +390,155 @@ func (x *Control) GetStart() bool {
 	return false
 }
 
+// HealthCheck is a probe of a running command. Its times are in seconds.
+type HealthCheck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Probe HealthCheck_Probe      `protobuf:"varint,1,opt,name=probe,proto3,enum=tfmesos.HealthCheck_Probe" json:"probe,omitempty"`
+	// The IP address to connect to. Empty means the task's own, which is the one that faces its agent.
+	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Port uint32 `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	Path string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	// The HTTP statuses that pass. None means 200 to 399.
+	Statuses []uint32 `protobuf:"varint,5,rep,packed,name=statuses,proto3" json:"statuses,omitempty"`
+	// An answer that stops at an informational status is neither a pass nor a failure.
+	IgnoreInformational bool `protobuf:"varint,6,opt,name=ignore_informational,json=ignoreInformational,proto3" json:"ignore_informational,omitempty"`
+	// A command line for /bin/sh -c, which passes with exit code 0.
+	Command string `protobuf:"bytes,7,opt,name=command,proto3" json:"command,omitempty"`
+	// From the command's start to the first probe.
+	Delay float64 `protobuf:"fixed64,8,opt,name=delay,proto3" json:"delay,omitempty"`
+	// Failures count only this long after the command's start, or after the first pass.
+	Grace    float64 `protobuf:"fixed64,9,opt,name=grace,proto3" json:"grace,omitempty"`
+	Interval float64 `protobuf:"fixed64,10,opt,name=interval,proto3" json:"interval,omitempty"`
+	Timeout  float64 `protobuf:"fixed64,11,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// So many failures in a row end the task. 0 means never.
+	MaxFailures uint32 `protobuf:"varint,12,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
+	// A readiness check never fails. It holds back a healthy verdict until it has passed once.
+	Readiness     bool `protobuf:"varint,13,opt,name=readiness,proto3" json:"readiness,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HealthCheck) Reset() {
+	*x = HealthCheck{}
+	mi := &file_proto_launch_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HealthCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HealthCheck) ProtoMessage() {}
+
+func (x *HealthCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_launch_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HealthCheck.ProtoReflect.Descriptor instead.
+func (*HealthCheck) Descriptor() ([]byte, []int) {
+	return file_proto_launch_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HealthCheck) GetProbe() HealthCheck_Probe {
+	if x != nil {
+		return x.Probe
+	}
+	return HealthCheck_PROBE_TCP
+}
+
+func (x *HealthCheck) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *HealthCheck) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *HealthCheck) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *HealthCheck) GetStatuses() []uint32 {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
+}
+
+func (x *HealthCheck) GetIgnoreInformational() bool {
+	if x != nil {
+		return x.IgnoreInformational
+	}
+	return false
+}
+
+func (x *HealthCheck) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *HealthCheck) GetDelay() float64 {
+	if x != nil {
+		return x.Delay
+	}
+	return 0
+}
+
+func (x *HealthCheck) GetGrace() float64 {
+	if x != nil {
+		return x.Grace
+	}
+	return 0
+}
+
+func (x *HealthCheck) GetInterval() float64 {
+	if x != nil {
+		return x.Interval
+	}
+	return 0
+}
+
+func (x *HealthCheck) GetTimeout() float64 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *HealthCheck) GetMaxFailures() uint32 {
+	if x != nil {
+		return x.MaxFailures
+	}
+	return 0
+}
+
+func (x *HealthCheck) GetReadiness() bool {
+	if x != nil {
+		return x.Readiness
+	}
+	return false
+}
+
 // GPU is one allocated GPU. Paths are as the task sees them.
 type GPU struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -347,7 +557,7 @@ type GPU struct {
 
 func (x *GPU) Reset() {
 	*x = GPU{}
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +569,7 @@ func (x *GPU) String() string {
 func (*GPU) ProtoMessage() {}
 
 func (x *GPU) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +582,7 @@ func (x *GPU) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPU.ProtoReflect.Descriptor instead.
 func (*GPU) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{2}
+	return file_proto_launch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GPU) GetId() string {
@@ -418,7 +628,7 @@ type Simulation struct {
 
 func (x *Simulation) Reset() {
 	*x = Simulation{}
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +640,7 @@ func (x *Simulation) String() string {
 func (*Simulation) ProtoMessage() {}
 
 func (x *Simulation) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +653,7 @@ func (x *Simulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulation.ProtoReflect.Descriptor instead.
 func (*Simulation) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{3}
+	return file_proto_launch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Simulation) GetDevDir() string {
@@ -464,7 +674,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xd0\x05\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\x8b\x06\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -489,14 +699,36 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\risolated_gpus\x18\x0f \x01(\rR\fisolatedGpus\x12\x1f\n" +
 	"\vawait_start\x18\x12 \x01(\bR\n" +
 	"awaitStart\x12\x19\n" +
-	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12-\n" +
+	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x129\n" +
+	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12-\n" +
 	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
 	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
 	"\aControl\x12\x14\n" +
-	"\x05start\x18\x01 \x01(\bR\x05start\"]\n" +
+	"\x05start\x18\x01 \x01(\bR\x05start\"\xd3\x03\n" +
+	"\vHealthCheck\x120\n" +
+	"\x05probe\x18\x01 \x01(\x0e2\x1a.tfmesos.HealthCheck.ProbeR\x05probe\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x03 \x01(\rR\x04port\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\x12\x1a\n" +
+	"\bstatuses\x18\x05 \x03(\rR\bstatuses\x121\n" +
+	"\x14ignore_informational\x18\x06 \x01(\bR\x13ignoreInformational\x12\x18\n" +
+	"\acommand\x18\a \x01(\tR\acommand\x12\x14\n" +
+	"\x05delay\x18\b \x01(\x01R\x05delay\x12\x14\n" +
+	"\x05grace\x18\t \x01(\x01R\x05grace\x12\x1a\n" +
+	"\binterval\x18\n" +
+	" \x01(\x01R\binterval\x12\x18\n" +
+	"\atimeout\x18\v \x01(\x01R\atimeout\x12!\n" +
+	"\fmax_failures\x18\f \x01(\rR\vmaxFailures\x12\x1c\n" +
+	"\treadiness\x18\r \x01(\bR\treadiness\"J\n" +
+	"\x05Probe\x12\r\n" +
+	"\tPROBE_TCP\x10\x00\x12\x0e\n" +
+	"\n" +
+	"PROBE_HTTP\x10\x01\x12\x0f\n" +
+	"\vPROBE_HTTPS\x10\x02\x12\x11\n" +
+	"\rPROBE_COMMAND\x10\x03\"]\n" +
 	"\x03GPU\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x15\n" +
@@ -524,30 +756,34 @@ func file_proto_launch_proto_rawDescGZIP() []byte {
 	return file_proto_launch_proto_rawDescData
 }
 
-var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_proto_launch_proto_goTypes = []any{
-	(Check)(0),         // 0: tfmesos.Check
-	(*Launch)(nil),     // 1: tfmesos.Launch
-	(*Control)(nil),    // 2: tfmesos.Control
-	(*GPU)(nil),        // 3: tfmesos.GPU
-	(*Simulation)(nil), // 4: tfmesos.Simulation
-	nil,                // 5: tfmesos.Launch.EnvEntry
-	(*Discover)(nil),   // 6: tfmesos.Discover
-	(*Pull)(nil),       // 7: tfmesos.Pull
+	(Check)(0),             // 0: tfmesos.Check
+	(HealthCheck_Probe)(0), // 1: tfmesos.HealthCheck.Probe
+	(*Launch)(nil),         // 2: tfmesos.Launch
+	(*Control)(nil),        // 3: tfmesos.Control
+	(*HealthCheck)(nil),    // 4: tfmesos.HealthCheck
+	(*GPU)(nil),            // 5: tfmesos.GPU
+	(*Simulation)(nil),     // 6: tfmesos.Simulation
+	nil,                    // 7: tfmesos.Launch.EnvEntry
+	(*Discover)(nil),       // 8: tfmesos.Discover
+	(*Pull)(nil),           // 9: tfmesos.Pull
 }
 var file_proto_launch_proto_depIdxs = []int32{
-	5, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
-	3, // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
+	7, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
+	5, // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
 	0, // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
-	4, // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
-	6, // 4: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	7, // 5: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
+	4, // 4: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
+	8, // 5: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	9, // 6: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	1, // 7: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -561,8 +797,8 @@ func file_proto_launch_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_launch_proto_rawDesc), len(file_proto_launch_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   5,
+			NumEnums:      2,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,7 +37,11 @@ type Report struct {
 	// Sent with TASK_STARTING if the command may start: the check passed, or does not count.
 	Ready bool `protobuf:"varint,6,opt,name=ready,proto3" json:"ready,omitempty"`
 	// The contents of metrics.json in the output folder. Sent with the last status of a command that ran.
-	Metrics       []*Metric `protobuf:"bytes,7,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	Metrics []*Metric `protobuf:"bytes,7,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	// Sent with a TASK_RUNNING whenever it changes, and with the last status. Absent before the first verdict.
+	Health *Health `protobuf:"bytes,20,opt,name=health,proto3" json:"health,omitempty"`
+	// The address of a container that is on a network of its own. Sent with TASK_STARTING and the last status.
+	ContainerIp   string `protobuf:"bytes,21,opt,name=container_ip,json=containerIp,proto3" json:"container_ip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +125,74 @@ func (x *Report) GetMetrics() []*Metric {
 	return nil
 }
 
+func (x *Report) GetHealth() *Health {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
+func (x *Report) GetContainerIp() string {
+	if x != nil {
+		return x.ContainerIp
+	}
+	return ""
+}
+
+// Health is the verdict of a task's checks.
+type Health struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Healthy bool                   `protobuf:"varint,1,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	// Which check fails, and how.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Health) Reset() {
+	*x = Health{}
+	mi := &file_proto_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Health) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Health) ProtoMessage() {}
+
+func (x *Health) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Health.ProtoReflect.Descriptor instead.
+func (*Health) Descriptor() ([]byte, []int) {
+	return file_proto_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Health) GetHealthy() bool {
+	if x != nil {
+		return x.Healthy
+	}
+	return false
+}
+
+func (x *Health) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Metric is one value that a job reported.
 type Metric struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -137,7 +209,7 @@ type Metric struct {
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_proto_report_proto_msgTypes[1]
+	mi := &file_proto_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +221,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[1]
+	mi := &file_proto_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,7 +234,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{1}
+	return file_proto_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Metric) GetName() string {
@@ -233,7 +305,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_proto_report_proto_msgTypes[2]
+	mi := &file_proto_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +317,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[2]
+	mi := &file_proto_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +330,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{2}
+	return file_proto_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Listing) GetSource() string {
@@ -309,7 +381,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_proto_report_proto_msgTypes[3]
+	mi := &file_proto_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -321,7 +393,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[3]
+	mi := &file_proto_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -334,7 +406,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{3}
+	return file_proto_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Device) GetName() string {
@@ -386,7 +458,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_proto_report_proto_msgTypes[4]
+	mi := &file_proto_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +470,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[4]
+	mi := &file_proto_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +483,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{4}
+	return file_proto_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcome) GetCause() string {
@@ -460,7 +532,7 @@ var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xb4\x02\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\"\x80\x03\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
@@ -468,7 +540,12 @@ const file_proto_report_proto_rawDesc = "" +
 	"\tdiscovery\x18\x04 \x01(\v2\x12.tfmesos.DiscoveryR\tdiscovery\x12:\n" +
 	"\rpull_progress\x18\x05 \x01(\v2\x15.tfmesos.PullProgressR\fpullProgress\x12\x14\n" +
 	"\x05ready\x18\x06 \x01(\bR\x05ready\x12)\n" +
-	"\ametrics\x18\a \x03(\v2\x0f.tfmesos.MetricR\ametrics\"U\n" +
+	"\ametrics\x18\a \x03(\v2\x0f.tfmesos.MetricR\ametrics\x12'\n" +
+	"\x06health\x18\x14 \x01(\v2\x0f.tfmesos.HealthR\x06health\x12!\n" +
+	"\fcontainer_ip\x18\x15 \x01(\tR\vcontainerIp\":\n" +
+	"\x06Health\x12\x18\n" +
+	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"U\n" +
 	"\x06Metric\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
@@ -508,28 +585,30 @@ func file_proto_report_proto_rawDescGZIP() []byte {
 	return file_proto_report_proto_rawDescData
 }
 
-var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_proto_report_proto_goTypes = []any{
 	(*Report)(nil),       // 0: tfmesos.Report
-	(*Metric)(nil),       // 1: tfmesos.Metric
-	(*Listing)(nil),      // 2: tfmesos.Listing
-	(*Device)(nil),       // 3: tfmesos.Device
-	(*Outcome)(nil),      // 4: tfmesos.Outcome
-	(*Discovery)(nil),    // 5: tfmesos.Discovery
-	(*PullProgress)(nil), // 6: tfmesos.PullProgress
+	(*Health)(nil),       // 1: tfmesos.Health
+	(*Metric)(nil),       // 2: tfmesos.Metric
+	(*Listing)(nil),      // 3: tfmesos.Listing
+	(*Device)(nil),       // 4: tfmesos.Device
+	(*Outcome)(nil),      // 5: tfmesos.Outcome
+	(*Discovery)(nil),    // 6: tfmesos.Discovery
+	(*PullProgress)(nil), // 7: tfmesos.PullProgress
 }
 var file_proto_report_proto_depIdxs = []int32{
-	2, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
-	4, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
-	5, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
-	6, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
-	1, // 4: tfmesos.Report.metrics:type_name -> tfmesos.Metric
-	3, // 5: tfmesos.Listing.devices:type_name -> tfmesos.Device
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
+	5, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
+	6, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
+	7, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
+	2, // 4: tfmesos.Report.metrics:type_name -> tfmesos.Metric
+	1, // 5: tfmesos.Report.health:type_name -> tfmesos.Health
+	4, // 6: tfmesos.Listing.devices:type_name -> tfmesos.Device
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_proto_report_proto_init() }
@@ -538,18 +617,18 @@ func file_proto_report_proto_init() {
 		return
 	}
 	file_proto_host_proto_init()
-	file_proto_report_proto_msgTypes[1].OneofWrappers = []any{
+	file_proto_report_proto_msgTypes[2].OneofWrappers = []any{
 		(*Metric_Number)(nil),
 		(*Metric_Text)(nil),
 	}
-	file_proto_report_proto_msgTypes[4].OneofWrappers = []any{}
+	file_proto_report_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_report_proto_rawDesc), len(file_proto_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -111,6 +111,13 @@ type Attempt struct {
 	GPUs      []string `json:"gpus"`
 	Simulated bool     `json:"simulated"`
 	Ports     []int    `json:"ports,omitempty"`
+	// IP is the task's own address: its container's on a network of its own, and otherwise its agent's.
+	IP string `json:"ip,omitempty"`
+	// Endpoints are the ports that the job declares, in its order. Ports lists only their numbers on the host.
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+	// Healthy is the verdict of the job's health and readiness checks, or nil before the first. HealthReason says what fails.
+	Healthy      *bool  `json:"healthy,omitempty"`
+	HealthReason string `json:"healthReason,omitempty"`
 	// Address is where the other members of its gang reach it.
 	Address string `json:"address,omitempty"`
 	// Report is nil until the devices are listed, and if the check is off.
@@ -121,6 +128,17 @@ type Attempt struct {
 	LaunchedAt time.Time `json:"launchedAt,omitzero"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	EndedAt    time.Time `json:"endedAt,omitzero"`
+}
+
+// Endpoint is one of a task's ports.
+type Endpoint struct {
+	Name string `json:"name,omitempty"`
+	// Address is where it answers, as HOST:PORT: on the agent, or in the container if it has no HostPort.
+	Address  string `json:"address,omitempty"`
+	HostPort int    `json:"hostPort,omitempty"`
+	// ContainerPort and Protocol are those of a port mapping.
+	ContainerPort int    `json:"containerPort,omitempty"`
+	Protocol      string `json:"protocol,omitempty"`
 }
 
 // Report is what a task could see before its command started.

@@ -27,7 +27,7 @@ func viewJobs(sched *scheduler.Scheduler, submissions ...*job.Submission) []clie
 				view.SubmittedAt = run.SubmittedAt
 			}
 			for _, task := range run.Tasks {
-				view.Tasks = append(view.Tasks, viewTask(task))
+				view.Tasks = append(view.Tasks, viewTask(task, run.Spec.Role(task.Role)))
 				if spec.Sweep != nil {
 					view.Tasks[len(view.Tasks)-1].Experiment = new(run.Experiment)
 				}
@@ -87,11 +87,17 @@ func viewMetrics(run *job.Run) map[string]any {
 	return metrics
 }
 
-func viewTask(task *job.Task) client.Task {
+func viewTask(task *job.Task, role *job.Role) client.Task {
 	view := client.Task{Role: task.Role, Index: task.Index}
 	attempts := task.Attempts
 	if last := task.Last(); last != nil && last.State == task.State {
 		view.Attempt, attempts = viewAttempt(last), attempts[:len(attempts)-1]
+		view.IP = last.IP(role)
+		for _, e := range role.Endpoints(last.Ports) {
+			view.Endpoints = append(view.Endpoints, client.Endpoint{
+				Name: e.Name, Address: last.Reach(role, e), HostPort: e.HostPort, ContainerPort: e.ContainerPort, Protocol: e.Protocol,
+			})
+		}
 	} else {
 		// The task waits for its next attempt, or was killed while it did.
 		view.Attempt = viewAttempt(&job.Attempt{Number: task.NextNumber(), State: task.State})
@@ -108,6 +114,7 @@ func viewAttempt(a *job.Attempt) client.Attempt {
 		ID:     a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
 		ExitCode: a.ExitCode, Signal: a.Signal, Cause: a.Cause, Reason: a.Reason, Message: a.Message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
+		Healthy: a.Healthy, HealthReason: a.HealthReason,
 		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,
 	}
 }

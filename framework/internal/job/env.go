@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -38,11 +39,7 @@ func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 		env["MARATHON_APP_DOCKER_IMAGE"] = image
 	}
 	addLabels(env, run.Spec.Labels)
-	own := attempt.Ports
-	if i := slices.IndexFunc(role.Ports, func(port Port) bool { return port.Name == PeerPort }); i >= 0 && run.Spec.Gang {
-		own = own[:i]
-	}
-	addPorts(env, role.Ports, own)
+	addPorts(env, role.Endpoints(attempt.Ports))
 	if run.Spec.Gang {
 		addGang(env, run, task, attempt)
 	}
@@ -110,23 +107,25 @@ func addLabels(env, labels map[string]string) {
 	env["MARATHON_APP_LABELS"] = strings.Join(names, " ")
 }
 
-func addPorts(env map[string]string, declared []Port, assigned []int) {
-	if len(assigned) == 0 {
-		return
-	}
-	all := make([]string, len(assigned))
-	for i, number := range assigned {
+// addPorts gives each variable the host port, or the container's where a mapping has none.
+func addPorts(env map[string]string, endpoints []Endpoint) {
+	var published []string
+	for i, e := range endpoints {
+		number := cmp.Or(e.HostPort, e.ContainerPort)
 		port := strconv.Itoa(number)
-		all[i] = port
 		env["PORT"+strconv.Itoa(i)] = port
-		if declared[i].Number != 0 {
-			number = declared[i].Number
+		env["PORT_"+strconv.Itoa(cmp.Or(e.Declared, number))] = port
+		if e.Name != "" {
+			env["PORT_"+strings.ToUpper(e.Name)] = port
 		}
-		env["PORT_"+strconv.Itoa(number)] = port
-		if declared[i].Name != "" {
-			env["PORT_"+strings.ToUpper(declared[i].Name)] = port
+		if e.HostPort != 0 {
+			published = append(published, port)
 		}
 	}
-	env["PORT"] = all[0]
-	env["PORTS"] = strings.Join(all, ",")
+	if len(endpoints) > 0 {
+		env["PORT"], env["PORTS"] = env["PORT0"], strings.Join(published, ",")
+	}
+	if len(published) > 0 {
+		env["PORT"] = published[0]
+	}
 }

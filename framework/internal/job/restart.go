@@ -9,6 +9,8 @@ import (
 // A command that never started would not start the next time either.
 func (s *Spec) Restarts(attempt *Attempt, before int) bool {
 	switch {
+	case attempt.State == TaskFailed && attempt.Cause == CauseUnhealthy && s.Restart == RestartNever:
+		return before < s.LostRetries // the program did not end by itself, and its job asked for a replacement
 	case s.Retries != Unlimited && before >= s.Retries:
 		return false
 	case attempt.State == TaskFinished:

@@ -124,6 +124,15 @@ type Role struct {
 	Ports       []Port       `json:"ports,omitempty"`
 	// RequirePorts asks for exactly the non-zero numbers in Ports.
 	RequirePorts bool `json:"requirePorts,omitempty"`
+	// Network is nil on the host's network.
+	Network *Network `json:"network,omitempty"`
+	// ResourceRoles is acceptedResourceRoles as written, and Accepts what that means on the cluster.
+	ResourceRoles []string `json:"resourceRoles,omitempty"`
+	Accepts       Accepts  `json:"accepts,omitempty"`
+
+	// A task is healthy while it passes its HealthChecks, once it has passed each of its ReadinessChecks.
+	HealthChecks    []HealthCheck `json:"healthChecks,omitempty"`
+	ReadinessChecks []HealthCheck `json:"readinessChecks,omitempty"`
 
 	Check               Check    `json:"check"`
 	Python              []string `json:"python,omitempty"`
@@ -158,7 +167,7 @@ type Fetch struct {
 	DestPath   string `json:"destPath,omitempty"`
 }
 
-// Container is a container on the host's network, made from a Docker image.
+// Container is a container made from a Docker image.
 type Container struct {
 	// Mesos is container.type MESOS. It runs under Mesos's own containerizer on
 	// agents whose gpu_runtime is mesos, and under Docker on the others.

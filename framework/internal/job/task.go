@@ -104,6 +104,11 @@ type Attempt struct {
 	Ready bool `json:"ready,omitempty"`
 	// Healthy is the verdict of the role's health checks, or nil before the first.
 	Healthy *bool `json:"healthy,omitempty"`
+	// HealthReason says which check fails and how, while Healthy is false. HealthAt is when Healthy last changed.
+	HealthReason string    `json:"healthReason,omitempty"`
+	HealthAt     time.Time `json:"healthAt,omitzero"`
+	// ContainerIP is the address of a container that has a Network, once its executor has reported.
+	ContainerIP string `json:"containerIp,omitempty"`
 	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.
 	Isolated bool `json:"isolated,omitempty"`
 

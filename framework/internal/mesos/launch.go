@@ -41,7 +41,7 @@ func (c *Client) taskInfo(ctx context.Context, launch scheduler.Launch, framewor
 	message := executorLaunch(launch, access)
 	c.addStep(ctx, message, launch)
 
-	executorShare := placement.Resources{CPUs: placement.ExecutorCPUs, Mem: placement.ExecutorMem}
+	executorShare := placement.Resources{CPUs: placement.ExecutorCPUs, Mem: placement.ExecutorMem, KeepsOffReserved: launch.Used.KeepsOffReserved}
 	taskShare := launch.Used
 	taskShare.CPUs -= executorShare.CPUs
 	taskShare.Mem -= executorShare.Mem

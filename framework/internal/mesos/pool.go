@@ -24,7 +24,7 @@ func newPool(offered []mesos.Resource, gpuResource string) *pool {
 		switch {
 		case r.Disk != nil || r.Revocable != nil || r.Shared != nil:
 			// Volumes, whole disks and resources that may be taken back are not for a job's sandbox.
-		case r.GetRole() != "*" || len(r.Reservations) > 0:
+		case isReserved(r):
 			reserved = append(reserved, r)
 		default:
 			unreserved = append(unreserved, r)
@@ -34,6 +34,8 @@ func newPool(offered []mesos.Resource, gpuResource string) *pool {
 	return &pool{gpuResource: gpuResource, entries: entries, taken: make([]placement.Milli, len(entries))}
 }
 
+func isReserved(r mesos.Resource) bool { return r.GetRole() != "*" || len(r.Reservations) > 0 }
+
 func (p *pool) namesGPUs(r mesos.Resource) bool {
 	return r.GetType() == mesos.SET && (r.Name == p.gpuResource || r.Name == "gpus")
 }
@@ -41,9 +43,21 @@ func (p *pool) namesGPUs(r mesos.Resource) bool {
 func holdsPorts(r mesos.Resource) bool { return r.GetType() == mesos.RANGES && r.Name == "ports" }
 
 func (p *pool) sum() placement.Resources {
+	sum := p.sumOf(p.entries)
+	reserved := 0
+	for reserved < len(p.entries) && isReserved(p.entries[reserved]) {
+		reserved++
+	}
+	if reserved > 0 {
+		sum.Split = &placement.Split{Reserved: p.sumOf(p.entries[:reserved]), Unreserved: p.sumOf(p.entries[reserved:])}
+	}
+	return sum
+}
+
+func (p *pool) sumOf(entries []mesos.Resource) placement.Resources {
 	var sum placement.Resources
 	scalars := map[string]placement.Milli{}
-	for _, r := range p.entries {
+	for _, r := range entries {
 		switch {
 		case r.GetType() == mesos.SCALAR:
 			scalars[r.Name] += placement.ToMilli(r.Scalar.GetValue())
@@ -70,6 +84,7 @@ func (p *pool) take(amount placement.Resources) []mesos.Resource {
 	var taken []mesos.Resource
 	for i, r := range p.entries {
 		switch {
+		case amount.KeepsOffReserved && isReserved(r):
 		case r.GetType() == mesos.SCALAR:
 			share := min(scalars[r.Name], placement.ToMilli(r.Scalar.GetValue())-p.taken[i])
 			if share > 0 {

@@ -35,8 +35,13 @@ func TestTasksAreCarvedFromReservedResourcesFirst(t *testing.T) {
 	}, "cards")
 	assert.Equal(t, placement.Resources{
 		CPUs: 1300, GPUItems: []string{"c", "a", "b"}, Ports: []placement.PortRange{{Begin: 80, End: 80}, {Begin: 10, End: 19}},
+		Split: &placement.Split{
+			Reserved:   placement.Resources{CPUs: 300, GPUItems: []string{"c"}, Ports: []placement.PortRange{{Begin: 80, End: 80}}},
+			Unreserved: placement.Resources{CPUs: 1000, GPUItems: []string{"a", "b"}, Ports: []placement.PortRange{{Begin: 10, End: 19}}},
+		},
 	}, p.sum())
 
+	assert.Equal(t, []mesos.Resource{scalar("cpus", "*", 0.2)}, p.take(placement.Resources{CPUs: 200, KeepsOffReserved: true}))
 	assert.Equal(t, []mesos.Resource{dynamic(scalar("cpus", "ml", 0.1))}, p.take(placement.Resources{CPUs: 100}))
 	assert.Equal(t,
 		[]mesos.Resource{

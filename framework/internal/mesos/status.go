@@ -55,6 +55,10 @@ func readStatus(update mesos.TaskStatus) scheduler.Status {
 	if proto.Unmarshal(update.Data, &report) == nil {
 		status.Report, status.IsolatedGPUs = readListing(report.GetListing()), report.GetIsolatedGpus()
 		status.Discovery, status.Progress, status.Ready = report.GetDiscovery(), report.GetPullProgress(), report.GetReady()
+		status.ContainerIP = report.GetContainerIp()
+		if health := report.GetHealth(); health != nil {
+			status.Healthy, status.HealthReason = &health.Healthy, health.Reason
+		}
 	}
 	if update.GetState() == mesos.TASK_LOST && update.GetReason() == mesos.REASON_AGENT_REMOVED {
 		// Even a partition-aware framework hears this of an agent that has shut down or been replaced.

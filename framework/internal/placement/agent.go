@@ -40,6 +40,8 @@ func (a *Agent) Isolates(role *job.Role) bool {
 func needsDocker(role *job.Role) string {
 	switch container := role.Container; {
 	case container == nil:
+	case role.Network != nil:
+		return "the job has a Docker network of its own: put it on the host's"
 	case len(container.Parameters) > 0:
 		return "the job has Docker parameters: remove them"
 	case role.Cmd == "" && len(role.Args) == 0:

@@ -64,8 +64,9 @@ func (r *Request) Explain(offers []*Offer) string {
 	for _, m := range bestMisfits {
 		obstacles = append(obstacles, r.describe(m, best.Agent))
 	}
+	free := best.Free.usableBy(r.role)
 	text := fmt.Sprintf("needs %s; the best offer, from %s, has %s: %s",
-		r, best.Agent.Hostname, r.amounts(best.Free, best.Agent.GPUCount(best.Free)), strings.Join(obstacles, "; "))
+		r, best.Agent.Hostname, r.amounts(free, best.Agent.GPUCount(free)), strings.Join(obstacles, "; ")+acceptsNote(r.role, offers))
 	switch {
 	case r.role.GPUs > 0 && clusterGPUs == 0:
 		text += "; no agent is known to have a GPU"
@@ -98,7 +99,7 @@ func (r *Request) distance(offer *Offer, misfits []misfit) float64 {
 	const tooSmall, ruledOut = 10, 100
 	total := 0.0
 	for _, m := range misfits {
-		need, free, all := r.measure(m, offer.Agent, offer.Free)
+		need, free, all := r.measure(m, offer.Agent, offer.Free.usableBy(r.role))
 		switch {
 		case m.kind == failsConstraint:
 			total += ruledOut
@@ -142,7 +143,7 @@ func (r *Request) describe(m misfit, agent *Agent) string {
 	case m.kind == unusableGPUs:
 		return m.err.Error()
 	case m.kind == lacksPorts && m.port != 0:
-		return fmt.Sprintf("port %d, which requirePorts asks for, is in use or outside the agent's ports", m.port)
+		return fmt.Sprintf("port %d, which requirePorts or a hostPort asks for, is in use or outside the agent's ports", m.port)
 	case m.kind == lacksPorts:
 		return `too few ports are free ("portDefinitions": [] asks for none)`
 	case all < need:

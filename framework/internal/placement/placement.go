@@ -45,6 +45,8 @@ func NewRequest(role *job.Role, peers []map[string]string, ledger Ledger) *Reque
 		CPUs: ToMilli(role.CPUs) + ExecutorCPUs,
 		Mem:  ToMilli(role.Mem) + ExecutorMem,
 		Disk: ToMilli(role.Disk),
+
+		KeepsOffReserved: role.Accepts == job.UnreservedOnly,
 	}}
 	for _, c := range role.Constraints {
 		r.constraints = append(r.constraints, newConstraint(c))
@@ -161,17 +163,18 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 	if r.role.GPUs > 0 {
 		misfits = append(misfits, r.chooseGPUs(&placement)...)
 	}
-	if offer.Free.CPUs < r.need.CPUs {
+	free := offer.Free.usableBy(r.role)
+	if free.CPUs < r.need.CPUs {
 		misfits = append(misfits, misfit{kind: lacksCPUs})
 	}
-	if offer.Free.Mem < r.need.Mem {
+	if free.Mem < r.need.Mem {
 		misfits = append(misfits, misfit{kind: lacksMem})
 	}
-	if offer.Free.Disk < r.need.Disk {
+	if free.Disk < r.need.Disk {
 		misfits = append(misfits, misfit{kind: lacksDisk})
 	}
 
-	ports, missing, ok := choosePorts(r.role, offer.Free.Ports)
+	ports, missing, ok := choosePorts(r.role, free.Ports)
 	if !ok {
 		misfits = append(misfits, misfit{kind: lacksPorts, port: missing})
 	}
@@ -183,7 +186,7 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 }
 
 func (r *Request) chooseGPUs(p *Placement) []misfit {
-	agent, free := p.Offer.Agent, p.Offer.Free
+	agent, free := p.Offer.Agent, p.Offer.Free.usableBy(r.role)
 	switch {
 	case agent.Discovering:
 		return []misfit{{kind: undiscovered}}

@@ -34,6 +34,11 @@ type Resources struct {
 	// GPUItems are the items of the set resources that name GPUs.
 	GPUItems []string
 	Ports    []PortRange
+
+	// Split is set in an offer of which some part is reserved.
+	Split *Split
+	// KeepsOffReserved marks a task's share that must come from the unreserved part.
+	KeepsOffReserved bool
 }
 
 // PortRange includes both of its ends.
@@ -44,6 +49,7 @@ func (r PortRange) Contains(port int) bool { return r.Begin <= port && port <= r
 
 // minus returns what is left of r after taking used, which r must contain.
 func (r Resources) minus(used Resources) Resources {
+	r.Split = r.Split.minus(used)
 	r.CPUs -= used.CPUs
 	r.Mem -= used.Mem
 	r.Disk -= used.Disk

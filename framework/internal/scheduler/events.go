@@ -51,6 +51,11 @@ type Status struct {
 	Outcome job.Outcome
 	// Ready says that the check allows the command to start.
 	Ready bool
+	// Healthy is the latest verdict of the task's checks, if there is one, and HealthReason says what fails.
+	Healthy      *bool
+	HealthReason string
+	// ContainerIP is the address of a container on a network of its own.
+	ContainerIP string
 	// BusyGPUs are those that another scheduler's task had locked.
 	BusyGPUs []string
 	// IsolatedGPUs are those that Mesos's isolator chose.

@@ -104,6 +104,7 @@ func (q *inquest) addCheck(s *Scheduler, on *agent, gpuID string) *Step {
 func (s *Scheduler) addCheck(on *agent, role *job.Role, gpuID string) *Step {
 	single := *role
 	single.GPUs, single.Check, single.Ports, single.Constraints = 1, job.CheckEnforce, nil, nil
+	single.Network, single.HealthChecks, single.ReadinessChecks = nil, nil, nil
 	if role.Container != nil {
 		// Every GPU must be judged on the same image.
 		container := *role.Container

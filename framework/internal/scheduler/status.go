@@ -30,6 +30,7 @@ func (s *Scheduler) update(status Status) {
 			a.Report = status.Report
 			s.save(a.run, a.task)
 		}
+		s.noteHealth(a, status)
 		if !a.run.Spec.Gang && a.task.State == job.TaskQueued && a.task.Last() == a.Attempt && a.worthKeeping(status) {
 			s.readopt(a)
 		}
