@@ -10,6 +10,7 @@ import (
 
 // Admit fits a job to the cluster, with a warning for each change, or refuses it.
 func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
+	warnings = dropForeignRoles(spec, a.config.Roles)
 	if a.embedded == nil {
 		if a.config.DefaultOutputRoot && (spec.Gang || len(spec.Dependencies) > 0) {
 			warnings = append(warnings, fmt.Sprintf("job %s may run on several hosts, which see one another's output and checkpoints "+
@@ -30,6 +31,20 @@ func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
 		return warnings, a.everFits(spec)
 	}
 	return warnings, nil
+}
+
+// dropForeignRoles keeps a job from waiting for ever for resources that this scheduler is never offered.
+func dropForeignRoles(spec *job.Spec, own []string) (warnings []string) {
+	for i := range spec.Roles {
+		role := &spec.Roles[i]
+		foreign := role.DropForeignRoles(own)
+		text := fmt.Sprintf("job %s: acceptedResourceRoles %q ignored, since the scheduler was not started with such a --role; the job uses resources of %q",
+			spec.ID, foreign, role.ResourceRoles)
+		if len(foreign) > 0 && !slices.Contains(warnings, text) {
+			warnings = append(warnings, text)
+		}
+	}
+	return warnings
 }
 
 // everFits refuses what would wait for ever, since a submit's own cluster cannot grow.

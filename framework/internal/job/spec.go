@@ -126,9 +126,8 @@ type Role struct {
 	RequirePorts bool `json:"requirePorts,omitempty"`
 	// Network is nil on the host's network.
 	Network *Network `json:"network,omitempty"`
-	// ResourceRoles is acceptedResourceRoles as written, and Accepts what that means on the cluster.
+	// ResourceRoles is acceptedResourceRoles. None means any.
 	ResourceRoles []string `json:"resourceRoles,omitempty"`
-	Accepts       Accepts  `json:"accepts,omitempty"`
 
 	// A task is healthy while it passes its HealthChecks, once it has passed each of its ReadinessChecks.
 	HealthChecks    []HealthCheck `json:"healthChecks,omitempty"`

@@ -5,6 +5,7 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -34,7 +35,14 @@ func newPool(offered []mesos.Resource, gpuResource string) *pool {
 	return &pool{gpuResource: gpuResource, entries: entries, taken: make([]placement.Milli, len(entries))}
 }
 
-func isReserved(r mesos.Resource) bool { return r.GetRole() != "*" || len(r.Reservations) > 0 }
+func reservedFor(r mesos.Resource) string {
+	if n := len(r.Reservations); n > 0 {
+		return r.Reservations[n-1].GetRole()
+	}
+	return r.GetRole()
+}
+
+func isReserved(r mesos.Resource) bool { return reservedFor(r) != job.Unreserved }
 
 func (p *pool) namesGPUs(r mesos.Resource) bool {
 	return r.GetType() == mesos.SET && (r.Name == p.gpuResource || r.Name == "gpus")
@@ -44,12 +52,15 @@ func holdsPorts(r mesos.Resource) bool { return r.GetType() == mesos.RANGES && r
 
 func (p *pool) sum() placement.Resources {
 	sum := p.sumOf(p.entries)
-	reserved := 0
-	for reserved < len(p.entries) && isReserved(p.entries[reserved]) {
-		reserved++
+	var roles []string
+	for _, r := range p.entries {
+		if isReserved(r) {
+			roles = append(roles, reservedFor(r))
+		}
 	}
-	if reserved > 0 {
-		sum.Split = &placement.Split{Reserved: p.sumOf(p.entries[:reserved]), Unreserved: p.sumOf(p.entries[reserved:])}
+	if n := len(roles); n > 0 {
+		slices.Sort(roles)
+		sum.Split = &placement.Split{Roles: slices.Compact(roles), Reserved: p.sumOf(p.entries[:n]), Unreserved: p.sumOf(p.entries[n:])}
 	}
 	return sum
 }

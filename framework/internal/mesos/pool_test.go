@@ -36,6 +36,7 @@ func TestTasksAreCarvedFromReservedResourcesFirst(t *testing.T) {
 	assert.Equal(t, placement.Resources{
 		CPUs: 1300, GPUItems: []string{"c", "a", "b"}, Ports: []placement.PortRange{{Begin: 80, End: 80}, {Begin: 10, End: 19}},
 		Split: &placement.Split{
+			Roles:      []string{"ml"},
 			Reserved:   placement.Resources{CPUs: 300, GPUItems: []string{"c"}, Ports: []placement.PortRange{{Begin: 80, End: 80}}},
 			Unreserved: placement.Resources{CPUs: 1000, GPUItems: []string{"a", "b"}, Ports: []placement.PortRange{{Begin: 10, End: 19}}},
 		},

@@ -45,8 +45,6 @@ func NewRequest(role *job.Role, peers []map[string]string, ledger Ledger) *Reque
 		CPUs: ToMilli(role.CPUs) + ExecutorCPUs,
 		Mem:  ToMilli(role.Mem) + ExecutorMem,
 		Disk: ToMilli(role.Disk),
-
-		KeepsOffReserved: role.Accepts == job.UnreservedOnly,
 	}}
 	for _, c := range role.Constraints {
 		r.constraints = append(r.constraints, newConstraint(c))
@@ -164,6 +162,7 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 		misfits = append(misfits, r.chooseGPUs(&placement)...)
 	}
 	free := offer.Free.usableBy(r.role)
+	placement.Used.KeepsOffReserved = offer.Free.Split.refusedBy(r.role)
 	if free.CPUs < r.need.CPUs {
 		misfits = append(misfits, misfit{kind: lacksCPUs})
 	}

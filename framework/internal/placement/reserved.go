@@ -1,24 +1,33 @@
 package placement
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// Split divides an offer that holds reserved resources. Mesos offers only those
-// that are reserved for the scheduler's own role or one above it. It never changes.
-type Split struct{ Reserved, Unreserved Resources }
+// Split divides an offer that holds reserved resources. It never changes.
+type Split struct {
+	// Roles are those of the reservations: the role to which the offer is made, or those above it.
+	Roles                []string
+	Reserved, Unreserved Resources
+}
+
+// refusedBy reports whether there is a reserved part that the role may not use.
+func (s *Split) refusedBy(role *job.Role) bool {
+	return s != nil && slices.ContainsFunc(s.Roles, func(name string) bool { return !role.Accepts(name) })
+}
 
 // usableBy returns the part of r that the role's acceptedResourceRoles allow.
 func (r Resources) usableBy(role *job.Role) Resources {
-	switch {
-	case role.Accepts == job.AnyResources, role.Accepts == job.UnreservedOnly && r.Split == nil:
-		return r
-	case r.Split == nil:
-		return Resources{}
-	case role.Accepts == job.UnreservedOnly:
+	switch unreserved, refused := role.Accepts(job.Unreserved), r.Split.refusedBy(role); {
+	case unreserved && refused:
 		return r.Split.Unreserved
+	case unreserved:
+		return r
+	case refused || r.Split == nil:
+		return Resources{}
 	}
 	return r.Split.Reserved
 }
@@ -36,16 +45,13 @@ func (s *Split) minus(used Resources) *Split {
 	reserved.GPUCount = min(reserved.GPUCount, s.Reserved.GPUCount)
 	rest.CPUs, rest.Mem, rest.Disk = used.CPUs-reserved.CPUs, used.Mem-reserved.Mem, used.Disk-reserved.Disk
 	rest.GPUCount -= reserved.GPUCount
-	return &Split{Reserved: s.Reserved.minus(reserved), Unreserved: s.Unreserved.minus(rest)}
+	return &Split{Roles: s.Roles, Reserved: s.Reserved.minus(reserved), Unreserved: s.Unreserved.minus(rest)}
 }
 
 // acceptsNote says, for a message about too little, that a role does not count all that is offered.
 func acceptsNote(role *job.Role, offers []*Offer) string {
-	switch {
-	case role.Accepts == job.ReservedOnly:
-		return "; acceptedResourceRoles counts only what is reserved for the scheduler's role"
-	case role.Accepts == job.UnreservedOnly && slices.ContainsFunc(offers, func(o *Offer) bool { return o.Free.Split != nil }):
-		return "; acceptedResourceRoles leaves out what is reserved for the scheduler's role"
+	if role.Accepts(job.Unreserved) && !slices.ContainsFunc(offers, func(o *Offer) bool { return o.Free.Split.refusedBy(role) }) {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("; only resources of the acceptedResourceRoles %q count", role.ResourceRoles)
 }
