@@ -116,14 +116,11 @@ func (e *Engine) process(batch []input) ([]scheduler.Inquiry, error) {
 			stepped = true
 		}
 	}
-	effects := e.scheduler.Effects()
-	if !effects.Changes.Empty() {
-		if err := e.store.Save(effects.Changes); err != nil {
-			return nil, err
-		}
-		logChanges(e.log, effects.Changes)
+	effects, err := Commit(e.scheduler, e.store, e.cluster.Send)
+	if err != nil {
+		return nil, err
 	}
-	e.cluster.Send(effects.Calls)
+	logChanges(e.log, effects.Changes)
 
 	if stepped {
 		close(e.changed)
@@ -135,6 +132,18 @@ func (e *Engine) process(batch []input) ([]scheduler.Inquiry, error) {
 		}
 	}
 	return effects.Inquiries, nil
+}
+
+// Commit stores what the scheduler's steps have changed, and only then sends their calls.
+func Commit(s *scheduler.Scheduler, store Store, send func([]scheduler.Call)) (scheduler.Effects, error) {
+	effects := s.Effects()
+	if !effects.Changes.Empty() {
+		if err := store.Save(effects.Changes); err != nil {
+			return effects, err
+		}
+	}
+	send(effects.Calls)
+	return effects, nil
 }
 
 func (e *Engine) event(event scheduler.Event) input {

@@ -13,8 +13,6 @@
 package store
 
 import (
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -24,7 +22,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -93,36 +90,11 @@ func load(tx *bolt.Tx) (scheduler.Snapshot, error) {
 	if meta == nil || runs == nil || tasks == nil {
 		return snapshot, errors.New("it is not a tfmesos store; choose another --data")
 	}
-	snapshot.FrameworkID = string(meta.Get(frameworkKey))
-	if fleet := meta.Get(fleetKey); fleet != nil {
-		if err := json.Unmarshal(fleet, &snapshot.Fleet); err != nil {
-			return snapshot, fmt.Errorf("its record of hosts and GPUs is damaged: %w", err)
-		}
-	}
+	return records(tx).Load()
+}
 
-	specs := map[string]job.Spec{}
-	err := runs.ForEach(func(key, value []byte) error {
-		run := &job.Run{}
-		if err := json.Unmarshal(value, run); err != nil {
-			return fmt.Errorf("run %x is damaged: %w", key, err)
-		}
-		if run.Spec.ID != "" {
-			specs[run.ID] = run.Spec
-		} else if run.Spec = specs[run.Submission]; run.Spec.ID == "" {
-			return fmt.Errorf("run %x is damaged: its spec is missing", key)
-		}
-		run.Tasks = run.Spec.NewTasks()
-		for _, task := range run.Tasks {
-			if record := tasks.Get(taskKey(run, task)); record != nil {
-				if err := json.Unmarshal(record, task); err != nil {
-					return fmt.Errorf("task %s of job %s is damaged: %w", task.Name(), run.Spec.ID, err)
-				}
-			}
-		}
-		snapshot.Runs = append(snapshot.Runs, run)
-		return nil
-	})
-	return snapshot, err
+func records(tx *bolt.Tx) Records {
+	return Records{Meta: tx.Bucket(metaBucket), Runs: tx.Bucket(runBucket), Tasks: tx.Bucket(taskBucket)}
 }
 
 // Bind ties the store to a kind of cluster. It refuses another kind while a job
@@ -144,26 +116,7 @@ func (s *Store) Bind(kind string, stored scheduler.Snapshot) error {
 
 // Save writes the changes in one commit.
 func (s *Store) Save(changes scheduler.Changes) error {
-	err := s.db.Update(func(tx *bolt.Tx) error {
-		var errs []error
-		if id := changes.FrameworkID; id != nil {
-			errs = append(errs, tx.Bucket(metaBucket).Put(frameworkKey, []byte(*id)))
-		}
-		if changes.Fleet != nil {
-			errs = append(errs, put(tx.Bucket(metaBucket), fleetKey, changes.Fleet))
-		}
-		for _, run := range changes.Runs {
-			record := *run
-			if run.Submission != "" && run.Submission != run.ID {
-				record.Spec = job.Spec{}
-			}
-			errs = append(errs, put(tx.Bucket(runBucket), runKey(run), record))
-		}
-		for _, t := range changes.Tasks {
-			errs = append(errs, put(tx.Bucket(taskBucket), taskKey(t.Run, t.Task), t.Task))
-		}
-		return errors.Join(errs...)
-	})
+	err := s.db.Update(func(tx *bolt.Tx) error { return records(tx).Save(changes) })
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", s.db.Path(), err)
 	}
@@ -172,17 +125,3 @@ func (s *Store) Save(changes scheduler.Changes) error {
 
 // Close releases the file.
 func (s *Store) Close() error { return s.db.Close() }
-
-func put(bucket *bolt.Bucket, key []byte, record any) error {
-	value, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
-	return bucket.Put(key, value)
-}
-
-func runKey(run *job.Run) []byte { return binary.BigEndian.AppendUint64(nil, run.Seq) }
-
-func taskKey(run *job.Run, task *job.Task) []byte {
-	return binary.BigEndian.AppendUint64(runKey(run), uint64(task.Seq))
-}

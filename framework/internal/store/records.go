@@ -1,0 +1,95 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// Bucket is the part of a bbolt bucket that holding records takes.
+type Bucket interface {
+	Get(key []byte) []byte
+	Put(key, value []byte) error
+	Delete(key []byte) error
+	// ForEach goes in the order of the keys.
+	ForEach(visit func(key, value []byte) error) error
+}
+
+// Records turns the scheduler's state into keys and values, and back. It knows
+// no file, so the simulation keeps the same records in memory.
+type Records struct{ Meta, Runs, Tasks Bucket }
+
+// Load reads all the records.
+func (r Records) Load() (scheduler.Snapshot, error) {
+	var snapshot scheduler.Snapshot
+	snapshot.FrameworkID = string(r.Meta.Get(frameworkKey))
+	if fleet := r.Meta.Get(fleetKey); fleet != nil {
+		if err := json.Unmarshal(fleet, &snapshot.Fleet); err != nil {
+			return snapshot, fmt.Errorf("its record of hosts and GPUs is damaged: %w", err)
+		}
+	}
+
+	specs := map[string]job.Spec{}
+	err := r.Runs.ForEach(func(key, value []byte) error {
+		run := &job.Run{}
+		if err := json.Unmarshal(value, run); err != nil {
+			return fmt.Errorf("run %x is damaged: %w", key, err)
+		}
+		if run.Spec.ID != "" {
+			specs[run.ID] = run.Spec
+		} else if run.Spec = specs[run.Submission]; run.Spec.ID == "" {
+			return fmt.Errorf("run %x is damaged: its spec is missing", key)
+		}
+		run.Tasks = run.Spec.NewTasks()
+		for _, task := range run.Tasks {
+			if record := r.Tasks.Get(taskKey(run, task)); record != nil {
+				if err := json.Unmarshal(record, task); err != nil {
+					return fmt.Errorf("task %s of job %s is damaged: %w", task.Name(), run.Spec.ID, err)
+				}
+			}
+		}
+		snapshot.Runs = append(snapshot.Runs, run)
+		return nil
+	})
+	return snapshot, err
+}
+
+// Save writes the changes.
+func (r Records) Save(changes scheduler.Changes) error {
+	var errs []error
+	if id := changes.FrameworkID; id != nil {
+		errs = append(errs, r.Meta.Put(frameworkKey, []byte(*id)))
+	}
+	if changes.Fleet != nil {
+		errs = append(errs, put(r.Meta, fleetKey, changes.Fleet))
+	}
+	for _, run := range changes.Runs {
+		record := *run
+		if run.Submission != "" && run.Submission != run.ID {
+			record.Spec = job.Spec{}
+		}
+		errs = append(errs, put(r.Runs, runKey(run), record))
+	}
+	for _, t := range changes.Tasks {
+		errs = append(errs, put(r.Tasks, taskKey(t.Run, t.Task), t.Task))
+	}
+	return errors.Join(errs...)
+}
+
+func put(bucket Bucket, key []byte, record any) error {
+	value, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, value)
+}
+
+func runKey(run *job.Run) []byte { return binary.BigEndian.AppendUint64(nil, run.Seq) }
+
+func taskKey(run *job.Run, task *job.Task) []byte {
+	return binary.BigEndian.AppendUint64(runKey(run), uint64(task.Seq))
+}
