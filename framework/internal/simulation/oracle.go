@@ -1,0 +1,307 @@
+package simulation
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// Invariant is something that must always be true.
+type Invariant string
+
+// The invariants: the five that the architecture states, and what they rest on.
+const (
+	OneHolder    Invariant = "no GPU is held by two live tasks"
+	ExactGPUs    Invariant = "a command starts on exactly the GPUs that it was given"
+	RunsSurvive  Invariant = "an acknowledged run survives any crash"
+	OneResult    Invariant = "a run ends in exactly one final state"
+	WholeGangs   Invariant = "a gang runs whole or not at all"
+	Reasons      Invariant = "every failure and every wait has a reason"
+	StoreThenAct Invariant = "nothing is launched or acknowledged before it is stored"
+	TrueRecords  Invariant = "the records tell what happened"
+	NoJobLost    Invariant = "a sound job that allows for losses succeeds"
+	ValidCalls   Invariant = "Mesos would accept every launch"
+	WorkEnds     Invariant = "all work ends once the faults stop"
+	NoPanic      Invariant = "nothing panics"
+)
+
+// slot names a job's task across restarts.
+type slot struct {
+	runID string
+	seq   int
+}
+
+// oracle checks the scheduler's records against one another, and against what really runs.
+type oracle struct {
+	*world
+	// runs and fleet are the scheduler's own. Between its steps they are what is stored, which checkStored makes sure of.
+	runs  []*job.Run
+	fleet scheduler.Fleet
+
+	promised []string // the ids of the runs whose submission was acknowledged
+	results  map[string]job.Result
+	// launches holds each stored launch, and tasks those that reached the master.
+	launches map[string]storedLaunch
+	tasks    map[string]*task
+	claims   map[[2]string]string
+	turn     int
+}
+
+type storedLaunch struct {
+	slot
+	gpus, gang []string
+}
+
+func newOracle(w *world) *oracle {
+	return &oracle{
+		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{}, claims: map[[2]string]string{},
+	}
+}
+
+func (o *oracle) run(id string) *job.Run {
+	if i := slices.IndexFunc(o.runs, func(run *job.Run) bool { return run.ID == id }); i >= 0 {
+		return o.runs[i]
+	}
+	return nil
+}
+
+// record returns the scheduler's record of a task, or nil if it has none.
+func (o *oracle) record(t *task) *job.Attempt {
+	if run := o.run(t.slot.runID); run != nil && t.slot.seq < len(run.Tasks) {
+		for _, attempt := range run.Tasks[t.slot.seq].Attempts {
+			if attempt.ID == t.TaskID {
+				return attempt
+			}
+		}
+	}
+	return nil
+}
+
+func (o *oracle) promise(runs []*job.Run) {
+	for _, run := range runs {
+		o.require(o.run(run.ID) != nil, RunsSurvive, "run %s was acknowledged and not stored", run.ID)
+		o.promised = append(o.promised, run.ID)
+	}
+}
+
+func (o *oracle) loaded(stored scheduler.Snapshot) {
+	o.runs, o.fleet = slices.Clone(stored.Runs), stored.Fleet
+	for _, id := range o.promised {
+		o.require(o.run(id) != nil, RunsSurvive, "run %s is gone", id)
+	}
+}
+
+func (o *oracle) stored(changes scheduler.Changes) {
+	if changes.Fleet != nil {
+		o.fleet = *changes.Fleet
+	}
+	for _, run := range changes.Runs {
+		if o.run(run.ID) == nil {
+			o.runs = append(o.runs, run)
+		}
+	}
+	for _, of := range changes.Tasks {
+		last := of.Task.Last()
+		if last == nil || o.launches[last.ID].runID != "" {
+			continue
+		}
+		launch := storedLaunch{slot: slot{of.Run.ID, of.Task.Seq}, gpus: last.GPUs}
+		for _, member := range of.Run.Tasks {
+			if of.Run.Spec.Gang {
+				o.require(member.Last() != nil, WholeGangs, "%s was launched without %s", last.ID, member.Name())
+				launch.gang = append(launch.gang, member.Last().ID)
+			}
+		}
+		o.launches[last.ID] = launch
+	}
+}
+
+// launched checks a task as it reaches the master.
+func (o *oracle) launched(t *task) {
+	o.counts["launches"]++
+	o.require(o.tasks[t.TaskID] == nil, ValidCalls, "the id %s is used twice", t.TaskID)
+	o.tasks[t.TaskID] = t
+
+	given := gpu.IDs(t.GPUs)
+	o.require(t.Isolated && len(given) == 0 || len(slices.Compact(slices.Sorted(slices.Values(given)))) == t.Role.GPUs,
+		ExactGPUs, "%s asked for %d and got %v", t.TaskID, t.Role.GPUs, given)
+	o.require(t.on.declares == namedSet && slices.Equal(t.Used.GPUItems, given) || t.on.declares != namedSet && t.Used.GPUCount == t.Role.GPUs,
+		ExactGPUs, "%s got %v, and takes %+v from Mesos", t.TaskID, given, t.Used)
+	if t.Step == "" {
+		stored, found := o.launches[t.TaskID]
+		o.require(found, StoreThenAct, "%s was launched, and the store never had it", t.TaskID)
+		o.require(slices.Equal(stored.gpus, given), ExactGPUs, "%s got %v, and claims %v", t.TaskID, given, stored.gpus)
+		t.slot, t.gang = stored.slot, stored.gang
+	}
+}
+
+// collided judges a task that finds its GPU locked by another. The lock is meant for what the scheduler cannot know of:
+// its own steps from before a crash, and the tasks of a framework that was removed.
+func (o *oracle) collided(t *task, c *card) {
+	o.require(c.holder.Step != "" || c.holder.frameworkID != o.master.frameworkID || t.frameworkID != o.master.frameworkID,
+		OneHolder, "%s was given %s, which %s is using", t.TaskID, c.id, c.holder.TaskID)
+}
+
+// started checks a command as it starts.
+func (o *oracle) started(t *task) {
+	for _, id := range t.gang {
+		o.require(o.tasks[id] != nil && o.tasks[id].ready, WholeGangs, "%s started before %s had passed its check", t.TaskID, id)
+	}
+}
+
+// acknowledged checks an update as its agent lets go of it for good.
+func (o *oracle) acknowledged(t *task, status scheduler.Status) {
+	record := o.record(t)
+	if record == nil {
+		return
+	}
+	o.require(status.Report == nil || record.Report != nil, StoreThenAct, "the device list of %s was acknowledged, and is lost", t.TaskID)
+	o.require(!status.State.Ended() || !record.Open(), StoreThenAct, "the end of %s was acknowledged, and its record says %s", t.TaskID, record.State)
+}
+
+// check follows every step of the scheduler's.
+func (o *oracle) check() {
+	clear(o.claims)
+	for _, run := range o.runs {
+		o.checkRun(run)
+	}
+	for _, a := range o.agents {
+		for _, t := range a.tasks {
+			if t.alive() && t.Step == "" && t.frameworkID == o.master.frameworkID {
+				if record := o.record(t); record == nil || !record.Open() {
+					o.fail(TrueRecords, "%s is %s, and no record holds its place or its GPUs", t.TaskID, t.state)
+				}
+			}
+		}
+	}
+	o.checkReason()
+}
+
+func (o *oracle) checkRun(run *job.Run) {
+	queued, unended := 0, 0
+	for _, task := range run.Tasks {
+		if task.State == job.TaskQueued {
+			queued++
+		}
+		if !task.State.Ended() {
+			unended++
+		}
+		for _, attempt := range task.Attempts {
+			o.checkAttempt(attempt, attempt == task.Last() && task.State != job.TaskQueued && !task.State.Ended())
+		}
+	}
+	if run.Spec.Gang && queued > 0 && queued < len(run.Tasks) {
+		o.fail(WholeGangs, "%d of the %d members of %s are queued", queued, len(run.Tasks), run.ID)
+	}
+
+	result, ended := o.results[run.ID]
+	switch {
+	case ended && (run.Result == nil || run.Result.State != result.State || !run.Result.At.Equal(result.At)):
+		o.fail(OneResult, "%s had ended %s, and is now %s", run.ID, result.State, run.State())
+	case run.Result != nil && unended > 0:
+		o.fail(OneResult, "%s has ended before its tasks", run.ID)
+	case run.Result != nil && !ended:
+		o.results[run.ID] = *run.Result
+		o.judge(run)
+	}
+}
+
+func (o *oracle) checkAttempt(attempt *job.Attempt, current bool) {
+	switch state := attempt.State; {
+	case current == state.Ended():
+		o.fail(TrueRecords, "%s is %s, and whether its task is at it is %t", attempt.ID, state, current)
+	case state.Ended() && state != job.TaskFinished && attempt.Reason == "" && attempt.Cause == "":
+		o.fail(Reasons, "%s ended %s with none", attempt.ID, state)
+	case state == job.TaskFinished:
+		if t := o.tasks[attempt.ID]; t == nil || t.state != job.TaskFinished {
+			o.fail(TrueRecords, "%s is recorded as finished, and has not", attempt.ID)
+		}
+	}
+	// Mesos's isolator may reuse a GPU before the news that it is free has arrived.
+	if attempt.Open() && !attempt.Isolated {
+		for _, id := range attempt.GPUs {
+			key := [2]string{attempt.AgentID, id}
+			if other := o.claims[key]; other != "" {
+				o.fail(OneHolder, "%s and %s both claim %s", other, attempt.ID, id)
+			}
+			o.claims[key] = attempt.ID
+		}
+	}
+}
+
+// judge checks a run's result when it is first stored.
+func (o *oracle) judge(run *job.Run) {
+	result := run.Result
+	o.counts["runs "+string(result.State)]++
+	o.require(result.State == job.Succeeded || result.Reason != "", Reasons, "%s ended %s with none", run.ID, result.State)
+	o.require(result.State != job.Killed || run.KillRequested, TrueRecords, "%s ended killed, and nobody killed it", run.ID)
+	o.require(result.State == job.Succeeded || !o.users.mustSucceed(run), NoJobLost, "%s ended %s: %s", run.ID, result.State, result.Reason)
+	if result.State != job.Succeeded {
+		return
+	}
+	for _, task := range run.Tasks {
+		decides := !run.Spec.Gang || task.Role == job.DefaultRole && (task.Index == 0 || run.Spec.Deciders == job.AllWorkers)
+		o.require(!decides || slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.State == job.TaskFinished }),
+			TrueRecords, "%s succeeded, and its %s never finished", run.ID, task.Name())
+	}
+}
+
+// checkReason asks why one run waits, and the next one the next time: explaining costs more than all else together.
+func (o *oracle) checkReason() {
+	for range o.runs {
+		o.turn++
+		run := o.runs[o.turn%len(o.runs)]
+		if run.Result == nil && (run.State() == job.Queued || slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
+			return task.State == job.TaskQueued || task.State == job.TaskUnreachable
+		})) {
+			o.require(o.server.scheduler.Explainer()(run) != "", Reasons, "%s waits with none", run.ID)
+			return
+		}
+	}
+}
+
+// checkStored compares the scheduler's state with what a restart would read.
+func (o *oracle) checkStored() {
+	stored, err := o.server.disk.Load()
+	o.require(err == nil && len(stored.Runs) == len(o.runs), RunsSurvive, "the store has %d of %d runs (%v)", len(stored.Runs), len(o.runs), err)
+	for _, run := range stored.Runs {
+		kept := o.run(run.ID)
+		onDisk, _ := json.Marshal([]any{run, run.Tasks}) // Save has shown that they encode
+		inMemory, _ := json.Marshal([]any{kept, kept.Tasks})
+		o.require(bytes.Equal(onDisk, inMemory), RunsSurvive, "a change was not stored:\nmemory %s\ndisk   %s", inMemory, onDisk)
+	}
+}
+
+// unfinished names work that has not ended, or returns "".
+func (o *oracle) unfinished() string {
+	for _, run := range o.runs {
+		if run.Result == nil {
+			return fmt.Sprintf("%s of %s is %s: %s", run.ID, run.Spec.ID, run.State(), o.server.scheduler.Explainer()(run))
+		}
+		for _, task := range run.Tasks {
+			for _, attempt := range task.Attempts {
+				// Nothing can confirm the end of a task whose agent never returns.
+				if attempt.Open() && slices.ContainsFunc(o.agents, func(a *agent) bool { return a.id == attempt.AgentID }) {
+					return attempt.ID + " still holds its place"
+				}
+			}
+		}
+	}
+	for _, a := range o.agents {
+		if len(a.tasks) > 0 {
+			return fmt.Sprintf("%s is %s on %s, with %d updates unacknowledged", a.tasks[0].TaskID, a.tasks[0].state, a.host, len(a.tasks[0].updates))
+		}
+	}
+	switch m := o.master; {
+	case m.stream == nil:
+		return "the scheduler is not subscribed"
+	case len(m.offers) > 0 || !m.suppressed:
+		return "the idle scheduler still holds or gets offers"
+	}
+	return ""
+}

@@ -1,0 +1,225 @@
+package simulation
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/store"
+)
+
+// crashPoint is a place between two effects of one commit.
+type crashPoint string
+
+const (
+	beforeWrite crashPoint = "before a write"
+	afterWrite  crashPoint = "after a write"
+	amidCalls   crashPoint = "between two calls"
+)
+
+var errCrashed = errors.New("crashed")
+
+// server is the process tfmesos serve: the scheduler with the engine's loop and the connection around it.
+type server struct {
+	*world
+	config scheduler.Config
+	disk   store.Records
+	// scheduler holds what the disk does, except during a step. After a crash it is already the next one.
+	scheduler *scheduler.Scheduler
+
+	up      bool
+	life    int // counts crashes, each of which voids the process's timers
+	crashAt crashPoint
+	inbox   []input
+	// frameworkID is the connection's own copy.
+	frameworkID string
+	stream      *stream
+}
+
+// input is an event or a request. Settle, if set, is the reply: it runs once the batch is stored.
+type input struct{ apply, settle func() }
+
+// stream is one subscription, with the calls that are made under it.
+type stream struct {
+	calls, events wire
+	broken        bool
+	// inFlight calls have been sent. Once the stream is broken, only so many more arrive.
+	inFlight int
+}
+
+func newServer(w *world) *server {
+	s := &server{world: w, disk: newDisk(), config: scheduler.Config{
+		UnreachableTimeout: w.between(5*time.Second, 40*time.Second),
+		DiscoverAll:        w.chance(0.5),
+	}}
+	s.load()
+	s.start()
+	w.every(time.Second, func() { s.deliver(scheduler.Tick{}) })
+	return s
+}
+
+func (s *server) load() {
+	snapshot, err := s.disk.Load()
+	s.require(err == nil, RunsSurvive, "the store cannot be read: %v", err)
+	s.scheduler = scheduler.New(s.config, snapshot)
+	s.oracle.loaded(snapshot)
+}
+
+func (s *server) start() {
+	s.log("scheduler", "starts")
+	s.up = true
+	s.frameworkID, _ = s.scheduler.Connection()
+	s.later(s.between(0, 100*time.Millisecond), s.subscribe)
+}
+
+// later sets a timer that dies with the process.
+func (s *server) later(wait time.Duration, fire func()) {
+	life := s.life
+	s.after(wait, func() {
+		if s.life == life {
+			fire()
+		}
+	})
+}
+
+func (s *server) crash(where crashPoint) {
+	s.log("FAULT", "the scheduler crashes %s", where)
+	s.counts["scheduler crashes "+string(where)]++
+	s.up, s.life, s.crashAt, s.inbox = false, s.life+1, "", nil
+	s.disconnect()
+	s.after(s.outage(), s.start)
+}
+
+func (s *server) subscribe() {
+	if !s.master.up {
+		s.later(s.between(100*time.Millisecond, 3*time.Second), s.subscribe)
+		return
+	}
+	if s.frameworkID != "" && s.frameworkID != s.master.frameworkID {
+		s.frameworkID = ""
+		s.deliver(scheduler.FrameworkRemoved{})
+	}
+	opened := &stream{}
+	s.stream, s.frameworkID = opened, s.master.subscribe(opened, s.frameworkID)
+	s.deliver(scheduler.Subscribed{FrameworkID: s.frameworkID})
+
+	var list func()
+	list = func() {
+		if !opened.broken {
+			agents := s.master.listAgents()
+			// It is a request of its own, so events may overtake the answer.
+			s.transmit(&wire{}, func() { s.receive(opened, agents) })
+			s.later(10*time.Second, list)
+		}
+	}
+	list()
+}
+
+// disconnect loses the events under way, and any number of the last calls.
+func (s *server) disconnect() {
+	old := s.stream
+	if old == nil {
+		return
+	}
+	s.stream, old.broken = nil, true
+	if s.chance(0.5) {
+		old.inFlight = s.rand.IntN(old.inFlight + 1)
+	}
+	s.transmit(&old.calls, func() { s.master.unsubscribe(old) })
+	if s.up {
+		s.deliver(scheduler.Disconnected{Why: "the connection broke"})
+		s.later(s.between(10*time.Millisecond, 5*time.Second), s.subscribe)
+	}
+}
+
+func (s *server) receive(from *stream, event scheduler.Event) {
+	if !from.broken {
+		s.deliver(event)
+	}
+}
+
+func (s *server) deliver(event scheduler.Event) {
+	s.enqueue(input{apply: func() {
+		s.traceEvent(event)
+		s.scheduler.Step(s.now(), event)
+	}})
+}
+
+// enqueue drops the input if the process is down. Those that come close together share a commit.
+func (s *server) enqueue(in input) {
+	if !s.up {
+		return
+	}
+	if s.inbox = append(s.inbox, in); len(s.inbox) == 1 {
+		s.later(s.between(0, 10*time.Millisecond), s.step)
+	}
+}
+
+func (s *server) step() {
+	batch := s.inbox
+	s.inbox = nil
+	s.counts["steps"]++
+	for _, in := range batch {
+		in.apply()
+	}
+	effects, _ := engine.Commit(s.scheduler, s, s.send) // it fails only by a crash
+	if !s.up {
+		s.load()
+		s.oracle.check()
+		return
+	}
+	for _, in := range batch {
+		if in.settle != nil {
+			in.settle()
+		}
+	}
+	for _, inquiry := range effects.Inquiries {
+		explained := inquiry.Status
+		explained.Unexplained = false
+		s.later(s.between(0, 2*time.Second), func() { s.deliver(explained) })
+	}
+	s.oracle.check()
+}
+
+// Save implements engine.Store. A commit is atomic, as bbolt's is.
+func (s *server) Save(changes scheduler.Changes) error {
+	if s.crashAt == beforeWrite {
+		s.crash(beforeWrite)
+	}
+	if !s.up {
+		return errCrashed
+	}
+	err := s.disk.Save(changes)
+	s.require(err == nil, RunsSurvive, "a record cannot be written: %v", err)
+	s.traceChanges(changes)
+	s.oracle.stored(changes)
+	if s.crashAt == afterWrite {
+		s.crash(afterWrite)
+		return errCrashed
+	}
+	return nil
+}
+
+func (s *server) send(calls []scheduler.Call) {
+	over, crashes := s.stream, s.crashAt == amidCalls && len(calls) > 1
+	if crashes {
+		calls = calls[:1+s.rand.IntN(len(calls)-1)]
+	}
+	for _, call := range calls {
+		s.traceCall(call)
+		if over == nil {
+			continue
+		}
+		over.inFlight++
+		s.transmit(&over.calls, func() {
+			if over.inFlight > 0 {
+				over.inFlight--
+				s.master.call(over, call)
+			}
+		})
+	}
+	if crashes {
+		s.crash(amidCalls)
+	}
+}

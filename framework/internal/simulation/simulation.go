@@ -1,0 +1,174 @@
+// Package simulation runs the real scheduler, commit step and store records
+// against a simulated clock, master, agents, executors and users, under faults.
+//
+// Everything happens on one goroutine and follows from one seed, so a failure
+// replays exactly. Faults and work arrive for a while and then stop. The
+// invariants are checked after every step, and all work must then end.
+package simulation
+
+import (
+	"container/heap"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+)
+
+// calmLimit is how long the work may take to end once the faults have stopped.
+const calmLimit = time.Hour
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Violation is an invariant that did not hold.
+type Violation struct {
+	Invariant Invariant
+	At        time.Duration
+	Detail    string
+}
+
+func (v *Violation) Error() string {
+	return fmt.Sprintf("at %.3f s, not true that %s: %s", v.At.Seconds(), v.Invariant, v.Detail)
+}
+
+// Counts says how often each kind of thing happened, which shows what the seeds have covered.
+type Counts map[string]int
+
+type world struct {
+	rand  *rand.Rand
+	clock time.Duration
+	queue timers
+	// serial orders the timers of one instant.
+	serial int
+	trace  io.Writer
+	counts Counts
+	ids    map[string]int // how many were made, by prefix
+	// calmAt is when the faults stop.
+	calmAt time.Duration
+
+	server *server
+	master *master
+	agents []*agent
+	users  *users
+	oracle *oracle
+}
+
+// Run plays one seed, and returns nil if every invariant held. The trace may be nil.
+func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, counts: Counts{}, ids: map[string]int{}}
+	defer func() {
+		counts = w.counts
+		switch caught := recover().(type) {
+		case nil:
+			return
+		case *Violation:
+			violation = caught
+		default:
+			violation = &Violation{NoPanic, w.clock, fmt.Sprintf("%v\n%s", caught, debug.Stack())}
+		}
+		w.log("VIOLATION", "%v", violation)
+	}()
+
+	w.calmAt = w.between(time.Minute, 3*time.Minute)
+	w.oracle, w.master = newOracle(w), newMaster(w)
+	for i := range 1 + w.rand.IntN(4) {
+		w.agents = append(w.agents, newAgent(w, i))
+	}
+	w.server, w.users = newServer(w), newUsers(w)
+	w.planFaults()
+
+	for over := w.calmAt; ; over += 5 * time.Second {
+		for w.queue[0].at <= over {
+			next := heap.Pop(&w.queue).(timer)
+			w.clock = next.at
+			next.fire()
+		}
+		left := w.oracle.unfinished()
+		w.require(left == "" || over < w.calmAt+calmLimit, WorkEnds, "%s", left)
+		if left == "" {
+			w.oracle.checkStored()
+			return
+		}
+	}
+}
+
+func (w *world) now() time.Time { return epoch.Add(w.clock) }
+
+func (w *world) calm() bool { return w.clock >= w.calmAt }
+
+func (w *world) after(wait time.Duration, fire func()) {
+	w.serial++
+	heap.Push(&w.queue, timer{w.clock + wait, w.serial, fire})
+}
+
+func (w *world) every(period time.Duration, fire func()) {
+	var again func()
+	again = func() {
+		w.after(period, again)
+		fire()
+	}
+	w.after(w.between(0, period), again)
+}
+
+func (w *world) newID(prefix string) string {
+	w.ids[prefix]++
+	return fmt.Sprint(prefix, w.ids[prefix])
+}
+
+func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
+
+func (w *world) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(w.rand.Int64N(int64(most-least)+1))
+}
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+func (w *world) log(who, format string, args ...any) {
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "%9.3f  %-9s  %s\n", w.clock.Seconds(), who, fmt.Sprintf(format, args...))
+	}
+}
+
+// fail ends the run.
+func (w *world) fail(invariant Invariant, format string, args ...any) {
+	panic(&Violation{invariant, w.clock, fmt.Sprintf(format, args...)})
+}
+
+func (w *world) require(holds bool, invariant Invariant, format string, args ...any) {
+	if !holds {
+		w.fail(invariant, format, args...)
+	}
+}
+
+// A wire delivers in order, as one TCP connection does. Messages overtake only those on other wires.
+type wire struct{ busyUntil time.Duration }
+
+func (w *world) transmit(on *wire, deliver func()) {
+	latency := w.between(time.Millisecond, 20*time.Millisecond)
+	if !w.calm() && w.chance(0.02) {
+		latency = w.between(0, 3*time.Second)
+	}
+	on.busyUntil = max(on.busyUntil, w.clock+latency)
+	w.after(on.busyUntil-w.clock, deliver)
+}
+
+type timer struct {
+	at     time.Duration
+	serial int
+	fire   func()
+}
+
+// timers is a heap.
+type timers []timer
+
+func (t timers) Len() int { return len(t) }
+func (t timers) Less(i, j int) bool {
+	return t[i].at < t[j].at || t[i].at == t[j].at && t[i].serial < t[j].serial
+}
+func (t timers) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
+func (t *timers) Push(x any)   { *t = append(*t, x.(timer)) }
+func (t *timers) Pop() any {
+	last := (*t)[len(*t)-1]
+	*t = (*t)[:len(*t)-1]
+	return last
+}

@@ -1,0 +1,93 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	seeds  = flag.Uint64("seeds", 300, "how many seeds to run")
+	first  = flag.Uint64("first", 1, "the first of them")
+	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+)
+
+// maxFailures ends a batch early.
+const maxFailures = 10
+
+func TestSeeds(t *testing.T) {
+	if *replay != 0 {
+		_, violation := Run(*replay, os.Stdout)
+		require.Nil(t, violation)
+		return
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // little lives long, so collecting would take most of the time
+
+	var taken atomic.Uint64
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	total, failures := Counts{}, map[uint64]*Violation{}
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n, enough := taken.Add(1), false; n <= *seeds && !enough; n = taken.Add(1) {
+				seed := *first + n - 1
+				counts, violation := Run(seed, nil)
+				mu.Lock()
+				for name, count := range counts {
+					total[name] += count
+				}
+				if total["seeds"]++; violation != nil {
+					failures[seed] = violation
+				}
+				enough = len(failures) >= maxFailures
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+
+	for _, seed := range slices.Sorted(maps.Keys(failures)) {
+		t.Errorf("seed %d: %v\nreplay it: make soak SEED=%[1]d", seed, failures[seed])
+	}
+	if t.Failed() {
+		return
+	}
+	var table strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		fmt.Fprintf(&table, "\n%9d  %s", total[name], name)
+	}
+	t.Logf("no violation in %d seeds:%s", total["seeds"], &table)
+
+	// A batch that no longer reaches these would pass for the wrong reason.
+	for _, f := range faults {
+		require.Positive(t, total[f.name], f.name)
+	}
+	for _, name := range []string{
+		"scheduler crashes " + string(beforeWrite), "scheduler crashes " + string(afterWrite), "scheduler crashes " + string(amidCalls),
+		"agents marked unreachable", "launches on a rescinded offer", "launches on a locked GPU", "updates repeated", "GPUs quarantined",
+		"gangs submitted", "sweeps submitted", "kills", "drains", "runs succeeded", "runs failed", "runs killed",
+	} {
+		require.Positive(t, total[name], name)
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(20) {
+		var once, again strings.Builder
+		traced, _ := Run(seed, &once)
+		Run(seed, &again)
+		require.Equal(t, once.String(), again.String(), "seed %d", seed)
+		untraced, _ := Run(seed, nil)
+		require.Equal(t, traced, untraced, "seed %d", seed)
+	}
+}

@@ -1,0 +1,86 @@
+package simulation
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// short cuts the UUIDs of simulated GPUs to the part that differs: the host's number and the card's.
+func short(ids []string) string {
+	return strings.ReplaceAll(fmt.Sprint(ids), "-0000-4000-8000-000000000000", "")
+}
+
+func plain(value any) string {
+	return strings.TrimPrefix(fmt.Sprintf("%T %+v", value, value), "scheduler.")
+}
+
+func describeSpec(spec *job.Spec) string {
+	text := spec.ID + ":"
+	for _, role := range spec.Roles {
+		text += fmt.Sprintf(" %d × %s (%s, %d GPUs, image %q)", role.Instances, role.Name, role.Cmd, role.GPUs, role.Image())
+	}
+	return text + fmt.Sprintf(", restart %q × %d, lostRetries %d, timeout %d, priority %d, after %v",
+		spec.Restart, spec.Retries, spec.LostRetries, spec.TimeoutSeconds, spec.Priority, spec.Dependencies)
+}
+
+func (s *server) traceEvent(event scheduler.Event) {
+	if s.trace == nil {
+		return
+	}
+	switch event := event.(type) {
+	case scheduler.Tick:
+	case scheduler.Agents:
+		s.log("scheduler", "← a list of %d agents", len(event.Agents))
+	case scheduler.Offers:
+		for _, o := range event.Offers {
+			s.log("scheduler", "← %s of %s: %s CPUs, GPUs %d %s", o.ID, o.Agent.ID, o.Free.CPUs, o.Free.GPUCount, short(o.Free.GPUItems))
+		}
+	case scheduler.Status:
+		source := "its agent"
+		if event.UUID == nil {
+			source = "the master"
+		}
+		s.log("scheduler", "← %s is %s, says %s %s", event.TaskID, event.State, source, event.Outcome.Cause)
+	default:
+		s.log("scheduler", "← %s", plain(event))
+	}
+}
+
+func (s *server) traceCall(call scheduler.Call) {
+	if s.trace == nil {
+		return
+	}
+	switch call := call.(type) {
+	case scheduler.Accept:
+		if len(call.Launches) == 0 {
+			s.log("scheduler", "→ declines %s", call.OfferID)
+		}
+		for _, launch := range call.Launches {
+			s.log("scheduler", "→ launches %s on %s %s", launch.TaskID, call.OfferID, short(gpu.IDs(launch.GPUs)))
+		}
+	case scheduler.Acknowledge:
+		s.log("scheduler", "→ acknowledges %s", call.TaskID)
+	default:
+		s.log("scheduler", "→ %s", plain(call))
+	}
+}
+
+func (s *server) traceChanges(changes scheduler.Changes) {
+	if s.trace == nil {
+		return
+	}
+	for _, of := range changes.Tasks {
+		text := fmt.Sprintf("%s of %s is %s", of.Task.Name(), of.Run.ID, of.Task.State)
+		if last := of.Task.Last(); last != nil {
+			text += fmt.Sprintf("; %s is %s %s, open: %t", last.ID, last.State, last.Cause, last.Open())
+		}
+		s.log("store", "%s", text)
+	}
+	for _, run := range changes.Runs {
+		s.log("store", "%s of %s is %s, stopping: %t", run.ID, run.Spec.ID, run.State(), run.Stopping())
+	}
+}

@@ -1,0 +1,198 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// program is a job's command, which says how it behaves.
+type program string
+
+const (
+	succeeds program = "succeeds"
+	fails    program = "fails"
+	flaky    program = "flaky"
+	serves   program = "serves" // until it is killed
+)
+
+const (
+	image = "tensorflow:2"
+	// manyLosses is more than any seed can cause.
+	manyLosses = 1000
+)
+
+// users submit and kill jobs, and look after the cluster.
+type users struct {
+	*world
+	jobIDs []string
+}
+
+func newUsers(w *world) *users {
+	u := &users{world: w}
+	for range 3 + w.rand.IntN(8) {
+		w.after(w.between(0, pick(w, w.calmAt/4, w.calmAt-time.Second)), u.submit)
+	}
+	for range w.rand.IntN(5) {
+		w.after(w.between(0, w.calmAt-time.Second), pick(w, u.killAny, u.killAny, u.retry, u.drain, u.examine))
+	}
+	w.after(w.calmAt, func() { w.every(5*time.Second, u.tidy) })
+	return u
+}
+
+// request has the server do something. Done, if set, runs if the user hears that it has.
+func (u *users) request(what string, do func(*scheduler.Scheduler) error, done func()) {
+	var err error
+	u.server.enqueue(input{
+		apply: func() {
+			if err = do(u.server.scheduler); err != nil {
+				what += ", which is refused: " + err.Error()
+			}
+			u.log("user", "%s", what)
+		},
+		settle: func() {
+			if err == nil && done != nil {
+				done()
+			}
+		},
+	})
+}
+
+func (u *users) role(name string, instances, gpus int) job.Role {
+	role := job.Role{
+		Name: name, Instances: instances, CPUs: 0.5, Mem: 512, GPUs: gpus, Check: job.CheckEnforce, KillGraceSeconds: 5,
+		Cmd: string(pick(u.world, succeeds, succeeds, succeeds, succeeds, succeeds, flaky, fails, serves)),
+	}
+	if u.chance(0.3) {
+		role.Container = &job.Container{Image: image, ForcePull: u.chance(0.2)}
+	}
+	return role
+}
+
+// gangRoles returns roles that fit the cluster when it is empty.
+func (u *users) gangRoles() []job.Role {
+	gpus := 0
+	for _, a := range u.agents {
+		gpus += len(a.cards)
+	}
+	each := pick(u.world, 1, 1, 2)
+	roles := []job.Role{u.role(job.DefaultRole, 1+u.rand.IntN(min(gpus/each, 4)), each), u.role(job.PSRole, 1, 0)}
+	roles[1].Cmd = string(serves)
+	for i := range roles {
+		roles[i].Ports = []job.Port{{Name: job.PeerPort}, {Name: job.TorchPort}}
+	}
+	return roles
+}
+
+func (u *users) spec() (spec job.Spec, kind string) {
+	spec = job.Spec{ID: u.newID("/j"), LostRetries: pick(u.world, manyLosses, manyLosses, 0, 2)}
+	if len(u.jobIDs) > 0 && u.chance(0.1) {
+		spec.ID = pick(u.world, u.jobIDs...)
+	} else if len(u.jobIDs) > 0 && u.chance(0.25) {
+		spec.Dependencies = []string{pick(u.world, u.jobIDs...)}
+	}
+	if spec.Restart = pick(u.world, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
+		spec.Retries, spec.Backoff = u.rand.IntN(3), job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10}
+	}
+	if u.chance(0.1) {
+		spec.TimeoutSeconds = 5 + u.rand.IntN(60)
+	}
+	switch kind = pick(u.world, "plain job", "plain job", "gang", "sweep"); kind {
+	case "gang":
+		spec.Gang, spec.Deciders, spec.Roles = true, pick(u.world, job.Leader, job.AllWorkers), u.gangRoles()
+	case "sweep":
+		spec.Sweep, spec.Roles = &job.Sweep{MaxParallel: u.rand.IntN(3)}, []job.Role{u.role(job.DefaultRole, 1, u.rand.IntN(3))}
+	default:
+		spec.Roles = []job.Role{u.role(job.DefaultRole, pick(u.world, 0, 1, 1, 1, 1, 2, 2, 3), u.rand.IntN(3))}
+	}
+	return spec, kind
+}
+
+func (u *users) submit() {
+	spec, kind := u.spec()
+	first := u.newID("r")
+	runs := []*job.Run{{ID: first, Submission: first, Spec: spec}}
+	for i := range 1 + u.rand.IntN(3) {
+		if spec.Sweep != nil {
+			runs = append(runs, &job.Run{ID: u.newID("r"), Submission: first, Experiment: i + 1, Spec: spec})
+		}
+	}
+	u.jobIDs = append(u.jobIDs, spec.ID)
+	u.request(fmt.Sprintf("submits the %s %s", kind, describeSpec(&spec)),
+		func(s *scheduler.Scheduler) error { return s.Submit(u.now(), runs) },
+		func() {
+			u.counts[kind+"s submitted"]++
+			u.oracle.promise(runs)
+		})
+}
+
+// retry runs the experiments of each sweep again that did not succeed.
+func (u *users) retry() {
+	var runs []*job.Run
+	u.request("retries experiments", func(s *scheduler.Scheduler) error {
+		for _, sub := range s.Jobs() {
+			for _, old := range sub.Runs {
+				if old.Spec.Sweep != nil && old.Retriable() {
+					runs = append(runs, &job.Run{ID: u.newID("r"), Submission: sub.ID, Experiment: old.Experiment, Spec: old.Spec})
+				}
+			}
+		}
+		return s.Submit(u.now(), runs)
+	}, func() { u.oracle.promise(runs) })
+}
+
+func (u *users) killAny() {
+	if len(u.jobIDs) > 0 {
+		u.kill(pick(u.world, u.jobIDs...))
+	}
+}
+
+func (u *users) kill(id string) {
+	u.request("kills "+id, func(s *scheduler.Scheduler) error { return s.Kill(u.now(), id) }, func() { u.counts["kills"]++ })
+}
+
+func (u *users) drain() {
+	host, evict := pick(u.world, u.agents...).host, u.chance(0.7)
+	u.request(fmt.Sprintf("drains %s, evicting: %t", host, evict),
+		func(s *scheduler.Scheduler) error { return s.Drain(u.now(), host, evict) }, func() { u.counts["drains"]++ })
+}
+
+func (u *users) examine() {
+	role := u.role(job.DefaultRole, 1, 1)
+	u.request("has every GPU checked", func(s *scheduler.Scheduler) error {
+		_, err := s.Examine(u.now(), &role)
+		return err
+	}, nil)
+}
+
+// tidy does what work cannot end without: it kills what would run for ever, and puts hosts and GPUs back in use.
+func (u *users) tidy() {
+	for _, run := range u.oracle.runs {
+		if run.Result == nil && !run.KillRequested && program(run.Spec.Roles[0].Cmd) == serves {
+			u.kill(run.Spec.ID)
+		}
+	}
+	for _, a := range u.agents {
+		if _, drained := u.oracle.fleet.Drained[a.host]; drained {
+			u.request("undrains "+a.host, func(s *scheduler.Scheduler) error { return s.Undrain(u.now(), a.host) }, nil)
+		}
+		for _, c := range a.cards {
+			if _, out := u.oracle.fleet.OutOfUse[c.id]; out {
+				u.counts["GPUs quarantined"]++
+				u.request("enables "+c.id, func(s *scheduler.Scheduler) error { return s.Enable(u.now(), c.id) }, nil)
+			}
+		}
+	}
+}
+
+// mustSucceed reports whether only the cluster could make the run fail, and the job allows for that.
+func (u *users) mustSucceed(run *job.Run) bool {
+	spec := &run.Spec
+	return spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested &&
+		u.counts["a GPU breaks"] == 0 && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool {
+		return program(role.Cmd) != succeeds && role.Name != job.PSRole
+	})
+}
