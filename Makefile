@@ -4,12 +4,14 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TARGETS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 EXECUTORS ?= amd64 arm64
 DIST ?= dist
+# How many seeds make soak simulates. SEED=N replays one instead, with its trace.
+SEEDS ?= 10000
 
 # Both programs are static: the executor must start in any image.
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
 
-.PHONY: build install dist demo test e2e-mesos lint generate clean
+.PHONY: build install dist demo test soak e2e-mesos lint generate clean
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
@@ -32,6 +34,10 @@ demo: build
 
 test:
 	scripts/test.sh ./...
+
+soak:
+	go test -count=1 -timeout 0 -v ./framework/internal/simulation \
+		$(if $(SEED),-run '^TestSeeds$$' -seed $(SEED),-run '^Test(Seeds|PlantedBugs)$$' -seeds $(SEEDS) -plant)
 
 e2e-mesos:
 	@test -n '$(MESOS_BIN)' || { echo 'usage: make e2e-mesos MESOS_BIN=DIR, where DIR holds mesos-master and mesos-agent' >&2; exit 2; }

@@ -1,0 +1,83 @@
+package simulation
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var plant = flag.Bool("plant", false, "build the simulation with each planted bug, and expect it to be caught")
+
+// A planted bug is code put after a line of the real source, in an overlay that only its own build sees.
+var plantedBugs = []struct {
+	name, pkg, after, code string
+	breaks                 Invariant
+}{
+	{
+		"acknowledge before storing", "engine", "effects := s.Effects()",
+		"for _, call := range effects.Calls { if _, is := call.(scheduler.Acknowledge); is { send([]scheduler.Call{call}) } }", StoreThenAct,
+	},
+	{
+		"free a GPU on UNREACHABLE", "scheduler", "func (s *Scheduler) advance(a *attempt, status Status) {",
+		"if status.State == job.TaskUnreachable { s.ledger.release(a) }", OneHolder,
+	},
+	{
+		"skip reconciliation", "scheduler", "func (s *Scheduler) call(call Call) {",
+		"if _, is := call.(Reconcile); is { return }", WorkEnds,
+	},
+	{
+		"start a gang before all have passed their check", "scheduler", "func (s *Scheduler) startGang(r *run) {",
+		"for _, task := range r.Tasks { if task.State == job.TaskStarting { s.call(Start{s.attempts[task.Last().ID].ref()}) } }", WholeGangs,
+	},
+	{
+		"leave a kill unstored", "scheduler", "func (s *Scheduler) saveRun(r *run) {",
+		"if r.KillRequested && r.Result == nil { return }", RunsSurvive,
+	},
+}
+
+// overlay writes the description that go build -overlay takes.
+func overlay(t *testing.T, pkg, after, code string) string {
+	files, err := filepath.Glob(filepath.Join("..", pkg, "*.go"))
+	require.NoError(t, err)
+	replaced := map[string]string{}
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		if strings.HasSuffix(file, "_test.go") || !strings.Contains(string(source), after) {
+			continue
+		}
+		replaced[file] = filepath.Join(t.TempDir(), "planted.go")
+		require.NoError(t, os.WriteFile(replaced[file], []byte(strings.Replace(string(source), after, after+"\n"+code, 1)), 0o644))
+	}
+	require.Len(t, replaced, 1, "one file of package %s must have the line %q; if it has changed, change it here too", pkg, after)
+
+	description, err := json.Marshal(map[string]any{"Replace": replaced})
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(path, description, 0o644))
+	return path
+}
+
+// Without -plant, this only checks that each bug still has its place in the source.
+func TestPlantedBugs(t *testing.T) {
+	for _, bug := range plantedBugs {
+		t.Run(bug.name, func(t *testing.T) {
+			path := overlay(t, bug.pkg, bug.after, bug.code)
+			if !*plant {
+				return
+			}
+			out, err := exec.Command("go", "test", "-overlay", path, "-vet=off", "-ldflags=-s -w", "-run", "^TestSeeds$", ".", "-seeds", "2000").CombinedOutput()
+			require.Error(t, err, "the bug was not caught")
+			caught := regexp.MustCompile(`seed \d+: .* not true that ` + string(bug.breaks) + `: .*`).Find(out)
+			require.NotNil(t, caught, "it should no longer be true that %s:\n%s", bug.breaks, out)
+			t.Logf("caught by %s", caught)
+		})
+	}
+}
