@@ -12,7 +12,7 @@ type GPUUse struct {
 	Percent        *int   `json:"percent"`
 	MemoryUsedMiB  *int64 `json:"memoryUsedMiB"`
 	MemoryTotalMiB *int64 `json:"memoryTotalMiB"`
-	// IdleSeconds is how long every sample has shown next to no work. Idle flags a GPU for which that is ten minutes or more.
+	// IdleSeconds is how long every sample has shown 0 % and the same memory in use. Idle flags a GPU for which that is ten minutes or more.
 	IdleSeconds int  `json:"idleSeconds"`
 	Idle        bool `json:"idle"`
 	// Problem says why there are no figures.

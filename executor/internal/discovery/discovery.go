@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	"github.com/tfmesos/tfmesos/executor/internal/smi"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -80,7 +81,7 @@ func (m machine) discover(ctx context.Context, request Request) *pb.Discovery {
 // standingSimulation returns the usual folder of simulated GPUs, if it exists and hides no real driver.
 func (m machine) standingSimulation() string {
 	dir := m.path("/var/lib/tfmesos/simulated-gpus")
-	if !exists(dir) || exists(m.path(driverDir)) || m.tool(smiName) != "" {
+	if !exists(dir) || exists(m.path(driverDir)) || m.tool(smi.Name) != "" {
 		return ""
 	}
 	return dir

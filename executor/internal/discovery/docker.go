@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/executor/internal/smi"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -26,7 +27,7 @@ func (m machine) askDocker(ctx context.Context) (*pb.Docker, docker.Info) {
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		return &pb.Docker{Problem: fmt.Sprintf("Docker did not answer within %v; read its log, and restart it.", m.patience)}, info
 	} else if err != nil {
-		return &pb.Docker{Problem: fmt.Sprintf("Docker does not work (%.*s); read its log, and restart it.", maxQuoted, err)}, info
+		return &pb.Docker{Problem: fmt.Sprintf("Docker does not work (%.*s); read its log, and restart it.", smi.MaxQuoted, err)}, info
 	}
 	d := &pb.Docker{Version: info.ServerVersion}
 	if err := engine.Images(ctx, report.ImageAdder(d)); err != nil {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/smi"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -51,7 +52,7 @@ func (m machine) realGPUs(ctx context.Context) *pb.Discovery {
 	lacksSome := err != nil || len(listed.gpus) < len(k.cards)
 	switch {
 	case errors.Is(err, errNoSMI), errors.Is(err, errNoDevices) && len(k.cards) == 0,
-		lacksSome && !errors.Is(err, errHung) && m.forbidden(ctx, k.cards):
+		lacksSome && !errors.As(err, new(*smi.HungError)) && m.forbidden(ctx, k.cards):
 		return m.fromKernel(k)
 	case err != nil:
 		d := m.fromKernel(k)

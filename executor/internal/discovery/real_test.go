@@ -42,7 +42,7 @@ func (m machine) addGPU(t *testing.T, busID, id string, minor int) (node string)
 }
 
 func (m machine) addSMI(t *testing.T, script string) {
-	fixture.WriteFile(t, m.path("bin", smiName), "#!/bin/sh\n"+script+"\n")
+	fixture.WriteFile(t, m.path("bin", "nvidia-smi"), "#!/bin/sh\n"+script+"\n")
 }
 
 // smiScript answers a query with these rows, and -L, topo -m and -q -x with the rest.

@@ -2,9 +2,7 @@ package discovery
 
 import (
 	"cmp"
-	"encoding/csv"
 	"encoding/xml"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/smi"
 )
 
 var (
@@ -24,38 +23,13 @@ var (
 // without nounits. It needs the uuid column; a value that nvidia-smi could not
 // give is left empty.
 func parseQuery(text string) (smiListing, error) {
-	r := csv.NewReader(strings.NewReader(text))
-	r.TrimLeadingSpace, r.LazyQuotes, r.FieldsPerRecord = true, true, -1
-	rows, err := r.ReadAll()
+	rows, err := smi.Rows(text)
 	if err != nil {
 		return smiListing{}, err
 	}
-	// Warnings, as of a corrupt infoROM, come on standard output too.
-	rows = slices.DeleteFunc(rows, func(row []string) bool { return strings.HasPrefix(row[0], "WARNING:") })
-	if len(rows) == 0 {
-		return smiListing{}, errors.New("it is empty")
-	}
-	columns := map[string]int{}
-	for i, title := range rows[0] {
-		name, _, _ := strings.Cut(title, " [") // memory.total [MiB]
-		columns[strings.TrimSpace(name)] = i
-	}
-	if _, ok := columns["uuid"]; !ok {
-		return smiListing{}, errors.New("it has no uuid column")
-	}
-
 	var listed smiListing
-	for position, row := range rows[1:] {
-		if len(row) != len(rows[0]) {
-			return smiListing{}, fmt.Errorf("the line %.*q has the wrong number of fields", maxQuoted, strings.Join(row, ", "))
-		}
-		field := func(name string) string {
-			i, ok := columns[name]
-			if !ok || strings.HasPrefix(row[i], "[") { // [N/A], [Not Supported]
-				return ""
-			}
-			return strings.TrimSpace(row[i])
-		}
+	for position, row := range rows {
+		field := row.Value
 		index, err := strconv.Atoi(field("index"))
 		if err != nil {
 			index = position
@@ -64,7 +38,7 @@ func parseQuery(text string) (smiListing, error) {
 			return smiListing{}, fmt.Errorf("it lists GPU %d twice", index)
 		}
 		if !uuidPattern.MatchString(field("uuid")) {
-			return smiListing{}, fmt.Errorf("GPU %d has %q for a UUID", index, row[columns["uuid"]])
+			return smiListing{}, fmt.Errorf("GPU %d has %q for a UUID", index, row["uuid"])
 		}
 		listed.driverVersion = cmp.Or(listed.driverVersion, field("driver_version"))
 		listed.gpus = append(listed.gpus, smiGPU{index, gpu.Card{

@@ -35,6 +35,7 @@ type driver struct {
 
 	progress chan Status
 	result   chan Status
+	messages <-chan []byte
 	recovery <-chan time.Time // fires when a lost agent is overdue
 	patience <-chan time.Time // fires when the last acknowledgement is overdue
 	deadline <-chan time.Time // fires when a shutdown has had its time
@@ -76,6 +77,8 @@ func (d *driver) loop(signalled <-chan struct{}) error {
 			d.update(d.info.TaskId, status)
 		case status := <-d.result:
 			d.end(d.info.TaskId, status)
+		case data := <-d.messages:
+			d.tell(data)
 		case <-signalled:
 			signalled = nil
 			d.leave(Signal)
@@ -150,6 +153,7 @@ func (d *driver) launch(m *runTask) {
 		d.update(m.task.TaskId, Status{State: Failed, Message: "A tfmesos executor runs one task only; give each task an executor of its own."})
 	default:
 		d.info, d.task = &m.task, d.newTask(m.task.Data)
+		d.messages = d.task.Messages()
 		if d.early != nil {
 			d.task.Receive(d.early)
 		}
@@ -263,6 +267,15 @@ func (d *driver) update(id *mesos.TaskID, s Status) {
 	}
 	d.unacked = append(d.unacked, update)
 	d.send("StatusUpdateMessage", &mesos.StatusUpdateMessage{Update: update, Pid: new(d.inbox.self.String())})
+}
+
+// tell sends the scheduler a message, unless it would have to wait for the agent.
+func (d *driver) tell(data []byte) {
+	if d.link != nil && len(d.link.queue) == 0 && !d.ended {
+		d.send("ExecutorToFrameworkMessage", &mesos.ExecutorToFrameworkMessage{
+			SlaveId: &mesos.SlaveID{Value: &d.config.AgentID}, FrameworkId: d.frameworkID(), ExecutorId: d.executorID(), Data: data,
+		})
+	}
 }
 
 func (d *driver) send(name string, m interface{ Marshal() ([]byte, error) }) {

@@ -42,6 +42,8 @@ func (p *puppet) Stop(s Stop) { p.stops <- s }
 
 func (p *puppet) Receive([]byte) {}
 
+func (p *puppet) Messages() <-chan []byte { return nil }
+
 type rig struct {
 	*fixture.Agent
 	t    *testing.T

@@ -13,7 +13,7 @@ import (
 const (
 	messagePrefix = "mesos.internal."
 	dialTimeout   = 5 * time.Second
-	// An executor sends a handful of messages in its life, so a full queue means a broken agent.
+	// An executor queues a handful of messages in its life, so a full queue means a broken agent.
 	linkQueue = 64
 )
 

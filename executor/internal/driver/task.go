@@ -14,6 +14,8 @@ type Task interface {
 	Stop(Stop)
 	// Receive takes a message from the scheduler. It must not block, and may be called before Run.
 	Receive(data []byte)
+	// Messages carries messages for the scheduler, any of which may be lost.
+	Messages() <-chan []byte
 }
 
 // State is the state of a task.

@@ -1,7 +1,7 @@
 // Package run starts a program and sees all of its descendants to their end.
 //
 // It waits for every child of the calling process, as PID 1 must. So a process
-// that uses it runs one program at a time, and starts none by other means.
+// that uses it runs one program at a time, and may lose the exit status of any that it starts by other means.
 package run
 
 import (

@@ -43,6 +43,7 @@ type Task struct {
 	isolated  []string
 	discovery *pb.Discovery
 	metrics   []*pb.Metric
+	messages  chan []byte
 
 	// released ends when the scheduler lets the command start.
 	released context.Context
@@ -57,7 +58,7 @@ type Task struct {
 
 // New returns the task for a TaskInfo's data.
 func New(host Host, data []byte) *Task {
-	t := &Task{host: host, launch: &pb.Launch{}}
+	t := &Task{host: host, launch: &pb.Launch{}, messages: make(chan []byte)}
 	t.launchErr = proto.Unmarshal(data, t.launch)
 	t.term, t.sendTerm = context.WithCancelCause(context.Background())
 	t.kill, t.sendKill = context.WithCancel(context.Background())
@@ -179,6 +180,7 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 			return t.stopOutcome()
 		}
 	}
+	defer t.sample(allocation, env)()
 	return t.runCommand(plan.command, env, locks, func() { progress(driver.Status{State: driver.Running}) })
 }
 

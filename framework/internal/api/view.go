@@ -110,8 +110,8 @@ func viewTask(task *job.Task, role *job.Role) client.Task {
 
 func viewAttempt(a *job.Attempt) client.Attempt {
 	return client.Attempt{
-		Report: viewReport(a.Report),
-		ID:     a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
+		Report: viewReport(a.Report), Use: viewUse(a),
+		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
 		ExitCode: a.ExitCode, Signal: a.Signal, Cause: a.Cause, Reason: a.Reason, Message: a.Message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
 		Healthy: a.Healthy, HealthReason: a.HealthReason,

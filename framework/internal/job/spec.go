@@ -31,6 +31,8 @@ type Spec struct {
 	Backoff Backoff `json:"backoff,omitzero"`
 	// TimeoutSeconds limits a run from the start of its first command. 0 means no limit.
 	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
+	// IdleTimeoutSeconds ends a run whose GPUs have all been idle so long. 0 means never.
+	IdleTimeoutSeconds int `json:"idleTimeoutSeconds,omitempty"`
 
 	// Dependencies are the absolute ids of the jobs that must succeed first.
 	Dependencies []string `json:"dependencies,omitempty"`

@@ -116,6 +116,9 @@ type Attempt struct {
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	EndedAt    time.Time `json:"endedAt,omitzero"`
 
+	// Use holds the latest sample of each of its GPUs, which is not stored.
+	Use []GPUUse `json:"-"`
+
 	Report *Report `json:"report,omitempty"`
 	Outcome
 }

@@ -170,6 +170,8 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 			c.maintenance.asked(event.GetInverseOffers().GetInverseOffers())
 		case api.Event_RESCIND_INVERSE_OFFER:
 			c.maintenance.rescinded(event.GetRescindInverseOffer().GetInverseOfferID())
+		case api.Event_MESSAGE:
+			deliver(readSamples(event.GetMessage()))
 		case api.Event_FAILURE:
 			if failure := event.GetFailure(); failure.GetExecutorID() == nil {
 				deliver(scheduler.AgentRemoved{AgentID: failure.GetAgentID().GetValue()})

@@ -58,7 +58,7 @@ func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt 
 
 // close frees what an attempt held, once it is known to be gone.
 func (s *Scheduler) close(a *attempt) {
-	a.Unconfirmed = false
+	a.Unconfirmed, a.Use = false, nil
 	delete(s.open, a.ID)
 	s.ledger.release(a)
 	s.save(a.run, a.task)
@@ -71,6 +71,9 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	switch cutOff := state == job.TaskLost || state == job.TaskKilled; {
 	case cutOff && r.Ending != nil:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, causeStopped, "stopped because the job had "+string(r.Ending.State)
+		if r.Ending.State == job.Killed {
+			outcome.Reason = "stopped with its job: " + r.Ending.Reason
+		}
 	case cutOff && r.KillRequested:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, "killed", job.KilledOnRequest
 	case cutOff && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):

@@ -141,6 +141,8 @@ func (s *Scheduler) Step(now time.Time, event Event) {
 		delete(s.agents, e.AgentID)
 	case Status:
 		s.update(e)
+	case Sampled:
+		s.sampled(e)
 	case Tick:
 		s.tick()
 	}

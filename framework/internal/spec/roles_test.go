@@ -72,6 +72,13 @@ func TestAnInheritedMistakeIsReportedOnceWhereItWasWritten(t *testing.T) {
 	}
 }
 
+func TestIdleTimeoutIsForJobsWithGPUs(t *testing.T) {
+	result := accept(t, app(`"gpus": 1, "mem": 4096, "tfmesos": {"idleTimeout": "30m"}`))
+	assert.Empty(t, result.Warnings)
+	assert.Equal(t, 1800, result.Jobs[0].IdleTimeoutSeconds)
+	assert.Contains(t, accept(t, extended(`"idleTimeout": 60`)).Warnings[0], "tfmesos.idleTimeout: ignored")
+}
+
 func TestRestarts(t *testing.T) {
 	usual := job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 300}
 	for file, want := range map[string]job.Spec{

@@ -1,6 +1,8 @@
 package marathon
 
 import (
+	"slices"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
@@ -32,6 +34,11 @@ var ignoredWithoutRestart = []ignored{
 func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	spec.LostRetries = extension.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
 	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, timeoutRange)
+	idle := extension.Get("idleTimeout")
+	spec.IdleTimeoutSeconds = idle.Seconds(0, timeoutRange)
+	if spec.IdleTimeoutSeconds > 0 && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.GPUs > 0 }) {
+		idle.Warn(`ignored, since it watches the job's GPUs and the job has none; "timeout" limits any job`)
+	}
 
 	retries := extension.Get("retries")
 	wantsRetries, policy := retries.Given() && !retries.Is("0"), never

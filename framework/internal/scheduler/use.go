@@ -1,0 +1,44 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// Sampled brings an executor's samples of its GPUs, which need no At. They are not stored.
+type Sampled struct {
+	TaskID string
+	Use    []job.GPUUse
+}
+
+func (Sampled) isEvent() {}
+
+func (s *Scheduler) sampled(e Sampled) {
+	a := s.open[e.TaskID]
+	if a == nil || len(a.GPUs) == 0 || !slices.EqualFunc(e.Use, a.GPUs, func(use job.GPUUse, id string) bool { return use.GPU == id }) {
+		return
+	}
+	a.Use = slices.Clone(e.Use)
+	for i := range a.Use {
+		a.Use[i].At = s.now
+	}
+	if limit := time.Duration(a.run.Spec.IdleTimeoutSeconds) * time.Second; limit > 0 && s.idleFor(a.Attempt, limit) && s.allIdleFor(a.run, limit) {
+		s.decide(a.run, job.Killed, fmt.Sprintf("its GPUs were idle for its tfmesos.idleTimeout of %s", limit))
+	}
+}
+
+// idleFor needs evidence: a GPU without a recent sample is not idle.
+func (s *Scheduler) idleFor(a *job.Attempt, limit time.Duration) bool {
+	use := a.RecentUse(s.now)
+	return len(use) > 0 && !slices.ContainsFunc(use, func(gpu job.GPUUse) bool { return gpu.Idle < limit })
+}
+
+// allIdleFor reports whether each of the run's tasks that has GPUs, or waits for some, is idle.
+func (s *Scheduler) allIdleFor(r *run, limit time.Duration) bool {
+	return !slices.ContainsFunc(r.Tasks, func(task *job.Task) bool {
+		return !task.State.Ended() && r.Spec.Role(task.Role).GPUs > 0 && (task.State != job.TaskRunning || !s.idleFor(task.Last(), limit))
+	})
+}
