@@ -5,6 +5,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,7 +48,11 @@ type Config struct {
 	DefaultOutputRoot bool
 
 	// Masters are the URLs of a Mesos cluster. With none, Embedded describes the cluster to start.
-	Masters  []string
+	Masters         []string
+	ZooKeeperDigest string
+	MesosTLS        *tls.Config
+	// TakeOver lets a server take its framework id from another scheduler.
+	TakeOver bool
 	Embedded Embedded
 
 	Name, User        string
@@ -107,6 +112,9 @@ func (a *App) start(ctx context.Context) error {
 		return err
 	}
 
+	if err := config.checkSuperseded(); err != nil {
+		return err
+	}
 	connection := mesosConfig(config)
 	a.Cluster = "Mesos at " + strings.Join(config.Masters, ", ")
 	if len(config.Masters) == 0 {
@@ -122,7 +130,7 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listener, advertised, err := artifact.Listen(config.Advertise, connection.Masters)
+	listener, advertised, err := artifact.Listen(config.Advertise, mesos.Routes(ctx, connection))
 	if errors.Is(err, artifact.ErrNoRoute) {
 		return &mesos.UnreachableError{Err: err}
 	}
@@ -159,7 +167,7 @@ func (a *App) run() {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		defer close(a.done)
-		a.err = a.engine.Run(ctx)
+		a.err = a.config.markIfSuperseded(a.engine.Run(ctx))
 	}()
 	a.closers = append(a.closers, func() error {
 		stop()
@@ -206,6 +214,7 @@ func (a *App) teardown() error {
 func mesosConfig(config Config) mesos.Config {
 	connection := mesos.Config{
 		Masters: config.Masters, Principal: config.Principal, Secret: config.Secret,
+		ZooKeeperDigest: config.ZooKeeperDigest, TLS: config.MesosTLS, Holder: config.holder(), TakeOver: config.TakeOver,
 		Name: config.Name, User: config.User, Roles: config.Roles, GPUResource: config.GPUResource,
 		FailoverTimeout: serverFailover, GiveUpAtFirst: firstContact,
 		Login: config.Logins.For, Log: config.Log,

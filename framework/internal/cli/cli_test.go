@@ -63,7 +63,7 @@ func TestMistakesGetTheirExitCodeAndOneJSONValue(t *testing.T) {
 		{"submit good.json --containerizer vm", 2, "auto, docker or process"},
 		{"submit good.json --simulate-gpus 2 --master m", 2, "--simulate-gpus describes the embedded cluster"},
 		{"submit good.json --role ml --server s", 2, "--role is the server's to set"},
-		{"submit good.json --master zk://z/mesos", 2, "list the masters"},
+		{"submit good.json --master zk://me:pw@127.0.0.1:1/mesos", 2, "file:///PATH"},
 		{"submit good.json --executor good.json --containerizer process", 2, "not a Linux program"},
 		{"serve --listen :8080", 2, "needs a token"},
 		{"ls --bogus", 2, "see tfmesos ls --help"},

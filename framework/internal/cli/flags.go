@@ -18,9 +18,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
-	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
 
 const (
@@ -118,9 +116,9 @@ func (f *clusterFlags) choose() (*client.Client, app.Config, error) {
 
 // frameworkFlags describe a framework, for serve and for a submit without a server.
 type frameworkFlags struct {
-	cmd                *cobra.Command
-	config             app.Config
-	master, secretFile string
+	cmd    *cobra.Command
+	config app.Config
+	mesosFlags
 	// The flags that mean something on any cluster, only on Mesos, and only on the embedded one.
 	common, onMesos, embedded *pflag.FlagSet
 }
@@ -141,10 +139,7 @@ func addFrameworkFlags(cmd *cobra.Command, outputRoot string) *frameworkFlags {
 	f.common.DurationVar(&c.UnreachableTimeout, "unreachable-timeout", 5*time.Minute,
 		"how long a task may be unreachable before it counts as lost")
 
-	f.onMesos.StringVar(&f.master, "master", "",
-		"Mesos master as `HOST:PORT` or URL, or several with commas (default $"+masterEnv+", the config file's, or the embedded cluster)")
-	f.onMesos.StringVar(&c.Principal, "principal", "", "`NAME` to authenticate with, to the master and agents")
-	f.onMesos.StringVar(&f.secretFile, "secret-file", "", "`FILE` that holds the principal's secret")
+	f.register(f.onMesos)
 
 	f.embedded.IntVar(&c.Embedded.Agents, "agents", 1, "embedded cluster: `N` agents")
 	f.embedded.IntVar(&c.Embedded.SimulateGPUs, "simulate-gpus", 0, "embedded cluster: `N` simulated GPUs per agent, in place of the real ones")
@@ -175,8 +170,8 @@ func given(sets ...*pflag.FlagSet) string {
 }
 
 // withFile returns the flags' values, with the config file's for those that were not given.
-func (f *frameworkFlags) withFile(file *config.File, onMesos bool) (c app.Config, secretFile string) {
-	c = f.config
+func (f *frameworkFlags) withFile(file *config.File, onMesos bool) app.Config {
+	c := f.config
 	c.OutputRoot, c.Executor = flagOr(f.cmd, "output-root", file.OutputRoot), flagOr(f.cmd, "executor", file.Executor)
 	c.Name, c.User = flagOr(f.cmd, "name", file.Name), flagOr(f.cmd, "user", file.User)
 	c.GPUResource = flagOr(f.cmd, "gpu-resource", file.GPUResource)
@@ -187,11 +182,10 @@ func (f *frameworkFlags) withFile(file *config.File, onMesos bool) (c app.Config
 		c.UnreachableTimeout = *file.UnreachableTimeout
 	}
 	c.Jobs, c.Prepull = file.Jobs, file.Prepull
-	if !onMesos { // so that a cluster's file serves for a trial on this machine
-		return c, f.secretFile
+	if onMesos { // so that a cluster's file serves for a trial on this machine
+		c.Advertise = flagOr(f.cmd, "advertise", file.Advertise)
 	}
-	c.Advertise, c.Principal = flagOr(f.cmd, "advertise", file.Advertise), flagOr(f.cmd, "principal", file.Principal)
-	return c, flagOr(f.cmd, "secret-file", file.SecretFile)
+	return c
 }
 
 // resolve checks the flags and returns what they describe. A flag beats a variable, which beats the config file.
@@ -204,16 +198,12 @@ func (f *frameworkFlags) resolve() (app.Config, error) {
 	if embeddedFlag == "" {
 		master = cmp.Or(master, os.Getenv(masterEnv), file.Master)
 	}
-	c, secretFile := f.withFile(file, master != "")
+	c := f.withFile(file, master != "")
 	cluster := c.Embedded
 	const most = 1e9 // also rules out NaN and infinity
 	switch containerizers := []string{app.ContainerizerAuto, app.ContainerizerDocker, app.ContainerizerProcess}; {
 	case master != "" && embeddedFlag != "":
 		return c, fmt.Errorf("%s describes the embedded cluster, and --master names another; leave one out", embeddedFlag)
-	case master == "" && (c.Principal != "" || secretFile != ""):
-		return c, errors.New("--principal and --secret-file are for a Mesos cluster; name it with --master")
-	case (c.Principal == "") != (secretFile == ""):
-		return c, errors.New("--principal and --secret-file (principal and secretFile in the config file) go together")
 	case cluster.Agents < 1 || cluster.Agents > app.MaxAgents:
 		return c, fmt.Errorf("--agents is %d; give 1 to %d", cluster.Agents, app.MaxAgents)
 	case cluster.SimulateGPUs < 0 || cluster.SimulateGPUs > simulated.MaxCount:
@@ -231,18 +221,12 @@ func (f *frameworkFlags) resolve() (app.Config, error) {
 	}
 
 	if master != "" {
-		if c.Masters, err = mesos.ParseMasters(master); err != nil {
-			return c, fmt.Errorf("--master or %s: %w", masterEnv, err)
-		}
+		err = f.resolveMesos(&c, file, master)
+	} else {
+		err = f.withoutMesos()
 	}
-	if secretFile != "" {
-		if c.Secret, err = secret.Read(secretFile); err != nil {
-			source := "--secret-file"
-			if f.secretFile == "" {
-				source = file.Where("secretFile")
-			}
-			return c, fmt.Errorf("%s: %w", source, err)
-		}
+	if err != nil {
+		return c, err
 	}
 	if c.User == "" {
 		me, err := user.Current()

@@ -39,6 +39,7 @@ bear that token.`,
 	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs $"+tokenEnv)
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
 	level := cmd.Flags().String("log-level", "info", "debug, info, warning or error")
+	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
 	framework := addFrameworkFlags(cmd, "output in --data")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -56,6 +57,7 @@ bear that token.`,
 			return fmt.Errorf("--log-level is %q; give debug, info, warning or error", *level)
 		}
 		config.DataDir, config.Log = data, newLogger(term.Err, parsed)
+		config.TakeOver = *takeOver
 		config.DefaultOutputRoot = config.OutputRoot == ""
 		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))
 

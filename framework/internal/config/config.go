@@ -40,6 +40,7 @@ type File struct {
 	// Master is a list with commas.
 	Master                string
 	Principal, SecretFile string
+	MesosTLS              mesos.TLSFiles
 	Roles                 []string
 	Name, User            string
 	Advertise, Executor   string
@@ -121,6 +122,7 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.Listen, f.Data = readListen(top.Get("listen")), dir.path(top.Get("data"))
 	f.Master, f.Roles = readMaster(top.Get("master")), commaList(top.Get("role"))
 	f.Principal, f.SecretFile = text(top.Get("principal")), dir.path(top.Get("secretFile"))
+	f.MesosTLS = mesos.TLSFiles{CA: readMesosCA(top.Get("mesosCa"), dir), Cert: dir.path(top.Get("mesosCert")), Key: dir.path(top.Get("mesosKey"))}
 	f.Name, f.User = text(top.Get("name")), text(top.Get("user"))
 	f.Advertise, f.Executor = text(top.Get("advertise")), dir.path(top.Get("executor"))
 	f.GPUResource, f.OutputRoot = readGPUResource(top.Get("gpuResource")), dir.path(top.Get("outputRoot"))
@@ -189,10 +191,17 @@ func readListen(v doc.Value) string {
 
 func readMaster(v doc.Value) string {
 	list := strings.Join(commaList(v), ",")
-	if _, err := mesos.ParseMasters(list); list != "" && err != nil {
+	if err := mesos.CheckMasters(list); list != "" && err != nil {
 		v.Refuse("not a usable master", inFileTerms.Replace(err.Error()))
 	}
 	return list
+}
+
+func readMesosCA(v doc.Value, dir folder) string {
+	if v.Kind() == doc.String && text(v) == mesos.SystemCA {
+		return mesos.SystemCA
+	}
+	return dir.path(v)
 }
 
 var inFileTerms = strings.NewReplacer("--principal", `"principal"`, "--secret-file", `"secretFile"`)

@@ -76,7 +76,7 @@ func login(fields string) string { return `{"registries": {"r.test": {` + fields
 func TestRefusals(t *testing.T) {
 	for content, says := range map[string]string{
 		"{\n\"server\": \"ftp://s\"}":                             `:2: server: "ftp://s" is not a server's address`,
-		`{"master": "zk://z/mesos"}`:                              "list the masters",
+		`{"master": "zk://me:hunter2@z/mesos"}`:                   "file:///PATH",
 		`{"listen": 8080}`:                                        "listen: 8080 is not HOST:PORT",
 		`{"unreachableTimeout": "-1m"}`:                           "not a usable duration",
 		`{"gpuResource": "a b"}`:                                  "not a resource's name",

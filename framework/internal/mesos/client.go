@@ -8,9 +8,11 @@ package mesos
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -25,13 +27,23 @@ import (
 const (
 	minBackoff = 200 * time.Millisecond
 	maxBackoff = 10 * time.Second
+	// maxLogged is how many failures are remembered, so that each master's is logged once.
+	maxLogged = 16
 )
 
 // Config describes the framework and its cluster.
 type Config struct {
-	// Masters are base URLs, as ParseMasters returns them.
+	// Masters and ZooKeeperDigest are as ReadMasters returns them.
 	Masters           []string
+	ZooKeeperDigest   string
 	Principal, Secret string
+	// TLS is for the masters and the agents; nil if it was not asked for.
+	TLS *tls.Config
+
+	// Holder tells this scheduler from any other that has its framework id; "" turns that check off.
+	Holder string
+	// TakeOver lets the first subscription take the id from one that Mesos lists as connected.
+	TakeOver bool
 
 	Name  string
 	User  string
@@ -66,6 +78,8 @@ func (e *UnreachableError) Unwrap() error { return e.Err }
 // refusal is an answer from a master that trying again cannot change.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 var errRemoved = errors.New("the master has removed the framework")
 
 // Client is a framework's connection to Mesos.
@@ -82,61 +96,131 @@ type Client struct {
 
 // NewClient returns a client that is not yet connected.
 func NewClient(config Config) *Client {
-	return &Client{config: config, http: newHTTPClient()}
+	return &Client{config: config, http: newHTTPClient(config.TLS)}
 }
 
 // Run keeps a subscription open and delivers its events in order, until ctx
 // ends or the masters refuse the framework. An empty id asks for a new one.
 func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(scheduler.Event)) error {
 	defer c.http.CloseIdleConnections()
-	backoff, lastSeen, lastLogged := minBackoff, time.Now(), ""
-	hadID := frameworkID != ""
-	for try := 0; ; try++ {
-		master := c.config.Masters[try%len(c.config.Masters)]
-		sub, err := c.subscribe(ctx, master, frameworkID)
-		if err == nil {
-			frameworkID, hadID, lastLogged = sub.frameworkID, true, ""
-			c.config.Log.Infof("subscribed to %s as framework %s", sub.leader, frameworkID)
-			opened := time.Now()
-			err = c.follow(sub, deliver)
-			if lastSeen = time.Now(); lastSeen.Sub(opened) > maxBackoff {
-				backoff = minBackoff
-			}
-		}
-
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &session{
+		Client: c, locator: newLocator(ctx, c.config), deliver: deliver,
+		frameworkID: frameworkID, hadID: frameworkID != "", backoff: minBackoff, lastSeen: time.Now(),
+	}
+	for {
+		stale, err := s.round(ctx)
 		patience := c.config.GiveUpAfter
-		if !hadID {
+		if !s.hadID {
 			patience = c.config.GiveUpAtFirst
 		}
 		switch {
 		case ctx.Err() != nil || c.tornDown.Load():
 			return ctx.Err()
 		case errors.As(err, new(refusal)):
-			return &UnreachableError{fmt.Errorf("master %s: %w", master, err)}
-		case errors.Is(err, errRemoved) && frameworkID != "":
-			c.config.Log.Warnf("the master has removed framework %s and killed its tasks; subscribing as a new one", frameworkID)
-			frameworkID, lastSeen = "", time.Now()
-			deliver(scheduler.Disconnected{Why: err.Error()})
-			deliver(scheduler.FrameworkRemoved{})
-			continue
-		case patience > 0 && time.Since(lastSeen) >= patience && try+1 >= len(c.config.Masters):
+			return &UnreachableError{err}
+		case patience > 0 && time.Since(s.lastSeen) >= patience:
 			return &UnreachableError{fmt.Errorf("cannot reach the Mesos master at %s: %w; check --master or MESOS_MASTER",
 				strings.Join(c.config.Masters, ", "), err)}
 		}
+		select {
+		case <-ctx.Done():
+		case <-stale:
+		case <-time.After(s.backoff):
+		}
+		s.backoff = min(2*s.backoff, maxBackoff)
+	}
+}
 
-		why := fmt.Sprintf("%s: %v", master, err)
-		deliver(scheduler.Disconnected{Why: why})
-		if why != lastLogged && hadID {
-			c.config.Log.Warnf("no subscription to %s; trying again", why)
-			lastLogged = why
+// session is what one Run keeps from subscription to subscription.
+type session struct {
+	*Client
+	locator locator
+	deliver func(scheduler.Event)
+
+	frameworkID string
+	hadID       bool
+	backoff     time.Duration
+	lastSeen    time.Time
+	// logged holds the failures that were logged since the last subscription.
+	logged []string
+	// evictedAt is when a subscription last ended for another one under the same Holder.
+	evictedAt time.Time
+}
+
+// round tries each master until one has had a subscription, and returns the
+// last failure, with what tells when the masters have changed.
+func (s *session) round(ctx context.Context) (stale <-chan struct{}, err error) {
+	found, err := s.locator.locate(ctx)
+	if err != nil {
+		s.disconnected(ctx, s.config.Masters[0], err)
+		return found.stale, err
+	}
+	for _, master := range found.urls {
+		var sub *subscription
+		if sub, err = s.subscribe(ctx, master, s.frameworkID); err == nil {
+			master, err = sub.leader, s.hold(sub, found)
 		}
-		if (try+1)%len(c.config.Masters) == 0 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(backoff):
-			}
-			backoff = min(2*backoff, maxBackoff)
+		if errors.Is(err, errFailedOver) {
+			err = s.failedOver(ctx, master)
 		}
+		if errors.As(err, new(refusal)) {
+			return nil, fmt.Errorf("master %s: %w", master, err)
+		}
+		if errors.Is(err, errRemoved) && s.frameworkID != "" && !s.tornDown.Load() {
+			s.config.Log.Warnf("the master has removed framework %s and killed its tasks; subscribing as a new one", s.frameworkID)
+			s.frameworkID, s.lastSeen, s.backoff = "", time.Now(), minBackoff
+			s.deliver(scheduler.Disconnected{Why: err.Error()})
+			s.deliver(scheduler.FrameworkRemoved{})
+			break
+		}
+		if s.disconnected(ctx, master, err); sub != nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return found.stale, err
+}
+
+// hold returns when the subscription has ended.
+func (s *session) hold(sub *subscription, found candidates) error {
+	s.frameworkID, s.hadID, s.logged = sub.frameworkID, true, nil
+	s.config.Log.Infof("subscribed to %s as framework %s", sub.leader, s.frameworkID)
+	go s.watchElection(sub, found)
+	opened := time.Now()
+	err := s.follow(sub, s.deliver)
+	if s.lastSeen = time.Now(); s.lastSeen.Sub(opened) > maxBackoff {
+		s.backoff = minBackoff
+	}
+	return err
+}
+
+// watchElection ends the subscription when another master is elected. A leader that hangs, or whose host is gone, would not.
+func (s *session) watchElection(sub *subscription, known candidates) {
+	for {
+		select {
+		case <-sub.ctx.Done():
+			return
+		case <-known.stale:
+		}
+		found, err := s.locator.locate(sub.ctx)
+		if err == nil && found.leaderID != known.leaderID && found.leaderID != sub.masterID {
+			sub.cancel(fmt.Errorf("%s has been elected in its place", found.urls[0]))
+			return
+		}
+		known = found
+	}
+}
+
+func (s *session) disconnected(ctx context.Context, master string, err error) {
+	if ctx.Err() != nil || s.tornDown.Load() || errors.As(err, new(refusal)) {
+		return
+	}
+	why := fmt.Sprintf("%s: %v", master, err)
+	s.deliver(scheduler.Disconnected{Why: why})
+	if s.hadID && !slices.Contains(s.logged, why) {
+		s.config.Log.Warnf("no subscription to %s; trying again", why)
+		s.logged = append(s.logged[max(0, len(s.logged)-maxLogged):], why)
 	}
 }
 
@@ -163,6 +247,9 @@ func (c *Client) frameworkInfo(id string) *mesos.FrameworkInfo {
 	}
 	if id != "" {
 		info.ID = &mesos.FrameworkID{Value: id}
+	}
+	if c.config.Holder != "" {
+		info.Labels = &mesos.Labels{Labels: []mesos.Label{{Key: holderLabel, Value: &c.config.Holder}}}
 	}
 	if c.config.Principal != "" {
 		info.Principal = &c.config.Principal

@@ -7,15 +7,16 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/recordio"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -24,12 +25,25 @@ import (
 type fakeMaster struct {
 	*httptest.Server
 	calls chan api.Call
+	// operator, if set, answers the operator API, which is otherwise forbidden.
+	operator atomic.Pointer[master.Response]
 }
 
 func newFakeMaster(t *testing.T, script func(frameworkID string) []api.Event) *fakeMaster {
+	m := unstartedMaster(t, script)
+	m.Start()
+	return m
+}
+
+func unstartedMaster(t *testing.T, script func(frameworkID string) []api.Event) *fakeMaster {
 	m := &fakeMaster{calls: make(chan api.Call, 100)}
-	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != schedulerPath {
+	m.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if reply := m.operator.Load(); reply != nil && r.URL.Path != schedulerPath {
+			data, _ := reply.Marshal()
+			w.Header().Set("Content-Type", "application/x-protobuf")
+			_, _ = w.Write(data)
+			return
+		} else if r.URL.Path != schedulerPath {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
@@ -75,12 +89,14 @@ type running struct {
 }
 
 func run(t *testing.T, frameworkID string, masters ...string) running {
+	return runWith(t, frameworkID, Config{Masters: masters})
+}
+
+func runWith(t *testing.T, frameworkID string, config Config) running {
 	log := logrus.New()
 	log.Out = io.Discard
-	c := running{
-		NewClient(Config{Masters: masters, Name: "test", User: "root", Roles: []string{"*"}, GiveUpAtFirst: time.Nanosecond, Log: log}),
-		make(chan scheduler.Event, 100), make(chan error, 1),
-	}
+	config.Name, config.User, config.Roles, config.GiveUpAtFirst, config.Log = "test", "root", []string{"*"}, time.Nanosecond, log
+	c := running{NewClient(config), make(chan scheduler.Event, 100), make(chan error, 1)}
 	ctx, cancel := context.WithCancel(t.Context())
 	var runner sync.WaitGroup
 	runner.Go(func() {
@@ -159,16 +175,4 @@ func TestWhatRetryingCannotMendEndsTheRun(t *testing.T) {
 		assert.ErrorContains(t, <-run(t, "f", master).ended, want)
 	}
 	assert.ErrorAs(t, <-run(t, "", answering(t, http.StatusNotFound, "")).ended, new(*UnreachableError))
-}
-
-func TestParseMasters(t *testing.T) {
-	masters, err := ParseMasters("m1, master@10.0.0.2:5051,https://m3/mesos/,[::1]")
-	require.NoError(t, err)
-	assert.Equal(t, []string{"http://m1:5050", "http://10.0.0.2:5051", "https://m3/mesos", "http://[::1]:5050"}, masters)
-	for _, bad := range []string{"zk://z:2181/mesos", "m1,", "ftp://m", "http://user:secret@m", "m:port"} {
-		_, err := ParseMasters(bad)
-		if assert.Error(t, err, bad) {
-			assert.NotContains(t, err.Error(), "secret@")
-		}
-	}
 }

@@ -3,9 +3,7 @@ package mesos
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -21,12 +19,7 @@ func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
 		agent := readAgent(offer.AgentID.Value, offer.Hostname, offer.Attributes, offer.Domain)
 		agent.Unavailable = c.maintenance.offered(agent.ID, offer.Unavailability)
 		if u := offer.URL; u != nil {
-			// A certificate names the host; otherwise the address needs no resolver.
-			host := cmp.Or(u.Address.GetIP(), u.Address.GetHostname())
-			if u.Scheme == "https" {
-				host = cmp.Or(u.Address.GetHostname(), host)
-			}
-			agent.URL = u.Scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(u.Address.Port)))
+			agent.URL = baseURL(c.secure(), u.Address.GetHostname(), u.Address.GetIP(), u.Address.Port)
 		}
 		event.Offers = append(event.Offers, &placement.Offer{
 			ID:     offer.ID.Value,
@@ -39,7 +32,7 @@ func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
 }
 
 // readAgents reads GET_AGENTS, which gives no scheme: agents are taken to use the master's.
-func (c *Client) readAgents(agents []master.Response_GetAgents_Agent, leader string) scheduler.Agents {
+func (c *Client) readAgents(agents []master.Response_GetAgents_Agent) scheduler.Agents {
 	var event scheduler.Agents
 	for _, listed := range agents {
 		withdrawn := whyWithdrawn(listed)
@@ -51,8 +44,8 @@ func (c *Client) readAgents(agents []master.Response_GetAgents_Agent, leader str
 		agent.Unavailable = cmp.Or(withdrawn, c.maintenance.why(agent.ID))
 		_, address, _ := strings.Cut(listed.GetPID(), "@")
 		agent.URL = "http://" + address
-		if strings.HasPrefix(leader, "https:") {
-			agent.URL = "https://" + net.JoinHostPort(info.Hostname, strconv.Itoa(int(info.GetPort())))
+		if c.secure() {
+			agent.URL = baseURL(true, info.Hostname, "", info.GetPort())
 		}
 		agent.Total = newPool(listed.TotalResources, c.config.GPUResource).sum()
 		agent.Registered = max(listed.RegisteredTime.GetNanoseconds(), listed.ReregisteredTime.GetNanoseconds())

@@ -38,8 +38,8 @@ type subscription struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	leader, streamID, frameworkID string
-	stream                        mesos.Response
+	leader, masterID, streamID, frameworkID string
+	stream                                  mesos.Response
 	// silence is how long the stream may carry nothing before it counts as dead.
 	silence time.Duration
 	outbox  *outbox
@@ -64,6 +64,9 @@ func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*su
 		return nil, err
 	}
 	sub.frameworkID = event.Subscribed.GetFrameworkID().GetValue()
+	if info := event.Subscribed.MasterInfo; info != nil {
+		sub.masterID = info.ID
+	}
 	heartbeat := time.Duration(event.Subscribed.GetHeartbeatIntervalSeconds() * float64(time.Second))
 	sub.silence = missedHeartbeats * cmp.Or(heartbeat, defaultHeartbeat)
 	return sub, nil
@@ -71,6 +74,9 @@ func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*su
 
 func (c *Client) open(sub *subscription, call *api.Call) error {
 	for range maxRedirects {
+		if err := c.checkHolder(sub.ctx, sub.leader, call.GetFrameworkID().GetValue()); err != nil {
+			return err
+		}
 		res, err := c.post(sub.ctx, sub.leader+schedulerPath, call, client.ResponseClassAuto)
 		var answer *httpError
 		errors.As(err, &answer)
@@ -81,7 +87,7 @@ func (c *Client) open(sub *subscription, call *api.Call) error {
 			}
 			continue
 		case code == http.StatusUnauthorized || code == http.StatusForbidden:
-			return refusal{fmt.Errorf("%w; check --principal and --secret-file", err)}
+			return refusal{err}
 		case code == http.StatusBadRequest:
 			return refusal{fmt.Errorf("%w; check that this is the address of a master, not of an agent", err)}
 		case err != nil:
@@ -106,6 +112,9 @@ func redirectTarget(from, location string) (string, error) {
 	to, err := base.Parse(location)
 	if err != nil {
 		return "", fmt.Errorf("redirected to %q: %w", location, err)
+	}
+	if base.Scheme == "https" && to.Scheme != base.Scheme {
+		return "", fmt.Errorf("redirected to %q, which is without TLS", location)
 	}
 	return to.Scheme + "://" + to.Host + strings.TrimSuffix(to.Path, schedulerPath), nil
 }
@@ -132,8 +141,7 @@ func (s *subscription) next() (*api.Event, error) {
 	case strings.Contains(message, "has been removed"):
 		return nil, errRemoved
 	case strings.Contains(message, "failed over"):
-		return nil, refusal{errors.New("another scheduler has subscribed with this framework's id; " +
-			"run only one, and do not copy a data folder that is in use")}
+		return nil, errFailedOver
 	default:
 		return nil, refusal{fmt.Errorf("the framework was refused: %s; check --role, --user and --principal", message)}
 	}
@@ -183,13 +191,18 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 // watchAgents reports the agents' totals, which offers do not show. Where the
 // operator API is closed to the framework, the scheduler makes do with offers.
 func (c *Client) watchAgents(sub *subscription, deliver func(scheduler.Event)) {
+	warned := false
 	for {
 		var reply master.Response
 		if err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, &reply); err != nil {
-			c.config.Log.Debugf("cannot list the agents: %v", err)
+			logf := c.config.Log.Debugf
+			if statusCode(err) == http.StatusUnauthorized && !warned {
+				logf, warned = c.config.Log.Warnf, true
+			}
+			logf("cannot list the agents, so only offers tell of them: %v", err)
 			deliver(scheduler.Agents{Refused: true})
 		} else {
-			deliver(c.readAgents(reply.GetGetAgents().GetAgents(), sub.leader))
+			deliver(c.readAgents(reply.GetGetAgents().GetAgents()))
 		}
 		select {
 		case <-sub.ctx.Done():

@@ -1,13 +1,16 @@
 package mesos
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,43 +21,33 @@ import (
 )
 
 const (
-	defaultMasterPort = "5050"
-	dialTimeout       = 5 * time.Second
-	callTimeout       = 15 * time.Second
+	dialTimeout = 5 * time.Second
+	callTimeout = 15 * time.Second
 )
 
-// ParseMasters reads a comma-separated list of masters, each HOST, HOST:PORT or a URL.
-func ParseMasters(list string) ([]string, error) {
-	if strings.HasPrefix(list, "zk://") {
-		return nil, errors.New("zk:// is not supported; list the masters themselves, as in m1:5050,m2:5050")
+// baseURL returns that of a master or agent. A certificate names the host; otherwise the address needs no resolver.
+func baseURL(secure bool, hostname, ip string, port int32) string {
+	host := cmp.Or(ip, hostname)
+	if secure {
+		host = cmp.Or(hostname, ip)
 	}
-	var masters []string
-	for item := range strings.SplitSeq(list, ",") {
-		item = strings.TrimPrefix(strings.TrimSpace(item), "master@")
-		bare := !strings.Contains(item, "://")
-		if bare {
-			item = "http://" + item
-		}
-		u, err := url.Parse(item)
-		switch {
-		case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
-			return nil, errors.New("each master must be HOST, HOST:PORT or an http(s) URL")
-		case u.User != nil:
-			return nil, errors.New("give the credential with --principal and --secret-file, not in the URL")
-		case bare && u.Port() == "":
-			u.Host = net.JoinHostPort(u.Hostname(), defaultMasterPort)
-		}
-		masters = append(masters, u.Scheme+"://"+u.Host+strings.TrimRight(u.EscapedPath(), "/"))
-	}
-	return masters, nil
+	return scheme(secure) + net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+// secure reports whether the master speaks TLS. Agents are taken to do as it
+// does: offers always say http, and GET_AGENTS says nothing.
+func (c *Client) secure() bool {
+	sub := c.last.Load()
+	return c.config.TLS != nil || sub != nil && strings.HasPrefix(sub.leader, scheme(true))
 }
 
 // newHTTPClient ignores proxy variables, which are set for the world outside
 // the cluster, and leaves redirects to subscribe.
-func newHTTPClient() *http.Client {
+func newHTTPClient(security *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			TLSClientConfig:       security,
 			TLSHandshakeTimeout:   dialTimeout,
 			ResponseHeaderTimeout: callTimeout,
 			IdleConnTimeout:       time.Minute,
@@ -111,7 +104,7 @@ func (c *Client) post(ctx context.Context, endpoint string, call encoding.Marsha
 		err = wrapped.Err // callers name the address themselves
 	}
 	if err != nil {
-		return nil, err
+		return nil, c.explainAccess(endpoint, err)
 	}
 	return res, nil
 }

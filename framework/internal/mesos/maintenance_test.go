@@ -1,0 +1,61 @@
+package mesos
+
+import (
+	"testing"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func windowFrom(year int) mesos.Unavailability {
+	return mesos.Unavailability{
+		Start:    mesos.TimeInfo{Nanoseconds: time.Date(year, 1, 2, 3, 0, 0, 0, time.UTC).UnixNano()},
+		Duration: &mesos.DurationInfo{Nanoseconds: int64(time.Hour)},
+	}
+}
+
+func TestOffersAndListingsAgreeOnMaintenance(t *testing.T) {
+	c, id := NewClient(Config{}), mesos.AgentID{Value: "a"}
+	offered := func(window *mesos.Unavailability) string {
+		return c.readOffers([]mesos.Offer{{AgentID: id, Unavailability: window}}).Offers[0].Agent.Unavailable
+	}
+	listed := func(agent master.Response_GetAgents_Agent) string {
+		agent.AgentInfo.ID = &id
+		agents := c.readAgents([]master.Response_GetAgents_Agent{agent}).Agents
+		require.Len(t, agents, 1)
+		return agents[0].Unavailable
+	}
+	active := master.Response_GetAgents_Agent{Active: true}
+
+	const scheduled = "Mesos has it scheduled for maintenance from 2200-01-02 03:00 UTC to 2200-01-02 04:00 UTC"
+	assert.Equal(t, scheduled, offered(new(windowFrom(2200))))
+	assert.Equal(t, scheduled, listed(active))
+	assert.Empty(t, offered(nil), "called off")
+	assert.Empty(t, listed(active))
+	assert.Empty(t, offered(new(windowFrom(2000))), "over")
+	assert.NotEmpty(t, offered(&mesos.Unavailability{Start: windowFrom(2000).Start}), "begun, and with no end")
+
+	assert.Contains(t, listed(master.Response_GetAgents_Agent{DrainInfo: &mesos.DrainInfo{State: mesos.DrainState_DRAINING}}), "it is DRAINING in Mesos")
+	assert.Contains(t, listed(master.Response_GetAgents_Agent{Deactivated: new(true)}), "deactivated")
+}
+
+func TestAnInverseOfferIsAcceptedWhenTheLastTaskHasLeft(t *testing.T) {
+	var m maintenance
+	ask := func(id, agent string) {
+		m.asked([]mesos.InverseOffer{{OfferID: mesos.OfferID{Value: id}, AgentID: &mesos.AgentID{Value: agent}, Unavailability: windowFrom(2200)}})
+	}
+	m.track("a", "task", true)
+	ask("for-a", "a")
+	ask("for-b", "b")
+	m.rescinded(mesos.OfferID{Value: "for-b"})
+	assert.NotEmpty(t, m.why("a"))
+	assert.Empty(t, m.why("b"))
+	assert.Empty(t, m.vacated())
+
+	m.track("a", "task", false)
+	assert.Equal(t, []mesos.OfferID{{Value: "for-a"}}, m.vacated())
+	assert.Empty(t, m.vacated())
+}
