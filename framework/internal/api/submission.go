@@ -7,6 +7,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -16,6 +17,9 @@ import (
 
 // maxPartsSize bounds a job file and its sweep files together.
 const maxPartsSize = 32 << 20
+
+// yamlTypes are as safe as JSON's: no other site's form can send them.
+var yamlTypes = []string{"application/yaml", "application/x-yaml", "text/yaml"}
 
 // readSubmission reads a body that is a job file, or has parts for one and its sweep files.
 func readSubmission(r *http.Request) (spec.Submission, error) {
@@ -27,6 +31,9 @@ func readSubmission(r *http.Request) (spec.Submission, error) {
 		return sweep.File{}, errors.New("a server opens no file, so use tfmesos submit, which sends it along, or write the sweep in the job file")
 	}}
 	kind, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if slices.Contains(yamlTypes, kind) {
+		r.Header.Set("Content-Type", "application/json") // the contents tell the two apart
+	}
 	if kind != client.PartsType {
 		var err error
 		sub.Data, err = readJSON(r)

@@ -76,7 +76,7 @@ func Main(version string, args []string, streams Streams) int {
 	root.PersistentFlags().StringVarP(&term.format, "output", "o", "text", "text, or json for one JSON value on standard output")
 	addConfigFlag(root, term)
 	root.AddCommand(
-		submitCommand(term), validateCommand(term), serveCommand(term),
+		submitCommand(term), validateCommand(term), convertCommand(term), serveCommand(term),
 		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
 		runCommand(term), tfrunCommand(term),

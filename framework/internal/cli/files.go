@@ -133,7 +133,17 @@ func readMadeFile(cmd *cobra.Command, term *terminal, name string, data []byte, 
 func (r *jobReader) parse(name string, data []byte, dir string) (file jobFile, err error) {
 	file = jobFile{name: name, data: data, options: r.options}
 	file.options.Files = map[string][]byte{}
-	open := func(named string) (sweep.File, error) {
+	open := sweepOpener(dir, file.options.Files)
+	file.Result, err = spec.Submission{Name: name, Data: data, Settings: r.settings, Flags: r.flags, Open: open}.Parse()
+	if err != nil {
+		r.term.warn(file.Warnings) // a misspelt key is often why another is missing
+	}
+	return file, err
+}
+
+// sweepOpener opens the sweep files that a job names, from dir, and keeps each in opened.
+func sweepOpener(dir string, opened map[string][]byte) func(string) (sweep.File, error) {
+	return func(named string) (sweep.File, error) {
 		path := named
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, named)
@@ -142,14 +152,9 @@ func (r *jobReader) parse(name string, data []byte, dir string) (file jobFile, e
 		if err != nil {
 			return sweep.File{}, fmt.Errorf("%s: %w; give its path from the job file's folder", diag.Quote(path), err)
 		}
-		file.options.Files[named] = contents
+		opened[named] = contents
 		return sweep.File{Name: path, Data: contents}, nil
 	}
-	file.Result, err = spec.Submission{Name: name, Data: data, Settings: r.settings, Flags: r.flags, Open: open}.Parse()
-	if err != nil {
-		r.term.warn(file.Warnings) // a misspelt key is often why another is missing
-	}
-	return file, err
 }
 
 // readInput reads a file or, for -, standard input. It stops one byte past limit, which is enough for a parser to refuse it.

@@ -46,6 +46,9 @@ func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 	if run.Spec.Sweep != nil {
 		env["TFMESOS_EXPERIMENT"] = strconv.Itoa(run.Experiment)
 	}
+	if run.Spec.BatchVariables {
+		addBatch(env, run, task, attempt)
+	}
 	maps.Copy(env, role.Env)
 	for _, param := range run.Params {
 		env[param.Name] = param.Value

@@ -2,8 +2,12 @@ package job
 
 import (
 	"math"
+	"slices"
 	"time"
 )
+
+// MaxExitCode is the highest that a program can exit with.
+const MaxExitCode = 255
 
 // Restarts reports whether the attempt's own end is followed by another, after so many restarts.
 // A command that never started would not start the next time either.
@@ -15,6 +19,8 @@ func (s *Spec) Restarts(attempt *Attempt, before int) bool {
 		return false
 	case attempt.State == TaskFinished:
 		return s.Restart == RestartAlways
+	case attempt.ExitCode != nil && attempt.Cause != CauseUnhealthy && len(s.RetryOn) > 0 && !slices.Contains(s.RetryOn, *attempt.ExitCode):
+		return false
 	}
 	return attempt.State == TaskFailed && attempt.ExitCode != nil && s.Restart != RestartNever
 }

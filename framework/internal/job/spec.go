@@ -31,6 +31,12 @@ type Spec struct {
 	Backoff Backoff `json:"backoff,omitzero"`
 	// TimeoutSeconds limits a run from the start of its first command. 0 means no limit.
 	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
+	// AttemptTimeoutSeconds limits each attempt from the start of its command. Passing it fails the run.
+	AttemptTimeoutSeconds int `json:"attemptTimeoutSeconds,omitempty"`
+	// RetryOn lists the exit codes after which a failed program may run again. None means all.
+	RetryOn []int `json:"retryOn,omitempty"`
+	// BatchVariables gives each task the variables that AWS Batch sets.
+	BatchVariables bool `json:"batchVariables,omitempty"`
 	// IdleTimeoutSeconds ends a run whose GPUs have all been idle so long. 0 means never.
 	IdleTimeoutSeconds int `json:"idleTimeoutSeconds,omitempty"`
 

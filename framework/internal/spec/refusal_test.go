@@ -29,8 +29,7 @@ func TestRefusals(t *testing.T) {
 		{`{"apps": []}`, "", "holds no job"},
 		{`"train"`, "", "must be an object"},
 		{`[7]`, "[0]", "must be an object"},
-		{`{"jobDefinitionName": "a", "containerProperties": {}}`, "", "AWS Batch job definition, not a Marathon file"},
-		{`[{"family": "a", "containerDefinitions": []}]`, "[0]", "AWS ECS"},
+		{`{"id": "a", "run": {"cpus": 1, "cmd": "true"}}`, "run", "Metronome"},
 		{`{"apiVersion": "batch/v1", "kind": "Job"}`, "", "Kubernetes"},
 		{`{"id": "p", "containers": [{"name": "a"}]}`, "containers", "pods are not supported"},
 		{`{"id": "g", "pods": [{"id": "p"}]}`, "pods", "pods are not supported"},
@@ -170,8 +169,6 @@ func TestSyntaxErrors(t *testing.T) {
 	}{
 		{"", 1, "the file is empty"},
 		{"\n// nothing yet\n", 1, "the file is empty"},
-		{"# a job\nid: a\ncmd: echo 'a'\n", 2, "YAML, not a Marathon file"},
-		{"---\n- id: a", 1, "YAML"},
 		{"```json\n{}\n```", 1, "Markdown"},
 		{"import tensorflow", 1, "not JSON"},
 		{"{\n“id”: “a”}", 2, "typographic quote"},

@@ -1,9 +1,9 @@
 // Package spec turns job files into job specs.
 //
 // Reading has two stages. Package doc parses the text into a tree that knows
-// its lines, whatever the notation; a dialect, such as package marathon, then
-// reads jobs from the tree. Both report to package diag and carry on, so that
-// one pass finds everything that is wrong with a file.
+// its lines, from JSON or YAML; package marathon then reads jobs from the tree.
+// In between, package aws translates AWS's definitions. All report to package diag
+// and carry on, so that one pass finds everything that is wrong with a file.
 package spec
 
 import (
@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/aws"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
@@ -59,36 +60,66 @@ type Submission struct {
 // Parse is like the function ParseWith.
 func (s Submission) Parse() (Result, error) {
 	report := diag.NewReport(s.Name)
-	options := marathon.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open}
-	if s.Open == nil {
-		options.Open = func(string) (sweep.File, error) {
-			return sweep.File{}, errors.New("write the sweep in the job file itself")
-		}
-	}
-	jobs := read(s.Data, options, report)
+	_, jobs := s.read(s.options(report), report)
 	if err := report.Err(); err != nil {
 		return Result{Warnings: report.Warnings()}, err
 	}
 	return Result{Jobs: jobs, Warnings: report.Warnings()}, nil
 }
 
-func read(data []byte, options marathon.Options, report *diag.Report) []job.Spec {
-	if len(data) > MaxFileSize {
-		report.Refuse(diag.Pos{}, "", fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20),
-			"check that it is a job file; split many jobs over several files, and bring in data with fetch or a volume")
-		return nil
+// Convert returns the file as a job file in JSON, which Parse reads as the same jobs under any
+// settings and flags. It refuses what Parse does, but for a parameter that has no value yet.
+func (s Submission) Convert() (file []byte, warnings []string, err error) {
+	report := diag.NewReport(s.Name)
+	options := s.options(report)
+	options.Converting = true
+	tree, _ := s.read(options, report)
+	if err := report.Err(); err != nil {
+		return nil, report.Warnings(), err
 	}
-	text, ok := doc.Decode(data, report)
-	if !ok || refuseYAML(text, report) {
-		return nil
+	return tree.JSON(), report.Warnings(), nil
+}
+
+func (s Submission) options(report *diag.Report) marathon.Options {
+	options := marathon.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open}
+	if s.Open == nil {
+		options.Open = func(string) (sweep.File, error) {
+			return sweep.File{}, errors.New("write the sweep in the job file itself")
+		}
 	}
-	tree, ok := doc.ParseJSON(text, report)
+	return options
+}
+
+// read returns the jobs, and the tree that they were read from. Both are valid only if nothing was refused.
+func (s Submission) read(options marathon.Options, report *diag.Report) (*doc.Node, []job.Spec) {
+	tree, ok := s.parseText(report)
 	if !ok {
-		return nil
+		return nil, nil
 	}
 	root := doc.Root(tree, report)
-	if refuseForeign(root) {
-		return nil
+	if aws.Holds(root) {
+		if tree = aws.Translate(root, s.Name); tree == nil {
+			return nil, nil
+		}
+		root = doc.Root(tree, report.InTerms(aws.Terms))
+	} else if refuseForeign(root) {
+		return nil, nil
 	}
-	return marathon.Read(root, options, report)
+	return tree, marathon.Read(root, options, report)
+}
+
+func (s Submission) parseText(report *diag.Report) (*doc.Node, bool) {
+	if len(s.Data) > MaxFileSize {
+		report.Refuse(diag.Pos{}, "", fmt.Sprintf("the file is larger than %d MiB", MaxFileSize>>20),
+			"check that it is a job file; split many jobs over several files, and bring in data with fetch or a volume")
+		return nil, false
+	}
+	text, ok := doc.Decode(s.Data, report)
+	switch {
+	case !ok:
+		return nil, false
+	case doc.IsYAML(s.Name, text):
+		return doc.ParseYAML(text, report)
+	}
+	return doc.ParseJSON(text, report)
 }

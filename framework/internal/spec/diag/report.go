@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A Report keeps this many of the earliest findings, and counts the rest.
@@ -21,6 +22,12 @@ type Pos struct {
 type Report struct {
 	file               string
 	problems, warnings *findings
+	// terms, if set, rewrites each message and fix.
+	terms *strings.Replacer
+
+	// OnKnown, if set, hears of each key that a reader knows in the object at a path.
+	// The schema and the reference are checked against it.
+	OnKnown func(path, key string)
 }
 
 // NewReport returns an empty report on the named file.
@@ -33,16 +40,42 @@ func NewReport(file string) *Report {
 }
 
 // On returns a report on another file, whose findings join r's.
-func (r *Report) On(file string) *Report { return &Report{file, r.problems, r.warnings} }
+func (r *Report) On(file string) *Report {
+	return &Report{file: file, problems: r.problems, warnings: r.warnings}
+}
+
+// InTerms returns a report whose findings join r's after terms has rewritten them, for a file that was translated.
+func (r *Report) InTerms(terms *strings.Replacer) *Report {
+	other := r.On(r.file)
+	other.terms = terms
+	return other
+}
+
+// Know passes keys on to OnKnown.
+func (r *Report) Know(path string, keys []string) {
+	if r.OnKnown == nil {
+		return
+	}
+	for _, key := range keys {
+		r.OnKnown(path, key)
+	}
+}
+
+func (r *Report) finding(at Pos, field, message, fix string) finding {
+	if r.terms != nil {
+		message, fix = r.terms.Replace(message), r.terms.Replace(fix)
+	}
+	return finding{Problem{r.file, at.Line, field, message, fix}, at.Column}
+}
 
 // Refuse records a reason not to run the file.
 func (r *Report) Refuse(at Pos, field, message, fix string) {
-	r.problems.add(finding{Problem{r.file, at.Line, field, message, fix}, at.Column})
+	r.problems.add(r.finding(at, field, message, fix))
 }
 
 // Warn records something that will not happen as the file's author may expect.
 func (r *Report) Warn(at Pos, field, message string) {
-	r.warnings.add(finding{Problem{r.file, at.Line, field, message, ""}, at.Column})
+	r.warnings.add(r.finding(at, field, message, ""))
 }
 
 // Err returns an *Error, or nil if nothing was refused.

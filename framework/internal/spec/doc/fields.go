@@ -29,12 +29,15 @@ func (v Value) Fields(example string, hints Hints) (fields *Fields, ok bool) {
 
 // Get returns a field, which may be missing, and marks its key as known.
 func (f *Fields) Get(key string) Value {
-	f.known = append(f.known, key)
+	f.Skip(key)
 	return f.Peek(key)
 }
 
 // Skip marks keys as known that need neither reading nor a warning.
-func (f *Fields) Skip(keys ...string) { f.known = append(f.known, keys...) }
+func (f *Fields) Skip(keys ...string) {
+	f.known = append(f.known, keys...)
+	f.report.Know(f.path, keys)
+}
 
 // FixMissing returns the fix for a field that is missing: to mend a key that
 // seems meant for it, if there is one, and otherwise fix.
@@ -62,11 +65,12 @@ func (f *Fields) Close() {
 }
 
 // annotations are the keys with which people and editors put notes in JSON.
+// A key that starts with x- is one too, as YAML's anchors are often kept under.
 var annotations = []string{"$schema", "$comment", "_comment", "//"}
 
 func (f *Fields) stray(child *Node) bool {
 	return f.Kind() == Object && !slices.Contains(f.known, child.Key) && !slices.Contains(annotations, child.Key) &&
-		(!child.empty() || slices.ContainsFunc(child.Children, namesSomething))
+		!strings.HasPrefix(child.Key, "x-") && (!child.empty() || slices.ContainsFunc(child.Children, namesSomething))
 }
 
 // namesSomething reports a member such as "chief": {}, whose key alone has a meaning.

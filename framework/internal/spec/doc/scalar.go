@@ -50,12 +50,12 @@ func (v Value) Is(want string) bool {
 	return strings.EqualFold(strings.TrimSpace(v.node.Text), want)
 }
 
-// Bool returns true or false, quoted or not, or else fallback.
+// Bool returns true or false, quoted or not and in YAML's older spellings too, or else fallback.
 func (v Value) Bool(fallback bool) bool {
 	switch {
-	case v.Is("true"), v.Is("1"):
+	case v.Is("true"), v.Is("1"), v.Is("yes"), v.Is("on"):
 		return true
-	case v.Is("false"), v.Is("0"):
+	case v.Is("false"), v.Is("0"), v.Is("no"), v.Is("off"):
 		return false
 	case !v.Empty():
 		v.Refuse("must be true or false, not "+v.Describe(), "write true or false")

@@ -41,7 +41,7 @@ func (v Value) refuseRepeatedKeys() {
 
 func (v Value) at(i int) Value {
 	child := v.node.Children[i]
-	if v.Kind() == Object {
+	if v.Kind() == Object || child.path != "" {
 		return v.member(child)
 	}
 	return Value{child, fmt.Sprintf("%s[%d]", v.path, i), v.report}
@@ -107,6 +107,15 @@ func (v Value) Items(example string) []Value { return v.children(List, "a list",
 // Members returns an object's members other than null, for an object whose
 // keys are the user's own. Other kinds are treated as in Items.
 func (v Value) Members(example string) []Value { return v.children(Object, "an object", example) }
+
+// MembersAndNulls is Members for an object in which null has a meaning.
+func (v Value) MembersAndNulls(example string) []Value {
+	var values []Value
+	for i := 0; v.expect(Object, "an object", example) && i < v.Len(); i++ {
+		values = append(values, v.at(i))
+	}
+	return values
+}
 
 func (v Value) children(kind Kind, want, example string) []Value {
 	if !v.expect(kind, want, example) {

@@ -23,7 +23,7 @@ var appHints = doc.Hints{
 	"python": "tfmesos.python", "lostretries": "tfmesos.lostRetries", "checktimeout": "tfmesos.checkTimeout",
 	"shmsize": "tfmesos.shmSize", "shm_size": "tfmesos.shmSize", "ulimits": "tfmesos.ulimits", "ngc": "tfmesos.ngc",
 	"roles": "tfmesos.roles", "sweep": "tfmesos.sweep", "maxparallel": "tfmesos.maxParallel", "success": "tfmesos.success",
-	"restart": "tfmesos.restart", "retries": "tfmesos.retries", "timeout": "tfmesos.timeout", "depends_on": "dependencies", "dependson": "dependencies",
+	"array": "tfmesos.array", "restart": "tfmesos.restart", "retries": "tfmesos.retries", "timeout": "tfmesos.timeout", "depends_on": "dependencies", "dependson": "dependencies",
 }
 
 // replyKeys are what a Marathon server adds to an app when it reports on it.
@@ -51,6 +51,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	warnUnusedGPUImage(app.Peek("gpus"), spec.Roles)
 	spec.Deciders = readSuccess(extension.Get("success"), spec.Gang)
 	readRestart(app, extension, &spec)
+	readAttempts(extension, &spec)
 	f.readSweep(extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 

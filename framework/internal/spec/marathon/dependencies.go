@@ -31,7 +31,7 @@ func readDependencies(v doc.Value, owner, group string) []dependency {
 		case !ok, owner == "":
 			continue
 		case text == "", len(text) > maxIDLength, slices.ContainsFunc(strings.Split(text, "/"), badSegment):
-			item.Refuse(item.Describe()+" is not a job's id", fmt.Sprintf("use one such as %q", respell(text)))
+			item.Refuse(item.Describe()+" is not a job's id", fmt.Sprintf("use one such as %q", Respell(text)))
 			continue
 		case path.IsAbs(text):
 			d.id, d.otherwise = path.Clean(text), ""

@@ -26,6 +26,8 @@ type Options struct {
 	Extra    sweep.Extra
 	// Open returns a sweep file that a job names. Its error says what to do.
 	Open func(name string) (sweep.File, error)
+	// Converting lets a parameter go without a value, since the job is not about to run.
+	Converting bool
 }
 
 // Read returns the jobs in an app, a group, a list of them, or a Marathon
@@ -62,6 +64,8 @@ type file struct {
 	// lines holds the line on which each id was first used.
 	lines              map[string]int
 	tasks, experiments int
+	// filled counts the bytes that parameters have put into args.
+	filled int
 	// sawApp is set even for an app that was refused.
 	sawApp   bool
 	patterns patterns

@@ -45,7 +45,7 @@ func readID(f *doc.Fields, parent string) (string, bool) {
 		v.Refuse(fmt.Sprintf("the full id is %d bytes long", len(id)), fmt.Sprintf("shorten it to %d", maxIDLength))
 	case last == ".", last == "..", slices.ContainsFunc(strings.Split(text, "/"), badSegment):
 		v.Refuse(v.Describe()+" is not a valid id: its parts hold only a-z, 0-9, hyphens and dots, and start and end with a letter or digit",
-			fmt.Sprintf("use %q", respell(text)))
+			fmt.Sprintf("use %q", Respell(text)))
 	case parent != rootID && !strings.HasPrefix(id, parent+"/"):
 		v.Refuse(fmt.Sprintf("%q is not inside its group %q", id, parent), fmt.Sprintf("use %q", path.Join(parent, path.Base(id))))
 	default:
@@ -71,8 +71,8 @@ func readAppID(app *doc.Fields, parent string) string {
 
 func badSegment(segment string) bool { return !idSegment.MatchString(segment) }
 
-// respell returns a valid id that is close to text.
-func respell(text string) string {
+// Respell returns a valid id that is close to text.
+func Respell(text string) string {
 	var segments []string
 	plain := accents.ReplaceAllString(strings.ToLower(norm.NFKD.String(text)), "")
 	for segment := range strings.SplitSeq(plain, "/") {

@@ -58,7 +58,7 @@ func warnUnusedGPUImage(gpus doc.Value, roles []job.Role) {
 		return
 	}
 	for _, role := range roles {
-		if isGPUImage(role.Image()) {
+		if IsGPUImage(role.Image()) {
 			gpus.Warn(fmt.Sprintf(`the image %s is made for GPUs, but the job asks for none and will see none; set "gpus": 1 to get one`,
 				diag.Quote(role.Image())))
 		}
@@ -70,7 +70,8 @@ var (
 	noGPUWord = regexp.MustCompile(`[/:._-](no|non|without)[_-](cuda|gpu)`)
 )
 
-func isGPUImage(image string) bool {
+// IsGPUImage reports whether a name says that its image is made for GPUs.
+func IsGPUImage(image string) bool {
 	if registry, rest, ok := strings.Cut(image, "/"); ok && strings.ContainsAny(registry, ".:") {
 		image = rest
 	}

@@ -34,7 +34,7 @@ var (
 		"docker": "container.docker", "image": "container.docker.image", "volumes": "container.volumes",
 	}
 	// jobKeys hold for a job as a whole.
-	jobKeys = []string{"restart", "retries", "lostRetries", "timeout", "idleTimeout", "sweep", "maxParallel", "success", "dependencies", "labels"}
+	jobKeys = []string{"array", "parameters", "attemptTimeout", "retryOn", "batchVariables", "restart", "retries", "lostRetries", "timeout", "idleTimeout", "sweep", "maxParallel", "success", "dependencies", "labels"}
 )
 
 // readRole reads one kind of task. What Marathon lacks is in extension, which for a gang's role is the same object as fields.

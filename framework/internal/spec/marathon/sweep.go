@@ -14,6 +14,7 @@ import (
 
 var (
 	maxParallelRange = doc.Range{Max: sweep.MaxExperiments, Fix: "give the number of experiments to run at once, or 0 for any number"}
+	arrayRange       = doc.Range{Max: sweep.MaxExperiments, Fix: "give the number of experiments, such as 10"}
 	// placeholder also matches the shell's ${NAME}, which is none.
 	placeholder = regexp.MustCompile(`\$?\{(\w+)\}`)
 	// gangNames are the variables and placeholders that only a gang has.
@@ -29,6 +30,7 @@ var (
 func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	v, most := extension.Get("sweep"), extension.Get("maxParallel")
 	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
+	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
 	plan := f.Extra.Whole
 	if v.Given() && (v.Kind() != doc.Object || v.Len() > 0) {
 		if plan != nil {
@@ -38,6 +40,9 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 		if plan = f.ownSweep(v); plan == nil {
 			return
 		}
+	}
+	if array > 0 && !slices.Contains(plan.Names(), sweep.ArrayIndex) {
+		plan = append(slices.Clip(plan), sweep.Array(array))
 	}
 	own := plan.Names()
 	for _, name := range f.Extra.Set.Names() {
@@ -58,18 +63,19 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	if isSweep {
 		f.experiments += count
 	}
-	if plan == nil || count == 0 || max(f.tasks, f.experiments) > maxTasks {
+	if count == 0 || max(f.tasks, f.experiments) > maxTasks {
 		return
 	}
-	sets := plan.Sets()
-	checkUse(v, spec, plan.Names(), sets)
+	names, sets := plan.Names(), plan.Sets()
+	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
+	checkUse(v, spec, names, sets, parameters)
 	if isSweep {
 		spec.Sweep = &job.Sweep{Sets: sets, MaxParallel: maxParallel}
-		return
+	} else {
+		setVariables(spec.Roles, sets[0])
+		fixed = append(fixed, sets[0]...)
 	}
-	for i := range spec.Roles {
-		setVariables(&spec.Roles[i], sets[0])
-	}
+	f.fillArgs(parameters, spec.Roles, fixed)
 }
 
 func (f *file) ownSweep(v doc.Value) sweep.Plan {
@@ -90,7 +96,7 @@ func (f *file) ownSweep(v doc.Value) sweep.Plan {
 }
 
 // checkUse checks how a job's commands take up the parameters.
-func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param) {
+func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, defaults doc.Value) {
 	for _, name := range names {
 		if spec.Gang && slices.Contains(gangNames, name) {
 			v.Refuse("in a job with roles, tfmesos sets "+name, fmt.Sprintf("give the parameter another name, such as %q", "MY_"+name))
@@ -106,7 +112,7 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param) {
 		for _, name := range placeholders(role.Args...) {
 			if slices.Contains(names, name) {
 				inArgs[name] = true
-			} else if meant := doc.Closest(name, names); meant != "" && len(name) > 1 {
+			} else if meant := doc.Closest(name, names); meant != "" && len(name) > 1 && !defaults.Has(name) {
 				v.Warn(fmt.Sprintf("args holds %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
 			}
 		}
@@ -136,21 +142,14 @@ func placeholders(texts ...string) []string {
 	return names
 }
 
-// setVariables does for a job that runs once what an experiment's parameters do for it.
-func setVariables(role *job.Role, set []job.Param) {
-	if role.Env == nil {
-		role.Env = map[string]string{}
-	}
-	values := map[string]string{}
-	for _, param := range set {
-		role.Env[param.Name], values["{"+param.Name+"}"] = param.Value, param.Value
-	}
-	for i, arg := range role.Args {
-		role.Args[i] = placeholder.ReplaceAllStringFunc(arg, func(match string) string {
-			if value, ok := values[match]; ok {
-				return value
+// setVariables does for a job that runs once what an experiment's parameters do to its variables.
+func setVariables(roles []job.Role, set []job.Param) {
+	for i := range roles {
+		for _, param := range set {
+			if roles[i].Env == nil {
+				roles[i].Env = map[string]string{}
 			}
-			return match
-		})
+			roles[i].Env[param.Name] = param.Value
+		}
 	}
 }

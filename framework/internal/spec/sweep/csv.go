@@ -56,7 +56,7 @@ func readCSV(text string, report *diag.Report) Plan {
 		var set []job.Param
 		for i, name := range header.cells {
 			if name != "" {
-				set = append(set, readParam(name, t.cell(r.line, name, r.cells[i])))
+				set = append(set, ReadParam(name, t.cell(r.line, name, r.cells[i])))
 			}
 		}
 		factor = append(factor, set)
@@ -153,7 +153,7 @@ func (t *table) checkHeader(header row) bool {
 			at.Refuse("two columns are named "+diag.Quote(name), "give each its own name")
 			ok = false
 		default:
-			ok = checkName(at, name) && ok
+			ok = CheckName(at, name) && ok
 		}
 		seen[name] = true
 	}

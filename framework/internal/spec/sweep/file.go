@@ -13,7 +13,7 @@ import (
 // MaxFileSize is the size in bytes of the largest sweep file.
 const MaxFileSize = 4 << 20
 
-// File holds a sweep as CSV, JSON Lines or JSON.
+// File holds a sweep as CSV, JSON Lines, JSON or YAML.
 type File struct {
 	// Name is for messages.
 	Name string
@@ -42,6 +42,8 @@ func (f File) Read(report *diag.Report) Plan {
 	switch first := firstLine(text); {
 	case first == "":
 		tree = &doc.Node{Kind: doc.List}
+	case doc.IsYAML(f.Name, text) && !strings.EqualFold(path.Ext(f.Name), ".csv") && strings.Contains(text, ":"):
+		tree, ok = doc.ParseYAML(text, report)
 	case first[0] == '{' && f.isJSONLines(text, first):
 		tree, ok = doc.ParseJSONLines(text, report)
 	case first[0] == '{', first[0] == '[', strings.HasPrefix(first, "/*"), strings.HasPrefix(first, "```"):

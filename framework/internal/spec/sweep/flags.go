@@ -13,7 +13,16 @@ import (
 )
 
 // ArrayIndex is the parameter that numbers the experiments of an array.
-const ArrayIndex = "TFMESOS_ARRAY_INDEX"
+const ArrayIndex = job.ArrayIndex
+
+// Array returns n experiments that differ only in ArrayIndex.
+func Array(n int) Factor {
+	indexes := make(Factor, n)
+	for i := range indexes {
+		indexes[i] = []job.Param{{Name: ArrayIndex, Value: strconv.Itoa(i)}}
+	}
+	return indexes
+}
 
 // Flags are what a command line or a request asks of every job in a file. The zero value asks nothing.
 type Flags struct {
@@ -45,11 +54,7 @@ func (f Flags) Read(report *diag.Report) Extra {
 	counts := doc.Range{Max: MaxExperiments, Fix: "give a number of experiments, such as 4"}
 	extra.MaxParallel = flag("--max-parallel", strconv.Itoa(f.MaxParallel)).Int(0, counts)
 	if n := flag("--array", strconv.Itoa(f.Array)).Int(0, counts); n > 0 {
-		indexes := make(Factor, n)
-		for i := range indexes {
-			indexes[i] = []job.Param{{Name: ArrayIndex, Value: strconv.Itoa(i)}}
-		}
-		extra.Whole = append(extra.Whole, indexes)
+		extra.Whole = append(extra.Whole, Array(n))
 	}
 
 	var names []string
@@ -61,7 +66,7 @@ func (f Flags) Read(report *diag.Report) Extra {
 			v.Refuse(diag.Quote(text)+" has no value", "write NAME=VALUE, and repeat --set for each value")
 		case !utf8.ValidString(value):
 			v.Refuse(diag.Quote(text)+" is not UTF-8 text", "check the terminal's encoding")
-		case checkName(v, name):
+		case CheckName(v, name):
 			i := slices.Index(names, name)
 			if i < 0 {
 				if i = len(names); i == MaxNames {
@@ -70,7 +75,7 @@ func (f Flags) Read(report *diag.Report) Extra {
 				}
 				names, extra.Set = append(names, name), append(extra.Set, nil)
 			}
-			extra.Set[i] = append(extra.Set[i], []job.Param{readParam(name, v)})
+			extra.Set[i] = append(extra.Set[i], []job.Param{ReadParam(name, v)})
 		}
 	}
 	extra.Set.warnRepeats(flag("--set", ""))

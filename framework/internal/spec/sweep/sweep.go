@@ -56,12 +56,12 @@ func readGrid(v doc.Value) Plan {
 				member.Refuse("the list is empty or holds null", `give one or more values, with "" for an empty one`)
 			}
 		}
-		if !checkName(member, member.Key()) || len(values) == 0 {
+		if !CheckName(member, member.Key()) || len(values) == 0 {
 			continue
 		}
 		var factor Factor
 		for _, value := range values {
-			factor = append(factor, []job.Param{readParam(member.Key(), value)})
+			factor = append(factor, []job.Param{ReadParam(member.Key(), value)})
 		}
 		plan = append(plan, factor)
 	}
@@ -79,9 +79,9 @@ func readSets(v doc.Value) Plan {
 		for _, member := range item.Members(setExample) {
 			if name := member.Key(); !checked[name] {
 				checked[name] = true
-				checkName(member, name)
+				CheckName(member, name)
 			}
-			set = append(set, readParam(member.Key(), member))
+			set = append(set, ReadParam(member.Key(), member))
 		}
 		if item.Kind() == doc.Object && len(set) < item.Len() {
 			item.Warn(`a parameter that is null is not set in this experiment; write "" for an empty value`)
@@ -99,7 +99,8 @@ func refuseEmpty(v doc.Value) {
 	v.Refuse("the sweep has no experiments", "give at least one parameter a value")
 }
 
-func readParam(name string, v doc.Value) job.Param {
+// ReadParam reads the value of one parameter.
+func ReadParam(name string, v doc.Value) job.Param {
 	if v.Kind() == doc.List || v.Kind() == doc.Object {
 		v.Refuse("a parameter's value becomes a variable, so it cannot be "+v.Describe(), `put it in double quotes, as in "[64, 32]"`)
 		return job.Param{Name: name}
@@ -118,7 +119,8 @@ var (
 		`^((TFMESOS|MESOS|MARATHON_APP|PORT)_.*|PORT\d*|PORTS|HOST|TF_CONFIG|NV_GPU|(CUDA|NVIDIA)_VISIBLE_DEVICES)$`)
 )
 
-func checkName(at doc.Value, name string) bool {
+// CheckName reports whether a parameter may have this name, and refuses it at the value at if not.
+func CheckName(at doc.Value, name string) bool {
 	switch {
 	case !variableName.MatchString(name):
 		fix := "use letters, digits and underscores, starting with a letter"
@@ -132,6 +134,15 @@ func checkName(at doc.Value, name string) bool {
 		return true
 	}
 	return false
+}
+
+// Respell returns name, or the nearest one that a parameter may have.
+func Respell(name string) string {
+	name = notInName.ReplaceAllString(name, "_")
+	if !variableName.MatchString(name) || reservedName.MatchString(name) {
+		return "MY_" + name
+	}
+	return name
 }
 
 // Names lists the parameters in the order in which they first appear.
