@@ -50,6 +50,9 @@ type Run struct {
 	// Result is set once, when the last task has ended.
 	Result *Result `json:"result,omitempty"`
 
+	// Service is set if the Spec is a service's.
+	Service *Service `json:"service,omitempty"`
+
 	// Tasks are stored one by one, since they change far more often than the run.
 	Tasks []*Task `json:"-"`
 }
@@ -93,9 +96,12 @@ func (r *Run) State() State {
 		return r.Result.State
 	}
 	for _, task := range r.Tasks {
-		if task.State != TaskQueued && task.State != TaskStaging {
+		if task.State != TaskQueued && task.State != TaskStaging && !task.Gone() {
 			return Running
 		}
+	}
+	if r.Service != nil && r.Spec.Roles[0].Instances == 0 {
+		return Running
 	}
 	return Queued
 }
@@ -167,6 +173,8 @@ func (r *Run) Conclude(now time.Time) *Result {
 		}
 	}
 	switch {
+	case r.Service != nil: // it ends only when it is told to
+		return &Result{State: Killed, Reason: KilledOnRequest, At: now}
 	case slices.ContainsFunc(r.Tasks, (*Task).failed):
 		return &Result{State: Failed, Reason: failure, At: now}
 	case len(r.Tasks) == 0:

@@ -7,6 +7,8 @@
 // rename or reinterpret one only with a new format version and a migration.
 package job
 
+import "encoding/json"
+
 // Spec is a job as submitted, with every default filled in.
 type Spec struct {
 	// ID is an absolute Marathon id, such as /team/mnist.
@@ -46,6 +48,13 @@ type Spec struct {
 	Sweep *Sweep `json:"sweep,omitempty"`
 	// Upload names an archive of the user's code, in whose folder the command starts.
 	Upload string `json:"upload,omitempty"`
+
+	// Upgrade paces the replacement of a service's instances. Nil means DefaultUpgrade.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// KillOldest has a service's oldest instances stopped first, rather than its youngest.
+	KillOldest bool `json:"killOldest,omitempty"`
+	// Definition is the app as it was sent to Marathon's API, if it was.
+	Definition json.RawMessage `json:"definition,omitempty"`
 }
 
 // Deciders names the tasks that a gang waits for. The others are then stopped.

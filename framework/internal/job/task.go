@@ -40,12 +40,14 @@ type Task struct {
 	Launches int `json:"launches,omitempty"`
 	// Restarts counts what a task that is in no gang has used of Retries.
 	Restarts int `json:"restarts,omitempty"`
+	// Retired marks an instance that its service no longer wants.
+	Retired bool `json:"retired,omitempty"`
 }
 
 // Name returns role:index.
 func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
-func (t *Task) failed() bool { return t.State == TaskFailed || t.State == TaskLost }
+func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.State == TaskLost) }
 
 // Count returns how many attempts ended in the state, without an excuse and not by their command's own exit.
 func (t *Task) Count(state TaskState) int {
@@ -85,6 +87,8 @@ type Attempt struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Excused marks an end that counts against no limit of the job's: a drain, or a fault found in the host.
 	Excused bool `json:"excused,omitempty"`
+	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
+	Dismissed Dismissal `json:"dismissed,omitempty"`
 
 	FrameworkID string `json:"frameworkId"`
 	AgentID     string `json:"agentId"`

@@ -69,6 +69,8 @@ func (s *Scheduler) close(a *attempt) {
 func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	r := a.run
 	switch cutOff := state == job.TaskLost || state == job.TaskKilled; {
+	case cutOff && a.Dismissed != "":
+		state, a.Excused, outcome.Cause, outcome.Reason = job.TaskKilled, true, string(a.Dismissed), a.Dismissed.Reason()
 	case cutOff && r.Ending != nil:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, causeStopped, "stopped because the job had "+string(r.Ending.State)
 		if r.Ending.State == job.Killed {
@@ -105,10 +107,12 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 func (s *Scheduler) runsAgain(a *attempt) (pause time.Duration, again bool) {
 	spec := &a.run.Spec
 	switch {
-	case a.run.Doomed():
+	case a.run.Doomed() || a.task.Retired:
 		return 0, false
 	case a.Excused:
 		return 0, true
+	case a.run.Service != nil && (a.State != job.TaskFailed || !s.mayBeTheHost(a)):
+		return s.serviceRunsAgain(a)
 	case a.State == job.TaskLost:
 		a.run.lostOn[a.AgentID]++
 		losses := a.task.Count(job.TaskLost)
@@ -145,7 +149,7 @@ func (s *Scheduler) withdraw(a *attempt) {
 		return
 	}
 	s.forget(a)
-	if a.run.Doomed() {
+	if a.run.Doomed() || a.task.Retired {
 		s.setTaskState(a.run, a.task, job.TaskKilled)
 	} else {
 		s.setTaskState(a.run, a.task, job.TaskQueued)

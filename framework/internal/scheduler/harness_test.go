@@ -47,7 +47,7 @@ func (h *harness) stored() scheduler.Snapshot {
 	for _, seq := range slices.Sorted(maps.Keys(h.runs)) {
 		run := &job.Run{}
 		require.NoError(h.t, json.Unmarshal(h.runs[seq], run))
-		run.Tasks = run.Spec.NewTasks()
+		run.Tasks = run.NewTasks()
 		for _, task := range run.Tasks {
 			if record := h.tasks[[2]uint64{seq, uint64(task.Seq)}]; record != nil {
 				require.NoError(h.t, json.Unmarshal(record, task))

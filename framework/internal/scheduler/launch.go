@@ -36,9 +36,8 @@ func (s *Scheduler) newAttempt(r *run, task *job.Task, place placement.Placement
 	if r.Spec.Gang {
 		record.Address = fmt.Sprintf("%s:%d", agentAddress(on), role.PortNamed(job.PeerPort, place.Ports))
 	}
-	if r.Spec.Retries == job.Unlimited && len(task.Attempts) >= maxHistory && !task.Attempts[0].Open() {
-		delete(s.attempts, task.Attempts[0].ID)
-		task.Attempts = task.Attempts[1:]
+	if r.Spec.Retries == job.Unlimited {
+		s.trimHistory(r, task)
 	}
 	task.Attempts = append(task.Attempts, record)
 	s.activate(r)

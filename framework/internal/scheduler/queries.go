@@ -95,7 +95,7 @@ func (s *Scheduler) Explainer() func(*job.Run) string {
 		case r.Breaking:
 			return strings.TrimSuffix("a member has failed, so the others are being stopped; "+s.whyUnsettled(r), "; ")
 		}
-		reasons := []string{s.whyWaiting(r, offers), s.whyUnsettled(r)}
+		reasons := []string{s.whyDeploying(r), s.whyWaiting(r, offers), s.whyUnsettled(r)}
 		if !r.Spec.Gang {
 			reasons = slices.Insert(reasons, 0, r.FirstFailure())
 		}

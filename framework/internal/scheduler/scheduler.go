@@ -91,6 +91,7 @@ type Scheduler struct {
 	serial     int              // counts steps and operations
 	operations map[string]*Operation
 	inquests   []*inquest
+	services   services
 
 	effects Effects
 	changed map[any]bool // the runs and tasks in effects
@@ -150,6 +151,7 @@ func (s *Scheduler) Step(now time.Time, event Event) {
 
 // Effects returns what the steps since the last call have asked for.
 func (s *Scheduler) Effects() Effects {
+	s.tendServices()
 	if len(s.hoard) > 0 && (s.wantOffers || !s.now.Before(s.hoardUntil)) {
 		s.offered(nil)
 	}

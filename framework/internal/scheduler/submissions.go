@@ -47,6 +47,9 @@ func (s *Scheduler) add(record *job.Run) *run {
 		if len(r.Tasks) == 0 {
 			s.gates = insert(s.gates, r, runOrder)
 		}
+		if r.Spec.IsService() {
+			s.addService(r)
+		}
 	}
 	for _, task := range r.Tasks {
 		if !task.State.Ended() {
@@ -79,7 +82,10 @@ func (s *Scheduler) activate(r *run) {
 // Submit queues new runs: all of them, or none. Each has its ID, Spec and
 // OutputDir set, and an experiment its Submission, Experiment and Params too. One
 // whose Submission exists already takes the place of a run that did not succeed.
-func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
+func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error { return s.submit(now, runs, "") }
+
+// submit replaces live services if it is given a deployment's id.
+func (s *Scheduler) submit(now time.Time, runs []*job.Run, deploymentID string) error {
 	s.now = now
 	incoming := map[string]string{}
 	for _, record := range runs {
@@ -87,7 +93,7 @@ func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
 	}
 	after := make([][]string, len(runs))
 	for i, record := range runs {
-		if err := s.checkPlace(record); err != nil {
+		if err := s.checkPlace(record, deploymentID != ""); err != nil {
 			return err
 		}
 		for _, id := range record.Spec.Dependencies {
@@ -108,7 +114,11 @@ func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error {
 	added := make([]*run, len(runs))
 	for i, record := range runs {
 		record.Seq, record.SubmittedAt, record.After, record.Tasks = s.lastSeq+1, now, after[i], record.Spec.NewTasks()
+		s.succeed(record)
 		added[i] = s.add(record)
+		if record.Service != nil && deploymentID != "" {
+			record.Service.Deployment.ID = deploymentID
+		}
 		s.saveRun(added[i])
 	}
 	for _, r := range added {
@@ -136,11 +146,15 @@ func (s *Scheduler) waitsFor(sub *submission, otherID string) bool {
 	return seen[otherID]
 }
 
-func (s *Scheduler) checkPlace(record *job.Run) error {
+func (s *Scheduler) checkPlace(record *job.Run, mayReplace bool) error {
 	old := s.latest[record.Spec.ID]
 	switch retry := s.submissions[record.Submission] != nil; {
 	case retry && (old.ID != record.Submission || !old.Runs[record.Experiment].Retriable()):
 		return refuse(ErrConflict, "job %s has just been submitted or retried; see tfmesos status", record.Spec.ID)
+	case s.services.byJob[record.Spec.ID] != nil && mayReplace:
+	case s.services.byJob[record.Spec.ID] != nil:
+		return refuse(ErrConflict, "job %s is still %s; to update this service use submit --replace, or else kill it or give this one another id",
+			record.Spec.ID, old.State())
 	case !retry && old != nil && old.live > 0:
 		return refuse(ErrConflict, "job %s is still %s; wait for it, kill it, or give this one another id", record.Spec.ID, old.State())
 	}
@@ -150,7 +164,7 @@ func (s *Scheduler) checkPlace(record *job.Run) error {
 // whyBlocked says what a run waits for apart from offers, or returns "".
 func (s *Scheduler) whyBlocked(r *run) string {
 	for _, id := range r.After {
-		if dependency := s.submissions[id]; !r.active && dependency.live > 0 {
+		if dependency := s.dependency(id); !r.active && !dependency.met() {
 			return "waiting for its dependency " + dependency.Spec().ID
 		}
 	}
@@ -160,9 +174,41 @@ func (s *Scheduler) whyBlocked(r *run) string {
 	return ""
 }
 
+// dependency returns a submission, or the one that has replaced it if it was a service's.
+func (s *Scheduler) dependency(id string) *submission {
+	sub := s.submissions[id]
+	if service := sub.Runs[0].Service; service != nil && service.ReplacedBy != "" {
+		return cmp.Or(s.latest[sub.Spec().ID], sub)
+	}
+	return sub
+}
+
+// met reports whether what depends on the submission may start: once a job has succeeded, or a service is up.
+func (sub *submission) met() bool {
+	if sub.live > 0 {
+		return sub.Runs[0].Service != nil && sub.Runs[0].Service.Up
+	}
+	return sub.State() == job.Succeeded
+}
+
+// releaseDependants follows the end of a submission, or a service's coming up.
+func (s *Scheduler) releaseDependants(sub *submission) {
+	s.wantOffers = true
+	for _, waiting := range slices.Concat(s.queue, s.gates) {
+		if slices.ContainsFunc(waiting.After, func(id string) bool { return s.dependency(id) == sub }) {
+			s.failIfDependencyDid(waiting)
+			s.settle(waiting)
+			if v := s.services.byJob[waiting.Spec.ID]; v != nil {
+				s.wakeBy(v, s.now)
+			}
+		}
+	}
+}
+
+// failIfDependencyDid spares a service's new definition, whose failure would take the old instances down.
 func (s *Scheduler) failIfDependencyDid(r *run) {
 	for _, id := range r.After {
-		if dependency := s.submissions[id]; !r.active && dependency.live == 0 && dependency.State() != job.Succeeded {
+		if dependency := s.dependency(id); !r.active && dependency.live == 0 && !dependency.met() && len(s.Replaced(r.Run)) == 0 {
 			s.decide(r, job.Failed, fmt.Sprintf("its dependency %s ended %s; once that has succeeded, run tfmesos retry %s",
 				dependency.Spec().ID, dependency.State(), r.Spec.ID))
 		}
@@ -222,7 +268,7 @@ func (s *Scheduler) halt(r *run) {
 // settle restarts or ends a run whose tasks have all ended.
 func (s *Scheduler) settle(r *run) {
 	waits := len(r.Tasks) == 0 && !r.Doomed() && s.whyBlocked(r) != ""
-	if waits || r.unended > 0 || r.Result != nil || r.Spec.Gang && s.restartGang(r) {
+	if waits || r.unended > 0 || r.Result != nil || s.staysUp(r) || r.Spec.Gang && s.restartGang(r) {
 		return
 	}
 	r.Result = r.Conclude(s.now)
@@ -231,13 +277,12 @@ func (s *Scheduler) settle(r *run) {
 	if r.active {
 		r.of.active--
 	}
-	if r.of.live--; r.of.live == 0 {
-		for _, waiting := range slices.Concat(s.queue, s.gates) {
-			if slices.Contains(waiting.After, r.of.ID) {
-				s.failIfDependencyDid(waiting)
-				s.settle(waiting)
-			}
-		}
+	r.of.live--
+	if r.Service != nil {
+		s.dropService(r)
+	}
+	if r.of.live == 0 {
+		s.releaseDependants(r.of)
 	}
 }
 

@@ -121,6 +121,8 @@ func (s *Scheduler) tickAttempt(a *attempt) {
 		}
 	case !a.unreachableSince.IsZero() && s.now.Sub(a.unreachableSince) >= s.config.UnreachableTimeout:
 		s.abandon(a)
+	case a.Dismissed != "":
+		s.stopDismissed(a)
 	case a.run.Stopping():
 		s.stopMember(a)
 	case a.State != job.TaskUnreachable && (a.evicted || s.evicts(a.Host)):

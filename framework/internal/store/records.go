@@ -44,7 +44,7 @@ func (r Records) Load() (scheduler.Snapshot, error) {
 		} else if run.Spec = specs[run.Submission]; run.Spec.ID == "" {
 			return fmt.Errorf("run %x is damaged: its spec is missing", key)
 		}
-		run.Tasks = run.Spec.NewTasks()
+		run.Tasks = run.NewTasks()
 		for _, task := range run.Tasks {
 			if record := r.Tasks.Get(taskKey(run, task)); record != nil {
 				if err := json.Unmarshal(record, task); err != nil {

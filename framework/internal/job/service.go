@@ -1,0 +1,134 @@
+package job
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"slices"
+	"time"
+)
+
+// IsService reports whether the job stays up until it is killed, and so can be scaled and replaced.
+func (s *Spec) IsService() bool {
+	return s.Restart == RestartAlways && s.Retries == Unlimited && !s.Gang && s.Sweep == nil
+}
+
+// SameTasks reports whether two services differ in nothing but how many instances they have.
+func (s *Spec) SameTasks(other *Spec) bool {
+	encode := func(spec Spec) []byte {
+		spec.Definition, spec.Roles = nil, slices.Clone(spec.Roles)
+		spec.Roles[0].Instances = 0
+		data, _ := json.Marshal(spec) // a spec always encodes, and so compares as it would once stored
+		return data
+	}
+	return bytes.Equal(encode(*s), encode(*other))
+}
+
+// Upgrade is Marathon's upgradeStrategy. Both are fractions of the instances.
+type Upgrade struct {
+	MinimumHealthCapacity float64 `json:"minimumHealthCapacity"`
+	MaximumOverCapacity   float64 `json:"maximumOverCapacity"`
+}
+
+// DefaultUpgrade starts every new instance before it stops an old one.
+var DefaultUpgrade = Upgrade{MinimumHealthCapacity: 1, MaximumOverCapacity: 1}
+
+// Bounds returns how many instances must stay up during a replacement, and how many may exist.
+// The second is always the greater, or no step could be taken.
+func (s *Spec) Bounds() (least, most int) {
+	upgrade, instances := DefaultUpgrade, float64(s.Roles[0].Instances)
+	if s.Upgrade != nil {
+		upgrade = *s.Upgrade
+	}
+	const slack = 1e-9 // 100 × 0.07 is a little over 7
+	least = int(math.Ceil(instances*upgrade.MinimumHealthCapacity - slack))
+	return least, max(int(instances*(1+upgrade.MaximumOverCapacity)+slack), least+1)
+}
+
+// Service is what a service's run has beyond a job's. Each definition of a
+// service is one run; scaling changes its Instances and nothing else in its Spec.
+type Service struct {
+	// Slots is the length of Run.Tasks. Those that are not wanted are Retired, and used again before any is added.
+	Slots int `json:"slots"`
+	// Up is set once all the instances of this or an earlier definition have been ready together.
+	Up bool `json:"up,omitempty"`
+	// Replaces and ReplacedBy are the ids of the runs before and after this one.
+	Replaces   string `json:"replaces,omitempty"`
+	ReplacedBy string `json:"replacedBy,omitempty"`
+	// Versions lists the latest changes, the oldest first. Only the newest run has them.
+	Versions []Version `json:"versions,omitempty"`
+	// Deployment is the latest.
+	Deployment Deployment `json:"deployment,omitzero"`
+}
+
+// Version is a service as one change left it.
+type Version struct {
+	At        time.Time `json:"at"`
+	Run       string    `json:"run"`
+	Instances int       `json:"instances"`
+}
+
+// Deployment is the carrying out of a change. Services that were changed together share its ID.
+type Deployment struct {
+	ID     string          `json:"id"`
+	Action Action          `json:"action"`
+	State  DeploymentState `json:"state"`
+	At     time.Time       `json:"at"`
+	// Owed is how many new instances must be ready before more old ones give way to them.
+	Owed int `json:"owed,omitempty"`
+}
+
+// Action is what a deployment does.
+type Action string
+
+// The actions of a deployment.
+const (
+	StartService   Action = "start"
+	ScaleService   Action = "scale"
+	ReplaceService Action = "replace"
+	StopService    Action = "stop"
+)
+
+// DeploymentState says whether a deployment is over.
+type DeploymentState string
+
+// A deployment is Canceled if its service ends or is replaced first.
+const (
+	Deploying DeploymentState = "deploying"
+	Deployed  DeploymentState = "deployed"
+	Canceled  DeploymentState = "canceled"
+)
+
+// NewTasks returns the run's tasks as they are before any has changed.
+func (r *Run) NewTasks() []*Task {
+	if r.Service == nil {
+		return r.Spec.NewTasks()
+	}
+	slots := Spec{Roles: []Role{{Name: r.Spec.Roles[0].Name, Instances: r.Service.Slots}}}
+	return slots.NewTasks()
+}
+
+// Gone reports whether the task is an instance that its service no longer has.
+func (t *Task) Gone() bool { return t.Retired && t.State.Ended() }
+
+// Dismissal says why one attempt of a service is stopped. It is the Cause with which that ends.
+type Dismissal string
+
+// The dismissals.
+const (
+	ScaledDown Dismissal = "scaled-down"
+	Replaced   Dismissal = "replaced"
+	KilledTask Dismissal = "killed"
+)
+
+// Reason puts it in words.
+func (d Dismissal) Reason() string {
+	switch d {
+	case ScaledDown:
+		return "stopped because the service was scaled down"
+	case Replaced:
+		return "stopped because the service has a new definition"
+	default:
+		return KilledOnRequest
+	}
+}

@@ -1,0 +1,136 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// A replacement would wait for ever if the old instances held all that the new
+// ones need. So when no offer has suited for a while, old ones give way, even below
+// minimumHealthCapacity: only those in whose place a new one fits, only once its image
+// is there, and no more until one more new instance is ready. A bad definition
+// therefore costs one place at most.
+
+// stallAfter is how long a new instance waits for an offer first.
+const stallAfter = 5 * time.Second
+
+// watchForStall follows every other step of a replacement.
+func (s *Scheduler) watchForStall(v *service, ready int) {
+	r := v.current
+	if !stalled(v) || ready < r.Service.Deployment.Owed {
+		v.stalledSince = never
+		return
+	}
+	if v.stalledSince.IsZero() || s.offline != "" || v.stalledSince.Before(s.subscribedAt) {
+		v.stalledSince = s.now
+	}
+	if s.now.Sub(v.stalledSince) >= stallAfter {
+		v.stalledSince = s.now
+		s.giveWay(v, ready)
+	}
+	s.wakeBy(v, v.stalledSince.Add(stallAfter))
+}
+
+// stalled reports whether a new instance waits for room, and nothing else is under way that would make some.
+func stalled(v *service) bool {
+	r := v.current
+	for _, task := range r.Tasks {
+		_, ready := instance{r, task}.readyFrom(false)
+		failing := task.Last() != nil && (task.Last().State == job.TaskFailed || task.Last().State == job.TaskFinished)
+		if !ready && !task.Gone() && (task.State != job.TaskQueued || failing) {
+			return false
+		}
+	}
+	return len(r.waiting) > 0 && !slices.ContainsFunc(v.old, func(old *run) bool {
+		return old.Doomed() || slices.ContainsFunc(old.Tasks, func(task *job.Task) bool { return task.Retired && !task.Gone() })
+	})
+}
+
+// giveWay stops the fewest old instances of one agent in whose place a new one fits.
+func (s *Scheduler) giveWay(v *service, ready int) {
+	r, role := v.current, &v.current.Spec.Roles[0]
+	if len(s.pulls(role.Image())) > 0 {
+		return
+	}
+	old := instances(v.old...)
+	sortByWorth(old, r.Spec.KillOldest)
+	victims := s.fewestToStop(r, old)
+	if victims == nil {
+		return
+	}
+	if on := s.agents[victims[0].AgentID]; role.Container != nil && !on.Isolates(role) {
+		image := on.image(role.Image())
+		failed := image.failedSince(r.SubmittedAt, s.now)
+		if s.mustPull(on, role, r.SubmittedAt) || !image.present && !failed {
+			s.pull(on, role.Image(), role.Container.ForcePull)
+			return
+		}
+		// After any other failure, the agent's own login may do.
+		if failed && image.failure.Cause == "image-not-found" {
+			v.obstacle = ", which do not give way: " + image.failure.Reason
+			return
+		}
+	}
+
+	r.Service.Deployment.Owed, v.obstacle = ready+1, ""
+	s.saveRun(r)
+	for _, i := range old {
+		if i.State == job.TaskQueued { // it would take the room
+			s.retire(i.run, i.Task, job.Replaced)
+		}
+	}
+	for _, a := range victims {
+		s.retire(a.run, a.task, job.Replaced)
+	}
+}
+
+func (s *Scheduler) fewestToStop(r *run, old []instance) []*attempt {
+	var victims, best []*attempt
+	request := s.request(r, &r.Spec.Roles[0], func(agentID, gpuID string) placement.Hold {
+		health, _ := s.health(agentID, gpuID)
+		if health == Healthy && slices.ContainsFunc(victims, func(a *attempt) bool { return slices.Contains(a.GPUs, gpuID) }) {
+			return placement.NotHeld
+		}
+		return s.holdOrHealth(agentID, gpuID)
+	})
+	byAgent := map[string][]*attempt{}
+	for _, i := range slices.Backward(old) {
+		if !alive(i.State) || s.agents[i.Last().AgentID] == nil {
+			continue
+		}
+		a := s.attempts[i.Last().ID]
+		victims = append(byAgent[a.AgentID], a) //nolint:gocritic // it is put back
+		if byAgent[a.AgentID] = victims; best != nil && len(victims) >= len(best) {
+			continue
+		}
+		if _, fits := request.Best([]*placement.Offer{offerWithout(s.agents[a.AgentID], victims)}); fits {
+			best = victims
+		}
+	}
+	return best
+}
+
+// offerWithout returns what the agent would offer if the attempts had ended.
+func offerWithout(on *agent, gone []*attempt) *placement.Offer {
+	free := on.lastFree
+	free.GPUItems, free.Ports = slices.Clone(free.GPUItems), slices.Clone(free.Ports)
+	for _, a := range gone {
+		role := a.role()
+		free.CPUs += placement.ToMilli(role.CPUs) + placement.ExecutorCPUs
+		free.Mem += placement.ToMilli(role.Mem) + placement.ExecutorMem
+		free.Disk += placement.ToMilli(role.Disk)
+		free.GPUCount = min(free.GPUCount+role.GPUs, on.Total.GPUCount)
+		for _, item := range on.Total.GPUItems {
+			if device, err := on.Host.Resolve(item); err == nil && slices.Contains(a.GPUs, device.ID) {
+				free.GPUItems = append(free.GPUItems, item)
+			}
+		}
+		for _, port := range a.Ports {
+			free.Ports = append(free.Ports, placement.PortRange{Begin: port, End: port})
+		}
+	}
+	return &placement.Offer{Agent: &on.Agent, Free: free}
+}
