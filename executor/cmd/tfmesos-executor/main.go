@@ -16,6 +16,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/task"
+	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 var version = "dev"
@@ -61,7 +62,9 @@ func execute() int {
 	if i := slices.Index(os.Args, "--"); i >= 0 {
 		host.Argv = os.Args[i+1:]
 	}
-	if err := driver.Run(ctx, config, func(data []byte) driver.Task { return task.New(host, data) }); err != nil {
+	network := os.Getenv(pb.NetworkVariable)
+	host.Address, host.OwnNetwork = ownAddress(config.Agent), network != ""
+	if err := runOn(ctx, network, config, func(data []byte) driver.Task { return task.New(host, data) }); err != nil {
 		logger.Print(err)
 		return 1
 	}

@@ -255,7 +255,7 @@ func (d *driver) update(id *mesos.TaskID, s Status) {
 	now := float64(time.Now().UnixMicro()) / 1e6
 	agentID := &mesos.SlaveID{Value: &d.config.AgentID}
 	status := &mesos.TaskStatus{
-		TaskId: id, State: &s.State, Data: s.Data, Source: mesos.TaskStatus_SOURCE_EXECUTOR.Enum(),
+		TaskId: id, State: &s.State, Data: s.Data, Healthy: s.Healthy, Source: mesos.TaskStatus_SOURCE_EXECUTOR.Enum(),
 		SlaveId: agentID, ExecutorId: d.executorID(), Timestamp: &now, Uuid: key[:],
 	}
 	if s.Message != "" {

@@ -35,6 +35,8 @@ type Status struct {
 	State   State
 	Message string
 	Data    []byte
+	// Healthy shows in Mesos's own pages and state.
+	Healthy *bool
 }
 
 // Origin is what asked a task to stop.

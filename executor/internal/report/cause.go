@@ -14,6 +14,7 @@ const (
 	ExitCode    Cause = "exit-code"
 	Signal      Cause = "signal"
 	OutOfMemory Cause = "out-of-memory"
+	Unhealthy   Cause = "unhealthy" // killed by the executor, for failing a health check
 )
 
 // Causes of TASK_KILLED.

@@ -58,6 +58,11 @@ func New(listing *pb.Listing, outcome *pb.Outcome) *pb.Report {
 // GPUs caps a report's list of the GPUs that Mesos chose.
 func GPUs(ids []string) []string { return heads(ids, maxName) }
 
+// Health caps a verdict's reason.
+func Health(h *pb.Health) *pb.Health {
+	return &pb.Health{Healthy: h.Healthy, Reason: head(h.Reason, maxSentence)}
+}
+
 // Encode returns a report made by New in the form of TaskStatus.data.
 func Encode(r *pb.Report) []byte {
 	data, _ := proto.Marshal(r) // fails only on invalid UTF-8

@@ -39,6 +39,7 @@ type Process struct {
 	streams  streams
 	lifeline *lifeline
 	oom      oomWatch
+	helpers  helpers
 
 	status syscall.WaitStatus
 	exited chan struct{} // closed once status is set
@@ -117,6 +118,9 @@ func (p *Process) reap() {
 	for seen := false; ; {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil)
+		if err == nil {
+			p.helpers.reaped(pid, status, pid == p.pid)
+		}
 		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil: // ECHILD: a subreaper without children has no descendants
@@ -127,6 +131,9 @@ func (p *Process) reap() {
 		}
 	}
 }
+
+// Exited is closed once the program itself has exited.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Ending says when a process is to be ended.
 type Ending struct {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/health"
 	"github.com/tfmesos/tfmesos/executor/internal/metrics"
 	"github.com/tfmesos/tfmesos/executor/internal/probe"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
@@ -30,6 +31,9 @@ type Host struct {
 	Entrypoints    []string
 	Environ        []string
 	Stdout, Stderr *os.File
+	// Address is the task's own IP address. OwnNetwork says that it is a container's, and not the agent's.
+	Address    string
+	OwnNetwork bool
 	// Log takes the lines that the user needs to see.
 	Log *log.Logger
 }
@@ -43,13 +47,14 @@ type Task struct {
 	isolated  []string
 	discovery *pb.Discovery
 	metrics   []*pb.Metric
+	health    *pb.Health
 	messages  chan []byte
 
 	// released ends when the scheduler lets the command start.
 	released context.Context
 	release  context.CancelFunc
 
-	// term ends at the first request to stop, with a stopped as its cause; kill
+	// term ends at the first request to stop, with a stopped or a health.Failure as its cause; kill
 	// ends when the earliest grace period does.
 	term, kill context.Context
 	sendTerm   context.CancelCauseFunc
@@ -105,6 +110,10 @@ func (t *Task) Run(progress func(driver.Status)) driver.Status {
 func (t *Task) report(outcome *pb.Outcome) *pb.Report {
 	r := report.New(t.listing, outcome)
 	r.IsolatedGpus, r.Discovery, r.Metrics = report.GPUs(t.isolated), t.discovery, t.metrics
+	r.Health = t.health
+	if t.host.OwnNetwork {
+		r.ContainerIp = t.host.Address
+	}
 	return r
 }
 
@@ -181,7 +190,7 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 		}
 	}
 	defer t.sample(allocation, env)()
-	return t.runCommand(plan.command, env, locks, func() { progress(driver.Status{State: driver.Running}) })
+	return t.runCommand(plan.command, env, locks, progress)
 }
 
 // check sets the listing, and returns the mismatch that forbids the command, if any.
@@ -209,7 +218,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 	return mismatch
 }
 
-func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, started func()) *pb.Outcome {
+func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress func(driver.Status)) *pb.Outcome {
 	if len(argv) == 0 {
 		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
@@ -221,8 +230,10 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, started f
 	if err != nil {
 		return startOutcome(t.launch, argv[0], env, err)
 	}
-	started()
+	progress(driver.Status{State: driver.Running})
+	stopWatching := t.watchHealth(process, env, progress)
 	exit := process.Wait(run.Ending{Term: t.term.Done(), Kill: t.kill.Done(), Leftovers: t.grace()})
+	stopWatching()
 	if exit.Survivors {
 		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
 	}
@@ -251,6 +262,9 @@ func (t *Task) sandbox() string { return run.ParseEnv(t.host.Environ)["MESOS_SAN
 func (t *Task) grace() time.Duration { return time.Duration(t.launch.KillGraceSeconds) * time.Second }
 
 func (t *Task) stopOutcome() *pb.Outcome {
+	if failure, ok := errors.AsType[*health.Failure](context.Cause(t.term)); ok {
+		return report.Unhealthy.Because("The task was killed because %v.", failure)
+	}
 	stop, _ := errors.AsType[stopped](context.Cause(t.term))
 	return stop.outcome()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // Explain returns the inquiry's status with the cause that its sandbox's
@@ -59,6 +60,10 @@ var launchFaults = []launchFault{
 		"upgrade the agent's driver, or use an image built for an older CUDA"},
 	{regexp.MustCompile(`error gathering device information`), "no-device-node",
 		"the device node is missing on the agent: check its driver and what it declares"},
+	{regexp.MustCompile(`network \S+ not found`), causeNoNetwork,
+		"create it on every agent with docker network create, or put the job on the host network"},
+	{regexp.MustCompile(`port is already allocated|bind: address already in use`), "port-in-use",
+		"a program that Mesos does not know of has this port: stop it, or take the port out of the agent's ports resource"},
 	{regexp.MustCompile(`(?i)no command specified`), "no-command",
 		"the image has no command, so give the job a cmd or args"},
 	{unknownUser, causeLaunchFailed,
@@ -90,6 +95,8 @@ var (
 	// neverStarted matches a last line with which Mesos gives up a launch that it reports as an executor's end.
 	neverStarted = regexp.MustCompile(`(^|\n)Failed to (create executor directory.*No such user|prepare mounts: |set RLMT_|execute '[^']*/` +
 		executorFile + `').*$`)
+	// cutOff matches the last words of an executor that never had its task, for lack of a way to its agent.
+	cutOff = regexp.MustCompile(tfmesospb.CutOff + `.*$`)
 	// uploadSecret is the part of an upload's address that must stay out of the scheduler's log.
 	uploadSecret = regexp.MustCompile(`/[0-9a-f]{64}/[0-9a-f]+(/` + regexp.QuoteMeta(upload.FileName) + `)`)
 	// wrapping is what Mesos and Docker put before the words that matter.
@@ -112,6 +119,9 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	// Mesos blames a dead executor for a sandbox that it could not make.
 	if outcome.Cause == causeExecutorDied && unknownUser.MatchString(said) {
 		status.State, outcome.Cause, lines = job.TaskFailed, causeLaunchFailed, nil
+	}
+	if line := cutOff.FindString(outcome.Message); line != "" && (outcome.Cause == causeExecutorDied || outcome.Cause == causeLaunchFailed) {
+		status.State, outcome.Cause, outcome.Reason = job.TaskFailed, causeNoNetwork, "the task could not be launched: "+firstLine(line)
 	}
 	if outcome.Cause != causeLaunchFailed {
 		return status // the reason stands, and stderr is only evidence

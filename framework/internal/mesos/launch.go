@@ -68,6 +68,7 @@ func (c *Client) taskInfo(ctx context.Context, launch scheduler.Launch, framewor
 			task.Labels.Labels = append(task.Labels.Labels, mesos.Label{Key: key, Value: new(launch.Labels[key])})
 		}
 	}
+	joinNetwork(task.Executor, launch)
 	if launch.Isolated {
 		c.isolate(task.Executor, message, launch)
 	}
@@ -91,6 +92,7 @@ func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launc
 		OutputDir:           launch.OutputDir,
 		AwaitStart:          launch.AwaitStart,
 		DriverDir:           access.DriverDir,
+		HealthChecks:        healthChecks(launch),
 		Simulation:          access.Simulation,
 	}
 	if launch.Upload != "" {

@@ -22,6 +22,7 @@ const (
 	causeExecutorDied   = "executor-died"
 	causeExecutorFetch  = "executor-not-fetched"
 	causeUploadFetch    = "upload-not-fetched"
+	causeNoNetwork      = "no-network"
 	causeLostByCluster  = "lost"
 	causeDetailsMissing = "unknown"
 )

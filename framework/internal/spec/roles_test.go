@@ -80,7 +80,7 @@ func TestIdleTimeoutIsForJobsWithGPUs(t *testing.T) {
 }
 
 func TestRestarts(t *testing.T) {
-	usual := job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 300}
+	usual := job.Backoff{Seconds: 1, Factor: 1.15, MaxSeconds: 300}
 	for file, want := range map[string]job.Spec{
 		extended(`"timeout": "2h", "retries": 0`):       {TimeoutSeconds: 7200},
 		extended(`"restart": "On-Failure"`):             {Restart: job.RestartOnFailure, Retries: 3, Backoff: usual},

@@ -141,8 +141,6 @@ func TestFieldValues(t *testing.T) {
 		{"no ports", app(`"ports": []`), ports, []job.Port(nil)},
 		{"ports", app(`"ports": [0, 0, "80"]`), ports, []job.Port{{}, {}, {Number: 80}}},
 		{"ports that repeat definitions", app(`"ports": [80], "portDefinitions": [{"port": 80, "name": "w"}]`), ports, []job.Port{{Number: 80, Name: "w"}}},
-		{"mappings", docker(`"network": "BRIDGE", "portMappings": [{"containerPort": 53, "name": "dns"}, {"containerPort": 53, "protocol": "udp"}]`), ports,
-			[]job.Port{{Number: 53, Name: "dns"}, {}}},
 		{"bridge without mappings", docker(`"network": "BRIDGE"`), ports, []job.Port{{Name: "default"}}},
 		{"mappings beside host ports", app(`"ports": [1], "container": {"docker": {"image": "tf"}, "portMappings": [{"containerPort": 2}]}`), ports,
 			[]job.Port{{Number: 1}}},

@@ -34,7 +34,7 @@ func TestWarnings(t *testing.T) {
 		{parameter("runtime", "nvidia"), firstParameter, "tfmesos chooses"},
 		{parameter("privileged", "true"), firstParameter, "unprivileged"},
 		{parameter("device", "/dev/nvidia0"), firstParameter, "not reserved"},
-		{parameter("p", "80:80"), firstParameter, "host network"},
+		{parameter("p", "80:80"), firstParameter, "portMappings"},
 		{docker(`"privileged": true`), "container.docker.privileged", "unprivileged"},
 		{docker(`"pullConfig": {"secret": "s"}`), "container.docker.pullConfig", `"registries"`},
 		{app(`"container": {"docker": {"image": "team/TF"}}`), "container.docker.image", "has capitals"},
@@ -45,13 +45,10 @@ func TestWarnings(t *testing.T) {
 		{app(`"container": {"docker": {"image": "tf"}, "linuxInfo": {"seccomp": {"unconfined": true}}}`), "container.linuxInfo.seccomp", "default profile"},
 		{app(`"container": {"type": "MESOS", "volumes": [{"hostPath": "/a", "containerPath": "/a"}]}`), "container.volumes[0]", "as it is"},
 
-		{docker(`"network": "BRIDGE"`), "container.docker.network", "host network"},
 		{docker(`"portMappings": [{"containerPort": 80, "hostPort": 8080}]`), "container.docker.portMappings", "$PORT0"},
 		{app(`"networks": [{"name": "dcos"}]`), "networks[0]", "host network"},
 		{app(`"ipAddress": {"networkName": "dcos"}`), "ipAddress", "host network"},
 
-		{app(`"healthChecks": [{"path": "/"}]`), "healthChecks", "until its command exits"},
-		{app(`"acceptedResourceRoles": ["*", "ml"]`), "acceptedResourceRoles", "any machine"},
 		{app(`"role": "ml"`), "role", "scheduler was started with"},
 		{app(`"backoffSeconds": 5`), "backoffSeconds", "runs once"},
 		{app(`"upgradeStrategy": {"maximumOverCapacity": 0}`), "upgradeStrategy", "never scaled"},

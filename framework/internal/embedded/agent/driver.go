@@ -88,7 +88,7 @@ func (a *Agent) receiveRegistration(from libprocess.PID, body []byte) error {
 	e.state = running
 	e.deadline.Stop()
 	close(e.registered)
-	e.link = libprocess.NewLink(a.pid, from)
+	e.link = libprocess.NewLink(e.agent, from)
 	a.running.Go(func() { e.link.Run(e.lifetime, a.cfg.Log) })
 	if len(e.queued) == 0 { // killed during the launch
 		a.shutdown(e)

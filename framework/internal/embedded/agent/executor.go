@@ -42,6 +42,7 @@ type executor struct {
 	deadline   *time.Timer // of registration, and later of shutdown
 	timedOut   bool        // it did not register in time
 	registered chan struct{}
+	agent      libprocess.PID   // as the executor knows it
 	link       *libprocess.Link // nil until it registers
 }
 
@@ -56,7 +57,7 @@ func (e *executor) shutdownGrace() time.Duration {
 
 // launch creates the sandbox for a task's executor, and starts the executor in the background.
 func (a *Agent) launch(f *framework, t *task) error {
-	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{})}
+	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{}), agent: a.pid}
 	for _, other := range f.tasks {
 		if other.executor != nil && other.executor.id() == e.id() {
 			return protocol.Errorf("Master wants to launch executor, but one already exists")
@@ -89,7 +90,7 @@ func (a *Agent) launch(f *framework, t *task) error {
 		}
 	})
 	a.running.Go(func() {
-		end, err := a.run(e.lifetime, spec)
+		end, err := a.run(e.lifetime, e, spec)
 		box.Close()
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -113,7 +114,7 @@ func limits(task *mesos.TaskInfo) map[string]float64 {
 }
 
 // run fetches an executor and runs it to its end, without the lock.
-func (a *Agent) run(ctx context.Context, spec container.Spec) (container.Termination, error) {
+func (a *Agent) run(ctx context.Context, e *executor, spec container.Spec) (container.Termination, error) {
 	kind := mesos.ContainerInfo_MESOS
 	if spec.Container != nil {
 		kind = spec.Container.GetType()
@@ -133,6 +134,13 @@ func (a *Agent) run(ctx context.Context, spec container.Spec) (container.Termina
 		fmt.Fprintln(spec.Sandbox.Stderr, err)
 		return container.Termination{}, protocol.Errorf("Failed to fetch all URIs for container '%s': exited with status 1", spec.ID)
 	}
+	closeDoor, err := a.openDoor(ctx, e, spec)
+	if ctx.Err() != nil && err != nil {
+		return container.Termination{Status: container.UnknownStatus, Message: "Container destroyed during launch"}, nil
+	} else if err != nil {
+		return container.Termination{}, err
+	}
+	defer closeDoor()
 	return containerizer.Run(ctx, spec)
 }
 

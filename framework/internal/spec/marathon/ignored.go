@@ -24,10 +24,7 @@ const (
 )
 
 var ignoredInApp = []ignored{
-	{"healthChecks", "no health check is run, and a task counts as running until its command exits", nil},
-	{"readinessChecks", "no readiness check is run, and a task counts as running once its command starts", nil},
 	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", nil},
-	{"acceptedResourceRoles", schedulersRole, onlyUnreserved},
 	{"upgradeStrategy", neverUpgraded, fieldsAre(map[string][]string{"minimumHealthCapacity": {"1"}, "maximumOverCapacity": {"1"}})},
 	{"killSelection", neverUpgraded, oneOf("YOUNGEST_FIRST")},
 	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
@@ -92,8 +89,4 @@ func fieldsAre(values map[string][]string) func(doc.Value) bool {
 			return !slices.ContainsFunc(values[field.Key()], field.Is)
 		})
 	}
-}
-
-func onlyUnreserved(v doc.Value) bool {
-	return v.Kind() == doc.List && !slices.ContainsFunc(v.Items(""), func(role doc.Value) bool { return !role.Is("*") })
 }

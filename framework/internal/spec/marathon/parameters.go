@@ -26,8 +26,8 @@ var (
 		"pid":     "the task needs its own process namespace for tfmesos's supervisor to start in it",
 		"detach":  "Mesos would take the detached container for one that has ended",
 		"restart": "a container that Docker restarts would keep GPUs that have gone to another task",
-		"net":     "the task must be on its machine's network to report on itself",
-		"network": "the task must be on its machine's network to report on itself",
+		"net":     chooseNetworkInstead,
+		"network": chooseNetworkInstead,
 	}
 	// alreadySo holds the value with which an option asks for what happens anyway.
 	alreadySo = map[string]string{
@@ -90,7 +90,7 @@ func admitParameter(v doc.Value, p job.Parameter) bool {
 		v.Warn(fmt.Sprintf(`Docker's --%s is ignored; tfmesos chooses the task's GPUs and hands them to Docker, and the job's "gpus" says how many`, p.Key))
 		return false
 	case p.Key == "publish", p.Key == "publish-all":
-		v.Warn(fmt.Sprintf("Docker's --%s is ignored; %s", p.Key, hostNetwork))
+		v.Warn(fmt.Sprintf("Docker's --%s is ignored, since Mesos would not know that the port is taken; use container.portMappings", p.Key))
 		return false
 	case p.Key == "env":
 		name, _, _ := strings.Cut(p.Value, "=")

@@ -14,7 +14,7 @@ const (
 )
 
 var (
-	defaultBackoff = job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 300}
+	defaultBackoff = job.Backoff{Seconds: 1, Factor: 1.15, MaxSeconds: 300}
 
 	retriesRange     = doc.Range{Min: job.Unlimited, Max: 1e6, Fix: `give the number of times to run again, such as 3, or "unlimited"`}
 	lostRetriesRange = doc.Range{Max: 1000, Fix: "give the number of times to run a lost task again, or 0 for never"}
@@ -50,7 +50,11 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 		if wantsRetries {
 			retries.Warn(`ignored, since "restart" is "never"`)
 		}
-		warnIgnored(app, ignoredWithoutRestart)
+		if slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return len(role.HealthChecks) > 0 }) {
+			spec.Backoff = readBackoff(app) // for the replacement of an unhealthy task
+		} else {
+			warnIgnored(app, ignoredWithoutRestart)
+		}
 		return
 	}
 
@@ -61,13 +65,18 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	if !retries.Is("unlimited") {
 		spec.Retries = retries.Int(spec.Retries, retriesRange)
 	}
+	spec.Backoff = readBackoff(app)
+}
+
+func readBackoff(app *doc.Fields) job.Backoff {
 	first, most := app.Get("backoffSeconds"), app.Get("maxLaunchDelaySeconds")
-	spec.Backoff = job.Backoff{
+	backoff := job.Backoff{
 		Seconds:    first.Float(defaultBackoff.Seconds, delayRange),
 		Factor:     app.Get("backoffFactor").Float(defaultBackoff.Factor, factorRange),
 		MaxSeconds: most.Float(defaultBackoff.MaxSeconds, delayRange),
 	}
-	if first.Given() && spec.Backoff.Seconds > spec.Backoff.MaxSeconds {
+	if first.Given() && backoff.Seconds > backoff.MaxSeconds {
 		first.Warn(`is more than "maxLaunchDelaySeconds", which caps every wait; raise that too`)
 	}
+	return backoff
 }

@@ -25,6 +25,7 @@ var (
 	inheritedFromApp = [][]string{
 		{"cpus"}, {"mem"}, {"disk"}, {"gpus"}, {"cmd", "args"}, {"user"}, {"fetch", "uris"}, {"constraints"},
 		{"portDefinitions", "ports"}, {"requirePorts"}, {"networks"}, {"ipAddress"}, {"taskKillGracePeriodSeconds"},
+		{"healthChecks"}, {"readinessChecks"}, {"acceptedResourceRoles"},
 	}
 	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc"}
 
@@ -47,10 +48,12 @@ func (f *file) readRole(name string, fields, extension *doc.Fields) job.Role {
 		User:             readUser(fields.Get("user"), container),
 		Fetch:            readFetch(fields),
 		Constraints:      readConstraints(fields.Get("constraints"), &f.patterns),
+		ResourceRoles:    readResourceRoles(fields.Get("acceptedResourceRoles")),
 		KillGraceSeconds: fields.Get("taskKillGracePeriodSeconds").Int(defaultKillGrace, killGraceRange),
 	}
 	role.Cmd, role.Args = readCommand(fields, container)
-	role.Ports, role.RequirePorts = readNetwork(fields, container)
+	readNetwork(fields, container, fields == extension, &role)
+	readChecks(fields, &role)
 	readResources(fields, &role)
 	limits, ngc := readExtension(extension, &role, container.wantsImage)
 	if role.Container != nil {

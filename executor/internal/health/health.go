@@ -1,0 +1,127 @@
+// Package health runs a task's health and readiness checks, and joins their results into one verdict.
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// While a failure costs nothing, a check is repeated sooner than its interval, so
+// that a task which has come up is soon known to be healthy. The pause doubles between these.
+const (
+	firstEagerPause = 250 * time.Millisecond
+	lastEagerPause  = 5 * time.Second
+)
+
+// Target is the task that is checked.
+type Target struct {
+	// Address is the task's own IP address.
+	Address string
+	// Shell runs a command line beside the task's command, and kills it when ctx ends.
+	Shell func(ctx context.Context, command string) error
+}
+
+// A Failure is a check that has failed so often in a row that the task must end.
+type Failure struct {
+	Check string
+	Count int
+	Last  error
+}
+
+func (f *Failure) Error() string {
+	times := fmt.Sprintf(" %d times in a row", f.Count)
+	if f.Count == 1 {
+		times = ""
+	}
+	return fmt.Sprintf("%s failed%s: %v", f.Check, times, f.Last)
+}
+
+// result is a probe that counts. Failure is nil for a pass.
+type result struct {
+	index   int
+	failure *Failure
+}
+
+// Watch runs the checks of a command that has just started, and calls changed with each new verdict.
+// It returns nil when ctx ends, or the Failure that must end the task. No probe is then left running.
+func Watch(ctx context.Context, checks []*pb.HealthCheck, target Target, changed func(*pb.Health)) *Failure {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan result)
+	for i, check := range checks {
+		running.Go(func() {
+			target.repeat(ctx, check, func(failure *Failure) {
+				select {
+				case results <- result{i, failure}:
+				case <-ctx.Done():
+				}
+			})
+		})
+	}
+
+	passing := make([]bool, len(checks))
+	var verdict *pb.Health
+	for {
+		var r result
+		select {
+		case r = <-results:
+		case <-ctx.Done():
+			return nil
+		}
+		passing[r.index] = r.failure == nil
+		switch {
+		case r.failure != nil && (verdict == nil || verdict.Healthy):
+			verdict = &pb.Health{Reason: r.failure.Error()}
+			changed(verdict)
+		case !slices.Contains(passing, false) && !verdict.GetHealthy():
+			verdict = &pb.Health{Healthy: true}
+			changed(verdict)
+		}
+		if r.failure != nil && r.failure.Count == int(checks[r.index].MaxFailures) {
+			return r.failure
+		}
+	}
+}
+
+// repeat probes until ctx ends or a readiness check has passed, and reports the results that count.
+func (t Target) repeat(ctx context.Context, check *pb.HealthCheck, report func(*Failure)) {
+	graceEnds := time.Now().Add(seconds(check.Grace))
+	pause, eager := seconds(check.Delay), firstEagerPause
+	passed, failures := false, 0
+	for sleep(ctx, pause) {
+		excused := !passed && (check.Readiness || time.Now().Before(graceEnds))
+		pause = seconds(check.Interval)
+		switch err := t.probe(ctx, check); {
+		case ctx.Err() != nil, errors.Is(err, errInconclusive):
+		case err == nil:
+			passed, failures = true, 0
+			if report(nil); check.Readiness {
+				return
+			}
+		case excused:
+			pause, eager = min(pause, eager), min(2*eager, lastEagerPause)
+		default:
+			failures++
+			report(&Failure{Check: describe(check), Count: failures, Last: err})
+		}
+	}
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

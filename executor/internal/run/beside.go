@@ -1,0 +1,95 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"syscall"
+)
+
+// ErrEnded means that the program has exited, so nothing can run beside it.
+var ErrEnded = errors.New("the task's command has ended")
+
+// helpers are the short programs that run beside a Process, whose reap is the only one that may wait for them.
+type helpers struct {
+	mu      sync.Mutex
+	waiting map[int]chan<- syscall.WaitStatus
+	closed  bool // reap may stop at any time from now on
+}
+
+// Beside runs another program while p's own does, in a process group that ends with it or with ctx.
+func (p *Process) Beside(ctx context.Context, argv []string, env Env, output io.Writer) (Exit, error) {
+	path, err := env.LookPath(argv[0])
+	if err != nil {
+		return Exit{}, err
+	}
+	var s streams
+	defer s.drain()
+	defer s.closeChildEnds()
+	in, err := s.emptyInput()
+	if err != nil {
+		return Exit{}, err
+	}
+	out, err := s.file(output)
+	if err != nil {
+		return Exit{}, err
+	}
+	pid, exited, err := p.helpers.start(path, argv, &syscall.ProcAttr{
+		Env: env.List(), Files: []uintptr{in.Fd(), out.Fd(), out.Fd()},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
+	if err != nil {
+		return Exit{}, err
+	}
+
+	select {
+	case status := <-exited:
+		if status.Signaled() {
+			return Exit{Code: signalBase + int(status.Signal()), Signal: status.Signal()}, nil
+		}
+		return Exit{Code: status.ExitStatus()}, nil
+	case <-ctx.Done():
+		p.helpers.kill(pid)
+		return Exit{}, ctx.Err()
+	}
+}
+
+func (h *helpers) start(path string, argv []string, attributes *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return 0, nil, ErrEnded
+	}
+	defer raiseOOMScore()()
+	pid, err := syscall.ForkExec(path, argv, attributes)
+	if err != nil {
+		return 0, nil, err
+	}
+	if h.waiting == nil {
+		h.waiting = map[int]chan<- syscall.WaitStatus{}
+	}
+	exited := make(chan syscall.WaitStatus, 1)
+	h.waiting[pid] = exited
+	return pid, exited, nil
+}
+
+func (h *helpers) kill(pid int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.waiting[pid] != nil { // or else the id may be someone else's
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+}
+
+// reaped is told of every child that has ended, and whether it is the program itself.
+func (h *helpers) reaped(pid int, status syscall.WaitStatus, program bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = h.closed || program
+	if exited := h.waiting[pid]; exited != nil {
+		delete(h.waiting, pid)
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // what it left behind, if anything
+		exited <- status
+	}
+}
