@@ -11,7 +11,7 @@ SEEDS ?= 10000
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
 
-.PHONY: build install dist demo test soak e2e-mesos lint generate clean
+.PHONY: build install dist demo test soak e2e-mesos chaos lint generate clean
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
@@ -42,6 +42,11 @@ soak:
 e2e-mesos:
 	@test -n '$(MESOS_BIN)' || { echo 'usage: make e2e-mesos MESOS_BIN=DIR, where DIR holds mesos-master and mesos-agent' >&2; exit 2; }
 	MESOS_BIN='$(abspath $(MESOS_BIN))' scripts/test.sh --strict -run '/^mesos$$' ./e2e
+
+# e2e-mesos runs a short one. SEED chooses the kills.
+chaos:
+	@test -n '$(MESOS_BIN)' || { echo 'usage: make chaos MESOS_BIN=DIR [SEED=N]' >&2; exit 2; }
+	MESOS_BIN='$(abspath $(MESOS_BIN))' go test ./e2e -count=1 -timeout 30m -v -run '^TestRandomKills$$' -kills 50 -kill-seed $(or $(SEED),1)
 
 lint:
 	golangci-lint run

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,12 +17,25 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// mesos is a real master and its agents, on loopback.
+// mesos is a real master and its agents.
 type mesos struct {
 	t      testing.TB
 	dir    string
 	master *daemon
 	agents []*daemon
+	// zk is how agents find the master, if not by its address.
+	zk string
+	// next is where the next daemon starts.
+	next site
+}
+
+// site is a daemon's surroundings. The zero value is plain loopback.
+type site struct {
+	ip string
+	// enter is a command that runs the daemon's.
+	enter   []string
+	env     []string
+	prepare func(workDir string)
 }
 
 // daemon is a master or an agent, which can be started again as it was.
@@ -56,11 +71,15 @@ func freePort(t testing.TB) string {
 }
 
 func (m *mesos) startDaemon(command func(flags ...string) *exec.Cmd) *daemon {
-	port := freePort(m.t)
-	d := &daemon{address: "127.0.0.1:" + port, command: func() *exec.Cmd {
-		cmd := command("--ip=127.0.0.1", "--port="+port, "--work_dir="+filepath.Join(m.dir, port))
+	at, port := m.next, freePort(m.t)
+	ip, workDir := cmp.Or(at.ip, "127.0.0.1"), filepath.Join(m.dir, port)
+	if at.prepare != nil {
+		at.prepare(workDir)
+	}
+	d := &daemon{address: ip + ":" + port, command: func() *exec.Cmd {
+		cmd := command("--ip="+ip, "--port="+port, "--work_dir="+workDir)
 		// Mesos reads every MESOS_ variable as a flag.
-		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
+		cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}, at.env...)
 		return cmd
 	}}
 	d.process = start(m.t, d.command())
@@ -69,16 +88,34 @@ func (m *mesos) startDaemon(command func(flags ...string) *exec.Cmd) *daemon {
 
 func startMesos(t testing.TB, flags ...string) *mesos {
 	t.Helper()
-	program := mesosProgram(t, "mesos-master")
+	m := newMesos(t)
+	m.startMaster(flags...)
+	return m
+}
+
+// newMesos returns a cluster with no master yet.
+func newMesos(t testing.TB) *mesos {
+	t.Helper()
+	mesosProgram(t, "mesos-master")
 	needDocker(t)
 	require.Zero(t, os.Geteuid(), "Mesos agents need root")
 
 	m := &mesos{t: t, dir: scratch(t)}
 	t.Cleanup(m.removeContainers)
-	m.master = m.startDaemon(func(common ...string) *exec.Cmd {
-		return exec.Command(program, append(append(common, "--hostname=127.0.0.1"), flags...)...)
-	})
 	return m
+}
+
+func (m *mesos) startMaster(flags ...string) *daemon {
+	program, hostname := mesosProgram(m.t, "mesos-master"), cmp.Or(m.next.ip, "127.0.0.1")
+	m.master = m.startDaemon(func(common ...string) *exec.Cmd {
+		return exec.Command(program, slices.Concat(common, []string{"--hostname=" + hostname}, flags)...)
+	})
+	return m.master
+}
+
+// cluster returns a user's view of it, with a working folder of its own.
+func (m *mesos) cluster(master string, flags ...string) *cluster {
+	return &cluster{t: m.t, kind: onMesos, dir: scratch(m.t), mesos: m, flags: append([]string{"--master", master}, flags...)}
 }
 
 // addAgent starts an agent, and returns once the master has it.
@@ -98,16 +135,16 @@ func (m *mesos) startAgent(hostname string, given []string) {
 	program := mesosProgram(m.t, "mesos-agent")
 	dir := filepath.Join(m.dir, hostname)
 	flags := []string{
-		"--master=" + m.master.address, "--hostname=" + hostname, "--docker=" + filepath.Join(binDir, "docker"),
+		"--master=" + cmp.Or(m.zk, m.master.address), "--hostname=" + hostname, "--docker=" + filepath.Join(binDir, "docker"),
 		"--launcher=posix", "--no-systemd_enable_support", "--registration_backoff_factor=10ms",
 		"--runtime_dir=" + dir + "/run", "--fetcher_cache_dir=" + dir + "/cache", "--docker_store_dir=" + dir + "/store",
 		"--no-docker_kill_orphans", // the engine is shared
 	}
-	flags = append(flags, given...)
+	flags, enter := append(flags, given...), m.next.enter
 	agent := m.startDaemon(func(common ...string) *exec.Cmd {
 		// An agent refuses to start where cgroup v2 is mounted beside v1, so it gets mounts of its own without that.
 		hideV2 := `if mountpoint -q /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi; exec "$@"`
-		cmd := exec.Command("sh", append(append([]string{"-c", hideV2, "-", program}, common...), flags...)...)
+		cmd := exec.Command("sh", slices.Concat([]string{"-c", hideV2, "-"}, enter, []string{program}, common, flags)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 		return cmd
 	})

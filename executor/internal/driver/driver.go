@@ -190,7 +190,11 @@ func (d *driver) agentLost() {
 	d.unlink()
 	switch {
 	case d.leaving:
-	case !d.registered || d.config.RecoveryTimeout == 0:
+	case !d.registered:
+		d.err = fmt.Errorf("the agent %s hung up before it had registered the executor (%w); "+
+			"if it speaks TLS, it needs LIBPROCESS_SSL_SUPPORT_DOWNGRADE=true, since executors do not", d.config.Agent, cause)
+		d.leave(AgentLost)
+	case d.config.RecoveryTimeout == 0:
 		d.err = fmt.Errorf("lost the agent %s: %w", d.config.Agent, cause)
 		d.leave(AgentLost)
 	case d.recovery == nil:

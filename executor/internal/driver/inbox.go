@@ -21,6 +21,7 @@ const (
 	// A connection has this long to show that it is the agent's. After that it
 	// may idle for ever: the agent holds it open to watch the executor.
 	strangerTimeout = 30 * time.Second
+	tlsHandshake    = 0x16 // the first byte of a ClientHello
 	acceptRetry     = 100 * time.Millisecond
 )
 
@@ -77,6 +78,10 @@ func (in *inbox) serve(ctx context.Context, conn net.Conn) {
 	_ = conn.SetDeadline(time.Now().Add(strangerTimeout))
 	limit := &io.LimitedReader{R: conn, N: maxHeaderBytes}
 	r := bufio.NewReader(limit)
+	// An agent with TLS tries that first, and goes without only once the handshake has failed.
+	if first, err := r.Peek(1); err != nil || first[0] == tlsHandshake {
+		return
+	}
 	for {
 		request, err := http.ReadRequest(r)
 		if err != nil {

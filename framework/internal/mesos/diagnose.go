@@ -39,13 +39,23 @@ type launchFault struct {
 
 var unknownUser = regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o such user`)
 
+const causeDiskFull = "disk-full"
+
+// notTheJobs are the causes of a failed launch that another agent, or a later try, may not meet.
+var notTheJobs = []string{causeDiskFull, causeExecutorFetch, causeUploadFetch}
+
 var launchFaults = []launchFault{
+	{regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`), causeDiskFull,
+		"free some space on the agent, under its --work_dir and Docker's folder"},
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), causeExecutorFetch,
 		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + regexp.QuoteMeta(upload.FileName) + `'`), causeUploadFetch,
 		"the agent must have room for the upload and be able to reach the scheduler: set --advertise to an address that it can"},
 	{regexp.MustCompile(`Failed to fetch '`), "fetch-failed",
 		"check the job's fetch, which the agent must be able to reach"},
+	// The fetcher's own lines, above, are missing.
+	{regexp.MustCompile(`Failed to fetch all URIs`), causeExecutorFetch,
+		"the sandbox does not tell which: check that the agent's disk is not full, and that it can reach --advertise and the job's fetch"},
 	{regexp.MustCompile(`Failed to run '[^']* pull `), scheduler.CauseImageNotPulled,
 		"check the image's name, and that the agent can reach and log in to its registry"},
 	{regexp.MustCompile(`CDI device|driver "cdi"|nvidia\.com/gpu=`), "no-gpu-runtime",
@@ -97,6 +107,8 @@ var (
 		executorFile + `').*$`)
 	// cutOff matches the last words of an executor that never had its task, for lack of a way to its agent.
 	cutOff = regexp.MustCompile(tfmesospb.CutOff + `.*$`)
+	// turnedAway matches the last words of an executor that never got its task.
+	turnedAway = regexp.MustCompile(`(?:^|\n)tfmesos: ((?:cannot reach the agent \S+@|the agent \S+ hung up before it had registered).*)$`)
 	// uploadSecret is the part of an upload's address that must stay out of the scheduler's log.
 	uploadSecret = regexp.MustCompile(`/[0-9a-f]{64}/[0-9a-f]+(/` + regexp.QuoteMeta(upload.FileName) + `)`)
 	// wrapping is what Mesos and Docker put before the words that matter.
@@ -112,6 +124,11 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	said, outcome := status.Outcome.Message, &status.Outcome
 	if len(lines) > 0 {
 		outcome.Message = strings.Join(lines, "\n")
+	}
+	if words := turnedAway.FindStringSubmatch(outcome.Message); words != nil {
+		// The agent may also have died just then, so the task runs again.
+		status.State, outcome.Cause, outcome.Reason = job.TaskLost, causeExecutorDied, firstLine(words[1])
+		return status
 	}
 	if outcome.Cause == causeExecutorDied && neverStarted.MatchString(outcome.Message) {
 		status.State, outcome.Cause = job.TaskFailed, causeLaunchFailed
@@ -140,8 +157,8 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	}
 	line = pullText.ReplaceAllString(wrapping.ReplaceAllString(line, ""), "cannot pull the image $1: ")
 	outcome.Reason = "the task could not be launched: " + strings.TrimSuffix(firstLine(line), ".") + fix
-	if outcome.Cause == causeExecutorFetch || outcome.Cause == causeUploadFetch {
-		status.State = job.TaskLost // as when the scheduler restarts during a launch
+	if slices.Contains(notTheJobs, outcome.Cause) {
+		status.State = job.TaskLost
 	}
 	return status
 }

@@ -20,9 +20,9 @@ const (
 	causeLaunchFailed   = "launch-failed"
 	causeInvalidTask    = "invalid-task"
 	causeExecutorDied   = "executor-died"
-	causeExecutorFetch  = "executor-not-fetched"
-	causeUploadFetch    = "upload-not-fetched"
 	causeNoNetwork      = "no-network"
+	causeExecutorFetch  = scheduler.CauseExecutorNotFetched
+	causeUploadFetch    = scheduler.CauseUploadNotFetched
 	causeLostByCluster  = "lost"
 	causeDetailsMissing = "unknown"
 )

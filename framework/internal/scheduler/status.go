@@ -77,7 +77,7 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 		s.ledger.foundLocked(s.now, a.AgentID, status.BusyGPUs)
 		s.withdraw(a)
 	case status.State.Ended():
-		if !a.Isolated && s.pullFirst(a.AgentID, a.role(), a.run.SubmittedAt, a.LaunchedAt, &status.Outcome) {
+		if s.missedScheduler(a, status.Outcome) || !a.Isolated && s.pullFirst(a.AgentID, a.role(), a.run.SubmittedAt, a.LaunchedAt, &status.Outcome) {
 			s.withdraw(a)
 		} else {
 			s.end(a, status.State, status.Outcome)

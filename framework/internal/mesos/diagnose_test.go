@@ -1,0 +1,28 @@
+package mesos
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func TestAFaultOfTheAgentDoesNotFailTheJob(t *testing.T) {
+	const fetch, exit = "Failed to launch container: Failed to fetch all URIs for container 'c': exited with status 1", "Container exited with status 1"
+	for _, c := range []struct{ said, stderr, cause, reason string }{
+		{fetch, "", causeExecutorFetch, "disk is not full"},
+		{fetch, "Failed to fetch 'http://s/data': No space left on device\n", causeDiskFull, "free some space"},
+		{exit, "tfmesos: cannot reach the agent slave(1)@10.0.0.1:5051: connection refused\n", causeExecutorDied, "cannot reach the agent"},
+		{
+			exit, "tfmesos: the agent slave(1)@10.0.0.1:5051 hung up before it had registered the executor (EOF); if it speaks TLS\n",
+			causeExecutorDied, "if it speaks TLS",
+		},
+	} {
+		status := diagnose(scheduler.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: causeLaunchFailed, Message: c.said}}, c.stderr, false)
+		assert.Equal(t, job.TaskLost, status.State, c.stderr)
+		assert.Equal(t, c.cause, status.Outcome.Cause)
+		assert.Contains(t, status.Outcome.Reason, c.reason)
+	}
+}

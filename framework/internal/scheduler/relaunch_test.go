@@ -1,0 +1,44 @@
+package scheduler_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func TestAFetchThatARestartCutOffCostsNoAttempt(t *testing.T) {
+	h := newHarness(t)
+	once := spec("/once", 1)
+	once.LostRetries = 0
+	h.submit(once)
+	notFetched := func(launches []scheduler.Launch) {
+		require.Len(t, launches, 1)
+		status := fromAgent(launches[0], job.TaskLost)
+		status.Outcome.Cause = scheduler.CauseExecutorNotFetched
+		h.step(status)
+	}
+
+	first := h.offer(setOffer("a", 0))
+	h.crash()
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	notFetched(first)
+	require.Nil(t, h.run("/once").Result)
+	assert.Empty(t, h.run("/once").Tasks[0].Attempts)
+
+	notFetched(h.offer(setOffer("a", 0)))
+	assert.NotNil(t, h.run("/once").Result, "an agent that cannot reach a scheduler which is there does count")
+}
+
+func TestAnAgentInMesosMaintenanceGetsNoWorkAndTheJobSaysSo(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/waits", 1))
+	leaving := setOffer("a", 0)
+	leaving.Agent.Unavailable = "Mesos has it scheduled for maintenance"
+	assert.Empty(t, h.offer(leaving))
+	assert.Contains(t, h.reason("/waits"), "Mesos has it scheduled for maintenance")
+	assert.Len(t, h.offer(setOffer("a", 0)), 1)
+}
