@@ -27,11 +27,14 @@ type Changes struct {
 	Fleet       *Fleet
 	Runs        []*job.Run
 	Tasks       []TaskOf
+	History     *History
+	// Pruned runs are deleted with their tasks, after all else is written.
+	Pruned []*job.Run
 }
 
 // Empty reports whether there is nothing to store.
 func (c Changes) Empty() bool {
-	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0
+	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0
 }
 
 // TaskOf is a task with its run.

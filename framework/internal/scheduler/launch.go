@@ -19,7 +19,7 @@ func (s *Scheduler) newAttempt(r *run, task *job.Task, place placement.Placement
 	task.Launches++
 	record := &job.Attempt{
 		// Marathon's clients read the job's id from the text before the last dot.
-		ID:          fmt.Sprintf("%s.%s-%d-%d", r.Spec.FlatID(), r.ID, task.Seq, task.Launches),
+		ID:          fmt.Sprintf("%s.%s-%d-%d%s", r.Spec.FlatID(), r.ID, task.Seq, task.Launches, s.history.Restored),
 		Number:      task.NextNumber(),
 		State:       job.TaskStaging,
 		FrameworkID: s.frameworkID,

@@ -48,6 +48,7 @@ type Config struct {
 type Snapshot struct {
 	FrameworkID string
 	Fleet       Fleet
+	History     History
 	Runs        []*job.Run // by Seq
 }
 
@@ -85,6 +86,7 @@ type Scheduler struct {
 	agents   map[string]*agent
 	ledger   ledger
 	fleet    Fleet
+	history  History
 
 	steps      []*Step          // those that have not ended, oldest first
 	launched   map[string]*Step // by Mesos task id
@@ -111,6 +113,7 @@ func New(config Config, stored Snapshot) *Scheduler {
 		agents:      map[string]*agent{},
 		ledger:      newLedger(),
 		fleet:       stored.Fleet,
+		history:     stored.History,
 		held:        map[*job.Task]time.Time{},
 		launched:    map[string]*Step{},
 		operations:  map[string]*Operation{},

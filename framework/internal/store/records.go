@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -27,29 +26,25 @@ type Records struct{ Meta, Runs, Tasks Bucket }
 func (r Records) Load() (scheduler.Snapshot, error) {
 	var snapshot scheduler.Snapshot
 	snapshot.FrameworkID = string(r.Meta.Get(frameworkKey))
-	if fleet := r.Meta.Get(fleetKey); fleet != nil {
-		if err := json.Unmarshal(fleet, &snapshot.Fleet); err != nil {
-			return snapshot, fmt.Errorf("its record of hosts and GPUs is damaged: %w", err)
-		}
+	if err := errors.Join(get(r.Meta, fleetKey, &snapshot.Fleet), get(r.Meta, historyKey, &snapshot.History)); err != nil {
+		return snapshot, damaged("its record of the cluster is unreadable: %v", err)
 	}
 
 	specs := map[string]job.Spec{}
 	err := r.Runs.ForEach(func(key, value []byte) error {
 		run := &job.Run{}
 		if err := json.Unmarshal(value, run); err != nil {
-			return fmt.Errorf("run %x is damaged: %w", key, err)
+			return damaged("run %x is unreadable: %v", key, err)
 		}
 		if run.Spec.ID != "" {
 			specs[run.ID] = run.Spec
 		} else if run.Spec = specs[run.Submission]; run.Spec.ID == "" {
-			return fmt.Errorf("run %x is damaged: its spec is missing", key)
+			return damaged("the spec of run %x is missing", key)
 		}
 		run.Tasks = run.NewTasks()
 		for _, task := range run.Tasks {
-			if record := r.Tasks.Get(taskKey(run, task)); record != nil {
-				if err := json.Unmarshal(record, task); err != nil {
-					return fmt.Errorf("task %s of job %s is damaged: %w", task.Name(), run.Spec.ID, err)
-				}
+			if err := get(r.Tasks, taskKey(run, task), task); err != nil {
+				return damaged("task %s of job %s is unreadable: %v", task.Name(), run.Spec.ID, err)
 			}
 		}
 		snapshot.Runs = append(snapshot.Runs, run)
@@ -77,7 +72,24 @@ func (r Records) Save(changes scheduler.Changes) error {
 	for _, t := range changes.Tasks {
 		errs = append(errs, put(r.Tasks, taskKey(t.Run, t.Task), t.Task))
 	}
+	if changes.History != nil {
+		errs = append(errs, put(r.Meta, historyKey, changes.History))
+	}
+	for _, run := range changes.Pruned {
+		errs = append(errs, r.Runs.Delete(runKey(run)))
+		for _, task := range run.Tasks {
+			errs = append(errs, r.Tasks.Delete(taskKey(run, task)))
+		}
+	}
 	return errors.Join(errs...)
+}
+
+// get leaves the record as it is if the key is absent.
+func get(bucket Bucket, key []byte, record any) error {
+	if value := bucket.Get(key); value != nil {
+		return json.Unmarshal(value, record)
+	}
+	return nil
 }
 
 func put(bucket Bucket, key []byte, record any) error {

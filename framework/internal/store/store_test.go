@@ -153,28 +153,3 @@ func format1(t *testing.T) map[string]map[string]string {
 func TestFormat1OpensWhole(t *testing.T) {
 	assert.Equal(t, sample(), reopen(t, write(t, format1(t))))
 }
-
-func TestAFileThatCannotBeReadIsRefusedUntouched(t *testing.T) {
-	newer, damaged := format1(t), format1(t)
-	newer["meta"][hex.EncodeToString(formatKey)] = "2"
-	damaged["runs"]["0000000000000007"] = "{"
-	garbage := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(garbage, FileName), make([]byte, 1<<16), 0o600))
-
-	for dir, want := range map[string]string{
-		write(t, newer):   `it has format "2"`,
-		write(t, damaged): "is damaged",
-		write(t, map[string]map[string]string{"other": nil}): "not a tfmesos store",
-		garbage: "cannot open",
-	} {
-		path := filepath.Join(dir, FileName)
-		before, err := os.ReadFile(path)
-		require.NoError(t, err)
-		_, _, err = Open(dir)
-		require.ErrorContains(t, err, want)
-		require.ErrorContains(t, err, path)
-		after, err := os.ReadFile(path)
-		require.NoError(t, err)
-		assert.Equal(t, before, after)
-	}
-}

@@ -1,0 +1,135 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// recentFor is how long a result outlasts Retention.Runs, so that whoever waits for it gets it.
+const recentFor = time.Hour
+
+// Retention says how much is kept of finished work. A zero sets no limit.
+type Retention struct {
+	// For counts from a submission's end.
+	For time.Duration
+	// Runs is how many finished runs are kept, the latest to end.
+	Runs int
+}
+
+// History says where the records are not the whole story. Its JSON tags are part of the store's format.
+type History struct {
+	// PrunedUntil is the latest end of anything that was pruned. Whatever ran after it is still on record.
+	PrunedUntil time.Time `json:"prunedUntil,omitzero"`
+	// Restored ends each task id since a start from a backup, which does not know the ids used after it was taken.
+	Restored string `json:"restored,omitempty"`
+}
+
+// History returns what is known to be missing from the records.
+func (s *Scheduler) History() History { return s.history }
+
+// finished is a submission with no live run. Its runs include those of experiments that were retried.
+type finished struct {
+	*submission
+	runs    []*run
+	endedAt time.Time
+}
+
+// Prune forgets the submissions that the policy no longer keeps, each whole and
+// the first to have ended first, and returns their runs. It walks every run, so it is for
+// calling now and then. To keep a commit small, it stops once it has pruned limit runs.
+func (s *Scheduler) Prune(now time.Time, keep Retention, limit int) []*job.Run {
+	s.now = now
+	candidates, count := s.finished()
+	needed, perJob := s.needed(), map[string]int{}
+	for _, sub := range s.submissions {
+		perJob[sub.Spec().ID]++
+	}
+
+	var pruned []*job.Run
+	for _, f := range candidates {
+		age, jobID := now.Sub(f.endedAt), f.Spec().ID
+		if due := keep.For > 0 && age >= keep.For || keep.Runs > 0 && count > keep.Runs && age >= recentFor; !due || len(pruned) >= limit {
+			break
+		}
+		// Without a job's latest submission, an earlier one would pass for it.
+		if needed[f.submission] || s.latest[jobID] == f.submission && perJob[jobID] > 1 {
+			continue
+		}
+		if perJob[jobID]--; perJob[jobID] == 0 {
+			delete(s.latest, jobID)
+		}
+		delete(s.submissions, f.ID)
+		for _, r := range f.runs {
+			s.dropRun(r)
+			pruned, count = append(pruned, r.Run), count-1
+		}
+		if f.endedAt.After(s.history.PrunedUntil) {
+			s.history.PrunedUntil, s.effects.Changes.History = f.endedAt, &s.history
+		}
+	}
+	s.effects.Changes.Pruned = append(s.effects.Changes.Pruned, pruned...)
+	return pruned
+}
+
+// finished returns the submissions that have ended, the first to do so first, and counts their runs.
+func (s *Scheduler) finished() (list []*finished, runs int) {
+	bySubmission := map[*submission]*finished{}
+	for _, r := range s.runs {
+		if r.of.live > 0 {
+			continue
+		}
+		f := bySubmission[r.of]
+		if f == nil {
+			f = &finished{submission: r.of}
+			bySubmission[r.of], list = f, append(list, f)
+		}
+		if f.runs, runs = append(f.runs, r), runs+1; r.Result.At.After(f.endedAt) {
+			f.endedAt = r.Result.At
+		}
+	}
+	for _, f := range list {
+		slices.SortFunc(f.runs, runOrder)
+	}
+	slices.SortFunc(list, func(a, b *finished) int { return cmp.Or(a.endedAt.Compare(b.endedAt), cmp.Compare(a.seq, b.seq)) })
+	return list, runs
+}
+
+// needed returns the submissions that live work still refers to.
+func (s *Scheduler) needed() map[*submission]bool {
+	needed := map[*submission]bool{}
+	for _, r := range s.runs {
+		if r.of.live == 0 {
+			continue
+		}
+		for _, id := range r.After {
+			if s.submissions[id] != nil { // that of an experiment which has ended may have gone before its sweep was retried
+				needed[s.submissions[id]], needed[s.dependency(id)] = true, true
+			}
+		}
+		if r.Service != nil { // it can be rolled back to any of its versions
+			needed[s.submissions[r.Service.Replaces]] = true
+			for _, version := range r.Service.Versions {
+				needed[s.submissions[version.Run]] = true
+			}
+		}
+	}
+	for _, a := range s.open { // it may be running, and claims its GPUs
+		needed[a.run.of] = true
+	}
+	for _, q := range s.inquests {
+		needed[q.run.of] = true
+	}
+	return needed
+}
+
+func (s *Scheduler) dropRun(r *run) {
+	delete(s.runs, r.ID)
+	for _, task := range r.Tasks {
+		for _, a := range task.Attempts {
+			delete(s.attempts, a.ID)
+		}
+	}
+}

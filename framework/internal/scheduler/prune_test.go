@@ -1,0 +1,103 @@
+package scheduler_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+const day = 24 * time.Hour
+
+// prune returns the ids of the runs that go.
+func (h *harness) prune(keep scheduler.Retention, limit int) []string {
+	var ids []string
+	pruned := h.Prune(h.now, keep, limit)
+	for _, run := range pruned {
+		ids = append(ids, run.ID)
+	}
+	require.Equal(h.t, pruned, h.flush().Changes.Pruned)
+	return ids
+}
+
+func (h *harness) runToItsEnd(id string) scheduler.Launch {
+	launch := h.start(spec(id, 0), setOffer("x"))
+	h.step(fromAgent(launch, job.TaskFinished))
+	return launch
+}
+
+func TestFinishedJobsArePrunedByAge(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/live", 9))
+	old, endedAt := h.runToItsEnd("/old"), h.now
+	h.now = h.now.Add(day)
+	h.runToItsEnd("/new")
+	h.now = h.now.Add(day)
+
+	assert.Empty(t, h.prune(scheduler.Retention{}, 100))
+	assert.Zero(t, h.History().PrunedUntil)
+	assert.Equal(t, []string{"r2"}, h.prune(scheduler.Retention{For: 2 * day}, 100))
+	assert.Equal(t, endedAt, h.History().PrunedUntil)
+	assert.Len(t, h.Jobs(), 2)
+	_, err := h.Job("/old", "")
+	require.ErrorIs(t, err, scheduler.ErrNotFound)
+	_, err = h.Sandbox(old.TaskID)
+	require.ErrorIs(t, err, scheduler.ErrNotFound)
+	assert.Len(t, only[scheduler.Acknowledge](h.step(fromAgent(old, job.TaskFinished))), 1, "a late repeat does no harm")
+}
+
+func TestFinishedJobsArePrunedByNumberOnceTheirResultsHaveHadTimeToBeRead(t *testing.T) {
+	h, keep := newHarness(t), scheduler.Retention{Runs: 1}
+	for _, id := range []string{"/a", "/b", "/a", "/c"} {
+		h.runToItsEnd(id)
+	}
+	assert.Empty(t, h.prune(keep, 100))
+	h.now = h.now.Add(time.Hour)
+	assert.Equal(t, []string{"r1", "r2"}, h.prune(keep, 2))
+	assert.Equal(t, "r3", h.run("/a").ID)
+	assert.Equal(t, []string{"r3"}, h.prune(keep, 2))
+}
+
+func TestWhatALiveJobDependsOnIsNotPruned(t *testing.T) {
+	h, keep := newHarness(t), scheduler.Retention{For: day}
+	h.runToItsEnd("/data")
+	dependant := spec("/train", 1)
+	dependant.Dependencies = []string{"/data"}
+	h.submit(dependant)
+	h.runToItsEnd("/data")
+	h.now = h.now.Add(2 * day)
+	assert.Empty(t, h.prune(keep, 100), "the first is depended on, and would pass for the latest without the second")
+
+	h.kill("/train")
+	assert.Equal(t, []string{"r1", "r3"}, h.prune(keep, 100))
+}
+
+func TestAJobThatStillClaimsAGPUIsNotPruned(t *testing.T) {
+	h, keep := newHarness(t), scheduler.Retention{For: day}
+	launch := h.start(spec("/cut-off", 1), scalarOffer("y", 4))
+	h.step(fromMaster(launch, job.TaskUnreachable))
+	h.kill("/cut-off")
+	require.Equal(t, job.Killed, h.run("/cut-off").State())
+	h.now = h.now.Add(2 * day)
+	assert.Empty(t, h.prune(keep, 100))
+
+	h.step(fromAgent(launch, job.TaskKilled))
+	assert.Equal(t, []string{"r1"}, h.prune(keep, 100))
+}
+
+func TestNoTaskIDIsUsedAgainAfterARestore(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/a", 1))
+	backup := h.stored()
+	before := h.offer(setOffer("x", 0, 1))[0]
+
+	backup.History.Restored = "-x"
+	h.Scheduler = scheduler.New(h.config, backup)
+	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	assert.NotEqual(t, before.TaskID, h.offer(setOffer("x", 1))[0].TaskID)
+	assert.Equal(t, []scheduler.Kill{{TaskRef: ref(before)}}, only[scheduler.Kill](h.step(fromMaster(before, job.TaskRunning))))
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// copyBatch bounds the bytes that a backup holds in memory at once.
+const copyBatch = 16 << 20
+
+// Backup returns a copy of the store as of one commit, which has passed all of
+// Open's checks. The file has no name, so closing it frees its space. Saves go on meanwhile.
+//
+// It is a file, and no stream, since bbolt cannot grow while anyone reads: a slow reader would stall the scheduler.
+func (s *Store) Backup() (*os.File, error) {
+	file, err := s.backup()
+	if err != nil {
+		return nil, fmt.Errorf("cannot back up %s: %w", s.db.Path(), err)
+	}
+	return file, nil
+}
+
+func (s *Store) scratchDir() string { return s.db.Path() + ".tmp" }
+
+func (s *Store) backup() (*os.File, error) {
+	if err := os.MkdirAll(s.scratchDir(), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(s.scratchDir(), "")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, FileName)
+
+	db, err := bolt.Open(path, fileMode, &bolt.Options{NoSync: true, NoGrowSync: true})
+	if err != nil {
+		return nil, err
+	}
+	if err = bolt.Compact(db, s.db, copyBatch); err == nil {
+		err = update(db, func(records Records) error {
+			return records.Meta.Put(backupKey, []byte(time.Now().UTC().Format(time.RFC3339)))
+		})
+	}
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, err
+	}
+	if db, _, err = openChecked(path); err != nil {
+		return nil, err
+	}
+	if err := db.Close(); err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+// adoptBackup marks the first start from a backup. Its records do not know which task ids have been used since it was taken.
+func (s *Store) adoptBackup(found *contents, now time.Time) error {
+	found.History.Restored = "-" + strconv.FormatInt(now.UnixMilli(), 36)
+	s.Notes = append(s.Notes, fmt.Sprintf("starting from a backup of %s: tasks launched since then are killed, "+
+		"and those that have ended since then run again", found.backup))
+	return update(s.db, func(records Records) error {
+		return errors.Join(records.Meta.Delete(backupKey), put(records.Meta, historyKey, found.History))
+	})
+}
