@@ -110,7 +110,7 @@ func TestAnyValueInAnyFieldIsReadOrRefused(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {
-			for _, valid := range []string{strings.Replace(everyField, ", {}]", "]", 1), gangSweep} {
+			for _, valid := range []string{strings.Replace(everyField, ", {}]", "]", 1), gangSweep, fullBatch, fullECS, multiNode} {
 				var file any
 				require.NoError(t, json.Unmarshal([]byte(valid), &file))
 				checkOutcome(t, []byte(toJSON(t, damage(t, file))))
@@ -145,6 +145,12 @@ func checkOutcome(t require.TestingT, data []byte) {
 	}
 	for _, message := range messages {
 		require.True(t, utf8.ValidString(message) && !strings.ContainsFunc(message, func(r rune) bool { return !strconv.IsPrint(r) }), "%q", message)
+	}
+	if err == nil {
+		converted, _, err := spec.Submission{Name: "job.json", Data: data}.Convert()
+		require.NoError(t, err)
+		require.True(t, json.Valid(converted), "%s", converted)
+		require.Equal(t, result.Jobs, accept(t, string(converted)).Jobs, "convert prints the same jobs")
 	}
 	for _, j := range result.Jobs {
 		require.Regexp(t, validID, j.ID)

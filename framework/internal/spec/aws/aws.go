@@ -21,6 +21,7 @@ var Terms = strings.NewReplacer(
 	`set "gpus": 1 to get one`, `add `+gpuExample+` to resourceRequirements to get one`,
 	`set "mem": 4096 or more`, `give it 4096 MiB or more`,
 	`"gpus"`, `resourceRequirements`,
+	`name one, or remove "container" to run the command directly on a machine`, `name one here, or with --image`,
 	`remove this parameter`, `remove it`,
 )
 

@@ -160,7 +160,9 @@ func (c *container) write(app, extension *doc.Node) {
 	docker := c.NewObject().Add("image", image.Node()).Add("privileged", c.privileged).Add("parameters", c.NewList(c.parameters...).OrNil())
 	own := c.NewObject().Add("docker", docker).
 		Add("volumes", c.NewList(c.volumes...).OrNil()).Add("portMappings", c.NewList(c.portMappings...).OrNil())
-	required(c.Fields, "image", "name one, as in "+containerExample)
+	if image.Empty() { // so that the job's reader asks for one
+		own.Add("type", image.NewText("DOCKER"))
+	}
 	app.Add("cmd", c.cmd).Add("args", c.args).Add("cpus", c.cpus).Add("mem", c.mem).Add("disk", c.disk).Add("gpus", c.gpus).
 		Add("env", c.env.OrNil()).Add("user", given(c.Get("user"))).Add("container", own).Add("taskKillGracePeriodSeconds", c.grace)
 	extension.Add("shmSize", c.shm).Add("ulimits", c.ulimits.OrNil())

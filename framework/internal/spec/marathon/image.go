@@ -24,6 +24,8 @@ func ImageProblem(image string) string {
 		return ""
 	case strings.HasPrefix(image, "-"):
 		return "starts with a hyphen, so Docker would take it for an option"
+	case strings.ContainsAny(image, "<{$"):
+		return "is not the name of an image, but holds a template's placeholder"
 	case strings.Contains(image, " "):
 		return "holds a space"
 	case valid(strings.ToLower(image)):
@@ -54,7 +56,7 @@ func readOwnImage(v doc.Value) string {
 	case imageCharacters.MatchString(image) && !strings.Contains(image, "://"):
 		v.Warn(v.Describe() + " " + problem + ", so the job will fail at its pull; " + ImageFix)
 	default:
-		v.Refuse(v.Describe()+" "+problem, ImageFix)
+		v.Refuse(v.Describe()+" "+problem, ImageFix+", here or with --image")
 	}
 	return image
 }
