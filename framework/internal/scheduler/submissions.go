@@ -73,7 +73,7 @@ func (s *Scheduler) activate(r *run) {
 	if !r.active {
 		r.active = true
 		r.of.active++
-		if r.Spec.TimeoutSeconds > 0 {
+		if r.Spec.Timed() {
 			s.timed = insert(s.timed, r, runOrder)
 		}
 	}
@@ -294,8 +294,8 @@ func (s *Scheduler) tickTimeouts() {
 		return
 	}
 	for _, r := range slices.Clone(s.timed) {
-		if limit := time.Duration(r.Spec.TimeoutSeconds) * time.Second; !r.StartedAt.IsZero() && s.now.Sub(r.StartedAt) >= limit {
-			s.decide(r, job.Failed, fmt.Sprintf("it ran past its tfmesos.timeout of %s", limit))
+		if reason := r.Overdue(s.now); reason != "" {
+			s.decide(r, job.Failed, reason)
 		}
 	}
 }
