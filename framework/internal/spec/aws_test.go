@@ -251,6 +251,7 @@ func TestMessagesAboutDefinitions(t *testing.T) {
 		})
 	}
 	for _, tc := range []struct{ file, field, says string }{
+		{strings.Replace(batch(``), `"a"`, `"${NAME}"`, 1), "jobDefinitionName", "the job's id is /name"},
 		{batch(`"vcpu": 2`), inBatch + "vcpu", `did you mean "vcpus"`},
 		{batch(`"gpus": 2`), inBatch + "gpus", `did you mean "resourceRequirements"`},
 		{batch(`"jobRoleArn": "arn:a"`), inBatch + "jobRoleArn", "no AWS credentials"},

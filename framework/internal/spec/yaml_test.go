@@ -42,7 +42,7 @@ func TestYAMLGivesTheJobThatJSONDoes(t *testing.T) {
 		"markers":         "%YAML 1.2\n---\n" + yamlJob + "...\n---\n# nothing\n",
 		"in a list":       "-\n  " + strings.ReplaceAll(yamlJob, "\n", "\n  "),
 		"a reply":         "app:\n  " + strings.ReplaceAll(yamlJob, "\n", "\n  "),
-		"from a web page": strings.ReplaceAll(yamlJob, "\n  ", "\n\u00a0\u00a0"),
+		"from a web page": strings.NewReplacer("\n  ", "\n\u00a0\u00a0", "id: ", "id:\u00a0", "gpus: ", "gpus:\u00a0").Replace(yamlJob),
 		"quoted keys":     strings.Replace(yamlJob, "id:", `"id":`, 1),
 	} {
 		for _, encoding := range encodings {
@@ -121,6 +121,7 @@ func TestYAMLRefusals(t *testing.T) {
 		{start + "gpus: {{ gpus }}", 3, "fill in the template"},
 		{start + "user: {{ user }}:staff", 3, "fill in the template"},
 		{start + "user: !Ref Name", 3, `the tag "!Ref"`},
+		{start + "```\n", 3, "Markdown"},
 		{start + "<<: 3", 1, "merges only objects"},
 		{start + "env: &e {A: *e}", 3, "nested more than 64 deep"},
 		{start + "env: &e {<<: *e}", 3, "nested more than 64 deep"},

@@ -6,9 +6,11 @@
 package aws
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -143,13 +145,16 @@ func latest(definitions []doc.Value) []doc.Value {
 	return kept
 }
 
+var validName = regexp.MustCompile(`^[\w-]*$`)
+
 // newApp starts an app. Its id is the definition's name, in the letters that an id may have.
 func (t translator) newApp(definition, name doc.Value) *doc.Node {
 	text, _ := name.Text()
-	if text == "" {
-		text = t.fallbackName
+	id := marathon.Respell("/" + strings.ReplaceAll(cmp.Or(text, t.fallbackName), "/", "-"))
+	if !validName.MatchString(text) {
+		name.Warn(fmt.Sprintf("AWS would not take %s for a name; the job's id is %s", name.Describe(), id))
 	}
-	return definition.NewObject().Add("id", name.NewText(marathon.Respell("/"+strings.ReplaceAll(text, "/", "-"))))
+	return definition.NewObject().Add("id", name.NewText(id))
 }
 
 // withOwn adds to a translated extension the tfmesos key of the definition itself, whose values hold.

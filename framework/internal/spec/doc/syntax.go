@@ -17,6 +17,8 @@ type syntaxError struct {
 	message, fix string
 }
 
+const codeFence, codeFenceFix = "a Markdown code fence (```) was copied with the text", "remove the lines that start with ```"
+
 var (
 	bareWord    = regexp.MustCompile(`^[\pL\pN_.+/-]+`)
 	placeholder = regexp.MustCompile(`^(\{[{%]|\$[{(\w]|<[\w%]|%[\w(\s])`)
@@ -49,7 +51,7 @@ func explain(text string, lines lineIndex, err error) *syntaxError {
 	case strings.ContainsRune("“”„‘’«»", first):
 		return found(fmt.Sprintf("%c is a typographic quote, as word processors write them", first), `use straight double quotes (") throughout`)
 	case strings.HasPrefix(rest, "```"):
-		return found("a Markdown code fence (```) was copied with the text", "remove the lines that start with ```")
+		return found(codeFence, codeFenceFix)
 	case first == '\'', first == '`':
 		return found("JSON has no single quotes", `use double quotes (") around keys and text`)
 	case placeholder.MatchString(rest), strings.HasSuffix(strings.TrimRight(text[:offset], " "), "{{"):

@@ -32,7 +32,7 @@ func IsYAML(name, text string) bool {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		if yamlStart.MatchString(line) {
+		if yamlStart.MatchString(mendYAML(line)) {
 			return true
 		}
 		break
@@ -83,15 +83,19 @@ func ParseYAML(text string, report *diag.Report) (*Node, bool) {
 }
 
 var (
-	webIndent = regexp.MustCompile(`(?m)^[ \x{a0}]*\x{a0}`)
+	// lineStart is what comes before a line's value: its indent, hyphens and key.
+	lineStart = regexp.MustCompile(`(?m)^[ \x{a0}-]*([\w.-]+:[ \x{a0}]+)?`)
 	// version12 is a directive that the library refuses, though it reads what follows.
 	version12 = regexp.MustCompile(`(?m)^%YAML +1\.2\b`)
 )
 
-// mendYAML also undoes what a copy from a web page does: YAML would take a no-break space for part of a key.
+// mendYAML undoes what a copy from a web page does, since YAML would take a no-break space for part of a key.
 func mendYAML(text string) string {
 	text = version12.ReplaceAllString(text, "%YAML 1.1")
-	return webIndent.ReplaceAllStringFunc(text, func(indent string) string { return strings.ReplaceAll(indent, "\u00a0", " ") })
+	if !strings.Contains(text, "\u00a0") {
+		return text
+	}
+	return lineStart.ReplaceAllStringFunc(text, func(start string) string { return strings.ReplaceAll(start, "\u00a0", " ") })
 }
 
 func decodeYAML(text string) ([]*yaml.Node, error) {
@@ -239,6 +243,8 @@ func explainYAML(text string, err error, report *diag.Report) {
 	switch at := lines[line-1]; {
 	case strings.HasPrefix(strings.TrimLeft(at, " "), "\t"):
 		message, fix = "this line is indented with a tab, which YAML does not allow", "indent with spaces"
+	case strings.HasPrefix(at, "```"):
+		message, fix = codeFence, codeFenceFix
 	case strings.Contains(at, "{{"), strings.Contains(at, "{%"):
 		message, fix = "a template's placeholder is left on this line", "fill in the template first"
 	}
