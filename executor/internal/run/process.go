@@ -132,8 +132,8 @@ func (p *Process) reap() {
 	}
 }
 
-// Exited is closed once the program itself has exited.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
+// Exited reports whether the program itself has exited.
+func (p *Process) Exited() bool { return isClosed(p.exited) }
 
 // Ending says when a process is to be ended.
 type Ending struct {

@@ -18,7 +18,7 @@ import (
 const checkOutputBytes = 300
 
 // watchHealth runs the launch's health checks, reports each new verdict, and ends a command that
-// fails them. It sends nothing once stop has returned.
+// fails them. What the command leaves behind gets no verdict. Nothing is sent once stop has returned.
 func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driver.Status)) (stop func()) {
 	ctx, cancel := context.WithCancel(t.term)
 	done := make(chan struct{})
@@ -27,14 +27,10 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 	}}
 	go func() {
 		defer close(done)
-		go func() { // what the command leaves behind is not checked
-			select {
-			case <-process.Exited():
-				cancel()
-			case <-ctx.Done():
-			}
-		}()
 		failure := health.Watch(ctx, t.launch.HealthChecks, target, func(verdict *pb.Health) {
+			if process.Exited() {
+				return
+			}
 			verdict = report.Health(verdict)
 			if !verdict.Healthy {
 				t.host.Log.Print(verdict.Reason)
@@ -44,7 +40,7 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 			t.health = verdict
 			progress(driver.Status{State: driver.Running, Healthy: &verdict.Healthy, Data: report.Encode(&pb.Report{Health: verdict})})
 		})
-		if failure != nil {
+		if failure != nil && !process.Exited() {
 			t.sendTerm(failure)
 			time.AfterFunc(t.grace(), t.sendKill)
 		}

@@ -27,6 +27,7 @@ func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
 		plain := slices.DeleteFunc(slices.Clone(list.Jobs), func(job client.Job) bool { return job.Experiments != nil && !t.showTasks })
 		if len(plain) > 0 {
 			printTasks(w, plain)
+			printEndpoints(w, plain)
 		}
 		for i, job := range list.Jobs {
 			if job.Experiments != nil && (i > 0 || len(plain) > 0) {
@@ -145,6 +146,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 				continue
 			}
 			detail(taskName(task), fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
+		}
+		if task.State == client.TaskRunning {
+			detail(taskName(task), task.HealthReason)
 		}
 		if task.Report != nil {
 			detail("note", task.Report.Note)
