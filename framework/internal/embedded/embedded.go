@@ -13,7 +13,7 @@
 //
 // The cluster covers what tfmesos uses. It has no command or default executor,
 // HTTP executor API, dynamic reservation, persistent volume, quota, maintenance
-// or sandbox garbage collection, and its agents neither fail nor recover.
+// or sandbox garbage collection of its own, and its agents neither fail nor recover.
 package embedded
 
 import (
@@ -76,6 +76,7 @@ var mesosTiming = timing{heartbeat: 15 * time.Second, registration: time.Minute,
 // A Cluster is a running master with its agents.
 type Cluster struct {
 	url     string
+	dir     *workDir
 	log     logrus.FieldLogger
 	agents  []*agent.Agent
 	master  *master.Master
@@ -110,7 +111,7 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 	if err != nil {
 		return err
 	}
-	c.release = append(c.release, dir.close)
+	c.dir, c.release = dir, append(c.release, dir.close)
 
 	shared := agent.Config{
 		Credential:          httpapi.Credential{Principal: cfg.Principal, Secret: cfg.Secret},
@@ -150,8 +151,11 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 	return nil
 }
 
-// containerizers also removes the containers that a crashed cluster left behind.
+// containerizers also removes the processes and containers that a crashed cluster left behind.
 func (c *Cluster) containerizers(dir *workDir, withDocker bool) (map[mesos.ContainerInfo_Type]container.Containerizer, error) {
+	if err := container.KillStrays(dir.join("slaves")); err != nil {
+		c.log.WithError(err).Warn("An earlier cluster may have left processes running")
+	}
 	all := map[mesos.ContainerInfo_Type]container.Containerizer{mesos.ContainerInfo_MESOS: container.Process{Log: c.log}}
 	docker, marker := container.Docker{Cluster: dir.label(), Log: c.log}, dir.join("docker-used")
 	sweep := func() error {

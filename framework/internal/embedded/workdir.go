@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
@@ -78,6 +80,18 @@ func (w *workDir) join(names ...string) string {
 func (w *workDir) label() string {
 	sum := sha256.Sum256([]byte(w.id + w.path))
 	return fmt.Sprintf("%x", sum[:16])
+}
+
+// RemoveSandboxes removes those that unwanted selects, by their executor's id and the time of their last launch.
+func (c *Cluster) RemoveSandboxes(unwanted func(executorID string, launched time.Time) bool) error {
+	found, err := fs.Glob(os.DirFS(c.dir.path), "slaves/*/frameworks/*/executors/*")
+	errs := []error{err}
+	for _, name := range found {
+		if info, err := os.Stat(c.dir.join(name, "runs")); err == nil && unwanted(filepath.Base(name), info.ModTime()) {
+			errs = append(errs, os.RemoveAll(c.dir.join(name)))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // close unlocks explicitly, since a child being forked may hold a copy of the descriptor.

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +28,8 @@ const (
 	removeInterval  = 100 * time.Millisecond
 	engineTimeout   = 30 * time.Second
 )
+
+var goneOrGoing = regexp.MustCompile("No such container|is already in progress")
 
 // Docker runs executors through the docker command, as Mesos's Docker containerizer does.
 type Docker struct {
@@ -97,7 +101,8 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	if err != nil {
 		return Termination{}, err
 	}
-	client := dockerCommand(context.WithoutCancel(ctx), args...)
+	// With --rm, the engine removes the container even if this process has been killed by then.
+	client := dockerCommand(context.WithoutCancel(ctx), slices.Insert(args, 1, "--rm")...)
 	client.Stdout, client.Stderr = spec.Sandbox.Stdout, spec.Sandbox.Stderr
 	if err := client.Start(); err != nil {
 		return Termination{}, protocol.Errorf("Failed to create subprocess 'docker': %w", err)
@@ -167,7 +172,7 @@ func (d Docker) destroy(name string, client *exec.Cmd, exited <-chan struct{}) {
 			done = true
 		case <-time.After(removeInterval):
 		}
-		if err := remove(ctx, name); err != nil && done && !strings.Contains(err.Error(), "No such container") {
+		if err := remove(ctx, name); err != nil && done && !goneOrGoing.MatchString(err.Error()) {
 			d.Log.WithError(err).Warn("Could not remove a container")
 		}
 	}

@@ -3,7 +3,9 @@ package container
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -19,7 +21,7 @@ const (
 // members of their sessions, and any that carry its marker in their environment.
 // The marker finds a daemon that has left both its session and its parent.
 type family struct {
-	marker  string
+	marks   func(variable string) bool
 	born    uint64         // when the executor started
 	members map[int]uint64 // start times by pid, which tell a reused pid apart
 }
@@ -34,8 +36,18 @@ func killFamily(leader int, marker string) error {
 	if err != nil {
 		return err
 	}
-	f := family{marker: marker, born: stat.Starttime, members: map[int]uint64{leader: stat.Starttime}}
+	marks := func(variable string) bool { return variable == marker }
+	return (&family{marks: marks, born: stat.Starttime, members: map[int]uint64{leader: stat.Starttime}}).kill()
+}
 
+// KillStrays kills what stems from any executor whose sandbox lies under the folder. An
+// executor ends its task when its cluster dies, but not if it dies too, or is stuck.
+func KillStrays(sandboxes string) error {
+	marks := func(variable string) bool { return strings.HasPrefix(variable, "MESOS_DIRECTORY="+sandboxes+"/") }
+	return (&family{marks: marks, members: map[int]uint64{}}).kill()
+}
+
+func (f *family) kill() error {
 	for deadline := time.Now().Add(killTimeout); ; {
 		known := len(f.members)
 		alive, err := f.scan()
@@ -70,7 +82,7 @@ func (f *family) scan() ([]int, error) {
 	candidates := map[int]procfs.ProcStat{}
 	for _, proc := range procs {
 		stat, err := proc.Stat()
-		if err != nil || stat.Starttime < f.born {
+		if err != nil || stat.Starttime < f.born || proc.PID == os.Getpid() {
 			continue
 		}
 		candidates[proc.PID] = stat
@@ -78,7 +90,7 @@ func (f *family) scan() ([]int, error) {
 			continue
 		}
 		delete(f.members, proc.PID)
-		if env, err := proc.Environ(); err == nil && slices.Contains(env, f.marker) {
+		if env, err := proc.Environ(); err == nil && slices.ContainsFunc(env, f.marks) {
 			f.members[proc.PID] = stat.Starttime
 		}
 	}
