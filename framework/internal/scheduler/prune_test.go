@@ -89,6 +89,16 @@ func TestAJobThatStillClaimsAGPUIsNotPruned(t *testing.T) {
 	assert.Equal(t, []string{"r1"}, h.prune(keep, 100))
 }
 
+func TestARetryThatCrossesThePruningOfItsSweepIsRefused(t *testing.T) {
+	h, sweep := newHarness(t), spec("/sweep", 0)
+	sweep.Sweep = &job.Sweep{}
+	require.NoError(t, h.Submit(h.now, []*job.Run{{ID: "r1", Spec: sweep}, {ID: "r2", Submission: "r1", Experiment: 1, Spec: sweep}}))
+	h.kill("/sweep")
+	h.now = h.now.Add(day)
+	assert.Equal(t, []string{"r1", "r2"}, h.prune(scheduler.Retention{For: day}, 1), "a submission goes whole")
+	require.ErrorIs(t, h.Submit(h.now, []*job.Run{{ID: "r3", Submission: "r1", Experiment: 1, Spec: sweep}}), scheduler.ErrNotFound)
+}
+
 func TestNoTaskIDIsUsedAgainAfterARestore(t *testing.T) {
 	h := newHarness(t)
 	h.submit(spec("/a", 1))

@@ -87,14 +87,17 @@ func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error { return s.subm
 // submit replaces live services if it is given a deployment's id.
 func (s *Scheduler) submit(now time.Time, runs []*job.Run, deploymentID string) error {
 	s.now = now
-	incoming := map[string]string{}
+	incoming, ids := map[string]string{}, map[string]bool{}
 	for _, record := range runs {
-		incoming[record.Spec.ID] = cmp.Or(record.Submission, record.ID)
+		incoming[record.Spec.ID], ids[record.ID] = cmp.Or(record.Submission, record.ID), true
 	}
 	after := make([][]string, len(runs))
 	for i, record := range runs {
 		if err := s.checkPlace(record, deploymentID != ""); err != nil {
 			return err
+		}
+		if first := cmp.Or(record.Submission, record.ID); s.submissions[first] == nil && !ids[first] {
+			return refuse(ErrNotFound, "job %s has just been pruned; submit it again", record.Spec.ID)
 		}
 		for _, id := range record.Spec.Dependencies {
 			switch {
