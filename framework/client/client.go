@@ -159,11 +159,21 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 }
 
 func (c *Client) send(ctx context.Context, method, path string, query url.Values, bodyType string, body []byte) (response, error) {
+	res, err := c.open(ctx, c.HTTP, method, path, query, bodyType, body)
+	if err != nil {
+		return response{}, err
+	}
+	defer res.Body.Close()
+	return c.read(res)
+}
+
+// open returns once the answer has begun.
+func (c *Client) open(ctx context.Context, via *http.Client, method, path string, query url.Values, bodyType string, body []byte) (*http.Response, error) {
 	target := *c.base
 	target.Path, target.RawPath, target.RawQuery = strings.TrimRight(c.base.Path, "/")+path, "", query.Encode()
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
-		return response{}, err
+		return nil, err
 	}
 	if method == http.MethodPost {
 		req.Header.Set("Content-Type", bodyType)
@@ -172,11 +182,15 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 
-	res, err := c.HTTP.Do(req)
+	res, err := via.Do(req)
 	if err != nil {
-		return response{}, fmt.Errorf("cannot reach the server at %s: %w", c.URL(), errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach the server at %s: %w", c.URL(), errors.Unwrap(err))
 	}
-	defer res.Body.Close()
+	return res, nil
+}
+
+// read returns an answer that is a success, or else its error.
+func (c *Client) read(res *http.Response) (response, error) {
 	data, err := io.ReadAll(res.Body)
 	if err != nil {
 		return response{}, fmt.Errorf("lost the server at %s: %w", c.URL(), err)

@@ -243,6 +243,8 @@ type GPU struct {
 	State GPUState `json:"state"`
 	Job   string   `json:"job,omitempty"`
 	Task  string   `json:"task,omitempty"`
+	// Owner is the job's.
+	Owner string `json:"owner,omitempty"`
 	// Use is nil unless its task has lately sent a sample.
 	Use *GPUUse `json:"use,omitempty"`
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
@@ -29,6 +30,9 @@ type Logs interface {
 type Server struct {
 	Engine *engine.Engine
 	Logs   Logs
+	// Files reads a sandbox, and ShowLaunch says what a launch would hand to Mesos.
+	Files      func(scheduler.Sandbox) transfer.Sandbox
+	ShowLaunch func(context.Context, scheduler.Launch) (client.Launch, error)
 	// OutputRoot is the absolute path under which each run gets its output folder.
 	OutputRoot string
 	// PrivateOutput closes a new OutputRoot to other users, where every task outside a container is this process's user.

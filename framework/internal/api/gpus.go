@@ -54,7 +54,7 @@ func viewGPU(g scheduler.GPU) client.GPU {
 	switch {
 	case g.Attempt != nil:
 		view.State, view.Job, view.Task = client.GPUHeld, g.Run.Spec.ID, g.Attempt.ID
-		view.Use = viewUseOf(g.Attempt, g.ID)
+		view.Owner, view.Use = g.Run.Spec.Owner, viewUseOf(g.Attempt, g.ID)
 		if g.Attempt.Unconfirmed {
 			view.State = client.GPUUnconfirmed
 		}

@@ -154,6 +154,7 @@ func (a *App) start(ctx context.Context) error {
 	}, stored)
 	a.engine = engine.New(state, db, a.mesos, config.Log)
 	server := &api.Server{
+		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
 		Settings: config.Jobs, Fit: a.Admit, Uploads: uploads, Keyring: config.Keyring,
 	}

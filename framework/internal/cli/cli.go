@@ -3,19 +3,18 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
 // The exit codes.
@@ -36,6 +35,7 @@ type Streams struct {
 // terminal is how commands talk to their user.
 type terminal struct {
 	Streams
+	screen      *tty.Screen
 	format      string
 	printedJSON bool
 	// ranking and showTasks say how to print a sweep's results.
@@ -49,16 +49,25 @@ type terminal struct {
 
 // Main runs the command with its arguments, and returns its exit code.
 func Main(version string, args []string, streams Streams) int {
-	// Logs of several tasks and messages about them arrive at once.
-	lock := &sync.Mutex{}
-	streams.Out, streams.Err = lockedWriter{lock, streams.Out}, lockedWriter{lock, streams.Err}
-	term := &terminal{Streams: streams}
+	screen := tty.New(streams.Out, streams.Err)
+	defer screen.Close()
+	streams.Out, streams.Err = screen.Out, screen.Err
+	term := &terminal{Streams: streams, screen: screen}
 
+	root := rootCommand(term, version)
+	root.SetArgs(args)
+	return term.finish(root.ExecuteContext(context.Background()))
+}
+
+func rootCommand(term *terminal, version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tfmesos",
 		Short: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine",
 		Long: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine.\n\n" +
 			"Exit codes: 0 success; 1 a job failed or was killed; 2 bad input or usage;\n3 server or master out of reach.",
+		Example: `  tfmesos init                    # writes job.json
+  tfmesos submit job.json         # runs it, and shows its logs
+  tfmesos run --gpus 1 -- python -c 'import tensorflow'`,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -79,13 +88,14 @@ func Main(version string, args []string, streams Streams) int {
 		submitCommand(term), validateCommand(term), convertCommand(term), serveCommand(term),
 		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
+		initCommand(term), topCommand(term), usageCommand(term), cpCommand(term),
 		runCommand(term), tfrunCommand(term),
 		simulateCommand(term), agentConfigCommand(term), doctorCommand(term),
 	)
-	root.SetArgs(args)
-	root.SetOut(streams.Out)
-	root.SetErr(streams.Err)
-	return term.finish(root.ExecuteContext(context.Background()))
+	root.SetOut(term.Out)
+	root.SetErr(term.Err)
+	addCompletion(root)
+	return root
 }
 
 // exitError gives an error its exit code. With no cause, all has been said already.
@@ -154,24 +164,6 @@ func (t *terminal) print(value any, text func(io.Writer)) error {
 	}
 	text(t.Out)
 	return nil
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-type lockedWriter struct {
-	lock *sync.Mutex
-	w    io.Writer
-}
-
-func (l lockedWriter) Write(p []byte) (int, error) {
-	l.lock.Lock()
-	defer l.lock.Unlock()
-	return l.w.Write(p)
 }
 
 // needs is a cobra.PositionalArgs whose error says what is missing. A negative most means any number.

@@ -35,8 +35,7 @@ go on editing it as a job file. Flags such as --set and --array apply to either.
 			if term.warn(warnings); err != nil {
 				return err
 			}
-			_, err = term.Out.Write(converted)
-			return err
+			return writeJSONText(term.Out, string(converted))
 		},
 	}
 }

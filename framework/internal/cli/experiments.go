@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"maps"
@@ -163,13 +162,5 @@ func writeExperiments(w io.Writer, job client.Job) error {
 		}
 		rows = append(rows, append(row, seconds, e.Reason, e.OutputDir))
 	}
-	for _, row := range rows {
-		for i, cell := range row {
-			// A spreadsheet would run this as a formula.
-			if _, number := finite(cell); !number && cell != "" && strings.ContainsRune("=+-@\t\r", rune(cell[0])) {
-				row[i] = "'" + cell
-			}
-		}
-	}
-	return csv.NewWriter(w).WriteAll(rows)
+	return writeCSV(w, rows)
 }

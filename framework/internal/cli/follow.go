@@ -28,18 +28,24 @@ type follower struct {
 	client *client.Client
 	// logs, if set, is shown each state of each job.
 	logs *logPrinter
-	// progress asks for a line whenever a task starts or is lost. Why a job waits is always told.
+	// progress asks for a line whenever a task starts or is lost, and on a terminal for a live one.
+	// Why a job waits is always told.
 	progress bool
 	// reconnect asks for patience with a server that goes away.
 	reconnect bool
 
 	away atomic.Bool
+	line *progressLine
 }
 
 // follow updates the jobs in place until all have ended, or ctx does.
 func (f *follower) follow(ctx context.Context, jobs []client.Job) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	if f.progress {
+		f.line = newProgressLine(f.term.screen, jobs)
+		defer f.line.close()
+	}
 	var followers sync.WaitGroup
 	for i := range jobs {
 		followers.Go(func() {
@@ -59,6 +65,7 @@ func (f *follower) followJob(ctx context.Context, job *client.Job) error {
 			story.tellTasks(*job)
 		}
 		story.tellReason(*job)
+		f.line.update(*job)
 		if f.logs != nil {
 			if err := f.persist(ctx, func() error { return f.logs.print(ctx, *job) }); err != nil {
 				return err

@@ -25,6 +25,7 @@ func gpusCommand(term *terminal) *cobra.Command {
 
 	add := func(name, short string, change func(*client.Client, context.Context, string) (client.GPUList, error)) *cobra.Command {
 		sub := &cobra.Command{Use: name + " GPU", Short: short, Args: needs("one GPU's UUID, or HOST/INDEX", 1)}
+		sub.Example = "  tfmesos gpus " + name + " GPU-3a13bd5c-7f20-4e1b-9c44-5d0e8a6f21b7\n  tfmesos gpus " + name + " gpu-1/0"
 		sub.RunE = server.run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
 			return term.printGPUs(change(c, cmd.Context(), ids[0]))
 		})

@@ -224,6 +224,6 @@ func prefixes(jobs []client.Job) func(client.Job, client.Task) string {
 		if len(parts) == 0 {
 			return ""
 		}
-		return "[" + strings.Join(parts, " ") + "] "
+		return "[" + printable(strings.Join(parts, " ")) + "] "
 	}
 }

@@ -135,7 +135,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 	detail := func(label, text string) {
 		if text != "" && !said[text] {
 			said[text] = true
-			fmt.Fprintf(w, "  %s: %s\n", label, printable(text))
+			fmt.Fprintf(w, "  %s\n", printable(label+": "+text))
 		}
 	}
 

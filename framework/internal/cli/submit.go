@@ -27,6 +27,7 @@ Without one, submit is its own framework, on --master or on a cluster that it
 starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Example: `  tfmesos submit job.json
   tfmesos submit --simulate-gpus 4 job.json
+  tfmesos submit --dry-run job.json
   tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
   tfmesos submit --master mesos-1:5050 job.json
   tfmesos submit --config cluster.json --image tensorflow/tensorflow:2.19.0-gpu job.json
@@ -34,6 +35,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Args: needs("one or more job files", -1),
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
 	addSweepFlags(cmd)
 	addImageFlag(cmd)
 	addSortFlag(cmd, term)
@@ -55,6 +57,9 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		}
 		if err := applyUpload(cmd, term, files); err != nil {
 			return err
+		}
+		if *dry {
+			return showDryRun(cmd.Context(), term, cluster, files)
 		}
 		if server == nil {
 			return runOwnFramework(cmd.Context(), term, own, files)
@@ -90,7 +95,7 @@ func submitToServer(ctx context.Context, term *terminal, c *client.Client, files
 	case err != nil || !wait:
 		return errors.Join(err, term.print(list, func(w io.Writer) {
 			for _, job := range list.Jobs {
-				fmt.Fprintf(w, "%s submitted\n", job.ID)
+				fmt.Fprintf(w, "%s submitted\n", printable(job.ID))
 			}
 		}))
 	}

@@ -1,41 +1,71 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
+
+	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
-// table aligns columns.
+// stateStyles colours the first word of a cell under STATE, HEALTH or RESULT.
+var stateStyles = map[string]tty.Style{
+	"succeeded": tty.Green, "finished": tty.Green, "ok": tty.Green, "free": tty.Green,
+	"running": tty.Cyan, "held": tty.Cyan, "busy": tty.Cyan,
+	"queued": tty.Yellow, "staging": tty.Yellow, "starting": tty.Yellow, "killed": tty.Yellow, "idle": tty.Yellow,
+	"suspect": tty.Yellow, "disabled": tty.Yellow, "locked": tty.Yellow, "unconfirmed": tty.Yellow,
+	"failed": tty.Red, "lost": tty.Red, "unreachable": tty.Red, "quarantined": tty.Red, "missing": tty.Red, "unusable": tty.Red,
+}
+
+// table aligns columns by the width that their text takes on a terminal.
 type table struct {
-	w       io.Writer
-	aligned bytes.Buffer
-	columns *tabwriter.Writer
+	w      io.Writer
+	rows   [][]string
+	widths []int
 }
 
 func newTable(w io.Writer, header ...string) *table {
 	t := &table{w: w}
-	t.columns = tabwriter.NewWriter(&t.aligned, 0, 0, 2, ' ', 0)
 	t.row(header...)
 	return t
 }
 
 func (t *table) row(cells ...string) {
+	row := make([]string, len(cells))
 	for i, cell := range cells {
-		cells[i] = printable(cell)
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		row[i] = printable(cell)
+		t.widths[i] = max(t.widths[i], tty.Width(row[i]))
 	}
-	fmt.Fprintln(t.columns, strings.Join(cells, "\t"))
+	t.rows = append(t.rows, row)
 }
 
 func (t *table) flush() {
-	_ = t.columns.Flush() // into memory
-	for line := range strings.Lines(t.aligned.String()) {
-		fmt.Fprintln(t.w, strings.TrimRight(line, " \n"))
+	const gap = 2
+	for r, row := range t.rows {
+		var line strings.Builder
+		for c, cell := range row {
+			line.WriteString(t.style(r, c).On(t.w, cell))
+			line.WriteString(strings.Repeat(" ", t.widths[c]-tty.Width(cell)+gap))
+		}
+		fmt.Fprintln(t.w, strings.TrimRight(line.String(), " "))
 	}
+}
+
+func (t *table) style(row, column int) tty.Style {
+	header := t.rows[0]
+	switch {
+	case row == 0:
+		return tty.Bold
+	case column < len(header) && (header[column] == "STATE" || header[column] == "HEALTH" || header[column] == "RESULT"):
+		word, _, _ := strings.Cut(t.rows[row][column], " ")
+		return stateStyles[word]
+	}
+	return tty.Plain
 }
 
 // printable makes one line of text that cannot steer the terminal.
@@ -48,7 +78,7 @@ func printable(text string) string {
 		case unicode.IsPrint(r):
 			out.WriteRune(r)
 		default:
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+			out.WriteString(tty.Spell(r))
 		}
 	}
 	return out.String()

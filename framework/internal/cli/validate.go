@@ -120,7 +120,7 @@ func (v validation) print(w io.Writer) {
 	table.flush()
 	for _, job := range v.Jobs {
 		if len(job.Experiments) > 0 {
-			fmt.Fprintf(w, "%s has %s\n", job.ID, job.describeSweep())
+			fmt.Fprintln(w, printable(job.ID+" has "+job.describeSweep()))
 		}
 		if len(job.Dependencies) > 0 {
 			fmt.Fprintf(w, "%s waits for %s\n", job.ID, strings.Join(job.Dependencies, ", "))

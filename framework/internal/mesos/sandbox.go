@@ -13,10 +13,15 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
+// sandboxPath returns the agent's name for something in a sandbox.
+func sandboxPath(sandbox scheduler.Sandbox, name string) string {
+	return path.Join("/frameworks", sandbox.FrameworkID, "executors", sandbox.ExecutorID, "runs/latest", name)
+}
+
 // ReadFile returns up to length bytes of a sandbox's file, and the file's size.
 // The error wraps fs.ErrNotExist if the file is not there yet, or no longer.
 func (c *Client) ReadFile(ctx context.Context, sandbox scheduler.Sandbox, name string, offset, length int64) ([]byte, int64, error) {
-	file := path.Join("/frameworks", sandbox.FrameworkID, "executors", sandbox.ExecutorID, "runs/latest", name)
+	file := sandboxPath(sandbox, name)
 	var data []byte
 	for {
 		// An agent returns at most 16 pages a call.

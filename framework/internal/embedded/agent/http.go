@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"errors"
-	"io/fs"
 	"math"
 	"net/http"
 
@@ -10,7 +8,6 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
 )
 
 // Handler returns the agent's HTTP endpoints. Its server must not time out idle
@@ -36,6 +33,14 @@ func (a *Agent) serveOperator(w http.ResponseWriter, r *http.Request) error {
 		return err
 	case call.Type == operator.Call_UNKNOWN:
 		return httpapi.Refuse(http.StatusBadRequest, "Failed to validate agent::Call: Expecting 'type' to be present")
+	case call.Type == operator.Call_LIST_FILES && call.ListFiles == nil:
+		return httpapi.Refuse(http.StatusBadRequest, "Failed to validate agent::Call: Expecting 'list_files' to be present")
+	case call.Type == operator.Call_LIST_FILES:
+		listing, err := a.listFiles(call.ListFiles.Path)
+		if err != nil {
+			return fileRefusal(err)
+		}
+		return httpapi.Respond(w, encoding, &operator.Response{Type: operator.Response_LIST_FILES, ListFiles: listing})
 	case call.Type != operator.Call_READ_FILE:
 		return httpapi.Refuse(http.StatusNotImplemented, "The embedded cluster does not implement %v", call.Type)
 	case call.ReadFile == nil:
@@ -47,13 +52,8 @@ func (a *Agent) serveOperator(w http.ResponseWriter, r *http.Request) error {
 		length = *call.ReadFile.Length
 	}
 	data, size, err := a.cfg.Sandboxes.Read(call.ReadFile.Path, call.ReadFile.Offset, length)
-	switch {
-	case errors.Is(err, sandbox.ErrInvalid):
-		return httpapi.Refuse(http.StatusBadRequest, "%v", err)
-	case errors.Is(err, fs.ErrNotExist):
-		return httpapi.Refuse(http.StatusNotFound, "404 Not Found.")
-	case err != nil:
-		return err
+	if err != nil {
+		return fileRefusal(err)
 	}
 	return httpapi.Respond(w, encoding, &operator.Response{
 		Type:     operator.Response_READ_FILE,

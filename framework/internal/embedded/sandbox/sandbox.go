@@ -119,6 +119,9 @@ func (s Store) open(path string) (*os.File, error) {
 
 	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
 	file, err := root.OpenFile(filepath.Join(".", filepath.Join(parts[depth:]...)), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, syscall.ENOTDIR) {
+		return nil, fs.ErrNotExist
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/tfmesos/tfmesos/framework/internal/tty"
+)
+
+func writeJSON(w io.Writer, value any) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return writeJSONText(w, text.String())
+}
+
+// writeJSONText escapes the control characters that JSON allows as they are, but a terminal obeys.
+func writeJSONText(w io.Writer, text string) error {
+	_, err := io.WriteString(w, defuse(text, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+	return err
+}
+
+// writeCSV writes cells that stay text in a spreadsheet, and on a terminal.
+func writeCSV(w io.Writer, rows [][]string) error {
+	for _, row := range rows {
+		for i, cell := range row {
+			if row[i] = defuse(cell, tty.Spell); isFormula(cell) {
+				row[i] = "'" + row[i]
+			}
+		}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+// isFormula reports whether a spreadsheet might run a cell. Some trim it first, and some take the full-width signs.
+func isFormula(cell string) bool {
+	_, number := finite(cell)
+	return !number && strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") == 0
+}
+
+// defuse spells out each character that would steer a terminal, but for newlines and tabs.
+func defuse(text string, spell func(rune) string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if tty.Steers(r) && r != '\n' && r != '\t' {
+			out.WriteString(spell(r))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+)
+
+const (
+	starterImage = "tensorflow/tensorflow:2.19.0"
+	starterCmd   = `python -c 'import tensorflow as tf; print(tf.config.list_logical_devices())'`
+)
+
+// starter is the job file that init writes.
+type starter struct {
+	ID        string         `json:"id"`
+	Cmd       string         `json:"cmd"`
+	CPUs      int            `json:"cpus"`
+	Mem       int            `json:"mem"`
+	GPUs      int            `json:"gpus"`
+	Container map[string]any `json:"container,omitempty"`
+}
+
+func initCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init [FILE]",
+		Short: "Write a job file to start from",
+		Long:  "Write a job file that runs as it is, by default job.json; - is standard output.\nIt never replaces a file.",
+		Example: `  tfmesos init
+  tfmesos init mnist.json --gpus 2 --cmd 'python train.py'
+  tfmesos init --no-image`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	job := starter{CPUs: 1, Mem: 2048}
+	cmd.Flags().StringVar(&job.ID, "id", "", "the job's `ID` (default the file's name, or its folder's for job.json)")
+	cmd.Flags().StringVar(&job.Cmd, "cmd", "", "the shell `COMMAND` to run (default one that lists TensorFlow's devices)")
+	cmd.Flags().IntVar(&job.GPUs, "gpus", 1, "`N` GPUs")
+	image := cmd.Flags().String("image", "", "the Docker `IMAGE` (default "+starterImage+"-gpu, or "+starterImage+" for no GPU)")
+	noImage := cmd.Flags().Bool("no-image", false, "run on the agent's host, with its own Python")
+	cmd.MarkFlagsMutuallyExclusive("image", "no-image")
+
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		path := append(args, "job.json")[0]
+		job.ID, job.Cmd = cmp.Or(job.ID, idForFile(path)), cmp.Or(job.Cmd, starterCmd)
+		if err := spec.CheckImage(*image); err != nil && *image != "" {
+			return fmt.Errorf("--image %w", err)
+		}
+		if job.GPUs != 0 {
+			*image = cmp.Or(*image, starterImage+"-gpu")
+		}
+		if !*noImage {
+			job.Container = map[string]any{"docker": map[string]string{"image": cmp.Or(*image, starterImage)}}
+		}
+		return job.write(term, path)
+	}
+	return cmd
+}
+
+func (s starter) write(term *terminal, path string) error {
+	var text bytes.Buffer
+	if err := writeJSON(&text, s); err != nil {
+		return err
+	}
+	read, err := spec.Submission{Name: "init", Data: text.Bytes()}.Parse()
+	if invalid := (*spec.Error)(nil); errors.As(err, &invalid) {
+		problem := invalid.Problems[0]
+		return fmt.Errorf("--%s: %s; %s", problem.Field[strings.LastIndex(problem.Field, ".")+1:], problem.Message, problem.Fix)
+	} else if err != nil {
+		return err
+	}
+	term.warn(read.Warnings)
+	if path == "-" {
+		return term.printJSON(s)
+	}
+
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; name another file, or remove that one", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = text.WriteTo(file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return term.print(map[string]string{"file": path, "id": read.Jobs[0].ID}, func(w io.Writer) {
+		fmt.Fprintf(w, "Wrote job %s. Run it with: tfmesos submit %s\n", read.Jobs[0].ID, printable(shellWord(path)))
+	})
+}
+
+var notInID = regexp.MustCompile(`[^a-z0-9]+`)
+
+func idForFile(path string) string {
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	if absolute, err := filepath.Abs(path); err == nil && (name == "job" || name == "-") {
+		name = filepath.Base(filepath.Dir(absolute))
+	}
+	return "/" + cmp.Or(strings.Trim(notInID.ReplaceAllString(strings.ToLower(name), "-"), "-"), "job")
+}

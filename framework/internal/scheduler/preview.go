@@ -1,0 +1,78 @@
+package scheduler
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// StandInAgent is the id of the agent that Preview makes up.
+const StandInAgent = "AGENT-ID"
+
+// Preview returns the launch of the first task of each role of a new run, and changes nothing. Each role gets
+// an agent on which one task would fit if that were empty, or else a made-up one. Inputs are its dependencies' output folders.
+func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) []Launch {
+	scratch := New(Config{}, Snapshot{FrameworkID: s.frameworkID})
+	scratch.now = now
+	for i, dir := range inputs {
+		done := scratch.add(&job.Run{ID: fmt.Sprint("input", i), OutputDir: dir, Result: &job.Result{State: job.Succeeded}})
+		record.After = append(record.After, done.ID)
+	}
+	record.SubmittedAt, record.Tasks = now, record.Spec.NewTasks()
+	if !record.Spec.Gang { // whose members are told of one another
+		record.Tasks = record.Tasks[:min(1, len(record.Tasks))]
+	}
+	r := scratch.add(&record)
+
+	places := map[string]placement.Placement{}
+	var firsts []*attempt
+	for _, task := range r.Tasks {
+		if task.Index == 0 {
+			places[task.Role] = s.placeIfEmpty(r.Spec.Role(task.Role))
+			on := places[task.Role].Offer.Agent
+			scratch.learn(on, on.Total)
+		}
+		if a := scratch.newAttempt(r, task, places[task.Role]); task.Index == 0 {
+			firsts = append(firsts, a)
+		}
+	}
+	launches := make([]Launch, len(firsts))
+	for i, a := range firsts {
+		launches[i] = scratch.launch(a, places[a.task.Role])
+	}
+	return launches
+}
+
+func (s *Scheduler) placeIfEmpty(role *job.Role) placement.Placement {
+	nothingHeld := holdFunc(func(string, string) placement.Hold { return placement.NotHeld })
+	var offers []*placement.Offer
+	for _, a := range s.sortedAgents() {
+		offers = append(offers, &placement.Offer{Agent: new(a.Agent), Free: a.Total})
+	}
+	if place, fits := placement.NewRequest(role, nil, nothingHeld).Place(offers); fits {
+		return place
+	}
+
+	const plenty = 1e12
+	made := &placement.Agent{
+		ID: StandInAgent, Hostname: "AGENT-HOST", URL: "http://AGENT-HOST:5051", Host: gpu.Describe(nil, nil),
+		Total: placement.Resources{
+			CPUs: placement.ToMilli(plenty), Mem: placement.ToMilli(plenty), Disk: placement.ToMilli(plenty),
+			Ports: []placement.PortRange{{Begin: 31000, End: 65535}},
+		},
+	}
+	if role.RequirePorts {
+		made.Total.Ports[0].Begin = 1
+	}
+	for i := range role.GPUs {
+		made.Total.GPUItems = append(made.Total.GPUItems, fmt.Sprintf("GPU-00000000-0000-0000-0000-%012d", i))
+	}
+	// It meets whatever else the role asks of an agent.
+	sized := job.Role{CPUs: role.CPUs, Mem: role.Mem, Disk: role.Disk, GPUs: role.GPUs, Ports: role.Ports, RequirePorts: role.RequirePorts}
+	offer := &placement.Offer{Agent: made, Free: made.Total}
+	place, _ := placement.NewRequest(&sized, nil, nothingHeld).Place([]*placement.Offer{offer})
+	return place
+}
