@@ -90,6 +90,17 @@ func readLinks(found *tfmesospb.Discovery) []Link {
 	for _, l := range found.GetLinks() {
 		links = append(links, Link{A: l.GetA(), B: l.GetB(), Kind: l.GetKind()})
 	}
+	if links != nil {
+		return links
+	}
+	// With no nvidia-smi, the kernel still tells the NUMA nodes.
+	for i, a := range found.GetGpus() {
+		for _, b := range found.GetGpus()[i+1:] {
+			if a.NumaNode != nil && b.NumaNode != nil {
+				links = append(links, Link{A: a.GetUuid(), B: b.GetUuid(), Kind: map[bool]string{true: "NODE", false: "SYS"}[a.GetNumaNode() == b.GetNumaNode()]})
+			}
+		}
+	}
 	return links
 }
 

@@ -182,6 +182,10 @@ func (h Host) Resolve(item string) (Device, error) {
 	if h.Problem != "" {
 		return Device{}, errors.New(h.Problem)
 	}
+	// The usual case, which is on the path of every launch.
+	if d, known := find(h.Devices, item); known && strings.HasPrefix(item, "GPU-") && (h.Runtime != RuntimeDevices || !lacksPath(d)) {
+		return d, nil
+	}
 	if err := checkID(item); err != nil {
 		return Device{}, err
 	}

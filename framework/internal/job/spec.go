@@ -19,6 +19,8 @@ type Spec struct {
 	Owner string `json:"owner,omitempty"`
 	// Priority orders the queue: the highest goes first.
 	Priority int `json:"priority,omitempty"`
+	// Preemptible lets a job of higher priority stop its tasks, which then run again at no cost.
+	Preemptible bool `json:"preemptible,omitempty"`
 	// LostRetries is how often each task may be run again after the cluster lost it.
 	LostRetries int `json:"lostRetries"`
 
@@ -78,6 +80,12 @@ const (
 	RestartAlways    Restart = "always"
 )
 
+// The range of a Spec's Priority.
+const (
+	MinPriority = -1000
+	MaxPriority = 1000
+)
+
 // Unlimited is the Retries of a job that restarts for ever.
 const Unlimited = -1
 
@@ -128,6 +136,10 @@ type Role struct {
 	Mem       float64 `json:"mem"`  // MiB
 	Disk      float64 `json:"disk"` // MiB
 	GPUs      int     `json:"gpus"`
+	// GPUModels are the models that will do, as words of the driver's name. None means any.
+	GPUModels []string `json:"gpuModels,omitempty"`
+	// GPUMemoryMiB is the least that each GPU must have.
+	GPUMemoryMiB int `json:"gpuMemoryMiB,omitempty"`
 
 	Cmd   string            `json:"cmd,omitempty"`
 	Args  []string          `json:"args,omitempty"`
@@ -155,6 +167,9 @@ type Role struct {
 	CheckTimeoutSeconds int      `json:"checkTimeoutSeconds"`
 	KillGraceSeconds    int      `json:"killGraceSeconds"`
 }
+
+// IsPicky reports whether only some GPUs will do.
+func (r *Role) IsPicky() bool { return r.GPUs > 0 && (len(r.GPUModels) > 0 || r.GPUMemoryMiB > 0) }
 
 // Image returns the role's Docker image, or "" if it has none.
 func (r *Role) Image() string {

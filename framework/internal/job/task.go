@@ -87,6 +87,8 @@ type Attempt struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Excused marks an end that counts against no limit of the job's: a drain, or a fault found in the host.
 	Excused bool `json:"excused,omitempty"`
+	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
+	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
 	Dismissed Dismissal `json:"dismissed,omitempty"`
 

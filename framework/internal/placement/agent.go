@@ -29,6 +29,8 @@ type Agent struct {
 	Unavailable string
 	// Undiscovered says why discovery failed, if it did.
 	Undiscovered string
+	// Scarcity is the demand for one of its GPUs, where 1 is the cluster's mean. Demand.Rate sets it.
+	Scarcity float64
 }
 
 // Isolates reports whether Mesos's own containerizer would run the role here.
@@ -59,7 +61,13 @@ type Offer struct {
 	Free  Resources
 	// Source is the offer as Mesos sent it, from which a launch is carved.
 	Source any
+	// Held is kept for the waiting job HeldFor. It may be more than is free.
+	Held    Amount
+	HeldFor string
 }
+
+// Spare returns what is free and not held.
+func (o *Offer) Spare() Amount { return o.Agent.Amount(&o.Free).Minus(o.Held) }
 
 // namesGPUs reports whether the agent declares its GPUs as a set. Mesos may
 // count the same cards as scalar gpus too. Only one of the two is ever used:

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -15,16 +16,19 @@ const (
 	lacksDocker
 	undiscovered
 	unusableGPUs
+	lacksModel
 	lacksGPUs
 	lacksCPUs
 	lacksMem
 	lacksDisk
 	lacksPorts
+	held
 	kinds
 )
 
 var kindNames = [kinds]string{
-	"constraints", "being drained", "Mesos's containerizer", "discovery", "unusable GPUs", "gpus", "cpus", "mem", "disk", "ports",
+	"constraints", "being drained", "Mesos's containerizer", "discovery", "unusable GPUs", "the GPUs' model or memory",
+	"gpus", "cpus", "mem", "disk", "ports", "a job that is ahead",
 }
 
 // misfit is one obstacle, with the facts that its kind needs to be put in words.
@@ -33,6 +37,7 @@ type misfit struct {
 	constraint                  *constraint
 	err                         error
 	usable, elsewhere, outOfUse int
+	otherModel                  int
 	port                        int
 }
 
@@ -62,11 +67,11 @@ func (r *Request) Explain(offers []*Offer) string {
 
 	var obstacles []string
 	for _, m := range bestMisfits {
-		obstacles = append(obstacles, r.describe(m, best.Agent))
+		obstacles = append(obstacles, r.describe(m, best))
 	}
 	free := best.Free.usableBy(r.role)
 	text := fmt.Sprintf("needs %s; the best offer, from %s, has %s: %s",
-		r, best.Agent.Hostname, r.amounts(free, best.Agent.GPUCount(free)), strings.Join(obstacles, "; ")+acceptsNote(r.role, offers))
+		r, best.Agent.Hostname, r.amounts(best.Agent.Amount(&free)), strings.Join(obstacles, "; ")+acceptsNote(r.role, offers))
 	switch {
 	case r.role.GPUs > 0 && clusterGPUs == 0:
 		text += "; no agent is known to have a GPU"
@@ -76,16 +81,44 @@ func (r *Request) Explain(offers []*Offer) string {
 	return text
 }
 
+// Rejection is one reason for which agents were turned down.
+type Rejection struct {
+	Reason string
+	Agents int
+	// Host is the closest of them, and Detail says what stands in the way there.
+	Host, Detail string
+}
+
+// Rejections counts the offers by the first thing that stands in their way, and those that fit.
+func (r *Request) Rejections(offers []*Offer) (rejections []Rejection, fitting int) {
+	var (
+		byKind  [kinds]Rejection
+		closest [kinds]float64
+	)
+	for _, offer := range offers {
+		_, misfits := r.fit(offer)
+		if len(misfits) == 0 {
+			fitting++
+			continue
+		}
+		k, distance := misfits[0].kind, r.distance(offer, misfits)
+		if byKind[k].Agents++; byKind[k].Agents == 1 || distance < closest[k] {
+			closest[k], byKind[k] = distance, Rejection{kindNames[k], byKind[k].Agents, offer.Agent.Hostname, r.describe(misfits[0], offer)}
+		}
+	}
+	return slices.DeleteFunc(byKind[:], func(r Rejection) bool { return r.Agents == 0 }), fitting
+}
+
 // String spells out the request.
 func (r *Request) String() string {
-	return r.amounts(r.need, r.role.GPUs) + " (with the executor's share)"
+	return r.amounts(r.need) + " (with the executor's share)"
 }
 
 // amounts lists those resources that the request is about.
-func (r *Request) amounts(res Resources, gpus int) string {
+func (r *Request) amounts(res Amount) string {
 	text := fmt.Sprintf("cpus %s, mem %s", res.CPUs, res.Mem)
 	if r.role.GPUs > 0 {
-		text = fmt.Sprintf("gpus %d, %s", gpus, text)
+		text = fmt.Sprintf("gpus %d, %s", res.GPUs, text)
 	}
 	if r.need.Disk > 0 {
 		text += fmt.Sprintf(", disk %s", res.Disk)
@@ -101,8 +134,9 @@ func (r *Request) distance(offer *Offer, misfits []misfit) float64 {
 	for _, m := range misfits {
 		need, free, all := r.measure(m, offer.Agent, offer.Free.usableBy(r.role))
 		switch {
-		case m.kind == failsConstraint:
+		case m.kind == failsConstraint || m.kind == lacksModel:
 			total += ruledOut
+		case m.kind == held:
 		case need == 0:
 			total++
 		case all < need:
@@ -129,7 +163,8 @@ func (r *Request) measure(m misfit, agent *Agent, offered Resources) (need, free
 	return 0, 0, 0
 }
 
-func (r *Request) describe(m misfit, agent *Agent) string {
+func (r *Request) describe(m misfit, offer *Offer) string {
+	agent := offer.Agent
 	need, _, all := r.measure(m, agent, Resources{})
 	switch {
 	case m.kind == failsConstraint:
@@ -140,6 +175,10 @@ func (r *Request) describe(m misfit, agent *Agent) string {
 		return "it runs the job under Mesos's own containerizer (gpu_runtime mesos), and " + needsDocker(r.role)
 	case m.kind == undiscovered:
 		return "its GPUs are being discovered"
+	case m.kind == held:
+		return "it is held for " + offer.HeldFor + ", which is ahead in the queue; a job with a short tfmesos.timeout may run there meanwhile"
+	case m.kind == lacksModel:
+		return fmt.Sprintf("the job asks for %s, and its GPUs are %s", r.cards, describeCards(&agent.Host))
 	case m.kind == unusableGPUs:
 		return m.err.Error()
 	case m.kind == lacksPorts && m.port != 0:
@@ -150,6 +189,8 @@ func (r *Request) describe(m misfit, agent *Agent) string {
 		return fmt.Sprintf("the whole agent has only %s %s", kindNames[m.kind], all)
 	case m.outOfUse > 0:
 		return fmt.Sprintf("of its gpus %s, %d out of use; see tfmesos gpus", all, m.outOfUse)
+	case m.otherModel > 0:
+		return fmt.Sprintf("the job asks for %s, which rules out %d of its free GPUs", r.cards, m.otherModel)
 	case m.elsewhere > 0:
 		return fmt.Sprintf("another scheduler's tasks have locked %d of its GPUs", m.elsewhere)
 	}

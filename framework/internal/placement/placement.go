@@ -3,7 +3,7 @@
 package placement
 
 import (
-	"cmp"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -28,24 +28,33 @@ type Ledger interface {
 // Request places the tasks of one role, one after another.
 type Request struct {
 	// Shun and Cost, if set, rank the agents that fit; the lowest comes first.
-	// Shun outweighs every other preference, and Cost only tight packing.
+	// Shun outweighs every other preference, and Cost only packing.
 	Shun, Cost func(*Agent) int
+	// Rank, if set, takes the place of Shun.
+	Rank func(*Offer) float64
+	// Usable, if set, selects the offers that the task may have.
+	Usable func(*Offer) bool
+	// Backfills, if set, selects those of which it may have the Held part too.
+	Backfills func(*Offer) bool
+	// Demand, if set, is what packing keeps room for.
+	Demand *Demand
+	Gang   *Gang
 	// Maintenance lets the task onto a drained agent.
 	Maintenance bool
 
 	role        *job.Role
-	need        Resources // the scalars, with the executor's share
+	need        Amount
+	cards       *cards
 	constraints []*constraint
 	ledger      Ledger
+
+	last      *Offer // of the last placement
+	shortlist shortlist
 }
 
 // NewRequest returns a request for the role. Peers are the Fields of the role's live attempts.
 func NewRequest(role *job.Role, peers []map[string]string, ledger Ledger) *Request {
-	r := &Request{role: role, ledger: ledger, need: Resources{
-		CPUs: ToMilli(role.CPUs) + ExecutorCPUs,
-		Mem:  ToMilli(role.Mem) + ExecutorMem,
-		Disk: ToMilli(role.Disk),
-	}}
+	r := &Request{role: role, ledger: ledger, need: Need(role), cards: newCards(role)}
 	for _, c := range role.Constraints {
 		r.constraints = append(r.constraints, newConstraint(c))
 	}
@@ -76,67 +85,69 @@ type Placement struct {
 	Isolated bool
 }
 
-// Best returns where Place would put a task, and takes nothing.
-func (r *Request) Best(offers []*Offer) (Placement, bool) {
-	var best Placement
-	for _, offer := range offers {
-		if best.Offer != nil && !r.prefers(offer, best.Offer) {
-			continue
-		}
-		if placement, misfits := r.fit(offer); len(misfits) == 0 {
-			best = placement
-		}
-	}
-	return best, best.Offer != nil
-}
-
 // Place takes one task's share out of the best offer that fits, and reports
 // whether there was one. The caller must enter the GPUs in the ledger before
 // it places another task.
 func (r *Request) Place(offers []*Offer) (Placement, bool) {
-	best, ok := r.Best(offers)
-	if !ok {
+	if r.Gang != nil && r.last != nil && len(r.constraints) == 0 && r.Rank == nil {
+		// The agent of the last member comes first, so there is no need to look further.
+		if best, position := r.search([]*Offer{r.last}); position >= 0 {
+			return r.take(best), true
+		}
+	}
+	best, position := r.search(offers)
+	if position < 0 {
 		return best, false
 	}
-	best.Offer.Free = best.Offer.Free.minus(best.Used)
+	return r.take(best), true
+}
+
+// Fits reports whether a task could run on the offer.
+func (r *Request) Fits(offer *Offer) bool {
+	_, misfits := r.fit(offer)
+	return len(misfits) == 0
+}
+
+// search returns the best place with the position of its offer, or -1.
+func (r *Request) search(offers []*Offer) (best Placement, position int) {
+	var lowest rank
+	position = -1
+	for i, offer := range offers {
+		ranked, ok := r.rank(offer)
+		if !ok || position >= 0 && ranked.compare(&lowest) >= 0 {
+			continue
+		}
+		if place, misfits := r.fit(offer); len(misfits) == 0 {
+			best, position, lowest = place, i, ranked
+		}
+	}
+	return best, position
+}
+
+// take chooses the GPUs, which fit has only counted, and takes the task's share out of the offer.
+func (r *Request) take(p Placement) Placement {
+	agent := p.Offer.Agent
+	p.narrowGPUs(r.need.GPUs)
+	p.Offer.Free, r.last = p.Offer.Free.minus(p.Used), p.Offer
 	for _, c := range r.constraints {
-		if value, ok := best.Offer.Agent.field(c.Field); ok {
-			if best.Fields == nil {
-				best.Fields = map[string]string{}
+		if value, ok := agent.field(c.Field); ok {
+			if p.Fields == nil {
+				p.Fields = map[string]string{}
 			}
-			best.Fields[c.Field] = value
+			p.Fields[c.Field] = value
 		}
 	}
-	r.addPeer(best.Fields)
-	return best, true
+	r.addPeer(p.Fields)
+	if r.Gang != nil {
+		r.Gang.on[agent] = true
+		r.Gang.count(r.need.GPUs, -1)
+	}
+	return p
 }
 
-// prefers ranks offers. A CPU task keeps off GPU agents whatever the cost, and
-// the fewest free GPUs come last, which keeps whole agents free for large tasks.
-func (r *Request) prefers(a, b *Offer) bool {
-	by := func(rank func(*Agent) int) int {
-		if rank == nil {
-			return 0
-		}
-		return cmp.Compare(rank(a.Agent), rank(b.Agent))
-	}
-	return cmp.Or(
-		by(r.Shun),
-		by(r.groupSize),
-		by(func(agent *Agent) int { return min(agent.GPUCount(agent.Total), 1) }),
-		by(r.Cost),
-		cmp.Compare(a.Agent.GPUCount(a.Free), b.Agent.GPUCount(b.Free)),
-	) < 0
-}
-
-func (r *Request) groupSize(agent *Agent) int {
-	size := 0
-	for _, c := range r.constraints {
-		if value, ok := agent.field(c.Field); ok && c.Operator == job.GroupBy {
-			size += c.peers[value]
-		}
-	}
-	return size
+// ranksShift reports whether a placement can raise the rank of other offers than its own.
+func (r *Request) ranksShift() bool {
+	return r.Gang != nil || slices.ContainsFunc(r.constraints, func(c *constraint) bool { return c.Operator == job.GroupBy })
 }
 
 // fit is the one test of whether a task may run on an offer. It returns all
@@ -154,12 +165,12 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 		misfits = append(misfits, misfit{kind: drained})
 	}
 
-	placement := Placement{Offer: offer, Used: r.need, Isolated: offer.Agent.Isolates(r.role)}
+	placement := Placement{Offer: offer, Used: Resources{CPUs: r.need.CPUs, Mem: r.need.Mem, Disk: r.need.Disk}, Isolated: offer.Agent.Isolates(r.role)}
 	if placement.Isolated && needsDocker(r.role) != "" {
 		misfits = append(misfits, misfit{kind: lacksDocker})
 	}
 	if r.role.GPUs > 0 {
-		misfits = append(misfits, r.chooseGPUs(&placement)...)
+		misfits = append(misfits, r.findGPUs(&placement)...)
 	}
 	free := offer.Free.usableBy(r.role)
 	placement.Used.KeepsOffReserved = offer.Free.Split.refusedBy(r.role)
@@ -181,58 +192,8 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 	for _, port := range ports {
 		placement.Used.Ports = append(placement.Used.Ports, PortRange{port, port})
 	}
+	if len(misfits) == 0 && !offer.Spare().Covers(r.need) && (r.Backfills == nil || !r.Backfills(offer)) {
+		misfits = append(misfits, misfit{kind: held})
+	}
 	return placement, misfits
-}
-
-func (r *Request) chooseGPUs(p *Placement) []misfit {
-	agent, free := p.Offer.Agent, p.Offer.Free.usableBy(r.role)
-	switch {
-	case agent.Discovering:
-		return []misfit{{kind: undiscovered}}
-	case p.Isolated && agent.Host.Problem == "" && free.GPUCount < r.role.GPUs:
-		return []misfit{{kind: lacksGPUs, usable: free.GPUCount}}
-	case p.Isolated && agent.Host.Problem == "":
-		p.Used.GPUCount = r.role.GPUs
-		return nil
-	}
-	devices, err := agent.devices(free)
-	if err != nil {
-		return []misfit{{kind: unusableGPUs, err: agent.withDiscovery(err)}}
-	}
-	elsewhere, outOfUse := 0, 0
-	for i, device := range devices {
-		hold := r.ledger.Hold(agent.ID, device.ID)
-		if device.Missing {
-			hold = OutOfUse
-		}
-		switch hold {
-		case HeldElsewhere:
-			elsewhere++
-		case OutOfUse:
-			outOfUse++
-		}
-		if hold != NotHeld || len(p.GPUs) == min(r.role.GPUs, agent.GPUCount(free)) || p.has(device) {
-			continue
-		}
-		p.GPUs = append(p.GPUs, device)
-		if agent.namesGPUs() {
-			p.Used.GPUItems = append(p.Used.GPUItems, free.GPUItems[i])
-		} else {
-			p.Used.GPUCount++
-		}
-	}
-	if len(p.GPUs) < r.role.GPUs {
-		return []misfit{{kind: lacksGPUs, usable: len(p.GPUs), elsewhere: elsewhere, outOfUse: outOfUse}}
-	}
-	return nil
-}
-
-// has guards against an agent that declares one GPU under two names.
-func (p *Placement) has(device gpu.Device) bool {
-	for _, chosen := range p.GPUs {
-		if chosen.ID == device.ID {
-			return true
-		}
-	}
-	return false
 }

@@ -1,12 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -27,6 +27,8 @@ type agent struct {
 	placement.Agent
 	// lastFree is what was left of its last offer.
 	lastFree placement.Resources
+	// ours is what was offered then, with what this scheduler's tasks had: all that no other framework had.
+	ours placement.Amount
 
 	found     *tfmesospb.Discovery
 	foundAt   time.Time
@@ -43,6 +45,9 @@ func (s *Scheduler) learn(seen *placement.Agent, atLeast placement.Resources) *a
 	if known == nil {
 		known = &agent{images: map[string]*image{}}
 		s.agents[seen.ID] = known
+	}
+	if known.ID == "" || known.Hostname != seen.Hostname {
+		s.agentsChanged()
 	}
 	if known.ID == "" || !maps.Equal(known.Attributes, seen.Attributes) {
 		known.Attributes, known.Host = seen.Attributes, gpu.Describe(seen.Attributes, known.found)
@@ -75,6 +80,7 @@ func (s *Scheduler) listed(event Agents) {
 		active[seen.ID] = known
 	}
 	s.agents, s.surveyed = active, true
+	s.agentsChanged()
 	s.tickAgents()
 }
 
@@ -86,23 +92,51 @@ func (s *Scheduler) Surveyed() bool {
 func (s *Scheduler) tickAgents() {
 	if s.config.DiscoverAll || len(s.config.Prepull)+len(s.fleet.Images) > 0 {
 		for _, a := range s.sortedAgents() {
-			s.tend(a, false)
+			s.tend(a, gpuWants{})
 		}
 	}
 }
 
-func (s *Scheduler) gpusWanted() bool {
-	return slices.ContainsFunc(s.queue, func(r *run) bool {
-		return slices.ContainsFunc(r.Spec.Roles, func(role job.Role) bool { return role.GPUs > 0 })
-	})
+// gpuWants says what waiting tasks need to know of GPUs.
+type gpuWants struct{ ids, models bool }
+
+func (s *Scheduler) gpusWanted() (wants gpuWants) {
+	for _, l := range s.lines {
+		for i := range l.runs[0].Spec.Roles {
+			role := &l.runs[0].Spec.Roles[i]
+			wants.ids, wants.models = wants.ids || role.GPUs > 0, wants.models || role.IsPicky()
+		}
+	}
+	return wants
+}
+
+func (s *Scheduler) agentsChanged() { s.byHost, s.unrated = nil, true }
+
+// sortedAgents returns a list that the caller may change.
+func (s *Scheduler) sortedAgents() []*agent {
+	if s.byHost == nil {
+		s.byHost = slices.SortedFunc(maps.Values(s.agents), func(a, b *agent) int {
+			return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.ID, b.ID))
+		})
+	}
+	return slices.Clone(s.byHost)
+}
+
+func (s *Scheduler) rateAgents() {
+	agents := make([]*placement.Agent, 0, len(s.agents))
+	for _, a := range s.sortedAgents() {
+		agents = append(agents, &a.Agent)
+	}
+	s.demand.Rate(agents)
+	s.unrated = false
 }
 
 // tend starts the discovery and the pulls that an agent is due.
-func (s *Scheduler) tend(a *agent, gpusWanted bool) {
+func (s *Scheduler) tend(a *agent, wanted gpuWants) {
 	hasGPUs := a.Total.GPUCount > 0 || len(a.Total.GPUItems) > 0
 	if hasGPUs && a.discovery == nil && !s.now.Before(a.dueAt) {
-		switch blind := a.found == nil && a.needsDiscovery(); {
-		case blind && (gpusWanted || s.config.DiscoverAll):
+		switch {
+		case a.found == nil && (wanted.models && !a.knowsModels() || (wanted.ids || s.config.DiscoverAll) && a.needsDiscovery()):
 			s.discover(a)
 			a.Discovering = a.dueAt.IsZero() // after a failure, its own word has to do
 		case s.config.DiscoverAll:
@@ -118,6 +152,8 @@ func (a *agent) needsDiscovery() bool {
 	_, err := a.GPUs()
 	return err != nil || a.Total.GPUCount > 0 && a.Attributes[gpu.AttributeRuntime] == ""
 }
+
+func (a *agent) knowsModels() bool { return len(a.Host.Devices) > 0 && a.Host.Devices[0].Model != "" }
 
 // rediscover gives the agent no GPU task until it has been looked at from now on.
 func (s *Scheduler) rediscover(a *agent) *Step {
@@ -138,7 +174,7 @@ func (s *Scheduler) discover(a *agent) *Step {
 		// Even one that was superseded is newer than what was known, and what waits for it goes by it.
 		if step.found != nil && !step.launchedAt.Before(a.foundAt) {
 			a.found, a.foundAt = step.found, step.launchedAt
-			a.Host = gpu.Describe(a.Attributes, a.found)
+			a.Host, s.unrated = gpu.Describe(a.Attributes, a.found), true
 			a.listImages(a.found.GetDocker(), step.launchedAt)
 		}
 		if a.discovery != step {

@@ -1,12 +1,14 @@
 package scheduler
 
 import (
+	"container/list"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
 // attempt is a job.Attempt with its timers. They are not stored: after a
@@ -15,6 +17,9 @@ type attempt struct {
 	*job.Attempt
 	run  *run
 	task *job.Task
+	// While it is open, size is what it has of its agent, and entry its place in the ledger's order.
+	size  placement.Amount
+	entry *list.Element
 
 	askAt    time.Time // when to reconcile
 	askEvery time.Duration
@@ -48,7 +53,9 @@ func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt 
 	s.attempts[a.ID] = a
 	if a.Open() {
 		s.open[a.ID] = a
-		s.ledger.claim(a)
+		a.size = placement.Need(a.role())
+		s.ledger.enter(a)
+		s.account(r.Spec.Owner).charge(a.size.GPUs)
 	}
 	if a.State == job.TaskLost && !a.Excused {
 		r.lostOn[a.AgentID]++
@@ -59,8 +66,11 @@ func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt 
 // close frees what an attempt held, once it is known to be gone.
 func (s *Scheduler) close(a *attempt) {
 	a.Unconfirmed, a.Use = false, nil
-	delete(s.open, a.ID)
-	s.ledger.release(a)
+	if s.open[a.ID] != nil {
+		delete(s.open, a.ID)
+		s.ledger.leave(a)
+		s.account(a.run.Spec.Owner).charge(-a.size.GPUs)
+	}
 	s.save(a.run, a.task)
 	s.wantOffers = true
 }
@@ -78,6 +88,9 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 		}
 	case cutOff && r.KillRequested:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, "killed", job.KilledOnRequest
+	case a.PreemptedBy != "" && state != job.TaskFinished && !a.Unconfirmed: // a gang's member may fail for want of a peer
+		state, a.Excused = job.TaskLost, true
+		outcome.Cause, outcome.Reason = causePreempted, fmt.Sprintf("the task gave way to %s, which has a higher priority", a.PreemptedBy)
 	case cutOff && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
 		state, a.Excused = job.TaskLost, true
 		outcome.Cause, outcome.Reason = "drained", fmt.Sprintf("the task was stopped because %s was drained", a.Host)

@@ -27,22 +27,36 @@ type plan struct {
 	stuck  *job.Role
 }
 
-// planGang takes nothing from the offers. Usable selects those that a role may
-// have. A role may take the one place that another needs, so one that finds none
+// requestFunc returns the request for a role of a gang, under a ledger.
+type requestFunc func(*job.Role, holdFunc) *placement.Request
+
+func (s *Scheduler) requests(r *run) requestFunc {
+	return func(role *job.Role, ledger holdFunc) *placement.Request { return s.request(r, role, ledger) }
+}
+
+// take takes the places out of the offers.
+func (p plan) take(board *placement.Board) {
+	for offer, left := range p.left {
+		offer.Free = left
+	}
+	board.Changed(func(offer *placement.Offer) bool { _, changed := p.left[offer]; return changed })
+}
+
+// planGang takes nothing from the offers. A role may take the one place that another needs, so one that finds none
 // gets to choose first in the next try.
-func (s *Scheduler) planGang(r *run, offers []*placement.Offer, ledger holdFunc, usable func(*job.Role, *placement.Offer) bool) plan {
+func planGang(r *run, offers []*placement.Offer, ledger holdFunc, newRequest requestFunc) plan {
 	roles := hardestFirst(&r.Spec)
-	first := s.planRoles(r, roles, offers, ledger, usable)
+	first := planRoles(r, roles, offers, ledger, newRequest)
 	for p, tries := first, 1; tries < 2*len(roles) && p.stuck != nil && p.stuck != roles[0]; tries++ {
 		roles = slices.Insert(slices.DeleteFunc(roles, func(role *job.Role) bool { return role == p.stuck }), 0, p.stuck)
-		if p = s.planRoles(r, roles, offers, ledger, usable); p.stuck == nil {
+		if p = planRoles(r, roles, offers, ledger, newRequest); p.stuck == nil {
 			return p
 		}
 	}
 	return first
 }
 
-func (s *Scheduler) planRoles(r *run, roles []*job.Role, offers []*placement.Offer, ledger holdFunc, usable func(*job.Role, *placement.Offer) bool) plan {
+func planRoles(r *run, roles []*job.Role, offers []*placement.Offer, ledger holdFunc, newRequest requestFunc) plan {
 	copies, originals := make([]*placement.Offer, len(offers)), map[*placement.Offer]*placement.Offer{}
 	for i, offer := range offers {
 		copies[i] = new(*offer)
@@ -57,14 +71,15 @@ func (s *Scheduler) planRoles(r *run, roles []*job.Role, offers []*placement.Off
 	}
 
 	p, placed := plan{places: map[string][]placement.Placement{}, left: map[*placement.Offer]placement.Resources{}}, 0
+	gang := placement.NewGang(r.Spec.Roles)
 	for _, role := range roles {
-		request := s.request(r, role, withTaken)
-		open := slices.DeleteFunc(slices.Clone(copies), func(offer *placement.Offer) bool { return !usable(role, offer) })
+		request := newRequest(role, withTaken)
+		request.Gang = gang
 		for range role.Instances {
-			place, ok := request.Place(open)
+			place, ok := request.Place(copies)
 			if !ok {
 				return plan{stuck: role, whyNot: func() string {
-					return fmt.Sprintf("there is room for %d of its %d tasks, and with those placed the next %s %s", placed, len(r.Tasks), role.Name, request.Explain(open))
+					return fmt.Sprintf("there is room for %d of its %d tasks, and with those placed the next %s %s", placed, len(r.Tasks), role.Name, request.Explain(copies))
 				}}
 			}
 			for _, device := range place.GPUs {
@@ -79,8 +94,6 @@ func (s *Scheduler) planRoles(r *run, roles []*job.Role, offers []*placement.Off
 	return p
 }
 
-func anyOffer(*job.Role, *placement.Offer) bool { return true }
-
 // hardestFirst puts the roles with constraints, and then the larger ones, before those that fit anywhere.
 func hardestFirst(spec *job.Spec) []*job.Role {
 	roles := make([]*job.Role, len(spec.Roles))
@@ -94,42 +107,43 @@ func hardestFirst(spec *job.Spec) []*job.Role {
 	return roles
 }
 
-// launchGang launches every member or none, and reports whether more offers could help.
-func (s *Scheduler) launchGang(r *run, offers []*placement.Offer, launches map[*placement.Offer][]Launch) (wantsMore bool) {
-	if slices.ContainsFunc(r.Tasks, func(task *job.Task) bool { return !s.held[task].IsZero() }) {
+// launchGang launches every member or none.
+func (o *round) launchGang(t *turn) bool {
+	r := t.run
+	p := planGang(r, o.offers, o.holdOrHealth, func(role *job.Role, ledger holdFunc) *placement.Request {
+		request := o.offerRequest(t, role, ledger)
+		request.Usable = o.hasImage(t, role)
+		return request
+	})
+	if p.whyNot != nil {
+		fitsOncePulled := o.pullForGang(t)
+		o.wantsMore = o.wantsMore || !fitsOncePulled && (!o.surveyed || o.whyNever(r) == "")
 		return false
 	}
-	hasImage := func(role *job.Role, offer *placement.Offer) bool {
-		return !s.mustPull(s.agents[offer.Agent.ID], role, r.SubmittedAt)
-	}
-	p := s.planGang(r, offers, s.holdOrHealth, hasImage)
-	if p.whyNot != nil {
-		return !s.pullForGang(r, offers) && (!s.surveyed || s.whyNever(r) == "")
-	}
 
-	for offer, left := range p.left {
-		offer.Free = left
-	}
+	p.take(o.board)
 	// Every address must be known before any member's environment is.
 	attempts := make([]*attempt, len(r.Tasks))
 	for i, task := range r.Tasks {
-		attempts[i] = s.newAttempt(r, task, p.places[task.Role][task.Index])
+		attempts[i] = o.newAttempt(r, task, p.places[task.Role][task.Index])
 	}
 	for _, a := range attempts {
 		place := p.places[a.task.Role][a.task.Index]
-		launches[place.Offer] = append(launches[place.Offer], s.launch(a, place))
+		o.launches[place.Offer] = append(o.launches[place.Offer], o.launch(a, place))
 	}
-	return false
+	return true
 }
 
 // pullForGang has the images pulled where the gang would go, and reports whether it would fit.
-func (s *Scheduler) pullForGang(r *run, offers []*placement.Offer) bool {
-	p := s.planGang(r, offers, s.holdOrHealth, anyOffer)
+func (o *round) pullForGang(t *turn) bool {
+	r := t.run
+	if !slices.ContainsFunc(r.Spec.Roles, func(role job.Role) bool { return role.Container != nil }) {
+		return false
+	}
+	p := planGang(r, o.offers, o.holdOrHealth, func(role *job.Role, ledger holdFunc) *placement.Request { return o.offerRequest(t, role, ledger) })
 	for _, role := range hardestFirst(&r.Spec) {
 		for _, place := range p.places[role.Name] {
-			if on := s.agents[place.Offer.Agent.ID]; s.mustPull(on, role, r.SubmittedAt) {
-				s.pull(on, role.Image(), role.Container.ForcePull)
-			}
+			o.pullAhead(o.agents[place.Offer.Agent.ID], r, role)
 		}
 	}
 	return p.whyNot == nil
@@ -155,7 +169,7 @@ func (s *Scheduler) whyGangWaits(r *run, offers []*placement.Offer) string {
 	if why := s.whyNever(r); why != "" && s.surveyed {
 		return "the cluster as it is can never run it: " + why
 	}
-	if p := s.planGang(r, offers, s.holdOrHealth, anyOffer); p.whyNot != nil {
+	if p := planGang(r, offers, s.holdOrHealth, s.requests(r)); p.whyNot != nil {
 		return "its tasks start together, but " + p.whyNot()
 	}
 	return ""

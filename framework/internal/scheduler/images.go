@@ -58,7 +58,20 @@ func imageKey(name string) string {
 	return name
 }
 
+// withImageKey returns a copy of the role that spells its image as its key, for use on many agents.
+func withImageKey(role *job.Role) *job.Role {
+	keyed := *role
+	if role.Container != nil {
+		keyed.Container = new(*role.Container)
+		keyed.Container.Image = imageKey(role.Image())
+	}
+	return &keyed
+}
+
 func (a *agent) image(name string) *image {
+	if known := a.images[name]; known != nil {
+		return known // the name is its key, which saves parsing it
+	}
 	key := imageKey(name)
 	if a.images[key] == nil {
 		a.images[key] = &image{absent: a.allImages}
@@ -160,11 +173,22 @@ func (s *Scheduler) pull(a *agent, name string, force bool) *Step {
 	return step
 }
 
+// pullAhead has a role's image pulled on an agent where it is to run, if it must be.
+func (s *Scheduler) pullAhead(on *agent, r *run, role *job.Role) {
+	if s.mustPull(on, role, r.SubmittedAt) {
+		s.pull(on, role.Image(), role.Container.ForcePull)
+	}
+}
+
 // pulls returns the PullSteps for an image that have not ended.
 func (s *Scheduler) pulls(name string) []*Step {
+	if name == "" || len(s.steps) == 0 {
+		return nil
+	}
 	var pulls []*Step
+	key := imageKey(name)
 	for _, step := range s.steps {
-		if step.Kind == PullStep && name != "" && step.Image == imageKey(name) {
+		if step.Kind == PullStep && step.Image == key {
 			pulls = append(pulls, step)
 		}
 	}

@@ -17,6 +17,8 @@ const maxHistory = 100
 func (s *Scheduler) newAttempt(r *run, task *job.Task, place placement.Placement) *attempt {
 	on, role := place.Offer.Agent, r.Spec.Role(task.Role)
 	task.Launches++
+	s.launches++
+	s.account(r.Spec.Owner).lastLaunch = s.launches
 	record := &job.Attempt{
 		// Marathon's clients read the job's id from the text before the last dot.
 		ID:          fmt.Sprintf("%s.%s-%d-%d%s", r.Spec.FlatID(), r.ID, task.Seq, task.Launches, s.history.Restored),

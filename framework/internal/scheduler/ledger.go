@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"container/list"
+	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -21,6 +23,12 @@ type ledger struct {
 	claims map[gpuKey]*attempt
 	checks map[gpuKey]*Step
 	locked map[gpuKey]*lockedGPU
+
+	// order lists the open attempts, the oldest first, and tenants does so by agent id.
+	order   *list.List
+	tenants map[string][]*attempt
+	// preemptible counts those that are, by priority.
+	preemptible map[int]int
 }
 
 type lockedGPU struct {
@@ -29,7 +37,10 @@ type lockedGPU struct {
 }
 
 func newLedger() ledger {
-	return ledger{claims: map[gpuKey]*attempt{}, checks: map[gpuKey]*Step{}, locked: map[gpuKey]*lockedGPU{}}
+	return ledger{
+		claims: map[gpuKey]*attempt{}, checks: map[gpuKey]*Step{}, locked: map[gpuKey]*lockedGPU{},
+		order: list.New(), tenants: map[string][]*attempt{}, preemptible: map[int]int{},
+	}
 }
 
 // Hold implements placement.Ledger.
@@ -49,14 +60,34 @@ type holdFunc func(agentID, gpuID string) placement.Hold
 
 func (f holdFunc) Hold(agentID, gpuID string) placement.Hold { return f(agentID, gpuID) }
 
-func (l ledger) count(agentID string) int {
-	count := 0
-	for key := range l.claims {
-		if key.agentID == agentID {
-			count++
+// used returns what the open attempts have of an agent.
+func (l ledger) used(agentID string) (sum placement.Amount) {
+	for _, a := range l.tenants[agentID] {
+		sum = sum.Plus(a.size)
+	}
+	return sum
+}
+
+// enter counts an attempt that is open, and leave takes it out again.
+func (l ledger) enter(a *attempt) {
+	l.tenants[a.AgentID], a.entry = append(l.tenants[a.AgentID], a), l.order.PushBack(a)
+	if a.run.Spec.Preemptible {
+		l.preemptible[a.run.Spec.Priority]++
+	}
+	l.claim(a)
+}
+
+func (l ledger) leave(a *attempt) {
+	l.order.Remove(a.entry)
+	if l.tenants[a.AgentID] = slices.DeleteFunc(l.tenants[a.AgentID], func(other *attempt) bool { return other == a }); len(l.tenants[a.AgentID]) == 0 {
+		delete(l.tenants, a.AgentID)
+	}
+	if spec := &a.run.Spec; spec.Preemptible {
+		if l.preemptible[spec.Priority]--; l.preemptible[spec.Priority] == 0 {
+			delete(l.preemptible, spec.Priority)
 		}
 	}
-	return count
+	l.release(a)
 }
 
 func (l ledger) claim(a *attempt) {

@@ -13,121 +13,76 @@ import (
 // work or an ended task revives offers.
 const refuseFor = 5 * time.Second
 
+// revivePerAgent spaces the revivals of a large cluster, each of which has every agent offered
+// again. In between, Mesos offers what has come free at its next allocation.
+const revivePerAgent = 500 * time.Microsecond
+
 // returnWait is how long the news of an abandoned attempt may trail the first offer of its agent.
 const returnWait = 3 * time.Second
 
-// offered gives the offers to the scheduler's own steps, and then to the waiting
-// tasks in order of submission. A task that does not fit holds up none behind it.
-func (s *Scheduler) offered(offers []*placement.Offer) {
-	gpusWanted := s.gpusWanted()
+// offered gives the offers to the scheduler's own steps, and then to the waiting tasks in the queue's order.
+func (s *Scheduler) offered(fresh []*placement.Offer) {
+	o := &round{Scheduler: s, offers: s.takeIn(fresh), launches: map[*placement.Offer][]Launch{}}
+	if s.demand.Stale() || s.unrated {
+		s.rateAgents()
+	}
+	s.launchSteps(o.offers, o.launches)
+	o.board = placement.NewBoard(o.offers)
+	o.beginPlans()
+	s.inOrder(o.serve)
+	o.endPlans()
+
+	hoard := o.wantsMore && s.mayHoard(o.offers)
+	for _, offer := range o.offers {
+		s.agents[offer.Agent.ID].lastFree = offer.Free
+		if hoard && len(o.launches[offer]) == 0 {
+			s.hoard = append(s.hoard, offer)
+			continue
+		}
+		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: o.launches[offer], Refuse: refuseFor})
+	}
+}
+
+// takeIn learns what fresh offers say of their agents, and returns them with those that were kept.
+func (s *Scheduler) takeIn(offers []*placement.Offer) []*placement.Offer {
+	wanted := s.gpusWanted()
 	for _, offer := range offers {
 		known := s.learn(offer.Agent, offer.Free)
 		offer.Agent = &known.Agent
 		if !s.surveyed && offer.Free.GPUCount > 0 {
 			// With no list of totals, what our own tasks hold must be added to what is free.
-			held := s.ledger.count(known.ID)
+			held := s.ledger.used(known.ID).GPUs
 			known.Total.GPUCount = max(known.Total.GPUCount, min(offer.Free.GPUCount+held, len(known.Host.Devices)))
 		}
-		s.tend(known, gpusWanted)
+		s.tend(known, wanted)
+		s.awaitReturned(known)
 		s.releaseOffered(offer)
+		known.ours = s.ledger.used(known.ID)
 	}
-	s.awaitReturned(offers)
 	kept := s.hoard
 	s.hoard = nil
 	for _, offer := range kept {
 		if known := s.agents[offer.Agent.ID]; known != nil {
-			offer.Agent, offers = &known.Agent, append(offers, offer)
+			offer.Agent, offer.Held, offers = &known.Agent, placement.Amount{}, append(offers, offer)
+			known.ours = s.ledger.used(known.ID)
 		} else {
 			s.call(Accept{OfferID: offer.ID, Source: offer.Source, Refuse: refuseFor})
 		}
 	}
-
-	launches := map[*placement.Offer][]Launch{}
-	s.launchSteps(offers, launches)
-	wantsMore := false
-	var stuck *submission // the experiments of a sweep are alike: if one finds no room, none will
-	for _, r := range slices.Clone(s.queue) {
-		switch {
-		case r.of == stuck && !r.active || s.whyBlocked(r) != "":
-			continue
-		case r.Spec.Gang:
-			wantsMore = s.launchGang(r, offers, launches) || wantsMore
-		default:
-			s.launchRole(r, &r.Spec.Roles[0], offers, launches)
-		}
-		if !r.active {
-			stuck = r.of
-		}
-	}
-
-	hoard := wantsMore && s.mayHoard(offers)
 	for _, offer := range offers {
-		s.agents[offer.Agent.ID].lastFree = offer.Free
-		if hoard && len(launches[offer]) == 0 {
-			s.hoard = append(s.hoard, offer)
-			continue
-		}
-		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: launches[offer], Refuse: refuseFor})
+		known := s.agents[offer.Agent.ID]
+		known.ours = known.ours.Plus(offer.Spare())
 	}
-}
-
-// launchRole launches what it can on agents that need no pull, and has the
-// image pulled where the rest would go. No GPU is held during a pull.
-func (s *Scheduler) launchRole(r *run, role *job.Role, offers []*placement.Offer, launches map[*placement.Offer][]Launch) {
-	usable, lacking := offers, []*placement.Offer(nil)
-	if role.Container != nil {
-		usable = nil
-		for _, offer := range offers {
-			if s.mustPull(s.agents[offer.Agent.ID], role, r.SubmittedAt) {
-				lacking = append(lacking, offer)
-			} else {
-				usable = append(usable, offer)
-			}
-		}
-	}
-
-	request, unplaced := s.request(r, role, s.holdOrHealth), 0
-	for task := range s.ready(r, role) {
-		if unplaced == 0 {
-			if place, ok := request.Place(usable); ok {
-				launches[place.Offer] = append(launches[place.Offer], s.launch(s.newAttempt(r, task, place), place))
-				continue
-			}
-		}
-		if unplaced++; unplaced > len(lacking) {
-			break
-		}
-	}
-
-	if unplaced > 0 && !r.active { // the rest of a sweep will need the image too
-		unplaced *= r.of.live - r.of.active
-	}
-	for unplaced -= len(s.pulls(role.Image())); unplaced > 0; unplaced-- {
-		place, ok := request.Best(lacking)
-		if !ok {
-			return
-		}
-		s.pull(s.agents[place.Offer.Agent.ID], role.Image(), role.Container.ForcePull)
-		lacking = slices.DeleteFunc(lacking, func(offer *placement.Offer) bool { return offer.Agent == place.Offer.Agent })
-	}
+	return offers
 }
 
 // awaitReturned holds a task back when the agent of its abandoned attempt shows
 // up again: that attempt may have finished, or still be running.
-func (s *Scheduler) awaitReturned(offers []*placement.Offer) {
-	for _, r := range s.queue {
-		if len(r.lostOn) == 0 {
-			continue
-		}
-		for _, task := range r.waiting {
-			last := task.Last()
-			if last == nil || last.Cause != causeUnreachable || s.attempts[last.ID].awaited ||
-				!slices.ContainsFunc(offers, func(offer *placement.Offer) bool { return offer.Agent.ID == last.AgentID }) {
-				continue
-			}
-			a := s.attempts[last.ID]
+func (s *Scheduler) awaitReturned(on *agent) {
+	for _, a := range s.ledger.tenants[on.ID] {
+		if a.Unconfirmed && !a.awaited && a.task.State == job.TaskQueued && a.task.Last() == a.Attempt {
 			a.awaited, a.askAt = true, never
-			s.hold(task, returnWait)
+			s.hold(a.task, returnWait)
 		}
 	}
 }
@@ -135,6 +90,9 @@ func (s *Scheduler) awaitReturned(offers []*placement.Offer) {
 // releaseOffered frees the claims of abandoned attempts whose set items Mesos
 // offers again: the agent is back, and the attempt is not on it.
 func (s *Scheduler) releaseOffered(offer *placement.Offer) {
+	if !slices.ContainsFunc(s.ledger.tenants[offer.Agent.ID], func(a *attempt) bool { return a.Unconfirmed }) {
+		return
+	}
 	for _, item := range offer.Free.GPUItems {
 		device, err := offer.Agent.Host.Resolve(item)
 		if err != nil {
@@ -146,20 +104,24 @@ func (s *Scheduler) releaseOffered(offer *placement.Offer) {
 	}
 }
 
-func (s *Scheduler) request(r *run, role *job.Role, ledger holdFunc) *placement.Request {
-	var peers []map[string]string
-	if len(role.Constraints) > 0 && !r.Spec.Gang { // a gang is placed anew as a whole
-		for _, task := range r.Tasks {
-			if task.Role == role.Name && task.State != job.TaskQueued && !task.State.Ended() {
-				peers = append(peers, task.Last().Fields)
-			}
-		}
+// pace returns the least time between two things whose cost grows with the agents. On a small cluster it is 0.
+func (s *Scheduler) pace(perAgent time.Duration) time.Duration {
+	const small = 200
+	return time.Duration(max(len(s.agents)-small, 0)) * perAgent
+}
+
+// askForOffers suppresses offers while nothing waits, and revives them when refused ones may suit.
+func (s *Scheduler) askForOffers() {
+	idle := len(s.lines) == 0 && !slices.ContainsFunc(s.steps, (*Step).waiting) && !s.now.Before(s.listenUntil)
+	switch {
+	case idle && !s.suppressed:
+		s.call(Suppress{})
+	case idle || !s.wantOffers:
+	case !s.suppressed && s.now.Sub(s.revivedAt) < s.pace(revivePerAgent):
+		return
+	default:
+		s.call(Revive{})
+		s.revivedAt = s.now
 	}
-	request := placement.NewRequest(role, peers, ledger)
-	request.Shun = func(a *placement.Agent) int { return r.lostOn[a.ID] }
-	if role.Container != nil {
-		image := imageKey(role.Image())
-		request.Cost = func(a *placement.Agent) int { return int(s.agents[a.ID].presence(image)) }
-	}
-	return request
+	s.suppressed, s.wantOffers = idle, false
 }

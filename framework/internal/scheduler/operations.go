@@ -125,8 +125,8 @@ func (s *Scheduler) checkEveryGPU(a *agent, role *job.Role) []*Step {
 
 func (s *Scheduler) isolatedGPUs(on *agent) int {
 	count := 0
-	for _, a := range s.open {
-		if a.AgentID == on.ID && a.Isolated {
+	for _, a := range s.ledger.tenants[on.ID] {
+		if a.Isolated {
 			count += a.role().GPUs
 		}
 	}

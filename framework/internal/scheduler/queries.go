@@ -67,20 +67,9 @@ func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
 	return Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}, nil
 }
 
-func (s *Scheduler) sortedAgents() []*agent {
-	return slices.SortedFunc(maps.Values(s.agents), func(a, b *agent) int {
-		return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.ID, b.ID))
-	})
-}
-
 // Explainer returns a function that says why a run is in its state, or "" if that needs no saying.
 func (s *Scheduler) Explainer() func(*job.Run) string {
-	var offers []*placement.Offer
-	if len(s.queue) > 0 {
-		for _, a := range s.sortedAgents() {
-			offers = append(offers, &placement.Offer{Agent: &a.Agent, Free: a.lastFree})
-		}
-	}
+	noRoom := map[*line]string{}
 	return func(record *job.Run) string {
 		r := s.runs[record.ID]
 		switch {
@@ -95,45 +84,12 @@ func (s *Scheduler) Explainer() func(*job.Run) string {
 		case r.Breaking:
 			return strings.TrimSuffix("a member has failed, so the others are being stopped; "+s.whyUnsettled(r), "; ")
 		}
-		reasons := []string{s.whyDeploying(r), s.whyWaiting(r, offers), s.whyUnsettled(r)}
+		reasons := []string{s.whyDeploying(r), s.whyWaiting(r, noRoom), s.whyUnsettled(r)}
 		if !r.Spec.Gang {
 			reasons = slices.Insert(reasons, 0, r.FirstFailure())
 		}
 		return strings.Join(slices.DeleteFunc(reasons, func(text string) bool { return text == "" }), "; ")
 	}
-}
-
-func (s *Scheduler) whyWaiting(r *run, offers []*placement.Offer) string {
-	if len(r.Tasks) == 0 {
-		return s.whyBlocked(r)
-	}
-	if len(r.waiting) == 0 {
-		return ""
-	}
-	task := r.waiting[0]
-	role, why := r.Spec.Role(task.Role), s.whyBlocked(r)
-	if _, held := s.held[task]; held {
-		why = "pausing before the next attempt"
-	}
-	switch why = cmp.Or(why, s.whyInquest(r)); {
-	case why != "":
-	case r.Spec.Gang:
-		why = s.whyGangWaits(r, offers)
-	default:
-		why = s.request(r, role, s.holdOrHealth).Explain(offers)
-	}
-	why = cmp.Or(why, s.whyPulling(role), "waiting for Mesos's next offer")
-
-	if r.Spec.Gang {
-		return strings.TrimSuffix(why+"; "+r.LastFailure, "; ")
-	}
-	if len(r.Tasks) > 1 {
-		why = fmt.Sprintf("%d of %d tasks waiting: %s", len(r.waiting), len(r.Tasks), why)
-	}
-	if last := task.Last(); last != nil {
-		why += strings.TrimSuffix(fmt.Sprintf("; attempt %d ended %s: %s", last.Number, last.State, last.Reason), ": ")
-	}
-	return why
 }
 
 func (s *Scheduler) whyUnsettled(r *run) string {
@@ -171,7 +127,7 @@ func (s *Scheduler) whyNever(r *run) string {
 	})
 
 	if r.Spec.Gang {
-		if p := s.planGang(r, offers, ledger, anyOffer); p.whyNot != nil {
+		if p := planGang(r, offers, ledger, s.requests(r)); p.whyNot != nil {
 			return p.whyNot()
 		}
 	} else if why := placement.NewRequest(&r.Spec.Roles[0], nil, ledger).Explain(offers); why != "" && len(r.Tasks) > 0 {

@@ -42,6 +42,7 @@ type Config struct {
 	DiscoverAll bool
 	// Prepull adds to the standing list of images, without being stored.
 	Prepull []string
+	Sharing Sharing
 }
 
 // Snapshot is the stored state from which a scheduler starts.
@@ -62,6 +63,7 @@ type Scheduler struct {
 	offline      string
 	suppressed   bool
 	wantOffers   bool // something changed that an offer refused earlier might now suit
+	revivedAt    time.Time
 	nextFullSync time.Time
 	subscribedAt time.Time
 	// Where the master lists no agents, offers are taken now and then to learn of them.
@@ -76,10 +78,21 @@ type Scheduler struct {
 	runs        map[string]*run // by run id
 	submissions map[string]*submission
 	latest      map[string]*submission  // by job id
-	gates       []*run                  // the live ones with no task, which only pass on how their dependencies end
+	dependants  map[string][]*run       // the live ones that have not been launched, by the job id that they depend on and by Seq
 	timed       []*run                  // the active ones that have a timeout, by Seq
-	queue       []*run                  // those with waiting tasks, by Seq
 	held        map[*job.Task]time.Time // waiting tasks that may not launch before then
+
+	lines    map[lineKey]*line
+	accounts map[string]*account // by name
+	launches int                 // so far
+	demand   placement.Demand
+	// reservations are those of the last round, which planned them at plannedAt.
+	reservations map[*line][]reservation
+	plannedAt    time.Time
+
+	// byHost is nil once an agent has come or gone, and unrated is set until their Scarcity follows.
+	byHost  []*agent
+	unrated bool
 
 	attempts map[string]*attempt // all, by Mesos task id
 	open     map[string]*attempt // those that are Open
@@ -108,6 +121,9 @@ func New(config Config, stored Snapshot) *Scheduler {
 		runs:        map[string]*run{},
 		submissions: map[string]*submission{},
 		latest:      map[string]*submission{},
+		dependants:  map[string][]*run{},
+		lines:       map[lineKey]*line{},
+		accounts:    map[string]*account{},
 		attempts:    map[string]*attempt{},
 		open:        map[string]*attempt{},
 		agents:      map[string]*agent{},
@@ -143,6 +159,7 @@ func (s *Scheduler) Step(now time.Time, event Event) {
 		s.listed(e)
 	case AgentRemoved:
 		delete(s.agents, e.AgentID)
+		s.agentsChanged()
 	case Status:
 		s.update(e)
 	case Sampled:
@@ -159,18 +176,13 @@ func (s *Scheduler) Effects() Effects {
 		s.offered(nil)
 	}
 	if s.offline == "" {
-		idle := len(s.queue) == 0 && !slices.ContainsFunc(s.steps, (*Step).waiting) && !s.now.Before(s.listenUntil)
-		switch {
-		case idle && !s.suppressed:
-			s.call(Suppress{})
-		case !idle && s.wantOffers:
-			s.call(Revive{})
-		}
-		s.suppressed, s.wantOffers = idle, false
+		s.askForOffers()
 	}
 	effects := s.effects
 	s.effects = Effects{}
-	clear(s.changed)
+	if len(s.changed) > 0 {
+		s.changed = map[any]bool{} // clear would cost as much as the largest batch ever
+	}
 	return effects
 }
 

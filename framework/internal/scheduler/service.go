@@ -87,6 +87,9 @@ func (s *Scheduler) staysUp(r *run) bool {
 func (s *Scheduler) Deploy(now time.Time, deploymentID string, runs []*job.Run, restart bool) error {
 	var fresh, scaled []*job.Run
 	for _, record := range runs {
+		if err := s.applyLimits(&record.Spec); err != nil { // before the comparison, since it may set the timeout
+			return err
+		}
 		switch v := s.services.byJob[record.Spec.ID]; {
 		case v == nil:
 			fresh = append(fresh, record)

@@ -106,7 +106,7 @@ func (s *Scheduler) fewestToStop(r *run, old []instance) []*attempt {
 		if byAgent[a.AgentID] = victims; best != nil && len(victims) >= len(best) {
 			continue
 		}
-		if _, fits := request.Best([]*placement.Offer{offerWithout(s.agents[a.AgentID], victims)}); fits {
+		if request.Fits(offerWithout(s.agents[a.AgentID], victims)) {
 			best = victims
 		}
 	}

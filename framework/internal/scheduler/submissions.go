@@ -22,9 +22,12 @@ type run struct {
 	*job.Run
 	of      *submission
 	waiting []*job.Task // the queued tasks, by Seq
-	unended int
-	active  bool
-	lostOn  map[string]int // attempts lost, by agent id
+	// line is nil unless the run has waiting tasks, and is not set aside for a dependency.
+	line         *line
+	waitingSince time.Time
+	unended      int
+	active       bool
+	lostOn       map[string]int // attempts lost, by agent id
 }
 
 func (s *Scheduler) add(record *job.Run) *run {
@@ -44,8 +47,11 @@ func (s *Scheduler) add(record *job.Run) *run {
 	s.lastSeq, s.runs[r.ID] = r.Seq, r
 	if r.Result == nil {
 		sub.live++
-		if len(r.Tasks) == 0 {
-			s.gates = insert(s.gates, r, runOrder)
+		for _, id := range r.Spec.Dependencies {
+			s.dependants[id] = insert(s.dependants[id], r, runOrder)
+		}
+		for i := range r.Spec.Roles {
+			s.demand.Observe(&r.Spec.Roles[i])
 		}
 		if r.Spec.IsService() {
 			s.addService(r)
@@ -73,6 +79,7 @@ func (s *Scheduler) activate(r *run) {
 	if !r.active {
 		r.active = true
 		r.of.active++
+		s.dropDependant(r)
 		if r.Spec.Timed() {
 			s.timed = insert(s.timed, r, runOrder)
 		}
@@ -98,6 +105,9 @@ func (s *Scheduler) submit(now time.Time, runs []*job.Run, deploymentID string) 
 		}
 		if first := cmp.Or(record.Submission, record.ID); s.submissions[first] == nil && !ids[first] {
 			return refuse(ErrNotFound, "job %s has just been pruned; submit it again", record.Spec.ID)
+		}
+		if err := s.applyLimits(&record.Spec); err != nil {
+			return err
 		}
 		for _, id := range record.Spec.Dependencies {
 			switch {
@@ -166,15 +176,26 @@ func (s *Scheduler) checkPlace(record *job.Run, mayReplace bool) error {
 
 // whyBlocked says what a run waits for apart from offers, or returns "".
 func (s *Scheduler) whyBlocked(r *run) string {
+	why := s.whyDependent(r)
+	if why == "" && r.sweepIsFull(0) {
+		return "as many run as maxParallel allows"
+	}
+	return why
+}
+
+func (s *Scheduler) whyDependent(r *run) string {
 	for _, id := range r.After {
 		if dependency := s.dependency(id); !r.active && !dependency.met() {
 			return "waiting for its dependency " + dependency.Spec().ID
 		}
 	}
-	if sweep := r.Spec.Sweep; sweep != nil && sweep.MaxParallel > 0 && !r.active && r.of.active >= sweep.MaxParallel {
-		return "as many run as maxParallel allows"
-	}
 	return ""
+}
+
+// sweepIsFull reports whether maxParallel keeps an experiment from starting once so many more have.
+func (r *run) sweepIsFull(more int) bool {
+	sweep := r.Spec.Sweep
+	return sweep != nil && sweep.MaxParallel > 0 && !r.active && r.of.active+more >= sweep.MaxParallel
 }
 
 // dependency returns a submission, or the one that has replaced it if it was a service's.
@@ -197,13 +218,22 @@ func (sub *submission) met() bool {
 // releaseDependants follows the end of a submission, or a service's coming up.
 func (s *Scheduler) releaseDependants(sub *submission) {
 	s.wantOffers = true
-	for _, waiting := range slices.Concat(s.queue, s.gates) {
+	for _, waiting := range slices.Clone(s.dependants[sub.Spec().ID]) {
 		if slices.ContainsFunc(waiting.After, func(id string) bool { return s.dependency(id) == sub }) {
 			s.failIfDependencyDid(waiting)
 			s.settle(waiting)
+			s.joinLine(waiting)
 			if v := s.services.byJob[waiting.Spec.ID]; v != nil {
 				s.wakeBy(v, s.now)
 			}
+		}
+	}
+}
+
+func (s *Scheduler) dropDependant(r *run) {
+	for _, id := range r.Spec.Dependencies {
+		if s.dependants[id] = remove(s.dependants[id], r, runOrder); len(s.dependants[id]) == 0 {
+			delete(s.dependants, id)
 		}
 	}
 }
@@ -276,7 +306,8 @@ func (s *Scheduler) settle(r *run) {
 	}
 	r.Result = r.Conclude(s.now)
 	s.saveRun(r)
-	s.timed, s.gates, s.wantOffers = remove(s.timed, r, runOrder), remove(s.gates, r, runOrder), true
+	s.timed, s.wantOffers = remove(s.timed, r, runOrder), true
+	s.dropDependant(r)
 	if r.active {
 		r.of.active--
 	}

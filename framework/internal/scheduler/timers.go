@@ -1,9 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -32,7 +29,11 @@ const (
 var never time.Time
 
 func (s *Scheduler) openAttempts() []*attempt {
-	return slices.SortedFunc(maps.Values(s.open), func(a, b *attempt) int { return cmp.Compare(a.ID, b.ID) })
+	attempts := make([]*attempt, 0, len(s.open))
+	for entry := s.ledger.order.Front(); entry != nil; entry = entry.Next() {
+		attempts = append(attempts, entry.Value.(*attempt))
+	}
+	return attempts
 }
 
 func (s *Scheduler) subscribed(frameworkID string) {
@@ -100,6 +101,7 @@ func (s *Scheduler) tick() {
 			a.askAt, a.askEvery = s.now.Add(a.askEvery), min(2*a.askEvery, askAgainMax)
 		}
 	}
+	s.tickPreemption()
 	if len(ask) > 0 {
 		s.call(Reconcile{ask})
 	}
@@ -125,6 +127,8 @@ func (s *Scheduler) tickAttempt(a *attempt) {
 		s.stopDismissed(a)
 	case a.run.Stopping():
 		s.stopMember(a)
+	case a.State != job.TaskUnreachable && a.PreemptedBy != "":
+		s.stop(a)
 	case a.State != job.TaskUnreachable && (a.evicted || s.evicts(a.Host)):
 		a.evicted = true
 		s.stop(a)

@@ -68,7 +68,6 @@ func TestWarnings(t *testing.T) {
 		{extended(`"sweep": [{"A": 1, "B": 2}, {"B": 2, "A": 1}]`), "tfmesos.sweep", "more than once"},
 		{`{"id": "a", "cmd": "t {A} ${B}", "tfmesos": {"sweep": {"A": [1], "B": [1]}}}`, "tfmesos.sweep", `write "$A"`},
 		{`{"id": "a", "args": ["t", "{lr}"], "tfmesos": {"sweep": {"LR": [1]}}}`, "tfmesos.sweep", "did you mean {LR}?"},
-		{app(`"tfmesos": {"priority": 1}`), "tfmesos.priority", "same priority"},
 	} {
 		t.Run(tc.field+" "+tc.says, func(t *testing.T) {
 			warnings := accept(t, tc.file).Warnings

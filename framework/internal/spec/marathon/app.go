@@ -23,6 +23,7 @@ var appHints = doc.Hints{
 	"python": "tfmesos.python", "lostretries": "tfmesos.lostRetries", "checktimeout": "tfmesos.checkTimeout",
 	"shmsize": "tfmesos.shmSize", "shm_size": "tfmesos.shmSize", "ulimits": "tfmesos.ulimits", "ngc": "tfmesos.ngc",
 	"roles": "tfmesos.roles", "sweep": "tfmesos.sweep", "maxparallel": "tfmesos.maxParallel", "success": "tfmesos.success",
+	"priority": "tfmesos.priority", "preemptible": "tfmesos.preemptible", "gpumodel": "tfmesos.gpuModel", "gpumemory": "tfmesos.gpuMemory",
 	"array": "tfmesos.array", "restart": "tfmesos.restart", "retries": "tfmesos.retries", "timeout": "tfmesos.timeout", "depends_on": "dependencies", "dependson": "dependencies",
 }
 
@@ -34,6 +35,7 @@ var replyKeys = []string{
 
 var extensionHints = doc.Hints{
 	"shm": "shmSize", "sharedmemorysize": "shmSize", "restartpolicy": "restart", "maxretries": "retries", "successpolicy": "success",
+	"gputype": "gpuModel", "gpu_type": "gpuModel", "gpumem": "gpuMemory", "vram": "gpuMemory", "spot": "preemptible",
 	"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel",
 }
 
@@ -49,13 +51,14 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 		spec.Roles = []job.Role{f.readRole(job.DefaultRole, app, extension)}
 	}
 	warnUnusedGPUImage(app.Peek("gpus"), spec.Roles)
+	warnUnusedCards(extension, spec.Roles)
 	spec.Deciders = readSuccess(extension.Get("success"), spec.Gang)
 	readRestart(app, extension, &spec)
+	readPriority(extension, &spec)
 	readAttempts(extension, &spec)
 	f.readSweep(extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 
-	warnIgnored(extension, ignoredInExtension)
 	warnMisplaced(extension, "tfmesos")
 	extension.Close()
 	warnIgnored(app, ignoredInApp)

@@ -22,6 +22,7 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 		check = job.CheckEnforce
 	}
 	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
+	readCards(f, role)
 	role.Python = readPython(f.Get("python"))
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
 	if size := f.Get("shmSize"); usable(size, hasImage) {

@@ -56,10 +56,6 @@ var ignoredInPort = []ignored{
 	{"labels", "the port is not announced to a load balancer or given a virtual address, so reach it on the task's machine", nil},
 }
 
-var ignoredInExtension = []ignored{
-	{"priority", "all jobs have the same priority", oneOf("0")},
-}
-
 func warnIgnored(f *doc.Fields, keys []ignored) {
 	for _, k := range keys {
 		if v := f.Get(k.key); !v.Empty() && (k.idle == nil || !k.idle(v)) {

@@ -27,7 +27,7 @@ var (
 		{"portDefinitions", "ports"}, {"requirePorts"}, {"networks"}, {"ipAddress"}, {"taskKillGracePeriodSeconds"},
 		{"healthChecks"}, {"readinessChecks"}, {"acceptedResourceRoles"},
 	}
-	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc"}
+	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory"}
 
 	roleHints = doc.Hints{
 		"command": "cmd", "arguments": "args", "memory": "mem", "ram": "mem", "cores": "cpus", "num_gpus": "gpus",
@@ -35,7 +35,7 @@ var (
 		"docker": "container.docker", "image": "container.docker.image", "volumes": "container.volumes",
 	}
 	// jobKeys hold for a job as a whole.
-	jobKeys = []string{"array", "parameters", "attemptTimeout", "retryOn", "batchVariables", "restart", "retries", "lostRetries", "timeout", "idleTimeout", "sweep", "maxParallel", "success", "dependencies", "labels"}
+	jobKeys = []string{"array", "parameters", "attemptTimeout", "retryOn", "batchVariables", "restart", "retries", "lostRetries", "timeout", "idleTimeout", "priority", "preemptible", "sweep", "maxParallel", "success", "dependencies", "labels"}
 )
 
 // readRole reads one kind of task. What Marathon lacks is in extension, which for a gang's role is the same object as fields.

@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// round is one walk through the queue with the offers at hand.
+type round struct {
+	*Scheduler
+	offers   []*placement.Offer
+	board    *placement.Board
+	launches map[*placement.Offer][]Launch
+	// wantsMore is set if a gang could use more offers at once.
+	wantsMore bool
+	planner
+}
+
+// seeker is what a round knows of one line.
+type seeker struct {
+	// stuck is set once a task of the line has found no offer.
+	stuck bool
+	// request is for the line's runs, but for one that has agents to shun.
+	request    *placement.Request
+	requestFor *run
+	// reserved counts the tasks or gangs for which room is held, and plans has the requests that found it.
+	reserved int
+	plans    map[reach]*placement.Request
+}
+
+// serve launches the line's next task or gang, or else holds room for it.
+func (o *round) serve(t *turn) progress {
+	result := o.serveRun(t, t.run)
+	if t.request != nil && (t.stuck || result == lineDone || len(t.line.runs) == 0) {
+		o.board.Done(t.request)
+	}
+	return result
+}
+
+func (o *round) serveRun(t *turn, r *run) progress {
+	if o.whyDependent(r) != "" {
+		o.leaveLine(r)
+		return runDone
+	}
+	if r.sweepIsFull(t.reserved) {
+		return lineDone
+	}
+	task := o.nextReady(r, t.passed)
+	if task == nil {
+		return runDone
+	}
+	gpus := gpusAtOnce(&r.Spec)
+	if t.line.limitedBy = t.line.account.limitedBy(gpus); t.line.limitedBy != nil {
+		if by := t.line.limitedBy; gpus <= *by.GPUs {
+			by.promised += gpus // or smaller jobs would keep the account at its limit for ever
+		}
+		return lineDone
+	}
+
+	if !t.stuck {
+		if r.Spec.Gang && o.launchGang(t) || !r.Spec.Gang && o.launchTask(t, task) {
+			return served
+		}
+		t.stuck = true
+	}
+	if !o.reserve(t) {
+		return lineDone
+	}
+	t.line.account.promise(gpus)
+	t.passed++
+	t.reserved++
+	return served
+}
+
+// launchTask uses an agent that needs no pull, or else has the image pulled
+// where the line's tasks would go. No GPU is claimed during a pull.
+func (o *round) launchTask(t *turn, task *job.Task) bool {
+	r, role := t.run, &t.run.Spec.Roles[0]
+	var own *run
+	if len(r.lostOn) > 0 || len(role.Constraints) > 0 {
+		own = r
+	}
+	if t.request == nil || t.requestFor != own {
+		if t.request != nil {
+			o.board.Done(t.request)
+		}
+		t.request, t.requestFor = o.offerRequest(t, role, o.holdOrHealth), own
+		if role.Container != nil {
+			t.request.Usable = o.hasImage(t, role)
+		}
+	}
+
+	place, ok := o.board.Place(t.request)
+	if ok {
+		o.launches[place.Offer] = append(o.launches[place.Offer], o.launch(o.newAttempt(r, task, place), place))
+	} else if role.Container != nil {
+		o.pullFor(t, role)
+	}
+	return ok
+}
+
+// offerRequest returns a request that may use held room where that delays nobody.
+func (o *round) offerRequest(t *turn, role *job.Role, ledger holdFunc) *placement.Request {
+	request := o.request(t.run, role, ledger)
+	request.Backfills = func(offer *placement.Offer) bool { return o.mayBackfill(&t.run.Spec, o.heldOn[offer.Agent.ID]) }
+	return request
+}
+
+func (o *round) hasImage(t *turn, role *job.Role) func(*placement.Offer) bool {
+	keyed := withImageKey(role)
+	return func(offer *placement.Offer) bool {
+		return !o.mustPull(o.agents[offer.Agent.ID], keyed, t.run.SubmittedAt)
+	}
+}
+
+func (o *round) pullFor(t *turn, role *job.Role) {
+	wanted := t.line.tasks - len(o.pulls(role.Image()))
+	request, hasImage, key := o.offerRequest(t, role, o.holdOrHealth), o.hasImage(t, role), imageKey(role.Image())
+	request.Usable = func(offer *placement.Offer) bool {
+		return !hasImage(offer) && o.agents[offer.Agent.ID].image(key).pull == nil
+	}
+	defer o.board.Done(request)
+	for ; wanted > 0; wanted-- {
+		place, ok := o.board.Best(request)
+		if !ok {
+			return
+		}
+		o.pull(o.agents[place.Offer.Agent.ID], role.Image(), role.Container.ForcePull)
+	}
+}
+
+func (s *Scheduler) request(r *run, role *job.Role, ledger holdFunc) *placement.Request {
+	var peers []map[string]string
+	if len(role.Constraints) > 0 && !r.Spec.Gang { // a gang is placed anew as a whole
+		for _, task := range r.Tasks {
+			if task.Role == role.Name && task.State != job.TaskQueued && !task.State.Ended() {
+				peers = append(peers, task.Last().Fields)
+			}
+		}
+	}
+	request := placement.NewRequest(role, peers, ledger)
+	request.Demand = &s.demand
+	if len(r.lostOn) > 0 {
+		request.Shun = func(a *placement.Agent) int { return r.lostOn[a.ID] }
+	}
+	if role.Container != nil {
+		image := imageKey(role.Image())
+		request.Cost = func(a *placement.Agent) int { return int(s.agents[a.ID].presence(image)) }
+	}
+	return request
+}
