@@ -9,11 +9,13 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"sync"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/overview"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
@@ -47,6 +49,9 @@ type Server struct {
 	Keyring *auth.Keyring
 	// Mounts are served beside the /v1 routes.
 	Mounts []Mount
+
+	overview     *overview.Index
+	overviewOnce sync.Once
 }
 
 func failure(status int, format string, args ...any) error {

@@ -15,12 +15,16 @@ const maxReason = 1000
 
 func (s *Server) listGPUs(w http.ResponseWriter, _ *http.Request) error {
 	return answer(s, w, func(sched *scheduler.Scheduler) (client.GPUList, error) {
-		list := client.GPUList{Agents: []client.Agent{}}
-		for _, a := range sched.GPUs() {
-			list.Agents = append(list.Agents, viewAgent(a))
-		}
-		return list, nil
+		return client.GPUList{Agents: viewAgents(sched)}, nil
 	})
+}
+
+func viewAgents(sched *scheduler.Scheduler) []client.Agent {
+	agents := []client.Agent{}
+	for _, a := range sched.GPUs() {
+		agents = append(agents, viewAgent(a))
+	}
+	return agents
 }
 
 func viewAgent(a *scheduler.AgentGPUs) client.Agent {

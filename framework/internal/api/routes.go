@@ -45,6 +45,11 @@ func (s *Server) routes() map[string]route {
 		"/v1/pulls":            {post: {auth.Submit, s.pull}},
 		"/v1/examinations":     {post: {auth.Submit, s.examine}},
 		"/v1/operations/{id}":  {get: {auth.Read, s.getOperation}},
+		"/v1/summary":          {get: {auth.Read, s.getSummary}},
+		"/v1/summary/jobs":     {get: {auth.Read, s.pageJobs}},
+		"/v1/summary/agents":   {get: {auth.Read, s.pageAgents}},
+		"/v1/validations":      {post: {auth.Submit, s.validate}},
+		"/v1/session":          {get: {auth.None, s.getSession}},
 		"/v1/images":           {get: {auth.Read, s.listImages}, del: {auth.Administer, s.forgetImage}},
 	}
 }

@@ -158,6 +158,9 @@ func (a *App) start(ctx context.Context) error {
 		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
 		Settings: config.Jobs, Fit: a.Admit, Uploads: uploads, Keyring: config.Keyring,
 	}
+	if !config.Transient {
+		mountMonitors(server, stored.Runs)
+	}
 	a.Handler = server.Handler()
 	a.run()
 	go a.pruneUploads(uploads)

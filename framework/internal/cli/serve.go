@@ -25,8 +25,8 @@ import (
 func serveCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Run the long-lived scheduler and its API",
-		Long: `Run the long-lived scheduler and its API.
+		Short: "Run the long-lived scheduler, its API and its web page",
+		Long: `Run the long-lived scheduler, its API and its web page.
 
 Stopping it stops no job on Mesos: start it again on the same --data within a
 week. Jobs on the embedded cluster stop with it, and run again when it is back.
@@ -38,11 +38,15 @@ bear that token.`,
 	}
 	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs $"+tokenEnv)
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
-	level := cmd.Flags().String("log-level", "info", "debug, info, warning or error")
+	openLog := addLogFlags(cmd, term)
 	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
 	framework := addFrameworkFlags(cmd, "output in --data")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		log, err := openLog()
+		if err != nil {
+			return err
+		}
 		config, err := framework.resolve()
 		if err != nil {
 			return err
@@ -52,11 +56,7 @@ bear that token.`,
 			return err
 		}
 		listen, data := flagOr(cmd, "listen", file.Listen), flagOr(cmd, "data", file.Data)
-		parsed, err := logrus.ParseLevel(*level)
-		if err != nil {
-			return fmt.Errorf("--log-level is %q; give debug, info, warning or error", *level)
-		}
-		config.DataDir, config.Log = data, newLogger(term.Err, parsed)
+		config.DataDir, config.Log = data, log
 		config.TakeOver = *takeOver
 		config.DefaultOutputRoot = config.OutputRoot == ""
 		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))

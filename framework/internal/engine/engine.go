@@ -39,6 +39,7 @@ type Engine struct {
 	store     Store
 	cluster   Cluster
 	log       logrus.FieldLogger
+	watchers  []Watcher
 
 	inbox   chan input
 	stopped chan struct{}
@@ -116,7 +117,7 @@ func (e *Engine) process(batch []input) ([]scheduler.Inquiry, error) {
 			stepped = true
 		}
 	}
-	effects, err := Commit(e.scheduler, e.store, e.cluster.Send)
+	effects, err := Commit(e.scheduler, watchedStore{e.store, e.watchers}, e.cluster.Send)
 	if err != nil {
 		return nil, err
 	}

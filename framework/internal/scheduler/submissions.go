@@ -94,34 +94,9 @@ func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error { return s.subm
 // submit replaces live services if it is given a deployment's id.
 func (s *Scheduler) submit(now time.Time, runs []*job.Run, deploymentID string) error {
 	s.now = now
-	incoming, ids := map[string]string{}, map[string]bool{}
-	for _, record := range runs {
-		incoming[record.Spec.ID], ids[record.ID] = cmp.Or(record.Submission, record.ID), true
-	}
-	after := make([][]string, len(runs))
-	for i, record := range runs {
-		if err := s.checkPlace(record, deploymentID != ""); err != nil {
-			return err
-		}
-		if first := cmp.Or(record.Submission, record.ID); s.submissions[first] == nil && !ids[first] {
-			return refuse(ErrNotFound, "job %s has just been pruned; submit it again", record.Spec.ID)
-		}
-		if err := s.applyLimits(&record.Spec); err != nil {
-			return err
-		}
-		for _, id := range record.Spec.Dependencies {
-			switch {
-			case incoming[id] != "":
-				after[i] = append(after[i], incoming[id])
-			case s.latest[id] != nil && s.waitsFor(s.latest[id], record.Submission):
-				return refuse(ErrConflict, "job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
-			case s.latest[id] != nil:
-				after[i] = append(after[i], s.latest[id].ID)
-			default:
-				return refuse(ErrUnknownDependency, "job %s depends on %s, which has not been submitted; submit that first, or both together",
-					record.Spec.ID, id)
-			}
-		}
+	after, err := s.checkRuns(runs, deploymentID != "")
+	if err != nil {
+		return err
 	}
 
 	added := make([]*run, len(runs))
@@ -139,6 +114,46 @@ func (s *Scheduler) submit(now time.Time, runs []*job.Run, deploymentID string) 
 		s.settle(r)
 	}
 	return nil
+}
+
+// CheckSubmit refuses what Submit would, and queues nothing.
+func (s *Scheduler) CheckSubmit(runs []*job.Run) error {
+	_, err := s.checkRuns(runs, false)
+	return err
+}
+
+// checkRuns returns the submissions that each run would wait for.
+func (s *Scheduler) checkRuns(runs []*job.Run, mayReplace bool) (after [][]string, err error) {
+	incoming, ids := map[string]string{}, map[string]bool{}
+	for _, record := range runs {
+		incoming[record.Spec.ID], ids[record.ID] = cmp.Or(record.Submission, record.ID), true
+	}
+	after = make([][]string, len(runs))
+	for i, record := range runs {
+		if err := s.checkPlace(record, mayReplace); err != nil {
+			return nil, err
+		}
+		if first := cmp.Or(record.Submission, record.ID); s.submissions[first] == nil && !ids[first] {
+			return nil, refuse(ErrNotFound, "job %s has just been pruned; submit it again", record.Spec.ID)
+		}
+		if err := s.applyLimits(&record.Spec); err != nil {
+			return nil, err
+		}
+		for _, id := range record.Spec.Dependencies {
+			switch {
+			case incoming[id] != "":
+				after[i] = append(after[i], incoming[id])
+			case s.latest[id] != nil && s.waitsFor(s.latest[id], record.Submission):
+				return nil, refuse(ErrConflict, "job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
+			case s.latest[id] != nil:
+				after[i] = append(after[i], s.latest[id].ID)
+			default:
+				return nil, refuse(ErrUnknownDependency, "job %s depends on %s, which has not been submitted; submit that first, or both together",
+					record.Spec.ID, id)
+			}
+		}
+	}
+	return after, nil
 }
 
 // waitsFor reports whether a submission's start depends on another's end, at any remove.

@@ -1,0 +1,144 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Summary is the answer of /v1/summary: the cluster in a few numbers.
+type Summary struct {
+	// Offline says why the scheduler is not connected to Mesos, and is empty while it is.
+	Offline string `json:"offline,omitempty"`
+	// Jobs counts the jobs by the state of their latest run.
+	Jobs map[JobState]int `json:"jobs"`
+	// Waiting counts the jobs that are queued or have a task that is.
+	Waiting int `json:"waiting"`
+	// Tasks counts those jobs' tasks that have not ended, by state.
+	Tasks map[TaskState]int `json:"tasks"`
+	// QueuedGPUs is how many GPUs the queued tasks ask for.
+	QueuedGPUs int       `json:"queuedGpus"`
+	Agents     int       `json:"agents"`
+	GPUs       GPUCounts `json:"gpus"`
+	// Owners says how many GPUs each user's jobs hold. Jobs with no owner are under "".
+	Owners map[string]int `json:"owners"`
+}
+
+// GPUCounts counts GPUs. Free, Held and Unavailable add up to Total.
+type GPUCounts struct {
+	Total int `json:"total"`
+	Free  int `json:"free"`
+	Held  int `json:"held"`
+	// Unavailable GPUs are held by no task here, but unhealthy, drained or locked by another scheduler's task.
+	Unavailable int `json:"unavailable"`
+	// Idle counts the held ones that are flagged as idle.
+	Idle      int `json:"idle"`
+	Simulated int `json:"simulated"`
+}
+
+// JobRow is a job without its tasks.
+type JobRow struct {
+	ID       string   `json:"id"`
+	Run      string   `json:"run"`
+	State    JobState `json:"state"`
+	Reason   string   `json:"reason"`
+	Owner    string   `json:"owner,omitempty"`
+	Priority int      `json:"priority,omitempty"`
+	// Revision changes whenever the job's stored state does. It means nothing across a restart of the server.
+	Revision uint64 `json:"revision"`
+
+	Roles []RoleSize `json:"roles"`
+	// Experiments is 0 unless the job is a sweep.
+	Experiments int `json:"experiments,omitempty"`
+	// Tasks counts its tasks by state.
+	Tasks map[TaskState]int `json:"tasks"`
+	// HeldGPUs are those of its live tasks, and QueuedGPUs those that its queued tasks ask for.
+	HeldGPUs   int  `json:"heldGpus"`
+	QueuedGPUs int  `json:"queuedGpus"`
+	Simulated  bool `json:"simulated"`
+
+	SubmittedAt time.Time `json:"submittedAt"`
+	StartedAt   time.Time `json:"startedAt,omitzero"`
+	EndedAt     time.Time `json:"endedAt,omitzero"`
+}
+
+// Waiting reports whether the job is queued, or has a task that is.
+func (r *JobRow) Waiting() bool { return r.State == Queued || r.Tasks[TaskQueued] > 0 }
+
+// RoleSize is what each task of a role asks for.
+type RoleSize struct {
+	Name      string  `json:"name"`
+	Instances int     `json:"instances"`
+	CPUs      float64 `json:"cpus"`
+	Mem       float64 `json:"mem"`
+	GPUs      int     `json:"gpus"`
+	Image     string  `json:"image,omitempty"`
+}
+
+// JobPage is the answer of /v1/summary/jobs. Total counts the matches on all pages.
+type JobPage struct {
+	Total int      `json:"total"`
+	Jobs  []JobRow `json:"jobs"`
+}
+
+// AgentPage is the answer of /v1/summary/agents. Total counts the matches on all pages.
+type AgentPage struct {
+	Total  int     `json:"total"`
+	Agents []Agent `json:"agents"`
+	// Owners has the owner of each job that holds a GPU on this page, if it has one.
+	Owners map[string]string `json:"owners"`
+}
+
+// Validation is the answer of /v1/validations: what a submission of the file would do.
+type Validation struct {
+	Jobs     []ValidJob `json:"jobs"`
+	Warnings []string   `json:"warnings"`
+	// Refusal is nil if the file would be accepted.
+	Refusal *Error `json:"refusal,omitempty"`
+}
+
+// ValidJob is a job that a file describes.
+type ValidJob struct {
+	ID          string     `json:"id"`
+	Roles       []RoleSize `json:"roles"`
+	Experiments int        `json:"experiments,omitempty"`
+}
+
+// Session is the answer of /v1/session, which needs no token. Role is "" if the token is missing or wrong.
+type Session struct {
+	// Tokens says whether the server asks for them.
+	Tokens bool   `json:"tokens"`
+	User   string `json:"user"`
+	Role   string `json:"role"`
+}
+
+// Waiting is no job's state. In a JobFilter it selects the jobs that are queued or have a task that is.
+const Waiting JobState = "waiting"
+
+// JobFilter selects a page of jobs. Its zero value is the first page of all.
+type JobFilter struct {
+	State     JobState
+	ID, Owner string
+	// Text is looked for in ids and owners, in any case.
+	Text          string
+	Offset, Limit int
+}
+
+// Summary returns the cluster's counts.
+func (c *Client) Summary(ctx context.Context) (Summary, error) {
+	return decode[Summary](c.do(ctx, http.MethodGet, "/v1/summary", nil, nil))
+}
+
+// JobPage returns the jobs that match, the newest first; those that are Waiting in the queue's order.
+func (c *Client) JobPage(ctx context.Context, filter JobFilter) (JobPage, error) {
+	query := url.Values{
+		"state": {string(filter.State)}, "id": {filter.ID}, "owner": {filter.Owner}, "q": {filter.Text},
+		"offset": {strconv.Itoa(filter.Offset)},
+	}
+	if filter.Limit != 0 {
+		query.Set("limit", strconv.Itoa(filter.Limit))
+	}
+	return decode[JobPage](c.do(ctx, http.MethodGet, "/v1/summary/jobs", query, nil))
+}

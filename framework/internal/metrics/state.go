@@ -1,0 +1,118 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+// maxOwners bounds the series by owner. Those who hold the fewest GPUs are added up as otherOwners, which is no user's name.
+const (
+	maxOwners   = 50
+	otherOwners = "(others)"
+)
+
+// Summarize returns the cluster's counts and its agents.
+type Summarize func() (client.Summary, []client.Agent, error)
+
+var (
+	connected     = describe("mesos_connected", "1 while the scheduler is subscribed to a Mesos master.")
+	jobs          = describe("jobs", "Jobs, by the state of their latest run.", "state")
+	tasks         = describe("tasks", "Tasks that have not ended, by state.", "state")
+	waitingJobs   = describe("queue_jobs", "Jobs that are queued, or have a task that is.")
+	queuedGPUs    = describe("queue_gpus", "GPUs that the queued tasks ask for.")
+	agents        = describe("agents", "Agents, by whether they take tasks, are drained, or have GPUs that cannot be used.", "state")
+	gpus          = describe("gpus", "GPUs, by whether they are free, held by a task, or unavailable.", "state")
+	unhealthyGPUs = describe("gpus_unhealthy", "GPUs whose health is not ok.", "health")
+	idleGPUs      = describe("gpus_idle", "GPUs that are held, and have done next to no work for ten minutes.")
+	simulatedGPUs = describe("gpus_simulated", "GPUs that are simulated.")
+	ownedGPUs     = describe("owner_gpus", "GPUs that each user's jobs hold.", "owner")
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(namespace+"_"+name, help, labels, nil)
+}
+
+// state collects the gauges at each scrape.
+type state struct{ summarize Summarize }
+
+// Describe sends nothing, which leaves the registry to learn of the metrics from Collect.
+func (state) Describe(chan<- *prometheus.Desc) {}
+
+func (s state) Collect(out chan<- prometheus.Metric) {
+	sum, all, err := s.summarize()
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(jobs, err)
+		return
+	}
+	up := 0
+	if sum.Offline == "" {
+		up = 1
+	}
+	for desc, value := range map[*prometheus.Desc]int{
+		connected: up, waitingJobs: sum.Waiting, queuedGPUs: sum.QueuedGPUs, idleGPUs: sum.GPUs.Idle, simulatedGPUs: sum.GPUs.Simulated,
+	} {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
+	}
+
+	byTask := map[client.TaskState]int{
+		client.TaskQueued: 0, client.TaskStaging: 0, client.TaskStarting: 0, client.TaskRunning: 0, client.TaskUnreachable: 0,
+	}
+	maps.Copy(byTask, sum.Tasks)
+	byAgent, byHealth := countAgents(all)
+	send(out, jobs, sum.Jobs)
+	send(out, tasks, byTask)
+	send(out, agents, byAgent)
+	send(out, gpus, map[string]int{"free": sum.GPUs.Free, "held": sum.GPUs.Held, "unavailable": sum.GPUs.Unavailable})
+	send(out, unhealthyGPUs, byHealth)
+	send(out, ownedGPUs, largest(sum.Owners))
+}
+
+func send[T ~string](out chan<- prometheus.Metric, desc *prometheus.Desc, counts map[T]int) {
+	for label, count := range counts {
+		metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, float64(count), string(label))
+		if err != nil {
+			metric = prometheus.NewInvalidMetric(desc, err)
+		}
+		out <- metric
+	}
+}
+
+func countAgents(all []client.Agent) (byState map[string]int, gpusByHealth map[client.Health]int) {
+	byState = map[string]int{"active": 0, "drained": 0, "problem": 0}
+	gpusByHealth = map[client.Health]int{client.Suspect: 0, client.Missing: 0, client.Quarantined: 0, client.Disabled: 0}
+	for _, agent := range all {
+		switch {
+		case agent.Drained:
+			byState["drained"]++
+		case agent.Problem != "":
+			byState["problem"]++
+		default:
+			byState["active"]++
+		}
+		for _, gpu := range agent.GPUs {
+			if gpu.Health != client.Healthy {
+				gpusByHealth[gpu.Health]++
+			}
+		}
+	}
+	return byState, gpusByHealth
+}
+
+func largest(owners map[string]int) map[string]int {
+	kept := map[string]int{}
+	for rank, name := range slices.SortedFunc(maps.Keys(owners), func(a, b string) int {
+		return cmp.Or(cmp.Compare(owners[b], owners[a]), cmp.Compare(a, b))
+	}) {
+		if rank < maxOwners {
+			kept[name] = owners[name]
+		} else {
+			kept[otherOwners] += owners[name]
+		}
+	}
+	return kept
+}

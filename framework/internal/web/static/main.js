@@ -1,0 +1,77 @@
+// Chooses the view, and keeps it up to date.
+//
+// A view is made by a function of the app and the route, and has a title, load() and draw().
+// It lasts for as long as the route's path stays the same.
+
+import { get, setToken } from './lib/api.js';
+import { patch } from './lib/dom.js';
+import { listenForKeys } from './lib/keys.js';
+import { poll } from './lib/poll.js';
+import { current } from './lib/route.js';
+import { applyTheme } from './lib/theme.js';
+import { clusterView } from './views/cluster.js';
+import { frame } from './views/frame.js';
+import { jobView } from './views/job.js';
+import { jobsView } from './views/jobs.js';
+import { signInView } from './views/signin.js';
+import { submitView } from './views/submit.js';
+
+let view, viewKey;
+
+const app = {
+  identity: null,
+  summary: null,
+  /** Why the last update failed. */
+  trouble: '',
+  draw,
+  refresh: poll(load),
+  mayChange: () => app.identity.role !== 'read-only',
+  owns: (job) => app.identity.role === 'admin' || job.owner === app.identity.user,
+  signIn(token) {
+    setToken(token);
+    app.identity = app.summary = null;
+    app.refresh();
+  },
+};
+
+function makeView(path) {
+  if (path.startsWith('/jobs/')) return jobView(app, path.slice('/jobs'.length));
+  return ({ '/jobs': jobsView, '/submit': submitView }[path] ?? clusterView)(app);
+}
+
+function chooseView() {
+  if (!app.identity) return;
+  const key = app.identity.role ? current().path : 'sign in';
+  if (key === viewKey) return;
+  view = app.identity.role ? makeView(key) : signInView(app);
+  viewKey = key;
+  scrollTo(0, 0);
+}
+
+async function load() {
+  try {
+    app.identity ??= await get('session');
+    chooseView();
+    if (app.identity.role) [app.summary] = await Promise.all([get('summary'), view.load()]);
+    app.trouble = '';
+  } catch (error) {
+    if (error.status === undefined) throw error;
+    if (error.status === 401) app.identity = { tokens: true, user: '', role: '' };
+    else app.trouble = error.message;
+  }
+  draw();
+}
+
+function draw() {
+  chooseView();
+  document.title = view ? `${view.title} · tfmesos` : 'tfmesos';
+  patch(document.getElementById('app'), frame(app, viewKey, view?.draw()));
+}
+
+applyTheme();
+listenForKeys();
+addEventListener('hashchange', () => {
+  draw();
+  app.refresh();
+});
+app.refresh();

@@ -1,0 +1,24 @@
+// A sweep's results as a CSV file, with the columns of tfmesos status --csv.
+
+import { columnsOf, numberOf, secondsOf } from './results.js';
+
+function cell(value) {
+  let text = String(value ?? '');
+  if (/^[=+\-@\t\r]/.test(text) && numberOf(text) === null) text = `'${text}`; // a spreadsheet would run it as a formula
+  // Some spreadsheets split at a semicolon or a tab too, and would then find a formula after it.
+  return /[",;\t\r\n]|^\s/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+export function downloadCSV(job, experiments) {
+  const { params, metrics } = columnsOf(job);
+  const columns = [...params, ...metrics];
+  const rows = [
+    ['experiment', 'state', ...columns.map((c) => c.name), 'seconds', 'reason', 'outputDir'],
+    ...experiments.map((e) => [e.index, e.state, ...columns.map((c) => c.of(e)), secondsOf(e)?.toFixed(1), e.reason, e.outputDir]),
+  ];
+  const link = document.createElement('a');
+  link.href = URL.createObjectURL(new Blob(rows.map((row) => `${row.map(cell).join(',')}\n`), { type: 'text/csv' }));
+  link.download = `${job.id.slice(1).replaceAll('/', '_')}.csv`;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
