@@ -38,6 +38,8 @@ func TestAwkwardImages(t *testing.T) {
 					with("uris", []string{"file://" + input}),
 				"4321\ninput\n",
 			},
+			{in(plainImage, "/mesos-type", "cat input.txt").with("container.type", "MESOS").with("uris", []string{input}), "input\n"},
+			{in(programImage, "/mesos-workdir", "pwd").with("container.type", "MESOS"), "/etc\n"},
 			{in(plainImage, "/user", "id -u").with("user", "nobody"), "65534\n"},
 			{in(plainImage, "/pid-1", "cat /proc/1/comm"), "docker-init\n"},
 			{

@@ -165,6 +165,8 @@ type Launch struct {
 	AwaitStart bool `protobuf:"varint,18,opt,name=await_start,json=awaitStart,proto3" json:"await_start,omitempty"`
 	// A folder in the sandbox, in which the check and the command start. Empty means the executor's own.
 	WorkDir string `protobuf:"bytes,19,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
+	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
+	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run for as long as the command does.
 	HealthChecks []*HealthCheck `protobuf:"bytes,30,rep,name=health_checks,json=healthChecks,proto3" json:"health_checks,omitempty"`
 	// Either makes this a host task, which uses no other field.
@@ -321,6 +323,13 @@ func (x *Launch) GetWorkDir() string {
 		return x.WorkDir
 	}
 	return ""
+}
+
+func (x *Launch) GetSandboxByDefault() bool {
+	if x != nil {
+		return x.SandboxByDefault
+	}
+	return false
 }
 
 func (x *Launch) GetHealthChecks() []*HealthCheck {
@@ -674,7 +683,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\x8b\x06\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xb9\x06\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -699,7 +708,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\risolated_gpus\x18\x0f \x01(\rR\fisolatedGpus\x12\x1f\n" +
 	"\vawait_start\x18\x12 \x01(\bR\n" +
 	"awaitStart\x12\x19\n" +
-	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x129\n" +
+	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12,\n" +
+	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12-\n" +
 	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
 	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +

@@ -154,6 +154,9 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	}
 
 	env := environment(t.host.Environ, t.launch, allocation)
+	if dir, _ := os.Getwd(); dir == "/" && t.launch.SandboxByDefault {
+		_ = enterWorkDir(".", t.sandbox(), env) // an image's own user may not be let in, and then stays
+	}
 	if failure := enterWorkDir(t.launch.WorkDir, t.sandbox(), env); failure != nil {
 		return failure
 	}

@@ -204,7 +204,7 @@ func (c *embeddedCluster) admit(role *job.Role) (warning string, err error) {
 			"give it a cmd", image)
 	case c.hostOnly:
 		role.Container = nil
-		return fmt.Sprintf("runs on this host, without its image %q, volumes or Docker parameters (--containerizer process)", image), nil
+		return fmt.Sprintf("runs on this host, without its image %q, volumes, network or Docker parameters (--containerizer process)", image), nil
 	}
 	return "", nil
 }

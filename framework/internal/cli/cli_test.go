@@ -85,7 +85,7 @@ func TestValidatePrintsTheContractsJSON(t *testing.T) {
 		"validate - --output json")
 	assert.Zero(t, code)
 	assert.JSONEq(t, `{"warnings": [], "jobs": [{"id": "/a", "roles": [{
-		"name": "worker", "instances": 1, "cpus": 1, "mem": 1024, "disk": 0, "gpus": 2, "image": "tf", "cmd": "", "args": ["train"], "env": {},
+		"name": "worker", "ports": [{"name": "default", "number": 0}], "instances": 1, "cpus": 1, "mem": 1024, "disk": 0, "gpus": 2, "image": "tf", "cmd": "", "args": ["train"], "env": {},
 		"container": {"image": "tf", "shmMiB": 1024}
 	}]}]}`, stdout)
 }

@@ -161,6 +161,9 @@ func (n *narrator) tellAttempt(name string, attempt client.Attempt, before clien
 		if attempt.Report != nil {
 			text += "; it sees " + seen(attempt.Report)
 		}
+		if ports := listening(attempt); ports != "" {
+			text += "; ports: " + printable(ports)
+		}
 		n.term.say("%s", text)
 	}
 	if attempt.State == client.TaskLost || attempt.State == client.TaskFailed && retried {

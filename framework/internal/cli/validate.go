@@ -56,6 +56,10 @@ type validRole struct {
 	Env       map[string]string `json:"env"`
 	// Container is as it will be run, with the config file's settings and the defaults.
 	Container *job.Container `json:"container,omitempty"`
+	// Ports are those that a task takes on its host. A Network's published mappings lead from them, in order.
+	Ports        []job.Port        `json:"ports,omitempty"`
+	Network      *job.Network      `json:"network,omitempty"`
+	HealthChecks []job.HealthCheck `json:"healthChecks,omitempty"`
 }
 
 func validateCommand(term *terminal) *cobra.Command {
@@ -99,7 +103,7 @@ func summarize(files []jobFile) validation {
 				role := validRole{
 					Name: r.Name, Instances: r.Instances, CPUs: r.CPUs, Mem: r.Mem, Disk: r.Disk, GPUs: r.GPUs,
 					Image: r.Image(), Cmd: r.Cmd, Args: append([]string{}, r.Args...), Env: map[string]string{},
-					Container: r.Container,
+					Container: r.Container, Ports: r.Ports, Network: r.Network, HealthChecks: r.HealthChecks,
 				}
 				maps.Copy(role.Env, r.Env)
 				valid.Roles = append(valid.Roles, role)

@@ -100,6 +100,8 @@ func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launc
 	}
 	if role.Container == nil {
 		message.Args = role.Args
+	} else if role.Container.Mesos && !launch.Isolated {
+		message.SandboxByDefault = !slices.ContainsFunc(role.Container.Parameters, func(p job.Parameter) bool { return p.Key == "workdir" })
 	}
 	return message
 }
