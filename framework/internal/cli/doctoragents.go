@@ -74,7 +74,7 @@ func (d *diagnosis) checkAgent(e examination, discovery client.Step) {
 		}
 	}
 	if agent.Drained {
-		a.add("drain", gradeInfo, "it is drained, and gets no job until tfmesos undrain")
+		a.add("drain", gradeInfo, "it is drained, and gets no job until tfmesos undrain, or the end of its maintenance in Mesos")
 	}
 	a.Result = worst(a.Findings)
 	d.Agents = append(d.Agents, a)
