@@ -51,8 +51,8 @@ var faults = []fault{
 		return true
 	}},
 	{"offers are rescinded", 3, func(w *world, _ *agent) bool {
-		for range 200 { // an offer is out only for moments
-			w.after(w.between(0, 3*time.Second), func() { w.master.rescind(func(*offer) bool { return w.chance(0.7) }) })
+		for range 50 { // an offer is out only for moments
+			w.after(w.between(0, time.Second), func() { w.master.rescind(func(*offer) bool { return w.chance(0.7) }) })
 		}
 		return true
 	}},
@@ -126,24 +126,34 @@ func (w *world) stall(slow *wire, most time.Duration) {
 
 // planFaults gives each seed its own few kinds of fault, since all of them together would mask one another.
 func (w *world) planFaults() {
-	var menu []fault
-	for len(menu) == 0 {
+	for share := pick(w, 0.15, 0.3, 0.6); len(w.menu) == 0; {
 		for _, f := range faults {
-			if w.chance(0.5) {
-				menu = append(menu, slices.Repeat([]fault{f}, f.weight)...)
+			if w.chance(share) {
+				w.menu = append(w.menu, slices.Repeat([]fault{f}, f.weight)...)
 			}
 		}
 	}
-	for range 2 + w.rand.IntN(24) {
-		w.after(w.between(time.Second, w.calmAt-time.Second), func() {
-			if f, a := pick(w, menu...), pick(w, w.agents...); f.inject(w, a) {
-				w.log("FAULT", "%s (%s)", f.name, a.host)
-				w.counts[f.name]++
-			}
-		})
+	w.spite = pick(w, 0, 0.03, 0.1, 0.25)
+	for range 2 + w.rand.IntN(20) {
+		w.after(w.between(time.Second, w.calmAt), func() { w.strike(pick(w, w.agents...)) })
 	}
 	w.after(w.calmAt, func() {
 		w.log("FAULT", "no more faults from here")
 		w.server.crashAt = ""
 	})
+}
+
+// tempt may have a fault strike while the news of what has just happened on the agent is under way.
+// Faults at random times would seldom meet those few milliseconds.
+func (w *world) tempt(a *agent) {
+	if w.chance(w.spite) {
+		w.after(w.between(0, 50*time.Millisecond), func() { w.strike(a) })
+	}
+}
+
+func (w *world) strike(a *agent) {
+	if f := pick(w, w.menu...); !w.calm() && f.inject(w, a) {
+		w.log("FAULT", "%s (%s)", f.name, a.host)
+		w.counts[f.name]++
+	}
 }

@@ -54,7 +54,10 @@ type master struct {
 }
 
 func newMaster(w *world) *master {
-	m := &master{world: w, up: true, pingLimit: w.between(5*time.Second, 20*time.Second), returnLimit: time.Minute, secretive: w.chance(0.15)}
+	m := &master{
+		world: w, up: true, pingLimit: w.between(5*time.Second, pick(w, 20*time.Second, 80*time.Second)),
+		returnLimit: w.between(20*time.Second, 2*time.Minute), secretive: w.chance(0.15),
+	}
 	w.every(time.Second, m.allocate)
 	return m
 }
@@ -139,6 +142,7 @@ func (m *master) toExecutor(ref scheduler.TaskRef, deliver func(*task)) {
 	on := m.member(ref.AgentID)
 	m.toAgent(on, func() {
 		if t := on.agent.task(ref.TaskID); t != nil && t.alive() {
+			m.tempt(on.agent)
 			deliver(t)
 		}
 	})

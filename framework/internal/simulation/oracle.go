@@ -49,7 +49,8 @@ type oracle struct {
 	launches map[string]storedLaunch
 	tasks    map[string]*task
 	claims   map[[2]string]string
-	turn     int
+	// givenUp holds the attempts that were ever given up as unreachable.
+	givenUp map[string]bool
 }
 
 type storedLaunch struct {
@@ -59,7 +60,8 @@ type storedLaunch struct {
 
 func newOracle(w *world) *oracle {
 	return &oracle{
-		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{}, claims: map[[2]string]string{},
+		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{},
+		claims: map[[2]string]string{}, givenUp: map[string]bool{},
 	}
 }
 
@@ -105,7 +107,13 @@ func (o *oracle) stored(changes scheduler.Changes) {
 			o.runs = append(o.runs, run)
 		}
 	}
+	for _, run := range changes.Pruned {
+		o.forget(run)
+	}
 	for _, of := range changes.Tasks {
+		for _, attempt := range of.Task.Attempts {
+			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed
+		}
 		last := of.Task.Last()
 		if last == nil || o.launches[last.ID].runID != "" {
 			continue
@@ -119,6 +127,17 @@ func (o *oracle) stored(changes scheduler.Changes) {
 		}
 		o.launches[last.ID] = launch
 	}
+}
+
+// forget follows the pruning of a run.
+func (o *oracle) forget(pruned *job.Run) {
+	o.counts["runs pruned"]++
+	o.require(pruned.Result != nil, RunsSurvive, "%s was pruned while %s", pruned.ID, pruned.State())
+	for _, run := range o.runs {
+		o.require(run.Result != nil || !slices.Contains(run.After, pruned.Submission), RunsSurvive, "%s was pruned, and %s depends on it", pruned.ID, run.ID)
+	}
+	o.runs = slices.DeleteFunc(o.runs, func(run *job.Run) bool { return run == pruned })
+	o.promised = slices.DeleteFunc(o.promised, func(id string) bool { return id == pruned.ID })
 }
 
 // launched checks a task as it reaches the master.
@@ -162,6 +181,10 @@ func (o *oracle) acknowledged(t *task, status scheduler.Status) {
 	}
 	o.require(status.Report == nil || record.Report != nil, StoreThenAct, "the device list of %s was acknowledged, and is lost", t.TaskID)
 	o.require(!status.State.Ended() || !record.Open(), StoreThenAct, "the end of %s was acknowledged, and its record says %s", t.TaskID, record.State)
+	if status.State == job.TaskFinished && !o.givenUp[t.TaskID] && record.State != job.TaskKilled && t.frameworkID == o.master.frameworkID {
+		o.require(record.State == job.TaskFinished && record.ExitCode != nil, TrueRecords,
+			"%s has finished, and its record says %s: %s", t.TaskID, record.State, record.Reason)
+	}
 }
 
 // check follows every step of the scheduler's.
@@ -179,7 +202,7 @@ func (o *oracle) check() {
 			}
 		}
 	}
-	o.checkReason()
+	o.checkReasons()
 }
 
 func (o *oracle) checkRun(run *job.Run) {
@@ -239,7 +262,7 @@ func (o *oracle) judge(run *job.Run) {
 	result := run.Result
 	o.counts["runs "+string(result.State)]++
 	o.require(result.State == job.Succeeded || result.Reason != "", Reasons, "%s ended %s with none", run.ID, result.State)
-	o.require(result.State != job.Killed || run.KillRequested, TrueRecords, "%s ended killed, and nobody killed it", run.ID)
+	o.require(result.State != job.Killed || run.KillRequested || run.Service != nil && run.Service.ReplacedBy != "", TrueRecords, "%s ended killed, and nobody killed it", run.ID)
 	o.require(result.State == job.Succeeded || !o.users.mustSucceed(run), NoJobLost, "%s ended %s: %s", run.ID, result.State, result.Reason)
 	if result.State != job.Succeeded {
 		return
@@ -251,16 +274,20 @@ func (o *oracle) judge(run *job.Run) {
 	}
 }
 
-// checkReason asks why one run waits, and the next one the next time: explaining costs more than all else together.
-func (o *oracle) checkReason() {
-	for range o.runs {
-		o.turn++
-		run := o.runs[o.turn%len(o.runs)]
-		if run.Result == nil && (run.State() == job.Queued || slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
+func (o *oracle) checkReasons() {
+	var explain func(*job.Run) string
+	for _, run := range o.runs {
+		waits := slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
 			return task.State == job.TaskQueued || task.State == job.TaskUnreachable
-		})) {
-			o.require(o.server.scheduler.Explainer()(run) != "", Reasons, "%s waits with none", run.ID)
-			return
+		})
+		if run.Result != nil || !waits && (run.State() != job.Queued || run.Service != nil) {
+			continue
+		}
+		if explain == nil {
+			explain = o.server.scheduler.Explainer()
+		}
+		if explain(run) == "" {
+			o.fail(Reasons, "%s waits with none", run.ID)
 		}
 	}
 }

@@ -45,6 +45,9 @@ type world struct {
 	ids    map[string]int // how many were made, by prefix
 	// calmAt is when the faults stop.
 	calmAt time.Duration
+	// menu holds this seed's kinds of fault. Spite is the chance that one follows a launch, a kill or a task's progress.
+	menu  []fault
+	spite float64
 
 	server *server
 	master *master

@@ -17,13 +17,16 @@ import (
 )
 
 var (
-	seeds  = flag.Uint64("seeds", 300, "how many seeds to run")
+	seeds  = flag.Uint64("seeds", quickBatch, "how many seeds to run")
 	first  = flag.Uint64("first", 1, "the first of them")
 	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
 )
 
-// maxFailures ends a batch early.
-const maxFailures = 10
+const (
+	quickBatch = 300
+	// maxFailures ends a batch early.
+	maxFailures = 10
+)
 
 func TestSeeds(t *testing.T) {
 	if *replay != 0 {
@@ -68,6 +71,9 @@ func TestSeeds(t *testing.T) {
 	}
 	t.Logf("no violation in %d seeds:%s", total["seeds"], &table)
 
+	if *seeds < quickBatch {
+		return
+	}
 	// A batch that no longer reaches these would pass for the wrong reason.
 	for _, f := range faults {
 		require.Positive(t, total[f.name], f.name)
@@ -76,6 +82,7 @@ func TestSeeds(t *testing.T) {
 		"scheduler crashes " + string(beforeWrite), "scheduler crashes " + string(afterWrite), "scheduler crashes " + string(amidCalls),
 		"agents marked unreachable", "launches on a rescinded offer", "launches on a locked GPU", "updates repeated", "GPUs quarantined",
 		"gangs submitted", "sweeps submitted", "kills", "drains", "runs succeeded", "runs failed", "runs killed",
+		"services scaled", "services replaced", "services that converged", "runs pruned",
 	} {
 		require.Positive(t, total[name], name)
 	}

@@ -23,6 +23,8 @@ const (
 	image = "tensorflow:2"
 	// manyLosses is more than any seed can cause.
 	manyLosses = 1000
+	// operatorWaits is how long the calm lasts before an operator steps in.
+	operatorWaits = 10 * time.Minute
 )
 
 // users submit and kill jobs, and look after the cluster.
@@ -36,8 +38,11 @@ func newUsers(w *world) *users {
 	for range 3 + w.rand.IntN(8) {
 		w.after(w.between(0, pick(w, w.calmAt/4, w.calmAt-time.Second)), u.submit)
 	}
-	for range w.rand.IntN(5) {
-		w.after(w.between(0, w.calmAt-time.Second), pick(w, u.killAny, u.killAny, u.retry, u.drain, u.examine))
+	for range pick(w, 0, 0, 1, 1, 2) {
+		w.after(w.between(0, w.calmAt/2), u.runService)
+	}
+	for range w.rand.IntN(6) {
+		w.after(w.between(0, w.calmAt-time.Second), pick(w, u.killAny, u.killAny, u.retry, u.drain, u.examine, u.prune))
 	}
 	w.after(w.calmAt, func() { w.every(5*time.Second, u.tidy) })
 	return u
@@ -72,14 +77,19 @@ func (u *users) role(name string, instances, gpus int) job.Role {
 	return role
 }
 
+func (u *users) priority() int { return pick(u.world, 0, 0, 0, -5, 5, 10) }
+
+func (u *users) gpus() (count int) {
+	for _, a := range u.agents {
+		count += len(a.cards)
+	}
+	return count
+}
+
 // gangRoles returns roles that fit the cluster when it is empty.
 func (u *users) gangRoles() []job.Role {
-	gpus := 0
-	for _, a := range u.agents {
-		gpus += len(a.cards)
-	}
 	each := pick(u.world, 1, 1, 2)
-	roles := []job.Role{u.role(job.DefaultRole, 1+u.rand.IntN(min(gpus/each, 4)), each), u.role(job.PSRole, 1, 0)}
+	roles := []job.Role{u.role(job.DefaultRole, 1+u.rand.IntN(min(u.gpus()/each, 4)), each), u.role(job.PSRole, 1, 0)}
 	roles[1].Cmd = string(serves)
 	for i := range roles {
 		roles[i].Ports = []job.Port{{Name: job.PeerPort}, {Name: job.TorchPort}}
@@ -88,7 +98,7 @@ func (u *users) gangRoles() []job.Role {
 }
 
 func (u *users) spec() (spec job.Spec, kind string) {
-	spec = job.Spec{ID: u.newID("/j"), LostRetries: pick(u.world, manyLosses, manyLosses, 0, 2)}
+	spec = job.Spec{ID: u.newID("/j"), LostRetries: pick(u.world, manyLosses, manyLosses, 0, 2), Priority: u.priority(), Owner: pick(u.world, "a", "b", "c")}
 	if len(u.jobIDs) > 0 && u.chance(0.1) {
 		spec.ID = pick(u.world, u.jobIDs...)
 	} else if len(u.jobIDs) > 0 && u.chance(0.25) {
@@ -168,12 +178,24 @@ func (u *users) examine() {
 	}, nil)
 }
 
+func (u *users) prune() {
+	keep := scheduler.Retention{For: u.between(time.Millisecond, 30*time.Second)}
+	u.request("prunes what ended "+keep.For.String()+" ago", func(s *scheduler.Scheduler) error {
+		s.Prune(u.now(), keep, 1+u.rand.IntN(10))
+		return nil
+	}, nil)
+}
+
 // tidy does what work cannot end without: it kills what would run for ever, and puts hosts and GPUs back in use.
 func (u *users) tidy() {
+	u.tidyServices()
 	for _, run := range u.oracle.runs {
-		if run.Result == nil && !run.KillRequested && program(run.Spec.Roles[0].Cmd) == serves {
+		if run.Result == nil && run.Service == nil && !run.KillRequested && program(run.Spec.Roles[0].Cmd) == serves {
 			u.kill(run.Spec.ID)
 		}
+	}
+	if u.clock > u.calmAt+operatorWaits {
+		u.clearSuspects()
 	}
 	for _, a := range u.agents {
 		if _, drained := u.oracle.fleet.Drained[a.host]; drained {
@@ -188,10 +210,21 @@ func (u *users) tidy() {
 	}
 }
 
+// clearSuspects ends the inquests that wait for a neighbouring GPU which a service holds for good.
+func (u *users) clearSuspects() {
+	for _, a := range u.server.scheduler.GPUs() {
+		for _, device := range a.GPUs {
+			if device.Health == scheduler.Suspect && len(u.server.scheduler.Services()) > 0 {
+				u.request("enables "+device.ID, func(s *scheduler.Scheduler) error { return s.Enable(u.now(), device.ID) }, nil)
+			}
+		}
+	}
+}
+
 // mustSucceed reports whether only the cluster could make the run fail, and the job allows for that.
 func (u *users) mustSucceed(run *job.Run) bool {
 	spec := &run.Spec
-	return spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested &&
+	return run.Service == nil && spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested &&
 		u.counts["a GPU breaks"] == 0 && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool {
 		return program(role.Cmd) != succeeds && role.Name != job.PSRole
 	})
