@@ -111,7 +111,7 @@ func TestUpdatesMayRepeatOrComeLate(t *testing.T) {
 }
 
 func TestTheMastersWordWaitsForTheExecutors(t *testing.T) {
-	for name, wait := range map[string]time.Duration{"in time": time.Second, "late": time.Minute} {
+	for name, wait := range map[string]time.Duration{"in time": time.Minute, "late": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t)
 			a := h.start(spec("/a", 0), setOffer("x"))
@@ -127,6 +127,22 @@ func TestTheMastersWordWaitsForTheExecutors(t *testing.T) {
 			h.crash()
 			assert.Equal(t, job.Failed, h.run("/a").State())
 			assert.Equal(t, new(3), h.run("/a").Tasks[0].Last().ExitCode)
+		})
+	}
+}
+
+func TestAFailureKnownOnlyToTheMasterCostsNoJobWhileItsAgentIsAway(t *testing.T) {
+	for name, next := range map[string]job.TaskState{"it returns": job.TaskLost, "it does not": job.TaskUnreachable} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			a := h.start(spec("/a", 0), setOffer("x"))
+			rumour := fromMaster(a, job.TaskFailed) // in truth, its executor was killed
+			rumour.Secondhand = true
+			h.step(rumour)
+			h.pass(75 * time.Second)
+			h.step(fromMaster(a, next))
+			h.pass(unreachableTimeout)
+			assert.Equal(t, job.TaskQueued, h.run("/a").Tasks[0].State)
 		})
 	}
 }

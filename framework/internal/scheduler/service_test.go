@@ -414,3 +414,16 @@ func TestAServiceReachesItsLastDefinitionAfterAnything(t *testing.T) {
 		}
 	})
 }
+
+func TestAServiceKilledInMidReplacementAndDeployedAgainCanEnd(t *testing.T) {
+	c := newSite(t, 0)
+	first := c.start(serviceSpec("v1", 1, 0), setOffer("x"))
+	c.deploy(serviceSpec("v2", 1, 0))
+	c.kill("/web")
+	c.deploy(serviceSpec("v3", 1, 0))
+	c.kill("/web")
+	c.step(fromAgent(first, job.TaskKilled))
+	for _, run := range c.stored().Runs {
+		assert.Equal(t, job.Killed, run.State(), run.ID)
+	}
+}

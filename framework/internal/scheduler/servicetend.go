@@ -57,6 +57,9 @@ func (s *Scheduler) tendServices() {
 // tendService takes every step towards what is wanted of a service that can be taken now.
 func (s *Scheduler) tendService(v *service) {
 	s.wake(v, never)
+	for _, old := range slices.Clone(v.old) {
+		s.settle(old) // one that was killed may have waited only for those before it, which are now the current run's to wait for
+	}
 	r := v.current
 	if !r.Doomed() {
 		s.reviveFailed(r)

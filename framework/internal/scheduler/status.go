@@ -1,6 +1,15 @@
 package scheduler
 
-import "github.com/tfmesos/tfmesos/framework/internal/job"
+import (
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// longestRepeat is the most that an agent waits to repeat an update. The master's word that a task
+// has failed waits that much longer for it: Mesos also calls a dead executor or a locked GPU a
+// failure, and only the details say whether the task runs again.
+const longestRepeat = 10 * time.Minute
 
 // update applies a status. Updates may repeat, and the master's may overtake the agent's.
 func (s *Scheduler) update(status Status) {
@@ -72,6 +81,9 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 	case status.Secondhand:
 		if a.secondhand == nil {
 			a.secondhand, a.secondhandAt = &status, s.now
+			if status.State == job.TaskFailed && !a.run.Stopping() {
+				a.secondhandAt = s.now.Add(longestRepeat)
+			}
 		}
 	case status.State == job.TaskQueued:
 		s.ledger.foundLocked(s.now, a.AgentID, status.BusyGPUs)
@@ -87,6 +99,9 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 	case status.State == job.TaskUnreachable:
 		if a.unreachableSince.IsZero() {
 			a.unreachableSince = s.now
+		}
+		if a.secondhand != nil && a.secondhand.State == job.TaskFailed {
+			a.secondhand = nil // the details may never come, so the task is lost with its agent
 		}
 		s.setState(a, job.TaskUnreachable)
 	default:
