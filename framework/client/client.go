@@ -90,6 +90,10 @@ func (c *Client) Kill(ctx context.Context, id string) (Job, error) {
 }
 
 func (c *Client) oneJob(ctx context.Context, method, route, id string, query url.Values) (Job, error) {
+	return c.oneJobWith(ctx, method, route, id, query, nil)
+}
+
+func (c *Client) oneJobWith(ctx context.Context, method, route, id string, query url.Values, body []byte) (Job, error) {
 	segments := strings.Split(strings.Trim(id, "/"), "/")
 	for _, segment := range segments {
 		// In a URL these would name another job, or another route.
@@ -97,7 +101,7 @@ func (c *Client) oneJob(ctx context.Context, method, route, id string, query url
 			return Job{}, &Error{Status: http.StatusNotFound, Message: fmt.Sprintf("%q is not a job's id", id)}
 		}
 	}
-	list, err := decode[JobList](c.do(ctx, method, route+strings.Join(segments, "/"), query, nil))
+	list, err := decode[JobList](c.do(ctx, method, route+strings.Join(segments, "/"), query, body))
 	if err != nil {
 		return Job{}, err
 	}

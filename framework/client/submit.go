@@ -44,6 +44,8 @@ type SubmitOptions struct {
 	DockerParameters []string
 	// Upload is the id of an archive that Client.Upload has sent.
 	Upload string
+	// Replace lets a job update the live service that has its id.
+	Replace bool
 
 	// Files holds the contents of each file that a job's tfmesos.sweep names, by that name.
 	Files map[string][]byte
@@ -69,6 +71,9 @@ func (o SubmitOptions) query(name string) url.Values {
 		if text != "" {
 			query.Set(key, text)
 		}
+	}
+	if o.Replace {
+		query.Set("replace", "true")
 	}
 	for key, n := range map[string]int{"array": o.Array, "maxParallel": o.MaxParallel} {
 		if n != 0 {

@@ -45,6 +45,8 @@ type Job struct {
 	// Parameters names a sweep's parameters, in order.
 	Parameters  []string     `json:"parameters,omitempty"`
 	Experiments []Experiment `json:"experiments,omitempty"`
+	// Service is set for a job that stays up until it is killed.
+	Service *Service `json:"service,omitempty"`
 }
 
 // Experiment is one run of a sweep: the latest, if it was retried.
@@ -88,6 +90,8 @@ type Task struct {
 	Index int    `json:"index"`
 	// Experiment is the index of its experiment, in a sweep.
 	Experiment *int `json:"experiment,omitempty"`
+	// Outdated marks an instance of a service's earlier definition, which is being replaced.
+	Outdated bool `json:"outdated,omitempty"`
 	Attempt
 	// Earlier holds the attempts before the current one.
 	Earlier []Attempt `json:"earlier,omitempty"`

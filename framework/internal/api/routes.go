@@ -37,6 +37,8 @@ func (s *Server) routes() map[string]route {
 		"/v1/previews":         {post: {auth.Submit, s.preview}},
 		"/v1/usage":            {get: {auth.Read, s.getUsage}},
 		"/v1/retries/{id...}":  {post: {auth.Own, s.retry}},
+		"/v1/scales/{id...}":   {post: {auth.Own, s.scale}},
+		"/v1/restarts/{id...}": {post: {auth.Own, s.restart}},
 		"/v1/uploads":          {post: {auth.Submit, s.putUpload}},
 		"/v1/gpus":             {get: {auth.Read, s.listGPUs}},
 		"/v1/claims/{id...}":   {del: {auth.Administer, s.releaseGPU}},
@@ -67,8 +69,8 @@ func (s *Server) Handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		// A job's id starts with a slash, and people append it to the route as it is.
-		if id, ok := strings.CutPrefix(r.URL.Path, "/v1/jobs//"); ok {
-			r.URL.Path, r.URL.RawPath = "/v1/jobs/"+id, ""
+		if route, id, ok := strings.Cut(r.URL.Path, "//"); ok && strings.Count(route, "/") == 2 {
+			r.URL.Path, r.URL.RawPath = route+"/"+id, ""
 		}
 		mux.ServeHTTP(w, r)
 	})

@@ -87,36 +87,50 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 
 // queue submits the runs, and answers with their jobs added to the list.
 func (s *Server) queue(w http.ResponseWriter, r *http.Request, list client.JobList, runs []*job.Run) error {
+	err := s.commit(auth.From(r.Context()), runs, func(sched *scheduler.Scheduler, now time.Time) error {
+		if err := sched.Submit(now, runs); err != nil {
+			return err
+		}
+		var submissions []*job.Submission
+		for _, run := range slices.CompactFunc(slices.Clone(runs), func(a, b *job.Run) bool { return a.Submission == b.Submission }) {
+			sub, _ := sched.Job(run.Spec.ID, "") // it has just been submitted
+			submissions = append(submissions, sub)
+		}
+		list.Jobs = viewJobs(sched, submissions...)
+		return nil
+	})
+	if err == nil {
+		writeJSON(w, http.StatusCreated, list)
+	}
+	return err
+}
+
+// commit makes the runs' folders, and has change give the runs to the scheduler if there is room for them.
+func (s *Server) commit(who auth.Identity, runs []*job.Run, change func(*scheduler.Scheduler, time.Time) error) error {
+	var unused []string
 	made, err := s.makeOutputDirs(runs)
 	if err == nil {
 		err = s.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
 			specs := make([]*job.Spec, len(runs))
 			for i, run := range runs {
 				specs[i] = &run.Spec
+				if _, err := sched.Service(run.Spec.ID); err == nil { // it keeps the folder that it has
+					unused = append(unused, run.OutputDir)
+				}
 			}
-			if err := s.CheckRoom(sched, auth.From(r.Context()), specs...); err != nil {
+			if err := s.CheckRoom(sched, who, specs...); err != nil {
 				return err
 			}
-			if err := sched.Submit(now, runs); err != nil {
-				return err
-			}
-			var submissions []*job.Submission
-			for _, run := range slices.CompactFunc(slices.Clone(runs), func(a, b *job.Run) bool { return a.Submission == b.Submission }) {
-				sub, _ := sched.Job(run.Spec.ID, "") // it has just been submitted
-				submissions = append(submissions, sub)
-			}
-			list.Jobs = viewJobs(sched, submissions...)
-			return nil
+			return change(sched, now)
 		})
 	}
 	if err != nil {
-		for _, dir := range slices.Backward(made) {
-			_ = os.Remove(dir) // it is empty
-		}
-		return err
+		unused = made
 	}
-	writeJSON(w, http.StatusCreated, list)
-	return nil
+	for _, dir := range slices.Backward(unused) {
+		_ = os.Remove(dir) // it is empty
+	}
+	return err
 }
 
 // makeOutputDirs makes folders that any user can write to, since an image's

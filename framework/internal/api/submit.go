@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
@@ -18,6 +19,12 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) error {
 	parsed, err := s.parse(r, body)
 	if err != nil {
 		return err
+	}
+
+	if replace, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("replace"), "false")); err != nil {
+		return failure(http.StatusBadRequest, "replace must be true or false")
+	} else if replace {
+		return s.replace(w, r, parsed.Jobs, parsed.Warnings, false)
 	}
 
 	list := client.JobList{Jobs: []client.Job{}, Warnings: parsed.Warnings}

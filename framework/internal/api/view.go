@@ -38,6 +38,9 @@ func viewJobs(sched *scheduler.Scheduler, submissions ...*job.Submission) []clie
 		} else {
 			viewSweep(&view, sub, explain)
 		}
+		if first.Service != nil {
+			viewService(&view, sched, first)
+		}
 		jobs[i] = view
 	}
 	return jobs

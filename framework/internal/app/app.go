@@ -19,6 +19,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/api/marathon"
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
@@ -152,7 +153,8 @@ func (a *App) start(ctx context.Context) error {
 	state := scheduler.New(scheduler.Config{
 		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull,
 	}, stored)
-	a.engine = engine.New(state, db, a.mesos, config.Log)
+	events := marathon.NewEvents(stored, a.done)
+	a.engine = engine.New(state, announcing{db, events}, a.mesos, config.Log)
 	server := &api.Server{
 		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
@@ -161,6 +163,8 @@ func (a *App) start(ctx context.Context) error {
 	if !config.Transient {
 		mountMonitors(server, stored.Runs)
 	}
+	v2 := &marathon.Server{API: server, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
+	server.Mounts = append(server.Mounts, v2.Mounts()...)
 	a.Handler = server.Handler()
 	a.run()
 	go a.pruneUploads(uploads)

@@ -23,13 +23,16 @@ func (a *App) openUploads() (*upload.Store, error) {
 	return upload.Open(dir)
 }
 
-// pruneUploads removes old uploads until the framework stops. A live run is always its job's latest.
+// pruneUploads removes old uploads until the framework stops.
 func (a *App) pruneUploads(uploads *upload.Store) {
 	for {
 		var inUse []string
 		stopped := a.engine.View(func(s *scheduler.Scheduler) error {
 			for _, job := range s.Jobs() {
 				inUse = append(inUse, job.Spec().Upload)
+				for _, old := range s.Replaced(job.Runs[0]) {
+					inUse = append(inUse, old.Spec.Upload)
+				}
 			}
 			return nil
 		})

@@ -33,6 +33,8 @@ type follower struct {
 	progress bool
 	// reconnect asks for patience with a server that goes away.
 	reconnect bool
+	// until, if set, can end the following of a job before its end.
+	until func(client.Job) bool
 
 	away atomic.Bool
 	line *progressLine
@@ -71,7 +73,7 @@ func (f *follower) followJob(ctx context.Context, job *client.Job) error {
 				return err
 			}
 		}
-		if job.State.Ended() {
+		if job.State.Ended() || f.until != nil && f.until(*job) {
 			return nil
 		}
 		err := f.persist(ctx, func() error {

@@ -88,14 +88,18 @@ func waitCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "wait ID...",
 		Short:   "Wait for jobs to end; exit 1 unless all succeeded",
-		Example: "  tfmesos wait /train /evaluate",
+		Example: "  tfmesos wait /train /evaluate\n  tfmesos wait --ready /serving",
 		Args:    needs("one or more jobs' ids", -1),
 	}
+	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
 	addSortFlag(cmd, term)
 	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
 		list, err := getJobs(cmd.Context(), c, ids, "")
 		if err != nil {
 			return err
+		}
+		if *ready {
+			return awaitReady(cmd.Context(), term, c, list)
 		}
 		return awaitResults(cmd.Context(), &follower{term: term, client: c, progress: true, reconnect: true}, list)
 	})

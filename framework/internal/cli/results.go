@@ -59,6 +59,9 @@ func taskName(task client.Task) string {
 	if task.Experiment != nil {
 		return fmt.Sprintf("#%d %s", *task.Experiment, memberName(task))
 	}
+	if task.Outdated {
+		return "old " + memberName(task)
+	}
 	return memberName(task)
 }
 

@@ -36,6 +36,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
 	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
+	cmd.Flags().Bool("replace", false, "update the live services that have these ids, in a rolling way")
 	addSweepFlags(cmd)
 	addImageFlag(cmd)
 	addSortFlag(cmd, term)
@@ -60,6 +61,9 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		}
 		if *dry {
 			return showDryRun(cmd.Context(), term, cluster, files)
+		}
+		if err := applyReplace(cmd, files, server != nil); err != nil {
+			return err
 		}
 		if server == nil {
 			return runOwnFramework(cmd.Context(), term, own, files)

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// MaxInstances bounds those of one role.
+const MaxInstances = 10_000
+
 // IsService reports whether the job stays up until it is killed, and so can be scaled and replaced.
 func (s *Spec) IsService() bool {
 	return s.Restart == RestartAlways && s.Retries == Unlimited && !s.Gang && s.Sweep == nil

@@ -18,6 +18,8 @@ type Fleet struct {
 	// Drained is keyed by hostname, and says whether the host's tasks are evicted.
 	Drained map[string]bool `json:"drained,omitempty"`
 	Images  []StandingImage `json:"images,omitempty"`
+	// Groups is keyed by id.
+	Groups map[string]Group `json:"groups,omitempty"`
 }
 
 // Verdict says why a GPU is out of use.

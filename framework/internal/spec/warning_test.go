@@ -51,7 +51,7 @@ func TestWarnings(t *testing.T) {
 
 		{app(`"role": "ml"`), "role", "scheduler was started with"},
 		{app(`"backoffSeconds": 5`), "backoffSeconds", "runs once"},
-		{app(`"upgradeStrategy": {"maximumOverCapacity": 0}`), "upgradeStrategy", "never scaled"},
+		{app(`"upgradeStrategy": {"maximumOverCapacity": 0}`), "upgradeStrategy", "only a service"},
 		{app(`"unreachableStrategy": "disabled"`), "unreachableStrategy", "lostRetries"},
 		{extended(`"restart": "never", "retries": 3`), "tfmesos.retries", `"never"`},
 		{app(`"backoffSeconds": 600, "tfmesos": {"retries": 1}`), "backoffSeconds", "caps every wait"},

@@ -57,6 +57,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	readPriority(extension, &spec)
 	readAttempts(extension, &spec)
 	f.readSweep(extension, &spec)
+	readService(app, extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 
 	warnMisplaced(extension, "tfmesos")

@@ -19,14 +19,11 @@ type ignored struct {
 const (
 	runsOnce       = "a job runs once, unless tfmesos.restart says otherwise"
 	clustersLogin  = `the image is pulled with the login under "registries" in the scheduler's config file, or else with the one that each machine has`
-	neverUpgraded  = "a running job is never scaled or replaced"
 	schedulersRole = "the job runs on any machine that Mesos offers to the scheduler, unless constraints narrow the choice"
 )
 
 var ignoredInApp = []ignored{
 	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", nil},
-	{"upgradeStrategy", neverUpgraded, fieldsAre(map[string][]string{"minimumHealthCapacity": {"1"}, "maximumOverCapacity": {"1"}})},
-	{"killSelection", neverUpgraded, oneOf("YOUNGEST_FIRST")},
 	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
 		fieldsAre(map[string][]string{"inactiveAfterSeconds": {"0", "300"}, "expungeAfterSeconds": {"0", "600"}})},
 	{"residency", "a task is not tied to the machine that it first ran on", nil},

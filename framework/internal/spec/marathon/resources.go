@@ -24,7 +24,7 @@ var (
 	memRange       = doc.Range{Max: 1 << 26, Fix: "give the memory for each task in MiB, such as 8192 for 8 GiB"}
 	diskRange      = doc.Range{Max: 1 << 30, Fix: "give the disk space for each task in MiB, such as 10240 for 10 GiB"}
 	gpusRange      = doc.Range{Max: 1024, Fix: "give the number of GPUs for each task, such as 1 or 2: tasks never share a GPU"}
-	instancesRange = doc.Range{Max: 10_000, Fix: "give the number of copies to run, such as 1"}
+	instancesRange = doc.Range{Max: job.MaxInstances, Fix: "give the number of copies to run, such as 1"}
 )
 
 // readResources fills in how many tasks role has and how large they are. Its Container must be set.

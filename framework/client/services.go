@@ -1,0 +1,32 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+)
+
+// Service is what a job that is a service has beyond any other.
+type Service struct {
+	// Instances is how many it should have. Ready counts those of its present definition that run and pass their health checks.
+	Instances int `json:"instances"`
+	Ready     int `json:"ready"`
+	// Deploying is set from a start, a scaling or a replacement until all its instances are ready and the others are gone.
+	Deploying bool `json:"deploying"`
+}
+
+// ScaleRequest is the body of POST /v1/scales/{id}.
+type ScaleRequest struct {
+	Instances *int `json:"instances"`
+}
+
+// Scale sets how many instances a service has, and returns without waiting for that.
+func (c *Client) Scale(ctx context.Context, id string, instances int) (Job, error) {
+	body, _ := json.Marshal(ScaleRequest{Instances: &instances}) // a number always encodes
+	return c.oneJobWith(ctx, http.MethodPost, "/v1/scales/", id, nil, body)
+}
+
+// Restart has a service's instances replaced in a rolling way, and returns without waiting for that.
+func (c *Client) Restart(ctx context.Context, id string) (Job, error) {
+	return c.oneJob(ctx, http.MethodPost, "/v1/restarts/", id, nil)
+}

@@ -1,0 +1,386 @@
+package marathon
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+)
+
+// A group exists if it was created as one, or while an app's id lies under it.
+
+const maxGroups, maxGroupDepth = 10_000, 16
+
+// tree is a group with all that it holds, at any depth.
+type tree struct {
+	id   string
+	apps []*app
+	// groups holds those that were created as such, perhaps this one too.
+	groups map[string]scheduler.Group
+}
+
+func (t tree) exists() bool { return t.id == "/" || len(t.apps)+len(t.groups) > 0 }
+
+func (s *Server) tree(id string) (tree, error) {
+	return view(s, func(sched *scheduler.Scheduler) tree {
+		t := tree{id: id, apps: findApps(sched, id), groups: map[string]scheduler.Group{}}
+		for other, group := range sched.Groups() {
+			if other == id || within(other, id) {
+				t.groups[other] = group
+			}
+		}
+		return t
+	})
+}
+
+// split returns the group's own apps, and its groups by id.
+func (t tree) split() (own []*app, children map[string]*tree) {
+	children = map[string]*tree{}
+	child := func(id string) *tree {
+		name, _, _ := strings.Cut(strings.TrimPrefix(id[len(t.id):], "/"), "/")
+		if id = path.Join(t.id, name); children[id] == nil {
+			children[id] = &tree{id: id, groups: map[string]scheduler.Group{}}
+		}
+		return children[id]
+	}
+	for _, a := range t.apps {
+		if path.Dir(a.spec.ID) == t.id {
+			own = append(own, a)
+		} else {
+			under := child(a.spec.ID)
+			under.apps = append(under.apps, a)
+		}
+	}
+	for id, group := range t.groups {
+		if id != t.id {
+			child(id).groups[id] = group
+		}
+	}
+	return own, children
+}
+
+func (t tree) show(r *request) fields {
+	version := time.Unix(0, 0)
+	for _, a := range t.apps {
+		version = slices.MaxFunc([]time.Time{version, a.version().At}, time.Time.Compare)
+	}
+	for _, group := range t.groups {
+		version = slices.MaxFunc([]time.Time{version, group.Version}, time.Time.Compare)
+	}
+	embeds := func(part string) bool {
+		return !r.URL.Query().Has("embed") ||
+			slices.ContainsFunc(r.URL.Query()["embed"], func(value string) bool { return strings.HasPrefix(value, part) })
+	}
+	own, children := t.split()
+	apps, groups := []fields{}, []fields{}
+	for _, a := range own {
+		if embeds("group.apps") {
+			apps = append(apps, a.status(r, false))
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(children)) {
+		if embeds("group.groups") {
+			groups = append(groups, children[id].show(r))
+		}
+	}
+	// A group's dependencies have become those of each of its apps.
+	return fields{"id": t.id, "apps": apps, "groups": groups, "pods": []any{}, "dependencies": []string{}, "version": timestamp(version)}
+}
+
+func (s *Server) existing(id string) (tree, error) {
+	t, err := s.tree(id)
+	if err == nil && !t.exists() {
+		err = failure(http.StatusNotFound, "Group '%s' does not exist", id)
+	}
+	return t, err
+}
+
+func (s *Server) getGroup(r *request) error {
+	t, err := s.existing(r.id)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, t.show(r))
+}
+
+func (s *Server) deleteGroup(r *request) error {
+	t, err := s.existing(r.id)
+	if err != nil {
+		return err
+	}
+	c := newChange(r)
+	c.deleteTree(t)
+	return s.deployGroup(r, c, t.id, http.StatusOK)
+}
+
+func (c *change) deleteTree(t tree) {
+	for _, a := range t.apps {
+		c.delete(a)
+	}
+	for id := range t.groups {
+		c.groups[id] = scheduler.Group{}
+	}
+}
+
+func (s *Server) createGroup(r *request) error {
+	sent, err := r.object()
+	if err != nil {
+		return err
+	}
+	t, err := s.tree(sent.id(r.id))
+	switch {
+	case err != nil:
+		return err
+	case t.id == "/" && len(t.apps)+len(t.groups) == 0:
+	case t.exists():
+		return failure(http.StatusConflict, "Group %s is already created. Use PUT to change this group.", t.id)
+	}
+	r.w.Header().Set("Location", "/v2/groups"+t.id)
+	return s.defineGroup(r, t, sent, http.StatusCreated)
+}
+
+func (s *Server) updateGroup(r *request) error {
+	sent, err := r.object()
+	if err != nil {
+		return err
+	}
+	id := r.id
+	if id == "/" {
+		id = sent.id(id)
+	} else if sent.has("id") && sent.id("/") != id && sent.id(path.Dir(id)) != id {
+		return invalid(invalidObject, "/id", "is not that of the group in the URL, %s", id)
+	}
+	switch {
+	case sent.only("version"):
+		return invalid(invalidObject, "/version", "a group keeps no versions; roll its apps back one by one, or delete its deployment")
+	case sent["scaleBy"] != nil:
+		return s.scaleGroup(r, id, sent)
+	}
+	t, err := s.tree(id)
+	if err != nil {
+		return err
+	}
+	return s.defineGroup(r, t, sent, http.StatusOK)
+}
+
+func (s *Server) scaleGroup(r *request, id string, sent object) error {
+	var factor float64
+	if json.Unmarshal(sent["scaleBy"], &factor) != nil || factor < 0 {
+		return invalid(invalidJSON, "/scaleBy", "must be a number, 0 or more")
+	}
+	if sent.has("apps") || sent.has("groups") || sent.has("dependencies") {
+		return invalid(invalidObject, "/scaleBy", "cannot be sent with other changes")
+	}
+	t, err := s.existing(id)
+	c := newChange(r)
+	for _, a := range t.apps {
+		if err == nil {
+			const slack = 1e-9 // 10 × 1.1 is a little over 11
+			err = s.resize(r, c, a, int(min(math.Ceil(float64(a.spec.Roles[0].Instances)*factor-slack), math.MaxInt32)))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.deployGroup(r, c, id, http.StatusOK)
+}
+
+func (s *Server) defineGroup(r *request, t tree, sent object, status int) error {
+	sent["id"] = encode(t.id)
+	w := groupWalk{request: r, change: newChange(r), definitions: map[string]object{}}
+	file, err := w.group(t, sent, "/", 0)
+	if err == nil && len(w.definitions) > 0 {
+		w.change.define, err = s.parse(r, file, w.definitions)
+	}
+	if err != nil {
+		return err
+	}
+	return s.deployGroup(r, w.change, t.id, status)
+}
+
+// groupWalk compares a group that was sent with the one that exists.
+type groupWalk struct {
+	request     *request
+	change      *change
+	definitions map[string]object
+}
+
+// group returns it as it is to be parsed. A list that was sent replaces the group's own, and one that was not stays.
+func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, error) {
+	if err := w.checkGroup(t.id, sent, at, depth); err != nil {
+		return nil, err
+	}
+	if t.id != "/" {
+		w.change.groups[t.id] = scheduler.Group{Owner: w.request.who.User, Version: time.Now()}
+	}
+	own, children := t.split()
+	file := fields{}
+	for key, value := range sent {
+		file[key] = value
+	}
+	var err error
+	if file["apps"], err = w.apps(t.id, own, sent["apps"], path.Join(at, "apps")); err != nil {
+		return nil, err
+	}
+
+	items, err := readList(sent["groups"], path.Join(at, "groups"))
+	if err != nil {
+		return nil, err
+	}
+	groups := []fields{}
+	for i, item := range items {
+		childAt := path.Join(at, fmt.Sprintf("groups(%d)", i))
+		child, err := readObject(item, childAt)
+		if err != nil {
+			return nil, err
+		}
+		id := child.id(t.id)
+		if _, twice := w.change.groups[id]; twice || path.Dir(id) != t.id || id == t.id {
+			return nil, invalid(invalidObject, childAt+"/id", "must be an id of its own, directly under %s", t.id)
+		}
+		before := tree{id: id}
+		if children[id] != nil {
+			before = *children[id]
+			delete(children, id)
+		}
+		parsed, err := w.group(before, child, childAt, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		groups = append(groups, parsed)
+	}
+	if file["groups"] = groups; sent["groups"] != nil {
+		for _, id := range slices.Sorted(maps.Keys(children)) {
+			w.change.deleteTree(*children[id])
+		}
+	}
+	return file, nil
+}
+
+// checkGroup judges what the parser would not see in a group that has no apps.
+func (w *groupWalk) checkGroup(id string, sent object, at string, depth int) error {
+	switch {
+	case depth > maxGroupDepth || len(w.change.groups) > maxGroups:
+		return invalid(invalidObject, at, "there may be %d groups, nested %d deep", maxGroups, maxGroupDepth)
+	case sent.has("pods"):
+		return invalid(invalidObject, path.Join(at, "pods"), "pods are not supported; write each container as an app")
+	case sent.has("cmd") || sent.has("args") || sent.has("container"):
+		return invalid(invalidObject, at, `is an app; send it to /v2/apps, or list it under "apps"`)
+	}
+	if _, err := spec.Parse("", encode(fields{"id": id, "apps": []fields{{"id": "a", "cmd": "true"}}})); err != nil {
+		return invalid(invalidObject, path.Join(at, "id"), "%q is not a valid id: its parts hold only a-z, 0-9, hyphens and dots, "+
+			"and start and end with a letter or digit", id)
+	}
+	return nil
+}
+
+func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at string) ([]object, error) {
+	items, err := readList(sent, at)
+	if err != nil {
+		return nil, err
+	}
+	unlisted, file := map[string]*app{}, []object{}
+	for _, a := range own {
+		unlisted[a.spec.ID] = a
+	}
+	for i, item := range items {
+		definition, err := readObject(item, fmt.Sprintf("%s(%d)", at, i))
+		if err != nil {
+			return nil, err
+		}
+		id := definition.id(group)
+		if path.Dir(id) != group {
+			return nil, invalid(invalidObject, fmt.Sprintf("%s(%d)/id", at, i), "must be an id directly under %s", group)
+		}
+		before := unlisted[id]
+		if before != nil {
+			if definition, err = w.keepUnshown(definition, before); err != nil {
+				return nil, err
+			}
+		}
+		definition = complete(definition, before)
+		file, w.definitions[id], w.change.before[id] = append(file, definition), definition, before
+		delete(unlisted, id)
+	}
+	for _, a := range own {
+		if sent != nil && unlisted[a.spec.ID] != nil {
+			w.change.delete(a)
+		}
+	}
+	return file, nil
+}
+
+// keepUnshown protects an app that a client has read from the group and sent back, which a reply's keys give away.
+func (w *groupWalk) keepUnshown(definition object, before *app) (object, error) {
+	switch err := w.request.who.CheckOwner(before.spec.ID, before.spec.Owner); {
+	case err != nil || !definition.has("versionInfo"):
+		return definition, err
+	case before.spec.Definition == nil:
+		return nil, failure(http.StatusConflict, "App '%s' came as a job file, and replies do not show all of it; "+
+			"send its whole definition, without versionInfo", before.spec.ID)
+	}
+	return merge(storedDefinition(&before.spec), definition), nil
+}
+
+// checkGroups keeps a user from another's empty groups, and an id from being both an app's and a new group's.
+func checkGroups(sched *scheduler.Scheduler, r *request, c *change) error {
+	known, total := sched.Groups(), len(sched.Groups())
+	for _, id := range slices.Sorted(maps.Keys(c.groups)) {
+		group := c.groups[id]
+		switch before, exists := known[id]; {
+		case exists && group.Version.IsZero():
+			if err := r.who.CheckOwner(id, before.Owner); err != nil {
+				return err
+			}
+		case exists:
+			group.Owner = before.Owner
+			c.groups[id] = group
+		case findApp(sched, id) != nil && !slices.Contains(c.remove, id):
+			return failure(http.StatusConflict, "An app with the path %s already exists.", id)
+		default:
+			if total++; total > maxGroups {
+				return invalid(invalidObject, "/", "there may be %d groups; delete some", maxGroups)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Server) deployGroup(r *request, c *change, id string, status int) error {
+	if r.flag("dryRun", false) {
+		return r.reply(http.StatusOK, fields{"steps": c.plan().steps()})
+	}
+	if err := s.deploy(r, c, status); err != nil {
+		return err
+	}
+	s.Events.publish("group_change_success", fields{"groupId": id, "version": timestamp(c.version)})
+	return nil
+}
+
+// plan returns the deployment that the change would be.
+func (c *change) plan() *deployment {
+	d := &deployment{id: c.id, actions: map[string]job.Action{}}
+	for _, spec := range slices.Concat(c.define, c.scale) {
+		switch before := c.before[spec.ID]; {
+		case before == nil:
+			d.actions[spec.ID] = job.StartService
+		case !before.spec.SameTasks(&spec):
+			d.actions[spec.ID] = job.ReplaceService
+		case before.spec.Roles[0].Instances != spec.Roles[0].Instances:
+			d.actions[spec.ID] = job.ScaleService
+		}
+	}
+	for _, id := range c.remove {
+		d.actions[id] = job.StopService
+	}
+	return d
+}

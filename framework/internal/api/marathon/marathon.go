@@ -1,0 +1,276 @@
+// Package marathon serves Marathon's REST API, with its status codes and error bodies.
+//
+// An app is a live job that is a service, or that was made here. Some clients fail on a key
+// that they do not know, so a reply holds only Marathon's own, and warnings go into headers.
+package marathon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
+)
+
+// Server holds what the routes need.
+type Server struct {
+	API    *api.Server
+	Events *Events
+	// Name is the framework's, and Master says what it runs on.
+	Name, Master string
+	Log          logrus.FieldLogger
+
+	// writing is held by each request that changes something, since it reads first.
+	writing sync.Mutex
+}
+
+// Mounts returns the routes, for the API to guard.
+func (s *Server) Mounts() []api.Mount {
+	return []api.Mount{
+		{Pattern: "/v2/", Right: auth.Read, Handler: s, Refuse: writeError},
+		{Pattern: "/ping", Right: auth.Read, Handler: s, Refuse: writeError},
+	}
+}
+
+// request is one request, with what its path names.
+type request struct {
+	*http.Request
+	w   http.ResponseWriter
+	who auth.Identity
+	// id is an app's or a group's, and item is the task, version or deployment.
+	id, item string
+	body     []byte
+}
+
+type methods map[string]func(*request) error
+
+// route finds the handlers. An id may hold slashes, so what follows it is found from the end.
+func (s *Server) route(r *request) methods {
+	const get, post, put, patch, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
+	resource, rest, _ := strings.Cut(strings.TrimPrefix(path.Clean(r.URL.Path), "/v2/"), "/")
+	r.id = "/" + rest
+	last, before := path.Base(r.id), path.Dir(r.id)
+	switch {
+	case r.URL.Path == "/ping":
+		return methods{get: ping}
+	case resource == "apps" && rest == "":
+		return methods{get: s.listApps, post: s.createApp, put: s.updateApps, patch: s.updateApps}
+	case resource == "apps" && last == "restart":
+		r.id = before
+		return methods{post: s.restartApp}
+	case resource == "apps" && last == "tasks":
+		r.id = before
+		return methods{get: s.listAppTasks, del: s.killAppTasks}
+	case resource == "apps" && last == "versions":
+		r.id = before
+		return methods{get: s.listVersions}
+	case resource == "apps" && path.Base(before) == "tasks" && isTaskOf(last, path.Dir(before)):
+		r.id, r.item = path.Dir(before), last
+		return methods{del: s.killAppTasks}
+	case resource == "apps" && path.Base(before) == "versions" && strings.Contains(last, ":"):
+		r.id, r.item = path.Dir(before), last
+		return methods{get: s.getVersion}
+	case resource == "apps":
+		return methods{get: s.getApp, put: s.updateApp, patch: s.updateApp, del: s.deleteApp}
+	case resource == "groups":
+		return methods{get: s.getGroup, post: s.createGroup, put: s.updateGroup, del: s.deleteGroup}
+	case resource == "deployments" && rest != "":
+		r.item = rest
+		return methods{del: s.rollBack}
+	case resource == "queue" && last == "delay":
+		r.id = before
+		return methods{del: s.resetDelay}
+	}
+	return map[string]methods{
+		"tasks":        {get: s.listTasks},
+		"tasks/delete": {post: s.killTasks},
+		"deployments":  {get: s.listDeployments},
+		"queue":        {get: s.listQueue},
+		"events":       {get: s.Events.stream},
+		"info":         {get: s.info},
+		"leader":       {get: leader},
+	}[path.Join(resource, rest)]
+}
+
+// isTaskOf tells a task from an app in a group that is called tasks.
+func isTaskOf(name, appID string) bool {
+	return appID != "/" && strings.HasPrefix(name, strings.ReplaceAll(appID[1:], "/", "_")+".")
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
+	r := &request{Request: plain, w: w, who: auth.From(plain.Context())}
+	if err := s.serve(r); err != nil {
+		writeError(w, err)
+	}
+}
+
+func (s *Server) serve(r *request) (err error) {
+	handlers := s.route(r)
+	handle := handlers[r.Method]
+	switch {
+	case handlers == nil && strings.HasPrefix(r.URL.Path, "/v2/eventSubscriptions"):
+		return failure(http.StatusNotFound, "Events are not sent to callbacks; read them from /v2/events")
+	case handlers == nil:
+		return failure(http.StatusNotFound, "There is no route %q", r.URL.Path)
+	case handle == nil:
+		r.w.Header().Set("Allow", strings.Join(slices.Sorted(maps.Keys(handlers)), ", "))
+		return failure(http.StatusMethodNotAllowed, "%q does not take %s", r.URL.Path, r.Method)
+	}
+	for _, name := range []string{"force", "scale", "wipe", "partialUpdate", "dryRun"} {
+		if _, err := strconv.ParseBool(r.URL.Query().Get(name)); err != nil && r.URL.Query().Has(name) {
+			return failure(http.StatusBadRequest, "%s must be true or false", name)
+		}
+	}
+	if r.Method == http.MethodGet {
+		return handle(r)
+	}
+
+	// A slow client must not hold the lock, so its body is read first and its reply written after.
+	if r.body, err = io.ReadAll(io.LimitReader(r.Body, spec.MaxFileSize+1)); err != nil {
+		return failure(http.StatusBadRequest, "Cannot read the body: %v", err)
+	}
+	if len(r.body) > spec.MaxFileSize {
+		return failure(http.StatusRequestEntityTooLarge, "The body is larger than %d MiB", spec.MaxFileSize>>20)
+	}
+	reply := &heldReply{ResponseWriter: r.w}
+	defer reply.send()
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	r.w = reply
+	return handle(r)
+}
+
+// heldReply keeps a body back until send.
+type heldReply struct {
+	http.ResponseWriter
+	body []byte
+}
+
+func (h *heldReply) Write(p []byte) (int, error) {
+	h.body = append(h.body, p...)
+	return len(p), nil
+}
+
+func (h *heldReply) send() {
+	if len(h.body) > 0 {
+		_, _ = h.ResponseWriter.Write(h.body) // fails only if the client has gone
+	}
+}
+
+// flag returns a boolean of the query, which serve has checked.
+func (r *request) flag(name string, fallback bool) bool {
+	if value, err := strconv.ParseBool(r.URL.Query().Get(name)); err == nil {
+		return value
+	}
+	return fallback
+}
+
+// embeds reports whether the query embeds one of the names, under any prefix.
+func (r *request) embeds(names ...string) bool {
+	return slices.ContainsFunc(r.URL.Query()["embed"], func(value string) bool {
+		return slices.Contains(names, value[strings.LastIndex(value, ".")+1:])
+	})
+}
+
+// json returns the body, if it is JSON and says so.
+func (r *request) json() (json.RawMessage, error) {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		return nil, failure(http.StatusUnsupportedMediaType, "Send the body with Content-Type: application/json")
+	}
+	var body json.RawMessage
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(r.body), "\ufeff")), &body); err != nil {
+		return nil, &problem{status: http.StatusBadRequest, Message: invalidJSON, Details: err.Error()}
+	}
+	return body, nil
+}
+
+func (r *request) reply(status int, value any) error {
+	writeJSON(r.w, status, value)
+	return nil
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone
+}
+
+// timestamp is a time as Marathon writes it.
+func timestamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02T15:04:05.000Z")
+}
+
+// Marathon's messages for a value of the wrong type, and for one that breaks a rule.
+const (
+	invalidJSON   = "Invalid JSON"
+	invalidObject = "Object is not valid"
+)
+
+// problem is an error with its body.
+type problem struct {
+	status      int
+	Message     string      `json:"message"`
+	Details     any         `json:"details,omitempty"`
+	Deployments []reference `json:"deployments,omitempty"`
+}
+
+type detail struct {
+	Path   string   `json:"path"`
+	Errors []string `json:"errors"`
+}
+
+func (p *problem) Error() string { return p.Message }
+
+func failure(status int, format string, args ...any) error {
+	return &problem{status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+func invalid(message, at, format string, args ...any) error {
+	return &problem{status: http.StatusUnprocessableEntity, Message: message, Details: []detail{{at, []string{fmt.Sprintf(format, args...)}}}}
+}
+
+func noApp(id string) error { return failure(http.StatusNotFound, "App '%s' does not exist", id) }
+
+var fieldToPath = strings.NewReplacer(".", "/", "[", "(", "]", ")")
+
+func writeError(w http.ResponseWriter, err error) {
+	var refused *spec.Error
+	general := api.ToError(err)
+	answer := &problem{status: general.Status, Message: general.Message}
+	switch {
+	case errors.As(err, &answer):
+	case errors.As(err, &refused):
+		answer.status, answer.Message = http.StatusUnprocessableEntity, invalidObject
+		var details []detail
+		for _, p := range refused.Problems {
+			if strings.HasPrefix(p.Message, "must be ") {
+				answer.Message = invalidJSON
+			}
+			details = append(details, detail{"/" + fieldToPath.Replace(p.Field), []string{strings.TrimSuffix(p.Message+"; "+p.Fix, "; ")}})
+		}
+		answer.Details = details
+	case errors.Is(err, scheduler.ErrUnknownDependency):
+		answer.Message, answer.Details = invalidObject, []detail{{"/dependencies", []string{general.Message}}}
+	case general.Status == http.StatusUnprocessableEntity:
+		answer.Message, answer.Details = invalidObject, []detail{{"/", []string{general.Message}}}
+	}
+	writeJSON(w, answer.status, answer)
+}
