@@ -69,7 +69,7 @@ func printLaunch(w io.Writer, launch client.Launch) {
 func outline(data json.RawMessage) string {
 	var value any
 	var root yaml.Node
-	if json.Unmarshal(data, &value) != nil || root.Encode(value) != nil {
+	if json.Unmarshal(data, &value) != nil || root.Encode(tidy(value)) != nil {
 		return string(data)
 	}
 	var fold func(*yaml.Node)
@@ -88,6 +88,27 @@ func outline(data json.RawMessage) string {
 		return string(data)
 	}
 	return text.String()
+}
+
+// tidy drops the nulls of decoded JSON, and keeps large whole numbers from being written with an exponent.
+func tidy(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for key, member := range v {
+			if v[key] = tidy(member); member == nil {
+				delete(v, key)
+			}
+		}
+	case []any:
+		for i := range v {
+			v[i] = tidy(v[i])
+		}
+	case float64:
+		if v == float64(int64(v)) {
+			return int64(v)
+		}
+	}
+	return value
 }
 
 // commandLines writes a command as for a shell, with a line for each option.

@@ -61,11 +61,11 @@ func (s *Scheduler) placeIfEmpty(role *job.Role) placement.Placement {
 		ID: StandInAgent, Hostname: "AGENT-HOST", URL: "http://AGENT-HOST:5051", Host: gpu.Describe(nil, nil),
 		Total: placement.Resources{
 			CPUs: placement.ToMilli(plenty), Mem: placement.ToMilli(plenty), Disk: placement.ToMilli(plenty),
-			Ports: []placement.PortRange{{Begin: 31000, End: 65535}},
+			Ports: []placement.PortRange{{Begin: 31000, End: 32000 + len(role.Ports)}},
 		},
 	}
 	if role.RequirePorts {
-		made.Total.Ports[0].Begin = 1
+		made.Total.Ports[0] = placement.PortRange{Begin: 1, End: 65535}
 	}
 	for i := range role.GPUs {
 		made.Total.GPUItems = append(made.Total.GPUItems, fmt.Sprintf("GPU-00000000-0000-0000-0000-%012d", i))

@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+func TestADryRunShowsWhatDockerThenGets(t *testing.T) {
+	t.Parallel()
+	on(t, inContainers, agentGPUs{count: 2}, func(t *testing.T, c *cluster) {
+		s := c.serve()
+		a := c.app("/a", untilReleased, 2).with("tfmesos.check", "off")
+		var preview client.Preview
+		await(t, "the agent to be known", func() bool {
+			s.run("submit", "--dry-run", c.files(a)[0], "--output", "json").expect(0).decode(&preview)
+			return !preview.Launches[0].StandIn
+		})
+		assert.Empty(t, s.run("ls", "--output", "json").expect(0).jobs())
+
+		s.submit(a)
+		job := s.awaitRunning("/a")
+		out, err := exec.Command("sh", "-c", `docker inspect $(docker ps -q --filter "volume=$1") --format "$2"`, "-", job.OutputDir,
+			`{{.Config.Image}} {{.HostConfig.Memory}} {{.HostConfig.CpuShares}} {{.HostConfig.NetworkMode}}`+
+				`{{range .HostConfig.Devices}} --device={{.PathOnHost}}:{{.PathInContainer}}{{end}}`).Output()
+		require.NoError(t, err)
+		given := strings.Fields(string(out))
+		require.Len(t, given, 8, "with two control nodes and two GPUs")
+		assert.Subset(t, preview.Launches[0].Docker, given)
+		assert.True(t, slices.Contains(preview.Launches[0].Docker, "NV_GPU="+strings.Join(job.Tasks[0].GPUs, ",")))
+		release(t, job.OutputDir)
+		s.result("/a", client.Succeeded)
+	})
+}
