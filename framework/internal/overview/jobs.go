@@ -11,8 +11,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
-// reasonBudget is how long one request may have the scheduler explain jobs. The others keep their last reason.
-const reasonBudget = 20 * time.Millisecond
+const (
+	// reasonBudget is how long one request may have the scheduler explain jobs. The others keep their last reason.
+	reasonBudget = 20 * time.Millisecond
+	// headLength is how many of the waiting runs the scheduler is asked to put in order.
+	headLength = 500
+)
 
 type row struct {
 	client.JobRow
@@ -21,7 +25,7 @@ type row struct {
 	reasonDue time.Time
 }
 
-// Jobs returns a page of the jobs that match, the newest first; those that wait by priority, and then the oldest first.
+// Jobs returns a page of the jobs that match, the newest first; those that wait in the queue's order.
 func (x *Index) Jobs(filter client.JobFilter) (client.JobPage, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -29,6 +33,11 @@ func (x *Index) Jobs(filter client.JobFilter) (client.JobPage, error) {
 		return client.JobPage{}, err
 	}
 	matches := x.match(filter)
+	if filter.State != client.Waiting {
+		slices.Reverse(matches)
+	} else if err := x.sortAsQueued(matches); err != nil {
+		return client.JobPage{}, err
+	}
 	shown := page(matches, filter.Offset, filter.Limit)
 	if err := x.explain(shown); err != nil {
 		return client.JobPage{}, err
@@ -50,12 +59,22 @@ func (x *Index) match(filter client.JobFilter) []*row {
 			matches = append(matches, r)
 		}
 	}
-	if filter.State == client.Waiting {
-		slices.SortStableFunc(matches, func(a, b *row) int { return cmp.Compare(b.Priority, a.Priority) })
-	} else {
-		slices.Reverse(matches)
-	}
 	return matches
+}
+
+// sortAsQueued puts the head of the queue first, and the other jobs after it by priority.
+func (x *Index) sortAsQueued(rows []*row) error {
+	if err := x.paced(&x.headDue, func(sched *scheduler.Scheduler) { x.head = sched.QueueHead(headLength) }); err != nil {
+		return err
+	}
+	lead := map[string]int{}
+	for i, id := range slices.Backward(x.head) {
+		lead[id] = len(x.head) - i
+	}
+	slices.SortStableFunc(rows, func(a, b *row) int {
+		return cmp.Or(cmp.Compare(lead[b.ID], lead[a.ID]), cmp.Compare(b.Priority, a.Priority))
+	})
+	return nil
 }
 
 // explain renews the rows' reasons, the most overdue first. A live job's can change when the job does not.

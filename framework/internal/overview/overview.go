@@ -48,8 +48,9 @@ type Index struct {
 	rows     []*row // the oldest first
 	revision uint64
 	agents   []client.Agent
+	head     []string // the jobs at the head of the queue
 
-	jobsDue, agentsDue time.Time
+	jobsDue, agentsDue, headDue time.Time
 }
 
 // New returns an index that reads nothing until it is asked.

@@ -97,7 +97,7 @@ func TestJobsAreFilteredOrderedAndPaged(t *testing.T) {
 		{client.JobFilter{}, 4, []string{"/job3", "/job2", "/job1", "/job0"}},
 		{client.JobFilter{Offset: 1, Limit: 2}, 4, []string{"/job2", "/job1"}},
 		{client.JobFilter{Offset: 9}, 4, nil},
-		{client.JobFilter{State: client.Waiting}, 3, []string{"/job2", "/job0", "/job1"}},
+		{client.JobFilter{State: client.Waiting}, 3, []string{"/job2", "/job1", "/job0"}},
 		{client.JobFilter{State: client.Queued, Owner: "bob"}, 1, []string{"/job1"}},
 		{client.JobFilter{Text: "AD"}, 2, []string{"/job2", "/job0"}},
 		{client.JobFilter{ID: "/job"}, 0, nil},
@@ -111,6 +111,24 @@ func TestJobsAreFilteredOrderedAndPaged(t *testing.T) {
 		assert.Equal(t, test.ids, ids, "%+v", test.filter)
 		assert.Equal(t, test.total, page.Total, "%+v", test.filter)
 	}
+}
+
+func TestWaitingJobsAreInTheOrderInWhichOwnersTakeTurns(t *testing.T) {
+	r := newRig(t.Context(), t)
+	for i, owner := range []string{"ada", "ada", "ada", "bob"} {
+		require.NoError(t, r.submit(fmt.Sprint("/job", i), owner, 0))
+	}
+	rows := r.page(r.index(), client.JobFilter{State: client.Waiting}).Jobs
+	require.Equal(t, "/job3", rows[1].ID)
+	require.NoError(t, r.engine.View(func(s *scheduler.Scheduler) error {
+		for i, row := range rows {
+			standing, err := s.Standing(row.ID)
+			assert.NoError(t, err)
+			assert.Equal(t, i+1, standing.Position, row.ID)
+		}
+		assert.Equal(t, []string{"/job0", "/job3"}, s.QueueHead(2))
+		return nil
+	}))
 }
 
 func TestAnIndexThatFollowsChangesEqualsANewOne(t *testing.T) {

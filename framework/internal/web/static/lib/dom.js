@@ -63,7 +63,8 @@ function update(element, description) {
 }
 
 function set(element, name, value) {
-  if (name.startsWith('on')) element[name] = value;
+  // A handler's result is dropped, since a false one would cancel the event.
+  if (name.startsWith('on')) element[name] = value && ((event) => void value(event));
   else if (name.startsWith('aria-') && value === false) element.setAttribute(name, 'false');
   else if (value === null || value === undefined || value === false) element.removeAttribute(name);
   else element.setAttribute(name, name === 'title' ? visible(String(value)) : value);

@@ -2,12 +2,13 @@
 
 // Control characters, and those that reorder the text around them.
 const HIDDEN = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+const NAMED = { '\x07': '\\a', '\b': '\\b', '\v': '\\v', '\f': '\\f', '\r': '\\r' };
 
-/** Spells out the characters that would be invisible, or change how their neighbours read. */
+/** Spells out the characters that would be invisible, or change how their neighbours read, as the command does. */
 export function visible(text) {
   return text.replace(HIDDEN, (c) => {
     const hex = c.charCodeAt(0).toString(16);
-    return hex.length > 2 ? `\\u${hex.padStart(4, '0')}` : `\\x${hex.padStart(2, '0')}`;
+    return NAMED[c] ?? (c > '\x7f' ? `\\u${hex.padStart(4, '0')}` : `\\x${hex.padStart(2, '0')}`);
   });
 }
 

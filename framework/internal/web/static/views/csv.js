@@ -1,10 +1,12 @@
 // A sweep's results as a CSV file, with the columns of tfmesos status --csv.
 
+import { visible } from '../lib/text.js';
 import { columnsOf, numberOf, secondsOf } from './results.js';
 
 function cell(value) {
-  let text = String(value ?? '');
-  if (/^[=+\-@\t\r]/.test(text) && numberOf(text) === null) text = `'${text}`; // a spreadsheet would run it as a formula
+  // A spreadsheet might run this. Some trim a cell first, and some take the full-width signs.
+  const formula = /^[\s\x85]*[=+\-@＝＋－＠]/.test(value) && numberOf(value) === null;
+  const text = `${formula ? "'" : ''}${visible(String(value ?? ''))}`;
   // Some spreadsheets split at a semicolon or a tab too, and would then find a formula after it.
   return /[",;\t\r\n]|^\s/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
