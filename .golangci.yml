@@ -34,10 +34,10 @@ linters:
             - pkg: github.com/tfmesos/tfmesos/executor
               desc: the executor and the framework share proto and nothing else
         mesos-go:
-          files: ["**/framework/**", "!**/internal/mesos/**", "!**/internal/embedded/**"]
+          files: ["**/framework/**", "!**/internal/mesos/**", "!**/internal/embedded/**", "!**/internal/bench/master/**"]
           deny:
             - pkg: github.com/mesos/mesos-go
-              desc: only mesos and embedded know Mesos's types
+              desc: only mesos, embedded and the benchmark's master know Mesos's types
         pure:
           files: ["**/internal/job/*.go", "**/internal/placement/*.go", "**/internal/scheduler/*.go"]
           deny:

@@ -93,15 +93,23 @@ func (c *Client) oneJob(ctx context.Context, method, route, id string, query url
 	return c.oneJobWith(ctx, method, route, id, query, nil)
 }
 
-func (c *Client) oneJobWith(ctx context.Context, method, route, id string, query url.Values, body []byte) (Job, error) {
+func jobPath(route, id string) (string, error) {
 	segments := strings.Split(strings.Trim(id, "/"), "/")
 	for _, segment := range segments {
 		// In a URL these would name another job, or another route.
 		if segment == "" || segment == "." || segment == ".." {
-			return Job{}, &Error{Status: http.StatusNotFound, Message: fmt.Sprintf("%q is not a job's id", id)}
+			return "", &Error{Status: http.StatusNotFound, Message: fmt.Sprintf("%q is not a job's id", id)}
 		}
 	}
-	list, err := decode[JobList](c.do(ctx, method, route+strings.Join(segments, "/"), query, body))
+	return route + strings.Join(segments, "/"), nil
+}
+
+func (c *Client) oneJobWith(ctx context.Context, method, route, id string, query url.Values, body []byte) (Job, error) {
+	path, err := jobPath(route, id)
+	if err != nil {
+		return Job{}, err
+	}
+	list, err := decode[JobList](c.do(ctx, method, path, query, body))
 	if err != nil {
 		return Job{}, err
 	}

@@ -70,7 +70,7 @@ func ToError(err error) *client.Error {
 			answer.Problems = append(answer.Problems,
 				client.Problem{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message, Fix: p.Fix})
 		}
-	case errors.Is(err, auth.ErrForbidden):
+	case errors.Is(err, auth.ErrForbidden), errors.Is(err, scheduler.ErrOverLimit):
 		answer.Status = http.StatusForbidden
 	case errors.Is(err, scheduler.ErrNotFound):
 		answer.Status = http.StatusNotFound

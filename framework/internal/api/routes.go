@@ -35,6 +35,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/logs/{task}":      {get: {auth.Own, s.getLog}},
 		"/v1/files/{task}":     {get: {auth.Own, s.getFiles}},
 		"/v1/previews":         {post: {auth.Submit, s.preview}},
+		"/v1/why/{id...}":      {get: {auth.Read, s.why}},
 		"/v1/usage":            {get: {auth.Read, s.getUsage}},
 		"/v1/retries/{id...}":  {post: {auth.Own, s.retry}},
 		"/v1/scales/{id...}":   {post: {auth.Own, s.scale}},

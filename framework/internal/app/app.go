@@ -67,6 +67,7 @@ type Config struct {
 	// Logins are for pulling images, and Prepull lists those that every agent should have.
 	Logins  *registry.Logins
 	Prepull []string
+	Sharing scheduler.Sharing
 	// Jobs holds what the config file adds to every job.
 	Jobs spec.Settings
 	// Keyring holds the API's tokens, if it has any.
@@ -151,7 +152,7 @@ func (a *App) start(ctx context.Context) error {
 		prepull = nil // it would not stay to see them through
 	}
 	state := scheduler.New(scheduler.Config{
-		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull,
+		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull, Sharing: config.Sharing,
 	}, stored)
 	events := marathon.NewEvents(stored, a.done)
 	a.engine = engine.New(state, announcing{db, events}, a.mesos, config.Log)

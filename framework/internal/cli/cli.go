@@ -86,7 +86,7 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 	addConfigFlag(root, term)
 	root.AddCommand(
 		submitCommand(term), validateCommand(term), convertCommand(term), serveCommand(term),
-		lsCommand(term), statusCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
+		lsCommand(term), statusCommand(term), whyCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
 		scaleCommand(term), restartCommand(term),
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
 		initCommand(term), topCommand(term), usageCommand(term), cpCommand(term),

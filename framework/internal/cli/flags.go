@@ -181,7 +181,7 @@ func (f *frameworkFlags) withFile(file *config.File, onMesos bool) app.Config {
 	if !f.common.Changed("unreachable-timeout") && file.UnreachableTimeout != nil {
 		c.UnreachableTimeout = *file.UnreachableTimeout
 	}
-	c.Jobs, c.Prepull = file.Jobs, file.Prepull
+	c.Jobs, c.Prepull, c.Sharing = file.Jobs, file.Prepull, file.Sharing
 	if onMesos { // so that a cluster's file serves for a trial on this machine
 		c.Advertise = flagOr(f.cmd, "advertise", file.Advertise)
 	}

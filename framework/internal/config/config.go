@@ -14,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
@@ -54,6 +55,8 @@ type File struct {
 	Registries   map[string]registry.Source
 	DockerConfig string
 	Prepull      []string
+
+	Sharing scheduler.Sharing
 
 	lines map[string]int
 }
@@ -127,6 +130,7 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.Advertise, f.Executor = text(top.Get("advertise")), dir.path(top.Get("executor"))
 	f.GPUResource, f.OutputRoot = readGPUResource(top.Get("gpuResource")), dir.path(top.Get("outputRoot"))
 	f.UnreachableTimeout = readDuration(top.Get("unreachableTimeout"))
+	f.Sharing = readSharing(top.Get("sharing"))
 
 	f.Jobs = marathon.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
 	f.Jobs.DefaultImage = marathon.ReadImage(top.Get("image"))

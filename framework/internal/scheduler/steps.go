@@ -41,6 +41,7 @@ const (
 	// stepTimeout is how long a launched step may take, beyond its check's own timeout. A pull may take any time.
 	stepTimeout = 3 * time.Minute
 	// maxDiscoveries bounds those that run at once, since each agent fetches the executor from here.
+	// A large cluster may have a twentieth of its agents at it.
 	maxDiscoveries = 32
 )
 
@@ -165,7 +166,7 @@ func (s *Scheduler) launchSteps(offers []*placement.Offer, launches map[*placeme
 		a := s.agents[step.AgentID]
 		switch {
 		case !step.waiting() || byAgent[step.AgentID] == nil:
-		case step.Kind == DiscoverStep && discoveries >= maxDiscoveries:
+		case step.Kind == DiscoverStep && discoveries >= max(maxDiscoveries, len(s.agents)/20):
 			step.deadline = s.now.Add(stepPatience)
 		case s.mustPull(a, step.role, step.addedAt):
 			s.pull(a, step.role.Image(), false)

@@ -13,7 +13,8 @@ import (
 // Standing is where a job stands in the queue, and what keeps it there.
 type Standing struct {
 	// Run is the job's first run that waits, or else its first.
-	Run *job.Run
+	Run   *job.Run
+	State job.State
 	// Position is the run's among the Waiting ones, from 1, if all ahead of it were to start. It is 0 if it is not in the queue.
 	Position, Waiting int
 	// OwnerGPUs is how many its owner's jobs have, and OwnerLimit how many they may.
@@ -40,7 +41,7 @@ func (s *Scheduler) Standing(jobID string) (Standing, error) {
 	first := slices.IndexFunc(sub.Runs, func(record *job.Run) bool { return len(s.runs[record.ID].waiting) > 0 })
 	r := s.runs[sub.Runs[max(first, 0)].ID]
 	owner := s.account(r.Spec.Owner)
-	standing := Standing{Run: r.Run, OwnerGPUs: owner.gpus, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
+	standing := Standing{Run: r.Run, State: sub.State(), OwnerGPUs: owner.gpus, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
 
 	s.inOrder(func(t *turn) progress {
 		if t.passed > 0 || s.whyDependent(t.run) != "" {

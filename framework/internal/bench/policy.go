@@ -1,0 +1,133 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/bench/trace"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// realPolicy puts the real scheduler before a replayed cluster. It stands for a
+// master with no other framework, which offers every agent whenever it is asked to.
+type realPolicy struct {
+	cluster   *trace.Cluster
+	scheduler *scheduler.Scheduler
+	agents    []*placement.Agent
+	tasks     map[string]*trace.Task // by job id
+	launched  map[*trace.Task]string // the Mesos task id
+}
+
+var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func tfmesos(cluster *trace.Cluster, _ []trace.Shape) trace.Policy {
+	p := &realPolicy{
+		cluster: cluster, scheduler: scheduler.New(scheduler.Config{}, scheduler.Snapshot{}),
+		tasks: map[string]*trace.Task{}, launched: map[*trace.Task]string{},
+	}
+	for i, node := range cluster.Nodes {
+		p.agents = append(p.agents, &placement.Agent{ID: strconv.Itoa(i), Hostname: strconv.Itoa(i), Total: resources(node.Size)})
+	}
+	p.step(scheduler.Subscribed{FrameworkID: "bench"})
+	p.step(scheduler.Agents{Agents: p.agents})
+	return p
+}
+
+func resources(size trace.Size) placement.Resources {
+	return placement.Resources{GPUCount: size.GPUs, CPUs: placement.Milli(size.CPUs), Mem: placement.Milli(size.Mem) * 1000}
+}
+
+func (p *realPolicy) now() time.Time {
+	return epoch.Add(time.Duration(p.cluster.Now * float64(time.Second)))
+}
+
+func (p *realPolicy) step(event scheduler.Event) { p.scheduler.Step(p.now(), event) }
+
+func jobID(task *trace.Task) string { return "/" + strconv.Itoa(task.ID) }
+
+func (p *realPolicy) Arrived(task *trace.Task) {
+	// With the executor's share, a task takes what it takes under the baselines.
+	need := resources(task.Size)
+	role := job.Role{
+		Name: job.DefaultRole, Instances: 1, Cmd: "true", GPUs: task.GPUs,
+		CPUs: (need.CPUs - placement.ExecutorCPUs).Float(), Mem: max(need.Mem-placement.ExecutorMem, 0).Float(),
+	}
+	if task.Models != "" {
+		role.GPUModels = strings.Split(task.Models, "|")
+	}
+	p.tasks[jobID(task)] = task
+	must(p.scheduler.Submit(p.now(), []*job.Run{{ID: strconv.Itoa(task.ID), Spec: job.Spec{ID: jobID(task), Roles: []job.Role{role}}}}))
+	p.settle()
+}
+
+func (p *realPolicy) Ended(task *trace.Task) {
+	p.step(scheduler.Status{TaskID: p.launched[task], State: job.TaskFinished})
+	delete(p.launched, task)
+	p.settle()
+}
+
+func (p *realPolicy) Dropped(task *trace.Task) {
+	delete(p.tasks, jobID(task))
+	must(p.scheduler.Kill(p.now(), jobID(task)))
+}
+
+// settle answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
+func (p *realPolicy) settle() {
+	for offered := false; ; offered = true {
+		calls, wanted := p.scheduler.Effects().Calls, !offered && len(p.tasks) > 0
+		for _, call := range calls {
+			switch call := call.(type) {
+			case scheduler.Revive:
+				wanted = true
+			case scheduler.Accept:
+				for _, launch := range call.Launches {
+					p.launch(launch)
+					wanted = wanted || launch.Step != ""
+				}
+			}
+		}
+		if !wanted {
+			return
+		}
+		p.offerAll()
+	}
+}
+
+func (p *realPolicy) offerAll() {
+	offers, all := make([]*placement.Offer, len(p.agents)), make([]placement.Offer, len(p.agents))
+	for i, agent := range p.agents {
+		all[i] = placement.Offer{Agent: agent, Free: resources(p.cluster.Free[i].Size)}
+		offers[i] = &all[i]
+	}
+	p.step(scheduler.Offers{Offers: offers})
+}
+
+func (p *realPolicy) launch(launch scheduler.Launch) {
+	node, err := strconv.Atoi(launch.Agent.ID)
+	must(err)
+	status := scheduler.Status{TaskID: launch.TaskID, State: job.TaskRunning}
+	if launch.Step == scheduler.DiscoverStep {
+		status.State, status.Discovery = job.TaskFinished, &tfmesospb.Discovery{}
+		for i := range p.cluster.Nodes[node].GPUs {
+			status.Discovery.Gpus = append(status.Discovery.Gpus,
+				&tfmesospb.FoundGPU{Uuid: fmt.Sprintf("GPU-%d-%d", node, i), Model: p.cluster.Nodes[node].Model})
+		}
+	} else {
+		task := p.tasks[launch.JobID]
+		p.cluster.Launch(task, node)
+		p.launched[task] = launch.TaskID
+		delete(p.tasks, launch.JobID)
+	}
+	p.step(status)
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"debug/elf"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/pprof"
+	"syscall"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/bench/master"
+	"github.com/tfmesos/tfmesos/framework/internal/cli"
+)
+
+const (
+	tasksPerAgent = 10
+	jobsPerFile   = 1000
+	scalePatience = 10 * time.Minute
+)
+
+// scaleResult counts from the first offer, with all tasks queued.
+type scaleResult struct {
+	tasks              int
+	launched, finished time.Duration
+	peakMiB            float64
+}
+
+func (r scaleResult) perTask() float64 { return r.launched.Seconds() / float64(r.tasks) }
+
+func benchScale(o options, out *report) error {
+	out.table("Scale", "Agents", "Queued tasks", "Launches a second", "Tasks a second, to their stored end", "Peak memory of serve, MiB")
+	var results []scaleResult
+	for _, agents := range []int{o.agents / 10, o.agents} {
+		r, err := launchAll(o, agents)
+		if err != nil {
+			return err
+		}
+		results = append(results, r)
+		out.row(agents, r.tasks, whole(1/r.perTask()), whole(float64(r.tasks)/r.finished.Seconds()), whole(r.peakMiB))
+	}
+	out.atLeast("launches a second", 1/results[1].perTask(), 4000)
+	out.atMost("peak memory, MiB", results[1].peakMiB, 1024)
+	out.atMost("time per task against that at a tenth of the size", results[1].perTask()/results[0].perTask(), 1.5)
+	return nil
+}
+
+// launchAll runs tfmesos serve in a process of its own, with its store and its log on disk.
+func launchAll(o options, agents int) (result scaleResult, err error) {
+	result.tasks = agents * tasksPerAgent
+	m := master.New(agents, result.tasks)
+	listener := httptest.NewServer(m)
+	defer listener.Close()
+	dir, err := os.MkdirTemp(o.dir, "bench-")
+	if err != nil {
+		return result, err
+	}
+	defer os.RemoveAll(dir)
+
+	ctx, cancel := context.WithTimeout(context.Background(), scalePatience)
+	defer cancel()
+	server, api, err := startServer(ctx, o, dir, listener.URL)
+	if err != nil {
+		return result, err
+	}
+	defer func() {
+		err = errors.Join(err, server.Process.Signal(syscall.SIGTERM), server.Wait(), m.Err())
+		result.peakMiB = float64(server.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	}()
+	if err := submitJobs(ctx, api, result.tasks/o.instances, o.instances); err != nil {
+		return result, err
+	}
+
+	start := time.Now()
+	m.Open()
+	for _, stage := range []struct {
+		done chan struct{}
+		took *time.Duration
+	}{{m.Launched, &result.launched}, {m.Finished, &result.finished}} {
+		select {
+		case <-stage.done:
+			*stage.took = time.Since(start)
+		case <-ctx.Done():
+			return result, fmt.Errorf("the tasks had not ended after %s", scalePatience)
+		}
+	}
+	return result, nil
+}
+
+var listening = regexp.MustCompile(`listening on (http://[\d.:]+)`)
+
+func startServer(ctx context.Context, o options, dir, masterURL string) (*exec.Cmd, *client.Client, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, nil, err
+	}
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer log.Close()
+	executor := filepath.Join(dir, "executor")
+	if err := writeStubExecutor(executor); err != nil {
+		return nil, nil, err
+	}
+	server := exec.CommandContext(ctx, self, asServer, o.profile, "serve", "--master", masterURL, "--listen", "127.0.0.1:0",
+		"--data", filepath.Join(dir, "data"), "--executor", executor)
+	server.Env, server.Stdout, server.Stderr = append(os.Environ(), "TFMESOS_CONFIG="+os.DevNull, "TFMESOS_TOKEN="), log, log
+	if err := server.Start(); err != nil {
+		return nil, nil, err
+	}
+
+	var said []byte
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if said, err = os.ReadFile(log.Name()); listening.Match(said) {
+			api, err := client.New(string(listening.FindSubmatch(said)[1]))
+			return server, api, err
+		}
+	}
+	return nil, nil, errors.Join(fmt.Errorf("serve did not start: %s", said), err, server.Process.Kill(), server.Wait())
+}
+
+// writeStubExecutor writes the header of a static program, which is enough, since no agent fetches it.
+func writeStubExecutor(path string) error {
+	header, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
+		Ident: [elf.EI_NIDENT]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
+		Type:  uint16(elf.ET_EXEC), Machine: uint16(elf.EM_X86_64), Version: uint32(elf.EV_CURRENT),
+	})
+	return errors.Join(err, os.WriteFile(path, header, 0o755))
+}
+
+// submitJobs submits a mix of 24 shapes, of 1 to 8 GPUs a task.
+func submitJobs(ctx context.Context, api *client.Client, jobs, instances int) error {
+	for first := 0; first < jobs; first += jobsPerFile {
+		var apps []any
+		for i := first; i < min(first+jobsPerFile, jobs); i++ {
+			gpus := []int{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 4, 8}[i%23]
+			apps = append(apps, map[string]any{
+				"id": fmt.Sprint("/job-", i), "cmd": "python train.py", "instances": instances, "portDefinitions": []any{},
+				"gpus": gpus, "cpus": gpus * (4 + i%3*3), "mem": gpus * (16_384 << (i % 2)),
+				"container": map[string]any{"docker": map[string]any{"image": "tensorflow/tensorflow:2.19.0-gpu"}},
+			})
+		}
+		file, err := json.Marshal(apps)
+		if err == nil {
+			_, err = api.Submit(ctx, "bench.json", file)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// asServer is the first argument under which this program is tfmesos. The second names a file for its CPU profile, or is empty.
+const asServer = "-as-tfmesos"
+
+func runAsServer(profile string, args []string) int {
+	if profile != "" {
+		file, err := os.Create(profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		defer pprof.StopCPUProfile()
+	}
+	return cli.Main("bench", args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+}

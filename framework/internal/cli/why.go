@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+func whyCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "why ID",
+		Short:   "Show a job's place in the queue, and why each agent was turned down",
+		Example: "  tfmesos why /train",
+		Args:    needs("one job's id", 1),
+	}
+	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+		standing, err := c.Why(cmd.Context(), ids[0])
+		if err != nil {
+			return fromServer(err)
+		}
+		return term.print(standing, func(w io.Writer) { printStanding(w, standing) })
+	})
+	return cmd
+}
+
+func printStanding(w io.Writer, s client.Standing) {
+	line := func(format string, args ...any) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) }
+	if s.Position == 0 {
+		line("%s is %s, and not in the queue", s.ID, s.State)
+	} else {
+		line("%s is number %d of %d in the queue, with priority %d", s.ID, s.Position, s.Waiting, s.Priority)
+	}
+	switch {
+	case s.Position == 0:
+	case s.OwnerLimit != nil:
+		line("its owner's jobs have %d GPUs, and may have %d", s.OwnerGPUs, *s.OwnerLimit)
+	case s.Owner != "":
+		line("%s's jobs have %d GPUs; at equal priority, users with fewer go first", s.Owner, s.OwnerGPUs)
+	}
+	if s.Reason != "" {
+		line("%s", s.Reason)
+	}
+
+	for _, role := range s.Roles {
+		fmt.Fprintln(w)
+		line("each %s needs %s", role.Role, role.Needs)
+		agents := newTable(w, "AGENTS", "TURNED DOWN FOR", "CLOSEST", "THERE")
+		for _, rejection := range role.TurnedDown {
+			agents.row(strconv.Itoa(rejection.Agents), rejection.Reason, rejection.Host, rejection.Detail)
+		}
+		if role.Fitting > 0 {
+			agents.row(strconv.Itoa(role.Fitting), "-", "-", "one task would fit")
+		}
+		agents.flush()
+	}
+}
