@@ -31,6 +31,7 @@ type attempt struct {
 	secondhand   *Status
 	secondhandAt time.Time
 
+	charged bool // to its owner's account
 	evicted bool // being stopped for a drain
 	awaited bool // abandoned, and its agent has been seen since
 
@@ -55,7 +56,7 @@ func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt 
 		s.open[a.ID] = a
 		a.size = placement.Need(a.role())
 		s.ledger.enter(a)
-		s.account(r.Spec.Owner).charge(a.size.GPUs)
+		s.setCharged(a, !a.Unconfirmed)
 	}
 	if a.State == job.TaskLost && !a.Excused {
 		r.lostOn[a.AgentID]++
@@ -69,7 +70,7 @@ func (s *Scheduler) close(a *attempt) {
 	if s.open[a.ID] != nil {
 		delete(s.open, a.ID)
 		s.ledger.leave(a)
-		s.account(a.run.Spec.Owner).charge(-a.size.GPUs)
+		s.setCharged(a, false)
 	}
 	s.save(a.run, a.task)
 	s.wantOffers = true
@@ -148,6 +149,7 @@ func lostPause(losses int) time.Duration {
 // abandon gives up on an unreachable attempt, which keeps its GPUs until it is known to be gone.
 func (s *Scheduler) abandon(a *attempt) {
 	a.Unconfirmed = true
+	s.setCharged(a, false)
 	s.end(a, job.TaskLost, job.Outcome{
 		Cause:  causeUnreachable,
 		Reason: fmt.Sprintf("agent %s was unreachable for more than %s", a.Host, s.config.UnreachableTimeout),

@@ -49,7 +49,7 @@ type account struct {
 	Share
 	// payers are a user's own account and those of their teams.
 	payers []*account
-	// gpus are those of open attempts, and promised those that the walk through the queue has set aside so far.
+	// gpus are those of live attempts, and promised those that the walk through the queue has set aside so far.
 	gpus, promised int
 	lastLaunch     int // in Scheduler.launches
 }
@@ -85,6 +85,18 @@ func (a *account) charge(gpus int) {
 	for _, payer := range a.payers {
 		payer.gpus += gpus
 	}
+}
+
+// setCharged has an attempt count against its owner's share and limits, or not. One that was abandoned
+// does not: its agent may never return, and its own replacement would then wait for ever.
+func (s *Scheduler) setCharged(a *attempt, charged bool) {
+	switch owner := s.account(a.run.Spec.Owner); {
+	case charged && !a.charged:
+		owner.charge(a.size.GPUs)
+	case a.charged && !charged:
+		owner.charge(-a.size.GPUs)
+	}
+	a.charged = charged
 }
 
 func (a *account) promise(gpus int) {

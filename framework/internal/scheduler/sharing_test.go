@@ -167,6 +167,24 @@ func TestGPULimitsOfUsersAndTeams(t *testing.T) {
 	assert.Equal(t, []string{"/c@x"}, f.round())
 }
 
+func TestAnAbandonedAttemptDoesNotCountAgainstItsOwnersLimit(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		h := newHarness(t)
+		h.config.Sharing.Default.GPUs = new(1)
+		restart := func() {
+			h.crash()
+			h.step(scheduler.Subscribed{FrameworkID: "framework"})
+		}
+		restart()
+		h.step(fromMaster(h.start(spec("/a", 1), setOffer("x", 0)), job.TaskUnreachable))
+		if h.pass(unreachableTimeout); crash {
+			restart()
+		}
+		h.submit(spec("/b", 1))
+		assert.Len(t, h.offer(setOffer("y", 0, 1)), 1)
+	}
+}
+
 func TestALargeJobDoesNotStarveWithinItsOwnersLimit(t *testing.T) {
 	f := newFarm(t, scheduler.Sharing{Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(2)}}}, map[string]int{"x": 8})
 	f.add("/first", 1, 1)

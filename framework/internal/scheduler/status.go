@@ -72,6 +72,7 @@ func (a *attempt) worthKeeping(status Status) bool {
 // readopt takes back a lost attempt that has returned before its replacement could start.
 func (s *Scheduler) readopt(a *attempt) {
 	a.Unconfirmed, a.Excused, a.Outcome, a.EndedAt = false, false, job.Outcome{}, never
+	s.setCharged(a, s.open[a.ID] != nil)
 	s.setState(a, job.TaskUnreachable)
 }
 

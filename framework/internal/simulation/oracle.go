@@ -25,6 +25,7 @@ const (
 	StoreThenAct Invariant = "nothing is launched or acknowledged before it is stored"
 	TrueRecords  Invariant = "the records tell what happened"
 	NoJobLost    Invariant = "a sound job that allows for losses succeeds"
+	Quotas       Invariant = "no launch takes a user or a team over its limit"
 	ValidCalls   Invariant = "Mesos would accept every launch"
 	WorkEnds     Invariant = "all work ends once the faults stop"
 	NoPanic      Invariant = "nothing panics"
@@ -112,6 +113,10 @@ func (o *oracle) stored(changes scheduler.Changes) {
 	}
 	for _, of := range changes.Tasks {
 		for _, attempt := range of.Task.Attempts {
+			if attempt.PreemptedBy != "" {
+				o.counts["records of preempted attempts"]++
+				o.require(of.Run.Spec.Preemptible, TrueRecords, "%s was preempted, and its job does not allow that", attempt.ID)
+			}
 			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed
 		}
 		last := of.Task.Last()
@@ -126,6 +131,9 @@ func (o *oracle) stored(changes scheduler.Changes) {
 			}
 		}
 		o.launches[last.ID] = launch
+		if of.Run.Spec.Role(of.Task.Role).GPUs > 0 {
+			o.checkQuotas(of.Run.Spec.Owner)
+		}
 	}
 }
 
@@ -271,6 +279,28 @@ func (o *oracle) judge(run *job.Run) {
 		decides := !run.Spec.Gang || task.Role == job.DefaultRole && (task.Index == 0 || run.Spec.Deciders == job.AllWorkers)
 		o.require(!decides || slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.State == job.TaskFinished }),
 			TrueRecords, "%s succeeded, and its %s never finished", run.ID, task.Name())
+	}
+}
+
+// checkQuotas follows a launch. It leaves out the attempts that were given up, which may have been taken back since.
+func (o *oracle) checkQuotas(owner string) {
+	check := func(limit *int, users ...string) {
+		held := 0
+		for _, run := range o.runs {
+			for _, task := range run.Tasks {
+				if slices.Contains(users, run.Spec.Owner) && task.State != job.TaskQueued && !task.State.Ended() &&
+					!o.givenUp[task.Last().ID] {
+					held += run.Spec.Role(task.Role).GPUs
+				}
+			}
+		}
+		if slices.Contains(users, owner) && held > *limit {
+			o.fail(Quotas, "%v hold %d of %d", users, held, *limit)
+		}
+	}
+	if sharing := o.server.config.Sharing; sharing.Users != nil {
+		check(sharing.Users["b"].GPUs, "b")
+		check(sharing.Teams[0].GPUs, sharing.Teams[0].Members...)
 	}
 }
 

@@ -53,6 +53,12 @@ func newServer(w *world) *server {
 		UnreachableTimeout: w.between(5*time.Second, 40*time.Second),
 		DiscoverAll:        w.chance(0.5),
 	}}
+	if w.chance(0.5) {
+		s.config.Sharing = scheduler.Sharing{
+			Users: map[string]scheduler.Share{"a": {Weight: 2}, "b": {Limits: scheduler.Limits{GPUs: new(2 + w.rand.IntN(3))}}},
+			Teams: []scheduler.Team{{Name: "t", Members: []string{"b", "c"}, Limits: scheduler.Limits{GPUs: new(2 + w.rand.IntN(5))}}},
+		}
+	}
 	s.load()
 	s.start()
 	w.every(time.Second, func() { s.deliver(scheduler.Tick{}) })

@@ -28,7 +28,7 @@ func (u *users) deploy(id string) {
 		role.HealthChecks = []job.HealthCheck{{Command: "true"}}
 	}
 	spec := job.Spec{
-		ID: id, Roles: []job.Role{role}, LostRetries: manyLosses, Priority: u.priority(), KillOldest: u.chance(0.5),
+		ID: id, Roles: []job.Role{role}, LostRetries: manyLosses, Priority: u.priority(), KillOldest: u.chance(0.5), Preemptible: u.chance(0.3),
 		Restart: job.RestartAlways, Retries: job.Unlimited, Backoff: job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10},
 		Upgrade: &job.Upgrade{MinimumHealthCapacity: pick(u.world, 0, 0.5, 1), MaximumOverCapacity: pick(u.world, 0, 0.5, 1)},
 	}

@@ -82,7 +82,7 @@ func TestSeeds(t *testing.T) {
 		"scheduler crashes " + string(beforeWrite), "scheduler crashes " + string(afterWrite), "scheduler crashes " + string(amidCalls),
 		"agents marked unreachable", "launches on a rescinded offer", "launches on a locked GPU", "updates repeated", "GPUs quarantined",
 		"gangs submitted", "sweeps submitted", "kills", "drains", "runs succeeded", "runs failed", "runs killed",
-		"services scaled", "services replaced", "services that converged", "runs pruned",
+		"services scaled", "services replaced", "services that converged", "runs pruned", "records of preempted attempts",
 	} {
 		require.Positive(t, total[name], name)
 	}

@@ -68,7 +68,7 @@ func (u *users) request(what string, do func(*scheduler.Scheduler) error, done f
 
 func (u *users) role(name string, instances, gpus int) job.Role {
 	role := job.Role{
-		Name: name, Instances: instances, CPUs: 0.5, Mem: 512, GPUs: gpus, Check: job.CheckEnforce, KillGraceSeconds: 5,
+		Name: name, Instances: instances, CPUs: pick(u.world, 0.25, 0.5, 0.75), Mem: 512, GPUs: gpus, Check: job.CheckEnforce, KillGraceSeconds: 5,
 		Cmd: string(pick(u.world, succeeds, succeeds, succeeds, succeeds, succeeds, flaky, fails, serves)),
 	}
 	if u.chance(0.3) {
@@ -107,6 +107,7 @@ func (u *users) spec() (spec job.Spec, kind string) {
 	if spec.Restart = pick(u.world, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
 		spec.Retries, spec.Backoff = u.rand.IntN(3), job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10}
 	}
+	spec.Preemptible = u.chance(0.4)
 	if u.chance(0.1) {
 		spec.TimeoutSeconds = 5 + u.rand.IntN(60)
 	}
