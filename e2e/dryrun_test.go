@@ -38,3 +38,25 @@ func TestADryRunShowsWhatDockerThenGets(t *testing.T) {
 		s.result("/a", client.Succeeded)
 	})
 }
+
+func TestADryRunNeedsNoGPUAndShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, onDocker, agentGPUs{})
+	a := c.app("/a", "train {ps_hosts}", 2).
+		with("env.KEY", "hunter2").
+		with("fetch", []app{{"uri": "https://me:hunter2@127.0.0.1/data.zip?signature=hunter2"}}).
+		with("container.docker.parameters", []app{{"key": "env", "value": "OTHER=hunter2"}}).
+		with("constraints", [][]string{{"rack", "IS", "7"}}).
+		with("tfmesos.roles", app{"worker": app{"instances": 3}, "ps": app{"instances": 2}})
+	args := slices.Concat([]string{"submit", "--dry-run", "--upload", "."}, c.flags, c.files(a))
+	for _, format := range []string{"text", "json"} {
+		p := c.run(append(args, "--output", format)...).expect(0)
+		shown := p.stdout.String() + p.stderr.String()
+		for _, text := range []string{"KEY", "OTHER=HIDDEN", "HIDDEN@127.0.0.1/data.zip?HIDDEN", "would be refused here", "--gpus=", "train AGENT-HOST:"} {
+			assert.Contains(t, shown, text)
+		}
+		assert.NotContains(t, shown, "hunter2")
+		assert.NotContains(t, shown, "/uploads/", "whoever knows an upload's address can fetch it")
+	}
+	assert.NoDirExists(t, c.dir+"/tfmesos-output")
+}
