@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -29,11 +30,14 @@ func writeJSONText(w io.Writer, text string) error {
 	return err
 }
 
+// afterSeparator finds a formula for a spreadsheet that splits at semicolons or tabs, as many outside the US do.
+var afterSeparator = regexp.MustCompile(`([;\t\n])([=+@-])`)
+
 // writeCSV writes cells that stay text in a spreadsheet, and on a terminal.
 func writeCSV(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = defuse(cell, tty.Spell); isFormula(cell) {
+			if row[i] = afterSeparator.ReplaceAllString(defuse(cell, tty.Spell), "$1'$2"); isFormula(cell) {
 				row[i] = "'" + row[i]
 			}
 		}

@@ -168,8 +168,8 @@ func TestFormulasInEveryCSVStayText(t *testing.T) {
 	}
 
 	var out bytes.Buffer
-	require.NoError(t, writeCSV(&out, [][]string{{"+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", "-1.5e3", "a=b", ""}}))
-	assert.Equal(t, "'+A1,'-A1,'@SUM(A1),' =1,'\t=1,'\\r=1,'＝1,-1.5e3,a=b,\n", out.String())
+	require.NoError(t, writeCSV(&out, [][]string{{"+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", "-1.5e3", "a=b", "a;=1", ""}}))
+	assert.Equal(t, "'+A1,'-A1,'@SUM(A1),' =1,'\t'=1,'\\r=1,'＝1,-1.5e3,a=b,a;'=1,\n", out.String())
 }
 
 type inColour struct{ bytes.Buffer }
