@@ -36,6 +36,9 @@ func (c *Client) Preview(ctx context.Context, launch scheduler.Launch) (*mesos.T
 	}
 	for i, uri := range task.Executor.Command.URIs {
 		task.Executor.Command.URIs[i].Value = hideCredentials(uri.Value)
+		if launch.Upload != "" && uri.Value == c.config.UploadURL(launch.Upload) { // whoever knows it can fetch the upload
+			task.Executor.Command.URIs[i].Value = hidden
+		}
 	}
 	parameters := task.Executor.Container.GetDocker().GetParameters()
 	for i, p := range parameters {
