@@ -122,7 +122,7 @@ func (x HealthCheck_Probe) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HealthCheck_Probe.Descriptor instead.
 func (HealthCheck_Probe) EnumDescriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{2, 0}
+	return file_proto_launch_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Launch tells an executor what to run. It travels in TaskInfo.data, which
@@ -169,6 +169,11 @@ type Launch struct {
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run for as long as the command does.
 	HealthChecks []*HealthCheck `protobuf:"bytes,30,rep,name=health_checks,json=healthChecks,proto3" json:"health_checks,omitempty"`
+	Secrets      []*Secret      `protobuf:"bytes,40,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Why the scheduler could not read one of them. The task then fails.
+	SecretProblem string `protobuf:"bytes,41,opt,name=secret_problem,json=secretProblem,proto3" json:"secret_problem,omitempty"`
+	// Keep the task to its user: no setuid program or file capability has an effect.
+	NoNewPrivileges bool `protobuf:"varint,42,opt,name=no_new_privileges,json=noNewPrivileges,proto3" json:"no_new_privileges,omitempty"`
 	// Either makes this a host task, which uses no other field.
 	Discover      *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
 	Pull          *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
@@ -339,6 +344,27 @@ func (x *Launch) GetHealthChecks() []*HealthCheck {
 	return nil
 }
 
+func (x *Launch) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Launch) GetSecretProblem() string {
+	if x != nil {
+		return x.SecretProblem
+	}
+	return ""
+}
+
+func (x *Launch) GetNoNewPrivileges() bool {
+	if x != nil {
+		return x.NoNewPrivileges
+	}
+	return false
+}
+
 func (x *Launch) GetDiscover() *Discover {
 	if x != nil {
 		return x.Discover
@@ -353,6 +379,68 @@ func (x *Launch) GetPull() *Pull {
 	return nil
 }
 
+// Secret is a value that the executor hands to the task, and hides in its logs and reports.
+type Secret struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Value []byte                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// One of the two is set. A relative path lies under the sandbox.
+	Variable      string `protobuf:"bytes,2,opt,name=variable,proto3" json:"variable,omitempty"`
+	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Secret) Reset() {
+	*x = Secret{}
+	mi := &file_proto_launch_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Secret) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Secret) ProtoMessage() {}
+
+func (x *Secret) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_launch_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Secret.ProtoReflect.Descriptor instead.
+func (*Secret) Descriptor() ([]byte, []int) {
+	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Secret) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Secret) GetVariable() string {
+	if x != nil {
+		return x.Variable
+	}
+	return ""
+}
+
+func (x *Secret) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 // Control is a framework message to an executor. It may be lost, or come twice.
 type Control struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -364,7 +452,7 @@ type Control struct {
 
 func (x *Control) Reset() {
 	*x = Control{}
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +464,7 @@ func (x *Control) String() string {
 func (*Control) ProtoMessage() {}
 
 func (x *Control) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +477,7 @@ func (x *Control) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Control.ProtoReflect.Descriptor instead.
 func (*Control) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+	return file_proto_launch_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Control) GetStart() bool {
@@ -429,7 +517,7 @@ type HealthCheck struct {
 
 func (x *HealthCheck) Reset() {
 	*x = HealthCheck{}
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +529,7 @@ func (x *HealthCheck) String() string {
 func (*HealthCheck) ProtoMessage() {}
 
 func (x *HealthCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +542,7 @@ func (x *HealthCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthCheck.ProtoReflect.Descriptor instead.
 func (*HealthCheck) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{2}
+	return file_proto_launch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *HealthCheck) GetProbe() HealthCheck_Probe {
@@ -566,7 +654,7 @@ type GPU struct {
 
 func (x *GPU) Reset() {
 	*x = GPU{}
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +666,7 @@ func (x *GPU) String() string {
 func (*GPU) ProtoMessage() {}
 
 func (x *GPU) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +679,7 @@ func (x *GPU) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPU.ProtoReflect.Descriptor instead.
 func (*GPU) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{3}
+	return file_proto_launch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GPU) GetId() string {
@@ -637,7 +725,7 @@ type Simulation struct {
 
 func (x *Simulation) Reset() {
 	*x = Simulation{}
-	mi := &file_proto_launch_proto_msgTypes[4]
+	mi := &file_proto_launch_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +737,7 @@ func (x *Simulation) String() string {
 func (*Simulation) ProtoMessage() {}
 
 func (x *Simulation) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[4]
+	mi := &file_proto_launch_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +750,7 @@ func (x *Simulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulation.ProtoReflect.Descriptor instead.
 func (*Simulation) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{4}
+	return file_proto_launch_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Simulation) GetDevDir() string {
@@ -683,7 +771,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xb9\x06\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xb7\a\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -710,12 +798,19 @@ const file_proto_launch_proto_rawDesc = "" +
 	"awaitStart\x12\x19\n" +
 	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12,\n" +
 	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
-	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12-\n" +
+	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
+	"\asecrets\x18( \x03(\v2\x0f.tfmesos.SecretR\asecrets\x12%\n" +
+	"\x0esecret_problem\x18) \x01(\tR\rsecretProblem\x12*\n" +
+	"\x11no_new_privileges\x18* \x01(\bR\x0fnoNewPrivileges\x12-\n" +
 	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
 	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\x06Secret\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\fR\x05value\x12\x1a\n" +
+	"\bvariable\x18\x02 \x01(\tR\bvariable\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"\x1f\n" +
 	"\aControl\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\bR\x05start\"\xd3\x03\n" +
 	"\vHealthCheck\x120\n" +
@@ -767,33 +862,35 @@ func file_proto_launch_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_proto_launch_proto_goTypes = []any{
 	(Check)(0),             // 0: tfmesos.Check
 	(HealthCheck_Probe)(0), // 1: tfmesos.HealthCheck.Probe
 	(*Launch)(nil),         // 2: tfmesos.Launch
-	(*Control)(nil),        // 3: tfmesos.Control
-	(*HealthCheck)(nil),    // 4: tfmesos.HealthCheck
-	(*GPU)(nil),            // 5: tfmesos.GPU
-	(*Simulation)(nil),     // 6: tfmesos.Simulation
-	nil,                    // 7: tfmesos.Launch.EnvEntry
-	(*Discover)(nil),       // 8: tfmesos.Discover
-	(*Pull)(nil),           // 9: tfmesos.Pull
+	(*Secret)(nil),         // 3: tfmesos.Secret
+	(*Control)(nil),        // 4: tfmesos.Control
+	(*HealthCheck)(nil),    // 5: tfmesos.HealthCheck
+	(*GPU)(nil),            // 6: tfmesos.GPU
+	(*Simulation)(nil),     // 7: tfmesos.Simulation
+	nil,                    // 8: tfmesos.Launch.EnvEntry
+	(*Discover)(nil),       // 9: tfmesos.Discover
+	(*Pull)(nil),           // 10: tfmesos.Pull
 }
 var file_proto_launch_proto_depIdxs = []int32{
-	7, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
-	5, // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
-	0, // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
-	6, // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
-	4, // 4: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
-	8, // 5: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	9, // 6: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	1, // 7: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8,  // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
+	6,  // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
+	0,  // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
+	7,  // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
+	5,  // 4: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
+	3,  // 5: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
+	9,  // 6: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	10, // 7: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	1,  // 8: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -808,7 +905,7 @@ func file_proto_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_launch_proto_rawDesc), len(file_proto_launch_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -194,9 +194,9 @@ func (c *Client) open(ctx context.Context, via *http.Client, method, path string
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 
-	res, err := via.Do(req)
+	res, err := doPatiently(via, req)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server at %s: %w", c.URL(), errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), errors.Unwrap(err), tlsFix(err))
 	}
 	return res, nil
 }
@@ -210,11 +210,38 @@ func (c *Client) read(res *http.Response) (response, error) {
 	if res.StatusCode < http.StatusMultipleChoices {
 		return response{res.Header, data}, nil
 	}
+	if res.StatusCode == http.StatusBadRequest && bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
+		return response{}, fmt.Errorf("the server at %s speaks TLS; start its address with https://", c.URL()) //nolint:staticcheck,revive // a URL's start
+	}
 	answer := &Error{Status: res.StatusCode}
 	if json.Unmarshal(data, answer) != nil || answer.Message == "" {
 		return response{}, fmt.Errorf("%s answered %q, and not as a tfmesos server does", c.URL(), res.Status)
 	}
 	return response{}, answer
+}
+
+// doPatiently sends a request again if the server, which has then done nothing, asks it to wait a moment.
+func doPatiently(via *http.Client, req *http.Request) (*http.Response, error) {
+	const tries, longestWait = 10, 5
+	for try := 1; ; try++ {
+		res, err := via.Do(req)
+		if err != nil || res.StatusCode != http.StatusTooManyRequests || try == tries {
+			return res, err
+		}
+		seconds, unreadable := strconv.Atoi(res.Header.Get("Retry-After"))
+		if unreadable != nil || seconds > longestWait {
+			return res, err
+		}
+		_ = res.Body.Close()
+		select {
+		case <-req.Context().Done(): // the next try says so
+		case <-time.After(time.Duration(seconds) * time.Second):
+		}
+		req = req.Clone(req.Context())
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func decode[T any](res response, err error) (T, error) {

@@ -30,6 +30,7 @@ const (
 	GPUBusy         Cause = "gpu-busy"
 	LockFailed      Cause = "lock-failed"
 	NoWorkDir       Cause = "no-work-dir"
+	NoSecret        Cause = "no-secret"
 	NoCommand       Cause = "no-command"
 	NoShell         Cause = "no-shell"
 	CommandNotFound Cause = "command-not-found"

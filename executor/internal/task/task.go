@@ -20,6 +20,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/probe"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -43,6 +44,7 @@ type Task struct {
 	host      Host
 	launch    *pb.Launch
 	launchErr error
+	mask      secret.Mask
 	listing   *pb.Listing
 	isolated  []string
 	discovery *pb.Discovery
@@ -93,8 +95,7 @@ func (t *Task) Stop(stop driver.Stop) {
 	time.AfterFunc(grace, t.sendKill)
 }
 
-// Run returns the last status, by which time no process is left and the locks are free.
-func (t *Task) Run(progress func(driver.Status)) driver.Status {
+func (t *Task) runToEnd(progress func(driver.Status)) driver.Status {
 	outcome := t.run(progress)
 	r := t.report(outcome)
 	status := driver.Status{State: driver.Failed, Message: r.Outcome.Reason, Data: report.Encode(r)}
@@ -165,6 +166,11 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 			t.host.Log.Printf("uploaded files whose names are not ASCII keep stand-in names (%v); rename them, or set the job's \"user\" to root", err)
 		}
 	}
+	revoke, failure := t.grant(env)
+	defer revoke()
+	if failure != nil {
+		return failure
+	}
 	plan := newPlan(t.launch, t.host, env)
 	if err := prepareOutputDir(t.launch.OutputDir); err != nil {
 		t.host.Log.Printf("the output folder is not writable (%v); give the task's user access to it, or set the job's \"user\"", err)
@@ -206,6 +212,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 		return nil
 	}
 	t.listing = result.Listing
+	t.listing.Note = t.mask.Text(t.listing.Note)
 	mismatch := result.Mismatch
 	if mismatch != nil && t.launch.Check == pb.Check_CHECK_REPORT && !result.Stuck {
 		t.listing.Note = strings.TrimSpace(mismatch.Reason + ` The command runs anyway, because tfmesos.check is "report". ` + t.listing.Note)
@@ -226,9 +233,11 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
 	tail := run.NewTail(report.TailBytes)
+	stdout, flushStdout := t.masked(t.host.Stdout)
+	stderr, flushStderr := t.masked(io.MultiWriter(tail, t.host.Stderr))
 	process, err := run.Start(run.Spec{
 		Argv: argv, Env: env, Inherit: locks,
-		Stdout: t.host.Stdout, Stderr: io.MultiWriter(tail, t.host.Stderr),
+		Stdout: stdout, Stderr: stderr,
 	})
 	if err != nil {
 		return startOutcome(t.launch, argv[0], env, err)
@@ -237,6 +246,8 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 	stopWatching := t.watchHealth(process, env, progress)
 	exit := process.Wait(run.Ending{Term: t.term.Done(), Kill: t.kill.Done(), Leftovers: t.grace()})
 	stopWatching()
+	flushStdout()
+	flushStderr()
 	if exit.Survivors {
 		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
 	}

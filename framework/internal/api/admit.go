@@ -1,16 +1,20 @@
 package api
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
-// Admit is the one way in for a job: it sets the owner and the account, applies the
-// operator's policy, and fits the job to the cluster. ToError gives a refusal's status.
+// Admit is the one way in for a job: it sets the owner and the account, applies the operator's
+// policy, finds the job's secrets, and fits it to the cluster. ToError gives a refusal's status.
 //
 // A copy of a stored spec, to be run again or changed, keeps its owner, and what it
 // shares with the stored one is left alone. Admit may use the engine, so call it
@@ -24,24 +28,93 @@ func (s *Server) Admit(who auth.Identity, spec *job.Spec) (warnings []string, er
 	} else if err := who.CheckOwner(spec.ID, spec.Owner); err != nil {
 		return nil, err
 	}
+	subject := s.subject(who, spec.Owner)
+	if err := s.Policy.Check(spec, subject); err != nil {
+		return nil, failure(http.StatusForbidden, "%v", err)
+	}
+
 	spec.Roles = slices.Clone(spec.Roles)
 	if s.Fit != nil {
 		if warnings, err = s.Fit(spec); err != nil {
 			return nil, failure(http.StatusUnprocessableEntity, "%v", err)
 		}
 	}
-	return warnings, nil
+	for i := range spec.Roles {
+		if err := s.grant(&spec.Roles[i], subject); err != nil {
+			return nil, failure(http.StatusUnprocessableEntity, "job %s: %v", spec.ID, err)
+		}
+	}
+	return warnings, checkSweepSize(spec)
 }
 
-// CheckRoom refuses a job whose id is that of another user's. Call it
-// within the Engine.Update that submits or replaces the job.
+// subject gives a job its owner's rights: it gains none from an admin who runs it again.
+func (s *Server) subject(who auth.Identity, owner string) policy.Subject {
+	subject := policy.Subject{User: owner, Admin: who.Role == auth.Admin, RunAs: who.RunAs}
+	if owner != who.User {
+		subject.Admin, subject.RunAs = false, s.Keyring.AccountOf(owner)
+	}
+	subject.OwnsOutput = func(folder string) (owns bool) {
+		_ = s.Engine.View(func(sched *scheduler.Scheduler) error { // if it has stopped, the submission fails anyway
+			spec := sched.SpecOfRun(folder[strings.LastIndex(folder, ".")+1:])
+			owns = spec != nil && spec.Owner == owner
+			return nil
+		})
+		return owns
+	}
+	return subject
+}
+
+// grant gives a role its account and its secrets.
+func (s *Server) grant(role *job.Role, subject policy.Subject) (err error) {
+	if account := cmp.Or(subject.RunAs, role.Account); account != nil {
+		if err := policy.FixAccount(role, account); err != nil {
+			return err
+		}
+	}
+	role.Secrets = slices.Clone(role.Secrets)
+	for i := range role.Secrets {
+		secret := &role.Secrets[i]
+		if secret.File, err = s.Secrets.Find(subject.User, secret.Source); err == nil {
+			_, err = s.Secrets.Value(secret.File, secret.Variable != "")
+		}
+		if err != nil {
+			return fmt.Errorf("secrets: %w", err)
+		}
+	}
+	return nil
+}
+
+// CheckRoom refuses a job that takes the id or the output of another user's, or that would make the queue
+// too long. Call it within the Engine.Update that submits or replaces jobs, with the spec of each new run.
 func (s *Server) CheckRoom(sched *scheduler.Scheduler, who auth.Identity, specs ...*job.Spec) error {
-	for _, spec := range specs {
+	tasks := 0
+	for i, spec := range specs {
+		tasks += instances(spec)
+		if i > 0 && specs[i-1].ID == spec.ID {
+			continue // another experiment
+		}
 		if old, err := sched.Job(spec.ID, ""); err == nil {
 			if err := who.CheckOwner(spec.ID, old.Spec().Owner); err != nil {
 				return err
 			}
+			if spec.Sweep == nil && !sched.Ended(old) {
+				tasks -= instances(old.Spec())
+			}
+		}
+		for _, id := range spec.Dependencies {
+			if other, err := sched.Job(id, ""); err == nil {
+				if err := who.CheckOwner(id, other.Spec().Owner); err != nil {
+					return fmt.Errorf("job %s would get the output of one that it depends on: %w", spec.ID, err)
+				}
+			}
 		}
 	}
-	return nil
+	return s.backlog.add(sched, tasks, cmp.Or(s.MaxQueuedTasks, defaultMaxQueuedTasks))
+}
+
+func instances(spec *job.Spec) (tasks int) {
+	for i := range spec.Roles {
+		tasks += spec.Roles[i].Instances
+	}
+	return tasks
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/overview"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -47,11 +49,18 @@ type Server struct {
 	Fit func(*job.Spec) (warnings []string, err error)
 	// Keyring holds the tokens. Without one, whoever addresses loopback is the operator.
 	Keyring *auth.Keyring
+	// Policy says what jobs may reach, and Secrets holds what they may ask for.
+	Policy  policy.Policy
+	Secrets secret.Store
+	// MaxQueuedTasks, and MaxRequestRate for each user and second, are 0 for their defaults.
+	MaxQueuedTasks, MaxRequestRate int
 	// Mounts are served beside the /v1 routes.
 	Mounts []Mount
 
 	overview     *overview.Index
 	overviewOnce sync.Once
+	throttle     throttle
+	backlog      backlog
 }
 
 func failure(status int, format string, args ...any) error {

@@ -30,7 +30,7 @@ func (s *Server) guard(mount Mount) http.Handler {
 // authorize returns the request with its sender's identity, if the sender has the right.
 func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Right) (*http.Request, error) {
 	who := auth.Operator
-	if s.Keyring != nil {
+	if s.Keyring.Required() {
 		who = s.Keyring.Identify(token(r))
 	} else if !IsLoopback(r.Host) {
 		// A web page whose own name has been pointed at loopback would count as of the same origin.
@@ -38,6 +38,9 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Ri
 	}
 	if sameOrigin.Check(r) != nil {
 		return nil, failure(http.StatusForbidden, "a page of another site may change nothing here; use this server's own page, or the tfmesos command")
+	}
+	if err := s.checkRate(w, r, who); err != nil {
+		return nil, err
 	}
 	if who.Role == "" && right != auth.None {
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -16,19 +16,19 @@ const maxWait = 30 * time.Second
 
 func jobID(r *http.Request) string { return "/" + strings.Trim(r.PathValue("id"), "/") }
 
-func (s *Server) answerJob(w http.ResponseWriter, id, runID string) error {
+func (s *Server) answerJob(w http.ResponseWriter, r *http.Request, id, runID string) error {
 	return answer(s, w, func(sched *scheduler.Scheduler) (client.JobList, error) {
 		sub, err := sched.Job(id, runID)
 		if err != nil {
 			return client.JobList{}, err
 		}
-		return client.JobList{Jobs: viewJobs(sched, sub)}, nil
+		return client.JobList{Jobs: withoutOthersLogs(r, viewJobs(sched, sub))}, nil
 	})
 }
 
-func (s *Server) listJobs(w http.ResponseWriter, _ *http.Request) error {
+func (s *Server) listJobs(w http.ResponseWriter, r *http.Request) error {
 	return answer(s, w, func(sched *scheduler.Scheduler) (client.JobList, error) {
-		return client.JobList{Jobs: viewJobs(sched, sched.Jobs()...)}, nil
+		return client.JobList{Jobs: withoutOthersLogs(r, viewJobs(sched, sched.Jobs()...))}, nil
 	})
 }
 
@@ -49,7 +49,7 @@ func (s *Server) getJob(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	return s.answerJob(w, id, runID)
+	return s.answerJob(w, r, id, runID)
 }
 
 func (s *Server) killJob(w http.ResponseWriter, r *http.Request) error {
@@ -68,5 +68,5 @@ func (s *Server) killJob(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.answerJob(w, jobID(r), runID)
+	return s.answerJob(w, r, jobID(r), runID)
 }

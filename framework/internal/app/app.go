@@ -24,8 +24,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
@@ -72,6 +74,10 @@ type Config struct {
 	Jobs spec.Settings
 	// Keyring holds the API's tokens, if it has any.
 	Keyring *auth.Keyring
+	Policy  policy.Policy
+	Secrets secret.Store
+	// MaxQueuedTasks and MaxRequestRate are 0 for the API's defaults.
+	MaxQueuedTasks, MaxRequestRate int
 
 	Log logrus.FieldLogger
 }
@@ -160,6 +166,8 @@ func (a *App) start(ctx context.Context) error {
 		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
 		Settings: config.Jobs, Fit: a.Admit, Uploads: uploads, Keyring: config.Keyring,
+		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets,
+		MaxQueuedTasks: config.MaxQueuedTasks, MaxRequestRate: config.MaxRequestRate,
 	}
 	if !config.Transient {
 		mountMonitors(server, stored.Runs)
@@ -226,7 +234,7 @@ func mesosConfig(config Config) mesos.Config {
 		ZooKeeperDigest: config.ZooKeeperDigest, TLS: config.MesosTLS, Holder: config.holder(), TakeOver: config.TakeOver,
 		Name: config.Name, User: config.User, Roles: config.Roles, GPUResource: config.GPUResource,
 		FailoverTimeout: serverFailover, GiveUpAtFirst: firstContact,
-		Login: config.Logins.For, Log: config.Log,
+		Login: config.Logins.For, Secrets: config.Secrets, Log: config.Log,
 	}
 	if config.Transient {
 		connection.FailoverTimeout, connection.GiveUpAfter = transientFailover, transientFailover

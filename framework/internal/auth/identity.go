@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // Role is what a token allows.
@@ -26,7 +28,7 @@ type Identity struct {
 	User string
 	Role Role
 	// RunAs, if set, is the account that all of this user's tasks run as.
-	RunAs string
+	RunAs *job.Account
 }
 
 // Operator is whoever holds the server's own token, or reaches a server that has none.
@@ -72,10 +74,15 @@ func (who Identity) Check(right Right) error {
 	return nil
 }
 
+// Owns reports whether this is an admin, or the user who is a job's owner.
+func (who Identity) Owns(owner string) bool {
+	return who.Role == Admin || who.Role != "" && who.User != "" && who.User == owner
+}
+
 // CheckOwner refuses anyone but an admin and the job's owner. Before a change, call
 // it within the same Engine.Update, since a finished job's id can pass to another user.
 func (who Identity) CheckOwner(jobID, owner string) error {
-	if who.Role == Admin || who.Role != "" && who.User != "" && who.User == owner {
+	if who.Owns(owner) {
 		return nil
 	}
 	if owner == "" {

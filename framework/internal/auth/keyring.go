@@ -1,22 +1,111 @@
 package auth
 
-import "crypto/subtle"
+import (
+	"crypto/subtle"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// clockGrain is how far apart two writes must be for every file system to give them different times.
+const clockGrain = 2 * time.Second
 
 // Keyring holds the tokens that a server accepts. A nil Keyring is that of a server without any.
-type Keyring struct{ operator string }
+type Keyring struct {
+	operator string
+	file     File
+	warn     func(error)
 
-// NewKeyring returns a keyring with the server's own token, or nil if that is "".
-func NewKeyring(operator string) *Keyring {
-	if operator == "" {
-		return nil
+	mu sync.Mutex
+	// inUse stays set once there has been a file, so that losing it does not open the server.
+	inUse   bool
+	read    fs.FileInfo // nil if the file has to be read again
+	tokens  map[string]Token
+	problem string
+}
+
+// NewKeyring returns a keyring with the server's own token, unless that is "".
+func NewKeyring(operator string) *Keyring { return &Keyring{operator: operator} }
+
+// Follow adds the tokens of a file, as it is at each request. It need not exist yet. While it
+// cannot be read none of its tokens counts, and warn hears why. Call Follow before any other method.
+func (k *Keyring) Follow(file File, warn func(error)) error {
+	if _, err := file.Read(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return &Keyring{operator: operator}
+	k.file, k.warn = file, warn
+	return nil
+}
+
+// current returns the users' tokens by hash, and whether the server has or had a file of them.
+func (k *Keyring) current() (tokens map[string]Token, inUse bool) {
+	if k.file == "" {
+		return nil, false
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	info, err := os.Stat(string(k.file))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !k.inUse:
+		return nil, false
+	case err == nil && k.read != nil && os.SameFile(info, k.read) && info.ModTime().Equal(k.read.ModTime()):
+		return k.tokens, true
+	}
+
+	records, err := k.file.Read()
+	k.inUse, k.read, k.tokens = true, nil, make(map[string]Token, len(records))
+	for _, record := range records {
+		k.tokens[record.SHA256] = record
+	}
+	if err == nil {
+		k.problem = ""
+		if info != nil && time.Since(info.ModTime()) > clockGrain {
+			k.read = info
+		}
+	} else if k.problem != err.Error() {
+		k.problem = err.Error()
+		k.warn(err)
+	}
+	return k.tokens, true
+}
+
+// Required reports whether a request needs a token.
+func (k *Keyring) Required() bool {
+	if k == nil {
+		return false
+	}
+	_, inUse := k.current()
+	return inUse || k.operator != ""
 }
 
 // Identify returns whose token this is, or the zero Identity.
 func (k *Keyring) Identify(token string) Identity {
-	if subtle.ConstantTimeCompare([]byte(token), []byte(k.operator)) == 1 {
+	digest := hash(token)
+	if k.operator != "" && subtle.ConstantTimeCompare([]byte(digest), []byte(hash(k.operator))) == 1 {
 		return Operator
 	}
+	tokens, _ := k.current()
+	if record, ok := tokens[digest]; ok && !record.Expired(time.Now()) {
+		return Identity{User: record.User, Role: record.Role, RunAs: record.RunAs}
+	}
 	return Identity{}
+}
+
+// AccountOf returns the account that the newest of a user's tokens to fix one does, or nil.
+func (k *Keyring) AccountOf(user string) *job.Account {
+	if k == nil {
+		return nil
+	}
+	var newest Token
+	tokens, _ := k.current()
+	for _, record := range tokens {
+		if record.User == user && record.RunAs != nil && !record.CreatedAt.Before(newest.CreatedAt) {
+			newest = record
+		}
+	}
+	return newest.RunAs
 }

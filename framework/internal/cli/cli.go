@@ -91,7 +91,7 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
 		initCommand(term), topCommand(term), usageCommand(term), cpCommand(term),
 		runCommand(term), tfrunCommand(term),
-		simulateCommand(term), agentConfigCommand(term), doctorCommand(term),
+		simulateCommand(term), agentConfigCommand(term), doctorCommand(term), tokenCommand(term),
 	)
 	root.SetOut(term.Out)
 	root.SetErr(term.Err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,26 +20,56 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
 
 const (
 	defaultListen = "127.0.0.1:8080"
 	serverEnv     = "TFMESOS_SERVER"
+	serverCAEnv   = "TFMESOS_SERVER_CA"
 	tokenEnv      = "TFMESOS_TOKEN"
 	masterEnv     = "MESOS_MASTER"
 )
 
 // serverFlag names the server that a command talks to.
 type serverFlag struct {
-	cmd *cobra.Command
-	url string
+	cmd     *cobra.Command
+	url, ca string
 }
 
 func addServerFlag(cmd *cobra.Command) *serverFlag {
 	f := &serverFlag{cmd: cmd}
 	cmd.PersistentFlags().StringVar(&f.url, "server", "",
 		"`URL` of the server (default $"+serverEnv+", the config file's, or http://"+defaultListen+"); its token is $"+tokenEnv)
+	f.addCA(cmd.PersistentFlags())
 	return f
+}
+
+func (f *serverFlag) addCA(flags *pflag.FlagSet) {
+	flags.StringVar(&f.ca, "server-ca", "", "`FILE` of the certificates to trust for the server (default $"+serverCAEnv+", the config file's, or the system's)")
+}
+
+// newClient takes a file of certificates to mean TLS, where the address has no scheme.
+func newClient(address, caFile string) (*client.Client, error) {
+	if caFile == "" {
+		return client.New(address)
+	}
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	c, err := client.New(address)
+	if err != nil {
+		return nil, err
+	}
+	const most = 4 << 20
+	certificates, err := readPath(caFile, most)
+	if err == nil {
+		err = c.Trust(certificates)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; check --server-ca, %s and the config file's serverCa", caFile, err, serverCAEnv)
+	}
+	return c, nil
 }
 
 func (f *serverFlag) client() (*client.Client, error) {
@@ -46,7 +77,11 @@ func (f *serverFlag) client() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(cmp.Or(f.url, os.Getenv(serverEnv), file.Server, localAddress(file.Listen), defaultListen))
+	address, ca := cmp.Or(f.url, os.Getenv(serverEnv), file.Server), cmp.Or(f.ca, os.Getenv(serverCAEnv), file.ServerCA)
+	if address == "" { // this machine's own server
+		address, ca = cmp.Or(localAddress(file.Listen), defaultListen), cmp.Or(ca, file.TLSCert)
+	}
+	c, err := newClient(address, ca)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +118,7 @@ func addClusterFlags(cmd *cobra.Command) *clusterFlags {
 	server := &serverFlag{cmd: cmd}
 	cmd.Flags().StringVar(&server.url, "server", "",
 		"`URL` of a server (default $"+serverEnv+", the config file's, or none); its token is $"+tokenEnv)
+	server.addCA(cmd.Flags())
 	return &clusterFlags{server, addFrameworkFlags(cmd, "./"+defaultOutputRoot)}
 }
 
@@ -182,6 +218,8 @@ func (f *frameworkFlags) withFile(file *config.File, onMesos bool) app.Config {
 		c.UnreachableTimeout = *file.UnreachableTimeout
 	}
 	c.Jobs, c.Prepull, c.Sharing = file.Jobs, file.Prepull, file.Sharing
+	c.Policy, c.Secrets, c.MaxQueuedTasks, c.MaxRequestRate = file.Policy, secret.Store(file.SecretsDir), file.MaxQueuedTasks, file.MaxRequestRate
+	c.Policy.Private = append(file.PrivateFiles(), f.secretFile)
 	if onMesos { // so that a cluster's file serves for a trial on this machine
 		c.Advertise = flagOr(f.cmd, "advertise", file.Advertise)
 	}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	stdlog "log"
 	"net/http"
 	"os"
 	"os/signal"
@@ -17,9 +17,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
-	"github.com/tfmesos/tfmesos/framework/internal/auth"
 )
 
 func serveCommand(term *terminal) *cobra.Command {
@@ -30,13 +28,13 @@ func serveCommand(term *terminal) *cobra.Command {
 
 Stopping it stops no job on Mesos: start it again on the same --data within a
 week. Jobs on the embedded cluster stop with it, and run again when it is back.
-If $` + tokenEnv + ` or the config file's tokenFile is set, every request must
-bear that token.`,
+If tfmesos token has made a token, or if $` + tokenEnv + ` or the config file's
+tokenFile holds one, every request must bear a token.`,
 		Example: `  tfmesos serve --simulate-gpus 4
   tfmesos serve --master m1:5050,m2:5050,m3:5050 --data /var/lib/tfmesos --output-root /shared/runs`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs $"+tokenEnv)
+	addListenFlags(cmd)
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
 	openLog := addLogFlags(cmd, term)
 	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
@@ -55,28 +53,19 @@ bear that token.`,
 		if err != nil {
 			return err
 		}
-		listen, data := flagOr(cmd, "listen", file.Listen), flagOr(cmd, "data", file.Data)
+		data := flagOr(cmd, "data", file.Data)
 		config.DataDir, config.Log = data, log
 		config.TakeOver = *takeOver
 		config.DefaultOutputRoot = config.OutputRoot == ""
 		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))
 
-		token, err := readToken(file)
+		listen, err := secureAPI(cmd, file, &config)
 		if err != nil {
-			return err
-		}
-		if token == "" && !api.IsLoopback(listen) {
-			return fmt.Errorf("the API runs commands, so listening on %s needs a token: set %s to a long secret "+
-				"(or tokenFile in the config file), or listen on %s", listen, tokenEnv, defaultListen)
-		}
-		// Tasks on the embedded cluster inherit this process's environment.
-		if err := os.Unsetenv(tokenEnv); err != nil {
 			return err
 		}
 		if file.Path != "" {
 			config.Log.Infof("settings from %s", file.Path)
 		}
-		config.Keyring = auth.NewKeyring(token)
 		return serve(cmd.Context(), config, listen)
 	}
 	return cmd
@@ -88,12 +77,12 @@ func newLogger(out io.Writer, level logrus.Level) *logrus.Logger {
 	return log
 }
 
-func serve(ctx context.Context, config app.Config, listen string) error {
+func serve(ctx context.Context, config app.Config, listen apiAddress) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	listener, err := net.Listen("tcp", listen)
+	listener, err := listen.listen()
 	if err != nil {
-		return fmt.Errorf("%w; choose another --listen", err)
+		return err
 	}
 	defer listener.Close()
 	framework, err := app.Start(ctx, config)
@@ -114,11 +103,12 @@ func serve(ctx context.Context, config app.Config, listen string) error {
 	server := &http.Server{
 		Handler:           framework.Handler,
 		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          stdlog.New(serverLog{config.Log}, "", 0),
 		IdleTimeout:       2 * time.Minute,
 	}
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
-	config.Log.Infof("listening on http://%s", listener.Addr())
+	config.Log.Infof("listening on %s", listen.url(listener))
 
 	select {
 	case <-ctx.Done():

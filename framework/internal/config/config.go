@@ -57,6 +57,7 @@ type File struct {
 	Prepull      []string
 
 	Sharing scheduler.Sharing
+	Access
 
 	lines map[string]int
 }
@@ -68,6 +69,7 @@ var hints = doc.Hints{
 	"url": "server", "masters": "master", "roles": "role", "defaultimage": "image", "images": "prepull",
 	"parameters": "dockerParameters", "dockeroptions": "dockerParameters", "docker": "dockerParameters",
 	"registry": "registries", "logins": "registries", "auths": "registries", "datadir": "data",
+	"secrets": "secretsDir", "cafile": "serverCa", "certfile": "tlsCert", "keyfile": "tlsKey",
 	"output": "outputRoot", "outputdir": "outputRoot",
 }
 
@@ -134,6 +136,7 @@ func (f *File) read(root doc.Value, dir folder) {
 
 	f.Jobs = marathon.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
 	f.Jobs.DefaultImage = marathon.ReadImage(top.Get("image"))
+	f.readAccess(top, dir)
 	f.Registries, f.DockerConfig = readRegistries(top.Get("registries"), dir), readDockerConfig(top.Get("dockerConfig"), dir)
 	for _, item := range oneOrMore(top.Get("prepull")) {
 		f.Prepull = append(f.Prepull, marathon.ReadImage(item))

@@ -148,6 +148,9 @@ type Role struct {
 	Fetch []Fetch           `json:"fetch,omitempty"`
 	// Container is nil for a task that runs on the agent's host.
 	Container *Container `json:"container,omitempty"`
+	// Account is set if the owner's token fixes User.
+	Account *Account `json:"account,omitempty"`
+	Secrets []Secret `json:"secrets,omitempty"`
 
 	Constraints []Constraint `json:"constraints,omitempty"`
 	Ports       []Port       `json:"ports,omitempty"`
@@ -206,6 +209,8 @@ type Container struct {
 	// ShmMiB is the size of /dev/shm, or 0 for the runtime's default.
 	ShmMiB  int      `json:"shmMiB,omitempty"`
 	Ulimits []Ulimit `json:"ulimits,omitempty"`
+	// Privileged is set only where the operator allows it.
+	Privileged bool `json:"privileged,omitempty"`
 
 	Image      string      `json:"image"`
 	ForcePull  bool        `json:"forcePull,omitempty"`

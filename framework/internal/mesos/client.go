@@ -21,6 +21,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -65,6 +66,8 @@ type Config struct {
 
 	// Login returns the login for an image's registry, or nil if there is none.
 	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)
+	// Secrets holds the values of the secrets that roles name.
+	Secrets secret.Store
 
 	Log logrus.FieldLogger
 }

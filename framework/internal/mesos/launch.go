@@ -72,6 +72,7 @@ func (c *Client) taskInfo(ctx context.Context, launch scheduler.Launch, framewor
 	if launch.Isolated {
 		c.isolate(task.Executor, message, launch)
 	}
+	c.addAccess(task.Executor, message, role)
 	var err error
 	task.Data, err = proto.Marshal(message)
 	return task, err

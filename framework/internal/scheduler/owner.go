@@ -9,3 +9,20 @@ func (s *Scheduler) SpecOfTask(taskID string) *job.Spec {
 	}
 	return nil
 }
+
+// SpecOfRun returns the spec of a run, or nil if there is no such run.
+func (s *Scheduler) SpecOfRun(runID string) *job.Spec {
+	if r := s.runs[runID]; r != nil {
+		return &r.Spec
+	}
+	return nil
+}
+
+// CountLiveTasks counts the tasks that wait or run. It walks every run.
+func (s *Scheduler) CountLiveTasks() int {
+	tasks := 0
+	for _, r := range s.runs {
+		tasks += r.unended
+	}
+	return tasks
+}

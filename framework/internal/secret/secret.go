@@ -1,4 +1,4 @@
-// Package secret reads passwords and tokens from files.
+// Package secret reads passwords, tokens and the secrets of jobs from files.
 package secret
 
 import (
@@ -23,16 +23,23 @@ func Read(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
-	switch text := strings.TrimRight(string(data), "\r\n"); {
-	case err != nil:
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
 		return "", err
-	case len(data) > maxSize:
-		return "", fmt.Errorf("%s is larger than %d KiB; put the secret alone in it", path, maxSize>>10)
-	case !utf8.ValidString(text):
-		return "", fmt.Errorf("%s is not text; save it as UTF-8", path)
+	}
+	return decode(path, data)
+}
+
+func decode(name string, data []byte) (string, error) {
+	if len(data) > maxSize {
+		return "", fmt.Errorf("%s is larger than %d KiB; put the secret alone in it", name, maxSize>>10)
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	switch text := strings.TrimRight(string(data), "\r\n"); {
+	case err != nil, !utf8.ValidString(text), strings.ContainsRune(text, 0):
+		return "", fmt.Errorf("%s is not text; save it as UTF-8", name)
 	case strings.TrimSpace(text) == "":
-		return "", fmt.Errorf("%s is empty; put the secret in it", path)
+		return "", fmt.Errorf("%s is empty; put the secret in it", name)
 	default:
 		return text, nil
 	}

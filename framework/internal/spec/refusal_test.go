@@ -79,7 +79,7 @@ func TestRefusals(t *testing.T) {
 
 		{app(`"env": {"A=B": "c"}`), `env["A=B"]`, `hold "="`},
 		{app(`"env": {"A\u0000": "c"}`), `env["A\x00"]`, "NUL"},
-		{app(`"env": {"A": {"secret": "s"}}`), "env.A", "secrets are not supported"},
+		{app(`"env": {"A": {"secret": "s"}}`), "env.A.secret", "declares no secret"},
 		{app(`"env": {"A": [1]}`), "env.A", "must be text"},
 		{app(`"env": {"A": "1", "\u0041": "2"}`), "env.A", "given twice"},
 		{app(`"env": ["A=b"]`), "env", "must be an object"},
@@ -141,7 +141,7 @@ func TestRefusals(t *testing.T) {
 		{volumes(`{"hostPath": "/a", "containerPath": "/c", "mode": "readonly"}`), firstVolume + ".mode", "RO, RW"},
 		{volumes(`{"containerPath": "c", "persistent": {"size": 1}}`), firstVolume + ".persistent", "would be lost"},
 		{volumes(`{"containerPath": "c", "external": {"name": "v"}}`), firstVolume + ".external", "without its data"},
-		{volumes(`{"containerPath": "c", "secret": "s"}`), firstVolume + ".secret", "secrets are not supported"},
+		{volumes(`{"containerPath": "c", "secret": "s"}`), firstVolume + ".secret", "declares no secret"},
 		{app(`"container": {"type": "MESOS", "volumes": [{"hostPath": "/a", "containerPath": "c"}]}`), firstVolume, "without an image"},
 
 		{app(`"tfmesos": {"check": "enforced"}`), "tfmesos.check", `did you mean "enforce"`},

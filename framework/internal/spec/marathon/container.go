@@ -78,7 +78,11 @@ func readContainer(v doc.Value, settings Settings) container {
 		c.docker = &own
 	}
 	if privileged := docker.Get("privileged"); privileged.Bool(false) {
-		privileged.Warn(noPrivileges)
+		if own.Privileged = settings.AllowPrivileged; own.Privileged {
+			privileged.Warn(`the task can use every GPU of its machine, so the GPU check fails there unless tfmesos.check is "report" or "off"`)
+		} else {
+			privileged.Warn(noPrivileges)
+		}
 	}
 	warnIgnored(docker, ignoredInDocker)
 	for _, fields := range []*doc.Fields{f, docker} {

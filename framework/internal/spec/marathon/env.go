@@ -26,9 +26,7 @@ func readEnv(v doc.Value) map[string]string {
 		case name == "", strings.ContainsAny(name, "=\x00"):
 			variable.Refuse(`a variable's name cannot be empty, or hold "=" or a NUL byte`, `write it like "EPOCHS": "10"`)
 		case dropsGPUVariable(variable, name):
-		case variable.Has("secret"):
-			variable.Refuse("secrets are not supported, and the job would run without this value",
-				"give the value as text, or read it from a file on a host volume")
+		case variable.Has("secret"): // for readSecrets
 		default:
 			env[name], _ = variable.Text()
 			checkLength(variable, name+"="+env[name])

@@ -27,7 +27,6 @@ var ignoredInApp = []ignored{
 	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
 		fieldsAre(map[string][]string{"inactiveAfterSeconds": {"0", "300"}, "expungeAfterSeconds": {"0", "600"}})},
 	{"residency", "a task is not tied to the machine that it first ran on", nil},
-	{"secrets", "no secret is looked up", nil},
 	{"resourceLimits", "cpus and mem are what the task gets", nil},
 	{"executor", "tfmesos's own executor runs the command", oneOf("//cmd")},
 	{"executorResources", "tfmesos's own executor takes 0.01 cpus and 32 MiB on top of the job's", nil},

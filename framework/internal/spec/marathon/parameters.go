@@ -96,7 +96,7 @@ func admitParameter(v doc.Value, p job.Parameter) bool {
 		name, _, _ := strings.Cut(p.Value, "=")
 		return !dropsGPUVariable(v, name)
 	case p.Key == "device" && nvidia:
-		v.Warn(`this NVIDIA device is passed to Docker but not reserved, so it may be another task's and may fail the GPU check; remove it and use "gpus"`)
+		v.Warn(`this NVIDIA device is not reserved, so a GPU's node may be another task's and is refused unless the operator allows it; remove it and use "gpus"`)
 	}
 	checkLimit(v, p)
 	if target := mountTarget(p); target != "" {

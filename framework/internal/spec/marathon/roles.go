@@ -23,7 +23,7 @@ var (
 
 	// A role inherits each of these sets of keys unless it gives one of the set.
 	inheritedFromApp = [][]string{
-		{"cpus"}, {"mem"}, {"disk"}, {"gpus"}, {"cmd", "args"}, {"user"}, {"fetch", "uris"}, {"constraints"},
+		{"cpus"}, {"mem"}, {"disk"}, {"gpus"}, {"cmd", "args"}, {"user"}, {"secrets"}, {"fetch", "uris"}, {"constraints"},
 		{"portDefinitions", "ports"}, {"requirePorts"}, {"networks"}, {"ipAddress"}, {"taskKillGracePeriodSeconds"},
 		{"healthChecks"}, {"readinessChecks"}, {"acceptedResourceRoles"},
 	}
@@ -45,6 +45,7 @@ func (f *file) readRole(name string, fields, extension *doc.Fields) job.Role {
 		Name:             name,
 		Container:        container.docker,
 		Env:              readEnv(fields.Get("env")),
+		Secrets:          readSecrets(fields, container.wantsImage),
 		User:             readUser(fields.Get("user"), container),
 		Fetch:            readFetch(fields),
 		Constraints:      readConstraints(fields.Get("constraints"), &f.patterns),

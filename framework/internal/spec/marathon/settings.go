@@ -18,11 +18,20 @@ type Settings struct {
 	// Volumes and Parameters are for each job that has an image.
 	Volumes    []job.Volume
 	Parameters []job.Parameter
+	// AllowPrivileged is the operator's leave for container.docker.privileged, which is otherwise dropped.
+	AllowPrivileged bool
 }
 
 // ReadSettings reads volumes and parameters that stand outside a job, with the
 // checks that a job's get. If hostPath is not nil, it completes each host path first.
 func ReadSettings(volumes, parameters doc.Value, hostPath func(doc.Value) string) Settings {
+	if volumes.Kind() == doc.List {
+		for _, volume := range volumes.Items("") {
+			if isSecretVolume(volume) {
+				volume.Refuse("only a job can ask for a secret", "move this volume to the job files")
+			}
+		}
+	}
 	return Settings{Volumes: readVolumes(volumes, true, hostPath), Parameters: readParameters(parameters)}
 }
 
@@ -44,6 +53,7 @@ func (s Settings) Over(base Settings) Settings {
 	return Settings{
 		Image: cmp.Or(s.Image, base.Image), DefaultImage: cmp.Or(s.DefaultImage, base.DefaultImage),
 		Volumes: slices.Concat(volumes, s.Volumes), Parameters: slices.Concat(parameters, s.Parameters),
+		AllowPrivileged: s.AllowPrivileged || base.AllowPrivileged,
 	}
 }
 

@@ -22,8 +22,6 @@ var otherVolumes = []struct{ key, message, fix string }{
 		"mount a folder of the machine with hostPath, or write to $TFMESOS_OUTPUT_DIR"},
 	{"external", "external volumes are not supported, and the job would run without its data",
 		"mount the storage on the machines, and name it with hostPath"},
-	{"secret", "secrets are not supported, and the job would run without this file",
-		"put the file on the machines, and name it with hostPath"},
 }
 
 var volumeHints = doc.Hints{"readonly": "mode", "source": "hostPath", "target": "containerPath", "mountpath": "containerPath"}
@@ -32,6 +30,9 @@ func readVolumes(v doc.Value, hasImage bool, completeHostPath func(doc.Value) st
 	var volumes []job.Volume
 	lines := map[string]int{}
 	for _, item := range v.Items("[" + volumeExample + "]") {
+		if isSecretVolume(item) {
+			continue // for readSecrets
+		}
 		volume, ok := readVolume(item, completeHostPath)
 		if !ok {
 			continue

@@ -1,0 +1,32 @@
+package client
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+)
+
+// Trust makes the client accept only a server whose certificate is one of these, or was signed by one. They are in PEM.
+func (c *Client) Trust(certificates []byte) error {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\ufeff"))) {
+		return errors.New("there is no certificate in PEM, which starts with -----BEGIN CERTIFICATE-----")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	c.HTTP.Transport = transport
+	return nil
+}
+
+// tlsFix returns what to add to an error that TLS may have caused, or "".
+func tlsFix(err error) string {
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return "; name the certificate of its authority with --server-ca or TFMESOS_SERVER_CA"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return "; start its address with http://"
+	}
+	return ""
+}

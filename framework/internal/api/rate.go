@@ -1,0 +1,53 @@
+package api
+
+import (
+	"cmp"
+	"net"
+	"net/http"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+)
+
+const (
+	defaultRequestRate = 2000
+	// strangersRate is for each address that sends no valid token.
+	strangersRate = 100
+	burstSeconds  = 10
+	// maxStrangers bounds the addresses that are remembered.
+	maxStrangers = 10_000
+)
+
+// throttle has a bucket for each user, so that nobody can use up another's requests.
+type throttle struct {
+	mu               sync.Mutex
+	users, strangers map[string]*rate.Limiter
+}
+
+func (s *Server) checkRate(w http.ResponseWriter, r *http.Request, who auth.Identity) error {
+	t := &s.throttle
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.users == nil {
+		t.users = map[string]*rate.Limiter{}
+	}
+	if t.strangers == nil || len(t.strangers) >= maxStrangers {
+		t.strangers = map[string]*rate.Limiter{}
+	}
+
+	buckets, key, perSecond := t.users, who.User, cmp.Or(s.MaxRequestRate, defaultRequestRate)
+	if who.Role == "" {
+		key, _, _ = net.SplitHostPort(r.RemoteAddr)
+		buckets, perSecond = t.strangers, min(perSecond, strangersRate)
+	}
+	if buckets[key] == nil {
+		buckets[key] = rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds)
+	}
+	if buckets[key].Allow() {
+		return nil
+	}
+	w.Header().Set("Retry-After", "1")
+	return failure(http.StatusTooManyRequests, "you have sent more than %d requests a second; wait a second, and send fewer", perSecond)
+}

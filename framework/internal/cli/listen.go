@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
+)
+
+// apiAddress is where serve listens, and how.
+type apiAddress struct {
+	address string
+	tls     *tls.Config // nil for plain HTTP
+}
+
+func addListenFlags(cmd *cobra.Command) {
+	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs a token")
+	cmd.Flags().String("tls-cert", "", "`FILE` of the API's certificate and its chain, in PEM")
+	cmd.Flags().String("tls-key", "", "`FILE` of that certificate's key")
+}
+
+// secureAPI gives the framework its tokens, and returns an address that is safe with them.
+func secureAPI(cmd *cobra.Command, file *config.File, framework *app.Config) (apiAddress, error) {
+	a, log := apiAddress{address: flagOr(cmd, "listen", file.Listen)}, framework.Log
+	token, err := readToken(file)
+	if err != nil {
+		return a, err
+	}
+	// Tasks on the embedded cluster inherit this process's environment.
+	if err := os.Unsetenv(tokenEnv); err != nil {
+		return a, err
+	}
+	framework.Keyring = auth.NewKeyring(token)
+	err = framework.Keyring.Follow(auth.File(filepath.Join(framework.DataDir, auth.FileName)), func(err error) {
+		log.Errorf("no user's token is accepted for now: %v", err)
+	})
+	if err != nil {
+		return a, err
+	}
+	if !framework.Keyring.Required() && !api.IsLoopback(a.address) {
+		return a, fmt.Errorf("the API runs commands, so listening on %s needs a token: make one with tfmesos token create, set %s "+
+			"to a long secret (or tokenFile in the config file), or listen on %s", a.address, tokenEnv, defaultListen)
+	}
+
+	switch cert, key := flagOr(cmd, "tls-cert", file.TLSCert), flagOr(cmd, "tls-key", file.TLSKey); {
+	case (cert == "") != (key == ""):
+		return a, errors.New("--tls-cert and --tls-key (tlsCert and tlsKey in the config file) go together")
+	case cert != "":
+		framework.Policy.Private = append(framework.Policy.Private, key)
+		a.tls, err = auth.ServerTLS(cert, key, func(err error) { log.Errorf("keeping the old certificate: %v", err) })
+	case !api.IsLoopback(a.address):
+		log.Warnf("tokens and jobs reach %s unencrypted; give --tls-cert and --tls-key, unless a proxy on this network does that", a.address)
+	}
+	return a, err
+}
+
+func (a apiAddress) listen() (net.Listener, error) {
+	listener, err := net.Listen("tcp", a.address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --listen", err)
+	}
+	if a.tls != nil {
+		listener = tls.NewListener(listener, a.tls)
+	}
+	return listener, nil
+}
+
+func (a apiAddress) url(listener net.Listener) string {
+	if a.tls != nil {
+		return "https://" + listener.Addr().String()
+	}
+	return "http://" + listener.Addr().String()
+}
+
+// serverLog takes net/http's lines. Anyone can cause a failed handshake, so those must not fill the log.
+type serverLog struct{ log logrus.FieldLogger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.Contains(text, "TLS handshake error") {
+		l.log.Debug(text)
+	} else {
+		l.log.Error(text)
+	}
+	return len(line), nil
+}
