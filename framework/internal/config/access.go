@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
@@ -33,11 +34,16 @@ func (f *File) readAccess(top *doc.Fields, dir folder) {
 	f.MaxRequestRate = top.Get("maxRequestRate").Int(0, doc.Range{Min: 1, Max: 1e6, Fix: "give requests a second for each user, such as 2000"})
 	f.Policy = readPolicy(top.Get("policy"))
 	f.Jobs.AllowPrivileged = f.Policy.Privileged
-	for _, name := range policyKeys {
-		if v := top.Peek(name); v.Given() && name != "dockerParameters" {
-			top.Skip(name)
-			v.Refuse("this would have no effect here", `move it into "policy"`)
+	for _, member := range top.Members("") {
+		switch name := member.Key(); {
+		case name != "dockerParameters" && slices.Contains(policyKeys, name):
+			member.Refuse("this would have no effect here", `move it into "policy"`)
+		case name != "policy" && doc.Closest(name, []string{"policy", "policies"}) != "":
+			member.Refuse("there is no such key", `did you mean "policy"?`)
+		default:
+			continue
 		}
+		top.Skip(member.Key())
 	}
 }
 

@@ -51,7 +51,7 @@ func (p *Policy) Check(spec *job.Spec, who Subject) error {
 		if spec.Gang {
 			where += ", role " + role.Name
 		}
-		c := checker{Policy: p, who: who, role: role, unpacks: spec.Upload != "" || slices.ContainsFunc(role.Fetch, func(f job.Fetch) bool { return f.Extract })}
+		c := checker{Policy: p, who: who, role: role, unpacks: slices.ContainsFunc(role.Fetch, func(f job.Fetch) bool { return f.Extract })}
 		c.check(func(field string, err error) {
 			if err != nil && len(problems) < most {
 				problems = append(problems, fmt.Errorf("%s: %s: %w", where, field, err))
@@ -66,7 +66,7 @@ type checker struct {
 	*Policy
 	who  Subject
 	role *job.Role
-	// unpacks is set if an archive can put links in the sandbox before Docker mounts from it.
+	// unpacks is set if an archive can put links in the sandbox before Docker mounts from it. An upload's stay inside.
 	unpacks bool
 }
 
