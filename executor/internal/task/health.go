@@ -23,7 +23,7 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 	ctx, cancel := context.WithCancel(t.term)
 	done := make(chan struct{})
 	target := health.Target{Address: t.host.Address, Shell: func(ctx context.Context, command string) error {
-		return runCheck(ctx, process, command, env)
+		return t.runCheck(ctx, process, command, env)
 	}}
 	go func() {
 		defer close(done)
@@ -51,9 +51,11 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 	}
 }
 
-func runCheck(ctx context.Context, process *run.Process, command string, env run.Env) error {
+func (t *Task) runCheck(ctx context.Context, process *run.Process, command string, env run.Env) error {
 	output := run.NewTail(checkOutputBytes)
-	exit, err := process.Beside(ctx, []string{shell, "-c", command}, env, output)
+	masked, flush := t.masked(output)
+	exit, err := process.Beside(ctx, []string{shell, "-c", command}, env, masked)
+	flush()
 	switch said := strings.Join(strings.Fields(output.String()), " "); {
 	case errors.Is(err, run.ErrNotFound):
 		return fmt.Errorf("it needs %s, which the image lacks; use an HTTP or TCP check", shell)

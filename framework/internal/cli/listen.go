@@ -4,10 +4,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
@@ -81,6 +84,10 @@ func (a apiAddress) url(listener net.Listener) string {
 		return "https://" + listener.Addr().String()
 	}
 	return "http://" + listener.Addr().String()
+}
+
+func newAPIServer(handler http.Handler, log logrus.FieldLogger) *http.Server {
+	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: stdlog.New(serverLog{log}, "", 0)}
 }
 
 // serverLog takes net/http's lines. Anyone can cause a failed handshake, so those must not fill the log.

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	stdlog "log"
-	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -100,12 +98,7 @@ func serve(ctx context.Context, config app.Config, listen apiAddress) error {
 	_ = framework.Ready(ready)
 	cancel()
 
-	server := &http.Server{
-		Handler:           framework.Handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		ErrorLog:          stdlog.New(serverLog{config.Log}, "", 0),
-		IdleTimeout:       2 * time.Minute,
-	}
+	server := newAPIServer(framework.Handler, config.Log)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	config.Log.Infof("listening on %s", listen.url(listener))

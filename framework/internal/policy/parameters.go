@@ -32,8 +32,6 @@ var harmlessValues = map[string]*regexp.Regexp{
 	"device":        regexp.MustCompile(`^/dev/(fuse|net/tun|infiniband(/\w*)?|nvidiactl|nvidia-uvm|nvidia-uvm-tools)(:.*)?$`),
 	"cgroupns":      regexp.MustCompile(`^private$`),
 	"ipc":           regexp.MustCompile(`^(none|private|shareable)$`),
-	"net":           regexp.MustCompile(`^[\w.-]+$`),
-	"network":       regexp.MustCompile(`^[\w.-]+$`),
 	"runtime":       regexp.MustCompile(`^runc$`),
 	"security-opt":  regexp.MustCompile(`^no-new-privileges([:=]true)?$`),
 	"uts":           regexp.MustCompile(`^host$`),
