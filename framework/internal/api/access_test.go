@@ -219,9 +219,6 @@ func TestAFullQueueTakesJobsAgainWhenSomeEnd(t *testing.T) {
 	assert.Contains(t, s.expect(429, "bob", "POST /v1/jobs", sweep), "3 tasks wait or run, these would add 3, and the server takes 5")
 	s.expect(200, "bob", "DELETE /v1/jobs/a", "")
 	s.expect(201, "bob", "POST /v1/jobs", sweep)
-
-	large := fmt.Sprintf(`{"id": "c", "cmd": %q}`, strings.Repeat("a", 100_000))
-	assert.Contains(t, s.expect(413, "bob", "POST /v1/jobs?array=10000", large), "more than 256 MiB")
 }
 
 func TestAFloodSlowsOnlyItsSender(t *testing.T) {

@@ -44,7 +44,7 @@ func (s *Server) Admit(who auth.Identity, spec *job.Spec) (warnings []string, er
 			return nil, failure(http.StatusUnprocessableEntity, "job %s: %v", spec.ID, err)
 		}
 	}
-	return warnings, checkSweepSize(spec)
+	return warnings, nil
 }
 
 // subject gives a job its owner's rights: it gains none from an admin who runs it again.

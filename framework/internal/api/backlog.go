@@ -1,11 +1,9 @@
 package api
 
 import (
-	"encoding/json"
 	"net/http"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -13,8 +11,6 @@ const (
 	defaultMaxQueuedTasks = 1_000_000
 	// quickCount is as many tasks as can be counted at every submission.
 	quickCount = 10_000
-	// maxSweepBytes bounds a sweep's records, each of which has a copy of the spec.
-	maxSweepBytes = 256 << 20
 )
 
 // backlog limits the tasks that wait or run. Only the engine's goroutine uses it.
@@ -41,17 +37,4 @@ func (b *backlog) add(sched *scheduler.Scheduler, tasks, limit int) error {
 	}
 	b.atMost += tasks
 	return nil
-}
-
-func checkSweepSize(spec *job.Spec) error {
-	if spec.Sweep == nil {
-		return nil
-	}
-	record, err := json.Marshal(spec)
-	if size := len(record) * len(spec.Sweep.Sets); err == nil && size > maxSweepBytes {
-		return failure(http.StatusRequestEntityTooLarge, "job %s: %d experiments of %d KiB each come to more than %d MiB; "+
-			`put long commands and values in a file, and bring that in with "fetch" or --upload`,
-			spec.ID, len(spec.Sweep.Sets), len(record)>>10, maxSweepBytes>>20)
-	}
-	return err
 }

@@ -17,13 +17,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/fetcher"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/mailbox"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
 )
 
-// ProcessName is the name in every agent's libprocess pid.
+// ProcessName is the name in every agent's public libprocess pid.
 const ProcessName = "slave(1)"
 
 // A Master takes the agent's reports, in order and from one goroutine.
@@ -55,13 +54,14 @@ type Config struct {
 // An Agent runs tasks on this machine.
 type Agent struct {
 	cfg       Config
-	pid       libprocess.PID
 	reports   *mailbox.Mailbox[func(Master)]
 	reporting sync.WaitGroup
 	running   sync.WaitGroup // executors and their links
 
 	mu         sync.Mutex
 	frameworks map[string]*framework
+	// byPrivateName has every executor until it has ended, even after its framework.
+	byPrivateName map[string]*executor
 }
 
 // A framework is known from its first task until it is shut down.
@@ -76,10 +76,10 @@ type framework struct {
 // New starts an idle agent.
 func New(cfg Config) *Agent {
 	a := &Agent{
-		cfg:        cfg,
-		pid:        libprocess.PID{Name: ProcessName, Address: cfg.Address},
-		reports:    mailbox.New[func(Master)](),
-		frameworks: map[string]*framework{},
+		cfg:           cfg,
+		reports:       mailbox.New[func(Master)](),
+		frameworks:    map[string]*framework{},
+		byPrivateName: map[string]*executor{},
 	}
 	a.reporting.Go(func() {
 		for report := range a.reports.Receive(context.Background()) {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/rand"
 	"net"
 	"net/http"
 	"net/netip"
@@ -29,9 +28,9 @@ func (a *Agent) openDoor(ctx context.Context, e *executor, spec container.Spec) 
 	if err != nil {
 		return nil, err
 	}
-	door := libprocess.PID{Name: "slave-" + rand.Text(), Address: netip.MustParseAddrPort(listener.Addr().String())}
+	door := libprocess.PID{Name: e.agent.Name, Address: netip.MustParseAddrPort(listener.Addr().String())}
 	mux := http.NewServeMux()
-	mux.Handle("/"+door.Name+"/{message}", libprocess.Handler(a.receive))
+	mux.Handle("/"+door.Name+"/{message}", a.inbox(e))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: doorHeaderTimeout}
 	go func() { _ = server.Serve(listener) }() // an executor that finds it shut says so
 

@@ -35,19 +35,19 @@ func convert(from, to httpapi.Message) error {
 
 // receive handles a message from an executor. A bad one is only logged: the
 // protocol has no way to refuse it.
-func (a *Agent) receive(from libprocess.PID, message libprocess.Message) {
+func (a *Agent) receive(sender *executor, from libprocess.PID, message libprocess.Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var err error
 	switch message.Type {
 	case "RegisterExecutorMessage":
-		err = a.receiveRegistration(from, message.Body)
+		err = a.receiveRegistration(sender, from, message.Body)
 	case "ReregisterExecutorMessage": // valid only while an agent recovers
-		a.turnAway(from)
+		a.turnAway(sender, from)
 	case "StatusUpdateMessage":
-		err = a.receiveUpdate(message.Body)
+		err = a.receiveUpdate(sender, message.Body)
 	case "ExecutorToFrameworkMessage":
-		err = a.receiveMessage(message.Body)
+		err = a.receiveMessage(sender, message.Body)
 	default:
 		err = errors.New("unknown message")
 	}
@@ -56,16 +56,9 @@ func (a *Agent) receive(from libprocess.PID, message libprocess.Message) {
 	}
 }
 
-func (a *Agent) executor(frameworkID, executorID string) *executor {
-	if f := a.frameworks[frameworkID]; f != nil {
-		return f.executors[executorID]
-	}
-	return nil
-}
-
 // turnAway tells an executor that the agent does not expect to shut down.
-func (a *Agent) turnAway(pid libprocess.PID) {
-	link := libprocess.NewLink(a.pid, pid)
+func (a *Agent) turnAway(e *executor, pid libprocess.PID) {
+	link := libprocess.NewLink(e.agent, pid)
 	link.Send(shutdownMessage)
 	link.Close()
 	go func() {
@@ -75,14 +68,13 @@ func (a *Agent) turnAway(pid libprocess.PID) {
 	}()
 }
 
-func (a *Agent) receiveRegistration(from libprocess.PID, body []byte) error {
+func (a *Agent) receiveRegistration(e *executor, from libprocess.PID, body []byte) error {
 	var m v0.RegisterExecutorMessage
 	if err := m.Unmarshal(body); err != nil {
 		return err
 	}
-	e := a.executor(m.FrameworkId.GetValue(), m.ExecutorId.GetValue())
-	if e == nil || e.state != registering {
-		a.turnAway(from)
+	if !e.is(m.FrameworkId.GetValue(), m.ExecutorId.GetValue()) || e.state != registering {
+		a.turnAway(e, from)
 		return nil
 	}
 	e.state = running
@@ -105,7 +97,7 @@ func (a *Agent) receiveRegistration(from libprocess.PID, body []byte) error {
 	return nil
 }
 
-func (a *Agent) receiveUpdate(body []byte) error {
+func (a *Agent) receiveUpdate(sender *executor, body []byte) error {
 	var m v0.StatusUpdateMessage
 	if err := m.Unmarshal(body); err != nil {
 		return err
@@ -130,7 +122,9 @@ func (a *Agent) receiveUpdate(body []byte) error {
 	// It is acknowledged all the same.
 	e := f.executors[update.ExecutorId.GetValue()]
 	if t := f.tasks[status.TaskID.Value]; t != nil && t.executor != nil {
-		e = t.executor
+		if e = t.executor; e != sender {
+			return errNotItsOwn
+		}
 		if status.GetState() == mesos.TASK_STAGING {
 			a.shutdown(e)
 			return errors.New("an executor may not send TASK_STAGING")
@@ -160,10 +154,13 @@ func (a *Agent) addContainerStatus(status *mesos.TaskStatus, e *executor) {
 	}
 }
 
-func (a *Agent) receiveMessage(body []byte) error {
+func (a *Agent) receiveMessage(sender *executor, body []byte) error {
 	var m v0.ExecutorToFrameworkMessage
 	if err := m.Unmarshal(body); err != nil {
 		return err
+	}
+	if !sender.is(m.FrameworkId.GetValue(), m.ExecutorId.GetValue()) {
+		return errNotItsOwn
 	}
 	if f := a.frameworks[m.FrameworkId.GetValue()]; f != nil {
 		a.reports.Put(func(master Master) { master.ExecutorMessage(a.cfg.ID, f.id, m.ExecutorId.GetValue(), m.Data) })

@@ -27,7 +27,7 @@ func (a *Agent) environment(e *executor, box *sandbox.Sandbox) map[string]string
 		"MESOS_FRAMEWORK_ID":                   e.framework.id,
 		"MESOS_HTTP_COMMAND_EXECUTOR":          "0",
 		"MESOS_SLAVE_ID":                       a.cfg.ID,
-		"MESOS_SLAVE_PID":                      a.pid.String(),
+		"MESOS_SLAVE_PID":                      e.agent.String(),
 	}
 	if e.framework.info.GetCheckpoint() {
 		env["MESOS_CHECKPOINT"] = "1"

@@ -57,7 +57,7 @@ func (e *executor) shutdownGrace() time.Duration {
 
 // launch creates the sandbox for a task's executor, and starts the executor in the background.
 func (a *Agent) launch(f *framework, t *task) error {
-	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{}), agent: a.pid}
+	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{}), agent: a.privatePID()}
 	for _, other := range f.tasks {
 		if other.executor != nil && other.executor.id() == e.id() {
 			return protocol.Errorf("Master wants to launch executor, but one already exists")
@@ -81,7 +81,7 @@ func (a *Agent) launch(f *framework, t *task) error {
 		Env: a.environment(e, box), Resources: resources, Limits: limits(&t.info), Registered: e.registered,
 	}
 
-	f.executors[e.id()] = e
+	f.executors[e.id()], a.byPrivateName[e.agent.Name] = e, e
 	e.lifetime, e.destroy = context.WithCancel(context.Background())
 	e.deadline = a.after(a.cfg.RegistrationTimeout, func() {
 		if e.state == registering {
@@ -151,6 +151,7 @@ func (a *Agent) executorEnded(e *executor, end container.Termination, launchErr 
 	e.deadline.Stop()
 	e.destroy()
 	delete(f.executors, e.id())
+	delete(a.byPrivateName, e.agent.Name)
 
 	reason, message := mesos.REASON_EXECUTOR_TERMINATED, cmp.Or(end.Message, "Executor terminated")
 	switch {

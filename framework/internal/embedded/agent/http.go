@@ -7,7 +7,6 @@ import (
 	operator "github.com/mesos/mesos-go/api/v1/lib/agent"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
 )
 
 // Handler returns the agent's HTTP endpoints. Its server must not time out idle
@@ -18,7 +17,7 @@ func (a *Agent) Handler() http.Handler {
 		mux.Handle(root+"/api/v1", a.cfg.Credential.Guard("mesos-agent-readwrite", a.serveOperator))
 		mux.HandleFunc(root+"/health", func(http.ResponseWriter, *http.Request) {})
 	}
-	mux.Handle("/"+ProcessName+"/{message}", libprocess.Handler(a.receive))
+	mux.HandleFunc("/{process}/{message}", a.serveExecutor)
 	return mux
 }
 

@@ -103,6 +103,7 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	}
 	// With --rm, the engine removes the container even if this process has been killed by then.
 	client := dockerCommand(context.WithoutCancel(ctx), slices.Insert(args, 1, "--rm")...)
+	client.Env = append(client.Environ(), credentialVariable+"="+spec.Env[credentialVariable])
 	client.Stdout, client.Stderr = spec.Sandbox.Stdout, spec.Sandbox.Stderr
 	if err := client.Start(); err != nil {
 		return Termination{}, protocol.Errorf("Failed to create subprocess 'docker': %w", err)

@@ -19,6 +19,9 @@ const (
 	// mappedSandbox is where the sandbox appears inside a container.
 	mappedSandbox = "/mnt/mesos/sandbox"
 
+	// credentialVariable holds the executor's credential, which must stay out of the process list.
+	credentialVariable = "MESOS_SLAVE_PID"
+
 	sharesPerCPU = 1024
 	minShares    = 2
 	quotaPerCPU  = 100_000 // microseconds
@@ -29,7 +32,7 @@ const (
 func containerName(spec Spec) string { return "mesos-" + spec.ID }
 
 // runArgs returns the arguments that Mesos gives docker, in its order, with the
-// cluster's label as the one addition. hostDir is the sandbox as Docker is to find it.
+// cluster's label added and the executor's credential left out. hostDir is the sandbox as Docker is to find it.
 func runArgs(spec Spec, hostDir, label string) ([]string, error) {
 	info, command := spec.Container.Docker, spec.Command
 	volumes, err := volumeArgs(spec.Container, hostDir)
@@ -106,6 +109,9 @@ func envArgs(spec Spec) []string {
 
 	var args []string
 	for _, pair := range assignments(env) {
+		if strings.HasPrefix(pair, credentialVariable+"=") {
+			pair = credentialVariable // docker then takes the value from its own environment
+		}
 		args = append(args, "-e", pair)
 	}
 	return args

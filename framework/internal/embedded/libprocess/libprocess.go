@@ -31,7 +31,7 @@ func (p PID) String() string { return p.Name + "@" + p.Address.String() }
 func ParsePID(text string) (PID, error) {
 	name, address, _ := strings.Cut(text, "@")
 	parsed, err := netip.ParseAddrPort(address)
-	if err != nil || name == "" || strings.ContainsAny(name, " \t/") {
+	if err != nil || name == "" || strings.ContainsAny(name, " \t\r\n\f/") {
 		return PID{}, fmt.Errorf("%q is not of the form name@ip:port", text)
 	}
 	return PID{name, parsed}, nil
