@@ -11,7 +11,7 @@ SEEDS ?= 10000
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
 
-.PHONY: build install dist demo test soak e2e-mesos chaos lint generate clean
+.PHONY: build install dist demo test soak fuzz e2e-mesos chaos lint generate clean
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
@@ -38,6 +38,9 @@ test:
 soak:
 	go test -count=1 -timeout 0 -v ./framework/internal/simulation \
 		$(if $(SEED),-run '^TestSeeds$$' -seed $(SEED),-run '^Test(Seeds|PlantedBugs)$$' -seeds $(SEEDS) -plant)
+
+fuzz:
+	scripts/fuzz.sh '$(or $(FUZZTIME),5s)' '$(FUZZ)'
 
 e2e-mesos:
 	@test -n '$(MESOS_BIN)' || { echo 'usage: make e2e-mesos MESOS_BIN=DIR, where DIR holds mesos-master and mesos-agent' >&2; exit 2; }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"encoding/base64"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,6 +45,10 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 			with("secrets", app{"k": app{"source": "key"}, "c": app{"source": "cert"}}).with("env.KEY", app{"secret": "k"}).
 			with("container.volumes", []app{{"containerPath": file, "secret": "c"}})
 		assert.Contains(t, bob("submit", c.files(job)[0]).expect(2).stderr.String(), "there is no secret")
+		preview := ada("submit", "--dry-run", "--output", "json", c.files(job)[0]).expect(0).stdout.String()
+		assert.Contains(t, preview, `"KEY"`)
+		assert.NotContains(t, preview, base64.RawStdEncoding.EncodeToString([]byte(cert)))
+		assert.NotContains(t, preview, cert)
 		output := ada("submit", "--output", "json", c.files(job)[0]).expect(0).jobs()[0].OutputDir
 
 		awaitFile(t, output, "starts")

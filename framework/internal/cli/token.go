@@ -40,12 +40,13 @@ func tokenCommand(term *terminal) *cobra.Command {
 
 Run it on the server's machine, with the server's --data. A running server obeys
 at its next request. From the first token on, it answers nobody without one.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  tfmesos token create ada\n  tfmesos token revoke ada",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().String("data", "tfmesos-data", "`DIR` that holds the server's state")
 	cmd.AddCommand(tokenCreateCommand(term), &cobra.Command{
-		Use: "ls", Aliases: []string{"list"}, Short: "List the tokens", Args: cobra.NoArgs,
+		Use: "ls", Aliases: []string{"list"}, Short: "List the tokens", Example: "  tfmesos token ls --data /var/lib/tfmesos", Args: cobra.NoArgs,
 		RunE: withTokens(func(file auth.File, _ []string) error {
 			tokens, err := file.Read()
 			if errors.Is(err, fs.ErrNotExist) {
@@ -57,6 +58,7 @@ at its next request. From the first token on, it answers nobody without one.`,
 		}),
 	}, &cobra.Command{
 		Use: "revoke ID|USER", Short: "Revoke a token, or all those of a user, whose jobs go on", Args: needs("a token's id, or a user's name", 1),
+		Example: "  tfmesos token revoke 5f2b9c0e71aa\n  tfmesos token revoke ada",
 		RunE: withTokens(func(file auth.File, args []string) error {
 			revoked, err := file.Revoke(args[0])
 			if err != nil {

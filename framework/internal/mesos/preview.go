@@ -29,6 +29,9 @@ func (c *Client) Preview(ctx context.Context, launch scheduler.Launch) (*mesos.T
 	}
 	task.Data = nil
 
+	for _, secret := range message.Secrets {
+		secret.Value = nil
+	}
 	for name, value := range message.Env {
 		if _, own := launch.Role.Env[name]; own || value != launch.Env[name] {
 			message.Env[name] = hidden
