@@ -94,11 +94,6 @@ func TestEachRouteAsksForItsRight(t *testing.T) {
 		assert.Contains(t, s.expect(403, "ada", line, `{"images": ["tf"], "keep": true}`), "only an admin")
 	}
 	s.expect(404, "root", "DELETE /v1/claims/g", "")
-
-	s.client.Token = s.tokens["ada"]
-	who, err := s.client.WhoAmI(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, client.Identity{User: "ada", Role: "user", RunAs: "1000:100"}, who)
 }
 
 func TestMountsAndTheWaysToSendAToken(t *testing.T) {

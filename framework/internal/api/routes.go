@@ -54,7 +54,6 @@ func (s *Server) routes() map[string]route {
 		"/v1/validations":      {post: {auth.Submit, s.validate}},
 		"/v1/session":          {get: {auth.None, s.getSession}},
 		"/v1/images":           {get: {auth.Read, s.listImages}, del: {auth.Administer, s.forgetImage}},
-		"/v1/whoami":           {get: {auth.Read, whoami}},
 	}
 }
 

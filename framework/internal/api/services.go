@@ -141,7 +141,7 @@ func (s *Server) scale(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.answerJob(w, spec.ID, "")
+	return s.answerJob(w, r, spec.ID, "")
 }
 
 // viewService gives a job's view the tasks that its service has: those being replaced too, and none that it has shed.
