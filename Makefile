@@ -11,7 +11,7 @@ SEEDS ?= 10000
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
 
-.PHONY: build install dist demo test soak fuzz e2e-mesos chaos lint generate clean
+.PHONY: build install dist demo test soak bench fuzz e2e-mesos chaos lint generate clean
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
@@ -41,6 +41,12 @@ soak:
 
 fuzz:
 	scripts/fuzz.sh '$(or $(FUZZTIME),5s)' '$(FUZZ)'
+
+# TRACE is a folder with Alibaba's trace. MESOS_BIN adds the times on real Mesos. BENCH has more flags: see -help.
+bench:
+	go run ./framework/internal/bench -trace '$(TRACE)' $(BENCH)
+	$(if $(MESOS_BIN),MESOS_BIN='$(abspath $(MESOS_BIN))') TFMESOS_TEST_PYTHON=$$(scripts/tensorflow.sh) \
+		go test ./e2e -run '^$$' -bench 'SubmitToFinished|Turnaround|Check|ShortTasks' -benchtime 9x -v
 
 e2e-mesos:
 	@test -n '$(MESOS_BIN)' || { echo 'usage: make e2e-mesos MESOS_BIN=DIR, where DIR holds mesos-master and mesos-agent' >&2; exit 2; }

@@ -52,17 +52,50 @@ func (c *Client) sendCalls(sub *subscription) {
 			return
 		case <-sub.outbox.ready:
 		}
-		for _, call := range sub.outbox.take() {
-			encoded, err := c.encode(sub.ctx, call, sub.frameworkID)
-			if err == nil {
-				err = c.call(sub.ctx, sub, encoded)
-			}
+		if err := c.send(sub, sub.outbox.take()); err != nil {
+			sub.cancel(err)
+			return
+		}
+	}
+}
+
+func (c *Client) send(sub *subscription, backlog []scheduler.Call) error {
+	for len(backlog) > 0 {
+		var batch []*api.Call
+		for ; len(backlog) > 0 && len(batch) < pipelineUpTo; backlog = backlog[1:] {
+			call, err := c.encode(sub.ctx, backlog[0], sub.frameworkID)
 			if err != nil {
-				sub.cancel(err)
-				return
+				return err
+			}
+			batch, backlog[0] = addCall(batch, call), nil // a large backlog is freed as it goes
+		}
+		for len(batch) >= pipelineFrom {
+			answered, err := c.pipeline(sub, batch)
+			if err != nil {
+				return err
+			}
+			batch = batch[answered:]
+		}
+		for _, call := range batch {
+			if err := c.call(sub.ctx, sub, call); err != nil {
+				return err
 			}
 		}
 	}
+	return nil
+}
+
+// addCall joins a decline to the one before it.
+func addCall(batch []*api.Call, call *api.Call) []*api.Call {
+	if len(batch) == 0 || call.Decline == nil {
+		return append(batch, call)
+	}
+	last := batch[len(batch)-1].Decline
+	if last == nil || last.Filters.GetRefuseSeconds() != call.Decline.Filters.GetRefuseSeconds() {
+		return append(batch, call)
+	}
+	last.OfferIDs = append(last.OfferIDs, call.Decline.OfferIDs...)
+	return batch
 }
 
 func (c *Client) call(ctx context.Context, sub *subscription, call *api.Call) error {

@@ -1,0 +1,93 @@
+package mesos
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// sendBacklog returns the calls that a master got. Answer is called with the number of each, from 1.
+func sendBacklog(t *testing.T, secure bool, backlog []scheduler.Call, answer func(w http.ResponseWriter, number int)) ([]api.Call, error) {
+	got := make(chan api.Call, len(backlog))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var call api.Call
+		assert.NoError(t, call.Unmarshal(body))
+		user, secret, _ := r.BasicAuth()
+		assert.Equal(t, "tf:s3 stream f", fmt.Sprintf("%s:%s %s %s", user, secret, r.Header.Get(streamIDHeader), call.FrameworkID.Value))
+		got <- call
+		answer(w, len(got))
+	}))
+	config := Config{Principal: "tf", Secret: "s3"}
+	if secure {
+		server.StartTLS()
+		config.TLS = server.Client().Transport.(*http.Transport).TLSClientConfig
+	} else {
+		server.Start()
+	}
+	err := NewClient(config).send(&subscription{ctx: context.Background(), leader: server.URL, streamID: "stream", frameworkID: "f"}, backlog)
+	server.Close()
+	close(got)
+	var calls []api.Call
+	for call := range got {
+		calls = append(calls, call)
+	}
+	return calls, err
+}
+
+func kills(count int) (backlog []scheduler.Call) {
+	for i := range count {
+		backlog = append(backlog, scheduler.Kill{TaskRef: scheduler.TaskRef{TaskID: fmt.Sprint(i), AgentID: "a"}})
+	}
+	return backlog
+}
+
+func TestABacklogArrivesOnceAndInOrder(t *testing.T) {
+	for _, secure := range []bool{false, true} {
+		calls, err := sendBacklog(t, secure, kills(pipelineUpTo+pipelineFrom+3), func(w http.ResponseWriter, number int) {
+			if number == pipelineUpTo-1 { // as a proxy does that allows a connection so many requests
+				w.Header().Set("Connection", "close")
+			}
+			w.WriteHeader(http.StatusAccepted)
+		})
+		require.NoError(t, err)
+		require.Len(t, calls, pipelineUpTo+pipelineFrom+3)
+		for i, call := range calls {
+			require.Equal(t, fmt.Sprint(i), call.Kill.TaskID.Value)
+		}
+	}
+}
+
+func TestARefusedCallOfABacklogIsAnError(t *testing.T) {
+	_, err := sendBacklog(t, false, kills(40), func(w http.ResponseWriter, number int) {
+		if number == 30 {
+			http.Error(w, "Framework is not subscribed", http.StatusForbidden)
+		}
+	})
+	assert.ErrorContains(t, err, "KILL failed: 403 Forbidden: Framework is not subscribed")
+}
+
+func TestDeclinesInARowShareACall(t *testing.T) {
+	decline := func(id string, refuse time.Duration) scheduler.Call {
+		return scheduler.Accept{OfferID: id, Refuse: refuse}
+	}
+	calls, err := sendBacklog(t, false, []scheduler.Call{
+		decline("a", time.Second), decline("b", time.Second), decline("c", time.Minute), scheduler.Revive{}, decline("d", time.Minute),
+	}, func(w http.ResponseWriter, _ int) { w.WriteHeader(http.StatusAccepted) })
+	require.NoError(t, err)
+	var offers []int
+	for _, call := range calls {
+		offers = append(offers, len(call.GetDecline().GetOfferIDs()))
+	}
+	assert.Equal(t, []int{2, 1, 0, 1}, offers)
+}
