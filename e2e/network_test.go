@@ -96,8 +96,8 @@ func (s *server) awaitHealthy(id string, attempt int) client.Task {
 	}).Tasks[0]
 }
 
-// assertReplacedWhenSick makes the task fail its HTTP check, and returns its healthy replacement.
-func assertReplacedWhenSick(t *testing.T, s *server, id string, sick client.Task) client.Task {
+// assertReplacedWhenSick makes the task fail its HTTP check, and waits for its healthy replacement.
+func assertReplacedWhenSick(t *testing.T, s *server, id string, sick client.Task) {
 	t.Helper()
 	require.Equal(t, sick.ID, fetchPage(sick.Endpoints[0].Address, "/sicken"))
 	task := s.awaitHealthy(id, sick.Number+1)
@@ -106,7 +106,6 @@ func assertReplacedWhenSick(t *testing.T, s *server, id string, sick client.Task
 	assert.Equal(t, "unhealthy", ended.Cause)
 	assert.Regexp(t, `killed because the HTTP health check of /health on port \d+ failed \d times in a row: the answer was 503`, ended.Reason)
 	assert.Equal(t, task.ID, fetchPage(task.Endpoints[0].Address, "/"))
-	return task
 }
 
 func TestAnUnhealthyTaskIsReplaced(t *testing.T) {

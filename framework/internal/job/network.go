@@ -2,9 +2,8 @@ package job
 
 import (
 	"cmp"
-	"net"
-	"net/url"
-	"strconv"
+	"fmt"
+	"strings"
 )
 
 // BridgeNetwork is the name of Docker's default network.
@@ -71,8 +70,9 @@ func (r *Role) Endpoints(assigned []int) []Endpoint {
 
 // AgentAddress returns the host in the agent's URL, which is known to be reachable, as its name is not.
 func (a *Attempt) AgentAddress() string {
-	if u, err := url.Parse(a.AgentURL); err == nil && u.Hostname() != "" {
-		return u.Hostname()
+	_, address, _ := strings.Cut(a.AgentURL, "://")
+	if i := strings.LastIndex(address, ":"); i > 0 {
+		return strings.Trim(address[:i], "[]")
 	}
 	return a.Host
 }
@@ -91,8 +91,11 @@ func (a *Attempt) Reach(role *Role, e Endpoint) string {
 	if e.HostPort != 0 && role.Container != nil {
 		host, port = a.AgentAddress(), e.HostPort
 	}
-	if host == "" {
+	switch {
+	case host == "":
 		return ""
+	case strings.Contains(host, ":"):
+		return fmt.Sprintf("[%s]:%d", host, port)
 	}
-	return net.JoinHostPort(host, strconv.Itoa(port))
+	return fmt.Sprintf("%s:%d", host, port)
 }
