@@ -9,6 +9,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"os"
 	"sync"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -47,6 +48,8 @@ type Server struct {
 	Settings spec.Settings
 	// Fit, if set, fits a job to the cluster, with a warning for each change, or refuses it. It is Admit's last step.
 	Fit func(*job.Spec) (warnings []string, err error)
+	// Backup, if set, returns a copy of the store.
+	Backup func() (*os.File, error)
 	// Keyring holds the tokens. Without one, whoever addresses loopback is the operator.
 	Keyring *auth.Keyring
 	// Policy says what jobs may reach, and Secrets holds what they may ask for.

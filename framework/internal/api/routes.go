@@ -41,6 +41,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/scales/{id...}":   {post: {auth.Own, s.scale}},
 		"/v1/restarts/{id...}": {post: {auth.Own, s.restart}},
 		"/v1/uploads":          {post: {auth.Submit, s.putUpload}},
+		"/v1/backup":           {get: {auth.Administer, s.getBackup}},
 		"/v1/gpus":             {get: {auth.Read, s.listGPUs}},
 		"/v1/claims/{id...}":   {del: {auth.Administer, s.releaseGPU}},
 		"/v1/disabled/{id...}": {put: {auth.Administer, s.disableGPU}, del: {auth.Administer, s.enableGPU}},

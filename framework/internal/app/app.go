@@ -72,6 +72,8 @@ type Config struct {
 	Sharing scheduler.Sharing
 	// Jobs holds what the config file adds to every job.
 	Jobs spec.Settings
+	// Retention says which finished jobs a server keeps.
+	Retention scheduler.Retention
 	// Keyring holds the API's tokens, if it has any.
 	Keyring *auth.Keyring
 	Policy  policy.Policy
@@ -92,6 +94,7 @@ type App struct {
 
 	config   Config
 	engine   *engine.Engine
+	store    *store.Store // nil if Transient
 	mesos    *mesos.Client
 	embedded *embeddedCluster // nil on Mesos
 	closers  []func() error
@@ -171,12 +174,16 @@ func (a *App) start(ctx context.Context) error {
 	}
 	if !config.Transient {
 		mountMonitors(server, stored.Runs)
+		server.Backup = a.store.Backup
 	}
 	v2 := &marathon.Server{API: server, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
 	server.Mounts = append(server.Mounts, v2.Mounts()...)
 	a.Handler = server.Handler()
 	a.run()
 	go a.pruneUploads(uploads)
+	if !config.Transient {
+		go a.keepPruning()
+	}
 	return nil
 }
 
@@ -209,7 +216,10 @@ func (a *App) openStore() (engine.Store, scheduler.Snapshot, error) {
 	if err != nil {
 		return nil, stored, err
 	}
-	a.closers = append(a.closers, db.Close)
+	a.store, a.closers = db, append(a.closers, db.Close)
+	for _, note := range db.Notes {
+		a.config.Log.Warn(note)
+	}
 	kind := "Mesos"
 	if len(a.config.Masters) == 0 {
 		kind = "embedded"

@@ -33,6 +33,7 @@ tokenFile holds one, every request must bear a token.`,
 	}
 	addListenFlags(cmd)
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
+	retention := addRetentionFlags(cmd)
 	openLog := addLogFlags(cmd, term)
 	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
 	framework := addFrameworkFlags(cmd, "output in --data")
@@ -51,6 +52,9 @@ tokenFile holds one, every request must bear a token.`,
 			return err
 		}
 		data := flagOr(cmd, "data", file.Data)
+		if config.Retention, err = retention(file); err != nil {
+			return err
+		}
 		config.DataDir, config.Log = data, log
 		config.TakeOver = *takeOver
 		config.DefaultOutputRoot = config.OutputRoot == ""

@@ -37,6 +37,8 @@ type File struct {
 
 	Server, TokenFile string
 	Listen, Data      string
+	KeepFor           *time.Duration
+	KeepRuns          *int
 
 	// Master is a list with commas.
 	Master                string
@@ -131,6 +133,7 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.Name, f.User = text(top.Get("name")), text(top.Get("user"))
 	f.Advertise, f.Executor = text(top.Get("advertise")), dir.path(top.Get("executor"))
 	f.GPUResource, f.OutputRoot = readGPUResource(top.Get("gpuResource")), dir.path(top.Get("outputRoot"))
+	f.KeepFor, f.KeepRuns = readKeepFor(top.Get("keepFor")), readKeepRuns(top.Get("keepRuns"))
 	f.UnreachableTimeout = readDuration(top.Get("unreachableTimeout"))
 	f.Sharing = readSharing(top.Get("sharing"))
 

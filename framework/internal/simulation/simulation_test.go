@@ -92,7 +92,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(20) {
 		var once, again strings.Builder
 		traced, _ := Run(seed, &once)
-		Run(seed, &again)
+		_, _ = Run(seed, &again) // the trace tells all
 		require.Equal(t, once.String(), again.String(), "seed %d", seed)
 		untraced, _ := Run(seed, nil)
 		require.Equal(t, traced, untraced, "seed %d", seed)

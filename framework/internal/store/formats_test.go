@@ -1,0 +1,51 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// Each file was written by a serve of its time, which was then killed. See testdata/make.sh.
+func TestARealFileOfEachFormatOpens(t *testing.T) {
+	for version := 1; version <= format; version++ {
+		t.Run(fmt.Sprint(version), func(t *testing.T) {
+			data, err := os.ReadFile(fmt.Sprintf("testdata/format%d.db", version))
+			require.NoError(t, err)
+			dir := t.TempDir()
+			stored, err := openBytes(t, dir, data)
+			require.NoError(t, err)
+			assert.Equal(t, stored, reopen(t, dir))
+
+			kept := filepath.Join(dir, fmt.Sprintf("%s.format%d", FileName, version))
+			if version == format {
+				assert.NoFileExists(t, kept)
+			} else {
+				db, before, err := openChecked(kept)
+				require.NoError(t, err)
+				require.NoError(t, db.Close())
+				assert.Equal(t, contents{Snapshot: stored, format: version}, before, "what going back to the older tfmesos takes")
+			}
+
+			s, states := scheduler.New(scheduler.Config{}, stored), map[string]job.State{}
+			for _, sub := range s.Jobs() {
+				states[sub.Spec().ID] = sub.State()
+			}
+			assert.Equal(t, map[string]job.State{
+				"/done": job.Succeeded, "/broken": job.Failed, "/sweep": job.Succeeded, "/gang": job.Succeeded,
+				"/running": job.Running, "/service": job.Running, "/waiting": job.Queued,
+			}, states)
+			assert.Equal(t, new(3), stored.Runs[1].Tasks[0].Last().ExitCode)
+			assert.Len(t, s.Services(), 1)
+			require.Len(t, s.GPUs(), 1)
+			assert.Equal(t, "/running", s.GPUs()[0].GPUs[0].Run.Spec.ID, "its claim")
+		})
+	}
+}
