@@ -90,6 +90,7 @@ func TestEachRouteAsksForItsRight(t *testing.T) {
 	}
 	for _, line := range []string{
 		"DELETE /v1/claims/g", "PUT /v1/disabled/g", "DELETE /v1/disabled/g", "PUT /v1/drained/h", "DELETE /v1/drained/h", "DELETE /v1/images", "POST /v1/pulls",
+		"GET /v1/backup",
 	} {
 		assert.Contains(t, s.expect(403, "ada", line, `{"images": ["tf"], "keep": true}`), "only an admin")
 	}
