@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
@@ -188,6 +189,19 @@ func TestBatchRetryRules(t *testing.T) {
 	assert.Equal(t, []int{1, 2, 3, 75}, accept(t, extended(`"retries": 1, "retryOn": [75.0, "1 - 3", 2]`)).Jobs[0].RetryOn)
 }
 
+func TestAWSSecretsNameTheClusters(t *testing.T) {
+	for from, source := range map[string]string{
+		"/vision/token": "vision/token",
+		"arn:aws:ssm:us-east-1:000000000000:parameter/vision/token":              "vision/token",
+		"arn:aws:secretsmanager:us-east-1:000000000000:secret:db-AbCdEf:login::": "db-AbCdEf/login",
+	} {
+		result := accept(t, ecs(`"secrets": [{"name": "TOKEN", "valueFrom": "`+from+`"}]`))
+		assert.Equal(t, []job.Secret{{Variable: "TOKEN", Source: source}}, result.Jobs[0].Roles[0].Secrets)
+		require.Len(t, result.Warnings, 1)
+		assert.Contains(t, result.Warnings[0], `own secret "`+source+`"`)
+	}
+}
+
 func TestOnlyTheLatestActiveRevisionRuns(t *testing.T) {
 	revision := func(n int, status string) string {
 		return batch(fmt.Sprintf(`"vcpus": %d`, n), fmt.Sprintf(`"revision": %d, "status": %q`, n, status)) + ",\n"
@@ -215,7 +229,7 @@ func TestMessagesAboutDefinitions(t *testing.T) {
 		{batch(mounting("~/data")), inBatch + "volumes[0].host.sourcePath", "in full"},
 		{batch(strings.Replace(mounting("/a"), `"sourceVolume": "v0"`, `"sourceVolume": "V0"`, 1)), inBatch + "mountPoints[0].sourceVolume", `did you mean "v0"`},
 		{batch(`"volumes": [{"name": "a", "efsVolumeConfiguration": {"fileSystemId": "fs-1"}}]`), inBatch + "volumes[0].efsVolumeConfiguration", "without its data"},
-		{batch(`"secrets": [{"name": "A", "valueFrom": "arn:a"}]`), inBatch + "secrets", "would run without them"},
+		{batch(`"secrets": [{"name": "A", "valueFrom": "../a"}]`), inBatch + "secrets[0].valueFrom", "not a secret's name"},
 		{batch(`"ulimits": [{"name": "nofile", "softLimit": 2, "hardLimit": 1}]`), inBatch + "ulimits[0]", "above the hard one"},
 		{batch(``, `"arrayProperties": {"size": 10001}`), "arrayProperties.size", "at most 10000"},
 		{batch(``, `"retryStrategy": {"attempts": 0}`), "retryStrategy.attempts", "at least 1"},
@@ -232,6 +246,9 @@ func TestMessagesAboutDefinitions(t *testing.T) {
 		{nodes(`"numNodes": 3, "nodeRangeProperties": [{"targetNodes": "0:1", ` + node + `}]`), "nodeProperties.nodeRangeProperties", "node 2"},
 		{nodes(`"numNodes": 3, "nodeRangeProperties": [{"targetNodes": "0-2", ` + node + `}]`), "nodeProperties.nodeRangeProperties[0].targetNodes", "not a range"},
 		{nodes(`"numNodes": 3, "mainNode": 3, "nodeRangeProperties": [{"targetNodes": ":", ` + node + `}]`), "nodeProperties.mainNode", "at most 2"},
+		{nodes(`"numNodes": 3, "mainNode": 1, "nodeRangeProperties": [{"targetNodes": ":", "container": {"image": "tf", "memory": 9, "command": [` +
+			strings.Repeat("1,", 20_000) + `]}}]`), "nodeProperties", "more than 50000 values"},
+		{"[" + strings.Repeat(batch(``)+",", 1001) + "]", "", "may have 1000"},
 		{`{"containerDefinitions": [{"image": "a"}, {"image": "b"}]}`, "containerDefinitions", "2 containers"},
 		{`{"family": "a", "containerDefinitions": []}`, "containerDefinitions", "required"},
 		{ecs(`"links": ["db"]`), inECS + "links", "another container"},

@@ -18,6 +18,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
 )
 
+const maxDefinitions = 1000
+
 // Terms puts the advice of package marathon in the words of an AWS definition.
 var Terms = strings.NewReplacer(
 	`set "gpus": 1 to get one`, `add `+gpuExample+` to resourceRequirements to get one`,
@@ -77,8 +79,12 @@ func Translate(root doc.Value, fileName string) *doc.Node {
 		reply.Skip("responseMetadata")
 		reply.Close()
 	}
+	if definitions = latest(definitions); len(definitions) > maxDefinitions {
+		root.Refuse(fmt.Sprintf("the file has %d definitions, and may have %d", len(definitions), maxDefinitions), "split them over several files")
+		return nil
+	}
 	var apps []*doc.Node
-	for _, definition := range latest(definitions) {
+	for _, definition := range definitions {
 		if app := t.definition(definition); app != nil {
 			apps = append(apps, app)
 		}
@@ -89,9 +95,13 @@ func Translate(root doc.Value, fileName string) *doc.Node {
 	return root.NewList(apps...).OrNil()
 }
 
-type translator struct{ fallbackName string }
+type translator struct {
+	fallbackName string
+	// nodeValues counts the values in the roles of multi-node jobs, where one container may stand many times.
+	nodeValues int
+}
 
-func (t translator) definition(v doc.Value) *doc.Node {
+func (t *translator) definition(v doc.Value) *doc.Node {
 	switch {
 	case v.Peek("taskDefinition").Kind() == doc.Object:
 		reply, _ := v.Fields("", nil)
@@ -148,7 +158,7 @@ func latest(definitions []doc.Value) []doc.Value {
 var validName = regexp.MustCompile(`^[\w-]*$`)
 
 // newApp starts an app. Its id is the definition's name, in the letters that an id may have.
-func (t translator) newApp(definition, name doc.Value) *doc.Node {
+func (t *translator) newApp(definition, name doc.Value) *doc.Node {
 	text, _ := name.Text()
 	id := marathon.Respell("/" + strings.ReplaceAll(cmp.Or(text, t.fallbackName), "/", "-"))
 	if !validName.MatchString(text) {

@@ -17,6 +17,7 @@ var batchHints = doc.Hints{"name": "jobDefinitionName", "container": "containerP
 
 // batchJob is what the containers of one definition share.
 type batchJob struct {
+	*translator
 	name string
 	// defaults are the definition's parameters, and used those that a command refers to.
 	defaults map[string]doc.Value
@@ -25,13 +26,13 @@ type batchJob struct {
 	parameters *doc.Node
 }
 
-func (t translator) batch(v doc.Value) *doc.Node {
+func (t *translator) batch(v doc.Value) *doc.Node {
 	f, ok := v.Fields(batchExample, batchHints)
 	if !ok || refuseAny(f, refusedInBatch) {
 		return nil
 	}
 	defer f.Close()
-	b := batchJob{name: text(f, "jobDefinitionName"), defaults: map[string]doc.Value{}, used: map[string]bool{}, parameters: v.NewObject()}
+	b := batchJob{translator: t, name: text(f, "jobDefinitionName"), defaults: map[string]doc.Value{}, used: map[string]bool{}, parameters: v.NewObject()}
 	for _, parameter := range f.Get("parameters").Members(`{"epochs": "10"}`) {
 		b.defaults[parameter.Key()] = parameter
 	}

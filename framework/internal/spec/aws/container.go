@@ -3,8 +3,10 @@ package aws
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
@@ -32,19 +34,20 @@ type container struct {
 	// Each of these is nil unless the definition gives it.
 	cpus, mem, disk, gpus, cmd, args, grace, privileged, shm *doc.Node
 
-	env, ulimits *doc.Node
-	volumes      []*doc.Node
-	parameters   []*doc.Node
-	portMappings []*doc.Node
-	driver       driverTrick
+	env, secrets, ulimits *doc.Node
+	volumes               []*doc.Node
+	parameters            []*doc.Node
+	portMappings          []*doc.Node
+	driver                driverTrick
 }
 
 // readContainer reads what Batch and ECS have in common. The caller reads the rest, and calls write.
 func readContainer(v, volumes doc.Value, name string) *container {
 	f, _ := v.Fields(containerExample, containerHints)
-	c := &container{Fields: f, name: name, env: v.NewObject(), ulimits: f.Get("ulimits").NewObject(), grace: v.NewNumber(stopSeconds)}
+	c := &container{Fields: f, name: name, env: v.NewObject(), secrets: f.Get("secrets").NewObject(), ulimits: f.Get("ulimits").NewObject(), grace: v.NewNumber(stopSeconds)}
 	c.readRequirements()
 	c.readEnvironment()
+	c.readSecrets()
 	c.readLinux()
 	each(c.Get("ulimits"), `{"name": "nofile", "softLimit": 1024, "hardLimit": 4096}`, func(limit *doc.Fields) {
 		both := limit.NewObject().Add("soft", limit.Get("softLimit").Node()).Add("hard", limit.Get("hardLimit").Node())
@@ -82,6 +85,25 @@ func (c *container) readEnvironment() {
 		if required(f, "name", "write it like "+example) && !c.driver.takesVariable(f.Value, text(f, "name"), value) {
 			c.env.Add(text(f, "name"), f.NewText(value))
 		}
+	})
+}
+
+// secretARN is what comes before a secret's name in Secrets Manager or the Parameter Store.
+var secretARN = regexp.MustCompile(`^arn:[^:]*:(secretsmanager|ssm):[^:]*:[^:]*:(secret:|parameter/)`)
+
+// readSecrets names a secret of the cluster's after each of AWS's. A key within one becomes a further part of the name.
+func (c *container) readSecrets() {
+	const example = `{"name": "TOKEN", "valueFrom": "vision/token"}`
+	each(c.Get("secrets"), example, func(f *doc.Fields) {
+		name, from := text(f, "name"), f.Get("valueFrom")
+		if !required(f, "name", "write it like "+example) || !required(f, "valueFrom", "write it like "+example) {
+			return
+		}
+		parts := strings.FieldsFunc(secretARN.ReplaceAllString(text(f, "valueFrom"), ""), func(r rune) bool { return r == ':' || r == '/' })
+		source := strings.Join(parts, "/")
+		from.Warn("AWS is not asked; the value is that of the cluster's own secret " + diag.Quote(source) + ", which must exist")
+		c.env.Add(name, f.NewObject().Add("secret", f.NewText(name)))
+		c.secrets.Add(name, f.NewObject().Add("source", from.NewText(source)))
 	})
 }
 
@@ -164,7 +186,8 @@ func (c *container) write(app, extension *doc.Node) {
 		own.Add("type", image.NewText("DOCKER"))
 	}
 	app.Add("cmd", c.cmd).Add("args", c.args).Add("cpus", c.cpus).Add("mem", c.mem).Add("disk", c.disk).Add("gpus", c.gpus).
-		Add("env", c.env.OrNil()).Add("user", given(c.Get("user"))).Add("container", own).Add("taskKillGracePeriodSeconds", c.grace)
+		Add("env", c.env.OrNil()).Add("secrets", c.secrets.OrNil()).
+		Add("user", given(c.Get("user"))).Add("container", own).Add("taskKillGracePeriodSeconds", c.grace)
 	extension.Add("shmSize", c.shm).Add("ulimits", c.ulimits.OrNil())
 	c.Close()
 }

@@ -24,11 +24,11 @@ var (
 )
 
 // ecsContainers reads a list of containers that has no task around it.
-func (t translator) ecsContainers(list doc.Value) *doc.Node {
+func (t *translator) ecsContainers(list doc.Value) *doc.Node {
 	return t.ecs(list.Under("containerDefinitions"))
 }
 
-func (t translator) ecs(v doc.Value) *doc.Node {
+func (t *translator) ecs(v doc.Value) *doc.Node {
 	f, ok := v.Fields(ecsExample, doc.Hints{"containers": "containerDefinitions"})
 	if !ok || !required(f, "containerDefinitions", "write it like "+ecsExample) {
 		return nil

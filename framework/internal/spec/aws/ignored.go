@@ -97,7 +97,6 @@ var (
 		{"inferenceAccelerators", "Elastic Inference exists only on AWS", "remove it, and add " + gpuExample + " to resourceRequirements"},
 	}
 	refusedInContainer = []refused{
-		{"secrets", "AWS's secrets are out of reach, and the job would run without them", "remove this, convert the file, and name the scheduler's secrets in it"},
 		{"environmentFiles", "files on S3 are not read, and the job would run without their variables", "list the variables under environment"},
 		{"dependsOn", otherContainers, "remove it"},
 		{"links", otherContainers, "run that as a job of its own, and pass its address in a variable"},

@@ -15,7 +15,8 @@ const (
 	rangeExample = `{"targetNodes": "0:", "container": ` + containerExample + `}`
 	nodesExample = `{"numNodes": 2, "mainNode": 0, "nodeRangeProperties": [` + rangeExample + `]}`
 	// maxRanges is three times AWS's own limit, and keeps the roles within a job's.
-	maxRanges = 15
+	maxRanges     = 15
+	maxNodeValues = 50_000
 )
 
 var (
@@ -65,6 +66,10 @@ func (b *batchJob) readNodes(v doc.Value, extension *doc.Node) bool {
 		}
 		if container.Empty() && ecs.Empty() {
 			f.Peek("nodeRangeProperties").Refuse(fmt.Sprintf("no range gives node %d a container", first), "add one, like "+rangeExample)
+			return false
+		}
+		if b.nodeValues += container.Size() + ecs.Size(); b.nodeValues > maxNodeValues {
+			v.Refuse(fmt.Sprintf("written out for each range, the nodes' containers hold more than %d values", maxNodeValues), "use fewer ranges, or several files")
 			return false
 		}
 		switch {

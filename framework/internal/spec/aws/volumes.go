@@ -64,7 +64,7 @@ func readMounts(volumeList, mountPoints doc.Value) []mount {
 }
 
 func volumeFix(name string, volumes map[string]*volume) string {
-	const mostCompared = 100
+	const mostCompared = 20
 	if len(volumes) <= mostCompared {
 		if near := doc.Closest(name, slices.Sorted(maps.Keys(volumes))); near != "" {
 			return fmt.Sprintf("did you mean %q?", near)

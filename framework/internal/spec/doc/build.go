@@ -38,6 +38,15 @@ func (v Value) newNode(kind Kind, text string) *Node {
 	return &Node{Kind: kind, Pos: v.node.Pos, Text: text, path: v.path}
 }
 
+// Size counts v and the values in it.
+func (v Value) Size() int {
+	size := 1
+	for _, child := range v.node.Children {
+		size += Value{node: child}.Size()
+	}
+	return size
+}
+
 // Missing returns no value in v's place.
 func (v Value) Missing() Value { return Value{v.newNode(Null, ""), v.path, v.report} }
 

@@ -137,7 +137,7 @@ func (e *expansion) convert(from *yaml.Node, depth int) *Node {
 	case depth > MaxDepth:
 		e.fail(from, fmt.Sprintf("values are nested more than %d deep", MaxDepth), "check that this is the right file, and that no alias stands inside its own anchor")
 	case e.values > MaxValues, e.size > maxExpandedSize:
-		e.fail(from, fmt.Sprintf("with its aliases written out, the file holds more than %d values or %d MiB", MaxValues, maxExpandedSize>>20),
+		e.fail(from, fmt.Sprintf("the file holds more than %d values or %d MiB, with its aliases written out", MaxValues, maxExpandedSize>>20),
 			"split the jobs over several files")
 	case from.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, from.Tag):
 		e.fail(from, "the tag "+diag.Quote(from.Tag)+" is for another program to fill in, such as CloudFormation",
