@@ -85,7 +85,7 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 	root.PersistentFlags().StringVarP(&term.format, "output", "o", "text", "text, or json for one JSON value on standard output")
 	addConfigFlag(root, term)
 	root.AddCommand(
-		submitCommand(term), validateCommand(term), convertCommand(term), serveCommand(term), backupCommand(term),
+		submitCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term), serveCommand(term), backupCommand(term),
 		lsCommand(term), statusCommand(term), whyCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
 		scaleCommand(term), restartCommand(term),
 		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
