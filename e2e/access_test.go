@@ -7,13 +7,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/tfmesos/tfmesos/framework/client"
 )
 
 // user makes a token, and returns what starts that user's commands.
@@ -90,34 +87,38 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 
 func TestATokensAccountHoldsWhateverTheImageSays(t *testing.T) {
 	on(t, inContainers, agentGPUs{}, func(t *testing.T, c *cluster) {
-		// In this image the account's name is root's, and id is setuid root.
-		image, container := imageName("setuid"), "setuid-"+strings.ToLower(rand.Text())
+		// In this image the account's name is root's.
+		image, container := imageName("passwd"), "passwd-"+strings.ToLower(rand.Text())
 		t.Cleanup(func() { _ = exec.Command("sh", "-c", `docker rm "$0"; docker rmi "$1"`, container, image).Run() })
 		mustRun(t, "docker", "run", "--network=host", "--name", container, plainImage, "sh", "-c",
-			`echo ada:x:0:0::/:/bin/sh >>/etc/passwd; chmod u+s "$(command -v id)"`)
+			"echo ada:x:0:0::/:/bin/sh >>/etc/passwd")
 		mustRun(t, "docker", "commit", "--change", "USER root", container, image)
 
 		s := c.serve()
-		job := c.app("/id", "id -u; id -G", 0).with("container.docker.image", image).with("tfmesos.check", "off")
+		job := c.app("/id", "id -u; id -G; grep NoNewPrivs /proc/self/status", 0).with("container.docker.image", image).with("tfmesos.check", "off")
 		prints := func(user func(...string) *process, job app) string {
 			return user("submit", "--wait", c.files(job)[0]).expect(0).stdout.String()
 		}
-		assert.Contains(t, prints(s.user("bob"), job.with("id", "/free").with("user", "1234:5678")), "0\n5678\n", "without a fixed account, the image has its way")
+		assert.Contains(t, prints(s.user("bob"), job.with("id", "/free").with("user", "ada")), "0\n0\n", "without a fixed account, the image has its way")
 		ada := s.user("ada", "--run-as", "ada:1234:5678")
-		assert.Contains(t, prints(ada, job.with("user", "ada")), "1234\n5678\n")
+		assert.Contains(t, prints(ada, job.with("user", "ada")), "1234\n5678\nNoNewPrivs:\t1\n")
 		assert.Contains(t, ada("submit", c.files(job.with("user", "root"))[0]).expect(2).stderr.String(), "run as 1234:5678")
+
+		if os.Geteuid() == 0 { // only root can start a task on the host as another
+			onHost := job.with("id", "/host").with("container", nil).with("cmd", "id -un; grep NoNewPrivs /proc/self/status")
+			assert.Contains(t, prints(s.user("eve", "--run-as", "nobody"), onHost), "nobody\nNoNewPrivs:\t1\n")
+		}
 	})
 }
 
+// A nested engine may be unable to start a privileged container, so this stops at the launch.
 func TestPrivilegedOnlyWhereTheOperatorAllowsIt(t *testing.T) {
-	on(t, inContainers, agentGPUs{}, func(t *testing.T, c *cluster) {
-		job := c.app("/p", "test -e /dev/kmsg && echo privileged; true", 0).with("container.docker.privileged", true).with("tfmesos.check", "off")
+	on(t, []string{onDocker}, agentGPUs{}, func(t *testing.T, c *cluster) {
+		job := c.files(c.app("/p", "true", 0).with("container.docker.privileged", true))[0]
 		for _, allowed := range []bool{false, true} {
-			s := c.serve("--config", c.config("config.json", app{"policy": app{"privileged": allowed}}))
-			s.submit(job)
-			s.result("/p", client.Succeeded)
-			assert.Equal(t, allowed, strings.Contains(s.stdout("/p"), "privileged"))
-			s.stop(syscall.SIGTERM)
+			config := c.config("config.json", app{"policy": app{"privileged": allowed}})
+			launch := c.run(append([]string{"submit", "--dry-run", "--output", "json", "--config", config, job}, c.flags...)...).expect(0).stdout.String()
+			assert.Equal(t, allowed, strings.Contains(launch, `"privileged": true`), launch)
 		}
 	})
 }

@@ -78,7 +78,7 @@ func TestALaunchThatFailsSaysWhy(t *testing.T) {
 		}{
 			{job("/image").with("container.docker.image", missingImage), "image-not-pulled", missingImage + ` (Get "http://127.0.0.1:1/v2/"`},
 			{job("/node").with("gpus", 1), "no-device-node", nodes[0]},
-			{job("/option").with("container.docker.parameters", []app{{"key": "no-such", "value": "1"}}), "launch-failed", "--no-such"},
+			{job("/option").with("container.docker.parameters", []app{{"key": "stop-timeout", "value": "soon"}}), "launch-failed", "--stop-timeout"},
 			{job("/user").with("user", "stranger"), "launch-failed", "unable to find user stranger"},
 			{job("/nothing").with("cmd", nil), "no-command", "give the job a cmd or args"},
 			{job("/no-shell").with("container.docker.image", emptyImage), "no-shell", "args"},

@@ -110,7 +110,7 @@ func (p *logPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 	ended := attempt.State.Ended()
 	for reads := 0; !c.done && (ended || p.whole || reads < maxReads); reads++ {
 		data, next, err := p.read(ctx, c)
-		if serverAway(err) {
+		if serverAway(err) || denied(err) {
 			return err
 		}
 		if err != nil {
@@ -134,6 +134,12 @@ func (p *logPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 		c.flush()
 	}
 	return nil
+}
+
+// denied reports whether the server refuses the token, for this log and so for the job's others.
+func denied(err error) bool {
+	answer, ok := errors.AsType[*client.Error](err)
+	return ok && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden)
 }
 
 func (p *logPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error) {

@@ -53,7 +53,7 @@ func (c checker) checkParameter(p job.Parameter) error {
 		return nil
 	}
 
-	why := "could lead to other tasks' GPUs, or to their machine's files"
+	why := "is not known to be harmless, and could lead to other tasks' GPUs or the machine's files"
 	switch values := harmlessValues[p.Key]; {
 	case p.Key == "group-add" && c.who.RunAs != nil:
 		why = "would give the task a group that its account may lack"
