@@ -20,7 +20,8 @@ func submitCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit FILE...",
 		Short: "Run the jobs in Marathon-style files",
-		Long: `Run the jobs in Marathon-style files; - is standard input.
+		Long: `Run the jobs in Marathon-style files, AWS Batch job definitions or ECS task
+definitions, in JSON or YAML; - is standard input.
 
 With a server, the jobs go to it, and Ctrl-C only detaches from them.
 Without one, submit is its own framework, on --master or on a cluster that it
@@ -29,6 +30,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
   tfmesos submit --simulate-gpus 4 job.json
   tfmesos submit --dry-run job.json
   tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
+  tfmesos submit --array 8 --set input=tiles.csv batch-definition.json
   tfmesos submit --master mesos-1:5050 job.json
   tfmesos submit --config cluster.json --image tensorflow/tensorflow:2.19.0-gpu job.json
   tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,

@@ -13,7 +13,7 @@ import (
 // addSweepFlags adds flags that readJobFiles and readMadeFile then apply.
 func addSweepFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.String("sweep", "", "run an experiment for each parameter set in this `FILE`: CSV, JSON Lines, or a JSON grid or list")
+	flags.String("sweep", "", "run an experiment for each parameter set in this `FILE`: CSV, JSON Lines, or a grid or list in JSON or YAML")
 	flags.Int("array", 0, "run `N` experiments, with "+sweep.ArrayIndex+" from 0")
 	flags.StringArray("set", nil, "set `NAME=VALUE` in every run; repeat a name with other values to sweep over them")
 	flags.Int("max-parallel", 0, "run at most `N` experiments of a job at once")

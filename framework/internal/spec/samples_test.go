@@ -20,7 +20,7 @@ import (
 const sampleDir = "../../../../shared/data"
 
 // fairRefusals are for what tfmesos cannot run, and what Marathon itself refuses.
-var fairRefusals = []string{"persistent volumes", "external volumes", "together with cmd", "--pid cannot", "--name cannot"}
+var fairRefusals = []string{"persistent volumes", "external volumes", "together with cmd", "--pid cannot", "--name cannot", "declares no secret"}
 
 // eachSample checks own, and then the published files of a kind.
 func eachSample(t *testing.T, kind, own string, check func(t *testing.T, data []byte, jobs []job.Spec)) {
