@@ -33,7 +33,7 @@ standard output. It exits 1 if it had to leave something out.`,
   tfmesos cp /mnist:tfmesos-devices.json -`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 || !strings.Contains(args[0], ":") || args[1] == "" {
-				return errors.New("cp takes a job's id with a path in its sandbox, and where to put the copy: tfmesos cp /mnist:model.keras .")
+				return errors.New("cp takes a job's id with a path in its sandbox, and where to put the copy: tfmesos cp /mnist:model.keras saved.keras")
 			}
 			return nil
 		},

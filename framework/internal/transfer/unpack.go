@@ -62,7 +62,7 @@ func Unpack(r io.Reader, dest, name string) (Result, error) {
 		}
 		var inside bool
 		as, inside = strings.CutPrefix(strings.TrimSuffix(header.Name, "/"), top+"/")
-		if header.Typeflag != tar.TypeXGlobalHeader && !(isFolder && inside && filepath.IsLocal(as)) {
+		if header.Typeflag != tar.TypeXGlobalHeader && (!isFolder || !inside || !filepath.IsLocal(as)) {
 			return result, broken(fmt.Errorf("%q is not inside %q", header.Name, top))
 		}
 	}

@@ -153,10 +153,10 @@ func (p *Page) Height() int {
 	return height
 }
 
-// Draw replaces the page's text with what print writes, as far as that fits.
-func (p *Page) Draw(print func(io.Writer)) {
+// Draw replaces the page's text with what write writes, as far as that fits.
+func (p *Page) Draw(write func(io.Writer)) {
 	draft := &draft{colour: p.stream.Colour()}
-	print(draft)
+	write(draft)
 	lines := strings.Split(strings.TrimSuffix(string(p.stream.filter.pass([]byte(draft.String()))), "\n"), "\n")
 	p.stream.control("\x1b[H" + strings.Join(lines[:min(len(lines), p.Height())], "\x1b[K\r\n") + "\x1b[J")
 }
