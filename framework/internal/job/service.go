@@ -58,6 +58,8 @@ type Service struct {
 	// Replaces and ReplacedBy are the ids of the runs before and after this one.
 	Replaces   string `json:"replaces,omitempty"`
 	ReplacedBy string `json:"replacedBy,omitempty"`
+	// Inherited is how many GPUs the service held when this run began to replace it. It is 0 once that is done.
+	Inherited int `json:"inherited,omitempty"`
 	// Versions lists the latest changes, the oldest first. Only the newest run has them.
 	Versions []Version `json:"versions,omitempty"`
 	// Deployment is the latest.

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -11,6 +12,8 @@ type turn struct {
 	run  *run
 	// passed counts the run's tasks that have had their turn, and still wait.
 	passed int
+	// first is set while the run inherits its room.
+	first bool
 	seeker
 }
 
@@ -31,14 +34,21 @@ const (
 	lineDone                 // nothing more can be done for the line
 )
 
+func (t *turn) priority() int {
+	if t.first {
+		return math.MaxInt
+	}
+	return t.line.key.priority
+}
+
 func turnOrder(a, b *turn) int {
-	return cmp.Or(cmp.Compare(b.line.key.priority, a.line.key.priority), runOrder(a.run, b.run))
+	return cmp.Or(cmp.Compare(b.priority(), a.priority()), runOrder(a.run, b.run))
 }
 
 // claimantOrder is the order of the queue: the highest priority; then the user who has the
 // fewest GPUs for their weight; then the one served longest ago; then the oldest submission.
 func claimantOrder(a, b *claimant) int {
-	return cmp.Or(cmp.Compare(b.turns[0].line.key.priority, a.turns[0].line.key.priority),
+	return cmp.Or(cmp.Compare(b.turns[0].priority(), a.turns[0].priority()),
 		cmp.Compare(a.share(), b.share()), cmp.Compare(a.served, b.served), runOrder(a.turns[0].run, b.turns[0].run))
 }
 
@@ -52,7 +62,7 @@ func (s *Scheduler) inOrder(serve func(*turn) progress) {
 			c = &claimant{account: l.account, served: l.account.lastLaunch}
 			byAccount[l.account], claimants = c, append(claimants, c)
 		}
-		c.turns = append(c.turns, &turn{line: l, run: l.runs[0]})
+		c.turns = append(c.turns, &turn{line: l, run: l.runs[0], first: s.inherits(l.runs[0])})
 	}
 	for _, c := range claimants {
 		slices.SortFunc(c.turns, turnOrder)
@@ -70,7 +80,7 @@ func (s *Scheduler) inOrder(serve func(*turn) progress) {
 		if result == runDone || t.run.line == nil {
 			t.run, t.passed = t.line.after(t.run), 0
 		}
-		if result != lineDone && t.run != nil {
+		if t.first = t.passed == 0 && s.inherits(t.run); result != lineDone && t.run != nil {
 			c.turns = insert(c.turns, t, turnOrder)
 		}
 		if len(c.turns) > 0 {

@@ -39,6 +39,9 @@ func keyOf(r *run) lineKey {
 	if spec.Sweep != nil && spec.Sweep.MaxParallel > 0 {
 		key.own = r.of
 	}
+	if r.Service != nil && r.Service.Inherited > 0 {
+		key.own = r // it may go first
+	}
 	// Any field may matter to placement but those that are cleared here.
 	roles := slices.Clone(spec.Roles)
 	for i := range roles {

@@ -127,6 +127,7 @@ func (s *Scheduler) succeed(record *job.Run) {
 	record.Service = &job.Service{Replaces: before.ID}
 	if !before.Doomed() { // else it only reuses the id
 		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
+		record.Service.Inherited = max(v.gpusHeld(), before.Service.Inherited)
 	}
 	s.endDeployment(before, job.Canceled)
 	before.Service.ReplacedBy, before.Service.Versions = record.ID, nil

@@ -262,6 +262,26 @@ func TestOldInstancesGiveWayWhenTheyHoldEveryGPU(t *testing.T) {
 	assert.Equal(t, map[string]int{"v4": 1}, c.commands())
 }
 
+func TestAnUpdateCostsAServiceNoGPUAndWinsItNone(t *testing.T) {
+	for _, upgrade := range []job.Upgrade{job.DefaultUpgrade, {}} {
+		c := up(t, 2, serviceSpec("v1", 2, 1))
+		earlier := spec("/batch", 1)
+		earlier.Priority, earlier.Owner, earlier.Roles[0].Instances = 10, "other", 3
+		c.submit(earlier)
+		next := serviceSpec("v2", 3, 1)
+		next.Upgrade = &upgrade
+		c.deploy(next)
+		for range 6 {
+			c.seconds(10)
+			c.restart()
+		}
+		assert.Equal(t, map[string]int{"v2": 2}, c.commands())
+		c.gpus++
+		c.seconds(1)
+		assert.Equal(t, map[string]int{"v2": 2, "true": 1}, c.commands())
+	}
+}
+
 func TestGivingWayCostsOnePlaceAtMost(t *testing.T) {
 	for _, bad := range []job.Spec{checked(serviceSpec("sick", 3, 1)), serviceSpec("crash", 3, 1)} {
 		c := up(t, 3, serviceSpec("v1", 3, 1))

@@ -17,6 +17,25 @@ import (
 // stallAfter is how long a new instance waits for an offer first.
 const stallAfter = 5 * time.Second
 
+func (v *service) gpusHeld() int {
+	held := func(r *run) int { return (r.unended - len(r.waiting)) * r.Spec.Roles[0].GPUs }
+	total := held(v.current)
+	for _, old := range v.old {
+		total += held(old)
+	}
+	return total
+}
+
+// inherits reports whether the run's next instance only takes back GPUs that its service gave up
+// for it. It then goes before the whole queue, or an update would cost a service its place.
+func (s *Scheduler) inherits(r *run) bool {
+	if r == nil || r.Service == nil || r.Service.Inherited == 0 || r.Service.ReplacedBy != "" {
+		return false
+	}
+	gpus := r.Spec.Roles[0].GPUs
+	return gpus > 0 && s.services.byJob[r.Spec.ID].gpusHeld()+gpus <= r.Service.Inherited
+}
+
 // watchForStall follows every other step of a replacement.
 func (s *Scheduler) watchForStall(v *service, ready int) {
 	r := v.current
@@ -115,22 +134,23 @@ func (s *Scheduler) fewestToStop(r *run, old []instance) []*attempt {
 
 // offerWithout returns what the agent would offer if the attempts had ended.
 func offerWithout(on *agent, gone []*attempt) *placement.Offer {
-	free := on.lastFree
+	whole, free := on.Agent, on.lastFree
 	free.GPUItems, free.Ports = slices.Clone(free.GPUItems), slices.Clone(free.Ports)
 	for _, a := range gone {
 		role := a.role()
 		free.CPUs += placement.ToMilli(role.CPUs) + placement.ExecutorCPUs
 		free.Mem += placement.ToMilli(role.Mem) + placement.ExecutorMem
 		free.Disk += placement.ToMilli(role.Disk)
-		free.GPUCount = min(free.GPUCount+role.GPUs, on.Total.GPUCount)
-		for _, item := range on.Total.GPUItems {
-			if device, err := on.Host.Resolve(item); err == nil && slices.Contains(a.GPUs, device.ID) {
-				free.GPUItems = append(free.GPUItems, item)
-			}
+		if a.Isolated || len(on.Total.GPUItems) == 0 && on.Total.GPUCount > 0 {
+			free.GPUCount += role.GPUs
+		} else {
+			free.GPUItems = append(free.GPUItems, a.GPUs...)
 		}
 		for _, port := range a.Ports {
 			free.Ports = append(free.Ports, placement.PortRange{Begin: port, End: port})
 		}
 	}
-	return &placement.Offer{Agent: &on.Agent, Free: free}
+	// Where the master lists no agents, GPUs that have been held since the scheduler started are in no total.
+	whole.Total = whole.Total.AtLeast(free)
+	return &placement.Offer{Agent: &whole, Free: free}
 }

@@ -93,6 +93,10 @@ func (s *Scheduler) tendService(v *service) {
 	} else if ready == wanted && ready == r.Spec.Roles[0].Instances && s.whyBlocked(r) == "" &&
 		!slices.ContainsFunc(r.Tasks, func(task *job.Task) bool { return task.Retired && !task.Gone() }) {
 		s.endDeployment(r, job.Deployed)
+		if r.Service.Inherited > 0 {
+			r.Service.Inherited = 0
+			s.saveRun(r)
+		}
 		if !r.Service.Up {
 			r.Service.Up = true
 			s.saveRun(r)

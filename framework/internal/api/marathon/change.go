@@ -1,12 +1,12 @@
 package marathon
 
 import (
-	"crypto/rand"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -35,10 +35,7 @@ type change struct {
 }
 
 func newChange(r *request) *change {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	id := fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-	return &change{id: id, before: map[string]*app{}, groups: map[string]scheduler.Group{}, force: r.flag("force", false)}
+	return &change{id: uuid.NewString(), before: map[string]*app{}, groups: map[string]scheduler.Group{}, force: r.flag("force", false)}
 }
 
 func (c *change) delete(a *app) {
