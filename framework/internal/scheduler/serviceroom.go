@@ -134,9 +134,21 @@ func (s *Scheduler) fewestToStop(r *run, old []instance) []*attempt {
 
 // offerWithout returns what the agent would offer if the attempts had ended.
 func offerWithout(on *agent, gone []*attempt) *placement.Offer {
-	whole, free := on.Agent, on.lastFree
+	whole, free := on.Agent, withShares(on.lastFree, on, gone)
+	// Which part their shares came from is not known, and a new definition seldom accepts other parts than the old.
+	if split := on.lastFree.Split; split != nil {
+		free.Split = &placement.Split{Roles: split.Roles, Reserved: withShares(split.Reserved, on, gone), Unreserved: withShares(split.Unreserved, on, gone)}
+	} else if role := gone[0].role(); !role.Accepts(job.Unreserved) {
+		free.Split = &placement.Split{Reserved: withShares(placement.Resources{}, on, gone), Unreserved: on.lastFree}
+	}
+	// Where the master lists no agents, GPUs that have been held since the scheduler started are in no total.
+	whole.Total = whole.Total.AtLeast(free)
+	return &placement.Offer{Agent: &whole, Free: free}
+}
+
+func withShares(free placement.Resources, on *agent, attempts []*attempt) placement.Resources {
 	free.GPUItems, free.Ports = slices.Clone(free.GPUItems), slices.Clone(free.Ports)
-	for _, a := range gone {
+	for _, a := range attempts {
 		role := a.role()
 		free.CPUs += placement.ToMilli(role.CPUs) + placement.ExecutorCPUs
 		free.Mem += placement.ToMilli(role.Mem) + placement.ExecutorMem
@@ -150,7 +162,5 @@ func offerWithout(on *agent, gone []*attempt) *placement.Offer {
 			free.Ports = append(free.Ports, placement.PortRange{Begin: port, End: port})
 		}
 	}
-	// Where the master lists no agents, GPUs that have been held since the scheduler started are in no total.
-	whole.Total = whole.Total.AtLeast(free)
-	return &placement.Offer{Agent: &whole, Free: free}
+	return free
 }
