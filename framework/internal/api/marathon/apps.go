@@ -169,6 +169,9 @@ func (s *Server) update(r *request, c *change, update object) (object, error) {
 	case update.has("version") && update.text("version") != timestamp(a.version().At):
 		return nil, invalid(invalidObject, "/version", "is not the present one; send it alone to roll back, or leave it out")
 	case !partial:
+		if update, err = keepUnshown(r.who, update, a); err != nil {
+			return nil, err
+		}
 		return complete(update, a), nil
 	case update.only("instances"):
 		if json.Unmarshal([]byte(update.text("instances")), &instances) != nil || instances != math.Trunc(instances) {

@@ -102,6 +102,7 @@ func TestAnAppThatIsReadAndSentBackDoesNotChange(t *testing.T) {
 	for _, id := range []string{"loose", "plain"} {
 		before := s.get("/v2/apps/" + id).get("app")
 		s.deploy(200, "PUT /v2/apps/"+id, before)
+		s.deploy(200, "PUT /v2/apps/"+id+"?partialUpdate=false", before)
 		s.deploy(200, "PUT /v2/groups", s.get("/v2/groups").String())
 		assert.Equal(t, before, s.get("/v2/apps/"+id).get("app"))
 	}
@@ -193,6 +194,7 @@ func TestJobFilesAreSafeFromMarathonsClients(t *testing.T) {
 	shown := s.get("/v2/apps/board").get("app")
 	assert.NotContains(t, shown, "hunter2")
 	s.do(409, "PUT /v2/apps/board", shown)
+	s.do(409, "PUT /v2/apps/board?partialUpdate=false", shown)
 	s.do(409, "PUT /v2/groups", s.get("/v2/groups").String())
 	s.deploy(200, "PUT /v2/apps/board", `{"instances": 2}`)
 	s.do(409, "PUT /v2/apps/train", app("train", "other", 1))

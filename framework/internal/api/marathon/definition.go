@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
@@ -126,6 +128,22 @@ func merge(stored, update object) object {
 	}
 	maps.Copy(merged, update)
 	return merged
+}
+
+// keepUnshown completes a whole definition that a client has read and sent back, as versionInfo gives away.
+func keepUnshown(who auth.Identity, definition object, before *app) (object, error) {
+	switch err := who.CheckOwner(before.spec.ID, before.spec.Owner); {
+	case err != nil || !definition.has("versionInfo"):
+		return definition, err
+	case before.spec.Definition == nil:
+		return nil, failure(http.StatusConflict, "App '%s' came as a job file, and replies do not show all of it; "+
+			"send its whole definition, without versionInfo", before.spec.ID)
+	}
+	unshown := storedDefinition(&before.spec)
+	for key := range before.definition(who) {
+		delete(unshown, key)
+	}
+	return merge(unshown, definition), nil
 }
 
 // hidePassword returns a URI as replies show it.

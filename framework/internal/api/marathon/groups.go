@@ -219,6 +219,9 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 	if err := w.checkGroup(t.id, sent, at, depth); err != nil {
 		return nil, err
 	}
+	if sent.has("dependencies") && len(t.apps) > 0 && sent["apps"] == nil && sent["groups"] == nil {
+		return nil, invalid(invalidObject, path.Join(at, "dependencies"), "become those of each app, so send the group's apps with them")
+	}
 	if t.id != "/" {
 		w.change.groups[t.id] = scheduler.Group{Owner: w.request.who.User, Version: time.Now()}
 	}
@@ -303,7 +306,7 @@ func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at stri
 		}
 		before := unlisted[id]
 		if before != nil {
-			if definition, err = w.keepUnshown(definition, before); err != nil {
+			if definition, err = keepUnshown(w.request.who, definition, before); err != nil {
 				return nil, err
 			}
 		}
@@ -317,18 +320,6 @@ func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at stri
 		}
 	}
 	return file, nil
-}
-
-// keepUnshown protects an app that a client has read from the group and sent back, which a reply's keys give away.
-func (w *groupWalk) keepUnshown(definition object, before *app) (object, error) {
-	switch err := w.request.who.CheckOwner(before.spec.ID, before.spec.Owner); {
-	case err != nil || !definition.has("versionInfo"):
-		return definition, err
-	case before.spec.Definition == nil:
-		return nil, failure(http.StatusConflict, "App '%s' came as a job file, and replies do not show all of it; "+
-			"send its whole definition, without versionInfo", before.spec.ID)
-	}
-	return merge(storedDefinition(&before.spec), definition), nil
 }
 
 // checkGroups keeps a user from another's empty groups, and an id from being both an app's and a new group's.
