@@ -11,7 +11,7 @@ SEEDS ?= 10000
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PROTOC = protoc --plugin=protoc-gen-go="$$(go tool -n protoc-gen-go)" --go_opt=paths=source_relative
 
-.PHONY: build install dist demo test soak bench fuzz e2e-mesos chaos lint generate clean
+.PHONY: build install dist demo test soak bench fuzz e2e-mesos chaos lint generate openapi clean
 
 build:
 	$(BUILD) -o bin/ ./framework/cmd/tfmesos ./executor/cmd/tfmesos-executor
@@ -56,6 +56,9 @@ e2e-mesos:
 chaos:
 	@test -n '$(MESOS_BIN)' || { echo 'usage: make chaos MESOS_BIN=DIR [SEED=N]' >&2; exit 2; }
 	MESOS_BIN='$(abspath $(MESOS_BIN))' go test ./e2e -count=1 -timeout 30m -v -run '^TestRandomKills$$' -kills 50 -kill-seed $(or $(SEED),1)
+
+openapi:
+	go test -count=1 ./framework/internal/api -run OpenAPI -write-openapi
 
 lint:
 	golangci-lint run

@@ -1,0 +1,111 @@
+package api_test
+
+import (
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+// operation is what docs/openapi.json says of a route, beyond what the code does.
+type operation struct {
+	route, id, summary string
+	query              []parameter
+	// body and reply are each a value of one of client's types, or a media type.
+	body, reply any
+	status      int
+	// example is a request for the route, with its body after a space. They are all sent, in order.
+	example string
+}
+
+type parameter struct{ name, kind, text string }
+
+const (
+	jobFile   = "a job file"
+	anyObject = "an empty object"
+)
+
+var (
+	jobOptions = []parameter{
+		{"name", "string", "The file's name in messages."},
+		{"image", "string", "Replaces each job's image."},
+		{"defaultImage", "string", "The image of jobs that name none."},
+		{"volume", "array", "HOST_PATH:CONTAINER_PATH, perhaps with :RO, for every job."},
+		{"dockerParameter", "array", "KEY=VALUE, for docker run."},
+		{"set", "array", "NAME=VALUE: a parameter of every experiment."},
+		{"array", "integer", "Runs each job so many times, as experiments."},
+		{"maxParallel", "integer", "How many experiments run at once."},
+		{"upload", "string", "The id of an archive of code, in whose folder each command starts."},
+	}
+	paging = []parameter{
+		{"q", "string", "Text to look for, in any case."},
+		{"offset", "integer", "How many to skip."},
+		{"limit", "integer", "How many to return."},
+	}
+)
+
+const exampleJob = `{"id": "other", "cmd": "true"}`
+
+// The examples find the service /team/web, whose task is unreachable and holds the GPU exampleGPU of the host gpu-1.
+var operations = []operation{
+	{"POST /v1/jobs", "submit", "Submit a job file, whole or not at all",
+		append(slices.Clip(jobOptions), parameter{"replace", "boolean", "Update the live services that have these ids."}),
+		jobFile, client.JobList{}, 201, `/v1/jobs {"id": "sweep", "cmd": "true", "tfmesos": {"sweep": {"A": [1, 2]}}}`},
+	{"GET /v1/jobs", "listJobs", "List the latest run of each job", nil, nil, client.JobList{}, 200, "/v1/jobs"},
+	{"GET /v1/jobs/{id}", "getJob", "Show one job", []parameter{
+		{"run", "string", "An earlier run."},
+		{"wait", "string", "A duration, such as 10s, for which to hold the answer until the job ends. At most 30s count."},
+	}, nil, client.JobList{}, 200, "/v1/jobs/team%2Fweb"},
+	{"GET /v1/why/{id}", "why", "Say where a job stands in the queue, and what turned it down", nil, nil, client.Standing{}, 200, "/v1/why/sweep"},
+	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped", nil, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
+	{"POST /v1/retries/{id}", "retry", "Run a failed or killed job again", nil, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
+	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",
+		jobOptions, jobFile, client.Validation{}, 200, "/v1/validations " + exampleJob},
+	{"POST /v1/previews", "preview", "Show what Mesos and Docker would be given, and run nothing",
+		jobOptions, jobFile, client.Preview{}, 200, "/v1/previews " + exampleJob},
+	{"POST /v1/uploads", "upload", "Store an archive of code", nil, client.UploadType, client.Upload{}, 201, "/v1/uploads"},
+	{"GET /v1/logs/{task}", "getLog", "Read up to 1 MiB of a log; the header Next-Offset says where to go on", []parameter{
+		{"stream", "string", "stdout or stderr."},
+		{"offset", "integer", "The byte to start at."},
+		{"tail", "integer", "Start so many lines before the end."},
+	}, nil, "text/plain", 200, ""},
+	{"GET /v1/files/{task}", "getFiles", "Copy a file or a folder out of a task's sandbox",
+		[]parameter{{"path", "string", "From the sandbox's top."}}, nil, "application/x-tar", 200, ""},
+	{"GET /v1/backup", "backup", "Copy the store, as it is at one moment", nil, nil, "application/octet-stream", 200, ""},
+	{"GET /v1/usage", "getUsage", "Count GPU-hours by user and by job", []parameter{
+		{"since", "string", "A time, such as 2026-03-01T00:00:00Z."},
+		{"until", "string", "A time."},
+	}, nil, client.Usage{}, 200, "/v1/usage"},
+
+	{"GET /v1/summary", "getSummary", "Count jobs, tasks and GPUs", nil, nil, client.Summary{}, 200, "/v1/summary"},
+	{"GET /v1/summary/jobs", "pageJobs", "List a page of jobs", append([]parameter{
+		{"state", "string", "A job's state, or waiting."},
+		{"owner", "string", "A user."},
+		{"id", "string", "One job."},
+	}, paging...), nil, client.JobPage{}, 200, "/v1/summary/jobs"},
+	{"GET /v1/summary/agents", "pageAgents", "List a page of agents", paging, nil, client.AgentPage{}, 200, "/v1/summary/agents"},
+	{"GET /v1/session", "getSession", "Say whose the request's token is, if the server needs one", nil, nil, client.Session{}, 200, "/v1/session"},
+
+	{"POST /v1/restarts/{id}", "restart", "Replace a service's instances in a rolling way",
+		nil, anyObject, client.JobList{}, 201, "/v1/restarts/team/web {}"},
+	{"POST /v1/scales/{id}", "scale", "Set how many instances a service has",
+		nil, client.ScaleRequest{}, client.JobList{}, 200, `/v1/scales/team/web {"instances": 0}`},
+
+	{"GET /v1/gpus", "listGPUs", "List every agent, with its GPUs", nil, nil, client.GPUList{}, 200, "/v1/gpus"},
+	{"DELETE /v1/claims/{id}", "releaseGPU", "Free the GPUs of a task that was given up while unreachable",
+		nil, nil, client.GPUList{}, 200, "/v1/claims/" + exampleGPU},
+	{"PUT /v1/disabled/{id}", "disableGPU", "Take a GPU out of use",
+		[]parameter{{"reason", "string", "Shown with the GPU."}}, nil, client.GPUList{}, 200, "/v1/disabled/" + exampleGPU},
+	{"DELETE /v1/disabled/{id}", "enableGPU", "Put a GPU back in use", nil, nil, client.GPUList{}, 200, "/v1/disabled/" + exampleGPU},
+	{"PUT /v1/drained/{host}", "drain", "Give a host no more tasks",
+		[]parameter{{"evict", "boolean", "false lets its tasks finish."}}, nil, client.GPUList{}, 200, "/v1/drained/gpu-1"},
+	{"DELETE /v1/drained/{host}", "undrain", "Give a host tasks again", nil, nil, client.GPUList{}, 200, "/v1/drained/gpu-1"},
+	{"POST /v1/pulls", "pull", "Start pulling images on agents",
+		nil, client.PullRequest{}, client.Operation{}, 202, `/v1/pulls {"images": ["tf"], "keep": true}`},
+	{"POST /v1/examinations", "examine", "Start discovering every agent; given a job file, also run its check on each free GPU",
+		jobOptions, jobFile, client.Operation{}, 202, "/v1/examinations"},
+	{"GET /v1/operations/{id}", "getOperation", "Show how far a pull or an examination has come",
+		nil, nil, client.Operation{}, 200, "/v1/operations/OPERATION"},
+	{"GET /v1/images", "listImages", "List the images that agents are to keep", nil, nil, client.StandingList{}, 200, "/v1/images"},
+	{"DELETE /v1/images", "forgetImage", "Take an image off that list",
+		[]parameter{{"image", "string", "The image."}}, nil, client.StandingList{}, 200, "/v1/images?image=tf"},
+}
