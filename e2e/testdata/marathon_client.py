@@ -23,11 +23,8 @@ events: list[Any] = []
 
 
 def follow() -> None:
-    try:
-        for event in client.event_stream():
-            incoming.put(event)
-    except Exception as error:
-        incoming.put(error)
+    for event in client.event_stream():
+        incoming.put(event)
 
 
 def await_event(kind: str, **wanted: object) -> None:
@@ -107,6 +104,7 @@ def a_group() -> None:
     assert (client.list_groups(), client.list_tasks()) == ([], [])
 
 
+threading.excepthook = lambda failure: incoming.put(failure.exc_value)
 threading.Thread(target=follow, daemon=True).start()
 await_event("event_stream_attached")
 assert b"pong" in client.ping() and client.get_info().framework_id and client.get_leader()["leader"]
