@@ -81,6 +81,6 @@ func readPage(r *http.Request) (offset, limit int, err error) {
 // getSession tells a page whether to ask for a token, without a failed request.
 func (s *Server) getSession(w http.ResponseWriter, r *http.Request) error {
 	who := auth.From(r.Context())
-	writeJSON(w, http.StatusOK, client.Session{Tokens: who.Role == "" || token(r) != "", User: who.User, Role: string(who.Role)})
+	writeJSON(w, http.StatusOK, client.Session{Tokens: s.Keyring.Required(), User: who.User, Role: string(who.Role)})
 	return nil
 }

@@ -40,16 +40,19 @@ func (s *Server) rehearse(r *http.Request, body spec.Submission, result *client.
 	who := auth.From(r.Context())
 	var specs []*job.Spec
 	var runs []*job.Run
-	for _, jobSpec := range parsed.Jobs {
-		warnings, err := s.Admit(who, &jobSpec)
+	for i := range parsed.Jobs {
+		jobSpec := &parsed.Jobs[i]
+		warnings, err := s.Admit(who, jobSpec)
 		if err != nil {
 			return err
 		}
-		valid := client.ValidJob{ID: jobSpec.ID, Roles: overview.Roles(&jobSpec)}
+		valid := client.ValidJob{ID: jobSpec.ID, Roles: overview.Roles(jobSpec)}
 		if jobSpec.Sweep != nil {
 			valid.Experiments = len(jobSpec.Sweep.Sets)
 		}
-		specs, runs = append(specs, &jobSpec), append(runs, s.newRuns(jobSpec)...)
+		for _, run := range s.newRuns(*jobSpec) {
+			specs, runs = append(specs, &run.Spec), append(runs, run)
+		}
 		result.Jobs, result.Warnings = append(result.Jobs, valid), append(result.Warnings, warnings...)
 	}
 
@@ -60,8 +63,8 @@ func (s *Server) rehearse(r *http.Request, body spec.Submission, result *client.
 		if err := sched.CheckSubmit(runs); err != nil {
 			return err
 		}
-		for _, jobSpec := range specs[:min(len(specs), maxFitted)] {
-			if why := sched.WhyNever(jobSpec); why != "" {
+		for _, jobSpec := range parsed.Jobs[:min(len(parsed.Jobs), maxFitted)] {
+			if why := sched.WhyNever(&jobSpec); why != "" {
 				result.Warnings = append(result.Warnings, fmt.Sprintf("job %s would wait for another agent: %s", jobSpec.ID, why))
 			}
 		}

@@ -29,6 +29,9 @@ type row struct {
 func (x *Index) Jobs(filter client.JobFilter) (client.JobPage, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if filter.ID != "" && x.byID[filter.ID] == nil {
+		x.jobsDue = time.Time{} // a job that has just been submitted must not be said not to exist
+	}
 	if err := x.refreshJobs(); err != nil {
 		return client.JobPage{}, err
 	}

@@ -29,14 +29,21 @@ const app = {
   owns: (job) => app.identity.role === 'admin' || job.owner === app.identity.user,
   signIn(token) {
     setToken(token);
-    app.identity = app.summary = null;
+    forget(true);
     app.refresh();
   },
 };
 
+/** Drops what the last token gave. Unchecked says that the server has not seen the present one. */
+function forget(unchecked) {
+  app.identity = { tokens: true, user: '', role: '', unchecked };
+  app.summary = null;
+}
+
 function makeView(path) {
   if (path.startsWith('/jobs/')) return jobView(app, path.slice('/jobs'.length));
-  return ({ '/jobs': jobsView, '/submit': submitView }[path] ?? clusterView)(app);
+  if (path === '/jobs') return jobsView(app);
+  return path === '/submit' ? submitView(app) : clusterView(app);
 }
 
 function chooseView() {
@@ -49,14 +56,19 @@ function chooseView() {
 }
 
 async function load() {
+  const before = app.identity;
   try {
-    app.identity ??= await get('session');
+    if (!before || before.unchecked) {
+      const session = await get('session');
+      if (app.identity !== before) return; // another token has been given since
+      app.identity = session;
+    }
     chooseView();
     if (app.identity.role) [app.summary] = await Promise.all([get('summary'), view.load()]);
     app.trouble = '';
   } catch (error) {
     if (error.status === undefined) throw error;
-    if (error.status === 401) app.identity = { tokens: true, user: '', role: '' };
+    if (error.status === 401) forget(false);
     else app.trouble = error.message;
   }
   draw();

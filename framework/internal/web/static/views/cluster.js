@@ -6,7 +6,7 @@ import { count, plural } from '../lib/format.js';
 import { current, href } from '../lib/route.js';
 import { empty, filterBox, pageQuery, pager, panel } from '../lib/widgets.js';
 import { gpuMap } from './gpumap.js';
-import { jobTable } from './jobtable.js';
+import { COLUMNS, jobTable } from './jobtable.js';
 
 const AGENTS = 120;
 const JOBS = 8;
@@ -49,5 +49,5 @@ function figures({ gpus, agents, jobs, tasks, waiting, queuedGpus }) {
 
 function someJobs(title, state, page, none) {
   return panel(title, page.total > page.jobs.length && h('a', { href: href('/jobs', { state }) }, `All ${count(page.total)}`),
-    page.total ? jobTable(page.jobs) : empty(none));
+    page.total ? jobTable(page.jobs, COLUMNS[state]) : empty(none));
 }

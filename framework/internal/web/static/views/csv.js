@@ -6,8 +6,8 @@ import { columnsOf, numberOf, secondsOf } from './results.js';
 function cell(value) {
   // A spreadsheet might run this. Some trim a cell first, and some take the full-width signs.
   const formula = /^[\s\x85]*[=+\-@＝＋－＠]/.test(value) && numberOf(value) === null;
-  const text = `${formula ? "'" : ''}${visible(String(value ?? ''))}`;
-  // Some spreadsheets split at a semicolon or a tab too, and would then find a formula after it.
+  // Others split at a semicolon or a tab too, and would find a formula after it.
+  const text = `${formula ? "'" : ''}${visible(String(value ?? '')).replace(/([;\t\n])([=+@-])/g, "$1'$2")}`;
   return /[",;\t\r\n]|^\s/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 

@@ -15,17 +15,19 @@ export function devices(attempt) {
 
   const given = (id) => {
     const sample = attempt.use?.find((s) => s.gpu === id);
-    return [h('code', id), h('p.muted', { class: sample?.idle && 'warn' }, use(sample))];
+    return [h('code', id), !sample?.problem && h('p.muted', { class: sample?.idle && 'warn' }, use(sample))];
   };
   const listed = (device) => [
     h('code', device.name), device.memoryBytes > 0 && h('span.muted', ` ${memory(device.memoryBytes / 2 ** 20)}`), h('p.muted', device.description),
   ];
-  const list = (items, none) => h('ol', items.length ? items.map((item) => h('li', item)) : h('li.muted', none));
+  const list = (items, none) => (items.length ? h('ol', items.map((item) => h('li', item))) : h('p.muted', none));
+  const unsampled = attempt.use?.find((sample) => sample.problem);
   return h('div.devices',
     h('div', h('h3', `Given ${plural(gpus.length, 'GPU')} `, attempt.simulated && simulated()), list(gpus.map(given), 'None was asked for.')),
     h('div',
-      h('h3', report ? `${library ? `${library} ${report.version}` : 'The check of device nodes'} saw ${plural(seen.length, 'GPU')} ` : 'Not listed',
+      h('h3', report ? `${library ? `${library} ${report.version}` : 'The check of device nodes'} saw ${plural(seen.length, 'GPU')} ` : 'No list of devices',
         report && h('span.tag', { class: seen.length === gpus.length ? 'good' : 'bad' }, seen.length === gpus.length ? 'as many as given' : 'mismatch')),
       list(seen.map(listed), report ? 'The CPU only.' : isOver(attempt) || attempt.startedAt ? 'The check was off, or did not get that far.' : 'The check has not ended yet.')),
-    report?.note && h('p.note.muted', report.note));
+    report?.note && h('p.note.muted', report.note),
+    unsampled && h('p.note.muted', `Their use is not known: ${unsampled.problem}.`));
 }

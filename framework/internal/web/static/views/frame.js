@@ -22,7 +22,7 @@ export function frame(app, path, content) {
         simulation(app.summary?.gpus),
         app.summary && h('span.state', { 'data-state': app.trouble || offline ? 'unreachable' : 'live' }, app.trouble ? 'stale' : offline ? 'no master' : 'live'),
         app.identity?.tokens && app.identity.role &&
-          h('button.quiet', { id: 'sign-out', onclick: () => app.signIn(''), title: `Role: ${app.identity.role}` }, `Sign out ${app.identity.user}`),
+          h('button.quiet', { id: 'sign-out', onclick: () => app.signIn(''), title: `Role: ${app.identity.role}` }, 'Sign out', h('span.wide', `\u00a0${app.identity.user}`)),
         h('button.quiet', { 'data-key': 't', onclick: toggleTheme, 'aria-label': 'Light or dark', title: 'Light or dark' }, h('span.half')),
         h('button.quiet.wide', { 'data-key': '?', onclick: showKeys(true), 'aria-label': 'Keys', title: 'Keys' }, '?')))),
     h('main', { key: path },

@@ -81,7 +81,7 @@ function details(shown, owners) {
     ['Host', agent.host],
     ['GPU', [h('code', gpu.id), ' ', agent.simulated && simulated()]],
     ['Model', [gpu.model, gpu.memoryMiB && memory(gpu.memoryMiB)].filter(Boolean).join(', ')],
-    ['State', gpu.state],
+    ['State', (gpu.state !== 'held' || !gpu.job) && gpu.state],
     ['Job', gpu.job && h('a', { href: jobHref(gpu.job) }, gpu.job)],
     ['Owner', owners[gpu.job]],
     ['Use', use(gpu.use)],

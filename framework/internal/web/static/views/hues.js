@@ -1,6 +1,6 @@
-// A hue for each holder of GPUs. Red and amber are left for faults.
+// A hue for each holder of GPUs. Red is left for faults.
 
-export const HUES = [255, 160, 310, 205, 125, 345, 280, 55];
+export const HUES = [255, 160, 310, 115, 350, 205, 55, 285];
 let given = new Map();
 
 /** Returns a hue for each name. A name keeps its own while it stays, and shares it only if all are taken. */

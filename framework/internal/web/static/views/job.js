@@ -63,8 +63,9 @@ export function jobView(app, id) {
   const about = () => facts([
     ['Owner', job.owner],
     ['Priority', job.priority],
+    ['Service', job.service && `${job.service.ready} of ${job.service.instances} ready${job.service.deploying ? ', deploying' : ''}`],
     ['Submitted', ago(job.submittedAt)],
-    [row.startedAt ? 'Waited' : 'Waiting for', (row.startedAt || !ended()) && took(job.submittedAt, row.startedAt)],
+    [row.startedAt ? 'Started after' : 'Waiting for', (row.startedAt || !ended()) && took(job.submittedAt, row.startedAt)],
     ['Ran for', took(row.startedAt, job.endedAt)],
     ...row.roles.map((role) => [`${role.instances} × ${role.name}`, size(role)]),
     ['Image', [...new Set(row.roles.map((role) => role.image).filter(Boolean))].join(', ')],
@@ -76,7 +77,7 @@ export function jobView(app, id) {
   function draw() {
     if (missing) return h('section.panel', empty(`There is no job ${id}. `, h('a', { href: '#/jobs' }, 'See all jobs'), '.'));
     return row && [
-      h('header.title', h('h1', job.id), state(job.state), row.simulated && simulated(), h('div.tools', actions())),
+      h('header.title', h('div.name', h('h1', job.id), state(job.state), row.simulated && simulated()), h('div.tools', actions())),
       refusal && notice('bad', refusal),
       job.reason && notice({ failed: 'bad', queued: 'warn' }[job.state], job.reason),
       about(),

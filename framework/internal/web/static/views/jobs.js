@@ -5,7 +5,7 @@ import { h } from '../lib/dom.js';
 import { count, sum } from '../lib/format.js';
 import { current, withQuery } from '../lib/route.js';
 import { empty, filterBox, pageQuery, pager } from '../lib/widgets.js';
-import { jobTable } from './jobtable.js';
+import { COLUMNS, jobTable } from './jobtable.js';
 
 const PAGE = 50;
 const STATES = ['waiting', 'running', 'succeeded', 'failed', 'killed'];
@@ -39,6 +39,6 @@ export function jobsView(app) {
     },
     draw: () => app.summary && h('section.panel',
       h('header', states(), h('div.tools', owners(), filterBox('Job or owner'))),
-      page && [page.jobs.length ? jobTable(page.jobs) : nothing(), pager(page.total, PAGE)]),
+      page && [page.jobs.length ? jobTable(page.jobs, COLUMNS.all) : nothing(), pager(page.total, PAGE)]),
   };
 }

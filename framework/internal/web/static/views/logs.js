@@ -12,6 +12,7 @@ const MAX_CHOICES = 500;
 export function logsTab(app) {
   let reader;
   let following = true;
+  let scrolled = 0;
 
   const stream = () => (current().query.stream === 'stderr' ? 'stderr' : 'stdout');
 
@@ -34,6 +35,14 @@ export function logsTab(app) {
     app.draw();
   }
 
+  // Only the reader scrolls up. The end may also move away because the log grew, or the window shrank.
+  function onscroll({ target }) {
+    const up = target.scrollTop < scrolled;
+    scrolled = target.scrollTop;
+    if (target.scrollHeight - target.scrollTop - target.clientHeight < 8) follow(true);
+    else if (up) follow(false);
+  }
+
   function output(attempt) {
     if (attempt.state === 'staging') return empty('The task is starting.');
     if (reader?.task !== attempt.id || reader.stream !== stream()) return empty('Reading…');
@@ -43,7 +52,7 @@ export function logsTab(app) {
       reader.problem && h('div.body', notice('warn', reader.problem)),
       reader.started && h('pre.log', {
         key: `${reader.task} ${reader.stream}`, tabindex: 0, 'aria-label': 'Log',
-        onscroll: ({ target }) => follow(target.scrollHeight - target.scrollTop - target.clientHeight < 8),
+        onscroll,
         drawn: (element) => following && element.scrollTo(0, element.scrollHeight),
       }, lines.length ? lines.map(({ text, key }) => h('span', { key }, `${text}\n`)) : h('span.muted', wanted ? 'No line matches.' : `Nothing on ${reader.stream}.`)),
       reader.lines.length >= KEPT && h('p.pager', `These are the last ${count(KEPT)} lines. tfmesos logs has them all.`),

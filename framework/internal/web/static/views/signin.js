@@ -22,7 +22,7 @@ export function signInView(app) {
       h('p.muted', 'This server needs a token: the one that you would put in TFMESOS_TOKEN. It is kept until you close this tab.'),
       h('label', { for: 'token' }, 'Token'),
       h('input', { id: 'token', type: 'password', required: true, autocomplete: 'current-password', drawn: (input, first) => first && input.focus() }),
-      (malformed || (app.identity && hasToken())) && notice('bad', 'That token is wrong, or was revoked.'),
+      (malformed || (hasToken() && !app.identity.unchecked)) && notice('bad', 'That token is wrong, or was revoked.'),
       h('button.primary', 'Sign in')),
   };
 }

@@ -13,7 +13,7 @@ const MAX_FILE = 4 << 20;
 const MAX_LISTED = 20;
 
 // The draft outlasts the view. It is not stored, since a job's env may hold secrets.
-const draft = { name: 'job', text: STARTERS['one task'] };
+const draft = { name: 'job', text: STARTERS['one task'], typed: '' };
 
 export function submitView(app) {
   let result, timer, sending;
@@ -42,7 +42,7 @@ export function submitView(app) {
   async function open({ target }) {
     const [file] = target.files;
     if (file?.size > MAX_FILE) result = refused(new Error(`${file.name} is over 4 MiB, the limit for a job file`));
-    else if (file) change(await file.text(), file.name);
+    else if (file) change(await textOf(file), file.name);
     target.value = '';
     app.draw();
   }
@@ -71,21 +71,29 @@ export function submitView(app) {
     const marked = result?.refusal?.problems?.map((problem) => problem.line) ?? [];
     return h('form.submit', { onsubmit: submit, onkeydown: (event) => event.key === 'Enter' && (event.ctrlKey || event.metaKey) && submit(event) },
       panel('Job file', [
-        h('span.muted', 'Start from'),
-        h('div.chips', Object.entries(STARTERS).map(([name, text]) =>
+        h('span.muted.wide', 'Start from'),
+        h('div.chips', Object.entries({ ...STARTERS, yours: draft.typed }).map(([name, text]) => text &&
           h('button', { type: 'button', 'aria-pressed': text === draft.text, onclick: () => change(text, 'job') }, name))),
         h('label.button', 'Open…', h('input.unseen', { type: 'file', onchange: open })),
-      ], editor(draft.text, marked, change)),
+      ], editor(draft.text, marked, (text) => change((draft.typed = text)))),
       panel('Check', h('button.primary', { id: 'submit', disabled: blocked(), title: 'Ctrl+Enter' }, 'Submit'),
         h('div.body.stack', { id: 'verdict', 'aria-live': 'polite', 'aria-busy': answered !== asked }, result && verdict(result))));
   }
 
-  return {
-    title: 'Submit',
-    // A refusal with no line, such as of an id in use, may lapse while the text stays the same.
-    load: () => app.mayChange() && answered === asked && (!result || (result.refusal && !result.refusal.problems && (result.jobs.length || result.unanswered))) && validate(),
-    draw,
-  };
+  async function load() {
+    // The refusal of a valid file, such as for an id in use, may lapse while the text stays the same.
+    const mayLapse = result?.refusal && (result.jobs.length > 0 || result.unanswered);
+    if (app.mayChange() && answered === asked && (!result || mayLapse)) await validate();
+  }
+
+  return { title: 'Submit', load, draw };
+}
+
+/** Reads a file as Windows may have saved it, into what a text area would make of it. */
+async function textOf(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  const encoding = { '255,254': 'utf-16le', '254,255': 'utf-16be' }[bytes.slice(0, 2).join()];
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
 }
 
 function verdict({ jobs, warnings, refusal }) {
@@ -97,7 +105,7 @@ function verdict({ jobs, warnings, refusal }) {
     job.roles.map((role) => h('p', `${role.instances} × ${role.name}: ${size(role)}`, role.image && h('span.muted', ` in ${role.image}`))));
   return [
     refusal ? (refusal.problems?.map(problem) ?? notice('bad', refusal.error)) : notice('good', `Ready to submit ${plural(jobs.length, 'job')}.`),
-    warnings.map((warning) => notice('warn', warning)),
+    warnings.map((warning) => notice('warn', warning.replace(/^job:(\d+):/, 'Line $1:'))),
     !refusal && jobs.slice(0, MAX_LISTED).map(summary),
   ];
 }

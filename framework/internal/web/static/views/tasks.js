@@ -6,11 +6,14 @@ import { current, jobHref, withQuery } from '../lib/route.js';
 import { empty, facts, pageOf, pager, panel, state, table, took } from '../lib/widgets.js';
 import { launched, taskName } from './attempts.js';
 import { devices } from './devices.js';
+import { standingPanel } from './standing.js';
 import { timeline, timelineLegend } from './timeline.js';
 
 const PAGE = 20;
 
 export function tasksTab(app) {
+  const standing = standingPanel();
+
   function draw(job) {
     const tasks = pageOf(job.tasks, PAGE);
     const attempts = tasks.flatMap((task) => launched(task).map((attempt) => ({ task, attempt })));
@@ -19,12 +22,13 @@ export function tasksTab(app) {
       attempts.findLast(({ task }) => task === attempts[0].task);
     const metrics = Object.entries(job.metrics ?? {});
     return [
+      standing.draw(),
       panel('Tasks', timelineLegend(), tasks.length ? taskTable(job, tasks, chosen) : empty('There are no tasks.'), pager(job.tasks.length, PAGE)),
       chosen && attemptPanel(job, chosen, app.owns(job)),
       metrics.length > 0 && panel('Metrics', null, h('div.body', facts(metrics.map(([name, value]) => [name, metric(value)])))),
     ];
   }
-  return { draw };
+  return { load: standing.load, draw };
 }
 
 function taskTable(job, tasks, chosen) {
@@ -40,13 +44,13 @@ function taskTable(job, tasks, chosen) {
     { title: 'GPUs', class: 'number wide', cell: (task) => task.gpus.length || '' },
     { title: 'Attempt', class: 'number wide', cell: (task) => task.attempt },
     { title: axis, class: 'lanes', cell: lane },
-  ], tasks, taskName);
+  ], tasks, (task) => (task.outdated ? task.id : taskName(task)));
 }
 
 // A port may well speak HTTP, as TensorBoard's and Jupyter's do. The two of a gang do not.
 function endpoint({ name, address, protocol }) {
   const linked = address && protocol !== 'udp' && !name?.startsWith('tfmesos-');
-  return h(linked ? 'a.spaced' : 'span.spaced', { href: linked && `http://${address}/`, target: '_blank', rel: 'noreferrer' }, [name, address].filter(Boolean).join(' '));
+  return h(linked ? 'a.spaced' : 'span.spaced', { href: linked && `http://${address}/`, target: '_blank', rel: 'noreferrer' }, [name !== 'default' && name, address].filter(Boolean).join(' '));
 }
 
 function attemptPanel(job, { task, attempt }, mayReadLogs) {
