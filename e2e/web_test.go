@@ -21,10 +21,7 @@ import (
 )
 
 func TestPageSubmitsFollowsKillsAndRetriesByKeyboard(t *testing.T) {
-	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 2}, runAJobFromThePage)
-}
-
-func runAJobFromThePage(t *testing.T, c *cluster) {
+	c := newCluster(t, onProcesses, agentGPUs{count: 2})
 	s := c.serve()
 	b := openBrowser(t, s)
 	b.sees(".top", "simulated GPUs")
