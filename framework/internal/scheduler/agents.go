@@ -30,6 +30,8 @@ type agent struct {
 	// ours is what was offered then, with what this scheduler's tasks had: all that no other framework had.
 	ours placement.Amount
 
+	seenAt time.Time // in an offer or a list
+
 	found     *tfmesospb.Discovery
 	foundAt   time.Time
 	discovery *Step     // the one under way
@@ -53,7 +55,7 @@ func (s *Scheduler) learn(seen *placement.Agent, atLeast placement.Resources) *a
 		known.Attributes, known.Host = seen.Attributes, gpu.Describe(seen.Attributes, known.found)
 	}
 	known.ID, known.Hostname, known.URL, known.Region, known.Zone = seen.ID, seen.Hostname, seen.URL, seen.Region, seen.Zone
-	known.Total = known.Total.AtLeast(atLeast)
+	known.Total, known.seenAt = known.Total.AtLeast(atLeast), s.now
 	_, drained := s.fleet.Drained[known.Hostname]
 	known.Drained, known.Unavailable = drained || seen.Unavailable != "", seen.Unavailable
 
@@ -70,6 +72,7 @@ func (s *Scheduler) listed(event Agents) {
 	if event.Refused {
 		if !s.now.Before(s.listenAgain) {
 			s.listenUntil, s.listenAgain, s.wantOffers = s.now.Add(listenFor), s.now.Add(listenEvery), true
+			s.forgetSilentAgents()
 		}
 		return
 	}
@@ -82,6 +85,17 @@ func (s *Scheduler) listed(event Agents) {
 	s.agents, s.surveyed = active, true
 	s.agentsChanged()
 	s.tickAgents()
+}
+
+// forgetSilentAgents stands in for the list of agents. The news that one was removed is lost
+// if it comes between two subscriptions, so one that has not been offered since may be gone.
+func (s *Scheduler) forgetSilentAgents() {
+	for id, a := range s.agents {
+		if a.seenAt.Before(s.subscribedAt) && s.now.Sub(s.subscribedAt) >= listenEvery && len(s.ledger.tenants[id]) == 0 {
+			delete(s.agents, id)
+			s.agentsChanged()
+		}
+	}
 }
 
 // Surveyed reports whether the scheduler has had its chance to learn which agents there are.
