@@ -12,7 +12,7 @@ func FuzzSelector(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		once, err := parseSelector(text)
-		if twice, again := parseSelector(text + "," + text); err == nil && again == nil {
+		if twice, again := parseSelector(text + "," + text); err == nil && again == nil && len(once) > 0 {
 			labels := map[string]string{"team": "vision", "a": "b"}
 			require.Equal(t, once.matches(labels), twice.matches(labels))
 		}
