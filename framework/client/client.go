@@ -211,7 +211,7 @@ func (c *Client) read(res *http.Response) (response, error) {
 		return response{res.Header, data}, nil
 	}
 	if res.StatusCode == http.StatusBadRequest && bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
-		return response{}, fmt.Errorf("the server at %s speaks TLS; start its address with https://", c.URL()) //nolint:staticcheck,revive // a URL's start
+		return response{}, fmt.Errorf("the server at %s speaks TLS; start its address with https:// instead", c.URL())
 	}
 	answer := &Error{Status: res.StatusCode}
 	if json.Unmarshal(data, answer) != nil || answer.Message == "" {
