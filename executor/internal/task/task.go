@@ -233,8 +233,10 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
 	tail := run.NewTail(report.TailBytes)
-	stdout, flushStdout := t.masked(t.host.Stdout)
-	stderr, flushStderr := t.masked(io.MultiWriter(tail, t.host.Stderr))
+	stdout, awaitStdout := t.relayed(t.host.Stdout, "stdout")
+	stderr, awaitStderr := t.relayed(t.host.Stderr, "stderr")
+	stdout, flushStdout := t.masked(stdout)
+	stderr, flushStderr := t.masked(io.MultiWriter(tail, stderr))
 	process, err := run.Start(run.Spec{
 		Argv: argv, Env: env, Inherit: locks,
 		Stdout: stdout, Stderr: stderr,
@@ -248,6 +250,8 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 	stopWatching()
 	flushStdout()
 	flushStderr()
+	awaitStdout()
+	awaitStderr()
 	if exit.Survivors {
 		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
 	}
