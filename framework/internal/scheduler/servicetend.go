@@ -90,7 +90,7 @@ func (s *Scheduler) tendService(v *service) {
 	s.grow(r, wanted-len(own))
 	if len(v.old) > 0 {
 		s.watchForStall(v, ready)
-	} else if ready == wanted && ready == r.Spec.Roles[0].Instances && s.whyBlocked(r) == "" &&
+	} else if ready == wanted && s.whyBlocked(r) == "" &&
 		!slices.ContainsFunc(r.Tasks, func(task *job.Task) bool { return task.Retired && !task.Gone() }) {
 		s.endDeployment(r, job.Deployed)
 		if r.Service.Inherited > 0 {

@@ -82,9 +82,9 @@ func TestPutMergesUnlessToldNotToAndPatchNeverCreates(t *testing.T) {
 	assert.Equal(t, "0", s.get("/v2/apps/a").get("app.instances"))
 }
 
-const loose = `{"id": "loose", "cmd": "run", "cpus": "0.5", "instances": 0, "env": {"N": 3, "B": true}, "labels": {"n": 1}, "enviroment": {},
+const loose = `{"id": "loose", "cmd": "run", "cpus": "0.5", "instances": 0, "env": {"N": 3, "B": true}, "labels": {"n": 1}, "envv": {},
 	"uris": ["https://me:hunter2@files.invalid/a.tgz?a=1&b=2"], "constraints": [["hostname", "unique"]], "taskKillGracePeriodSeconds": "5",
-	"container": {"docker": {"image": "i", "network": "bridge", "forcePullImage": "true", "portMappings": [{"containerPort": "80", "nmae": "x"}]}},
+	"container": {"docker": {"image": "i", "network": "bridge", "forcePullImage": "true", "portMappings": [{"containerPort": "80", "namee": "x"}]}},
 	"healthChecks": [{"path": "/up", "intervalSeconds": 5.0}], "upgradeStrategy": {"maximumOverCapacity": "0"}, "tfmesos": {"check": "off"}}`
 
 func TestAnAppThatIsReadAndSentBackDoesNotChange(t *testing.T) {
@@ -97,7 +97,7 @@ func TestAnAppThatIsReadAndSentBackDoesNotChange(t *testing.T) {
 	assert.JSONEq(t, `{"type": "DOCKER", "volumes": [], "docker": {"image": "i", "network": "BRIDGE", "forcePullImage": true, "privileged": false,
 		"portMappings": [{"containerPort": 80, "protocol": "tcp"}]}}`, got.get("container"))
 	assert.JSONEq(t, `{"N": "3", "B": "true"}`, got.get("env"))
-	assert.NotRegexp(t, "hunter2|tfmesos|enviroment", got.String())
+	assert.NotRegexp(t, "hunter2|tfmesos|envv", got.String())
 
 	for _, id := range []string{"loose", "plain"} {
 		before := s.get("/v2/apps/" + id).get("app")
