@@ -14,18 +14,20 @@ func logChanges(log logrus.FieldLogger, changes scheduler.Changes) {
 		}
 	}
 	for _, t := range changes.Tasks {
-		entry := log.WithFields(logrus.Fields{"job": t.Run.Spec.ID, "task": t.Task.Name()})
+		fields := logrus.Fields{"job": t.Run.Spec.ID, "task": t.Task.Name()}
 		if a := t.Task.Last(); a != nil {
-			entry = entry.WithFields(logrus.Fields{"attempt": a.Number, "host": a.Host})
+			fields["attempt"], fields["host"] = a.Number, a.Host
 			if len(a.GPUs) > 0 {
-				entry = entry.WithField("gpus", a.GPUs)
+				fields["gpus"] = a.GPUs
 			}
 			if a.Simulated {
-				entry = entry.WithField("simulated", true)
+				fields["simulated"] = true
 			}
-			entry = withReason(entry, a.Reason)
+			if a.Reason != "" {
+				fields["reason"] = a.Reason
+			}
 		}
-		entry.Info("task ", t.Task.State)
+		log.WithFields(fields).Info("task ", t.Task.State)
 	}
 	for _, run := range changes.Runs {
 		if run.Result != nil {

@@ -22,7 +22,7 @@ const returnWait = 3 * time.Second
 
 // offered gives the offers to the scheduler's own steps, and then to the waiting tasks in the queue's order.
 func (s *Scheduler) offered(fresh []*placement.Offer) {
-	o := &round{Scheduler: s, offers: s.takeIn(fresh), launches: map[*placement.Offer][]Launch{}}
+	o := &round{Scheduler: s, offers: s.takeIn(fresh), launches: map[*placement.Offer][]Launch{}, lastLaunch: s.launches + launchesPerRound}
 	if s.demand.Stale() || s.unrated {
 		s.rateAgents()
 	}
@@ -32,14 +32,17 @@ func (s *Scheduler) offered(fresh []*placement.Offer) {
 	s.inOrder(o.serve)
 	o.endPlans()
 
-	hoard := o.wantsMore && s.mayHoard(o.offers)
+	hoard, refuse := o.full() || o.wantsMore && s.mayHoard(o.offers), refuseFor
+	if o.full() {
+		refuse = 0 // what is left of a used offer has not been turned down
+	}
 	for _, offer := range o.offers {
 		s.agents[offer.Agent.ID].lastFree = offer.Free
 		if hoard && len(o.launches[offer]) == 0 {
 			s.hoard = append(s.hoard, offer)
 			continue
 		}
-		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: o.launches[offer], Refuse: refuseFor})
+		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: o.launches[offer], Refuse: refuse})
 	}
 }
 

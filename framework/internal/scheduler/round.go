@@ -5,6 +5,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
+// launchesPerRound bounds one commit, and the memory and the pause that go with it. The offers that are left go to the next round.
+const launchesPerRound = 4096
+
 // round is one walk through the queue with the offers at hand.
 type round struct {
 	*Scheduler
@@ -13,6 +16,8 @@ type round struct {
 	launches map[*placement.Offer][]Launch
 	// wantsMore is set if a gang could use more offers at once.
 	wantsMore bool
+	// lastLaunch is the value of Scheduler.launches at which the round is full.
+	lastLaunch int
 	planner
 }
 
@@ -28,8 +33,13 @@ type seeker struct {
 	plans    map[reach]*placement.Request
 }
 
+func (o *round) full() bool { return o.Scheduler.launches >= o.lastLaunch }
+
 // serve launches the line's next task or gang, or else holds room for it.
 func (o *round) serve(t *turn) progress {
+	if o.full() {
+		return lineDone
+	}
 	result := o.serveRun(t, t.run)
 	if t.request != nil && (t.stuck || result == lineDone || len(t.line.runs) == 0) {
 		o.board.Done(t.request)

@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -357,4 +358,20 @@ func TestTheTasksOfARemovedFrameworkRunAgain(t *testing.T) {
 	h.step(scheduler.Subscribed{FrameworkID: "next"})
 	assert.Equal(t, "next", h.stored().FrameworkID)
 	assert.Len(t, h.offer(setOffer("x", 0)), 1)
+}
+
+func TestManyLaunchesAreSpreadOverCommits(t *testing.T) {
+	const agents, tasks = 1000, 10_000
+	h, many := newHarness(t), spec("/many", 0)
+	many.Roles[0].Instances = tasks
+	h.submit(many)
+	offers := make([]*placement.Offer, agents)
+	for i := range offers {
+		offers[i] = setOffer(fmt.Sprint("agent-", i))
+	}
+	answers := len(only[scheduler.Accept](h.step(scheduler.Offers{Offers: offers})))
+	assert.Less(t, len(h.launches), tasks)
+	answers += len(only[scheduler.Accept](h.flush().Calls))
+	assert.Len(t, h.launches, tasks, "with no new offer")
+	assert.Equal(t, agents, answers)
 }
