@@ -60,10 +60,11 @@ func (b *Board) Done(r *Request) {
 }
 
 func (b *Board) best(r *Request) (Placement, int) {
-	const searchesFirst, worthListing = 2, 16
+	// Most requests place one task or none, and a search costs less than a list. Not so where a search is long.
+	const worthListing, longSearch = 16, 2000
 	list := &r.shortlist
 	if list.searches++; list.room == 0 {
-		if list.searches <= searchesFirst || len(b.offers) < worthListing || r.ranksShift() || b.listed > maxListed {
+		if list.searches == 1 && len(b.offers) < longSearch || len(b.offers) < worthListing || r.ranksShift() || b.listed > maxListed {
 			return r.search(b.offers)
 		}
 		list.room = len(b.offers) + len(b.offers)/4
