@@ -44,6 +44,9 @@ func (s *Scheduler) offered(fresh []*placement.Offer) {
 		}
 		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: o.launches[offer], Refuse: refuse})
 	}
+	for _, a := range o.preempted {
+		s.stop(a)
+	}
 }
 
 // takeIn learns what fresh offers say of their agents, and returns them with those that were kept.

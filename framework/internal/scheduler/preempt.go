@@ -85,7 +85,11 @@ func (o *round) preemptFor(r *run, room []reservation) {
 				if a := o.attempts[task.Last().ID]; !a.State.Ended() && a.PreemptedBy == "" {
 					a.PreemptedBy = r.Spec.ID
 					o.save(a.run, task)
-					o.stop(a)
+					o.preempted = append(o.preempted, a)
+					if service := a.run.Service; service != nil && service.Inherited > 0 {
+						service.Inherited = 0 // or it would take the room back, again and again
+						o.saveRun(a.run)
+					}
 				}
 			}
 		}

@@ -18,6 +18,9 @@ type round struct {
 	wantsMore bool
 	// lastLaunch is the value of Scheduler.launches at which the round is full.
 	lastLaunch int
+	// preempted attempts are killed after the launches, since one may be among those:
+	// Mesos would answer that it is gone, and then start it.
+	preempted []*attempt
 	planner
 }
 
