@@ -203,6 +203,22 @@ func TestAnAgentOnLoopbackIsOutOfANetworksReach(t *testing.T) {
 	})
 }
 
+func TestANetworkWithNoRouteToTheAgent(t *testing.T) {
+	t.Run(onMesos, func(t *testing.T) {
+		mesosProgram(t, "mesos-agent")
+		open, hostIP := dockerNetwork(t)
+		closed := open + "-closed"
+		dockerSays(t, "network", "create", "--opt", "com.docker.network.bridge.inhibit_ipv4=true", closed) // the host gets no address on it
+		t.Cleanup(func() { dockerSays(t, "network", "rm", closed) })
+		c := newMesosCluster(t)
+		c.mesos.next.ip = hostIP
+		c.addSimulatedAgent("localhost", agentGPUs{count: 1})
+		s := c.serve()
+		s.submit(c.app("/a", "true", 0).with("networks", []app{{"name": closed}}))
+		assertNoNetwork(t, s, "/a", "dial tcp "+hostIP)
+	})
+}
+
 func TestAcceptedResourceRoles(t *testing.T) {
 	t.Run(onMesos, func(t *testing.T) {
 		c := newMesosCluster(t)
