@@ -44,8 +44,11 @@ func (s *Scheduler) newOutlook() *outlook {
 	for i, a := range agents {
 		total, used := a.Amount(&a.Total), s.ledger.used(a.ID)
 		ours := used.Plus(a.ours.Minus(a.ours.Min(used))) // at least what is in use now
+		if !s.surveyed {                                  // a total that comes from offers lacks what has been in use since the start
+			total = total.Plus(ours).Minus(total.Min(ours))
+		}
 		ours.GPUs = min(ours.GPUs, total.GPUs-s.outOfUse(a))
-		offers[i] = placement.Offer{Agent: &a.Agent, Free: a.Total, Held: total.Minus(ours.Min(total))}
+		offers[i] = placement.Offer{Agent: &a.Agent, Free: a.Total, Held: a.Amount(&a.Total).Minus(ours.Min(total))}
 		view.offers, view.byAgent[a.ID] = append(view.offers, &offers[i]), &offers[i]
 		view.gpus += total.GPUs
 	}
@@ -88,10 +91,15 @@ func (a *attempt) stay(priority int) stay {
 		return leaving
 	case preemptible(spec, priority):
 		return yielding
-	case a.run.Service != nil && spec.TimeoutSeconds == 0 && spec.IdleTimeoutSeconds == 0:
+	case a.run.endless():
 		return lasting
 	}
 	return ending
+}
+
+// endless reports whether the run is a service that nothing will end.
+func (r *run) endless() bool {
+	return r.Service != nil && r.Spec.TimeoutSeconds == 0 && r.Spec.IdleTimeoutSeconds == 0
 }
 
 // inTheWay sums what an agent's attempts use, by their stay.
@@ -103,10 +111,13 @@ func (s *Scheduler) inTheWay(agentID string, priority int) (sums [stays]placemen
 	return sums
 }
 
-// timeLeft guesses that an attempt will run as long again as it has, unless its timeout comes first.
+// timeLeft guesses that an attempt will run as long again as it has, unless its timeout comes first. A service runs until then.
 func (s *Scheduler) timeLeft(a *attempt) time.Duration {
 	const atLeast = 10 * time.Minute
 	age := s.now.Sub(a.LaunchedAt)
+	if r := a.run; r.Service != nil && r.Spec.IdleTimeoutSeconds == 0 && !r.StartedAt.IsZero() {
+		return max(seconds(r.Spec.TimeoutSeconds)-s.now.Sub(r.StartedAt), 0)
+	}
 	if limit := timeLimit(&a.run.Spec); limit > 0 {
 		return max(min(limit-age, age+atLeast), 0)
 	}
@@ -115,13 +126,17 @@ func (s *Scheduler) timeLeft(a *attempt) time.Duration {
 
 // outlookRequest ranks agents by how soon, or at what loss, they would have room. Those in before were held for it last time.
 func (s *Scheduler) outlookRequest(r *run, role *job.Role, ledger holdFunc, how reach, before map[string]bool) *placement.Request {
-	request, need, priority := s.request(r, role, ledger), placement.Need(role), r.Spec.Priority
+	need, priority := placement.Need(role), r.Spec.Priority
+	if role.IsPicky() {
+		ledger = s.withOutlasting(ledger, priority, how)
+	}
+	request := s.request(r, role, ledger)
 	request.Usable = func(offer *placement.Offer) bool {
 		used := s.inTheWay(offer.Agent.ID, priority)
 		if how == byPreempting {
 			used[lasting] = used[lasting].Plus(used[ending])
 		}
-		return offer.Spare().Minus(used[lasting]).Covers(need)
+		return offer.Spare().Minus(used[lasting]).Covers(need) && !s.portStaysTaken(offer.Agent.ID, role, priority, how)
 	}
 	request.Rank = func(offer *placement.Offer) float64 {
 		if how == byPreempting {

@@ -43,7 +43,7 @@ func (s *Scheduler) tickPreemption() {
 }
 
 // victims returns the attempts that must stop for an outlook's offer to have need
-// free: the lowest priority first, then the youngest, and none that could be spared.
+// free: the lowest priority first, then the youngest, and none that could be spared. One member stands for a gang.
 func (s *Scheduler) victims(offer *placement.Offer, need placement.Amount, priority int) []*attempt {
 	used := s.inTheWay(offer.Agent.ID, priority)
 	lack := need.Plus(used[lasting]).Plus(used[ending]).Plus(used[yielding]).Minus(offer.Spare())
@@ -52,11 +52,23 @@ func (s *Scheduler) victims(offer *placement.Offer, need placement.Amount, prior
 	slices.SortStableFunc(victims, func(a, b *attempt) int {
 		return cmp.Or(cmp.Compare(b.run.Spec.Priority, a.run.Spec.Priority), a.LaunchedAt.Compare(b.LaunchedAt))
 	})
+	gangs := map[*run]placement.Amount{}
+	for _, a := range victims {
+		if a.run.Spec.Gang {
+			gangs[a.run] = gangs[a.run].Plus(a.size)
+		}
+	}
 	freed := used[yielding]
 	return slices.DeleteFunc(victims, func(a *attempt) bool {
-		spared := freed.Minus(a.size).Covers(lack)
+		size, undecided := gangs[a.run]
+		if delete(gangs, a.run); !a.run.Spec.Gang {
+			size = a.size
+		} else if !undecided {
+			return true
+		}
+		spared := freed.Minus(size).Covers(lack)
 		if spared {
-			freed = freed.Minus(a.size)
+			freed = freed.Minus(size)
 		}
 		return spared
 	})
@@ -73,23 +85,31 @@ func (s *Scheduler) loss(victims []*attempt) float64 {
 	return perPriority*float64(highest-job.MinPriority+1) + wasted
 }
 
-// preemptFor stops what stands where the outlook has room for the run. A gang is stopped whole, so that all its members can save their work.
+// preemptFor stops what stands where the outlook has room for the run. Blockers go first, since they may be enough.
 func (o *round) preemptFor(r *run, room []reservation) {
 	for _, held := range room {
-		for _, victim := range o.victims(o.outlook.byAgent[held.agentID], placement.Amount{}, r.Spec.Priority) {
-			tasks := []*job.Task{victim.task}
-			if victim.run.Spec.Gang {
-				tasks = victim.run.Tasks
-			}
-			for _, task := range tasks {
-				if a := o.attempts[task.Last().ID]; !a.State.Ended() && a.PreemptedBy == "" {
-					a.PreemptedBy = r.Spec.ID
-					o.save(a.run, task)
-					o.preempted = append(o.preempted, a)
-					if service := a.run.Service; service != nil && service.Inherited > 0 {
-						service.Inherited = 0 // or it would take the room back, again and again
-						o.saveRun(a.run)
-					}
+		o.preempt(held.blockers, r)
+	}
+	for _, held := range room {
+		o.preempt(o.victims(o.outlook.byAgent[held.agentID], placement.Amount{}, r.Spec.Priority), r)
+	}
+}
+
+// preempt stops a gang whole, so that all its members can save their work.
+func (o *round) preempt(victims []*attempt, by *run) {
+	for _, victim := range victims {
+		tasks := []*job.Task{victim.task}
+		if victim.run.Spec.Gang {
+			tasks = victim.run.Tasks
+		}
+		for _, task := range tasks {
+			if a := o.attempts[task.Last().ID]; !a.State.Ended() && a.PreemptedBy == "" {
+				a.PreemptedBy = by.Spec.ID
+				o.save(a.run, task)
+				o.preempted = append(o.preempted, a)
+				if service := a.run.Service; service != nil && service.Inherited > 0 {
+					service.Inherited = 0 // or it would take the room back, again and again
+					o.saveRun(a.run)
 				}
 			}
 		}

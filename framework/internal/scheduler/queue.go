@@ -23,6 +23,9 @@ type line struct {
 	tasks   int    // that wait
 	// limitedBy is the account whose limit stopped the line in the last round, if one did.
 	limitedBy *account
+	// hopeless is set if, at judgedAt, the empty cluster could not have run it.
+	hopeless bool
+	judgedAt time.Time
 }
 
 type lineKey struct {
@@ -65,9 +68,6 @@ func runOrder(a, b *run) int       { return cmp.Compare(a.Seq, b.Seq) }
 func taskOrder(a, b *job.Task) int { return cmp.Compare(a.Seq, b.Seq) }
 
 func (s *Scheduler) enqueue(r *run, task *job.Task) {
-	if len(r.waiting) == 0 {
-		r.waitingSince = s.now
-	}
 	r.waiting = insert(r.waiting, task, taskOrder)
 	if r.line != nil {
 		r.line.tasks++
@@ -91,6 +91,7 @@ func (s *Scheduler) joinLine(r *run) {
 		return
 	}
 	key := keyOf(r)
+	r.waitingSince = s.now
 	if r.line = s.lines[key]; r.line == nil {
 		r.line = &line{key: key, account: s.account(key.owner)}
 		s.lines[key] = r.line

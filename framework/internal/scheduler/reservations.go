@@ -19,8 +19,10 @@ const (
 	heldShare = 0.1
 	// overdue is the wait after which room is held for a task of one GPU or none, too.
 	overdue = 10 * time.Minute
-	// maxPlans bounds the lines for which one round looks for room.
-	maxPlans = 32
+	// maxPlans bounds the lines for which one round holds room. So many may also find none,
+	// or more on a small cluster, until they have looked at vainLooks agents together.
+	maxPlans  = 32
+	vainLooks = 32_000
 	// planPerAgent spaces the plans of a large cluster. Until the next, the last one stands.
 	planPerAgent = time.Millisecond
 )
@@ -32,6 +34,9 @@ type reservation struct {
 	need    placement.Amount
 	// readyAt is when the task, or its whole gang, is expected to fit.
 	readyAt time.Time
+	// preempts is set if the room needs no wait, but for what is stopped. Blockers must be among that.
+	preempts bool
+	blockers []*attempt
 }
 
 // planner is the part of a round that holds room.
@@ -45,7 +50,8 @@ type planner struct {
 	outlook *outlook
 	// budget is how many more GPUs may be held.
 	budget float64
-	plans  int
+	// plans counts the lines that have found room, and misses those that have looked in vain.
+	plans, misses int
 }
 
 func (o *round) beginPlans() {
@@ -72,17 +78,18 @@ func (o *round) reserve(t *turn) bool {
 	spec := &t.run.Spec
 	large := spec.Gang || gpusAtOnce(spec) > 1
 	mayWait := large || t.reserved == 0 && o.waited(t.run) >= overdue
-	mayPreempt := o.mayPreempt(t.run)
+	// Room that has been made stays held when the last victim has gone, as during a pull.
+	mayPreempt := o.mayPreempt(t.run) ||
+		slices.ContainsFunc(o.before[t.line], func(held reservation) bool { return held.preempts && held.run == t.run })
 	pulling := o.before[t.line] == nil && slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return len(o.pulls(role.Image())) > 0 })
-	if !mayWait && !mayPreempt || pulling || t.reserved == 0 && o.plans >= maxPlans {
+	mayWait = mayWait && (o.outlook == nil || o.budget > 0 || len(o.heldOn) == 0)
+	enough := o.plans >= maxPlans || o.misses >= maxPlans && o.misses*len(o.agents) >= vainLooks
+	if !mayWait && !mayPreempt || pulling || t.reserved == 0 && enough {
 		return false
 	}
 	if o.outlook == nil {
 		o.outlook, o.plannedAt = o.newOutlook(), o.now
 		o.budget = heldShare * float64(o.outlook.gpus)
-	}
-	if t.reserved == 0 {
-		o.plans++
 	}
 
 	var found []reservation
@@ -90,10 +97,15 @@ func (o *round) reserve(t *turn) bool {
 		found = o.findRoom(t, byPreempting)
 		o.preemptFor(t.run, found)
 	}
-	if found == nil && mayWait && (o.budget > 0 || len(o.heldOn) == 0) {
+	if found == nil && mayWait {
 		if found = o.findRoom(t, byWaiting); found != nil {
 			o.budget -= float64(max(gpusAtOnce(spec), 1))
 		}
+	}
+	if t.reserved == 0 && found != nil {
+		o.plans++
+	} else if t.reserved == 0 {
+		o.misses++
 	}
 	o.keep(t, found)
 	return found != nil
@@ -157,7 +169,11 @@ func (o *round) findRoom(t *turn, how reach) []reservation {
 		role := r.Spec.Role(name)
 		for _, place := range places[name] {
 			on := o.agents[place.Offer.Agent.ID]
-			found = append(found, reservation{run: r, agentID: on.ID, need: placement.Need(role)})
+			held := reservation{run: r, agentID: on.ID, need: placement.Need(role), preempts: how == byPreempting}
+			if held.preempts {
+				held.blockers = o.blockers(role, place, r.Spec.Priority)
+			}
+			found = append(found, held)
 			if at := o.readyAt(place.Offer, r.Spec.Priority); at.After(readyAt) {
 				readyAt = at
 			}

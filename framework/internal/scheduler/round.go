@@ -64,9 +64,7 @@ func (o *round) serveRun(t *turn, r *run) progress {
 	}
 	gpus := gpusAtOnce(&r.Spec)
 	if t.line.limitedBy = t.line.account.limitedBy(gpus); t.line.limitedBy != nil {
-		if by := t.line.limitedBy; gpus <= *by.GPUs {
-			by.promised += gpus // or smaller jobs would keep the account at its limit for ever
-		}
+		o.awaitLimit(r)
 		return lineDone
 	}
 

@@ -51,7 +51,9 @@ type account struct {
 	payers []*account
 	// gpus are those of live attempts, and promised those that the walk through the queue has set aside so far.
 	gpus, promised int
-	lastLaunch     int // in Scheduler.launches
+	// endless is the part of gpus that services have for good.
+	endless    int
+	lastLaunch int // in Scheduler.launches
 }
 
 // account returns a user's.
@@ -81,9 +83,11 @@ func (s *Scheduler) openAccount(name string, share Share) *account {
 
 func (a *account) share() float64 { return float64(a.gpus+a.promised) / cmp.Or(a.Weight, 1) }
 
-func (a *account) charge(gpus int) {
+func (a *account) charge(r *run, gpus int) {
 	for _, payer := range a.payers {
-		payer.gpus += gpus
+		if payer.gpus += gpus; r.endless() {
+			payer.endless += gpus
+		}
 	}
 }
 
@@ -92,9 +96,9 @@ func (a *account) charge(gpus int) {
 func (s *Scheduler) setCharged(a *attempt, charged bool) {
 	switch owner := s.account(a.run.Spec.Owner); {
 	case charged && !a.charged:
-		owner.charge(a.size.GPUs)
+		owner.charge(a.run, a.size.GPUs)
 	case a.charged && !charged:
-		owner.charge(-a.size.GPUs)
+		owner.charge(a.run, -a.size.GPUs)
 	}
 	a.charged = charged
 }
@@ -119,6 +123,23 @@ func (a *account) limitedBy(gpus int) *account {
 		}
 	}
 	return nil
+}
+
+// awaitLimit keeps the rest of a limit for the run that has met it, or smaller jobs would
+// keep the account at its limit for ever. Nothing is kept for one that could never start.
+func (s *Scheduler) awaitLimit(r *run) {
+	const judgeEvery = time.Minute // since it takes a look at every agent
+	l, gpus := r.line, gpusAtOnce(&r.Spec)
+	by := l.limitedBy
+	if by.endless+gpus > *by.GPUs {
+		return
+	}
+	if by.gpus+by.promised < *by.GPUs && s.surveyed && s.waited(r) >= judgeEvery && s.now.Sub(l.judgedAt) >= judgeEvery {
+		l.hopeless, l.judgedAt = s.whyNever(r) != "", s.now
+	}
+	if !l.hopeless {
+		by.promised += gpus
+	}
 }
 
 // gpusAtOnce returns how many GPUs a job needs to start anything: a task's, or the whole gang's.
@@ -165,7 +186,7 @@ func (s *Scheduler) whyLimited(r *run) string {
 	if by := s.account(r.Spec.Owner).limitedBy(gpus); by != nil {
 		return fmt.Sprintf(uses+"this needs %d more", by.name, by.gpus, *by.GPUs, gpus)
 	}
-	if r.line != nil && r.line.limitedBy != nil {
+	if r.line != nil && r.line.limitedBy != nil && len(s.heldFor(r)) == 0 {
 		by := r.line.limitedBy
 		return fmt.Sprintf(uses+"a job that is ahead waits for the rest", by.name, by.gpus, *by.GPUs)
 	}

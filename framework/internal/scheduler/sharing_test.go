@@ -52,6 +52,9 @@ func (f *farm) offers(live []scheduler.Launch) []*placement.Offer {
 		for _, launch := range live {
 			if launch.Agent.ID == agent {
 				offer.Free.CPUs, offer.Free.Mem = offer.Free.CPUs-launch.Used.CPUs, offer.Free.Mem-launch.Used.Mem
+				if slices.Contains(launch.Used.Ports, placement.PortRange{Begin: 1000, End: 1000}) { // the one that jobs require
+					offer.Free.Ports[0].Begin++
+				}
 			}
 		}
 		offers = append(offers, offer)
