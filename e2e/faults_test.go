@@ -131,8 +131,10 @@ func TestAFullDiskUnderTheSandboxes(t *testing.T) {
 		c.addSimulatedAgent("full", agentGPUs{count: 3})
 		s := c.serve()
 		s.submit(c.app("/talks", untilReleased+`; seq 100000; seq 100000 >&2`, 1),
-			c.app("/writes", untilReleased+`; seq 100000 > "$MESOS_SANDBOX/file"`, 1))
+			c.app("/writes", untilReleased+`; seq 100000 | cat > "$MESOS_SANDBOX/file"`, 1))
 		talks, writes := s.awaitRunning("/talks"), s.awaitRunning("/writes")
+		// Until the agent has found the container, it takes an end of docker run, which cannot write the log, for the task's.
+		c.mesos.agents[0].awaitOutput(`(?s)(Checkpointing pid.*){2}`)
 
 		empty := fill()
 		release(t, talks.OutputDir, writes.OutputDir)
@@ -140,7 +142,7 @@ func TestAFullDiskUnderTheSandboxes(t *testing.T) {
 		assert.Contains(t, s.result("/writes", client.Failed).Tasks[0].Message, "No space left on device")
 
 		s.submit(c.app("/new", "true", 1))
-		s.awaitReason("/new", "disk")
+		s.awaitReason("/new", "free some space on the agent")
 		empty()
 		s.result("/new", client.Succeeded)
 	})

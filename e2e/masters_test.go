@@ -124,8 +124,13 @@ func (m *mesos) operate(call string, args ...any) string {
 func TestAnAgentGoingIntoMaintenanceGetsNoNewWork(t *testing.T) {
 	t.Run(onMesos, func(t *testing.T) {
 		c := newCluster(t, onMesos, agentGPUs{count: 2})
+		id := c.mesos.agents[0].awaitOutput(`given agent ID (\S+)`)[1]
+		c.mesos.operate(`{"type": "DRAIN_AGENT", "drain_agent": {"agent_id": {"value": %q}}}`, id)
 		s := c.serve()
 		s.submit(c.app("/running", untilReleased, 1))
+		s.awaitReason("/running", "in Mesos, until an operator's REACTIVATE_AGENT")
+		await(t, "the drain to end", func() bool { return strings.Contains(c.mesos.operate(`{"type": "GET_AGENTS"}`), `"DRAINED"`) })
+		c.mesos.operate(`{"type": "REACTIVATE_AGENT", "reactivate_agent": {"agent_id": {"value": %q}}}`, id)
 		running := s.awaitRunning("/running")
 
 		const schedule = `{"type": "UPDATE_MAINTENANCE_SCHEDULE", "update_maintenance_schedule": {"schedule": {"windows": [%s]}}}`
@@ -140,12 +145,7 @@ func TestAnAgentGoingIntoMaintenanceGetsNoNewWork(t *testing.T) {
 		finish(t, running)
 		assertFinishedOnce(t, s, running)
 		await(t, "the inverse offer to be accepted", accepted)
-
-		id := c.mesos.agents[0].awaitOutput(`given agent ID (\S+)`)[1]
-		c.mesos.operate(`{"type": "DRAIN_AGENT", "drain_agent": {"agent_id": {"value": %q}}}`, id)
 		c.mesos.operate(schedule, "")
-		s.awaitReason("/waiting", "in Mesos, until an operator's REACTIVATE_AGENT")
-		c.mesos.operate(`{"type": "REACTIVATE_AGENT", "reactivate_agent": {"agent_id": {"value": %q}}}`, id)
 		assert.Equal(t, 1, s.result("/waiting", client.Succeeded).Tasks[0].Number)
 	})
 }

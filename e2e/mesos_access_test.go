@@ -61,7 +61,7 @@ func TestMesosWithTLS(t *testing.T) {
 			"-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1", "-out", cert, "-keyout", key)
 		onlyTLS := []string{
 			"LIBPROCESS_SSL_ENABLED=true", "LIBPROCESS_SSL_CERT_FILE=" + cert, "LIBPROCESS_SSL_KEY_FILE=" + key, "LIBPROCESS_SSL_CA_FILE=" + cert,
-			"LIBPROCESS_SSL_REQUIRE_CLIENT_CERT=true", "LIBPROCESS_SSL_HOSTNAME_VALIDATION_SCHEME=openssl",
+			"LIBPROCESS_SSL_REQUIRE_CLIENT_CERT=true", "LIBPROCESS_SSL_HOSTNAME_VALIDATION_SCHEME=openssl", "LIBPROCESS_SSL_VERIFY_IPADD=true",
 		}
 		m.next.env = onlyTLS
 		m.startMaster()
@@ -73,6 +73,7 @@ func TestMesosWithTLS(t *testing.T) {
 		s := c.serve()
 		s.submit(c.app("/gpu", untilReleased, 1), c.appOn("127.0.0.1", "/strict", "true", 0).with("tfmesos.lostRetries", 0))
 		job := s.awaitRunning("/gpu")
+		m.agents[1].awaitOutput("Checkpointing pid")
 		m.agents[1].stop(syscall.SIGKILL) // its successor has two seconds to find the executor
 		m.agents[1].restart()
 		m.agents[1].awaitOutput("Re-registered with master")

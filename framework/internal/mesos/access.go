@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -51,6 +52,16 @@ func (f TLSFiles) Load() (*tls.Config, error) {
 	return config, err
 }
 
+// withMesosCiphers adds to Go's ciphers, as a last resort, the two that it shares with Mesos's defaults.
+func withMesosCiphers(config *tls.Config) *tls.Config {
+	config = cmp.Or(config, &tls.Config{MinVersion: tls.VersionTLS12}).Clone()
+	for _, suite := range tls.CipherSuites() {
+		config.CipherSuites = append(config.CipherSuites, suite.ID)
+	}
+	config.CipherSuites = append(config.CipherSuites, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
+	return config
+}
+
 // explainAccess names the credential or TLS setting that an error points to. Mesos hangs up without a word on most of them.
 func (c *Client) explainAccess(endpoint string, err error) error {
 	code, secure := statusCode(err), strings.HasPrefix(endpoint, scheme(true))
@@ -71,7 +82,7 @@ func (c *Client) explainAccess(endpoint string, err error) error {
 	case errors.As(err, new(x509.HostnameError)):
 		fix = "its certificate must name the host by which Mesos knows it (its --hostname)"
 	case remote != nil && remote.Op == "remote error":
-		fix = "it may want a client certificate, or another one: check --mesos-cert and --mesos-key"
+		fix = "it may want a client certificate, or another one: check --mesos-cert and --mesos-key, and its LIBPROCESS_SSL_CIPHERS"
 	case errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError)):
 		fix = "it does not speak TLS"
 	case hungUp && c.last.Load() == nil && secure:

@@ -25,6 +25,7 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 		return append(subscribed("f", 3600), api.Event{Type: api.Event_OFFERS, Offers: &api.Event_Offers{Offers: []mesos.Offer{offer}}})
 	})
 	m.TLS, m.Config.ErrorLog = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12}, log.New(io.Discard, "", 0)
+	m.TLS.CipherSuites = []uint16{tls.TLS_RSA_WITH_AES_128_CBC_SHA} // the first of Mesos's defaults
 	m.StartTLS()
 	key, err := x509.MarshalPKCS8PrivateKey(m.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)

@@ -41,11 +41,13 @@ var unknownUser = regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o 
 
 const causeDiskFull = "disk-full"
 
+var noSpace = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`)
+
 // notTheJobs are the causes of a failed launch that another agent, or a later try, may not meet.
 var notTheJobs = []string{causeDiskFull, causeExecutorFetch, causeUploadFetch}
 
 var launchFaults = []launchFault{
-	{regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`), causeDiskFull,
+	{noSpace, causeDiskFull,
 		"free some space on the agent, under its --work_dir and Docker's folder"},
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), causeExecutorFetch,
 		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
@@ -134,7 +136,7 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 		status.State, outcome.Cause = job.TaskFailed, causeLaunchFailed
 	}
 	// Mesos blames a dead executor for a sandbox that it could not make.
-	if outcome.Cause == causeExecutorDied && unknownUser.MatchString(said) {
+	if outcome.Cause == causeExecutorDied && (unknownUser.MatchString(said) || noSpace.MatchString(said)) {
 		status.State, outcome.Cause, lines = job.TaskFailed, causeLaunchFailed, nil
 	}
 	if line := cutOff.FindString(outcome.Message); line != "" && (outcome.Cause == causeExecutorDied || outcome.Cause == causeLaunchFailed) {

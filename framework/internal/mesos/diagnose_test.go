@@ -25,4 +25,9 @@ func TestAFaultOfTheAgentDoesNotFailTheJob(t *testing.T) {
 		assert.Equal(t, c.cause, status.Outcome.Cause)
 		assert.Contains(t, status.Outcome.Reason, c.reason)
 	}
+
+	noSandbox := job.Outcome{Cause: causeExecutorDied, Message: "Failed to create executor directory '/w/slaves/s': No space left on device"}
+	status := diagnose(scheduler.Status{State: job.TaskLost, Outcome: noSandbox}, "", false)
+	assert.Equal(t, job.TaskLost, status.State)
+	assert.Equal(t, causeDiskFull, status.Outcome.Cause)
 }

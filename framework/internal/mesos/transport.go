@@ -47,7 +47,7 @@ func newHTTPClient(security *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:       security,
+			TLSClientConfig:       withMesosCiphers(security),
 			TLSHandshakeTimeout:   dialTimeout,
 			ResponseHeaderTimeout: callTimeout,
 			IdleConnTimeout:       time.Minute,
