@@ -375,3 +375,14 @@ func TestManyLaunchesAreSpreadOverCommits(t *testing.T) {
 	assert.Len(t, h.launches, tasks, "with no new offer")
 	assert.Equal(t, agents, answers)
 }
+
+func TestATaskLostInARebootStaysDownIfItsJobSaysSo(t *testing.T) {
+	h, once := newHarness(t), spec("/a", 1)
+	once.LostRetries = 0
+	launch := h.start(once, setOffer("x", 0))
+	h.step(fromAgent(launch, job.TaskRunning))
+	h.step(fromMaster(launch, job.TaskLost))
+	assert.Equal(t, job.Failed, h.run("/a").State())
+	h.pass(time.Minute)
+	assert.Empty(t, h.offer(setOffer("x", 0)))
+}
