@@ -43,7 +43,7 @@ func TestWhyAJobWaits(t *testing.T) {
 		var picky client.Standing
 		s.run("why", "/picky", "--output", "json").expect(0).decode(&picky)
 		assert.Contains(t, picky.Roles[0].TurnedDown[0].Detail, "the job asks for the model H900")
-		assert.Contains(t, s.run("why", "/first").expect(0).stdout.String(), "/first is running, and not in the queue")
+		assert.Contains(t, s.run("why", "/first").expect(0).stdout.String(), "/first is not in the queue: its state is running")
 
 		pushy := s.run("submit", c.files(unchecked("/pushy", "true", 1).with("tfmesos.priority", 6))[0]).expect(2)
 		assert.Contains(t, pushy.stderr.String(), "tfmesos.priority is 6")

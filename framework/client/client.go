@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -196,9 +197,17 @@ func (c *Client) open(ctx context.Context, via *http.Client, method, path string
 
 	res, err := doPatiently(via, req)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), errors.Unwrap(err), tlsFix(err))
+		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), errors.Unwrap(err), connectFix(err))
 	}
 	return res, nil
+}
+
+// connectFix returns what to add to an error in connecting, if the remedy is known.
+func connectFix(err error) string {
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return "; start tfmesos serve there, or name another with --server or TFMESOS_SERVER"
+	}
+	return tlsFix(err)
 }
 
 // read returns an answer that is a success, or else its error.

@@ -67,7 +67,7 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 			}
 		}
 		if len(runs) == 0 {
-			return failure(http.StatusConflict, "job %s is %s, and nothing of it has failed or was killed", sub.Spec().ID, sub.State())
+			return failure(http.StatusConflict, "job %s has nothing to retry: its state is %s, and nothing of it has failed or was killed", sub.Spec().ID, sub.State())
 		}
 		return nil
 	})

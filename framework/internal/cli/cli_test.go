@@ -69,6 +69,7 @@ func TestMistakesGetTheirExitCodeAndOneJSONValue(t *testing.T) {
 		{"ls --bogus", 2, "see tfmesos ls --help"},
 		{"ls --server ftp://s", 2, "not a server's address"},
 		{"ls --server " + gone.URL, 3, "cannot reach the server at " + gone.URL},
+		{"status /a --server " + gone.URL, 3, "start tfmesos serve there"},
 		{"submit good.json --server " + stranger.URL, 3, "not as a tfmesos server does"},
 	} {
 		code, stdout, stderr := run("", "--output json "+test.line)

@@ -30,7 +30,7 @@ func whyCommand(term *terminal) *cobra.Command {
 func printStanding(w io.Writer, s client.Standing) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) }
 	if s.Position == 0 {
-		line("%s is %s, and not in the queue", s.ID, s.State)
+		line("%s is not in the queue: its state is %s", s.ID, s.State)
 	} else {
 		line("%s is number %d of %d in the queue, with priority %d", s.ID, s.Position, s.Waiting, s.Priority)
 	}
