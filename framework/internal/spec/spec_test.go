@@ -252,3 +252,25 @@ func TestControlCharactersStayText(t *testing.T) {
 	assert.Contains(t, err.Error(), `"a\x1b[2J\n.json":1: id: "\x1b[2J\n" is not`)
 	assert.Equal(t, []string{`"a\x1b[2J\n.json":1: ["\x1b\u202e"]: unknown key, which is ignored`}, result.Warnings)
 }
+
+func TestAFileOfTooManyExperimentsIsRefusedWithoutMakingThem(t *testing.T) {
+	const ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
+	for _, c := range []struct {
+		jobs            int
+		extension, says string
+		allocations     float64
+	}{
+		{11, `"sweep": {"A": ` + ten + `, "B": ` + ten + `, "C": ` + ten + `, "D": ` + ten + `}`, "have 110000 instances", 50_000},
+		{2000, `"array": 10000`, "at least 110000 instances", 2_000_000},
+		{2000, `"array": 10000, "sweep": {"A": [1, 2]}`, "20000 experiments", 2_000_000},
+	} {
+		jobs := make([]string, c.jobs)
+		for i := range jobs {
+			jobs[i] = fmt.Sprintf(`{"id": "a%d", "cmd": "true", "tfmesos": {%s}}`, i, c.extension)
+		}
+		made := testing.AllocsPerRun(1, func() {
+			assert.Contains(t, refuse(t, "["+strings.Join(jobs, ",")+"]")[0].Message, c.says)
+		})
+		assert.Less(t, made, c.allocations, "an allocation for each experiment is far more: %s", c.extension)
+	}
+}

@@ -44,9 +44,17 @@ func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
 	if !f.sawApp {
 		root.Refuse("the file holds no job", "describe one, such as "+Example)
 	}
-	if tasks := max(f.tasks, f.experiments); tasks > maxTasks {
-		root.Refuse(fmt.Sprintf("the jobs have %d instances in all, counting each experiment's, and one file may have %d", tasks, maxTasks),
+	if f.overfull() {
+		tasks := fmt.Sprint(max(f.tasks, f.experiments))
+		if f.uncounted {
+			tasks = "at least " + tasks
+		}
+		root.Refuse(fmt.Sprintf("the jobs have %s instances in all, counting each experiment's, and one file may have %d", tasks, maxTasks),
 			"split them over several files")
+	} else {
+		for _, expand := range f.expansions {
+			expand()
+		}
 	}
 	f.resolveDependencies(root)
 	return f.jobs
@@ -64,12 +72,19 @@ type file struct {
 	// lines holds the line on which each id was first used.
 	lines              map[string]int
 	tasks, experiments int
+	// expansions multiply the sweeps out, once the whole file is known to be within maxTasks.
+	expansions    []func()
+	refusedSweeps int
+	// uncounted is set if a job's tasks were left out, since the file was refused already.
+	uncounted bool
 	// filled counts the bytes that parameters have put into args.
 	filled int
 	// sawApp is set even for an app that was refused.
 	sawApp   bool
 	patterns patterns
 }
+
+func (f *file) overfull() bool { return max(f.tasks, f.experiments) > maxTasks }
 
 func (f *file) top(v doc.Value) {
 	switch {

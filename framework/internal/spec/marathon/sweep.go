@@ -25,12 +25,19 @@ var (
 	}
 )
 
-// readSweep gives a job its experiments, from its own sweep and the command line's, and
+// maxRefusedSweeps ends the counting of a file's sweeps, since a few bytes can ask for a large one.
+const maxRefusedSweeps = 10
+
+// readSweep plans a job's experiments, from its own sweep and the command line's, and
 // counts its tasks. The roles must be set.
 func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	v, most := extension.Get("sweep"), extension.Get("maxParallel")
 	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
 	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
+	if f.overfull() || f.refusedSweeps >= maxRefusedSweeps {
+		f.uncounted = true
+		return
+	}
 	plan := f.Extra.Whole
 	if v.Given() && (v.Kind() != doc.Object || v.Len() > 0) {
 		if plan != nil {
@@ -63,14 +70,25 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	if isSweep {
 		f.experiments += count
 	}
-	if count == 0 || max(f.tasks, f.experiments) > maxTasks {
-		return
+	switch {
+	case count == 0:
+		f.refusedSweeps++
+	case isSweep:
+		spec.Sweep = &job.Sweep{MaxParallel: maxParallel}
+		read := *spec // which shares its roles and its sweep
+		f.expansions = append(f.expansions, func() { f.expand(plan, &read, v, parameters) })
+	default:
+		f.expand(plan, spec, v, parameters)
 	}
+}
+
+// expand multiplies a plan out, and gives the job its parameters.
+func (f *file) expand(plan sweep.Plan, spec *job.Spec, v, parameters doc.Value) {
 	names, sets := plan.Names(), plan.Sets()
 	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
 	checkUse(v, spec, names, sets, parameters)
-	if isSweep {
-		spec.Sweep = &job.Sweep{Sets: sets, MaxParallel: maxParallel}
+	if spec.Sweep != nil {
+		spec.Sweep.Sets = sets
 	} else {
 		setVariables(spec.Roles, sets[0])
 		fixed = append(fixed, sets[0]...)
