@@ -29,11 +29,12 @@ func TestATaskThatFailsItsCheckIsKilled(t *testing.T) {
 	assert.Equal(t, "started", e.line())
 
 	require.NoError(t, os.WriteFile(filepath.Join(e.sandbox, "sick"), nil, 0o644))
-	assert.Equal(t, "the COMMAND health check failed: it exited with code 3 (it is sick)", e.expect(driver.Running).Health.Reason)
+	assert.Equal(t, "the COMMAND health check failed: it exited with code 3", e.expect(driver.Running).Health.Reason)
 	outcome := e.expect(driver.Failed).Outcome
 	assert.Equal(t, "unhealthy", outcome.Cause)
-	assert.Equal(t, "The task was killed because the COMMAND health check failed 2 times in a row: it exited with code 3 (it is sick).", outcome.Reason)
+	assert.Equal(t, "The task was killed because the COMMAND health check failed 2 times in a row: it exited with code 3.", outcome.Reason)
 	assert.Equal(t, "stopping", e.line(), "it had its grace period")
+	assert.Contains(t, e.stderr(), "wrote: it is sick", "for the job's owner alone")
 }
 
 func TestACommandsOwnEndIsNotChangedByItsChecks(t *testing.T) {

@@ -156,3 +156,7 @@ func TestProbes(t *testing.T) {
 		}
 	}
 }
+
+func TestAReasonShowsNoQuery(t *testing.T) {
+	assert.Equal(t, "the HTTP health check of /ok on port 80", describe(&pb.HealthCheck{Probe: pb.HealthCheck_PROBE_HTTP, Path: "/ok?token=1", Port: 80}))
+}

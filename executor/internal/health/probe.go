@@ -29,7 +29,8 @@ func describe(check *pb.HealthCheck) string {
 	case pb.HealthCheck_PROBE_TCP:
 		return fmt.Sprintf("the TCP health check of port %d", check.Port)
 	}
-	return fmt.Sprintf("the %s health check of %s on port %d", strings.TrimPrefix(check.Probe.String(), "PROBE_"), check.Path, check.Port)
+	path, _, _ := strings.Cut(check.Path, "?") // a query may hold a token
+	return fmt.Sprintf("the %s health check of %s on port %d", strings.TrimPrefix(check.Probe.String(), "PROBE_"), path, check.Port)
 }
 
 // probe looks at the task once, and returns nil if it passes.

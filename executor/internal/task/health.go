@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
@@ -14,7 +15,8 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// checkOutputBytes is how much of the end of a failed COMMAND check's output goes into the reason.
+// checkOutputBytes is how much of the end of a failed COMMAND check's output goes into the
+// task's stderr. None goes into a reason, which every user sees.
 const checkOutputBytes = 300
 
 // watchHealth runs the launch's health checks, reports each new verdict, and ends a command that
@@ -22,8 +24,18 @@ const checkOutputBytes = 300
 func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driver.Status)) (stop func()) {
 	ctx, cancel := context.WithCancel(t.term)
 	done := make(chan struct{})
+	var lastSaid atomic.Pointer[string]
+	logOutput := func() {
+		if said := lastSaid.Swap(nil); said != nil {
+			t.host.Log.Print("the last COMMAND health check to fail wrote: ", *said)
+		}
+	}
 	target := health.Target{Address: t.host.Address, Shell: func(ctx context.Context, command string) error {
-		return t.runCheck(ctx, process, command, env)
+		said, err := t.runCheck(ctx, process, command, env)
+		if err != nil && said != "" {
+			lastSaid.Store(&said)
+		}
+		return err
 	}}
 	go func() {
 		defer close(done)
@@ -34,6 +46,7 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 			verdict = report.Health(verdict)
 			if !verdict.Healthy {
 				t.host.Log.Print(verdict.Reason)
+				logOutput()
 			} else if t.health != nil {
 				t.host.Log.Print("the health checks pass again")
 			}
@@ -41,6 +54,7 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 			progress(driver.Status{State: driver.Running, Healthy: &verdict.Healthy, Data: report.Encode(&pb.Report{Health: verdict})})
 		})
 		if failure != nil && !process.Exited() {
+			logOutput()
 			t.sendTerm(failure)
 			time.AfterFunc(t.grace(), t.sendKill)
 		}
@@ -51,20 +65,16 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 	}
 }
 
-func (t *Task) runCheck(ctx context.Context, process *run.Process, command string, env run.Env) error {
+func (t *Task) runCheck(ctx context.Context, process *run.Process, command string, env run.Env) (said string, err error) {
 	output := run.NewTail(checkOutputBytes)
 	masked, flush := t.masked(output)
 	exit, err := process.Beside(ctx, []string{shell, "-c", command}, env, masked)
 	flush()
-	switch said := strings.Join(strings.Fields(output.String()), " "); {
+	switch {
 	case errors.Is(err, run.ErrNotFound):
-		return fmt.Errorf("it needs %s, which the image lacks; use an HTTP or TCP check", shell)
-	case err != nil:
-		return err
-	case exit.Code == 0:
-		return nil
-	case said != "":
-		return fmt.Errorf("it %s (%s)", exit, said)
+		err = fmt.Errorf("it needs %s, which the image lacks; use an HTTP or TCP check", shell)
+	case err == nil && exit.Code != 0:
+		err = fmt.Errorf("it %s", exit)
 	}
-	return fmt.Errorf("it %s", exit)
+	return strings.Join(strings.Fields(output.String()), " "), err
 }

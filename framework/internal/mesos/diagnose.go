@@ -113,16 +113,25 @@ var (
 	turnedAway = regexp.MustCompile(`(?:^|\n)tfmesos: ((?:cannot reach the agent \S+@|the agent \S+ hung up before it had registered).*)$`)
 	// uploadSecret is the part of an upload's address that must stay out of the scheduler's log.
 	uploadSecret = regexp.MustCompile(`/[0-9a-f]{64}/[0-9a-f]+(/` + regexp.QuoteMeta(upload.FileName) + `)`)
+	// login and signature are the credentials in an address. The fetcher also keeps a query in its file's name.
+	login     = regexp.MustCompile(`://[^/\s]*@`)
+	signature = regexp.MustCompile(`(/[^\s?]*\?)[^\s']+`)
 	// wrapping is what Mesos and Docker put before the words that matter.
 	wrapping = regexp.MustCompile(`^(Failed to launch container: |docker: |Error response from daemon: )+`)
 	pullText = regexp.MustCompile(`Failed to run '[^']* pull ([^']*)': [^;]*; stderr='(Error response from daemon: )?`)
 )
 
+// hideInAddresses removes what would let others fetch a job's files, since every user sees a reason.
+func hideInAddresses(text string) string {
+	text = login.ReplaceAllString(uploadSecret.ReplaceAllString(text, "$1"), "://"+hidden+"@")
+	return signature.ReplaceAllString(text, "${1}"+hidden)
+}
+
 // diagnose puts the cause from the end of stderr into an Unexplained status.
 func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status {
 	status.Unexplained = false
-	status.Outcome.Message = uploadSecret.ReplaceAllString(status.Outcome.Message, "$1")
-	lines := telling(uploadSecret.ReplaceAllString(stderr, "$1"), cut)
+	status.Outcome.Reason, status.Outcome.Message = hideInAddresses(status.Outcome.Reason), hideInAddresses(status.Outcome.Message)
+	lines := telling(hideInAddresses(stderr), cut)
 	said, outcome := status.Outcome.Message, &status.Outcome
 	if len(lines) > 0 {
 		outcome.Message = strings.Join(lines, "\n")

@@ -31,3 +31,19 @@ func TestAFaultOfTheAgentDoesNotFailTheJob(t *testing.T) {
 	assert.Equal(t, job.TaskLost, status.State)
 	assert.Equal(t, causeDiskFull, status.Outcome.Cause)
 }
+
+func TestAFailedFetchShowsNoCredential(t *testing.T) {
+	for address, shown := range map[string]string{
+		"https://me:hunter2@s/data":     "https://HIDDEN@s/data",
+		"https://s/data?a=1&s=hunter2":  "https://s/data?HIDDEN",
+		"ftp://hunter2@s/a@b?hunter2":   "ftp://HIDDEN@s/a@b?HIDDEN",
+		"/sandbox/data.tgz?sig=hunter2": "/sandbox/data.tgz?HIDDEN",
+	} {
+		line := "Failed to fetch '" + address + "': Error downloading resource"
+		for _, from := range [][2]string{{line, ""}, {"", line}} {
+			outcome := diagnose(scheduler.Status{Outcome: job.Outcome{Cause: causeLaunchFailed, Message: from[0]}}, from[1], false).Outcome
+			assert.Contains(t, outcome.Reason, "'"+shown+"': Error")
+			assert.NotContains(t, outcome.Reason+outcome.Message, "hunter2")
+		}
+	}
+}
