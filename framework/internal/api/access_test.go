@@ -32,6 +32,7 @@ type shared struct {
 	t      *testing.T
 	client *client.Client
 	tokens map[string]string
+	file   auth.File
 }
 
 var adasAccount = &job.Account{Name: "ada", IDs: "1000:100"}
@@ -48,7 +49,7 @@ func serveUsers(t *testing.T, server *api.Server, stored ...*job.Run) shared {
 		s.tokens[name], err = file.Create(&record)
 		require.NoError(t, err)
 	}
-	s.Keyring, s.OutputRoot = auth.NewKeyring(""), t.TempDir()
+	s.Keyring, s.OutputRoot, s.file = auth.NewKeyring(""), t.TempDir(), file
 	s.Policy.OutputRoot = s.OutputRoot
 	require.NoError(t, s.Keyring.Follow(file, func(err error) { t.Error(err) }))
 	s.Engine = engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{Runs: stored}), nowhere{}, nowhere{}, log)
@@ -231,4 +232,60 @@ func TestAFloodSlowsOnlyItsSender(t *testing.T) {
 	s.client.Token = s.tokens["bob"]
 	_, err := s.client.Submit(t.Context(), "a.json", []byte(aJob))
 	assert.NoError(t, err, "the client waits its turn, and sends the body again")
+}
+
+const aService = `{"id": "s", "cmd": "true", "tfmesos": {"restart": "always"}}`
+
+func TestAnAdminTakesOverNoJobOfTheOperators(t *testing.T) {
+	s := serveUsers(t, &api.Server{}, &job.Run{
+		ID: "1", Result: &job.Result{State: job.Failed}, Spec: job.Spec{ID: "/old", Roles: []job.Role{{Cmd: "true"}}},
+	}, storedService(""))
+	for line, id := range map[string]string{"POST /v1/retries/old": "/old", "POST /v1/restarts/s": "/s", "POST /v1/jobs?replace=true": "/s"} {
+		s.expect(201, "root", line, aService)
+		sub := s.stored(id)
+		assert.Empty(t, sub.Spec().Owner, line)
+	}
+}
+
+// storedService runs as no fixed account.
+func storedService(owner string) *job.Run {
+	return &job.Run{ID: "2", Seq: 2, Spec: job.Spec{
+		ID: "/s", Owner: owner, Restart: job.RestartAlways, Retries: job.Unlimited, Roles: []job.Role{{Name: job.DefaultRole, Cmd: "true"}},
+	}}
+}
+
+func TestNoChangeToAServiceEscapesItsOwnersAccount(t *testing.T) {
+	s := serveUsers(t, &api.Server{}, storedService("ada"))
+	for _, user := range []string{"ada", "root"} {
+		assert.Contains(t, s.expect(409, user, "POST /v1/scales/s", `{"instances": 2}`), "restart it")
+	}
+	s.expect(201, "ada", "POST /v1/restarts/s", "{}")
+	s.expect(200, "ada", "POST /v1/scales/s", `{"instances": 2}`)
+
+	_, err := s.file.Revoke("ada")
+	require.NoError(t, err)
+	s.expect(201, "root", "POST /v1/jobs?replace=true", aService)
+	sub := s.stored("/s")
+	assert.Equal(t, adasAccount, sub.Spec().Roles[0].Account)
+}
+
+// late is a body that does something before it gives its text.
+type late struct {
+	io.Reader
+	first func()
+}
+
+func (l late) Read(p []byte) (int, error) {
+	l.first()
+	return l.Reader.Read(p)
+}
+
+func TestABodyThatComesAfterItsTokenWasRevokedIsRefused(t *testing.T) {
+	s := serveUsers(t, &api.Server{})
+	r := httptest.NewRequest(http.MethodPost, "/v1/jobs", late{strings.NewReader(aJob), func() { _, _ = s.file.Revoke("bob") }})
+	r.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + s.tokens["bob"]}}
+	reply := httptest.NewRecorder()
+	s.Handler().ServeHTTP(reply, r)
+	assert.Contains(t, reply.Body.String(), "revoked")
+	s.expect(404, "root", "GET /v1/jobs/team/a", "")
 }

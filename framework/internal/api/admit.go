@@ -15,20 +15,20 @@ import (
 
 // Admit is the one way in for a job: it sets the owner and the account, applies the operator's
 // policy, finds the job's secrets, and fits it to the cluster. ToError gives a refusal's status.
-//
-// A copy of a stored spec, to be run again or changed, keeps its owner, and what it
-// shares with the stored one is left alone. Admit may use the engine, so call it
-// outside Update, and CheckRoom inside.
+// It may use the engine, so call it outside Update, and CheckRoom inside.
 func (s *Server) Admit(who auth.Identity, spec *job.Spec) (warnings []string, err error) {
-	if err := who.Check(auth.Submit); err != nil {
+	spec.Owner = cmp.Or(spec.Owner, who.User)
+	return s.readmit(who, spec, spec)
+}
+
+// readmit is Admit for a job that runs a stored one again or changes it, and so keeps
+// its owner, even if that is the operator. What it shares with the stored one is left alone.
+func (s *Server) readmit(who auth.Identity, spec, stored *job.Spec) (warnings []string, err error) {
+	if err := cmp.Or(who.Check(auth.Submit), who.CheckOwner(stored.ID, stored.Owner)); err != nil {
 		return nil, err
 	}
-	if spec.Owner == "" {
-		spec.Owner = who.User
-	} else if err := who.CheckOwner(spec.ID, spec.Owner); err != nil {
-		return nil, err
-	}
-	subject := s.subject(who, spec.Owner)
+	spec.Owner = stored.Owner
+	subject := s.subject(who, stored)
 	if err := s.Policy.Check(spec, subject); err != nil {
 		return nil, failure(http.StatusForbidden, "%v", err)
 	}
@@ -48,10 +48,12 @@ func (s *Server) Admit(who auth.Identity, spec *job.Spec) (warnings []string, er
 }
 
 // subject gives a job its owner's rights: it gains none from an admin who runs it again.
-func (s *Server) subject(who auth.Identity, owner string) policy.Subject {
+func (s *Server) subject(who auth.Identity, stored *job.Spec) policy.Subject {
+	owner := stored.Owner
 	subject := policy.Subject{User: owner, Admin: who.Role == auth.Admin, RunAs: who.RunAs}
 	if owner != who.User {
-		subject.Admin, subject.RunAs = false, s.Keyring.AccountOf(owner)
+		// The owner's tokens may all have been revoked.
+		subject.Admin, subject.RunAs = owner == "", cmp.Or(s.Keyring.AccountOf(owner), stored.Roles[0].Account)
 	}
 	subject.OwnsOutput = func(folder string) (owns bool) {
 		_ = s.Engine.View(func(sched *scheduler.Scheduler) error { // if it has stopped, the submission fails anyway

@@ -22,7 +22,7 @@ func (s *Server) guard(mount Mount) http.Handler {
 		if r, err := s.authorize(w, r, mount.Right); err != nil {
 			refuse(w, err)
 		} else {
-			mount.Handler.ServeHTTP(w, r)
+			mount.Handler.ServeHTTP(s.untilRevoked(w, r, mount.Right))
 		}
 	})
 }

@@ -86,7 +86,7 @@ func (s *Server) serveRoute(methods route) http.Handler {
 		}
 		r, err := s.authorize(w, r, found.right)
 		if err == nil {
-			err = found.handle(w, r)
+			err = found.handle(s.untilRevoked(w, r, found.right))
 		}
 		if err != nil {
 			writeError(w, err)

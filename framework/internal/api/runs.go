@@ -75,7 +75,7 @@ func (s *Server) retry(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// The policy may have changed since.
-	warnings, err := s.Admit(auth.From(r.Context()), &runs[0].Spec)
+	warnings, err := s.readmit(auth.From(r.Context()), &runs[0].Spec, &runs[0].Spec)
 	if err != nil {
 		return err
 	}

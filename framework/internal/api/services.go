@@ -16,14 +16,11 @@ import (
 
 // AdmitUpdate is Admit for a job that may replace a live service, whose owner it keeps.
 func (s *Server) AdmitUpdate(who auth.Identity, spec *job.Spec) (warnings []string, err error) {
-	if live, err := s.service(spec.ID); err == nil {
-		if err := who.CheckOwner(live.ID, live.Owner); err != nil {
-			return nil, err
-		}
-		spec.Owner = live.Owner
-	}
 	if spec.Upload != "" && errors.Is(s.Uploads.Keep(spec.Upload, time.Now()), upload.ErrUnknown) {
 		return nil, failure(http.StatusConflict, "the code that was uploaded with job %s is no longer kept; submit it again with --replace", spec.ID)
+	}
+	if live, err := s.service(spec.ID); err == nil {
+		return s.readmit(who, spec, &live)
 	}
 	return s.Admit(who, spec)
 }
@@ -52,8 +49,16 @@ func (s *Server) AdmitScale(who auth.Identity, spec job.Spec, instances int) (jo
 	if !grows { // a policy that has changed since must not stand in the way
 		return spec, nil
 	}
-	_, err := s.Admit(who, new(spec))
-	return spec, err
+	admitted := spec
+	if _, err := s.readmit(who, &admitted, &spec); err != nil {
+		return spec, err
+	}
+	// New instances are launched from the stored spec.
+	if fixed, has := admitted.Roles[0].Account, spec.Roles[0].Account; fixed != nil && (has == nil || *has != *fixed) {
+		return spec, failure(http.StatusConflict, "the jobs of %s now run as %s, and service %s does not; restart it, and then scale it",
+			spec.Owner, fixed.IDs, spec.ID)
+	}
+	return spec, nil
 }
 
 // CheckScale is CheckRoom for what AdmitScale returned. Scale cannot fail after it.

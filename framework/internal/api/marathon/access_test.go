@@ -1,6 +1,7 @@
 package marathon_test
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,4 +93,33 @@ func TestOthersSeeNoCommandOrVariableAndNobodyASecret(t *testing.T) {
 	assert.Equal(t, "[]", bob.get("/v2/apps?cmd=private").get("apps"))
 	assert.NotContains(t, everything(ann), "top-secret")
 	assert.JSONEq(t, `{"A": "private", "KEY": {"secret": "k"}}`, ann.get("/v2/apps/a").get("app.env"))
+}
+
+func TestARevokedTokenGetsNoMoreEvents(t *testing.T) {
+	file, keyring := auth.File(filepath.Join(t.TempDir(), "tokens")), auth.NewKeyring("operator")
+	token, err := file.Create(&auth.Token{User: "ann", Role: auth.Reader})
+	require.NoError(t, err)
+	require.NoError(t, keyring.Follow(file, func(err error) { t.Error(err) }))
+	s := serve(t, keyring)
+	stream := s.as(token).open("GET /v2/events?event_type=api_post_event", "")
+	defer stream.Body.Close()
+	require.Equal(t, 200, stream.StatusCode)
+
+	_, err = file.Revoke("ann")
+	require.NoError(t, err)
+	s.as("operator").do(201, "POST /v2/apps", app("a", "run", 0))
+	rest, err := io.ReadAll(stream.Body)
+	require.NoError(t, err, "the server ends the stream")
+	assert.NotContains(t, string(rest), "event:")
+}
+
+func TestARequestWithTooManyAppsIsRefusedBeforeTheyAreRead(t *testing.T) {
+	s := serve(t, nil)
+	list := func(apps int) string { return "[" + strings.Repeat(`{"id": "a"},`, apps-1) + `{"id": "a"}]` }
+	for line, body := range map[string]string{
+		"PUT /v2/apps":    list(25_001),
+		"POST /v2/groups": `{"id": "g", "apps": ` + list(1) + `, "groups": [{"id": "h", "apps": ` + list(25_000) + `}]}`,
+	} {
+		assert.Contains(t, s.do(422, line, body).String(), "may list 25000 apps")
+	}
 }

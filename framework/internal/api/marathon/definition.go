@@ -41,11 +41,31 @@ func readObject(data json.RawMessage, at string) (object, error) {
 }
 
 func readList(data json.RawMessage, at string) ([]json.RawMessage, error) {
-	var items []json.RawMessage
-	if data != nil && json.Unmarshal(data, &items) != nil {
+	if data == nil || string(data) == "null" {
+		return nil, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if first, err := decoder.Token(); err != nil || first != json.Delim('[') {
 		return nil, invalid(invalidJSON, at, "must be a list")
 	}
+	var items []json.RawMessage
+	for decoder.More() {
+		var item json.RawMessage
+		if err := decoder.Decode(&item); err != nil {
+			return nil, invalid(invalidJSON, at, "must be a list")
+		}
+		if items = append(items, item); len(items) > maxListed {
+			return nil, tooMany(at)
+		}
+	}
 	return items, nil
+}
+
+// maxListed bounds the apps of one request, each of which is looked up and completed before the parser's limits apply.
+const maxListed = 25_000
+
+func tooMany(at string) error {
+	return invalid(invalidObject, at, "a request may list %d apps or groups; split it into several", maxListed)
 }
 
 func (r *request) object() (object, error) {

@@ -212,6 +212,7 @@ type groupWalk struct {
 	request     *request
 	change      *change
 	definitions map[string]object
+	listed      int // apps
 }
 
 // group returns it as it is to be parsed. A list that was sent replaces the group's own, and one that was not stays.
@@ -290,6 +291,9 @@ func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at stri
 	items, err := readList(sent, at)
 	if err != nil {
 		return nil, err
+	}
+	if w.listed += len(items); w.listed > maxListed {
+		return nil, tooMany(at)
 	}
 	unlisted, file := map[string]*app{}, []object{}
 	for _, a := range own {
