@@ -272,3 +272,19 @@ func FuzzNoBodyGetsA5xx(f *testing.F) {
 		s.get("/v2/queue")
 	})
 }
+
+func TestAnEmptyListClearsEitherSpelling(t *testing.T) {
+	s := serve(t, nil)
+	s.deploy(201, "POST /v2/apps", `{"id": "a", "cmd": "run", "instances": 0, "uris": ["file:///a"], "ports": [0, 0], "container": {}}`)
+	s.deploy(200, "PUT /v2/apps/a", s.get("/v2/apps/a").get("app"))
+	s.deploy(200, "PUT /v2/apps/a?partialUpdate=false", `{"cmd": "run", "instances": 0, "uris": ["file:///a"], "ports": [0, 0]}`)
+	s.deploy(200, "PUT /v2/apps/a", `{"fetch": [], "portDefinitions": []}`)
+	got := s.get("/v2/apps/a").at("app")
+	assert.Equal(t, []string{"[]", "[]", "null"}, []string{got.get("fetch"), got.get("portDefinitions"), got.get("ports")})
+}
+
+func TestAnArraysExperimentsDoNotRestart(t *testing.T) {
+	s := serve(t, nil)
+	s.do(201, "POST /v2/apps", `{"id": "a", "cmd": "run", "tfmesos": {"array": 3, "maxParallel": 1}}`)
+	assert.JSONEq(t, `{"array": 3, "maxParallel": 1}`, s.get("/v2/apps/a?embed=app.tfmesos").get("app.tfmesos"))
+}

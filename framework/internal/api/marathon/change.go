@@ -125,6 +125,9 @@ func (s *Server) check(sched *scheduler.Scheduler, r *request, c *change) error 
 			return err
 		}
 	}
+	if err := checkDependencies(sched, c); err != nil {
+		return err
+	}
 	return checkGroups(sched, r, c)
 }
 

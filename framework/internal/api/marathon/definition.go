@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
@@ -127,6 +128,9 @@ var replyKeys = []string{
 // rivals are keys of which an app may have one, so that an update to one drops the other.
 var rivals = [][2]string{{"cmd", "args"}, {"ports", "portDefinitions"}, {"uris", "fetch"}, {"ipAddress", "networks"}}
 
+// emptiable are the rivals whose empty list says "none", in whichever spelling the app was stored.
+var emptiable = []string{"ports", "portDefinitions", "fetch"}
+
 // storedDefinition returns the app as it was sent, but for the instances that it has now.
 func storedDefinition(spec *job.Spec) object {
 	definition := object{}
@@ -141,7 +145,7 @@ func merge(stored, update object) object {
 	merged := maps.Clone(stored)
 	for _, pair := range rivals {
 		for i, key := range pair {
-			if update.has(key) {
+			if update.has(key) || update[key] != nil && slices.Contains(emptiable, key) {
 				delete(merged, pair[1-i])
 			}
 		}
@@ -209,7 +213,7 @@ func complete(definition object, before *app) object {
 		}
 	}
 	// Experiments that never ended would keep the rest of their sweep waiting.
-	if !extension.has("restart") && !extension.has("sweep") {
+	if !extension.has("restart") && !extension.has("sweep") && (!extension.has("array") || extension.text("array") == "0") {
 		extension["restart"] = encode(job.RestartAlways)
 		definition["tfmesos"] = encode(extension)
 	}
@@ -222,6 +226,9 @@ func complete(definition object, before *app) object {
 // parse reads an app, a group or a list, which holds these definitions, and admits its jobs.
 func (s *Server) parse(r *request, file any, definitions map[string]object) ([]job.Spec, error) {
 	parsed, err := spec.ParseWith("request", encode(file), s.API.Settings)
+	if err == nil {
+		err = s.API.Engine.View(func(sched *scheduler.Scheduler) error { return expandGroups(sched, parsed.Jobs) })
+	}
 	if err != nil {
 		return nil, err
 	}

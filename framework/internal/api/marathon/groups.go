@@ -180,6 +180,12 @@ func (s *Server) scaleGroup(r *request, id string, sent object) error {
 	if sent.has("apps") || sent.has("groups") || sent.has("dependencies") {
 		return invalid(invalidObject, "/scaleBy", "cannot be sent with other changes")
 	}
+	rest := fields{}
+	for key, value := range sent {
+		rest[key] = value
+	}
+	rest["apps"], rest["scaleBy"] = []object{}, nil
+	s.warnOfKeys(r, rest)
 	t, err := s.existing(id)
 	c := newChange(r)
 	for _, a := range t.apps {
@@ -200,11 +206,20 @@ func (s *Server) defineGroup(r *request, t tree, sent object, status int) error 
 	file, err := w.group(t, sent, "/", 0)
 	if err == nil && len(w.definitions) > 0 {
 		w.change.define, err = s.parse(r, file, w.definitions)
+	} else if err == nil {
+		s.warnOfKeys(r, file)
 	}
 	if err != nil {
 		return err
 	}
+	s.warn(r, w.warnings)
 	return s.deployGroup(r, w.change, t.id, status)
+}
+
+// warnOfKeys is for a group that defines no app, as when "apps" itself is misspelt. The parser refuses that, but still warns.
+func (s *Server) warnOfKeys(r *request, group fields) {
+	parsed, _ := spec.Parse("request", encode(group))
+	s.warn(r, parsed.Warnings)
 }
 
 // groupWalk compares a group that was sent with the one that exists.
@@ -213,6 +228,7 @@ type groupWalk struct {
 	change      *change
 	definitions map[string]object
 	listed      int // apps
+	warnings    []string
 }
 
 // group returns it as it is to be parsed. A list that was sent replaces the group's own, and one that was not stays.
@@ -220,13 +236,14 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 	if err := w.checkGroup(t.id, sent, at, depth); err != nil {
 		return nil, err
 	}
-	if sent.has("dependencies") && len(t.apps) > 0 && sent["apps"] == nil && sent["groups"] == nil {
+	own, children := t.split()
+	defined := len(w.definitions)
+	if sent.has("dependencies") && (len(own) > 0 && sent["apps"] == nil || len(t.apps) > len(own) && sent["groups"] == nil) {
 		return nil, invalid(invalidObject, path.Join(at, "dependencies"), "become those of each app, so send the group's apps with them")
 	}
 	if t.id != "/" {
 		w.change.groups[t.id] = scheduler.Group{Owner: w.request.who.User, Version: time.Now()}
 	}
-	own, children := t.split()
 	file := fields{}
 	for key, value := range sent {
 		file[key] = value
@@ -266,6 +283,9 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 		for _, id := range slices.Sorted(maps.Keys(children)) {
 			w.change.deleteTree(*children[id])
 		}
+	}
+	if sent.has("dependencies") && len(w.definitions) == defined {
+		w.warnings = append(w.warnings, fmt.Sprintf("dependencies: ignored; they become those of the apps that are sent with them, and %s has none", t.id))
 	}
 	return file, nil
 }

@@ -44,3 +44,17 @@ func TestAGroupsLife(t *testing.T) {
 	s.deploy(200, "DELETE /v2/groups/shop", "")
 	assert.Equal(t, "[]", s.get("/v2/groups").get("groups"))
 }
+
+func TestAGroupWithoutAppsDropsNothingInSilence(t *testing.T) {
+	s := serve(t, nil)
+	warnings := func(line, body string) []string { return s.deploy(200, line, body).header.Values("Warning") }
+	assert.Regexp(t, `did you mean \\"apps`, warnings("PUT /v2/groups/g", `{"app": [`+app("a", "run", 1)+`]}`))
+	assert.Regexp(t, `did you mean \\"scaleBy`, warnings("PUT /v2/groups/g", `{"scaleby": 2}`))
+	assert.Regexp(t, `dryRun: unknown key`, warnings("PUT /v2/groups/g", `{"scaleBy": 2, "dryRun": true}`))
+	assert.Regexp(t, `dependencies: ignored`, warnings("PUT /v2/groups/g", `{"dependencies": ["/db"]}`))
+	assert.Empty(t, warnings("PUT /v2/groups/g", `{"scaleBy": 2}`))
+	assert.Empty(t, warnings("PUT /v2/groups", s.get("/v2/groups").String()))
+
+	s.deploy(201, "POST /v2/apps", app("g/a", "run", 1))
+	assert.Equal(t, "/dependencies", s.do(422, "PUT /v2/groups/g", `{"dependencies": ["/db"], "groups": []}`).get("details.0.path"))
+}

@@ -207,6 +207,9 @@ func (n *nested) respell(role *job.Role) {
 	if n.KillGrace != nil {
 		n.KillGrace = new(number(role.KillGraceSeconds))
 	}
+	if n.Container != nil && n.Container.Type == "" && role.Container == nil {
+		n.Container = nil // it was empty, and with a type it would need an image
+	}
 	c := n.Container
 	if c == nil {
 		return

@@ -139,7 +139,7 @@ func (s *Server) listTasks(r *request) error {
 	tasks, wanted := []task{}, slices.Concat(r.URL.Query()["status"], r.URL.Query()["status[]"])
 	for _, a := range apps {
 		for _, t := range a.tasks {
-			if len(wanted) == 0 || slices.Contains(wanted, t.phase()) {
+			if len(wanted) == 0 || slices.ContainsFunc(wanted, func(phase string) bool { return strings.EqualFold(phase, t.phase()) }) {
 				tasks = append(tasks, t)
 			}
 		}

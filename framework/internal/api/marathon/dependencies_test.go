@@ -1,0 +1,31 @@
+package marathon_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestADependencyMayBeALiveGroup(t *testing.T) {
+	s := serve(t, nil)
+	s.deploy(201, "POST /v2/groups", `{"id": "shop/db", "apps": [`+app("a", "run", 1)+`, `+app("b", "run", 1)+`]}`)
+	s.deploy(200, "PUT /v2/groups/shop/front", `{"dependencies": ["/shop/db"], "apps": [`+app("web", "run", 1)+`]}`)
+	assert.Equal(t, `["/shop/db/a","/shop/db/b"]`, s.get("/v2/apps/shop/front/web").get("app.dependencies"))
+}
+
+func TestNothingIsLeftWaitingForADeletedDependency(t *testing.T) {
+	s := serve(t, nil)
+	s.deploy(200, "PUT /v2/apps", `[`+app("db", "run", 1)+`, `+app("web", "run", 1)+`]`)
+	s.deploy(200, "PUT /v2/apps/web", `{"dependencies": ["/db"]}`)
+	late := `{"id": "late", "cmd": "run", "dependencies": ["/db"]}`
+	s.do(422, "PUT /v2/groups", `{"apps": [`+late+`]}`)
+	s.deploy(200, "DELETE /v2/apps/db", "")
+
+	for line, body := range map[string]string{"POST /v2/apps": late, "PUT /v2/apps/web": `{"cmd": "other"}`, "POST /v2/apps/web/restart": ""} {
+		assert.Contains(t, s.do(422, line, body).get("details.0.errors.0"), "depends on /db, which is deleted", line)
+	}
+	s.deploy(200, "PUT /v2/apps/web", `{"cmd": "run", "instances": 2}`)
+	s.deploy(200, "PUT /v2/apps", `[`+app("db", "run", 1)+`, `+late+`]`)
+	s.deploy(200, "POST /v2/apps/web/restart", "")
+	assert.Len(t, s.get("/v2/tasks?status=RUNNING").at("tasks").each("id"), 4)
+}
