@@ -87,8 +87,16 @@ func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
 		"multi-node": {multiNode, `{"id": "mpi", "args": ["train"], "cpus": 2, "mem": 1024, "taskKillGracePeriodSeconds": 30, "portDefinitions": [],
 			"container": {"docker": {"image": "tf"}}, "tfmesos": {"batchVariables": true, "roles": {
 				"worker": {"instances": 2}, "chief": {}, "nodes-3-3": {}, "nodes-4-5": {"instances": 2, "mem": 2048, "args": ["serve"]}}}}`},
-		"a line of shell":   {ecs(`"entryPoint": ["sh", "-c"], "command": ["a && b"], "cpu": 512`), `{` + plain + `, "cmd": "a && b", "cpus": 0.5}`},
-		"the host's ports":  {ecs(`"portMappings": [{"containerPort": 80}]`, `"networkMode": "host"`), `{` + strings.Replace(plain, "[]", `[{"port": 80}]`, 1) + `, "requirePorts": true}`},
+		"a line of shell":  {ecs(`"entryPoint": ["sh", "-c"], "command": ["a && b"], "cpu": 512`), `{` + plain + `, "cmd": "a && b", "cpus": 0.5}`},
+		"the host's ports": {ecs(`"portMappings": [{"containerPort": 80}]`, `"networkMode": "host"`), `{` + strings.Replace(plain, "[]", `[{"port": 80}]`, 1) + `, "requirePorts": true}`},
+		"TCP and UDP": {ecs(`"portMappings": [{"containerPort": 53}, {"containerPort": 53, "protocol": "udp"}]`, `"networkMode": "host"`),
+			`{` + strings.Replace(plain, "[]", `[{"port": 53}]`, 1) + `, "requirePorts": true}`},
+		"TCP and UDP on the bridge": {
+			ecs(`"portMappings": [{"containerPort": 53, "hostPort": 54, "protocol": "udp"}, {"containerPort": 53, "hostPort": 54, "protocol": "tcp"}]`),
+			`{"networks": [{"mode": "container/bridge"}], ` + strings.Replace(plain, `{"docker"`,
+				`{"portMappings": [{"containerPort": 53, "hostPort": 54, "protocol": "udp,tcp"}], "docker"`, 1) + `}`},
+		"no entry point": {ecs(`"entryPoint": [""], "command": ["run"]`),
+			`{"args": ["run"], ` + strings.Replace(plain, `"tf"`, `"tf", "parameters": [{"key": "entrypoint", "value": ""}]`, 1) + `}`},
 		"tfmesos's own key": {batch(``, `"retryStrategy": {"attempts": 1}`, `"tfmesos": {"lostRetries": 5}`), plainBatch},
 		"capitals":          {`{"JobDefinitionName": "a", "ContainerProperties": {"Image": "tf", "ResourceRequirements": [{"Type": "MEMORY", "Value": 1024}]}}`, plainBatch},
 		"ecsProperties":     {`{"jobDefinitionName": "a", "ecsProperties": {"taskProperties": [{"containers": [{"name": "b", "image": "tf", "memory": 1024}]}]}}`, plainBatch},
@@ -165,6 +173,24 @@ func TestBatchParameters(t *testing.T) {
 		assert.Equal(t, []string{"{in_file}", "{codec}", "--to={codec}", ""}, swept.Roles[0].Args)
 		assert.Equal(t, "[[{in_file 1} {codec ogg}] [{in_file 2} {codec {in_file} $(x)}]]", fmt.Sprint(swept.Sweep.Sets))
 	}
+}
+
+func TestAMisspeltParameterIsPointedOut(t *testing.T) {
+	warnings := func(set ...string) []string {
+		file := batch(`"command": ["Ref::epochs", "Ref::lr1", "Ref::lr2"]`, `"parameters": {"epochs": "10", "lr1": "1", "lr2": "2"}`)
+		result, err := spec.Submission{Data: []byte(file), Flags: sweep.Flags{Set: set}}.Parse()
+		require.NoError(t, err)
+		return result.Warnings
+	}
+	assert.Empty(t, warnings("lr1=3", "SEED=1"))
+	assert.Empty(t, warnings("epochs=3", "EPOCHS=3"))
+	for _, typo := range []string{"epoch=3", "EPOCHS=3"} {
+		assert.Regexp(t, `parameters.epochs: keeps this value.*did you mean epochs\?`, warnings(typo))
+	}
+}
+
+func TestOneResourceOfATemplateIsRecognised(t *testing.T) {
+	assert.Contains(t, refuse(t, `{"Type": "AWS::Batch::JobDefinition", "Properties": {"Type": "container"}}`)[0].Message, "CloudFormation")
 }
 
 func TestAnArrayMultipliesASweepAndGivesWayToTheFlag(t *testing.T) {

@@ -15,7 +15,7 @@ var foreignFormats = []struct {
 	keys      []string
 }{
 	{"an AWS CloudFormation template", "submit what aws batch describe-job-definitions or aws ecs describe-task-definition prints for the stack",
-		[]string{"AWSTemplateFormatVersion", "Resources"}},
+		[]string{"AWSTemplateFormatVersion", "Resources", "Properties"}},
 	{"a Kubernetes manifest", rewrite + ", with a TFJob's replica types under tfmesos.roles", []string{"apiVersion"}},
 	{"a Docker Compose file", rewrite + ", with one in a list for each service", []string{"services"}},
 	{"a Ray cluster's configuration", rewrite, []string{"cluster_name"}},

@@ -103,7 +103,7 @@ func (c *container) readSize(task *doc.Fields) {
 // readEntryPoint makes cmd of a line for sh -c, and leaves any other entry point to Docker.
 func (c *container) readEntryPoint() {
 	words := func(v doc.Value) []string {
-		if v.Empty() {
+		if v.Empty() && v.Len() == 0 { // [""] clears the image's entry point
 			return nil
 		}
 		return v.Words(`["python", "train.py"]`)
@@ -158,6 +158,7 @@ func (c *container) readNetwork(v doc.Value) *doc.Node {
 		off.Refuse(noNetwork, fix)
 	}
 	var ports []*doc.Node
+	fixed := fixedPorts{}
 	mappings := c.Get("portMappings")
 	each(mappings, `{"containerPort": 8080}`, func(f *doc.Fields) {
 		port, host := f.NewObject(), f.Get("hostPort")
@@ -172,7 +173,10 @@ func (c *container) readNetwork(v doc.Value) *doc.Node {
 		default:
 			port.Add("containerPort", inside).Add("hostPort", cmp.Or(given(host), host.NewNumber(0)))
 		}
-		ports = append(ports, port.Add("protocol", given(f.Get("protocol"))).Add("name", given(f.Get("name"))))
+		port.Add("protocol", given(f.Get("protocol"))).Add("name", given(f.Get("name")))
+		if number, _ := host.AsNumber(); mode == "awsvpc" || mode != "host" && number == 0 || !fixed.joins(port, f.Peek("protocol")) {
+			ports = append(ports, port)
+		}
 		warnIgnored(f, ignoredInPort)
 	})
 	// With nothing said of a network, the machine's own serves, and needs no bridge.
@@ -190,6 +194,33 @@ func (c *container) readNetwork(v doc.Value) *doc.Node {
 		bridge.Add("portDefinitions", mappings.NewList())
 	}
 	return bridge
+}
+
+// fixedPorts holds the mappings that name a port of the machine, by their numbers and protocol.
+type fixedPorts map[string]*doc.Node
+
+// joins reports whether port was made part of an earlier one: ECS lists a port once for TCP and once for UDP, and a job file lists it once.
+func (fixed fixedPorts) joins(port *doc.Node, protocol doc.Value) bool {
+	own, other := "tcp", "udp"
+	if protocol.Is(other) {
+		own, other = other, own
+	} else if !protocol.Empty() && !protocol.Is(own) {
+		return false
+	}
+	numbers := ""
+	for _, member := range port.Children {
+		if member.Key != "protocol" && member.Key != "name" {
+			numbers += member.Text + ":"
+		}
+	}
+	first := fixed[numbers+other]
+	if first == nil {
+		fixed[numbers+own] = port
+		return false
+	}
+	first.Children = slices.DeleteFunc(first.Children, func(member *doc.Node) bool { return member.Key == "protocol" })
+	first.Add("protocol", protocol.NewText("udp,tcp"))
+	return true
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)

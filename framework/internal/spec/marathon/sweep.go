@@ -137,6 +137,7 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 	}
 	for _, name := range names {
 		if !inArgs[name] {
+			warnIfMisspelt(name, names, defaults)
 			continue
 		}
 		lacks := func(set []job.Param) bool {
@@ -144,6 +145,18 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 		}
 		if i := slices.IndexFunc(sets, lacks); i >= 0 {
 			v.Refuse(fmt.Sprintf("args holds {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
+		}
+	}
+}
+
+// warnIfMisspelt is for a name that args does not hold. It still becomes a variable, so the job would run with a default unnoticed.
+func warnIfMisspelt(name string, names []string, defaults doc.Value) {
+	if defaults.Kind() != doc.Object || defaults.Len() > sweep.MaxNames || len(name) < 2 || defaults.Has(name) {
+		return
+	}
+	for _, member := range defaults.Members("") {
+		if !slices.Contains(names, member.Key()) && doc.Closest(name, []string{member.Key()}) != "" {
+			member.Warn(fmt.Sprintf("keeps this value, since %s is no parameter and only sets a variable; did you mean %s?", name, member.Key()))
 		}
 	}
 }
