@@ -91,6 +91,10 @@ func (c *cluster) simulate(hostname string, count int) simulatedGPUs {
 }
 
 func (c *cluster) addSimulatedAgent(hostname string, gpus agentGPUs) {
+	if gpus.count == 0 {
+		c.mesos.addAgent(hostname, "cpus:8;mem:8192", "")
+		return
+	}
 	made := c.simulate(hostname, gpus.count)
 	if gpus.scalar {
 		made.Resources = fmt.Sprintf("gpus:%d", gpus.count)

@@ -92,4 +92,9 @@ func (h *helpers) reaped(pid int, status syscall.WaitStatus, program bool) {
 		_ = syscall.Kill(-pid, syscall.SIGKILL) // what it left behind, if anything
 		exited <- status
 	}
+	if program { // or they would count as its leftovers, and get their grace period
+		for helper := range h.waiting {
+			_ = syscall.Kill(-helper, syscall.SIGKILL)
+		}
+	}
 }
