@@ -54,7 +54,13 @@ func ReadMasters(value string, secure bool) (Masters, error) {
 	if err != nil {
 		return Masters{}, err
 	}
-	masters, err := parseMasters(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' }), ","), secure)
+	var lines []string
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	masters, err := parseMasters(strings.Join(lines, ","), secure)
 	if err != nil {
 		return Masters{}, fmt.Errorf("%s: %w", path, err)
 	}

@@ -23,7 +23,7 @@ func TestReadMasters(t *testing.T) {
 		"zk://z1:2182, z2,[::1]/a/mesos/":                     {URLs: []string{"zk://z1:2182,z2:2181,[::1]:2181/a/mesos"}},
 		"zk://me:p@ss/w:rd@z/mesos":                           {[]string{"zk://z:2181/mesos"}, "me:p@ss/w:rd"},
 		"file://" + saved(t, "\uFEFFzk://me:pw@z/mesos \r\n"): {[]string{"zk://z:2181/mesos"}, "me:pw"},
-		"file://" + saved(t, "m1:5050\r\n\r\nm2\r\n"):         {URLs: []string{"http://m1:5050", "http://m2:5050"}},
+		"file://" + saved(t, "m1:5050\r\n \r\nm2\r\n"):        {URLs: []string{"http://m1:5050", "http://m2:5050"}},
 	} {
 		masters, err := ReadMasters(value, false)
 		require.NoError(t, err, value)
