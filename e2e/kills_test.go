@@ -126,7 +126,8 @@ func TestRandomKills(t *testing.T) {
 
 		await(t, "every job to end", func() bool { return s.checkResults(results, submitted) == submitted },
 			func() string { return s.run("ls").expect(0).stdout.String() })
-		await(t, "every container to end, and every GPU to be free", func() bool { return len(c.mesos.containers()) == 0 && len(s.holders()) == 0 })
+		await(t, "every container to end, and every GPU to be free", func() bool { return len(c.mesos.containers()) == 0 && len(s.holders()) == 0 },
+			func() string { return fmt.Sprint(c.mesos.containers(), s.holders()) })
 		s.stop(syscall.SIGKILL)
 		s.restart()
 		s.checkResults(results, submitted)

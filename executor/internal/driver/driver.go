@@ -39,6 +39,9 @@ type driver struct {
 	recovery <-chan time.Time // fires when a lost agent is overdue
 	patience <-chan time.Time // fires when the last acknowledgement is overdue
 	deadline <-chan time.Time // fires when a shutdown has had its time
+
+	disowned <-chan struct{} // closed when a lost agent has returned without calling back
+	unwatch  context.CancelFunc
 }
 
 // Run registers with the agent, runs the one task that it sends, and returns
@@ -50,6 +53,7 @@ func Run(ctx context.Context, config Config, newTask func(data []byte) Task) err
 	}
 	d := &driver{config: config, newTask: newTask, link: link, progress: make(chan Status), result: make(chan Status, 1)}
 	defer d.unlink()
+	defer d.stopWatching()
 
 	// The inbox outlives ctx: a shutdown still hears acknowledgements.
 	listening, stopListening := context.WithCancel(context.WithoutCancel(ctx))
@@ -86,6 +90,10 @@ func (d *driver) loop(signalled <-chan struct{}) error {
 			d.agentLost()
 		case <-d.recovery:
 			d.err = fmt.Errorf("the agent did not return within %v", d.config.RecoveryTimeout)
+			d.leave(AgentLost)
+		case <-d.disowned:
+			d.stopWatching()
+			d.err = errors.New("the agent has restarted without this task")
 			d.leave(AgentLost)
 		case <-d.patience:
 			if d.leaving {
@@ -188,6 +196,9 @@ func (d *driver) acknowledged(m *mesos.StatusUpdateAcknowledgementMessage) {
 func (d *driver) agentLost() {
 	cause := d.link.err
 	d.unlink()
+	var watching context.Context
+	watching, d.unwatch = context.WithCancel(context.Background())
+	d.disowned = watchDisowned(watching, d.config.Agent, disownedAfter)
 	switch {
 	case d.leaving:
 	case !d.registered:
@@ -213,6 +224,7 @@ func (d *driver) reconnect(m *mesos.ReconnectExecutorMessage) {
 		return // it died again, and its successor will ask again
 	}
 	d.unlink()
+	d.stopWatching()
 	d.link = fresh
 
 	answer := &mesos.ReregisterExecutorMessage{FrameworkId: d.frameworkID(), ExecutorId: d.executorID(), Updates: d.unacked}
@@ -292,6 +304,13 @@ func (d *driver) send(name string, m interface{ Marshal() ([]byte, error) }) {
 		return
 	}
 	d.link.send(d.inbox.self, name, body)
+}
+
+func (d *driver) stopWatching() {
+	if d.unwatch != nil {
+		d.unwatch()
+	}
+	d.disowned, d.unwatch = nil, nil
 }
 
 func (d *driver) unlink() {
