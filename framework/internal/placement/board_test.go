@@ -2,7 +2,7 @@ package placement_test
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"math/rand/v2" //nolint:depguard // it is seeded
 	"testing"
 
 	"github.com/stretchr/testify/assert"
