@@ -95,6 +95,7 @@ func TestTheCheckCanFail(t *testing.T) {
 			on(t, everywhere, agentGPUs{count: 3}, func(t *testing.T, c *cluster) {
 				job := c.app("/checked", untilReleased, 2).withTensorFlow(t)
 				s := c.serve()
+				s.onlyAgent() // or discovery would find the fault first
 				s.submit(sabotage(t, c, job, test.fault))
 
 				failed := s.result("/checked", client.Failed)

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 )
@@ -46,6 +47,9 @@ func run(o options, only []string) error {
 	if o.seeds < 1 || o.tasks < 1 || o.agents < 10 || o.instances < 1 || tasksPerAgent%o.instances != 0 {
 		return fmt.Errorf("give at least 1 seed, 1 task and 10 agents, and a number of instances that divides %d", tasksPerAgent)
 	}
+	// A replay makes much garbage beside a large heap. The server under test is another process.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(3 << 30)
 	out := &report{w: os.Stdout}
 	for _, part := range parts {
 		if !slices.Contains(only, part.name) {
