@@ -21,10 +21,27 @@ const readme = "../README.md"
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```.*?^```$")
+	link        = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 	message     = regexp.MustCompile("(?m)^\\| `([^`]+)` \\|")
 	testName    = regexp.MustCompile("`((?:Test|Benchmark)[A-Z]\\w*)`")
 	testFunc    = regexp.MustCompile(`(?m)^func ((?:Test|Benchmark)\w+)\(`)
 )
+
+func TestEveryLinkLeadsToAFileAndAHeading(t *testing.T) {
+	for _, page := range append(pages(t), readme) {
+		for _, found := range link.FindAllStringSubmatch(prose(t, page), -1) {
+			target := page
+			if found[1] != "" {
+				target = filepath.Join(filepath.Dir(page), found[1])
+			}
+			if assert.FileExists(t, target, "a link in %s", page) && found[2] != "" {
+				assert.Contains(t, anchors(t, target), found[2], "a link in %s to %s", page, target)
+			}
+		}
+	}
+}
 
 func TestTheReadmeListsEveryPage(t *testing.T) {
 	text := read(t, readme)
@@ -79,6 +96,14 @@ func read(t *testing.T, file string) string {
 }
 
 func prose(t *testing.T, page string) string { return fencedBlock.ReplaceAllString(read(t, page), "") }
+
+// anchors returns the names that GitHub gives a page's headings.
+func anchors(t *testing.T, page string) (names []string) {
+	for _, found := range heading.FindAllStringSubmatch(prose(t, page), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))
+	}
+	return names
+}
 
 func goFiles(t *testing.T) (files []string) {
 	for _, root := range []string{"../framework", "../executor", "../e2e"} {
