@@ -43,18 +43,11 @@ func (s *Scheduler) Standing(jobID string) (Standing, error) {
 	owner := s.account(r.Spec.Owner)
 	standing := Standing{Run: r.Run, State: sub.State(), OwnerGPUs: owner.gpus, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
 
-	s.inOrder(func(t *turn) progress {
-		if t.passed > 0 || s.whyDependent(t.run) != "" {
-			return runDone
-		}
-		if standing.Waiting++; t.run == r {
+	s.walkQueue(func(next *run) bool {
+		if standing.Waiting++; next == r {
 			standing.Position = standing.Waiting
 		}
-		t.passed++
-		for _, task := range t.run.waiting {
-			t.line.account.promise(t.run.Spec.Role(task.Role).GPUs)
-		}
-		return served
+		return true
 	})
 	if standing.Position == 0 {
 		return standing, nil
@@ -68,6 +61,35 @@ func (s *Scheduler) Standing(jobID string) (Standing, error) {
 		standing.Roles = append(standing.Roles, role)
 	}
 	return standing, nil
+}
+
+// QueueHead returns the job of each of the queue's first runs, at most so many.
+func (s *Scheduler) QueueHead(most int) (jobIDs []string) {
+	s.walkQueue(func(next *run) bool {
+		if len(jobIDs) == most {
+			return false
+		}
+		jobIDs = append(jobIDs, next.Spec.ID)
+		return true
+	})
+	return jobIDs
+}
+
+// walkQueue visits the waiting runs in the order that they would have if each started. Visit can end the walk of a run's line.
+func (s *Scheduler) walkQueue(visit func(*run) bool) {
+	s.inOrder(func(t *turn) progress {
+		if t.passed > 0 || s.whyDependent(t.run) != "" {
+			return runDone
+		}
+		if !visit(t.run) {
+			return lineDone
+		}
+		t.passed++
+		for _, task := range t.run.waiting {
+			t.line.account.promise(t.run.Spec.Role(task.Role).GPUs)
+		}
+		return served
+	})
 }
 
 // lastOffers returns what was left of each agent's last offer, with the room that is held against the run.

@@ -56,6 +56,7 @@ func TestAnAppsLifeAsGoMarathonSendsIt(t *testing.T) {
 	assert.Equal(t, "App '/team/web' does not exist", s.do(404, "GET /v2/apps/team/web", "").get("message"))
 	assert.Equal(t, "[]", s.get("/v2/tasks").get("tasks"))
 	assert.Equal(t, "pong", s.get("/ping").String())
+	s.do(200, "HEAD /ping", "")
 	assert.Equal(t, "framework", s.get("/v2/info").get("frameworkId"))
 	assert.Equal(t, "http://"+s.get("/v2/leader").get("leader"), s.url)
 }

@@ -67,7 +67,7 @@ func (s *Server) route(r *request) methods {
 	last, before := path.Base(r.id), path.Dir(r.id)
 	switch {
 	case r.URL.Path == "/ping":
-		return methods{get: ping}
+		return methods{get: ping, http.MethodHead: ping}
 	case resource == "apps" && rest == "":
 		return methods{get: s.listApps, post: s.createApp, put: s.updateApps, patch: s.updateApps}
 	case resource == "apps" && last == "restart":
