@@ -451,7 +451,10 @@ type Outcome struct {
 	// The end of the command's standard error, or of the probe's if the check failed.
 	StderrTail string `protobuf:"bytes,5,opt,name=stderr_tail,json=stderrTail,proto3" json:"stderr_tail,omitempty"`
 	// The allocated GPUs whose lock another task holds. Nothing was started.
-	BusyGpus      []string `protobuf:"bytes,6,rep,name=busy_gpus,json=busyGpus,proto3" json:"busy_gpus,omitempty"`
+	BusyGpus []string `protobuf:"bytes,6,rep,name=busy_gpus,json=busyGpus,proto3" json:"busy_gpus,omitempty"`
+	// The bytes of the command's output that went through Docker, and may not be in the sandbox yet.
+	RelayedStdout int64 `protobuf:"varint,7,opt,name=relayed_stdout,json=relayedStdout,proto3" json:"relayed_stdout,omitempty"`
+	RelayedStderr int64 `protobuf:"varint,8,opt,name=relayed_stderr,json=relayedStderr,proto3" json:"relayed_stderr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +531,20 @@ func (x *Outcome) GetBusyGpus() []string {
 	return nil
 }
 
+func (x *Outcome) GetRelayedStdout() int64 {
+	if x != nil {
+		return x.RelayedStdout
+	}
+	return 0
+}
+
+func (x *Outcome) GetRelayedStderr() int64 {
+	if x != nil {
+		return x.RelayedStderr
+	}
+	return 0
+}
+
 var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
@@ -561,7 +578,7 @@ const file_proto_report_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12 \n" +
-	"\vdescription\x18\x04 \x01(\tR\vdescription\"\xbd\x01\n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\"\x8b\x02\n" +
 	"\aOutcome\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12 \n" +
@@ -569,7 +586,9 @@ const file_proto_report_proto_rawDesc = "" +
 	"\x06signal\x18\x04 \x01(\tR\x06signal\x12\x1f\n" +
 	"\vstderr_tail\x18\x05 \x01(\tR\n" +
 	"stderrTail\x12\x1b\n" +
-	"\tbusy_gpus\x18\x06 \x03(\tR\bbusyGpusB\f\n" +
+	"\tbusy_gpus\x18\x06 \x03(\tR\bbusyGpus\x12%\n" +
+	"\x0erelayed_stdout\x18\a \x01(\x03R\rrelayedStdout\x12%\n" +
+	"\x0erelayed_stderr\x18\b \x01(\x03R\rrelayedStderrB\f\n" +
 	"\n" +
 	"_exit_codeB,Z*github.com/tfmesos/tfmesos/proto;tfmesospbb\x06proto3"
 

@@ -50,6 +50,7 @@ func New(listing *pb.Listing, outcome *pb.Outcome) *pb.Report {
 			Cause: head(o.Cause, maxName), Reason: head(o.Reason, maxSentence),
 			ExitCode: o.ExitCode, Signal: head(o.Signal, maxName),
 			StderrTail: tail(o.StderrTail, TailBytes), BusyGpus: heads(o.BusyGpus, maxPath),
+			RelayedStdout: o.RelayedStdout, RelayedStderr: o.RelayedStderr,
 		}
 	}
 	return r

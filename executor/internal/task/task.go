@@ -233,8 +233,8 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
 	tail := run.NewTail(report.TailBytes)
-	stdout, awaitStdout := t.relayed(t.host.Stdout, "stdout")
-	stderr, awaitStderr := t.relayed(t.host.Stderr, "stderr")
+	stdout, relayedStdout := t.relayed(t.host.Stdout)
+	stderr, relayedStderr := t.relayed(t.host.Stderr)
 	stdout, flushStdout := t.masked(stdout)
 	stderr, flushStderr := t.masked(io.MultiWriter(tail, stderr))
 	process, err := run.Start(run.Spec{
@@ -250,8 +250,6 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 	stopWatching()
 	flushStdout()
 	flushStderr()
-	awaitStdout()
-	awaitStderr()
 	if exit.Survivors {
 		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
 	}
@@ -262,6 +260,7 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, progress 
 		outcome = t.stopOutcome()
 	}
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
+	outcome.RelayedStdout, outcome.RelayedStderr = relayedStdout(), relayedStderr()
 	return outcome
 }
 

@@ -143,7 +143,12 @@ type Outcome struct {
 	Signal   string `json:"signal,omitempty"`
 	// Metrics are those of metrics.json when the command had ended.
 	Metrics []Metric `json:"metrics,omitempty"`
+	// Relayed is the output that may still have been on its way to the sandbox. It matters only for moments.
+	Relayed LogSizes `json:"-"`
 }
+
+// LogSizes counts the bytes of a command's two streams.
+type LogSizes struct{ Stdout, Stderr int64 }
 
 // Metric is a value that a job reported: a finite Number, or else Text.
 type Metric struct {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"regexp"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -21,6 +22,7 @@ var preamble = regexp.MustCompile(`\A(?:[IW]\d{4,8} [\d:.]+ +\d+ (?:fetcher|logg
 // ReadLog returns the next piece of a task's stdout or stderr, and the offset
 // that follows it. Offset 0 is the first byte after Mesos's own preamble.
 func (c *Client) ReadLog(ctx context.Context, sandbox scheduler.Sandbox, stream string, offset, length int64) ([]byte, int64, error) {
+	c.awaitOutput(ctx, sandbox, stream)
 	data, _, err := c.ReadFile(ctx, sandbox, stream, offset, length)
 	next := offset + int64(len(data))
 	if offset == 0 {
@@ -29,8 +31,25 @@ func (c *Client) ReadLog(ctx context.Context, sandbox scheduler.Sandbox, stream 
 	return data, next, err
 }
 
+// awaitOutput lets what Docker is still relaying reach the file, since whoever has heard of a task's
+// end reads its log for the last time. It gives up only where logs are rotated, or go somewhere else.
+func (c *Client) awaitOutput(ctx context.Context, sandbox scheduler.Sandbox, stream string) {
+	const patience, pause = 2 * time.Second, 10 * time.Millisecond
+	expected := sandbox.Expected.Stdout
+	if stream == "stderr" {
+		expected = sandbox.Expected.Stderr
+	}
+	for deadline := time.Now().Add(patience); expected > 0 && time.Now().Before(deadline); time.Sleep(pause) {
+		head, size, err := c.ReadFile(ctx, sandbox, stream, 0, pageSize)
+		if err != nil || size-int64(len(preamble.Find(head))) >= expected {
+			return
+		}
+	}
+}
+
 // TailOffset returns the offset from which ReadLog gives the last lines of a stream.
 func (c *Client) TailOffset(ctx context.Context, sandbox scheduler.Sandbox, stream string, lines int) (int64, error) {
+	c.awaitOutput(ctx, sandbox, stream)
 	head, size, err := c.ReadFile(ctx, sandbox, stream, 0, pageSize)
 	if err != nil || lines == 0 {
 		return size, err

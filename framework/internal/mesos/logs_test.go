@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
@@ -15,9 +16,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
-// sandboxWith serves one file as an agent does, a page at a time.
-func sandboxWith(t *testing.T, file string) scheduler.Sandbox {
+// sandboxWith serves one file as an agent does, a page at a time. With each request it becomes the next of its versions.
+func sandboxWith(t *testing.T, versions ...string) scheduler.Sandbox {
+	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		file := versions[min(int(requests.Add(1)), len(versions))-1]
 		body, _ := io.ReadAll(r.Body)
 		var call agent.Call
 		assert.NoError(t, call.Unmarshal(body))
@@ -61,4 +64,13 @@ func TestLogsLeaveOutMesossPreambleAndTailByLine(t *testing.T) {
 		assert.Equal(t, test.want, string(data))
 		assert.EqualValues(t, len(test.file), next)
 	}
+}
+
+func TestALogIsReadOnceItsEndHasArrived(t *testing.T) {
+	const mesosLine = "I20260102 03:04:05.000006  77 fetcher.cpp:563] Fetched\n"
+	sandbox := sandboxWith(t, mesosLine, mesosLine+"a\n", mesosLine+"a\n", mesosLine+"a\nb\n")
+	sandbox.Expected.Stderr = 4
+	data, _, err := NewClient(Config{}).ReadLog(t.Context(), sandbox, "stderr", 0, 1<<20)
+	require.NoError(t, err)
+	assert.Equal(t, "a\nb\n", string(data))
 }

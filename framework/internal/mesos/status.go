@@ -108,6 +108,7 @@ func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
 
 func readOutcome(message *tfmesospb.Outcome) job.Outcome {
 	outcome := job.Outcome{Cause: message.Cause, Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
+	outcome.Relayed = job.LogSizes{Stdout: message.RelayedStdout, Stderr: message.RelayedStderr}
 	if message.ExitCode != nil {
 		outcome.ExitCode = new(int(*message.ExitCode))
 	}

@@ -51,7 +51,11 @@ type Inquiry struct {
 }
 
 // Sandbox locates an attempt's files.
-type Sandbox struct{ AgentURL, FrameworkID, ExecutorID string }
+type Sandbox struct {
+	AgentURL, FrameworkID, ExecutorID string
+	// Expected is the least that its logs will hold, if the attempt has only just ended.
+	Expected job.LogSizes
+}
 
 // Call is a call to the master: one of the types below. Calls share no mutable
 // state with the scheduler, so another goroutine may send them.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -51,6 +52,9 @@ func (s *Scheduler) Ended(sub *job.Submission) bool {
 	return sub.Runs[0].Result != nil
 }
 
+// relayedWithin is how long after an attempt's end its output may still be on its way.
+const relayedWithin = 10 * time.Second
+
 // Sandbox locates the files of the attempt with that Mesos task id.
 func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
 	if step := s.launched[taskID]; step != nil {
@@ -64,7 +68,11 @@ func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
 	if known := s.agents[a.AgentID]; known != nil {
 		url = known.URL // it may have come back on another port
 	}
-	return Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}, nil
+	sandbox := Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}
+	if s.now.Sub(a.EndedAt) < relayedWithin {
+		sandbox.Expected = a.Relayed
+	}
+	return sandbox, nil
 }
 
 // Explainer returns a function that says why a run is in its state, or "" if that needs no saying.
