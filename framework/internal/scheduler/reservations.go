@@ -72,7 +72,7 @@ func (o *round) endPlans() {
 // reserve holds room for the line's next task or gang, and reports whether to go on to the one after.
 func (o *round) reserve(t *turn) bool {
 	if !o.replans {
-		o.keep(t, o.before[t.line][:min(len(o.before[t.line]), t.line.tasks+1)]) // one may be a hedge
+		o.keep(t, o.before[t.line][:min(len(o.before[t.line]), t.line.tasks)])
 		return false
 	}
 	spec := &t.run.Spec
@@ -100,7 +100,6 @@ func (o *round) reserve(t *turn) bool {
 	if found == nil && mayWait {
 		if found = o.findRoom(t, byWaiting); found != nil {
 			o.budget -= float64(max(gpusAtOnce(spec), 1))
-			found = append(found, o.hedge(t, found[0])...)
 		}
 	}
 	if t.reserved == 0 && found != nil {
@@ -110,20 +109,6 @@ func (o *round) reserve(t *turn) bool {
 	}
 	o.keep(t, found)
 	return found != nil
-}
-
-// hedge holds a second agent for a large task that waits alone in its line, where the
-// budget has room to spare. One long task on the first agent then does not decide its wait.
-func (o *round) hedge(t *turn, first reservation) []reservation {
-	gpus := float64(first.need.GPUs)
-	if t.run.Spec.Gang || t.line.tasks > 1 || gpus < 2 || o.budget < 2*gpus || !first.readyAt.After(o.now) {
-		return nil
-	}
-	second := o.findRoom(t, byWaiting)
-	if second != nil {
-		o.budget -= gpus
-	}
-	return second
 }
 
 // keep puts reservations into effect.

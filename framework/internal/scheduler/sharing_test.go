@@ -407,20 +407,3 @@ func TestALargeClusterSpacesItsRevivals(t *testing.T) {
 	assert.Empty(t, only[scheduler.Revive](h.pass(time.Second)))
 	assert.Len(t, only[scheduler.Revive](h.pass(time.Second)), 1)
 }
-
-func TestALoneLargeTaskHasTwoAgentsHeldOnALargeCluster(t *testing.T) {
-	for agents, held := range map[int]int{10: 1, 30: 2} {
-		gpus := map[string]int{}
-		for i := range agents {
-			gpus[string(rune('A'+i))] = 2
-		}
-		f := newFarm(t, scheduler.Sharing{}, gpus)
-		f.add("/small", 1, 2*agents)
-		f.round()
-		f.add("/large", 2, 1)
-		f.round()
-		standing, err := f.Standing("/large")
-		require.NoError(t, err)
-		assert.Len(t, standing.HeldOn, held)
-	}
-}
