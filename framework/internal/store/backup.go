@@ -43,7 +43,7 @@ func (s *Store) backup() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = bolt.Compact(db, s.db, copyBatch); err == nil {
+	if err = s.db.View(func(from *bolt.Tx) error { return copyBuckets(db, from) }); err == nil {
 		err = update(db, func(records Records) error {
 			return records.Meta.Put(backupKey, []byte(time.Now().UTC().Format(time.RFC3339)))
 		})
@@ -58,6 +58,29 @@ func (s *Store) backup() (*os.File, error) {
 		return nil, err
 	}
 	return os.Open(path)
+}
+
+// copyBuckets commits all while from is open, since a value that has been put still lies in from's
+// pages. bolt.Compact makes its last commit after that, by when a save may have used them again.
+func copyBuckets(db *bolt.DB, from *bolt.Tx) error {
+	for _, name := range bucketNames {
+		cursor := from.Bucket(name).Cursor()
+		key, value := cursor.First()
+		for first := true; first || key != nil; first = false {
+			err := db.Update(func(tx *bolt.Tx) error {
+				bucket, err := tx.CreateBucketIfNotExists(name)
+				for size := 0; err == nil && key != nil && size < copyBatch; key, value = cursor.Next() {
+					bucket.FillPercent, size = 1, size+len(key)+len(value)
+					err = bucket.Put(key, value)
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // adoptBackup marks the first start from a backup. Its records do not know which task ids have been used since it was taken.
