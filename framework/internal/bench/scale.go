@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"debug/elf"
 	"encoding/binary"
@@ -72,8 +73,9 @@ func launchAll(o options, agents int) (result scaleResult, err error) {
 		return result, err
 	}
 	defer func() {
-		err = errors.Join(err, server.Process.Signal(syscall.SIGTERM), server.Wait(), m.Err())
-		result.peakMiB = float64(server.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+		var unread error
+		result.peakMiB, unread = peakMiB(server.Process.Pid)
+		err = errors.Join(err, unread, server.Process.Signal(syscall.SIGTERM), server.Wait(), m.Err())
 	}()
 	if err := submitJobs(ctx, api, result.tasks/o.instances, o.instances); err != nil {
 		return result, err
@@ -93,6 +95,18 @@ func launchAll(o options, agents int) (result scaleResult, err error) {
 		}
 	}
 	return result, nil
+}
+
+// peakMiB reads a live process's peak memory. The figure that wait gives would count its parent's too.
+func peakMiB(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kib float64
+	_, err = fmt.Sscan(string(line), &kib)
+	return kib / 1024, err
 }
 
 var listening = regexp.MustCompile(`listening on (http://[\d.:]+)`)
