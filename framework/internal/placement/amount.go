@@ -36,6 +36,11 @@ func (a Amount) Min(b Amount) Amount {
 	return Amount{min(a.GPUs, b.GPUs), min(a.CPUs, b.CPUs), min(a.Mem, b.Mem), min(a.Disk, b.Disk)}
 }
 
+// Max returns the greater of each resource.
+func (a Amount) Max(b Amount) Amount {
+	return Amount{max(a.GPUs, b.GPUs), max(a.CPUs, b.CPUs), max(a.Mem, b.Mem), max(a.Disk, b.Disk)}
+}
+
 // Covers reports whether a has enough of each resource that need has any of.
 func (a Amount) Covers(need Amount) bool {
 	return max(a.GPUs, 0) >= need.GPUs && max(a.CPUs, 0) >= need.CPUs && max(a.Mem, 0) >= need.Mem && max(a.Disk, 0) >= need.Disk

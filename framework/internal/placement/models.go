@@ -26,8 +26,13 @@ func newCards(role *job.Role) *cards {
 }
 
 func (c *cards) accepts(device *gpu.Device) bool {
-	if c == nil || device.MemoryMiB < c.memoryMiB || len(c.models) == 0 {
-		return c == nil || device.MemoryMiB >= c.memoryMiB
+	switch {
+	case c == nil:
+		return true
+	case device.MemoryMiB < c.memoryMiB:
+		return false
+	case len(c.models) == 0:
+		return true
 	}
 	matches, known := c.known[device.Model]
 	if !known {

@@ -72,10 +72,7 @@ func (s *Scheduler) health(agentID, gpuID string) (health Health, why string) {
 
 // holdOrHealth is the ledger as a job's tasks see it.
 func (s *Scheduler) holdOrHealth(agentID, gpuID string) placement.Hold {
-	if health, _ := s.health(agentID, gpuID); health != Healthy {
-		return placement.OutOfUse
-	}
-	return s.ledger.Hold(agentID, gpuID)
+	return cmp.Or(s.onlyHealth(agentID, gpuID), s.ledger.Hold(agentID, gpuID))
 }
 
 func (s *Scheduler) takeOutOfUse(name string, verdict Verdict) {

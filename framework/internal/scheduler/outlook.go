@@ -43,9 +43,9 @@ func (s *Scheduler) newOutlook() *outlook {
 	view, offers := &outlook{byAgent: make(map[string]*placement.Offer, len(agents))}, make([]placement.Offer, len(agents))
 	for i, a := range agents {
 		total, used := a.Amount(&a.Total), s.ledger.used(a.ID)
-		ours := used.Plus(a.ours.Minus(a.ours.Min(used))) // at least what is in use now
-		if !s.surveyed {                                  // a total that comes from offers lacks what has been in use since the start
-			total = total.Plus(ours).Minus(total.Min(ours))
+		ours := a.ours.Max(used) // at least what is in use now
+		if !s.surveyed {         // a total that comes from offers lacks what has been in use since the start
+			total = total.Max(ours)
 		}
 		ours.GPUs = min(ours.GPUs, total.GPUs-s.outOfUse(a))
 		offers[i] = placement.Offer{Agent: &a.Agent, Free: a.Total, Held: a.Amount(&a.Total).Minus(ours.Min(total))}

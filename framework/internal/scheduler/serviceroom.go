@@ -150,9 +150,10 @@ func withShares(free placement.Resources, on *agent, attempts []*attempt) placem
 	free.GPUItems, free.Ports = slices.Clone(free.GPUItems), slices.Clone(free.Ports)
 	for _, a := range attempts {
 		role := a.role()
-		free.CPUs += placement.ToMilli(role.CPUs) + placement.ExecutorCPUs
-		free.Mem += placement.ToMilli(role.Mem) + placement.ExecutorMem
-		free.Disk += placement.ToMilli(role.Disk)
+		need := placement.Need(role)
+		free.CPUs += need.CPUs
+		free.Mem += need.Mem
+		free.Disk += need.Disk
 		if a.Isolated || len(on.Total.GPUItems) == 0 && on.Total.GPUCount > 0 {
 			free.GPUCount += role.GPUs
 		} else {

@@ -35,7 +35,7 @@ type Team struct {
 	Limits
 }
 
-// Limits are the most that a user or a team may have. Nil and 0 are no limit.
+// Limits are the most that a user or a team may have. A nil GPUs or Priority is no limit, and so is a TimeoutSeconds of 0.
 type Limits struct {
 	// GPUs is for all their jobs together.
 	GPUs, Priority *int

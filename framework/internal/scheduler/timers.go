@@ -145,7 +145,7 @@ func (s *Scheduler) stop(a *attempt) {
 	}
 	a.killAt = s.now.Add(killEvery)
 	s.call(Kill{a.ref()})
-	grace := time.Duration(a.role().KillGraceSeconds) * time.Second
+	grace := seconds(a.role().KillGraceSeconds)
 	if s.now.Sub(a.stoppingSince) >= grace+shutdownAfter {
 		s.call(Shutdown{a.ref()})
 	}

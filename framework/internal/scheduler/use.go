@@ -25,7 +25,7 @@ func (s *Scheduler) sampled(e Sampled) {
 	for i := range a.Use {
 		a.Use[i].At = s.now
 	}
-	if limit := time.Duration(a.run.Spec.IdleTimeoutSeconds) * time.Second; limit > 0 && s.idleFor(a.Attempt, limit) && s.allIdleFor(a.run, limit) {
+	if limit := seconds(a.run.Spec.IdleTimeoutSeconds); limit > 0 && s.idleFor(a.Attempt, limit) && s.allIdleFor(a.run, limit) {
 		s.decide(a.run, job.Killed, fmt.Sprintf("its GPUs were idle for its tfmesos.idleTimeout of %s", limit))
 	}
 }
