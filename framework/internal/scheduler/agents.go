@@ -96,7 +96,9 @@ func (s *Scheduler) listed(event Agents) {
 // if it comes between two subscriptions, so one that has not been offered since may be gone.
 func (s *Scheduler) forgetSilentAgents() {
 	for id, a := range s.agents {
-		if a.seenAt.Before(s.subscribedAt) && s.now.Sub(s.subscribedAt) >= listenEvery && len(s.ledger.tenants[id]) == 0 {
+		// An agent that our tasks fill makes no offers either. An abandoned attempt is no such sign of life.
+		inUse := slices.ContainsFunc(s.ledger.tenants[id], func(a *attempt) bool { return !a.Unconfirmed })
+		if a.seenAt.Before(s.subscribedAt) && s.now.Sub(s.subscribedAt) >= listenEvery && !inUse {
 			delete(s.agents, id)
 			s.agentsChanged()
 		}

@@ -292,7 +292,7 @@ func (s *Scheduler) updateStep(step *Step, status Status) {
 
 // awaitsOtherStep reports whether a step waits for the executor or its image, and so not for an offer.
 func (s *Scheduler) awaitsOtherStep(a *agent, step *Step) bool {
-	return step.Kind != InstallStep && a.executor.step != nil || s.mustPull(a, step.role, step.addedAt)
+	return step.Kind != InstallStep && a.executor.step != nil || s.mustPull(a, step.role, step.addedAt) && a.image(step.role.Image()).pull != nil
 }
 
 // tickSteps ends the steps that are overdue, and returns those to reconcile.
