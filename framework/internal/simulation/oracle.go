@@ -117,7 +117,8 @@ func (o *oracle) stored(changes scheduler.Changes) {
 				o.counts["records of preempted attempts"]++
 				o.require(of.Run.Spec.Preemptible, TrueRecords, "%s was preempted, and its job does not allow that", attempt.ID)
 			}
-			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed
+			// One commit may both give an attempt up and confirm its end, which leaves only the cause.
+			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed || attempt.Cause == "unreachable"
 		}
 		last := of.Task.Last()
 		if last == nil || o.launches[last.ID].runID != "" {

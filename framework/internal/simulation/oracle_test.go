@@ -1,0 +1,25 @@
+package simulation
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+func TestAnAttemptThatWasGivenUpAndConfirmedInOneCommitMayHaveFinished(t *testing.T) {
+	finishAfter := func(cause string) func() {
+		w := &world{counts: Counts{}, master: &master{}}
+		o := newOracle(w)
+		record := &job.Task{Role: job.DefaultRole, Attempts: []*job.Attempt{{ID: "a", State: job.TaskLost, Outcome: job.Outcome{Cause: cause}}}}
+		run := &job.Run{ID: "r", Spec: job.Spec{Roles: []job.Role{{Name: job.DefaultRole}}}, Tasks: []*job.Task{record}}
+		o.stored(scheduler.Changes{Runs: []*job.Run{run}, Tasks: []scheduler.TaskOf{{Run: run, Task: record}}})
+		return func() {
+			o.acknowledged(&task{Launch: scheduler.Launch{TaskID: "a"}, slot: slot{runID: "r"}}, scheduler.Status{State: job.TaskFinished})
+		}
+	}
+	assert.NotPanics(t, finishAfter("unreachable"))
+	assert.Panics(t, finishAfter("lost"))
+}
