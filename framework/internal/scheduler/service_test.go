@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // site is one agent that does as it is told, a second at a time. A task's cmd says how it behaves.
@@ -25,6 +26,11 @@ type site struct {
 	// stopping holds those that have been sent a kill, and noImage fails every pull.
 	stopping map[string]bool
 	noImage  bool
+	// failure, if set, ends the one instance that is launched after startsWell others.
+	failure    *job.Outcome
+	startsWell int
+	// Its GPU is then lost: it is offered no more, and discovery says so.
+	lost string
 	// fewest and most are the extremes of the ready and of the live tasks, since watch.
 	fewest, most int
 }
@@ -88,7 +94,9 @@ func (c *site) seconds(count int) {
 		}
 		offer := setOffer("x")
 		for i := range c.gpus {
-			offer.Free.GPUItems = append(offer.Free.GPUItems, uuid("x", i))
+			if id := uuid("x", i); id != c.lost {
+				offer.Free.GPUItems = append(offer.Free.GPUItems, id)
+			}
 		}
 		for _, launch := range c.tasks {
 			offer.Free.GPUItems = slices.DeleteFunc(offer.Free.GPUItems, func(item string) bool { return slices.Contains(launch.Used.GPUItems, item) })
@@ -109,11 +117,26 @@ func (c *site) begin(launch scheduler.Launch) {
 	switch {
 	case launch.Step == scheduler.PullStep && c.noImage:
 		c.endTask(launch.TaskID, job.TaskFailed, job.Outcome{Cause: "image-not-found", Reason: "no such image"})
+	case launch.Step == scheduler.DiscoverStep && c.lost != "":
+		status := fromAgent(launch, job.TaskFinished)
+		status.Discovery = &tfmesospb.Discovery{Indexed: true}
+		for i := range c.gpus {
+			status.Discovery.Gpus = append(status.Discovery.Gpus, &tfmesospb.FoundGPU{Uuid: uuid("x", i), Path: fmt.Sprint("/dev/nvidia", i)})
+			if uuid("x", i) == c.lost {
+				status.Discovery.Gpus[i].Fault = "it is lost"
+			}
+		}
+		delete(c.tasks, launch.TaskID)
+		c.take(c.step(status))
 	case launch.Step != "":
 		c.endTask(launch.TaskID, job.TaskFinished, job.Outcome{})
 	case launch.Role.Cmd == "unstartable":
 		c.endTask(launch.TaskID, job.TaskFailed, job.Outcome{Cause: "fetch-failed", Reason: "cannot fetch"})
+	case c.failure != nil && c.startsWell == 0:
+		c.endTask(launch.TaskID, job.TaskFailed, *c.failure)
+		c.failure, c.lost = nil, launch.GPUs[0].ID
 	default:
+		c.startsWell--
 		status := fromAgent(launch, job.TaskRunning)
 		if launch.Role.Checked() {
 			status.Healthy = new(launch.Role.Cmd != "sick")

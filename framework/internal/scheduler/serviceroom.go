@@ -39,8 +39,10 @@ func (s *Scheduler) inherits(r *run) bool {
 // watchForStall follows every other step of a replacement.
 func (s *Scheduler) watchForStall(v *service, ready int) {
 	r := v.current
-	if !stalled(v) || ready < r.Service.Deployment.Owed {
-		v.stalledSince = never
+	if !s.stalled(v, ready) || ready < r.Service.Deployment.Owed {
+		if v.stalledSince = never; len(r.waiting) > 0 {
+			s.wakeBy(v, s.now.Add(stallAfter)) // a backoff or a GPU diagnosis ends with no change to any record
+		}
 		return
 	}
 	if v.stalledSince.IsZero() || s.offline != "" || v.stalledSince.Before(s.subscribedAt) {
@@ -54,12 +56,16 @@ func (s *Scheduler) watchForStall(v *service, ready int) {
 }
 
 // stalled reports whether a new instance waits for room, and nothing else is under way that would make some.
-func stalled(v *service) bool {
+// While no new instance is ready, one that has failed by itself speaks against the definition.
+func (s *Scheduler) stalled(v *service, ready int) bool {
 	r := v.current
 	for _, task := range r.Tasks {
-		_, ready := instance{r, task}.readyFrom(false)
-		failing := task.Last() != nil && (task.Last().State == job.TaskFailed || task.Last().State == job.TaskFinished)
-		if !ready && !task.Gone() && (task.State != job.TaskQueued || failing) {
+		if _, isReady := (instance{r, task}).readyFrom(false); isReady || task.Gone() {
+			continue
+		}
+		last := task.Last()
+		failedByItself := last != nil && (last.State == job.TaskFailed && !last.Investigated || last.State == job.TaskFinished)
+		if task.State != job.TaskQueued || !s.held[task].IsZero() || ready == 0 && (failedByItself || s.hasInquest(r)) {
 			return false
 		}
 	}
