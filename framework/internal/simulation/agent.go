@@ -38,7 +38,7 @@ type card struct {
 
 // agent is a machine with the Mesos agent on it.
 type agent struct {
-	*world
+	actor
 	id, host              string
 	declares              declaration
 	attributes            map[string]string
@@ -60,13 +60,13 @@ type agent struct {
 }
 
 func newAgent(w *world, index int) *agent {
-	a := &agent{
-		world: w, id: w.newID("agent-"), host: fmt.Sprint("host-", index), hasImage: w.chance(0.5), hasExecutor: w.chance(0.5),
-		declares: pick(w, namedSet, namedSet, namedSet, namedScalar, namedScalar, blindScalar, mesosChooses),
-		total:    amount{cpus: placement.ToMilli(pick(w, 4.0, 8)), mem: placement.ToMilli(8192), ports: math.MaxUint64},
-	}
-	count := pick(w, 2, 4)
-	if index > 0 && w.chance(0.15) {
+	host := fmt.Sprint("host-", index)
+	a := &agent{actor: w.newActor(host), id: w.newID("agent-"), host: host}
+	a.hasImage, a.hasExecutor = a.chance(0.5), a.chance(0.5)
+	a.declares = pick(a, namedSet, namedSet, namedSet, namedScalar, namedScalar, blindScalar, mesosChooses)
+	a.total = amount{cpus: placement.ToMilli(pick(a, 4.0, 8)), mem: placement.ToMilli(8192), ports: math.MaxUint64}
+	count := pick(a, 2, 4)
+	if index > 0 && a.chance(0.15) {
 		count, a.declares = 0, namedSet
 	}
 	var ids []string

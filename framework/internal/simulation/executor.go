@@ -173,7 +173,7 @@ func (t *task) release() {
 		})
 	}
 	if t.program != serves {
-		t.later(t.on.between(0, pick(t.on.world, time.Second, 10*time.Second, 40*time.Second)), func() {
+		t.later(t.on.between(0, pick(t.on, time.Second, 10*time.Second, 40*time.Second)), func() {
 			if t.program == fails || t.program == flaky && t.on.chance(0.5) {
 				t.exit(1)
 			} else {
@@ -246,7 +246,7 @@ func (t *task) finish(last update) {
 
 func (t *task) report(u update) {
 	t.on.log(t.on.host, "%s is %s %s", t.TaskID, u.state, u.status.Outcome.Cause)
-	t.on.tempt(t.on)
+	t.on.chaos.tempt(t.on)
 	u.status.TaskID, u.status.AgentID, u.status.UUID = t.TaskID, t.Agent.ID, strconv.AppendInt(nil, int64(t.on.serial), 10)
 	t.on.serial++
 	if t.state, t.updates = u.state, append(t.updates, u); len(t.updates) == 1 {

@@ -39,7 +39,7 @@ type entry struct {
 }
 
 type master struct {
-	*world
+	actor
 	up bool
 	// pingLimit is how long an agent may be silent, and returnLimit how long it has to return after a failover.
 	pingLimit, returnLimit time.Duration
@@ -54,11 +54,10 @@ type master struct {
 }
 
 func newMaster(w *world) *master {
-	m := &master{
-		world: w, up: true, pingLimit: w.between(5*time.Second, pick(w, 20*time.Second, 80*time.Second)),
-		returnLimit: w.between(20*time.Second, 2*time.Minute), secretive: w.chance(0.15),
-	}
-	w.every(time.Second, m.allocate)
+	m := &master{actor: w.newActor("master"), up: true}
+	m.pingLimit = m.between(5*time.Second, pick(m, 20*time.Second, 80*time.Second))
+	m.returnLimit, m.secretive = m.between(20*time.Second, 2*time.Minute), m.chance(0.15)
+	m.every(time.Second, m.allocate)
 	return m
 }
 
@@ -142,7 +141,7 @@ func (m *master) toExecutor(ref scheduler.TaskRef, deliver func(*task)) {
 	on := m.member(ref.AgentID)
 	m.toAgent(on, func() {
 		if t := on.agent.task(ref.TaskID); t != nil && t.alive() {
-			m.tempt(on.agent)
+			m.chaos.tempt(on.agent)
 			deliver(t)
 		}
 	})

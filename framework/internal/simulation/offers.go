@@ -154,7 +154,7 @@ func (m *master) accept(call scheduler.Accept) {
 		m.oracle.launched(t)
 		m.require(left.contains(t.used), ValidCalls, "%s takes more than %s has left", launch.TaskID, call.OfferID)
 		left = left.minus(t.used)
-		m.tempt(on.agent)
+		m.chaos.tempt(on.agent)
 		on.tasks = append(on.tasks, &entry{task: t, latest: job.TaskStaging, forwarded: job.TaskStaging})
 		if on.id == on.agent.id {
 			m.toAgent(on, t.stage)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -51,7 +52,8 @@ type oracle struct {
 	tasks    map[string]*task
 	claims   map[[2]string]string
 	// givenUp holds the attempts that were ever given up as unreachable.
-	givenUp map[string]bool
+	givenUp    map[string]bool
+	reasonsDue time.Duration
 }
 
 type storedLaunch struct {
@@ -212,7 +214,10 @@ func (o *oracle) check() {
 			}
 		}
 	}
-	o.checkReasons()
+	if o.clock >= o.reasonsDue {
+		o.reasonsDue = o.clock + 10*time.Second
+		o.checkReasons()
+	}
 }
 
 func (o *oracle) checkRun(run *job.Run) {

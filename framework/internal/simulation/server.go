@@ -22,7 +22,7 @@ var errCrashed = errors.New("crashed")
 
 // server is the process tfmesos serve: the scheduler with the engine's loop and the connection around it.
 type server struct {
-	*world
+	actor
 	config scheduler.Config
 	disk   store.Records
 	// scheduler holds what the disk does, except during a step. After a crash it is already the next one.
@@ -49,20 +49,17 @@ type stream struct {
 }
 
 func newServer(w *world) *server {
-	s := &server{world: w, disk: newDisk(), config: scheduler.Config{
-		UnreachableTimeout: w.between(5*time.Second, 40*time.Second),
-		DiscoverAll:        w.chance(0.5),
-		InstallExecutor:    true,
-	}}
-	if w.chance(0.5) {
+	s := &server{actor: w.newActor("server"), disk: newDisk()}
+	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), DiscoverAll: s.chance(0.5), InstallExecutor: true}
+	if s.chance(0.5) {
 		s.config.Sharing = scheduler.Sharing{
-			Users: map[string]scheduler.Share{"a": {Weight: 2}, "b": {Limits: scheduler.Limits{GPUs: new(2 + w.rand.IntN(3))}}},
-			Teams: []scheduler.Team{{Name: "t", Members: []string{"b", "c"}, Limits: scheduler.Limits{GPUs: new(2 + w.rand.IntN(5))}}},
+			Users: map[string]scheduler.Share{"a": {Weight: 2}, "b": {Limits: scheduler.Limits{GPUs: new(2 + s.intN(3))}}},
+			Teams: []scheduler.Team{{Name: "t", Members: []string{"b", "c"}, Limits: scheduler.Limits{GPUs: new(2 + s.intN(5))}}},
 		}
 	}
 	s.load()
 	s.start()
-	w.every(time.Second, func() { s.deliver(scheduler.Tick{}) })
+	s.every(time.Second, func() { s.deliver(scheduler.Tick{}) })
 	return s
 }
 
@@ -131,7 +128,7 @@ func (s *server) disconnect() {
 	}
 	s.stream, old.broken = nil, true
 	if s.chance(0.5) {
-		old.inFlight = s.rand.IntN(old.inFlight + 1)
+		old.inFlight = s.intN(old.inFlight + 1)
 	}
 	s.transmit(&old.calls, func() { s.master.unsubscribe(old) })
 	if s.up {
@@ -211,7 +208,7 @@ func (s *server) Save(changes scheduler.Changes) error {
 func (s *server) send(calls []scheduler.Call) {
 	over, crashes := s.stream, s.crashAt == amidCalls && len(calls) > 1
 	if crashes {
-		calls = calls[:1+s.rand.IntN(len(calls)-1)]
+		calls = calls[:1+s.intN(len(calls)-1)]
 	}
 	for _, call := range calls {
 		s.traceCall(call)

@@ -14,31 +14,31 @@ const maxInstances = 4
 // instances returns a number of tasks with that many GPUs that fits the cluster when it is empty.
 func (u *users) instances(gpus int) int {
 	if gpus == 0 {
-		return u.rand.IntN(maxInstances + 1)
+		return u.intN(maxInstances + 1)
 	}
-	return u.rand.IntN(min(maxInstances, u.gpus()/gpus) + 1)
+	return u.intN(min(maxInstances, u.gpus()/gpus) + 1)
 }
 
 // deploy starts a service, or gives one a new definition.
 func (u *users) deploy(id string) {
-	gpus := u.rand.IntN(3)
+	gpus := u.intN(3)
 	role := u.role(job.DefaultRole, u.instances(gpus), gpus)
-	role.Cmd = string(pick(u.world, serves, serves, serves, serves, flaky))
+	role.Cmd = string(pick(u, serves, serves, serves, serves, flaky))
 	if u.chance(0.4) {
 		role.HealthChecks = []job.HealthCheck{{Command: "true"}}
 	}
 	spec := job.Spec{
 		ID: id, Roles: []job.Role{role}, LostRetries: manyLosses, Priority: u.priority(), KillOldest: u.chance(0.5), Preemptible: u.chance(0.3),
 		Restart: job.RestartAlways, Retries: job.Unlimited, Backoff: job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10},
-		Upgrade: &job.Upgrade{MinimumHealthCapacity: pick(u.world, 0, 0.5, 1), MaximumOverCapacity: pick(u.world, 0, 0.5, 1)},
+		Upgrade: &job.Upgrade{MinimumHealthCapacity: pick(u, 0, 0.5, 1), MaximumOverCapacity: pick(u, 0, 0.5, 1)},
 	}
 	if len(u.jobIDs) > 0 && u.chance(0.1) {
-		if other := pick(u.world, u.jobIDs...); other != id {
+		if other := pick(u, u.jobIDs...); other != id {
 			spec.Dependencies = []string{other}
 		}
 	}
 	run, restart := &job.Run{ID: u.newID("r"), Spec: spec}, u.chance(0.3)
-	u.request(fmt.Sprintf("deploys %s, %+v", describeSpec(&spec), *spec.Upgrade),
+	u.request(fmt.Sprintf("deploys %s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
 		func(s *scheduler.Scheduler) error { return s.Deploy(u.now(), u.newID("d"), []*job.Run{run}, restart) },
 		func() {
 			if run.Seq == 0 { // it only scaled the service
@@ -56,8 +56,8 @@ func (u *users) runService() {
 	id := u.newID("/s")
 	u.deploy(id)
 	u.jobIDs = append(u.jobIDs, id)
-	for range u.rand.IntN(6) {
-		u.after(u.between(0, u.calmAt-u.clock), func() { pick(u.world, u.deploy, u.deploy, u.scale, u.scale, u.killInstance)(id) })
+	for range u.intN(6) {
+		u.after(u.between(0, u.calmAt-u.clock), func() { pick(u, u.deploy, u.deploy, u.scale, u.scale, u.killInstance)(id) })
 	}
 }
 
@@ -77,11 +77,11 @@ func (u *users) killInstance(id string) {
 		if err != nil || len(run.Tasks) == 0 {
 			return err
 		}
-		last := pick(u.world, run.Tasks...).Last()
+		last := pick(u, run.Tasks...).Last()
 		if last == nil {
 			return nil
 		}
-		return s.KillTasks(u.now(), pick(u.world, "", u.newID("d")), []string{last.ID})
+		return s.KillTasks(u.now(), pick(u, "", u.newID("d")), []string{last.ID})
 	}, nil)
 }
 

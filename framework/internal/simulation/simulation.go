@@ -10,13 +10,16 @@ import (
 	"container/heap"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"runtime/debug"
 	"time"
 )
 
-// calmLimit is how long the work may take to end once the faults have stopped.
-const calmLimit = time.Hour
+const (
+	// calmLimit is how long the work may take to end once the faults have stopped.
+	calmLimit = time.Hour
+	// One seed in largeEvery has hundreds of agents, where the scheduler begins to space its costlier work.
+	largeEvery = 500
+)
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -35,7 +38,7 @@ func (v *Violation) Error() string {
 type Counts map[string]int
 
 type world struct {
-	rand  *rand.Rand
+	seed  uint64
 	clock time.Duration
 	queue timers
 	// serial orders the timers of one instant.
@@ -45,20 +48,18 @@ type world struct {
 	ids    map[string]int // how many were made, by prefix
 	// calmAt is when the faults stop.
 	calmAt time.Duration
-	// menu holds this seed's kinds of fault. Spite is the chance that one follows a launch, a kill or a task's progress.
-	menu  []fault
-	spite float64
 
 	server *server
 	master *master
 	agents []*agent
 	users  *users
+	chaos  *chaos
 	oracle *oracle
 }
 
 // Run plays one seed, and returns nil if every invariant held. The trace may be nil.
 func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, counts: Counts{}, ids: map[string]int{}}
+	w := &world{seed: seed, trace: trace, counts: Counts{}, ids: map[string]int{}}
 	defer func() {
 		counts = w.counts
 		switch caught := recover().(type) {
@@ -72,13 +73,17 @@ func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
 		w.log("VIOLATION", "%v", violation)
 	}()
 
-	w.calmAt = w.between(time.Minute, 3*time.Minute)
+	layout := w.newActor("layout")
+	w.calmAt = layout.between(time.Minute, 3*time.Minute)
 	w.oracle, w.master = newOracle(w), newMaster(w)
-	for i := range 1 + w.rand.IntN(4) {
+	agents := 1 + layout.intN(4)
+	if seed%largeEvery == 0 {
+		agents = 210 + layout.intN(90)
+	}
+	for i := range agents {
 		w.agents = append(w.agents, newAgent(w, i))
 	}
-	w.server, w.users = newServer(w), newUsers(w)
-	w.planFaults()
+	w.server, w.users, w.chaos = newServer(w), newUsers(w), newChaos(w)
 
 	for over := w.calmAt; ; over += 5 * time.Second {
 		for w.queue[0].at <= over {
@@ -104,27 +109,10 @@ func (w *world) after(wait time.Duration, fire func()) {
 	heap.Push(&w.queue, timer{w.clock + wait, w.serial, fire})
 }
 
-func (w *world) every(period time.Duration, fire func()) {
-	var again func()
-	again = func() {
-		w.after(period, again)
-		fire()
-	}
-	w.after(w.between(0, period), again)
-}
-
 func (w *world) newID(prefix string) string {
 	w.ids[prefix]++
 	return fmt.Sprint(prefix, w.ids[prefix])
 }
-
-func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
-
-func (w *world) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(w.rand.Int64N(int64(most-least)+1))
-}
-
-func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
 
 func (w *world) log(who, format string, args ...any) {
 	if w.trace != nil {
@@ -141,18 +129,6 @@ func (w *world) require(holds bool, invariant Invariant, format string, args ...
 	if !holds {
 		w.fail(invariant, format, args...)
 	}
-}
-
-// A wire delivers in order, as one TCP connection does. Messages overtake only those on other wires.
-type wire struct{ busyUntil time.Duration }
-
-func (w *world) transmit(on *wire, deliver func()) {
-	latency := w.between(time.Millisecond, 20*time.Millisecond)
-	if !w.calm() && w.chance(0.02) {
-		latency = w.between(0, 3*time.Second)
-	}
-	on.busyUntil = max(on.busyUntil, w.clock+latency)
-	w.after(on.busyUntil-w.clock, deliver)
 }
 
 type timer struct {

@@ -3,6 +3,8 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"hash/crc64"
+	"io"
 	"maps"
 	"os"
 	"runtime"
@@ -20,6 +22,7 @@ var (
 	seeds  = flag.Uint64("seeds", quickBatch, "how many seeds to run")
 	first  = flag.Uint64("first", 1, "the first of them")
 	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	hashes = flag.String("hashes", "", "write the hash of each seed's trace to this `file`, to compare two versions of the code")
 )
 
 const (
@@ -39,25 +42,37 @@ func TestSeeds(t *testing.T) {
 	var taken atomic.Uint64
 	var mu sync.Mutex
 	var workers sync.WaitGroup
+	var sums []string
 	total, failures := Counts{}, map[uint64]*Violation{}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for n, enough := taken.Add(1), false; n <= *seeds && !enough; n = taken.Add(1) {
 				seed := *first + n - 1
-				counts, violation := Run(seed, nil)
+				var trace io.Writer
+				sum := crc64.New(crc64.MakeTable(crc64.ISO))
+				if *hashes != "" {
+					trace = sum
+				}
+				counts, violation := Run(seed, trace)
 				mu.Lock()
+				if trace != nil {
+					sums = append(sums, fmt.Sprintf("%8d %016x\n", seed, sum.Sum64()))
+				}
 				for name, count := range counts {
 					total[name] += count
 				}
 				if total["seeds"]++; violation != nil {
 					failures[seed] = violation
 				}
-				enough = len(failures) >= maxFailures
+				enough = len(failures) >= maxFailures && trace == nil
 				mu.Unlock()
 			}
 		})
 	}
 	workers.Wait()
+	if slices.Sort(sums); *hashes != "" {
+		require.NoError(t, os.WriteFile(*hashes, []byte(strings.Join(sums, "")), 0o644))
+	}
 
 	for _, seed := range slices.Sorted(maps.Keys(failures)) {
 		t.Errorf("seed %d: %v\nreplay it: make soak SEED=%[1]d", seed, failures[seed])
@@ -89,7 +104,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := uint64(1); seed <= 20; seed++ {
 		var once, again strings.Builder
 		traced, _ := Run(seed, &once)
 		_, _ = Run(seed, &again) // the trace tells all

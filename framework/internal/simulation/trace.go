@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
@@ -9,13 +10,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
+// A trace names no Go type and quotes no message, so a change that keeps behaviour keeps every trace.
+
 // short cuts the UUIDs of simulated GPUs to the part that differs: the host's number and the card's.
 func short(ids []string) string {
 	return strings.ReplaceAll(fmt.Sprint(ids), "-0000-4000-8000-000000000000", "")
-}
-
-func plain(value any) string {
-	return strings.TrimPrefix(fmt.Sprintf("%T %+v", value, value), "scheduler.")
 }
 
 func describeSpec(spec *job.Spec) string {
@@ -45,8 +44,16 @@ func (s *server) traceEvent(event scheduler.Event) {
 			source = "the master"
 		}
 		s.log("scheduler", "← %s is %s, says %s %s", event.TaskID, event.State, source, event.Outcome.Cause)
-	default:
-		s.log("scheduler", "← %s", plain(event))
+	case scheduler.Subscribed:
+		s.log("scheduler", "← subscribed as %s", event.FrameworkID)
+	case scheduler.Disconnected:
+		s.log("scheduler", "← disconnected")
+	case scheduler.FrameworkRemoved:
+		s.log("scheduler", "← the framework is removed")
+	case scheduler.Rescind:
+		s.log("scheduler", "← %s is rescinded", event.OfferID)
+	case scheduler.AgentRemoved:
+		s.log("scheduler", "← %s is removed", event.AgentID)
 	}
 }
 
@@ -64,8 +71,18 @@ func (s *server) traceCall(call scheduler.Call) {
 		}
 	case scheduler.Acknowledge:
 		s.log("scheduler", "→ acknowledges %s", call.TaskID)
-	default:
-		s.log("scheduler", "→ %s", plain(call))
+	case scheduler.Start:
+		s.log("scheduler", "→ lets %s start", call.TaskID)
+	case scheduler.Kill:
+		s.log("scheduler", "→ kills %s", call.TaskID)
+	case scheduler.Shutdown:
+		s.log("scheduler", "→ shuts down %s", call.TaskID)
+	case scheduler.Reconcile:
+		s.log("scheduler", "→ reconciles %v", call.Tasks)
+	case scheduler.Revive:
+		s.log("scheduler", "→ revives")
+	case scheduler.Suppress:
+		s.log("scheduler", "→ suppresses")
 	}
 }
 
@@ -73,14 +90,23 @@ func (s *server) traceChanges(changes scheduler.Changes) {
 	if s.trace == nil {
 		return
 	}
+	// The order of the records within a commit means nothing.
+	var lines []string
 	for _, of := range changes.Tasks {
-		text := fmt.Sprintf("%s of %s is %s", of.Task.Name(), of.Run.ID, of.Task.State)
+		text := fmt.Sprintf("%s of %s is %s after %d restarts", of.Task.Name(), of.Run.ID, of.Task.State, of.Task.Restarts)
 		if last := of.Task.Last(); last != nil {
-			text += fmt.Sprintf("; %s is %s %s, open: %t", last.ID, last.State, last.Cause, last.Open())
+			text += fmt.Sprintf("; %s is %s %s, open: %t, counted: %t", last.ID, last.State, last.Cause, last.Open(), !last.Excused)
 		}
-		s.log("store", "%s", text)
+		lines = append(lines, text)
 	}
 	for _, run := range changes.Runs {
-		s.log("store", "%s of %s is %s, stopping: %t", run.ID, run.Spec.ID, run.State(), run.Stopping())
+		text := fmt.Sprintf("%s of %s is %s, stopping: %t", run.ID, run.Spec.ID, run.State(), run.Stopping())
+		if run.Service != nil {
+			text += fmt.Sprintf(", deployment: %s, up: %t", run.Service.Deployment.State, run.Service.Up)
+		}
+		lines = append(lines, text)
+	}
+	for _, line := range slices.Sorted(slices.Values(lines)) {
+		s.log("store", "%s", line)
 	}
 }

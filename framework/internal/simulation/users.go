@@ -29,22 +29,22 @@ const (
 
 // users submit and kill jobs, and look after the cluster.
 type users struct {
-	*world
+	actor
 	jobIDs []string
 }
 
 func newUsers(w *world) *users {
-	u := &users{world: w}
-	for range 3 + w.rand.IntN(8) {
-		w.after(w.between(0, pick(w, w.calmAt/4, w.calmAt-time.Second)), u.submit)
+	u := &users{actor: w.newActor("users")}
+	for range 3 + u.intN(8) {
+		u.after(u.between(0, pick(u, u.calmAt/4, u.calmAt-time.Second)), u.submit)
 	}
-	for range pick(w, 0, 0, 1, 1, 2) {
-		w.after(w.between(0, w.calmAt/2), u.runService)
+	for range pick(u, 0, 0, 1, 1, 2) {
+		u.after(u.between(0, u.calmAt/2), u.runService)
 	}
-	for range w.rand.IntN(6) {
-		w.after(w.between(0, w.calmAt-time.Second), pick(w, u.killAny, u.killAny, u.retry, u.drain, u.examine, u.prune))
+	for range u.intN(6) {
+		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.drain, u.examine, u.prune))
 	}
-	w.after(w.calmAt, func() { w.every(5*time.Second, u.tidy) })
+	u.after(u.calmAt, func() { u.every(5*time.Second, u.tidy) })
 	return u
 }
 
@@ -54,7 +54,7 @@ func (u *users) request(what string, do func(*scheduler.Scheduler) error, done f
 	u.server.enqueue(input{
 		apply: func() {
 			if err = do(u.server.scheduler); err != nil {
-				what += ", which is refused: " + err.Error()
+				what += ", which is refused"
 			}
 			u.log("user", "%s", what)
 		},
@@ -68,8 +68,8 @@ func (u *users) request(what string, do func(*scheduler.Scheduler) error, done f
 
 func (u *users) role(name string, instances, gpus int) job.Role {
 	role := job.Role{
-		Name: name, Instances: instances, CPUs: pick(u.world, 0.25, 0.5, 0.75), Mem: 512, GPUs: gpus, Check: job.CheckEnforce, KillGraceSeconds: 5,
-		Cmd: string(pick(u.world, succeeds, succeeds, succeeds, succeeds, succeeds, flaky, fails, serves)),
+		Name: name, Instances: instances, CPUs: pick(u, 0.25, 0.5, 0.75), Mem: 512, GPUs: gpus, Check: job.CheckEnforce, KillGraceSeconds: 5,
+		Cmd: string(pick(u, succeeds, succeeds, succeeds, succeeds, succeeds, flaky, fails, serves)),
 	}
 	if u.chance(0.3) {
 		role.Container = &job.Container{Image: image, ForcePull: u.chance(0.2)}
@@ -77,7 +77,7 @@ func (u *users) role(name string, instances, gpus int) job.Role {
 	return role
 }
 
-func (u *users) priority() int { return pick(u.world, 0, 0, 0, -5, 5, 10) }
+func (u *users) priority() int { return pick(u, 0, 0, 0, -5, 5, 10) }
 
 func (u *users) gpus() (count int) {
 	for _, a := range u.agents {
@@ -88,8 +88,8 @@ func (u *users) gpus() (count int) {
 
 // gangRoles returns roles that fit the cluster when it is empty.
 func (u *users) gangRoles() []job.Role {
-	each := pick(u.world, 1, 1, 2)
-	roles := []job.Role{u.role(job.DefaultRole, 1+u.rand.IntN(min(u.gpus()/each, 4)), each), u.role(job.PSRole, 1, 0)}
+	each := pick(u, 1, 1, 2)
+	roles := []job.Role{u.role(job.DefaultRole, 1+u.intN(min(u.gpus()/each, max(len(u.agents)/8, 4))), each), u.role(job.PSRole, 1, 0)}
 	roles[1].Cmd = string(serves)
 	for i := range roles {
 		roles[i].Ports = []job.Port{{Name: job.PeerPort}, {Name: job.TorchPort}}
@@ -98,26 +98,26 @@ func (u *users) gangRoles() []job.Role {
 }
 
 func (u *users) spec() (spec job.Spec, kind string) {
-	spec = job.Spec{ID: u.newID("/j"), LostRetries: pick(u.world, manyLosses, manyLosses, 0, 2), Priority: u.priority(), Owner: pick(u.world, "a", "b", "c")}
+	spec = job.Spec{ID: u.newID("/j"), LostRetries: pick(u, manyLosses, manyLosses, 0, 2), Priority: u.priority(), Owner: pick(u, "a", "b", "c")}
 	if len(u.jobIDs) > 0 && u.chance(0.1) {
-		spec.ID = pick(u.world, u.jobIDs...)
+		spec.ID = pick(u, u.jobIDs...)
 	} else if len(u.jobIDs) > 0 && u.chance(0.25) {
-		spec.Dependencies = []string{pick(u.world, u.jobIDs...)}
+		spec.Dependencies = []string{pick(u, u.jobIDs...)}
 	}
-	if spec.Restart = pick(u.world, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
-		spec.Retries, spec.Backoff = u.rand.IntN(3), job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10}
+	if spec.Restart = pick(u, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
+		spec.Retries, spec.Backoff = u.intN(3), job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10}
 	}
 	spec.Preemptible = u.chance(0.4)
 	if u.chance(0.1) {
-		spec.TimeoutSeconds = 5 + u.rand.IntN(60)
+		spec.TimeoutSeconds = 5 + u.intN(60)
 	}
-	switch kind = pick(u.world, "plain job", "plain job", "gang", "sweep"); kind {
+	switch kind = pick(u, "plain job", "plain job", "gang", "sweep"); kind {
 	case "gang":
-		spec.Gang, spec.Deciders, spec.Roles = true, pick(u.world, job.Leader, job.AllWorkers), u.gangRoles()
+		spec.Gang, spec.Deciders, spec.Roles = true, pick(u, job.Leader, job.AllWorkers), u.gangRoles()
 	case "sweep":
-		spec.Sweep, spec.Roles = &job.Sweep{MaxParallel: u.rand.IntN(3)}, []job.Role{u.role(job.DefaultRole, 1, u.rand.IntN(3))}
+		spec.Sweep, spec.Roles = &job.Sweep{MaxParallel: u.intN(3)}, []job.Role{u.role(job.DefaultRole, 1, u.intN(3))}
 	default:
-		spec.Roles = []job.Role{u.role(job.DefaultRole, pick(u.world, 0, 1, 1, 1, 1, 2, 2, 3), u.rand.IntN(3))}
+		spec.Roles = []job.Role{u.role(job.DefaultRole, pick(u, 0, 1, 1, 1, 1, 2, 2, 3)*max(len(u.agents)/4, 1), u.intN(3))}
 	}
 	return spec, kind
 }
@@ -126,7 +126,7 @@ func (u *users) submit() {
 	spec, kind := u.spec()
 	first := u.newID("r")
 	runs := []*job.Run{{ID: first, Submission: first, Spec: spec}}
-	for i := range 1 + u.rand.IntN(3) {
+	for i := range 1 + u.intN(3) {
 		if spec.Sweep != nil {
 			runs = append(runs, &job.Run{ID: u.newID("r"), Submission: first, Experiment: i + 1, Spec: spec})
 		}
@@ -157,7 +157,7 @@ func (u *users) retry() {
 
 func (u *users) killAny() {
 	if len(u.jobIDs) > 0 {
-		u.kill(pick(u.world, u.jobIDs...))
+		u.kill(pick(u, u.jobIDs...))
 	}
 }
 
@@ -166,7 +166,7 @@ func (u *users) kill(id string) {
 }
 
 func (u *users) drain() {
-	host, evict := pick(u.world, u.agents...).host, u.chance(0.7)
+	host, evict := pick(u, u.agents...).host, u.chance(0.7)
 	u.request(fmt.Sprintf("drains %s, evicting: %t", host, evict),
 		func(s *scheduler.Scheduler) error { return s.Drain(u.now(), host, evict) }, func() { u.counts["drains"]++ })
 }
@@ -182,7 +182,7 @@ func (u *users) examine() {
 func (u *users) prune() {
 	keep := scheduler.Retention{For: u.between(time.Millisecond, 30*time.Second)}
 	u.request("prunes what ended "+keep.For.String()+" ago", func(s *scheduler.Scheduler) error {
-		s.Prune(u.now(), keep, 1+u.rand.IntN(10))
+		s.Prune(u.now(), keep, 1+u.intN(10))
 		return nil
 	}, nil)
 }
