@@ -23,8 +23,9 @@ var (
 	// gpuCauses are those that one broken GPU can have.
 	gpuCauses = []string{"no-device-node", "wrong-gpu", "missing-gpu", "driver-unusable", "check-crashed", "check-timeout", "gpu-operation-failed"}
 	// healthCauses should show in discovery too.
-	healthCauses  = []string{CauseGPUFaulty, causeGPUOccupied, "gpu-out-of-memory"}
-	refusalCauses = []string{CauseNoGPURuntime, CauseGPURuntimeFailed}
+	healthCauses   = []string{CauseGPUFaulty, causeGPUOccupied, "gpu-out-of-memory"}
+	occupiedCauses = healthCauses[1:]
+	refusalCauses  = []string{CauseNoGPURuntime, CauseGPURuntimeFailed}
 	// hostCauses are those of a whole host, or of an image that does not suit it.
 	hostCauses = []string{"no-driver", "driver-mismatch", "driver-too-old", "gpu-too-old", "gpu-too-small", "gpu-unsupported"}
 	// driverCauses are the host's own once the same check has passed on another.

@@ -93,6 +93,9 @@ func (s *Scheduler) outForGood(agentID, gpuID string) bool {
 		return s.takenOutOfUse(agentID, gpuID)
 	}
 	aside := s.agents[agentID].asideOf(gpuID)
+	if aside != nil && aside.failed.failedWith(occupiedCauses) {
+		return false // whatever fills it will end
+	}
 	return !s.config.DiscoverAll || aside != nil && aside.failed.Outcome.Cause == CauseNoGPURuntime
 }
 

@@ -438,3 +438,22 @@ func TestAnExcusedGangWaitsForAnAgentThatIsAway(t *testing.T) {
 	assert.True(t, slices.ContainsFunc(h.run("/a").Tasks, func(task *job.Task) bool { return task.Last().Excused }))
 	assert.Nil(t, h.run("/a").Ending)
 }
+
+func TestWithNoServerAJobWaitsForAGPUThatOnlyItsCheckFindsOccupied(t *testing.T) {
+	h := newHost(t)
+	h.failOnGPU0("gpu-occupied")
+	role := spec("/check", 1).Roles[0]
+	h.settle()
+	_, err := h.Examine(h.now, &role, false)
+	require.NoError(t, err)
+	h.settle()
+	require.Equal(t, faulty, h.health()[0])
+
+	h.step(scheduler.Agents{Refused: true})
+	h.submitAndSettle(spec("/a", 4))
+	h.wait(3 * time.Second)
+	require.Equal(t, job.Queued, h.run("/a").State())
+	h.fails = func(scheduler.Launch) string { return "" }
+	h.wait(time.Minute)
+	assert.Equal(t, job.Running, h.run("/a").State())
+}
