@@ -7,11 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -87,27 +88,27 @@ func TestCheckNodes(t *testing.T) {
 		host        bool
 		gpus        []*pb.GPU
 		dev, driver []int
-		cause       report.Cause
+		cause       cause.Code
 	}{
 		"exact":                     {gpus: byUUID(3, 1), dev: []int{1, 3}, driver: all},
 		"none":                      {driver: all},
-		"one missing":               {gpus: byUUID(3, 1), dev: []int{1}, driver: all, cause: report.NoDeviceNode},
-		"one too many":              {gpus: byUUID(1), dev: []int{1, 2}, driver: all, cause: report.ExtraGPU},
-		"one for a CPU task":        {dev: []int{2}, driver: all, cause: report.ExtraGPU},
-		"another":                   {gpus: byUUID(1), dev: []int{2}, driver: all, cause: report.WrongGPU},
-		"another, alone in /proc":   {gpus: byUUID(1), dev: []int{2}, driver: []int{2}, cause: report.WrongGPU},
-		"a stale minor number":      {gpus: []*pb.GPU{{Id: fixture.UUID(1), Node: "/dev/nvidia2"}}, dev: []int{2}, driver: all, cause: report.WrongGPU},
+		"one missing":               {gpus: byUUID(3, 1), dev: []int{1}, driver: all, cause: cause.NoDeviceNode},
+		"one too many":              {gpus: byUUID(1), dev: []int{1, 2}, driver: all, cause: cause.ExtraGPU},
+		"one for a CPU task":        {dev: []int{2}, driver: all, cause: cause.ExtraGPU},
+		"another":                   {gpus: byUUID(1), dev: []int{2}, driver: all, cause: cause.WrongGPU},
+		"another, alone in /proc":   {gpus: byUUID(1), dev: []int{2}, driver: []int{2}, cause: cause.WrongGPU},
+		"a stale minor number":      {gpus: []*pb.GPU{{Id: fixture.UUID(1), Node: "/dev/nvidia2"}}, dev: []int{2}, driver: all, cause: cause.WrongGPU},
 		"the beginning of a UUID":   {gpus: []*pb.GPU{{Id: fixture.UUID(1)[:12]}}, dev: []int{1}, driver: all},
 		"unknown minors":            {gpus: byUUID(0, 1), dev: []int{5, 12}},
-		"unknown minors, too few":   {gpus: byUUID(0, 1), dev: []int{5}, cause: report.NoDeviceNode},
-		"unknown minors, too many":  {gpus: byUUID(0), dev: []int{5, 6}, cause: report.ExtraGPU},
+		"unknown minors, too few":   {gpus: byUUID(0, 1), dev: []int{5}, cause: cause.NoDeviceNode},
+		"unknown minors, too many":  {gpus: byUUID(0), dev: []int{5, 6}, cause: cause.ExtraGPU},
 		"an index is not a minor":   {gpus: []*pb.GPU{{Id: "0"}}, dev: []int{2}, driver: all},
 		"slices of one GPU":         {gpus: slices, dev: []int{0}, driver: all},
-		"slices without their GPU":  {gpus: slices, driver: all, cause: report.NoDeviceNode},
+		"slices without their GPU":  {gpus: slices, driver: all, cause: cause.NoDeviceNode},
 		"host":                      {host: true, gpus: byUUID(1), dev: all, driver: all},
 		"host, unknown minors":      {host: true, gpus: byUUID(1), dev: all},
 		"host, CPU task":            {host: true, dev: all, driver: all},
-		"host, the task's own gone": {host: true, gpus: byUUID(1), dev: []int{0, 2}, driver: all, cause: report.NoDeviceNode},
+		"host, the task's own gone": {host: true, gpus: byUUID(1), dev: []int{0, 2}, driver: all, cause: cause.NoDeviceNode},
 	} {
 		launch := &pb.Launch{Container: !c.host, Gpus: c.gpus}
 		nodes := ResolveIn(launch, fixture.Dev(t, c.dev...), fixture.Driver(t, c.driver...)).CheckNodes()
@@ -119,7 +120,7 @@ func TestANodeMustOpen(t *testing.T) {
 	dev := fixture.Dev(t)
 	require.NoError(t, os.Symlink("nowhere", filepath.Join(dev, "nvidia1")))
 	a := ResolveIn(&pb.Launch{Container: true, Gpus: byUUID(1)}, dev, t.TempDir())
-	assert.Equal(t, string(report.NoDeviceNode), a.CheckNodes().Mismatch.GetCause())
+	assert.Equal(t, string(cause.NoDeviceNode), a.CheckNodes().Mismatch.GetCause())
 
 	require.NoError(t, os.Symlink(os.DevNull, filepath.Join(dev, "dxg")))
 	assert.Equal(t, Nodes{Gateway: filepath.Join(dev, "dxg")}, a.CheckNodes(), "WSL has no node per GPU")

@@ -5,7 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -16,11 +17,11 @@ func (a *Allocation) Isolated(count int) (*Allocation, *pb.Outcome) {
 	open := slices.DeleteFunc(a.nodeNames(), func(name string) bool { return !a.canOpen(name) })
 	switch {
 	case len(open) > count:
-		return nil, report.ExtraGPU.Because(
+		return nil, cause.ExtraGPU.Because(
 			"Mesos gave the task %s but it can open %d (%s); start the agent with cgroups/devices and gpu/nvidia in its --isolation, and allow no GPU by --allowed_devices.",
 			a.Count(count), len(open), a.list(open))
 	case len(open) < count:
-		return nil, report.NoDeviceNode.Because(
+		return nil, cause.NoDeviceNode.Because(
 			"Mesos gave the task %s but it can open %d of the device nodes %s; check that they exist on the agent, that the task's user may open them, and that the agent runs the gpu/nvidia isolator.",
 			a.Count(count), len(open), filepath.Join(a.devDir, "nvidiaN"))
 	}

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"golang.org/x/sys/unix"
 
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -74,19 +75,19 @@ func (a *Allocation) CheckNodes() Nodes {
 	surplus := a.Container && len(others) > unknown
 	switch {
 	case surplus && len(missing) > 0, a.Container && !surplus && slices.ContainsFunc(others, a.isForeign):
-		nodes.Mismatch = report.WrongGPU.Because(
+		nodes.Mismatch = cause.WrongGPU.Because(
 			"The container holds %s, which is not the %s that the task was given (%s); check the agent's GPU declaration and remove any device from the job's Docker parameters.",
 			a.list(others), a.Noun(), strings.Join(a.IDs(), ", "))
 	case surplus:
-		nodes.Mismatch = report.ExtraGPU.Because(
+		nodes.Mismatch = cause.ExtraGPU.Because(
 			"The task was given %s but its container can open %d (%s); remove whatever lets in more, such as privileged mode or a device or gpus parameter.",
 			a.Count(len(a.GPUs)), len(open), a.list(open))
 	case len(missing) > 0:
-		nodes.Mismatch = report.NoDeviceNode.Because(
+		nodes.Mismatch = cause.NoDeviceNode.Because(
 			"The task cannot open %s, the device node of a %s that it was given; check that the node exists on the agent, that the task's user may open it, and that the agent's gpu_runtime passes it in.",
 			a.list(missing), a.Noun())
 	case len(open) < needed:
-		nodes.Mismatch = report.NoDeviceNode.Because(
+		nodes.Mismatch = cause.NoDeviceNode.Because(
 			"The task was given %s but can open %d of the device nodes %s; check that they exist on the agent, that the task's user may open them, and that the agent's gpu_runtime passes them in.",
 			a.Count(len(a.GPUs)), len(open), filepath.Join(a.devDir, "nvidiaN"))
 	}

@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -89,7 +90,7 @@ func (c Check) openNodes(ctx context.Context, work func()) *pb.Outcome {
 	case <-done:
 		return nil
 	case <-ctx.Done():
-		return report.CheckTimeout.Because("A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())
+		return cause.CheckTimeout.Because("A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())
 	}
 }
 
@@ -115,11 +116,11 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 	var mismatch *pb.Outcome
 	switch why := c.whyUnasked(a); {
 	case a.exit.Survivors:
-		mismatch = report.CheckTimeout.Because("The device check is stuck and cannot be killed; look for a hung %s in the agent's kernel log.", c.Allocation.Noun())
+		mismatch = cause.CheckTimeout.Because("The device check is stuck and cannot be killed; look for a hung %s in the agent's kernel log.", c.Allocation.Noun())
 	case a.Listed && why == "":
 		listing.Source, listing.Devices = a.library().source, a.devices()
 		mismatch, listing.Note = c.compare(a, nodes)
-		noNodes := len(nodes.Open) == 0 && nodes.Mismatch.GetCause() == string(report.NoDeviceNode)
+		noNodes := len(nodes.Open) == 0 && nodes.Mismatch.GetCause() == string(cause.NoDeviceNode)
 		if mismatch == nil && noNodes && c.Allocation.Simulation == nil {
 			nodes.Mismatch = nil // the library reaches the right GPUs by some other way
 		}

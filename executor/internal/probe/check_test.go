@@ -8,13 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -50,7 +51,7 @@ func onBothPythons(t *testing.T, test func(t *testing.T, python string)) {
 	t.Run("python2", func(t *testing.T) { test(t, fixture.Python2(t)) })
 }
 
-func assertCause(t *testing.T, result Result, cause report.Cause, words string) {
+func assertCause(t *testing.T, result Result, cause cause.Code, words string) {
 	t.Helper()
 	require.NotNil(t, result.Mismatch, "listing: %v", result.Listing)
 	assert.Equal(t, string(cause), result.Mismatch.Cause, result.Mismatch.Reason)
@@ -94,36 +95,36 @@ func TestCauses(t *testing.T) {
 	cases := []struct {
 		name  string
 		tf    tensorflow
-		cause report.Cause
+		cause cause.Code
 		words string
 	}{
-		{"no libcuda", fallback("Could not load dynamic library 'libcudart.so.11.0'", "Could not load dynamic library 'libcuda.so.1'; dlerror"), report.NoDriver, "libcuda"},
-		{"no libcuda in 0.x", fallback("Couldn't open CUDA library libcuda.so.1. LD_LIBRARY_PATH:"), report.NoDriver, "libcuda"},
+		{"no libcuda", fallback("Could not load dynamic library 'libcudart.so.11.0'", "Could not load dynamic library 'libcuda.so.1'; dlerror"), cause.NoDriver, "libcuda"},
+		{"no libcuda in 0.x", fallback("Couldn't open CUDA library libcuda.so.1. LD_LIBRARY_PATH:"), cause.NoDriver, "libcuda"},
 		{"no libcuda at import", tensorflow{OnImport: `raise ImportError("Traceback:\n  File x\nImportError: libcuda.so.1: cannot open shared object file: No such file\n\nFailed to load the native runtime.")`},
-			report.NoDriver, "(ImportError: libcuda.so.1"},
-		{"no device", fallback("failed call to cuInit: CUDA_ERROR_NO_DEVICE"), report.NoDeviceNode, "/dev/nvidiactl"},
-		{"no uvm", fallback("failed call to cuInit: CUDA_ERROR_UNKNOWN", "no NVIDIA GPU device is present"), report.DriverUnusable, "nvidia-uvm"},
-		{"no cuDNN", fallback("Could not load dynamic library 'libnvinfer.so.7'", "Could not load dynamic library 'libcudnn.so.9'"), report.MissingLibrary, "load cuDNN (libcudnn.so.9),"},
-		{"no cuBLAS", fallback("Could not dlopen library 'libcublas.so.10.0'"), report.MissingLibrary, "libcublas.so.10.0"},
-		{"unnamed library", fallback("Cannot dlopen some GPU libraries."), report.MissingLibrary, "cuDNN"},
-		{"old driver", fallback("CUDA driver version is insufficient for CUDA runtime version"), report.DriverTooOld, "upgrade the driver"},
-		{"old driver raises", tensorflow{OnList: `raise RuntimeError("cudaGetDevice() failed. Status: CUDA driver version is insufficient for CUDA runtime version")`}, report.DriverTooOld, "fails to list"},
-		{"mismatch", fallback("kernel version 470.57.2 does not match DSO version 535.54.3"), report.DriverMismatch, "reboot"},
-		{"old GPU", fallback("Ignoring visible gpu device (device: 0) with Cuda compute capability 3.0. The minimum required Cuda capability is 3.5."), report.GPUTooOld, "compute capability"},
-		{"small GPU", fallback("Ignoring visible gpu device (device: 1) with core count: 2. Use TF_MIN_GPU_MULTIPROCESSOR_COUNT."), report.GPUTooSmall, "TF_MIN_GPU"},
-		{"no explanation", fallback("Unable to register cuDNN factory"), report.MissingGPU, "lists no GPU where the task was given 1"},
-		{"CPU build", tensorflow{CPUOnly: true, Devices: devices{cpu}}, report.CPUOnlyBuild, "CPU-only"},
-		{"extra", tensorflow{Devices: devices{ownGPU, fixture.GPU(1, fixture.BusID(3))}}, report.ExtraGPU, "lists 2 GPUs"},
-		{"wrong", tensorflow{Devices: devices{fixture.GPU(0, fixture.BusID(3))}}, report.WrongGPU, fixture.BusID(3)},
-		{"wrong domain", tensorflow{Devices: devices{fixture.GPU(0, "0001"+fixture.BusID(2)[4:])}}, report.WrongGPU, "0001:"},
-		{"missing dependency", tensorflow{OnImport: "import no_such_dependency"}, report.ImportFailed, "no_such_dependency"},
-		{"missing part", tensorflow{OnImport: "import tensorflow.core"}, report.ImportFailed, "core"},
-		{"import exits", tensorflow{OnImport: "sys.exit(0)"}, report.ImportFailed, "SystemExit"},
-		{"binary error", tensorflow{OnImport: `raise ValueError("bad \xff byte")`}, report.ImportFailed, "ValueError: bad"},
-		{"no AVX", tensorflow{OnImport: "os.kill(os.getpid(), 4)"}, report.CheckCrashed, "AVX"},
-		{"crash", tensorflow{OnList: "os.kill(os.getpid(), 11)"}, report.CheckCrashed, "SIGSEGV while listing"},
-		{"silent exit", tensorflow{OnImport: "os._exit(0)"}, report.CheckCrashed, "code 0 while importing"},
-		{"memory", tensorflow{OnImport: "raise MemoryError()"}, report.CheckOutOfMemory, "128 MiB"},
+			cause.NoDriver, "(ImportError: libcuda.so.1"},
+		{"no device", fallback("failed call to cuInit: CUDA_ERROR_NO_DEVICE"), cause.NoDeviceNode, "/dev/nvidiactl"},
+		{"no uvm", fallback("failed call to cuInit: CUDA_ERROR_UNKNOWN", "no NVIDIA GPU device is present"), cause.DriverUnusable, "nvidia-uvm"},
+		{"no cuDNN", fallback("Could not load dynamic library 'libnvinfer.so.7'", "Could not load dynamic library 'libcudnn.so.9'"), cause.MissingLibrary, "load cuDNN (libcudnn.so.9),"},
+		{"no cuBLAS", fallback("Could not dlopen library 'libcublas.so.10.0'"), cause.MissingLibrary, "libcublas.so.10.0"},
+		{"unnamed library", fallback("Cannot dlopen some GPU libraries."), cause.MissingLibrary, "cuDNN"},
+		{"old driver", fallback("CUDA driver version is insufficient for CUDA runtime version"), cause.DriverTooOld, "upgrade the driver"},
+		{"old driver raises", tensorflow{OnList: `raise RuntimeError("cudaGetDevice() failed. Status: CUDA driver version is insufficient for CUDA runtime version")`}, cause.DriverTooOld, "fails to list"},
+		{"mismatch", fallback("kernel version 470.57.2 does not match DSO version 535.54.3"), cause.DriverMismatch, "reboot"},
+		{"old GPU", fallback("Ignoring visible gpu device (device: 0) with Cuda compute capability 3.0. The minimum required Cuda capability is 3.5."), cause.GPUTooOld, "compute capability"},
+		{"small GPU", fallback("Ignoring visible gpu device (device: 1) with core count: 2. Use TF_MIN_GPU_MULTIPROCESSOR_COUNT."), cause.GPUTooSmall, "TF_MIN_GPU"},
+		{"no explanation", fallback("Unable to register cuDNN factory"), cause.MissingGPU, "lists no GPU where the task was given 1"},
+		{"CPU build", tensorflow{CPUOnly: true, Devices: devices{cpu}}, cause.CPUOnlyBuild, "CPU-only"},
+		{"extra", tensorflow{Devices: devices{ownGPU, fixture.GPU(1, fixture.BusID(3))}}, cause.ExtraGPU, "lists 2 GPUs"},
+		{"wrong", tensorflow{Devices: devices{fixture.GPU(0, fixture.BusID(3))}}, cause.WrongGPU, fixture.BusID(3)},
+		{"wrong domain", tensorflow{Devices: devices{fixture.GPU(0, "0001"+fixture.BusID(2)[4:])}}, cause.WrongGPU, "0001:"},
+		{"missing dependency", tensorflow{OnImport: "import no_such_dependency"}, cause.ImportFailed, "no_such_dependency"},
+		{"missing part", tensorflow{OnImport: "import tensorflow.core"}, cause.ImportFailed, "core"},
+		{"import exits", tensorflow{OnImport: "sys.exit(0)"}, cause.ImportFailed, "SystemExit"},
+		{"binary error", tensorflow{OnImport: `raise ValueError("bad \xff byte")`}, cause.ImportFailed, "ValueError: bad"},
+		{"no AVX", tensorflow{OnImport: "os.kill(os.getpid(), 4)"}, cause.CheckCrashed, "AVX"},
+		{"crash", tensorflow{OnList: "os.kill(os.getpid(), 11)"}, cause.CheckCrashed, "SIGSEGV while listing"},
+		{"silent exit", tensorflow{OnImport: "os._exit(0)"}, cause.CheckCrashed, "code 0 while importing"},
+		{"memory", tensorflow{OnImport: "raise MemoryError()"}, cause.CheckOutOfMemory, "128 MiB"},
 	}
 	onBothPythons(t, func(t *testing.T, python string) {
 		for _, c := range cases {
@@ -139,7 +140,7 @@ func TestCauses(t *testing.T) {
 func TestTimeout(t *testing.T) {
 	c := newCheck(t, fixture.Python3(t), &tensorflow{OnImport: "import signal; signal.signal(15, signal.SIG_IGN); signal.pause()"})
 	c.Launch.CheckTimeoutSeconds = 1
-	assertCause(t, c.Run(t.Context()), report.CheckTimeout, "after 1s")
+	assertCause(t, c.Run(t.Context()), cause.CheckTimeout, "after 1s")
 }
 
 func TestANodeThatHangs(t *testing.T) {
@@ -152,7 +153,7 @@ func TestANodeThatHangs(t *testing.T) {
 
 	launch := &pb.Launch{Gpus: []*pb.GPU{{Id: fixture.UUID(2)}}, CheckTimeoutSeconds: 1}
 	c := Check{Launch: launch, Env: run.Env{"PATH": t.TempDir()}, Allocation: gpu.ResolveIn(launch, dev, fixture.Driver(t, 2))}
-	assertCause(t, c.Run(t.Context()), report.CheckTimeout, "did not open")
+	assertCause(t, c.Run(t.Context()), cause.CheckTimeout, "did not open")
 }
 
 func TestScriptLeavesWithoutCleaningUp(t *testing.T) {
@@ -176,7 +177,7 @@ func TestWithoutTensorFlowOnlyNodesAreChecked(t *testing.T) {
 		assert.Equal(t, "nvidia2", filepath.Base(result.Listing.Devices[0].Name))
 
 		c.Allocation = gpu.ResolveIn(c.Launch, fixture.Dev(t), fixture.Driver(t, 2))
-		assertCause(t, c.Run(t.Context()), report.NoDeviceNode, "nvidia2")
+		assertCause(t, c.Run(t.Context()), cause.NoDeviceNode, "nvidia2")
 	}
 	onBothPythons(t, func(t *testing.T, python string) {
 		assertNodesOnly(t, newCheck(t, python, nil), "not installed")
@@ -213,10 +214,10 @@ func TestSecondInterpreterIsTried(t *testing.T) {
 func TestExplicitPython(t *testing.T) {
 	python := fixture.Python3(t)
 	c := newCheck(t, "no-such-python", &tensorflow{Devices: devices{ownGPU}})
-	assertCause(t, c.Run(t.Context()), report.BadPython, "no-such-python")
+	assertCause(t, c.Run(t.Context()), cause.BadPython, "no-such-python")
 
 	c.Launch.Python = []string{"/bin/sh", "-c", "echo no such environment >&2; exit 1"}
-	assertCause(t, c.Run(t.Context()), report.BadPython, "no such environment")
+	assertCause(t, c.Run(t.Context()), cause.BadPython, "no such environment")
 
 	// Like conda run: a banner, no input, no other descriptors, and output that comes at the end.
 	wrapper := "import subprocess, sys; print('banner'); " +
@@ -231,7 +232,7 @@ func TestNodesAreASecondWitness(t *testing.T) {
 	c := newCheck(t, fixture.Python3(t), &tensorflow{Devices: devices{cpu, ownGPU}})
 	c.Allocation = gpu.ResolveIn(c.Launch, fixture.Dev(t, 2, 3), fixture.Driver(t, 2, 3))
 	result := c.Run(t.Context())
-	assertCause(t, result, report.ExtraGPU, "nvidia3")
+	assertCause(t, result, cause.ExtraGPU, "nvidia3")
 	assert.Len(t, result.Listing.Devices, 2, "the listing survives a mismatch")
 
 	c.Allocation = gpu.ResolveIn(c.Launch, fixture.Dev(t), fixture.Driver(t))
@@ -263,11 +264,11 @@ func TestSimulation(t *testing.T) {
 	assert.Nil(t, result.Mismatch)
 	assert.Contains(t, result.Listing.Note, "only the simulated GPU device nodes")
 
-	assertCause(t, check(t, listsNone, fixture.Dev(t, 2), t.TempDir()), report.NoDriver, "simulated driver, which stands for libcuda")
-	assertCause(t, check(t, listsNone, fixture.Dev(t), whole), report.NoDeviceNode, "simulated")
-	assertCause(t, check(t, lists, fixture.Dev(t, 2, 3), whole), report.ExtraGPU, "simulated")
-	assertCause(t, check(t, lists, fixture.Dev(t, 3), whole), report.WrongGPU, "simulated")
-	assertCause(t, check(t, listsNone, fixture.Dev(t, 2), whole), report.MissingGPU, "simulated")
+	assertCause(t, check(t, listsNone, fixture.Dev(t, 2), t.TempDir()), cause.NoDriver, "simulated driver, which stands for libcuda")
+	assertCause(t, check(t, listsNone, fixture.Dev(t), whole), cause.NoDeviceNode, "simulated")
+	assertCause(t, check(t, lists, fixture.Dev(t, 2, 3), whole), cause.ExtraGPU, "simulated")
+	assertCause(t, check(t, lists, fixture.Dev(t, 3), whole), cause.WrongGPU, "simulated")
+	assertCause(t, check(t, listsNone, fixture.Dev(t, 2), whole), cause.MissingGPU, "simulated")
 }
 
 func TestThePythonThatComesFirstOnPathIsAsked(t *testing.T) {

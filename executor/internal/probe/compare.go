@@ -4,8 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -33,7 +34,7 @@ func (c Check) compare(a answer, nodes gpu.Nodes) (mismatch *pb.Outcome, note st
 	case len(listed) < len(given):
 		return c.explainShortfall(a, len(listed)), ""
 	case len(listed) > len(given):
-		return report.ExtraGPU.Because(
+		return cause.ExtraGPU.Because(
 			"%s lists %s but the task was given %d; make sure that nothing in the image or in tfmesos.python changes CUDA_VISIBLE_DEVICES.",
 			name, c.Allocation.Count(len(listed)), len(given)), ""
 	case !byUUID && (slices.Contains(listed, "") || slices.Contains(given, "")):
@@ -46,12 +47,12 @@ func (c Check) compare(a answer, nodes gpu.Nodes) (mismatch *pb.Outcome, note st
 	const fix = "check the agent's GPU declaration, and that nothing in the image changes CUDA_VISIBLE_DEVICES"
 	for _, uuid := range uuids {
 		if !slices.ContainsFunc(gpus, func(g gpu.GPU) bool { return g.MayBe(uuid) }) {
-			return report.WrongGPU.Because("%s lists the %s %s but the task was given %s; %s.",
+			return cause.WrongGPU.Because("%s lists the %s %s but the task was given %s; %s.",
 				name, c.Allocation.Noun(), uuid, strings.Join(c.Allocation.IDs(), ", "), fix), ""
 		}
 	}
 	if !byUUID && unmatched(listed, given) > count(given, "") {
-		return report.WrongGPU.Because("%s lists the %s at PCI bus id %s but the task was given %s; %s.",
+		return cause.WrongGPU.Because("%s lists the %s at PCI bus id %s but the task was given %s; %s.",
 			name, c.Allocation.Noun(), join(listed), join(given), fix), ""
 	}
 	return nil, note

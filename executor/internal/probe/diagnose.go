@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 // A symptom is a library's message and what it means.
 type symptom struct {
 	pattern string
-	cause   report.Cause
+	cause   cause.Code
 	// explanation follows "because", and ends with the fix. {library} and {images} stand for the
 	// library's, and {fault} for whose fault a missing library is.
 	explanation string
@@ -33,22 +34,22 @@ func noDriverLibrary(name string) string {
 var decisive = []symptom{
 	// The official images hold a stub of libcuda, which loads when the host's is not mounted, and returns 34.
 	{`tfmesos: libcuda\.so\.1 does not load|tfmesos: cuInit returns 34\b|cuInit: .*UNKNOWN ERROR \((303|34)\)|CUDA_ERROR_STUB_LIBRARY|Found no NVIDIA driver on your system|Unknown CUDA error 303`,
-		report.NoDriver, noDriver},
-	{`tfmesos: cuInit returns 80[34]\b|does not match DSO version|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE|unsupported display driver / cuda driver|forward compatibility was attempted`, report.DriverMismatch,
+		cause.NoDriver, noDriver},
+	{`tfmesos: cuInit returns 80[34]\b|does not match DSO version|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE|unsupported display driver / cuda driver|forward compatibility was attempted`, cause.DriverMismatch,
 		"the driver's kernel module and its library libcuda differ in version; reboot the agent if its driver was upgraded, or remove the image's own libcuda and compat libraries"},
-	{`CUDA driver version is insufficient|(?i:insufficient_?driver)|NVIDIA driver on your system is too old`, report.DriverTooOld, driverTooOld},
-	{`Ignoring (visible )?gpu device.*minimum required Cuda capability`, report.GPUTooOld,
+	{`CUDA driver version is insufficient|(?i:insufficient_?driver)|NVIDIA driver on your system is too old`, cause.DriverTooOld, driverTooOld},
+	{`Ignoring (visible )?gpu device.*minimum required Cuda capability`, cause.GPUTooOld,
 		"the GPU's compute capability is too old for this build; use an older {library}, or constrain the job to newer GPUs"},
-	{`Ignoring (visible )?gpu device.*TF_MIN_GPU_MULTIPROCESSOR_COUNT`, report.GPUTooSmall,
+	{`Ignoring (visible )?gpu device.*TF_MIN_GPU_MULTIPROCESSOR_COUNT`, cause.GPUTooSmall,
 		"it ignores a GPU with so few multiprocessors; lower TF_MIN_GPU_MULTIPROCESSOR_COUNT in the job's env, or constrain the job to larger GPUs"},
-	{`tfmesos: cuInit returns 802\b|system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY`, report.DriverUnusable,
+	{`tfmesos: cuInit returns 802\b|system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY`, cause.DriverUnusable,
 		"the driver is not ready; start nvidia-fabricmanager on the agent, in the version of its driver"},
-	{`tfmesos: cuInit returns 999\b|cuInit(\(0\) failed)?: .*CUDA_ERROR_UNKNOWN|CUDA unknown error|CUDA driver initialization failed`, report.DriverUnusable,
+	{`tfmesos: cuInit returns 999\b|cuInit(\(0\) failed)?: .*CUDA_ERROR_UNKNOWN|CUDA unknown error|CUDA driver initialization failed`, cause.DriverUnusable,
 		"the driver fails to initialise; load the nvidia-uvm module on the agent and check that /dev/nvidia-uvm reaches the task"},
-	{`tfmesos: cuInit returns 100\b|no NVIDIA GPU device is present|CUDA_ERROR_NO_DEVICE|No CUDA GPUs are available|No visible GPU devices`, report.NoDeviceNode,
+	{`tfmesos: cuInit returns 100\b|no NVIDIA GPU device is present|CUDA_ERROR_NO_DEVICE|No CUDA GPUs are available|No visible GPU devices`, cause.NoDeviceNode,
 		"CUDA finds no device node for it; check that /dev/nvidiactl and /dev/nvidiaN reach the task, and that the agent declares GPUs which it has"},
-	{`unable to find libcuda\.so`, report.NoDriver, noDriver},
-	{`tfmesos: cuInit returns -?[1-9]|failed call to cuInit`, report.DriverUnusable,
+	{`unable to find libcuda\.so`, cause.NoDriver, noDriver},
+	{`tfmesos: cuInit returns -?[1-9]|failed call to cuInit`, cause.DriverUnusable,
 		"the driver fails to initialise, which is the host's fault; look up cuInit's error in the log, and run nvidia-smi on the agent"},
 }
 
@@ -56,9 +57,9 @@ var decisive = []symptom{
 var vague = []symptom{
 	// TensorFlow says "Could not find cuda drivers" of libcudart, which is no part of the driver.
 	{`Cannot dlopen some GPU libraries|Could not find cuda drivers|Unable to load (cu[A-Z]+|CUDA)\. Is it installed|Outdated \w+ installation found|` +
-		`DNN library initialization failed|libdevice not found|Couldn't find a suitable version of ptxas|No PTX compilation provider`, report.MissingLibrary,
+		`DNN library initialization failed|libdevice not found|Couldn't find a suitable version of ptxas|No PTX compilation provider`, cause.MissingLibrary,
 		"cuDNN or another CUDA library is missing or too old, {fault}; install the ones that this {library} was built for, or use {images}"},
-	{`CUDA-enabled jaxlib is not installed|Torch not compiled with CUDA`, report.CPUOnlyBuild,
+	{`CUDA-enabled jaxlib is not installed|Torch not compiled with CUDA`, cause.CPUOnlyBuild,
 		"this {library} is a CPU-only build; use a GPU build, such as {images}"},
 }
 
@@ -82,17 +83,17 @@ func (c Check) diagnose(a answer, fact, log string) *pb.Outcome {
 func findCause(log string) (symptom, bool) {
 	ofDriver, ofImage := missingLibraries(log)
 	if slices.ContainsFunc(ofDriver, func(name string) bool { return strings.HasPrefix(name, "libcuda.so") }) {
-		return symptom{cause: report.NoDriver, explanation: noDriver}, true
+		return symptom{cause: cause.NoDriver, explanation: noDriver}, true
 	}
 	if s, ok := firstSymptom(decisive, log); ok {
 		return s, true
 	}
 	switch {
 	case len(ofImage) > 0:
-		return symptom{cause: report.MissingLibrary, explanation: "it cannot load " + shorten(strings.Join(ofImage, ", ")) +
+		return symptom{cause: cause.MissingLibrary, explanation: "it cannot load " + shorten(strings.Join(ofImage, ", ")) +
 			", {fault}; install the version that it names and put it on LD_LIBRARY_PATH, or use {images}"}, true
 	case len(ofDriver) > 0:
-		return symptom{cause: report.NoDriver, explanation: noDriverLibrary(ofDriver[0])}, true
+		return symptom{cause: cause.NoDriver, explanation: noDriverLibrary(ofDriver[0])}, true
 	}
 	return firstSymptom(vague, log)
 }

@@ -7,11 +7,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -44,24 +45,24 @@ func compileLibrary(t *testing.T, path, source string, flags ...string) {
 func TestTheLogTellsTheImagesFaultFromTheHosts(t *testing.T) {
 	for _, c := range []struct {
 		name, log string
-		cause     report.Cause
+		cause     cause.Code
 		words     string
 	}{
-		{"an official image after 2.17", registeredTwice + noCuDNN + cannotDlopen, report.MissingLibrary, "cuDNN (libcudnn.so.9), which is " + imagesFault},
-		{"the same, naming no library", registeredTwice + cannotDlopen, report.MissingLibrary, imagesFault},
-		{"an image without CUDA", noRuntime + registeredTwice + cannotDlopen, report.MissingLibrary, imagesFault},
-		{"no libcudart", noRuntime, report.MissingLibrary, imagesFault},
-		{"no CUDA and no driver", noRuntime + cuInitFailed + "UNKNOWN ERROR (303)", report.NoDriver, hostsFault},
-		{"the image's stub of libcuda", noCuDNN + cuInitFailed + "UNKNOWN ERROR (34)", report.NoDriver, hostsFault},
-		{"no CUDA and no device", noRuntime + cuInitFailed + "CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected", report.NoDeviceNode, "/dev/nvidiactl"},
-		{"no CUDA and no nvidia-uvm", noRuntime + cuInitFailed + "CUDA_ERROR_UNKNOWN: unknown error", report.DriverUnusable, "nvidia-uvm"},
-		{"cuInit lacks the host's memory", cuInitFailed + "CUDA_ERROR_OUT_OF_MEMORY: out of memory", report.DriverUnusable, hostsFault},
-		{"a part of the driver", "libnvidia-ptxjitcompiler.so.1: cannot open shared object file", report.NoDriver, "libnvidia-ptxjitcompiler.so.1 cannot be loaded, " + hostsFault},
+		{"an official image after 2.17", registeredTwice + noCuDNN + cannotDlopen, cause.MissingLibrary, "cuDNN (libcudnn.so.9), which is " + imagesFault},
+		{"the same, naming no library", registeredTwice + cannotDlopen, cause.MissingLibrary, imagesFault},
+		{"an image without CUDA", noRuntime + registeredTwice + cannotDlopen, cause.MissingLibrary, imagesFault},
+		{"no libcudart", noRuntime, cause.MissingLibrary, imagesFault},
+		{"no CUDA and no driver", noRuntime + cuInitFailed + "UNKNOWN ERROR (303)", cause.NoDriver, hostsFault},
+		{"the image's stub of libcuda", noCuDNN + cuInitFailed + "UNKNOWN ERROR (34)", cause.NoDriver, hostsFault},
+		{"no CUDA and no device", noRuntime + cuInitFailed + "CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected", cause.NoDeviceNode, "/dev/nvidiactl"},
+		{"no CUDA and no nvidia-uvm", noRuntime + cuInitFailed + "CUDA_ERROR_UNKNOWN: unknown error", cause.DriverUnusable, "nvidia-uvm"},
+		{"cuInit lacks the host's memory", cuInitFailed + "CUDA_ERROR_OUT_OF_MEMORY: out of memory", cause.DriverUnusable, hostsFault},
+		{"a part of the driver", "libnvidia-ptxjitcompiler.so.1: cannot open shared object file", cause.NoDriver, "libnvidia-ptxjitcompiler.so.1 cannot be loaded, " + hostsFault},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			result := newCheck(t, fixture.Python3(t), &tensorflow{Devices: devices{cpu}, Log: c.log}).Run(t.Context())
 			assertCause(t, result, c.cause, c.words)
-			if c.cause == report.MissingLibrary {
+			if c.cause == cause.MissingLibrary {
 				assert.Contains(t, result.Mismatch.Reason, "use "+pb.TensorFlowGPUImage+" or an image in which pip installed tensorflow[and-cuda]")
 			}
 		})
@@ -71,7 +72,7 @@ func TestTheLogTellsTheImagesFaultFromTheHosts(t *testing.T) {
 func TestAJobWithoutAnImageIsNotToldOfItsImagesFault(t *testing.T) {
 	c := newCheck(t, fixture.Python3(t), &tensorflow{Devices: devices{cpu}, Log: noCuDNN})
 	c.Launch.Container = false
-	assertCause(t, c.Run(t.Context()), report.MissingLibrary, "the fault of the job's environment and not of the driver")
+	assertCause(t, c.Run(t.Context()), cause.MissingLibrary, "the fault of the job's environment and not of the driver")
 }
 
 func TestTheDriverIsAskedWhenNoGPUIsListed(t *testing.T) {
@@ -86,10 +87,10 @@ func TestTheDriverIsAskedWhenNoGPUIsListed(t *testing.T) {
 			c.Env["LD_LIBRARY_PATH"], c.Env["RESULT"] = folder, fmt.Sprint(result)
 			return c.Run(t.Context())
 		}
-		assertCause(t, check(unloadable, 0), report.NoDriver, hostsFault)
-		for code, cause := range map[int]report.Cause{
-			0: report.MissingLibrary, 3: report.DriverUnusable, 34: report.NoDriver, 100: report.NoDeviceNode,
-			802: report.DriverUnusable, 803: report.DriverMismatch, 804: report.DriverMismatch, 999: report.DriverUnusable,
+		assertCause(t, check(unloadable, 0), cause.NoDriver, hostsFault)
+		for code, cause := range map[int]cause.Code{
+			0: cause.MissingLibrary, 3: cause.DriverUnusable, 34: cause.NoDriver, 100: cause.NoDeviceNode,
+			802: cause.DriverUnusable, 803: cause.DriverMismatch, 804: cause.DriverMismatch, 999: cause.DriverUnusable,
 		} {
 			result := check(driver, code)
 			assertCause(t, result, cause, "lists no GPU")

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -17,18 +19,18 @@ func (c Check) explainShortfall(a answer, listed int) *pb.Outcome {
 	// The simulated plugin works with any build, so what the log says of CUDA is beside the point.
 	if sim := c.Allocation.Simulation; sim != nil && lib.source == sourceTensorFlow {
 		if sim.Plugin == "" || !sim.HasCards {
-			return report.NoDriver.Because("%s, because the simulated driver, which stands for libcuda, is missing from %s; make sure that no volume or Docker parameter hides that folder.", fact, sim.DriverDir)
+			return cause.NoDriver.Because("%s, because the simulated driver, which stands for libcuda, is missing from %s; make sure that no volume or Docker parameter hides that folder.", fact, sim.DriverDir)
 		}
-		return report.MissingGPU.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for (the job has %s), and let nothing change CUDA_VISIBLE_DEVICES.", fact, a.Version)
+		return cause.MissingGPU.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for (the job has %s), and let nothing change CUDA_VISIBLE_DEVICES.", fact, a.Version)
 	}
 	if listed == 0 && a.CUDA != nil && !*a.CUDA {
-		return report.CPUOnlyBuild.Because("%s, because this %s (%s) is a CPU-only build; use a GPU build, such as %s.", fact, lib.name, a.Version, lib.gpuImages)
+		return cause.CPUOnlyBuild.Because("%s, because this %s (%s) is a CPU-only build; use a GPU build, such as %s.", fact, lib.name, a.Version, lib.gpuImages)
 	}
 	if listed == 0 && a.Platforms != "" {
-		return report.MissingGPU.Because("%s, because its platforms are set to %q; remove JAX_PLATFORMS and JAX_PLATFORM_NAME from the job's env and its image.", fact, a.Platforms)
+		return cause.MissingGPU.Because("%s, because its platforms are set to %q; remove JAX_PLATFORMS and JAX_PLATFORM_NAME from the job's env and its image.", fact, a.Platforms)
 	}
 	return cmp.Or(c.diagnose(a, fact, a.log), c.diagnoseGPU(a, fact, c.givenGPUs()),
-		report.MissingGPU.Because("%s, and its log names no known cause; read that log, and run nvidia-smi in the same image on the agent.", fact))
+		cause.MissingGPU.Because("%s, and its log names no known cause; read that log, and run nvidia-smi in the same image on the agent.", fact))
 }
 
 // explainLimit says that the script ran out of memory or time during a step, or returns nil.
@@ -36,12 +38,12 @@ func (c Check) explainLimit(a answer, step string) *pb.Outcome {
 	memory := report.Memory(c.Launch.GetMemMib())
 	switch warning := kernelWarning(a.log); {
 	case a.exit.OOM.Ours(c.Launch.GetContainer()), strings.HasPrefix(a.Error, "MemoryError"):
-		return report.CheckOutOfMemory.Because("The task ran out of memory while %s; raise %s, to 1024 at the least.", step, memory)
+		return cause.CheckOutOfMemory.Because("The task ran out of memory while %s; raise %s, to 1024 at the least.", step, memory)
 	case a.exit.Stopped && warning != "":
-		return report.GPUUnsupported.Because("The device check was still %s after %v, probably compiling kernels, since %s warned %q; raise tfmesos.checkTimeout, or %s.",
+		return cause.GPUUnsupported.Because("The device check was still %s after %v, probably compiling kernels, since %s warned %q; raise tfmesos.checkTimeout, or %s.",
 			step, c.timeout(), a.library().name, warning, useOtherBuild)
 	case a.exit.Stopped:
-		return report.CheckTimeout.Because("The device check was still %s after %v; raise tfmesos.checkTimeout, \"cpus\" or %s, or look for a hung %s.",
+		return cause.CheckTimeout.Because("The device check was still %s after %v; raise tfmesos.checkTimeout, \"cpus\" or %s, or look for a hung %s.",
 			step, c.timeout(), memory, c.Allocation.Noun())
 	}
 	return nil
@@ -58,34 +60,34 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 		return limit
 	}
 	if a.neverRan() {
-		return report.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the Python on the job's PATH.",
+		return cause.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the Python on the job's PATH.",
 			strings.Join(a.python, " "), a.startFailure())
 	}
 
-	cause, fact := report.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, step)
+	code, fact := cause.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, step)
 	switch {
 	case a.Error != "" && a.Imported:
 		fact = fmt.Sprintf("%s fails to list its devices (%s)", lib.name, gist(a.Error))
 	case a.Error != "":
-		cause, fact = report.ImportFailed, fmt.Sprintf("%s fails to import (%s)", lib.name, gist(a.Error))
+		code, fact = cause.ImportFailed, fmt.Sprintf("%s fails to import (%s)", lib.name, gist(a.Error))
 	case a.exit.Signal == syscall.SIGILL:
-		return cause.Because("%s; use a build that needs no instructions, such as AVX, which the agent's CPU lacks.", fact)
+		return code.Because("%s; use a build that needs no instructions, such as AVX, which the agent's CPU lacks.", fact)
 	case a.exit.SIGKILLed():
 		return c.explainKill(fact)
 	}
 	if sim := c.Allocation.Simulation; sim != nil && sim.Plugin != "" && strings.Contains(a.Error+a.log, sim.Plugin) {
-		return cause.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for.", fact)
+		return code.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for.", fact)
 	}
 	found := c.diagnose(a, fact, a.finalError())
 	if found == nil && a.Imported { // listing makes a context on each GPU
 		found = c.diagnoseGPU(a, fact, c.givenGPUs())
 	}
-	return cmp.Or(found, cause.Because("%s; mend the %s installation that the job uses, starting from its log.", fact, lib.name))
+	return cmp.Or(found, code.Because("%s; mend the %s installation that the job uses, starting from its log.", fact, lib.name))
 }
 
 // explainKill completes the fact of a SIGKILL that did not come from the check.
 func (c Check) explainKill(fact string) *pb.Outcome {
-	return report.CheckCrashed.Because("%s, possibly for lack of memory; raise %s, and read the agent's kernel log.", fact, report.Memory(c.Launch.GetMemMib()))
+	return cause.CheckCrashed.Because("%s, possibly for lack of memory; raise %s, and read the agent's kernel log.", fact, report.Memory(c.Launch.GetMemMib()))
 }
 
 // finalError returns the exception, or else the last line before a crash. The log before them is full of harmless warnings.

@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -65,7 +66,7 @@ func TestWhichLibraryIsAsked(t *testing.T) {
 	source := func(c Check) string { return c.Run(t.Context()).Listing.Source }
 	assert.Equal(t, "tensorflow", source(checkWith(t, python, jax{}, pytorch{}, tensorflow{})))
 	assert.Equal(t, "pytorch", source(checkWith(t, python, jax{}, pytorch{})))
-	assertCause(t, checkWith(t, python, pytorch{GPUs: []string{""}}, tensorflow{OnImport: "import gone"}).Run(t.Context()), report.ImportFailed, "TensorFlow fails")
+	assertCause(t, checkWith(t, python, pytorch{GPUs: []string{""}}, tensorflow{OnImport: "import gone"}).Run(t.Context()), cause.ImportFailed, "TensorFlow fails")
 
 	for want, pair := range map[string][2]standIn{"tensorflow": {pytorch{}, tensorflow{}}, "pytorch": {pytorch{}, jax{}}} {
 		c := newCheck(t, "", nil)
@@ -81,28 +82,28 @@ func TestCausesInPyTorchAndJAX(t *testing.T) {
 	python := fixture.Python3(t)
 	for _, c := range []struct {
 		library standIn
-		cause   report.Cause
+		cause   cause.Code
 		words   string
 	}{
-		{pytorch{CPUOnly: true}, report.CPUOnlyBuild, "this PyTorch (2.5.1) is a CPU-only build"},
-		{pytorch{InitError: "Found no NVIDIA driver on your system."}, report.NoDriver, "PyTorch lists no GPU"},
-		{pytorch{InitError: "The NVIDIA driver on your system is too old (found version 11040)."}, report.DriverTooOld, "upgrade the driver"},
-		{pytorch{InitError: "Error 804: forward compatibility was attempted on non supported HW"}, report.DriverMismatch, "compat"},
-		{pytorch{InitError: "Error 802: system not yet initialized"}, report.DriverUnusable, "fabricmanager"},
-		{pytorch{InitError: "CUDA unknown error - this may be due to"}, report.DriverUnusable, "nvidia-uvm"},
-		{pytorch{InitError: "No CUDA GPUs are available"}, report.NoDeviceNode, "/dev/nvidiactl"},
-		{pytorch{InitError: "something new"}, report.MissingGPU, "PyTorch lists no GPU"},
-		{pytorch{OnImport: "raise ImportError('libcudnn.so.9: cannot open shared object file')"}, report.MissingLibrary, "pytorch/pytorch"},
-		{pytorch{OnImport: "import gone"}, report.ImportFailed, "mend the PyTorch installation"},
-		{pytorch{OnImport: "os.kill(os.getpid(), 11)"}, report.CheckCrashed, "while importing PyTorch"},
-		{pytorch{GPUs: []string{"", ""}}, report.ExtraGPU, "PyTorch lists 2 GPUs"},
-		{pytorch{GPUs: []string{withUUID(3)}}, report.WrongGPU, fixture.UUID(3)},
-		{pytorch{GPUs: []string{withBus(3)}}, report.WrongGPU, fixture.BusID(3)},
-		{jax{CPUOnly: true}, report.CPUOnlyBuild, "this JAX (0.4.35) is a CPU-only build"},
-		{jax{BackendError: "Unable to load cuSPARSE. Is it installed?"}, report.MissingLibrary, "this JAX was built for"},
-		{jax{BackendError: "operation cuInit(0) failed: Unknown CUDA error 303; cuGetErrorName failed."}, report.NoDriver, "libcuda"},
-		{jax{OnList: "fail('Unable to initialize backend: FAILED_PRECONDITION: No visible GPU devices.')"}, report.NoDeviceNode, "JAX fails to list"},
-		{jax{GPUs: 2}, report.ExtraGPU, "JAX lists 2 GPUs"},
+		{pytorch{CPUOnly: true}, cause.CPUOnlyBuild, "this PyTorch (2.5.1) is a CPU-only build"},
+		{pytorch{InitError: "Found no NVIDIA driver on your system."}, cause.NoDriver, "PyTorch lists no GPU"},
+		{pytorch{InitError: "The NVIDIA driver on your system is too old (found version 11040)."}, cause.DriverTooOld, "upgrade the driver"},
+		{pytorch{InitError: "Error 804: forward compatibility was attempted on non supported HW"}, cause.DriverMismatch, "compat"},
+		{pytorch{InitError: "Error 802: system not yet initialized"}, cause.DriverUnusable, "fabricmanager"},
+		{pytorch{InitError: "CUDA unknown error - this may be due to"}, cause.DriverUnusable, "nvidia-uvm"},
+		{pytorch{InitError: "No CUDA GPUs are available"}, cause.NoDeviceNode, "/dev/nvidiactl"},
+		{pytorch{InitError: "something new"}, cause.MissingGPU, "PyTorch lists no GPU"},
+		{pytorch{OnImport: "raise ImportError('libcudnn.so.9: cannot open shared object file')"}, cause.MissingLibrary, "pytorch/pytorch"},
+		{pytorch{OnImport: "import gone"}, cause.ImportFailed, "mend the PyTorch installation"},
+		{pytorch{OnImport: "os.kill(os.getpid(), 11)"}, cause.CheckCrashed, "while importing PyTorch"},
+		{pytorch{GPUs: []string{"", ""}}, cause.ExtraGPU, "PyTorch lists 2 GPUs"},
+		{pytorch{GPUs: []string{withUUID(3)}}, cause.WrongGPU, fixture.UUID(3)},
+		{pytorch{GPUs: []string{withBus(3)}}, cause.WrongGPU, fixture.BusID(3)},
+		{jax{CPUOnly: true}, cause.CPUOnlyBuild, "this JAX (0.4.35) is a CPU-only build"},
+		{jax{BackendError: "Unable to load cuSPARSE. Is it installed?"}, cause.MissingLibrary, "this JAX was built for"},
+		{jax{BackendError: "operation cuInit(0) failed: Unknown CUDA error 303; cuGetErrorName failed."}, cause.NoDriver, "libcuda"},
+		{jax{OnList: "fail('Unable to initialize backend: FAILED_PRECONDITION: No visible GPU devices.')"}, cause.NoDeviceNode, "JAX fails to list"},
+		{jax{GPUs: 2}, cause.ExtraGPU, "JAX lists 2 GPUs"},
 	} {
 		result := checkWith(t, python, c.library).Run(t.Context())
 		assertCause(t, result, c.cause, c.words)
@@ -111,7 +112,7 @@ func TestCausesInPyTorchAndJAX(t *testing.T) {
 
 	c := checkWith(t, python, jax{})
 	c.Env["JAX_PLATFORMS"] = "cpu"
-	assertCause(t, c.Run(t.Context()), report.MissingGPU, "remove JAX_PLATFORMS")
+	assertCause(t, c.Run(t.Context()), cause.MissingGPU, "remove JAX_PLATFORMS")
 }
 
 func TestIdentityByUUID(t *testing.T) {
@@ -142,5 +143,5 @@ func TestOnlyTensorFlowSeesSimulatedGPUs(t *testing.T) {
 
 	c.Launch.Simulation.DevDir = fixture.Dev(t)
 	c.Allocation = gpu.Resolve(c.Launch)
-	assertCause(t, c.Run(t.Context()), report.NoDeviceNode, "simulated")
+	assertCause(t, c.Run(t.Context()), cause.NoDeviceNode, "simulated")
 }

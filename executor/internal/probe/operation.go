@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -19,15 +20,15 @@ const (
 // gpuSymptoms show why a library that has reached a GPU cannot use it. {gpu} stands for that GPU.
 // A kernel that fails to load for any reason ends in an invalid handle, so that comes last.
 var gpuSymptoms = []symptom{
-	{`CUDA_ERROR_ECC_UNCORRECTABLE|uncorrectable ECC error`, report.GPUOperationFailed,
+	{`CUDA_ERROR_ECC_UNCORRECTABLE|uncorrectable ECC error`, cause.GPUOperationFailed,
 		"{gpu} has an uncorrectable ECC error; reset it, and have it serviced if the error returns"},
-	{`CUDA_ERROR_JIT_COMPILER_NOT_FOUND|PTX JIT compiler library not found`, report.NoDriver, noDriverLibrary("libnvidia-ptxjitcompiler")},
-	{`CUDA_ERROR_UNSUPPORTED_PTX_VERSION|PTX was compiled with an unsupported toolchain`, report.DriverTooOld, driverTooOld},
+	{`CUDA_ERROR_JIT_COMPILER_NOT_FOUND|PTX JIT compiler library not found`, cause.NoDriver, noDriverLibrary("libnvidia-ptxjitcompiler")},
+	{`CUDA_ERROR_UNSUPPORTED_PTX_VERSION|PTX was compiled with an unsupported toolchain`, cause.DriverTooOld, driverTooOld},
 	{`CUDA_ERROR_(INVALID_PTX|NO_BINARY_FOR_GPU)|PTX JIT compilation failed|no kernel image is available|device kernel image is invalid|invalid device function|is not defined for option 'gpu-name'`,
-		report.GPUUnsupported, noKernels},
-	{`CUDA_ERROR_OUT_OF_MEMORY|(CUDA|CUDA error:|Status:) out of memory|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating|Allocator \(GPU\w+\) ran out of memory`, report.GPUOutOfMemory,
+		cause.GPUUnsupported, noKernels},
+	{`CUDA_ERROR_OUT_OF_MEMORY|(CUDA|CUDA error:|Status:) out of memory|RESOURCE_EXHAUSTED: Out of memory|OOM when allocating|Allocator \(GPU\w+\) ran out of memory`, cause.GPUOutOfMemory,
 		"{gpu} has no free memory; find what else fills it with nvidia-smi on the agent, and stop that"},
-	{`CUDA_ERROR_INVALID_HANDLE`, report.GPUUnsupported, noKernels},
+	{`CUDA_ERROR_INVALID_HANDLE`, cause.GPUUnsupported, noKernels},
 }
 
 const noKernels = "this build has no kernels for {gpu}; " + useOtherBuild
@@ -72,14 +73,14 @@ func (c Check) explainOperation(a answer, gpu device) *pb.Outcome {
 	switch {
 	case c.Allocation.Simulation != nil:
 		return cmp.Or(c.diagnoseGPU(a, fact, "that simulated GPU"),
-			report.GPUOperationFailed.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for.", fact))
+			cause.GPUOperationFailed.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for.", fact))
 	case a.WrongResult != "": // nothing failed, so the log holds only harmless warnings
 	case a.exit.SIGKILLed():
 		return c.explainKill(fact)
 	default:
 		found = cmp.Or(c.diagnoseGPU(a, fact, "that GPU"), c.diagnose(a, fact, a.finalError()))
 	}
-	return cmp.Or(found, report.GPUOperationFailed.Because("%s; the card may be at fault, so %s.", fact, inspectCard))
+	return cmp.Or(found, cause.GPUOperationFailed.Because("%s; the card may be at fault, so %s.", fact, inspectCard))
 }
 
 // diagnoseGPU completes a fact with one of gpuSymptoms, or returns nil. It reads
@@ -89,7 +90,7 @@ func (c Check) diagnoseGPU(a answer, fact, gpu string) *pb.Outcome {
 	if !ok {
 		return nil
 	}
-	if warning := kernelWarning(a.log); warning != "" && s.cause == report.GPUUnsupported {
+	if warning := kernelWarning(a.log); warning != "" && s.cause == cause.GPUUnsupported {
 		fact += fmt.Sprintf(", after warning %q", warning)
 	}
 	return s.cause.Because("%s, because %s.", fact, strings.ReplaceAll(s.explanation, "{gpu}", gpu))

@@ -8,12 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -54,7 +55,7 @@ func TestEachGPURunsTheOperation(t *testing.T) {
 				assert.Nil(t, check("").Mismatch)
 				for _, index := range []string{":0", ":1"} {
 					result := check(fmt.Sprintf("if device.endswith(%q): result += 1", index))
-					assertCause(t, result, report.GPUOperationFailed, "it returned 15253.25 instead of 15252.25; the card may be at fault")
+					assertCause(t, result, cause.GPUOperationFailed, "it returned 15253.25 instead of 15252.25; the card may be at fault")
 					assert.Regexp(t, "operation on (/device:GPU|cuda)"+index+` \(.*Tesla T4`, result.Mismatch.Reason)
 					assert.NotEqual(t, sourceNodes, result.Listing.Source, "the listing survives")
 				}
@@ -72,27 +73,27 @@ func TestCausesOfAFailedOperation(t *testing.T) {
 	for _, c := range []struct {
 		name    string
 		library standIn
-		cause   report.Cause
+		cause   cause.Code
 		words   string
 	}{
-		{"invalid PTX", tf(ptxLog+ptxLog+moduleFailed("CUDA_ERROR_INVALID_PTX"), raise(invalidHandle)), report.GPUUnsupported, `"` + ptxWarning + `"`},
-		{"only an invalid handle", tf("", raise(invalidHandle)), report.GPUUnsupported, ownGPU.Description},
-		{"abort for lack of kernels", tf("F Non-OK-status: GpuLaunchKernel status: Internal: no kernel image is available for execution on the device\n", "os.abort()"), report.GPUUnsupported, "SIGABRT"},
-		{"no kernels in PyTorch", torch("sys.stderr.write('RTX 5090 with " + torchWarning + ".'); " + raise("CUDA error: no kernel image is available for execution on the device")), report.GPUUnsupported, torchWarning},
-		{"no PTX compiler", tf(ptxLog+moduleFailed("CUDA_ERROR_JIT_COMPILER_NOT_FOUND"), raise(invalidHandle)), report.NoDriver, "libnvidia-ptxjitcompiler cannot be loaded, " + hostsFault},
-		{"PTX newer than the driver", tf(ptxLog+moduleFailed("CUDA_ERROR_UNSUPPORTED_PTX_VERSION"), raise(invalidHandle)), report.DriverTooOld, "upgrade the driver"},
-		{"no memory for the kernel", tf(moduleFailed("CUDA_ERROR_OUT_OF_MEMORY"), raise(invalidHandle)), report.GPUOutOfMemory, "no free memory"},
-		{"no memory for the tensor", tf("Allocator (GPU_0_bfc) ran out of memory trying to allocate 4B\n", raise("Dst tensor is not initialized.")), report.GPUOutOfMemory, "nvidia-smi"},
-		{"no memory in PyTorch", torch(raise("CUDA error: out of memory")), report.GPUOutOfMemory, "cuda:0"},
-		{"no memory in JAX", jax{GPUs: 1, OnRun: raise("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4 bytes.")}, report.GPUOutOfMemory, "cuda:0"},
-		{"no cuDNN in JAX", jax{GPUs: 1, OnRun: raise("FAILED_PRECONDITION: DNN library initialization failed.")}, report.MissingLibrary, imagesFault},
-		{"ECC", tf(ptxLog+moduleFailed("CUDA_ERROR_ECC_UNCORRECTABLE"), raise(invalidHandle)), report.GPUOperationFailed, "uncorrectable ECC error"},
-		{"harmless warnings", tf(ptxLog+noRuntime, raise("CUDA_ERROR_LAUNCH_FAILED")), report.GPUOperationFailed, "CUDA_ERROR_LAUNCH_FAILED"},
-		{"not a number", tf("failed to allocate 2G from device: CUDA_ERROR_OUT_OF_MEMORY\n", "result = float('nan')"), report.GPUOperationFailed, "it returned nan"},
-		{"crash", tf("", "os.kill(os.getpid(), 11)"), report.GPUOperationFailed, "SIGSEGV"},
-		{"silent exit", tf("", "os._exit(0)"), report.GPUOperationFailed, "code 0"},
-		{"killed", tf("", "os.kill(os.getpid(), 9)"), report.CheckCrashed, "possibly for lack of memory"},
-		{"the task's own memory", tf("", "raise MemoryError()"), report.CheckOutOfMemory, "while running a small operation on /device:GPU:0"},
+		{"invalid PTX", tf(ptxLog+ptxLog+moduleFailed("CUDA_ERROR_INVALID_PTX"), raise(invalidHandle)), cause.GPUUnsupported, `"` + ptxWarning + `"`},
+		{"only an invalid handle", tf("", raise(invalidHandle)), cause.GPUUnsupported, ownGPU.Description},
+		{"abort for lack of kernels", tf("F Non-OK-status: GpuLaunchKernel status: Internal: no kernel image is available for execution on the device\n", "os.abort()"), cause.GPUUnsupported, "SIGABRT"},
+		{"no kernels in PyTorch", torch("sys.stderr.write('RTX 5090 with " + torchWarning + ".'); " + raise("CUDA error: no kernel image is available for execution on the device")), cause.GPUUnsupported, torchWarning},
+		{"no PTX compiler", tf(ptxLog+moduleFailed("CUDA_ERROR_JIT_COMPILER_NOT_FOUND"), raise(invalidHandle)), cause.NoDriver, "libnvidia-ptxjitcompiler cannot be loaded, " + hostsFault},
+		{"PTX newer than the driver", tf(ptxLog+moduleFailed("CUDA_ERROR_UNSUPPORTED_PTX_VERSION"), raise(invalidHandle)), cause.DriverTooOld, "upgrade the driver"},
+		{"no memory for the kernel", tf(moduleFailed("CUDA_ERROR_OUT_OF_MEMORY"), raise(invalidHandle)), cause.GPUOutOfMemory, "no free memory"},
+		{"no memory for the tensor", tf("Allocator (GPU_0_bfc) ran out of memory trying to allocate 4B\n", raise("Dst tensor is not initialized.")), cause.GPUOutOfMemory, "nvidia-smi"},
+		{"no memory in PyTorch", torch(raise("CUDA error: out of memory")), cause.GPUOutOfMemory, "cuda:0"},
+		{"no memory in JAX", jax{GPUs: 1, OnRun: raise("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4 bytes.")}, cause.GPUOutOfMemory, "cuda:0"},
+		{"no cuDNN in JAX", jax{GPUs: 1, OnRun: raise("FAILED_PRECONDITION: DNN library initialization failed.")}, cause.MissingLibrary, imagesFault},
+		{"ECC", tf(ptxLog+moduleFailed("CUDA_ERROR_ECC_UNCORRECTABLE"), raise(invalidHandle)), cause.GPUOperationFailed, "uncorrectable ECC error"},
+		{"harmless warnings", tf(ptxLog+noRuntime, raise("CUDA_ERROR_LAUNCH_FAILED")), cause.GPUOperationFailed, "CUDA_ERROR_LAUNCH_FAILED"},
+		{"not a number", tf("failed to allocate 2G from device: CUDA_ERROR_OUT_OF_MEMORY\n", "result = float('nan')"), cause.GPUOperationFailed, "it returned nan"},
+		{"crash", tf("", "os.kill(os.getpid(), 11)"), cause.GPUOperationFailed, "SIGSEGV"},
+		{"silent exit", tf("", "os._exit(0)"), cause.GPUOperationFailed, "code 0"},
+		{"killed", tf("", "os.kill(os.getpid(), 9)"), cause.CheckCrashed, "possibly for lack of memory"},
+		{"the task's own memory", tf("", "raise MemoryError()"), cause.CheckOutOfMemory, "while running a small operation on /device:GPU:0"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			assertCause(t, checkWith(t, fixture.Python3(t), c.library).Run(t.Context()), c.cause, c.words)
@@ -104,13 +105,13 @@ func TestAGPUThatFailsWhileItIsListed(t *testing.T) {
 	const noContext = "failed call to cuDevicePrimaryCtxRetain: CUDA_ERROR_OUT_OF_MEMORY: out of memory\n"
 	for _, c := range []struct {
 		library standIn
-		cause   report.Cause
+		cause   cause.Code
 	}{
-		{tensorflow{OnList: raise("CUDA runtime implicit initialization on GPU:0 failed. Status: out of memory")}, report.GPUOutOfMemory},
-		{tensorflow{Log: noContext + "F no supported devices found for platform CUDA\n", OnList: "os.abort()"}, report.GPUOutOfMemory},
-		{jax{BackendError: noContext}, report.GPUOutOfMemory},
-		{tensorflow{OnList: raise("CUDA runtime implicit initialization on GPU:0 failed. Status: device kernel image is invalid")}, report.GPUUnsupported},
-		{tensorflow{OnList: raise("failed call to cuDevicePrimaryCtxRetain: CUDA_ERROR_ECC_UNCORRECTABLE")}, report.GPUOperationFailed},
+		{tensorflow{OnList: raise("CUDA runtime implicit initialization on GPU:0 failed. Status: out of memory")}, cause.GPUOutOfMemory},
+		{tensorflow{Log: noContext + "F no supported devices found for platform CUDA\n", OnList: "os.abort()"}, cause.GPUOutOfMemory},
+		{jax{BackendError: noContext}, cause.GPUOutOfMemory},
+		{tensorflow{OnList: raise("CUDA runtime implicit initialization on GPU:0 failed. Status: device kernel image is invalid")}, cause.GPUUnsupported},
+		{tensorflow{OnList: raise("failed call to cuDevicePrimaryCtxRetain: CUDA_ERROR_ECC_UNCORRECTABLE")}, cause.GPUOperationFailed},
 	} {
 		assertCause(t, checkWith(t, fixture.Python3(t), c.library).Run(t.Context()), c.cause, fixture.UUID(2))
 	}
@@ -128,15 +129,15 @@ func TestATimeoutSaysWhatTheCheckWasDoing(t *testing.T) {
 	stopped := func(f findings, log string) Result {
 		return c.judge(answer{findings: f, python: []string{"python"}, log: log, exit: run.Exit{Stopped: true}}, gpu.Nodes{})
 	}
-	assertCause(t, stopped(listed, ""), report.CheckTimeout, "still running a small operation on /device:GPU:0 after 5m0s; raise")
-	assertCause(t, stopped(listed, ptxLog), report.GPUUnsupported, `GPU:0 after 5m0s, probably compiling kernels, since TensorFlow warned "`+ptxWarning)
-	assertCause(t, stopped(findings{Started: true, Imported: true}, ptxLog), report.GPUUnsupported, "devices after 5m0s, probably compiling kernels")
+	assertCause(t, stopped(listed, ""), cause.CheckTimeout, "still running a small operation on /device:GPU:0 after 5m0s; raise")
+	assertCause(t, stopped(listed, ptxLog), cause.GPUUnsupported, `GPU:0 after 5m0s, probably compiling kernels, since TensorFlow warned "`+ptxWarning)
+	assertCause(t, stopped(findings{Started: true, Imported: true}, ptxLog), cause.GPUUnsupported, "devices after 5m0s, probably compiling kernels")
 }
 
 func TestNothingRunsOnGPUsBeyondTheTasks(t *testing.T) {
 	trace := filepath.Join(t.TempDir(), "ran")
 	tf := tensorflow{Devices: devices{ownGPU, fixture.GPU(1, fixture.BusID(3))}, OnRun: fmt.Sprintf("os.mkdir(%q)", trace)}
-	assertCause(t, newCheck(t, fixture.Python3(t), &tf).Run(t.Context()), report.ExtraGPU, "lists 2 GPUs")
+	assertCause(t, newCheck(t, fixture.Python3(t), &tf).Run(t.Context()), cause.ExtraGPU, "lists 2 GPUs")
 	assert.NoDirExists(t, trace)
 }
 
@@ -162,12 +163,12 @@ func TestRealTensorFlowOnSimulatedGPUs(t *testing.T) {
 	})
 	t.Run("memory that loses its contents fails", func(t *testing.T) {
 		c := simulate(t, "#define memcpy(to, from, n) memset(to, 0, n)")
-		assertCause(t, c.Run(t.Context()), report.GPUOperationFailed, "it returned 0.0 instead of 123.5")
+		assertCause(t, c.Run(t.Context()), cause.GPUOperationFailed, "it returned 0.0 instead of 123.5")
 	})
 	t.Run("a multiplication does not move to the CPU", func(t *testing.T) {
 		c := simulate(t, "")
 		c.Allocation.Simulation = nil // the check now expects kernels, which the plugin lacks
 		result := c.Run(t.Context())
-		assertCause(t, result, report.GPUOperationFailed, "Cannot assign a device for operation")
+		assertCause(t, result, cause.GPUOperationFailed, "Cannot assign a device for operation")
 	})
 }

@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -35,12 +36,12 @@ physical_device_desc: "device: 0, name: Tesla T4, pci bus id: 000f:3b:00.0, comp
 			}
 			_, rest, hasGPU := strings.Cut(text, "pci bus id: ")
 			if !hasGPU {
-				assertCause(t, checkAgainst("0000:01:00.0"), report.MissingGPU, "lists no GPU")
+				assertCause(t, checkAgainst("0000:01:00.0"), cause.MissingGPU, "lists no GPU")
 				return
 			}
 			asNvidiaSMI := "0000" + strings.ToUpper(rest[:len("0000:00:00.0")])
 			assert.Nil(t, checkAgainst(asNvidiaSMI).Mismatch)
-			assertCause(t, checkAgainst("0000:ff:00.0"), report.WrongGPU, "0000:ff:00.0")
+			assertCause(t, checkAgainst("0000:ff:00.0"), cause.WrongGPU, "0000:ff:00.0")
 		})
 	}
 }
@@ -48,7 +49,7 @@ physical_device_desc: "device: 0, name: Tesla T4, pci bus id: 000f:3b:00.0, comp
 func TestSampleLogs(t *testing.T) {
 	samples := fixture.Samples(t, "tf-fallback-*")
 	samples["own-no-cudnn.log"] = "W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.7'; dlerror: not found\n"
-	causes := map[string]report.Cause{"cudnn.log": report.MissingLibrary, "device.log": report.NoDeviceNode, "libcuda.log": report.NoDriver}
+	causes := map[string]cause.Code{"cudnn.log": cause.MissingLibrary, "device.log": cause.NoDeviceNode, "libcuda.log": cause.NoDriver}
 	for name, log := range samples {
 		outcome := Check{}.diagnose(answer{}, "No GPU", log)
 		require.NotNil(t, outcome, name)

@@ -8,8 +8,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -79,31 +80,31 @@ func (p *puller) transient(err error) bool {
 func (p *puller) explain(err error) *pb.Outcome {
 	name, registry := p.image.name, p.image.registry
 	if unreachable, ok := errors.AsType[*docker.UnreachableError](err); ok {
-		return report.NoDocker.Because("%s", unreachable.Problem)
+		return cause.NoDocker.Because("%s", unreachable.Problem)
 	}
 	if errors.Is(err, errStalled) {
-		return report.ImageNotPulled.Because("The pull of %s made no progress for %v; check the agent's connection to %s, its disk and Docker's log.", name, p.pace.stall, registry)
+		return cause.ImageNotPulled.Because("The pull of %s made no progress for %v; check the agent's connection to %s, its disk and Docker's log.", name, p.pace.stall, registry)
 	}
 	said := quote(err.Error(), p.login())
 	reply, ok := errors.AsType[*docker.ReplyError](err)
 	if !ok {
-		return report.ImageNotPulled.Because("Docker broke off the pull of %s (%s); read its log on the agent.", name, said)
+		return cause.ImageNotPulled.Because("Docker broke off the pull of %s (%s); read its log on the agent.", name, said)
 	}
 
 	switch f, fix := p.classify(reply); {
 	case f == rejected && p.login() != nil:
-		return report.WrongPassword.Because("The registry %s rejected the login for %s (%s); correct or renew the user name and password under %s.", registry, name, said, loginSettings)
+		return cause.WrongPassword.Because("The registry %s rejected the login for %s (%s); correct or renew the user name and password under %s.", registry, name, said, loginSettings)
 	case (f == rejected || f == hidden) && p.login() == nil && p.request.LoginProblem != "":
-		return report.LoginRequired.Because("The registry %s wants a login for %s, and the one that is configured could not be had (%s); mend it under %s.",
+		return cause.LoginRequired.Because("The registry %s wants a login for %s, and the one that is configured could not be had (%s); mend it under %s.",
 			registry, name, quote(p.request.LoginProblem, nil), loginSettings)
 	case f == rejected:
-		return report.LoginRequired.Because("The registry %s wants a login for %s (%s); add one under %s.", registry, name, said, loginSettings)
+		return cause.LoginRequired.Because("The registry %s wants a login for %s (%s); add one under %s.", registry, name, said, loginSettings)
 	case f == hidden:
-		return report.ImageNotFound.Because("The registry %s has no image %s, or keeps it private; correct the name, or give a login that may read it under %s.", registry, name, loginSettings)
+		return cause.ImageNotFound.Because("The registry %s has no image %s, or keeps it private; correct the name, or give a login that may read it under %s.", registry, name, loginSettings)
 	case f == absent:
-		return report.ImageNotFound.Because("The registry %s has no image %s (%s); correct the name and tag, or push the image.", registry, name, said)
+		return cause.ImageNotFound.Because("The registry %s has no image %s (%s); correct the name and tag, or push the image.", registry, name, said)
 	default:
-		return report.ImageNotPulled.Because("Docker cannot pull %s (%s); %s.", name, said, fix)
+		return cause.ImageNotPulled.Because("Docker cannot pull %s (%s); %s.", name, said, fix)
 	}
 }
 

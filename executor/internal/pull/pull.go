@@ -7,10 +7,11 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/distribution/reference"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -81,7 +82,7 @@ func parseImage(text string) (image, error) {
 func (p *puller) run(ctx context.Context, progress func(*pb.PullProgress)) *pb.Outcome {
 	var err error
 	if p.image, err = parseImage(p.request.Image); err != nil {
-		return report.ImageNotPulled.Because("%q is not the name of an image (%v); write it as [REGISTRY/]NAME[:TAG][@DIGEST].", p.request.Image, err)
+		return cause.ImageNotPulled.Because("%q is not the name of an image (%v); write it as [REGISTRY/]NAME[:TAG][@DIGEST].", p.request.Image, err)
 	}
 	isID := p.image.repository == ""
 	if !p.request.Force || isID {
@@ -89,13 +90,13 @@ func (p *puller) run(ctx context.Context, progress func(*pb.PullProgress)) *pb.O
 		case has:
 			return nil
 		case isID && err == nil:
-			return report.ImageNotFound.Because("This host has no image %s, and an id cannot be pulled; name the image by its tag or digest.", p.image.name)
+			return cause.ImageNotFound.Because("This host has no image %s, and an id cannot be pulled; name the image by its tag or digest.", p.image.name)
 		case err != nil && !p.transient(err):
 			return p.explain(err)
 		}
 	}
 	if isID {
-		return report.ImageNotPulled.Because("Docker does not say whether it has the image %s; read its log.", p.image.name)
+		return cause.ImageNotPulled.Because("Docker does not say whether it has the image %s; read its log.", p.image.name)
 	}
 
 	defer p.layers.watch(p.pace.report, progress)()

@@ -13,12 +13,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -65,7 +66,7 @@ func failing(status int, message string) func(http.ResponseWriter, *http.Request
 	}
 }
 
-func assertCause(t *testing.T, outcome *pb.Outcome, cause report.Cause, words string) {
+func assertCause(t *testing.T, outcome *pb.Outcome, cause cause.Code, words string) {
 	t.Helper()
 	require.NotNil(t, outcome)
 	assert.Equal(t, string(cause), outcome.Cause, outcome.Reason)
@@ -98,9 +99,9 @@ func TestWhatCannotBePulled(t *testing.T) {
 		return e.puller(t, &pb.Pull{Image: name, Force: true}, nil).run(t.Context(), ignore)
 	}
 	for _, name := range []string{"", "Upper", "a b", "../info", "a?tag=b"} {
-		assertCause(t, pull(name), report.ImageNotPulled, "is not the name of an image")
+		assertCause(t, pull(name), cause.ImageNotPulled, "is not the name of an image")
 	}
-	assertCause(t, pull(digest), report.ImageNotFound, "an id cannot be pulled")
+	assertCause(t, pull(digest), cause.ImageNotFound, "an id cannot be pulled")
 	e.has.Store(true)
 	assert.Nil(t, pull(digest))
 	assert.Zero(t, e.pulls.Load())
@@ -117,28 +118,28 @@ func TestCauses(t *testing.T) {
 		status   int
 		message  string
 		request  *pb.Pull
-		cause    report.Cause
+		cause    cause.Code
 		words    string
 		attempts int
 	}{
-		{500, head + "no basic auth credentials", &pb.Pull{}, report.LoginRequired, "`registries` or `dockerConfig`", 1},
-		{500, head + "unauthorized: <html>\n401</html>", &pb.Pull{LoginProblem: "the helper is missing"}, report.LoginRequired, "the helper is missing", 1},
-		{500, head + "unauthorized: incorrect username or password", &pb.Pull{Login: login}, report.WrongPassword, "reg.test rejected", 1},
-		{500, head + "denied: denied", &pb.Pull{Login: login}, report.WrongPassword, "rejected", 1},
-		{500, "failed to authorize: failed to fetch oauth token: unexpected status: 401 Unauthorized", &pb.Pull{Login: login}, report.WrongPassword, "rejected", 1},
-		{404, hub, &pb.Pull{}, report.ImageNotFound, "or keeps it private", 1},
-		{404, hub, &pb.Pull{Login: login}, report.ImageNotFound, "a login that may read it", 1},
-		{404, hub, &pb.Pull{LoginProblem: "the helper is missing"}, report.LoginRequired, "the helper is missing", 1},
-		{404, "manifest for reg.test/unauthorized:1 not found: manifest unknown", &pb.Pull{}, report.ImageNotFound, "correct the name and tag", 1},
-		{404, `failed to resolve reference "reg.test/unauthorized:1": reg.test/unauthorized:1: not found`, &pb.Pull{}, report.ImageNotFound, "correct the name", 1},
-		{404, "no matching manifest for linux/arm64 in the manifest list entries: not found", &pb.Pull{}, report.ImageNotPulled, "architecture", 1},
-		{500, head + "dial tcp: connect: connection refused", &pb.Pull{}, report.ImageNotPulled, "that it is up", 1},
-		{500, head + "x509: certificate signed by unknown authority", &pb.Pull{}, report.ImageNotPulled, "certs.d", 1},
-		{stream, "write /var/lib/docker/tmp/x: no space left on device", &pb.Pull{}, report.ImageNotPulled, "disk", 1},
-		{stream, "failed to register layer: open /etc/x: permission denied", &pb.Pull{Login: login}, report.ImageNotPulled, "Docker's log", 1},
-		{500, head + "received unexpected HTTP status: 503 Service Unavailable", &pb.Pull{}, report.ImageNotPulled, "503", 1 + retries},
-		{stream, "unexpected EOF", &pb.Pull{}, report.ImageNotPulled, "connection", 1 + retries},
-		{502, "something new", &pb.Pull{}, report.ImageNotPulled, "something new", 1 + retries},
+		{500, head + "no basic auth credentials", &pb.Pull{}, cause.LoginRequired, "`registries` or `dockerConfig`", 1},
+		{500, head + "unauthorized: <html>\n401</html>", &pb.Pull{LoginProblem: "the helper is missing"}, cause.LoginRequired, "the helper is missing", 1},
+		{500, head + "unauthorized: incorrect username or password", &pb.Pull{Login: login}, cause.WrongPassword, "reg.test rejected", 1},
+		{500, head + "denied: denied", &pb.Pull{Login: login}, cause.WrongPassword, "rejected", 1},
+		{500, "failed to authorize: failed to fetch oauth token: unexpected status: 401 Unauthorized", &pb.Pull{Login: login}, cause.WrongPassword, "rejected", 1},
+		{404, hub, &pb.Pull{}, cause.ImageNotFound, "or keeps it private", 1},
+		{404, hub, &pb.Pull{Login: login}, cause.ImageNotFound, "a login that may read it", 1},
+		{404, hub, &pb.Pull{LoginProblem: "the helper is missing"}, cause.LoginRequired, "the helper is missing", 1},
+		{404, "manifest for reg.test/unauthorized:1 not found: manifest unknown", &pb.Pull{}, cause.ImageNotFound, "correct the name and tag", 1},
+		{404, `failed to resolve reference "reg.test/unauthorized:1": reg.test/unauthorized:1: not found`, &pb.Pull{}, cause.ImageNotFound, "correct the name", 1},
+		{404, "no matching manifest for linux/arm64 in the manifest list entries: not found", &pb.Pull{}, cause.ImageNotPulled, "architecture", 1},
+		{500, head + "dial tcp: connect: connection refused", &pb.Pull{}, cause.ImageNotPulled, "that it is up", 1},
+		{500, head + "x509: certificate signed by unknown authority", &pb.Pull{}, cause.ImageNotPulled, "certs.d", 1},
+		{stream, "write /var/lib/docker/tmp/x: no space left on device", &pb.Pull{}, cause.ImageNotPulled, "disk", 1},
+		{stream, "failed to register layer: open /etc/x: permission denied", &pb.Pull{Login: login}, cause.ImageNotPulled, "Docker's log", 1},
+		{500, head + "received unexpected HTTP status: 503 Service Unavailable", &pb.Pull{}, cause.ImageNotPulled, "503", 1 + retries},
+		{stream, "unexpected EOF", &pb.Pull{}, cause.ImageNotPulled, "connection", 1 + retries},
+		{502, "something new", &pb.Pull{}, cause.ImageNotPulled, "something new", 1 + retries},
 	} {
 		var e fakeEngine
 		c.request.Image = "reg.test/unauthorized:1"
@@ -150,7 +151,7 @@ func TestCauses(t *testing.T) {
 func TestNoEngine(t *testing.T) {
 	for _, force := range []bool{false, true} {
 		p := newPuller(run.Env{"DOCKER_HOST": "unix://" + fixture.SocketPath(t)}, &pb.Pull{Image: "tf", Force: force})
-		assertCause(t, p.run(t.Context(), ignore), report.NoDocker, "Docker is not")
+		assertCause(t, p.run(t.Context(), ignore), cause.NoDocker, "Docker is not")
 	}
 }
 
@@ -209,7 +210,7 @@ func TestAStallFailsEvenIfTheEngineRepeatsItself(t *testing.T) {
 		return false
 	})
 	p.pace.stall = 200 * time.Millisecond
-	assertCause(t, p.run(t.Context(), ignore), report.ImageNotPulled, "no progress for 200ms")
+	assertCause(t, p.run(t.Context(), ignore), cause.ImageNotPulled, "no progress for 200ms")
 	assert.LessOrEqual(t, e.pulls.Load(), int32(1))
 }
 
@@ -225,7 +226,7 @@ func TestStoppingCutsABackoffShort(t *testing.T) {
 		return false
 	})
 	p.pace.backoff = []time.Duration{time.Hour}
-	assertCause(t, p.run(ctx, ignore), report.ImageNotPulled, "unexpected EOF")
+	assertCause(t, p.run(ctx, ignore), cause.ImageNotPulled, "unexpected EOF")
 }
 
 func TestNoSecretIsEchoed(t *testing.T) {
@@ -241,7 +242,7 @@ func TestNoSecretIsEchoed(t *testing.T) {
 		return failing(500, fmt.Sprintf(`unauthorized: %s %q %s %s %s %s %s Bearer b3arer "https://cdn.test/blob?sig=s1gned" end`,
 			login.Password, login.Password, asJSON, url.QueryEscape(login.Password), login.IdentityToken, basic, header))(w, r)
 	}).run(t.Context(), ignore)
-	assertCause(t, outcome, report.WrongPassword, `https://cdn.test/blob?[hidden]" end`)
+	assertCause(t, outcome, cause.WrongPassword, `https://cdn.test/blob?[hidden]" end`)
 	for _, secret := range []string{"s3cr3t", "t0ken", "b3arer", basic[:20], docker.AuthHeader(login)[:20]} {
 		assert.NotContains(t, outcome.String(), secret)
 	}

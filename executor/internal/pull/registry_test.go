@@ -16,12 +16,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -125,11 +126,11 @@ func TestRealEngineAndRegistry(t *testing.T) {
 		return has
 	}
 
-	assertCause(t, pull(&pb.Pull{Image: name}), report.LoginRequired, r.login.Server)
+	assertCause(t, pull(&pb.Pull{Image: name}), cause.LoginRequired, r.login.Server)
 	wrong := &pb.Login{Server: r.login.Server, Username: r.login.Username, Password: "wrong"}
-	assertCause(t, pull(&pb.Pull{Image: name, Login: wrong}), report.WrongPassword, r.login.Server)
-	assertCause(t, pull(&pb.Pull{Image: name + ":none", Login: r.login}), report.ImageNotFound, name+":none")
-	assertCause(t, pull(&pb.Pull{Image: name + "/none", Login: r.login}), report.ImageNotFound, name+"/none:latest")
+	assertCause(t, pull(&pb.Pull{Image: name, Login: wrong}), cause.WrongPassword, r.login.Server)
+	assertCause(t, pull(&pb.Pull{Image: name + ":none", Login: r.login}), cause.ImageNotFound, name+":none")
+	assertCause(t, pull(&pb.Pull{Image: name + "/none", Login: r.login}), cause.ImageNotFound, name+"/none:latest")
 
 	require.Nil(t, pull(&pb.Pull{Image: name, Login: r.login}))
 	assert.True(t, has(name+":latest"))
@@ -147,5 +148,5 @@ func TestRealEngineAndRegistry(t *testing.T) {
 	r.stop()
 	assert.Nil(t, pull(&pb.Pull{Image: name}))
 	assert.Nil(t, pull(&pb.Pull{Image: pinned}))
-	assertCause(t, pull(&pb.Pull{Image: name, Force: true}), report.ImageNotPulled, "that it is up")
+	assertCause(t, pull(&pb.Pull{Image: name, Force: true}), cause.ImageNotPulled, "that it is up")
 }

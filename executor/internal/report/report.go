@@ -3,6 +3,7 @@
 package report
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,4 +108,12 @@ func heads(list []string, size int) []string {
 func tail(s string, size int) string {
 	s = strings.ToValidUTF8(s, string(utf8.RuneError))
 	return strings.ToValidUTF8(s[max(0, len(s)-size):], "")
+}
+
+// Memory names a job's memory limit in a reason.
+func Memory(mib float64) string {
+	if mib <= 0 {
+		return `"mem"`
+	}
+	return fmt.Sprintf(`"mem" (now %.0f MiB)`, mib)
 }

@@ -4,10 +4,11 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
@@ -31,15 +32,15 @@ func (t *Task) grant(env run.Env) (revoke func(), failure *pb.Outcome) {
 	if t.launch.NoNewPrivileges {
 		// The flag is a thread's, and a program may be started from any.
 		if _, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0); errno != 0 {
-			return func() {}, report.CannotStart.Because("The task cannot be held to its account (%v); use a static executor, on Linux 3.5 or later.", errno)
+			return func() {}, cause.CannotStart.Because("The task cannot be held to its account (%v); use a static executor, on Linux 3.5 or later.", errno)
 		}
 	}
 	if problem := t.launch.SecretProblem; problem != "" {
-		return func() {}, report.NoSecret.Because("The task did not start, because %s; have the operator mend that, then retry the job.", problem)
+		return func() {}, cause.NoSecret.Because("The task did not start, because %s; have the operator mend that, then retry the job.", problem)
 	}
 	files, err := secret.Give(t.launch.Secrets, env, t.sandbox())
 	if err != nil {
-		failure = report.NoSecret.Because(`The task cannot be given a secret file (%v); choose a path that is free and that `+
+		failure = cause.NoSecret.Because(`The task cannot be given a secret file (%v); choose a path that is free and that `+
 			`its user may create, such as /run/secrets/NAME in a container.`, err)
 	}
 	return files.Close, failure

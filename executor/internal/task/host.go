@@ -3,6 +3,8 @@ package task
 import (
 	"os"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/agent"
 	"github.com/tfmesos/tfmesos/executor/internal/discovery"
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
@@ -28,7 +30,7 @@ func (t *Task) install() *pb.Outcome {
 		t.executorPath, err = agent.Install(self, t.sandbox())
 	}
 	if err != nil {
-		return report.CannotStart.Because("The executor cannot be kept on the agent (%v); check the agent's --work_dir.", err)
+		return cause.CannotStart.Because("The executor cannot be kept on the agent (%v); check the agent's --work_dir.", err)
 	}
 	return &pb.Outcome{}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
@@ -19,13 +21,13 @@ func (s stopped) Error() string { return s.outcome().Reason }
 func (s stopped) outcome() *pb.Outcome {
 	switch s.origin {
 	case driver.Shutdown:
-		return report.Shutdown.Because("The agent shut the task's executor down.")
+		return cause.Shutdown.Because("The agent shut the task's executor down.")
 	case driver.Signal:
-		return report.Shutdown.Because("The task's executor was stopped by a signal.")
+		return cause.Shutdown.Because("The task's executor was stopped by a signal.")
 	case driver.AgentLost:
-		return report.AgentLost.Because("The task was stopped because its agent went away and did not return.")
+		return cause.AgentLost.Because("The task was stopped because its agent went away and did not return.")
 	}
-	return report.Killed.Because("The task was killed on request.")
+	return cause.Killed.Because("The task was killed on request.")
 }
 
 // startOutcome explains a command that did not start.
@@ -33,24 +35,24 @@ func startOutcome(launch *pb.Launch, program string, env run.Env, err error) *pb
 	notFound := errors.Is(err, run.ErrNotFound)
 	switch {
 	case notFound && launch.Cmd != "":
-		return report.NoShell.Because(`The job's "cmd" needs %s, which its image lacks; give the program and its arguments as "args" instead.`, shell)
+		return cause.NoShell.Because(`The job's "cmd" needs %s, which its image lacks; give the program and its arguments as "args" instead.`, shell)
 	case notFound && strings.Contains(program, "/"):
-		return report.CommandNotFound.Because(`The program %q does not exist; correct the job's "args" or its image.`, program)
+		return cause.CommandNotFound.Because(`The program %q does not exist; correct the job's "args" or its image.`, program)
 	case notFound:
-		return report.CommandNotFound.Because(`The program %q is not on the job's PATH (%s); install it, or give its full path in "args".`, program, env["PATH"])
+		return cause.CommandNotFound.Because(`The program %q is not on the job's PATH (%s); install it, or give its full path in "args".`, program, env["PATH"])
 	case errors.Is(err, syscall.ENOEXEC):
-		return report.CannotStart.Because("The program %q is not in a format that the agent can run; begin a script with a #! line, and build a binary for the agent's architecture.", program)
+		return cause.CannotStart.Because("The program %q is not in a format that the agent can run; begin a script with a #! line, and build a binary for the agent's architecture.", program)
 	case errors.Is(err, syscall.E2BIG):
-		return report.CannotStart.Because("The job's command or environment is too long for Linux; move the long part into a file.")
+		return cause.CannotStart.Because("The job's command or environment is too long for Linux; move the long part into a file.")
 	}
-	return report.CannotStart.Because("The program %q cannot start (%v); check that the task's user can run it.", program, err)
+	return cause.CannotStart.Because("The program %q cannot start (%v); check that the task's user can run it.", program, err)
 }
 
 // exitOutcome explains a command that ended of itself.
 func exitOutcome(launch *pb.Launch, exit run.Exit) *pb.Outcome {
-	cause := report.ExitCode
+	code := cause.ExitCode
 	if exit.Signal != 0 {
-		cause = report.Signal
+		code = cause.Signal
 	}
 	memory := report.Memory(launch.MemMib)
 	ours := exit.OOM.Ours(launch.Container)
@@ -58,11 +60,11 @@ func exitOutcome(launch *pb.Launch, exit run.Exit) *pb.Outcome {
 	case exit.Code == 0:
 		return &pb.Outcome{}
 	case ours && exit.SIGKILLed():
-		return report.OutOfMemory.Because("The command ran out of memory and the kernel killed it; raise %s.", memory)
+		return cause.OutOfMemory.Because("The command ran out of memory and the kernel killed it; raise %s.", memory)
 	case ours:
-		return report.OutOfMemory.Because("The command %s after the kernel killed one of its processes for lack of memory; raise %s.", exit, memory)
+		return cause.OutOfMemory.Because("The command %s after the kernel killed one of its processes for lack of memory; raise %s.", exit, memory)
 	case exit.OOM.Count > 0 && exit.SIGKILLed():
-		return cause.Because("The command %s while the host was short of memory; the agent's kernel log shows whether that was why.", exit)
+		return code.Because("The command %s while the host was short of memory; the agent's kernel log shows whether that was why.", exit)
 	}
-	return cause.Because("The command %s.", exit)
+	return code.Because("The command %s.", exit)
 }

@@ -8,10 +8,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -47,10 +48,10 @@ func enterWorkDir(name, sandbox string, env run.Env) *pb.Outcome {
 	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return report.NoWorkDir.Because(`The task's user (uid %d) may not read its working folder %s; add the group that owns the sandbox `+
+		return cause.NoWorkDir.Because(`The task's user (uid %d) may not read its working folder %s; add the group that owns the sandbox `+
 			`with the Docker parameter "group-add", or set the job's "user".`, os.Getuid(), dir)
 	case err != nil:
-		return report.NoWorkDir.Because(`The task cannot enter its working folder %s (%v); check that the agent has disk space `+
+		return cause.NoWorkDir.Because(`The task cannot enter its working folder %s (%v); check that the agent has disk space `+
 			`for the upload, and that no "fetch" or volume takes the folder's place.`, dir, err)
 	}
 	env["PWD"] = dir

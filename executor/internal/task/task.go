@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
@@ -112,10 +114,10 @@ func (t *Task) runToEnd(progress func(driver.Status)) driver.Status {
 	outcome := t.run(progress)
 	r := t.report(outcome)
 	status := driver.Status{State: driver.Failed, Message: r.Outcome.Reason, Data: report.Encode(r)}
-	switch report.Cause(outcome.Cause) {
+	switch cause.Code(outcome.Cause) {
 	case "":
 		status.State = driver.Finished
-	case report.Killed, report.Shutdown, report.AgentLost:
+	case cause.Killed, cause.Shutdown, cause.AgentLost:
 		status.State = driver.Killed
 	}
 	return status
@@ -134,9 +136,9 @@ func (t *Task) report(outcome *pb.Outcome) *pb.Report {
 func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
 	switch {
 	case t.launchErr != nil:
-		return report.BadLaunch.Because("The executor cannot read the task's data (%v); use the tfmesos-executor that came with the scheduler.", t.launchErr)
+		return cause.BadLaunch.Because("The executor cannot read the task's data (%v); use the tfmesos-executor that came with the scheduler.", t.launchErr)
 	case t.isAnotherBuild():
-		return report.ExecutorChanged.Because("The executor on the agent has been replaced by another version.")
+		return cause.ExecutorChanged.Because("The executor on the agent has been replaced by another version.")
 	case t.launch.Install != nil:
 		return t.install()
 	case t.launch.Discover != nil:
@@ -152,10 +154,10 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	defer locks.Release()
 	allocation := gpu.Resolve(t.launch)
 	if err != nil {
-		return report.LockFailed.Because("The task cannot lock a %s (%v); let its user read that folder, or create it.", allocation.Noun(), err)
+		return cause.LockFailed.Because("The task cannot lock a %s (%v); let its user read that folder, or create it.", allocation.Noun(), err)
 	}
 	if len(busy) > 0 {
-		outcome := report.GPUBusy.Because("Another task on this host holds the lock of %s %s; wait for it to end, or use another.", allocation.Noun(), strings.Join(busy, ", "))
+		outcome := cause.GPUBusy.Because("Another task on this host holds the lock of %s %s; wait for it to end, or use another.", allocation.Noun(), strings.Join(busy, ", "))
 		outcome.BusyGpus = busy
 		return outcome
 	}
@@ -257,7 +259,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 
 func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *usage.Monitor, progress func(driver.Status)) *pb.Outcome {
 	if len(argv) == 0 {
-		return report.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
+		return cause.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
 	tail := run.NewTail(lastErrorBytes)
 	stdout, relayedStdout := t.relayed(t.host.Stdout)
@@ -308,7 +310,7 @@ func (t *Task) grace() time.Duration { return time.Duration(t.launch.KillGraceSe
 
 func (t *Task) stopOutcome() *pb.Outcome {
 	if failure, ok := errors.AsType[*health.Failure](context.Cause(t.term)); ok {
-		return report.Unhealthy.Because("The task was killed because %v.", failure)
+		return cause.Unhealthy.Because("The task was killed because %v.", failure)
 	}
 	if unused, ok := errors.AsType[*usage.UnusedError](context.Cause(t.term)); ok {
 		return unused.Outcome

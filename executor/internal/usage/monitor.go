@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -65,7 +66,7 @@ func (m *Monitor) Before(ctx context.Context) *pb.Outcome {
 	case m.launch.SkipHealth:
 		return nil
 	case m.wasFaulty:
-		return report.GPUFaulty.Because("The task did not start, because %s.", fault)
+		return cause.GPUFaulty.Because("The task did not start, because %s.", fault)
 	}
 	return m.occupied(readings)
 }
@@ -82,7 +83,7 @@ func (m *Monitor) fault(readings []reading) string {
 func (m *Monitor) occupied(readings []reading) *pb.Outcome {
 	for _, r := range readings {
 		if r.occupant != "" {
-			return report.GPUOccupied.Because("The task did not start, because its %s %s is occupied: %s.", m.allocation.Noun(), r.Id, r.occupant)
+			return cause.GPUOccupied.Because("The task did not start, because its %s %s is occupied: %s.", m.allocation.Noun(), r.Id, r.occupant)
 		}
 	}
 	return nil

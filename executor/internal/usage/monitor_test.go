@@ -8,12 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -147,14 +148,14 @@ func TestASliceWithNoFiguresOfItsOwnIsUnknown(t *testing.T) {
 
 func TestATaskDoesNotStartOnACardThatIsUnfit(t *testing.T) {
 	own := gpu.GPU{ID: "GPU-a", Card: gpu.Card{UUID: "GPU-a", BusID: "0000:0a:00.0"}}
-	for query, want := range map[string]report.Cause{
-		"Unable to determine the device handle for GPU1: 0000:0A:00.0: Unknown Error": report.GPUFaulty,
+	for query, want := range map[string]cause.Code{
+		"Unable to determine the device handle for GPU1: 0000:0A:00.0: Unknown Error": cause.GPUFaulty,
 		"Unable to determine the device handle for GPU0: 0000:09:00.0: Unknown Error": "",
-		"Failed to initialize NVML: Driver/library version mismatch":                  report.GPUFaulty,
+		"Failed to initialize NVML: Driver/library version mismatch":                  cause.GPUFaulty,
 		"Failed to initialize NVML: Unknown Error":                                    "",
-		"uuid, gpu_recovery_action\nGPU-a, Reset":                                     report.GPUFaulty,
+		"uuid, gpu_recovery_action\nGPU-a, Reset":                                     cause.GPUFaulty,
 		"uuid, gpu_recovery_action\nGPU-a, None\nGPU-b, Reset":                        "",
-		figures("15000, 0").Query:                                                     report.GPUOccupied,
+		figures("15000, 0").Query:                                                     cause.GPUOccupied,
 	} {
 		_, refusal := watch(t, nil, fixture.SMI{Query: query}, own)
 		assert.EqualValues(t, want, refusal.GetCause(), query)
@@ -169,14 +170,14 @@ func TestRequiringUse(t *testing.T) {
 	w.Watch(ctx, func(samples *pb.Samples) { told = samples }, stop)
 	unused, ok := errors.AsType[*UnusedError](context.Cause(ctx))
 	require.True(t, ok)
-	assert.EqualValues(t, report.GPUUnused, unused.Outcome.Cause)
+	assert.EqualValues(t, cause.GPUUnused, unused.Outcome.Cause)
 	assert.Contains(t, unused.Outcome.Reason, "requireGpuWithin of 1s. The likely cause is that it sets CUDA_VISIBLE_DEVICES.")
 	assert.Len(t, told.Usage.Warnings, 1)
 
 	launch = &pb.Launch{RequireGpuWithinSeconds: 300}
 	w, _ = watch(t, launch, figures("0, 0"), byUUID("GPU-a"))
 	assert.Empty(t, w.at(5, figures("0, 0")).After(t.Context(), &pb.Outcome{}, "").Cause, "too short to tell")
-	assert.EqualValues(t, report.GPUUnused, w.at(45, figures("0, 0")).After(t.Context(), &pb.Outcome{}, "").Cause, "it will never use one now")
+	assert.EqualValues(t, cause.GPUUnused, w.at(45, figures("0, 0")).After(t.Context(), &pb.Outcome{}, "").Cause, "it will never use one now")
 
 	w, _ = watch(t, launch, fixture.SMI{}, byUUID("GPU-a"))
 	assert.Equal(t, "unknown; tfmesos.requireGpuWithin could not be enforced,", w.at(300, fixture.SMI{}).verdict())
@@ -198,16 +199,16 @@ func TestTheLikelyCauseComesFromTheLog(t *testing.T) {
 func TestWhyACommandFailed(t *testing.T) {
 	const traceback = "Traceback (most recent call last):\n  File \"fit.py\", line 1\n"
 	const torch = traceback + "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.\n"
-	failed := report.ExitCode.Because("The command exited with code 1.")
+	failed := cause.ExitCode.Because("The command exited with code 1.")
 	w, _ := watch(t, nil, figures("0, 0"), byUUID("GPU-a"))
-	for stderr, want := range map[string]report.Cause{
-		torch: report.GPUOutOfMemory,
-		torch + traceback + "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n":                             report.GPUOutOfMemory,
-		traceback + "ResourceExhaustedError: OOM when allocating tensor with shape[9] on /device:GPU:0 by allocator GPU_0_bfc": report.GPUOutOfMemory,
-		traceback + "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 17179869184 bytes.":           report.GPUOutOfMemory,
-		traceback + "ResourceExhaustedError: OOM when allocating tensor with shape[9] on /device:CPU:0 by allocator cpu":       report.ExitCode,
-		torch + traceback + "KeyError: 'loss'": report.ExitCode,
-		"2026-01-02 03:04:05.678901: E cuda_driver.cc:1] failed to allocate 9G from device: CUDA_ERROR_OUT_OF_MEMORY\nno such file": report.ExitCode,
+	for stderr, want := range map[string]cause.Code{
+		torch: cause.GPUOutOfMemory,
+		torch + traceback + "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n":                             cause.GPUOutOfMemory,
+		traceback + "ResourceExhaustedError: OOM when allocating tensor with shape[9] on /device:GPU:0 by allocator GPU_0_bfc": cause.GPUOutOfMemory,
+		traceback + "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 17179869184 bytes.":           cause.GPUOutOfMemory,
+		traceback + "ResourceExhaustedError: OOM when allocating tensor with shape[9] on /device:CPU:0 by allocator cpu":       cause.ExitCode,
+		torch + traceback + "KeyError: 'loss'": cause.ExitCode,
+		"2026-01-02 03:04:05.678901: E cuda_driver.cc:1] failed to allocate 9G from device: CUDA_ERROR_OUT_OF_MEMORY\nno such file": cause.ExitCode,
 	} {
 		assert.EqualValues(t, want, w.After(t.Context(), failed, stderr).Cause, stderr)
 	}

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/executor/internal/report"
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -16,7 +17,7 @@ type UnusedError struct{ Outcome *pb.Outcome }
 func (e *UnusedError) Error() string { return e.Outcome.Reason }
 
 func (m *Monitor) unusedOutcome() *pb.Outcome {
-	return report.GPUUnused.Because("The command did not use %s within its tfmesos.requireGpuWithin of %v. %s", m.itsGPUs(), m.required(), m.likelyCause())
+	return cause.GPUUnused.Because("The command did not use %s within its tfmesos.requireGpuWithin of %v. %s", m.itsGPUs(), m.required(), m.likelyCause())
 }
 
 var (
@@ -41,22 +42,22 @@ func (m *Monitor) likelyCause() string {
 
 // After returns the outcome of a command that ended by itself, given what its exit alone shows and the end of its standard error.
 func (m *Monitor) After(ctx context.Context, outcome *pb.Outcome, stderr string) *pb.Outcome {
-	switch cause := report.Cause(outcome.Cause); {
+	switch code := cause.Code(outcome.Cause); {
 	case len(m.evidence) == 0:
 		return outcome
-	case cause == "" && m.required() > 0 && m.noneUsed():
+	case code == "" && m.required() > 0 && m.noneUsed():
 		return m.unusedOutcome()
-	case cause != report.ExitCode && cause != report.Signal:
+	case code != cause.ExitCode && code != cause.Signal:
 		return outcome
 	}
 	ended := strings.TrimSuffix(outcome.Reason, ".")
 	if !m.wasFaulty {
 		if fault := m.fault(m.examine(ctx)); fault != "" {
-			return report.GPUFaulty.Because("%s, and %s.", ended, fault)
+			return cause.GPUFaulty.Because("%s, and %s.", ended, fault)
 		}
 	}
 	if outOfGPUMemory(stderr) {
-		return report.GPUOutOfMemory.Because("%s after running out of memory on its %s; use a smaller batch or model, "+
+		return cause.GPUOutOfMemory.Because("%s after running out of memory on its %s; use a smaller batch or model, "+
 			`or ask for a larger GPU with tfmesos.gpuMemory. The job's "mem" is the host's memory, and does not help.`, ended, m.allocation.Noun())
 	}
 	return outcome

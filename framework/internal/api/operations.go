@@ -139,7 +139,7 @@ func viewOperation(op *scheduler.Operation) client.Operation {
 		view.Steps[i] = client.Step{
 			Kind: client.StepKind(step.Kind), Test: client.Test(step.Test), Agent: step.AgentID, Host: step.Host, GPU: step.GPU, Image: step.Image,
 			Simulated: step.Simulated && step.Kind == scheduler.CheckStep, State: client.StepState(step.State),
-			Cause: step.Outcome.Cause, Reason: step.Outcome.Reason, Message: step.Outcome.Message, Report: viewReport(step.Report),
+			Cause: string(step.Outcome.Cause), Reason: step.Outcome.Reason, Message: step.Outcome.Message, Report: viewReport(step.Report),
 			DoneBytes: step.Progress.GetDoneBytes(), TotalBytes: step.Progress.GetTotalBytes(),
 		}
 	}

@@ -119,7 +119,7 @@ func viewAttempt(a *job.Attempt) client.Attempt {
 	return client.Attempt{
 		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: warnings,
 		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
-		ExitCode: a.ExitCode, Signal: a.Signal, Cause: a.Cause, Reason: a.Reason, Message: a.Message,
+		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: a.Reason, Message: a.Message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
 		Healthy: a.Healthy, HealthReason: a.HealthReason,
 		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,

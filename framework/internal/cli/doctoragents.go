@@ -8,6 +8,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // examination is a finished operation, with the agents as it left them.
@@ -178,7 +179,7 @@ func (a *agentDiagnosis) checkHealth(g client.GPU) {
 func enableFix(id string) string { return " To use it again, run `tfmesos gpus enable " + id + "`" }
 
 // pullCauses are those of a task that did not get its image.
-var pullCauses = []string{"image-not-pulled", "image-not-found", "login-required", "wrong-password", "launch-timeout"}
+var pullCauses = []cause.Code{cause.ImageNotPulled, cause.ImageNotFound, cause.LoginRequired, cause.WrongPassword, cause.LaunchTimeout}
 
 func diagnoseGPU(check client.Step, agent client.Agent, recommended bool) gpuDiagnosis {
 	g := gpuDiagnosis{
@@ -189,7 +190,7 @@ func diagnoseGPU(check client.Step, agent client.Agent, recommended bool) gpuDia
 		g.Health = agent.GPUs[i].Health
 	}
 	switch {
-	case recommended && check.Image == tfmesospb.TensorFlowGPUImage && slices.Contains(pullCauses, g.Cause):
+	case recommended && check.Image == tfmesospb.TensorFlowGPUImage && cause.Code(g.Cause).In(pullCauses...):
 		g.Result, g.Evidence = gradeSkipped, ""
 		g.Reason = fmt.Sprintf("No operation was run, because the agent cannot pull %s. Name an image that it has, with `tfmesos doctor --full --image IMAGE`", check.Image)
 	case g.Result == gradeFailed && g.Health == client.Quarantined:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // The results show so much of a failed task's stderr, and of each task's past.
@@ -82,7 +83,7 @@ func printTasks(w io.Writer, jobs []client.Job) {
 				name += fmt.Sprintf(" (attempt %d)", task.Number)
 			}
 			state, gpus := string(task.State), gpuNames(task.Attempt)
-			if task.Cause == "stopped" {
+			if task.Cause == string(cause.Stopped) {
 				state = task.Cause // by its job's end, not by a user
 			}
 			table.row(job.ID, name, state, cmp.Or(task.Host, "-"), gpus[0], seen(task.Report), used(task.Attempt))
@@ -156,7 +157,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 	var first *client.Task
 	for _, task := range job.Tasks {
 		for _, earlier := range task.Earlier[max(0, len(task.Earlier)-earlierAttempts):] {
-			if earlier.Cause == "stopped" {
+			if earlier.Cause == string(cause.Stopped) {
 				continue
 			}
 			detail(taskName(task), fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
@@ -168,7 +169,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 			detail("note", task.Report.Note)
 		}
 		for _, warning := range task.Warnings {
-			if task.Cause != "gpu-unused" { // whose reason says the same
+			if task.Cause != string(cause.GPUUnused) { // whose reason says the same
 				detail("warning for "+taskName(task), warning)
 			}
 		}

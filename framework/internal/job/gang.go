@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // masterRole is what Estimator once called the chief.
@@ -50,7 +52,7 @@ func (r *Run) Culprit() *Task {
 			return 0
 		case a.State != TaskFailed:
 			return 3
-		case a.Cause == "out-of-memory" || a.Signal == "SIGKILL" || a.ExitCode != nil && *a.ExitCode == 137:
+		case a.Cause == cause.OutOfMemory || a.Signal == "SIGKILL" || a.ExitCode != nil && *a.ExitCode == 137:
 			return 1
 		}
 		return 2

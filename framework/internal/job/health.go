@@ -1,8 +1,5 @@
 package job
 
-// CauseUnhealthy is the Cause of an attempt that its executor killed for failing a health check.
-const CauseUnhealthy = "unhealthy"
-
 // Probe is how a check looks at a task.
 type Probe string
 

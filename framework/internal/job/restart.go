@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // MaxExitCode is the highest that a program can exit with.
@@ -13,13 +15,13 @@ const MaxExitCode = 255
 // A command that never started would not start the next time either.
 func (s *Spec) Restarts(attempt *Attempt, before int) bool {
 	switch {
-	case attempt.State == TaskFailed && attempt.Cause == CauseUnhealthy && s.Restart == RestartNever:
+	case attempt.State == TaskFailed && attempt.Cause == cause.Unhealthy && s.Restart == RestartNever:
 		return before < s.LostRetries // the program did not end by itself, and its job asked for a replacement
 	case s.Retries != Unlimited && before >= s.Retries:
 		return false
 	case attempt.State == TaskFinished:
 		return s.Restart == RestartAlways
-	case attempt.ExitCode != nil && attempt.Cause != CauseUnhealthy && len(s.RetryOn) > 0 && !slices.Contains(s.RetryOn, *attempt.ExitCode):
+	case attempt.ExitCode != nil && attempt.Cause != cause.Unhealthy && len(s.RetryOn) > 0 && !slices.Contains(s.RetryOn, *attempt.ExitCode):
 		return false
 	}
 	return attempt.State == TaskFailed && attempt.ExitCode != nil && s.Restart != RestartNever

@@ -115,25 +115,3 @@ func (r *Run) NewTasks() []*Task {
 
 // Gone reports whether the task is an instance that its service no longer has.
 func (t *Task) Gone() bool { return t.Retired && t.State.Ended() }
-
-// Dismissal says why one attempt of a service is stopped. It is the Cause with which that ends.
-type Dismissal string
-
-// The dismissals.
-const (
-	ScaledDown Dismissal = "scaled-down"
-	Replaced   Dismissal = "replaced"
-	KilledTask Dismissal = "killed"
-)
-
-// Reason puts it in words.
-func (d Dismissal) Reason() string {
-	switch d {
-	case ScaledDown:
-		return "stopped because the service was scaled down"
-	case Replaced:
-		return "stopped because the service has a new definition"
-	default:
-		return KilledOnRequest
-	}
-}

@@ -3,6 +3,8 @@ package job
 import (
 	"fmt"
 	"time"
+
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // TaskState is the state of a task or of one attempt at it.
@@ -90,7 +92,7 @@ type Attempt struct {
 	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
 	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
-	Dismissed Dismissal `json:"dismissed,omitempty"`
+	Dismissed cause.Code `json:"dismissed,omitempty"`
 
 	FrameworkID string `json:"frameworkId"`
 	AgentID     string `json:"agentId"`
@@ -137,8 +139,8 @@ func (a *Attempt) Open() bool { return !a.State.Ended() || a.Unconfirmed }
 // Outcome says how an attempt ended.
 type Outcome struct {
 	// Cause is a stable code, and Reason a sentence for people. Both are empty on success.
-	Cause  string `json:"cause,omitempty"`
-	Reason string `json:"reason,omitempty"`
+	Cause  cause.Code `json:"cause,omitempty"`
+	Reason string     `json:"reason,omitempty"`
 	// Message is the evidence: the end of stderr, or what Mesos said.
 	Message  string `json:"message,omitempty"`
 	ExitCode *int   `json:"exitCode,omitempty"`

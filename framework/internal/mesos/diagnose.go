@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -34,18 +36,17 @@ func (c *Client) Explain(ctx context.Context, inquiry scheduler.Inquiry) schedul
 
 // launchFault is a known way for a launch to fail, in the words of Docker or of Mesos.
 type launchFault struct {
-	sign       *regexp.Regexp
-	cause, fix string
+	sign  *regexp.Regexp
+	cause cause.Code
+	fix   string
 }
 
 var unknownUser = regexp.MustCompile(`unable to find user|Failed to chown|[Nn]o such user`)
 
-const causeDiskFull = "disk-full"
-
 var noSpace = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`)
 
 // notTheJobs are the causes of a failed launch that another agent, or a later try, may not meet.
-var notTheJobs = []string{causeDiskFull, causeExecutorFetch, causeUploadFetch, causeExecutorCorrupt, causeExecutorNotVerified, scheduler.CauseExecutorChanged}
+var notTheJobs = []cause.Code{cause.DiskFull, cause.ExecutorNotFetched, cause.UploadNotFetched, cause.ExecutorCorrupt, cause.ExecutorNotVerified, cause.ExecutorChanged}
 
 // The ways in which NVIDIA's runtime fails: its hook gives up, or its CDI spec names a library that an upgrade has removed.
 const (
@@ -62,71 +63,71 @@ const (
 const generateCDI = "`sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
 
 var launchFaults = []launchFault{
-	{regexp.MustCompile(`^` + wrongDigest), causeExecutorCorrupt,
+	{regexp.MustCompile(`^` + wrongDigest), cause.ExecutorCorrupt,
 		"it was changed on its way from the scheduler, and was not run: look for a proxy between them, then run `tfmesos doctor`"},
-	{regexp.MustCompile(`^` + cannotVerify), causeExecutorNotVerified,
+	{regexp.MustCompile(`^` + cannotVerify), cause.ExecutorNotVerified,
 		"the agent's host needs sha256sum: run `sudo apt install coreutils`"},
 	{regexp.MustCompile(`bind source path does not exist: .*/` + executorFile + `|` + `/` + executorFile + `'(: .*[Nn]o such file| in HOST_PATH volume does not exist)`),
-		scheduler.CauseExecutorChanged, "the executor that was installed on the agent has gone: check that the agent and its Docker see the same --work_dir"},
-	{noSpace, causeDiskFull,
+		cause.ExecutorChanged, "the executor that was installed on the agent has gone: check that the agent and its Docker see the same --work_dir"},
+	{noSpace, cause.DiskFull,
 		"free some space on the agent, under its --work_dir and Docker's folder"},
-	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), causeExecutorFetch,
+	{regexp.MustCompile(`Failed to fetch '[^']*/` + executorFile + `'`), cause.ExecutorNotFetched,
 		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
-	{regexp.MustCompile(`Failed to fetch '[^']*/` + regexp.QuoteMeta(upload.FileName) + `'`), causeUploadFetch,
+	{regexp.MustCompile(`Failed to fetch '[^']*/` + regexp.QuoteMeta(upload.FileName) + `'`), cause.UploadNotFetched,
 		"the agent must have room for the upload and be able to reach the scheduler: set --advertise to an address that it can"},
-	{regexp.MustCompile(`Failed to fetch '`), "fetch-failed",
+	{regexp.MustCompile(`Failed to fetch '`), cause.FetchFailed,
 		"check the job's fetch, which the agent must be able to reach"},
 	// The fetcher's own lines, above, are missing.
-	{regexp.MustCompile(`Failed to fetch all URIs`), causeExecutorFetch,
+	{regexp.MustCompile(`Failed to fetch all URIs`), cause.ExecutorNotFetched,
 		"the sandbox does not tell which: check that the agent's disk is not full, and that it can reach --advertise and the job's fetch"},
-	{regexp.MustCompile(`Failed to run '[^']* pull `), scheduler.CauseImageNotPulled,
+	{regexp.MustCompile(`Failed to run '[^']* pull `), cause.ImageNotPulled,
 		"check the image's name, and that the agent can reach and log in to its registry"},
-	{regexp.MustCompile(`Unable to find ('ContainerConfig|NetworkSettings\.IPAddress)`), causeLaunchFailed,
+	{regexp.MustCompile(`Unable to find ('ContainerConfig|NetworkSettings\.IPAddress)`), cause.LaunchFailed,
 		"this Mesos cannot read what Docker 26 and later say of an image: restart the agent with the flags from `tfmesos agent-config`"},
-	{regexp.MustCompile(hookFails + `.*version mismatch`), scheduler.CauseGPURuntimeFailed,
+	{regexp.MustCompile(hookFails + `.*version mismatch`), cause.GPURuntimeFailed,
 		"the host's driver was upgraded while its old kernel module is loaded, so run `sudo reboot`"},
-	{regexp.MustCompile(hookFails), scheduler.CauseGPURuntimeFailed,
+	{regexp.MustCompile(hookFails), cause.GPURuntimeFailed,
 		"NVIDIA's container runtime fails on the host: see why with `sudo nvidia-container-cli -k -d /dev/stderr info`, and if it has lost a card, run `sudo reboot`"},
-	{regexp.MustCompile(staleCDI), scheduler.CauseGPURuntimeFailed,
+	{regexp.MustCompile(staleCDI), cause.GPURuntimeFailed,
 		"the host's CDI spec is older than its driver: generate it again with " + generateCDI},
-	{regexp.MustCompile(`CDI device|driver "cdi"|nvidia\.com/gpu=`), scheduler.CauseNoGPURuntime,
+	{regexp.MustCompile(`CDI device|driver "cdi"|nvidia\.com/gpu=`), cause.NoGPURuntime,
 		"CDI needs Docker 25 or later, and a spec on the agent: run " + generateCDI},
-	{regexp.MustCompile(`could not select device driver|failed to discover GPU vendor`), scheduler.CauseNoGPURuntime,
+	{regexp.MustCompile(`could not select device driver|failed to discover GPU vendor`), cause.NoGPURuntime,
 		"set the agent's attribute gpu_runtime, or " + gpu.NoRuntimeFix},
-	{regexp.MustCompile(`(?i)unknown (or invalid )?runtime`), scheduler.CauseNoGPURuntime,
+	{regexp.MustCompile(`(?i)unknown (or invalid )?runtime`), cause.NoGPURuntime,
 		"set the agent's attribute gpu_runtime, or " + gpu.NoRuntimeFix},
-	{regexp.MustCompile(`plugin "?nvidia-docker"? not found`), scheduler.CauseNoGPURuntime,
+	{regexp.MustCompile(`plugin "?nvidia-docker"? not found`), cause.NoGPURuntime,
 		"set the agent's attribute gpu_runtime, or start nvidia-docker-plugin with `sudo systemctl start nvidia-docker`"},
-	{regexp.MustCompile(`unsatisfied condition: cuda`), "driver-too-old",
+	{regexp.MustCompile(`unsatisfied condition: cuda`), cause.DriverTooOld,
 		"upgrade the agent's driver, or use an image built for an older CUDA"},
-	{regexp.MustCompile(`error gathering device information`), "no-device-node",
+	{regexp.MustCompile(`error gathering device information`), cause.NoDeviceNode,
 		"the device node is missing on the agent: check its driver and what it declares"},
-	{regexp.MustCompile(`network \S+ not found`), causeNoNetwork,
+	{regexp.MustCompile(`network \S+ not found`), cause.NoNetwork,
 		"create it on every agent with docker network create, or put the job on the host network"},
-	{regexp.MustCompile(`port is already allocated|bind: address already in use`), scheduler.CausePortInUse,
+	{regexp.MustCompile(`port is already allocated|bind: address already in use`), cause.PortInUse,
 		"a program that Mesos does not know of has this port: stop it, or take the port out of the agent's ports resource"},
-	{regexp.MustCompile(`(?i)no command specified`), "no-command",
+	{regexp.MustCompile(`(?i)no command specified`), cause.NoCommand,
 		"the image has no command, so give the job a cmd or args"},
-	{unknownUser, causeLaunchFailed,
+	{unknownUser, cause.LaunchFailed,
 		"the scheduler's --user must be an account on the agent, and the job's user one in its image, or on the agent if Docker does not run it"},
-	{regexp.MustCompile(`None of the enabled containerizers|[Cc]ontainerizer.*not (enabled|supported)`), causeLaunchFailed,
+	{regexp.MustCompile(`None of the enabled containerizers|[Cc]ontainerizer.*not (enabled|supported)`), cause.LaunchFailed,
 		needsBothContainerizers},
-	{regexp.MustCompile(`Unsupported container image type`), causeLaunchFailed,
+	{regexp.MustCompile(`Unsupported container image type`), cause.LaunchFailed,
 		"start the agent with --image_providers=docker, and with filesystem/linux and docker/runtime in --isolation"},
-	{regexp.MustCompile(`Failed to find archive for image`), scheduler.CauseImageNotPulled,
+	{regexp.MustCompile(`Failed to find archive for image`), cause.ImageNotPulled,
 		"check the image's name, or put its archive in the agent's --docker_registry folder"},
-	{regexp.MustCompile(`Failed to read 'repositories'|Failed to find parent layer id`), scheduler.CauseImageNotPulled,
+	{regexp.MustCompile(`Failed to read 'repositories'|Failed to find parent layer id`), cause.ImageNotPulled,
 		"Mesos cannot read what a current docker save writes: convert it with `skopeo copy docker-archive:saved.tar docker-archive:old.tar:IMAGE`"},
-	{regexp.MustCompile(`Unexpected HTTP response '|Failed to perform 'curl'|BASIC Authorization|WWW-Authenticate|manifest MIME type`), scheduler.CauseImageNotPulled,
+	{regexp.MustCompile(`Unexpected HTTP response '|Failed to perform 'curl'|BASIC Authorization|WWW-Authenticate|manifest MIME type`), cause.ImageNotPulled,
 		"Mesos pulls this image itself: check its name, that the agent can reach its registry, that the agent's --docker_config " +
 			"holds the login, and that the image has a Docker manifest and not only an OCI one"},
-	{regexp.MustCompile(`in HOST_PATH volume does not exist`), causeLaunchFailed,
+	{regexp.MustCompile(`in HOST_PATH volume does not exist`), cause.LaunchFailed,
 		"Mesos's containerizer creates no host path: create or share it on the agent, or list its parent in --host_path_volume_force_creation"},
-	{regexp.MustCompile(`Failed to set RLMT_`), causeLaunchFailed,
+	{regexp.MustCompile(`Failed to set RLMT_`), cause.LaunchFailed,
 		"lower the job's ulimits to what the agent may grant"},
-	{regexp.MustCompile(`Failed to prepare mounts`), causeLaunchFailed,
+	{regexp.MustCompile(`Failed to prepare mounts`), cause.LaunchFailed,
 		"check the job's volumes against the image's files and the agent's"},
-	{regexp.MustCompile(`(?i)exec format error`), causeLaunchFailed,
+	{regexp.MustCompile(`(?i)exec format error`), cause.LaunchFailed,
 		"the agent has another architecture: give it the attribute arch, and put that build of the executor beside this one"},
 }
 
@@ -170,24 +171,24 @@ func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status
 	}
 	if words := turnedAway.FindStringSubmatch(outcome.Message); words != nil {
 		// The agent may also have died just then, so the task runs again.
-		status.State, outcome.Cause, outcome.Reason = job.TaskLost, causeExecutorDied, firstLine(words[1])
+		status.State, outcome.Cause, outcome.Reason = job.TaskLost, cause.ExecutorDied, firstLine(words[1])
 		return status
 	}
-	if outcome.Cause == causeExecutorDied && neverStarted.MatchString(outcome.Message) {
-		status.State, outcome.Cause = job.TaskFailed, causeLaunchFailed
+	if outcome.Cause == cause.ExecutorDied && neverStarted.MatchString(outcome.Message) {
+		status.State, outcome.Cause = job.TaskFailed, cause.LaunchFailed
 	}
 	// Mesos blames a dead executor for a sandbox that it could not make.
-	if outcome.Cause == causeExecutorDied && (unknownUser.MatchString(said) || noSpace.MatchString(said)) {
-		status.State, outcome.Cause, lines = job.TaskFailed, causeLaunchFailed, nil
+	if outcome.Cause == cause.ExecutorDied && (unknownUser.MatchString(said) || noSpace.MatchString(said)) {
+		status.State, outcome.Cause, lines = job.TaskFailed, cause.LaunchFailed, nil
 	}
-	if outcome.Cause == causeExecutorDied && said == neverCreated && len(lines) == 0 {
-		outcome.Cause, outcome.Reason = scheduler.CauseNoContainer, "the agent created no container for the task, and its log says why; most likely "+needsBothContainerizers
+	if outcome.Cause == cause.ExecutorDied && said == neverCreated && len(lines) == 0 {
+		outcome.Cause, outcome.Reason = cause.NoContainer, "the agent created no container for the task, and its log says why; most likely "+needsBothContainerizers
 		return status
 	}
-	if line := cutOff.FindString(outcome.Message); line != "" && (outcome.Cause == causeExecutorDied || outcome.Cause == causeLaunchFailed) {
-		status.State, outcome.Cause, outcome.Reason = job.TaskFailed, causeNoNetwork, "the task could not be launched: "+firstLine(line)
+	if line := cutOff.FindString(outcome.Message); line != "" && (outcome.Cause == cause.ExecutorDied || outcome.Cause == cause.LaunchFailed) {
+		status.State, outcome.Cause, outcome.Reason = job.TaskFailed, cause.NoNetwork, "the task could not be launched: "+firstLine(line)
 	}
-	if outcome.Cause != causeLaunchFailed {
+	if outcome.Cause != cause.LaunchFailed {
 		return status // the reason stands, and stderr is only evidence
 	}
 

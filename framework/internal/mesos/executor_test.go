@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 func TestOnlyAFileWithTheDigestIsRun(t *testing.T) {
@@ -35,7 +36,7 @@ func TestOnlyAFileWithTheDigestIsRun(t *testing.T) {
 
 	died := readStatus(mesos.TaskStatus{State: mesos.TASK_FAILED.Enum(), Reason: mesos.REASON_EXECUTOR_TERMINATED.Enum()})
 	status := diagnose(died, run(verifyScript(digest), sandbox, program+" "), false)
-	assert.Equal(t, []any{job.TaskLost, "executor-corrupt"}, []any{status.State, status.Outcome.Cause})
+	assert.Equal(t, []any{job.TaskLost, cause.ExecutorCorrupt}, []any{status.State, status.Outcome.Cause})
 }
 
 func preview(t *testing.T, launch scheduler.Launch) (*mesos.TaskInfo, string) {

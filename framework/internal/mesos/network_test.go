@@ -3,6 +3,8 @@ package mesos
 import (
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -40,14 +42,17 @@ func TestChecksProbeThePortOnWhichTheProgramListens(t *testing.T) {
 func TestATaskWithoutItsNetworkFailsAndIsNotLost(t *testing.T) {
 	const cutOff = "tfmesos: " + tfmesospb.CutOff + ` "lab": dial tcp 10.0.0.5:5051: i/o timeout`
 	for _, test := range []struct {
-		state                       job.TaskState
-		cause, stderr, want, reason string
+		state  job.TaskState
+		cause  cause.Code
+		stderr string
+		want   cause.Code
+		reason string
 	}{
-		{job.TaskLost, causeExecutorDied, cutOff + "\n", causeNoNetwork, "i/o timeout"},
-		{job.TaskFailed, causeLaunchFailed, cutOff + "\n", causeNoNetwork, "i/o timeout"},
-		{job.TaskFailed, causeLaunchFailed, "docker: Error response from daemon: network lab not found.\n", causeNoNetwork, "docker network create"},
+		{job.TaskLost, cause.ExecutorDied, cutOff + "\n", cause.NoNetwork, "i/o timeout"},
+		{job.TaskFailed, cause.LaunchFailed, cutOff + "\n", cause.NoNetwork, "i/o timeout"},
+		{job.TaskFailed, cause.LaunchFailed, "docker: Error response from daemon: network lab not found.\n", cause.NoNetwork, "docker network create"},
 		{
-			job.TaskFailed, causeLaunchFailed, "docker: Error response from daemon: Bind for 0.0.0.0:80 failed: port is already allocated.\n",
+			job.TaskFailed, cause.LaunchFailed, "docker: Error response from daemon: Bind for 0.0.0.0:80 failed: port is already allocated.\n",
 			"port-in-use", "0.0.0.0:80",
 		},
 	} {

@@ -7,26 +7,14 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
-)
-
-// The causes of failures that the executor is not there to report.
-const (
-	causeLaunchFailed        = scheduler.CauseLaunchFailed
-	causeExecutorCorrupt     = "executor-corrupt"
-	causeExecutorNotVerified = "executor-not-verified"
-	causeInvalidTask         = "invalid-task"
-	causeExecutorDied        = "executor-died"
-	causeNoNetwork           = "no-network"
-	causeExecutorFetch       = scheduler.CauseExecutorNotFetched
-	causeUploadFetch         = scheduler.CauseUploadNotFetched
-	causeLostByCluster       = "lost"
-	causeDetailsMissing      = "unknown"
 )
 
 var taskStates = map[mesos.TaskState]job.TaskState{
@@ -74,7 +62,7 @@ func readStatus(update mesos.TaskStatus) scheduler.Status {
 	case outcome != nil:
 		status.Outcome = readOutcome(outcome)
 		status.Outcome.Metrics = readMetrics(report.GetMetrics())
-		if outcome.Cause == scheduler.CauseGPUFaulty && outcome.ExitCode != nil {
+		if cause.Code(outcome.Cause) == cause.GPUFaulty && outcome.ExitCode != nil {
 			status.State = job.TaskLost // the command failed with its GPU, as it would with its host
 		}
 	default:
@@ -112,7 +100,7 @@ func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
 }
 
 func readOutcome(message *tfmesospb.Outcome) job.Outcome {
-	outcome := job.Outcome{Cause: message.Cause, Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
+	outcome := job.Outcome{Cause: cause.Code(message.Cause), Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
 	outcome.Relayed = job.LogSizes{Stdout: message.RelayedStdout, Stderr: message.RelayedStderr}
 	if message.ExitCode != nil {
 		outcome.ExitCode = new(int(*message.ExitCode))
@@ -130,36 +118,38 @@ var cutShort = regexp.MustCompile(`^Failed to launch container: (discarded|Conta
 // readEnd interprets an end that Mesos reports in place of the executor.
 func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
 	said := clip(update.GetMessage(), maxEvidence)
-	explain := func(cause, reason string) { status.Outcome = job.Outcome{Cause: cause, Reason: reason, Message: said} }
+	explain := func(code cause.Code, reason string) {
+		status.Outcome = job.Outcome{Cause: code, Reason: reason, Message: said}
+	}
 
 	// GetReason's zero value is a real reason, but none of those below.
 	switch reason := update.GetReason(); {
 	case reason == mesos.REASON_INVALID_OFFERS:
 		status.State = job.TaskQueued
 	case update.GetState() == mesos.TASK_ERROR:
-		explain(causeInvalidTask, "Mesos refused the task: "+firstLine(said))
+		explain(cause.InvalidTask, "Mesos refused the task: "+firstLine(said))
 	case reason == mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT,
 		// That timeout during a pull shows only as a launch that the agent discarded.
 		reason == mesos.REASON_CONTAINER_LAUNCH_FAILED && cutShort.MatchString(said):
 		status.State, status.Unexplained = job.TaskLost, true
-		explain(scheduler.CauseLaunchTimeout, "the task did not start within the agent's --executor_registration_timeout, "+
+		explain(cause.LaunchTimeout, "the task did not start within the agent's --executor_registration_timeout, "+
 			"which includes fetching files and pulling the image; see whether tfmesos pull works there, or raise that flag")
 	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED && !killedContainer.MatchString(said):
 		status.State, status.Unexplained = job.TaskFailed, true
-		explain(causeLaunchFailed, firstLine(said))
+		explain(cause.LaunchFailed, firstLine(said))
 	case reason == mesos.REASON_CONTAINER_LAUNCH_FAILED,
 		reason == mesos.REASON_EXECUTOR_TERMINATED && status.State != job.TaskKilled:
 		status.State, status.Unexplained = job.TaskLost, true
-		explain(causeExecutorDied, "the executor ended without reporting: it or its container was killed, or could not run")
+		explain(cause.ExecutorDied, "the executor ended without reporting: it or its container was killed, or could not run")
 	case status.State == job.TaskLost && reason == mesos.REASON_RECONCILIATION:
-		explain(causeLostByCluster, "the task's agent no longer has it: it has restarted without it, or the launch never arrived")
+		explain(cause.Lost, "the task's agent no longer has it: it has restarted without it, or the launch never arrived")
 	case status.State == job.TaskLost:
-		explain(causeLostByCluster, "Mesos lost the task: "+firstLine(said))
+		explain(cause.Lost, "Mesos lost the task: "+firstLine(said))
 	default:
 		status.Secondhand = status.UUID == nil &&
 			(reason == mesos.REASON_RECONCILIATION || reason == mesos.REASON_AGENT_REREGISTERED)
 		if status.State == job.TaskFailed {
-			explain(causeDetailsMissing, "Mesos says that the task failed ("+firstLine(said)+"); see its logs")
+			explain(cause.Unknown, "Mesos says that the task failed ("+firstLine(said)+"); see its logs")
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 func TestWhatMesosSaysInPlaceOfTheExecutor(t *testing.T) {
@@ -14,7 +15,7 @@ func TestWhatMesosSaysInPlaceOfTheExecutor(t *testing.T) {
 		state      mesos.TaskState
 		reason     mesos.TaskStatus_Reason
 		want       job.TaskState
-		cause      string
+		cause      cause.Code
 		secondhand bool
 	}{
 		{mesos.TASK_DROPPED, mesos.REASON_INVALID_OFFERS, job.TaskQueued, "", false},
@@ -44,7 +45,7 @@ func TestAContainerKilledInItsFirstMomentsIsLost(t *testing.T) {
 	})
 	status = diagnose(status, "a line of the job's own\n", false)
 	assert.Equal(t, job.TaskLost, status.State)
-	assert.Equal(t, "executor-died", status.Outcome.Cause)
+	assert.Equal(t, cause.ExecutorDied, status.Outcome.Cause)
 }
 
 func TestATimeoutDuringAPullIsNoFailureOfTheJobs(t *testing.T) {
@@ -53,7 +54,7 @@ func TestATimeoutDuringAPullIsNoFailureOfTheJobs(t *testing.T) {
 		Message: new("Failed to launch container: discarded; Abnormal executor termination: unknown container"),
 	})
 	assert.Equal(t, job.TaskLost, status.State)
-	assert.Equal(t, "launch-timeout", status.Outcome.Cause)
+	assert.Equal(t, cause.LaunchTimeout, status.Outcome.Cause)
 }
 
 func TestAnUnknownUserFailsAtOnce(t *testing.T) {
@@ -68,8 +69,10 @@ func TestAnUnknownUserFailsAtOnce(t *testing.T) {
 func TestDiagnose(t *testing.T) {
 	const progress = "I20260102 03:04:05.000006  77 fetcher.cpp:563] Fetched 'http://s/x/tfmesos-executor'\n"
 	for _, test := range []struct {
-		stderr, cause, reason string
-		state                 job.TaskState
+		stderr string
+		cause  cause.Code
+		reason string
+		state  job.TaskState
 	}{
 		{
 			progress + "docker: Error response from daemon: could not select device driver \"\" with capabilities: [[gpu]].\nSee 'docker run --help'.\n",

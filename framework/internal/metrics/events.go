@@ -1,22 +1,14 @@
 package metrics
 
 import (
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
-
-// checkCauses are the causes with which an executor's check of the devices fails.
-var checkCauses = []string{
-	"no-driver", "no-device-node", "extra-gpu", "wrong-gpu", "missing-gpu", "missing-library", "driver-too-old",
-	"driver-mismatch", "driver-unusable", "gpu-too-old", "gpu-too-small", "cpu-only-build", "import-failed",
-	"check-crashed", "check-out-of-memory", "check-timeout", "bad-python", "gpu-unsupported", "gpu-out-of-memory", "gpu-operation-failed",
-	"gpu-faulty", "gpu-occupied",
-}
 
 // Events counts what happens to tasks and runs, from the changes that are stored.
 type Events struct {
@@ -39,7 +31,7 @@ func NewEvents(stored []*job.Run) *Events {
 		launches: prometheus.NewCounter(prometheus.CounterOpts{Namespace: namespace, Name: "launches_total", Help: "Attempts at a task that were launched."}),
 		attempts: counters("attempts_ended_total", "Attempts that ended, by their final state.", "state",
 			job.TaskFinished, job.TaskFailed, job.TaskKilled, job.TaskLost),
-		checkFailures: counters("check_failures_total", "Attempts that failed the check of their devices, by cause.", "cause", checkCauses...),
+		checkFailures: counters("check_failures_total", "Attempts that failed the check of their devices, by cause.", "cause", cause.OfChecks...),
 		runs: counters("runs_ended_total", "Runs that ended, by their final state. Each experiment of a sweep is a run.", "state",
 			job.Succeeded, job.Failed, job.Killed),
 		wait: histogram("queue_wait_seconds", "Time from a task's submission, or the end of its last attempt, to its launch.",
@@ -96,8 +88,8 @@ func (e *Events) noteTask(run *job.Run, task *job.Task) {
 		}
 		if known.State.Ended() {
 			e.attempts.WithLabelValues(string(known.State)).Inc()
-			if slices.Contains(checkCauses, known.Cause) {
-				e.checkFailures.WithLabelValues(known.Cause).Inc()
+			if known.Cause.In(cause.OfChecks...) {
+				e.checkFailures.WithLabelValues(string(known.Cause)).Inc()
 			}
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -39,11 +41,6 @@ type attempt struct {
 	host    gpu.Host
 	devices []gpu.Device
 }
-
-const (
-	causeUnreachable = "unreachable"
-	causeLost        = "lost"
-)
 
 // A task that is lost again and again waits longer each time, up to this.
 const maxLostWait = 30 * time.Second
@@ -86,29 +83,29 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	r := a.run
 	switch cutOff := state == job.TaskLost || state == job.TaskKilled; {
 	case cutOff && a.Dismissed != "":
-		state, a.Excused, outcome.Cause, outcome.Reason = job.TaskKilled, true, string(a.Dismissed), a.Dismissed.Reason()
+		state, a.Excused, outcome.Cause, outcome.Reason = job.TaskKilled, true, a.Dismissed, dismissals[a.Dismissed]
 	case cutOff && r.Ending != nil:
-		state, outcome.Cause, outcome.Reason = job.TaskKilled, causeStopped, "stopped because the job had "+string(r.Ending.State)
+		state, outcome.Cause, outcome.Reason = job.TaskKilled, cause.Stopped, "stopped because the job had "+string(r.Ending.State)
 		if r.Ending.State == job.Killed {
 			outcome.Reason = "stopped with its job: " + r.Ending.Reason
 		}
 	case cutOff && r.KillRequested:
-		state, outcome.Cause, outcome.Reason = job.TaskKilled, "killed", job.KilledOnRequest
+		state, outcome.Cause, outcome.Reason = job.TaskKilled, cause.Killed, job.KilledOnRequest
 	case a.PreemptedBy != "" && state != job.TaskFinished && !a.Unconfirmed: // a gang's member may fail for want of a peer
 		state, a.Excused = job.TaskLost, true
-		outcome.Cause, outcome.Reason = causePreempted, fmt.Sprintf("the task gave way to %s, which has a higher priority", a.PreemptedBy)
+		outcome.Cause, outcome.Reason = cause.Preempted, fmt.Sprintf("the task gave way to %s, which has a higher priority", a.PreemptedBy)
 	case cutOff && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
 		state, a.Excused = job.TaskLost, true
-		outcome.Cause, outcome.Reason = "drained", fmt.Sprintf("the task was stopped because %s was drained", a.Host)
+		outcome.Cause, outcome.Reason = cause.Drained, fmt.Sprintf("the task was stopped because %s was drained", a.Host)
 	case state == job.TaskKilled && r.Breaking:
-		outcome.Cause, outcome.Reason = causeStopped, "stopped with the rest of its gang"
+		outcome.Cause, outcome.Reason = cause.Stopped, "stopped with the rest of its gang"
 	case state == job.TaskKilled:
-		state, outcome.Cause = job.TaskLost, "stopped-by-cluster"
+		state, outcome.Cause = job.TaskLost, cause.StoppedByCluster
 		outcome.Reason = fmt.Sprintf("the task was stopped on %s, though nobody killed the job: "+
 			"its agent was drained or shut down, or its container was stopped", a.Host)
 	}
 	a.State, a.Outcome, a.EndedAt, a.Usage = state, outcome, s.now, a.lastUsage(nil)
-	if on := s.agents[a.AgentID]; on != nil && state == job.TaskLost && outcome.Cause == CauseGPUFaulty {
+	if on := s.agents[a.AgentID]; on != nil && state == job.TaskLost && outcome.Cause == cause.GPUFaulty {
 		s.rediscover(on)
 	}
 	if !a.Unconfirmed {
@@ -159,7 +156,7 @@ func (s *Scheduler) abandon(a *attempt) {
 	a.Unconfirmed = true
 	s.setCharged(a, false)
 	s.end(a, job.TaskLost, job.Outcome{
-		Cause:  causeUnreachable,
+		Cause:  cause.Unreachable,
 		Reason: fmt.Sprintf("agent %s was unreachable for more than %s", a.Host, s.config.UnreachableTimeout),
 	})
 }
@@ -168,7 +165,7 @@ func (s *Scheduler) abandon(a *attempt) {
 func (s *Scheduler) withdraw(a *attempt) {
 	if a.run.Spec.Gang { // the others must be gone first
 		a.Excused = true
-		s.end(a, job.TaskLost, job.Outcome{Cause: causeTurnedBack, Reason: "the launch was turned back before anything ran"})
+		s.end(a, job.TaskLost, job.Outcome{Cause: cause.TurnedBack, Reason: "the launch was turned back before anything ran"})
 		return
 	}
 	s.forget(a)
@@ -202,4 +199,10 @@ func (s *Scheduler) Release(now time.Time, name string) error {
 		}
 	}
 	return err
+}
+
+var dismissals = map[cause.Code]string{
+	cause.ScaledDown: "stopped because the service was scaled down",
+	cause.Replaced:   "stopped because the service has a new definition",
+	cause.Killed:     job.KilledOnRequest,
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -52,7 +54,7 @@ func failuresByHost(task *job.Task) map[string]int {
 }
 
 func contradicted(task *job.Task) int {
-	return len(slices.DeleteFunc(failedChecks(task), func(a *job.Attempt) bool { return a.Cause != CauseGPUFaulty && a.Cause != causeGPUOccupied }))
+	return len(slices.DeleteFunc(failedChecks(task), func(a *job.Attempt) bool { return a.Cause != cause.GPUFaulty && a.Cause != cause.GPUOccupied }))
 }
 
 // awaitsInquest reports whether a task has reached the end of its budget, unless an inquest that is under way excuses it.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -187,11 +189,11 @@ func (e *examination) checkEveryGPU(test Test, role *job.Role) []*Step {
 		check, holder := e.add(test, e.addCheck(a, role, device.ID)), e.ledger.claims[gpuKey{a.ID, device.ID}]
 		switch fault, occupant := a.Host.Fault(device.ID), a.occupants[device.ID]; {
 		case fault != "":
-			e.endStep(check, StepFailed, job.Outcome{Cause: CauseGPUFaulty, Reason: fault})
+			e.endStep(check, StepFailed, job.Outcome{Cause: cause.GPUFaulty, Reason: fault})
 		case device.Missing:
-			e.endStep(check, StepFailed, job.Outcome{Cause: "not-listed", Reason: gpu.MissingReason})
+			e.endStep(check, StepFailed, job.Outcome{Cause: cause.NotListed, Reason: gpu.MissingReason})
 		case occupant.outsideMesos():
-			e.endStep(check, StepFailed, job.Outcome{Cause: causeGPUOccupied, Reason: occupant.what})
+			e.endStep(check, StepFailed, job.Outcome{Cause: cause.GPUOccupied, Reason: occupant.what})
 		case holder != nil:
 			e.skipStep(check, "in use by job %s", holder.run.Spec.ID)
 		case e.holder(a.ID, device.ID) == placement.HeldElsewhere:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
@@ -96,7 +98,7 @@ func (s *Scheduler) outForGood(agentID, gpuID string) bool {
 	if aside != nil && aside.failed.failedWith(occupiedCauses) {
 		return false // whatever fills it will end
 	}
-	return !s.config.DiscoverAll || aside != nil && aside.failed.Outcome.Cause == CauseNoGPURuntime
+	return !s.config.DiscoverAll || aside != nil && aside.failed.Outcome.Cause == cause.NoGPURuntime
 }
 
 // failForFaults fails the runs that only faulty GPUs could run, in a scheduler that ends with its jobs.

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -45,17 +47,17 @@ func strict(id string, gpus int) job.Spec {
 	return s
 }
 
-func (h *host) failOnGPU0(cause string) {
-	h.fails = func(launch scheduler.Launch) string {
+func (h *host) failOnGPU0(code cause.Code) {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if slices.Contains(gpu.IDs(launch.GPUs), uuid("x", 0)) {
-			return cause
+			return code
 		}
 		return ""
 	}
 }
 
 func TestACardThatTurnsUnfitCostsNoRetryAndComesBackByItself(t *testing.T) {
-	for cause, spoil := range map[string]func(*tfmesospb.Discovery){
+	for code, spoil := range map[cause.Code]func(*tfmesospb.Discovery){
 		"gpu-faulty":         func(d *tfmesospb.Discovery) { d.Gpus[0].Fault = "it is lost" },
 		"gpu-runtime-failed": func(d *tfmesospb.Discovery) { d.Gpus[0].Fault = "it is lost" },
 		"gpu-occupied":       func(d *tfmesospb.Discovery) { d.Gpus[0].Occupant = "a stranger" },
@@ -66,20 +68,20 @@ func TestACardThatTurnsUnfitCostsNoRetryAndComesBackByItself(t *testing.T) {
 			h.finishFirst()
 			well := h.found
 			h.change(spoil)
-			h.failOnGPU0(cause)
+			h.failOnGPU0(code)
 			h.submitAndSettle(strict("/a", 3))
 			h.submitAndSettle(strict("/b", 1))
-			require.Equal(t, job.Running, h.run("/a").State(), cause)
-			assert.True(t, h.run("/a").Tasks[0].Attempts[0].Excused, cause)
+			require.Equal(t, job.Running, h.run("/a").State(), code)
+			assert.True(t, h.run("/a").Tasks[0].Attempts[0].Excused, code)
 			first := h.GPUs()[0].GPUs[0]
 			assert.Contains(t, []string{"faulty it is lost", "ok a stranger"}, string(first.Health)+" "+first.Why+first.Occupant)
 
 			h.wait(time.Minute)
-			assert.Empty(t, h.run("/b").Tasks[0].Attempts, cause)
+			assert.Empty(t, h.run("/b").Tasks[0].Attempts, code)
 			h.found = well
 			h.breakGPU(9)
 			h.wait(10 * time.Second)
-			assert.Equal(t, job.Running, h.run("/b").State(), cause)
+			assert.Equal(t, job.Running, h.run("/b").State(), code)
 		}
 	}
 }
@@ -141,25 +143,25 @@ func TestAHostWhoseDockerRefusesGPUsIsSetAsideUntilAnEmptyContainerStarts(t *tes
 }
 
 func TestOneBadImageTakesNoCardOutOfUse(t *testing.T) {
-	for _, cause := range []string{"gpu-runtime-failed", "no-gpu-runtime", "no-driver", "gpu-unsupported", "gpu-operation-failed", "gpu-out-of-memory", "missing-library"} {
+	for _, code := range []cause.Code{"gpu-runtime-failed", "no-gpu-runtime", "no-driver", "gpu-unsupported", "gpu-operation-failed", "gpu-out-of-memory", "missing-library"} {
 		h := newServerHost(t)
-		h.fails = func(launch scheduler.Launch) string {
+		h.fails = func(launch scheduler.Launch) cause.Code {
 			if launch.Role.Image() == "tf" {
-				return cause
+				return code
 			}
 			return ""
 		}
 		h.submitAndSettle(strict("/a", 1))
 		h.wait(time.Second)
-		assert.Equal(t, job.Failed, h.run("/a").State(), cause)
-		assert.LessOrEqual(t, len(h.run("/a").Tasks[0].Attempts), 3, cause)
-		assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health(), cause)
+		assert.Equal(t, job.Failed, h.run("/a").State(), code)
+		assert.LessOrEqual(t, len(h.run("/a").Tasks[0].Attempts), 3, code)
+		assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health(), code)
 	}
 }
 
 func TestATasksOwnNvidiaSmiCannotOverruleTheHosts(t *testing.T) {
 	h := newServerHost(t)
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if launch.Role.Image() == "tf" && !launch.SkipHealth {
 			return "gpu-faulty"
 		}
@@ -188,12 +190,12 @@ func (c cluster) settle() {
 	}
 }
 
-func newCluster(t *testing.T, cause string, bad []string, agents ...string) cluster {
+func newCluster(t *testing.T, code cause.Code, bad []string, agents ...string) cluster {
 	c := cluster{newHost(t), agents}
 	c.settle()
-	c.fails = func(launch scheduler.Launch) string {
+	c.fails = func(launch scheduler.Launch) cause.Code {
 		if len(launch.GPUs) > 0 && slices.Contains(bad, launch.Agent.ID) {
-			return cause
+			return code
 		}
 		return ""
 	}
@@ -212,42 +214,42 @@ func (c cluster) outOfUse() (hosts []string) {
 }
 
 func TestAJobThatFailsOnOneHostMovesToAnother(t *testing.T) {
-	for cause, setAside := range map[string][]string{"driver-too-old": nil, "gpu-unsupported": nil, "no-driver": {"x"}, "driver-unusable": {"x"}} {
+	for code, setAside := range map[cause.Code][]string{"driver-too-old": nil, "gpu-unsupported": nil, "no-driver": {"x"}, "driver-unusable": {"x"}} {
 		c := cluster{newHost(t), []string{"x", "y"}}
 		c.settle()
-		c.fails = func(launch scheduler.Launch) string {
+		c.fails = func(launch scheduler.Launch) cause.Code {
 			if len(launch.GPUs) > 0 && launch.Agent.ID == "x" {
-				return cause
+				return code
 			}
 			return ""
 		}
 		c.submit(strict("/a", 1))
 		cluster{c.host, []string{"x"}}.settle() // y is busy meanwhile
-		assert.Contains(t, c.reason("/a"), "attempt", cause)
+		assert.Contains(t, c.reason("/a"), "attempt", code)
 		c.settle()
-		require.Len(t, c.running, 1, cause)
+		require.Len(t, c.running, 1, code)
 		assert.Equal(t, "y", c.running[0].Agent.ID)
-		assert.Equal(t, setAside, c.outOfUse(), cause)
+		assert.Equal(t, setAside, c.outOfUse(), code)
 
 		c.breakGPU(9)
 		c.pass(time.Minute)
 		c.settle()
-		assert.Empty(t, c.outOfUse(), cause)
+		assert.Empty(t, c.outOfUse(), code)
 	}
 }
 
 func TestAJobThatFailsEverywhereTriesOnlyThreeHosts(t *testing.T) {
 	all := []string{"a", "b", "c", "d", "e", "f"}
-	for _, cause := range []string{"no-driver", "missing-gpu"} {
-		c := newCluster(t, cause, all, all...)
+	for _, code := range []cause.Code{"no-driver", "missing-gpu"} {
+		c := newCluster(t, code, all, all...)
 		c.pass(time.Second)
-		require.Equal(t, job.Failed, c.run("/a").State(), cause)
+		require.Equal(t, job.Failed, c.run("/a").State(), code)
 		tried := map[string]bool{}
 		for _, attempt := range c.run("/a").Tasks[0].Attempts {
 			tried[attempt.Host] = true
 		}
-		assert.Len(t, tried, 3, cause)
-		assert.Empty(t, c.outOfUse(), cause)
+		assert.Len(t, tried, 3, code)
+		assert.Empty(t, c.outOfUse(), code)
 	}
 }
 
@@ -340,8 +342,8 @@ func TestWithNoServerNoJobWaitsForAFaultyGPU(t *testing.T) {
 	h.submit(strict("/too-large", 5))
 	h.change(func(d *tfmesospb.Discovery) { d.Gpus[0].Fault = "it is lost" })
 	lost := fromAgent(h.running[0], job.TaskLost)
-	lost.Outcome, h.running = job.Outcome{Cause: scheduler.CauseGPUFaulty, ExitCode: new(1)}, nil
-	h.failOnGPU0(scheduler.CauseGPUFaulty)
+	lost.Outcome, h.running = job.Outcome{Cause: cause.GPUFaulty, ExitCode: new(1)}, nil
+	h.failOnGPU0(cause.GPUFaulty)
 	h.step(lost)
 	h.settle()
 	h.wait(time.Second)
@@ -353,19 +355,19 @@ func TestWithNoServerNoJobWaitsForAFaultyGPU(t *testing.T) {
 }
 
 func TestOneImageKeepsAHostAsideOnlyForAWhile(t *testing.T) {
-	for later, minutes := range map[string]int{"no-driver": 12, "gpu-unsupported": 1} {
-		c, cause := cluster{newHost(t), []string{"x", "y"}}, "no-driver"
+	for later, minutes := range map[cause.Code]int{"no-driver": 12, "gpu-unsupported": 1} {
+		c, code := cluster{newHost(t), []string{"x", "y"}}, cause.NoDriver
 		c.settle()
-		c.fails = func(launch scheduler.Launch) string {
+		c.fails = func(launch scheduler.Launch) cause.Code {
 			if len(launch.GPUs) > 0 && launch.Agent.ID == "x" {
-				return cause
+				return code
 			}
 			return ""
 		}
 		c.submit(strict("/a", 1))
 		cluster{c.host, []string{"x"}}.settle()
 		c.settle()
-		cause = later
+		code = later
 		for range minutes / 2 {
 			c.pass(time.Minute)
 			c.settle()
@@ -382,7 +384,7 @@ func TestOneImageKeepsAHostAsideOnlyForAWhile(t *testing.T) {
 func TestABadImageFailsOnAnIsolatingAgentThatMissesACard(t *testing.T) {
 	h := newHost(t)
 	h.found.GpuIsolator, h.found.Gpus = true, h.found.Gpus[:3]
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if launch.Role.GPUs > 0 {
 			return "no-driver"
 		}
@@ -417,7 +419,7 @@ func TestAnExcusedGangWaitsForAnAgentThatIsAway(t *testing.T) {
 	gang.Gang, gang.Roles[0].Instances = true, 2
 	h.submit(gang)
 	here, away := setOffer("x", 0, 1, 2, 3), setOffer("y", 0, 1, 2, 3)
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if launch.Step == "" && launch.Agent.ID == "x" {
 			h.change(func(d *tfmesospb.Discovery) { d.Gpus[0].Occupant = "a stranger" })
 			h.list(here)
@@ -453,7 +455,7 @@ func TestWithNoServerAJobWaitsForAGPUThatOnlyItsCheckFindsOccupied(t *testing.T)
 	h.submitAndSettle(spec("/a", 4))
 	h.wait(3 * time.Second)
 	require.Equal(t, job.Queued, h.run("/a").State())
-	h.fails = func(scheduler.Launch) string { return "" }
+	h.fails = func(scheduler.Launch) cause.Code { return "" }
 	h.wait(time.Minute)
 	assert.Equal(t, job.Running, h.run("/a").State())
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -15,11 +17,6 @@ import (
 
 // linger is how long the members of a gang that has succeeded may take to end by themselves. A ps never does.
 const linger = 5 * time.Second
-
-const (
-	causeStopped    = "stopped"
-	causeTurnedBack = "turned-back"
-)
 
 // startGang lets the commands start if every member has passed its check.
 func (s *Scheduler) startGang(r *run) {
@@ -100,7 +97,7 @@ func (s *Scheduler) judgeGang(r *run) (pause time.Duration, again bool) {
 	first := s.attempts[culprit.Last().ID]
 	if !slices.ContainsFunc(r.Tasks, func(task *job.Task) bool {
 		last := task.Last()
-		return last.Unconfirmed || !last.StartedAt.IsZero() || last.Cause != causeStopped && last.Cause != causeTurnedBack
+		return last.Unconfirmed || !last.StartedAt.IsZero() || last.Cause != cause.Stopped && last.Cause != cause.TurnedBack
 	}) {
 		for _, task := range r.Tasks {
 			s.forget(s.attempts[task.Last().ID])

@@ -3,6 +3,8 @@ package scheduler_test
 import (
 	"testing"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -13,7 +15,7 @@ import (
 func TestAMemberWhoseImageCannotBePulledStopsItsPeers(t *testing.T) {
 	h := newHarness(t)
 	h.submit(inImage(gang("/a", 1)))
-	unavailable := job.Outcome{Cause: scheduler.CauseImageNotPulled, Reason: "The registry answered 503."}
+	unavailable := job.Outcome{Cause: cause.ImageNotPulled, Reason: "The registry answered 503."}
 	stopped := 0
 	for round := 0; h.run("/a").State() != job.Failed; round++ {
 		require.Less(t, round, 10, "it must give up: %s", h.reason("/a"))
@@ -39,7 +41,7 @@ func TestAMemberThatDoesNotStartInTimeMovesItsGang(t *testing.T) {
 	h.submit(gang("/a", 1))
 	launches := h.offer(setOffer("stuck", 0))
 	timeout := fromAgent(launches[0], job.TaskLost)
-	timeout.Outcome.Cause = scheduler.CauseLaunchTimeout
+	timeout.Outcome.Cause = cause.LaunchTimeout
 	assert.Contains(t, h.step(timeout), scheduler.Kill{TaskRef: ref(launches[1])})
 	h.step(fromAgent(launches[1], job.TaskKilled))
 

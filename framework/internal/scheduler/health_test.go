@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -39,7 +41,7 @@ func TestAnUnhealthyTaskIsReplacedEvenIfItsJobNeverRestarts(t *testing.T) {
 	web.LostRetries, web.Backoff = 1, job.Backoff{Seconds: 10, Factor: 1, MaxSeconds: 10}
 	unhealthy := func(launch scheduler.Launch) {
 		status := fromAgent(launch, job.TaskFailed)
-		status.Outcome = job.Outcome{Cause: job.CauseUnhealthy, Reason: "The check failed.", ExitCode: new(0)}
+		status.Outcome = job.Outcome{Cause: cause.Unhealthy, Reason: "The check failed.", ExitCode: new(0)}
 		h.step(status)
 	}
 	unhealthy(h.start(web, setOffer("a")))

@@ -14,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // host plays agent x, which declares only gpus:4, and answers every launch at once.
@@ -21,13 +22,13 @@ type host struct {
 	*harness
 	found *tfmesospb.Discovery
 	// fails returns the cause with which a launch fails, if it does.
-	fails   func(scheduler.Launch) string
+	fails   func(scheduler.Launch) cause.Code
 	running []scheduler.Launch
 	steps   []scheduler.StepKind
 }
 
 func newHost(t *testing.T) *host {
-	h := &host{harness: newHarness(t), fails: func(scheduler.Launch) string { return "" }}
+	h := &host{harness: newHarness(t), fails: func(scheduler.Launch) cause.Code { return "" }}
 	h.found = &tfmesospb.Discovery{Indexed: true}
 	for i := range 4 {
 		h.found.Gpus = append(h.found.Gpus, &tfmesospb.FoundGPU{Uuid: uuid("x", i), Path: fmt.Sprint("/dev/nvidia", 3-i)})
@@ -56,9 +57,9 @@ func (h *host) answer(launch scheduler.Launch) {
 	if launch.Step != "" {
 		h.steps = append(h.steps, launch.Step)
 	}
-	switch cause := h.fails(launch); {
-	case cause != "":
-		status.State, status.Outcome = job.TaskFailed, job.Outcome{Cause: cause, Reason: "Because of " + cause + "."}
+	switch code := h.fails(launch); {
+	case code != "":
+		status.State, status.Outcome = job.TaskFailed, job.Outcome{Cause: code, Reason: "Because of " + string(code) + "."}
 	case launch.Step == scheduler.DiscoverStep:
 		status.Discovery = h.found
 	case launch.Step == scheduler.InstallStep:
@@ -89,7 +90,7 @@ func (h *host) health() []scheduler.Health {
 }
 
 func (h *host) breakGPU(indexes ...int) {
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if slices.ContainsFunc(indexes, func(index int) bool { return slices.Contains(gpu.IDs(launch.GPUs), uuid("x", index)) }) {
 			return "missing-gpu"
 		}
@@ -97,10 +98,10 @@ func (h *host) breakGPU(indexes ...int) {
 	}
 }
 
-func (h *host) failEveryCheck(cause string) {
-	h.fails = func(launch scheduler.Launch) string {
+func (h *host) failEveryCheck(code cause.Code) {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if len(launch.GPUs) > 0 {
-			return cause
+			return code
 		}
 		return ""
 	}
@@ -121,7 +122,7 @@ func TestACountIsIdentifiedByDiscoveryOnlyWhenATaskNeedsIt(t *testing.T) {
 
 func TestAFailedDiscoveryIsTheWaitingJobsReasonAndIsTriedAgain(t *testing.T) {
 	h := newHost(t)
-	h.fails = func(scheduler.Launch) string { return "no-containerizer" }
+	h.fails = func(scheduler.Launch) cause.Code { return "no-containerizer" }
 	h.submitAndSettle(spec("/a", 1))
 	assert.Contains(t, h.reason("/a"), "discovery, which could tell, failed: Because of no-containerizer")
 
@@ -150,7 +151,7 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 	h.finishFirst()
 	h.found = &tfmesospb.Discovery{Gpus: slices.Clone(h.found.Gpus)}
 	h.found.Gpus[0] = &tfmesospb.FoundGPU{Uuid: uuid("x", 0), Path: "/dev/nvidia7"}
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if len(launch.GPUs) > 0 && launch.GPUs[0].Path == "/dev/nvidia3" {
 			return "wrong-gpu"
 		}
@@ -237,14 +238,14 @@ func TestAnInquestEndsWhenNoNeighbourIsLeft(t *testing.T) {
 }
 
 func TestABadImageFailsItsJobAndQuarantinesNothing(t *testing.T) {
-	for _, cause := range []string{"missing-gpu", "no-driver", "missing-library"} {
+	for _, code := range []cause.Code{"missing-gpu", "no-driver", "missing-library"} {
 		for gpus := 1; gpus <= 4; gpus++ {
 			h := newHost(t)
-			h.failEveryCheck(cause)
+			h.failEveryCheck(code)
 			h.submitAndSettle(spec("/a", gpus))
 			h.pass(time.Second)
 			assert.Equal(t, job.Failed, h.run("/a").State())
-			assert.Equal(t, "Because of "+cause, h.reason("/a"))
+			assert.Equal(t, "Because of "+code, h.reason("/a"))
 			assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/distribution/reference"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -18,14 +20,8 @@ import (
 // launched at once unless its image is known to be absent, and each way is
 // tried if the other fails.
 
-// The causes with which a launch fails for want of its image.
-const (
-	CauseImageNotPulled = "image-not-pulled"
-	CauseLaunchTimeout  = "launch-timeout"
-)
-
 // registryCauses are those of a PullStep that got as far as the registry.
-var registryCauses = []string{"wrong-password", "login-required", "image-not-found", CauseImageNotPulled}
+var registryCauses = []cause.Code{cause.WrongPassword, cause.LoginRequired, cause.ImageNotFound, cause.ImageNotPulled}
 
 // pullMemory is how long the result of a pull is trusted.
 const pullMemory = 10 * time.Minute
@@ -131,14 +127,14 @@ func (s *Scheduler) mustPull(a *agent, role *job.Role, since time.Time) bool {
 // a PullStep. If one has failed already, its outcome is the more telling.
 func (s *Scheduler) pullFirst(agentID string, role *job.Role, since, launchedAt time.Time, outcome *job.Outcome) bool {
 	a := s.agents[agentID]
-	if a == nil || role.Container == nil || a.Isolates(role) || outcome.Cause != CauseImageNotPulled && outcome.Cause != CauseLaunchTimeout {
+	if a == nil || role.Container == nil || a.Isolates(role) || outcome.Cause != cause.ImageNotPulled && outcome.Cause != cause.LaunchTimeout {
 		return false
 	}
 	switch image := a.image(role.Image()); {
 	case image.pulledAt.After(launchedAt):
 		return true
 	case image.failedSince(since, launchedAt):
-		if outcome.Cause == CauseImageNotPulled && slices.Contains(registryCauses, image.failure.Cause) {
+		if outcome.Cause == cause.ImageNotPulled && slices.Contains(registryCauses, image.failure.Cause) {
 			*outcome = image.failure
 		}
 		return false

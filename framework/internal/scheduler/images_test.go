@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -31,7 +33,7 @@ func TestALaunchThatItsPullOutlastsCostsNothing(t *testing.T) {
 	h := newHarness(t)
 	h.submit(inImage(spec("/a", 0)))
 	timeout := fromAgent(h.offer(setOffer("x"))[0], job.TaskLost)
-	timeout.Outcome.Cause = scheduler.CauseLaunchTimeout
+	timeout.Outcome.Cause = cause.LaunchTimeout
 	h.step(timeout)
 
 	h.offer(setOffer("x"))
@@ -58,8 +60,8 @@ func TestAJobFailsOnlyIfBothWaysToPullDo(t *testing.T) {
 		for _, docker := range []*tfmesospb.Docker{nil, {Version: "20.10"}} {
 			h := newHost(t)
 			h.found.Docker = docker
-			h.fails = func(launch scheduler.Launch) string {
-				return map[scheduler.StepKind]string{scheduler.PullStep: test.step, "": test.launch}[launch.Step]
+			h.fails = func(launch scheduler.Launch) cause.Code {
+				return map[scheduler.StepKind]cause.Code{scheduler.PullStep: cause.Code(test.step), "": cause.Code(test.launch)}[launch.Step]
 			}
 			h.submitAndSettle(inImage(spec("/a", 1)))
 			assert.Equal(t, test.reason, h.reason("/a"), "%v", test)

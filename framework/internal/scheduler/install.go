@@ -4,21 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // Before an agent's first task, an InstallStep looks there for an executor with this scheduler's
 // digest, from a package or an earlier installation. If there is none, a second one fetches it.
 // Either verifies the file before it runs it, and reports the path that all later launches use.
-
-const (
-	// CauseExecutorChanged is that of a launch whose installed executor has gone, or is now another version.
-	CauseExecutorChanged = "executor-changed"
-	// CauseLaunchFailed is that of a launch which Docker or Mesos refused for a reason with no cause of its own.
-	CauseLaunchFailed = "launch-failed"
-	// CauseNoContainer is that of a launch for which Mesos created no container, and gave no reason.
-	CauseNoContainer = "no-container"
-)
 
 const (
 	// An agent that cannot run host tasks is asked again after this long.
@@ -48,7 +41,7 @@ type installation struct {
 func (i *installation) withoutHostTasks() bool { return !i.couldLook && neverStarted(i.failure) }
 
 func neverStarted(outcome job.Outcome) bool {
-	return outcome.Cause == CauseLaunchFailed || outcome.Cause == CauseNoContainer
+	return outcome.Cause == cause.LaunchFailed || outcome.Cause == cause.NoContainer
 }
 
 // unavailable reports whether the agent has no executor that may be launched.
@@ -111,7 +104,7 @@ func (s *Scheduler) addInstallStep(a *agent, fetch bool) {
 // installAgain reports whether a launch that failed so should be made again, after another installation.
 func (s *Scheduler) installAgain(agentID string, launchedAt time.Time, outcome job.Outcome) bool {
 	a := s.agents[agentID]
-	if a == nil || outcome.Cause != CauseExecutorChanged {
+	if a == nil || outcome.Cause != cause.ExecutorChanged {
 		return false
 	}
 	if i := &a.executor; i.path != "" && !launchedAt.Before(i.triedAt) {

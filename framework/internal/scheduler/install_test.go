@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -13,12 +15,12 @@ import (
 )
 
 // installing returns a host whose launches are written down: "find", "fetch", or a task's executor.
-func installing(t *testing.T, fails func(what string) string) (*host, *[]string) {
+func installing(t *testing.T, fails func(what string) cause.Code) (*host, *[]string) {
 	h, launched := newHost(t), new([]string)
 	h.config.InstallExecutor = true
 	h.crash()
 	h.step(scheduler.Subscribed{FrameworkID: "framework"})
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		what := fmt.Sprintf("task %q", launch.Executor)
 		if launch.Step == scheduler.InstallStep {
 			what = map[bool]string{false: "find", true: "fetch"}[launch.Fetch]
@@ -29,19 +31,19 @@ func installing(t *testing.T, fails func(what string) string) (*host, *[]string)
 	return h, launched
 }
 
-func failing(causes map[string]string) func(string) string {
-	return func(what string) string { return causes[what] }
+func failing(causes map[string]cause.Code) func(string) cause.Code {
+	return func(what string) cause.Code { return causes[what] }
 }
 
 func TestTheExecutorIsFetchedOnlyIfTheAgentLacksItAndOnlyOnce(t *testing.T) {
 	const task = `task "/kept"`
 	for _, c := range []struct {
-		causes map[string]string
+		causes map[string]cause.Code
 		want   []string
 	}{
 		{nil, []string{"find", task, task}},
-		{map[string]string{"find": "executor-died"}, []string{"find", "fetch", task, task}},
-		{map[string]string{"find": "no-container", "fetch": "launch-failed"}, []string{"find", "fetch", `task ""`, `task ""`}},
+		{map[string]cause.Code{"find": "executor-died"}, []string{"find", "fetch", task, task}},
+		{map[string]cause.Code{"find": "no-container", "fetch": "launch-failed"}, []string{"find", "fetch", `task ""`, `task ""`}},
 	} {
 		h, launched := installing(t, failing(c.causes))
 		h.submitAndSettle(spec("/a", 0))
@@ -51,24 +53,24 @@ func TestTheExecutorIsFetchedOnlyIfTheAgentLacksItAndOnlyOnce(t *testing.T) {
 }
 
 func TestNoTaskStartsOnAnExecutorThatWasNotVerified(t *testing.T) {
-	for _, cause := range []string{"executor-corrupt", "executor-not-verified", "no-container", "executor-not-fetched"} {
-		h, launched := installing(t, failing(map[string]string{"find": "executor-died", "fetch": cause}))
+	for _, code := range []cause.Code{"executor-corrupt", "executor-not-verified", "no-container", "executor-not-fetched"} {
+		h, launched := installing(t, failing(map[string]cause.Code{"find": "executor-died", "fetch": code}))
 		once := spec("/a", 0)
 		once.LostRetries = 1
 		h.submitAndSettle(once)
 		h.wait(time.Second)
 		assert.Equal(t, []string{"find", "fetch", "find", "fetch"}, *launched)
 		require.Equal(t, job.Failed, h.run("/a").State())
-		assert.Equal(t, cause, h.run("/a").Tasks[0].Last().Cause)
+		assert.Equal(t, code, h.run("/a").Tasks[0].Last().Cause)
 	}
 }
 
 func TestAnExecutorThatHasGoneIsInstalledAgainAtNoCost(t *testing.T) {
 	gone := 2
-	h, launched := installing(t, func(what string) string {
+	h, launched := installing(t, func(what string) cause.Code {
 		if what == `task "/kept"` && gone > 0 {
 			gone--
-			return scheduler.CauseExecutorChanged
+			return cause.ExecutorChanged
 		}
 		return ""
 	})
@@ -83,10 +85,10 @@ func TestAnExecutorThatHasGoneIsInstalledAgainAtNoCost(t *testing.T) {
 
 func TestAnExecutorThatGoesOnlyNowAndThenNeverCostsAnAttempt(t *testing.T) {
 	gone := false
-	h, _ := installing(t, func(what string) string {
+	h, _ := installing(t, func(what string) cause.Code {
 		if gone && what == `task "/kept"` {
 			gone = false
-			return scheduler.CauseExecutorChanged
+			return cause.ExecutorChanged
 		}
 		return ""
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // vanish removes agent x between two subscriptions to a master that lists no agents, and
@@ -44,7 +45,7 @@ func TestACheckStopsWaitingForANeighbourOnAnAgentThatVanished(t *testing.T) {
 	h.submitAndSettle(spec("/a", 1))
 	require.Contains(t, h.health(), scheduler.Suspect)
 
-	h.fails = func(scheduler.Launch) string { return "" }
+	h.fails = func(scheduler.Launch) cause.Code { return "" }
 	h.step(fromAgent(h.offer(setOffer("y", 0))[0], job.TaskFinished))
 	require.Equal(t, job.Succeeded, h.run("/a").State())
 	assert.True(t, h.vanish(7*time.Minute))

@@ -12,8 +12,6 @@ import (
 // preemptAfter is how long a task waits before it preempts: long enough for every refused offer to come back.
 const preemptAfter = refuseFor + time.Second
 
-const causePreempted = "preempted"
-
 // preemptible reports whether a job gives way to one of that priority.
 func preemptible(spec *job.Spec, priority int) bool {
 	return spec.Preemptible && spec.Priority < priority

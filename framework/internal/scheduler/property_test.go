@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 func init() {
@@ -62,7 +63,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 				job.TaskFinished, job.TaskFailed, job.TaskKilled, job.TaskLost,
 			}).Draw(t, "state"))
 			if status.State == job.TaskFailed {
-				status.Outcome.Cause = rapid.SampledFrom([]string{"exit-code", "missing-gpu", "missing-gpu", "image-not-pulled"}).Draw(t, "cause")
+				status.Outcome.Cause = rapid.SampledFrom([]cause.Code{"exit-code", "missing-gpu", "missing-gpu", "image-not-pulled"}).Draw(t, "cause")
 			}
 			if status.Ready = status.State == job.TaskStarting; status.Outcome.Cause == "exit-code" {
 				status.Outcome.ExitCode = new(1)

@@ -3,23 +3,16 @@ package scheduler
 import (
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/job"
-)
+	"github.com/tfmesos/tfmesos/proto/cause"
 
-// The causes of a launch whose agent could not fetch its files from the scheduler.
-const (
-	CauseExecutorNotFetched = "executor-not-fetched"
-	CauseUploadNotFetched   = "upload-not-fetched"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // missedScheduler reports whether a launch failed only because the scheduler, which
 // serves its files, was away or has been replaced since the launch. Nothing of it has run.
 func (s *Scheduler) missedScheduler(launchedAt time.Time, outcome job.Outcome) bool {
-	return (outcome.Cause == CauseExecutorNotFetched || outcome.Cause == CauseUploadNotFetched) && launchedAt.Before(s.subscribedAt)
+	return (outcome.Cause == cause.ExecutorNotFetched || outcome.Cause == cause.UploadNotFetched) && launchedAt.Before(s.subscribedAt)
 }
-
-// CausePortInUse is that of a container whose host port Docker could not take.
-const CausePortInUse = "port-in-use"
 
 // A container keeps its published ports for a moment after its task's end, and for
 // some 20 s if its agent has restarted without it. So a launch is repeated for a while.
@@ -29,7 +22,7 @@ const (
 )
 
 func (s *Scheduler) notePortsReleased(a *attempt) {
-	if on := s.agents[a.AgentID]; on != nil && a.State.Ended() && a.Cause != CausePortInUse && a.role().Network != nil {
+	if on := s.agents[a.AgentID]; on != nil && a.State.Ended() && a.Cause != cause.PortInUse && a.role().Network != nil {
 		on.portsReleasedAt = s.now
 	}
 }
@@ -37,5 +30,5 @@ func (s *Scheduler) notePortsReleased(a *attempt) {
 // portLingered reports whether a launch may have failed only because the container before it had yet to give up a port.
 func (s *Scheduler) portLingered(a *attempt, outcome job.Outcome) bool {
 	on := s.agents[a.AgentID]
-	return outcome.Cause == CausePortInUse && on != nil && a.LaunchedAt.Before(on.portsReleasedAt.Add(portsLinger))
+	return outcome.Cause == cause.PortInUse && on != nil && a.LaunchedAt.Before(on.portsReleasedAt.Add(portsLinger))
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -19,7 +21,7 @@ func TestAFetchThatARestartCutOffCostsNoAttempt(t *testing.T) {
 	notFetched := func(launches []scheduler.Launch) {
 		require.Len(t, launches, 1)
 		status := fromAgent(launches[0], job.TaskLost)
-		status.Outcome.Cause = scheduler.CauseExecutorNotFetched
+		status.Outcome.Cause = cause.ExecutorNotFetched
 		h.step(status)
 	}
 
@@ -46,10 +48,10 @@ func TestAnAgentInMesosMaintenanceGetsNoWorkAndTheJobSaysSo(t *testing.T) {
 
 func TestAPortThatTheLastContainerStillHasCostsNoAttempt(t *testing.T) {
 	h, refusals := newHost(t), 0
-	h.fails = func(launch scheduler.Launch) string {
+	h.fails = func(launch scheduler.Launch) cause.Code {
 		if launch.Step == "" && refusals > 0 {
 			refusals--
-			return scheduler.CausePortInUse
+			return cause.PortInUse
 		}
 		return ""
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // This file holds the requests that change a service. They only record what is
@@ -219,10 +220,10 @@ func (s *Scheduler) KillTasks(now time.Time, deploymentID string, taskIDs []stri
 	fewer := map[string]int{}
 	for _, a := range victims {
 		if deploymentID == "" {
-			s.dismiss(a, job.KilledTask)
+			s.dismiss(a, cause.Killed)
 		} else if !a.task.Retired {
 			fewer[a.run.Spec.ID]++
-			s.retire(a.run, a.task, job.ScaledDown)
+			s.retire(a.run, a.task, cause.ScaledDown)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(fewer)) {

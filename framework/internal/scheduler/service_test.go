@@ -16,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // site is one agent that does as it is told, a second at a time. A task's cmd says how it behaves.
@@ -190,7 +191,7 @@ func TestScalingLeavesTheOtherInstancesAlone(t *testing.T) {
 	c.seconds(1)
 	assert.Equal(t, first, c.ids(), "the youngest go")
 	assert.Equal(t, job.Deployed, c.deployment())
-	assert.Equal(t, "scaled-down", c.run("/web").Tasks[3].Last().Cause)
+	assert.Equal(t, cause.ScaledDown, c.run("/web").Tasks[3].Last().Cause)
 
 	c.scale(0)
 	c.seconds(1)

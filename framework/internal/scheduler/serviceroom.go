@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
@@ -94,7 +96,7 @@ func (s *Scheduler) giveWay(v *service, ready int) {
 			return
 		}
 		// After any other failure, the agent's own login may do.
-		if failed && image.failure.Cause == "image-not-found" {
+		if failed && image.failure.Cause == cause.ImageNotFound {
 			v.obstacle = ", which do not give way: " + image.failure.Reason
 			return
 		}
@@ -104,11 +106,11 @@ func (s *Scheduler) giveWay(v *service, ready int) {
 	s.saveRun(r)
 	for _, i := range old {
 		if i.State == job.TaskQueued { // it would take the room
-			s.retire(i.run, i.Task, job.Replaced)
+			s.retire(i.run, i.Task, cause.Replaced)
 		}
 	}
 	for _, a := range victims {
-		s.retire(a.run, a.task, job.Replaced)
+		s.retire(a.run, a.task, cause.Replaced)
 	}
 }
 

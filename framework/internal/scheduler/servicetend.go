@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 const (
@@ -75,7 +76,7 @@ func (s *Scheduler) tendService(v *service) {
 	}
 
 	wanted, own := r.Spec.Roles[0].Instances, instances(r)
-	own = s.keep(own, wanted, r.Spec.KillOldest, job.ScaledDown)
+	own = s.keep(own, wanted, r.Spec.KillOldest, cause.ScaledDown)
 	ready := 0
 	for _, i := range own {
 		if from, ok := i.readyFrom(len(v.old) > 0); ok && s.now.Before(from) {
@@ -109,7 +110,7 @@ func (s *Scheduler) tendService(v *service) {
 func (s *Scheduler) roll(v *service, ready int) (room int) {
 	spec := &v.current.Spec
 	least, room := spec.Bounds()
-	s.keep(instances(v.old...), max(0, least-ready), spec.KillOldest, job.Replaced)
+	s.keep(instances(v.old...), max(0, least-ready), spec.KillOldest, cause.Replaced)
 	for _, old := range slices.Clone(v.old) {
 		if old.unended == 0 {
 			s.decide(old, job.Killed, "replaced by run "+old.Service.ReplacedBy)
@@ -183,7 +184,7 @@ func sortByWorth(list []instance, killOldest bool) {
 }
 
 // keep retires all but so many of the instances, and returns those.
-func (s *Scheduler) keep(list []instance, count int, killOldest bool, why job.Dismissal) []instance {
+func (s *Scheduler) keep(list []instance, count int, killOldest bool, why cause.Code) []instance {
 	if len(list) <= count {
 		return list
 	}
@@ -194,7 +195,7 @@ func (s *Scheduler) keep(list []instance, count int, killOldest bool, why job.Di
 	return list[:count]
 }
 
-func (s *Scheduler) retire(r *run, task *job.Task, why job.Dismissal) {
+func (s *Scheduler) retire(r *run, task *job.Task, why cause.Code) {
 	task.Retired = true
 	s.save(r, task)
 	if task.State == job.TaskQueued {
@@ -204,7 +205,7 @@ func (s *Scheduler) retire(r *run, task *job.Task, why job.Dismissal) {
 	}
 }
 
-func (s *Scheduler) dismiss(a *attempt, why job.Dismissal) {
+func (s *Scheduler) dismiss(a *attempt, why cause.Code) {
 	a.Dismissed = cmp.Or(a.Dismissed, why)
 	s.save(a.run, a.task)
 	s.stopDismissed(a)

@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // farm is agents that offer whatever their tasks leave free.
@@ -375,7 +376,7 @@ func TestPreemption(t *testing.T) {
 	f.end("/lowest", job.TaskKilled)
 	assert.Equal(t, []string{"/urgent@x"}, f.round())
 	last := f.run("/young").Tasks[0].Last()
-	assert.Equal(t, "preempted", last.Cause)
+	assert.Equal(t, cause.Preempted, last.Cause)
 	assert.Equal(t, "the task gave way to /urgent, which has a higher priority", last.Reason)
 
 	f.end("/urgent", job.TaskFinished)

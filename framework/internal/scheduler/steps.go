@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
@@ -282,9 +284,9 @@ func (s *Scheduler) updateStep(step *Step, status Status) {
 		step.found, step.executorPath = status.Discovery, status.ExecutorPath
 		s.endStep(step, StepSucceeded, job.Outcome{})
 	case status.State == job.TaskUnreachable:
-		s.endStep(step, StepFailed, job.Outcome{Cause: causeUnreachable, Reason: "the agent is unreachable"})
+		s.endStep(step, StepFailed, job.Outcome{Cause: cause.Unreachable, Reason: "the agent is unreachable"})
 	case status.Outcome.Reason == "":
-		s.endStep(step, StepFailed, job.Outcome{Cause: causeLost, Reason: "Mesos ended the task"})
+		s.endStep(step, StepFailed, job.Outcome{Cause: cause.Lost, Reason: "Mesos ended the task"})
 	default:
 		s.endStep(step, StepFailed, status.Outcome)
 	}
@@ -308,7 +310,7 @@ func (s *Scheduler) tickSteps() (ask []TaskRef) {
 		case step.State != StepRunning:
 		case overdue:
 			s.call(Shutdown{step.ref()})
-			s.endStep(step, StepFailed, job.Outcome{Cause: "timeout", Reason: "the task gave no result in time"})
+			s.endStep(step, StepFailed, job.Outcome{Cause: cause.Timeout, Reason: "the task gave no result in time"})
 		case !s.now.Before(step.askAt):
 			step.askAt = s.now.Add(askUnsettled)
 			ask = append(ask, step.ref())

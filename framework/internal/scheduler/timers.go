@@ -3,6 +3,8 @@ package scheduler
 import (
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -60,7 +62,7 @@ func (s *Scheduler) frameworkRemoved() {
 			continue
 		}
 		s.end(a, job.TaskLost, job.Outcome{
-			Cause:  "framework-removed",
+			Cause:  cause.FrameworkRemoved,
 			Reason: "Mesos removed the framework and killed its tasks: it was torn down, or away past its failover timeout",
 		})
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -161,7 +163,7 @@ func (a *agent) leave(outage time.Duration, seen bool) {
 func (a *agent) reboot() {
 	for _, t := range a.tasks {
 		if t.alive() {
-			t.end(job.TaskLost, job.Outcome{Cause: "lost", Reason: "the agent has rebooted"})
+			t.end(job.TaskLost, job.Outcome{Cause: cause.Lost, Reason: "the agent has rebooted"})
 		}
 	}
 }

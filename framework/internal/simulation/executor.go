@@ -5,13 +5,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
-
-// causeUnknown is that of a failure of which only the master has told.
-const causeUnknown = "unknown"
 
 // update is a status as package mesos reads it, with the state that Mesos itself sees in it.
 type update struct {
@@ -68,8 +67,8 @@ func (t *task) stage() {
 
 func (t *task) boot() {
 	a := t.on
-	failure := func(cause string) {
-		t.finish(update{job.TaskFailed, scheduler.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: cause, Reason: "it did not start"}}})
+	failure := func(code cause.Code) {
+		t.finish(update{job.TaskFailed, scheduler.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: code, Reason: "it did not start"}}})
 	}
 	switch {
 	case t.Step == scheduler.InstallStep && (a.hasExecutor || t.Fetch):
@@ -79,7 +78,7 @@ func (t *task) boot() {
 		t.destroy()
 	case t.Executor != "" && !a.hasExecutor:
 		t.finish(update{job.TaskFailed, scheduler.Status{
-			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: scheduler.CauseExecutorChanged, Reason: "the executor has gone"},
+			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.ExecutorChanged, Reason: "the executor has gone"},
 		}})
 	case t.Step == scheduler.DiscoverStep:
 		t.finish(update{job.TaskFinished, scheduler.Status{State: job.TaskFinished, Discovery: a.discovery()}})
@@ -89,16 +88,16 @@ func (t *task) boot() {
 			t.end(job.TaskFinished, job.Outcome{})
 		})
 	case t.Role.Container != nil && len(t.GPUs) > 0 && a.refuses:
-		failure(scheduler.CauseGPURuntimeFailed)
+		failure(cause.GPURuntimeFailed)
 	case t.Role.Container != nil && t.Image != tfmesospb.EmptyImage && !a.hasImage && !t.Isolated && a.chance(0.5):
 		t.finish(update{job.TaskFailed, scheduler.Status{
-			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: scheduler.CauseLaunchTimeout, Reason: "the pull took too long"},
+			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.LaunchTimeout, Reason: "the pull took too long"},
 		}})
 	case !t.lock():
 	case !t.SkipHealth && slices.ContainsFunc(t.cards, func(c *card) bool { return c.lost }):
-		failure(scheduler.CauseGPUFaulty)
+		failure(cause.GPUFaulty)
 	case !t.SkipHealth && slices.ContainsFunc(t.cards, func(c *card) bool { return c.occupied }):
-		failure("gpu-occupied")
+		failure(cause.GPUOccupied)
 	case t.Step == scheduler.CheckStep && t.AwaitStart:
 		t.report(update{job.TaskStarting, scheduler.Status{State: job.TaskStarting, Ready: true}})
 	default:
@@ -148,7 +147,7 @@ func (t *task) checkDevices() {
 	t.report(update{job.TaskStarting, status})
 	switch {
 	case !t.ready:
-		t.end(job.TaskFailed, job.Outcome{Cause: "missing-gpu", Reason: "TensorFlow left a GPU out"})
+		t.end(job.TaskFailed, job.Outcome{Cause: cause.MissingGPU, Reason: "TensorFlow left a GPU out"})
 	case t.Step == scheduler.CheckStep:
 		t.end(job.TaskFinished, job.Outcome{})
 	case !t.AwaitStart:
@@ -189,7 +188,7 @@ func (t *task) exit(code int) {
 	case code == 0:
 		t.end(job.TaskFinished, job.Outcome{ExitCode: &code})
 	default:
-		t.end(job.TaskFailed, job.Outcome{Cause: "exit-code", Reason: "the command ended with an error", ExitCode: &code})
+		t.end(job.TaskFailed, job.Outcome{Cause: cause.ExitCode, Reason: "the command ended with an error", ExitCode: &code})
 	}
 }
 
@@ -198,7 +197,7 @@ func (t *task) kill() {
 		return
 	}
 	t.stopping = true
-	outcome := job.Outcome{Cause: "killed", Reason: "the task was killed"}
+	outcome := job.Outcome{Cause: cause.Killed, Reason: "the task was killed"}
 	switch {
 	case t.state != job.TaskRunning:
 		t.end(job.TaskKilled, outcome)
@@ -213,7 +212,7 @@ func (t *task) kill() {
 // destroy ends the executor, which cannot report that. Mesos does, as TASK_FAILED.
 func (t *task) destroy() {
 	t.finish(update{job.TaskFailed, scheduler.Status{
-		State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: "executor-died", Reason: "the executor ended without reporting"},
+		State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.ExecutorDied, Reason: "the executor ended without reporting"},
 	}})
 }
 

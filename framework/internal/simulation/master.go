@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -207,9 +209,9 @@ func hearsay(ref scheduler.TaskRef, state job.TaskState) scheduler.Status {
 	status := scheduler.Status{TaskID: ref.TaskID, AgentID: ref.AgentID, State: state, Secondhand: state.Ended() && state != job.TaskLost}
 	switch state {
 	case job.TaskLost:
-		status.Outcome = job.Outcome{Cause: "lost", Reason: "Mesos lost the task"}
+		status.Outcome = job.Outcome{Cause: cause.Lost, Reason: "Mesos lost the task"}
 	case job.TaskFailed:
-		status.Outcome = job.Outcome{Cause: causeUnknown, Reason: "Mesos says that the task failed"}
+		status.Outcome = job.Outcome{Cause: cause.Unknown, Reason: "Mesos says that the task failed"}
 	}
 	return status
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -120,7 +122,7 @@ func (o *oracle) stored(changes scheduler.Changes) {
 				o.require(of.Run.Spec.Preemptible, TrueRecords, "%s was preempted, and its job does not allow that", attempt.ID)
 			}
 			// One commit may both give an attempt up and confirm its end, which leaves only the cause.
-			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed || attempt.Cause == "unreachable"
+			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed || attempt.Cause == cause.Unreachable
 		}
 		last := of.Task.Last()
 		if last == nil || o.launches[last.ID].runID != "" {

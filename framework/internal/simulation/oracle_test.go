@@ -7,13 +7,14 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 func TestAnAttemptThatWasGivenUpAndConfirmedInOneCommitMayHaveFinished(t *testing.T) {
-	finishAfter := func(cause string) func() {
+	finishAfter := func(code cause.Code) func() {
 		w := &world{counts: Counts{}, master: &master{}}
 		o := newOracle(w)
-		record := &job.Task{Role: job.DefaultRole, Attempts: []*job.Attempt{{ID: "a", State: job.TaskLost, Outcome: job.Outcome{Cause: cause}}}}
+		record := &job.Task{Role: job.DefaultRole, Attempts: []*job.Attempt{{ID: "a", State: job.TaskLost, Outcome: job.Outcome{Cause: code}}}}
 		run := &job.Run{ID: "r", Spec: job.Spec{Roles: []job.Role{{Name: job.DefaultRole}}}, Tasks: []*job.Task{record}}
 		o.stored(scheduler.Changes{Runs: []*job.Run{run}, Tasks: []scheduler.TaskOf{{Run: run, Task: record}}})
 		return func() {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -224,7 +226,7 @@ func (u *users) clearSuspects() {
 
 // refusedLikeABadImage reports whether Docker refused the task three times, and was well again each time that the scheduler looked.
 func refusedLikeABadImage(task *job.Task) bool {
-	return len(slices.DeleteFunc(slices.Clone(task.Attempts), func(a *job.Attempt) bool { return a.Cause != "gpu-runtime-failed" || a.Excused })) >= 3
+	return len(slices.DeleteFunc(slices.Clone(task.Attempts), func(a *job.Attempt) bool { return a.Cause != cause.GPURuntimeFailed || a.Excused })) >= 3
 }
 
 // mustSucceed reports whether only the cluster could make the run fail, and the job allows for that.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/proto/cause"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -152,7 +154,7 @@ func (e *Events) observeTask(run *job.Run, t *job.Task) {
 			more["appId"], more["taskId"], more["instanceId"], more["version"] = shown.AppID, a.ID, a.ID, shown.Version
 			return more
 		}
-		if a.Cause == job.CauseUnhealthy && shown.State != before.state {
+		if a.Cause == cause.Unhealthy && shown.State != before.state {
 			e.publish("unhealthy_task_kill_event", about(fields{"reason": a.Reason, "host": a.Host, "slaveId": a.AgentID}))
 		}
 		if shown.State != before.state {
