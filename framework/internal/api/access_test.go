@@ -22,6 +22,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
@@ -52,7 +53,7 @@ func serveUsers(t *testing.T, server *api.Server, stored ...*job.Run) shared {
 	s.Keyring, s.OutputRoot, s.file = auth.NewKeyring(""), t.TempDir(), file
 	s.Policy.OutputRoot = s.OutputRoot
 	require.NoError(t, s.Keyring.Follow(file, func(err error) { t.Error(err) }))
-	s.Engine = engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{Runs: stored}), nowhere{}, nowhere{}, log)
+	s.Engine = engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{Runs: stored}), nowhere{}, nowhere{}, log)
 	go s.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	listener := httptest.NewServer(s.Handler())
 	t.Cleanup(listener.Close)

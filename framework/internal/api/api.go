@@ -16,8 +16,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/overview"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -27,8 +29,8 @@ import (
 
 // Logs reads tasks' logs from their agents.
 type Logs interface {
-	ReadLog(ctx context.Context, sandbox scheduler.Sandbox, stream string, offset, length int64) (data []byte, next int64, err error)
-	TailOffset(ctx context.Context, sandbox scheduler.Sandbox, stream string, lines int) (int64, error)
+	ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string, offset, length int64) (data []byte, next int64, err error)
+	TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (int64, error)
 }
 
 // Server holds what the routes need.
@@ -36,8 +38,8 @@ type Server struct {
 	Engine *engine.Engine
 	Logs   Logs
 	// Files reads a sandbox, and ShowLaunch says what a launch would hand to Mesos.
-	Files      func(scheduler.Sandbox) transfer.Sandbox
-	ShowLaunch func(context.Context, scheduler.Launch) (client.Launch, error)
+	Files      func(msg.Sandbox) transfer.Sandbox
+	ShowLaunch func(context.Context, msg.Launch) (client.Launch, error)
 	// OutputRoot is the absolute path under which each run gets its output folder.
 	OutputRoot string
 	// PrivateOutput closes a new OutputRoot to other users, where every task outside a container is this process's user.
@@ -82,18 +84,18 @@ func ToError(err error) *client.Error {
 			answer.Problems = append(answer.Problems,
 				client.Problem{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message, Fix: p.Fix})
 		}
-	case errors.Is(err, auth.ErrForbidden), errors.Is(err, scheduler.ErrOverLimit):
+	case errors.Is(err, refusal.Forbidden):
 		answer.Status = http.StatusForbidden
-	case errors.Is(err, scheduler.ErrNotFound):
+	case errors.Is(err, refusal.NotFound):
 		answer.Status = http.StatusNotFound
-	case errors.Is(err, scheduler.ErrConflict):
+	case errors.Is(err, refusal.Conflict):
 		answer.Status = http.StatusConflict
-	case errors.Is(err, scheduler.ErrUnknownDependency):
+	case errors.Is(err, refusal.UnknownDependency):
 		answer.Status = http.StatusUnprocessableEntity
-	case errors.Is(err, scheduler.ErrOffline):
+	case errors.Is(err, refusal.Offline):
 		answer.Status = http.StatusBadGateway
-	case errors.Is(err, engine.ErrStopped), errors.Is(err, context.Canceled):
-		answer.Status, answer.Message = http.StatusServiceUnavailable, engine.ErrStopped.Error()
+	case errors.Is(err, refusal.Stopped), errors.Is(err, context.Canceled):
+		answer.Status, answer.Message = http.StatusServiceUnavailable, refusal.Stopped.Error()
 	}
 	return answer
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -26,9 +27,9 @@ import (
 // nowhere is a store that keeps nothing and a cluster that never answers, so jobs stay queued.
 type nowhere struct{ engine.Cluster }
 
-func (nowhere) Save(scheduler.Changes) error                             { return nil }
-func (nowhere) Send([]scheduler.Call)                                    {}
-func (nowhere) Run(context.Context, string, func(scheduler.Event)) error { return nil }
+func (nowhere) Save(msg.Changes) error                             { return nil }
+func (nowhere) Send([]msg.Call)                                    {}
+func (nowhere) Run(context.Context, string, func(msg.Event)) error { return nil }
 
 func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
 	log := logrus.New()
@@ -37,7 +38,7 @@ func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
 	require.NoError(t, err)
 	server := &api.Server{
 		Uploads:    uploads,
-		Engine:     engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{}), nowhere{}, nowhere{}, log),
+		Engine:     engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), nowhere{}, nowhere{}, log),
 		OutputRoot: t.TempDir(),
 		Keyring:    auth.NewKeyring(token),
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 )
@@ -14,7 +15,7 @@ import (
 const archiveStall = time.Minute
 
 func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
-	var sandbox scheduler.Sandbox
+	var sandbox msg.Sandbox
 	err := s.Engine.View(func(sched *scheduler.Scheduler) (err error) {
 		sandbox, err = sched.Sandbox(r.PathValue("task"))
 		return err

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 )
 
@@ -31,7 +31,7 @@ func (failing) Read(_ context.Context, name string, _, _ int64) ([]byte, int64, 
 }
 
 func TestFilesAreForTheOwnerAndAdminsAndComeWholeOrFail(t *testing.T) {
-	s := serveUsers(t, &api.Server{Files: func(scheduler.Sandbox) transfer.Sandbox { return failing{} }}, &job.Run{
+	s := serveUsers(t, &api.Server{Files: func(msg.Sandbox) transfer.Sandbox { return failing{} }}, &job.Run{
 		ID: "1", Spec: job.Spec{ID: "/a", Owner: "ada", Roles: []job.Role{{}}}, Result: &job.Result{State: job.Failed},
 		Tasks: []*job.Task{{State: job.TaskFailed, Attempts: []*job.Attempt{{ID: "a.1", State: job.TaskFailed}}}},
 	})

@@ -63,11 +63,11 @@ func viewGPU(g scheduler.GPU) client.GPU {
 		if g.Attempt.Unconfirmed {
 			view.State = client.GPUUnconfirmed
 		}
-	case g.Hold == placement.HeldByTask: // a check of the scheduler's own
+	case g.Hold == placement.Allocated: // a check of the scheduler's own
 		view.State = client.GPUHeld
 	case g.Occupant != "":
 		view.State, view.Reason = client.GPUOccupied, cmp.Or(g.Why, g.Occupant)
-	case g.Hold == placement.HeldElsewhere:
+	case g.Hold == placement.OtherFramework:
 		view.State = client.GPULocked
 	}
 	return view

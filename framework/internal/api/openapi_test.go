@@ -28,6 +28,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -94,9 +95,9 @@ func exampleServer(t *testing.T) func(method, example string) *httptest.Response
 	uploads, err := upload.Open(t.TempDir())
 	require.NoError(t, err)
 	server := &api.Server{
-		Engine:     engine.New(scheduler.New(scheduler.Config{UnreachableTimeout: time.Hour}, scheduler.Snapshot{}), nowhere{}, nowhere{}, log),
+		Engine:     engine.New(scheduler.New(scheduler.Config{UnreachableTimeout: time.Hour}, msg.Snapshot{}), nowhere{}, nowhere{}, log),
 		OutputRoot: t.TempDir(), Uploads: uploads,
-		ShowLaunch: func(context.Context, scheduler.Launch) (client.Launch, error) { return client.Launch{}, nil },
+		ShowLaunch: func(context.Context, msg.Launch) (client.Launch, error) { return client.Launch{}, nil },
 	}
 	go server.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	code := t.TempDir()
@@ -121,12 +122,12 @@ func exampleServer(t *testing.T) func(method, example string) *httptest.Response
 	require.NoError(t, server.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
 		all := placement.Resources{CPUs: 8000, Mem: 8_000_000, GPUItems: []string{exampleGPU}, Ports: []placement.PortRange{{Begin: 1000, End: 1009}}}
 		agent := &placement.Agent{ID: "agent", Hostname: "gpu-1", Total: all}
-		sched.Step(now, scheduler.Subscribed{FrameworkID: "framework"})
-		sched.Step(now, scheduler.Agents{Agents: []*placement.Agent{agent}})
-		sched.Step(now, scheduler.Offers{Offers: []*placement.Offer{{ID: "offer", Agent: agent, Free: all}}})
+		sched.Step(now, msg.Subscribed{FrameworkID: "framework"})
+		sched.Step(now, msg.Agents{Agents: []*placement.Agent{agent}})
+		sched.Step(now, msg.Offers{Offers: []*placement.Offer{{ID: "offer", Agent: agent, Free: all}}})
 		run, err := sched.Service("/team/web")
 		if err == nil {
-			sched.Step(now, scheduler.Status{
+			sched.Step(now, msg.Status{
 				TaskID: run.Tasks[0].Last().ID, State: job.TaskUnreachable, Report: &job.Report{Devices: []job.Device{{Name: "/device:GPU:0"}}},
 			})
 		}

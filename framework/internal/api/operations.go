@@ -11,6 +11,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
@@ -138,7 +139,7 @@ func viewOperation(op *scheduler.Operation) client.Operation {
 	for i, step := range op.Steps {
 		view.Steps[i] = client.Step{
 			Kind: client.StepKind(step.Kind), Test: client.Test(step.Test), Agent: step.AgentID, Host: step.Host, GPU: step.GPU, Image: step.Image,
-			Simulated: step.Simulated && step.Kind == scheduler.CheckStep, State: client.StepState(step.State),
+			Simulated: step.Simulated && step.Kind == msg.Check, State: client.StepState(step.State),
 			Cause: string(step.Outcome.Cause), Reason: step.Outcome.Reason, Message: step.Outcome.Message, Report: viewReport(step.Report),
 			DoneBytes: step.Progress.GetDoneBytes(), TotalBytes: step.Progress.GetTotalBytes(),
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -63,7 +64,7 @@ func (s *Server) preview(w http.ResponseWriter, r *http.Request) error {
 }
 
 // previewRun takes a dependency's output folder from the same file, or else from the job that the server has.
-func (s *Server) previewRun(run *job.Run, outputDirs map[string]string) (launches []scheduler.Launch, err error) {
+func (s *Server) previewRun(run *job.Run, outputDirs map[string]string) (launches []msg.Launch, err error) {
 	err = s.Engine.View(func(sched *scheduler.Scheduler) error {
 		var inputs []string
 		for _, id := range run.Spec.Dependencies {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -21,14 +22,14 @@ func TestUsageCoversOnlyWhatWasNotPruned(t *testing.T) {
 			Result: &job.Result{State: job.Succeeded, At: hour(to)},
 		}
 	}
-	sched := scheduler.New(scheduler.Config{}, scheduler.Snapshot{Runs: []*job.Run{ran("/a", 1, 3), ran("/b", 2, 7)}})
+	sched := scheduler.New(scheduler.Config{}, msg.Snapshot{Runs: []*job.Run{ran("/a", 1, 3), ran("/b", 2, 7)}})
 	assert.Equal(t, client.Usage{
 		From: hour(1), To: hour(9), Gaps: []string{},
 		Users: []client.GPUHours{{Owner: "ml", Hours: 14}},
 		Jobs:  []client.GPUHours{{Owner: "ml", Job: "/b", Hours: 10}, {Owner: "ml", Job: "/a", Hours: 4}},
 	}, viewUsage(sched, time.Time{}, hour(9)))
 
-	sched.Prune(hour(9), scheduler.Retention{For: 5 * time.Hour}, 10)
+	sched.Prune(hour(9), job.Retention{For: 5 * time.Hour}, 10)
 	for _, test := range []struct {
 		since, until, from time.Time
 		gaps               int

@@ -23,11 +23,15 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
@@ -69,11 +73,11 @@ type Config struct {
 	// Logins are for pulling images, and Prepull lists those that every agent should have.
 	Logins  *registry.Logins
 	Prepull []string
-	Sharing scheduler.Sharing
+	Sharing sharing.Config
 	// Jobs holds what the config file adds to every job.
 	Jobs spec.Settings
 	// Retention says which finished jobs a server keeps.
-	Retention scheduler.Retention
+	Retention job.Retention
 	// Keyring holds the API's tokens, if it has any.
 	Keyring *auth.Keyring
 	Policy  policy.Policy
@@ -207,11 +211,11 @@ func (a *App) run() {
 // forgetful is the store of a framework that will not be back.
 type forgetful struct{}
 
-func (forgetful) Save(scheduler.Changes) error { return nil }
+func (forgetful) Save(msg.Changes) error { return nil }
 
-func (a *App) openStore() (engine.Store, scheduler.Snapshot, error) {
+func (a *App) openStore() (engine.Store, msg.Snapshot, error) {
 	if a.config.Transient {
-		return forgetful{}, scheduler.Snapshot{}, nil
+		return forgetful{}, msg.Snapshot{}, nil
 	}
 	db, stored, err := store.Open(a.config.DataDir)
 	if err != nil {
@@ -272,7 +276,7 @@ func (a *App) Ready(ctx context.Context) error {
 		_, offline := s.Connection()
 		return offline == "" && s.Surveyed()
 	})
-	if errors.Is(err, engine.ErrStopped) {
+	if errors.Is(err, refusal.Stopped) {
 		<-a.done
 		return cmp.Or(a.err, err)
 	}

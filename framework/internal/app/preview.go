@@ -9,11 +9,12 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // showLaunch returns what Mesos, the executor and Docker would be given.
-func (a *App) showLaunch(ctx context.Context, launch scheduler.Launch) (client.Launch, error) {
+func (a *App) showLaunch(ctx context.Context, launch msg.Launch) (client.Launch, error) {
 	task, message, err := a.mesos.Preview(ctx, launch)
 	if err != nil {
 		return client.Launch{}, err

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -63,7 +64,7 @@ func (a *App) prune() error {
 // isEndedStep asks the scheduler too, since a step may still be running, and a job may have such a name.
 func (a *App) isEndedStep(taskID string) bool {
 	unknown := false
-	for _, kind := range []scheduler.StepKind{scheduler.DiscoverStep, scheduler.PullStep, scheduler.CheckStep} {
+	for _, kind := range []msg.SystemKind{msg.Discover, msg.Pull, msg.Check} {
 		if strings.HasPrefix(taskID, "tfmesos-"+string(kind)+".") {
 			_ = a.engine.View(func(s *scheduler.Scheduler) error { // once it has stopped, nothing is removed
 				_, err := s.Sandbox(taskID)

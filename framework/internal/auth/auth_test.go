@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 func create(t testing.TB, file File, record Token) string {
@@ -74,7 +75,7 @@ func TestCommandsAtOnceLoseNoToken(t *testing.T) {
 
 func TestNobodyOwnsTheOperatorsJobs(t *testing.T) {
 	for _, who := range []Identity{{}, {Role: User}, {User: "ada", Role: User}} {
-		require.ErrorIs(t, who.CheckOwner("/a", ""), ErrForbidden)
+		require.ErrorIs(t, who.CheckOwner("/a", ""), refusal.Forbidden)
 	}
 	assert.NoError(t, Identity{User: "root", Role: Admin}.CheckOwner("/a", "ada"))
 }

@@ -3,10 +3,9 @@ package auth
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // Role is what a token allows.
@@ -51,25 +50,17 @@ const (
 	None
 )
 
-// ErrForbidden matches the error for something that a valid token does not allow.
-var ErrForbidden = errors.New("forbidden")
-
-type forbidden string
-
-func (f forbidden) Error() string      { return string(f) }
-func (forbidden) Is(target error) bool { return target == ErrForbidden }
-
 // Check refuses what the role alone rules out. For Own, CheckOwner has to follow.
 func (who Identity) Check(right Right) error {
 	switch {
 	case right == None, who.Role == Admin:
 		return nil
 	case who.Role == "":
-		return forbidden("this needs a token")
+		return refusal.Forbidden.Because("this needs a token")
 	case right == Administer:
-		return forbidden(fmt.Sprintf("only an admin may do this, and the token of %s is not an admin's", who.User))
+		return refusal.Forbidden.Because("only an admin may do this, and the token of %s is not an admin's", who.User)
 	case right == Submit && who.Role != User:
-		return forbidden(fmt.Sprintf("the token of %s is read-only; ask the operator for one that may change jobs", who.User))
+		return refusal.Forbidden.Because("the token of %s is read-only; ask the operator for one that may change jobs", who.User)
 	}
 	return nil
 }
@@ -88,7 +79,7 @@ func (who Identity) CheckOwner(jobID, owner string) error {
 	if owner == "" {
 		owner = "the operator"
 	}
-	return forbidden(fmt.Sprintf("job %s belongs to %s; only its owner or an admin may change it, reuse its id, or read its logs and files", jobID, owner))
+	return refusal.Forbidden.Because("job %s belongs to %s; only its owner or an admin may change it, reuse its id, or read its logs and files", jobID, owner)
 }
 
 type contextKey struct{}

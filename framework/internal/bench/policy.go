@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/bench/trace"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
@@ -27,14 +28,14 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func tfmesos(cluster *trace.Cluster, _ []trace.Shape) trace.Policy {
 	p := &realPolicy{
-		cluster: cluster, scheduler: scheduler.New(scheduler.Config{}, scheduler.Snapshot{}),
+		cluster: cluster, scheduler: scheduler.New(scheduler.Config{}, msg.Snapshot{}),
 		tasks: map[string]*trace.Task{}, launched: map[*trace.Task]string{},
 	}
 	for i, node := range cluster.Nodes {
 		p.agents = append(p.agents, &placement.Agent{ID: strconv.Itoa(i), Hostname: strconv.Itoa(i), Total: resources(node.Size)})
 	}
-	p.step(scheduler.Subscribed{FrameworkID: "bench"})
-	p.step(scheduler.Agents{Agents: p.agents})
+	p.step(msg.Subscribed{FrameworkID: "bench"})
+	p.step(msg.Agents{Agents: p.agents})
 	return p
 }
 
@@ -46,7 +47,7 @@ func (p *realPolicy) now() time.Time {
 	return epoch.Add(time.Duration(p.cluster.Now * float64(time.Second)))
 }
 
-func (p *realPolicy) step(event scheduler.Event) { p.scheduler.Step(p.now(), event) }
+func (p *realPolicy) step(event msg.Event) { p.scheduler.Step(p.now(), event) }
 
 func jobID(task *trace.Task) string { return "/" + strconv.Itoa(task.ID) }
 
@@ -66,7 +67,7 @@ func (p *realPolicy) Arrived(task *trace.Task) {
 }
 
 func (p *realPolicy) Ended(task *trace.Task) {
-	p.step(scheduler.Status{TaskID: p.launched[task], State: job.TaskFinished})
+	p.step(msg.Status{TaskID: p.launched[task], State: job.TaskFinished})
 	delete(p.launched, task)
 	p.settle()
 }
@@ -82,12 +83,12 @@ func (p *realPolicy) settle() {
 		calls, wanted := p.scheduler.Effects().Calls, !offered && len(p.tasks) > 0
 		for _, call := range calls {
 			switch call := call.(type) {
-			case scheduler.Revive:
+			case msg.Revive:
 				wanted = true
-			case scheduler.Accept:
+			case msg.Accept:
 				for _, launch := range call.Launches {
 					p.launch(launch)
-					wanted = wanted || launch.Step != ""
+					wanted = wanted || launch.System != ""
 				}
 			}
 		}
@@ -104,14 +105,14 @@ func (p *realPolicy) offerAll() {
 		all[i] = placement.Offer{Agent: agent, Free: resources(p.cluster.Free[i].Size)}
 		offers[i] = &all[i]
 	}
-	p.step(scheduler.Offers{Offers: offers})
+	p.step(msg.Offers{Offers: offers})
 }
 
-func (p *realPolicy) launch(launch scheduler.Launch) {
+func (p *realPolicy) launch(launch msg.Launch) {
 	node, err := strconv.Atoi(launch.Agent.ID)
 	must(err)
-	status := scheduler.Status{TaskID: launch.TaskID, State: job.TaskRunning}
-	if launch.Step == scheduler.DiscoverStep {
+	status := msg.Status{TaskID: launch.TaskID, State: job.TaskRunning}
+	if launch.System == msg.Discover {
 		status.State, status.Discovery = job.TaskFinished, &tfmesospb.Discovery{}
 		for i := range p.cluster.Nodes[node].GPUs {
 			status.Discovery.Gpus = append(status.Discovery.Gpus,

@@ -69,10 +69,6 @@ func (t topology) best(free uint, count int) []int {
 	return best
 }
 
-type noClaims struct{}
-
-func (noClaims) Hold(string, string) placement.Hold { return placement.NotHeld }
-
 // choose returns the set that placement takes. With no links it is the first that are free.
 func (t topology) choose(free uint, count int, withLinks bool) (set uint) {
 	agent, offered := &placement.Agent{}, placement.Resources{CPUs: 1000, Mem: 100_000}
@@ -85,7 +81,7 @@ func (t topology) choose(free uint, count int, withLinks bool) (set uint) {
 			agent.Host.Links = append(agent.Host.Links, gpu.Link{A: id(a), B: id(b), Kind: t.link(a, b)})
 		}
 	}
-	place, _ := placement.NewRequest(&job.Role{GPUs: count}, nil, noClaims{}).Place([]*placement.Offer{{Agent: agent, Free: offered}})
+	place, _ := placement.NewRequest(&job.Role{GPUs: count}, nil, placement.AllAvailable).Place([]*placement.Offer{{Agent: agent, Free: offered}})
 	for _, device := range place.GPUs {
 		set |= 1 << slices.Index(agent.Total.GPUItems, device.ID)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
@@ -58,7 +58,7 @@ type File struct {
 	DockerConfig string
 	Prepull      []string
 
-	Sharing scheduler.Sharing
+	Sharing sharing.Config
 	Access
 
 	lines map[string]int

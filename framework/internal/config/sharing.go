@@ -2,7 +2,7 @@ package config
 
 import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
@@ -21,35 +21,35 @@ var (
 	shareHints = doc.Hints{"maxgpus": "gpus", "quota": "gpus", "maxpriority": "priority", "runtime": "timeout", "share": "weight", "users": "members"}
 )
 
-func readSharing(v doc.Value) (sharing scheduler.Sharing) {
+func readSharing(v doc.Value) (all sharing.Config) {
 	top, _ := v.Fields(`{"default": `+shareExample+`}`, doc.Hints{"defaults": "default", "groups": "teams"})
 	defer top.Close()
-	sharing.Default = readShare(top.Get("default"), scheduler.Share{})
+	all.Default = readShare(top.Get("default"), sharing.Share{})
 	for _, user := range top.Get("users").Members(`{"ada": ` + shareExample + `}`) {
-		if sharing.Users == nil {
-			sharing.Users = map[string]scheduler.Share{}
+		if all.Users == nil {
+			all.Users = map[string]sharing.Share{}
 		}
-		sharing.Users[user.Key()] = readShare(user, sharing.Default)
+		all.Users[user.Key()] = readShare(user, all.Default)
 	}
 	for _, entry := range top.Get("teams").Members(`{"vision": ` + teamExample + `}`) {
 		fields, _ := entry.Fields(teamExample, shareHints)
-		team := scheduler.Team{Name: entry.Key(), Members: commaList(fields.Get("members")), Limits: readLimits(fields, scheduler.Limits{})}
+		team := sharing.Team{Name: entry.Key(), Members: commaList(fields.Get("members")), Limits: readLimits(fields, sharing.Limits{})}
 		if fields.Close(); len(team.Members) == 0 {
 			entry.Refuse("the team has no members", "name its users, like "+teamExample)
 		}
-		sharing.Teams = append(sharing.Teams, team)
+		all.Teams = append(all.Teams, team)
 	}
-	return sharing
+	return all
 }
 
 // readShare takes from base whatever v does not give.
-func readShare(v doc.Value, base scheduler.Share) scheduler.Share {
+func readShare(v doc.Value, base sharing.Share) sharing.Share {
 	fields, _ := v.Fields(shareExample, shareHints)
 	defer fields.Close()
-	return scheduler.Share{Weight: fields.Get("weight").Float(base.Weight, weightRange), Limits: readLimits(fields, base.Limits)}
+	return sharing.Share{Weight: fields.Get("weight").Float(base.Weight, weightRange), Limits: readLimits(fields, base.Limits)}
 }
 
-func readLimits(fields *doc.Fields, base scheduler.Limits) scheduler.Limits {
+func readLimits(fields *doc.Fields, base sharing.Limits) sharing.Limits {
 	most := func(key string, base *int, allowed doc.Range) *int {
 		switch v := fields.Get(key); {
 		case !v.Given():
@@ -60,7 +60,7 @@ func readLimits(fields *doc.Fields, base scheduler.Limits) scheduler.Limits {
 			return new(v.Int(0, allowed))
 		}
 	}
-	limits := scheduler.Limits{GPUs: most("gpus", base.GPUs, gpusRange), Priority: most("priority", base.Priority, priorityRange)}
+	limits := sharing.Limits{GPUs: most("gpus", base.GPUs, gpusRange), Priority: most("priority", base.Priority, priorityRange)}
 	if timeout := fields.Get("timeout"); !timeout.Is(unlimited) {
 		limits.TimeoutSeconds = timeout.Seconds(base.TimeoutSeconds, runTimeRange)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 func TestSharing(t *testing.T) {
@@ -17,13 +17,13 @@ func TestSharing(t *testing.T) {
 	}}`)
 	require.NoError(t, err)
 	assert.Empty(t, file.Warnings)
-	assert.Equal(t, scheduler.Sharing{
-		Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(4), Priority: new(0), TimeoutSeconds: 7200}},
-		Users: map[string]scheduler.Share{
-			"ada":   {Weight: 2, Limits: scheduler.Limits{Priority: new(0), TimeoutSeconds: 7200}},
-			"guest": {Limits: scheduler.Limits{GPUs: new(0), Priority: new(0)}},
+	assert.Equal(t, sharing.Config{
+		Default: sharing.Share{Limits: sharing.Limits{GPUs: new(4), Priority: new(0), TimeoutSeconds: 7200}},
+		Users: map[string]sharing.Share{
+			"ada":   {Weight: 2, Limits: sharing.Limits{Priority: new(0), TimeoutSeconds: 7200}},
+			"guest": {Limits: sharing.Limits{GPUs: new(0), Priority: new(0)}},
 		},
-		Teams: []scheduler.Team{{Name: "vision", Members: []string{"ada", "bo"}, Limits: scheduler.Limits{GPUs: new(16)}}},
+		Teams: []sharing.Team{{Name: "vision", Members: []string{"ada", "bo"}, Limits: sharing.Limits{GPUs: new(16)}}},
 	}, file.Sharing)
 
 	for content, want := range map[string]string{

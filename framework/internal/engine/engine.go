@@ -4,33 +4,31 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // maxBatch bounds how many inputs share one commit.
 const maxBatch = 1024
 
-// ErrStopped is returned for a request that the engine ended before serving.
-var ErrStopped = errors.New("the scheduler has stopped")
-
 // Cluster is the connection to Mesos.
 type Cluster interface {
 	// Run delivers events until ctx ends or the connection fails for good.
-	Run(ctx context.Context, frameworkID string, deliver func(scheduler.Event)) error
+	Run(ctx context.Context, frameworkID string, deliver func(msg.Event)) error
 	// Send must not block.
-	Send([]scheduler.Call)
-	Explain(context.Context, scheduler.Inquiry) scheduler.Status
+	Send([]msg.Call)
+	Explain(context.Context, msg.Inquiry) msg.Status
 }
 
 // Store makes changes durable.
 type Store interface {
-	Save(scheduler.Changes) error
+	Save(msg.Changes) error
 }
 
 // Engine is safe for concurrent use.
@@ -87,7 +85,7 @@ func (e *Engine) Run(parent context.Context) error {
 			}
 			return context.Cause(ctx)
 		case <-ticker.C:
-			first = e.event(scheduler.Tick{})
+			first = e.event(msg.Tick{})
 		case first = <-e.inbox:
 		}
 		inquiries, err := e.process(e.batch(first))
@@ -109,7 +107,7 @@ func (e *Engine) batch(first input) []input {
 	return batch
 }
 
-func (e *Engine) process(batch []input) ([]scheduler.Inquiry, error) {
+func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
 	stepped := false
 	for _, in := range batch {
 		if in.apply != nil {
@@ -136,7 +134,7 @@ func (e *Engine) process(batch []input) ([]scheduler.Inquiry, error) {
 }
 
 // Commit stores what the scheduler's steps have changed, and only then sends their calls.
-func Commit(s *scheduler.Scheduler, store Store, send func([]scheduler.Call)) (scheduler.Effects, error) {
+func Commit(s *scheduler.Scheduler, store Store, send func([]msg.Call)) (msg.Effects, error) {
 	effects := s.Effects()
 	if !effects.Changes.Empty() {
 		if err := store.Save(effects.Changes); err != nil {
@@ -147,11 +145,11 @@ func Commit(s *scheduler.Scheduler, store Store, send func([]scheduler.Call)) (s
 	return effects, nil
 }
 
-func (e *Engine) event(event scheduler.Event) input {
+func (e *Engine) event(event msg.Event) input {
 	return input{apply: func(now time.Time) { e.scheduler.Step(now, event) }}
 }
 
-func (e *Engine) deliver(event scheduler.Event) {
+func (e *Engine) deliver(event msg.Event) {
 	select {
 	case e.inbox <- e.event(event):
 	case <-e.stopped:
@@ -173,7 +171,7 @@ func (e *Engine) request(apply func(time.Time), settle func()) error {
 	case <-done:
 		return nil
 	default:
-		return ErrStopped
+		return refusal.Stopped
 	}
 }
 

@@ -14,7 +14,9 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -23,17 +25,17 @@ type rig struct {
 	*engine.Engine
 	commit  chan error
 	commits int
-	events  chan scheduler.Event
-	sent    []scheduler.Call
+	events  chan msg.Event
+	sent    []msg.Call
 	ended   chan error
 }
 
-func (r *rig) Save(scheduler.Changes) error {
+func (r *rig) Save(msg.Changes) error {
 	r.commits++
 	return <-r.commit
 }
 
-func (r *rig) Run(ctx context.Context, _ string, deliver func(scheduler.Event)) error {
+func (r *rig) Run(ctx context.Context, _ string, deliver func(msg.Event)) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -44,15 +46,15 @@ func (r *rig) Run(ctx context.Context, _ string, deliver func(scheduler.Event)) 
 	}
 }
 
-func (r *rig) Send(calls []scheduler.Call) { r.sent = append(r.sent, calls...) }
+func (r *rig) Send(calls []msg.Call) { r.sent = append(r.sent, calls...) }
 
-func (r *rig) Explain(_ context.Context, inquiry scheduler.Inquiry) scheduler.Status {
+func (r *rig) Explain(_ context.Context, inquiry msg.Inquiry) msg.Status {
 	inquiry.Status.Unexplained, inquiry.Status.Outcome.Reason = false, "from the sandbox"
 	return inquiry.Status
 }
 
 // takeSent returns what was sent by the time that everything is blocked.
-func (r *rig) takeSent() []scheduler.Call {
+func (r *rig) takeSent() []msg.Call {
 	synctest.Wait()
 	sent := r.sent
 	r.sent = nil
@@ -60,12 +62,12 @@ func (r *rig) takeSent() []scheduler.Call {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{commit: make(chan error), events: make(chan scheduler.Event), ended: make(chan error, 1)}
+	r := &rig{commit: make(chan error), events: make(chan msg.Event), ended: make(chan error, 1)}
 	log := logrus.New()
 	log.Out = io.Discard
-	r.Engine = engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{FrameworkID: "f"}), r, r, log)
+	r.Engine = engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{FrameworkID: "f"}), r, r, log)
 	go func() { r.ended <- r.Engine.Run(t.Context()) }()
-	r.events <- scheduler.Subscribed{FrameworkID: "f"}
+	r.events <- msg.Subscribed{FrameworkID: "f"}
 	r.takeSent()
 	return r
 }
@@ -90,15 +92,15 @@ func TestNothingIsSentOrAnsweredBeforeItIsStored(t *testing.T) {
 		r.takeSent()
 
 		free := placement.Resources{CPUs: 1000, Mem: 1_000_000}
-		r.events <- scheduler.Offers{Offers: []*placement.Offer{{Agent: &placement.Agent{ID: "x"}, Free: free}}}
+		r.events <- msg.Offers{Offers: []*placement.Offer{{Agent: &placement.Agent{ID: "x"}, Free: free}}}
 		assert.Empty(t, r.takeSent())
 		r.commit <- nil
-		launch := r.takeSent()[0].(scheduler.Accept).Launches[0]
+		launch := r.takeSent()[0].(msg.Accept).Launches[0]
 
-		r.events <- scheduler.Status{TaskID: launch.TaskID, UUID: []byte{1}, State: job.TaskFailed, Unexplained: true}
+		r.events <- msg.Status{TaskID: launch.TaskID, UUID: []byte{1}, State: job.TaskFailed, Unexplained: true}
 		assert.Empty(t, r.takeSent())
 		r.commit <- nil
-		assert.IsType(t, scheduler.Acknowledge{}, r.takeSent()[0])
+		assert.IsType(t, msg.Acknowledge{}, r.takeSent()[0])
 		require.NoError(t, r.View(func(s *scheduler.Scheduler) error {
 			assert.Equal(t, "from the sandbox", s.Jobs()[0].Runs[0].Result.Reason)
 			return nil
@@ -123,7 +125,7 @@ func TestAFailedWriteStopsTheEngineAndIsNotAcknowledged(t *testing.T) {
 		r, full := newRig(t), errors.New("disk full")
 		submitted := r.submit("a")
 		r.commit <- full
-		require.ErrorIs(t, <-submitted, engine.ErrStopped)
+		require.ErrorIs(t, <-submitted, refusal.Stopped)
 		require.ErrorIs(t, <-r.ended, full)
 		assert.Empty(t, r.takeSent())
 	})

@@ -3,11 +3,11 @@ package engine
 import (
 	"github.com/sirupsen/logrus"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // logChanges writes a line for each task and run that was stored. A job's env and command stay out of it.
-func logChanges(log logrus.FieldLogger, changes scheduler.Changes) {
+func logChanges(log logrus.FieldLogger, changes msg.Changes) {
 	for _, run := range changes.Runs {
 		if run.Result == nil && !run.Stopping() && run.StartedAt.IsZero() && run.LastFailure == "" {
 			log.WithFields(logrus.Fields{"job": run.Spec.ID, "run": run.ID}).Info("job submitted")

@@ -3,12 +3,12 @@ package engine
 import (
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // Watcher is told of each batch of changes once it is stored, and how long storing took.
 // It runs on the scheduler's goroutine, so it must be quick.
-type Watcher func(changes scheduler.Changes, took time.Duration)
+type Watcher func(changes msg.Changes, took time.Duration)
 
 // Watch adds a watcher. Call it before Run, or within View.
 func (e *Engine) Watch(watcher Watcher) { e.watchers = append(e.watchers, watcher) }
@@ -18,7 +18,7 @@ type watchedStore struct {
 	watchers []Watcher
 }
 
-func (w watchedStore) Save(changes scheduler.Changes) error {
+func (w watchedStore) Save(changes msg.Changes) error {
 	start := time.Now()
 	if err := w.store.Save(changes); err != nil {
 		return err

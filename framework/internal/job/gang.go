@@ -42,10 +42,10 @@ func (r *Run) Decided() bool {
 	})
 }
 
-// Culprit returns the member that broke a gang whose attempts have all ended.
+// FirstFailed returns the member that broke a gang whose attempts have all ended.
 // Its peers often fail within moments, and news may come in any order, so an end
 // from outside the program counts before a mere exit, however early.
-func (r *Run) Culprit() *Task {
+func (r *Run) FirstFailed() *Task {
 	rank := func(a *Attempt) int {
 		switch {
 		case a.State == TaskLost:

@@ -85,6 +85,18 @@ func (s *Spec) Role(name string) *Role {
 	return nil
 }
 
+// GPUsAtOnce returns how many GPUs the job needs to start anything: a task's, or the whole gang's.
+func (s *Spec) GPUsAtOnce() int {
+	if !s.Gang {
+		return s.Roles[0].GPUs
+	}
+	gpus := 0
+	for i := range s.Roles {
+		gpus += s.Roles[i].GPUs * s.Roles[i].Instances
+	}
+	return gpus
+}
+
 // FlatID spells the job's id without slashes, as Marathon does in task ids.
 func (s *Spec) FlatID() string {
 	return strings.ReplaceAll(strings.TrimPrefix(s.ID, "/"), "/", "_")
@@ -106,11 +118,11 @@ func (r *Run) State() State {
 	return Queued
 }
 
-// Doomed reports whether the run is certain to end once its tasks have been stopped.
-func (r *Run) Doomed() bool { return r.KillRequested || r.Ending != nil }
+// Terminating reports whether the run is certain to end once its tasks have been stopped.
+func (r *Run) Terminating() bool { return r.KillRequested || r.Ending != nil }
 
 // Stopping reports whether its tasks are being stopped.
-func (r *Run) Stopping() bool { return r.Doomed() || r.Breaking }
+func (r *Run) Stopping() bool { return r.Terminating() || r.Breaking }
 
 // Retriable reports whether the run has ended without success.
 func (r *Run) Retriable() bool { return r.Result != nil && r.Result.State != Succeeded }

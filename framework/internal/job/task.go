@@ -55,7 +55,7 @@ func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.
 func (t *Task) Count(state TaskState) int {
 	count := 0
 	for _, attempt := range t.Attempts {
-		if attempt.State == state && !attempt.Excused && (state != TaskFailed || attempt.ExitCode == nil) {
+		if attempt.State == state && !attempt.Uncounted && (state != TaskFailed || attempt.ExitCode == nil) {
 			count++
 		}
 	}
@@ -87,8 +87,8 @@ type Attempt struct {
 	// Unconfirmed marks an attempt that was given up while unreachable. It may
 	// still be running, so it keeps its GPUs.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
-	// Excused marks an end that counts against no limit of the job's: a drain, or a fault found in the host.
-	Excused bool `json:"excused,omitempty"`
+	// Uncounted marks an end that counts against no limit of the job's: a drain, or a fault found in the host.
+	Uncounted bool `json:"excused,omitempty"`
 	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
 	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
@@ -106,8 +106,8 @@ type Attempt struct {
 	Ports     []int    `json:"ports,omitempty"`
 	// Address is where the peers of a gang's member reach it, as IP:PORT.
 	Address string `json:"address,omitempty"`
-	// Investigated marks a failed check that may have been the host's fault.
-	Investigated bool `json:"investigated,omitempty"`
+	// Diagnosed marks a failed check that may have been the host's fault.
+	Diagnosed bool `json:"investigated,omitempty"`
 	// Ready is set once the check allows the command to start.
 	Ready bool `json:"ready,omitempty"`
 	// Healthy is the verdict of the role's health checks, or nil before the first.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func TestTLSToTheMasterAndItsAgents(t *testing.T) {
@@ -38,8 +38,8 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 	}
 
 	c := start(m.URL, TLSFiles{certFile, certFile, keyFile})
-	require.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
-	assert.Equal(t, "https://gpu-1:5051", (<-c.events).(scheduler.Offers).Offers[0].Agent.URL)
+	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
+	assert.Equal(t, "https://gpu-1:5051", (<-c.events).(msg.Offers).Offers[0].Agent.URL)
 
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: SystemCA}).ended, "signed its certificate with --mesos-ca")
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: certFile}).ended, "--mesos-cert")
@@ -66,7 +66,7 @@ func TestAWrongCredentialIsNamed(t *testing.T) {
 	assert.ErrorContains(t, <-run(t, "", refusing).ended, "it wants a credential, and none was given")
 
 	c := runWith(t, "", Config{Masters: []string{refusing}, Principal: "ml", Secret: "hunter2"})
-	_, _, ofAgent := c.ReadFile(t.Context(), scheduler.Sandbox{AgentURL: refusing}, "stdout", 0, 1)
+	_, _, ofAgent := c.ReadFile(t.Context(), msg.Sandbox{AgentURL: refusing}, "stdout", 0, 1)
 	for _, err := range []error{<-c.ended, ofAgent} {
 		require.ErrorContains(t, err, `refused the credential of principal "ml"`)
 		assert.NotContains(t, err.Error(), "hunter2")

@@ -12,20 +12,20 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // outbox is an unbounded queue, so that a slow master never blocks the scheduler.
 type outbox struct {
 	mu    sync.Mutex
-	calls []scheduler.Call
+	calls []msg.Call
 	ready chan struct{}
 }
 
 func newOutbox() *outbox { return &outbox{ready: make(chan struct{}, 1)} }
 
-func (o *outbox) put(calls []scheduler.Call) {
+func (o *outbox) put(calls []msg.Call) {
 	o.mu.Lock()
 	o.calls = append(o.calls, calls...)
 	o.mu.Unlock()
@@ -35,7 +35,7 @@ func (o *outbox) put(calls []scheduler.Call) {
 	}
 }
 
-func (o *outbox) take() []scheduler.Call {
+func (o *outbox) take() []msg.Call {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	calls := o.calls
@@ -59,7 +59,7 @@ func (c *Client) sendCalls(sub *subscription) {
 	}
 }
 
-func (c *Client) send(sub *subscription, backlog []scheduler.Call) error {
+func (c *Client) send(sub *subscription, backlog []msg.Call) error {
 	for len(backlog) > 0 {
 		var batch []*api.Call
 		for ; len(backlog) > 0 && len(batch) < pipelineUpTo; backlog = backlog[1:] {
@@ -123,34 +123,34 @@ func (c *Client) Teardown(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) encode(ctx context.Context, call scheduler.Call, frameworkID string) (*api.Call, error) {
+func (c *Client) encode(ctx context.Context, call msg.Call, frameworkID string) (*api.Call, error) {
 	switch call := call.(type) {
-	case scheduler.Accept:
+	case msg.Accept:
 		return c.encodeAccept(ctx, call, frameworkID)
-	case scheduler.Acknowledge:
+	case msg.Acknowledge:
 		return calls.Acknowledge(call.AgentID, call.TaskID, call.UUID), nil
-	case scheduler.Kill:
+	case msg.Kill:
 		return calls.Kill(call.TaskID, call.AgentID), nil
-	case scheduler.Start:
+	case msg.Start:
 		data, err := proto.Marshal(&tfmesospb.Control{Start: true})
 		return calls.Message(call.AgentID, call.TaskID, data), err
-	case scheduler.Shutdown:
+	case msg.Shutdown:
 		return calls.Shutdown(call.TaskID, call.AgentID), nil
-	case scheduler.Reconcile:
+	case msg.Reconcile:
 		tasks := make(map[string]string, len(call.Tasks))
 		for _, task := range call.Tasks {
 			tasks[task.TaskID] = task.AgentID
 		}
 		return calls.Reconcile(calls.ReconcileTasks(tasks)), nil
-	case scheduler.Revive:
+	case msg.Revive:
 		return calls.Revive(), nil
-	case scheduler.Suppress:
+	case msg.Suppress:
 		return calls.Suppress(), nil
 	}
 	return nil, fmt.Errorf("unknown call %T", call)
 }
 
-func (c *Client) encodeAccept(ctx context.Context, accept scheduler.Accept, frameworkID string) (*api.Call, error) {
+func (c *Client) encodeAccept(ctx context.Context, accept msg.Accept, frameworkID string) (*api.Call, error) {
 	id, refuse := mesos.OfferID{Value: accept.OfferID}, calls.RefuseSeconds(accept.Refuse)
 	if len(accept.Launches) == 0 {
 		return calls.Decline(id).With(refuse), nil

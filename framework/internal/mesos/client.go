@@ -20,7 +20,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/sirupsen/logrus"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -104,7 +104,7 @@ func NewClient(config Config) *Client {
 
 // Run keeps a subscription open and delivers its events in order, until ctx
 // ends or the masters refuse the framework. An empty id asks for a new one.
-func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(scheduler.Event)) error {
+func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.Event)) error {
 	defer c.http.CloseIdleConnections()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -140,7 +140,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(sched
 type session struct {
 	*Client
 	locator locator
-	deliver func(scheduler.Event)
+	deliver func(msg.Event)
 
 	frameworkID string
 	hadID       bool
@@ -174,8 +174,8 @@ func (s *session) round(ctx context.Context) (stale <-chan struct{}, err error) 
 		if errors.Is(err, errRemoved) && s.frameworkID != "" && !s.tornDown.Load() {
 			s.config.Log.Warnf("the master has removed framework %s and killed its tasks; subscribing as a new one", s.frameworkID)
 			s.frameworkID, s.lastSeen, s.backoff = "", time.Now(), minBackoff
-			s.deliver(scheduler.Disconnected{Why: err.Error()})
-			s.deliver(scheduler.FrameworkRemoved{})
+			s.deliver(msg.Disconnected{Why: err.Error()})
+			s.deliver(msg.FrameworkRemoved{})
 			break
 		}
 		if s.disconnected(ctx, master, err); sub != nil || ctx.Err() != nil {
@@ -220,7 +220,7 @@ func (s *session) disconnected(ctx context.Context, master string, err error) {
 		return
 	}
 	why := fmt.Sprintf("%s: %v", master, err)
-	s.deliver(scheduler.Disconnected{Why: why})
+	s.deliver(msg.Disconnected{Why: why})
 	if s.hadID && !slices.Contains(s.logged, why) {
 		s.config.Log.Warnf("no subscription to %s; trying again", why)
 		s.logged = append(s.logged[max(0, len(s.logged)-maxLogged):], why)
@@ -229,7 +229,7 @@ func (s *session) disconnected(ctx context.Context, master string, err error) {
 
 // Send queues calls for the master and returns at once. Without a subscription
 // they are dropped: the next one starts from reconciliation and fresh offers.
-func (c *Client) Send(calls []scheduler.Call) {
+func (c *Client) Send(calls []msg.Call) {
 	if sub := c.last.Load(); sub != nil && sub.ctx.Err() == nil && len(calls) > 0 {
 		sub.outbox.put(calls)
 	}

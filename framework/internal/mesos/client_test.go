@@ -18,7 +18,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // fakeMaster opens each subscription with the events that script returns for its framework id.
@@ -84,7 +84,7 @@ func refused(message string) []api.Event {
 
 type running struct {
 	*Client
-	events chan scheduler.Event
+	events chan msg.Event
 	ended  chan error
 }
 
@@ -96,12 +96,12 @@ func runWith(t *testing.T, frameworkID string, config Config) running {
 	log := logrus.New()
 	log.Out = io.Discard
 	config.Name, config.User, config.Roles, config.GiveUpAtFirst, config.Log = "test", "root", []string{"*"}, time.Nanosecond, log
-	c := running{NewClient(config), make(chan scheduler.Event, 100), make(chan error, 1)}
+	c := running{NewClient(config), make(chan msg.Event, 100), make(chan error, 1)}
 	ctx, cancel := context.WithCancel(t.Context())
 	var runner sync.WaitGroup
 	runner.Go(func() {
-		c.ended <- c.Run(ctx, frameworkID, func(e scheduler.Event) {
-			if _, listing := e.(scheduler.Agents); !listing { // it may come at any point
+		c.ended <- c.Run(ctx, frameworkID, func(e msg.Event) {
+			if _, listing := e.(msg.Agents); !listing { // it may come at any point
 				c.events <- e
 			}
 		})
@@ -123,13 +123,13 @@ func TestCallsGoToTheLeaderThatAFollowerNames(t *testing.T) {
 	leader := newFakeMaster(t, func(string) []api.Event { return subscribed("f", 3600) })
 	follower := answering(t, http.StatusTemporaryRedirect, strings.TrimPrefix(leader.URL, "http:")+schedulerPath)
 	c := run(t, "", answering(t, http.StatusServiceUnavailable, ""), follower)
-	assert.IsType(t, scheduler.Disconnected{}, <-c.events)
-	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+	assert.IsType(t, msg.Disconnected{}, <-c.events)
+	assert.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 
 	info := (<-leader.calls).Subscribe.FrameworkInfo
 	assert.True(t, info.GetCheckpoint())
 	assert.Contains(t, info.Capabilities, mesos.FrameworkInfo_Capability{Type: mesos.FrameworkInfo_Capability_GPU_RESOURCES})
-	c.Send([]scheduler.Call{scheduler.Revive{}})
+	c.Send([]msg.Call{msg.Revive{}})
 	revive := <-leader.calls
 	assert.Equal(t, api.Call_REVIVE, revive.Type)
 	assert.Equal(t, "f", revive.GetFrameworkID().GetValue())
@@ -138,17 +138,17 @@ func TestCallsGoToTheLeaderThatAFollowerNames(t *testing.T) {
 func TestASilentStreamIsOpenedAnewUnderTheSameID(t *testing.T) {
 	master := newFakeMaster(t, func(id string) []api.Event { return subscribed(id+"f", 0.001) })
 	c := run(t, "", master.URL)
-	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
-	assert.Contains(t, (<-c.events).(scheduler.Disconnected).Why, "no heartbeat for 5ms")
-	assert.Equal(t, scheduler.Subscribed{FrameworkID: "ff"}, <-c.events)
+	assert.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
+	assert.Contains(t, (<-c.events).(msg.Disconnected).Why, "no heartbeat for 5ms")
+	assert.Equal(t, msg.Subscribed{FrameworkID: "ff"}, <-c.events)
 }
 
 func TestAFailedCallOpensTheSubscriptionAnew(t *testing.T) {
 	c := run(t, "", newFakeMaster(t, func(string) []api.Event { return subscribed("f", 3600) }).URL)
 	<-c.events
-	c.Send([]scheduler.Call{scheduler.Suppress{}})
-	assert.Contains(t, (<-c.events).(scheduler.Disconnected).Why, "SUPPRESS failed: 503")
-	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+	c.Send([]msg.Call{msg.Suppress{}})
+	assert.Contains(t, (<-c.events).(msg.Disconnected).Why, "SUPPRESS failed: 503")
+	assert.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 }
 
 func TestARemovedIDIsDropped(t *testing.T) {
@@ -158,9 +158,9 @@ func TestARemovedIDIsDropped(t *testing.T) {
 		}
 		return subscribed("new", 3600)
 	}).URL)
-	assert.IsType(t, scheduler.Disconnected{}, <-c.events)
-	assert.Equal(t, scheduler.FrameworkRemoved{}, <-c.events)
-	assert.Equal(t, scheduler.Subscribed{FrameworkID: "new"}, <-c.events)
+	assert.IsType(t, msg.Disconnected{}, <-c.events)
+	assert.Equal(t, msg.FrameworkRemoved{}, <-c.events)
+	assert.Equal(t, msg.Subscribed{FrameworkID: "new"}, <-c.events)
 }
 
 func TestWhatRetryingCannotMendEndsTheRun(t *testing.T) {

@@ -12,14 +12,14 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // Explain returns the inquiry's status with the cause that its sandbox's
 // stderr shows. Mesos itself says no more than "exited with status 125".
-func (c *Client) Explain(ctx context.Context, inquiry scheduler.Inquiry) scheduler.Status {
+func (c *Client) Explain(ctx context.Context, inquiry msg.Inquiry) msg.Status {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	var stderr []byte
@@ -161,7 +161,7 @@ func hideInAddresses(text string) string {
 }
 
 // diagnose puts the cause from the end of stderr into an Unexplained status.
-func diagnose(status scheduler.Status, stderr string, cut bool) scheduler.Status {
+func diagnose(status msg.Status, stderr string, cut bool) msg.Status {
 	status.Unexplained = false
 	status.Outcome.Reason, status.Outcome.Message = hideInAddresses(status.Outcome.Reason), hideInAddresses(status.Outcome.Message)
 	lines := telling(hideInAddresses(stderr), cut)

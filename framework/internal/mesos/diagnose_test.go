@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func TestAFaultOfTheAgentDoesNotFailTheJob(t *testing.T) {
@@ -26,14 +26,14 @@ func TestAFaultOfTheAgentDoesNotFailTheJob(t *testing.T) {
 			cause.ExecutorDied, "if it speaks TLS",
 		},
 	} {
-		status := diagnose(scheduler.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: cause.LaunchFailed, Message: c.said}}, c.stderr, false)
+		status := diagnose(msg.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: cause.LaunchFailed, Message: c.said}}, c.stderr, false)
 		assert.Equal(t, job.TaskLost, status.State, c.stderr)
 		assert.Equal(t, c.cause, status.Outcome.Cause)
 		assert.Contains(t, status.Outcome.Reason, c.reason)
 	}
 
 	noSandbox := job.Outcome{Cause: cause.ExecutorDied, Message: "Failed to create executor directory '/w/slaves/s': No space left on device"}
-	status := diagnose(scheduler.Status{State: job.TaskLost, Outcome: noSandbox}, "", false)
+	status := diagnose(msg.Status{State: job.TaskLost, Outcome: noSandbox}, "", false)
 	assert.Equal(t, job.TaskLost, status.State)
 	assert.Equal(t, cause.DiskFull, status.Outcome.Cause)
 }
@@ -47,7 +47,7 @@ func TestAFailedFetchShowsNoCredential(t *testing.T) {
 	} {
 		line := "Failed to fetch '" + address + "': Error downloading resource"
 		for _, from := range [][2]string{{line, ""}, {"", line}} {
-			outcome := diagnose(scheduler.Status{Outcome: job.Outcome{Cause: cause.LaunchFailed, Message: from[0]}}, from[1], false).Outcome
+			outcome := diagnose(msg.Status{Outcome: job.Outcome{Cause: cause.LaunchFailed, Message: from[0]}}, from[1], false).Outcome
 			assert.Contains(t, outcome.Reason, "'"+shown+"': Error")
 			assert.NotContains(t, outcome.Reason+outcome.Message, "hunter2")
 		}

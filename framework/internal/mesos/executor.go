@@ -10,7 +10,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -42,7 +42,7 @@ func verifyScript(digest string) string {
 
 // addExecutor has a launch that is otherwise complete start the executor: the one that is
 // installed on the agent, or else one that is fetched and, outside a container, verified.
-func (c *Client) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, launch scheduler.Launch) {
+func (c *Client) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, launch msg.Launch) {
 	url, digest := c.config.Executor(launch.Agent.Attributes)
 	command, container, path := executor.Command, executor.Container, launch.Executor
 	docker, inImage := container.GetDocker(), container.GetMesos().GetImage() != nil
@@ -52,7 +52,7 @@ func (c *Client) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.La
 	} else if docker == nil && !inImage && cmp.Or(command.GetUser(), c.config.User) != c.config.User {
 		path = "" // that user may not be let into the folders above it
 	}
-	installing := launch.Step == scheduler.InstallStep
+	installing := launch.System == msg.Install
 	if path == "" && (!installing || launch.Fetch) {
 		// Last, so that no file of the job's takes its place. An installation is a cache of its own.
 		command.URIs = append(command.URIs, mesos.CommandInfo_URI{

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -39,7 +39,7 @@ func TestOnlyAFileWithTheDigestIsRun(t *testing.T) {
 	assert.Equal(t, []any{job.TaskLost, cause.ExecutorCorrupt}, []any{status.State, status.Outcome.Cause})
 }
 
-func preview(t *testing.T, launch scheduler.Launch) (*mesos.TaskInfo, string) {
+func preview(t *testing.T, launch msg.Launch) (*mesos.TaskInfo, string) {
 	c := NewClient(Config{User: "ml", GPUResource: "gpu_ids", Executor: func(map[string]string) (string, string) { return "http://s/x", "abc" }})
 	task, message, err := c.Preview(t.Context(), launch)
 	require.NoError(t, err)
@@ -48,17 +48,17 @@ func preview(t *testing.T, launch scheduler.Launch) (*mesos.TaskInfo, string) {
 
 func TestAnInstalledExecutorIsNotFetched(t *testing.T) {
 	contained := &job.Role{Cmd: "true", Container: &job.Container{Image: "tf"}}
-	task, digest := preview(t, scheduler.Launch{Role: contained, Executor: "/var/a,b/tfmesos-executor"})
+	task, digest := preview(t, msg.Launch{Role: contained, Executor: "/var/a,b/tfmesos-executor"})
 	assert.Empty(t, task.Executor.Command.URIs)
 	assert.Contains(t, task.Executor.Container.Docker.Parameters,
 		mesos.Parameter{Key: "mount", Value: `type=bind,"source=/var/a,b/tfmesos-executor",target=/sbin/docker-init,readonly`})
 	assert.Empty(t, digest)
 
-	task, digest = preview(t, scheduler.Launch{Role: &job.Role{User: "ada"}, Executor: "/usr/bin/tfmesos-executor"})
+	task, digest = preview(t, msg.Launch{Role: &job.Role{User: "ada"}, Executor: "/usr/bin/tfmesos-executor"})
 	assert.Equal(t, "/usr/bin/tfmesos-executor", task.Executor.Command.GetValue())
 	assert.Equal(t, "abc", digest, "a newer package may replace it")
 
-	task, _ = preview(t, scheduler.Launch{Role: &job.Role{User: "ada"}, Executor: "/home/ml/work/tfmesos-executor"})
+	task, _ = preview(t, msg.Launch{Role: &job.Role{User: "ada"}, Executor: "/home/ml/work/tfmesos-executor"})
 	assert.Equal(t, verifyScript("abc"), task.Executor.Command.GetValue())
 	assert.True(t, task.Executor.Command.URIs[0].GetCache())
 }
@@ -73,7 +73,7 @@ func TestAPublishedPortIsHeldUntilTheContainerHasGone(t *testing.T) {
 		return false
 	}
 	for _, network := range []*job.Network{nil, {Name: job.BridgeNetwork}} {
-		task, _ := preview(t, scheduler.Launch{
+		task, _ := preview(t, msg.Launch{
 			Role: &job.Role{Cmd: "true", Container: &job.Container{Image: "tf"}, Network: network, Ports: []job.Port{{}}},
 			Used: placement.Resources{CPUs: 1000, Mem: 100_000, Ports: []placement.PortRange{{Begin: 31000, End: 31000}}},
 		})

@@ -12,16 +12,16 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 	"github.com/mesos/mesos-go/api/v1/lib/agent/calls"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 )
 
 // Files returns a sandbox's files, which its agent serves.
-func (c *Client) Files(sandbox scheduler.Sandbox) transfer.Sandbox { return files{c, sandbox} }
+func (c *Client) Files(sandbox msg.Sandbox) transfer.Sandbox { return files{c, sandbox} }
 
 type files struct {
 	client  *Client
-	sandbox scheduler.Sandbox
+	sandbox msg.Sandbox
 }
 
 func (f files) List(ctx context.Context, dir string) ([]transfer.Entry, error) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -16,7 +16,7 @@ var probes = map[job.Probe]tfmesospb.HealthCheck_Probe{
 }
 
 // healthChecks gives each of the role's checks the port on which this launch's program listens.
-func healthChecks(launch scheduler.Launch) []*tfmesospb.HealthCheck {
+func healthChecks(launch msg.Launch) []*tfmesospb.HealthCheck {
 	role, ports := launch.Role, endpoints(launch)
 	var messages []*tfmesospb.HealthCheck
 	for i, check := range slices.Concat(role.HealthChecks, role.ReadinessChecks) {

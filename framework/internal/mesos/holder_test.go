@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // lists has the master say who has framework "f".
@@ -35,12 +35,12 @@ func TestAnIDInUseIsNotTakenUnasked(t *testing.T) {
 		"the master has missed my crash": start(healthyMaster(t).lists("here:/data", true), false),
 		"the master does not tell":       start(healthyMaster(t), false),
 	} {
-		assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events, name)
+		assert.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events, name)
 	}
 
 	c := start(inUse, true)
-	require.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
-	c.Send([]scheduler.Call{scheduler.Suppress{}}) // which breaks the subscription
+	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
+	c.Send([]msg.Call{msg.Suppress{}}) // which breaks the subscription
 	assert.ErrorIs(t, <-c.ended, ErrSuperseded, "it takes over only once")
 }
 

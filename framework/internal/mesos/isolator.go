@@ -12,7 +12,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -29,7 +29,7 @@ const (
 
 // isolate turns a launch into one for Mesos's own containerizer, whose
 // gpu/nvidia isolator chooses the GPUs. Of the executor's command it keeps only the URIs.
-func (c *Client) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, launch scheduler.Launch) {
+func (c *Client) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, launch msg.Launch) {
 	role := launch.Role
 	message.Args, message.IsolatedGpus = role.Args, uint32(role.GPUs)
 	message.Gpus, message.DriverDir, message.Simulation = nil, "", nil
@@ -68,7 +68,7 @@ func (c *Client) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launch
 	}
 }
 
-func isolatedVolumes(launch scheduler.Launch, simulation *tfmesospb.Simulation) []mesos.Volume {
+func isolatedVolumes(launch msg.Launch, simulation *tfmesospb.Simulation) []mesos.Volume {
 	var own []job.Volume
 	if simulation != nil {
 		own = append(own, job.Volume{HostPath: simulation.DriverDir, ContainerPath: simulation.DriverDir, ReadOnly: true})

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -22,7 +22,7 @@ import (
 func isolated(role job.Role) (*mesos.ExecutorInfo, *tfmesospb.Launch, *logtest.Hook) {
 	log, logged := logtest.NewNullLogger()
 	c := NewClient(Config{Log: log, Executor: func(map[string]string) (string, string) { return "http://scheduler/executor", "abc" }})
-	launch := scheduler.Launch{JobID: "/job", Role: &role, OutputDir: "/out"}
+	launch := msg.Launch{JobID: "/job", Role: &role, OutputDir: "/out"}
 	launch.Agent.Total.Mem = placement.ToMilli(8192)
 	access := launch.Agent.Host.Access(nil, role.Container != nil)
 	executor := &mesos.ExecutorInfo{Command: c.commandInfo(launch, access), Container: c.containerInfo(launch, access)}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -27,7 +27,7 @@ var checks = map[job.Check]tfmesospb.Check{
 	job.CheckOff:     tfmesospb.Check_CHECK_OFF,
 }
 
-func (c *Client) taskInfo(ctx context.Context, launch scheduler.Launch, frameworkID string, offered *pool) (mesos.TaskInfo, error) {
+func (c *Client) taskInfo(ctx context.Context, launch msg.Launch, frameworkID string, offered *pool) (mesos.TaskInfo, error) {
 	role := launch.Role
 	access := launch.Agent.Host.Access(launch.GPUs, role.Container != nil)
 	message := executorLaunch(launch, access)
@@ -75,7 +75,7 @@ func (c *Client) taskInfo(ctx context.Context, launch scheduler.Launch, framewor
 	return task, err
 }
 
-func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launch {
+func executorLaunch(launch msg.Launch, access gpu.Access) *tfmesospb.Launch {
 	role := launch.Role
 	message := &tfmesospb.Launch{
 		Cmd:                 role.Cmd,
@@ -108,16 +108,16 @@ func executorLaunch(launch scheduler.Launch, access gpu.Access) *tfmesospb.Launc
 
 // addStep tells the executor what to do in place of a command. A login is
 // looked up only now, so that it is fresh and stays out of the scheduler's state.
-func (c *Client) addStep(ctx context.Context, message *tfmesospb.Launch, launch scheduler.Launch) {
-	switch launch.Step {
-	case scheduler.CheckStep:
+func (c *Client) addStep(ctx context.Context, message *tfmesospb.Launch, launch msg.Launch) {
+	switch launch.System {
+	case msg.Check:
 		message.CheckOnly = true
-	case scheduler.InstallStep:
+	case msg.Install:
 		message.Install = &tfmesospb.Install{}
-	case scheduler.DiscoverStep:
+	case msg.Discover:
 		// Only the attribute counts: a folder that was discovered may be gone.
 		message.Discover = &tfmesospb.Discover{SimulatedDir: launch.Agent.Attributes[gpu.AttributeSimulated]}
-	case scheduler.PullStep:
+	case msg.Pull:
 		login, err := c.config.Login(ctx, launch.Image)
 		message.Pull = &tfmesospb.Pull{Image: launch.Image, Force: launch.ForcePull, Login: login}
 		if err != nil {
@@ -128,7 +128,7 @@ func (c *Client) addStep(ctx context.Context, message *tfmesospb.Launch, launch 
 
 // commandInfo holds nothing of the job's cmd or env: whatever is in it shows
 // in Mesos's /state and in the host's process list.
-func (c *Client) commandInfo(launch scheduler.Launch, access gpu.Access) *mesos.CommandInfo {
+func (c *Client) commandInfo(launch msg.Launch, access gpu.Access) *mesos.CommandInfo {
 	role := launch.Role
 	command := &mesos.CommandInfo{Shell: new(false), Environment: &mesos.Environment{}}
 	switch {
@@ -160,7 +160,7 @@ func (c *Client) commandInfo(launch scheduler.Launch, access gpu.Access) *mesos.
 	return command
 }
 
-func (c *Client) containerInfo(launch scheduler.Launch, access gpu.Access) *mesos.ContainerInfo {
+func (c *Client) containerInfo(launch msg.Launch, access gpu.Access) *mesos.ContainerInfo {
 	role := launch.Role
 	if role.Container == nil {
 		return nil
@@ -193,7 +193,7 @@ func (c *Client) containerInfo(launch scheduler.Launch, access gpu.Access) *meso
 }
 
 // volumes returns the containerizer's own, the output folder, and the job's.
-func volumes(launch scheduler.Launch, own []job.Volume) []mesos.Volume {
+func volumes(launch msg.Launch, own []job.Volume) []mesos.Volume {
 	if launch.OutputDir != "" {
 		own = append(own, job.Volume{HostPath: launch.OutputDir, ContainerPath: launch.OutputDir})
 	}

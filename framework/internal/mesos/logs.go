@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 const (
@@ -21,7 +21,7 @@ var preamble = regexp.MustCompile(`\A(?:[IW]\d{4,8} [\d:.]+ +\d+ (?:fetcher|logg
 
 // ReadLog returns the next piece of a task's stdout or stderr, and the offset
 // that follows it. Offset 0 is the first byte after Mesos's own preamble.
-func (c *Client) ReadLog(ctx context.Context, sandbox scheduler.Sandbox, stream string, offset, length int64) ([]byte, int64, error) {
+func (c *Client) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string, offset, length int64) ([]byte, int64, error) {
 	c.awaitOutput(ctx, sandbox, stream)
 	data, _, err := c.ReadFile(ctx, sandbox, stream, offset, length)
 	next := offset + int64(len(data))
@@ -33,7 +33,7 @@ func (c *Client) ReadLog(ctx context.Context, sandbox scheduler.Sandbox, stream 
 
 // awaitOutput lets what Docker is still relaying reach the file, since whoever has heard of a task's
 // end reads its log for the last time. It gives up only where logs are rotated, or go somewhere else.
-func (c *Client) awaitOutput(ctx context.Context, sandbox scheduler.Sandbox, stream string) {
+func (c *Client) awaitOutput(ctx context.Context, sandbox msg.Sandbox, stream string) {
 	const patience, pause = 2 * time.Second, 10 * time.Millisecond
 	expected := sandbox.Expected.Stdout
 	if stream == "stderr" {
@@ -48,7 +48,7 @@ func (c *Client) awaitOutput(ctx context.Context, sandbox scheduler.Sandbox, str
 }
 
 // TailOffset returns the offset from which ReadLog gives the last lines of a stream.
-func (c *Client) TailOffset(ctx context.Context, sandbox scheduler.Sandbox, stream string, lines int) (int64, error) {
+func (c *Client) TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (int64, error) {
 	c.awaitOutput(ctx, sandbox, stream)
 	head, size, err := c.ReadFile(ctx, sandbox, stream, 0, pageSize)
 	if err != nil || lines == 0 {

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // sandboxWith serves one file as an agent does, a page at a time. With each request it becomes the next of its versions.
-func sandboxWith(t *testing.T, versions ...string) scheduler.Sandbox {
+func sandboxWith(t *testing.T, versions ...string) msg.Sandbox {
 	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		file := versions[min(int(requests.Add(1)), len(versions))-1]
@@ -33,7 +33,7 @@ func sandboxWith(t *testing.T, versions ...string) scheduler.Sandbox {
 		_, _ = w.Write(reply)
 	}))
 	t.Cleanup(server.Close)
-	return scheduler.Sandbox{AgentURL: server.URL, FrameworkID: "f", ExecutorID: "e"}
+	return msg.Sandbox{AgentURL: server.URL, FrameworkID: "f", ExecutorID: "e"}
 }
 
 func TestLogsLeaveOutMesossPreambleAndTailByLine(t *testing.T) {

@@ -6,12 +6,12 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // endpoints returns the launch's ports. Placement lists those that it took one by one, in the role's order.
-func endpoints(launch scheduler.Launch) []job.Endpoint {
+func endpoints(launch msg.Launch) []job.Endpoint {
 	assigned := make([]int, len(launch.Used.Ports))
 	for i, port := range launch.Used.Ports {
 		assigned[i] = port.Begin
@@ -23,7 +23,7 @@ func endpoints(launch scheduler.Launch) []job.Endpoint {
 //
 // The executor needs no mapped port. It dials its agent's address, which is one of
 // the host's, and the agent dials the container's own, to which the host has a route.
-func joinNetwork(executor *mesos.ExecutorInfo, launch scheduler.Launch) {
+func joinNetwork(executor *mesos.ExecutorInfo, launch msg.Launch) {
 	network, container := launch.Role.Network, executor.Container
 	if network == nil || container.GetDocker() == nil {
 		return

@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 func TestChecksProbeThePortOnWhichTheProgramListens(t *testing.T) {
-	launch := scheduler.Launch{
+	launch := msg.Launch{
 		Used: placement.Resources{Ports: []placement.PortRange{{Begin: 31001, End: 31001}, {Begin: 31000, End: 31000}}},
 		Role: &job.Role{
 			Ports:           []job.Port{{}, {}},
@@ -56,7 +56,7 @@ func TestATaskWithoutItsNetworkFailsAndIsNotLost(t *testing.T) {
 			"port-in-use", "0.0.0.0:80",
 		},
 	} {
-		status := diagnose(scheduler.Status{State: test.state, Outcome: job.Outcome{Cause: test.cause}}, test.stderr, false)
+		status := diagnose(msg.Status{State: test.state, Outcome: job.Outcome{Cause: test.cause}}, test.stderr, false)
 		assert.Equal(t, job.TaskFailed, status.State)
 		assert.Equal(t, test.want, status.Outcome.Cause)
 		assert.Contains(t, status.Outcome.Reason, test.reason)

@@ -9,12 +9,12 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
-func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
-	var event scheduler.Offers
+func (c *Client) readOffers(offers []mesos.Offer) msg.Offers {
+	var event msg.Offers
 	for _, offer := range offers {
 		agent := readAgent(offer.AgentID.Value, offer.Hostname, offer.Attributes, offer.Domain)
 		agent.Unavailable = c.maintenance.offered(agent.ID, offer.Unavailability)
@@ -32,8 +32,8 @@ func (c *Client) readOffers(offers []mesos.Offer) scheduler.Offers {
 }
 
 // readAgents reads GET_AGENTS, which gives no scheme: agents are taken to use the master's.
-func (c *Client) readAgents(agents []master.Response_GetAgents_Agent) scheduler.Agents {
-	var event scheduler.Agents
+func (c *Client) readAgents(agents []master.Response_GetAgents_Agent) msg.Agents {
+	var event msg.Agents
 	for _, listed := range agents {
 		withdrawn := whyWithdrawn(listed)
 		if !listed.Active && withdrawn == "" {

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // sendBacklog returns the calls that a master got. Answer is called with the number of each, from 1.
-func sendBacklog(t *testing.T, secure bool, backlog []scheduler.Call, answer func(w http.ResponseWriter, number int)) ([]api.Call, error) {
+func sendBacklog(t *testing.T, secure bool, backlog []msg.Call, answer func(w http.ResponseWriter, number int)) ([]api.Call, error) {
 	got := make(chan api.Call, len(backlog))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -45,9 +45,9 @@ func sendBacklog(t *testing.T, secure bool, backlog []scheduler.Call, answer fun
 	return calls, err
 }
 
-func kills(count int) (backlog []scheduler.Call) {
+func kills(count int) (backlog []msg.Call) {
 	for i := range count {
-		backlog = append(backlog, scheduler.Kill{TaskRef: scheduler.TaskRef{TaskID: fmt.Sprint(i), AgentID: "a"}})
+		backlog = append(backlog, msg.Kill{TaskRef: msg.TaskRef{TaskID: fmt.Sprint(i), AgentID: "a"}})
 	}
 	return backlog
 }
@@ -78,11 +78,11 @@ func TestARefusedCallOfABacklogIsAnError(t *testing.T) {
 }
 
 func TestDeclinesInARowShareACall(t *testing.T) {
-	decline := func(id string, refuse time.Duration) scheduler.Call {
-		return scheduler.Accept{OfferID: id, Refuse: refuse}
+	decline := func(id string, refuse time.Duration) msg.Call {
+		return msg.Accept{OfferID: id, Refuse: refuse}
 	}
-	calls, err := sendBacklog(t, false, []scheduler.Call{
-		decline("a", time.Second), decline("b", time.Second), decline("c", time.Minute), scheduler.Revive{}, decline("d", time.Minute),
+	calls, err := sendBacklog(t, false, []msg.Call{
+		decline("a", time.Second), decline("b", time.Second), decline("c", time.Minute), msg.Revive{}, decline("d", time.Minute),
 	}, func(w http.ResponseWriter, _ int) { w.WriteHeader(http.StatusAccepted) })
 	require.NoError(t, err)
 	var offers []int

@@ -9,8 +9,8 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/resources"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -18,7 +18,7 @@ import (
 const hidden = "HIDDEN"
 
 // Preview builds a task as a launch does, from unreserved resources. It returns its data apart, and hides what may be secret.
-func (c *Client) Preview(ctx context.Context, launch scheduler.Launch) (*mesos.TaskInfo, *tfmesospb.Launch, error) {
+func (c *Client) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskInfo, *tfmesospb.Launch, error) {
 	task, err := c.taskInfo(ctx, launch, "FRAMEWORK-ID", newPool(c.offerOf(launch.Used), c.config.GPUResource))
 	if err != nil {
 		return nil, nil, err

@@ -7,13 +7,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // readSamples reads an executor's message. One that is unreadable has no samples, and the scheduler ignores it.
-func readSamples(message *api.Event_Message) scheduler.Sampled {
-	event := scheduler.Sampled{TaskID: message.GetExecutorID().Value}
+func readSamples(message *api.Event_Message) msg.Sampled {
+	event := msg.Sampled{TaskID: message.GetExecutorID().Value}
 	var samples tfmesospb.Samples
 	if proto.Unmarshal(message.GetData(), &samples) != nil {
 		return event

@@ -10,17 +10,17 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 	"github.com/mesos/mesos-go/api/v1/lib/agent/calls"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // sandboxPath returns the agent's name for something in a sandbox.
-func sandboxPath(sandbox scheduler.Sandbox, name string) string {
+func sandboxPath(sandbox msg.Sandbox, name string) string {
 	return path.Join("/frameworks", sandbox.FrameworkID, "executors", sandbox.ExecutorID, "runs/latest", name)
 }
 
 // ReadFile returns up to length bytes of a sandbox's file, and the file's size.
 // The error wraps fs.ErrNotExist if the file is not there yet, or no longer.
-func (c *Client) ReadFile(ctx context.Context, sandbox scheduler.Sandbox, name string, offset, length int64) ([]byte, int64, error) {
+func (c *Client) ReadFile(ctx context.Context, sandbox msg.Sandbox, name string, offset, length int64) ([]byte, int64, error) {
 	file := sandboxPath(sandbox, name)
 	var data []byte
 	for {

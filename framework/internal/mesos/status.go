@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -31,8 +31,8 @@ var taskStates = map[mesos.TaskState]job.TaskState{
 	mesos.TASK_GONE_BY_OPERATOR: job.TaskLost,
 }
 
-func readStatus(update mesos.TaskStatus) scheduler.Status {
-	status := scheduler.Status{
+func readStatus(update mesos.TaskStatus) msg.Status {
+	status := msg.Status{
 		TaskID:  update.TaskID.Value,
 		AgentID: update.GetAgentID().GetValue(),
 		// After most LOST, UNREACHABLE or UNKNOWN the task may still be running.
@@ -116,7 +116,7 @@ var killedContainer = regexp.MustCompile(`Container (exited with status (129|1[3
 var cutShort = regexp.MustCompile(`^Failed to launch container: (discarded|Container destroyed (while|during))`)
 
 // readEnd interprets an end that Mesos reports in place of the executor.
-func readEnd(status *scheduler.Status, update mesos.TaskStatus) {
+func readEnd(status *msg.Status, update mesos.TaskStatus) {
 	said := clip(update.GetMessage(), maxEvidence)
 	explain := func(code cause.Code, reason string) {
 		status.Outcome = job.Outcome{Cause: code, Reason: reason, Message: said}

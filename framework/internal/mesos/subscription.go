@@ -20,7 +20,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 const (
@@ -148,7 +148,7 @@ func (s *subscription) next() (*api.Event, error) {
 }
 
 // follow delivers a subscription's events and sends its calls, until it breaks.
-func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err error) {
+func (c *Client) follow(sub *subscription, deliver func(msg.Event)) (err error) {
 	var workers sync.WaitGroup
 	c.maintenance.reset()
 	c.last.Store(sub)
@@ -157,7 +157,7 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 		workers.Wait()
 	}()
 
-	deliver(scheduler.Subscribed{FrameworkID: sub.frameworkID})
+	deliver(msg.Subscribed{FrameworkID: sub.frameworkID})
 	workers.Go(func() { c.sendCalls(sub) })
 	workers.Go(func() { c.watchAgents(sub, deliver) })
 	for {
@@ -167,7 +167,7 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 		}
 		switch event.Type {
 		case api.Event_RESCIND: // a launch that crosses one comes back as TASK_DROPPED
-			deliver(scheduler.Rescind{OfferID: event.GetRescind().GetOfferID().Value})
+			deliver(msg.Rescind{OfferID: event.GetRescind().GetOfferID().Value})
 		case api.Event_OFFERS:
 			deliver(c.readOffers(event.GetOffers().GetOffers()))
 		case api.Event_UPDATE:
@@ -182,7 +182,7 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 			deliver(readSamples(event.GetMessage()))
 		case api.Event_FAILURE:
 			if failure := event.GetFailure(); failure.GetExecutorID() == nil {
-				deliver(scheduler.AgentRemoved{AgentID: failure.GetAgentID().GetValue()})
+				deliver(msg.AgentRemoved{AgentID: failure.GetAgentID().GetValue()})
 			}
 		}
 	}
@@ -190,7 +190,7 @@ func (c *Client) follow(sub *subscription, deliver func(scheduler.Event)) (err e
 
 // watchAgents reports the agents' totals, which offers do not show. Where the
 // operator API is closed to the framework, the scheduler makes do with offers.
-func (c *Client) watchAgents(sub *subscription, deliver func(scheduler.Event)) {
+func (c *Client) watchAgents(sub *subscription, deliver func(msg.Event)) {
 	warned := false
 	for {
 		var reply master.Response
@@ -200,7 +200,7 @@ func (c *Client) watchAgents(sub *subscription, deliver func(scheduler.Event)) {
 				logf, warned = c.config.Log.Warnf, true
 			}
 			logf("cannot list the agents, so only offers tell of them: %v", err)
-			deliver(scheduler.Agents{Refused: true})
+			deliver(msg.Agents{Refused: true})
 		} else {
 			deliver(c.readAgents(reply.GetGetAgents().GetAgents()))
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // fakeZooKeeper serves the children of /mesos, in as much of the protocol as a reader needs.
@@ -136,13 +136,13 @@ func TestANewLeaderIsFollowedThoughTheOldOneHangs(t *testing.T) {
 	down := newFakeZooKeeper(t, "")
 	down.stop()
 	c := runWith(t, "", Config{Masters: []string{zkPrefix + down.Addr().String() + "," + z.Addr().String() + "/mesos"}, ZooKeeperDigest: "me:pw"})
-	require.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 	assert.Len(t, first.calls, 1)
 
 	z.elect(first) // the loss of a follower changes nothing
 	z.elect(second)
-	assert.Contains(t, (<-c.events).(scheduler.Disconnected).Why, second.URL+" has been elected")
-	require.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+	assert.Contains(t, (<-c.events).(msg.Disconnected).Why, second.URL+" has been elected")
+	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 	assert.Equal(t, "f", (<-second.calls).FrameworkID.GetValue())
 	assert.Len(t, first.calls, 1)
 }
@@ -153,9 +153,9 @@ func TestTheLastKnownMastersServeWhileZooKeeperIsDown(t *testing.T) {
 	c := run(t, "", z.url())
 	<-c.events
 	z.stop()
-	c.Send([]scheduler.Call{scheduler.Suppress{}})
-	assert.Contains(t, (<-c.events).(scheduler.Disconnected).Why, "SUPPRESS failed")
-	assert.Equal(t, scheduler.Subscribed{FrameworkID: "f"}, <-c.events)
+	c.Send([]msg.Call{msg.Suppress{}})
+	assert.Contains(t, (<-c.events).(msg.Disconnected).Why, "SUPPRESS failed")
+	assert.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 }
 
 func TestWhatIsWrongWithZooKeeperIsNamed(t *testing.T) {

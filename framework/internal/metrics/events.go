@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -66,7 +66,7 @@ func histogram(name, help string, buckets ...float64) prometheus.Histogram {
 }
 
 // Note takes what the engine has stored, and how long that took. It must be called on the scheduler's goroutine.
-func (e *Events) Note(changes scheduler.Changes, took time.Duration) {
+func (e *Events) Note(changes msg.Changes, took time.Duration) {
 	e.commit.Observe(took.Seconds())
 	for _, changed := range changes.Tasks {
 		e.noteTask(changed.Run, changed.Task)

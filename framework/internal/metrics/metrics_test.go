@@ -17,6 +17,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/metrics"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -38,7 +39,7 @@ func TestEachEventCountsOnceHoweverOftenItsTaskIsStored(t *testing.T) {
 	events := metrics.NewEvents([]*job.Run{run}) // the first was launched before a restart
 	store := func() {
 		for range 2 {
-			events.Note(scheduler.Changes{Tasks: []scheduler.TaskOf{{Run: run, Task: task}}}, time.Millisecond)
+			events.Note(msg.Changes{Tasks: []msg.TaskOf{{Run: run, Task: task}}}, time.Millisecond)
 		}
 	}
 	store()
@@ -82,7 +83,7 @@ func TestAScrapeFailsRatherThanReportZeros(t *testing.T) {
 
 func TestProbes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sched := scheduler.New(scheduler.Config{}, scheduler.Snapshot{})
+		sched := scheduler.New(scheduler.Config{}, msg.Snapshot{})
 		health := &metrics.Health{Patience: time.Second, View: func(read func(*scheduler.Scheduler) error) error { return read(sched) }}
 		expect := func(live, ready string) {
 			t.Helper()
@@ -92,11 +93,11 @@ func TestProbes(t *testing.T) {
 				assert.Equal(t, *want == "ok", status == http.StatusOK)
 			}
 		}
-		sched.Step(time.Now(), scheduler.Disconnected{Why: "secret-host refused"})
+		sched.Step(time.Now(), msg.Disconnected{Why: "secret-host refused"})
 		expect("ok", "not connected to a Mesos master")
-		sched.Step(time.Now(), scheduler.Subscribed{FrameworkID: "f"})
+		sched.Step(time.Now(), msg.Subscribed{FrameworkID: "f"})
 		expect("ok", "the agents are not known yet")
-		sched.Step(time.Now(), scheduler.Agents{})
+		sched.Step(time.Now(), msg.Agents{})
 		expect("ok", "ok")
 
 		stuck, questions := make(chan struct{}), 0

@@ -14,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -57,7 +58,7 @@ type Index struct {
 func New(source Source) *Index { return &Index{source: source} }
 
 // note takes what the engine has stored.
-func (x *Index) note(changes scheduler.Changes, _ time.Duration) {
+func (x *Index) note(changes msg.Changes, _ time.Duration) {
 	if x.stale == nil {
 		return
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/overview"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -22,9 +23,9 @@ import (
 // nowhere is a store that keeps nothing and a cluster that never answers.
 type nowhere struct{ engine.Cluster }
 
-func (nowhere) Save(scheduler.Changes) error                             { return nil }
-func (nowhere) Send([]scheduler.Call)                                    {}
-func (nowhere) Run(context.Context, string, func(scheduler.Event)) error { return nil }
+func (nowhere) Save(msg.Changes) error                             { return nil }
+func (nowhere) Send([]msg.Call)                                    {}
+func (nowhere) Run(context.Context, string, func(msg.Event)) error { return nil }
 
 // rig has a clock that moves only while the scheduler is read, by cost each time.
 type rig struct {
@@ -42,7 +43,7 @@ func newRig(ctx context.Context, t require.TestingT) *rig {
 	log := logrus.New()
 	log.Out = io.Discard
 	r := &rig{t: t, now: time.Unix(1_800_000_000, 0)}
-	r.engine = engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{}), nowhere{}, nowhere{}, log)
+	r.engine = engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), nowhere{}, nowhere{}, log)
 	go r.engine.Run(ctx) //nolint:errcheck // it ends with the test
 	return r
 }
@@ -141,7 +142,7 @@ func TestAnIndexThatFollowsChangesEqualsANewOne(t *testing.T) {
 			"kill":   func(t *rapid.T) { _ = r.kill(ids.Draw(t, "id")) },
 			"prune": func(t *rapid.T) {
 				require.NoError(t, r.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
-					s.Prune(now.Add(time.Hour), scheduler.Retention{For: time.Minute}, 2)
+					s.Prune(now.Add(time.Hour), job.Retention{For: time.Minute}, 2)
 					return nil
 				}))
 			},

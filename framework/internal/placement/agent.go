@@ -61,13 +61,13 @@ type Offer struct {
 	Free  Resources
 	// Source is the offer as Mesos sent it, from which a launch is carved.
 	Source any
-	// Held is kept for the waiting job HeldFor. It may be more than is free.
-	Held    Amount
-	HeldFor string
+	// Reserved is kept for the waiting job ReservedFor. It may be more than is free.
+	Reserved    Amount
+	ReservedFor string
 }
 
 // Spare returns what is free and not held.
-func (o *Offer) Spare() Amount { return o.Agent.Amount(&o.Free).Minus(o.Held) }
+func (o *Offer) Spare() Amount { return o.Agent.Amount(&o.Free).Minus(o.Reserved) }
 
 // namesGPUs reports whether the agent declares its GPUs as a set. Mesos may
 // count the same cards as scalar gpus too. Only one of the two is ever used:

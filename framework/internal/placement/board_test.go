@@ -39,7 +39,7 @@ func TestABoardPlacesAsASearchOfAllOffersWould(t *testing.T) {
 			role := &job.Role{Instances: 1, GPUs: rng.IntN(3), CPUs: float64(1 + rng.IntN(20)), GPUModels: []string{"T4"}[:rng.IntN(2)]}
 			role.Constraints = []job.Constraint{{Field: "hostname", Operator: job.MaxPer, Value: "2"}}[:rng.IntN(2)]
 			demand.Observe(role)
-			pair := [2]*placement.Request{placement.NewRequest(role, nil, ledger{}), placement.NewRequest(role, nil, ledger{})}
+			pair := [2]*placement.Request{placement.NewRequest(role, nil, placement.AllAvailable), placement.NewRequest(role, nil, placement.AllAvailable)}
 			pair[0].Demand, pair[1].Demand, requests = demand, demand, append(requests, pair)
 		}
 
@@ -58,7 +58,7 @@ func TestABoardPlacesAsASearchOfAllOffersWould(t *testing.T) {
 }
 
 func placeAmid(t *testing.T, role job.Role, expected []job.Role, offers ...*placement.Offer) string {
-	request := placement.NewRequest(&role, nil, ledger{})
+	request := placement.NewRequest(&role, nil, placement.AllAvailable)
 	request.Demand = &placement.Demand{}
 	for i := range expected {
 		request.Demand.Observe(&expected[i])
@@ -92,7 +92,7 @@ func TestACPUTaskStrandsNoGPU(t *testing.T) {
 func TestModelsAreNamedByWholeWords(t *testing.T) {
 	for asked, fits := range map[string]bool{"A100": true, "a100 80gb": true, "A100-SXM4": true, "NVIDIA A100-SXM4-80GB": true, "A10": false, "A100 40GB": false} {
 		offers := []*placement.Offer{rack("x", 1, "NVIDIA A100-SXM4-80GB", 81920)}
-		why := placement.NewRequest(&job.Role{GPUs: 1, GPUModels: []string{asked}}, nil, ledger{}).Explain(offers)
+		why := placement.NewRequest(&job.Role{GPUs: 1, GPUModels: []string{asked}}, nil, placement.AllAvailable).Explain(offers)
 		if assert.Equal(t, fits, why == "", asked); !fits {
 			assert.Contains(t, why, "the job asks for the model "+asked+", and its GPUs are NVIDIA A100-SXM4-80GB with 81920 MiB")
 		}
@@ -104,11 +104,11 @@ func TestAMixedAgentGivesOnlyTheGPUsThatWillDo(t *testing.T) {
 	mixed.Agent.Host.Devices[1].MemoryMiB = 32768
 	role := job.Role{GPUs: 1, GPUMemoryMiB: 20_000}
 	assert.Equal(t, []string{"GPU-x-1"}, place(t, role, nil, mixed).Used.GPUItems)
-	assert.Contains(t, placement.NewRequest(&role, nil, ledger{}).Explain([]*placement.Offer{mixed}), "rules out 2 of its free GPUs")
+	assert.Contains(t, placement.NewRequest(&role, nil, placement.AllAvailable).Explain([]*placement.Offer{mixed}), "rules out 2 of its free GPUs")
 
 	mixed = rack("x", 2, "Tesla T4", 15360)
 	mixed.Agent.Host.Devices[0].MemoryMiB, mixed.Agent.Host.Runtime = 32768, gpu.RuntimeMesos
-	assert.False(t, placement.NewRequest(&role, nil, ledger{}).Fits(scalar(mixed, 2, 2)), "Mesos's isolator might choose the other")
+	assert.False(t, placement.NewRequest(&role, nil, placement.AllAvailable).Fits(scalar(mixed, 2, 2)), "Mesos's isolator might choose the other")
 }
 
 func TestTheBestLinkedGPUsAreTakenAndTheBestPairsLeft(t *testing.T) {

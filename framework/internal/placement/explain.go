@@ -179,7 +179,7 @@ func (r *Request) describe(m misfit, offer *Offer) string {
 	case m.kind == undiscovered:
 		return "its GPUs are being discovered"
 	case m.kind == held:
-		return "it is held for " + offer.HeldFor + ", which is ahead in the queue; a job with a short tfmesos.timeout may run there meanwhile"
+		return "it is held for " + offer.ReservedFor + ", which is ahead in the queue; a job with a short tfmesos.timeout may run there meanwhile"
 	case m.kind == lacksModel:
 		return fmt.Sprintf("the job asks for %s, and its GPUs are %s", r.cards, describeCards(&agent.Host))
 	case m.kind == unusableGPUs:

@@ -30,12 +30,12 @@ func (r *Request) findGPUs(p *Placement) []misfit {
 	lack := misfit{kind: lacksGPUs}
 	p.GPUs = devices[:0]
 	for i, device := range devices {
-		switch hold := r.ledger.Hold(agent.ID, device.ID); {
+		switch hold := r.ledger(agent.ID, device.ID); {
 		case hold == OutOfUse || device.Missing:
 			lack.outOfUse++
-		case hold == HeldElsewhere:
+		case hold == OtherFramework:
 			lack.elsewhere++
-		case hold == HeldByTask || p.has(device):
+		case hold == Allocated || p.has(device):
 		case !r.cards.accepts(&device):
 			lack.otherModel++
 		default:
@@ -58,7 +58,7 @@ func (r *Request) findGPUs(p *Placement) []misfit {
 
 func (r *Request) outOfUse(agent *Agent) (count int) {
 	for i := range agent.Host.Devices {
-		if r.ledger.Hold(agent.ID, agent.Host.Devices[i].ID) == OutOfUse {
+		if r.ledger(agent.ID, agent.Host.Devices[i].ID) == OutOfUse {
 			count++
 		}
 	}

@@ -35,7 +35,7 @@ func TestMIGSlices(t *testing.T) {
 	} {
 		o := offer("x", nil, "MIG-small", "MIG-part", "MIG-large", "GPU-whole")
 		o.Agent.Host = gpu.Describe(nil, &tfmesospb.Discovery{Gpus: found, DriverVersion: c.driver})
-		request := placement.NewRequest(&c.role, nil, ledger{})
+		request := placement.NewRequest(&c.role, nil, placement.AllAvailable)
 		if why := request.Explain([]*placement.Offer{o}); why != "" {
 			assert.Contains(t, why, c.want, name)
 			continue

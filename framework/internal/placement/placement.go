@@ -9,34 +9,35 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// Hold says who has a GPU that Mesos may think is free.
-type Hold int
+// Availability says who has a GPU that Mesos may think is free.
+type Availability int
 
-// The ways in which a GPU can be held.
+// The availabilities of a GPU.
 const (
-	NotHeld       Hold = iota
-	HeldByTask         // claimed by one of this scheduler's tasks
-	HeldElsewhere      // locked on its host by a task of another scheduler
-	OutOfUse           // not healthy, or occupied by a process outside Mesos
+	Available      Availability = iota
+	Allocated                   // to one of this scheduler's tasks
+	OtherFramework              // in use by a task of another scheduler
+	OutOfUse                    // not healthy, or occupied by a process outside Mesos
 )
 
-// Ledger tells who holds a GPU.
-type Ledger interface {
-	Hold(agentID, gpuID string) Hold
-}
+// Ledger gives the availability of each GPU.
+type Ledger func(agentID, gpuID string) Availability
+
+// AllAvailable is the Ledger of an empty cluster with no fault.
+func AllAvailable(string, string) Availability { return Available }
 
 // Request places the tasks of one role, one after another.
 type Request struct {
-	// Shun and Cost, if set, rank the agents that fit; the lowest comes first.
-	// Shun outweighs every other preference, and Cost only packing.
-	Shun, Cost func(*Agent) int
-	// Rank, if set, takes the place of Shun.
+	// Avoid and Cost, if set, rank the agents that fit; the lowest comes first.
+	// Avoid outweighs every other preference, and Cost only packing.
+	Avoid, Cost func(*Agent) int
+	// Rank, if set, takes the place of Avoid.
 	Rank func(*Offer) float64
 	// Usable, if set, selects the offers that the task may have.
 	Usable func(*Offer) bool
-	// Avoids, if set, selects the agents on which the job has failed its check.
-	Avoids func(*Agent) bool
-	// Backfills, if set, selects those of which it may have the Held part too.
+	// Excludes, if set, selects the agents on which the job has failed its check.
+	Excludes func(*Agent) bool
+	// Backfills, if set, selects those of which it may have the Reserved part too.
 	Backfills func(*Offer) bool
 	// Demand, if set, is what packing keeps room for.
 	Demand *Demand
@@ -171,7 +172,7 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 	if placement.Isolated && needsDocker(r.role) != "" {
 		misfits = append(misfits, misfit{kind: lacksDocker})
 	}
-	if r.role.GPUs > 0 && r.Avoids != nil && r.Avoids(offer.Agent) {
+	if r.role.GPUs > 0 && r.Excludes != nil && r.Excludes(offer.Agent) {
 		misfits = append(misfits, misfit{kind: avoided})
 	} else if r.role.GPUs > 0 {
 		misfits = append(misfits, r.findGPUs(&placement)...)

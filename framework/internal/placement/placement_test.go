@@ -12,9 +12,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
-type ledger map[string]placement.Hold
+type ledger map[string]placement.Availability
 
-func (l ledger) Hold(_, gpuID string) placement.Hold { return l[gpuID] }
+func (l ledger) of(_, gpuID string) placement.Availability { return l[gpuID] }
 
 func uuid(n int) string { return fmt.Sprintf("GPU-00000000-0000-4000-8000-%012d", n) }
 
@@ -32,7 +32,7 @@ func scalar(o *placement.Offer, free, total int) *placement.Offer {
 
 func place(t *testing.T, role job.Role, held ledger, offers ...*placement.Offer) placement.Placement {
 	t.Helper()
-	p, ok := placement.NewRequest(&role, nil, held).Place(offers)
+	p, ok := placement.NewRequest(&role, nil, held.of).Place(offers)
 	require.True(t, ok)
 	return p
 }
@@ -47,7 +47,7 @@ func TestTheAgentWithTheFewestFreeGPUsThatFitsIsChosen(t *testing.T) {
 func TestATaskTakesItsShareAndTheExecutorsFromTheOffer(t *testing.T) {
 	o := offer("x", nil, uuid(1), uuid(2), uuid(3))
 	role := job.Role{CPUs: 0.1 + 0.2, Mem: 68, GPUs: 1, RequirePorts: true, Ports: []job.Port{{}, {Number: 102}}}
-	p := place(t, role, ledger{uuid(1): placement.HeldByTask}, o)
+	p := place(t, role, ledger{uuid(1): placement.Allocated}, o)
 	assert.Equal(t, []int{101, 102}, p.Ports)
 	assert.Equal(t, []string{uuid(2)}, gpu.IDs(p.GPUs))
 	assert.Equal(t, placement.Resources{
@@ -58,7 +58,7 @@ func TestATaskTakesItsShareAndTheExecutorsFromTheOffer(t *testing.T) {
 func TestCardsDeclaredTwiceAreHandedOutOnce(t *testing.T) {
 	o := scalar(offer("x", map[string]string{"gpu_ids": uuid(1) + "," + uuid(2)}, uuid(1), uuid(2)), 2, 2)
 	assert.Zero(t, place(t, job.Role{GPUs: 2}, nil, o).Used.GPUCount)
-	_, ok := placement.NewRequest(&job.Role{GPUs: 1}, nil, ledger{}).Place([]*placement.Offer{o})
+	_, ok := placement.NewRequest(&job.Role{GPUs: 1}, nil, placement.AllAvailable).Place([]*placement.Offer{o})
 	assert.False(t, ok, "the scalar counts the cards that the set has just given out")
 }
 
@@ -83,7 +83,7 @@ func TestConstraints(t *testing.T) {
 		left := map[string]string{"rack": "left-1"}
 		offers := []*placement.Offer{offer("a", left), offer("b", left), offer("c", map[string]string{"rack": "2.5"}), offer("d", nil)}
 		offers[3].Agent.Zone = "z"
-		request := placement.NewRequest(&job.Role{CPUs: 1, Constraints: []job.Constraint{test.constraint}}, nil, ledger{})
+		request := placement.NewRequest(&job.Role{CPUs: 1, Constraints: []job.Constraint{test.constraint}}, nil, placement.AllAvailable)
 		hosts := ""
 		for range 5 {
 			if p, ok := request.Place(offers); ok {
@@ -119,7 +119,7 @@ func TestExplain(t *testing.T) {
 			`the constraint ["rack", "IS", "1"] rules it out`,
 		},
 	} {
-		assert.Contains(t, placement.NewRequest(&test.role, nil, ledger{}).Explain(test.offers), test.want)
+		assert.Contains(t, placement.NewRequest(&test.role, nil, placement.AllAvailable).Explain(test.offers), test.want)
 	}
-	assert.Empty(t, placement.NewRequest(&job.Role{}, nil, ledger{}).Explain([]*placement.Offer{offer("x", nil)}))
+	assert.Empty(t, placement.NewRequest(&job.Role{}, nil, placement.AllAvailable).Explain([]*placement.Offer{offer("x", nil)}))
 }

@@ -45,11 +45,11 @@ func (r *Request) rank(offer *Offer) (rank, bool) {
 	switch {
 	case r.Rank != nil:
 		ranked.order = r.Rank(offer)
-	case r.Shun != nil:
-		ranked.order = float64(r.Shun(agent))
+	case r.Avoid != nil:
+		ranked.order = float64(r.Avoid(agent))
 	}
 	if r.Gang != nil {
-		ranked.apart = r.Gang.apart(agent, free.Minus(offer.Held), r.need)
+		ranked.apart = r.Gang.apart(agent, free.Minus(offer.Reserved), r.need)
 	}
 	if r.Cost != nil {
 		ranked.cost = int32(r.Cost(agent))

@@ -36,7 +36,7 @@ func TestAcceptedResourceRoles(t *testing.T) {
 		{[]string{"web"}, 0, "", 0},
 	} {
 		offers := []*placement.Offer{partlyReserved()}
-		request, tasks := placement.NewRequest(&job.Role{CPUs: 1, ResourceRoles: test.accepted}, nil, ledger{}), 0
+		request, tasks := placement.NewRequest(&job.Role{CPUs: 1, ResourceRoles: test.accepted}, nil, placement.AllAvailable), 0
 		for _, ok := request.Place(offers); ok; _, ok = request.Place(offers) {
 			tasks++
 		}

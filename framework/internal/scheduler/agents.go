@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -73,7 +74,7 @@ func (s *Scheduler) learn(seen *placement.Agent, atLeast placement.Resources) *a
 	return known
 }
 
-func (s *Scheduler) listed(event Agents) {
+func (s *Scheduler) listed(event msg.Agents) {
 	if event.Refused {
 		if !s.now.Before(s.listenAgain) {
 			s.listenUntil, s.listenAgain, s.wantOffers = s.now.Add(listenFor), s.now.Add(listenEvery), true
@@ -191,7 +192,7 @@ func (s *Scheduler) discover(a *agent) *Step {
 	if a.discovery != nil {
 		return a.discovery
 	}
-	step := s.addStep(a, &Step{Kind: DiscoverStep, role: &hostRole})
+	step := s.addStep(a, &Step{Kind: msg.Discover, role: &hostRole})
 	a.discovery = step
 	step.then(func() {
 		// Even one that was superseded is newer than what was known, and what waits for it goes by it.

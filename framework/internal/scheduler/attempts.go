@@ -10,7 +10,9 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // attempt is a job.Attempt with its timers. They are not stored: after a
@@ -30,7 +32,7 @@ type attempt struct {
 	stoppingSince    time.Time
 	killAt           time.Time // when to repeat the kill
 
-	secondhand   *Status
+	secondhand   *msg.Status
 	secondhandAt time.Time
 
 	charged bool // to its owner's account
@@ -47,7 +49,7 @@ const maxLostWait = 30 * time.Second
 
 func (a *attempt) role() *job.Role { return a.run.Spec.Role(a.task.Role) }
 
-func (a *attempt) ref() TaskRef { return TaskRef{TaskID: a.ID, AgentID: a.AgentID} }
+func (a *attempt) ref() msg.TaskRef { return msg.TaskRef{TaskID: a.ID, AgentID: a.AgentID} }
 
 func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt {
 	a := &attempt{Attempt: record, run: r, task: task}
@@ -58,7 +60,7 @@ func (s *Scheduler) track(r *run, task *job.Task, record *job.Attempt) *attempt 
 		s.ledger.enter(a)
 		s.setCharged(a, !a.Unconfirmed)
 	}
-	if a.State == job.TaskLost && !a.Excused {
+	if a.State == job.TaskLost && !a.Uncounted {
 		r.lostOn[a.AgentID]++
 	}
 	return a
@@ -83,7 +85,7 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	r := a.run
 	switch cutOff := state == job.TaskLost || state == job.TaskKilled; {
 	case cutOff && a.Dismissed != "":
-		state, a.Excused, outcome.Cause, outcome.Reason = job.TaskKilled, true, a.Dismissed, dismissals[a.Dismissed]
+		state, a.Uncounted, outcome.Cause, outcome.Reason = job.TaskKilled, true, a.Dismissed, dismissals[a.Dismissed]
 	case cutOff && r.Ending != nil:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, cause.Stopped, "stopped because the job had "+string(r.Ending.State)
 		if r.Ending.State == job.Killed {
@@ -92,10 +94,10 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 	case cutOff && r.KillRequested:
 		state, outcome.Cause, outcome.Reason = job.TaskKilled, cause.Killed, job.KilledOnRequest
 	case a.PreemptedBy != "" && state != job.TaskFinished && !a.Unconfirmed: // a gang's member may fail for want of a peer
-		state, a.Excused = job.TaskLost, true
+		state, a.Uncounted = job.TaskLost, true
 		outcome.Cause, outcome.Reason = cause.Preempted, fmt.Sprintf("the task gave way to %s, which has a higher priority", a.PreemptedBy)
 	case cutOff && !a.Unconfirmed && (a.evicted || s.evicts(a.Host)):
-		state, a.Excused = job.TaskLost, true
+		state, a.Uncounted = job.TaskLost, true
 		outcome.Cause, outcome.Reason = cause.Drained, fmt.Sprintf("the task was stopped because %s was drained", a.Host)
 	case state == job.TaskKilled && r.Breaking:
 		outcome.Cause, outcome.Reason = cause.Stopped, "stopped with the rest of its gang"
@@ -126,9 +128,9 @@ func (s *Scheduler) end(a *attempt, state job.TaskState, outcome job.Outcome) {
 func (s *Scheduler) runsAgain(a *attempt) (pause time.Duration, again bool) {
 	spec := &a.run.Spec
 	switch {
-	case a.run.Doomed() || a.task.Retired:
+	case a.run.Terminating() || a.task.Retired:
 		return 0, false
-	case a.Excused:
+	case a.Uncounted:
 		return 0, true
 	case a.run.Service != nil && (a.State != job.TaskFailed || !s.mayBeTheHost(a)):
 		return s.serviceRunsAgain(a)
@@ -164,12 +166,12 @@ func (s *Scheduler) abandon(a *attempt) {
 // withdraw forgets a launch that was turned back before anything ran, at no cost to the task.
 func (s *Scheduler) withdraw(a *attempt) {
 	if a.run.Spec.Gang { // the others must be gone first
-		a.Excused = true
+		a.Uncounted = true
 		s.end(a, job.TaskLost, job.Outcome{Cause: cause.TurnedBack, Reason: "the launch was turned back before anything ran"})
 		return
 	}
 	s.forget(a)
-	if a.run.Doomed() || a.task.Retired {
+	if a.run.Terminating() || a.task.Retired {
 		s.setTaskState(a.run, a.task, job.TaskKilled)
 	} else {
 		s.setTaskState(a.run, a.task, job.TaskQueued)
@@ -187,7 +189,7 @@ func (s *Scheduler) forget(a *attempt) {
 // operator who knows that the attempt's machine will not come back as it was.
 func (s *Scheduler) Release(now time.Time, name string) error {
 	s.now = now
-	err := refuse(ErrNotFound, "no task claims GPU %q; see tfmesos gpus, and give an index as HOST/INDEX", name)
+	err := refusal.NotFound.Because("no task claims GPU %q; see tfmesos gpus, and give an index as HOST/INDEX", name)
 	for _, a := range s.openAttempts() {
 		switch {
 		case !slices.ContainsFunc(a.GPUs, func(id string) bool { return gpuName(a.Host, id) == name }):
@@ -195,7 +197,7 @@ func (s *Scheduler) Release(now time.Time, name string) error {
 			s.close(a)
 			return nil
 		default:
-			err = refuse(ErrConflict, "GPU %s is held by a live task of job %s; kill the job to free it", name, a.run.Spec.ID)
+			err = refusal.Conflict.Because("GPU %s is held by a live task of job %s; kill the job to free it", name, a.run.Spec.ID)
 		}
 	}
 	return err

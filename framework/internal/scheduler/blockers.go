@@ -28,10 +28,10 @@ func (s *Scheduler) portStaysTaken(agentID string, role *job.Role, priority int,
 }
 
 // withOutlasting adds to a ledger the GPUs of attempts that would still be there.
-func (s *Scheduler) withOutlasting(ledger holdFunc, priority int, how reach) holdFunc {
-	return func(agentID, gpuID string) placement.Hold {
+func (s *Scheduler) withOutlasting(ledger placement.Ledger, priority int, how reach) placement.Ledger {
+	return func(agentID, gpuID string) placement.Availability {
 		if a := s.ledger.claims[gpuKey{agentID, gpuID}]; a != nil && a.outlasts(priority, how) && mixed(&s.agents[agentID].Host) {
-			return placement.HeldByTask
+			return placement.Allocated
 		}
 		return ledger(agentID, gpuID)
 	}

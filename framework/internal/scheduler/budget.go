@@ -38,7 +38,7 @@ func failedChecks(task *job.Task) (failed []*job.Attempt) {
 		if !a.StartedAt.IsZero() {
 			break
 		}
-		if a.State == job.TaskFailed && !a.Excused && hostCanCause(a.Outcome) {
+		if a.State == job.TaskFailed && !a.Uncounted && hostCanCause(a.Outcome) {
 			failed = append(failed, a)
 		}
 	}
@@ -102,7 +102,7 @@ func (s *Scheduler) tryElsewhere(q *inquest) {
 // failTask fails the task of an inquest, unless it has been launched again and that has not failed too.
 func (s *Scheduler) failTask(q *inquest) {
 	switch last := q.task.Last(); {
-	case last.State != job.TaskFailed || !last.Investigated:
+	case last.State != job.TaskFailed || !last.Diagnosed:
 	case q.run.Spec.Gang:
 		s.decide(q.run, job.Failed, fmt.Sprintf("%s on %s was the first to fail: %s", q.task.Name(), last.Host, last.Reason))
 		if q.task.State == job.TaskKilled { // it was queued again, and has been stopped with the rest

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -19,7 +20,7 @@ func (s *Scheduler) addCheck(on *agent, role *job.Role, gpuID string) *Step {
 	if single.Cmd == "" && len(single.Args) == 0 {
 		single.Cmd = "true" // never run, but Docker starts no container without a command
 	}
-	return s.addStep(on, &Step{Kind: CheckStep, GPU: gpuID, Image: role.Image(), role: &single, env: role.Env})
+	return s.addStep(on, &Step{Kind: msg.Check, GPU: gpuID, Image: role.Image(), role: &single, env: role.Env})
 }
 
 // addCPUCheck adds a step that runs the role's check with no GPU, and so shows that it sees none.
@@ -66,7 +67,7 @@ func (s *Scheduler) startPair(step *Step) {
 	}
 	for _, check := range []*Step{step, step.partner} {
 		if check.State == StepRunning {
-			s.call(Start{check.ref()})
+			s.call(msg.Start{TaskRef: check.ref()})
 		}
 	}
 }

@@ -196,7 +196,7 @@ func (e *examination) checkEveryGPU(test Test, role *job.Role) []*Step {
 			e.endStep(check, StepFailed, job.Outcome{Cause: cause.GPUOccupied, Reason: occupant.what})
 		case holder != nil:
 			e.skipStep(check, "in use by job %s", holder.run.Spec.ID)
-		case e.holder(a.ID, device.ID) == placement.HeldElsewhere:
+		case e.holder(a.ID, device.ID) == placement.OtherFramework:
 			e.skipStep(check, "another scheduler's task has locked the GPU")
 		}
 		checks = append(checks, check)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -91,7 +92,7 @@ func (s *Scheduler) occupant(agentID, gpuID string) occupant {
 // outForGood reports whether a GPU is out of use until someone acts, so that no job should wait for it.
 // A server outlasts the repair of a fault, and a scheduler that ends with its jobs does not.
 func (s *Scheduler) outForGood(agentID, gpuID string) bool {
-	if health, _ := s.health(agentID, gpuID); health != Faulty {
+	if health, _ := s.health(agentID, gpuID); health != msg.Faulty {
 		return s.takenOutOfUse(agentID, gpuID)
 	}
 	aside := s.agents[agentID].asideOf(gpuID)
@@ -140,7 +141,7 @@ func (s *Scheduler) anyFault() string {
 
 func (s *Scheduler) takenOutOfUse(agentID, gpuID string) bool {
 	health, _ := s.health(agentID, gpuID)
-	return health == Quarantined || health == Disabled
+	return health == msg.Quarantined || health == msg.Disabled
 }
 
 func (s *Scheduler) noteReleased(agentID string, gpuIDs ...string) {
@@ -170,7 +171,7 @@ func (s *Scheduler) noteFitness(a *agent) {
 		ours := s.ledger.claims[key] != nil || s.ledger.checks[key] != nil || a.releasedAt[id].After(a.foundAt)
 		// Mesos keeps its tasks apart if it knows their GPUs by name. One that a task of ours has run into took its GPU unasked.
 		health, _ := s.health(a.ID, id)
-		keptApart := a.Host.Runtime == gpu.RuntimeMesos || len(a.Total.GPUItems) > 0 && health != Suspect && before[id] == occupant{}
+		keptApart := a.Host.Runtime == gpu.RuntimeMesos || len(a.Total.GPUItems) > 0 && health != msg.Suspect && before[id] == occupant{}
 		if ours || found.GetOccupiedByTask() && keptApart {
 			continue
 		}

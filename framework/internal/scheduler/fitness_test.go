@@ -13,18 +13,19 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-const faulty = scheduler.Faulty
+const faulty = msg.Faulty
 
 func newServerHost(t *testing.T) *host {
 	h := newHost(t)
 	h.config.DiscoverAll = true
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.settle()
 	return h
 }
@@ -48,7 +49,7 @@ func strict(id string, gpus int) job.Spec {
 }
 
 func (h *host) failOnGPU0(code cause.Code) {
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.fails = func(launch msg.Launch) cause.Code {
 		if slices.Contains(gpu.IDs(launch.GPUs), uuid("x", 0)) {
 			return code
 		}
@@ -72,7 +73,7 @@ func TestACardThatTurnsUnfitCostsNoRetryAndComesBackByItself(t *testing.T) {
 			h.submitAndSettle(strict("/a", 3))
 			h.submitAndSettle(strict("/b", 1))
 			require.Equal(t, job.Running, h.run("/a").State(), code)
-			assert.True(t, h.run("/a").Tasks[0].Attempts[0].Excused, code)
+			assert.True(t, h.run("/a").Tasks[0].Attempts[0].Uncounted, code)
 			first := h.GPUs()[0].GPUs[0]
 			assert.Contains(t, []string{"faulty it is lost", "ok a stranger"}, string(first.Health)+" "+first.Why+first.Occupant)
 
@@ -92,7 +93,7 @@ func TestAMismatchedDriverTakesItsHostOutAndKeepsItsFigures(t *testing.T) {
 	well := h.found
 	h.config.DiscoverAll = true
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.settle()
 	h.change(func(d *tfmesospb.Discovery) {
 		d.GpuProblem, d.Indexed = "mismatch", false
@@ -102,7 +103,7 @@ func TestAMismatchedDriverTakesItsHostOutAndKeepsItsFigures(t *testing.T) {
 	})
 	h.failEveryCheck("gpu-runtime-failed")
 	h.submitAndSettle(strict("/a", 1))
-	assert.Equal(t, []scheduler.Health{faulty, faulty, faulty, faulty}, h.health())
+	assert.Equal(t, []msg.Health{faulty, faulty, faulty, faulty}, h.health())
 	assert.EqualValues(t, 81559, h.GPUs()[0].GPUs[1].MemoryMiB)
 	assert.Equal(t, job.Queued, h.run("/a").State())
 
@@ -130,7 +131,7 @@ func TestAHostWhoseDockerRefusesGPUsIsSetAsideUntilAnEmptyContainerStarts(t *tes
 	h := newServerHost(t)
 	h.failEveryCheck("gpu-runtime-failed")
 	h.submitAndSettle(strict("/a", 1))
-	assert.Equal(t, []scheduler.Health{faulty, faulty, faulty, faulty}, h.health())
+	assert.Equal(t, []msg.Health{faulty, faulty, faulty, faulty}, h.health())
 	h.wait(time.Hour)
 	assert.Equal(t, job.Queued, h.run("/a").State())
 	h.submitAndSettle(spec("/cpu", 0))
@@ -138,14 +139,14 @@ func TestAHostWhoseDockerRefusesGPUsIsSetAsideUntilAnEmptyContainerStarts(t *tes
 
 	h.breakGPU(9)
 	h.wait(2 * time.Minute)
-	assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 	assert.Equal(t, job.Running, h.run("/a").State())
 }
 
 func TestOneBadImageTakesNoCardOutOfUse(t *testing.T) {
 	for _, code := range []cause.Code{"gpu-runtime-failed", "no-gpu-runtime", "no-driver", "gpu-unsupported", "gpu-operation-failed", "gpu-out-of-memory", "missing-library"} {
 		h := newServerHost(t)
-		h.fails = func(launch scheduler.Launch) cause.Code {
+		h.fails = func(launch msg.Launch) cause.Code {
 			if launch.Role.Image() == "tf" {
 				return code
 			}
@@ -155,13 +156,13 @@ func TestOneBadImageTakesNoCardOutOfUse(t *testing.T) {
 		h.wait(time.Second)
 		assert.Equal(t, job.Failed, h.run("/a").State(), code)
 		assert.LessOrEqual(t, len(h.run("/a").Tasks[0].Attempts), 3, code)
-		assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health(), code)
+		assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health(), code)
 	}
 }
 
 func TestATasksOwnNvidiaSmiCannotOverruleTheHosts(t *testing.T) {
 	h := newServerHost(t)
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.fails = func(launch msg.Launch) cause.Code {
 		if launch.Role.Image() == "tf" && !launch.SkipHealth {
 			return "gpu-faulty"
 		}
@@ -169,7 +170,7 @@ func TestATasksOwnNvidiaSmiCannotOverruleTheHosts(t *testing.T) {
 	}
 	h.submitAndSettle(strict("/a", 1))
 	assert.Equal(t, job.Running, h.run("/a").State())
-	assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 }
 
 // cluster answers every launch on agents of two GPUs each.
@@ -193,7 +194,7 @@ func (c cluster) settle() {
 func newCluster(t *testing.T, code cause.Code, bad []string, agents ...string) cluster {
 	c := cluster{newHost(t), agents}
 	c.settle()
-	c.fails = func(launch scheduler.Launch) cause.Code {
+	c.fails = func(launch msg.Launch) cause.Code {
 		if len(launch.GPUs) > 0 && slices.Contains(bad, launch.Agent.ID) {
 			return code
 		}
@@ -217,7 +218,7 @@ func TestAJobThatFailsOnOneHostMovesToAnother(t *testing.T) {
 	for code, setAside := range map[cause.Code][]string{"driver-too-old": nil, "gpu-unsupported": nil, "no-driver": {"x"}, "driver-unusable": {"x"}} {
 		c := cluster{newHost(t), []string{"x", "y"}}
 		c.settle()
-		c.fails = func(launch scheduler.Launch) cause.Code {
+		c.fails = func(launch msg.Launch) cause.Code {
 			if len(launch.GPUs) > 0 && launch.Agent.ID == "x" {
 				return code
 			}
@@ -260,13 +261,13 @@ func TestAFailedJobEndsOnlyOnceItsChecksAreGone(t *testing.T) {
 		offer := setOffer("x")
 		offer.Free.GPUCount = 4
 		h.failEveryCheck("missing-gpu")
-		var check scheduler.Launch
-		for check.Step == "" {
+		var check msg.Launch
+		for check.System == "" {
 			for _, launch := range h.offer(new(*offer)) {
 				switch {
-				case launch.Step == scheduler.CheckStep:
+				case launch.System == msg.Check:
 					check = launch
-				case launch.Step != "" || len(h.run("/a").Tasks[0].Attempts) == 1:
+				case launch.System != "" || len(h.run("/a").Tasks[0].Attempts) == 1:
 					h.answer(launch)
 				default:
 					h.running = append(h.running, launch)
@@ -281,7 +282,7 @@ func TestAFailedJobEndsOnlyOnceItsChecksAreGone(t *testing.T) {
 
 		if crashes {
 			h.crash()
-			h.step(scheduler.Subscribed{FrameworkID: "framework"})
+			h.step(msg.Subscribed{FrameworkID: "framework"})
 		} else {
 			h.step(fromAgent(check, job.TaskKilled))
 		}
@@ -303,7 +304,7 @@ func TestWhatIsKnownOfUseOutlivesTheTask(t *testing.T) {
 	} {
 		h := newHarness(t)
 		launch := h.start(spec("/a", 1), setOffer("x", 0))
-		h.step(scheduler.Sampled{TaskID: launch.TaskID, Use: []job.GPUUse{{GPU: uuid("x", 0)}}, Usage: c.sampled})
+		h.step(msg.Sampled{TaskID: launch.TaskID, Use: []job.GPUUse{{GPU: uuid("x", 0)}}, Usage: c.sampled})
 		end := fromAgent(launch, job.TaskFinished)
 		end.Usage = c.final
 		h.step(end)
@@ -326,8 +327,8 @@ func TestAMesosTaskThatTookItsGPUUnaskedOccupiesIt(t *testing.T) {
 		}
 	}
 	require.Len(t, h.running, 1)
-	assert.True(t, h.run("/a").Tasks[0].Attempts[0].Excused)
-	assert.Equal(t, placement.HeldElsewhere, h.GPUs()[0].GPUs[0].Hold)
+	assert.True(t, h.run("/a").Tasks[0].Attempts[0].Uncounted)
+	assert.Equal(t, placement.OtherFramework, h.GPUs()[0].GPUs[0].Hold)
 }
 
 func TestWithNoServerNoJobWaitsForAFaultyGPU(t *testing.T) {
@@ -358,7 +359,7 @@ func TestOneImageKeepsAHostAsideOnlyForAWhile(t *testing.T) {
 	for later, minutes := range map[cause.Code]int{"no-driver": 12, "gpu-unsupported": 1} {
 		c, code := cluster{newHost(t), []string{"x", "y"}}, cause.NoDriver
 		c.settle()
-		c.fails = func(launch scheduler.Launch) cause.Code {
+		c.fails = func(launch msg.Launch) cause.Code {
 			if len(launch.GPUs) > 0 && launch.Agent.ID == "x" {
 				return code
 			}
@@ -384,7 +385,7 @@ func TestOneImageKeepsAHostAsideOnlyForAWhile(t *testing.T) {
 func TestABadImageFailsOnAnIsolatingAgentThatMissesACard(t *testing.T) {
 	h := newHost(t)
 	h.found.GpuIsolator, h.found.Gpus = true, h.found.Gpus[:3]
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.fails = func(launch msg.Launch) cause.Code {
 		if launch.Role.GPUs > 0 {
 			return "no-driver"
 		}
@@ -405,12 +406,12 @@ func TestAnExaminationSeesARepairAtOnce(t *testing.T) {
 	h := newServerHost(t)
 	h.failEveryCheck("gpu-runtime-failed")
 	h.submitAndSettle(strict("/a", 1))
-	require.Equal(t, []scheduler.Health{faulty, faulty, faulty, faulty}, h.health())
+	require.Equal(t, []msg.Health{faulty, faulty, faulty, faulty}, h.health())
 	h.breakGPU(9)
 	_, err := h.Examine(h.now, nil, false)
 	require.NoError(t, err)
 	h.settle()
-	assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 }
 
 func TestAnExcusedGangWaitsForAnAgentThatIsAway(t *testing.T) {
@@ -419,8 +420,8 @@ func TestAnExcusedGangWaitsForAnAgentThatIsAway(t *testing.T) {
 	gang.Gang, gang.Roles[0].Instances = true, 2
 	h.submit(gang)
 	here, away := setOffer("x", 0, 1, 2, 3), setOffer("y", 0, 1, 2, 3)
-	h.fails = func(launch scheduler.Launch) cause.Code {
-		if launch.Step == "" && launch.Agent.ID == "x" {
+	h.fails = func(launch msg.Launch) cause.Code {
+		if launch.System == "" && launch.Agent.ID == "x" {
 			h.change(func(d *tfmesospb.Discovery) { d.Gpus[0].Occupant = "a stranger" })
 			h.list(here)
 			return "gpu-occupied"
@@ -437,7 +438,7 @@ func TestAnExcusedGangWaitsForAnAgentThatIsAway(t *testing.T) {
 			h.answer(launch)
 		}
 	}
-	assert.True(t, slices.ContainsFunc(h.run("/a").Tasks, func(task *job.Task) bool { return task.Last().Excused }))
+	assert.True(t, slices.ContainsFunc(h.run("/a").Tasks, func(task *job.Task) bool { return task.Last().Uncounted }))
 	assert.Nil(t, h.run("/a").Ending)
 }
 
@@ -451,11 +452,11 @@ func TestWithNoServerAJobWaitsForAGPUThatOnlyItsCheckFindsOccupied(t *testing.T)
 	h.settle()
 	require.Equal(t, faulty, h.health()[0])
 
-	h.step(scheduler.Agents{Refused: true})
+	h.step(msg.Agents{Refused: true})
 	h.submitAndSettle(spec("/a", 4))
 	h.wait(3 * time.Second)
 	require.Equal(t, job.Queued, h.run("/a").State())
-	h.fails = func(scheduler.Launch) cause.Code { return "" }
+	h.fails = func(msg.Launch) cause.Code { return "" }
 	h.wait(time.Minute)
 	assert.Equal(t, job.Running, h.run("/a").State())
 }

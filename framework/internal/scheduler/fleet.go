@@ -7,45 +7,10 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
-
-// Fleet is what has been decided about hosts and GPUs. It goes by names that
-// outlive an agent's id, and its JSON tags are part of the store's format.
-type Fleet struct {
-	// OutOfUse is keyed by gpuName.
-	OutOfUse map[string]Verdict `json:"outOfUse,omitempty"`
-	// Drained is keyed by hostname, and says whether the host's tasks are evicted.
-	Drained map[string]bool `json:"drained,omitempty"`
-	Images  []StandingImage `json:"images,omitempty"`
-	// Groups is keyed by id.
-	Groups map[string]Group `json:"groups,omitempty"`
-}
-
-// Verdict says why a GPU is out of use.
-type Verdict struct {
-	Health Health `json:"health"`
-	Reason string `json:"reason"`
-}
-
-// Health says whether a GPU is in use.
-type Health string
-
-// A GPU's health. Only Quarantined and Disabled are stored.
-const (
-	Healthy     Health = "ok"
-	Suspect     Health = "suspect"
-	Missing     Health = "missing"
-	Faulty      Health = "faulty"
-	Quarantined Health = "quarantined"
-	Disabled    Health = "disabled"
-)
-
-// StandingImage is an image that every matching agent is to have.
-type StandingImage struct {
-	Image       string           `json:"image"`
-	Constraints []job.Constraint `json:"constraints,omitempty"`
-}
 
 // gpuName names a GPU across the cluster: by its UUID, or as HOST/INDEX.
 func gpuName(host, id string) string {
@@ -57,7 +22,7 @@ func gpuName(host, id string) string {
 
 func (s *Scheduler) saveFleet() { s.effects.Changes.Fleet, s.wantOffers = &s.fleet, true }
 
-func (s *Scheduler) health(agentID, gpuID string) (health Health, why string) {
+func (s *Scheduler) health(agentID, gpuID string) (health msg.Health, why string) {
 	a := s.agents[agentID]
 	if a != nil && len(s.fleet.OutOfUse) > 0 {
 		if verdict, ok := s.fleet.OutOfUse[gpuName(a.Hostname, gpuID)]; ok {
@@ -65,33 +30,33 @@ func (s *Scheduler) health(agentID, gpuID string) (health Health, why string) {
 		}
 	}
 	if fault := a.fault(gpuID); fault != "" {
-		return Faulty, fault
+		return msg.Faulty, fault
 	}
 	for _, q := range s.inquests {
 		if q.AgentID == agentID && slices.Contains(q.suspects, gpuID) {
-			return Suspect, "job " + q.run.Spec.ID + " failed its check there: " + q.Reason
+			return msg.Suspect, "job " + q.run.Spec.ID + " failed its check there: " + q.Reason
 		}
 	}
-	return Healthy, ""
+	return msg.Healthy, ""
 }
 
 // holdOrHealth is the ledger as a job's tasks see it.
-func (s *Scheduler) holdOrHealth(agentID, gpuID string) placement.Hold {
+func (s *Scheduler) holdOrHealth(agentID, gpuID string) placement.Availability {
 	return cmp.Or(s.onlyHealth(agentID, gpuID), s.holder(agentID, gpuID))
 }
 
 // holder is the ledger, with the tasks of other frameworks that discovery has seen.
-func (s *Scheduler) holder(agentID, gpuID string) placement.Hold {
+func (s *Scheduler) holder(agentID, gpuID string) placement.Availability {
 	hold := s.ledger.Hold(agentID, gpuID)
-	if hold == placement.NotHeld && s.occupant(agentID, gpuID).task {
-		return placement.HeldElsewhere
+	if hold == placement.Available && s.occupant(agentID, gpuID).task {
+		return placement.OtherFramework
 	}
 	return hold
 }
 
-func (s *Scheduler) takeOutOfUse(name string, verdict Verdict) {
+func (s *Scheduler) takeOutOfUse(name string, verdict msg.Condition) {
 	if s.fleet.OutOfUse == nil {
-		s.fleet.OutOfUse = map[string]Verdict{}
+		s.fleet.OutOfUse = map[string]msg.Condition{}
 	}
 	s.fleet.OutOfUse[name] = verdict
 	s.saveFleet()
@@ -107,7 +72,7 @@ func (s *Scheduler) findGPU(name string) (*agent, string, error) {
 			}
 		}
 	}
-	return nil, "", refuse(ErrNotFound, "there is no GPU %q; give a whole id from tfmesos gpus, and if that id is only an index, as HOST/INDEX", name)
+	return nil, "", refusal.NotFound.Because("there is no GPU %q; give a whole id from tfmesos gpus, and if that id is only an index, as HOST/INDEX", name)
 }
 
 // Disable takes a GPU out of use. A task that has it runs on.
@@ -118,10 +83,10 @@ func (s *Scheduler) Disable(now time.Time, name, reason string) error {
 	case err != nil:
 		return err
 	case a.Isolates(&job.Role{GPUs: 1}):
-		return refuse(ErrConflict, "Mesos's isolator chooses the GPUs of %s, so none can be left out; "+
+		return refusal.Conflict.Because("Mesos's isolator chooses the GPUs of %s, so none can be left out; "+
 			"drain the host, or take the GPU out of its --nvidia_gpu_devices", a.Hostname)
 	}
-	s.takeOutOfUse(name, Verdict{Disabled, cmp.Or(reason, "by an operator")})
+	s.takeOutOfUse(name, msg.Condition{Health: msg.Disabled, Reason: cmp.Or(reason, "by an operator")})
 	return nil
 }
 
@@ -150,7 +115,7 @@ func (s *Scheduler) evicts(host string) bool { return s.fleet.Drained[host] }
 func (s *Scheduler) agentsOn(host string) ([]*agent, error) {
 	agents := slices.DeleteFunc(s.sortedAgents(), func(a *agent) bool { return a.Hostname != host })
 	if _, drained := s.fleet.Drained[host]; len(agents) == 0 && !drained {
-		return nil, refuse(ErrNotFound, "there is no agent on a host called %q; see tfmesos gpus", host)
+		return nil, refusal.NotFound.Because("there is no agent on a host called %q; see tfmesos gpus", host)
 	}
 	return agents, nil
 }
@@ -193,14 +158,14 @@ func (s *Scheduler) Undrain(now time.Time, host string) error {
 
 // ForgetImage takes an image off the standing list.
 func (s *Scheduler) ForgetImage(name string) error {
-	named := func(standing StandingImage) bool { return standing.Image == imageKey(name) }
+	named := func(standing msg.StandingImage) bool { return standing.Image == imageKey(name) }
 	switch {
 	case slices.ContainsFunc(s.fleet.Images, named):
 		s.fleet.Images = slices.DeleteFunc(s.fleet.Images, named)
 		s.saveFleet()
 		return nil
 	case slices.ContainsFunc(s.StandingImages(), named):
-		return refuse(ErrConflict, "%q is under prepull in the server's config file; take it out there", name)
+		return refusal.Conflict.Because("%q is under prepull in the server's config file; take it out there", name)
 	}
-	return refuse(ErrNotFound, "%q is not on the standing list; see tfmesos pull --list", name)
+	return refusal.NotFound.Because("%q is not on the standing list; see tfmesos pull --list", name)
 }

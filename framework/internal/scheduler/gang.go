@@ -9,6 +9,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // A gang's members are launched together and wait, once checked, for a Start.
@@ -26,7 +27,7 @@ func (s *Scheduler) startGang(r *run) {
 	}
 	for _, task := range r.Tasks {
 		if task.State == job.TaskStarting {
-			s.call(Start{s.attempts[task.Last().ID].ref()})
+			s.call(msg.Start{TaskRef: s.attempts[task.Last().ID].ref()})
 		}
 	}
 }
@@ -93,7 +94,7 @@ func (s *Scheduler) restartGang(r *run) bool {
 
 // judgeGang finds the first failure of a broken gang, and what it costs.
 func (s *Scheduler) judgeGang(r *run) (pause time.Duration, again bool) {
-	culprit := r.Culprit()
+	culprit := r.FirstFailed()
 	first := s.attempts[culprit.Last().ID]
 	if !slices.ContainsFunc(r.Tasks, func(task *job.Task) bool {
 		last := task.Last()
@@ -108,13 +109,13 @@ func (s *Scheduler) judgeGang(r *run) (pause time.Duration, again bool) {
 	r.LastFailure = fmt.Sprintf("%s on %s was the first to fail: %s", culprit.Name(), first.Host, strings.TrimSuffix(first.Reason, "."))
 	for _, task := range r.Tasks {
 		if echo := task.Last(); task != culprit && echo.State == job.TaskFailed && echo.ExitCode != nil {
-			echo.Excused, echo.Reason = true, fmt.Sprintf("after %s had failed: %s", culprit.Name(), echo.Reason)
+			echo.Uncounted, echo.Reason = true, fmt.Sprintf("after %s had failed: %s", culprit.Name(), echo.Reason)
 			s.save(r, task)
 		}
 	}
 
 	switch {
-	case first.Excused || first.Investigated:
+	case first.Uncounted || first.Diagnosed:
 		return 0, true
 	case first.State == job.TaskLost:
 		r.Losses++

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // gang has a ps, and workers with a GPU each.
@@ -23,20 +23,20 @@ func gang(id string, workers int) job.Spec {
 	return s
 }
 
-func ready(launch scheduler.Launch) scheduler.Status {
+func ready(launch msg.Launch) msg.Status {
 	status := fromAgent(launch, job.TaskStarting)
 	status.Ready = true
 	return status
 }
 
-func exited(launch scheduler.Launch, code int) scheduler.Status {
+func exited(launch msg.Launch, code int) msg.Status {
 	status := fromAgent(launch, job.TaskFailed)
 	status.Outcome = job.Outcome{Cause: "exit-code", Reason: "It exited.", ExitCode: &code}
 	return status
 }
 
 // runGang has two workers and a ps running on one agent.
-func (h *harness) runGang() (w0, w1, ps scheduler.Launch) {
+func (h *harness) runGang() (w0, w1, ps msg.Launch) {
 	launches := h.offer(setOffer("x", 0, 1))
 	require.Len(h.t, launches, 3)
 	for _, launch := range launches {
@@ -50,7 +50,7 @@ func (h *harness) list(offers ...*placement.Offer) {
 	for _, offer := range offers {
 		offer.Agent.Total, agents = offer.Free, append(agents, offer.Agent)
 	}
-	h.step(scheduler.Agents{Agents: agents})
+	h.step(msg.Agents{Agents: agents})
 }
 
 func TestTwoGangsThatEachNeedMostOfTheClusterTakeTurns(t *testing.T) {
@@ -79,17 +79,17 @@ func TestOffersAreKeptForAGangOnlyBriefly(t *testing.T) {
 	h := newHarness(t)
 	h.list(setOffer("x", 0), setOffer("y", 0))
 	h.submit(gang("/a", 2))
-	offer := func(agent string) []scheduler.Accept {
-		return only[scheduler.Accept](h.step(scheduler.Offers{Offers: []*placement.Offer{setOffer(agent, 0)}}))
+	offer := func(agent string) []msg.Accept {
+		return only[msg.Accept](h.step(msg.Offers{Offers: []*placement.Offer{setOffer(agent, 0)}}))
 	}
 
 	assert.Empty(t, offer("x"))
-	assert.Len(t, only[scheduler.Accept](h.pass(2*time.Second)), 1, "given back")
+	assert.Len(t, only[msg.Accept](h.pass(2*time.Second)), 1, "given back")
 	assert.Len(t, offer("x"), 1, "and others have their turn")
 
 	h.pass(4 * time.Second)
 	assert.Empty(t, offer("x"))
-	h.step(scheduler.Rescind{OfferID: "offer-x"})
+	h.step(msg.Rescind{OfferID: "offer-x"})
 	assert.Empty(t, offer("y"))
 	assert.Len(t, offer("x"), 2)
 	assert.Len(t, h.launches, 3)
@@ -102,12 +102,12 @@ func TestNoCommandStartsUntilEveryCheckHasPassed(t *testing.T) {
 	assert.True(t, launches[0].AwaitStart)
 	h.step(ready(launches[0]))
 	h.step(ready(launches[1]))
-	assert.Empty(t, only[scheduler.Start](h.pass(time.Second)))
-	assert.Len(t, only[scheduler.Start](h.step(ready(launches[2]))), 3)
+	assert.Empty(t, only[msg.Start](h.pass(time.Second)))
+	assert.Len(t, only[msg.Start](h.step(ready(launches[2]))), 3)
 
 	h.step(fromAgent(launches[0], job.TaskRunning))
 	h.crash()
-	assert.Len(t, only[scheduler.Start](h.step(scheduler.Subscribed{FrameworkID: "framework"})), 2, "it is sent until it takes effect")
+	assert.Len(t, only[msg.Start](h.step(msg.Subscribed{FrameworkID: "framework"})), 2, "it is sent until it takes effect")
 }
 
 func TestAMemberThatFailsItsCheckStartsNobody(t *testing.T) {
@@ -116,11 +116,11 @@ func TestAMemberThatFailsItsCheckStartsNobody(t *testing.T) {
 	h.submit(restarting)
 	launches := h.offer(setOffer("x", 0))
 	h.step(ready(launches[1]))
-	assert.Empty(t, only[scheduler.Start](h.step(fromAgent(launches[0], job.TaskStarting))))
+	assert.Empty(t, only[msg.Start](h.step(fromAgent(launches[0], job.TaskStarting))))
 
 	failure := fromAgent(launches[0], job.TaskFailed)
 	failure.Outcome = job.Outcome{Cause: "missing-library", Reason: "No cuDNN."}
-	assert.Contains(t, h.step(failure), scheduler.Kill{TaskRef: ref(launches[1])})
+	assert.Contains(t, h.step(failure), msg.Kill{TaskRef: ref(launches[1])})
 	h.step(fromAgent(launches[1], job.TaskKilled))
 	assert.Equal(t, job.Failed, h.run("/a").State())
 	assert.Equal(t, "worker:0 on x was the first to fail: No cuDNN", h.reason("/a"))
@@ -130,9 +130,9 @@ func TestTheDecidersEndAGang(t *testing.T) {
 	h := newHarness(t)
 	h.submit(gang("/a", 2))
 	w0, w1, ps := h.runGang()
-	assert.Equal(t, []scheduler.Kill{{TaskRef: ref(ps)}}, only[scheduler.Kill](h.step(fromAgent(w0, job.TaskFinished))))
+	assert.Equal(t, []msg.Kill{{TaskRef: ref(ps)}}, only[msg.Kill](h.step(fromAgent(w0, job.TaskFinished))))
 	h.step(fromAgent(ps, job.TaskKilled))
-	assert.Equal(t, []scheduler.Kill{{TaskRef: ref(w1)}}, only[scheduler.Kill](h.pass(5*time.Second)))
+	assert.Equal(t, []msg.Kill{{TaskRef: ref(w1)}}, only[msg.Kill](h.pass(5*time.Second)))
 	h.step(exited(w1, 1))
 	assert.Equal(t, job.Succeeded, h.run("/a").State())
 
@@ -140,7 +140,7 @@ func TestTheDecidersEndAGang(t *testing.T) {
 	all.Deciders = job.AllWorkers
 	h.submit(all)
 	w0, w1, ps = h.runGang()
-	assert.Empty(t, only[scheduler.Kill](h.step(fromAgent(w0, job.TaskFinished))))
+	assert.Empty(t, only[msg.Kill](h.step(fromAgent(w0, job.TaskFinished))))
 	h.step(exited(w1, 1))
 	h.step(fromAgent(ps, job.TaskKilled))
 	assert.Equal(t, job.Failed, h.run("/all").State())
@@ -156,7 +156,7 @@ func TestAGangRestartsOnceAllAreGoneAndBlamesNoEcho(t *testing.T) {
 		h.pass(time.Millisecond)
 		h.step(exited(w1, 137))
 		h.crash()
-		h.step(scheduler.Subscribed{FrameworkID: "framework"})
+		h.step(msg.Subscribed{FrameworkID: "framework"})
 		assert.Empty(t, h.offer(setOffer("y", 0, 1)), "the ps is still there")
 
 		h.step(fromAgent(ps, job.TaskKilled))
@@ -179,7 +179,7 @@ func TestAGangWaitsForItsUnreachableMemberAndCountsItAsLost(t *testing.T) {
 
 	h.pass(unreachableTimeout)
 	assert.Len(t, h.offer(setOffer("y", 0, 1)), 3)
-	assert.Contains(t, h.step(fromMaster(w1, job.TaskRunning)), scheduler.Kill{TaskRef: ref(w1)})
+	assert.Contains(t, h.step(fromMaster(w1, job.TaskRunning)), msg.Kill{TaskRef: ref(w1)})
 }
 
 func TestADrainCostsAGangNothingEvenIfAPeerFailsFirst(t *testing.T) {
@@ -222,7 +222,7 @@ func TestAGangsFailedCheckIsTriedAgainAfterACrash(t *testing.T) {
 	failure.Outcome.Cause = "missing-gpu"
 	h.step(failure)
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.step(fromAgent(launches[1], job.TaskKilled))
 	assert.Len(t, h.offer(setOffer("x", 0, 1)), 2)
 }

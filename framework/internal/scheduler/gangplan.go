@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -28,10 +29,10 @@ type plan struct {
 }
 
 // requestFunc returns the request for a role of a gang, under a ledger.
-type requestFunc func(*job.Role, holdFunc) *placement.Request
+type requestFunc func(*job.Role, placement.Ledger) *placement.Request
 
 func (s *Scheduler) requests(r *run) requestFunc {
-	return func(role *job.Role, ledger holdFunc) *placement.Request { return s.request(r, role, ledger) }
+	return func(role *job.Role, ledger placement.Ledger) *placement.Request { return s.request(r, role, ledger) }
 }
 
 // take takes the places out of the offers.
@@ -44,7 +45,7 @@ func (p plan) take(board *placement.Board) {
 
 // planGang takes nothing from the offers. A role may take the one place that another needs, so one that finds none
 // gets to choose first in the next try.
-func planGang(r *run, offers []*placement.Offer, ledger holdFunc, newRequest requestFunc) plan {
+func planGang(r *run, offers []*placement.Offer, ledger placement.Ledger, newRequest requestFunc) plan {
 	roles := hardestFirst(&r.Spec)
 	first := planRoles(r, roles, offers, ledger, newRequest)
 	for p, tries := first, 1; tries < 2*len(roles) && p.stuck != nil && p.stuck != roles[0]; tries++ {
@@ -56,16 +57,16 @@ func planGang(r *run, offers []*placement.Offer, ledger holdFunc, newRequest req
 	return first
 }
 
-func planRoles(r *run, roles []*job.Role, offers []*placement.Offer, ledger holdFunc, newRequest requestFunc) plan {
+func planRoles(r *run, roles []*job.Role, offers []*placement.Offer, ledger placement.Ledger, newRequest requestFunc) plan {
 	copies, originals := make([]*placement.Offer, len(offers)), map[*placement.Offer]*placement.Offer{}
 	for i, offer := range offers {
 		copies[i] = new(*offer)
 		originals[copies[i]] = offer
 	}
 	taken := map[gpuKey]bool{}
-	withTaken := func(agentID, gpuID string) placement.Hold {
+	withTaken := func(agentID, gpuID string) placement.Availability {
 		if taken[gpuKey{agentID, gpuID}] {
-			return placement.HeldByTask
+			return placement.Allocated
 		}
 		return ledger(agentID, gpuID)
 	}
@@ -110,7 +111,7 @@ func hardestFirst(spec *job.Spec) []*job.Role {
 // launchGang launches every member or none.
 func (o *round) launchGang(t *turn) bool {
 	r := t.run
-	p := planGang(r, o.offers, o.holdOrHealth, func(role *job.Role, ledger holdFunc) *placement.Request {
+	p := planGang(r, o.offers, o.holdOrHealth, func(role *job.Role, ledger placement.Ledger) *placement.Request {
 		request := o.offerRequest(t, role, ledger)
 		request.Usable = o.isPrepared(t, role)
 		return request
@@ -139,7 +140,9 @@ func (o *round) prepareForGang(t *turn) bool {
 	if !o.config.InstallExecutor && !slices.ContainsFunc(r.Spec.Roles, func(role job.Role) bool { return role.Container != nil }) {
 		return false
 	}
-	p := planGang(r, o.offers, o.holdOrHealth, func(role *job.Role, ledger holdFunc) *placement.Request { return o.offerRequest(t, role, ledger) })
+	p := planGang(r, o.offers, o.holdOrHealth, func(role *job.Role, ledger placement.Ledger) *placement.Request {
+		return o.offerRequest(t, role, ledger)
+	})
 	for _, role := range hardestFirst(&r.Spec) {
 		for _, place := range p.places[role.Name] {
 			o.prepare(o.agents[place.Offer.Agent.ID], r, role)
@@ -159,7 +162,7 @@ func (s *Scheduler) mayHoard(offers []*placement.Offer) bool {
 		return false // there is nothing else to wait for
 	case s.now.Sub(s.hoardUntil) >= hoardRest:
 		s.hoardUntil = s.now.Add(hoardFor)
-		s.call(Revive{}) // so that those refused earlier come in time
+		s.call(msg.Revive{}) // so that those refused earlier come in time
 	}
 	return s.now.Before(s.hoardUntil)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func TestAMemberWhoseImageCannotBePulledStopsItsPeers(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAMemberWhoseImageCannotBePulledStopsItsPeers(t *testing.T) {
 		failure.Outcome = unavailable
 		calls := h.step(failure)
 		for _, peer := range launches[1:] {
-			assert.Contains(t, calls, scheduler.Kill{TaskRef: ref(peer)})
+			assert.Contains(t, calls, msg.Kill{TaskRef: ref(peer)})
 			h.step(fromAgent(peer, job.TaskKilled))
 			stopped++
 		}
@@ -42,7 +42,7 @@ func TestAMemberThatDoesNotStartInTimeMovesItsGang(t *testing.T) {
 	launches := h.offer(setOffer("stuck", 0))
 	timeout := fromAgent(launches[0], job.TaskLost)
 	timeout.Outcome.Cause = cause.LaunchTimeout
-	assert.Contains(t, h.step(timeout), scheduler.Kill{TaskRef: ref(launches[1])})
+	assert.Contains(t, h.step(timeout), msg.Kill{TaskRef: ref(launches[1])})
 	h.step(fromAgent(launches[1], job.TaskKilled))
 
 	launches = h.offer(setOffer("stuck", 0), setOffer("sound", 0, 1))

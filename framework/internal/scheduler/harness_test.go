@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -28,19 +29,19 @@ type harness struct {
 	runs        map[uint64][]byte
 	tasks       map[[2]uint64][]byte
 	submitted   int
-	launches    []scheduler.Launch
+	launches    []msg.Launch
 }
 
 func newHarness(t require.TestingT) *harness {
 	h := &harness{t: t, now: time.Unix(1_800_000_000, 0).UTC(), runs: map[uint64][]byte{}, tasks: map[[2]uint64][]byte{}}
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	return h
 }
 
 // stored reads back what was stored.
-func (h *harness) stored() scheduler.Snapshot {
-	snapshot := scheduler.Snapshot{FrameworkID: h.frameworkID}
+func (h *harness) stored() msg.Snapshot {
+	snapshot := msg.Snapshot{FrameworkID: h.frameworkID}
 	if h.fleet != nil {
 		require.NoError(h.t, json.Unmarshal(h.fleet, &snapshot.Fleet))
 	}
@@ -69,7 +70,7 @@ func (h *harness) encode(record any) []byte {
 	return data
 }
 
-func (h *harness) flush() scheduler.Effects {
+func (h *harness) flush() msg.Effects {
 	effects := h.Effects()
 	if id := effects.Changes.FrameworkID; id != nil {
 		h.frameworkID = *id
@@ -83,20 +84,20 @@ func (h *harness) flush() scheduler.Effects {
 	for _, t := range effects.Changes.Tasks {
 		h.tasks[[2]uint64{t.Run.Seq, uint64(t.Task.Seq)}] = h.encode(t.Task)
 	}
-	for _, accept := range only[scheduler.Accept](effects.Calls) {
+	for _, accept := range only[msg.Accept](effects.Calls) {
 		h.launches = append(h.launches, accept.Launches...)
 	}
 	return effects
 }
 
-func (h *harness) step(event scheduler.Event) []scheduler.Call {
+func (h *harness) step(event msg.Event) []msg.Call {
 	h.Step(h.now, event)
 	return h.flush().Calls
 }
 
-func (h *harness) pass(d time.Duration) []scheduler.Call {
+func (h *harness) pass(d time.Duration) []msg.Call {
 	h.now = h.now.Add(d)
-	return h.step(scheduler.Tick{})
+	return h.step(msg.Tick{})
 }
 
 func spec(id string, gpus int) job.Spec {
@@ -110,12 +111,12 @@ func (h *harness) trySubmit(spec job.Spec) error {
 	return h.Submit(h.now, []*job.Run{{ID: fmt.Sprint("r", h.submitted), Spec: spec}})
 }
 
-func (h *harness) submit(spec job.Spec) []scheduler.Call {
+func (h *harness) submit(spec job.Spec) []msg.Call {
 	require.NoError(h.t, h.trySubmit(spec))
 	return h.flush().Calls
 }
 
-func (h *harness) kill(id string) []scheduler.Call {
+func (h *harness) kill(id string) []msg.Call {
 	require.NoError(h.t, h.Kill(h.now, id))
 	return h.flush().Calls
 }
@@ -148,14 +149,14 @@ func scalarOffer(agent string, count int) *placement.Offer {
 	return offer
 }
 
-func (h *harness) offer(offers ...*placement.Offer) []scheduler.Launch {
+func (h *harness) offer(offers ...*placement.Offer) []msg.Launch {
 	before := len(h.launches)
-	h.step(scheduler.Offers{Offers: offers})
+	h.step(msg.Offers{Offers: offers})
 	return slices.Clip(h.launches[before:])
 }
 
 // start submits a job and has it run on the offer.
-func (h *harness) start(spec job.Spec, offer *placement.Offer) scheduler.Launch {
+func (h *harness) start(spec job.Spec, offer *placement.Offer) msg.Launch {
 	h.submit(spec)
 	launches := h.offer(offer)
 	require.Len(h.t, launches, 1)
@@ -163,15 +164,15 @@ func (h *harness) start(spec job.Spec, offer *placement.Offer) scheduler.Launch 
 	return launches[0]
 }
 
-func ref(launch scheduler.Launch) scheduler.TaskRef {
-	return scheduler.TaskRef{TaskID: launch.TaskID, AgentID: launch.Agent.ID}
+func ref(launch msg.Launch) msg.TaskRef {
+	return msg.TaskRef{TaskID: launch.TaskID, AgentID: launch.Agent.ID}
 }
 
-func fromMaster(launch scheduler.Launch, state job.TaskState) scheduler.Status {
-	return scheduler.Status{TaskID: launch.TaskID, AgentID: launch.Agent.ID, State: state}
+func fromMaster(launch msg.Launch, state job.TaskState) msg.Status {
+	return msg.Status{TaskID: launch.TaskID, AgentID: launch.Agent.ID, State: state}
 }
 
-func fromAgent(launch scheduler.Launch, state job.TaskState) scheduler.Status {
+func fromAgent(launch msg.Launch, state job.TaskState) msg.Status {
 	status := fromMaster(launch, state)
 	status.UUID = []byte(state)
 	return status
@@ -185,7 +186,7 @@ func (h *harness) run(id string) *job.Run {
 
 func (h *harness) reason(id string) string { return h.Explainer()(h.run(id)) }
 
-func only[T scheduler.Call](calls []scheduler.Call) []T {
+func only[T msg.Call](calls []msg.Call) []T {
 	var found []T
 	for _, call := range calls {
 		if match, ok := call.(T); ok {

@@ -1,8 +1,10 @@
 package scheduler
 
+import "github.com/tfmesos/tfmesos/framework/internal/msg"
+
 // noteHealth records what a live attempt's executor says of its address and its health.
 // The executor itself ends a task that fails too often, so that happens while the scheduler is away too.
-func (s *Scheduler) noteHealth(a *attempt, status Status) {
+func (s *Scheduler) noteHealth(a *attempt, status msg.Status) {
 	if !a.Open() {
 		return
 	}

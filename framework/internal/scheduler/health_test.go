@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func TestAVerdictIsStoredAndOutlivesStatusesWithoutOne(t *testing.T) {
@@ -23,7 +23,7 @@ func TestAVerdictIsStoredAndOutlivesStatusesWithoutOne(t *testing.T) {
 	status.Healthy, status.HealthReason, status.ContainerIP = new(false), "no answer", "172.17.0.2"
 	h.step(status)
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.step(fromMaster(launch, job.TaskRunning))
 	assert.Equal(t, new(false), last().Healthy)
 	assert.Equal(t, "no answer", last().HealthReason)
@@ -39,7 +39,7 @@ func TestAnUnhealthyTaskIsReplacedEvenIfItsJobNeverRestarts(t *testing.T) {
 	h := newHarness(t)
 	web := spec("/web", 0)
 	web.LostRetries, web.Backoff = 1, job.Backoff{Seconds: 10, Factor: 1, MaxSeconds: 10}
-	unhealthy := func(launch scheduler.Launch) {
+	unhealthy := func(launch msg.Launch) {
 		status := fromAgent(launch, job.TaskFailed)
 		status.Outcome = job.Outcome{Cause: cause.Unhealthy, Reason: "The check failed.", ExitCode: new(0)}
 		h.step(status)

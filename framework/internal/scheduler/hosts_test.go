@@ -11,8 +11,9 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -22,13 +23,13 @@ type host struct {
 	*harness
 	found *tfmesospb.Discovery
 	// fails returns the cause with which a launch fails, if it does.
-	fails   func(scheduler.Launch) cause.Code
-	running []scheduler.Launch
-	steps   []scheduler.StepKind
+	fails   func(msg.Launch) cause.Code
+	running []msg.Launch
+	steps   []msg.SystemKind
 }
 
 func newHost(t *testing.T) *host {
-	h := &host{harness: newHarness(t), fails: func(scheduler.Launch) cause.Code { return "" }}
+	h := &host{harness: newHarness(t), fails: func(msg.Launch) cause.Code { return "" }}
 	h.found = &tfmesospb.Discovery{Indexed: true}
 	for i := range 4 {
 		h.found.Gpus = append(h.found.Gpus, &tfmesospb.FoundGPU{Uuid: uuid("x", i), Path: fmt.Sprint("/dev/nvidia", 3-i)})
@@ -51,20 +52,20 @@ func (h *host) settle() {
 	}
 }
 
-func (h *host) answer(launch scheduler.Launch) {
+func (h *host) answer(launch msg.Launch) {
 	h.now = h.now.Add(time.Millisecond)
 	status := fromAgent(launch, job.TaskFinished)
-	if launch.Step != "" {
-		h.steps = append(h.steps, launch.Step)
+	if launch.System != "" {
+		h.steps = append(h.steps, launch.System)
 	}
 	switch code := h.fails(launch); {
 	case code != "":
 		status.State, status.Outcome = job.TaskFailed, job.Outcome{Cause: code, Reason: "Because of " + string(code) + "."}
-	case launch.Step == scheduler.DiscoverStep:
+	case launch.System == msg.Discover:
 		status.Discovery = h.found
-	case launch.Step == scheduler.InstallStep:
+	case launch.System == msg.Install:
 		status.ExecutorPath = "/kept"
-	case launch.Step == "":
+	case launch.System == "":
 		status.State, h.running = job.TaskRunning, append(h.running, launch)
 	}
 	h.step(status)
@@ -81,8 +82,8 @@ func (h *host) submitAndSettle(spec job.Spec) {
 	h.settle()
 }
 
-func (h *host) health() []scheduler.Health {
-	var health []scheduler.Health
+func (h *host) health() []msg.Health {
+	var health []msg.Health
 	for _, device := range h.GPUs()[0].GPUs {
 		health = append(health, device.Health)
 	}
@@ -90,7 +91,7 @@ func (h *host) health() []scheduler.Health {
 }
 
 func (h *host) breakGPU(indexes ...int) {
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.fails = func(launch msg.Launch) cause.Code {
 		if slices.ContainsFunc(indexes, func(index int) bool { return slices.Contains(gpu.IDs(launch.GPUs), uuid("x", index)) }) {
 			return "missing-gpu"
 		}
@@ -99,7 +100,7 @@ func (h *host) breakGPU(indexes ...int) {
 }
 
 func (h *host) failEveryCheck(code cause.Code) {
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.fails = func(launch msg.Launch) cause.Code {
 		if len(launch.GPUs) > 0 {
 			return code
 		}
@@ -107,7 +108,7 @@ func (h *host) failEveryCheck(code cause.Code) {
 	}
 }
 
-const ok, quarantined = scheduler.Healthy, scheduler.Quarantined
+const ok, quarantined = msg.Healthy, msg.Quarantined
 
 func TestACountIsIdentifiedByDiscoveryOnlyWhenATaskNeedsIt(t *testing.T) {
 	h := newHost(t)
@@ -116,13 +117,13 @@ func TestACountIsIdentifiedByDiscoveryOnlyWhenATaskNeedsIt(t *testing.T) {
 
 	h.submitAndSettle(spec("/a", 2))
 	h.submitAndSettle(spec("/b", 2))
-	assert.Equal(t, []scheduler.StepKind{scheduler.DiscoverStep}, h.steps)
+	assert.Equal(t, []msg.SystemKind{msg.Discover}, h.steps)
 	assert.Equal(t, []gpu.Device{{ID: uuid("x", 2), Path: "/dev/nvidia1"}, {ID: uuid("x", 3), Path: "/dev/nvidia0"}}, h.running[2].GPUs)
 }
 
 func TestAFailedDiscoveryIsTheWaitingJobsReasonAndIsTriedAgain(t *testing.T) {
 	h := newHost(t)
-	h.fails = func(scheduler.Launch) cause.Code { return "no-containerizer" }
+	h.fails = func(msg.Launch) cause.Code { return "no-containerizer" }
 	h.submitAndSettle(spec("/a", 1))
 	assert.Contains(t, h.reason("/a"), "discovery, which could tell, failed: Because of no-containerizer")
 
@@ -136,10 +137,10 @@ func TestAServerDiscoversAnAgentAgainWhenItRegistersAnew(t *testing.T) {
 	h := newHost(t)
 	h.config.DiscoverAll = true
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	for i, registered := range []int64{1, 1, 2} {
 		h.found = &tfmesospb.Discovery{Gpus: h.found.Gpus, DriverVersion: fmt.Sprint(i)}
-		h.step(scheduler.Agents{Agents: []*placement.Agent{{ID: "x", Hostname: "x", Registered: registered, Total: placement.Resources{GPUCount: 4}}}})
+		h.step(msg.Agents{Agents: []*placement.Agent{{ID: "x", Hostname: "x", Registered: registered, Total: placement.Resources{GPUCount: 4}}}})
 		h.settle()
 		assert.Equal(t, []string{"0", "0", "2"}[i], h.GPUs()[0].Driver)
 	}
@@ -151,7 +152,7 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 	h.finishFirst()
 	h.found = &tfmesospb.Discovery{Gpus: slices.Clone(h.found.Gpus)}
 	h.found.Gpus[0] = &tfmesospb.FoundGPU{Uuid: uuid("x", 0), Path: "/dev/nvidia7"}
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.fails = func(launch msg.Launch) cause.Code {
 		if len(launch.GPUs) > 0 && launch.GPUs[0].Path == "/dev/nvidia3" {
 			return "wrong-gpu"
 		}
@@ -160,8 +161,8 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 
 	h.submitAndSettle(spec("/after", 4))
 	assert.Equal(t, job.Running, h.run("/after").State())
-	assert.True(t, h.run("/after").Tasks[0].Attempts[0].Excused)
-	assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+	assert.True(t, h.run("/after").Tasks[0].Attempts[0].Uncounted)
+	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 }
 
 func TestADiscoveryThatALaterOneSupersededStillCounts(t *testing.T) {
@@ -186,9 +187,9 @@ func TestABrokenGPUIsQuarantinedAndItsTaskRunsElsewhere(t *testing.T) {
 		assert.Equal(t, job.Running, h.run("/a").State(), gpus)
 
 		h.crash()
-		h.step(scheduler.Subscribed{FrameworkID: "framework"})
+		h.step(msg.Subscribed{FrameworkID: "framework"})
 		h.submitAndSettle(spec("/b", 4-gpus))
-		assert.Equal(t, []scheduler.Health{quarantined, ok, ok, ok}, h.health())
+		assert.Equal(t, []msg.Health{quarantined, ok, ok, ok}, h.health())
 		assert.Contains(t, h.reason("/b"), "of its gpus 4, 1 out of use")
 
 		h.breakGPU(9)
@@ -203,14 +204,14 @@ func TestASuspectWaitsForANeighbourToComeFree(t *testing.T) {
 	five.Roles[0].Instances = 5
 	h.breakGPU(3)
 	h.submitAndSettle(five)
-	assert.Equal(t, []scheduler.Health{ok, ok, ok, scheduler.Suspect}, h.health())
+	assert.Equal(t, []msg.Health{ok, ok, ok, msg.Suspect}, h.health())
 	assert.Contains(t, h.reason("/a"), "finding out whether a GPU of x or the job is at fault")
 
 	for len(h.running) > 0 {
 		h.finishFirst()
 	}
 	assert.Equal(t, job.Succeeded, h.run("/a").State())
-	assert.Equal(t, []scheduler.Health{ok, ok, ok, quarantined}, h.health())
+	assert.Equal(t, []msg.Health{ok, ok, ok, quarantined}, h.health())
 }
 
 func TestTwoBrokenGPUsAreNotTakenForABadImage(t *testing.T) {
@@ -221,7 +222,7 @@ func TestTwoBrokenGPUsAreNotTakenForABadImage(t *testing.T) {
 		h.submitAndSettle(spec("/a", gpus))
 		h.finishFirst()
 		assert.Equal(t, job.Running, h.run("/a").State())
-		assert.Equal(t, []scheduler.Health{ok, ok, quarantined, quarantined}, h.health())
+		assert.Equal(t, []msg.Health{ok, ok, quarantined, quarantined}, h.health())
 	}
 }
 
@@ -245,8 +246,8 @@ func TestABadImageFailsItsJobAndQuarantinesNothing(t *testing.T) {
 			h.submitAndSettle(spec("/a", gpus))
 			h.pass(time.Second)
 			assert.Equal(t, job.Failed, h.run("/a").State())
-			assert.Equal(t, "Because of "+code, h.reason("/a"))
-			assert.Equal(t, []scheduler.Health{ok, ok, ok, ok}, h.health())
+			assert.Equal(t, "Because of "+string(code), h.reason("/a"))
+			assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 		}
 	}
 }
@@ -275,7 +276,7 @@ func TestAnExaminationChecksEachFreeGPU(t *testing.T) {
 	assert.Equal(t, []string{
 		"discover succeeded ", "check skipped in use by job /a", "check succeeded ", "check failed Because of missing-gpu.", "check succeeded ",
 	}, results)
-	assert.Equal(t, []scheduler.Health{ok, ok, quarantined, ok}, h.health())
+	assert.Equal(t, []msg.Health{ok, ok, quarantined, ok}, h.health())
 }
 
 func TestAnIsolatingAgentGivesOutOnlyItsCount(t *testing.T) {
@@ -294,21 +295,21 @@ func TestAnIsolatingAgentGivesOutOnlyItsCount(t *testing.T) {
 	reported.IsolatedGPUs = []string{uuid("x", 3), uuid("x", 1)}
 	h.step(reported)
 	assert.Equal(t, reported.IsolatedGPUs, h.run("/a").Tasks[0].Last().GPUs)
-	assert.ErrorIs(t, h.Disable(h.now, uuid("x", 0), ""), scheduler.ErrConflict)
+	assert.ErrorIs(t, h.Disable(h.now, uuid("x", 0), ""), refusal.Conflict)
 }
 
 func TestADrainCostsNoRetryAndOutlastsACrash(t *testing.T) {
 	h, strict := newHarness(t), spec("/a", 1)
 	strict.LostRetries = 0
 	a := h.start(strict, setOffer("x", 0))
-	require.ErrorIs(t, h.Drain(h.now, "typo", true), scheduler.ErrNotFound)
+	require.ErrorIs(t, h.Drain(h.now, "typo", true), refusal.NotFound)
 	require.NoError(t, h.Drain(h.now, "x", false))
-	assert.Empty(t, only[scheduler.Kill](h.pass(time.Second)))
+	assert.Empty(t, only[msg.Kill](h.pass(time.Second)))
 	require.NoError(t, h.Drain(h.now, "x", true))
-	assert.Contains(t, h.flush().Calls, scheduler.Kill{TaskRef: ref(a)})
+	assert.Contains(t, h.flush().Calls, msg.Kill{TaskRef: ref(a)})
 
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.step(fromAgent(a, job.TaskKilled))
 	assert.Empty(t, h.offer(setOffer("x", 0)))
 	assert.Contains(t, h.reason("/a"), "it is drained")
@@ -316,7 +317,7 @@ func TestADrainCostsNoRetryAndOutlastsACrash(t *testing.T) {
 	require.NoError(t, h.Undrain(h.now, "x"))
 	discovery := h.offer(setOffer("x", 0))
 	require.Len(t, discovery, 1)
-	assert.Equal(t, scheduler.DiscoverStep, discovery[0].Step)
+	assert.Equal(t, msg.Discover, discovery[0].System)
 	h.step(fromAgent(discovery[0], job.TaskFinished))
 	assert.Equal(t, "2", h.offer(setOffer("x", 0))[0].Env["TFMESOS_ATTEMPT"])
 }
@@ -329,7 +330,7 @@ func TestAnIndexIsDisabledOnOneHostOnly(t *testing.T) {
 		return offer
 	}
 	h.offer(indexed("x"), indexed("y"))
-	require.ErrorIs(t, h.Disable(h.now, "0", ""), scheduler.ErrNotFound)
+	require.ErrorIs(t, h.Disable(h.now, "0", ""), refusal.NotFound)
 	require.NoError(t, h.Disable(h.now, "x/0", "fan"))
 	h.submit(spec("/a", 1))
 	assert.Equal(t, "y", h.offer(indexed("x"), indexed("y"))[0].Agent.ID)

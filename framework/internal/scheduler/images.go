@@ -11,6 +11,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -153,7 +154,7 @@ func (s *Scheduler) pull(a *agent, name string, force bool) *Step {
 		image.pull.force = image.pull.force || force && image.pull.waiting()
 		return image.pull
 	}
-	step := s.addStep(a, &Step{Kind: PullStep, Image: imageKey(name), force: force, role: &hostRole})
+	step := s.addStep(a, &Step{Kind: msg.Pull, Image: imageKey(name), force: force, role: &hostRole})
 	image.pull = step
 	step.then(func() {
 		image.pull = nil
@@ -189,7 +190,7 @@ func (s *Scheduler) pulls(name string) []*Step {
 	var pulls []*Step
 	key := imageKey(name)
 	for _, step := range s.steps {
-		if step.Kind == PullStep && step.Image == key {
+		if step.Kind == msg.Pull && step.Image == key {
 			pulls = append(pulls, step)
 		}
 	}
@@ -212,10 +213,10 @@ func (s *Scheduler) whyPulling(role *job.Role) string {
 }
 
 // StandingImages returns the standing list, with the images that the Config puts on it.
-func (s *Scheduler) StandingImages() []StandingImage {
+func (s *Scheduler) StandingImages() []msg.StandingImage {
 	list := slices.Clone(s.fleet.Images)
 	for _, name := range s.config.Prepull {
-		list = append(list, StandingImage{Image: imageKey(name)})
+		list = append(list, msg.StandingImage{Image: imageKey(name)})
 	}
 	return list
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
@@ -25,7 +26,7 @@ func TestAnImageKnownToBeAbsentIsPulledFirst(t *testing.T) {
 	h.found.Docker = &tfmesospb.Docker{Version: "20.10", Images: []string{"other:1"}}
 	h.submitAndSettle(inImage(spec("/a", 1)))
 	h.submitAndSettle(inImage(spec("/b", 1)))
-	assert.Equal(t, []scheduler.StepKind{scheduler.DiscoverStep, scheduler.PullStep}, h.steps)
+	assert.Equal(t, []msg.SystemKind{msg.Discover, msg.Pull}, h.steps)
 	assert.Len(t, h.running, 2)
 }
 
@@ -60,8 +61,8 @@ func TestAJobFailsOnlyIfBothWaysToPullDo(t *testing.T) {
 		for _, docker := range []*tfmesospb.Docker{nil, {Version: "20.10"}} {
 			h := newHost(t)
 			h.found.Docker = docker
-			h.fails = func(launch scheduler.Launch) cause.Code {
-				return map[scheduler.StepKind]cause.Code{scheduler.PullStep: cause.Code(test.step), "": cause.Code(test.launch)}[launch.Step]
+			h.fails = func(launch msg.Launch) cause.Code {
+				return map[msg.SystemKind]cause.Code{msg.Pull: cause.Code(test.step), "": cause.Code(test.launch)}[launch.System]
 			}
 			h.submitAndSettle(inImage(spec("/a", 1)))
 			assert.Equal(t, test.reason, h.reason("/a"), "%v", test)
@@ -77,7 +78,7 @@ func TestAForcedPullIsMadeOnceForEachRun(t *testing.T) {
 	h.pass(time.Second)
 	forced.ID = "/b"
 	h.submitAndSettle(forced)
-	assert.Equal(t, []scheduler.StepKind{scheduler.PullStep, scheduler.PullStep}, h.steps)
+	assert.Equal(t, []msg.SystemKind{msg.Pull, msg.Pull}, h.steps)
 	require.Len(t, h.running, 4)
 	assert.False(t, h.running[0].ForcePull, "the agent may have no login")
 }
@@ -96,10 +97,10 @@ func TestTheStandingListCoversMatchingAgentsThatJoinLater(t *testing.T) {
 	assert.True(t, op.Done())
 	h.flush()
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 
-	joined := scheduler.Agents{Agents: []*placement.Agent{setOffer("gpu-1").Agent, setOffer("cpu-1").Agent}}
-	assert.Contains(t, h.step(joined), scheduler.Revive{})
+	joined := msg.Agents{Agents: []*placement.Agent{setOffer("gpu-1").Agent, setOffer("cpu-1").Agent}}
+	assert.Contains(t, h.step(joined), msg.Revive{})
 	pulls := h.offer(setOffer("gpu-1"), setOffer("cpu-1"))
 	require.Len(t, pulls, 1)
 	assert.Equal(t, "gpu-1", pulls[0].Agent.ID)
@@ -112,10 +113,10 @@ func TestTheStandingListCoversMatchingAgentsThatJoinLater(t *testing.T) {
 
 func TestAStepThatGetsNoOfferIsSkipped(t *testing.T) {
 	h := newHarness(t)
-	h.step(scheduler.Agents{Agents: []*placement.Agent{setOffer("x").Agent}})
+	h.step(msg.Agents{Agents: []*placement.Agent{setOffer("x").Agent}})
 	op, err := h.Pull(h.now, []string{"tf"}, nil, false)
 	require.NoError(t, err)
-	assert.Contains(t, h.flush().Calls, scheduler.Revive{})
-	assert.Contains(t, h.pass(time.Minute), scheduler.Suppress{})
+	assert.Contains(t, h.flush().Calls, msg.Revive{})
+	assert.Contains(t, h.pass(time.Minute), msg.Suppress{})
 	assert.Equal(t, scheduler.StepSkipped, op.Steps[0].State)
 }

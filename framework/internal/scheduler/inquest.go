@@ -6,6 +6,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -28,12 +29,12 @@ type inquest struct {
 }
 
 func (s *Scheduler) mayBeTheHost(a *attempt) bool {
-	return hostCanCause(a.Outcome) && a.role().GPUs > 0 && !a.run.Doomed() && len(failuresByHost(a.task)) <= maxHosts &&
+	return hostCanCause(a.Outcome) && a.role().GPUs > 0 && !a.run.Terminating() && len(failuresByHost(a.task)) <= maxHosts &&
 		(s.agents[a.AgentID] != nil || failuresByHost(a.task)[a.AgentID] < maxFailuresOnAHost)
 }
 
 func (s *Scheduler) openInquest(a *attempt) {
-	if a.Investigated = true; s.agents[a.AgentID] == nil {
+	if a.Diagnosed = true; s.agents[a.AgentID] == nil {
 		return // it cannot be looked at, so the task has another try
 	}
 	q, on := &inquest{attempt: a, env: job.Environment(a.run.Run, a.task, a.Attempt)}, s.agents[a.AgentID]
@@ -95,7 +96,7 @@ func (q *inquest) outdated(on *agent) bool {
 func (s *Scheduler) usableGPUs(on *agent) []string {
 	devices, _ := on.GPUs() // an agent with a problem has none
 	return gpu.IDs(slices.DeleteFunc(slices.Clone(devices), func(d gpu.Device) bool {
-		return d.Missing || s.onlyHealth(on.ID, d.ID) != placement.NotHeld
+		return d.Missing || s.onlyHealth(on.ID, d.ID) != placement.Available
 	}))
 }
 
@@ -105,7 +106,7 @@ func (s *Scheduler) hasGPUOutOfUse(on *agent) bool {
 }
 
 func (s *Scheduler) freeGPUs(on *agent) []string {
-	return slices.DeleteFunc(s.usableGPUs(on), func(id string) bool { return s.holder(on.ID, id) != placement.NotHeld })
+	return slices.DeleteFunc(s.usableGPUs(on), func(id string) bool { return s.holder(on.ID, id) != placement.Available })
 }
 
 // asStep returns the attempt as a check that has failed, and that can be repeated.
@@ -191,8 +192,8 @@ func (s *Scheduler) quarantine(on *agent, checks []*Step) bool {
 		case !check.failedAsGPU() || on.isUnfit(check.GPU):
 		case check.failedWith(healthCauses):
 			s.putAside(on, check, check.GPU)
-		case s.fleet.OutOfUse[name].Health != Disabled:
-			s.takeOutOfUse(name, Verdict{Quarantined, "it failed a check that a neighbour passed: " + check.Outcome.Reason})
+		case s.fleet.OutOfUse[name].Health != msg.Disabled:
+			s.takeOutOfUse(name, msg.Condition{Health: msg.Quarantined, Reason: "it failed a check that a neighbour passed: " + check.Outcome.Reason})
 		}
 	}
 	return slices.ContainsFunc(checks, (*Step).failedAsGPU)
@@ -201,7 +202,7 @@ func (s *Scheduler) quarantine(on *agent, checks []*Step) bool {
 // excuse lets the task run again at no cost, if it has anywhere left to run.
 func (s *Scheduler) excuse(q *inquest) {
 	s.closeInquest(q)
-	q.Excused = true
+	q.Uncounted = true
 	s.save(q.run, q.task)
 	// The task waits for an agent that is away. A server also waits for a driver that lists nothing, as it does for a faulty GPU.
 	on := s.agents[q.AgentID]

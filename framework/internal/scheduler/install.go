@@ -7,6 +7,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // Before an agent's first task, an InstallStep looks there for an executor with this scheduler's
@@ -75,7 +76,7 @@ func (s *Scheduler) installAnew(a *agent) {
 }
 
 func (s *Scheduler) addInstallStep(a *agent, fetch bool) {
-	i, step := &a.executor, s.addStep(a, &Step{Kind: InstallStep, role: &hostRole, force: fetch})
+	i, step := &a.executor, s.addStep(a, &Step{Kind: msg.Install, role: &hostRole, force: fetch})
 	i.step = step
 	step.then(func() {
 		if !fetch {
@@ -132,7 +133,7 @@ func (s *Scheduler) endStranded(attempts []*attempt) {
 func (s *Scheduler) whyInstalling() string {
 	var hosts []string
 	for _, step := range s.steps {
-		if step.Kind == InstallStep && step.force {
+		if step.Kind == msg.Install && step.force {
 			hosts = append(hosts, step.Host)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // installing returns a host whose launches are written down: "find", "fetch", or a task's executor.
@@ -19,10 +19,10 @@ func installing(t *testing.T, fails func(what string) cause.Code) (*host, *[]str
 	h, launched := newHost(t), new([]string)
 	h.config.InstallExecutor = true
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
-	h.fails = func(launch scheduler.Launch) cause.Code {
+	h.step(msg.Subscribed{FrameworkID: "framework"})
+	h.fails = func(launch msg.Launch) cause.Code {
 		what := fmt.Sprintf("task %q", launch.Executor)
-		if launch.Step == scheduler.InstallStep {
+		if launch.System == msg.Install {
 			what = map[bool]string{false: "find", true: "fetch"}[launch.Fetch]
 		}
 		*launched = append(*launched, what)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -34,10 +35,10 @@ type AgentGPUs struct {
 // GPU is a device with its holder. Run and Attempt are set if a task claims it.
 type GPU struct {
 	gpu.Device
-	Hold    placement.Hold
+	Hold    placement.Availability
 	Run     *job.Run
 	Attempt *job.Attempt
-	Health  Health
+	Health  msg.Health
 	// Why says why it is not healthy.
 	Why string
 	// Occupant says what process outside Mesos fills it, if one does.
@@ -59,8 +60,8 @@ func (s *Scheduler) GPUs() []*AgentGPUs {
 		if occupant := s.occupant(to.AgentID, device.ID); occupant.outsideMesos() {
 			entry.Occupant = occupant.what
 		}
-		if entry.Health, entry.Why = s.health(to.AgentID, device.ID); device.Missing && entry.Health == Healthy {
-			entry.Health, entry.Why = Missing, gpu.MissingReason
+		if entry.Health, entry.Why = s.health(to.AgentID, device.ID); device.Missing && entry.Health == msg.Healthy {
+			entry.Health, entry.Why = msg.Missing, gpu.MissingReason
 		}
 		if a := s.ledger.claims[key]; a != nil {
 			entry.Run, entry.Attempt = a.run.Run, a.Attempt

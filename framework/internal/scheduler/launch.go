@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -18,7 +19,7 @@ func (s *Scheduler) newAttempt(r *run, task *job.Task, place placement.Placement
 	on, role := place.Offer.Agent, r.Spec.Role(task.Role)
 	task.Launches++
 	s.launches++
-	s.account(r.Spec.Owner).lastLaunch = s.launches
+	s.accounts.Of(r.Spec.Owner).LastLaunch = s.launches
 	record := &job.Attempt{
 		// Marathon's clients read the job's id from the text before the last dot.
 		ID:          fmt.Sprintf("%s.%s-%d-%d%s", r.Spec.FlatID(), r.ID, task.Seq, task.Launches, s.history.Restored),
@@ -60,7 +61,7 @@ func agentAddress(on *placement.Agent) string {
 }
 
 // launch describes an attempt to Mesos.
-func (s *Scheduler) launch(a *attempt, place placement.Placement) Launch {
+func (s *Scheduler) launch(a *attempt, place placement.Placement) msg.Launch {
 	r, on, role := a.run, place.Offer.Agent, new(*a.role())
 	role.Cmd, role.Args = job.Command(r.Run, a.task)
 	env := job.Environment(r.Run, a.task, a.Attempt)
@@ -75,7 +76,7 @@ func (s *Scheduler) launch(a *attempt, place placement.Placement) Launch {
 		}
 	}
 
-	return Launch{
+	return msg.Launch{
 		Executor:   s.agents[on.ID].executor.path,
 		SkipHealth: contradicted(a.task) >= maxContradictions,
 		Upload:     r.Spec.Upload,

@@ -44,21 +44,16 @@ func newLedger() ledger {
 }
 
 // Hold implements placement.Ledger.
-func (l ledger) Hold(agentID, gpuID string) placement.Hold {
+func (l ledger) Hold(agentID, gpuID string) placement.Availability {
 	key := gpuKey{agentID, gpuID}
 	if l.claims[key] != nil || l.checks[key] != nil {
-		return placement.HeldByTask
+		return placement.Allocated
 	}
 	if locked := l.locked[key]; locked != nil && !locked.until.IsZero() {
-		return placement.HeldElsewhere
+		return placement.OtherFramework
 	}
-	return placement.NotHeld
+	return placement.Available
 }
-
-// holdFunc is a placement.Ledger made of a function.
-type holdFunc func(agentID, gpuID string) placement.Hold
-
-func (f holdFunc) Hold(agentID, gpuID string) placement.Hold { return f(agentID, gpuID) }
 
 // used returns what the open attempts have of an agent.
 func (l ledger) used(agentID string) (sum placement.Amount) {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -16,22 +17,22 @@ import (
 // vanish removes agent x between two subscriptions to a master that lists no agents, and
 // gives up the tasks that it had. It reports whether the scheduler has stopped asking for offers a while later.
 func (h *host) vanish(after time.Duration) (idle bool) {
-	h.step(scheduler.Disconnected{Why: "failover"})
+	h.step(msg.Disconnected{Why: "failover"})
 	h.pass(time.Second)
-	calls := h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	calls := h.step(msg.Subscribed{FrameworkID: "framework"})
 	for _, launch := range h.running {
 		calls = append(calls, h.step(fromMaster(launch, job.TaskUnreachable))...)
 		calls = append(calls, h.kill(launch.JobID)...)
 	}
 	for range after / time.Minute {
-		calls = append(calls, h.step(scheduler.Agents{Refused: true})...)
+		calls = append(calls, h.step(msg.Agents{Refused: true})...)
 		calls = append(calls, h.pass(time.Minute)...)
 	}
 	for _, call := range calls {
 		switch call.(type) {
-		case scheduler.Suppress:
+		case msg.Suppress:
 			idle = true
-		case scheduler.Revive:
+		case msg.Revive:
 			idle = false
 		}
 	}
@@ -43,9 +44,9 @@ func TestACheckStopsWaitingForANeighbourOnAnAgentThatVanished(t *testing.T) {
 	h.submitAndSettle(spec("/others", 3))
 	h.breakGPU(0, 1, 2, 3)
 	h.submitAndSettle(spec("/a", 1))
-	require.Contains(t, h.health(), scheduler.Suspect)
+	require.Contains(t, h.health(), msg.Suspect)
 
-	h.fails = func(scheduler.Launch) cause.Code { return "" }
+	h.fails = func(msg.Launch) cause.Code { return "" }
 	h.step(fromAgent(h.offer(setOffer("y", 0))[0], job.TaskFinished))
 	require.Equal(t, job.Succeeded, h.run("/a").State())
 	assert.True(t, h.vanish(7*time.Minute))
@@ -55,7 +56,7 @@ func TestAServerStopsDiscoveringAnAgentThatVanished(t *testing.T) {
 	h := newServerHost(t)
 	h.submitAndSettle(spec("/a", 1))
 	h.vanish(7 * time.Minute)
-	assert.Empty(t, only[scheduler.Revive](h.pass(time.Hour)))
+	assert.Empty(t, only[msg.Revive](h.pass(time.Hour)))
 }
 
 // examineWithAbsentImage leaves a check of each free GPU waiting for an image that no pull is fetching yet.

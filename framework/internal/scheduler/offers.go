@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -22,7 +23,7 @@ const returnWait = 3 * time.Second
 
 // offered gives the offers to the scheduler's own steps, and then to the waiting tasks in the queue's order.
 func (s *Scheduler) offered(fresh []*placement.Offer) {
-	o := &round{Scheduler: s, offers: s.takeIn(fresh), launches: map[*placement.Offer][]Launch{}, lastLaunch: s.launches + launchesPerRound}
+	o := &round{Scheduler: s, offers: s.takeIn(fresh), launches: map[*placement.Offer][]msg.Launch{}, lastLaunch: s.launches + launchesPerRound}
 	if s.demand.Stale() || s.unrated {
 		s.rateAgents()
 	}
@@ -42,7 +43,7 @@ func (s *Scheduler) offered(fresh []*placement.Offer) {
 			s.hoard = append(s.hoard, offer)
 			continue
 		}
-		s.call(Accept{OfferID: offer.ID, Source: offer.Source, Launches: o.launches[offer], Refuse: refuse})
+		s.call(msg.Accept{OfferID: offer.ID, Source: offer.Source, Launches: o.launches[offer], Refuse: refuse})
 	}
 	for _, a := range o.preempted {
 		s.stop(a)
@@ -70,10 +71,10 @@ func (s *Scheduler) takeIn(offers []*placement.Offer) []*placement.Offer {
 	s.hoard = nil
 	for _, offer := range kept {
 		if known := s.agents[offer.Agent.ID]; known != nil {
-			offer.Agent, offer.Held, offers = &known.Agent, placement.Amount{}, append(offers, offer)
+			offer.Agent, offer.Reserved, offers = &known.Agent, placement.Amount{}, append(offers, offer)
 			known.ours = s.ledger.used(known.ID)
 		} else {
-			s.call(Accept{OfferID: offer.ID, Source: offer.Source, Refuse: refuseFor})
+			s.call(msg.Accept{OfferID: offer.ID, Source: offer.Source, Refuse: refuseFor})
 		}
 	}
 	for _, offer := range offers {
@@ -122,12 +123,12 @@ func (s *Scheduler) askForOffers() {
 	idle := len(s.lines) == 0 && !slices.ContainsFunc(s.steps, (*Step).waiting) && !s.now.Before(s.listenUntil)
 	switch {
 	case idle && !s.suppressed:
-		s.call(Suppress{})
+		s.call(msg.Suppress{})
 	case idle || !s.wantOffers:
 	case !s.suppressed && s.now.Sub(s.revivedAt) < s.pace(revivePerAgent):
 		return
 	default:
-		s.call(Revive{})
+		s.call(msg.Revive{})
 		s.revivedAt = s.now
 	}
 	s.suppressed, s.wantOffers = idle, false

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // operationMemory is how long an operation can be asked about once it is done.
@@ -26,7 +28,7 @@ func (o *Operation) Done() bool {
 func (s *Scheduler) newOperation(now time.Time) (*Operation, error) {
 	s.now = now
 	if s.offline != "" {
-		return nil, refuse(ErrOffline, "the scheduler is not connected to the Mesos master: %s", s.offline)
+		return nil, refusal.Offline.Because("the scheduler is not connected to the Mesos master: %s", s.offline)
 	}
 	op := &Operation{ID: s.newID()}
 	s.operations[op.ID] = op
@@ -38,7 +40,7 @@ func (s *Scheduler) Operation(id string) (*Operation, error) {
 	if op := s.operations[id]; op != nil {
 		return op, nil
 	}
-	return nil, refuse(ErrNotFound, "there is no operation %q; a server forgets them when it restarts, so ask again", id)
+	return nil, refusal.NotFound.Because("there is no operation %q; a server forgets them when it restarts, so ask again", id)
 }
 
 func (s *Scheduler) forgetOperations() {
@@ -68,7 +70,7 @@ func (s *Scheduler) Pull(now time.Time, images []string, constraints []job.Const
 		}
 		if keep {
 			_ = s.ForgetImage(name) // it need not be there
-			s.fleet.Images = append(s.fleet.Images, StandingImage{imageKey(name), constraints})
+			s.fleet.Images = append(s.fleet.Images, msg.StandingImage{Image: imageKey(name), Constraints: constraints})
 			s.saveFleet()
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // turn is how far a walk through the queue has come in one line.
@@ -19,7 +21,7 @@ type turn struct {
 
 // claimant is a user with the turns of their lines, in order.
 type claimant struct {
-	*account
+	*sharing.Account
 	turns []*turn
 	// served is when the user last got something.
 	served int
@@ -49,17 +51,17 @@ func turnOrder(a, b *turn) int {
 // fewest GPUs for their weight; then the one served longest ago; then the oldest submission.
 func claimantOrder(a, b *claimant) int {
 	return cmp.Or(cmp.Compare(b.turns[0].priority(), a.turns[0].priority()),
-		cmp.Compare(a.share(), b.share()), cmp.Compare(a.served, b.served), runOrder(a.turns[0].run, b.turns[0].run))
+		cmp.Compare(a.FairShare(), b.FairShare()), cmp.Compare(a.served, b.served), runOrder(a.turns[0].run, b.turns[0].run))
 }
 
 // inOrder gives waiting tasks their turns, one at a time. What serve launches or promises counts towards the order of the rest.
 func (s *Scheduler) inOrder(serve func(*turn) progress) {
 	var claimants []*claimant
-	byAccount := map[*account]*claimant{}
+	byAccount := map[*sharing.Account]*claimant{}
 	for _, l := range s.lines {
 		c := byAccount[l.account]
 		if c == nil {
-			c = &claimant{account: l.account, served: l.account.lastLaunch}
+			c = &claimant{Account: l.account, served: l.account.LastLaunch}
 			byAccount[l.account], claimants = c, append(claimants, c)
 		}
 		c.turns = append(c.turns, &turn{line: l, run: l.runs[0], first: s.inherits(l.runs[0])})
@@ -88,6 +90,6 @@ func (s *Scheduler) inOrder(serve func(*turn) progress) {
 		}
 	}
 	for account := range byAccount {
-		account.forgetPromises()
+		account.ClearReserved()
 	}
 }

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
 // outlook is the cluster as it would be without this scheduler's tasks: an offer of each
-// whole agent, of which what other frameworks use is Held. Reservations are taken out of it.
+// whole agent, of which what other frameworks use is Reserved. Reservations are taken out of it.
 type outlook struct {
 	offers  []*placement.Offer
 	byAgent map[string]*placement.Offer
@@ -48,7 +49,7 @@ func (s *Scheduler) newOutlook() *outlook {
 			total = total.Max(ours)
 		}
 		ours.GPUs = min(ours.GPUs, total.GPUs-s.outOfUse(a))
-		offers[i] = placement.Offer{Agent: &a.Agent, Free: a.Total, Held: a.Amount(&a.Total).Minus(ours.Min(total))}
+		offers[i] = placement.Offer{Agent: &a.Agent, Free: a.Total, Reserved: a.Amount(&a.Total).Minus(ours.Min(total))}
 		view.offers, view.byAgent[a.ID] = append(view.offers, &offers[i]), &offers[i]
 		view.gpus += total.GPUs
 	}
@@ -75,14 +76,14 @@ func (s *Scheduler) outOfUse(a *agent) int {
 }
 
 // onlyHealth is the ledger of a cluster with no task.
-func (s *Scheduler) onlyHealth(agentID, gpuID string) placement.Hold {
-	if health, _ := s.health(agentID, gpuID); health != Healthy {
+func (s *Scheduler) onlyHealth(agentID, gpuID string) placement.Availability {
+	if health, _ := s.health(agentID, gpuID); health != msg.Healthy {
 		return placement.OutOfUse
 	}
 	if s.occupant(agentID, gpuID).outsideMesos() {
 		return placement.OutOfUse
 	}
-	return placement.NotHeld
+	return placement.Available
 }
 
 // stay judges the attempt for a waiting task of that priority.
@@ -119,16 +120,16 @@ func (s *Scheduler) timeLeft(a *attempt) time.Duration {
 	const atLeast = 10 * time.Minute
 	age := s.now.Sub(a.LaunchedAt)
 	if r := a.run; r.Service != nil && r.Spec.IdleTimeoutSeconds == 0 && !r.StartedAt.IsZero() {
-		return max(seconds(r.Spec.TimeoutSeconds)-s.now.Sub(r.StartedAt), 0)
+		return max(job.Seconds(r.Spec.TimeoutSeconds)-s.now.Sub(r.StartedAt), 0)
 	}
-	if limit := timeLimit(&a.run.Spec); limit > 0 {
+	if limit := a.run.Spec.TimeLimit(); limit > 0 {
 		return max(min(limit-age, age+atLeast), 0)
 	}
 	return age + atLeast
 }
 
 // outlookRequest ranks agents by how soon, or at what loss, they would have room. Those in before were held for it last time.
-func (s *Scheduler) outlookRequest(r *run, role *job.Role, ledger holdFunc, how reach, before map[string]bool) *placement.Request {
+func (s *Scheduler) outlookRequest(r *run, role *job.Role, ledger placement.Ledger, how reach, before map[string]bool) *placement.Request {
 	need, priority := placement.Need(role), r.Spec.Priority
 	if role.IsPicky() {
 		ledger = s.withOutlasting(ledger, priority, how)

@@ -78,7 +78,7 @@ func (s *Scheduler) loss(victims []*attempt) float64 {
 	highest, wasted := job.MinPriority-1, 0.0
 	for _, a := range victims {
 		highest = max(highest, a.run.Spec.Priority)
-		wasted += float64(max(gpusAtOnce(&a.run.Spec), 1)) * (s.now.Sub(a.LaunchedAt) + restart).Seconds()
+		wasted += float64(max(a.run.Spec.GPUsAtOnce(), 1)) * (s.now.Sub(a.LaunchedAt) + restart).Seconds()
 	}
 	return perPriority*float64(highest-job.MinPriority+1) + wasted
 }

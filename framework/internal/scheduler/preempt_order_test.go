@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // Mesos answers a kill that comes before its launch with TASK_GONE, which would free the GPUs of a task that then starts.
@@ -28,12 +28,12 @@ func TestATaskPreemptedInTheRoundOfItsLaunchIsKilledAfterIt(t *testing.T) {
 	c.pass(10 * time.Second)
 	c.step(fromAgent(old, job.TaskKilled))
 
-	calls := c.step(scheduler.Offers{Offers: []*placement.Offer{setOffer("x", 0)}})
+	calls := c.step(msg.Offers{Offers: []*placement.Offer{setOffer("x", 0)}})
 	launched := c.launches[len(c.launches)-1]
 	require.Equal(t, "/web", launched.JobID, "it takes back its service's GPU")
-	accept := slices.IndexFunc(calls, func(call scheduler.Call) bool { _, is := call.(scheduler.Accept); return is })
-	assert.Empty(t, only[scheduler.Kill](calls[:accept]))
-	assert.Equal(t, []scheduler.Kill{{TaskRef: ref(launched)}}, only[scheduler.Kill](calls[accept:]))
+	accept := slices.IndexFunc(calls, func(call msg.Call) bool { _, is := call.(msg.Accept); return is })
+	assert.Empty(t, only[msg.Kill](calls[:accept]))
+	assert.Equal(t, []msg.Kill{{TaskRef: ref(launched)}}, only[msg.Kill](calls[accept:]))
 
 	c.step(fromAgent(launched, job.TaskKilled))
 	assert.Equal(t, "/urgent", c.offer(setOffer("x", 0))[0].JobID, "and not a second time")

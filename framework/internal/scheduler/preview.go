@@ -6,6 +6,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -14,8 +15,8 @@ const StandInAgent = "AGENT-ID"
 
 // Preview returns the launch of the first task of each role of a new run, and changes nothing. Each role gets
 // an agent on which one task would fit if that were empty, or else a made-up one. Inputs are its dependencies' output folders.
-func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) []Launch {
-	scratch := New(Config{}, Snapshot{FrameworkID: s.frameworkID})
+func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) []msg.Launch {
+	scratch := New(Config{}, msg.Snapshot{FrameworkID: s.frameworkID})
 	scratch.now = now
 	for i, dir := range inputs {
 		done := scratch.add(&job.Run{ID: fmt.Sprint("input", i), OutputDir: dir, Result: &job.Result{State: job.Succeeded}})
@@ -39,7 +40,7 @@ func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) []La
 			firsts = append(firsts, a)
 		}
 	}
-	launches := make([]Launch, len(firsts))
+	launches := make([]msg.Launch, len(firsts))
 	for i, a := range firsts {
 		launches[i] = scratch.launch(a, places[a.task.Role])
 	}
@@ -55,7 +56,7 @@ func (s *Scheduler) executorPath(agentID string) string {
 }
 
 func (s *Scheduler) placeIfEmpty(role *job.Role) placement.Placement {
-	nothingHeld := holdFunc(func(string, string) placement.Hold { return placement.NotHeld })
+	nothingHeld := placement.Ledger(func(string, string) placement.Availability { return placement.Available })
 	var offers []*placement.Offer
 	for _, a := range s.sortedAgents() {
 		offers = append(offers, &placement.Offer{Agent: new(a.Agent), Free: a.Total})

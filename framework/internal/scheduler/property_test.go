@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -69,7 +69,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 				status.Outcome.ExitCode = new(1)
 			}
 			status.Secondhand = status.State.Ended() && rapid.Bool().Draw(t, "secondhand")
-			require.Len(t, only[scheduler.Acknowledge](w.step(status)), 1)
+			require.Len(t, only[msg.Acknowledge](w.step(status)), 1)
 		},
 		"wait": func(t *rapid.T) { w.pass(time.Duration(rapid.IntRange(1, 120).Draw(t, "seconds")) * time.Second) },
 		"drain": func(t *rapid.T) {
@@ -82,7 +82,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		},
 		"crash": func(*rapid.T) {
 			w.crash()
-			w.step(scheduler.Subscribed{FrameworkID: "framework"})
+			w.step(msg.Subscribed{FrameworkID: "framework"})
 		},
 		"": w.check,
 	}

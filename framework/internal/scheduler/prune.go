@@ -6,29 +6,14 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // recentFor is how long a result outlasts Retention.Runs, so that whoever waits for it gets it.
 const recentFor = time.Hour
 
-// Retention says how much is kept of finished work. A zero sets no limit.
-type Retention struct {
-	// For counts from a submission's end.
-	For time.Duration
-	// Runs is how many finished runs are kept, the latest to end.
-	Runs int
-}
-
-// History says where the records are not the whole story. Its JSON tags are part of the store's format.
-type History struct {
-	// PrunedUntil is the latest end of anything that was pruned. Whatever ran after it is still on record.
-	PrunedUntil time.Time `json:"prunedUntil,omitzero"`
-	// Restored ends each task id since a start from a backup, which does not know the ids used after it was taken.
-	Restored string `json:"restored,omitempty"`
-}
-
 // History returns what is known to be missing from the records.
-func (s *Scheduler) History() History { return s.history }
+func (s *Scheduler) History() msg.History { return s.history }
 
 // finished is a submission with no live run. Its runs include those of experiments that were retried.
 type finished struct {
@@ -40,7 +25,7 @@ type finished struct {
 // Prune forgets the submissions that the policy no longer keeps, each whole and
 // the first to have ended first, and returns their runs. It walks every run, so it is for
 // calling now and then. To keep a commit small, it stops once it has pruned limit runs.
-func (s *Scheduler) Prune(now time.Time, keep Retention, limit int) []*job.Run {
+func (s *Scheduler) Prune(now time.Time, keep job.Retention, limit int) []*job.Run {
 	s.now = now
 	candidates, count := s.finished()
 	needed, perJob := s.needed(), map[string]int{}

@@ -8,13 +8,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 const day = 24 * time.Hour
 
 // prune returns the ids of the runs that go.
-func (h *harness) prune(keep scheduler.Retention, limit int) []string {
+func (h *harness) prune(keep job.Retention, limit int) []string {
 	var ids []string
 	pruned := h.Prune(h.now, keep, limit)
 	for _, run := range pruned {
@@ -24,7 +26,7 @@ func (h *harness) prune(keep scheduler.Retention, limit int) []string {
 	return ids
 }
 
-func (h *harness) runToItsEnd(id string) scheduler.Launch {
+func (h *harness) runToItsEnd(id string) msg.Launch {
 	launch := h.start(spec(id, 0), setOffer("x"))
 	h.step(fromAgent(launch, job.TaskFinished))
 	return launch
@@ -38,20 +40,20 @@ func TestFinishedJobsArePrunedByAge(t *testing.T) {
 	h.runToItsEnd("/new")
 	h.now = h.now.Add(day)
 
-	assert.Empty(t, h.prune(scheduler.Retention{}, 100))
+	assert.Empty(t, h.prune(job.Retention{}, 100))
 	assert.Zero(t, h.History().PrunedUntil)
-	assert.Equal(t, []string{"r2"}, h.prune(scheduler.Retention{For: 2 * day}, 100))
+	assert.Equal(t, []string{"r2"}, h.prune(job.Retention{For: 2 * day}, 100))
 	assert.Equal(t, endedAt, h.History().PrunedUntil)
 	assert.Len(t, h.Jobs(), 2)
 	_, err := h.Job("/old", "")
-	require.ErrorIs(t, err, scheduler.ErrNotFound)
+	require.ErrorIs(t, err, refusal.NotFound)
 	_, err = h.Sandbox(old.TaskID)
-	require.ErrorIs(t, err, scheduler.ErrNotFound)
-	assert.Len(t, only[scheduler.Acknowledge](h.step(fromAgent(old, job.TaskFinished))), 1, "a late repeat does no harm")
+	require.ErrorIs(t, err, refusal.NotFound)
+	assert.Len(t, only[msg.Acknowledge](h.step(fromAgent(old, job.TaskFinished))), 1, "a late repeat does no harm")
 }
 
 func TestFinishedJobsArePrunedByNumberOnceTheirResultsHaveHadTimeToBeRead(t *testing.T) {
-	h, keep := newHarness(t), scheduler.Retention{Runs: 1}
+	h, keep := newHarness(t), job.Retention{Runs: 1}
 	for _, id := range []string{"/a", "/b", "/a", "/c"} {
 		h.runToItsEnd(id)
 	}
@@ -63,7 +65,7 @@ func TestFinishedJobsArePrunedByNumberOnceTheirResultsHaveHadTimeToBeRead(t *tes
 }
 
 func TestWhatALiveJobDependsOnIsNotPruned(t *testing.T) {
-	h, keep := newHarness(t), scheduler.Retention{For: day}
+	h, keep := newHarness(t), job.Retention{For: day}
 	h.runToItsEnd("/data")
 	dependant := spec("/train", 1)
 	dependant.Dependencies = []string{"/data"}
@@ -77,7 +79,7 @@ func TestWhatALiveJobDependsOnIsNotPruned(t *testing.T) {
 }
 
 func TestAJobThatStillClaimsAGPUIsNotPruned(t *testing.T) {
-	h, keep := newHarness(t), scheduler.Retention{For: day}
+	h, keep := newHarness(t), job.Retention{For: day}
 	launch := h.start(spec("/cut-off", 1), scalarOffer("y", 4))
 	h.step(fromMaster(launch, job.TaskUnreachable))
 	h.kill("/cut-off")
@@ -95,8 +97,8 @@ func TestARetryThatCrossesThePruningOfItsSweepIsRefused(t *testing.T) {
 	require.NoError(t, h.Submit(h.now, []*job.Run{{ID: "r1", Spec: sweep}, {ID: "r2", Submission: "r1", Experiment: 1, Spec: sweep}}))
 	h.kill("/sweep")
 	h.now = h.now.Add(day)
-	assert.Equal(t, []string{"r1", "r2"}, h.prune(scheduler.Retention{For: day}, 1), "a submission goes whole")
-	require.ErrorIs(t, h.Submit(h.now, []*job.Run{{ID: "r3", Submission: "r1", Experiment: 1, Spec: sweep}}), scheduler.ErrNotFound)
+	assert.Equal(t, []string{"r1", "r2"}, h.prune(job.Retention{For: day}, 1), "a submission goes whole")
+	require.ErrorIs(t, h.Submit(h.now, []*job.Run{{ID: "r3", Submission: "r1", Experiment: 1, Spec: sweep}}), refusal.NotFound)
 }
 
 func TestNoTaskIDIsUsedAgainAfterARestore(t *testing.T) {
@@ -107,7 +109,7 @@ func TestNoTaskIDIsUsedAgainAfterARestore(t *testing.T) {
 
 	backup.History.Restored = "-x"
 	h.Scheduler = scheduler.New(h.config, backup)
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	assert.NotEqual(t, before.TaskID, h.offer(setOffer("x", 1))[0].TaskID)
-	assert.Equal(t, []scheduler.Kill{{TaskRef: ref(before)}}, only[scheduler.Kill](h.step(fromMaster(before, job.TaskRunning))))
+	assert.Equal(t, []msg.Kill{{TaskRef: ref(before)}}, only[msg.Kill](h.step(fromMaster(before, job.TaskRunning))))
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // What the methods in this file return is valid only until the next step.
@@ -31,14 +33,14 @@ func (s *Scheduler) Jobs() []*job.Submission {
 func (s *Scheduler) Job(jobID, submissionID string) (*job.Submission, error) {
 	sub := s.latest[jobID]
 	if sub == nil {
-		return nil, refuse(ErrNotFound, "there is no job %q; see tfmesos ls", jobID)
+		return nil, refusal.NotFound.Because("there is no job %q; see tfmesos ls", jobID)
 	}
 	if r := s.runs[submissionID]; r != nil && r.Spec.ID == jobID && r.of.ID != r.ID {
 		return &job.Submission{ID: r.ID, Runs: []*job.Run{r.Run}}, nil
 	}
 	if submissionID != "" {
 		if sub = s.submissions[submissionID]; sub == nil || sub.Spec().ID != jobID {
-			return nil, refuse(ErrNotFound, "job %s has no run %q", jobID, submissionID)
+			return nil, refusal.NotFound.Because("job %s has no run %q", jobID, submissionID)
 		}
 	}
 	return &sub.Submission, nil
@@ -56,19 +58,19 @@ func (s *Scheduler) Ended(sub *job.Submission) bool {
 const relayedWithin = 10 * time.Second
 
 // Sandbox locates the files of the attempt with that Mesos task id.
-func (s *Scheduler) Sandbox(taskID string) (Sandbox, error) {
+func (s *Scheduler) Sandbox(taskID string) (msg.Sandbox, error) {
 	if step := s.launched[taskID]; step != nil {
-		return Sandbox{AgentURL: step.agentURL, FrameworkID: s.frameworkID, ExecutorID: taskID}, nil
+		return msg.Sandbox{AgentURL: step.agentURL, FrameworkID: s.frameworkID, ExecutorID: taskID}, nil
 	}
 	a := s.attempts[taskID]
 	if a == nil {
-		return Sandbox{}, refuse(ErrNotFound, "there is no task %q; see tfmesos status", taskID)
+		return msg.Sandbox{}, refusal.NotFound.Because("there is no task %q; see tfmesos status", taskID)
 	}
 	url := a.AgentURL
 	if known := s.agents[a.AgentID]; known != nil {
 		url = known.URL // it may have come back on another port
 	}
-	sandbox := Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}
+	sandbox := msg.Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}
 	if s.now.Sub(a.EndedAt) < relayedWithin {
 		sandbox.Expected = a.Relayed
 	}
@@ -130,11 +132,11 @@ func (s *Scheduler) whyNeverWithout(r *run, out func(agentID, gpuID string) bool
 		whole.Discovering, whole.Drained = false, false
 		offers = append(offers, &placement.Offer{Agent: &whole, Free: a.Total})
 	}
-	ledger := holdFunc(func(agentID, gpuID string) placement.Hold {
+	ledger := placement.Ledger(func(agentID, gpuID string) placement.Availability {
 		if out(agentID, gpuID) {
 			return placement.OutOfUse
 		}
-		return placement.NotHeld
+		return placement.Available
 	})
 
 	if r.Spec.Gang {
@@ -144,7 +146,7 @@ func (s *Scheduler) whyNeverWithout(r *run, out func(agentID, gpuID string) bool
 		return ""
 	}
 	request := placement.NewRequest(&r.Spec.Roles[0], nil, ledger)
-	request.Avoids = s.avoids(r)
+	request.Excludes = s.avoids(r)
 	if why := request.Explain(offers); why != "" && len(r.Tasks) > 0 {
 		return "it " + why
 	}

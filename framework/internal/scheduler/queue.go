@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // The queue is a set of lines. The runs of one line are alike to placement, so
@@ -18,11 +19,11 @@ import (
 // line is waiting runs in order of submission, so a task that is run again keeps its place.
 type line struct {
 	key     lineKey
-	account *account
+	account *sharing.Account
 	runs    []*run // by Seq
 	tasks   int    // that wait
 	// limitedBy is the account whose limit stopped the line in the last round, if one did.
-	limitedBy *account
+	limitedBy *sharing.Account
 	// hopeless is set if, at judgedAt, the empty cluster could not have run it.
 	hopeless bool
 	judgedAt time.Time
@@ -62,7 +63,7 @@ func keyOf(r *run) lineKey {
 		}
 		role.Instances = 0
 	}
-	shape, _ := json.Marshal([]any{roles, spec.Gang, spec.Preemptible, timeLimit(spec)}) // as the store does
+	shape, _ := json.Marshal([]any{roles, spec.Gang, spec.Preemptible, spec.TimeLimit()}) // as the store does
 	key.shape = unique.Make(string(shape))
 	return key
 }
@@ -96,7 +97,7 @@ func (s *Scheduler) joinLine(r *run) {
 	key := keyOf(r)
 	r.waitingSince = s.now
 	if r.line = s.lines[key]; r.line == nil {
-		r.line = &line{key: key, account: s.account(key.owner)}
+		r.line = &line{key: key, account: s.accounts.Of(key.owner)}
 		s.lines[key] = r.line
 	}
 	r.line.runs = insert(r.line.runs, r, runOrder)

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func TestAFetchThatARestartCutOffCostsNoAttempt(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAFetchThatARestartCutOffCostsNoAttempt(t *testing.T) {
 	once := spec("/once", 1)
 	once.LostRetries = 0
 	h.submit(once)
-	notFetched := func(launches []scheduler.Launch) {
+	notFetched := func(launches []msg.Launch) {
 		require.Len(t, launches, 1)
 		status := fromAgent(launches[0], job.TaskLost)
 		status.Outcome.Cause = cause.ExecutorNotFetched
@@ -27,7 +27,7 @@ func TestAFetchThatARestartCutOffCostsNoAttempt(t *testing.T) {
 
 	first := h.offer(setOffer("a", 0))
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	notFetched(first)
 	require.Nil(t, h.run("/once").Result)
 	assert.Empty(t, h.run("/once").Tasks[0].Attempts)
@@ -48,8 +48,8 @@ func TestAnAgentInMesosMaintenanceGetsNoWorkAndTheJobSaysSo(t *testing.T) {
 
 func TestAPortThatTheLastContainerStillHasCostsNoAttempt(t *testing.T) {
 	h, refusals := newHost(t), 0
-	h.fails = func(launch scheduler.Launch) cause.Code {
-		if launch.Step == "" && refusals > 0 {
+	h.fails = func(launch msg.Launch) cause.Code {
+		if launch.System == "" && refusals > 0 {
 			refusals--
 			return cause.PortInUse
 		}

@@ -76,7 +76,7 @@ func (o *round) reserve(t *turn) bool {
 		return false
 	}
 	spec := &t.run.Spec
-	large := spec.Gang || gpusAtOnce(spec) > 1
+	large := spec.Gang || spec.GPUsAtOnce() > 1
 	mayWait := large || t.reserved == 0 && o.waited(t.run) >= overdue
 	// Room that has been made stays held when the last victim has gone, as during a pull.
 	mayPreempt := o.mayPreempt(t.run) ||
@@ -99,7 +99,7 @@ func (o *round) reserve(t *turn) bool {
 	}
 	if found == nil && mayWait {
 		if found = o.findRoom(t, byWaiting); found != nil {
-			o.budget -= float64(max(gpusAtOnce(spec), 1))
+			o.budget -= float64(max(spec.GPUsAtOnce(), 1))
 		}
 	}
 	if t.reserved == 0 && found != nil {
@@ -126,7 +126,7 @@ func (o *round) keep(t *turn, reservations []reservation) {
 	for _, held := range reservations {
 		o.heldOn[held.agentID] = append(o.heldOn[held.agentID], held)
 		for _, offer := range o.offersOn[held.agentID] {
-			offer.Held = offer.Held.Plus(held.need)
+			offer.Reserved = offer.Reserved.Plus(held.need)
 		}
 	}
 }
@@ -134,7 +134,7 @@ func (o *round) keep(t *turn, reservations []reservation) {
 // findRoom returns a place in the outlook for a task, or for each of a gang's, or nil. The image is pulled there meanwhile.
 func (o *round) findRoom(t *turn, how reach) []reservation {
 	r, before := t.run, map[string]bool{}
-	newRequest := func(role *job.Role, ledger holdFunc) *placement.Request {
+	newRequest := func(role *job.Role, ledger placement.Ledger) *placement.Request {
 		for _, old := range o.before[t.line] {
 			before[old.agentID] = true
 		}
@@ -188,23 +188,15 @@ func (o *round) findRoom(t *turn, how reach) []reservation {
 
 // mayBackfill reports whether a job would be gone, or could be preempted, by the time the held room is needed.
 func (s *Scheduler) mayBackfill(spec *job.Spec, reservations []reservation) bool {
-	limit, grace := timeLimit(spec), 0
+	limit, grace := spec.TimeLimit(), 0
 	for i := range spec.Roles {
 		grace = max(grace, spec.Roles[i].KillGraceSeconds)
 	}
 	for _, held := range reservations {
-		inTime := limit > 0 && !s.now.Add(limit+seconds(grace)).After(held.readyAt)
+		inTime := limit > 0 && !s.now.Add(limit+job.Seconds(grace)).After(held.readyAt)
 		if !inTime && (!preemptible(spec, held.run.Spec.Priority) || !held.readyAt.After(s.now)) {
 			return false
 		}
 	}
 	return true
-}
-
-// timeLimit returns the longest that an attempt's command can run, or 0 if that is not known.
-func timeLimit(spec *job.Spec) time.Duration {
-	if spec.TimeoutSeconds > 0 && spec.AttemptTimeoutSeconds > 0 {
-		return seconds(min(spec.TimeoutSeconds, spec.AttemptTimeoutSeconds))
-	}
-	return seconds(max(spec.TimeoutSeconds, spec.AttemptTimeoutSeconds))
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -13,7 +14,7 @@ type round struct {
 	*Scheduler
 	offers   []*placement.Offer
 	board    *placement.Board
-	launches map[*placement.Offer][]Launch
+	launches map[*placement.Offer][]msg.Launch
 	// wantsMore is set if a gang could use more offers at once.
 	wantsMore bool
 	// lastLaunch is the value of Scheduler.launches at which the round is full.
@@ -64,8 +65,8 @@ func (o *round) serveRun(t *turn, r *run) progress {
 	if task == nil {
 		return runDone
 	}
-	gpus := gpusAtOnce(&r.Spec)
-	if t.line.limitedBy = t.line.account.limitedBy(gpus); t.line.limitedBy != nil {
+	gpus := r.Spec.GPUsAtOnce()
+	if t.line.limitedBy = t.line.account.LimitedBy(gpus); t.line.limitedBy != nil {
 		o.awaitLimit(r)
 		return lineDone
 	}
@@ -79,7 +80,7 @@ func (o *round) serveRun(t *turn, r *run) progress {
 	if !o.reserve(t) {
 		return lineDone
 	}
-	t.line.account.promise(gpus)
+	t.line.account.Reserve(gpus)
 	t.passed++
 	t.reserved++
 	return served
@@ -119,7 +120,7 @@ func (o *round) send(a *attempt, place placement.Placement) {
 }
 
 // offerRequest returns a request that may use held room where that delays nobody.
-func (o *round) offerRequest(t *turn, role *job.Role, ledger holdFunc) *placement.Request {
+func (o *round) offerRequest(t *turn, role *job.Role, ledger placement.Ledger) *placement.Request {
 	request := o.request(t.run, role, ledger)
 	request.Backfills = func(offer *placement.Offer) bool { return o.mayBackfill(&t.run.Spec, o.heldOn[offer.Agent.ID]) }
 	return request
@@ -151,7 +152,7 @@ func (o *round) prepareFor(t *turn, role *job.Role) {
 	}
 }
 
-func (s *Scheduler) request(r *run, role *job.Role, ledger holdFunc) *placement.Request {
+func (s *Scheduler) request(r *run, role *job.Role, ledger placement.Ledger) *placement.Request {
 	var peers []map[string]string
 	if len(role.Constraints) > 0 && !r.Spec.Gang { // a gang is placed anew as a whole
 		for _, task := range r.Tasks {
@@ -161,9 +162,9 @@ func (s *Scheduler) request(r *run, role *job.Role, ledger holdFunc) *placement.
 		}
 	}
 	request := placement.NewRequest(role, peers, ledger)
-	request.Demand, request.Avoids = &s.demand, s.avoids(r)
+	request.Demand, request.Excludes = &s.demand, s.avoids(r)
 	if len(r.lostOn) > 0 || s.hasInquest(r) {
-		request.Shun = func(a *placement.Agent) int { return r.lostOn[a.ID] + s.inquestsOn(r, a.ID) }
+		request.Avoid = func(a *placement.Agent) int { return r.lostOn[a.ID] + s.inquestsOn(r, a.ID) }
 	}
 	if role.Container != nil {
 		image := imageKey(role.Image())

@@ -5,34 +5,14 @@
 package scheduler
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
-
-// The errors of requests wrap one of these.
-var (
-	ErrNotFound          = errors.New("not found")
-	ErrConflict          = errors.New("conflict")
-	ErrOffline           = errors.New("offline")
-	ErrUnknownDependency = errors.New("unknown dependency")
-)
-
-type requestError struct {
-	kind error
-	text string
-}
-
-func (e requestError) Error() string { return e.text }
-func (e requestError) Unwrap() error { return e.kind }
-
-func refuse(kind error, format string, args ...any) error {
-	return requestError{kind, fmt.Sprintf(format, args...)}
-}
 
 // Config holds the scheduler's settings.
 type Config struct {
@@ -46,15 +26,7 @@ type Config struct {
 	NoContainers bool
 	// Prepull adds to the standing list of images, without being stored.
 	Prepull []string
-	Sharing Sharing
-}
-
-// Snapshot is the stored state from which a scheduler starts.
-type Snapshot struct {
-	FrameworkID string
-	Fleet       Fleet
-	History     History
-	Runs        []*job.Run // by Seq
+	Sharing sharing.Config
 }
 
 // Scheduler is not safe for concurrent use.
@@ -87,8 +59,8 @@ type Scheduler struct {
 	held        map[*job.Task]time.Time // waiting tasks that may not launch before then
 
 	lines    map[lineKey]*line
-	accounts map[string]*account // by name
-	launches int                 // so far
+	accounts *sharing.Accounts
+	launches int // so far
 	demand   placement.Demand
 	// reservations are those of the last round, which planned them at plannedAt.
 	reservations map[*line][]reservation
@@ -102,8 +74,8 @@ type Scheduler struct {
 	open     map[string]*attempt // those that are Open
 	agents   map[string]*agent
 	ledger   ledger
-	fleet    Fleet
-	history  History
+	fleet    msg.Fleet
+	history  msg.History
 
 	steps      []*Step          // those that have not ended, oldest first
 	launched   map[string]*Step // by Mesos task id
@@ -112,12 +84,12 @@ type Scheduler struct {
 	inquests   []*inquest
 	services   services
 
-	effects Effects
+	effects msg.Effects
 	changed map[any]bool // the runs and tasks in effects
 }
 
 // New returns a scheduler in the stored state, with no subscription.
-func New(config Config, stored Snapshot) *Scheduler {
+func New(config Config, stored msg.Snapshot) *Scheduler {
 	s := &Scheduler{
 		config:      config,
 		frameworkID: stored.FrameworkID,
@@ -127,7 +99,7 @@ func New(config Config, stored Snapshot) *Scheduler {
 		latest:      map[string]*submission{},
 		dependants:  map[string][]*run{},
 		lines:       map[lineKey]*line{},
-		accounts:    map[string]*account{},
+		accounts:    sharing.NewAccounts(config.Sharing),
 		attempts:    map[string]*attempt{},
 		open:        map[string]*attempt{},
 		agents:      map[string]*agent{},
@@ -146,35 +118,35 @@ func New(config Config, stored Snapshot) *Scheduler {
 }
 
 // Step applies one event.
-func (s *Scheduler) Step(now time.Time, event Event) {
+func (s *Scheduler) Step(now time.Time, event msg.Event) {
 	s.now = now
 	switch e := event.(type) {
-	case Subscribed:
+	case msg.Subscribed:
 		s.subscribed(e.FrameworkID)
-	case Disconnected:
+	case msg.Disconnected:
 		s.offline, s.hoard = e.Why, nil
-	case Rescind:
+	case msg.Rescind:
 		s.hoard = slices.DeleteFunc(s.hoard, func(offer *placement.Offer) bool { return offer.ID == e.OfferID })
-	case FrameworkRemoved:
+	case msg.FrameworkRemoved:
 		s.frameworkRemoved()
-	case Offers:
+	case msg.Offers:
 		s.offered(e.Offers)
-	case Agents:
+	case msg.Agents:
 		s.listed(e)
-	case AgentRemoved:
+	case msg.AgentRemoved:
 		delete(s.agents, e.AgentID)
 		s.agentsChanged()
-	case Status:
+	case msg.Status:
 		s.update(e)
-	case Sampled:
+	case msg.Sampled:
 		s.sampled(e)
-	case Tick:
+	case msg.Tick:
 		s.tick()
 	}
 }
 
 // Effects returns what the steps since the last call have asked for.
-func (s *Scheduler) Effects() Effects {
+func (s *Scheduler) Effects() msg.Effects {
 	s.tendServices()
 	if len(s.hoard) > 0 && (s.wantOffers || !s.now.Before(s.hoardUntil)) {
 		s.offered(nil)
@@ -183,14 +155,14 @@ func (s *Scheduler) Effects() Effects {
 		s.askForOffers()
 	}
 	effects := s.effects
-	s.effects = Effects{}
+	s.effects = msg.Effects{}
 	if len(s.changed) > 0 {
 		s.changed = map[any]bool{} // clear would cost as much as the largest batch ever
 	}
 	return effects
 }
 
-func (s *Scheduler) call(call Call) {
+func (s *Scheduler) call(call msg.Call) {
 	if s.offline == "" {
 		s.effects.Calls = append(s.effects.Calls, call)
 	}
@@ -212,7 +184,7 @@ func (s *Scheduler) saveRun(r *run) {
 func (s *Scheduler) save(r *run, task *job.Task) {
 	if !s.changed[task] {
 		s.changed[task] = true
-		s.effects.Changes.Tasks = append(s.effects.Changes.Tasks, TaskOf{r.Run, task})
+		s.effects.Changes.Tasks = append(s.effects.Changes.Tasks, msg.TaskOf{Run: r.Run, Task: task})
 	}
 }
 

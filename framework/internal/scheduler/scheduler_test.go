@@ -10,28 +10,29 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 func TestOffersAreSuppressedWhenIdleAndRevivedForWork(t *testing.T) {
 	h := newHarness(t)
-	assert.Contains(t, h.step(scheduler.Subscribed{FrameworkID: "framework"}), scheduler.Suppress{})
-	assert.Equal(t, []scheduler.Call{scheduler.Revive{}}, h.submit(spec("/a", 2)))
+	assert.Contains(t, h.step(msg.Subscribed{FrameworkID: "framework"}), msg.Suppress{})
+	assert.Equal(t, []msg.Call{msg.Revive{}}, h.submit(spec("/a", 2)))
 	h.submit(spec("/b", 2))
 
 	a := h.offer(setOffer("x", 0, 1))[0]
 	assert.Empty(t, h.pass(time.Second), "nothing has changed")
-	assert.Contains(t, h.step(fromAgent(a, job.TaskFinished)), scheduler.Revive{})
-	assert.Contains(t, h.step(scheduler.Offers{Offers: []*placement.Offer{setOffer("x", 0, 1)}}), scheduler.Suppress{})
+	assert.Contains(t, h.step(fromAgent(a, job.TaskFinished)), msg.Revive{})
+	assert.Contains(t, h.step(msg.Offers{Offers: []*placement.Offer{setOffer("x", 0, 1)}}), msg.Suppress{})
 }
 
 func TestTheLedgerOfAScalarAgentSurvivesACrash(t *testing.T) {
 	h := newHarness(t)
 	a := h.start(spec("/a", 2), scalarOffer("x", 4))
 	h.crash()
-	calls := h.step(scheduler.Subscribed{FrameworkID: "framework"})
-	assert.Equal(t, []scheduler.Reconcile{{Tasks: []scheduler.TaskRef{ref(a)}}, {}}, only[scheduler.Reconcile](calls))
+	calls := h.step(msg.Subscribed{FrameworkID: "framework"})
+	assert.Equal(t, []msg.Reconcile{{Tasks: []msg.TaskRef{ref(a)}}, {}}, only[msg.Reconcile](calls))
 
 	b := h.start(spec("/b", 2), scalarOffer("x", 2))
 	assert.Equal(t, []string{uuid("x", 0), uuid("x", 1)}, gpu.IDs(a.GPUs))
@@ -58,7 +59,7 @@ func TestALiveIDIsRefusedAndAnEndedOneRunsAgain(t *testing.T) {
 	h := newHarness(t)
 	first := h.start(spec("/a", 0), setOffer("x"))
 	both := []*job.Run{{ID: "b1", Spec: spec("/b", 0)}, {ID: "a2", Spec: spec("/a", 0)}}
-	require.ErrorIs(t, h.Submit(h.now, both), scheduler.ErrConflict)
+	require.ErrorIs(t, h.Submit(h.now, both), refusal.Conflict)
 	assert.Len(t, h.Jobs(), 1, "a file is taken whole or not at all")
 
 	h.step(fromAgent(first, job.TaskFinished))
@@ -100,11 +101,11 @@ func TestUpdatesMayRepeatOrComeLate(t *testing.T) {
 	a := h.start(spec("/a", 0), setOffer("x"))
 	starting := fromAgent(a, job.TaskStarting)
 	starting.Report = &job.Report{Source: "tensorflow"}
-	assert.Equal(t, []scheduler.Call{scheduler.Acknowledge{TaskRef: ref(a), UUID: starting.UUID}}, h.step(starting))
+	assert.Equal(t, []msg.Call{msg.Acknowledge{TaskRef: ref(a), UUID: starting.UUID}}, h.step(starting))
 	assert.Equal(t, job.TaskRunning, h.run("/a").Tasks[0].State)
 
 	h.step(fromAgent(a, job.TaskFinished))
-	assert.Len(t, only[scheduler.Acknowledge](h.step(fromAgent(a, job.TaskFinished))), 1)
+	assert.Len(t, only[msg.Acknowledge](h.step(fromAgent(a, job.TaskFinished))), 1)
 	assert.Empty(t, h.step(fromMaster(a, job.TaskLost)), "an acknowledged task reconciles as gone")
 	h.crash()
 	assert.Equal(t, job.Succeeded, h.run("/a").State())
@@ -156,25 +157,25 @@ func TestAnUnexplainedFailureIsNotAcknowledgedUntilExplained(t *testing.T) {
 	failure.Unexplained = true
 	h.Step(h.now, failure)
 
-	sandbox := scheduler.Sandbox{AgentURL: "http://x:5051", FrameworkID: "framework", ExecutorID: a.TaskID}
-	assert.Equal(t, scheduler.Effects{Inquiries: []scheduler.Inquiry{{Status: failure, Sandbox: sandbox}}}, h.flush())
+	sandbox := msg.Sandbox{AgentURL: "http://x:5051", FrameworkID: "framework", ExecutorID: a.TaskID}
+	assert.Equal(t, msg.Effects{Inquiries: []msg.Inquiry{{Status: failure, Sandbox: sandbox}}}, h.flush())
 }
 
 func TestAnUnknownTaskIsKilled(t *testing.T) {
-	stranger := scheduler.Launch{TaskID: "stranger", Agent: placement.Agent{ID: "x"}}
+	stranger := msg.Launch{TaskID: "stranger", Agent: placement.Agent{ID: "x"}}
 	calls := newHarness(t).step(fromAgent(stranger, job.TaskRunning))
-	assert.Len(t, only[scheduler.Acknowledge](calls), 1)
-	assert.Contains(t, calls, scheduler.Kill{TaskRef: ref(stranger)})
+	assert.Len(t, only[msg.Acknowledge](calls), 1)
+	assert.Contains(t, calls, msg.Kill{TaskRef: ref(stranger)})
 }
 
 func TestAKillIsRepeatedThroughACrashAndThenForced(t *testing.T) {
 	h := newHarness(t)
 	a := h.start(spec("/a", 1), setOffer("x", 0))
-	kill, shutdown := scheduler.Kill{TaskRef: ref(a)}, scheduler.Shutdown{TaskRef: ref(a)}
-	assert.Equal(t, []scheduler.Call{kill}, h.kill("/a"))
+	kill, shutdown := msg.Kill{TaskRef: ref(a)}, msg.Shutdown{TaskRef: ref(a)}
+	assert.Equal(t, []msg.Call{kill}, h.kill("/a"))
 
 	h.crash()
-	assert.Contains(t, h.step(scheduler.Subscribed{FrameworkID: "framework"}), kill)
+	assert.Contains(t, h.step(msg.Subscribed{FrameworkID: "framework"}), kill)
 	calls := h.pass(35 * time.Second)
 	assert.Contains(t, calls, kill)
 	assert.NotContains(t, calls, shutdown)
@@ -242,14 +243,14 @@ func TestALockedGPUCostsNoAttemptAndIsTriedAgainLater(t *testing.T) {
 
 	assert.Empty(t, h.offer(scalarOffer("x", 4)))
 	assert.Contains(t, h.reason("/a"), "another scheduler's tasks have locked 2 of its GPUs")
-	assert.Contains(t, h.pass(2*time.Second), scheduler.Revive{})
+	assert.Contains(t, h.pass(2*time.Second), msg.Revive{})
 	second := h.offer(scalarOffer("x", 4))[0]
 	assert.NotEqual(t, first.TaskID, second.TaskID)
 	assert.Equal(t, "1", second.Env["TFMESOS_ATTEMPT"])
 }
 
 // cutOff returns a harness whose job /a was given up on agent x.
-func cutOff(t *testing.T, offer *placement.Offer) (*harness, scheduler.Launch) {
+func cutOff(t *testing.T, offer *placement.Offer) (*harness, msg.Launch) {
 	h := newHarness(t)
 	a := h.start(spec("/a", 1), offer)
 	h.step(fromMaster(a, job.TaskUnreachable))
@@ -276,11 +277,11 @@ func TestAReplacedTaskKeepsItsClaimAndIsKilledIfItReturns(t *testing.T) {
 	h, old := cutOff(t, scalarOffer("x", 4))
 	h.offer(setOffer("y", 0))
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	assert.Equal(t, 2, claims(h))
 
-	assert.Contains(t, h.step(fromMaster(old, job.TaskRunning)), scheduler.Kill{TaskRef: ref(old)})
-	assert.Contains(t, h.pass(5*time.Second), scheduler.Kill{TaskRef: ref(old)})
+	assert.Contains(t, h.step(fromMaster(old, job.TaskRunning)), msg.Kill{TaskRef: ref(old)})
+	assert.Contains(t, h.pass(5*time.Second), msg.Kill{TaskRef: ref(old)})
 	h.step(fromAgent(old, job.TaskKilled))
 	assert.Equal(t, 1, claims(h))
 	assert.Equal(t, job.TaskStaging, h.run("/a").Tasks[0].State)
@@ -288,7 +289,7 @@ func TestAReplacedTaskKeepsItsClaimAndIsKilledIfItReturns(t *testing.T) {
 
 func TestATaskThatReturnsBeforeItsReplacementStartsGoesOn(t *testing.T) {
 	h, old := cutOff(t, setOffer("x", 0))
-	assert.Empty(t, only[scheduler.Kill](h.step(fromMaster(old, job.TaskRunning))))
+	assert.Empty(t, only[msg.Kill](h.step(fromMaster(old, job.TaskRunning))))
 	assert.Empty(t, h.offer(setOffer("y", 0)))
 	h.pass(time.Hour)
 	h.step(fromAgent(old, job.TaskFinished))
@@ -311,16 +312,16 @@ func TestATaskThatEndedWhileCutOffIsNotRunAgain(t *testing.T) {
 func TestAnOfferOfItsSetItemFreesAnAbandonedClaim(t *testing.T) {
 	h, old := cutOff(t, setOffer("x", 0))
 	assert.Empty(t, h.offer(setOffer("x", 0)), "the attempt's own end may be on its way")
-	assert.Contains(t, h.pass(3*time.Second), scheduler.Revive{})
+	assert.Contains(t, h.pass(3*time.Second), msg.Revive{})
 	assert.Equal(t, old.GPUs, h.offer(setOffer("x", 0))[0].GPUs)
 }
 
 func TestAnOperatorFreesOnlyAbandonedClaims(t *testing.T) {
 	h, old := cutOff(t, scalarOffer("x", 4))
 	live := h.offer(setOffer("y", 0))[0]
-	require.ErrorIs(t, h.Release(h.now, live.GPUs[0].ID), scheduler.ErrConflict)
+	require.ErrorIs(t, h.Release(h.now, live.GPUs[0].ID), refusal.Conflict)
 	require.NoError(t, h.Release(h.now, old.GPUs[0].ID))
-	require.ErrorIs(t, h.Release(h.now, old.GPUs[0].ID), scheduler.ErrNotFound)
+	require.ErrorIs(t, h.Release(h.now, old.GPUs[0].ID), refusal.NotFound)
 	h.flush()
 	h.crash()
 	assert.Equal(t, 1, claims(h))
@@ -333,29 +334,29 @@ func TestKillingAnUnreachableJobEndsItAndKeepsItsClaim(t *testing.T) {
 	h.kill("/a")
 	assert.Equal(t, job.Killed, h.run("/a").State())
 	assert.Equal(t, 1, claims(h))
-	assert.Contains(t, h.step(fromMaster(a, job.TaskRunning)), scheduler.Kill{TaskRef: ref(a)})
+	assert.Contains(t, h.step(fromMaster(a, job.TaskRunning)), msg.Kill{TaskRef: ref(a)})
 	h.step(fromMaster(a, job.TaskUnreachable))
-	assert.Empty(t, only[scheduler.Kill](h.pass(time.Minute)), "not while it is away again")
+	assert.Empty(t, only[msg.Kill](h.pass(time.Minute)), "not while it is away again")
 }
 
 func TestNoTimerRunsWithoutASubscription(t *testing.T) {
 	h := newHarness(t)
 	h.step(fromMaster(h.start(spec("/a", 1), setOffer("x", 0)), job.TaskUnreachable))
-	h.step(scheduler.Disconnected{Why: "connection refused"})
+	h.step(msg.Disconnected{Why: "connection refused"})
 	assert.Empty(t, h.pass(time.Hour))
 	assert.Contains(t, h.reason("/a"), "connection refused")
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	assert.Equal(t, job.TaskUnreachable, h.run("/a").Tasks[0].State)
 }
 
 func TestTheTasksOfARemovedFrameworkRunAgain(t *testing.T) {
 	h := newHarness(t)
 	h.start(spec("/a", 1), setOffer("x", 0))
-	h.step(scheduler.Disconnected{Why: "removed"})
-	h.step(scheduler.FrameworkRemoved{})
+	h.step(msg.Disconnected{Why: "removed"})
+	h.step(msg.FrameworkRemoved{})
 	assert.Empty(t, h.stored().FrameworkID)
 
-	h.step(scheduler.Subscribed{FrameworkID: "next"})
+	h.step(msg.Subscribed{FrameworkID: "next"})
 	assert.Equal(t, "next", h.stored().FrameworkID)
 	assert.Len(t, h.offer(setOffer("x", 0)), 1)
 }
@@ -369,9 +370,9 @@ func TestManyLaunchesAreSpreadOverCommits(t *testing.T) {
 	for i := range offers {
 		offers[i] = setOffer(fmt.Sprint("agent-", i))
 	}
-	answers := len(only[scheduler.Accept](h.step(scheduler.Offers{Offers: offers})))
+	answers := len(only[msg.Accept](h.step(msg.Offers{Offers: offers})))
 	assert.Less(t, len(h.launches), tasks)
-	answers += len(only[scheduler.Accept](h.flush().Calls))
+	answers += len(only[msg.Accept](h.flush().Calls))
 	assert.Len(t, h.launches, tasks, "with no new offer")
 	assert.Equal(t, agents, answers)
 }

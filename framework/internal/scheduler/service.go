@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -79,7 +80,7 @@ func (s *Scheduler) dropService(r *run) {
 
 // staysUp reports whether the run is a service's that must not end, though it has no task left.
 func (s *Scheduler) staysUp(r *run) bool {
-	return r.Service != nil && (!r.Doomed() || len(s.Replaced(r.Run)) > 0)
+	return r.Service != nil && (!r.Terminating() || len(s.Replaced(r.Run)) > 0)
 }
 
 // Deploy is Submit, but a run may have the id of a live service, which it then
@@ -88,16 +89,16 @@ func (s *Scheduler) staysUp(r *run) bool {
 func (s *Scheduler) Deploy(now time.Time, deploymentID string, runs []*job.Run, restart bool) error {
 	var fresh, scaled []*job.Run
 	for _, record := range runs {
-		if err := s.applyLimits(&record.Spec); err != nil { // before the comparison, since it may set the timeout
+		if err := s.config.Sharing.Admit(&record.Spec); err != nil { // before the comparison, since it may set the timeout
 			return err
 		}
 		switch v := s.services.byJob[record.Spec.ID]; {
 		case v == nil:
 			fresh = append(fresh, record)
 		case !record.Spec.IsService():
-			return refuse(ErrConflict, `job %s is a service, and only a service can replace it: one with "restart": "always" `+
+			return refusal.Conflict.Because(`job %s is a service, and only a service can replace it: one with "restart": "always" `+
 				"and no retries, roles or sweep; or kill it first", record.Spec.ID)
-		case !restart && !v.current.Doomed() && v.current.Spec.SameTasks(&record.Spec):
+		case !restart && !v.current.Terminating() && v.current.Spec.SameTasks(&record.Spec):
 			scaled = append(scaled, record)
 		default:
 			fresh = append(fresh, record)
@@ -126,7 +127,7 @@ func (s *Scheduler) succeed(record *job.Run) {
 	before := v.current
 	record.Tasks, record.Spec.Roles = nil, slices.Clone(record.Spec.Roles)
 	record.Service = &job.Service{Replaces: before.ID}
-	if !before.Doomed() { // else it only reuses the id
+	if !before.Terminating() { // else it only reuses the id
 		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
 		record.Service.Inherited = max(v.gpusHeld(), before.Service.Inherited)
 	}
@@ -163,9 +164,9 @@ func (s *Scheduler) liveService(jobID string) (*service, error) {
 	case err != nil:
 		return nil, err
 	case !sub.Spec().IsService():
-		return nil, refuse(ErrConflict, `job %s is no service; a service has "restart": "always" under "tfmesos", and no retries, roles or sweep`, jobID)
-	case v == nil || v.current.Doomed():
-		return nil, refuse(ErrConflict, "service %s has been stopped; submit it again", jobID)
+		return nil, refusal.Conflict.Because(`job %s is no service; a service has "restart": "always" under "tfmesos", and no retries, roles or sweep`, jobID)
+	case v == nil || v.current.Terminating():
+		return nil, refusal.Conflict.Because("service %s has been stopped; submit it again", jobID)
 	default:
 		return v, nil
 	}
@@ -209,7 +210,7 @@ func (s *Scheduler) KillTasks(now time.Time, deploymentID string, taskIDs []stri
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(taskIDs))) {
 		a := s.attempts[id]
 		if a == nil || a.State.Ended() {
-			return refuse(ErrNotFound, "there is no live task %q; see tfmesos status", id)
+			return refusal.NotFound.Because("there is no live task %q; see tfmesos status", id)
 		}
 		if _, err := s.liveService(a.run.Spec.ID); err != nil {
 			return err

@@ -13,8 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -23,7 +24,7 @@ import (
 type site struct {
 	*harness
 	gpus  int
-	tasks map[string]scheduler.Launch // the live ones
+	tasks map[string]msg.Launch // the live ones
 	// stopping holds those that have been sent a kill, and noImage fails every pull.
 	stopping map[string]bool
 	noImage  bool
@@ -37,7 +38,7 @@ type site struct {
 }
 
 func newSite(t require.TestingT, gpus int) *site {
-	return &site{harness: newHarness(t), gpus: gpus, tasks: map[string]scheduler.Launch{}, stopping: map[string]bool{}}
+	return &site{harness: newHarness(t), gpus: gpus, tasks: map[string]msg.Launch{}, stopping: map[string]bool{}}
 }
 
 func serviceSpec(cmd string, instances, gpus int) job.Spec {
@@ -52,8 +53,8 @@ func checked(s job.Spec) job.Spec {
 	return s
 }
 
-func (c *site) take(calls []scheduler.Call) {
-	for _, kill := range only[scheduler.Kill](calls) {
+func (c *site) take(calls []msg.Call) {
+	for _, kill := range only[msg.Kill](calls) {
 		c.stopping[kill.TaskID] = true
 	}
 	ready := 0
@@ -102,9 +103,9 @@ func (c *site) seconds(count int) {
 		for _, launch := range c.tasks {
 			offer.Free.GPUItems = slices.DeleteFunc(offer.Free.GPUItems, func(item string) bool { return slices.Contains(launch.Used.GPUItems, item) })
 		}
-		calls := c.step(scheduler.Offers{Offers: []*placement.Offer{offer}})
+		calls := c.step(msg.Offers{Offers: []*placement.Offer{offer}})
 		c.take(calls)
-		for _, accept := range only[scheduler.Accept](calls) {
+		for _, accept := range only[msg.Accept](calls) {
 			for _, launch := range accept.Launches {
 				c.begin(launch)
 			}
@@ -113,12 +114,12 @@ func (c *site) seconds(count int) {
 	}
 }
 
-func (c *site) begin(launch scheduler.Launch) {
+func (c *site) begin(launch msg.Launch) {
 	c.tasks[launch.TaskID] = launch
 	switch {
-	case launch.Step == scheduler.PullStep && c.noImage:
+	case launch.System == msg.Pull && c.noImage:
 		c.endTask(launch.TaskID, job.TaskFailed, job.Outcome{Cause: "image-not-found", Reason: "no such image"})
-	case launch.Step == scheduler.DiscoverStep && c.lost != "":
+	case launch.System == msg.Discover && c.lost != "":
 		status := fromAgent(launch, job.TaskFinished)
 		status.Discovery = &tfmesospb.Discovery{Indexed: true}
 		for i := range c.gpus {
@@ -129,7 +130,7 @@ func (c *site) begin(launch scheduler.Launch) {
 		}
 		delete(c.tasks, launch.TaskID)
 		c.take(c.step(status))
-	case launch.Step != "":
+	case launch.System != "":
 		c.endTask(launch.TaskID, job.TaskFinished, job.Outcome{})
 	case launch.Role.Cmd == "unstartable":
 		c.endTask(launch.TaskID, job.TaskFailed, job.Outcome{Cause: "fetch-failed", Reason: "cannot fetch"})
@@ -151,7 +152,7 @@ func (c *site) begin(launch scheduler.Launch) {
 
 func (c *site) restart() {
 	c.crash()
-	c.take(c.step(scheduler.Subscribed{FrameworkID: "framework"}))
+	c.take(c.step(msg.Subscribed{FrameworkID: "framework"}))
 }
 
 func (c *site) ids() []string { return slices.Sorted(maps.Keys(c.tasks)) }
@@ -209,7 +210,7 @@ func TestScalingLeavesTheOtherInstancesAlone(t *testing.T) {
 	c.seconds(1)
 	c.kill("/web")
 	assert.Equal(t, job.Killed, c.run("/web").State())
-	assert.ErrorIs(t, c.Scale(c.now, "d", "/web", 1), scheduler.ErrConflict)
+	assert.ErrorIs(t, c.Scale(c.now, "d", "/web", 1), refusal.Conflict)
 }
 
 func TestKillSelectionAndLostKills(t *testing.T) {
@@ -329,11 +330,11 @@ func TestGivingWayCostsOnePlaceAtMost(t *testing.T) {
 func TestOnlyAServiceIsReplaced(t *testing.T) {
 	c := up(t, 0, serviceSpec("v1", 1, 0))
 	assert.ErrorContains(t, c.trySubmit(serviceSpec("v2", 1, 0)), "submit --replace")
-	assert.ErrorIs(t, c.Deploy(c.now, "d", []*job.Run{{ID: "n", Spec: spec("/web", 0)}}, false), scheduler.ErrConflict)
+	assert.ErrorIs(t, c.Deploy(c.now, "d", []*job.Run{{ID: "n", Spec: spec("/web", 0)}}, false), refusal.Conflict)
 	c.submit(spec("/batch", 0))
 	other := serviceSpec("v1", 1, 0)
 	other.ID = "/batch"
-	assert.ErrorIs(t, c.Deploy(c.now, "d", []*job.Run{{ID: "n", Spec: other}}, false), scheduler.ErrConflict)
+	assert.ErrorIs(t, c.Deploy(c.now, "d", []*job.Run{{ID: "n", Spec: other}}, false), refusal.Conflict)
 	assert.ErrorContains(t, c.Scale(c.now, "d", "/batch", 2), "no service")
 
 	c.restart()
@@ -358,7 +359,7 @@ func TestKillingAServiceInMidReplacementStopsBothDefinitions(t *testing.T) {
 
 func TestKillTasks(t *testing.T) {
 	c := up(t, 0, serviceSpec("v1", 3, 0))
-	require.ErrorIs(t, c.KillTasks(c.now, "", []string{"web.r1-0-1", "nothing"}), scheduler.ErrNotFound)
+	require.ErrorIs(t, c.KillTasks(c.now, "", []string{"web.r1-0-1", "nothing"}), refusal.NotFound)
 	require.NoError(t, c.KillTasks(c.now, "", []string{"web.r1-1-1"}))
 	require.NoError(t, c.KillTasks(c.now, "d", []string{"web.r1-0-1", "web.r1-0-1"}))
 	c.seconds(2 * 5)

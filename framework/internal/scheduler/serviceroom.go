@@ -7,6 +7,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
@@ -66,13 +67,13 @@ func (s *Scheduler) stalled(v *service, ready int) bool {
 			continue
 		}
 		last := task.Last()
-		failedByItself := last != nil && (last.State == job.TaskFailed && !last.Investigated || last.State == job.TaskFinished)
+		failedByItself := last != nil && (last.State == job.TaskFailed && !last.Diagnosed || last.State == job.TaskFinished)
 		if task.State != job.TaskQueued || !s.held[task].IsZero() || ready == 0 && (failedByItself || s.hasInquest(r)) {
 			return false
 		}
 	}
 	return len(r.waiting) > 0 && !slices.ContainsFunc(v.old, func(old *run) bool {
-		return old.Doomed() || slices.ContainsFunc(old.Tasks, func(task *job.Task) bool { return task.Retired && !task.Gone() })
+		return old.Terminating() || slices.ContainsFunc(old.Tasks, func(task *job.Task) bool { return task.Retired && !task.Gone() })
 	})
 }
 
@@ -116,10 +117,10 @@ func (s *Scheduler) giveWay(v *service, ready int) {
 
 func (s *Scheduler) fewestToStop(r *run, old []instance) []*attempt {
 	var victims, best []*attempt
-	request := s.request(r, &r.Spec.Roles[0], func(agentID, gpuID string) placement.Hold {
+	request := s.request(r, &r.Spec.Roles[0], func(agentID, gpuID string) placement.Availability {
 		health, _ := s.health(agentID, gpuID)
-		if health == Healthy && slices.ContainsFunc(victims, func(a *attempt) bool { return slices.Contains(a.GPUs, gpuID) }) {
-			return placement.NotHeld
+		if health == msg.Healthy && slices.ContainsFunc(victims, func(a *attempt) bool { return slices.Contains(a.GPUs, gpuID) }) {
+			return placement.Available
 		}
 		return s.holdOrHealth(agentID, gpuID)
 	})

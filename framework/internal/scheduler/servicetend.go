@@ -62,10 +62,10 @@ func (s *Scheduler) tendService(v *service) {
 		s.settle(old) // one that was killed may have waited only for those before it, which are now the current run's to wait for
 	}
 	r := v.current
-	if !r.Doomed() {
+	if !r.Terminating() {
 		s.reviveFailed(r)
 	}
-	if r.Doomed() {
+	if r.Terminating() {
 		for _, old := range slices.Clone(v.old) {
 			s.decide(old, job.Killed, "replaced by run "+old.Service.ReplacedBy)
 		}
@@ -134,7 +134,7 @@ func instances(runs ...*run) []instance {
 	var list []instance
 	for _, r := range runs {
 		for _, task := range r.Tasks {
-			if !task.Retired && !r.Doomed() {
+			if !task.Retired && !r.Terminating() {
 				list = append(list, instance{r, task})
 			}
 		}
@@ -273,7 +273,7 @@ func (s *Scheduler) serviceRunsAgain(a *attempt) (pause time.Duration, again boo
 		a.run.lostOn[a.AgentID]++
 		losses := 0
 		for _, earlier := range slices.Backward(a.task.Attempts) {
-			if earlier.State == job.TaskLost && !earlier.Excused {
+			if earlier.State == job.TaskLost && !earlier.Uncounted {
 				losses++
 			}
 			if stable(earlier) {
@@ -296,7 +296,7 @@ func (s *Scheduler) trimHistory(r *run, task *job.Task) {
 			return
 		}
 		oldest := task.Attempts[i]
-		if oldest.State == job.TaskLost && !oldest.Excused {
+		if oldest.State == job.TaskLost && !oldest.Uncounted {
 			if r.lostOn[oldest.AgentID]--; r.lostOn[oldest.AgentID] <= 0 {
 				delete(r.lostOn, oldest.AgentID)
 			}

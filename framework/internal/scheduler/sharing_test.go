@@ -11,8 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -20,10 +23,10 @@ import (
 type farm struct {
 	*harness
 	gpus map[string]int
-	live []scheduler.Launch
+	live []msg.Launch
 }
 
-func newFarm(t *testing.T, sharing scheduler.Sharing, gpus map[string]int) *farm {
+func newFarm(t *testing.T, sharing sharing.Config, gpus map[string]int) *farm {
 	f := &farm{harness: newHarness(t), gpus: gpus}
 	f.config.Sharing = sharing
 	f.restart()
@@ -32,21 +35,21 @@ func newFarm(t *testing.T, sharing scheduler.Sharing, gpus map[string]int) *farm
 
 func (f *farm) restart() {
 	f.crash()
-	f.step(scheduler.Subscribed{FrameworkID: "framework"})
+	f.step(msg.Subscribed{FrameworkID: "framework"})
 	var agents []*placement.Agent
 	for _, offer := range f.offers(nil) {
 		offer.Agent.Total = offer.Free
 		agents = append(agents, offer.Agent)
 	}
-	f.step(scheduler.Agents{Agents: agents})
+	f.step(msg.Agents{Agents: agents})
 }
 
-func (f *farm) offers(live []scheduler.Launch) []*placement.Offer {
+func (f *farm) offers(live []msg.Launch) []*placement.Offer {
 	var offers []*placement.Offer
 	for _, agent := range slices.Sorted(maps.Keys(f.gpus)) {
 		offer := setOffer(agent)
 		for i := range f.gpus[agent] {
-			if !slices.ContainsFunc(live, func(l scheduler.Launch) bool { return slices.Contains(l.Used.GPUItems, uuid(agent, i)) }) {
+			if !slices.ContainsFunc(live, func(l msg.Launch) bool { return slices.Contains(l.Used.GPUItems, uuid(agent, i)) }) {
 				offer.Free.GPUItems = append(offer.Free.GPUItems, uuid(agent, i))
 			}
 		}
@@ -75,7 +78,7 @@ func (f *farm) round() []string {
 
 // end ends one task of the job.
 func (f *farm) end(id string, state job.TaskState) {
-	i := slices.IndexFunc(f.live, func(l scheduler.Launch) bool { return l.JobID == id })
+	i := slices.IndexFunc(f.live, func(l msg.Launch) bool { return l.JobID == id })
 	f.step(fromAgent(f.live[i], state))
 	f.live = slices.Delete(f.live, i, i+1)
 }
@@ -90,12 +93,12 @@ func (f *farm) add(id string, gpus, instances int, change ...func(*job.Spec)) {
 }
 
 func (f *farm) count(id string) int {
-	return len(slices.DeleteFunc(slices.Clone(f.live), func(l scheduler.Launch) bool { return l.JobID != id }))
+	return len(slices.DeleteFunc(slices.Clone(f.live), func(l msg.Launch) bool { return l.JobID != id }))
 }
 
-func (f *farm) killed(calls []scheduler.Call) []string {
+func (f *farm) killed(calls []msg.Call) []string {
 	var ids []string
-	for _, kill := range only[scheduler.Kill](calls) {
+	for _, kill := range only[msg.Kill](calls) {
 		ids = append(ids, f.SpecOfTask(kill.TaskID).ID)
 	}
 	return ids
@@ -112,7 +115,7 @@ func asGang(s *job.Spec) {
 }
 
 func TestPriorityAndThenAgeOrderTheQueue(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 1})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
 	order := []string{"/urgent", "/old", "/young", "/idle"}
 	f.add("/idle", 1, 1, priority(-1))
 	f.add("/old", 1, 1, func(s *job.Spec) { s.Roles[0].Mem = 200 })
@@ -130,7 +133,7 @@ func TestPriorityAndThenAgeOrderTheQueue(t *testing.T) {
 }
 
 func TestUsersShareGPUsByWeight(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{Users: map[string]scheduler.Share{"b": {Weight: 3}}}, map[string]int{"x": 8})
+	f := newFarm(t, sharing.Config{Users: map[string]sharing.Share{"b": {Weight: 3}}}, map[string]int{"x": 8})
 	f.add("/a", 1, 100, owner("a"))
 	assert.Len(t, f.round(), 8, "no GPU waits for a user who has no job")
 	f.add("/b", 1, 100, owner("b"))
@@ -143,7 +146,7 @@ func TestUsersShareGPUsByWeight(t *testing.T) {
 }
 
 func TestUsersTakeTurnsAtOneGPU(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 1})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
 	f.add("/a", 1, 100, owner("a"))
 	f.add("/b", 1, 100, owner("b"))
 	for _, id := range []string{"/a", "/b", "/a", "/b"} {
@@ -153,9 +156,9 @@ func TestUsersTakeTurnsAtOneGPU(t *testing.T) {
 }
 
 func TestGPULimitsOfUsersAndTeams(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{
-		Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(3)}},
-		Teams:   []scheduler.Team{{Name: "vision", Members: []string{"a", "b"}, Limits: scheduler.Limits{GPUs: new(4)}}},
+	f := newFarm(t, sharing.Config{
+		Default: sharing.Share{Limits: sharing.Limits{GPUs: new(3)}},
+		Teams:   []sharing.Team{{Name: "vision", Members: []string{"a", "b"}, Limits: sharing.Limits{GPUs: new(4)}}},
 	}, map[string]int{"x": 12})
 	for _, user := range []string{"a", "b", "c"} {
 		f.add("/"+user, 1, 10, owner(user))
@@ -177,7 +180,7 @@ func TestAnAbandonedAttemptDoesNotCountAgainstItsOwnersLimit(t *testing.T) {
 		h.config.Sharing.Default.GPUs = new(1)
 		restart := func() {
 			h.crash()
-			h.step(scheduler.Subscribed{FrameworkID: "framework"})
+			h.step(msg.Subscribed{FrameworkID: "framework"})
 		}
 		restart()
 		h.step(fromMaster(h.start(spec("/a", 1), setOffer("x", 0)), job.TaskUnreachable))
@@ -190,7 +193,7 @@ func TestAnAbandonedAttemptDoesNotCountAgainstItsOwnersLimit(t *testing.T) {
 }
 
 func TestALargeJobDoesNotStarveWithinItsOwnersLimit(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(2)}}}, map[string]int{"x": 8})
+	f := newFarm(t, sharing.Config{Default: sharing.Share{Limits: sharing.Limits{GPUs: new(2)}}}, map[string]int{"x": 8})
 	f.add("/first", 1, 1)
 	f.add("/large", 2, 1)
 	f.add("/small", 1, 5)
@@ -201,9 +204,9 @@ func TestALargeJobDoesNotStarveWithinItsOwnersLimit(t *testing.T) {
 }
 
 func TestAJobBeyondItsOwnersLimitsIsRefused(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{
-		Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(4), Priority: new(0), TimeoutSeconds: 7200}},
-		Teams:   []scheduler.Team{{Name: "vision", Members: []string{"a"}, Limits: scheduler.Limits{TimeoutSeconds: 3600}}},
+	f := newFarm(t, sharing.Config{
+		Default: sharing.Share{Limits: sharing.Limits{GPUs: new(4), Priority: new(0), TimeoutSeconds: 7200}},
+		Teams:   []sharing.Team{{Name: "vision", Members: []string{"a"}, Limits: sharing.Limits{TimeoutSeconds: 3600}}},
 	}, nil)
 	for want, change := range map[string]func(*job.Spec){
 		"is 6, and the server allows user a at most 4":                          func(s *job.Spec) { s.Gang, s.Roles[0].Instances = true, 6 },
@@ -214,7 +217,7 @@ func TestAJobBeyondItsOwnersLimitsIsRefused(t *testing.T) {
 		s.Owner = "a"
 		change(&s)
 		err := f.trySubmit(s)
-		require.ErrorIs(t, err, scheduler.ErrOverLimit)
+		require.ErrorIs(t, err, refusal.Forbidden)
 		assert.ErrorContains(t, err, want)
 	}
 	f.add("/a", 1, 6, owner("a"))
@@ -222,7 +225,7 @@ func TestAJobBeyondItsOwnersLimitsIsRefused(t *testing.T) {
 }
 
 func TestRoomIsHeldForALargeJobAndOthersRunAroundIt(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 4, "y": 4})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4, "y": 4})
 	f.add("/three", 3, 1)
 	require.Equal(t, []string{"/three@x"}, f.round())
 	f.add("/two", 2, 1)
@@ -255,11 +258,11 @@ func rejections(standing scheduler.Standing) (list []string) {
 }
 
 func TestHeldRoomStillGoesBackToMesos(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 4})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
 	f.add("/first", 1, 1)
 	f.add("/large", 4, 1)
 	f.round()
-	accepts := only[scheduler.Accept](f.step(scheduler.Offers{Offers: f.offers(f.live)}))
+	accepts := only[msg.Accept](f.step(msg.Offers{Offers: f.offers(f.live)}))
 	require.Len(t, accepts, 1)
 	assert.Empty(t, accepts[0].Launches)
 	assert.Positive(t, accepts[0].Refuse)
@@ -270,7 +273,7 @@ func TestNoRoomIsHeldWhereItWouldNeverComeFree(t *testing.T) {
 		"too large": func(f *farm) { f.add("/large", 5, 1) },
 		"a service": func(f *farm) { f.submit(serviceSpec("v1", 1, 1)); f.add("/large", 4, 1) },
 		"another framework": func(f *farm) {
-			f.live = append(f.live, scheduler.Launch{Used: placement.Resources{GPUItems: []string{uuid("x", 3)}}})
+			f.live = append(f.live, msg.Launch{Used: placement.Resources{GPUItems: []string{uuid("x", 3)}}})
 			f.add("/large", 4, 1)
 		},
 		"a disabled GPU": func(f *farm) {
@@ -278,7 +281,7 @@ func TestNoRoomIsHeldWhereItWouldNeverComeFree(t *testing.T) {
 			f.add("/large", 4, 1)
 		},
 	} {
-		f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 4})
+		f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
 		prepare(f)
 		f.add("/small", 1, 1)
 		assert.Contains(t, f.round(), "/small@x", name)
@@ -286,7 +289,7 @@ func TestNoRoomIsHeldWhereItWouldNeverComeFree(t *testing.T) {
 }
 
 func TestJobsThatDelayNobodyBackfillHeldRoom(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 8})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 8})
 	f.add("/first", 1, 1)
 	f.round()
 	f.pass(time.Hour)
@@ -309,7 +312,7 @@ func TestJobsThatDelayNobodyBackfillHeldRoom(t *testing.T) {
 }
 
 func TestRoomIsHeldForAGang(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 2, "y": 2})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 2, "y": 2})
 	f.add("/first", 1, 4)
 	f.round()
 	f.add("/gang", 1, 4, asGang)
@@ -323,7 +326,7 @@ func TestRoomIsHeldForAGang(t *testing.T) {
 }
 
 func TestAnOverdueTaskHasRoomHeldWhateverItsSize(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 0})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 0})
 	f.add("/first", 0, 1)
 	f.round()
 	f.add("/wide", 0, 1, func(s *job.Spec) { s.Roles[0].CPUs = 15.5 })
@@ -336,7 +339,7 @@ func TestAnOverdueTaskHasRoomHeldWhateverItsSize(t *testing.T) {
 
 func TestAGangGoesOnAsFewAgentsAsItCan(t *testing.T) {
 	for members, want := range map[int][]string{2: {"w"}, 3: {"x"}, 5: {"z"}, 9: {"w", "z"}, 12: {"y", "z"}, 13: {"w", "y", "z"}} {
-		f := newFarm(t, scheduler.Sharing{}, map[string]int{"w": 2, "x": 3, "y": 4, "z": 8})
+		f := newFarm(t, sharing.Config{}, map[string]int{"w": 2, "x": 3, "y": 4, "z": 8})
 		f.add("/gang", 1, members-1, asGang, func(s *job.Spec) {
 			chief := s.Roles[0]
 			chief.Name, chief.Instances = job.ChiefRole, 1
@@ -352,7 +355,7 @@ func TestAGangGoesOnAsFewAgentsAsItCan(t *testing.T) {
 }
 
 func TestPreemption(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 4})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
 	f.add("/firm", 1, 1, priority(-9))
 	f.add("/old", 1, 1, yields)
 	f.round()
@@ -384,7 +387,7 @@ func TestPreemption(t *testing.T) {
 }
 
 func TestAGangIsPreemptedWholeAndRunsAgain(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 1, "y": 1})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1, "y": 1})
 	f.add("/gang", 1, 2, asGang, yields)
 	f.round()
 	f.add("/urgent", 1, 1, priority(1))
@@ -402,9 +405,9 @@ func TestALargeClusterSpacesItsRevivals(t *testing.T) {
 	for i := range agents {
 		agents[i] = &placement.Agent{ID: fmt.Sprint(i)}
 	}
-	h.step(scheduler.Agents{Agents: agents})
-	assert.Len(t, only[scheduler.Revive](h.submit(spec("/a", 1))), 1)
-	assert.Empty(t, only[scheduler.Revive](h.submit(spec("/b", 1))))
-	assert.Empty(t, only[scheduler.Revive](h.pass(time.Second)))
-	assert.Len(t, only[scheduler.Revive](h.pass(time.Second)), 1)
+	h.step(msg.Agents{Agents: agents})
+	assert.Len(t, only[msg.Revive](h.submit(spec("/a", 1))), 1)
+	assert.Empty(t, only[msg.Revive](h.submit(spec("/b", 1))))
+	assert.Empty(t, only[msg.Revive](h.pass(time.Second)))
+	assert.Len(t, only[msg.Revive](h.pass(time.Second)), 1)
 }

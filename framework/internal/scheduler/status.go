@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // longestRepeat is the most that an agent waits to repeat an update. The master's word that a task
@@ -12,16 +13,16 @@ import (
 const longestRepeat = 10 * time.Minute
 
 // update applies a status. Updates may repeat, and the master's may overtake the agent's.
-func (s *Scheduler) update(status Status) {
+func (s *Scheduler) update(status msg.Status) {
 	a, step := s.attempts[status.TaskID], s.launched[status.TaskID]
 	if status.Unexplained && (a != nil && !a.State.Ended() || step != nil) {
 		sandbox, _ := s.Sandbox(status.TaskID) // the task is known
-		s.effects.Inquiries = append(s.effects.Inquiries, Inquiry{status, sandbox})
+		s.effects.Inquiries = append(s.effects.Inquiries, msg.Inquiry{Status: status, Sandbox: sandbox})
 		return
 	}
-	ref := TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
+	ref := msg.TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
 	if status.UUID != nil {
-		s.call(Acknowledge{ref, status.UUID})
+		s.call(msg.Acknowledge{TaskRef: ref, UUID: status.UUID})
 	}
 	if step != nil {
 		s.updateStep(step, status)
@@ -51,7 +52,7 @@ func (s *Scheduler) update(status Status) {
 		s.stop(a)
 	case alive(status.State):
 		// No live task has this id, so nothing accounts for its GPUs.
-		s.call(Kill{ref})
+		s.call(msg.Kill{TaskRef: ref})
 	case a != nil && status.State == job.TaskUnreachable:
 		a.stoppingSince = never // Mesos forgets such a kill; the task gets another if it returns
 	case a != nil:
@@ -64,20 +65,20 @@ func alive(state job.TaskState) bool {
 }
 
 // worthKeeping reports whether a lost attempt's command has reached its own end after all, or runs on with its claim intact.
-func (a *attempt) worthKeeping(status Status) bool {
+func (a *attempt) worthKeeping(status msg.Status) bool {
 	ownEnd := status.State == job.TaskFinished || status.State == job.TaskFailed && (status.Secondhand || status.Outcome.ExitCode != nil)
 	return a.State == job.TaskLost && (ownEnd && (a.Unconfirmed || !status.Secondhand) || alive(status.State) && a.Unconfirmed)
 }
 
 // readopt takes back a lost attempt that has returned before its replacement could start.
 func (s *Scheduler) readopt(a *attempt) {
-	a.Unconfirmed, a.Excused, a.Outcome, a.EndedAt = false, false, job.Outcome{}, never
+	a.Unconfirmed, a.Uncounted, a.Outcome, a.EndedAt = false, false, job.Outcome{}, never
 	s.setCharged(a, s.open[a.ID] != nil)
 	s.setState(a, job.TaskUnreachable)
 }
 
 // advance applies a status to a live attempt.
-func (s *Scheduler) advance(a *attempt, status Status) {
+func (s *Scheduler) advance(a *attempt, status msg.Status) {
 	switch {
 	case status.Secondhand:
 		if a.secondhand == nil {
@@ -103,7 +104,7 @@ func (s *Scheduler) advance(a *attempt, status Status) {
 				a.Usage = status.Usage
 			}
 		}
-	case status.State == job.TaskUnreachable && a.run.Doomed():
+	case status.State == job.TaskUnreachable && a.run.Terminating():
 		s.abandon(a)
 	case status.State == job.TaskUnreachable:
 		if a.unreachableSince.IsZero() {
@@ -157,7 +158,7 @@ func (s *Scheduler) setState(a *attempt, state job.TaskState) {
 }
 
 // amend applies the news that an attempt which had ended here has ended there.
-func (s *Scheduler) amend(a *attempt, status Status) {
+func (s *Scheduler) amend(a *attempt, status msg.Status) {
 	if a.Unconfirmed {
 		s.close(a)
 	}

@@ -10,20 +10,9 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
-)
-
-// StepKind is what a step does.
-type StepKind string
-
-// The kinds of step. The first three are host tasks, with no container: the
-// agent's registration timeout, which cuts a launch's own pull short, ends once they start.
-const (
-	InstallStep  StepKind = "install"
-	DiscoverStep StepKind = "discover"
-	PullStep     StepKind = "pull"
-	CheckStep    StepKind = "check"
 )
 
 // StepState is the state of a step.
@@ -54,7 +43,7 @@ var hostRole = job.Role{CPUs: 0.01, Mem: 32, Check: job.CheckOff}
 // Step is a Mesos task that the scheduler runs for itself on one agent. Steps
 // are not stored: after a restart their tasks are unknown, and so are killed.
 type Step struct {
-	Kind          StepKind
+	Kind          msg.SystemKind
 	AgentID, Host string
 	Simulated     bool
 	// GPU is the one to check. It is empty until launch if any will do.
@@ -100,7 +89,7 @@ func (p *Step) Ended() bool { return p.State != StepWaiting && p.State != StepRu
 // then has next called when the step has ended.
 func (p *Step) then(next func()) { p.next = append(p.next, next) }
 
-func (p *Step) ref() TaskRef { return TaskRef{TaskID: p.taskID, AgentID: p.AgentID} }
+func (p *Step) ref() msg.TaskRef { return msg.TaskRef{TaskID: p.taskID, AgentID: p.AgentID} }
 
 // afterAll has next called when all the steps have ended, none of which has yet.
 func afterAll(steps []*Step, next func()) {
@@ -166,16 +155,16 @@ func (s *Scheduler) skipStep(step *Step, format string, args ...any) {
 		s.endStep(step, StepSkipped, job.Outcome{Reason: why})
 	case step.dropped == "":
 		step.dropped, step.deadline = why, s.now.Add(shutdownAfter)
-		s.call(Kill{step.ref()})
+		s.call(msg.Kill{TaskRef: step.ref()})
 	}
 }
 
 // fetches reports whether a launch of the step fetches the executor.
 func (s *Scheduler) fetches(step *Step) bool {
-	return step.Kind == InstallStep && step.force || step.Kind == DiscoverStep && !s.config.InstallExecutor
+	return step.Kind == msg.Install && step.force || step.Kind == msg.Discover && !s.config.InstallExecutor
 }
 
-func (s *Scheduler) launchSteps(offers []*placement.Offer, launches map[*placement.Offer][]Launch) {
+func (s *Scheduler) launchSteps(offers []*placement.Offer, launches map[*placement.Offer][]msg.Launch) {
 	if len(s.steps) == 0 {
 		return
 	}
@@ -197,7 +186,7 @@ func (s *Scheduler) launchSteps(offers []*placement.Offer, launches map[*placeme
 		case !step.waiting() || byAgent[step.AgentID] == nil:
 		case s.fetches(step) && fetching >= max(maxFetches, len(s.agents)/20):
 			step.deadline = s.now.Add(stepPatience)
-		case step.Kind != InstallStep && (s.mustInstall(a) || a.executor.unavailable()):
+		case step.Kind != msg.Install && (s.mustInstall(a) || a.executor.unavailable()):
 			s.installAnew(a)
 		case s.mustPull(a, step.role, step.addedAt):
 			s.pull(a, step.role.Image(), false)
@@ -215,24 +204,24 @@ func (s *Scheduler) launchSteps(offers []*placement.Offer, launches map[*placeme
 
 // stepRequest lets a check have the one GPU that it names, healthy or not.
 func (s *Scheduler) stepRequest(step *Step) *placement.Request {
-	request := placement.NewRequest(step.role, nil, holdFunc(func(agentID, gpuID string) placement.Hold {
+	request := placement.NewRequest(step.role, nil, placement.Ledger(func(agentID, gpuID string) placement.Availability {
 		switch step.GPU {
 		case "":
 			return s.holdOrHealth(agentID, gpuID)
 		case gpuID:
 			return s.holder(agentID, gpuID)
 		}
-		return placement.HeldByTask
+		return placement.Allocated
 	}))
 	request.Maintenance = true
 	return request
 }
 
-func (s *Scheduler) launchStep(step *Step, place placement.Placement) Launch {
+func (s *Scheduler) launchStep(step *Step, place placement.Placement) msg.Launch {
 	on := place.Offer.Agent
 	step.State, step.taskID, step.agentURL = StepRunning, fmt.Sprintf("tfmesos-%s.%s", step.Kind, s.newID()), on.URL
 	step.launchedAt, step.askAt, step.deadline = s.now, s.now.Add(askUnsettled), never
-	if step.Kind != PullStep {
+	if step.Kind != msg.Pull {
 		step.deadline = s.now.Add(stepTimeout + time.Duration(step.role.CheckTimeoutSeconds)*time.Second)
 	}
 	if s.launched[step.taskID] = step; step.of != nil {
@@ -241,16 +230,16 @@ func (s *Scheduler) launchStep(step *Step, place placement.Placement) Launch {
 	for _, device := range place.GPUs {
 		step.GPU, s.ledger.checks[gpuKey{on.ID, device.ID}] = device.ID, step
 	}
-	return Launch{
-		TaskID: step.taskID, JobID: "tfmesos " + string(step.Kind), Step: step.Kind, Image: step.Image,
-		ForcePull: step.force && step.Kind == PullStep, Fetch: step.force && step.Kind == InstallStep,
+	return msg.Launch{
+		TaskID: step.taskID, JobID: "tfmesos " + string(step.Kind), System: step.Kind, Image: step.Image,
+		ForcePull: step.force && step.Kind == msg.Pull, Fetch: step.force && step.Kind == msg.Install,
 		Executor: s.agents[on.ID].executor.path, AwaitStart: step.partner != nil,
 		Role: step.role, Env: step.env, OutputDir: step.outputDir, Upload: step.upload,
 		Agent: *on, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
 	}
 }
 
-func (s *Scheduler) updateStep(step *Step, status Status) {
+func (s *Scheduler) updateStep(step *Step, status msg.Status) {
 	step.askAt = s.now.Add(askUnsettled)
 	if status.Report != nil {
 		step.Report = status.Report
@@ -264,7 +253,7 @@ func (s *Scheduler) updateStep(step *Step, status Status) {
 
 	switch {
 	case alive(status.State) && step.dropped != "":
-		s.call(Kill{step.ref()})
+		s.call(msg.Kill{TaskRef: step.ref()})
 	case alive(status.State):
 		step.ready = step.ready || status.Ready
 		s.startPair(step)
@@ -277,7 +266,7 @@ func (s *Scheduler) updateStep(step *Step, status Status) {
 	case len(status.BusyGPUs) > 0:
 		s.ledger.foundLocked(s.now, step.AgentID, status.BusyGPUs)
 		s.endStep(step, StepSkipped, job.Outcome{Reason: "another scheduler's task has locked the GPU"})
-	case status.State == job.TaskQueued, step.Kind != InstallStep && s.installAgain(step.AgentID, step.launchedAt, status.Outcome),
+	case status.State == job.TaskQueued, step.Kind != msg.Install && s.installAgain(step.AgentID, step.launchedAt, status.Outcome),
 		s.pullFirst(step.AgentID, step.role, step.addedAt, step.launchedAt, &status.Outcome):
 		s.requeueStep(step)
 	case status.State == job.TaskFinished:
@@ -294,11 +283,11 @@ func (s *Scheduler) updateStep(step *Step, status Status) {
 
 // awaitsOtherStep reports whether a step waits for the executor or its image, and so not for an offer.
 func (s *Scheduler) awaitsOtherStep(a *agent, step *Step) bool {
-	return step.Kind != InstallStep && a.executor.step != nil || s.mustPull(a, step.role, step.addedAt) && a.image(step.role.Image()).pull != nil
+	return step.Kind != msg.Install && a.executor.step != nil || s.mustPull(a, step.role, step.addedAt) && a.image(step.role.Image()).pull != nil
 }
 
 // tickSteps ends the steps that are overdue, and returns those to reconcile.
-func (s *Scheduler) tickSteps() (ask []TaskRef) {
+func (s *Scheduler) tickSteps() (ask []msg.TaskRef) {
 	for _, step := range slices.Clone(s.steps) {
 		a, overdue := s.agents[step.AgentID], !step.deadline.IsZero() && !s.now.Before(step.deadline)
 		switch {
@@ -309,7 +298,7 @@ func (s *Scheduler) tickSteps() (ask []TaskRef) {
 			s.skipStep(step, "no offer had room for it in %s: %s", stepPatience, cmp.Or(why, "other frameworks hold the agent"))
 		case step.State != StepRunning:
 		case overdue:
-			s.call(Shutdown{step.ref()})
+			s.call(msg.Shutdown{TaskRef: step.ref()})
 			s.endStep(step, StepFailed, job.Outcome{Cause: cause.Timeout, Reason: "the task gave no result in time"})
 		case !s.now.Before(step.askAt):
 			step.askAt = s.now.Add(askUnsettled)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // submission is a job.Submission with its runs counted.
@@ -81,7 +82,7 @@ func (s *Scheduler) activate(r *run) {
 		r.active = true
 		r.of.active++
 		s.dropDependant(r)
-		if r.Spec.Timed() {
+		if r.Spec.TimeLimit() > 0 {
 			s.timed = insert(s.timed, r, runOrder)
 		}
 	}
@@ -135,9 +136,9 @@ func (s *Scheduler) checkRuns(runs []*job.Run, mayReplace bool) (after [][]strin
 			return nil, err
 		}
 		if first := cmp.Or(record.Submission, record.ID); s.submissions[first] == nil && !ids[first] {
-			return nil, refuse(ErrNotFound, "job %s has just been pruned; submit it again", record.Spec.ID)
+			return nil, refusal.NotFound.Because("job %s has just been pruned; submit it again", record.Spec.ID)
 		}
-		if err := s.applyLimits(&record.Spec); err != nil {
+		if err := s.config.Sharing.Admit(&record.Spec); err != nil {
 			return nil, err
 		}
 		for _, id := range record.Spec.Dependencies {
@@ -145,11 +146,11 @@ func (s *Scheduler) checkRuns(runs []*job.Run, mayReplace bool) (after [][]strin
 			case incoming[id] != "":
 				after[i] = append(after[i], incoming[id])
 			case s.latest[id] != nil && s.waitsFor(s.latest[id], record.Submission):
-				return nil, refuse(ErrConflict, "job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
+				return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
 			case s.latest[id] != nil:
 				after[i] = append(after[i], s.latest[id].ID)
 			default:
-				return nil, refuse(ErrUnknownDependency, "job %s depends on %s, which has not been submitted; submit that first, or both together",
+				return nil, refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together",
 					record.Spec.ID, id)
 			}
 		}
@@ -161,13 +162,13 @@ func (s *Scheduler) checkPlace(record *job.Run, mayReplace bool) error {
 	old := s.latest[record.Spec.ID]
 	switch retry := s.submissions[record.Submission] != nil; {
 	case retry && (old.ID != record.Submission || !old.Runs[record.Experiment].Retriable()):
-		return refuse(ErrConflict, "job %s has just been submitted or retried; see tfmesos status", record.Spec.ID)
+		return refusal.Conflict.Because("job %s has just been submitted or retried; see tfmesos status", record.Spec.ID)
 	case s.services.byJob[record.Spec.ID] != nil && mayReplace:
 	case s.services.byJob[record.Spec.ID] != nil:
-		return refuse(ErrConflict, "job %s is still %s; to update this service use submit --replace, or else kill it or give this one another id",
+		return refusal.Conflict.Because("job %s is still %s; to update this service use submit --replace, or else kill it or give this one another id",
 			record.Spec.ID, old.State())
 	case !retry && old != nil && old.live > 0:
-		return refuse(ErrConflict, "job %s is still %s; wait for it, kill it, or give this one another id", record.Spec.ID, old.State())
+		return refusal.Conflict.Because("job %s is still %s; wait for it, kill it, or give this one another id", record.Spec.ID, old.State())
 	}
 	return nil
 }
@@ -219,7 +220,7 @@ func (s *Scheduler) halt(r *run) {
 		case !r.Stopping(): // its last member has gone, and the gang is queued again
 		case task.State == job.TaskQueued:
 			s.setTaskState(r, task, job.TaskKilled)
-		case task.State == job.TaskUnreachable && r.Doomed():
+		case task.State == job.TaskUnreachable && r.Terminating():
 			s.abandon(s.attempts[task.Last().ID])
 		case !task.State.Ended():
 			s.stopMember(s.attempts[task.Last().ID])
@@ -230,7 +231,7 @@ func (s *Scheduler) halt(r *run) {
 
 // settle restarts or ends a run whose tasks have all ended.
 func (s *Scheduler) settle(r *run) {
-	waits := len(r.Tasks) == 0 && !r.Doomed() && s.whyBlocked(r) != ""
+	waits := len(r.Tasks) == 0 && !r.Terminating() && s.whyBlocked(r) != ""
 	if waits || r.unended > 0 || r.Result != nil || s.staysUp(r) || r.Spec.Gang && s.restartGang(r) {
 		return
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 func TestATaskRestartsWithBackoffUpToItsRetries(t *testing.T) {
@@ -49,9 +50,9 @@ func TestATimeoutCountsFromTheFirstStartAndIsNotRetried(t *testing.T) {
 	launch := h.offer(setOffer("x"))[0]
 	h.step(fromAgent(launch, job.TaskRunning))
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
-	assert.Empty(t, only[scheduler.Kill](h.pass(59*time.Second)))
-	assert.Len(t, only[scheduler.Kill](h.pass(time.Second)), 1)
+	h.step(msg.Subscribed{FrameworkID: "framework"})
+	assert.Empty(t, only[msg.Kill](h.pass(59*time.Second)))
+	assert.Len(t, only[msg.Kill](h.pass(time.Second)), 1)
 	h.step(exited(launch, 1))
 	assert.Equal(t, job.Failed, h.run("/a").State())
 	assert.Equal(t, "it ran past its tfmesos.timeout of 1m0s", h.reason("/a"))
@@ -63,7 +64,7 @@ func TestAJobThatFinishedDuringAnOutageDoesNotTimeOut(t *testing.T) {
 	launch := h.start(s, setOffer("x"))
 	h.crash()
 	h.now = h.now.Add(time.Hour)
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.pass(time.Second)
 	h.step(fromAgent(launch, job.TaskFinished))
 	assert.Equal(t, job.Succeeded, h.run("/a").State())
@@ -100,7 +101,7 @@ func after(id string, dependencies ...string) job.Spec {
 
 func TestDependencies(t *testing.T) {
 	h := newHarness(t)
-	require.ErrorIs(t, h.trySubmit(after("/b", "/a")), scheduler.ErrUnknownDependency)
+	require.ErrorIs(t, h.trySubmit(after("/b", "/a")), refusal.UnknownDependency)
 	require.NoError(t, h.Submit(h.now, []*job.Run{
 		{ID: "d", Spec: after("/d", "/c")}, {ID: "c", Spec: after("/c", "/b")}, {ID: "b", Spec: after("/b", "/a")},
 		{ID: "a", Spec: after("/a"), OutputDir: "/out/a"},
@@ -111,7 +112,7 @@ func TestDependencies(t *testing.T) {
 
 	h.step(fromAgent(first[0], job.TaskFinished))
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	second := h.offer(setOffer("x"))
 	require.Len(t, second, 1)
 	assert.Equal(t, "/out/a", second[0].Env["TFMESOS_INPUT_DIR"])
@@ -135,11 +136,11 @@ func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
 	require.Len(t, launches, 2)
 	assert.Equal(t, []string{"--lr=1e-1"}, launches[1].Role.Args)
 	h.crash()
-	h.step(scheduler.Subscribed{FrameworkID: "framework"})
+	h.step(msg.Subscribed{FrameworkID: "framework"})
 	assert.Empty(t, h.offer(setOffer("x")))
 
 	h.step(exited(launches[1], 1))
-	require.ErrorIs(t, h.Submit(h.now, []*job.Run{experiment("again", 0)}), scheduler.ErrConflict)
+	require.ErrorIs(t, h.Submit(h.now, []*job.Run{experiment("again", 0)}), refusal.Conflict)
 	require.NoError(t, h.Submit(h.now, []*job.Run{experiment("again", 1)}))
 	for _, want := range []string{"1e-2", "1e-1"} {
 		next := h.offer(setOffer("x"))

@@ -6,6 +6,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 const (
@@ -107,10 +108,10 @@ func (s *Scheduler) tick() {
 	}
 	s.tickPreemption()
 	if len(ask) > 0 {
-		s.call(Reconcile{ask})
+		s.call(msg.Reconcile{Tasks: ask})
 	}
 	if !s.now.Before(s.nextFullSync) {
-		s.call(Reconcile{})
+		s.call(msg.Reconcile{})
 		s.nextFullSync = s.now.Add(fullSyncEvery)
 	}
 }
@@ -148,9 +149,9 @@ func (s *Scheduler) stop(a *attempt) {
 		a.stoppingSince = s.now
 	}
 	a.killAt = s.now.Add(killEvery)
-	s.call(Kill{a.ref()})
-	grace := seconds(a.role().KillGraceSeconds)
+	s.call(msg.Kill{TaskRef: a.ref()})
+	grace := job.Seconds(a.role().KillGraceSeconds)
 	if s.now.Sub(a.stoppingSince) >= grace+shutdownAfter {
-		s.call(Shutdown{a.ref()})
+		s.call(msg.Shutdown{TaskRef: a.ref()})
 	}
 }

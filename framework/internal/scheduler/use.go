@@ -6,18 +6,10 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
-// Sampled brings an executor's samples of its GPUs, which need no At. They are not stored.
-type Sampled struct {
-	TaskID string
-	Use    []job.GPUUse
-	Usage  *job.GPUUsage
-}
-
-func (Sampled) isEvent() {}
-
-func (s *Scheduler) sampled(e Sampled) {
+func (s *Scheduler) sampled(e msg.Sampled) {
 	a := s.open[e.TaskID]
 	if a == nil || len(a.GPUs) == 0 || !slices.EqualFunc(e.Use, a.GPUs, func(use job.GPUUse, id string) bool { return use.GPU == id }) {
 		return
@@ -28,7 +20,7 @@ func (s *Scheduler) sampled(e Sampled) {
 	for i := range a.Use {
 		a.Use[i].At = s.now
 	}
-	if limit := seconds(a.run.Spec.IdleTimeoutSeconds); limit > 0 && s.idleFor(a.Attempt, limit) && s.allIdleFor(a.run, limit) {
+	if limit := job.Seconds(a.run.Spec.IdleTimeoutSeconds); limit > 0 && s.idleFor(a.Attempt, limit) && s.allIdleFor(a.run, limit) {
 		s.decide(a.run, job.Killed, fmt.Sprintf("its GPUs were idle for its tfmesos.idleTimeout of %s", limit))
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // resting returns a sample of each of a launch's GPUs, which have been idle so long.
-func resting(launch scheduler.Launch, idle ...time.Duration) scheduler.Sampled {
-	event := scheduler.Sampled{TaskID: launch.TaskID}
+func resting(launch msg.Launch, idle ...time.Duration) msg.Sampled {
+	event := msg.Sampled{TaskID: launch.TaskID}
 	for i, device := range launch.GPUs {
 		event.Use = append(event.Use, job.GPUUse{GPU: device.ID, Percent: new(0), Idle: idle[i]})
 	}
@@ -28,8 +28,8 @@ func TestSamplesCostNoWriteAndGrowStale(t *testing.T) {
 	assert.True(t, effects.Changes.Empty())
 	assert.Empty(t, effects.Calls, "no job is killed that did not ask for it")
 
-	h.step(scheduler.Sampled{TaskID: launch.TaskID, Use: []job.GPUUse{{GPU: "another's"}}})
-	h.step(scheduler.Sampled{TaskID: "unknown"})
+	h.step(msg.Sampled{TaskID: launch.TaskID, Use: []job.GPUUse{{GPU: "another's"}}})
+	h.step(msg.Sampled{TaskID: "unknown"})
 	attempt := h.run("/a").Tasks[0].Last()
 	assert.Equal(t, []job.GPUUse{{GPU: uuid("x", 0), At: h.now, Percent: new(0), Idle: 24 * time.Hour}}, attempt.RecentUse(h.now))
 	assert.Empty(t, attempt.RecentUse(h.now.Add(4*time.Minute)))
@@ -45,7 +45,7 @@ func TestIdleTimeoutWaitsForEveryGPUOfEveryTask(t *testing.T) {
 	for _, launch := range launches {
 		h.step(fromAgent(launch, job.TaskRunning))
 	}
-	kills := func(e scheduler.Sampled) []scheduler.Kill { return only[scheduler.Kill](h.step(e)) }
+	kills := func(e msg.Sampled) []msg.Kill { return only[msg.Kill](h.step(e)) }
 	assert.Empty(t, kills(resting(launches[0], time.Hour, time.Hour)), "nothing is known of the other task")
 	assert.Empty(t, kills(resting(launches[1], time.Hour, time.Minute)))
 	h.pass(4 * time.Minute)

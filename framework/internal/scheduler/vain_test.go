@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -20,7 +21,7 @@ func onPort(s *job.Spec) {
 }
 
 func TestNothingIsDoneInVainForAJobWhosePortIsTaken(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 2})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 2})
 	web := serviceSpec("v1", 1, 0)
 	onPort(&web)
 	f.submit(web)
@@ -33,7 +34,7 @@ func TestNothingIsDoneInVainForAJobWhosePortIsTaken(t *testing.T) {
 }
 
 func TestTheVictimIsTheTaskThatHasThePort(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 2})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 2})
 	f.add("/old", 1, 1, yields, onPort)
 	f.round()
 	f.pass(time.Hour)
@@ -46,7 +47,7 @@ func TestTheVictimIsTheTaskThatHasThePort(t *testing.T) {
 func TestTheVictimIsOnTheModelThatIsNeeded(t *testing.T) {
 	a100 := func(s *job.Spec) { s.Roles[0].GPUModels = []string{"A100"} }
 	for preemptible, want := range map[bool][]string{false: nil, true: {"/on-a100"}} {
-		f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 2})
+		f := newFarm(t, sharing.Config{}, map[string]int{"x": 2})
 		f.add("/on-a100", 1, 1, a100, func(s *job.Spec) { s.Preemptible = preemptible })
 		found := fromAgent(f.offer(f.offers(nil)...)[0], job.TaskFinished)
 		found.Discovery = &tfmesospb.Discovery{Gpus: []*tfmesospb.FoundGPU{{Uuid: uuid("x", 0), Model: "A100"}, {Uuid: uuid("x", 1), Model: "T4"}}}
@@ -61,7 +62,7 @@ func TestTheVictimIsOnTheModelThatIsNeeded(t *testing.T) {
 }
 
 func TestAVictimIsSparedIfTheGangThatGoesIsEnough(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 3})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 3})
 	f.add("/gang", 1, 2, asGang, yields)
 	f.round()
 	f.pass(time.Second)
@@ -72,7 +73,7 @@ func TestAVictimIsSparedIfTheGangThatGoesIsEnough(t *testing.T) {
 }
 
 func TestTheLastVictimDoesNotGetItsRoomBackDuringAPull(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 1})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
 	f.add("/spot", 1, 1, yields)
 	f.round()
 	f.add("/urgent", 1, 1, priority(1), func(s *job.Spec) { s.Roles[0].Container = &job.Container{Image: "tf", ForcePull: true} })
@@ -80,14 +81,14 @@ func TestTheLastVictimDoesNotGetItsRoomBackDuringAPull(t *testing.T) {
 	f.end("/spot", job.TaskKilled)
 	launches := f.offer(f.offers(nil)...)
 	require.Len(t, launches, 1)
-	require.Equal(t, scheduler.PullStep, launches[0].Step)
+	require.Equal(t, msg.Pull, launches[0].System)
 	assert.Empty(t, f.round())
 	f.step(fromAgent(launches[0], job.TaskFinished))
 	assert.Equal(t, []string{"/urgent@x"}, f.round())
 }
 
 func TestTheWaitForADependencyIsNoWaitForAnOffer(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 1})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
 	f.add("/spot", 1, 1, yields)
 	f.add("/prepare", 0, 1)
 	f.add("/urgent", 1, 1, priority(1), func(s *job.Spec) { s.Dependencies = []string{"/prepare"} })
@@ -104,7 +105,7 @@ func TestPreemptionAfterARestartWhereTheMasterListsNoAgents(t *testing.T) {
 	f.add("/spot", 0, 3, yields, cpus(3))
 	f.round()
 	f.crash()
-	f.step(scheduler.Subscribed{FrameworkID: "framework"})
+	f.step(msg.Subscribed{FrameworkID: "framework"})
 	f.add("/urgent", 0, 2, priority(1), cpus(3))
 	assert.Len(t, f.round(), 2)
 	f.add("/next", 0, 1, priority(1), cpus(3))
@@ -112,7 +113,7 @@ func TestPreemptionAfterARestartWhereTheMasterListsNoAgents(t *testing.T) {
 }
 
 func TestJobsThatCannotRunDoNotKeepOthersFromHeldRoom(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{}, map[string]int{"x": 2})
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 2})
 	f.add("/first", 1, 1)
 	f.round()
 	for i := range 40 {
@@ -132,7 +133,7 @@ func TestAJobThatCannotRunHoldsNoneOfItsOwnersLimit(t *testing.T) {
 		"beside a service": {serviceSpec("v1", 1, 1), map[string]int{"x": 8}},
 		"too large":        {spec("/first", 1), map[string]int{"x": 3, "y": 3}},
 	} {
-		f := newFarm(t, scheduler.Sharing{Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(4)}}}, test.gpus)
+		f := newFarm(t, sharing.Config{Default: sharing.Share{Limits: sharing.Limits{GPUs: new(4)}}}, test.gpus)
 		f.submit(test.first)
 		f.round()
 		f.add("/large", 4, 1)
@@ -143,7 +144,7 @@ func TestAJobThatCannotRunHoldsNoneOfItsOwnersLimit(t *testing.T) {
 }
 
 func TestAJobWithHeldRoomIsNotSaidToWaitForALimit(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{Default: scheduler.Share{Limits: scheduler.Limits{GPUs: new(2)}}}, map[string]int{"x": 2})
+	f := newFarm(t, sharing.Config{Default: sharing.Share{Limits: sharing.Limits{GPUs: new(2)}}}, map[string]int{"x": 2})
 	f.add("/other", 1, 1, owner("b"))
 	f.round()
 	f.add("/first", 2, 1)
@@ -154,7 +155,7 @@ func TestAJobWithHeldRoomIsNotSaidToWaitForALimit(t *testing.T) {
 }
 
 func TestAServiceIsExpectedToRunUntilItsTimeout(t *testing.T) {
-	f := newFarm(t, scheduler.Sharing{Default: scheduler.Share{Limits: scheduler.Limits{TimeoutSeconds: 48 * 3600}}}, map[string]int{"x": 2})
+	f := newFarm(t, sharing.Config{Default: sharing.Share{Limits: sharing.Limits{TimeoutSeconds: 48 * 3600}}}, map[string]int{"x": 2})
 	f.submit(serviceSpec("v1", 1, 1))
 	f.round()
 	f.add("/large", 2, 1)

@@ -40,8 +40,8 @@ func (s *Scheduler) Standing(jobID string) (Standing, error) {
 	}
 	first := slices.IndexFunc(sub.Runs, func(record *job.Run) bool { return len(s.runs[record.ID].waiting) > 0 })
 	r := s.runs[sub.Runs[max(first, 0)].ID]
-	owner := s.account(r.Spec.Owner)
-	standing := Standing{Run: r.Run, State: sub.State(), OwnerGPUs: owner.gpus, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
+	owner := s.accounts.Of(r.Spec.Owner)
+	standing := Standing{Run: r.Run, State: sub.State(), OwnerGPUs: owner.Used, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
 
 	s.walkQueue(func(next *run) bool {
 		if standing.Waiting++; next == r {
@@ -86,7 +86,7 @@ func (s *Scheduler) walkQueue(visit func(*run) bool) {
 		}
 		t.passed++
 		for _, task := range t.run.waiting {
-			t.line.account.promise(t.run.Spec.Role(task.Role).GPUs)
+			t.line.account.Reserve(t.run.Spec.Role(task.Role).GPUs)
 		}
 		return served
 	})
@@ -106,9 +106,9 @@ func (s *Scheduler) lastOffers(r *run) []*placement.Offer {
 	for _, a := range s.sortedAgents() {
 		offer := &placement.Offer{Agent: &a.Agent, Free: a.lastFree}
 		if reservations := heldOn[a.ID]; !s.mayBackfill(&r.Spec, reservations) {
-			offer.HeldFor = slices.MinFunc(reservations, func(a, b reservation) int { return runOrder(a.run, b.run) }).run.Spec.ID
+			offer.ReservedFor = slices.MinFunc(reservations, func(a, b reservation) int { return runOrder(a.run, b.run) }).run.Spec.ID
 			for _, held := range reservations {
-				offer.Held = offer.Held.Plus(held.need)
+				offer.Reserved = offer.Reserved.Plus(held.need)
 			}
 		}
 		offers = append(offers, offer)

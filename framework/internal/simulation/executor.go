@@ -8,19 +8,19 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // update is a status as package mesos reads it, with the state that Mesos itself sees in it.
 type update struct {
 	state  job.TaskState
-	status scheduler.Status
+	status msg.Status
 }
 
 // task is a Mesos task with its executor and command: the truth, against which the scheduler's records are checked.
 type task struct {
-	scheduler.Launch
+	msg.Launch
 	on          *agent
 	frameworkID string
 	used        amount
@@ -39,14 +39,14 @@ type task struct {
 	sends   int
 }
 
-func newTask(on *agent, launch scheduler.Launch) *task {
+func newTask(on *agent, launch msg.Launch) *task {
 	return &task{
 		Launch: launch, on: on, frameworkID: on.master.frameworkID, used: on.amount(launch.Used), program: program(launch.Role.Cmd),
 	}
 }
 
-func (t *task) ref() scheduler.TaskRef {
-	return scheduler.TaskRef{TaskID: t.TaskID, AgentID: t.Agent.ID}
+func (t *task) ref() msg.TaskRef {
+	return msg.TaskRef{TaskID: t.TaskID, AgentID: t.Agent.ID}
 }
 
 func (t *task) alive() bool { return t.state != "" && !t.state.Ended() }
@@ -68,21 +68,21 @@ func (t *task) stage() {
 func (t *task) boot() {
 	a := t.on
 	failure := func(code cause.Code) {
-		t.finish(update{job.TaskFailed, scheduler.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: code, Reason: "it did not start"}}})
+		t.finish(update{job.TaskFailed, msg.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: code, Reason: "it did not start"}}})
 	}
 	switch {
-	case t.Step == scheduler.InstallStep && (a.hasExecutor || t.Fetch):
+	case t.System == msg.Install && (a.hasExecutor || t.Fetch):
 		a.hasExecutor = true
-		t.finish(update{job.TaskFinished, scheduler.Status{State: job.TaskFinished, ExecutorPath: "/executor"}})
-	case t.Step == scheduler.InstallStep:
+		t.finish(update{job.TaskFinished, msg.Status{State: job.TaskFinished, ExecutorPath: "/executor"}})
+	case t.System == msg.Install:
 		t.destroy()
 	case t.Executor != "" && !a.hasExecutor:
-		t.finish(update{job.TaskFailed, scheduler.Status{
+		t.finish(update{job.TaskFailed, msg.Status{
 			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.ExecutorChanged, Reason: "the executor has gone"},
 		}})
-	case t.Step == scheduler.DiscoverStep:
-		t.finish(update{job.TaskFinished, scheduler.Status{State: job.TaskFinished, Discovery: a.discovery()}})
-	case t.Step == scheduler.PullStep:
+	case t.System == msg.Discover:
+		t.finish(update{job.TaskFinished, msg.Status{State: job.TaskFinished, Discovery: a.discovery()}})
+	case t.System == msg.Pull:
 		t.later(a.between(0, 10*time.Second), func() {
 			a.hasImage = a.hasImage || t.Image != tfmesospb.EmptyImage
 			t.end(job.TaskFinished, job.Outcome{})
@@ -90,7 +90,7 @@ func (t *task) boot() {
 	case t.Role.Container != nil && len(t.GPUs) > 0 && a.refuses:
 		failure(cause.GPURuntimeFailed)
 	case t.Role.Container != nil && t.Image != tfmesospb.EmptyImage && !a.hasImage && !t.Isolated && a.chance(0.5):
-		t.finish(update{job.TaskFailed, scheduler.Status{
+		t.finish(update{job.TaskFailed, msg.Status{
 			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.LaunchTimeout, Reason: "the pull took too long"},
 		}})
 	case !t.lock():
@@ -98,8 +98,8 @@ func (t *task) boot() {
 		failure(cause.GPUFaulty)
 	case !t.SkipHealth && slices.ContainsFunc(t.cards, func(c *card) bool { return c.occupied }):
 		failure(cause.GPUOccupied)
-	case t.Step == scheduler.CheckStep && t.AwaitStart:
-		t.report(update{job.TaskStarting, scheduler.Status{State: job.TaskStarting, Ready: true}})
+	case t.System == msg.Check && t.AwaitStart:
+		t.report(update{job.TaskStarting, msg.Status{State: job.TaskStarting, Ready: true}})
 	default:
 		a.hasImage = a.hasImage || t.Role.Container != nil && t.Image != tfmesospb.EmptyImage && !t.Isolated
 		t.later(a.between(0, 2*time.Second), t.checkDevices)
@@ -121,7 +121,7 @@ func (t *task) lock() bool {
 	}
 	if len(busy) > 0 {
 		t.on.counts["launches on a locked GPU"]++
-		t.finish(update{job.TaskFailed, scheduler.Status{State: job.TaskQueued, BusyGPUs: busy}})
+		t.finish(update{job.TaskFailed, msg.Status{State: job.TaskQueued, BusyGPUs: busy}})
 		return false
 	}
 	for _, c := range t.on.cards {
@@ -138,7 +138,7 @@ func (t *task) lock() bool {
 
 func (t *task) checkDevices() {
 	t.ready = !slices.ContainsFunc(t.cards, func(c *card) bool { return c.broken })
-	status := scheduler.Status{State: job.TaskStarting, Ready: t.ready, Report: &job.Report{Source: "tensorflow"}}
+	status := msg.Status{State: job.TaskStarting, Ready: t.ready, Report: &job.Report{Source: "tensorflow"}}
 	for _, c := range t.cards {
 		if t.Isolated {
 			status.IsolatedGPUs = append(status.IsolatedGPUs, c.id)
@@ -148,7 +148,7 @@ func (t *task) checkDevices() {
 	switch {
 	case !t.ready:
 		t.end(job.TaskFailed, job.Outcome{Cause: cause.MissingGPU, Reason: "TensorFlow left a GPU out"})
-	case t.Step == scheduler.CheckStep:
+	case t.System == msg.Check:
 		t.end(job.TaskFinished, job.Outcome{})
 	case !t.AwaitStart:
 		t.release()
@@ -160,15 +160,15 @@ func (t *task) release() {
 	if t.state != job.TaskStarting || t.stopping {
 		return
 	}
-	if t.Step == scheduler.CheckStep {
+	if t.System == msg.Check {
 		t.checkDevices()
 		return
 	}
 	t.on.oracle.started(t)
-	t.report(update{job.TaskRunning, scheduler.Status{State: job.TaskRunning}})
+	t.report(update{job.TaskRunning, msg.Status{State: job.TaskRunning}})
 	if t.Role.Checked() {
 		t.later(t.on.between(0, 5*time.Second), func() {
-			t.report(update{job.TaskRunning, scheduler.Status{State: job.TaskRunning, Healthy: new(true)}})
+			t.report(update{job.TaskRunning, msg.Status{State: job.TaskRunning, Healthy: new(true)}})
 		})
 	}
 	if t.program != serves {
@@ -211,7 +211,7 @@ func (t *task) kill() {
 
 // destroy ends the executor, which cannot report that. Mesos does, as TASK_FAILED.
 func (t *task) destroy() {
-	t.finish(update{job.TaskFailed, scheduler.Status{
+	t.finish(update{job.TaskFailed, msg.Status{
 		State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.ExecutorDied, Reason: "the executor ended without reporting"},
 	}})
 }
@@ -225,7 +225,7 @@ func (t *task) shutDown() {
 }
 
 func (t *task) end(state job.TaskState, outcome job.Outcome) {
-	t.finish(update{state, scheduler.Status{State: state, Outcome: outcome}})
+	t.finish(update{state, msg.Status{State: state, Outcome: outcome}})
 }
 
 func (t *task) finish(last update) {

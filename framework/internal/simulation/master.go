@@ -7,7 +7,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // standing is what the master takes an agent to be.
@@ -81,7 +81,7 @@ func (m *master) find(taskID string) (*member, *entry) {
 	return nil, nil
 }
 
-func (m *master) tell(event scheduler.Event) {
+func (m *master) tell(event msg.Event) {
 	if to := m.stream; to != nil {
 		m.transmit(&to.events, func() { m.server.receive(to, event) })
 	}
@@ -107,28 +107,28 @@ func (m *master) unsubscribe(closed *stream) {
 	}
 }
 
-func (m *master) call(over *stream, call scheduler.Call) {
+func (m *master) call(over *stream, call msg.Call) {
 	if over != m.stream {
 		return // its stream id is stale
 	}
 	switch call := call.(type) {
-	case scheduler.Accept:
+	case msg.Accept:
 		m.accept(call)
-	case scheduler.Acknowledge:
+	case msg.Acknowledge:
 		m.acknowledge(call)
-	case scheduler.Kill:
+	case msg.Kill:
 		m.kill(call.TaskRef)
-	case scheduler.Start:
+	case msg.Start:
 		m.toExecutor(call.TaskRef, (*task).release)
-	case scheduler.Shutdown:
+	case msg.Shutdown:
 		m.toExecutor(call.TaskRef, func(t *task) { t.later(5*time.Second, t.destroy) })
-	case scheduler.Reconcile:
+	case msg.Reconcile:
 		m.reconcile(call.Tasks)
-	case scheduler.Revive:
+	case msg.Revive:
 		m.suppressed = false
 		m.clearFilters()
 		m.allocate()
-	case scheduler.Suppress:
+	case msg.Suppress:
 		m.suppressed = true
 	}
 }
@@ -139,7 +139,7 @@ func (m *master) toAgent(on *member, deliver func()) {
 	}
 }
 
-func (m *master) toExecutor(ref scheduler.TaskRef, deliver func(*task)) {
+func (m *master) toExecutor(ref msg.TaskRef, deliver func(*task)) {
 	on := m.member(ref.AgentID)
 	m.toAgent(on, func() {
 		if t := on.agent.task(ref.TaskID); t != nil && t.alive() {
@@ -149,10 +149,10 @@ func (m *master) toExecutor(ref scheduler.TaskRef, deliver func(*task)) {
 	})
 }
 
-func (m *master) kill(ref scheduler.TaskRef) {
+func (m *master) kill(ref msg.TaskRef) {
 	switch on, e := m.find(ref.TaskID); {
 	case e == nil:
-		m.reconcile([]scheduler.TaskRef{ref})
+		m.reconcile([]msg.TaskRef{ref})
 	case on.id != ref.AgentID:
 	case on.standing == disconnected:
 		on.heldKills = append(on.heldKills, ref.TaskID)
@@ -161,7 +161,7 @@ func (m *master) kill(ref scheduler.TaskRef) {
 	}
 }
 
-func (m *master) acknowledge(call scheduler.Acknowledge) {
+func (m *master) acknowledge(call msg.Acknowledge) {
 	on := m.member(call.AgentID)
 	if on == nil || on.standing != active {
 		return
@@ -183,7 +183,7 @@ func (m *master) forward(t *task, u update, latest job.TaskState) {
 	m.tell(u.status)
 }
 
-func (m *master) reconcile(refs []scheduler.TaskRef) {
+func (m *master) reconcile(refs []msg.TaskRef) {
 	if len(refs) == 0 {
 		for _, on := range m.members {
 			for _, e := range on.tasks {
@@ -205,8 +205,8 @@ func (m *master) reconcile(refs []scheduler.TaskRef) {
 }
 
 // hearsay is an update of the master's own, as package mesos reads it: it has no uuid and no data.
-func hearsay(ref scheduler.TaskRef, state job.TaskState) scheduler.Status {
-	status := scheduler.Status{TaskID: ref.TaskID, AgentID: ref.AgentID, State: state, Secondhand: state.Ended() && state != job.TaskLost}
+func hearsay(ref msg.TaskRef, state job.TaskState) msg.Status {
+	status := msg.Status{TaskID: ref.TaskID, AgentID: ref.AgentID, State: state, Secondhand: state.Ended() && state != job.TaskLost}
 	switch state {
 	case job.TaskLost:
 		status.Outcome = job.Outcome{Cause: cause.Lost, Reason: "Mesos lost the task"}
@@ -252,7 +252,7 @@ func (m *master) register(a *agent) {
 		}
 	}
 	for _, id := range on.heldKills {
-		m.toExecutor(scheduler.TaskRef{TaskID: id, AgentID: on.id}, (*task).kill)
+		m.toExecutor(msg.TaskRef{TaskID: id, AgentID: on.id}, (*task).kill)
 	}
 	on.heldKills = nil
 	m.after(0, m.allocate)
@@ -287,7 +287,7 @@ func (m *master) giveUp(on *member, state job.TaskState) {
 	}
 	on.standing, on.tasks, on.heldKills = unreachable, nil, nil
 	m.rescind(func(o *offer) bool { return o.on == on })
-	m.tell(scheduler.AgentRemoved{AgentID: on.id})
+	m.tell(msg.AgentRemoved{AgentID: on.id})
 }
 
 // failOver leaves the next master only the registry: which agents there are, and which are unreachable.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // amount is some of one agent's resources. Items and ports are sets, a bit for each.
@@ -80,8 +80,8 @@ func (m *master) describe(on *member) *placement.Agent {
 	return &placement.Agent{ID: on.id, Hostname: on.agent.host, URL: "http://" + on.agent.host + ":5051", Attributes: on.agent.attributes}
 }
 
-func (m *master) listAgents() scheduler.Agents {
-	event := scheduler.Agents{Refused: m.secretive}
+func (m *master) listAgents() msg.Agents {
+	event := msg.Agents{Refused: m.secretive}
 	for _, on := range m.members {
 		if on.standing == active && !m.secretive {
 			listed := m.describe(on)
@@ -97,7 +97,7 @@ func (m *master) allocate() {
 	if m.stream == nil || m.suppressed {
 		return
 	}
-	var event scheduler.Offers
+	var event msg.Offers
 	for _, on := range m.members {
 		if on.standing != active || m.clock < on.agent.lentUntil {
 			continue
@@ -131,18 +131,18 @@ func (m *master) rescind(which func(*offer) bool) {
 	m.offers = slices.DeleteFunc(m.offers, func(o *offer) bool {
 		rescinded := which(o)
 		if rescinded {
-			m.tell(scheduler.Rescind{OfferID: o.id})
+			m.tell(msg.Rescind{OfferID: o.id})
 		}
 		return rescinded
 	})
 }
 
-func (m *master) accept(call scheduler.Accept) {
+func (m *master) accept(call msg.Accept) {
 	i := slices.IndexFunc(m.offers, func(o *offer) bool { return o.id == call.OfferID })
 	if i < 0 {
 		for _, launch := range call.Launches { // TASK_DROPPED, for an invalid offer
 			m.counts["launches on a rescinded offer"]++
-			m.tell(scheduler.Status{TaskID: launch.TaskID, AgentID: launch.Agent.ID, State: job.TaskQueued})
+			m.tell(msg.Status{TaskID: launch.TaskID, AgentID: launch.Agent.ID, State: job.TaskQueued})
 		}
 		return
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // Invariant is something that must always be true.
@@ -45,7 +45,7 @@ type oracle struct {
 	*world
 	// runs and fleet are the scheduler's own. Between its steps they are what is stored, which checkStored makes sure of.
 	runs  []*job.Run
-	fleet scheduler.Fleet
+	fleet msg.Fleet
 
 	promised []string // the ids of the runs whose submission was acknowledged
 	results  map[string]job.Result
@@ -96,14 +96,14 @@ func (o *oracle) promise(runs []*job.Run) {
 	}
 }
 
-func (o *oracle) loaded(stored scheduler.Snapshot) {
+func (o *oracle) loaded(stored msg.Snapshot) {
 	o.runs, o.fleet = slices.Clone(stored.Runs), stored.Fleet
 	for _, id := range o.promised {
 		o.require(o.run(id) != nil, RunsSurvive, "run %s is gone", id)
 	}
 }
 
-func (o *oracle) stored(changes scheduler.Changes) {
+func (o *oracle) stored(changes msg.Changes) {
 	if changes.Fleet != nil {
 		o.fleet = *changes.Fleet
 	}
@@ -159,13 +159,13 @@ func (o *oracle) launched(t *task) {
 	o.require(o.tasks[t.TaskID] == nil, ValidCalls, "the id %s is used twice", t.TaskID)
 	o.tasks[t.TaskID] = t
 
-	o.require(t.Executor != "" || t.Step == scheduler.InstallStep, ValidCalls, "%s was launched before its executor was verified", t.TaskID)
+	o.require(t.Executor != "" || t.System == msg.Install, ValidCalls, "%s was launched before its executor was verified", t.TaskID)
 	given := gpu.IDs(t.GPUs)
 	o.require(t.Isolated && len(given) == 0 || len(slices.Compact(slices.Sorted(slices.Values(given)))) == t.Role.GPUs,
 		ExactGPUs, "%s asked for %d and got %v", t.TaskID, t.Role.GPUs, given)
 	o.require(t.on.declares == namedSet && slices.Equal(t.Used.GPUItems, given) || t.on.declares != namedSet && t.Used.GPUCount == t.Role.GPUs,
 		ExactGPUs, "%s got %v, and takes %+v from Mesos", t.TaskID, given, t.Used)
-	if t.Step == "" {
+	if t.System == "" {
 		stored, found := o.launches[t.TaskID]
 		o.require(found, StoreThenAct, "%s was launched, and the store never had it", t.TaskID)
 		o.require(slices.Equal(stored.gpus, given), ExactGPUs, "%s got %v, and claims %v", t.TaskID, given, stored.gpus)
@@ -176,7 +176,7 @@ func (o *oracle) launched(t *task) {
 // collided judges a task that finds its GPU locked by another. The lock is meant for what the scheduler cannot know of:
 // its own steps from before a crash, and the tasks of a framework that was removed.
 func (o *oracle) collided(t *task, c *card) {
-	o.require(c.holder.Step != "" || c.holder.frameworkID != o.master.frameworkID || t.frameworkID != o.master.frameworkID,
+	o.require(c.holder.System != "" || c.holder.frameworkID != o.master.frameworkID || t.frameworkID != o.master.frameworkID,
 		OneHolder, "%s was given %s, which %s is using", t.TaskID, c.id, c.holder.TaskID)
 }
 
@@ -188,7 +188,7 @@ func (o *oracle) started(t *task) {
 }
 
 // acknowledged checks an update as its agent lets go of it for good.
-func (o *oracle) acknowledged(t *task, status scheduler.Status) {
+func (o *oracle) acknowledged(t *task, status msg.Status) {
 	record := o.record(t)
 	if record == nil {
 		return
@@ -209,7 +209,7 @@ func (o *oracle) check() {
 	}
 	for _, a := range o.agents {
 		for _, t := range a.tasks {
-			if t.alive() && t.Step == "" && t.frameworkID == o.master.frameworkID {
+			if t.alive() && t.System == "" && t.frameworkID == o.master.frameworkID {
 				if record := o.record(t); record == nil || !record.Open() {
 					o.fail(TrueRecords, "%s is %s, and no record holds its place or its GPUs", t.TaskID, t.state)
 				}

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -16,9 +16,9 @@ func TestAnAttemptThatWasGivenUpAndConfirmedInOneCommitMayHaveFinished(t *testin
 		o := newOracle(w)
 		record := &job.Task{Role: job.DefaultRole, Attempts: []*job.Attempt{{ID: "a", State: job.TaskLost, Outcome: job.Outcome{Cause: code}}}}
 		run := &job.Run{ID: "r", Spec: job.Spec{Roles: []job.Role{{Name: job.DefaultRole}}}, Tasks: []*job.Task{record}}
-		o.stored(scheduler.Changes{Runs: []*job.Run{run}, Tasks: []scheduler.TaskOf{{Run: run, Task: record}}})
+		o.stored(msg.Changes{Runs: []*job.Run{run}, Tasks: []msg.TaskOf{{Run: run, Task: record}}})
 		return func() {
-			o.acknowledged(&task{Launch: scheduler.Launch{TaskID: "a"}, slot: slot{runID: "r"}}, scheduler.Status{State: job.TaskFinished})
+			o.acknowledged(&task{Launch: msg.Launch{TaskID: "a"}, slot: slot{runID: "r"}}, msg.Status{State: job.TaskFinished})
 		}
 	}
 	assert.NotPanics(t, finishAfter("unreachable"))

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
 
@@ -52,14 +54,14 @@ func newServer(w *world) *server {
 	s := &server{actor: w.newActor("server"), disk: newDisk()}
 	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), DiscoverAll: s.chance(0.5), InstallExecutor: true}
 	if s.chance(0.5) {
-		s.config.Sharing = scheduler.Sharing{
-			Users: map[string]scheduler.Share{"a": {Weight: 2}, "b": {Limits: scheduler.Limits{GPUs: new(2 + s.intN(3))}}},
-			Teams: []scheduler.Team{{Name: "t", Members: []string{"b", "c"}, Limits: scheduler.Limits{GPUs: new(2 + s.intN(5))}}},
+		s.config.Sharing = sharing.Config{
+			Users: map[string]sharing.Share{"a": {Weight: 2}, "b": {Limits: sharing.Limits{GPUs: new(2 + s.intN(3))}}},
+			Teams: []sharing.Team{{Name: "t", Members: []string{"b", "c"}, Limits: sharing.Limits{GPUs: new(2 + s.intN(5))}}},
 		}
 	}
 	s.load()
 	s.start()
-	s.every(time.Second, func() { s.deliver(scheduler.Tick{}) })
+	s.every(time.Second, func() { s.deliver(msg.Tick{}) })
 	return s
 }
 
@@ -102,11 +104,11 @@ func (s *server) subscribe() {
 	}
 	if s.frameworkID != "" && s.frameworkID != s.master.frameworkID {
 		s.frameworkID = ""
-		s.deliver(scheduler.FrameworkRemoved{})
+		s.deliver(msg.FrameworkRemoved{})
 	}
 	opened := &stream{}
 	s.stream, s.frameworkID = opened, s.master.subscribe(opened, s.frameworkID)
-	s.deliver(scheduler.Subscribed{FrameworkID: s.frameworkID})
+	s.deliver(msg.Subscribed{FrameworkID: s.frameworkID})
 
 	var list func()
 	list = func() {
@@ -132,18 +134,18 @@ func (s *server) disconnect() {
 	}
 	s.transmit(&old.calls, func() { s.master.unsubscribe(old) })
 	if s.up {
-		s.deliver(scheduler.Disconnected{Why: "the connection broke"})
+		s.deliver(msg.Disconnected{Why: "the connection broke"})
 		s.later(s.between(10*time.Millisecond, 5*time.Second), s.subscribe)
 	}
 }
 
-func (s *server) receive(from *stream, event scheduler.Event) {
+func (s *server) receive(from *stream, event msg.Event) {
 	if !from.broken {
 		s.deliver(event)
 	}
 }
 
-func (s *server) deliver(event scheduler.Event) {
+func (s *server) deliver(event msg.Event) {
 	s.enqueue(input{apply: func() {
 		s.traceEvent(event)
 		s.scheduler.Step(s.now(), event)
@@ -187,7 +189,7 @@ func (s *server) step() {
 }
 
 // Save implements engine.Store. A commit is atomic, as bbolt's is.
-func (s *server) Save(changes scheduler.Changes) error {
+func (s *server) Save(changes msg.Changes) error {
 	if s.crashAt == beforeWrite {
 		s.crash(beforeWrite)
 	}
@@ -205,7 +207,7 @@ func (s *server) Save(changes scheduler.Changes) error {
 	return nil
 }
 
-func (s *server) send(calls []scheduler.Call) {
+func (s *server) send(calls []msg.Call) {
 	over, crashes := s.stream, s.crashAt == amidCalls && len(calls) > 1
 	if crashes {
 		calls = calls[:1+s.intN(len(calls)-1)]

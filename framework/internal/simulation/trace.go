@@ -7,7 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // A trace names no Go type and quotes no message, so a change that keeps behaviour keeps every trace.
@@ -26,67 +26,67 @@ func describeSpec(spec *job.Spec) string {
 		spec.Restart, spec.Retries, spec.LostRetries, spec.TimeoutSeconds, spec.Priority, spec.Preemptible, spec.Owner, spec.Dependencies)
 }
 
-func (s *server) traceEvent(event scheduler.Event) {
+func (s *server) traceEvent(event msg.Event) {
 	if s.trace == nil {
 		return
 	}
 	switch event := event.(type) {
-	case scheduler.Tick:
-	case scheduler.Agents:
+	case msg.Tick:
+	case msg.Agents:
 		s.log("scheduler", "← a list of %d agents", len(event.Agents))
-	case scheduler.Offers:
+	case msg.Offers:
 		for _, o := range event.Offers {
 			s.log("scheduler", "← %s of %s: %s CPUs, GPUs %d %s", o.ID, o.Agent.ID, o.Free.CPUs, o.Free.GPUCount, short(o.Free.GPUItems))
 		}
-	case scheduler.Status:
+	case msg.Status:
 		source := "its agent"
 		if event.UUID == nil {
 			source = "the master"
 		}
 		s.log("scheduler", "← %s is %s, says %s %s", event.TaskID, event.State, source, event.Outcome.Cause)
-	case scheduler.Subscribed:
+	case msg.Subscribed:
 		s.log("scheduler", "← subscribed as %s", event.FrameworkID)
-	case scheduler.Disconnected:
+	case msg.Disconnected:
 		s.log("scheduler", "← disconnected")
-	case scheduler.FrameworkRemoved:
+	case msg.FrameworkRemoved:
 		s.log("scheduler", "← the framework is removed")
-	case scheduler.Rescind:
+	case msg.Rescind:
 		s.log("scheduler", "← %s is rescinded", event.OfferID)
-	case scheduler.AgentRemoved:
+	case msg.AgentRemoved:
 		s.log("scheduler", "← %s is removed", event.AgentID)
 	}
 }
 
-func (s *server) traceCall(call scheduler.Call) {
+func (s *server) traceCall(call msg.Call) {
 	if s.trace == nil {
 		return
 	}
 	switch call := call.(type) {
-	case scheduler.Accept:
+	case msg.Accept:
 		if len(call.Launches) == 0 {
 			s.log("scheduler", "→ declines %s", call.OfferID)
 		}
 		for _, launch := range call.Launches {
 			s.log("scheduler", "→ launches %s on %s %s", launch.TaskID, call.OfferID, short(gpu.IDs(launch.GPUs)))
 		}
-	case scheduler.Acknowledge:
+	case msg.Acknowledge:
 		s.log("scheduler", "→ acknowledges %s", call.TaskID)
-	case scheduler.Start:
+	case msg.Start:
 		s.log("scheduler", "→ lets %s start", call.TaskID)
-	case scheduler.Kill:
+	case msg.Kill:
 		s.log("scheduler", "→ kills %s", call.TaskID)
-	case scheduler.Shutdown:
+	case msg.Shutdown:
 		s.log("scheduler", "→ shuts down %s", call.TaskID)
-	case scheduler.Reconcile:
+	case msg.Reconcile:
 		s.log("scheduler", "→ reconciles %v", call.Tasks)
-	case scheduler.Revive:
+	case msg.Revive:
 		s.log("scheduler", "→ revives")
-	case scheduler.Suppress:
+	case msg.Suppress:
 		s.log("scheduler", "→ suppresses")
 	}
 }
 
-func (s *server) traceChanges(changes scheduler.Changes) {
+func (s *server) traceChanges(changes msg.Changes) {
 	if s.trace == nil {
 		return
 	}
@@ -95,7 +95,7 @@ func (s *server) traceChanges(changes scheduler.Changes) {
 	for _, of := range changes.Tasks {
 		text := fmt.Sprintf("%s of %s is %s after %d restarts", of.Task.Name(), of.Run.ID, of.Task.State, of.Task.Restarts)
 		if last := of.Task.Last(); last != nil {
-			text += fmt.Sprintf("; %s is %s %s, open: %t, counted: %t", last.ID, last.State, last.Cause, last.Open(), !last.Excused)
+			text += fmt.Sprintf("; %s is %s %s, open: %t, counted: %t", last.ID, last.State, last.Cause, last.Open(), !last.Uncounted)
 		}
 		lines = append(lines, text)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -182,7 +183,7 @@ func (u *users) examine() {
 }
 
 func (u *users) prune() {
-	keep := scheduler.Retention{For: u.between(time.Millisecond, 30*time.Second)}
+	keep := job.Retention{For: u.between(time.Millisecond, 30*time.Second)}
 	u.request("prunes what ended "+keep.For.String()+" ago", func(s *scheduler.Scheduler) error {
 		s.Prune(u.now(), keep, 1+u.intN(10))
 		return nil
@@ -217,7 +218,7 @@ func (u *users) tidy() {
 func (u *users) clearSuspects() {
 	for _, a := range u.server.scheduler.GPUs() {
 		for _, device := range a.GPUs {
-			if device.Health == scheduler.Suspect && len(u.server.scheduler.Services()) > 0 {
+			if device.Health == msg.Suspect && len(u.server.scheduler.Services()) > 0 {
 				u.request("enables "+device.ID, func(s *scheduler.Scheduler) error { return s.Enable(u.now(), device.ID) }, nil)
 			}
 		}
@@ -226,7 +227,7 @@ func (u *users) clearSuspects() {
 
 // refusedLikeABadImage reports whether Docker refused the task three times, and was well again each time that the scheduler looked.
 func refusedLikeABadImage(task *job.Task) bool {
-	return len(slices.DeleteFunc(slices.Clone(task.Attempts), func(a *job.Attempt) bool { return a.Cause != cause.GPURuntimeFailed || a.Excused })) >= 3
+	return len(slices.DeleteFunc(slices.Clone(task.Attempts), func(a *job.Attempt) bool { return a.Cause != cause.GPURuntimeFailed || a.Uncounted })) >= 3
 }
 
 // mustSucceed reports whether only the cluster could make the run fail, and the job allows for that.

@@ -12,7 +12,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func takeBackup(t *testing.T, s *Store) []byte {
@@ -80,7 +80,7 @@ func TestDamageWhileServingFailsTheBackup(t *testing.T) {
 }
 
 func TestPrunedRunsLeaveTheFileAndTheirSpaceIsUsedAgain(t *testing.T) {
-	dir, history := t.TempDir(), scheduler.History{PrunedUntil: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)}
+	dir, history := t.TempDir(), msg.History{PrunedUntil: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)}
 	s, _, err := Open(dir)
 	require.NoError(t, err)
 	var sizes []int64
@@ -90,7 +90,7 @@ func TestPrunedRunsLeaveTheFileAndTheirSpaceIsUsedAgain(t *testing.T) {
 			runs = append(runs, sampleRun(round*100+i, 0))
 		}
 		require.NoError(t, s.Save(adding(runs...)))
-		require.NoError(t, s.Save(scheduler.Changes{Pruned: runs, History: &history}))
+		require.NoError(t, s.Save(msg.Changes{Pruned: runs, History: &history}))
 		info, err := os.Stat(filepath.Join(dir, FileName))
 		require.NoError(t, err)
 		sizes = append(sizes, info.Size())
@@ -101,5 +101,5 @@ func TestPrunedRunsLeaveTheFileAndTheirSpaceIsUsedAgain(t *testing.T) {
 		return nil
 	}))
 	require.NoError(t, s.Close())
-	assert.Equal(t, scheduler.Snapshot{History: history}, reopen(t, dir))
+	assert.Equal(t, msg.Snapshot{History: history}, reopen(t, dir))
 }

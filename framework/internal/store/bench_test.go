@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -26,7 +27,7 @@ func BenchmarkAFullStore(b *testing.B) {
 	}
 	require.NoError(b, s.Close())
 
-	var stored scheduler.Snapshot
+	var stored msg.Snapshot
 	b.Run("open", func(b *testing.B) {
 		for b.Loop() {
 			s, stored, err = Open(dir)
@@ -37,7 +38,7 @@ func BenchmarkAFullStore(b *testing.B) {
 	b.Run("find nothing to prune", func(b *testing.B) {
 		state := scheduler.New(scheduler.Config{}, stored)
 		for b.Loop() {
-			require.Empty(b, state.Prune(stored.Runs[0].Result.At, scheduler.Retention{For: time.Hour}, 1))
+			require.Empty(b, state.Prune(stored.Runs[0].Result.At, job.Retention{For: time.Hour}, 1))
 		}
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 func sampleRun(seq uint64, padding int) *job.Run {
@@ -23,10 +23,10 @@ func sampleRun(seq uint64, padding int) *job.Run {
 	return run
 }
 
-func adding(runs ...*job.Run) scheduler.Changes {
-	changes := scheduler.Changes{Runs: runs}
+func adding(runs ...*job.Run) msg.Changes {
+	changes := msg.Changes{Runs: runs}
 	for _, run := range runs {
-		changes.Tasks = append(changes.Tasks, scheduler.TaskOf{Run: run, Task: run.Tasks[0]})
+		changes.Tasks = append(changes.Tasks, msg.TaskOf{Run: run, Task: run.Tasks[0]})
 	}
 	return changes
 }
@@ -39,7 +39,7 @@ func usedFile(t testing.TB) []byte {
 	for seq := range uint64(3) {
 		require.NoError(t, s.Save(adding(sampleRun(3*seq, 0), sampleRun(3*seq+1, 0), sampleRun(3*seq+2, int(seq)*3000))))
 	}
-	require.NoError(t, s.Save(scheduler.Changes{FrameworkID: new("f"), Pruned: []*job.Run{sampleRun(4, 0)}}))
+	require.NoError(t, s.Save(msg.Changes{FrameworkID: new("f"), Pruned: []*job.Run{sampleRun(4, 0)}}))
 	require.NoError(t, s.Close())
 	data, err := os.ReadFile(filepath.Join(dir, FileName))
 	require.NoError(t, err)
@@ -54,7 +54,7 @@ func used(data []byte) int {
 }
 
 // openBytes opens a file with that content, and checks that a refusal names it and leaves it alone.
-func openBytes(t testing.TB, dir string, data []byte) (scheduler.Snapshot, error) {
+func openBytes(t testing.TB, dir string, data []byte) (msg.Snapshot, error) {
 	t.Helper()
 	path := filepath.Join(dir, FileName)
 	require.NoError(t, os.WriteFile(path, data, 0o600))

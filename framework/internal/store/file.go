@@ -13,7 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 const (
@@ -84,7 +84,7 @@ func stamp(tx *bolt.Tx) error {
 }
 
 type contents struct {
-	scheduler.Snapshot
+	msg.Snapshot
 	format int
 	backup string
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // Bucket is the part of a bbolt bucket that holding records takes.
@@ -23,8 +23,8 @@ type Bucket interface {
 type Records struct{ Meta, Runs, Tasks Bucket }
 
 // Load reads all the records.
-func (r Records) Load() (scheduler.Snapshot, error) {
-	var snapshot scheduler.Snapshot
+func (r Records) Load() (msg.Snapshot, error) {
+	var snapshot msg.Snapshot
 	snapshot.FrameworkID = string(r.Meta.Get(frameworkKey))
 	if err := errors.Join(get(r.Meta, fleetKey, &snapshot.Fleet), get(r.Meta, historyKey, &snapshot.History)); err != nil {
 		return snapshot, damaged("its record of the cluster is unreadable: %v", err)
@@ -54,7 +54,7 @@ func (r Records) Load() (scheduler.Snapshot, error) {
 }
 
 // Save writes the changes.
-func (r Records) Save(changes scheduler.Changes) error {
+func (r Records) Save(changes msg.Changes) error {
 	var errs []error
 	if id := changes.FrameworkID; id != nil {
 		errs = append(errs, r.Meta.Put(frameworkKey, []byte(*id)))

@@ -4,7 +4,7 @@
 //
 //	meta   "format" → "2"; "checksum" → that of all other records;
 //	       "frameworkId" → the Mesos framework id; "cluster" → "embedded" or "Mesos";
-//	       "fleet", "history" → scheduler.Fleet and History as JSON;
+//	       "fleet", "history" → msg.Fleet and History as JSON;
 //	       "backup" → when it was taken, in a backup that has not been served from
 //	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
 //	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its attempts
@@ -26,7 +26,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // FileName is the store's name in the data folder.
@@ -52,19 +52,19 @@ type Store struct {
 }
 
 // Open opens the store in dir, creating both if need be, and reads it. It writes nothing to a file that it refuses.
-func Open(dir string) (*Store, scheduler.Snapshot, error) {
+func Open(dir string) (*Store, msg.Snapshot, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, scheduler.Snapshot{}, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
+		return nil, msg.Snapshot{}, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
 	}
 	path := filepath.Join(dir, FileName)
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := create(path); err != nil {
-			return nil, scheduler.Snapshot{}, fmt.Errorf("cannot create %s: %w; choose another --data", path, err)
+			return nil, msg.Snapshot{}, fmt.Errorf("cannot create %s: %w; choose another --data", path, err)
 		}
 	}
 	db, found, err := openChecked(path)
 	if err != nil {
-		return nil, scheduler.Snapshot{}, refusal(path, err)
+		return nil, msg.Snapshot{}, refusal(path, err)
 	}
 
 	s := &Store{db: db}
@@ -75,7 +75,7 @@ func Open(dir string) (*Store, scheduler.Snapshot, error) {
 		err = s.adoptBackup(&found, time.Now())
 	}
 	if err != nil {
-		return nil, scheduler.Snapshot{}, errors.Join(s.cannotWrite(err), db.Close())
+		return nil, msg.Snapshot{}, errors.Join(s.cannotWrite(err), db.Close())
 	}
 	_ = os.RemoveAll(s.scratchDir()) // what a crash during a backup has left
 	return s, found.Snapshot, nil
@@ -93,7 +93,7 @@ func (s *Store) upgrade(from int) error {
 
 // Bind ties the store to a kind of cluster. It refuses another kind while a job
 // is live, which would take the job for lost and run it a second time.
-func (s *Store) Bind(kind string, stored scheduler.Snapshot) error {
+func (s *Store) Bind(kind string, stored msg.Snapshot) error {
 	return update(s.db, func(records Records) error {
 		if was := string(records.Meta.Get(clusterKey)); was != "" && was != kind {
 			for _, run := range stored.Runs {
@@ -108,7 +108,7 @@ func (s *Store) Bind(kind string, stored scheduler.Snapshot) error {
 }
 
 // Save writes the changes in one commit.
-func (s *Store) Save(changes scheduler.Changes) error {
+func (s *Store) Save(changes msg.Changes) error {
 	if err := update(s.db, func(records Records) error { return records.Save(changes) }); err != nil {
 		return s.cannotWrite(err)
 	}

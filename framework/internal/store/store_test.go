@@ -13,11 +13,11 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // sample sets every field of format 1. Its second task has no record.
-func sample() scheduler.Snapshot {
+func sample() msg.Snapshot {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	run := &job.Run{
 		ID: "r1", Seq: 7, OutputDir: "/out/a", SubmittedAt: at, KillRequested: true,
@@ -44,7 +44,7 @@ func sample() scheduler.Snapshot {
 	run.Tasks[0].State, run.Tasks[0].Launches = job.TaskKilled, 2
 	run.Tasks[0].Restarts = 1
 	run.Tasks[0].Attempts = []*job.Attempt{{
-		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Excused: true, Investigated: true, Ready: true, Address: "10.0.0.1:80", Isolated: true,
+		ID: "a.r1-0-2", Number: 1, State: job.TaskKilled, Unconfirmed: true, Uncounted: true, Diagnosed: true, Ready: true, Address: "10.0.0.1:80", Isolated: true,
 		FrameworkID: "f", AgentID: "s", AgentURL: "http://gpu-1:5051", Host: "gpu-1", Fields: map[string]string{"rack": "1"},
 		GPUs: []string{"GPU-1"}, Simulated: true, Ports: []int{80}, LaunchedAt: at, StartedAt: at, EndedAt: at,
 		Report: &job.Report{
@@ -55,14 +55,14 @@ func sample() scheduler.Snapshot {
 			Metrics: []job.Metric{{Name: "loss", Number: new(0.5)}, {Name: "gain", Text: "NaN"}},
 		},
 	}}
-	return scheduler.Snapshot{FrameworkID: "f", Runs: []*job.Run{run}, Fleet: scheduler.Fleet{
-		OutOfUse: map[string]scheduler.Verdict{"GPU-2": {Health: scheduler.Quarantined, Reason: "why"}},
+	return msg.Snapshot{FrameworkID: "f", Runs: []*job.Run{run}, Fleet: msg.Fleet{
+		OutOfUse: map[string]msg.Condition{"GPU-2": {Health: msg.Quarantined, Reason: "why"}},
 		Drained:  map[string]bool{"gpu-2": true},
-		Images:   []scheduler.StandingImage{{Image: "tf:2", Constraints: []job.Constraint{{Field: "rack", Operator: job.Is, Value: "1"}}}},
+		Images:   []msg.StandingImage{{Image: "tf:2", Constraints: []job.Constraint{{Field: "rack", Operator: job.Is, Value: "1"}}}},
 	}}
 }
 
-func reopen(t *testing.T, dir string) scheduler.Snapshot {
+func reopen(t *testing.T, dir string) msg.Snapshot {
 	t.Helper()
 	s, snapshot, err := Open(dir)
 	require.NoError(t, err)
@@ -76,8 +76,8 @@ func TestWhatIsSavedIsLoaded(t *testing.T) {
 	require.NoError(t, err)
 	assert.Zero(t, empty)
 	run := want.Runs[0]
-	require.NoError(t, s.Save(scheduler.Changes{
-		FrameworkID: &want.FrameworkID, Fleet: &want.Fleet, Runs: want.Runs, Tasks: []scheduler.TaskOf{{Run: run, Task: run.Tasks[0]}},
+	require.NoError(t, s.Save(msg.Changes{
+		FrameworkID: &want.FrameworkID, Fleet: &want.Fleet, Runs: want.Runs, Tasks: []msg.TaskOf{{Run: run, Task: run.Tasks[0]}},
 	}))
 
 	_, _, err = Open(dir)
@@ -91,7 +91,7 @@ func TestASweepsSpecIsStoredOnce(t *testing.T) {
 	second := &job.Run{ID: "r2", Seq: 8, Submission: first.ID, Experiment: 2, Spec: first.Spec, Tasks: first.Spec.NewTasks()}
 	s, _, err := Open(dir)
 	require.NoError(t, err)
-	require.NoError(t, s.Save(scheduler.Changes{Runs: []*job.Run{first, second}}))
+	require.NoError(t, s.Save(msg.Changes{Runs: []*job.Run{first, second}}))
 	require.NoError(t, s.db.View(func(tx *bolt.Tx) error {
 		assert.NotContains(t, string(tx.Bucket(runBucket).Get(runKey(second))), "roles")
 		return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -23,7 +24,7 @@ type change struct {
 	remove []string
 	kill   []string // tasks
 	// groups are those to record, or with no version, to forget.
-	groups map[string]scheduler.Group
+	groups map[string]msg.Group
 
 	// force overrides a deployment under way, and restart replaces even what has not changed.
 	force, restart bool
@@ -35,7 +36,7 @@ type change struct {
 }
 
 func newChange(r *request) *change {
-	return &change{id: uuid.NewString(), before: map[string]*app{}, groups: map[string]scheduler.Group{}, force: r.flag("force", false)}
+	return &change{id: uuid.NewString(), before: map[string]*app{}, groups: map[string]msg.Group{}, force: r.flag("force", false)}
 }
 
 func (c *change) delete(a *app) {

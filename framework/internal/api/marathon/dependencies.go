@@ -18,7 +18,7 @@ func expandGroups(sched *scheduler.Scheduler, specs []job.Spec) error {
 	}
 	members, apps := map[string][]string{}, []string{}
 	for _, run := range sched.Services() {
-		if !run.Doomed() {
+		if !run.Terminating() {
 			apps = append(apps, run.Spec.ID)
 			for group := path.Dir(run.Spec.ID); group != "/"; group = path.Dir(group) {
 				members[group] = append(members[group], run.Spec.ID)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
@@ -25,14 +26,14 @@ type tree struct {
 	id   string
 	apps []*app
 	// groups holds those that were created as such, perhaps this one too.
-	groups map[string]scheduler.Group
+	groups map[string]msg.Group
 }
 
 func (t tree) exists() bool { return t.id == "/" || len(t.apps)+len(t.groups) > 0 }
 
 func (s *Server) tree(id string) (tree, error) {
 	return view(s, func(sched *scheduler.Scheduler) tree {
-		t := tree{id: id, apps: findApps(sched, id), groups: map[string]scheduler.Group{}}
+		t := tree{id: id, apps: findApps(sched, id), groups: map[string]msg.Group{}}
 		for other, group := range sched.Groups() {
 			if other == id || within(other, id) {
 				t.groups[other] = group
@@ -48,7 +49,7 @@ func (t tree) split() (own []*app, children map[string]*tree) {
 	child := func(id string) *tree {
 		name, _, _ := strings.Cut(strings.TrimPrefix(id[len(t.id):], "/"), "/")
 		if id = path.Join(t.id, name); children[id] == nil {
-			children[id] = &tree{id: id, groups: map[string]scheduler.Group{}}
+			children[id] = &tree{id: id, groups: map[string]msg.Group{}}
 		}
 		return children[id]
 	}
@@ -127,7 +128,7 @@ func (c *change) deleteTree(t tree) {
 		c.delete(a)
 	}
 	for id := range t.groups {
-		c.groups[id] = scheduler.Group{}
+		c.groups[id] = msg.Group{}
 	}
 }
 
@@ -242,7 +243,7 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 		return nil, invalid(invalidObject, path.Join(at, "dependencies"), "become those of each app, so send the group's apps with them")
 	}
 	if t.id != "/" {
-		w.change.groups[t.id] = scheduler.Group{Owner: w.request.who.User, Version: time.Now()}
+		w.change.groups[t.id] = msg.Group{Owner: w.request.who.User, Version: time.Now()}
 	}
 	file := fields{}
 	for key, value := range sent {

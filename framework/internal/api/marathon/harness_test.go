@@ -21,6 +21,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
@@ -30,22 +31,22 @@ import (
 type obliging struct {
 	engine.Cluster
 	events *marathon.Events
-	calls  chan scheduler.Call
+	calls  chan msg.Call
 }
 
-func (o obliging) Save(changes scheduler.Changes) error {
+func (o obliging) Save(changes msg.Changes) error {
 	o.events.Observe(changes)
 	return nil
 }
 
-func (o obliging) Send(calls []scheduler.Call) {
+func (o obliging) Send(calls []msg.Call) {
 	for _, call := range calls {
 		o.calls <- call
 	}
 }
 
-func (o obliging) Run(ctx context.Context, _ string, deliver func(scheduler.Event)) error {
-	deliver(scheduler.Subscribed{FrameworkID: "framework"})
+func (o obliging) Run(ctx context.Context, _ string, deliver func(msg.Event)) error {
+	deliver(msg.Subscribed{FrameworkID: "framework"})
 	for {
 		select {
 		case <-ctx.Done():
@@ -56,18 +57,18 @@ func (o obliging) Run(ctx context.Context, _ string, deliver func(scheduler.Even
 	}
 }
 
-func oblige(call scheduler.Call, deliver func(scheduler.Event)) {
+func oblige(call msg.Call, deliver func(msg.Event)) {
 	switch call := call.(type) {
-	case scheduler.Revive:
-		deliver(scheduler.Offers{Offers: []*placement.Offer{{
+	case msg.Revive:
+		deliver(msg.Offers{Offers: []*placement.Offer{{
 			ID: "offer", Agent: &placement.Agent{ID: "agent", Hostname: "box", URL: "http://127.0.0.1:1"},
 			Free: placement.Resources{CPUs: 64_000, Mem: 64_000_000, Ports: []placement.PortRange{{Begin: 1000, End: 1099}}},
 		}}})
-	case scheduler.Kill:
-		deliver(scheduler.Status{TaskID: call.TaskID, AgentID: "agent", State: job.TaskKilled})
-	case scheduler.Accept:
+	case msg.Kill:
+		deliver(msg.Status{TaskID: call.TaskID, AgentID: "agent", State: job.TaskKilled})
+	case msg.Accept:
 		for _, launch := range call.Launches {
-			status := scheduler.Status{TaskID: launch.TaskID, AgentID: "agent", State: job.TaskRunning}
+			status := msg.Status{TaskID: launch.TaskID, AgentID: "agent", State: job.TaskRunning}
 			if launch.Role.Checked() {
 				status.Healthy = new(launch.Role.Cmd != "sick")
 			}
@@ -90,9 +91,9 @@ type site struct {
 func serve(t testing.TB, keyring *auth.Keyring) site {
 	log := logrus.New()
 	log.Out = io.Discard
-	cluster := obliging{events: marathon.NewEvents(scheduler.Snapshot{}, t.Context().Done()), calls: make(chan scheduler.Call, 1<<16)}
+	cluster := obliging{events: marathon.NewEvents(msg.Snapshot{}, t.Context().Done()), calls: make(chan msg.Call, 1<<16)}
 	server := &api.Server{
-		Engine:     engine.New(scheduler.New(scheduler.Config{}, scheduler.Snapshot{}), cluster, cluster, log),
+		Engine:     engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), cluster, cluster, log),
 		OutputRoot: t.TempDir(), Keyring: keyring,
 	}
 	server.Mounts = (&marathon.Server{API: server, Events: cluster.events, Name: "tfmesos", Log: log}).Mounts()

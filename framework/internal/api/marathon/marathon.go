@@ -23,7 +23,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
@@ -261,13 +261,13 @@ func writeError(w http.ResponseWriter, err error) {
 		answer.status, answer.Message = http.StatusUnprocessableEntity, invalidObject
 		var details []detail
 		for _, p := range refused.Problems {
-			if strings.HasPrefix(p.Message, "must be ") {
+			if p.BadValue {
 				answer.Message = invalidJSON
 			}
 			details = append(details, detail{"/" + fieldToPath.Replace(p.Field), []string{strings.TrimSuffix(p.Message+"; "+p.Fix, "; ")}})
 		}
 		answer.Details = details
-	case errors.Is(err, scheduler.ErrUnknownDependency):
+	case errors.Is(err, refusal.UnknownDependency):
 		answer.Message, answer.Details = invalidObject, []detail{{"/dependencies", []string{general.Message}}}
 	case general.Status == http.StatusUnprocessableEntity:
 		answer.Message, answer.Details = invalidObject, []detail{{"/", []string{general.Message}}}

@@ -7,7 +7,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // Events are found by comparing each stored record with what was last seen of it.
@@ -31,14 +31,14 @@ type seenDeployment struct {
 }
 
 // NewEvents starts from the stored state. Its streams end when stopped is closed.
-func NewEvents(stored scheduler.Snapshot, stopped <-chan struct{}) *Events {
+func NewEvents(stored msg.Snapshot, stopped <-chan struct{}) *Events {
 	e := &Events{stopped: stopped, listeners: map[*listener]bool{}, runs: map[string]*seenRun{}, deployments: map[string]*seenDeployment{}}
-	var changes scheduler.Changes
+	var changes msg.Changes
 	for _, run := range stored.Runs {
 		if run.Result == nil && isApp(&run.Spec) {
 			changes.Runs = append(changes.Runs, run)
 			for _, task := range run.Tasks {
-				changes.Tasks = append(changes.Tasks, scheduler.TaskOf{Run: run, Task: task})
+				changes.Tasks = append(changes.Tasks, msg.TaskOf{Run: run, Task: task})
 			}
 		}
 	}
@@ -54,7 +54,7 @@ func (e *Events) seen(run *job.Run) *seenRun {
 }
 
 // Observe takes the changes of each commit, in the engine's goroutine.
-func (e *Events) Observe(changes scheduler.Changes) {
+func (e *Events) Observe(changes msg.Changes) {
 	var touched []*seenDeployment
 	for _, run := range changes.Runs {
 		if run.Service != nil {

@@ -17,6 +17,8 @@ type Problem struct {
 	Field   string
 	Message string
 	Fix     string
+	// BadValue is set if the field's value has the wrong type, or is out of range.
+	BadValue bool
 }
 
 // String returns "file:line: field: message; fix", less the parts that are missing.

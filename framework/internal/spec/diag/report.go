@@ -65,12 +65,19 @@ func (r *Report) finding(at Pos, field, message, fix string) finding {
 	if r.terms != nil {
 		message, fix = r.terms.Replace(message), r.terms.Replace(fix)
 	}
-	return finding{Problem{r.file, at.Line, field, message, fix}, at.Column}
+	return finding{Problem{File: r.file, Line: at.Line, Field: field, Message: message, Fix: fix}, at.Column}
 }
 
 // Refuse records a reason not to run the file.
 func (r *Report) Refuse(at Pos, field, message, fix string) {
 	r.problems.add(r.finding(at, field, message, fix))
+}
+
+// RefuseValue is Refuse for a value of the wrong type, or out of range.
+func (r *Report) RefuseValue(at Pos, field, message, fix string) {
+	problem := r.finding(at, field, message, fix)
+	problem.BadValue = true
+	r.problems.add(problem)
 }
 
 // Warn records something that will not happen as the file's author may expect.

@@ -15,7 +15,7 @@ func (v Value) Text() (text string, ok bool) {
 	switch {
 	case !v.Given():
 	case v.Kind() == List, v.Kind() == Object:
-		v.Refuse("must be text, not "+v.Describe(), "write one value in double quotes")
+		v.MustBe("text", "write one value in double quotes")
 	case strings.ContainsRune(v.node.Text, 0):
 		v.Refuse(v.Describe()+" holds a NUL byte, which no program can be given", `remove the \u0000`)
 	default:
@@ -33,7 +33,7 @@ func (v Value) Words(example string) []string {
 	for i := range v.Len() {
 		item := v.at(i)
 		if !item.Given() {
-			item.Refuse("must be text, not null", `remove it, or write "" for an empty word`)
+			item.MustBe("text", `remove it, or write "" for an empty word`)
 		}
 		word, _ := item.Text()
 		words = append(words, word)
@@ -58,7 +58,7 @@ func (v Value) Bool(fallback bool) bool {
 	case v.Is("false"), v.Is("0"), v.Is("no"), v.Is("off"):
 		return false
 	case !v.Empty():
-		v.Refuse("must be true or false, not "+v.Describe(), "write true or false")
+		v.MustBe("true or false", "write true or false")
 	}
 	return fallback
 }
@@ -112,11 +112,11 @@ func (v Value) Float(fallback float64, r Range) float64 {
 	switch {
 	case !v.Given():
 	case !ok:
-		v.Refuse("must be a number, not "+v.Describe(), r.Fix)
+		v.MustBe("a number", r.Fix)
 	case n < r.Min:
-		v.Refuse(fmt.Sprintf("must be at least %s, not %s", formatNumber(r.Min), v.Describe()), r.Fix)
+		v.MustBe("at least "+formatNumber(r.Min), r.Fix)
 	case n > r.Max:
-		v.Refuse(fmt.Sprintf("must be at most %s, not %s", formatNumber(r.Max), v.Describe()), r.Fix)
+		v.MustBe("at most "+formatNumber(r.Max), r.Fix)
 	default:
 		return n
 	}
@@ -127,7 +127,7 @@ func (v Value) Float(fallback float64, r Range) float64 {
 func (v Value) Int(fallback int, r Range) int {
 	n := v.Float(float64(fallback), r)
 	if n != math.Trunc(n) {
-		v.Refuse("must be a whole number, not "+v.Describe(), r.Fix)
+		v.MustBe("a whole number", r.Fix)
 		return fallback
 	}
 	return int(n)

@@ -97,6 +97,11 @@ func (v Value) Peek(key string) Value {
 // Refuse records a reason not to run the file.
 func (v Value) Refuse(message, fix string) { v.report.Refuse(v.node.Pos, v.path, message, fix) }
 
+// MustBe refuses a value of the wrong type, or out of range.
+func (v Value) MustBe(want, fix string) {
+	v.report.RefuseValue(v.node.Pos, v.path, "must be "+want+", not "+v.Describe(), fix)
+}
+
 // Warn records what will happen instead of what the value asks for.
 func (v Value) Warn(message string) { v.report.Warn(v.node.Pos, v.path, message) }
 
@@ -132,7 +137,7 @@ func (v Value) children(kind Kind, want, example string) []Value {
 
 func (v Value) expect(kind Kind, want, example string) bool {
 	if v.Kind() != kind && !v.Empty() {
-		v.Refuse("must be "+want+", not "+v.Describe(), "write it like "+example)
+		v.MustBe(want, "write it like "+example)
 	}
 	return v.Kind() == kind
 }

@@ -17,7 +17,7 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	switch {
 	case !hasCmd:
 	case cmdValue.Kind() == doc.List:
-		cmdValue.Refuse("must be one line of shell, not a list", `join the words, or rename it to "args" to run them without a shell`)
+		cmdValue.MustBe("one line of shell", `join the words, or rename it to "args" to run them without a shell`)
 	default:
 		cmd, _ = cmdValue.Text()
 		checkLength(cmdValue, cmd)

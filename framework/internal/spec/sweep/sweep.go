@@ -43,7 +43,7 @@ func Read(v doc.Value) Plan {
 	case doc.List:
 		return readSets(v).warnRepeats(v)
 	}
-	v.Refuse("must be a grid, a list of parameter sets or a file's name, not "+v.Describe(), "write it like "+gridExample)
+	v.MustBe("a grid, a list of parameter sets or a file's name", "write it like "+gridExample)
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package scheduler
+package msg
 
 import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -37,6 +37,13 @@ type AgentRemoved struct{ AgentID string }
 
 // Tick lets timers fire. It should come about once a second.
 type Tick struct{}
+
+// Sampled brings an executor's samples of its GPUs, which need no At. They are not stored.
+type Sampled struct {
+	TaskID string
+	Use    []job.GPUUse
+	Usage  *job.GPUUsage
+}
 
 // Status is a task status update.
 type Status struct {
@@ -83,3 +90,4 @@ func (Agents) isEvent()           {}
 func (AgentRemoved) isEvent()     {}
 func (Tick) isEvent()             {}
 func (Status) isEvent()           {}
+func (Sampled) isEvent()          {}

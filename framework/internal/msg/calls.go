@@ -1,4 +1,4 @@
-package scheduler
+package msg
 
 import (
 	"time"
@@ -7,41 +7,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
-
-// Effects is what the caller must do, in the order of the fields.
-type Effects struct {
-	// Changes must be on disk before anything else is done, or told to a user.
-	Changes Changes
-	// Calls go to the master in order. They may be lost, provided that the
-	// subscription is then opened anew.
-	Calls []Call
-	// Inquiries may be answered at leisure.
-	Inquiries []Inquiry
-}
-
-// Changes lists the records to store. They point into the scheduler's state,
-// so they must be written before its next step.
-type Changes struct {
-	// FrameworkID is non-nil if the id changed.
-	FrameworkID *string
-	Fleet       *Fleet
-	Runs        []*job.Run
-	Tasks       []TaskOf
-	History     *History
-	// Pruned runs are deleted with their tasks, after all else is written.
-	Pruned []*job.Run
-}
-
-// Empty reports whether there is nothing to store.
-func (c Changes) Empty() bool {
-	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0
-}
-
-// TaskOf is a task with its run.
-type TaskOf struct {
-	Run  *job.Run
-	Task *job.Task
-}
 
 // Inquiry asks for an Unexplained status to be explained from the sandbox, and
 // then given to the scheduler again. It is not acknowledged until then.
@@ -86,21 +51,33 @@ type Launch struct {
 	Executor string
 	// SkipHealth starts the task whatever its own nvidia-smi says of its GPUs.
 	SkipHealth bool
-	// AwaitStart holds the command back until a Start, or the check if there is no command.
+	// AwaitStart has the command wait until a Start, or the check if there is no command.
 	AwaitStart bool
 	// Upload is the id of the archive in whose folder the command starts, if any.
 	Upload string
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool
-	// ForcePull has Mesos ask the registry, or a PullStep do so, even if the agent has the image.
+	// ForcePull has Mesos ask the registry, or a Pull do so, even if the agent has the image.
 	ForcePull bool
 
-	// Step is set for the scheduler's own tasks, which run no command. A PullStep pulls Image.
-	Step  StepKind
-	Image string
-	// Fetch has an InstallStep fetch the executor. Otherwise it looks for one that the agent has.
+	// System is set for a system task, which runs no command. A Pull pulls Image.
+	System SystemKind
+	Image  string
+	// Fetch has an Install fetch the executor. Otherwise it looks for one that the agent has.
 	Fetch bool
 }
+
+// SystemKind is what a system task does: one that the scheduler runs for itself.
+type SystemKind string
+
+// The kinds of system task. The first three run on the host, with no container: the
+// agent's registration timeout, which cuts a launch's own pull short, ends once they start.
+const (
+	Install  SystemKind = "install"
+	Discover SystemKind = "discover"
+	Pull     SystemKind = "pull"
+	Check    SystemKind = "check"
+)
 
 // TaskRef names a Mesos task.
 type TaskRef struct{ TaskID, AgentID string }

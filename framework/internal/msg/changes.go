@@ -1,0 +1,91 @@
+package msg
+
+import (
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// The JSON tags in this file are part of the store's format.
+
+// Snapshot is the stored state from which a scheduler starts.
+type Snapshot struct {
+	FrameworkID string
+	Fleet       Fleet
+	History     History
+	Runs        []*job.Run // by Seq
+}
+
+// Changes lists the records to store. They point into the scheduler's state,
+// so they must be written or copied before its next step.
+type Changes struct {
+	// FrameworkID is non-nil if the id changed.
+	FrameworkID *string
+	Fleet       *Fleet
+	Runs        []*job.Run
+	Tasks       []TaskOf
+	History     *History
+	// Pruned runs are deleted with their tasks, after all else is written.
+	Pruned []*job.Run
+}
+
+// Empty reports whether there is nothing to store.
+func (c Changes) Empty() bool {
+	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0
+}
+
+// TaskOf is a task with its run.
+type TaskOf struct {
+	Run  *job.Run
+	Task *job.Task
+}
+
+// Fleet is what has been decided about hosts and GPUs. It goes by names that outlive an agent's id.
+type Fleet struct {
+	// OutOfUse is keyed by a GPU's UUID, or by HOST/INDEX.
+	OutOfUse map[string]Condition `json:"outOfUse,omitempty"`
+	// Drained is keyed by hostname, and says whether the host's tasks are evicted.
+	Drained map[string]bool `json:"drained,omitempty"`
+	Images  []StandingImage `json:"images,omitempty"`
+	// Groups is keyed by id.
+	Groups map[string]Group `json:"groups,omitempty"`
+}
+
+// Condition says whether a GPU is in use, and why not.
+type Condition struct {
+	Health Health `json:"health"`
+	Reason string `json:"reason"`
+}
+
+// Health says whether a GPU is in use.
+type Health string
+
+// A GPU's health. Only Quarantined and Disabled are stored.
+const (
+	Healthy     Health = "ok"
+	Suspect     Health = "suspect"
+	Missing     Health = "missing"
+	Faulty      Health = "faulty"
+	Quarantined Health = "quarantined"
+	Disabled    Health = "disabled"
+)
+
+// StandingImage is an image that every matching agent is to have.
+type StandingImage struct {
+	Image       string           `json:"image"`
+	Constraints []job.Constraint `json:"constraints,omitempty"`
+}
+
+// Group is one of Marathon's groups that was created as such, and so exists even with no app in it.
+type Group struct {
+	Owner   string    `json:"owner,omitempty"`
+	Version time.Time `json:"version"`
+}
+
+// History says where the records are not the whole story.
+type History struct {
+	// PrunedUntil is the latest end of anything that was pruned. Whatever ran after it is still on record.
+	PrunedUntil time.Time `json:"prunedUntil,omitzero"`
+	// Restored ends each task id since a start from a backup, which does not know the ids used after it was taken.
+	Restored string `json:"restored,omitempty"`
+}
