@@ -38,8 +38,13 @@ linters:
           deny:
             - pkg: github.com/mesos/mesos-go
               desc: only mesos, embedded and the benchmark's master know Mesos's types
+        codecs:
+          files: ["**/internal/api/**", "**/internal/cli/**", "**/internal/store/**", "**/internal/mesos/**", "**/internal/config/**", "!$test"]
+          deny:
+            - {pkg: github.com/tfmesos/tfmesos/framework/internal/scheduler, desc: "ask package control, or use the types of package msg"}
+            - {pkg: github.com/tfmesos/tfmesos/framework/internal/engine, desc: ask package control}
         pure:
-          files: ["**/internal/job/*.go", "**/internal/placement/*.go", "**/internal/scheduler/*.go"]
+          files: ["**/internal/job/*.go", "**/internal/placement/*.go", "**/internal/scheduler/**", "**/internal/sharing/*.go"]
           deny:
             - {pkg: os, desc: this package does no I/O}
             - {pkg: net, desc: this package does no I/O}

@@ -40,6 +40,8 @@ type Job struct {
 	// Tasks are those of every experiment, in a sweep.
 	Tasks        []Task   `json:"tasks"`
 	Dependencies []string `json:"dependencies,omitempty"`
+	// FailedFirst names the member that made a gang fail, as ROLE:INDEX.
+	FailedFirst string `json:"failedFirst,omitempty"`
 	// Metrics are those of metrics.json in the output folder: numbers, or text.
 	Metrics map[string]any `json:"metrics,omitempty"`
 	// Parameters names a sweep's parameters, in order.

@@ -13,34 +13,34 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
 
 // shared is a server with users, on a cluster that never answers.
 type shared struct {
 	*api.Server
-	t      *testing.T
-	client *client.Client
-	tokens map[string]string
-	file   auth.File
+	t          *testing.T
+	client     *client.Client
+	tokens     map[string]string
+	file       auth.File
+	outputRoot string
 }
 
 var adasAccount = &job.Account{Name: "ada", IDs: "1000:100"}
 
 func serveUsers(t *testing.T, server *api.Server, stored ...*job.Run) shared {
-	log := logrus.New()
-	log.Out = io.Discard
+	return serveUsersUnder(t, control.Config{}, server, stored...)
+}
+
+func serveUsersUnder(t *testing.T, config control.Config, server *api.Server, stored ...*job.Run) shared {
 	s, file := shared{Server: server, t: t, tokens: map[string]string{}}, auth.File(filepath.Join(t.TempDir(), auth.FileName))
 	for name, record := range map[string]auth.Token{
 		"ada": {User: "ada", Role: auth.User, RunAs: adasAccount}, "ada-ro": {User: "ada", Role: auth.Reader},
@@ -50,11 +50,10 @@ func serveUsers(t *testing.T, server *api.Server, stored ...*job.Run) shared {
 		s.tokens[name], err = file.Create(&record)
 		require.NoError(t, err)
 	}
-	s.Keyring, s.OutputRoot, s.file = auth.NewKeyring(""), t.TempDir(), file
-	s.Policy.OutputRoot = s.OutputRoot
+	s.Keyring, s.outputRoot, s.file = auth.NewKeyring(""), t.TempDir(), file
+	config.Keyring, config.Outputs, config.Policy.OutputRoot = s.Keyring, control.Folders{Dir: s.outputRoot}, s.outputRoot
 	require.NoError(t, s.Keyring.Follow(file, func(err error) { t.Error(err) }))
-	s.Engine = engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{Runs: stored}), nowhere{}, nowhere{}, log)
-	go s.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
+	s.Control, _ = start(t, config, stored...)
 	listener := httptest.NewServer(s.Handler())
 	t.Cleanup(listener.Close)
 	var err error
@@ -71,15 +70,10 @@ func (s shared) expect(status int, user, line, body string) string {
 	return fmt.Sprint(answer)
 }
 
-func (s shared) stored(id string) (sub job.Submission) {
-	require.NoError(s.t, s.Engine.View(func(sched *scheduler.Scheduler) error {
-		found, err := sched.Job(id, "")
-		if err == nil {
-			sub = *found
-		}
-		return err
-	}))
-	return sub
+func (s shared) stored(id string) job.Submission {
+	found, err := s.Control.Records.Job(id, "")
+	require.NoError(s.t, err)
+	return found.Submission
 }
 
 func TestEachRouteAsksForItsRight(t *testing.T) {
@@ -176,7 +170,7 @@ func TestAJobGetsOnlyItsOwnersSecrets(t *testing.T) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("hunter2"), 0o600))
 	}
-	s := serveUsers(t, &api.Server{Secrets: secret.Store(dir)})
+	s := serveUsersUnder(t, control.Config{Secrets: secret.Store(dir)}, &api.Server{})
 	wanting := func(id, source string) string {
 		return fmt.Sprintf(`{"id": %q, "cmd": "true", "secrets": {"s": {"source": %q}}, "env": {"KEY": {"secret": "s"}}}`, id, source)
 	}
@@ -211,7 +205,7 @@ func TestOnlyItsOwnPageSubmitsToALoopbackServer(t *testing.T) {
 }
 
 func TestAFullQueueTakesJobsAgainWhenSomeEnd(t *testing.T) {
-	s := serveUsers(t, &api.Server{MaxQueuedTasks: 5})
+	s := serveUsersUnder(t, control.Config{MaxQueuedTasks: 5}, &api.Server{})
 	const sweep = `{"id": "b", "cmd": "true", "tfmesos": {"sweep": {"A": [1, 2, 3]}}}`
 	s.expect(201, "bob", "POST /v1/jobs", `{"id": "a", "cmd": "true", "instances": 3}`)
 	assert.Contains(t, s.expect(429, "bob", "POST /v1/jobs", sweep), "3 tasks wait or run, these would add 3, and the server takes 5")

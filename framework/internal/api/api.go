@@ -1,4 +1,5 @@
-// Package api serves the /v1 routes. Their JSON types are in package client.
+// Package api serves the /v1 routes: it decodes each request for package control, and
+// encodes the answer. The JSON types are in package client.
 package api
 
 import (
@@ -10,18 +11,12 @@ import (
 	"mime"
 	"net/http"
 	"os"
-	"sync"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/engine"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/overview"
-	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -35,37 +30,25 @@ type Logs interface {
 
 // Server holds what the routes need.
 type Server struct {
-	Engine *engine.Engine
-	Logs   Logs
+	Control *control.Control
+	Logs    Logs
 	// Files reads a sandbox, and ShowLaunch says what a launch would hand to Mesos.
 	Files      func(msg.Sandbox) transfer.Sandbox
 	ShowLaunch func(context.Context, msg.Launch) (client.Launch, error)
-	// OutputRoot is the absolute path under which each run gets its output folder.
-	OutputRoot string
-	// PrivateOutput closes a new OutputRoot to other users, where every task outside a container is this process's user.
-	PrivateOutput bool
 	// Uploads holds the archives of code that jobs name.
 	Uploads *upload.Store
 	// Settings are the server's own, for every job.
 	Settings spec.Settings
-	// Fit, if set, fits a job to the cluster, with a warning for each change, or refuses it. It is Admit's last step.
-	Fit func(*job.Spec) (warnings []string, err error)
 	// Backup, if set, returns a copy of the store.
 	Backup func() (*os.File, error)
 	// Keyring holds the tokens. Without one, whoever addresses loopback is the operator.
 	Keyring *auth.Keyring
-	// Policy says what jobs may reach, and Secrets holds what they may ask for.
-	Policy  policy.Policy
-	Secrets secret.Store
-	// MaxQueuedTasks, and MaxRequestRate for each user and second, are 0 for their defaults.
-	MaxQueuedTasks, MaxRequestRate int
+	// MaxRequestRate is for each user and second, or 0 for the default.
+	MaxRequestRate int
 	// Mounts are served beside the /v1 routes.
 	Mounts []Mount
 
-	overview     *overview.Index
-	overviewOnce sync.Once
-	throttle     throttle
-	backlog      backlog
+	throttle throttle
 }
 
 func failure(status int, format string, args ...any) error {
@@ -76,6 +59,7 @@ func failure(status int, format string, args ...any) error {
 func ToError(err error) *client.Error {
 	answer := &client.Error{Status: http.StatusInternalServerError, Message: err.Error()}
 	var invalid *spec.Error
+	var kind refusal.Kind
 	switch {
 	case errors.As(err, &answer):
 	case errors.As(err, &invalid):
@@ -84,33 +68,23 @@ func ToError(err error) *client.Error {
 			answer.Problems = append(answer.Problems,
 				client.Problem{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message, Fix: p.Fix})
 		}
-	case errors.Is(err, refusal.Forbidden):
-		answer.Status = http.StatusForbidden
-	case errors.Is(err, refusal.NotFound):
-		answer.Status = http.StatusNotFound
-	case errors.Is(err, refusal.Conflict):
-		answer.Status = http.StatusConflict
-	case errors.Is(err, refusal.UnknownDependency):
-		answer.Status = http.StatusUnprocessableEntity
-	case errors.Is(err, refusal.Offline):
-		answer.Status = http.StatusBadGateway
 	case errors.Is(err, refusal.Stopped), errors.Is(err, context.Canceled):
 		answer.Status, answer.Message = http.StatusServiceUnavailable, refusal.Stopped.Error()
+	case errors.As(err, &kind):
+		answer.Status = statuses[kind]
 	}
 	return answer
 }
 
-// answer replies with a view of the scheduler's stored state.
-func answer[T any](s *Server, w http.ResponseWriter, view func(*scheduler.Scheduler) (T, error)) error {
-	var value T
-	err := s.Engine.View(func(sched *scheduler.Scheduler) (err error) {
-		value, err = view(sched)
-		return err
-	})
-	if err == nil {
-		writeJSON(w, http.StatusOK, value)
-	}
-	return err
+var statuses = map[refusal.Kind]int{
+	refusal.Invalid:           http.StatusBadRequest,
+	refusal.Forbidden:         http.StatusForbidden,
+	refusal.NotFound:          http.StatusNotFound,
+	refusal.Conflict:          http.StatusConflict,
+	refusal.Unsuitable:        http.StatusUnprocessableEntity,
+	refusal.UnknownDependency: http.StatusUnprocessableEntity,
+	refusal.QueueFull:         http.StatusTooManyRequests,
+	refusal.Offline:           http.StatusBadGateway,
 }
 
 // readJSON reads a body of at most one byte more than a job file may have.
@@ -128,10 +102,11 @@ func readJSON(r *http.Request) ([]byte, error) {
 
 func writeError(w http.ResponseWriter, err error) {
 	answer := ToError(err)
-	writeJSON(w, answer.Status, answer)
+	WriteJSON(w, answer.Status, answer)
 }
 
-func writeJSON(w http.ResponseWriter, status int, value any) {
+// WriteJSON answers with a value.
+func WriteJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
@@ -17,7 +18,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -31,23 +34,27 @@ func (nowhere) Save(msg.Changes) error                             { return nil 
 func (nowhere) Send([]msg.Call)                                    {}
 func (nowhere) Run(context.Context, string, func(msg.Event)) error { return nil }
 
-func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
+// start runs an engine on a cluster that never answers.
+func start(t *testing.T, config control.Config, stored ...*job.Run) (*control.Control, *engine.Engine) {
 	log := logrus.New()
 	log.Out = io.Discard
+	snapshot := msg.Snapshot{Runs: stored}
+	e := engine.New(scheduler.New(scheduler.Config{UnreachableTimeout: time.Hour}, snapshot), nowhere{}, nowhere{}, log)
+	c := control.New(config, e, snapshot)
+	go e.Run(t.Context()) //nolint:errcheck // it ends with the test
+	return c, e
+}
+
+func serve(t *testing.T, token string) (c *client.Client, outputRoot string) {
 	uploads, err := upload.Open(t.TempDir())
 	require.NoError(t, err)
-	server := &api.Server{
-		Uploads:    uploads,
-		Engine:     engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), nowhere{}, nowhere{}, log),
-		OutputRoot: t.TempDir(),
-		Keyring:    auth.NewKeyring(token),
-	}
-	go server.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
+	server, outputRoot := &api.Server{Uploads: uploads, Keyring: auth.NewKeyring(token)}, t.TempDir()
+	server.Control, _ = start(t, control.Config{Uploads: uploads, Outputs: control.Folders{Dir: outputRoot}})
 	listener := httptest.NewServer(server.Handler())
 	t.Cleanup(listener.Close)
 	c, err = client.New(listener.URL)
 	require.NoError(t, err)
-	return c, server.OutputRoot
+	return c, outputRoot
 }
 
 func request(t *testing.T, c *client.Client, line, body string, headers ...string) (int, map[string]any) {

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 )
 
@@ -15,11 +13,7 @@ import (
 const archiveStall = time.Minute
 
 func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
-	var sandbox msg.Sandbox
-	err := s.Engine.View(func(sched *scheduler.Scheduler) (err error) {
-		sandbox, err = sched.Sandbox(r.PathValue("task"))
-		return err
-	})
+	sandbox, err := s.Control.Sandbox(r.PathValue("task"))
 	if err != nil {
 		return err
 	}

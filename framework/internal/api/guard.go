@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 var sameOrigin = http.NewCrossOriginProtection()
@@ -52,21 +51,21 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Ri
 		err = who.Check(auth.Submit)
 	}
 	if err == nil && right == auth.Own && who.Role != auth.Admin {
-		err = s.Engine.View(func(sched *scheduler.Scheduler) error { return checkOwner(sched, who, r) })
+		err = s.checkOwner(who, r)
 	}
 	return r.WithContext(auth.With(r.Context(), who)), err
 }
 
 // checkOwner finds the task or the job that a route names. A job's ?run may be another user's than its latest.
-func checkOwner(sched *scheduler.Scheduler, who auth.Identity, r *http.Request) error {
+func (s *Server) checkOwner(who auth.Identity, r *http.Request) error {
 	if task := r.PathValue("task"); task != "" {
-		spec := sched.SpecOfTask(task)
-		if spec == nil {
+		run := s.Control.Records.RunOfTask(task)
+		if run == nil {
 			return failure(http.StatusNotFound, "there is no task %q; see tfmesos status", task)
 		}
-		return who.CheckOwner(spec.ID, spec.Owner)
+		return who.CheckOwner(run.Spec.ID, run.Spec.Owner)
 	}
-	sub, err := sched.Job(jobID(r), r.URL.Query().Get("run"))
+	sub, err := s.Control.Records.Job(jobID(r), r.URL.Query().Get("run"))
 	if err != nil {
 		return err
 	}

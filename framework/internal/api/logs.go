@@ -8,8 +8,6 @@ import (
 	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/client"
-	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
@@ -24,11 +22,7 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 		return failure(http.StatusBadRequest, "offset and tail must be whole numbers, 0 or more")
 	}
 
-	var sandbox msg.Sandbox
-	err := s.Engine.View(func(sched *scheduler.Scheduler) (err error) {
-		sandbox, err = sched.Sandbox(r.PathValue("task"))
-		return err
-	})
+	sandbox, err := s.Control.Sandbox(r.PathValue("task"))
 	if err != nil {
 		return err
 	}

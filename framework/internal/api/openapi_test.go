@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"go/ast"
 	"go/types"
-	"io"
 	"maps"
 	"net/http/httptest"
 	"os"
@@ -20,13 +19,12 @@ import (
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/api"
-	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -90,16 +88,13 @@ func TestOpenAPIHasEveryRouteAndParameterAndNoOther(t *testing.T) {
 }
 
 func exampleServer(t *testing.T) func(method, example string) *httptest.ResponseRecorder {
-	log := logrus.New()
-	log.Out = io.Discard
 	uploads, err := upload.Open(t.TempDir())
 	require.NoError(t, err)
+	c, e := start(t, control.Config{Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}})
 	server := &api.Server{
-		Engine:     engine.New(scheduler.New(scheduler.Config{UnreachableTimeout: time.Hour}, msg.Snapshot{}), nowhere{}, nowhere{}, log),
-		OutputRoot: t.TempDir(), Uploads: uploads,
+		Control: c, Uploads: uploads,
 		ShowLaunch: func(context.Context, msg.Launch) (client.Launch, error) { return client.Launch{}, nil },
 	}
-	go server.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	code := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(code, "train.py"), nil, 0o600))
 	archive, err := upload.Pack(code)
@@ -119,19 +114,17 @@ func exampleServer(t *testing.T) func(method, example string) *httptest.Response
 	}
 
 	send("POST", `/v1/jobs {"id": "team/web", "cmd": "serve", "gpus": 1, "tfmesos": {"restart": "always"}}`)
-	require.NoError(t, server.Engine.Update(func(sched *scheduler.Scheduler, now time.Time) error {
+	require.NoError(t, e.Update(func(sched *scheduler.Scheduler, now time.Time) error {
 		all := placement.Resources{CPUs: 8000, Mem: 8_000_000, GPUItems: []string{exampleGPU}, Ports: []placement.PortRange{{Begin: 1000, End: 1009}}}
 		agent := &placement.Agent{ID: "agent", Hostname: "gpu-1", Total: all}
 		sched.Step(now, msg.Subscribed{FrameworkID: "framework"})
 		sched.Step(now, msg.Agents{Agents: []*placement.Agent{agent}})
 		sched.Step(now, msg.Offers{Offers: []*placement.Offer{{ID: "offer", Agent: agent, Free: all}}})
-		run, err := sched.Service("/team/web")
-		if err == nil {
-			sched.Step(now, msg.Status{
-				TaskID: run.Tasks[0].Last().ID, State: job.TaskUnreachable, Report: &job.Report{Devices: []job.Device{{Name: "/device:GPU:0"}}},
-			})
-		}
-		return err
+		run := sched.Job("/team/web").Runs[0]
+		sched.Step(now, msg.Status{
+			TaskID: run.Tasks[0].Last().ID, State: job.TaskUnreachable, Report: &job.Report{Devices: []job.Device{{Name: "/device:GPU:0"}}},
+		})
+		return nil
 	}))
 	return send
 }

@@ -26,36 +26,48 @@ type endpoint struct {
 	handle func(http.ResponseWriter, *http.Request) error
 }
 
+// replies returns an endpoint that answers with what handle returns, as JSON.
+func replies[T any](right auth.Right, status int, handle func(*http.Request) (T, error)) endpoint {
+	return endpoint{right, func(w http.ResponseWriter, r *http.Request) error {
+		value, err := handle(r)
+		if err == nil {
+			WriteJSON(w, status, value)
+		}
+		return err
+	}}
+}
+
 func (s *Server) routes() map[string]route {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
+	const ok, created, accepted = http.StatusOK, http.StatusCreated, http.StatusAccepted
 	return map[string]route{
-		"/v1/jobs":              {post: {auth.Submit, s.submit}, get: {auth.Read, s.listJobs}},
-		"/v1/jobs/{$}":          {post: {auth.Submit, s.submit}, get: {auth.Read, s.listJobs}},
-		"/v1/jobs/{id...}":      {get: {auth.Read, s.getJob}, del: {auth.Own, s.killJob}},
+		"/v1/jobs":              {post: replies(auth.Submit, created, s.submit), get: replies(auth.Read, ok, s.listJobs)},
+		"/v1/jobs/{$}":          {post: replies(auth.Submit, created, s.submit), get: replies(auth.Read, ok, s.listJobs)},
+		"/v1/jobs/{id...}":      {get: replies(auth.Read, ok, s.getJob), del: replies(auth.Own, ok, s.killJob)},
 		"/v1/logs/{task}":       {get: {auth.Own, s.getLog}},
 		"/v1/files/{task}":      {get: {auth.Own, s.getFiles}},
-		"/v1/previews":          {post: {auth.Submit, s.preview}},
-		"/v1/why/{id...}":       {get: {auth.Read, s.why}},
-		"/v1/usage":             {get: {auth.Read, s.getUsage}},
-		"/v1/retries/{id...}":   {post: {auth.Own, s.retry}},
-		"/v1/scales/{id...}":    {post: {auth.Own, s.scale}},
-		"/v1/restarts/{id...}":  {post: {auth.Own, s.restart}},
-		"/v1/uploads":           {post: {auth.Submit, s.putUpload}},
+		"/v1/previews":          {post: replies(auth.Submit, ok, s.preview)},
+		"/v1/why/{id...}":       {get: replies(auth.Read, ok, s.why)},
+		"/v1/usage":             {get: replies(auth.Read, ok, s.getUsage)},
+		"/v1/retries/{id...}":   {post: replies(auth.Own, created, s.retry)},
+		"/v1/scales/{id...}":    {post: replies(auth.Own, ok, s.scale)},
+		"/v1/restarts/{id...}":  {post: replies(auth.Own, created, s.restart)},
+		"/v1/uploads":           {post: replies(auth.Submit, created, s.putUpload)},
 		"/v1/backup":            {get: {auth.Administer, s.getBackup}},
-		"/v1/gpus":              {get: {auth.Read, s.listGPUs}},
-		"/v1/claims/{id...}":    {del: {auth.Administer, s.releaseGPU}},
-		"/v1/disabled/{id...}":  {put: {auth.Administer, s.disableGPU}, del: {auth.Administer, s.enableGPU}},
-		"/v1/drained/{host}":    {put: {auth.Administer, s.drain}, del: {auth.Administer, s.undrain}},
-		"/v1/pulls":             {post: {auth.Submit, s.pull}},
-		"/v1/examinations":      {post: {auth.Submit, s.examine}},
-		"/v1/examinations/full": {post: {auth.Submit, s.examineFully}},
-		"/v1/operations/{id}":   {get: {auth.Read, s.getOperation}},
-		"/v1/summary":           {get: {auth.Read, s.getSummary}},
-		"/v1/summary/jobs":      {get: {auth.Read, s.pageJobs}},
-		"/v1/summary/agents":    {get: {auth.Read, s.pageAgents}},
-		"/v1/validations":       {post: {auth.Submit, s.validate}},
-		"/v1/session":           {get: {auth.None, s.getSession}},
-		"/v1/images":            {get: {auth.Read, s.listImages}, del: {auth.Administer, s.forgetImage}},
+		"/v1/gpus":              {get: replies(auth.Read, ok, s.listGPUs)},
+		"/v1/claims/{id...}":    {del: replies(auth.Administer, ok, s.releaseGPU)},
+		"/v1/disabled/{id...}":  {put: replies(auth.Administer, ok, s.disableGPU), del: replies(auth.Administer, ok, s.enableGPU)},
+		"/v1/drained/{host}":    {put: replies(auth.Administer, ok, s.drain), del: replies(auth.Administer, ok, s.undrain)},
+		"/v1/pulls":             {post: replies(auth.Submit, accepted, s.pull)},
+		"/v1/examinations":      {post: replies(auth.Submit, accepted, s.examine)},
+		"/v1/examinations/full": {post: replies(auth.Submit, accepted, s.examine)},
+		"/v1/operations/{id}":   {get: replies(auth.Read, ok, s.getOperation)},
+		"/v1/summary":           {get: replies(auth.Read, ok, s.getSummary)},
+		"/v1/summary/jobs":      {get: replies(auth.Read, ok, s.pageJobs)},
+		"/v1/summary/agents":    {get: replies(auth.Read, ok, s.pageAgents)},
+		"/v1/validations":       {post: replies(auth.Submit, ok, s.validate)},
+		"/v1/session":           {get: replies(auth.None, ok, s.getSession)},
+		"/v1/images":            {get: replies(auth.Read, ok, s.listImages), del: replies(auth.Administer, ok, s.forgetImage)},
 	}
 }
 

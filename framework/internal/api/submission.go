@@ -77,3 +77,18 @@ func readPart(parts *multipart.Reader) (name string, file sweep.File, err error)
 	data, err := io.ReadAll(part)
 	return parameters["name"], sweep.File{Name: parameters["filename"], Data: data}, err
 }
+
+func fileName(r *http.Request) string { return cmp.Or(r.URL.Query().Get("name"), "request") }
+
+// parse reads the job file of a request.
+func (s *Server) parse(r *http.Request, body spec.Submission) (spec.Result, error) {
+	parsed, err := s.parseJobs(body, r.URL.RawQuery)
+	if err != nil {
+		answer := ToError(err)
+		if len(body.Data) > spec.MaxFileSize {
+			answer.Status = http.StatusRequestEntityTooLarge
+		}
+		return parsed, answer
+	}
+	return parsed, s.attachUpload(r, parsed.Jobs)
+}

@@ -9,62 +9,36 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
-	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/overview"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 const defaultPageSize, maxPageSize = 50, 500
 
-// Overview returns the index behind /v1/summary.
-func (s *Server) Overview() *overview.Index {
-	s.overviewOnce.Do(func() {
-		s.overview = overview.New(overview.Source{
-			Engine: s.Engine, Agents: viewAgents, Now: time.Now,
-			Reason: func(sched *scheduler.Scheduler, sub *job.Submission) string { return viewJobs(sched, sub)[0].Reason },
-		})
-	})
-	return s.overview
+func (s *Server) getSummary(*http.Request) (client.Summary, error) {
+	summary, _, err := s.Control.Summary()
+	return summary, err
 }
 
-func (s *Server) getSummary(w http.ResponseWriter, _ *http.Request) error {
-	summary, _, err := s.Overview().Summary()
-	if err == nil {
-		writeJSON(w, http.StatusOK, summary)
-	}
-	return err
-}
-
-func (s *Server) pageJobs(w http.ResponseWriter, r *http.Request) (err error) {
+func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
 	query := r.URL.Query()
 	filter := client.JobFilter{State: client.JobState(query.Get("state")), Owner: query.Get("owner"), Text: query.Get("q")}
 	if id := query.Get("id"); id != "" {
 		filter.ID = "/" + strings.Trim(id, "/")
 	}
 	if !filter.State.Ended() && !slices.Contains([]client.JobState{"", client.Queued, client.Running, client.Waiting}, filter.State) {
-		return failure(http.StatusBadRequest, "state is %q; give queued, running, succeeded, failed, killed or waiting", filter.State)
+		return page, failure(http.StatusBadRequest, "state is %q; give queued, running, succeeded, failed, killed or waiting", filter.State)
 	}
 	if filter.Offset, filter.Limit, err = readPage(r); err != nil {
-		return err
+		return page, err
 	}
-	page, err := s.Overview().Jobs(filter)
-	if err == nil {
-		writeJSON(w, http.StatusOK, page)
-	}
-	return err
+	return s.Control.JobPage(filter)
 }
 
-func (s *Server) pageAgents(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) pageAgents(r *http.Request) (client.AgentPage, error) {
 	offset, limit, err := readPage(r)
 	if err != nil {
-		return err
+		return client.AgentPage{}, err
 	}
-	page, err := s.Overview().Agents(r.URL.Query().Get("q"), offset, limit)
-	if err == nil {
-		writeJSON(w, http.StatusOK, page)
-	}
-	return err
+	return s.Control.AgentPage(r.URL.Query().Get("q"), offset, limit)
 }
 
 func readPage(r *http.Request) (offset, limit int, err error) {
@@ -79,8 +53,31 @@ func readPage(r *http.Request) (offset, limit int, err error) {
 }
 
 // getSession tells a page whether to ask for a token, without a failed request.
-func (s *Server) getSession(w http.ResponseWriter, r *http.Request) error {
-	who := auth.From(r.Context())
-	writeJSON(w, http.StatusOK, client.Session{Tokens: s.Keyring.Required(), User: who.User, Role: string(who.Role)})
-	return nil
+func (s *Server) getSession(r *http.Request) (client.Session, error) {
+	return client.Session{Tokens: s.Keyring.Required(), User: sender(r).User, Role: string(sender(r).Role)}, nil
+}
+
+func (s *Server) getUsage(r *http.Request) (client.Usage, error) {
+	from, fromErr := timeParameter(r, "since")
+	to, toErr := timeParameter(r, "until")
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return client.Usage{}, err
+	}
+	if now := time.Now(); to.IsZero() || to.After(now) {
+		to = now
+	}
+	if from.After(to) {
+		return client.Usage{}, failure(http.StatusBadRequest, "the period starts at %s, after its end at %s; give an earlier since",
+			from.Format(time.RFC3339), to.Format(time.RFC3339))
+	}
+	return s.Control.Records.Usage(from, to), nil
+}
+
+func timeParameter(r *http.Request, name string) (time.Time, error) {
+	text := r.URL.Query().Get(name)
+	at, err := time.Parse(time.RFC3339, text)
+	if text != "" && err != nil {
+		return at, failure(http.StatusBadRequest, "%s is %.40q; give a time such as 2026-03-01T00:00:00Z", name, text)
+	}
+	return at, nil
 }

@@ -13,21 +13,20 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
-func (s *Server) putUpload(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != client.UploadType {
-		return failure(http.StatusUnsupportedMediaType, "send the archive with Content-Type: %s", client.UploadType)
+		return stored, failure(http.StatusUnsupportedMediaType, "send the archive with Content-Type: %s", client.UploadType)
 	}
-	id, err := s.Uploads.Put(r.Body)
+	stored.ID, err = s.Uploads.Put(r.Body)
 	switch {
 	case errors.Is(err, upload.ErrTooLarge):
-		return failure(http.StatusRequestEntityTooLarge, "%v", err)
+		return stored, failure(http.StatusRequestEntityTooLarge, "%v", err)
 	case errors.Is(err, upload.ErrInvalid):
-		return failure(http.StatusBadRequest, "%v", err)
+		return stored, failure(http.StatusBadRequest, "%v", err)
 	case err != nil:
-		return fmt.Errorf("cannot store the upload: %w", err)
+		return stored, fmt.Errorf("cannot store the upload: %w", err)
 	}
-	writeJSON(w, http.StatusCreated, client.Upload{ID: id})
-	return nil
+	return stored, nil
 }
 
 // attachUpload gives the jobs the upload that their request names, if any.

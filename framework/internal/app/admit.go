@@ -5,11 +5,10 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
-// Admit fits a job to the cluster, with a warning for each change, or refuses it.
-func (a *App) Admit(spec *job.Spec) (warnings []string, err error) {
+// fit fits a job to the cluster, with a warning for each change, or refuses it.
+func (a *App) fit(spec *job.Spec) (warnings []string, err error) {
 	warnings = dropForeignRoles(spec, a.config.Roles)
 	if a.embedded == nil {
 		if a.config.DefaultOutputRoot && (spec.Gang || len(spec.Dependencies) > 0) {
@@ -49,11 +48,10 @@ func dropForeignRoles(spec *job.Spec, own []string) (warnings []string) {
 
 // everFits refuses what would wait for ever, since a submit's own cluster cannot grow.
 func (a *App) everFits(spec *job.Spec) error {
-	return a.engine.View(func(s *scheduler.Scheduler) error {
-		if why := s.WhyNever(spec); why != "" {
-			return fmt.Errorf("job %s can never run on this embedded cluster: %s. Change the job, join a cluster with --master, "+
-				"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
-		}
-		return nil
-	})
+	why, err := a.control.WhyNever(spec)
+	if why != "" {
+		return fmt.Errorf("job %s can never run on this embedded cluster: %s. Change the job, join a cluster with --master, "+
+			"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
+	}
+	return err
 }

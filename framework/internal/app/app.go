@@ -22,6 +22,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/api/marathon"
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
@@ -98,6 +99,7 @@ type App struct {
 
 	config   Config
 	engine   *engine.Engine
+	control  *control.Control
 	store    *store.Store // nil if Transient
 	mesos    *mesos.Client
 	embedded *embeddedCluster // nil on Mesos
@@ -168,20 +170,22 @@ func (a *App) start(ctx context.Context) error {
 		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull, Sharing: config.Sharing,
 		InstallExecutor: true, NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
 	}, stored)
-	events := marathon.NewEvents(stored, a.done)
-	a.engine = engine.New(state, announcing{db, events}, a.mesos, config.Log)
+	a.engine = engine.New(state, db, a.mesos, config.Log)
+	a.control = control.New(control.Config{
+		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,
+		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.fit, Uploads: uploads,
+		Outputs: control.Folders{Dir: outputRoot, Private: a.embedded != nil && os.Geteuid() != 0},
+	}, a.engine, stored)
 	server := &api.Server{
-		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
-		Engine: a.engine, Logs: a.mesos, OutputRoot: outputRoot, PrivateOutput: a.embedded != nil && os.Geteuid() != 0,
-		Settings: config.Jobs, Fit: a.Admit, Uploads: uploads, Keyring: config.Keyring,
-		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets,
-		MaxQueuedTasks: config.MaxQueuedTasks, MaxRequestRate: config.MaxRequestRate,
+		Control: a.control, Logs: a.mesos, Files: a.mesos.Files, ShowLaunch: a.showLaunch,
+		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
 	}
 	if !config.Transient {
-		mountMonitors(server, stored.Runs)
-		server.Backup = a.store.Backup
+		server.Mounts, server.Backup = a.monitors(stored.Runs), a.store.Backup
 	}
-	v2 := &marathon.Server{API: server, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
+	events := marathon.NewEvents(stored, a.done)
+	a.engine.Watch(events.Observe)
+	v2 := &marathon.Server{Control: a.control, Settings: config.Jobs, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
 	server.Mounts = append(server.Mounts, v2.Mounts()...)
 	a.Handler = server.Handler()
 	a.run()
@@ -272,10 +276,7 @@ func absoluteMountable(flag, dir string) (string, error) {
 
 // Ready returns once the framework has subscribed and knows its agents.
 func (a *App) Ready(ctx context.Context) error {
-	err := a.engine.Await(ctx, func(s *scheduler.Scheduler) bool {
-		_, offline := s.Connection()
-		return offline == "" && s.Surveyed()
-	})
+	err := a.control.Ready(ctx)
 	if errors.Is(err, refusal.Stopped) {
 		<-a.done
 		return cmp.Or(a.err, err)

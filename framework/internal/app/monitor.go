@@ -13,18 +13,18 @@ import (
 
 const probePatience = 5 * time.Second
 
-// mountMonitors adds the web page, the metrics and the probes to a server whose engine does not run yet.
-func mountMonitors(server *api.Server, stored []*job.Run) {
+// monitors returns the web page, the metrics and the probes. The engine must not run yet.
+func (a *App) monitors(stored []*job.Run) []api.Mount {
 	events := metrics.NewEvents(stored)
-	server.Engine.Watch(events.Note)
-	health := &metrics.Health{View: server.Engine.View, Patience: probePatience}
+	a.engine.Watch(events.Note)
+	health := &metrics.Health{Connection: a.control.Connection, Patience: probePatience}
 	page := web.Handler()
-	server.Mounts = append(server.Mounts,
+	return []api.Mount{
 		// The page's files hold no data. It asks for a token, and sends it to /v1.
-		api.Mount{Pattern: "/{$}", Right: auth.None, Handler: page},
-		api.Mount{Pattern: web.Prefix, Right: auth.None, Handler: page},
-		api.Mount{Pattern: "/healthz", Right: auth.None, Handler: http.HandlerFunc(health.Live)},
-		api.Mount{Pattern: "/readyz", Right: auth.None, Handler: http.HandlerFunc(health.Ready)},
-		api.Mount{Pattern: "/metrics", Right: auth.Read, Handler: metrics.Handler(events, server.Overview().Summary)},
-	)
+		{Pattern: "/{$}", Right: auth.None, Handler: page},
+		{Pattern: web.Prefix, Right: auth.None, Handler: page},
+		{Pattern: "/healthz", Right: auth.None, Handler: http.HandlerFunc(health.Live)},
+		{Pattern: "/readyz", Right: auth.None, Handler: http.HandlerFunc(health.Ready)},
+		{Pattern: "/metrics", Right: auth.Read, Handler: metrics.Handler(events, a.control.Summary)},
+	}
 }

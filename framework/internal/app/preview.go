@@ -10,7 +10,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // showLaunch returns what Mesos, the executor and Docker would be given.
@@ -21,7 +20,7 @@ func (a *App) showLaunch(ctx context.Context, launch msg.Launch) (client.Launch,
 	}
 	shown := client.Launch{
 		Job: launch.JobID, Role: launch.Role.Name, Host: launch.Agent.Hostname,
-		StandIn: launch.Agent.ID == scheduler.StandInAgent, Simulated: launch.Agent.Host.Simulated != "",
+		StandIn: launch.Agent.ID == msg.StandInAgent, Simulated: launch.Agent.Host.Simulated != "",
 	}
 	var errs [3]error
 	shown.TaskInfo, errs[0] = json.Marshal(task)

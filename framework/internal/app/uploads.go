@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
@@ -27,17 +26,10 @@ func (a *App) openUploads() (*upload.Store, error) {
 func (a *App) pruneUploads(uploads *upload.Store) {
 	for {
 		var inUse []string
-		stopped := a.engine.View(func(s *scheduler.Scheduler) error {
-			for _, job := range s.Jobs() {
-				inUse = append(inUse, job.Spec().Upload)
-				for _, old := range s.Replaced(job.Runs[0]) {
-					inUse = append(inUse, old.Spec.Upload)
-				}
+		for _, j := range a.control.Records.Jobs() {
+			for _, run := range append(j.Runs[:1:1], j.Replaced...) {
+				inUse = append(inUse, run.Spec.Upload)
 			}
-			return nil
-		})
-		if stopped != nil {
-			return
 		}
 		if err := uploads.Prune(inUse, time.Now()); err != nil {
 			a.config.Log.Warnf("cannot remove old uploads: %v", err)

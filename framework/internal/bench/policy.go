@@ -62,7 +62,7 @@ func (p *realPolicy) Arrived(task *trace.Task) {
 		role.GPUModels = strings.Split(task.Models, "|")
 	}
 	p.tasks[jobID(task)] = task
-	must(p.scheduler.Submit(p.now(), []*job.Run{{ID: strconv.Itoa(task.ID), Spec: job.Spec{ID: jobID(task), Roles: []job.Role{role}}}}))
+	must(p.scheduler.Apply(p.now(), scheduler.Submit{Runs: []*job.Run{{ID: strconv.Itoa(task.ID), Spec: job.Spec{ID: jobID(task), Roles: []job.Role{role}}}}}))
 	p.settle()
 }
 
@@ -74,13 +74,13 @@ func (p *realPolicy) Ended(task *trace.Task) {
 
 func (p *realPolicy) Dropped(task *trace.Task) {
 	delete(p.tasks, jobID(task))
-	must(p.scheduler.Kill(p.now(), jobID(task)))
+	must(p.scheduler.Apply(p.now(), scheduler.Kill{JobID: jobID(task)}))
 }
 
 // settle answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
 func (p *realPolicy) settle() {
 	for offered := false; ; offered = true {
-		calls, wanted := p.scheduler.Effects().Calls, !offered && len(p.tasks) > 0
+		calls, wanted := p.scheduler.Flush().Calls, !offered && len(p.tasks) > 0
 		for _, call := range calls {
 			switch call := call.(type) {
 			case msg.Revive:

@@ -37,7 +37,7 @@ type Engine struct {
 	store     Store
 	cluster   Cluster
 	log       logrus.FieldLogger
-	watchers  []Watcher
+	watchers  []func(msg.Changes, time.Duration)
 
 	inbox   chan input
 	stopped chan struct{}
@@ -59,6 +59,12 @@ func New(s *scheduler.Scheduler, store Store, cluster Cluster, log logrus.FieldL
 	}
 }
 
+// Watch adds a function that is given the changes of each commit once they are stored, and how long
+// storing took. It runs on the scheduler's goroutine, so it must be quick. Call Watch before Run.
+func (e *Engine) Watch(watcher func(msg.Changes, time.Duration)) {
+	e.watchers = append(e.watchers, watcher)
+}
+
 // Run serves until ctx ends, when it returns nil, or until the store or the connection fails.
 func (e *Engine) Run(parent context.Context) error {
 	ctx, fail := context.WithCancelCause(parent)
@@ -67,7 +73,7 @@ func (e *Engine) Run(parent context.Context) error {
 	defer close(e.stopped)
 	defer fail(nil)
 
-	frameworkID, _ := e.scheduler.Connection()
+	frameworkID := e.scheduler.Connection().FrameworkID
 	workers.Go(func() {
 		if err := e.cluster.Run(ctx, frameworkID, e.deliver); err != nil {
 			fail(err)
@@ -115,9 +121,14 @@ func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
 			stepped = true
 		}
 	}
-	effects, err := Commit(e.scheduler, watchedStore{e.store, e.watchers}, e.cluster.Send)
+	effects, took, err := Commit(e.scheduler, e.store, e.cluster.Send)
 	if err != nil {
 		return nil, err
+	}
+	if !effects.Changes.Empty() || len(effects.Changes.Sampled) > 0 {
+		for _, watcher := range e.watchers {
+			watcher(effects.Changes, took)
+		}
 	}
 	logChanges(e.log, effects.Changes)
 
@@ -133,16 +144,18 @@ func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
 	return effects.Inquiries, nil
 }
 
-// Commit stores what the scheduler's steps have changed, and only then sends their calls.
-func Commit(s *scheduler.Scheduler, store Store, send func([]msg.Call)) (msg.Effects, error) {
-	effects := s.Effects()
+// Commit stores what the scheduler's steps have changed, and only then sends their calls. It also returns how long storing took.
+func Commit(s *scheduler.Scheduler, store Store, send func([]msg.Call)) (effects msg.Effects, took time.Duration, err error) {
+	effects = s.Flush()
 	if !effects.Changes.Empty() {
+		start := time.Now()
 		if err := store.Save(effects.Changes); err != nil {
-			return effects, err
+			return effects, 0, err
 		}
+		took = time.Since(start)
 	}
 	send(effects.Calls)
-	return effects, nil
+	return effects, took, nil
 }
 
 func (e *Engine) event(event msg.Event) input {

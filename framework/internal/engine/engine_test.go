@@ -76,7 +76,9 @@ func (r *rig) submit(id string) <-chan error {
 	result := make(chan error, 1)
 	run := &job.Run{ID: id, Spec: job.Spec{ID: "/" + id, Roles: []job.Role{{Name: "worker", Instances: 1}}}}
 	go func() {
-		result <- r.Update(func(s *scheduler.Scheduler, now time.Time) error { return s.Submit(now, []*job.Run{run}) })
+		result <- r.Update(func(s *scheduler.Scheduler, now time.Time) error {
+			return s.Apply(now, scheduler.Submit{Runs: []*job.Run{run}})
+		})
 	}()
 	synctest.Wait()
 	return result
@@ -102,7 +104,7 @@ func TestNothingIsSentOrAnsweredBeforeItIsStored(t *testing.T) {
 		r.commit <- nil
 		assert.IsType(t, msg.Acknowledge{}, r.takeSent()[0])
 		require.NoError(t, r.View(func(s *scheduler.Scheduler) error {
-			assert.Equal(t, "from the sandbox", s.Jobs()[0].Runs[0].Result.Reason)
+			assert.Equal(t, "from the sandbox", s.Job("/a").Runs[0].Result.Reason)
 			return nil
 		}))
 	})

@@ -85,6 +85,14 @@ func (s *Spec) Role(name string) *Role {
 	return nil
 }
 
+// TaskCount returns the instances of all roles together.
+func (s *Spec) TaskCount() (tasks int) {
+	for i := range s.Roles {
+		tasks += s.Roles[i].Instances
+	}
+	return tasks
+}
+
 // GPUsAtOnce returns how many GPUs the job needs to start anything: a task's, or the whole gang's.
 func (s *Spec) GPUsAtOnce() int {
 	if !s.Gang {

@@ -16,12 +16,21 @@ func (s *Spec) IsService() bool {
 	return s.Restart == RestartAlways && s.Retries == Unlimited && !s.Gang && s.Sweep == nil
 }
 
+// IsApp reports whether Marathon's API shows the job: a service, or whatever was made there.
+func (s *Spec) IsApp() bool { return s.IsService() || s.Definition != nil }
+
+// WithInstances returns a copy of a service's spec with so many instances.
+func (s Spec) WithInstances(instances int) Spec {
+	s.Roles = slices.Clone(s.Roles)
+	s.Roles[0].Instances = instances
+	return s
+}
+
 // SameTasks reports whether two services differ in nothing but how many instances they have.
 func (s *Spec) SameTasks(other *Spec) bool {
 	encode := func(spec Spec) []byte {
-		spec.Definition, spec.Roles = nil, slices.Clone(spec.Roles)
-		spec.Roles[0].Instances = 0
-		data, _ := json.Marshal(spec) // a spec always encodes, and so compares as it would once stored
+		spec.Definition = nil
+		data, _ := json.Marshal(spec.WithInstances(0)) // a spec always encodes, and so compares as it would once stored
 		return data
 	}
 	return bytes.Equal(encode(*s), encode(*other))

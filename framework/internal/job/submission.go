@@ -3,7 +3,10 @@ package job
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // Submission is what one job file asked for under one id: a run, or a run for
@@ -58,4 +61,36 @@ func (s *Submission) Tally() string {
 		}
 	}
 	return "experiments: " + strings.Join(parts, ", ")
+}
+
+// NotFound is the refusal for an id that no job has.
+func NotFound(jobID string) error {
+	return refusal.NotFound.Because("there is no job %q; see tfmesos ls", jobID)
+}
+
+// Ended reports whether every run has.
+func (s *Submission) Ended() bool {
+	return !slices.ContainsFunc(s.Runs, func(run *Run) bool { return run.Result == nil })
+}
+
+// CheckService refuses anything but a service that can be changed.
+func (s *Submission) CheckService() error {
+	switch run := s.Runs[0]; {
+	case !run.Spec.IsService():
+		return refusal.Conflict.Because(`job %s is no service; a service has "restart": "always" under "tfmesos", and no retries, roles or sweep`, run.Spec.ID)
+	case run.Result != nil || run.Terminating():
+		return refusal.Conflict.Because("service %s has been stopped; submit it again", run.Spec.ID)
+	}
+	return nil
+}
+
+// AppVersion changes whenever the job does as an app of Marathon's API. It is "" for nil, and for what is no app or has been deleted.
+func (s *Submission) AppVersion() string {
+	if s == nil || !s.Spec().IsApp() || !slices.ContainsFunc(s.Runs, func(run *Run) bool { return run.Result == nil && !run.KillRequested }) {
+		return ""
+	}
+	if service := s.Runs[0].Service; service != nil && len(service.Versions) > 0 {
+		return fmt.Sprint(s.ID, " ", service.Versions[len(service.Versions)-1].At.UnixMilli())
+	}
+	return s.ID
 }

@@ -67,7 +67,9 @@ func histogram(name, help string, buckets ...float64) prometheus.Histogram {
 
 // Note takes what the engine has stored, and how long that took. It must be called on the scheduler's goroutine.
 func (e *Events) Note(changes msg.Changes, took time.Duration) {
-	e.commit.Observe(took.Seconds())
+	if !changes.Empty() {
+		e.commit.Observe(took.Seconds())
+	}
 	for _, changed := range changes.Tasks {
 		e.noteTask(changed.Run, changed.Task)
 	}

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 )
 
 // Health answers probes. They need no token, so its answers name no host, job or user.
 type Health struct {
-	// View is the engine's.
-	View func(func(*scheduler.Scheduler) error) error
+	// Connection asks the scheduler.
+	Connection func() (control.Connection, error)
 	// Patience is how long the scheduler may take to answer.
 	Patience time.Duration
 
@@ -35,24 +35,18 @@ func (h *Health) Ready(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (h *Health) ask() (stuck, unready string) {
-	answer := h.asking.DoChan("", func() (any, error) {
-		why := ""
-		err := h.View(func(sched *scheduler.Scheduler) error {
-			if _, offline := sched.Connection(); offline != "" {
-				why = "not connected to a Mesos master"
-			} else if !sched.Surveyed() {
-				why = "the agents are not known yet"
-			}
-			return nil
-		})
-		return why, err
-	})
+	answer := h.asking.DoChan("", func() (any, error) { return h.Connection() })
 	select {
 	case result := <-answer:
-		if result.Err != nil {
+		switch connection := result.Val.(control.Connection); {
+		case result.Err != nil:
 			return result.Err.Error(), ""
+		case connection.Offline != "":
+			return "", "not connected to a Mesos master"
+		case !connection.KnowsAgents:
+			return "", "the agents are not known yet"
 		}
-		return "", result.Val.(string)
+		return "", ""
 	case <-time.After(h.Patience):
 		return fmt.Sprintf("the scheduler has not answered for %s", h.Patience), ""
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/metrics"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -84,7 +85,7 @@ func TestAScrapeFailsRatherThanReportZeros(t *testing.T) {
 func TestProbes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sched := scheduler.New(scheduler.Config{}, msg.Snapshot{})
-		health := &metrics.Health{Patience: time.Second, View: func(read func(*scheduler.Scheduler) error) error { return read(sched) }}
+		health := &metrics.Health{Patience: time.Second, Connection: func() (control.Connection, error) { return sched.Connection(), nil }}
 		expect := func(live, ready string) {
 			t.Helper()
 			for want, probe := range map[*string]http.HandlerFunc{&live: health.Live, &ready: health.Ready} {
@@ -101,10 +102,10 @@ func TestProbes(t *testing.T) {
 		expect("ok", "ok")
 
 		stuck, questions := make(chan struct{}), 0
-		health.View = func(func(*scheduler.Scheduler) error) error {
+		health.Connection = func() (control.Connection, error) {
 			questions++
 			<-stuck
-			return nil
+			return control.Connection{}, nil
 		}
 		expect("the scheduler has not answered for 1s", "the scheduler has not answered for 1s")
 		close(stuck)

@@ -67,6 +67,9 @@ type Launch struct {
 	Fetch bool
 }
 
+// StandInAgent is the id of the agent that a preview makes up where no known one would fit.
+const StandInAgent = "AGENT-ID"
+
 // SystemKind is what a system task does: one that the scheduler runs for itself.
 type SystemKind string
 

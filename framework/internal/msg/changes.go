@@ -27,6 +27,8 @@ type Changes struct {
 	History     *History
 	// Pruned runs are deleted with their tasks, after all else is written.
 	Pruned []*job.Run
+	// Sampled tasks have new samples of their GPUs, which are shown and not stored.
+	Sampled []TaskOf
 }
 
 // Empty reports whether there is nothing to store.

@@ -106,8 +106,8 @@ func (s *Scheduler) forgetSilentAgents() {
 	}
 }
 
-// Surveyed reports whether the scheduler has had its chance to learn which agents there are.
-func (s *Scheduler) Surveyed() bool {
+// knowsAgents reports whether the scheduler has had its chance to learn which agents there are.
+func (s *Scheduler) knowsAgents() bool {
 	return s.surveyed || !s.listenUntil.IsZero() && !s.now.Before(s.listenUntil)
 }
 

@@ -185,9 +185,9 @@ func (s *Scheduler) forget(a *attempt) {
 	a.task.Attempts = a.task.Attempts[:len(a.task.Attempts)-1]
 }
 
-// Release frees a GPU that an abandoned attempt still claims. It is for an
+// release frees a GPU that an abandoned attempt still claims. It is for an
 // operator who knows that the attempt's machine will not come back as it was.
-func (s *Scheduler) Release(now time.Time, name string) error {
+func (s *Scheduler) release(now time.Time, name string) error {
 	s.now = now
 	err := refusal.NotFound.Because("no task claims GPU %q; see tfmesos gpus, and give an index as HOST/INDEX", name)
 	for _, a := range s.openAttempts() {

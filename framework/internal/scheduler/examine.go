@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tfmesos/tfmesos/proto/cause"
 
@@ -42,10 +41,10 @@ type examination struct {
 
 // Examine discovers every agent, and starts a container there. Given a role, it then runs that role's check on each
 // free GPU, and quarantines those that fail while a neighbour passes. With full, it makes the other tests too.
-func (s *Scheduler) Examine(now time.Time, role *job.Role, full bool) (*Operation, error) {
-	op, err := s.newOperation(now)
+func (s *Scheduler) examine(id string, role *job.Role, full bool) error {
+	op, err := s.newOperation(id)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, a := range s.sortedAgents() {
 		e := &examination{Scheduler: s, op: op, on: a, full: full}
@@ -62,7 +61,7 @@ func (s *Scheduler) Examine(now time.Time, role *job.Role, full bool) (*Operatio
 			}
 		})
 	}
-	return op, nil
+	return nil
 }
 
 // after calls next once the steps have ended, which may be at once.

@@ -104,7 +104,7 @@ func (s *Scheduler) outForGood(agentID, gpuID string) bool {
 
 // failForFaults fails the runs that only faulty GPUs could run, in a scheduler that ends with its jobs.
 func (s *Scheduler) failForFaults() {
-	if s.config.DiscoverAll || !s.Surveyed() {
+	if s.config.DiscoverAll || !s.knowsAgents() {
 		return
 	}
 	fault := s.anyFault()

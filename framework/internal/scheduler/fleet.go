@@ -75,8 +75,8 @@ func (s *Scheduler) findGPU(name string) (*agent, string, error) {
 	return nil, "", refusal.NotFound.Because("there is no GPU %q; give a whole id from tfmesos gpus, and if that id is only an index, as HOST/INDEX", name)
 }
 
-// Disable takes a GPU out of use. A task that has it runs on.
-func (s *Scheduler) Disable(now time.Time, name, reason string) error {
+// disable takes a GPU out of use. A task that has it runs on.
+func (s *Scheduler) disable(now time.Time, name, reason string) error {
 	s.now = now
 	a, _, err := s.findGPU(name)
 	switch {
@@ -90,8 +90,8 @@ func (s *Scheduler) Disable(now time.Time, name, reason string) error {
 	return nil
 }
 
-// Enable puts a GPU back in use.
-func (s *Scheduler) Enable(now time.Time, name string) error {
+// enable puts a GPU back in use.
+func (s *Scheduler) enable(now time.Time, name string) error {
 	s.now = now
 	a, id, err := s.findGPU(name)
 	if _, stored := s.fleet.OutOfUse[name]; err != nil && !stored {
@@ -120,8 +120,8 @@ func (s *Scheduler) agentsOn(host string) ([]*agent, error) {
 	return agents, nil
 }
 
-// Drain keeps new tasks off a host. With evict, those that it has are stopped, and run again at no cost.
-func (s *Scheduler) Drain(now time.Time, host string, evict bool) error {
+// drain keeps new tasks off a host. With evict, those that it has are stopped, and run again at no cost.
+func (s *Scheduler) drain(now time.Time, host string, evict bool) error {
 	s.now = now
 	agents, err := s.agentsOn(host)
 	if err != nil {
@@ -139,8 +139,8 @@ func (s *Scheduler) Drain(now time.Time, host string, evict bool) error {
 	return nil
 }
 
-// Undrain gives a host tasks again. Its driver may have changed, so it is discovered first.
-func (s *Scheduler) Undrain(now time.Time, host string) error {
+// undrain gives a host tasks again. Its driver may have changed, so it is discovered first.
+func (s *Scheduler) undrain(now time.Time, host string) error {
 	s.now = now
 	agents, err := s.agentsOn(host)
 	if err != nil {
@@ -156,8 +156,8 @@ func (s *Scheduler) Undrain(now time.Time, host string) error {
 	return nil
 }
 
-// ForgetImage takes an image off the standing list.
-func (s *Scheduler) ForgetImage(name string) error {
+// forgetImage takes an image off the standing list.
+func (s *Scheduler) forgetImage(name string) error {
 	named := func(standing msg.StandingImage) bool { return standing.Image == imageKey(name) }
 	switch {
 	case slices.ContainsFunc(s.fleet.Images, named):

@@ -10,6 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // gang has a ps, and workers with a GPU each.
@@ -187,7 +188,7 @@ func TestADrainCostsAGangNothingEvenIfAPeerFailsFirst(t *testing.T) {
 	strict.LostRetries = 0
 	h.submit(strict)
 	launches := h.offer(setOffer("x", 0), setOffer("y", 0))
-	require.NoError(t, h.Drain(h.now, launches[0].Agent.ID, true))
+	require.NoError(t, h.Apply(h.now, scheduler.Drain{Host: launches[0].Agent.ID, Evict: true}))
 	h.step(exited(launches[2], 1))
 	for _, launch := range launches[:2] {
 		h.step(fromAgent(launch, job.TaskKilled))

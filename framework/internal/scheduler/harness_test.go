@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 const unreachableTimeout = time.Minute
@@ -22,6 +23,10 @@ type harness struct {
 	*scheduler.Scheduler
 	t   require.TestingT
 	now time.Time
+
+	// records is the copy that readers get.
+	records *view.Records
+	history msg.History
 
 	config      scheduler.Config
 	frameworkID string
@@ -61,7 +66,7 @@ func (h *harness) stored() msg.Snapshot {
 
 func (h *harness) crash() {
 	h.config.UnreachableTimeout, h.now = unreachableTimeout, h.now.Add(time.Millisecond)
-	h.Scheduler = scheduler.New(h.config, h.stored())
+	h.Scheduler, h.records = scheduler.New(h.config, h.stored()), view.NewRecords(h.stored())
 }
 
 func (h *harness) encode(record any) []byte {
@@ -71,7 +76,11 @@ func (h *harness) encode(record any) []byte {
 }
 
 func (h *harness) flush() msg.Effects {
-	effects := h.Effects()
+	effects := h.Flush()
+	h.records.Apply(effects.Changes)
+	if effects.Changes.History != nil {
+		h.history = *effects.Changes.History
+	}
 	if id := effects.Changes.FrameworkID; id != nil {
 		h.frameworkID = *id
 	}
@@ -108,7 +117,7 @@ func spec(id string, gpus int) job.Spec {
 
 func (h *harness) trySubmit(spec job.Spec) error {
 	h.submitted++
-	return h.Submit(h.now, []*job.Run{{ID: fmt.Sprint("r", h.submitted), Spec: spec}})
+	return h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: fmt.Sprint("r", h.submitted), Spec: spec}}})
 }
 
 func (h *harness) submit(spec job.Spec) []msg.Call {
@@ -117,7 +126,7 @@ func (h *harness) submit(spec job.Spec) []msg.Call {
 }
 
 func (h *harness) kill(id string) []msg.Call {
-	require.NoError(h.t, h.Kill(h.now, id))
+	require.NoError(h.t, h.Apply(h.now, scheduler.Kill{JobID: id}))
 	return h.flush().Calls
 }
 
@@ -179,12 +188,12 @@ func fromAgent(launch msg.Launch, state job.TaskState) msg.Status {
 }
 
 func (h *harness) run(id string) *job.Run {
-	sub, err := h.Job(id, "")
-	require.NoError(h.t, err)
+	sub := h.Job(id)
+	require.NotNil(h.t, sub, id)
 	return sub.Runs[0]
 }
 
-func (h *harness) reason(id string) string { return h.Explainer()(h.run(id)) }
+func (h *harness) reason(id string) string { return h.Explainer()(h.run(id).ID) }
 
 func only[T msg.Call](calls []msg.Call) []T {
 	var found []T
@@ -194,4 +203,16 @@ func only[T msg.Call](calls []msg.Call) []T {
 		}
 	}
 	return found
+}
+
+func (h *harness) examine(role *job.Role, full bool) (*scheduler.Operation, error) {
+	err := h.Apply(h.now, scheduler.Examine{Operation: "op", Role: role, Full: full})
+	op, _ := h.Operation("op")
+	return op, err
+}
+
+func (h *harness) pull(images []string, constraints []job.Constraint, keep bool) (*scheduler.Operation, error) {
+	err := h.Apply(h.now, scheduler.Pull{Operation: "op", Images: images, Constraints: constraints, Keep: keep})
+	op, _ := h.Operation("op")
+	return op, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -168,10 +169,10 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 func TestADiscoveryThatALaterOneSupersededStillCounts(t *testing.T) {
 	h := newHost(t)
 	h.submitAndSettle(spec("/a", 1))
-	_, err := h.Examine(h.now, nil, false)
+	_, err := h.examine(nil, false)
 	require.NoError(t, err)
 	first := h.offer(setOffer("x"))[0]
-	require.NoError(t, h.Undrain(h.now, "x"))
+	require.NoError(t, h.Apply(h.now, scheduler.Undrain{Host: "x"}))
 
 	h.found = &tfmesospb.Discovery{Gpus: h.found.Gpus, DriverVersion: "new"}
 	h.answer(first)
@@ -193,7 +194,7 @@ func TestABrokenGPUIsQuarantinedAndItsTaskRunsElsewhere(t *testing.T) {
 		assert.Contains(t, h.reason("/b"), "of its gpus 4, 1 out of use")
 
 		h.breakGPU(9)
-		require.NoError(t, h.Enable(h.now, uuid("x", 0)))
+		require.NoError(t, h.Apply(h.now, scheduler.EnableGPU{Name: uuid("x", 0)}))
 		h.settle()
 		assert.Equal(t, job.Running, h.run("/b").State())
 	}
@@ -232,7 +233,7 @@ func TestAnInquestEndsWhenNoNeighbourIsLeft(t *testing.T) {
 	h.submitAndSettle(spec("/other", 3))
 	h.submitAndSettle(spec("/a", 1))
 	for index := range 3 {
-		require.NoError(t, h.Disable(h.now, uuid("x", index), ""))
+		require.NoError(t, h.Apply(h.now, scheduler.DisableGPU{Name: uuid("x", index)}))
 	}
 	h.pass(time.Second)
 	assert.Equal(t, job.Failed, h.run("/a").State())
@@ -264,7 +265,7 @@ func TestAnExaminationChecksEachFreeGPU(t *testing.T) {
 	h := newHost(t)
 	h.submitAndSettle(spec("/a", 1))
 	h.breakGPU(2)
-	op, err := h.Examine(h.now, &spec("/doctor", 0).Roles[0], false)
+	op, err := h.examine(&spec("/doctor", 0).Roles[0], false)
 	require.NoError(t, err)
 	h.settle()
 
@@ -295,17 +296,17 @@ func TestAnIsolatingAgentGivesOutOnlyItsCount(t *testing.T) {
 	reported.IsolatedGPUs = []string{uuid("x", 3), uuid("x", 1)}
 	h.step(reported)
 	assert.Equal(t, reported.IsolatedGPUs, h.run("/a").Tasks[0].Last().GPUs)
-	assert.ErrorIs(t, h.Disable(h.now, uuid("x", 0), ""), refusal.Conflict)
+	assert.ErrorIs(t, h.Apply(h.now, scheduler.DisableGPU{Name: uuid("x", 0)}), refusal.Conflict)
 }
 
 func TestADrainCostsNoRetryAndOutlastsACrash(t *testing.T) {
 	h, strict := newHarness(t), spec("/a", 1)
 	strict.LostRetries = 0
 	a := h.start(strict, setOffer("x", 0))
-	require.ErrorIs(t, h.Drain(h.now, "typo", true), refusal.NotFound)
-	require.NoError(t, h.Drain(h.now, "x", false))
+	require.ErrorIs(t, h.Apply(h.now, scheduler.Drain{Host: "typo", Evict: true}), refusal.NotFound)
+	require.NoError(t, h.Apply(h.now, scheduler.Drain{Host: "x"}))
 	assert.Empty(t, only[msg.Kill](h.pass(time.Second)))
-	require.NoError(t, h.Drain(h.now, "x", true))
+	require.NoError(t, h.Apply(h.now, scheduler.Drain{Host: "x", Evict: true}))
 	assert.Contains(t, h.flush().Calls, msg.Kill{TaskRef: ref(a)})
 
 	h.crash()
@@ -314,7 +315,7 @@ func TestADrainCostsNoRetryAndOutlastsACrash(t *testing.T) {
 	assert.Empty(t, h.offer(setOffer("x", 0)))
 	assert.Contains(t, h.reason("/a"), "it is drained")
 
-	require.NoError(t, h.Undrain(h.now, "x"))
+	require.NoError(t, h.Apply(h.now, scheduler.Undrain{Host: "x"}))
 	discovery := h.offer(setOffer("x", 0))
 	require.Len(t, discovery, 1)
 	assert.Equal(t, msg.Discover, discovery[0].System)
@@ -330,8 +331,8 @@ func TestAnIndexIsDisabledOnOneHostOnly(t *testing.T) {
 		return offer
 	}
 	h.offer(indexed("x"), indexed("y"))
-	require.ErrorIs(t, h.Disable(h.now, "0", ""), refusal.NotFound)
-	require.NoError(t, h.Disable(h.now, "x/0", "fan"))
+	require.ErrorIs(t, h.Apply(h.now, scheduler.DisableGPU{Name: "0"}), refusal.NotFound)
+	require.NoError(t, h.Apply(h.now, scheduler.DisableGPU{Name: "x/0", Reason: "fan"}))
 	h.submit(spec("/a", 1))
 	assert.Equal(t, "y", h.offer(indexed("x"), indexed("y"))[0].Agent.ID)
 }

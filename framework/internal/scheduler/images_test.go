@@ -92,7 +92,7 @@ func TestPlacementPrefersAnAgentThatHasTheImage(t *testing.T) {
 
 func TestTheStandingListCoversMatchingAgentsThatJoinLater(t *testing.T) {
 	h := newHarness(t)
-	op, err := h.Pull(h.now, []string{"tf"}, []job.Constraint{{Field: "hostname", Operator: job.Like, Value: "gpu.*"}}, true)
+	op, err := h.pull([]string{"tf"}, []job.Constraint{{Field: "hostname", Operator: job.Like, Value: "gpu.*"}}, true)
 	require.NoError(t, err)
 	assert.True(t, op.Done())
 	h.flush()
@@ -107,14 +107,14 @@ func TestTheStandingListCoversMatchingAgentsThatJoinLater(t *testing.T) {
 	h.step(fromAgent(pulls[0], job.TaskFinished))
 	assert.Empty(t, h.step(joined))
 
-	require.NoError(t, h.ForgetImage("tf:latest"))
+	require.NoError(t, h.Apply(h.now, scheduler.ForgetImage{Name: "tf:latest"}))
 	assert.Empty(t, h.StandingImages())
 }
 
 func TestAStepThatGetsNoOfferIsSkipped(t *testing.T) {
 	h := newHarness(t)
 	h.step(msg.Agents{Agents: []*placement.Agent{setOffer("x").Agent}})
-	op, err := h.Pull(h.now, []string{"tf"}, nil, false)
+	op, err := h.pull([]string{"tf"}, nil, false)
 	require.NoError(t, err)
 	assert.Contains(t, h.flush().Calls, msg.Revive{})
 	assert.Contains(t, h.pass(time.Minute), msg.Suppress{})

@@ -65,7 +65,7 @@ func examineWithAbsentImage(t *testing.T, gpusInUse int) (*host, *scheduler.Oper
 	h.found.Docker = &tfmesospb.Docker{Version: "27"}
 	h.submitAndSettle(spec("/a", gpusInUse))
 	role := strict("/check", 1).Roles[0]
-	op, err := h.Examine(h.now, &role, false)
+	op, err := h.examine(&role, false)
 	require.NoError(t, err)
 	for len(op.Steps) == 0 || op.Steps[len(op.Steps)-1].Test != scheduler.TestJob {
 		offer := setOffer("x")

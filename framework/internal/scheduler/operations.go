@@ -25,12 +25,12 @@ func (o *Operation) Done() bool {
 	return !slices.ContainsFunc(o.Steps, func(step *Step) bool { return !step.Ended() })
 }
 
-func (s *Scheduler) newOperation(now time.Time) (*Operation, error) {
-	s.now = now
+func (s *Scheduler) newOperation(id string) (*Operation, error) {
 	if s.offline != "" {
 		return nil, refusal.Offline.Because("the scheduler is not connected to the Mesos master: %s", s.offline)
 	}
-	op := &Operation{ID: s.newID()}
+	op := &Operation{ID: id}
+	s.serial++
 	s.operations[op.ID] = op
 	return op, nil
 }
@@ -55,10 +55,10 @@ func (s *Scheduler) forgetOperations() {
 }
 
 // Pull pulls the images on every agent that meets the constraints. With keep, they join the standing list.
-func (s *Scheduler) Pull(now time.Time, images []string, constraints []job.Constraint, keep bool) (*Operation, error) {
-	op, err := s.newOperation(now)
+func (s *Scheduler) pullImages(id string, images []string, constraints []job.Constraint, keep bool) error {
+	op, err := s.newOperation(id)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range images {
 		for _, a := range s.sortedAgents() {
@@ -69,10 +69,10 @@ func (s *Scheduler) Pull(now time.Time, images []string, constraints []job.Const
 			}
 		}
 		if keep {
-			_ = s.ForgetImage(name) // it need not be there
+			_ = s.forgetImage(name) // it need not be there
 			s.fleet.Images = append(s.fleet.Images, msg.StandingImage{Image: imageKey(name), Constraints: constraints})
 			s.saveFleet()
 		}
 	}
-	return op, nil
+	return nil
 }

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -10,13 +9,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
-// StandInAgent is the id of the agent that Preview makes up.
-const StandInAgent = "AGENT-ID"
-
 // Preview returns the launch of the first task of each role of a new run, and changes nothing. Each role gets
 // an agent on which one task would fit if that were empty, or else a made-up one. Inputs are its dependencies' output folders.
-func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) []msg.Launch {
+func (s *Scheduler) Preview(record job.Run, inputs []string) []msg.Launch {
 	scratch := New(Config{}, msg.Snapshot{FrameworkID: s.frameworkID})
+	now := s.now
 	scratch.now = now
 	for i, dir := range inputs {
 		done := scratch.add(&job.Run{ID: fmt.Sprint("input", i), OutputDir: dir, Result: &job.Result{State: job.Succeeded}})
@@ -67,7 +64,7 @@ func (s *Scheduler) placeIfEmpty(role *job.Role) placement.Placement {
 
 	const plenty = 1e12
 	made := &placement.Agent{
-		ID: StandInAgent, Hostname: "AGENT-HOST", URL: "http://AGENT-HOST:5051", Host: gpu.Describe(nil, nil),
+		ID: msg.StandInAgent, Hostname: "AGENT-HOST", URL: "http://AGENT-HOST:5051", Host: gpu.Describe(nil, nil),
 		Total: placement.Resources{
 			CPUs: placement.ToMilli(plenty), Mem: placement.ToMilli(plenty), Disk: placement.ToMilli(plenty),
 			Ports: []placement.PortRange{{Begin: 31000, End: 32000 + len(role.Ports)}},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -50,7 +51,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 			w.flush()
 		},
 		"kill": func(t *rapid.T) {
-			_ = w.Kill(w.now, jobID.Draw(t, "job")) // the job may not exist
+			_ = w.Apply(w.now, scheduler.Kill{JobID: jobID.Draw(t, "job")}) // the job may not exist
 			w.flush()
 		},
 		"offer": func(*rapid.T) { w.offerEverything() },
@@ -74,9 +75,9 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		"wait": func(t *rapid.T) { w.pass(time.Duration(rapid.IntRange(1, 120).Draw(t, "seconds")) * time.Second) },
 		"drain": func(t *rapid.T) {
 			if rapid.Bool().Draw(t, "drain") {
-				_ = w.Drain(w.now, "x", true) // it may not be known yet
+				_ = w.Apply(w.now, scheduler.Drain{Host: "x", Evict: true}) // it may not be known yet
 			} else {
-				_ = w.Undrain(w.now, "x")
+				_ = w.Apply(w.now, scheduler.Undrain{Host: "x"})
 			}
 			w.flush()
 		},
@@ -102,7 +103,7 @@ func (w *world) check(t *rapid.T) {
 
 	held := map[string]bool{}
 	for _, stored := range w.stored().Runs {
-		sub, err := w.Job(stored.Spec.ID, stored.ID)
+		sub, err := w.records.Job(stored.Spec.ID, stored.ID)
 		require.NoError(t, err)
 		live := sub.Runs[0]
 		require.Equal(t, string(w.encode([]any{live, live.Tasks})), string(w.encode([]any{stored, stored.Tasks})), "every change is stored")
@@ -149,9 +150,9 @@ func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
 		}
 
 		// Once every task that is launched finishes, all work ends.
-		_ = w.Undrain(w.now, "x")
+		_ = w.Apply(w.now, scheduler.Undrain{Host: "x"})
 		for id := range w.stored().Fleet.OutOfUse {
-			require.NoError(t, w.Enable(w.now, id))
+			require.NoError(t, w.Apply(w.now, scheduler.EnableGPU{Name: id}))
 		}
 		for done, idle := 0, 0; idle < 3; {
 			for ; done < len(w.launches); done++ {
@@ -165,7 +166,7 @@ func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
 			}
 		}
 		w.check(t)
-		for _, sub := range w.Jobs() {
+		for _, sub := range w.records.Jobs() {
 			run := sub.Runs[0]
 			require.NotNil(t, run.Result, fmt.Sprint(run.Spec.ID, ": ", w.reason(run.Spec.ID)))
 		}

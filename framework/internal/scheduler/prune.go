@@ -6,14 +6,10 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // recentFor is how long a result outlasts Retention.Runs, so that whoever waits for it gets it.
 const recentFor = time.Hour
-
-// History returns what is known to be missing from the records.
-func (s *Scheduler) History() msg.History { return s.history }
 
 // finished is a submission with no live run. Its runs include those of experiments that were retried.
 type finished struct {
@@ -22,10 +18,10 @@ type finished struct {
 	endedAt time.Time
 }
 
-// Prune forgets the submissions that the policy no longer keeps, each whole and
+// prune forgets the submissions that the policy no longer keeps, each whole and
 // the first to have ended first, and returns their runs. It walks every run, so it is for
 // calling now and then. To keep a commit small, it stops once it has pruned limit runs.
-func (s *Scheduler) Prune(now time.Time, keep job.Retention, limit int) []*job.Run {
+func (s *Scheduler) prune(now time.Time, keep job.Retention, limit int) []*job.Run {
 	s.now = now
 	candidates, count := s.finished()
 	needed, perJob := s.needed(), map[string]int{}

@@ -18,7 +18,8 @@ const day = 24 * time.Hour
 // prune returns the ids of the runs that go.
 func (h *harness) prune(keep job.Retention, limit int) []string {
 	var ids []string
-	pruned := h.Prune(h.now, keep, limit)
+	var pruned []*job.Run
+	require.NoError(h.t, h.Apply(h.now, scheduler.Prune{Keep: keep, Limit: limit, Pruned: &pruned}))
 	for _, run := range pruned {
 		ids = append(ids, run.ID)
 	}
@@ -41,11 +42,11 @@ func TestFinishedJobsArePrunedByAge(t *testing.T) {
 	h.now = h.now.Add(day)
 
 	assert.Empty(t, h.prune(job.Retention{}, 100))
-	assert.Zero(t, h.History().PrunedUntil)
+	assert.Zero(t, h.history.PrunedUntil)
 	assert.Equal(t, []string{"r2"}, h.prune(job.Retention{For: 2 * day}, 100))
-	assert.Equal(t, endedAt, h.History().PrunedUntil)
-	assert.Len(t, h.Jobs(), 2)
-	_, err := h.Job("/old", "")
+	assert.Equal(t, endedAt, h.history.PrunedUntil)
+	assert.Len(t, h.records.Jobs(), 2)
+	_, err := h.records.Job("/old", "")
 	require.ErrorIs(t, err, refusal.NotFound)
 	_, err = h.Sandbox(old.TaskID)
 	require.ErrorIs(t, err, refusal.NotFound)
@@ -94,11 +95,11 @@ func TestAJobThatStillClaimsAGPUIsNotPruned(t *testing.T) {
 func TestARetryThatCrossesThePruningOfItsSweepIsRefused(t *testing.T) {
 	h, sweep := newHarness(t), spec("/sweep", 0)
 	sweep.Sweep = &job.Sweep{}
-	require.NoError(t, h.Submit(h.now, []*job.Run{{ID: "r1", Spec: sweep}, {ID: "r2", Submission: "r1", Experiment: 1, Spec: sweep}}))
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "r1", Spec: sweep}, {ID: "r2", Submission: "r1", Experiment: 1, Spec: sweep}}}))
 	h.kill("/sweep")
 	h.now = h.now.Add(day)
 	assert.Equal(t, []string{"r1", "r2"}, h.prune(job.Retention{For: day}, 1), "a submission goes whole")
-	require.ErrorIs(t, h.Submit(h.now, []*job.Run{{ID: "r3", Submission: "r1", Experiment: 1, Spec: sweep}}), refusal.NotFound)
+	require.ErrorIs(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "r3", Submission: "r1", Experiment: 1, Spec: sweep}}}), refusal.NotFound)
 }
 
 func TestNoTaskIDIsUsedAgainAfterARestore(t *testing.T) {

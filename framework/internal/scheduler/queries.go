@@ -1,9 +1,7 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,42 +14,31 @@ import (
 
 // What the methods in this file return is valid only until the next step.
 
-// Connection returns the framework's id, and why there is no subscription if there is none.
-func (s *Scheduler) Connection() (frameworkID, offline string) { return s.frameworkID, s.offline }
-
-// Jobs returns the latest submission of each job, the oldest first.
-func (s *Scheduler) Jobs() []*job.Submission {
-	jobs := make([]*job.Submission, 0, len(s.latest))
-	for _, sub := range slices.SortedFunc(maps.Values(s.latest), func(a, b *submission) int { return cmp.Compare(a.seq, b.seq) }) {
-		jobs = append(jobs, &sub.Submission)
-	}
-	return jobs
+// Connection says how far the scheduler has come with Mesos.
+type Connection struct {
+	FrameworkID string
+	// Offline says why there is no subscription, and is empty while there is one.
+	Offline string
+	// KnowsAgents is set once it has had its chance to learn which agents there are.
+	KnowsAgents bool
 }
 
-// Job returns a submission of a job: the latest if submissionID is empty. The id
-// of an experiment's run gives that run alone, even if it has been retried since.
-func (s *Scheduler) Job(jobID, submissionID string) (*job.Submission, error) {
-	sub := s.latest[jobID]
-	if sub == nil {
-		return nil, refusal.NotFound.Because("there is no job %q; see tfmesos ls", jobID)
-	}
-	if r := s.runs[submissionID]; r != nil && r.Spec.ID == jobID && r.of.ID != r.ID {
-		return &job.Submission{ID: r.ID, Runs: []*job.Run{r.Run}}, nil
-	}
-	if submissionID != "" {
-		if sub = s.submissions[submissionID]; sub == nil || sub.Spec().ID != jobID {
-			return nil, refusal.NotFound.Because("job %s has no run %q", jobID, submissionID)
-		}
-	}
-	return &sub.Submission, nil
+// Connection returns the present one.
+func (s *Scheduler) Connection() Connection {
+	return Connection{s.frameworkID, s.offline, s.knowsAgents()}
 }
 
-// Ended reports whether every run of the submission has.
-func (s *Scheduler) Ended(sub *job.Submission) bool {
-	if whole := s.submissions[sub.ID]; whole != nil {
-		return whole.live == 0
+// Job returns a job's latest submission, or nil.
+func (s *Scheduler) Job(jobID string) *job.Submission {
+	sub, _ := s.job(jobID)
+	return sub
+}
+
+func (s *Scheduler) job(jobID string) (*job.Submission, error) {
+	if sub := s.latest[jobID]; sub != nil {
+		return &sub.Submission, nil
 	}
-	return sub.Runs[0].Result != nil
+	return nil, job.NotFound(jobID)
 }
 
 // relayedWithin is how long after an attempt's end its output may still be on its way.
@@ -78,10 +65,10 @@ func (s *Scheduler) Sandbox(taskID string) (msg.Sandbox, error) {
 }
 
 // Explainer returns a function that says why a run is in its state, or "" if that needs no saying.
-func (s *Scheduler) Explainer() func(*job.Run) string {
+func (s *Scheduler) Explainer() func(runID string) string {
 	noRoom := map[*line]string{}
-	return func(record *job.Run) string {
-		r := s.runs[record.ID]
+	return func(runID string) string {
+		r := s.runs[runID]
 		switch {
 		case r.Result != nil:
 			return r.Result.Reason

@@ -145,8 +145,8 @@ func (s *Scheduler) Step(now time.Time, event msg.Event) {
 	}
 }
 
-// Effects returns what the steps since the last call have asked for.
-func (s *Scheduler) Effects() msg.Effects {
+// Flush returns what the steps since the last call have asked for.
+func (s *Scheduler) Flush() msg.Effects {
 	s.tendServices()
 	if len(s.hoard) > 0 && (s.wantOffers || !s.now.Before(s.hoardUntil)) {
 		s.offered(nil)

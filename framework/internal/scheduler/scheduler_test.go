@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func TestOffersAreSuppressedWhenIdleAndRevivedForWork(t *testing.T) {
@@ -59,12 +60,12 @@ func TestALiveIDIsRefusedAndAnEndedOneRunsAgain(t *testing.T) {
 	h := newHarness(t)
 	first := h.start(spec("/a", 0), setOffer("x"))
 	both := []*job.Run{{ID: "b1", Spec: spec("/b", 0)}, {ID: "a2", Spec: spec("/a", 0)}}
-	require.ErrorIs(t, h.Submit(h.now, both), refusal.Conflict)
-	assert.Len(t, h.Jobs(), 1, "a file is taken whole or not at all")
+	require.ErrorIs(t, h.Apply(h.now, scheduler.Submit{Runs: both}), refusal.Conflict)
+	assert.Len(t, h.records.Jobs(), 1, "a file is taken whole or not at all")
 
 	h.step(fromAgent(first, job.TaskFinished))
 	assert.NotEqual(t, first.TaskID, h.start(spec("/a", 0), setOffer("x")).TaskID)
-	old, err := h.Job("/a", "r1")
+	old, err := h.records.Job("/a", "r1")
 	require.NoError(t, err)
 	assert.Equal(t, job.Succeeded, old.State())
 }
@@ -319,9 +320,9 @@ func TestAnOfferOfItsSetItemFreesAnAbandonedClaim(t *testing.T) {
 func TestAnOperatorFreesOnlyAbandonedClaims(t *testing.T) {
 	h, old := cutOff(t, scalarOffer("x", 4))
 	live := h.offer(setOffer("y", 0))[0]
-	require.ErrorIs(t, h.Release(h.now, live.GPUs[0].ID), refusal.Conflict)
-	require.NoError(t, h.Release(h.now, old.GPUs[0].ID))
-	require.ErrorIs(t, h.Release(h.now, old.GPUs[0].ID), refusal.NotFound)
+	require.ErrorIs(t, h.Apply(h.now, scheduler.ReleaseGPU{Name: live.GPUs[0].ID}), refusal.Conflict)
+	require.NoError(t, h.Apply(h.now, scheduler.ReleaseGPU{Name: old.GPUs[0].ID}))
+	require.ErrorIs(t, h.Apply(h.now, scheduler.ReleaseGPU{Name: old.GPUs[0].ID}), refusal.NotFound)
 	h.flush()
 	h.crash()
 	assert.Equal(t, 1, claims(h))

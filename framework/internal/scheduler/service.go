@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -83,15 +82,12 @@ func (s *Scheduler) staysUp(r *run) bool {
 	return r.Service != nil && (!r.Terminating() || len(s.Replaced(r.Run)) > 0)
 }
 
-// Deploy is Submit, but a run may have the id of a live service, which it then
+// deploy is Submit, but a run may have the id of a live service, which it then
 // replaces in a rolling way. If only its instances differ the service is scaled, and
 // the run is not used, unless restart is set. What it changes gets the deployment's id.
-func (s *Scheduler) Deploy(now time.Time, deploymentID string, runs []*job.Run, restart bool) error {
+func (s *Scheduler) deploy(now time.Time, deploymentID string, runs []*job.Run, restart bool) error {
 	var fresh, scaled []*job.Run
 	for _, record := range runs {
-		if err := s.config.Sharing.Admit(&record.Spec); err != nil { // before the comparison, since it may set the timeout
-			return err
-		}
 		switch v := s.services.byJob[record.Spec.ID]; {
 		case v == nil:
 			fresh = append(fresh, record)
@@ -159,7 +155,7 @@ func (s *Scheduler) endDeployment(r *run, state job.DeploymentState) {
 
 // liveService returns a service that can be changed.
 func (s *Scheduler) liveService(jobID string) (*service, error) {
-	sub, err := s.Job(jobID, "")
+	sub, err := s.job(jobID)
 	switch v := s.services.byJob[jobID]; {
 	case err != nil:
 		return nil, err
@@ -172,17 +168,8 @@ func (s *Scheduler) liveService(jobID string) (*service, error) {
 	}
 }
 
-// Service returns the current run of a service that can be changed, or says why the job is none.
-func (s *Scheduler) Service(jobID string) (*job.Run, error) {
-	v, err := s.liveService(jobID)
-	if err != nil {
-		return nil, err
-	}
-	return v.current.Run, nil
-}
-
-// Scale sets how many instances a service has. Those that stay are not disturbed.
-func (s *Scheduler) Scale(now time.Time, deploymentID, jobID string, instances int) error {
+// scaleJob sets how many instances a service has. Those that stay are not disturbed.
+func (s *Scheduler) scaleJob(now time.Time, deploymentID, jobID string, instances int) error {
 	s.now = now
 	v, err := s.liveService(jobID)
 	if err == nil {
@@ -202,9 +189,9 @@ func (s *Scheduler) scale(v *service, deploymentID string, instances int) {
 	s.tendService(v)
 }
 
-// KillTasks stops instances of services, named by their Mesos task ids: all of them, or none.
+// killTasks stops instances of services, named by their Mesos task ids: all of them, or none.
 // They run again, unless a deployment's id is given, under which the services are scaled down.
-func (s *Scheduler) KillTasks(now time.Time, deploymentID string, taskIDs []string) error {
+func (s *Scheduler) killTasks(now time.Time, deploymentID string, taskIDs []string) error {
 	s.now = now
 	var victims []*attempt
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(taskIDs))) {
@@ -234,31 +221,21 @@ func (s *Scheduler) KillTasks(now time.Time, deploymentID string, taskIDs []stri
 	return nil
 }
 
-// Remove is Kill, as a deployment that lasts until a service's last task has gone.
-func (s *Scheduler) Remove(now time.Time, deploymentID, jobID string) error {
+// remove is Kill, as a deployment that lasts until a service's last task has gone.
+func (s *Scheduler) remove(now time.Time, deploymentID, jobID string) error {
 	s.now = now
 	if v := s.services.byJob[jobID]; v != nil {
 		s.beginDeployment(v.current.Run, deploymentID, job.StopService)
 		s.saveRun(v.current)
 	}
-	return s.Kill(now, jobID)
+	return s.kill(now, jobID)
 }
 
-// CancelDeployment has a service's deployment count as over. The service still works towards what it set.
-func (s *Scheduler) CancelDeployment(jobID string) {
+// cancelDeployment has a service's deployment count as over. The service still works towards what it set.
+func (s *Scheduler) cancelDeployment(jobID string) {
 	if v := s.services.byJob[jobID]; v != nil {
 		s.endDeployment(v.current, job.Canceled)
 	}
-}
-
-// Services returns the current run of each live service, the oldest first.
-func (s *Scheduler) Services() []*job.Run {
-	runs := make([]*job.Run, 0, len(s.services.byJob))
-	for _, v := range s.services.byJob {
-		runs = append(runs, v.current.Run)
-	}
-	slices.SortFunc(runs, func(a, b *job.Run) int { return cmp.Compare(a.Seq, b.Seq) })
-	return runs
 }
 
 // Replaced returns the earlier runs of a service whose tasks the run is still replacing.
@@ -272,11 +249,16 @@ func (s *Scheduler) Replaced(record *job.Run) []*job.Run {
 	return runs
 }
 
-// HeldUntil returns when a waiting task's pause ends, or the zero time if it has none.
-func (s *Scheduler) HeldUntil(task *job.Task) time.Time { return s.held[task] }
+// BackoffUntil returns when the first of a run's waiting tasks may launch, which is the zero time if one may now.
+func (s *Scheduler) BackoffUntil(runID string) (until time.Time) {
+	if r := s.runs[runID]; r != nil && len(r.waiting) > 0 {
+		until = s.held[slices.MinFunc(r.waiting, func(a, b *job.Task) int { return s.held[a].Compare(s.held[b]) })]
+	}
+	return until
+}
 
-// ResetDelay lets a service's instances that pause before a restart launch at once.
-func (s *Scheduler) ResetDelay(now time.Time, jobID string) error {
+// resetDelay lets a service's instances that pause before a restart launch at once.
+func (s *Scheduler) resetDelay(now time.Time, jobID string) error {
 	s.now = now
 	v, err := s.liveService(jobID)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -71,12 +72,12 @@ func (c *site) watch() { c.fewest, c.most = len(c.tasks), len(c.tasks) }
 func (c *site) deploy(s job.Spec) {
 	c.submitted++
 	record := &job.Run{ID: fmt.Sprint("r", c.submitted), Spec: s, OutputDir: fmt.Sprint("/out/", c.submitted)}
-	require.NoError(c.t, c.Deploy(c.now, fmt.Sprint("d", c.submitted), []*job.Run{record}, false))
+	require.NoError(c.t, c.Apply(c.now, scheduler.Submit{Deployment: fmt.Sprint("d", c.submitted), Runs: []*job.Run{record}}))
 	c.take(c.flush().Calls)
 }
 
 func (c *site) scale(instances int) {
-	require.NoError(c.t, c.Scale(c.now, "scale", "/web", instances))
+	require.NoError(c.t, c.Apply(c.now, scheduler.Scale{Deployment: "scale", JobID: "/web", Instances: instances}))
 	c.take(c.flush().Calls)
 }
 
@@ -210,7 +211,7 @@ func TestScalingLeavesTheOtherInstancesAlone(t *testing.T) {
 	c.seconds(1)
 	c.kill("/web")
 	assert.Equal(t, job.Killed, c.run("/web").State())
-	assert.ErrorIs(t, c.Scale(c.now, "d", "/web", 1), refusal.Conflict)
+	assert.ErrorIs(t, c.Apply(c.now, scheduler.Scale{Deployment: "d", JobID: "/web", Instances: 1}), refusal.Conflict)
 }
 
 func TestKillSelectionAndLostKills(t *testing.T) {
@@ -219,7 +220,7 @@ func TestKillSelectionAndLostKills(t *testing.T) {
 	c := up(t, 0, s)
 	c.scale(2)
 	c.seconds(1)
-	require.NoError(t, c.Scale(c.now, "d", "/web", 1))
+	require.NoError(t, c.Apply(c.now, scheduler.Scale{Deployment: "d", JobID: "/web", Instances: 1}))
 	c.flush() // the kill is stored, and never sent
 	c.restart()
 	c.seconds(1)
@@ -330,12 +331,12 @@ func TestGivingWayCostsOnePlaceAtMost(t *testing.T) {
 func TestOnlyAServiceIsReplaced(t *testing.T) {
 	c := up(t, 0, serviceSpec("v1", 1, 0))
 	assert.ErrorContains(t, c.trySubmit(serviceSpec("v2", 1, 0)), "submit --replace")
-	assert.ErrorIs(t, c.Deploy(c.now, "d", []*job.Run{{ID: "n", Spec: spec("/web", 0)}}, false), refusal.Conflict)
+	assert.ErrorIs(t, c.Apply(c.now, scheduler.Submit{Deployment: "d", Runs: []*job.Run{{ID: "n", Spec: spec("/web", 0)}}}), refusal.Conflict)
 	c.submit(spec("/batch", 0))
 	other := serviceSpec("v1", 1, 0)
 	other.ID = "/batch"
-	assert.ErrorIs(t, c.Deploy(c.now, "d", []*job.Run{{ID: "n", Spec: other}}, false), refusal.Conflict)
-	assert.ErrorContains(t, c.Scale(c.now, "d", "/batch", 2), "no service")
+	assert.ErrorIs(t, c.Apply(c.now, scheduler.Submit{Deployment: "d", Runs: []*job.Run{{ID: "n", Spec: other}}}), refusal.Conflict)
+	assert.ErrorContains(t, c.Apply(c.now, scheduler.Scale{Deployment: "d", JobID: "/batch", Instances: 2}), "no service")
 
 	c.restart()
 	c.deploy(serviceSpec("v1", 3, 0))
@@ -359,9 +360,9 @@ func TestKillingAServiceInMidReplacementStopsBothDefinitions(t *testing.T) {
 
 func TestKillTasks(t *testing.T) {
 	c := up(t, 0, serviceSpec("v1", 3, 0))
-	require.ErrorIs(t, c.KillTasks(c.now, "", []string{"web.r1-0-1", "nothing"}), refusal.NotFound)
-	require.NoError(t, c.KillTasks(c.now, "", []string{"web.r1-1-1"}))
-	require.NoError(t, c.KillTasks(c.now, "d", []string{"web.r1-0-1", "web.r1-0-1"}))
+	require.ErrorIs(t, c.Apply(c.now, scheduler.KillTasks{TaskIDs: []string{"web.r1-0-1", "nothing"}}), refusal.NotFound)
+	require.NoError(t, c.Apply(c.now, scheduler.KillTasks{TaskIDs: []string{"web.r1-1-1"}}))
+	require.NoError(t, c.Apply(c.now, scheduler.KillTasks{Deployment: "d", TaskIDs: []string{"web.r1-0-1", "web.r1-0-1"}}))
 	c.seconds(2 * 5)
 	assert.Equal(t, []string{"web.r1-1-2", "web.r1-2-1"}, c.ids())
 }

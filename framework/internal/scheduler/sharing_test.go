@@ -13,7 +13,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -99,7 +98,7 @@ func (f *farm) count(id string) int {
 func (f *farm) killed(calls []msg.Call) []string {
 	var ids []string
 	for _, kill := range only[msg.Kill](calls) {
-		ids = append(ids, f.SpecOfTask(kill.TaskID).ID)
+		ids = append(ids, f.records.RunOfTask(kill.TaskID).Spec.ID)
 	}
 	return ids
 }
@@ -203,27 +202,6 @@ func TestALargeJobDoesNotStarveWithinItsOwnersLimit(t *testing.T) {
 	assert.Equal(t, []string{"/large@x"}, f.round())
 }
 
-func TestAJobBeyondItsOwnersLimitsIsRefused(t *testing.T) {
-	f := newFarm(t, sharing.Config{
-		Default: sharing.Share{Limits: sharing.Limits{GPUs: new(4), Priority: new(0), TimeoutSeconds: 7200}},
-		Teams:   []sharing.Team{{Name: "vision", Members: []string{"a"}, Limits: sharing.Limits{TimeoutSeconds: 3600}}},
-	}, nil)
-	for want, change := range map[string]func(*job.Spec){
-		"is 6, and the server allows user a at most 4":                          func(s *job.Spec) { s.Gang, s.Roles[0].Instances = true, 6 },
-		"tfmesos.priority is 1, and the server allows user a at most 0":         priority(1),
-		"tfmesos.timeout is 1h30m0s, and the server allows team vision at most": timeout(90 * time.Minute),
-	} {
-		s := spec("/a", 1)
-		s.Owner = "a"
-		change(&s)
-		err := f.trySubmit(s)
-		require.ErrorIs(t, err, refusal.Forbidden)
-		assert.ErrorContains(t, err, want)
-	}
-	f.add("/a", 1, 6, owner("a"))
-	assert.Equal(t, 3600, f.run("/a").Spec.TimeoutSeconds)
-}
-
 func TestRoomIsHeldForALargeJobAndOthersRunAroundIt(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4, "y": 4})
 	f.add("/three", 3, 1)
@@ -277,7 +255,7 @@ func TestNoRoomIsHeldWhereItWouldNeverComeFree(t *testing.T) {
 			f.add("/large", 4, 1)
 		},
 		"a disabled GPU": func(f *farm) {
-			require.NoError(t, f.Disable(f.now, uuid("x", 3), ""))
+			require.NoError(t, f.Apply(f.now, scheduler.DisableGPU{Name: uuid("x", 3)}))
 			f.add("/large", 4, 1)
 		},
 	} {

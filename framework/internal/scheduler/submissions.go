@@ -88,11 +88,6 @@ func (s *Scheduler) activate(r *run) {
 	}
 }
 
-// Submit queues new runs: all of them, or none. Each has its ID, Spec and
-// OutputDir set, and an experiment its Submission, Experiment and Params too. One
-// whose Submission exists already takes the place of a run that did not succeed.
-func (s *Scheduler) Submit(now time.Time, runs []*job.Run) error { return s.submit(now, runs, "") }
-
 // submit replaces live services if it is given a deployment's id.
 func (s *Scheduler) submit(now time.Time, runs []*job.Run, deploymentID string) error {
 	s.now = now
@@ -137,9 +132,6 @@ func (s *Scheduler) checkRuns(runs []*job.Run, mayReplace bool) (after [][]strin
 		}
 		if first := cmp.Or(record.Submission, record.ID); s.submissions[first] == nil && !ids[first] {
 			return nil, refusal.NotFound.Because("job %s has just been pruned; submit it again", record.Spec.ID)
-		}
-		if err := s.config.Sharing.Admit(&record.Spec); err != nil {
-			return nil, err
 		}
 		for _, id := range record.Spec.Dependencies {
 			switch {
@@ -188,10 +180,10 @@ func (r *run) sweepIsFull(more int) bool {
 	return sweep != nil && sweep.MaxParallel > 0 && !r.active && r.of.active+more >= sweep.MaxParallel
 }
 
-// Kill stops a job. Killing one that has ended does nothing.
-func (s *Scheduler) Kill(now time.Time, jobID string) error {
+// kill stops a job. Killing one that has ended does nothing.
+func (s *Scheduler) kill(now time.Time, jobID string) error {
 	s.now = now
-	sub, err := s.Job(jobID, "")
+	sub, err := s.job(jobID)
 	if err != nil {
 		return err
 	}

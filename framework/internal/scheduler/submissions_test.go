@@ -11,6 +11,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func TestATaskRestartsWithBackoffUpToItsRetries(t *testing.T) {
@@ -87,10 +88,10 @@ func TestARetryThatWouldCloseACycleIsRefused(t *testing.T) {
 	h, s := newHarness(t), after("/a", "/b")
 	s.Sweep = &job.Sweep{}
 	h.step(fromAgent(h.start(after("/b"), setOffer("x")), job.TaskFinished))
-	require.NoError(t, h.Submit(h.now, []*job.Run{{ID: "e0", Submission: "e0", Spec: s}, {ID: "e1", Submission: "e0", Experiment: 1, Spec: s}}))
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "e0", Submission: "e0", Spec: s}, {ID: "e1", Submission: "e0", Experiment: 1, Spec: s}}}))
 	h.step(exited(h.offer(setOffer("x"))[1], 1))
 	h.submit(after("/b", "/a"))
-	assert.ErrorContains(t, h.Submit(h.now, []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: s}}), "which is waiting for it")
+	assert.ErrorContains(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: s}}}), "which is waiting for it")
 }
 
 func after(id string, dependencies ...string) job.Spec {
@@ -102,10 +103,10 @@ func after(id string, dependencies ...string) job.Spec {
 func TestDependencies(t *testing.T) {
 	h := newHarness(t)
 	require.ErrorIs(t, h.trySubmit(after("/b", "/a")), refusal.UnknownDependency)
-	require.NoError(t, h.Submit(h.now, []*job.Run{
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{
 		{ID: "d", Spec: after("/d", "/c")}, {ID: "c", Spec: after("/c", "/b")}, {ID: "b", Spec: after("/b", "/a")},
 		{ID: "a", Spec: after("/a"), OutputDir: "/out/a"},
-	}))
+	}}))
 	first := h.offer(setOffer("x"))
 	require.Len(t, first, 1)
 	assert.Equal(t, "waiting for its dependency /a", h.reason("/b"))
@@ -131,7 +132,7 @@ func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
 	experiment := func(id string, index int) *job.Run {
 		return &job.Run{ID: id, Submission: "e0", Experiment: index, Spec: s, Params: []job.Param{{Name: "LR", Value: fmt.Sprint("1e-", index)}}}
 	}
-	require.NoError(t, h.Submit(h.now, []*job.Run{experiment("e0", 0), experiment("e1", 1), experiment("e2", 2)}))
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{experiment("e0", 0), experiment("e1", 1), experiment("e2", 2)}}))
 	launches := h.offer(setOffer("x"))
 	require.Len(t, launches, 2)
 	assert.Equal(t, []string{"--lr=1e-1"}, launches[1].Role.Args)
@@ -140,8 +141,8 @@ func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
 	assert.Empty(t, h.offer(setOffer("x")))
 
 	h.step(exited(launches[1], 1))
-	require.ErrorIs(t, h.Submit(h.now, []*job.Run{experiment("again", 0)}), refusal.Conflict)
-	require.NoError(t, h.Submit(h.now, []*job.Run{experiment("again", 1)}))
+	require.ErrorIs(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{experiment("again", 0)}}), refusal.Conflict)
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{experiment("again", 1)}}))
 	for _, want := range []string{"1e-2", "1e-1"} {
 		next := h.offer(setOffer("x"))
 		require.Len(t, next, 1)
@@ -150,9 +151,9 @@ func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
 	}
 	h.step(fromAgent(launches[0], job.TaskFinished))
 	h.crash()
-	assert.Equal(t, job.Succeeded, h.Jobs()[0].State())
-	assert.Len(t, h.Jobs()[0].Runs, 3)
-	replaced, err := h.Job("/a", "e1")
+	assert.Equal(t, job.Succeeded, h.records.Jobs()[0].State())
+	assert.Len(t, h.records.Jobs()[0].Runs, 3)
+	replaced, err := h.records.Job("/a", "e1")
 	require.NoError(t, err)
 	assert.Equal(t, job.Failed, replaced.State())
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func TestUsageCountsEachAttemptWithinThePeriod(t *testing.T) {
@@ -25,14 +25,15 @@ func TestUsageCountsEachAttemptWithinThePeriod(t *testing.T) {
 	h.start(spec("/b", 1), setOffer("y", 0))
 	h.crash()
 
-	const hour = 3_600_000
-	a, b := scheduler.Account{Owner: "ml", JobID: "/a"}, scheduler.Account{JobID: "/b"}
-	all := h.Usage(time.Time{}, at(5))
-	assert.Equal(t, map[scheduler.Account]int64{a: 8 * hour, b: 3 * hour}, all.Milliseconds)
-	assert.Equal(t, start, all.First)
-	assert.Empty(t, all.Clipped)
-	assert.Equal(t, map[scheduler.Account]int64{a: 3 * hour, b: hour}, h.Usage(at(0.5), at(3)).Milliseconds)
-	assert.Empty(t, h.Usage(at(1), at(2)).Milliseconds)
+	hours := func(a, b float64) []client.GPUHours {
+		return []client.GPUHours{{Owner: "ml", Job: "/a", Hours: a}, {Job: "/b", Hours: b}}
+	}
+	all := h.records.Usage(time.Time{}, at(5))
+	assert.Equal(t, hours(8, 3), all.Jobs)
+	assert.Equal(t, start, all.From)
+	assert.Empty(t, all.Gaps)
+	assert.Equal(t, hours(3, 1), h.records.Usage(at(0.5), at(3)).Jobs)
+	assert.Empty(t, h.records.Usage(at(1), at(2)).Jobs)
 }
 
 func TestUsageNamesAJobWhoseEarlyAttemptsAreForgotten(t *testing.T) {
@@ -45,6 +46,6 @@ func TestUsageNamesAJobWhoseEarlyAttemptsAreForgotten(t *testing.T) {
 		h.now = h.now.Add(time.Second)
 		h.step(fromAgent(launch, job.TaskFinished))
 	}
-	assert.Equal(t, []string{"/a"}, h.Usage(time.Time{}, h.now).Clipped)
-	assert.Empty(t, h.Usage(h.now.Add(-time.Minute), h.now).Clipped)
+	assert.Contains(t, h.records.Usage(time.Time{}, h.now).Gaps[0], "job /a restarts without limit")
+	assert.Empty(t, h.records.Usage(h.now.Add(-time.Minute), h.now).Gaps)
 }

@@ -20,6 +20,7 @@ func (s *Scheduler) sampled(e msg.Sampled) {
 	for i := range a.Use {
 		a.Use[i].At = s.now
 	}
+	s.effects.Changes.Sampled = append(s.effects.Changes.Sampled, msg.TaskOf{Run: a.run.Run, Task: a.task})
 	if limit := job.Seconds(a.run.Spec.IdleTimeoutSeconds); limit > 0 && s.idleFor(a.Attempt, limit) && s.allIdleFor(a.run, limit) {
 		s.decide(a.run, job.Killed, fmt.Sprintf("its GPUs were idle for its tfmesos.idleTimeout of %s", limit))
 	}

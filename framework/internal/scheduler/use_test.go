@@ -24,7 +24,7 @@ func TestSamplesCostNoWriteAndGrowStale(t *testing.T) {
 	h := newHarness(t)
 	launch := h.start(spec("/a", 1), setOffer("x", 0))
 	h.Step(h.now, resting(launch, 24*time.Hour))
-	effects := h.Effects()
+	effects := h.Flush()
 	assert.True(t, effects.Changes.Empty())
 	assert.Empty(t, effects.Calls, "no job is killed that did not ask for it")
 

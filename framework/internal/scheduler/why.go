@@ -13,8 +13,9 @@ import (
 // Standing is where a job stands in the queue, and what keeps it there.
 type Standing struct {
 	// Run is the job's first run that waits, or else its first.
-	Run   *job.Run
-	State job.State
+	Run    *job.Run
+	State  job.State
+	Reason string
 	// Position is the run's among the Waiting ones, from 1, if all ahead of it were to start. It is 0 if it is not in the queue.
 	Position, Waiting int
 	// OwnerGPUs is how many its owner's jobs have, and OwnerLimit how many they may.
@@ -34,14 +35,14 @@ type RoleStanding struct {
 
 // Standing returns that of a job's latest submission. It walks the queue, and every agent.
 func (s *Scheduler) Standing(jobID string) (Standing, error) {
-	sub, err := s.Job(jobID, "")
+	sub, err := s.job(jobID)
 	if err != nil {
 		return Standing{}, err
 	}
 	first := slices.IndexFunc(sub.Runs, func(record *job.Run) bool { return len(s.runs[record.ID].waiting) > 0 })
 	r := s.runs[sub.Runs[max(first, 0)].ID]
 	owner := s.accounts.Of(r.Spec.Owner)
-	standing := Standing{Run: r.Run, State: sub.State(), OwnerGPUs: owner.Used, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
+	standing := Standing{Run: r.Run, State: sub.State(), Reason: s.Explainer()(r.ID), OwnerGPUs: owner.Used, OwnerLimit: owner.GPUs, HeldOn: s.heldFor(r)}
 
 	s.walkQueue(func(next *run) bool {
 		if standing.Waiting++; next == r {

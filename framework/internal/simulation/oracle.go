@@ -314,7 +314,7 @@ func (o *oracle) checkQuotas(owner string) {
 }
 
 func (o *oracle) checkReasons() {
-	var explain func(*job.Run) string
+	var explain func(string) string
 	for _, run := range o.runs {
 		waits := slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
 			return task.State == job.TaskQueued || task.State == job.TaskUnreachable
@@ -325,7 +325,7 @@ func (o *oracle) checkReasons() {
 		if explain == nil {
 			explain = o.server.scheduler.Explainer()
 		}
-		if explain(run) == "" {
+		if explain(run.ID) == "" {
 			o.fail(Reasons, "%s waits with none", run.ID)
 		}
 	}
@@ -347,7 +347,7 @@ func (o *oracle) checkStored() {
 func (o *oracle) unfinished() string {
 	for _, run := range o.runs {
 		if run.Result == nil {
-			return fmt.Sprintf("%s of %s is %s: %s", run.ID, run.Spec.ID, run.State(), o.server.scheduler.Explainer()(run))
+			return fmt.Sprintf("%s of %s is %s: %s", run.ID, run.Spec.ID, run.State(), o.server.scheduler.Explainer()(run.ID))
 		}
 		for _, task := range run.Tasks {
 			for _, attempt := range task.Attempts {

@@ -21,7 +21,7 @@ var plantedBugs = []struct {
 	breaks                 Invariant
 }{
 	{
-		"acknowledge before storing", "engine", "effects := s.Effects()",
+		"acknowledge before storing", "engine", "effects := s.Flush()",
 		"for _, call := range effects.Calls { if _, is := call.(scheduler.Acknowledge); is { send([]scheduler.Call{call}) } }", StoreThenAct,
 	},
 	{

@@ -75,7 +75,7 @@ func (s *server) load() {
 func (s *server) start() {
 	s.log("scheduler", "starts")
 	s.up = true
-	s.frameworkID, _ = s.scheduler.Connection()
+	s.frameworkID = s.scheduler.Connection().FrameworkID
 	s.later(s.between(0, 100*time.Millisecond), s.subscribe)
 }
 
@@ -169,7 +169,7 @@ func (s *server) step() {
 	for _, in := range batch {
 		in.apply()
 	}
-	effects, _ := engine.Commit(s.scheduler, s, s.send) // it fails only by a crash
+	effects, _, _ := engine.Commit(s.scheduler, s, s.send) // it fails only by a crash
 	if !s.up {
 		s.load()
 		s.oracle.check()

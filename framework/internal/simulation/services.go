@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -39,7 +40,9 @@ func (u *users) deploy(id string) {
 	}
 	run, restart := &job.Run{ID: u.newID("r"), Spec: spec}, u.chance(0.3)
 	u.request(fmt.Sprintf("deploys %s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
-		func(s *scheduler.Scheduler) error { return s.Deploy(u.now(), u.newID("d"), []*job.Run{run}, restart) },
+		func(s *scheduler.Scheduler) error {
+			return s.Apply(u.now(), scheduler.Submit{Deployment: u.newID("d"), Runs: []*job.Run{run}, Restart: restart})
+		},
 		func() {
 			if run.Seq == 0 { // it only scaled the service
 				return
@@ -63,17 +66,17 @@ func (u *users) runService() {
 
 func (u *users) scale(id string) {
 	u.request("scales "+id, func(s *scheduler.Scheduler) error {
-		run, err := s.Service(id)
+		run, err := service(s, id)
 		if err != nil {
 			return err
 		}
-		return s.Scale(u.now(), u.newID("d"), id, u.instances(run.Spec.Roles[0].GPUs))
+		return s.Apply(u.now(), scheduler.Scale{Deployment: u.newID("d"), JobID: id, Instances: u.instances(run.Spec.Roles[0].GPUs)})
 	}, func() { u.counts["services scaled"]++ })
 }
 
 func (u *users) killInstance(id string) {
 	u.request("kills an instance of "+id, func(s *scheduler.Scheduler) error {
-		run, err := s.Service(id)
+		run, err := service(s, id)
 		if err != nil || len(run.Tasks) == 0 {
 			return err
 		}
@@ -81,7 +84,7 @@ func (u *users) killInstance(id string) {
 		if last == nil {
 			return nil
 		}
-		return s.KillTasks(u.now(), pick(u, "", u.newID("d")), []string{last.ID})
+		return s.Apply(u.now(), scheduler.KillTasks{Deployment: pick(u, "", u.newID("d")), TaskIDs: []string{last.ID}})
 	}, nil)
 }
 
@@ -89,7 +92,7 @@ func (u *users) killInstance(id string) {
 // the jobs are done. It must come to be what its user last asked for, and is killed then.
 func (u *users) tidyServices() {
 	spared := false
-	for _, run := range u.server.scheduler.Services() {
+	for _, run := range u.services() {
 		switch {
 		case run.KillRequested:
 		case !spared && program(run.Spec.Roles[0].Cmd) == serves && len(run.Spec.Dependencies) == 0 && !u.converged(run):
@@ -118,4 +121,32 @@ func (u *users) converged(run *job.Run) bool {
 	}
 	u.counts["services that converged"]++
 	return true
+}
+
+func service(s *scheduler.Scheduler, id string) (*job.Run, error) {
+	if s.Job(id) == nil {
+		return nil, job.NotFound(id)
+	}
+	return s.Job(id).Runs[0], s.Job(id).CheckService()
+}
+
+// jobs returns the latest submission of each job, the oldest first.
+func (u *users) jobs() (jobs []*job.Submission) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(u.jobIDs))) {
+		if sub := u.server.scheduler.Job(id); sub != nil {
+			jobs = append(jobs, sub)
+		}
+	}
+	seq := func(sub *job.Submission) uint64 { return cmp.Or(u.oracle.run(sub.ID), sub.Runs[0]).Seq }
+	slices.SortFunc(jobs, func(a, b *job.Submission) int { return cmp.Compare(seq(a), seq(b)) })
+	return jobs
+}
+
+func (u *users) services() (live []*job.Run) {
+	for _, sub := range u.jobs() {
+		if sub.Runs[0].Service != nil && !sub.Ended() {
+			live = append(live, sub.Runs[0])
+		}
+	}
+	return live
 }

@@ -136,7 +136,12 @@ func (u *users) submit() {
 	}
 	u.jobIDs = append(u.jobIDs, spec.ID)
 	u.request(fmt.Sprintf("submits the %s %s", kind, describeSpec(&spec)),
-		func(s *scheduler.Scheduler) error { return s.Submit(u.now(), runs) },
+		func(s *scheduler.Scheduler) error {
+			if err := u.server.config.Sharing.Admit(&spec); err != nil {
+				return err
+			}
+			return s.Apply(u.now(), scheduler.Submit{Runs: runs})
+		},
 		func() {
 			u.counts[kind+"s submitted"]++
 			u.oracle.promise(runs)
@@ -147,14 +152,14 @@ func (u *users) submit() {
 func (u *users) retry() {
 	var runs []*job.Run
 	u.request("retries experiments", func(s *scheduler.Scheduler) error {
-		for _, sub := range s.Jobs() {
+		for _, sub := range u.jobs() {
 			for _, old := range sub.Runs {
 				if old.Spec.Sweep != nil && old.Retriable() {
 					runs = append(runs, &job.Run{ID: u.newID("r"), Submission: sub.ID, Experiment: old.Experiment, Spec: old.Spec})
 				}
 			}
 		}
-		return s.Submit(u.now(), runs)
+		return s.Apply(u.now(), scheduler.Submit{Runs: runs})
 	}, func() { u.oracle.promise(runs) })
 }
 
@@ -165,28 +170,26 @@ func (u *users) killAny() {
 }
 
 func (u *users) kill(id string) {
-	u.request("kills "+id, func(s *scheduler.Scheduler) error { return s.Kill(u.now(), id) }, func() { u.counts["kills"]++ })
+	u.request("kills "+id, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.Kill{JobID: id}) }, func() { u.counts["kills"]++ })
 }
 
 func (u *users) drain() {
 	host, evict := pick(u, u.agents...).host, u.chance(0.7)
 	u.request(fmt.Sprintf("drains %s, evicting: %t", host, evict),
-		func(s *scheduler.Scheduler) error { return s.Drain(u.now(), host, evict) }, func() { u.counts["drains"]++ })
+		func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.Drain{Host: host, Evict: evict}) }, func() { u.counts["drains"]++ })
 }
 
 func (u *users) examine() {
 	role := u.role(job.DefaultRole, 1, 1)
 	u.request("has every GPU checked", func(s *scheduler.Scheduler) error {
-		_, err := s.Examine(u.now(), &role, u.chance(0.3))
-		return err
+		return s.Apply(u.now(), scheduler.Examine{Role: &role, Full: u.chance(0.3)})
 	}, nil)
 }
 
 func (u *users) prune() {
 	keep := job.Retention{For: u.between(time.Millisecond, 30*time.Second)}
 	u.request("prunes what ended "+keep.For.String()+" ago", func(s *scheduler.Scheduler) error {
-		s.Prune(u.now(), keep, 1+u.intN(10))
-		return nil
+		return s.Apply(u.now(), scheduler.Prune{Keep: keep, Limit: 1 + u.intN(10), Pruned: new([]*job.Run)})
 	}, nil)
 }
 
@@ -203,12 +206,12 @@ func (u *users) tidy() {
 	}
 	for _, a := range u.agents {
 		if _, drained := u.oracle.fleet.Drained[a.host]; drained {
-			u.request("undrains "+a.host, func(s *scheduler.Scheduler) error { return s.Undrain(u.now(), a.host) }, nil)
+			u.request("undrains "+a.host, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.Undrain{Host: a.host}) }, nil)
 		}
 		for _, c := range a.cards {
 			if _, out := u.oracle.fleet.OutOfUse[c.id]; out {
 				u.counts["GPUs quarantined"]++
-				u.request("enables "+c.id, func(s *scheduler.Scheduler) error { return s.Enable(u.now(), c.id) }, nil)
+				u.request("enables "+c.id, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.EnableGPU{Name: c.id}) }, nil)
 			}
 		}
 	}
@@ -218,8 +221,8 @@ func (u *users) tidy() {
 func (u *users) clearSuspects() {
 	for _, a := range u.server.scheduler.GPUs() {
 		for _, device := range a.GPUs {
-			if device.Health == msg.Suspect && len(u.server.scheduler.Services()) > 0 {
-				u.request("enables "+device.ID, func(s *scheduler.Scheduler) error { return s.Enable(u.now(), device.ID) }, nil)
+			if device.Health == msg.Suspect && len(u.services()) > 0 {
+				u.request("enables "+device.ID, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.EnableGPU{Name: device.ID}) }, nil)
 			}
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
 
 func serveUsers(t *testing.T) (admin, ann, bob, reader site) {
@@ -73,10 +72,9 @@ func TestOnlyItsOwnerOrAnAdminChangesAnApp(t *testing.T) {
 
 func TestOthersSeeNoCommandOrVariableAndNobodyASecret(t *testing.T) {
 	admin, ann, bob, _ := serveUsers(t)
-	secrets := t.TempDir()
+	secrets := admin.secrets
 	require.NoError(t, os.Mkdir(filepath.Join(secrets, "shared"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(secrets, "shared", "key"), []byte("top-secret"), 0o600))
-	admin.api.Secrets = secret.Store(secrets)
 	next := bob.listen("")
 	version := ann.do(201, "POST /v2/apps", `{"id": "a", "cmd": "run private", "cpus": 1000, "env": {"A": "private", "KEY": {"secret": "k"}},
 		"secrets": {"k": {"source": "key"}}, "fetch": [{"uri": "https://me:top-secret@files.invalid/private"}],

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func noVersion(id, version string) error {
@@ -23,10 +22,7 @@ func (s *Server) listApps(r *request) error {
 	if err != nil {
 		return err
 	}
-	apps, err := s.apps(r.id)
-	if err != nil {
-		return err
-	}
+	apps := s.apps(r.id)
 	holds := func(text, key string) bool {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Get(key)))
 	}
@@ -60,19 +56,16 @@ func (s *Server) createApp(r *request) error {
 	}
 	definition, c := complete(sent, nil), newChange(r)
 	id := definition.id("/")
-	if c.define, err = s.parse(r, definition, map[string]object{id: definition}); err != nil {
+	if c.Define, err = s.parse(r, definition, map[string]object{id: definition}); err != nil {
 		return err
 	}
-	if c.before[id], err = s.lookUp(id); err != nil {
-		return err
-	}
-	if c.before[id] != nil {
+	if c.before[id] = s.lookUp(id); c.before[id] != nil {
 		return failure(http.StatusConflict, "An app with id [%s] already exists.", id)
 	}
 	if err := s.apply(r, c); err != nil {
 		return err
 	}
-	created := &app{spec: c.define[0], versions: []job.Version{{At: c.version}}, deployment: job.Deployment{ID: c.id, State: job.Deploying}}
+	created := &app{spec: c.admitted.Defined[0], versions: []job.Version{{At: c.version}}, deployment: job.Deployment{ID: c.Deployment, State: job.Deploying}}
 	r.w.Header().Set("Location", "/v2/apps"+id)
 	return r.reply(http.StatusCreated, created.status(r, true))
 }
@@ -89,7 +82,7 @@ func (s *Server) updateApp(r *request) error {
 	c := newChange(r)
 	definition, err := s.update(r, c, update)
 	if err == nil && definition != nil {
-		c.define, err = s.parse(r, definition, map[string]object{r.id: definition})
+		c.Define, err = s.parse(r, definition, map[string]object{r.id: definition})
 	}
 	switch {
 	case err != nil:
@@ -134,7 +127,7 @@ func (s *Server) updateApps(r *request) error {
 		if err != nil {
 			return err
 		}
-		c.define = append(c.define, specs...)
+		c.Define = append(c.Define, specs...)
 	}
 	return s.deploy(r, c, http.StatusOK)
 }
@@ -142,12 +135,10 @@ func (s *Server) updateApps(r *request) error {
 // update adds a rollback or a mere scaling to the change. For any other update it returns the definition to be parsed.
 func (s *Server) update(r *request, c *change, update object) (object, error) {
 	id := update.id("/")
-	a, err := s.lookUp(id)
+	a := s.lookUp(id)
 	c.before[id] = a
 	partial := r.Method == http.MethodPatch || r.flag("partialUpdate", true)
 	switch {
-	case err != nil:
-		return nil, err
 	case a == nil && (r.Method == http.MethodPatch || update.only("version")):
 		return nil, noApp(id)
 	case a == nil:
@@ -165,19 +156,21 @@ func (s *Server) update(r *request, c *change, update object) (object, error) {
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.restore(r, c, a, then)
+		return nil, c.restore(a, then)
 	case update.has("version") && update.text("version") != timestamp(a.version().At):
 		return nil, invalid(invalidObject, "/version", "is not the present one; send it alone to roll back, or leave it out")
 	case !partial:
-		if update, err = keepUnshown(r.who, update, a); err != nil {
+		whole, err := keepUnshown(r.who, update, a)
+		if err != nil {
 			return nil, err
 		}
-		return complete(update, a), nil
+		return complete(whole, a), nil
 	case update.only("instances"):
 		if json.Unmarshal([]byte(update.text("instances")), &instances) != nil || instances != math.Trunc(instances) {
 			return nil, invalid(invalidJSON, "/instances", "must be a whole number")
 		}
-		return nil, s.resize(r, c, a, int(max(-1, min(instances, math.MaxInt32))))
+		c.resize(a, int(max(-1, min(instances, math.MaxInt32))))
+		return nil, nil
 	case a.spec.Definition == nil:
 		return nil, failure(http.StatusConflict, "App '%s' came as a job file, so only its instances can be changed alone; "+
 			"PUT the whole app with partialUpdate=false, or use tfmesos submit --replace", id)
@@ -202,29 +195,23 @@ func (s *Server) restartApp(r *request) error {
 		return err
 	}
 	c := newChange(r)
-	c.restart = true
-	if err := s.restore(r, c, a, a); err != nil {
+	c.Restart = true
+	if err := c.restore(a, a); err != nil {
 		return err
 	}
 	return s.deploy(r, c, http.StatusOK)
 }
 
 func (s *Server) listVersions(r *request) error {
-	versions, err := view(s, func(sched *scheduler.Scheduler) (versions []string) {
-		if a := findApp(sched, r.id); a != nil {
-			for i, version := range slices.Backward(a.versions) {
-				if a.at(sched, i) != nil {
-					versions = append(versions, timestamp(version.At))
-				}
-			}
-		}
-		return versions
-	})
-	switch {
-	case err != nil:
+	a, err := s.app(r.id)
+	if err != nil {
 		return err
-	case versions == nil:
-		return noApp(r.id)
+	}
+	var versions []string
+	for i, version := range slices.Backward(a.versions) {
+		if s.at(a, i) != nil {
+			versions = append(versions, timestamp(version.At))
+		}
 	}
 	return r.reply(http.StatusOK, fields{"versions": versions})
 }

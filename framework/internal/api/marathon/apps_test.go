@@ -9,8 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // The bodies are go-marathon's, with its nulls and its empty strings.
@@ -49,7 +47,7 @@ func TestAnAppsLifeAsGoMarathonSendsIt(t *testing.T) {
 	assert.Len(t, s.tasks("team/web"), 2)
 	assert.NotSubset(t, s.tasks("team/web"), before[:1])
 	assert.Equal(t, "/team/web", s.do(200, "GET /v2/groups/team", `""`).get("apps.0.id"))
-	folders, _ := os.ReadDir(s.api.OutputRoot)
+	folders, _ := os.ReadDir(s.outputRoot)
 	assert.Len(t, folders, 1, "a service keeps its output folder")
 
 	s.deploy(200, "DELETE /v2/apps/team/web", "")
@@ -145,8 +143,9 @@ func TestVersionsAndRollbacks(t *testing.T) {
 func TestTheQueueSaysWhatWaitsAndWhy(t *testing.T) {
 	s := serve(t, nil)
 	attempts := func(count int) {
-		s.await(func(sched *scheduler.Scheduler) bool {
-			run, _ := sched.Service("/crash")
+		s.await(func() bool {
+			crashing, _ := s.records.Job("/crash", "")
+			run := crashing.Runs[0]
 			return run.Tasks[0].Launches == count && run.Tasks[0].Last().State.Ended()
 		})
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
@@ -223,11 +222,11 @@ func complete(definition object, before *app) object {
 	return definition
 }
 
-// parse reads an app, a group or a list, which holds these definitions, and admits its jobs.
+// parse reads an app, a group or a list, which holds these definitions.
 func (s *Server) parse(r *request, file any, definitions map[string]object) ([]job.Spec, error) {
-	parsed, err := spec.ParseWith("request", encode(file), s.API.Settings)
+	parsed, err := spec.ParseWith("request", encode(file), s.Settings)
 	if err == nil {
-		err = s.API.Engine.View(func(sched *scheduler.Scheduler) error { return expandGroups(sched, parsed.Jobs) })
+		err = s.expandGroups(parsed.Jobs)
 	}
 	if err != nil {
 		return nil, err
@@ -241,11 +240,6 @@ func (s *Server) parse(r *request, file any, definitions map[string]object) ([]j
 		// So that the app means the same without its group.
 		definition["id"], definition["dependencies"] = encode(jobSpec.ID), encode(append([]string{}, jobSpec.Dependencies...))
 		jobSpec.Definition = encode(definition)
-		warnings, err := s.API.AdmitUpdate(r.who, jobSpec)
-		if err != nil {
-			return nil, err
-		}
-		parsed.Warnings = append(parsed.Warnings, warnings...)
 	}
 	s.warn(r, parsed.Warnings)
 	return parsed.Jobs, nil

@@ -5,20 +5,19 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // maxFromGroups bounds the dependencies that one request gains by naming groups.
 const maxFromGroups = 100_000
 
 // expandGroups replaces each dependency on a live group by the group's apps. The parser knows only the groups in the request.
-func expandGroups(sched *scheduler.Scheduler, specs []job.Spec) error {
+func (s *Server) expandGroups(specs []job.Spec) error {
 	if !slices.ContainsFunc(specs, func(spec job.Spec) bool { return len(spec.Dependencies) > 0 }) {
 		return nil
 	}
 	members, apps := map[string][]string{}, []string{}
-	for _, run := range sched.Services() {
-		if !run.Terminating() {
+	for _, j := range s.Control.Records.Jobs() {
+		if run := j.Runs[0]; j.CheckService() == nil {
 			apps = append(apps, run.Spec.ID)
 			for group := path.Dir(run.Spec.ID); group != "/"; group = path.Dir(group) {
 				members[group] = append(members[group], run.Spec.ID)
@@ -50,21 +49,21 @@ func expandGroups(sched *scheduler.Scheduler, specs []job.Spec) error {
 
 // checkDependencies refuses new tasks that would wait for what will never be up. A new app would
 // fail and be gone as soon as it was created, and the deployment of an update would never end.
-func checkDependencies(sched *scheduler.Scheduler, c *change) error {
+func (s *Server) checkDependencies(c *change) error {
 	stays := map[string]bool{}
-	for _, id := range c.remove {
+	for _, id := range c.Remove {
 		stays[id] = false
 	}
-	for _, spec := range c.define {
+	for _, spec := range c.admitted.Defined {
 		stays[spec.ID] = true
 	}
-	for _, spec := range c.define {
-		if before := c.before[spec.ID]; len(spec.Dependencies) == 0 || before != nil && !c.restart && before.spec.SameTasks(&spec) {
+	for _, spec := range c.admitted.Defined {
+		if before := c.before[spec.ID]; len(spec.Dependencies) == 0 || before != nil && !c.Restart && before.spec.SameTasks(&spec) {
 			continue
 		}
 		for _, id := range spec.Dependencies {
 			if _, known := stays[id]; !known {
-				sub, err := sched.Job(id, "") // the scheduler refuses one that it does not know
+				sub, err := s.Control.Records.Job(id, "") // the scheduler refuses one that it does not know
 				stays[id] = err != nil || !sub.Runs[0].KillRequested && sub.State() != job.Killed && sub.State() != job.Failed
 			}
 			if !stays[id] {

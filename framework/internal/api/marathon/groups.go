@@ -13,7 +13,6 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
@@ -31,16 +30,14 @@ type tree struct {
 
 func (t tree) exists() bool { return t.id == "/" || len(t.apps)+len(t.groups) > 0 }
 
-func (s *Server) tree(id string) (tree, error) {
-	return view(s, func(sched *scheduler.Scheduler) tree {
-		t := tree{id: id, apps: findApps(sched, id), groups: map[string]msg.Group{}}
-		for other, group := range sched.Groups() {
-			if other == id || within(other, id) {
-				t.groups[other] = group
-			}
+func (s *Server) tree(id string) tree {
+	t := tree{id: id, apps: s.apps(id), groups: map[string]msg.Group{}}
+	for other, group := range s.Control.Records.Groups() {
+		if other == id || within(other, id) {
+			t.groups[other] = group
 		}
-		return t
-	})
+	}
+	return t
 }
 
 // split returns the group's own apps, and its groups by id.
@@ -98,11 +95,10 @@ func (t tree) show(r *request) fields {
 }
 
 func (s *Server) existing(id string) (tree, error) {
-	t, err := s.tree(id)
-	if err == nil && !t.exists() {
-		err = failure(http.StatusNotFound, "Group '%s' does not exist", id)
+	if t := s.tree(id); t.exists() {
+		return t, nil
 	}
-	return t, err
+	return tree{}, failure(http.StatusNotFound, "Group '%s' does not exist", id)
 }
 
 func (s *Server) getGroup(r *request) error {
@@ -128,7 +124,7 @@ func (c *change) deleteTree(t tree) {
 		c.delete(a)
 	}
 	for id := range t.groups {
-		c.groups[id] = msg.Group{}
+		c.Groups[id] = msg.Group{}
 	}
 }
 
@@ -137,10 +133,8 @@ func (s *Server) createGroup(r *request) error {
 	if err != nil {
 		return err
 	}
-	t, err := s.tree(sent.id(r.id))
+	t := s.tree(sent.id(r.id))
 	switch {
-	case err != nil:
-		return err
 	case t.id == "/" && len(t.apps)+len(t.groups) == 0:
 	case t.exists():
 		return failure(http.StatusConflict, "Group %s is already created. Use PUT to change this group.", t.id)
@@ -166,11 +160,7 @@ func (s *Server) updateGroup(r *request) error {
 	case sent["scaleBy"] != nil:
 		return s.scaleGroup(r, id, sent)
 	}
-	t, err := s.tree(id)
-	if err != nil {
-		return err
-	}
-	return s.defineGroup(r, t, sent, http.StatusOK)
+	return s.defineGroup(r, s.tree(id), sent, http.StatusOK)
 }
 
 func (s *Server) scaleGroup(r *request, id string, sent object) error {
@@ -188,15 +178,13 @@ func (s *Server) scaleGroup(r *request, id string, sent object) error {
 	rest["apps"], rest["scaleBy"] = []object{}, nil
 	s.warnOfKeys(r, rest)
 	t, err := s.existing(id)
-	c := newChange(r)
-	for _, a := range t.apps {
-		if err == nil {
-			const slack = 1e-9 // 10 × 1.1 is a little over 11
-			err = s.resize(r, c, a, int(min(math.Ceil(float64(a.spec.Roles[0].Instances)*factor-slack), math.MaxInt32)))
-		}
-	}
 	if err != nil {
 		return err
+	}
+	c := newChange(r)
+	for _, a := range t.apps {
+		const slack = 1e-9 // 10 × 1.1 is a little over 11
+		c.resize(a, int(min(math.Ceil(float64(a.spec.Roles[0].Instances)*factor-slack), math.MaxInt32)))
 	}
 	return s.deployGroup(r, c, id, http.StatusOK)
 }
@@ -206,7 +194,7 @@ func (s *Server) defineGroup(r *request, t tree, sent object, status int) error 
 	w := groupWalk{request: r, change: newChange(r), definitions: map[string]object{}}
 	file, err := w.group(t, sent, "/", 0)
 	if err == nil && len(w.definitions) > 0 {
-		w.change.define, err = s.parse(r, file, w.definitions)
+		w.change.Define, err = s.parse(r, file, w.definitions)
 	} else if err == nil {
 		s.warnOfKeys(r, file)
 	}
@@ -243,7 +231,7 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 		return nil, invalid(invalidObject, path.Join(at, "dependencies"), "become those of each app, so send the group's apps with them")
 	}
 	if t.id != "/" {
-		w.change.groups[t.id] = msg.Group{Owner: w.request.who.User, Version: time.Now()}
+		w.change.Groups[t.id] = msg.Group{Owner: w.request.who.User, Version: time.Now()}
 	}
 	file := fields{}
 	for key, value := range sent {
@@ -266,7 +254,7 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 			return nil, err
 		}
 		id := child.id(t.id)
-		if _, twice := w.change.groups[id]; twice || path.Dir(id) != t.id || id == t.id {
+		if _, twice := w.change.Groups[id]; twice || path.Dir(id) != t.id || id == t.id {
 			return nil, invalid(invalidObject, childAt+"/id", "must be an id of its own, directly under %s", t.id)
 		}
 		before := tree{id: id}
@@ -294,7 +282,7 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 // checkGroup judges what the parser would not see in a group that has no apps.
 func (w *groupWalk) checkGroup(id string, sent object, at string, depth int) error {
 	switch {
-	case depth > maxGroupDepth || len(w.change.groups) > maxGroups:
+	case depth > maxGroupDepth || len(w.change.Groups) > maxGroups:
 		return invalid(invalidObject, at, "there may be %d groups, nested %d deep", maxGroups, maxGroupDepth)
 	case sent.has("pods"):
 		return invalid(invalidObject, path.Join(at, "pods"), "pods are not supported; write each container as an app")
@@ -348,10 +336,11 @@ func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at stri
 }
 
 // checkGroups keeps a user from another's empty groups, and an id from being both an app's and a new group's.
-func checkGroups(sched *scheduler.Scheduler, r *request, c *change) error {
-	known, total := sched.Groups(), len(sched.Groups())
-	for _, id := range slices.Sorted(maps.Keys(c.groups)) {
-		group := c.groups[id]
+func (s *Server) checkGroups(r *request, c *change) error {
+	known := s.Control.Records.Groups()
+	total := len(known)
+	for _, id := range slices.Sorted(maps.Keys(c.Groups)) {
+		group := c.Groups[id]
 		switch before, exists := known[id]; {
 		case exists && group.Version.IsZero():
 			if err := r.who.CheckOwner(id, before.Owner); err != nil {
@@ -359,8 +348,8 @@ func checkGroups(sched *scheduler.Scheduler, r *request, c *change) error {
 			}
 		case exists:
 			group.Owner = before.Owner
-			c.groups[id] = group
-		case findApp(sched, id) != nil && !slices.Contains(c.remove, id):
+			c.Groups[id] = group
+		case s.lookUp(id) != nil && !slices.Contains(c.Remove, id):
 			return failure(http.StatusConflict, "An app with the path %s already exists.", id)
 		default:
 			if total++; total > maxGroups {
@@ -373,6 +362,9 @@ func checkGroups(sched *scheduler.Scheduler, r *request, c *change) error {
 
 func (s *Server) deployGroup(r *request, c *change, id string, status int) error {
 	if r.flag("dryRun", false) {
+		if err := s.admit(r, c); err != nil {
+			return err
+		}
 		return r.reply(http.StatusOK, fields{"steps": c.plan().steps()})
 	}
 	if err := s.deploy(r, c, status); err != nil {
@@ -384,8 +376,8 @@ func (s *Server) deployGroup(r *request, c *change, id string, status int) error
 
 // plan returns the deployment that the change would be.
 func (c *change) plan() *deployment {
-	d := &deployment{id: c.id, actions: map[string]job.Action{}}
-	for _, spec := range slices.Concat(c.define, c.scale) {
+	d := &deployment{id: c.Deployment, actions: map[string]job.Action{}}
+	for _, spec := range slices.Concat(c.admitted.Defined, c.admitted.Scaled) {
 		switch before := c.before[spec.ID]; {
 		case before == nil:
 			d.actions[spec.ID] = job.StartService
@@ -395,7 +387,7 @@ func (c *change) plan() *deployment {
 			d.actions[spec.ID] = job.ScaleService
 		}
 	}
-	for _, id := range c.remove {
+	for _, id := range c.Remove {
 		d.actions[id] = job.StopService
 	}
 	return d

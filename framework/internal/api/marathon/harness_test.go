@@ -19,25 +19,24 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/api/marathon"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 // obliging is a store that keeps nothing, and a cluster that does everything at once. A task whose
 // cmd is "sick" fails its health check, and one whose cmd is "crash" exits.
 type obliging struct {
 	engine.Cluster
-	events *marathon.Events
-	calls  chan msg.Call
+	calls chan msg.Call
 }
 
-func (o obliging) Save(changes msg.Changes) error {
-	o.events.Observe(changes)
-	return nil
-}
+func (obliging) Save(msg.Changes) error { return nil }
 
 func (o obliging) Send(calls []msg.Call) {
 	for _, call := range calls {
@@ -82,25 +81,27 @@ func oblige(call msg.Call, deliver func(msg.Event)) {
 
 // site is a server, as one user sees it.
 type site struct {
-	t     testing.TB
-	url   string
-	token string
-	api   *api.Server
+	t                   testing.TB
+	url                 string
+	token               string
+	engine              *engine.Engine
+	records             *view.Records
+	outputRoot, secrets string
 }
 
 func serve(t testing.TB, keyring *auth.Keyring) site {
 	log := logrus.New()
 	log.Out = io.Discard
-	cluster := obliging{events: marathon.NewEvents(msg.Snapshot{}, t.Context().Done()), calls: make(chan msg.Call, 1<<16)}
-	server := &api.Server{
-		Engine:     engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), cluster, cluster, log),
-		OutputRoot: t.TempDir(), Keyring: keyring,
-	}
-	server.Mounts = (&marathon.Server{API: server, Events: cluster.events, Name: "tfmesos", Log: log}).Mounts()
-	go server.Engine.Run(t.Context()) //nolint:errcheck // it ends with the test
+	cluster, events := obliging{calls: make(chan msg.Call, 1<<16)}, marathon.NewEvents(msg.Snapshot{}, t.Context().Done())
+	s := site{t: t, engine: engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), cluster, cluster, log), outputRoot: t.TempDir(), secrets: t.TempDir()}
+	s.engine.Watch(events.Observe)
+	c := control.New(control.Config{Keyring: keyring, Secrets: secret.Store(s.secrets), Outputs: control.Folders{Dir: s.outputRoot}}, s.engine, msg.Snapshot{})
+	server := &api.Server{Control: c, Keyring: keyring, Mounts: (&marathon.Server{Control: c, Events: events, Name: "tfmesos", Log: log}).Mounts()}
+	go s.engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	listener := httptest.NewServer(server.Handler())
 	t.Cleanup(listener.Close)
-	return site{t: t, url: listener.URL, api: server}
+	s.url, s.records = listener.URL, c.Records
+	return s
 }
 
 func (s site) as(token string) site {
@@ -183,19 +184,19 @@ func (s site) get(path string) reply {
 	return s.do(http.StatusOK, "GET "+path, "")
 }
 
-func (s site) await(holds func(*scheduler.Scheduler) bool) {
+func (s site) await(holds func() bool) {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	require.NoError(s.t, s.api.Engine.Await(ctx, holds))
+	require.NoError(s.t, s.engine.Await(ctx, func(*scheduler.Scheduler) bool { return holds() }))
 }
 
 // settle waits until no deployment is under way.
 func (s site) settle() {
 	s.t.Helper()
-	s.await(func(sched *scheduler.Scheduler) bool {
-		for _, run := range sched.Services() {
-			if run.Service.Deployment.State == job.Deploying {
+	s.await(func() bool {
+		for _, j := range s.records.Jobs() {
+			if run := j.Runs[0]; run.Service != nil && run.Service.Deployment.State == job.Deploying {
 				return false
 			}
 		}

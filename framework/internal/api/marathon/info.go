@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // apiVersion is the Marathon whose API this is. Clients choose their spelling of networks by it.
@@ -27,11 +25,7 @@ func ping(r *request) error {
 func leader(r *request) error { return r.reply(http.StatusOK, fields{"leader": r.Host}) }
 
 func (s *Server) info(r *request) error {
-	var frameworkID string
-	err := s.API.Engine.View(func(sched *scheduler.Scheduler) error {
-		frameworkID, _ = sched.Connection()
-		return nil
-	})
+	connection, err := s.Control.Connection()
 	if err != nil {
 		return err
 	}
@@ -42,7 +36,7 @@ func (s *Server) info(r *request) error {
 		listens = fields{"https_port": number}
 	}
 	return r.reply(http.StatusOK, fields{
-		"name": s.Name, "version": apiVersion, "buildref": "tfmesos", "elected": true, "leader": r.Host, "frameworkId": frameworkID,
+		"name": s.Name, "version": apiVersion, "buildref": "tfmesos", "elected": true, "leader": r.Host, "frameworkId": connection.FrameworkID,
 		"marathon_config": fields{
 			"framework_name": s.Name, "master": s.Master, "hostname": host, "checkpoint": true, "ha": false,
 			"features": []string{"gpu_resources", "secrets"},

@@ -23,14 +23,17 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
 // Server holds what the routes need.
 type Server struct {
-	API    *api.Server
-	Events *Events
+	Control *control.Control
+	// Settings are the server's own, for every job.
+	Settings spec.Settings
+	Events   *Events
 	// Name is the framework's, and Master says what it runs on.
 	Name, Master string
 	Log          logrus.FieldLogger
@@ -200,14 +203,16 @@ func (r *request) json() (json.RawMessage, error) {
 }
 
 func (r *request) reply(status int, value any) error {
-	writeJSON(r.w, status, value)
+	api.WriteJSON(r.w, status, value)
 	return nil
 }
 
-func writeJSON(w http.ResponseWriter, status int, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone
+// replyEmpty answers with a status alone, unless there is an error.
+func (r *request) replyEmpty(status int, err error) error {
+	if err == nil {
+		r.w.WriteHeader(status)
+	}
+	return err
 }
 
 // timestamp is a time as Marathon writes it.
@@ -272,5 +277,5 @@ func writeError(w http.ResponseWriter, err error) {
 	case general.Status == http.StatusUnprocessableEntity:
 		answer.Message, answer.Details = invalidObject, []detail{{"/", []string{general.Message}}}
 	}
-	writeJSON(w, answer.status, answer)
+	api.WriteJSON(w, answer.status, answer)
 }

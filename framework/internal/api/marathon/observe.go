@@ -3,6 +3,7 @@ package marathon
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfmesos/tfmesos/proto/cause"
 
@@ -35,14 +36,14 @@ func NewEvents(stored msg.Snapshot, stopped <-chan struct{}) *Events {
 	e := &Events{stopped: stopped, listeners: map[*listener]bool{}, runs: map[string]*seenRun{}, deployments: map[string]*seenDeployment{}}
 	var changes msg.Changes
 	for _, run := range stored.Runs {
-		if run.Result == nil && isApp(&run.Spec) {
+		if run.Result == nil && run.Spec.IsApp() {
 			changes.Runs = append(changes.Runs, run)
 			for _, task := range run.Tasks {
 				changes.Tasks = append(changes.Tasks, msg.TaskOf{Run: run, Task: task})
 			}
 		}
 	}
-	e.Observe(changes) // nobody listens yet
+	e.Observe(changes, 0) // nobody listens yet
 	return e
 }
 
@@ -54,7 +55,7 @@ func (e *Events) seen(run *job.Run) *seenRun {
 }
 
 // Observe takes the changes of each commit, in the engine's goroutine.
-func (e *Events) Observe(changes msg.Changes) {
+func (e *Events) Observe(changes msg.Changes, _ time.Duration) {
 	var touched []*seenDeployment
 	for _, run := range changes.Runs {
 		if run.Service != nil {
@@ -69,7 +70,7 @@ func (e *Events) Observe(changes msg.Changes) {
 	}
 	for _, t := range changes.Tasks {
 		// A task of a run that has ended changes only as its GPUs are given up.
-		if isApp(&t.Run.Spec) && (t.Run.Result == nil || e.runs[t.Run.ID] != nil) {
+		if t.Run.Spec.IsApp() && (t.Run.Result == nil || e.runs[t.Run.ID] != nil) {
 			e.observeTask(t.Run, t.Task)
 		}
 	}

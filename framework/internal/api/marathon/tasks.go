@@ -132,10 +132,7 @@ func (a *app) taskStats() fields {
 }
 
 func (s *Server) listTasks(r *request) error {
-	apps, err := s.apps("/")
-	if err != nil {
-		return err
-	}
+	apps := s.apps("/")
 	tasks, wanted := []task{}, slices.Concat(r.URL.Query()["status"], r.URL.Query()["status[]"])
 	for _, a := range apps {
 		for _, t := range a.tasks {
@@ -184,10 +181,7 @@ func (s *Server) killTasks(r *request) error {
 		return invalid(invalidJSON, "/ids", "must be a list of tasks' ids")
 	}
 	slices.Sort(ids)
-	apps, err := s.apps("/")
-	if err != nil {
-		return err
-	}
+	apps := s.apps("/")
 	tasks := []task{}
 	apps = slices.DeleteFunc(apps, func(a *app) bool {
 		before := len(tasks)
@@ -208,12 +202,14 @@ func (s *Server) kill(r *request, apps []*app, tasks []task, answer fields) erro
 		return failure(http.StatusBadRequest, "You cannot use scale and wipe at the same time.")
 	}
 	c := newChange(r)
-	c.quiet, c.force = !scale, c.force || !scale
+	if !scale { // a kill that is no deployment
+		c.Deployment, c.force = "", true
+	}
 	for _, a := range apps {
 		c.before[a.spec.ID] = a
 	}
 	for _, t := range tasks {
-		c.kill = append(c.kill, t.ID)
+		c.KillTasks = append(c.KillTasks, t.ID)
 	}
 	if scale {
 		return s.deploy(r, c, http.StatusOK)

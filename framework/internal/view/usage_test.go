@@ -1,4 +1,4 @@
-package api
+package view
 
 import (
 	"testing"
@@ -9,7 +9,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func TestUsageCoversOnlyWhatWasNotPruned(t *testing.T) {
@@ -22,14 +21,14 @@ func TestUsageCoversOnlyWhatWasNotPruned(t *testing.T) {
 			Result: &job.Result{State: job.Succeeded, At: hour(to)},
 		}
 	}
-	sched := scheduler.New(scheduler.Config{}, msg.Snapshot{Runs: []*job.Run{ran("/a", 1, 3), ran("/b", 2, 7)}})
+	records := NewRecords(msg.Snapshot{Runs: []*job.Run{ran("/a", 1, 3), ran("/b", 2, 7)}})
 	assert.Equal(t, client.Usage{
 		From: hour(1), To: hour(9), Gaps: []string{},
 		Users: []client.GPUHours{{Owner: "ml", Hours: 14}},
 		Jobs:  []client.GPUHours{{Owner: "ml", Job: "/b", Hours: 10}, {Owner: "ml", Job: "/a", Hours: 4}},
-	}, viewUsage(sched, time.Time{}, hour(9)))
+	}, records.Usage(time.Time{}, hour(9)))
 
-	sched.Prune(hour(9), job.Retention{For: 5 * time.Hour}, 10)
+	records.Apply(msg.Changes{Pruned: records.Jobs()[0].Runs, History: &msg.History{PrunedUntil: hour(3)}})
 	for _, test := range []struct {
 		since, until, from time.Time
 		gaps               int
@@ -40,7 +39,7 @@ func TestUsageCoversOnlyWhatWasNotPruned(t *testing.T) {
 		{hour(5), hour(9), hour(5), 0, []client.GPUHours{{Owner: "ml", Hours: 4}}},
 		{time.Time{}, hour(2), hour(2), 1, []client.GPUHours{}},
 	} {
-		usage := viewUsage(sched, test.since, test.until)
+		usage := records.Usage(test.since, test.until)
 		assert.Equal(t, test.from, usage.From)
 		assert.Len(t, usage.Gaps, test.gaps)
 		assert.Equal(t, test.users, usage.Users)

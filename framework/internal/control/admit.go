@@ -1,0 +1,169 @@
+package control
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
+)
+
+const defaultMaxQueuedTasks = 1_000_000
+
+// admit is the one way in for a job. It checks the sender's rights, the operator's policy and the owner's
+// limits, fits the job to the cluster, and gives it its account and secrets. Stored is the job
+// that it runs again or changes, if any: it keeps that one's owner, even if that is the operator.
+func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []string, err error) {
+	if stored == nil {
+		spec.Owner, stored = who.User, spec
+	}
+	if err := cmp.Or(who.Check(auth.Submit), who.CheckOwner(stored.ID, stored.Owner)); err != nil {
+		return nil, err
+	}
+	spec.Owner = stored.Owner
+	subject := c.subject(who, stored)
+	if err := c.config.Policy.Check(spec, subject); err != nil {
+		return nil, refusal.Forbidden.Because("%v", err)
+	}
+	if err := c.config.Sharing.Admit(spec); err != nil {
+		return nil, err
+	}
+
+	spec.Roles = slices.Clone(spec.Roles) // they may be a stored job's
+	if c.config.Fit != nil {
+		if warnings, err = c.config.Fit(spec); err != nil {
+			return nil, refusal.Unsuitable.Because("%v", err)
+		}
+	}
+	for i := range spec.Roles {
+		if err := c.grant(&spec.Roles[i], subject); err != nil {
+			return nil, refusal.Unsuitable.Because("job %s: %v", spec.ID, err)
+		}
+	}
+	return warnings, nil
+}
+
+// subject gives a job its owner's rights: it gains none from an admin who runs it again.
+func (c *Control) subject(who auth.Identity, stored *job.Spec) policy.Subject {
+	owner := stored.Owner
+	subject := policy.Subject{User: owner, Admin: who.Role == auth.Admin, RunAs: who.RunAs}
+	if owner != who.User {
+		// The owner's tokens may all have been revoked.
+		subject.Admin, subject.RunAs = owner == "", cmp.Or(c.config.Keyring.AccountOf(owner), stored.Roles[0].Account)
+	}
+	subject.OwnsOutput = func(folder string) bool {
+		run := c.Records.Run(folder[strings.LastIndex(folder, ".")+1:])
+		return run != nil && run.Spec.Owner == owner
+	}
+	return subject
+}
+
+// grant gives a role its account and its secrets.
+func (c *Control) grant(role *job.Role, subject policy.Subject) (err error) {
+	if account := cmp.Or(subject.RunAs, role.Account); account != nil {
+		if err := policy.FixAccount(role, account); err != nil {
+			return err
+		}
+	}
+	role.Secrets = slices.Clone(role.Secrets)
+	for i := range role.Secrets {
+		secret := &role.Secrets[i]
+		if secret.File, err = c.config.Secrets.Find(subject.User, secret.Source); err == nil {
+			_, err = c.config.Secrets.Value(secret.File, secret.Variable != "")
+		}
+		if err != nil {
+			return fmt.Errorf("secrets: %w", err)
+		}
+	}
+	return nil
+}
+
+// admitUpdate admits a job that may replace a live service.
+func (c *Control) admitUpdate(who auth.Identity, spec *job.Spec) (warnings []string, err error) {
+	if spec.Upload != "" && errors.Is(c.config.Uploads.Keep(spec.Upload, c.config.Now()), upload.ErrUnknown) {
+		return nil, refusal.Conflict.Because("the code that was uploaded with job %s is no longer kept; submit it again with --replace", spec.ID)
+	}
+	live, _ := c.service(spec.ID) // with none, the job is new
+	return c.admit(who, spec, live)
+}
+
+// service returns the spec of a service that can be changed, or says why the job is none.
+func (c *Control) service(jobID string) (*job.Spec, error) {
+	j, err := c.Records.Job(jobID, "")
+	if err == nil {
+		err = j.CheckService()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.Spec(), nil
+}
+
+// admitScale returns a service's spec with so many instances, if it may have them.
+func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*job.Spec, error) {
+	stored, err := c.service(jobID)
+	if err != nil {
+		return nil, err
+	}
+	if instances < 0 || instances > job.MaxInstances {
+		return nil, refusal.Unsuitable.Because("instances must be from 0 to %d", job.MaxInstances)
+	}
+	scaled := stored.WithInstances(instances)
+	if instances <= stored.Roles[0].Instances { // a policy that has changed since must not stand in the way
+		return &scaled, nil
+	}
+	admitted := scaled
+	if _, err := c.admit(who, &admitted, stored); err != nil {
+		return nil, err
+	}
+	// New instances are launched from the stored spec.
+	if fixed, has := admitted.Roles[0].Account, stored.Roles[0].Account; fixed != nil && (has == nil || *has != *fixed) {
+		return nil, refusal.Conflict.Because("the jobs of %s now run as %s, and service %s does not; restart it, and then scale it",
+			stored.Owner, fixed.IDs, jobID)
+	}
+	return &scaled, nil
+}
+
+// checkOwner refuses to touch another user's job. It runs in the turn of the
+// change itself, since the id of a job that has ended can pass to another user.
+func checkOwner(s *scheduler.Scheduler, who auth.Identity, jobID string) error {
+	if sub := s.Job(jobID); sub != nil {
+		return who.CheckOwner(jobID, sub.Spec().Owner)
+	}
+	return nil
+}
+
+// checkRoom refuses a job that takes the id or the output of another user's, or that
+// would make the queue too long. It takes the spec of each new run and each scaled service.
+func (c *Control) checkRoom(s *scheduler.Scheduler, who auth.Identity, specs []*job.Spec) error {
+	tasks := 0
+	for i, spec := range specs {
+		tasks += spec.TaskCount()
+		if i > 0 && specs[i-1].ID == spec.ID {
+			continue // another experiment
+		}
+		if err := checkOwner(s, who, spec.ID); err != nil {
+			return err
+		}
+		if old := s.Job(spec.ID); old != nil && spec.Sweep == nil && !old.Ended() {
+			tasks -= old.Spec().TaskCount()
+		}
+		for _, id := range spec.Dependencies {
+			if err := checkOwner(s, who, id); err != nil {
+				return fmt.Errorf("job %s would get the output of one that it depends on: %w", spec.ID, err)
+			}
+		}
+	}
+	if live, limit := s.LiveTasks(), cmp.Or(c.config.MaxQueuedTasks, defaultMaxQueuedTasks); tasks > 0 && live+tasks > limit {
+		return refusal.QueueFull.Because("the queue is full: %d tasks wait or run, these would add %d, and the server takes %d; "+
+			`submit when some have ended, or have the operator raise "maxQueuedTasks"`, live, tasks, limit)
+	}
+	return nil
+}

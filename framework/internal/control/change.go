@@ -1,0 +1,152 @@
+package control
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// Change is all that one request does to jobs and services. It is made whole or not at all.
+type Change struct {
+	// Deployment is the id under which services change. Without one, no live service is replaced, and killed tasks run again.
+	Deployment string
+	Define     []job.Spec
+	// Restart replaces even a service whose definition is the same.
+	Restart bool
+	// Scale holds the new number of instances, by job id.
+	Scale  map[string]int
+	Remove []string
+	// KillTasks goes with none of the above.
+	KillTasks []string
+	// Groups are those to record, or with no version, to forget.
+	Groups map[string]msg.Group
+	// Read holds the AppVersion of each job that the request went by. If one is out of date, the change is refused.
+	Read map[string]string
+}
+
+// Admitted is a change that has passed admission, and only such a change can be made.
+type Admitted struct {
+	Warnings []string
+	// Defined and Scaled are the jobs as they are to be.
+	Defined, Scaled []job.Spec
+	// Version is set by Apply, to the time of the deployment. It stays zero if no service had anything to do.
+	Version time.Time
+
+	control *Control
+	who     auth.Identity
+	change  Change
+	runs    []*job.Run
+}
+
+// Admit checks a change against the operator's rules, and changes nothing.
+func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
+	a := &Admitted{control: c, who: who, change: change}
+	for _, spec := range change.Define {
+		var warnings []string
+		var err error
+		if change.Deployment == "" {
+			warnings, err = c.admit(who, &spec, nil)
+		} else {
+			warnings, err = c.admitUpdate(who, &spec)
+		}
+		if err != nil {
+			return nil, err
+		}
+		a.Warnings, a.Defined, a.runs = append(a.Warnings, warnings...), append(a.Defined, spec), append(a.runs, c.newRuns(spec)...)
+	}
+	for _, id := range slices.Sorted(maps.Keys(change.Scale)) {
+		spec, err := c.admitScale(who, id, change.Scale[id])
+		if err != nil {
+			return nil, err
+		}
+		a.Scaled = append(a.Scaled, *spec)
+	}
+	return a, nil
+}
+
+// Apply makes the change, and returns once it is stored.
+func (a *Admitted) Apply() error {
+	outputs := a.control.config.Outputs
+	made, err := outputs.Make(a.runs)
+	var unused []string
+	if err == nil {
+		err = a.control.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+			for _, run := range a.runs {
+				if live := s.Job(run.Spec.ID); live != nil && live.CheckService() == nil { // it keeps the folder that it has
+					unused = append(unused, run.OutputDir)
+				}
+			}
+			return a.apply(s, now)
+		})
+	}
+	if err != nil {
+		unused = made
+	}
+	outputs.Remove(unused)
+	return err
+}
+
+func (a *Admitted) apply(s *scheduler.Scheduler, now time.Time) error {
+	if err := a.check(s); err != nil {
+		return err
+	}
+	// After the check, only the first command can be refused.
+	id := a.change.Deployment
+	commands := []scheduler.Command{scheduler.Submit{Runs: a.runs, Deployment: id, Restart: a.change.Restart}}
+	if len(a.change.KillTasks) > 0 {
+		commands[0] = scheduler.KillTasks{TaskIDs: a.change.KillTasks, Deployment: id}
+	}
+	for _, spec := range a.Scaled {
+		commands = append(commands, scheduler.Scale{JobID: spec.ID, Instances: spec.Roles[0].Instances, Deployment: id})
+	}
+	for _, jobID := range a.change.Remove {
+		commands = append(commands, scheduler.Kill{JobID: jobID, Deployment: id})
+	}
+	for _, command := range append(commands, scheduler.SetGroups(a.change.Groups)) {
+		if err := s.Apply(now, command); err != nil {
+			return err
+		}
+	}
+	for jobID := range a.change.Read {
+		if sub := s.Job(jobID); sub != nil && sub.Runs[0].Service != nil && sub.Runs[0].Service.Deployment.ID == id {
+			a.Version = sub.Runs[0].Service.Deployment.At
+		}
+	}
+	return nil
+}
+
+// check refuses what has become wrong since admission, and whatever could stop the change half way.
+func (a *Admitted) check(s *scheduler.Scheduler) error {
+	for _, id := range slices.Sorted(maps.Keys(a.change.Read)) {
+		if s.Job(id).AppVersion() != a.change.Read[id] {
+			return refusal.Conflict.Because("App '%s' has just been changed by another request; send this one again", id)
+		}
+		if err := checkOwner(s, a.who, id); err != nil && a.change.Read[id] != "" {
+			return err
+		}
+	}
+	var specs []*job.Spec
+	for _, run := range a.runs {
+		specs = append(specs, &run.Spec)
+	}
+	for i, spec := range a.Scaled {
+		live := s.Job(spec.ID)
+		if live == nil {
+			return job.NotFound(spec.ID)
+		}
+		if err := cmp.Or(live.CheckService(), checkOwner(s, a.who, spec.ID)); err != nil {
+			return err
+		}
+		if spec.TaskCount() > live.Spec().TaskCount() {
+			specs = append(specs, &a.Scaled[i])
+		}
+	}
+	return a.control.checkRoom(s, a.who, specs)
+}

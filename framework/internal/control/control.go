@@ -1,0 +1,106 @@
+// Package control holds what users and operators can ask of tfmesos, and the rules
+// for each request. The API only decodes requests for it, and encodes its answers.
+//
+// A change goes to the scheduler as commands, and returns once it is stored. Reading goes
+// to a copy of the records, and asks the scheduler only for what is never stored.
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/secret"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+// Engine runs the scheduler. Package engine has the real one, and says what the methods do.
+type Engine interface {
+	Update(change func(*scheduler.Scheduler, time.Time) error) error
+	View(read func(*scheduler.Scheduler) error) error
+	Await(ctx context.Context, done func(*scheduler.Scheduler) bool) error
+	Watch(watcher func(msg.Changes, time.Duration))
+}
+
+// Config holds the operator's rules, and what carrying them out takes.
+type Config struct {
+	// Policy says what jobs may reach, and Secrets holds what they may ask for.
+	Policy  policy.Policy
+	Secrets secret.Store
+	Sharing sharing.Config
+	// Keyring knows each user's account. It may be nil.
+	Keyring *auth.Keyring
+	// MaxQueuedTasks is 0 for its default.
+	MaxQueuedTasks int
+	// Fit, if set, fits a job to the cluster, with a warning for each change, or refuses it.
+	Fit func(*job.Spec) (warnings []string, err error)
+
+	Outputs Outputs
+	Uploads *upload.Store
+	// Now and NewID, if set, take the place of the clock and of random ids.
+	Now   func() time.Time
+	NewID func() string
+}
+
+// Control is safe for concurrent use.
+type Control struct {
+	// Records is up to date with every change that has returned.
+	Records *view.Records
+
+	config  Config
+	engine  Engine
+	reasons reasons
+	agents  cached[[]client.Agent]
+	head    cached[[]string]
+}
+
+// New returns the control of an engine that has yet to run, and whose scheduler starts from stored.
+func New(config Config, engine Engine, stored msg.Snapshot) *Control {
+	if config.Now == nil {
+		config.Now, config.NewID = time.Now, randomID
+	}
+	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
+	engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Records.Apply(changes) })
+	return c
+}
+
+func randomID() string {
+	var random [6]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return hex.EncodeToString(random[:])
+}
+
+func (c *Control) apply(command scheduler.Command) error {
+	return c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error { return s.Apply(now, command) })
+}
+
+// ask returns what read finds in the scheduler, which must be a copy.
+func ask[T any](c *Control, read func(*scheduler.Scheduler) (T, error)) (value T, err error) {
+	err = c.engine.View(func(s *scheduler.Scheduler) (err error) {
+		value, err = read(s)
+		return err
+	})
+	return value, err
+}
+
+// Connection says how far the scheduler has come with Mesos.
+type Connection = scheduler.Connection
+
+// Connection fails only if the scheduler has stopped.
+func (c *Control) Connection() (Connection, error) {
+	return ask(c, func(s *scheduler.Scheduler) (Connection, error) { return s.Connection(), nil })
+}
+
+// Ready returns once the scheduler has subscribed and knows its agents.
+func (c *Control) Ready(ctx context.Context) error {
+	return c.engine.Await(ctx, func(s *scheduler.Scheduler) bool { return s.Connection().Offline == "" && s.Connection().KnowsAgents })
+}

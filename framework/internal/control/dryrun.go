@@ -1,0 +1,83 @@
+package control
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+const (
+	// maxFitted is how many of a file's jobs are tried on every agent, since a page asks as its user types.
+	maxFitted = 5
+	// maxPreviews bounds the answer for a file with very many jobs.
+	maxPreviews = 100
+)
+
+// Validate adds to the result what Submit would say of the jobs, and returns its refusal. It runs nothing.
+func (c *Control) Validate(who auth.Identity, specs []job.Spec, result *client.Validation) error {
+	a, err := c.Admit(who, Change{Define: specs})
+	if err != nil {
+		return err
+	}
+	result.Warnings = append(result.Warnings, a.Warnings...)
+	for i, spec := range a.Defined {
+		result.Jobs = append(result.Jobs, client.ValidJob{ID: spec.ID, Roles: view.Roles(&spec)})
+		if spec.Sweep != nil {
+			result.Jobs[i].Experiments = len(spec.Sweep.Sets)
+		}
+	}
+	return c.engine.View(func(s *scheduler.Scheduler) error {
+		if err := cmp.Or(a.check(s), s.CheckSubmit(a.runs)); err != nil {
+			return err
+		}
+		for _, spec := range a.Defined[:min(len(a.Defined), maxFitted)] {
+			if why := s.WhyNever(&spec); why != "" {
+				result.Warnings = append(result.Warnings, fmt.Sprintf("job %s would wait for another agent: %s", spec.ID, why))
+			}
+		}
+		return nil
+	})
+}
+
+// Preview returns the launch of the first task of each role of the jobs, and runs nothing.
+func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.Launch, warnings []string, err error) {
+	if len(specs) > maxPreviews {
+		warnings, specs = []string{fmt.Sprintf("only the first %d of %d jobs are shown", maxPreviews, len(specs))}, specs[:maxPreviews]
+	}
+	outputDirs := map[string]string{}
+	for _, spec := range specs {
+		more, err := c.admit(who, &spec, nil)
+		if errors.Is(err, refusal.Unsuitable) { // it may be meant for another cluster
+			more = append(more, fmt.Sprintf("a submit would be refused here: %v", err))
+		} else if err != nil {
+			return nil, nil, err
+		}
+		sub := job.Submission{Runs: c.newRuns(spec)}
+		warnings, outputDirs[spec.ID] = append(warnings, more...), sub.OutputDir()
+
+		// A dependency's output folder comes from the same file, or else from the job that the server has.
+		var inputs []string
+		for _, id := range spec.Dependencies {
+			known := filepath.Join(c.config.Outputs.Root(), "OUTPUT-OF", id)
+			if j, err := c.Records.Job(id, ""); err == nil {
+				known = j.OutputDir()
+			}
+			inputs = append(inputs, cmp.Or(outputDirs[id], known))
+		}
+		first, err := ask(c, func(s *scheduler.Scheduler) ([]msg.Launch, error) { return s.Preview(*sub.Runs[0], inputs), nil })
+		if err != nil {
+			return nil, nil, err
+		}
+		launches = append(launches, first...)
+	}
+	return launches, warnings, nil
+}

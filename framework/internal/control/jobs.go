@@ -1,0 +1,183 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+// Submit queues the jobs of one file: all of them, or none. With replace, they may have the ids of live services.
+func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, replace bool) (client.JobList, error) {
+	change := Change{Define: specs}
+	if replace {
+		change.Deployment = c.config.NewID()
+	}
+	admitted, err := c.Admit(who, change)
+	if err != nil {
+		return client.JobList{}, fmt.Errorf("%s: %w", fileName, err)
+	}
+	return admitted.applyAndShow()
+}
+
+func (c *Control) change(who auth.Identity, change Change) (client.JobList, error) {
+	change.Deployment = c.config.NewID()
+	admitted, err := c.Admit(who, change)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return admitted.applyAndShow()
+}
+
+func (a *Admitted) applyAndShow() (client.JobList, error) {
+	if err := a.Apply(); err != nil {
+		return client.JobList{}, err
+	}
+	submitted := map[string]string{}
+	for _, run := range a.runs {
+		if run.Seq != 0 { // or else it only scaled its service
+			submitted[run.Spec.ID] = run.Submission
+		}
+	}
+	var jobs []*view.Job
+	for _, spec := range slices.Concat(a.Defined, a.Scaled) {
+		j, err := a.control.Records.Job(spec.ID, submitted[spec.ID])
+		if err != nil {
+			return client.JobList{}, err
+		}
+		jobs = append(jobs, j)
+	}
+	list, err := a.control.show(a.who, jobs...)
+	list.Warnings = a.Warnings
+	return list, err
+}
+
+// Retry runs again what did not succeed: a job as a new submission, and a sweep's experiments in their places.
+func (c *Control) Retry(who auth.Identity, jobID string) (client.JobList, error) {
+	j, err := c.Records.Job(jobID, "")
+	if err != nil {
+		return client.JobList{}, err
+	}
+	failed := slices.DeleteFunc(slices.Clone(j.Runs), func(run *job.Run) bool { return !run.Retriable() })
+	if len(failed) == 0 {
+		return client.JobList{}, refusal.Conflict.Because("job %s has nothing to retry: its state is %s, and nothing of it has failed or was killed", jobID, j.State())
+	}
+	spec := failed[0].Spec
+	a := &Admitted{control: c, who: who}
+	if a.Warnings, err = c.admit(who, &spec, &failed[0].Spec); err != nil { // the rules may have changed since
+		return client.JobList{}, err
+	}
+	if a.Defined = []job.Spec{spec}; spec.Sweep == nil {
+		a.runs = c.newRuns(spec)
+		return a.applyAndShow()
+	}
+	for _, old := range failed {
+		// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
+		a.runs = append(a.runs, &job.Run{
+			ID: c.config.NewID(), Submission: j.ID, Experiment: old.Experiment, Params: old.Params, Spec: spec, OutputDir: old.OutputDir,
+		})
+	}
+	return a.applyAndShow()
+}
+
+// newRuns returns the run of a job, or those of its experiments.
+func (c *Control) newRuns(spec job.Spec) []*job.Run {
+	id := c.config.NewID()
+	dir := filepath.Join(c.config.Outputs.Root(), fmt.Sprintf("%s.%s.%s", spec.FlatID(), c.config.Now().UTC().Format("20060102-150405"), id))
+	if spec.Sweep == nil {
+		return []*job.Run{{ID: id, Submission: id, Spec: spec, OutputDir: dir}}
+	}
+
+	sets := spec.Sweep.Sets
+	spec.Sweep = &job.Sweep{MaxParallel: spec.Sweep.MaxParallel}
+	runs := make([]*job.Run, len(sets))
+	for i, params := range sets {
+		runs[i] = &job.Run{ID: c.config.NewID(), Submission: id, Experiment: i, Params: params, Spec: spec, OutputDir: filepath.Join(dir, fmt.Sprint(i))}
+	}
+	runs[0].ID = id
+	return runs
+}
+
+// Restart replaces a service's instances in a rolling way.
+func (c *Control) Restart(who auth.Identity, jobID string) (client.JobList, error) {
+	spec, err := c.service(jobID)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return c.change(who, Change{Define: []job.Spec{*spec}, Restart: true})
+}
+
+// Scale sets how many instances a service has.
+func (c *Control) Scale(who auth.Identity, jobID string, instances int) (client.JobList, error) {
+	return c.change(who, Change{Scale: map[string]int{jobID: instances}})
+}
+
+// Kill asks for a job to be stopped.
+func (c *Control) Kill(who auth.Identity, jobID string) (client.JobList, error) {
+	var killed string
+	err := c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+		if err := checkOwner(s, who, jobID); err != nil {
+			return err
+		}
+		if sub := s.Job(jobID); sub != nil {
+			killed = sub.ID
+		}
+		return s.Apply(now, scheduler.Kill{JobID: jobID})
+	})
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return c.Job(who, jobID, killed)
+}
+
+// CancelDeployment has the deployments of these services count as over. Each still works towards what was set.
+func (c *Control) CancelDeployment(who auth.Identity, jobIDs []string) error {
+	return c.applyAsOwner(who, scheduler.CancelDeployment{JobIDs: jobIDs}, jobIDs...)
+}
+
+// ResetBackoff lets a service's instances that wait before a restart launch at once.
+func (c *Control) ResetBackoff(who auth.Identity, jobID string) error {
+	return c.applyAsOwner(who, scheduler.ResetBackoff{JobID: jobID}, jobID)
+}
+
+func (c *Control) applyAsOwner(who auth.Identity, command scheduler.Command, jobIDs ...string) error {
+	return c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+		for _, id := range jobIDs {
+			if err := checkOwner(s, who, id); err != nil {
+				return err
+			}
+		}
+		return s.Apply(now, command)
+	})
+}
+
+// Wait returns once a submission has ended, or ctx has passed its deadline.
+func (c *Control) Wait(ctx context.Context, jobID, runID string) error {
+	err := c.engine.Await(ctx, func(*scheduler.Scheduler) bool {
+		j, err := c.Records.Job(jobID, runID)
+		return err != nil || j.Ended()
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+// Prune forgets the finished jobs that are no longer kept. It returns their runs.
+func (c *Control) Prune(keep job.Retention) (pruned []*job.Run, err error) {
+	const perCommit = 5000
+	for before := -perCommit; err == nil && len(pruned)-before >= perCommit; {
+		before = len(pruned)
+		err = c.apply(scheduler.Prune{Keep: keep, Limit: perCommit, Pruned: &pruned})
+	}
+	return pruned, err
+}

@@ -1,0 +1,108 @@
+package control
+
+import (
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+// Jobs returns the latest submission of each job, the oldest first.
+func (c *Control) Jobs(who auth.Identity) (client.JobList, error) {
+	return c.show(who, c.Records.Jobs()...)
+}
+
+// Job returns one submission of a job, as Records.Job finds it.
+func (c *Control) Job(who auth.Identity, jobID, runID string) (client.JobList, error) {
+	j, err := c.Records.Job(jobID, runID)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return c.show(who, j)
+}
+
+func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, error) {
+	reasons, err := c.Reasons(jobs)
+	list := client.JobList{Jobs: make([]client.Job, len(jobs))}
+	for i, j := range jobs {
+		list.Jobs[i] = j.Show(reasons, who.Owns(j.Spec().Owner))
+	}
+	return list, err
+}
+
+// reasons is used only on the scheduler's goroutine.
+type reasons struct {
+	// explain remembers what it has worked out of the queue and the agents, which has taken spent since madeAt.
+	explain func(runID string) string
+	madeAt  time.Time
+	spent   time.Duration
+}
+
+// Reasons asks the scheduler why the jobs' live runs are in their states. It asks for
+// moments at a time, so that even the longest list keeps no launch waiting. It brings the jobs up to date too.
+func (c *Control) Reasons(jobs []*view.Job) (view.Reasons, error) {
+	const atATime = 2 * time.Millisecond
+	found := view.Reasons{}
+	var live []int
+	for i, j := range jobs {
+		if !j.Ended() {
+			live = append(live, i)
+		}
+	}
+	for len(live) > 0 {
+		err := c.engine.View(func(s *scheduler.Scheduler) error {
+			r, start := &c.reasons, c.config.Now()
+			if !start.Before(r.madeAt.Add(goodFor(r.spent))) {
+				*r = reasons{explain: s.Explainer(), madeAt: start}
+			}
+			for ; len(live) > 0 && c.config.Now().Sub(start) < atATime; live = live[1:] {
+				j := &jobs[live[0]]
+				if now, err := c.Records.Job((*j).Spec().ID, (*j).ID); err == nil { // or else it has just been pruned
+					*j = now
+					found.Add(now, r.explain)
+				}
+			}
+			r.spent += c.config.Now().Sub(start)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// Standing says where a job stands in the queue, and what keeps it there.
+func (c *Control) Standing(jobID string) (client.Standing, error) {
+	return ask(c, func(s *scheduler.Scheduler) (client.Standing, error) {
+		standing, err := s.Standing(jobID)
+		if err != nil {
+			return client.Standing{}, err
+		}
+		return view.Standing(standing), nil
+	})
+}
+
+// WhyNever says why a job would not fit on the known agents even if they were empty, or returns "".
+func (c *Control) WhyNever(spec *job.Spec) (string, error) {
+	return ask(c, func(s *scheduler.Scheduler) (string, error) { return s.WhyNever(spec), nil })
+}
+
+// BackoffUntil returns when the first of a run's waiting tasks may launch, which is the zero time if one may now.
+func (c *Control) BackoffUntil(runs []*job.Run) ([]time.Time, error) {
+	return ask(c, func(s *scheduler.Scheduler) (until []time.Time, _ error) {
+		for _, run := range runs {
+			until = append(until, s.BackoffUntil(run.ID))
+		}
+		return until, nil
+	})
+}
+
+// Sandbox locates the files of the Mesos task with that id.
+func (c *Control) Sandbox(taskID string) (msg.Sandbox, error) {
+	return ask(c, func(s *scheduler.Scheduler) (msg.Sandbox, error) { return s.Sandbox(taskID) })
+}

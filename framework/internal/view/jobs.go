@@ -1,0 +1,180 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// Reasons says, by run id, why live runs are in their states.
+type Reasons map[string]string
+
+// Add asks explain about the runs whose reasons a job shows.
+func (r Reasons) Add(j *Job, explain func(runID string) string) {
+	next := j.nextExperiment()
+	for _, run := range j.Runs {
+		if run.Result == nil && (run == next || launched(run)) {
+			r[run.ID] = explain(run.ID)
+		}
+	}
+}
+
+// Of returns a run's reason, or "" if its state needs none.
+func (r Reasons) Of(run *job.Run) string {
+	if run.Result != nil {
+		return run.Result.Reason
+	}
+	return r[run.ID]
+}
+
+func launched(run *job.Run) bool {
+	return slices.ContainsFunc(run.Tasks, func(task *job.Task) bool { return task.Launches > 0 })
+}
+
+// nextExperiment returns the first live run that has not been launched, or nil. All such runs wait for the same thing.
+func (j *Job) nextExperiment() *job.Run {
+	if i := slices.IndexFunc(j.Runs, func(run *job.Run) bool { return run.Result == nil && !launched(run) }); i >= 0 {
+		return j.Runs[i]
+	}
+	return nil
+}
+
+func (j *Job) reason(reasons Reasons) string {
+	state := j.State()
+	switch {
+	case j.Spec().Sweep == nil:
+		return reasons.Of(j.Runs[0])
+	case state == job.Succeeded:
+		return ""
+	}
+	reason := j.Tally()
+	if i := slices.IndexFunc(j.Runs, func(run *job.Run) bool { return run.State() == job.Failed }); i >= 0 {
+		reason += fmt.Sprintf("; #%d failed: %s", j.Runs[i].Experiment, reasons.Of(j.Runs[i]))
+	}
+	if next := j.nextExperiment(); next != nil && state == job.Queued { // otherwise the running ones are why
+		reason += "; the next: " + reasons.Of(next)
+	}
+	return reason
+}
+
+// Show returns the job in the API's types. Without withLogs, it leaves out the end of each task's standard error.
+func (j *Job) Show(reasons Reasons, withLogs bool) client.Job {
+	spec, first, row := j.Spec(), j.Runs[0], j.newRow()
+	view := client.Job{
+		ID: spec.ID, State: row.State, Reason: j.reason(reasons), Run: j.ID, OutputDir: j.OutputDir(), Owner: spec.Owner, Priority: spec.Priority,
+		Labels: spec.Labels, Dependencies: spec.Dependencies, SubmittedAt: row.SubmittedAt, EndedAt: row.EndedAt, Tasks: []client.Task{},
+	}
+	if first.Service != nil {
+		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: first.Service.Deployment.State == job.Deploying}
+	}
+	for i, run := range slices.Concat(j.Runs, j.Replaced) {
+		for _, task := range run.Tasks {
+			if task.Gone() && first.Service.ReplacedBy == "" {
+				continue
+			}
+			shown := viewTask(task, run.Spec.Role(task.Role), withLogs)
+			if spec.Sweep != nil {
+				shown.Experiment = new(run.Experiment)
+			}
+			if shown.Outdated = i >= len(j.Runs); view.Service != nil && !shown.Outdated && task.Ready(&spec.Roles[0]) {
+				view.Service.Ready++
+			}
+			view.Tasks = append(view.Tasks, shown)
+		}
+		if view.State == client.Queued && run.State() == job.Running { // a service's old instances still serve
+			view.State = client.Running
+		}
+	}
+	if spec.Gang && spec.Sweep == nil && view.State == client.Failed && first.Tasks[0].Last() != nil {
+		view.FailedFirst = first.FirstFailed().Name()
+	}
+	if spec.Sweep == nil {
+		view.Metrics = viewMetrics(first)
+	} else {
+		j.addExperiments(&view, reasons)
+	}
+	return view
+}
+
+func (j *Job) addExperiments(view *client.Job, reasons Reasons) {
+	for _, run := range j.Runs {
+		experiment := client.Experiment{
+			Index: run.Experiment, State: client.JobState(run.State()), Run: run.ID, OutputDir: run.OutputDir,
+			Params: map[string]string{}, Metrics: viewMetrics(run), StartedAt: run.StartedAt,
+		}
+		if run.Result != nil {
+			experiment.EndedAt = run.Result.At
+		}
+		if run.Result != nil || launched(run) {
+			experiment.Reason = reasons.Of(run)
+		}
+		for _, param := range run.Params {
+			if experiment.Params[param.Name] = param.Value; !slices.Contains(view.Parameters, param.Name) {
+				view.Parameters = append(view.Parameters, param.Name)
+			}
+		}
+		view.Experiments = append(view.Experiments, experiment)
+	}
+}
+
+func viewMetrics(run *job.Run) map[string]any {
+	metrics := map[string]any{}
+	for _, metric := range run.Metrics() {
+		if metrics[metric.Name] = metric.Text; metric.Number != nil {
+			metrics[metric.Name] = *metric.Number
+		}
+	}
+	return metrics
+}
+
+func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
+	view := client.Task{Role: task.Role, Index: task.Index}
+	attempts := task.Attempts
+	if last := task.Last(); last != nil && last.State == task.State {
+		view.Attempt, attempts = viewAttempt(last, withLogs), attempts[:len(attempts)-1]
+		view.IP = last.IP(role)
+		for _, e := range role.Endpoints(last.Ports) {
+			view.Endpoints = append(view.Endpoints, client.Endpoint{
+				Name: e.Name, Address: last.Reach(role, e), HostPort: e.HostPort, ContainerPort: e.ContainerPort, Protocol: e.Protocol,
+			})
+		}
+	} else {
+		// The task waits for its next attempt, or was killed while it did.
+		view.Attempt = viewAttempt(&job.Attempt{Number: task.NextNumber(), State: task.State}, withLogs)
+	}
+	for _, attempt := range attempts {
+		view.Earlier = append(view.Earlier, viewAttempt(attempt, withLogs))
+	}
+	return view
+}
+
+func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
+	warnings, message := []string{}, ""
+	if withLogs {
+		message = a.Message
+	}
+	if a.Usage != nil {
+		warnings = append(warnings, a.Usage.Warnings...)
+	}
+	return client.Attempt{
+		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: warnings,
+		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
+		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: a.Reason, Message: message,
+		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
+		Healthy: a.Healthy, HealthReason: a.HealthReason,
+		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,
+	}
+}
+
+func viewReport(r *job.Report) *client.Report {
+	if r == nil {
+		return nil
+	}
+	view := &client.Report{Source: r.Source, Version: r.Version, Nodes: r.Nodes, Note: r.Note, Devices: []client.Device{}}
+	for _, device := range r.Devices {
+		view.Devices = append(view.Devices, client.Device(device))
+	}
+	return view
+}

@@ -1,0 +1,199 @@
+// Package view gives readers the scheduler's state without its goroutine: a copy
+// of the stored records, and their form in the API's types.
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+)
+
+// Records is a copy of the stored records, which the changes of each commit keep up to date.
+// It is safe for concurrent use. Nothing that it returns ever changes: a commit puts new copies in its place.
+type Records struct {
+	mu          sync.RWMutex
+	revision    uint64
+	runs        map[string]*job.Run
+	submissions map[string]*Job
+	latest      map[string]*Job // by job id
+	groups      map[string]msg.Group
+	history     msg.History
+}
+
+// Job is a submission as one commit left it.
+type Job struct {
+	job.Submission
+	// Replaced lists the earlier runs of a service whose tasks it is still replacing.
+	Replaced []*job.Run
+
+	seq, revision uint64
+	row           func() client.JobRow
+}
+
+// NewRecords copies what is stored.
+func NewRecords(stored msg.Snapshot) *Records {
+	r := &Records{runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}}
+	r.Apply(msg.Changes{Fleet: &stored.Fleet, History: &stored.History, Runs: stored.Runs})
+	return r
+}
+
+// Apply copies what a commit has changed. It must run before the scheduler's next step.
+func (r *Records) Apply(changes msg.Changes) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.revision++
+	if changes.Fleet != nil {
+		r.groups = maps.Clone(changes.Fleet.Groups)
+	}
+	if changes.History != nil {
+		r.history = *changes.History
+	}
+
+	copies := map[*job.Run]*job.Run{}
+	for _, run := range changes.Runs {
+		copies[run] = copyRun(run, r.runs[run.ID])
+	}
+	for _, t := range slices.Concat(changes.Tasks, changes.Sampled) {
+		if copies[t.Run] == nil {
+			copies[t.Run] = copyRun(t.Run, r.runs[t.Run.ID])
+		}
+		copies[t.Run].Tasks[t.Task.Seq] = copyTask(t.Task)
+	}
+	for _, run := range slices.SortedFunc(maps.Values(copies), bySeq) {
+		r.put(run)
+	}
+	for _, run := range changes.Pruned {
+		delete(r.runs, run.ID)
+		delete(r.submissions, run.Submission)
+		if latest := r.latest[run.Spec.ID]; latest != nil && latest.ID == run.Submission {
+			delete(r.latest, run.Spec.ID)
+		}
+	}
+}
+
+func bySeq(a, b *job.Run) int { return cmp.Compare(a.Seq, b.Seq) }
+
+// copyRun shares the tasks of the run's last copy, which may be nil.
+func copyRun(run, last *job.Run) *job.Run {
+	fresh := *run
+	fresh.Submission, fresh.Tasks = cmp.Or(run.Submission, run.ID), slices.Clone(run.Tasks)
+	shared := 0
+	if last != nil {
+		shared = copy(fresh.Tasks, last.Tasks)
+	}
+	for i, task := range run.Tasks[shared:] {
+		fresh.Tasks[shared+i] = copyTask(task)
+	}
+	if run.Service != nil { // scaling changes its role
+		fresh.Service, fresh.Spec.Roles = new(*run.Service), slices.Clone(run.Spec.Roles)
+	}
+	return &fresh
+}
+
+func copyTask(task *job.Task) *job.Task {
+	fresh := *task
+	fresh.Attempts = slices.Clone(task.Attempts)
+	for i, attempt := range task.Attempts {
+		fresh.Attempts[i] = new(*attempt)
+	}
+	return &fresh
+}
+
+// put takes the runs of one commit in the order of their submission.
+func (r *Records) put(run *job.Run) {
+	r.runs[run.ID] = run
+	latest := r.latest[run.Spec.ID]
+	if r.submissions[run.Submission] == nil {
+		first := &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
+		if latest != nil && latest.Runs[0].Service != nil && !latest.Ended() {
+			first.Replaced = append(slices.Clip(latest.Replaced), latest.Runs[0])
+		}
+		r.submissions[first.ID], r.latest[run.Spec.ID] = first, first
+	} else if i := slices.IndexFunc(latest.Replaced, func(old *job.Run) bool { return old.ID == run.ID }); i >= 0 {
+		latest = r.edit(latest)
+		if latest.Replaced[i] = run; run.Result != nil {
+			latest.Replaced = slices.Delete(latest.Replaced, i, i+1)
+		}
+	}
+
+	switch j := r.edit(r.submissions[run.Submission]); {
+	case run.Experiment == len(j.Runs):
+		j.Runs = append(j.Runs, run)
+	case run.Seq >= j.Runs[run.Experiment].Seq: // or else it has been retried since
+		j.Runs[run.Experiment] = run
+	}
+}
+
+// edit returns a copy of the job that no reader has seen yet.
+func (r *Records) edit(j *Job) *Job {
+	if j.revision == r.revision {
+		return j
+	}
+	fresh := &Job{Submission: job.Submission{ID: j.ID, Runs: slices.Clone(j.Runs)}, Replaced: slices.Clone(j.Replaced), seq: j.seq, revision: r.revision}
+	fresh.row = sync.OnceValue(fresh.newRow)
+	r.submissions[j.ID] = fresh
+	if id := r.runs[j.ID].Spec.ID; r.latest[id] == j {
+		r.latest[id] = fresh
+	}
+	return fresh
+}
+
+// Jobs returns the latest submission of each job, the oldest first.
+func (r *Records) Jobs() []*Job {
+	r.mu.RLock()
+	jobs := slices.Collect(maps.Values(r.latest))
+	r.mu.RUnlock()
+	slices.SortFunc(jobs, func(a, b *Job) int { return cmp.Compare(a.seq, b.seq) })
+	return jobs
+}
+
+// Job returns a submission of a job: the latest if runID is empty. The id
+// of an experiment's run gives that run alone, even if it has been retried since.
+func (r *Records) Job(jobID, runID string) (*Job, error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	switch run := r.runs[runID]; {
+	case r.latest[jobID] == nil:
+		return nil, job.NotFound(jobID)
+	case runID == "":
+		return r.latest[jobID], nil
+	case run == nil || run.Spec.ID != jobID:
+		return nil, refusal.NotFound.Because("job %s has no run %q", jobID, runID)
+	case run.Submission != run.ID:
+		return &Job{Submission: job.Submission{ID: run.ID, Runs: []*job.Run{run}}}, nil
+	}
+	return r.submissions[runID], nil
+}
+
+// Run returns the run with that id, or nil.
+func (r *Records) Run(id string) *job.Run {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.runs[id]
+}
+
+// RunOfTask returns the run that has an attempt with that Mesos task id, or nil.
+func (r *Records) RunOfTask(taskID string) *job.Run {
+	runID, _, _ := strings.Cut(taskID[strings.LastIndex(taskID, ".")+1:], "-")
+	run := r.Run(runID)
+	if run == nil || !slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
+		return slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == taskID })
+	}) {
+		return nil
+	}
+	return run
+}
+
+// Groups returns Marathon's groups by id.
+func (r *Records) Groups() map[string]msg.Group {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.groups
+}
