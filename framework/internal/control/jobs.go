@@ -85,6 +85,7 @@ func (c *Control) Retry(who auth.Identity, jobID string) (client.JobList, error)
 		a.runs = append(a.runs, &job.Run{
 			ID: c.config.NewID(), Submission: j.ID, Experiment: old.Experiment, Params: old.Params, Spec: spec, OutputDir: old.OutputDir,
 		})
+		a.runs[len(a.runs)-1].SpecOf = a.runs[0].ID
 	}
 	return a.applyAndShow()
 }

@@ -33,6 +33,8 @@ type Run struct {
 	Submission string  `json:"submission,omitempty"`
 	Experiment int     `json:"experiment,omitempty"`
 	Params     []Param `json:"params,omitempty"`
+	// SpecOf is set for a retried experiment, which was admitted anew: it is the ID of the first run that was retried with it.
+	SpecOf string `json:"specOf,omitempty"`
 	// After holds the Submission of each of the Spec's dependencies.
 	After []string `json:"after,omitempty"`
 	// StartedAt is when its first command started.

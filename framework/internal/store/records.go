@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -38,7 +39,7 @@ func (r Records) Load() (msg.Snapshot, error) {
 		}
 		if run.Spec.ID != "" {
 			specs[run.ID] = run.Spec
-		} else if run.Spec = specs[run.Submission]; run.Spec.ID == "" {
+		} else if run.Spec = specs[cmp.Or(run.SpecOf, run.Submission)]; run.Spec.ID == "" {
 			return damaged("the spec of run %x is missing", key)
 		}
 		run.Tasks = run.NewTasks()
@@ -64,7 +65,7 @@ func (r Records) Save(changes msg.Changes) error {
 	}
 	for _, run := range changes.Runs {
 		record := *run
-		if run.Submission != "" && run.Submission != run.ID {
+		if cmp.Or(run.SpecOf, run.Submission, run.ID) != run.ID {
 			record.Spec = job.Spec{}
 		}
 		errs = append(errs, put(r.Runs, runKey(run), record))

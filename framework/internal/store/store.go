@@ -9,7 +9,7 @@
 //	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
 //	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its attempts
 //
-// Only the first run of a submission has its spec, which the others share.
+// Only the first run of a submission, or of a retry of its experiments, has the spec. The others share it.
 // A task has no record until it first changes. GPU claims are the GPUs of the
 // open attempts, so a claim is written in the same record as its launch.
 //
