@@ -30,7 +30,6 @@ func (s *Scheduler) newOperation(id string) (*Operation, error) {
 		return nil, refusal.Offline.Because("the scheduler is not connected to the Mesos master: %s", s.offline)
 	}
 	op := &Operation{ID: id}
-	s.serial++
 	s.operations[op.ID] = op
 	return op, nil
 }

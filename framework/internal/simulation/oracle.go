@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/proto/cause"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -89,11 +90,19 @@ func (o *oracle) record(t *task) *job.Attempt {
 	return nil
 }
 
-func (o *oracle) promise(runs []*job.Run) {
-	for _, run := range runs {
-		o.require(o.run(run.ID) != nil, RunsSurvive, "run %s was acknowledged and not stored", run.ID)
-		o.promised = append(o.promised, run.ID)
+// promise takes the server's answer to a user. Each run in it must be stored, and stay so.
+func (o *oracle) promise(answer client.JobList, err error) error {
+	for _, j := range answer.Jobs {
+		ids := []string{j.Run}
+		for _, experiment := range j.Experiments {
+			ids = append(ids, experiment.Run)
+		}
+		for _, id := range ids {
+			o.require(o.run(id) != nil, RunsSurvive, "run %s was acknowledged and not stored", id)
+		}
+		o.promised = append(o.promised, ids...)
 	}
+	return err
 }
 
 func (o *oracle) loaded(stored msg.Snapshot) {

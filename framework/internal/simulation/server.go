@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -29,6 +30,10 @@ type server struct {
 	disk   store.Records
 	// scheduler holds what the disk does, except during a step. After a crash it is already the next one.
 	scheduler *scheduler.Scheduler
+	control   *control.Control
+	watcher   func(msg.Changes, time.Duration)
+	// sleep suspends the request that is running until its input has had its step.
+	sleep func(input) bool
 
 	up      bool
 	life    int // counts crashes, each of which voids the process's timers
@@ -39,8 +44,16 @@ type server struct {
 	stream      *stream
 }
 
-// input is an event or a request. Settle, if set, is the reply: it runs once the batch is stored.
-type input struct{ apply, settle func() }
+// input is an event or a request. Reply, if set, runs once the batch is stored, or the process has crashed.
+type input struct{ apply, reply func() }
+
+func reply(batch []input) {
+	for _, in := range batch {
+		if in.reply != nil {
+			in.reply()
+		}
+	}
+}
 
 // stream is one subscription, with the calls that are made under it.
 type stream struct {
@@ -69,6 +82,9 @@ func (s *server) load() {
 	snapshot, err := s.disk.Load()
 	s.require(err == nil, RunsSurvive, "the store cannot be read: %v", err)
 	s.scheduler = scheduler.New(s.config, snapshot)
+	s.control = control.New(control.Config{
+		Sharing: s.config.Sharing, Outputs: noFolders{}, Now: s.now, NewID: func() string { return s.newID("r") },
+	}, s, snapshot)
 	s.oracle.loaded(snapshot)
 }
 
@@ -92,8 +108,11 @@ func (s *server) later(wait time.Duration, fire func()) {
 func (s *server) crash(where crashPoint) {
 	s.log("FAULT", "the scheduler crashes %s", where)
 	s.counts["scheduler crashes "+string(where)]++
+	unanswered := s.inbox
 	s.up, s.life, s.crashAt, s.inbox = false, s.life+1, "", nil
 	s.disconnect()
+	s.load()
+	reply(unanswered)
 	s.after(s.outage(), s.start)
 }
 
@@ -171,15 +190,10 @@ func (s *server) step() {
 	}
 	effects, _, _ := engine.Commit(s.scheduler, s, s.send) // it fails only by a crash
 	if !s.up {
-		s.load()
-		s.oracle.check()
-		return
+		effects = msg.Effects{}
 	}
-	for _, in := range batch {
-		if in.settle != nil {
-			in.settle()
-		}
-	}
+	s.watcher(effects.Changes, 0)
+	reply(batch)
 	for _, inquiry := range effects.Inquiries {
 		explained := inquiry.Status
 		explained.Unexplained = false

@@ -1,12 +1,12 @@
 package simulation
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // maxInstances of a service fit the smallest cluster, if they have no GPU.
@@ -38,19 +38,13 @@ func (u *users) deploy(id string) {
 			spec.Dependencies = []string{other}
 		}
 	}
-	run, restart := &job.Run{ID: u.newID("r"), Spec: spec}, u.chance(0.3)
-	u.request(fmt.Sprintf("deploys %s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
-		func(s *scheduler.Scheduler) error {
-			return s.Apply(u.now(), scheduler.Submit{Deployment: u.newID("d"), Runs: []*job.Run{run}, Restart: restart})
-		},
-		func() {
-			if run.Seq == 0 { // it only scaled the service
-				return
-			}
-			u.oracle.promise([]*job.Run{run})
-			if run.Service.Replaces != "" {
-				u.counts["services replaced"]++
-			}
+	verb, replaces := "starts a service", slices.ContainsFunc(u.services(), func(run *job.Run) bool { return run.Spec.ID == id })
+	if replaces {
+		verb = "replaces a service"
+	}
+	u.request(verb, fmt.Sprintf("%s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
+		func(c *control.Control) error {
+			return u.oracle.promise(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, true))
 		})
 }
 
@@ -60,32 +54,38 @@ func (u *users) runService() {
 	u.deploy(id)
 	u.jobIDs = append(u.jobIDs, id)
 	for range u.intN(6) {
-		u.after(u.between(0, u.calmAt-u.clock), func() { pick(u, u.deploy, u.deploy, u.scale, u.scale, u.killInstance)(id) })
+		u.after(u.between(0, u.calmAt-u.clock), func() { pick(u, u.deploy, u.deploy, u.restart, u.scale, u.scale, u.killInstance)(id) })
 	}
 }
 
+func (u *users) restart(id string) {
+	u.request("restarts", id, func(c *control.Control) error { return u.oracle.promise(c.Restart(auth.Operator, id)) })
+}
+
 func (u *users) scale(id string) {
-	u.request("scales "+id, func(s *scheduler.Scheduler) error {
-		run, err := service(s, id)
-		if err != nil {
-			return err
-		}
-		return s.Apply(u.now(), scheduler.Scale{Deployment: u.newID("d"), JobID: id, Instances: u.instances(run.Spec.Roles[0].GPUs)})
-	}, func() { u.counts["services scaled"]++ })
+	if j, err := u.server.control.Records.Job(id, ""); err == nil {
+		instances := u.instances(j.Spec().Roles[0].GPUs)
+		u.request("scales", fmt.Sprint(id, " to ", instances), func(c *control.Control) error {
+			return u.oracle.promise(c.Scale(auth.Operator, id, instances))
+		})
+	}
 }
 
 func (u *users) killInstance(id string) {
-	u.request("kills an instance of "+id, func(s *scheduler.Scheduler) error {
-		run, err := service(s, id)
-		if err != nil || len(run.Tasks) == 0 {
-			return err
-		}
-		last := pick(u, run.Tasks...).Last()
-		if last == nil {
-			return nil
-		}
-		return s.Apply(u.now(), scheduler.KillTasks{Deployment: pick(u, "", u.newID("d")), TaskIDs: []string{last.ID}})
-	}, nil)
+	j, err := u.server.control.Records.Job(id, "")
+	if err != nil || len(j.Runs[0].Tasks) == 0 {
+		return
+	}
+	if last := pick(u, j.Runs[0].Tasks...).Last(); last != nil {
+		change := control.Change{KillTasks: []string{last.ID}, Deployment: pick(u, "", u.newID("d"))}
+		u.request("kills an instance", last.ID, func(c *control.Control) error {
+			admitted, err := c.Admit(auth.Operator, change)
+			if err != nil {
+				return err
+			}
+			return admitted.Apply()
+		})
+	}
 }
 
 // tidyServices kills every service but one, which has the cluster to itself once
@@ -116,30 +116,11 @@ func (u *users) converged(run *job.Run) bool {
 		}
 	}
 	if running != run.Spec.Roles[0].Instances || run.Service.Deployment.State == job.Deploying ||
-		slices.ContainsFunc(u.oracle.runs, func(old *job.Run) bool { return old != run && old.Spec.ID == run.Spec.ID && old.Result == nil }) {
+		slices.ContainsFunc(u.oracle.runs, func(old *job.Run) bool { return old.ID != run.ID && old.Spec.ID == run.Spec.ID && old.Result == nil }) {
 		return false
 	}
 	u.counts["services that converged"]++
 	return true
-}
-
-func service(s *scheduler.Scheduler, id string) (*job.Run, error) {
-	if s.Job(id) == nil {
-		return nil, job.NotFound(id)
-	}
-	return s.Job(id).Runs[0], s.Job(id).CheckService()
-}
-
-// jobs returns the latest submission of each job, the oldest first.
-func (u *users) jobs() (jobs []*job.Submission) {
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(u.jobIDs))) {
-		if sub := u.server.scheduler.Job(id); sub != nil {
-			jobs = append(jobs, sub)
-		}
-	}
-	seq := func(sub *job.Submission) uint64 { return cmp.Or(u.oracle.run(sub.ID), sub.Runs[0]).Seq }
-	slices.SortFunc(jobs, func(a, b *job.Submission) int { return cmp.Compare(seq(a), seq(b)) })
-	return jobs
 }
 
 func (u *users) services() (live []*job.Run) {

@@ -1,4 +1,4 @@
-// Package simulation runs the real scheduler, commit step and store records
+// Package simulation runs the real control, scheduler, commit step and store records
 // against a simulated clock, master, agents, executors and users, under faults.
 //
 // Everything happens on one goroutine and follows from one seed, so a failure

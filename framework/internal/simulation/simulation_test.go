@@ -96,8 +96,8 @@ func TestSeeds(t *testing.T) {
 	for _, name := range []string{
 		"scheduler crashes " + string(beforeWrite), "scheduler crashes " + string(afterWrite), "scheduler crashes " + string(amidCalls),
 		"agents marked unreachable", "launches on a rescinded offer", "launches on a locked GPU", "updates repeated", "GPUs quarantined",
-		"gangs submitted", "sweeps submitted", "kills", "drains", "runs succeeded", "runs failed", "runs killed",
-		"services scaled", "services replaced", "services that converged", "runs pruned", "records of preempted attempts",
+		"a user submits a gang", "a user submits a sweep", "a user retries", "a user kills", "a user drains", "runs succeeded", "runs failed", "runs killed",
+		"a user scales", "a user replaces a service", "a user restarts", "services that converged", "runs pruned", "records of preempted attempts",
 	} {
 		require.Positive(t, total[name], name)
 	}

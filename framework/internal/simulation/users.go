@@ -1,15 +1,18 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/proto/cause"
 
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 // program is a job's command, which says how it behaves.
@@ -33,40 +36,47 @@ const (
 // users submit and kill jobs, and look after the cluster.
 type users struct {
 	actor
-	jobIDs []string
+	jobIDs   []string
+	owners   map[string]string       // by job id
+	accounts map[string]*job.Account // by user
 }
 
 func newUsers(w *world) *users {
-	u := &users{actor: w.newActor("users")}
+	u := &users{actor: w.newActor("users"), owners: map[string]string{}, accounts: map[string]*job.Account{}}
 	for range 3 + u.intN(8) {
 		u.after(u.between(0, pick(u, u.calmAt/4, u.calmAt-time.Second)), u.submit)
 	}
 	for range pick(u, 0, 0, 1, 1, 2) {
 		u.after(u.between(0, u.calmAt/2), u.runService)
 	}
-	for range u.intN(6) {
-		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.drain, u.examine, u.prune))
+	for range u.intN(8) {
+		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.retry, u.fixAccount, u.drain, u.examine, u.prune))
 	}
 	u.after(u.calmAt, func() { u.every(5*time.Second, u.tidy) })
 	return u
 }
 
-// request has the server do something. Done, if set, runs if the user hears that it has.
-func (u *users) request(what string, do func(*scheduler.Scheduler) error, done func()) {
-	var err error
-	u.server.enqueue(input{
-		apply: func() {
-			if err = do(u.server.scheduler); err != nil {
-				what += ", which is refused"
-			}
-			u.log("user", "%s", what)
-		},
-		settle: func() {
-			if err == nil && done != nil {
-				done()
-			}
-		},
+// request has the server do something, and counts it under its verb if the user hears that it has.
+func (u *users) request(verb, object string, do func(*control.Control) error) {
+	u.server.request(func(c *control.Control) {
+		u.log("user", "%s %s", verb, object)
+		if err := do(c); err != nil {
+			u.log("user", "%s %s, which fails", verb, object)
+		} else {
+			u.counts["a user "+verb]++
+		}
 	})
+}
+
+// as returns who a user is to the server.
+func (u *users) as(name string) auth.Identity {
+	return auth.Identity{User: name, Role: auth.User, RunAs: u.accounts[name]}
+}
+
+// fixAccount gives a user's tasks an account from now on, so that a retry differs from the first run.
+func (u *users) fixAccount() {
+	name := pick(u, "a", "b", "c")
+	u.accounts[name] = &job.Account{Name: name, IDs: "1000:1000"}
 }
 
 func (u *users) role(name string, instances, gpus int) job.Role {
@@ -103,9 +113,10 @@ func (u *users) gangRoles() []job.Role {
 func (u *users) spec() (spec job.Spec, kind string) {
 	spec = job.Spec{ID: u.newID("/j"), LostRetries: pick(u, manyLosses, manyLosses, 0, 2), Priority: u.priority(), Owner: pick(u, "a", "b", "c")}
 	if len(u.jobIDs) > 0 && u.chance(0.1) {
-		spec.ID = pick(u, u.jobIDs...)
+		spec.ID = pick(u, u.jobIDs...) // perhaps another user's
 	} else if len(u.jobIDs) > 0 && u.chance(0.25) {
 		spec.Dependencies = []string{pick(u, u.jobIDs...)}
+		spec.Owner = cmp.Or(u.owners[spec.Dependencies[0]], spec.Owner)
 	}
 	if spec.Restart = pick(u, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
 		spec.Retries, spec.Backoff = u.intN(3), job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10}
@@ -118,7 +129,7 @@ func (u *users) spec() (spec job.Spec, kind string) {
 	case "gang":
 		spec.Gang, spec.Deciders, spec.Roles = true, pick(u, job.Leader, job.AllWorkers), u.gangRoles()
 	case "sweep":
-		spec.Sweep, spec.Roles = &job.Sweep{MaxParallel: u.intN(3)}, []job.Role{u.role(job.DefaultRole, 1, u.intN(3))}
+		spec.Sweep, spec.Roles = &job.Sweep{Sets: make([][]job.Param, 2+u.intN(3)), MaxParallel: u.intN(3)}, []job.Role{u.role(job.DefaultRole, 1, u.intN(3))}
 	default:
 		spec.Roles = []job.Role{u.role(job.DefaultRole, pick(u, 0, 1, 1, 1, 1, 2, 2, 3)*max(len(u.agents)/4, 1), u.intN(3))}
 	}
@@ -127,41 +138,22 @@ func (u *users) spec() (spec job.Spec, kind string) {
 
 func (u *users) submit() {
 	spec, kind := u.spec()
-	first := u.newID("r")
-	runs := []*job.Run{{ID: first, Submission: first, Spec: spec}}
-	for i := range 1 + u.intN(3) {
-		if spec.Sweep != nil {
-			runs = append(runs, &job.Run{ID: u.newID("r"), Submission: first, Experiment: i + 1, Spec: spec})
-		}
-	}
-	u.jobIDs = append(u.jobIDs, spec.ID)
-	u.request(fmt.Sprintf("submits the %s %s", kind, describeSpec(&spec)),
-		func(s *scheduler.Scheduler) error {
-			if err := u.server.config.Sharing.Admit(&spec); err != nil {
-				return err
-			}
-			return s.Apply(u.now(), scheduler.Submit{Runs: runs})
-		},
-		func() {
-			u.counts[kind+"s submitted"]++
-			u.oracle.promise(runs)
-		})
+	u.jobIDs, u.owners[spec.ID] = append(u.jobIDs, spec.ID), cmp.Or(u.owners[spec.ID], spec.Owner)
+	u.request("submits a "+kind, describeSpec(&spec), func(c *control.Control) error {
+		return u.oracle.promise(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false))
+	})
 }
 
-// retry runs the experiments of each sweep again that did not succeed.
+// retry runs again whatever has failed or was killed, but for services.
 func (u *users) retry() {
-	var runs []*job.Run
-	u.request("retries experiments", func(s *scheduler.Scheduler) error {
-		for _, sub := range u.jobs() {
-			for _, old := range sub.Runs {
-				if old.Spec.Sweep != nil && old.Retriable() {
-					runs = append(runs, &job.Run{ID: u.newID("r"), Submission: sub.ID, Experiment: old.Experiment, Spec: old.Spec})
-				}
-			}
+	for _, j := range u.jobs() {
+		if spec := j.Spec(); !spec.IsService() && slices.ContainsFunc(j.Runs, (*job.Run).Retriable) {
+			u.request("retries", spec.ID, func(c *control.Control) error { return u.oracle.promise(c.Retry(u.as(spec.Owner), spec.ID)) })
 		}
-		return s.Apply(u.now(), scheduler.Submit{Runs: runs})
-	}, func() { u.oracle.promise(runs) })
+	}
 }
+
+func (u *users) jobs() []*view.Job { return u.server.control.Records.Jobs() }
 
 func (u *users) killAny() {
 	if len(u.jobIDs) > 0 {
@@ -170,27 +162,28 @@ func (u *users) killAny() {
 }
 
 func (u *users) kill(id string) {
-	u.request("kills "+id, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.Kill{JobID: id}) }, func() { u.counts["kills"]++ })
+	u.request("kills", id, func(c *control.Control) error { return u.oracle.promise(c.Kill(auth.Operator, id)) })
 }
 
 func (u *users) drain() {
 	host, evict := pick(u, u.agents...).host, u.chance(0.7)
-	u.request(fmt.Sprintf("drains %s, evicting: %t", host, evict),
-		func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.Drain{Host: host, Evict: evict}) }, func() { u.counts["drains"]++ })
+	u.request("drains", fmt.Sprintf("%s, evicting: %t", host, evict), func(c *control.Control) error { return c.Drain(host, evict) })
 }
 
 func (u *users) examine() {
-	role := u.role(job.DefaultRole, 1, 1)
-	u.request("has every GPU checked", func(s *scheduler.Scheduler) error {
-		return s.Apply(u.now(), scheduler.Examine{Role: &role, Full: u.chance(0.3)})
-	}, nil)
+	spec, full := job.Spec{ID: "/doctor", Roles: []job.Role{u.role(job.DefaultRole, 1, 1)}}, u.chance(0.3)
+	u.request("checks", "every GPU", func(c *control.Control) error {
+		_, err := c.Examine(auth.Operator, &spec, full)
+		return err
+	})
 }
 
 func (u *users) prune() {
 	keep := job.Retention{For: u.between(time.Millisecond, 30*time.Second)}
-	u.request("prunes what ended "+keep.For.String()+" ago", func(s *scheduler.Scheduler) error {
-		return s.Apply(u.now(), scheduler.Prune{Keep: keep, Limit: 1 + u.intN(10), Pruned: new([]*job.Run)})
-	}, nil)
+	u.request("prunes", "what ended "+keep.For.String()+" ago", func(c *control.Control) error {
+		_, err := c.Prune(keep)
+		return err
+	})
 }
 
 // tidy does what work cannot end without: it kills what would run for ever, and puts hosts and GPUs back in use.
@@ -206,23 +199,28 @@ func (u *users) tidy() {
 	}
 	for _, a := range u.agents {
 		if _, drained := u.oracle.fleet.Drained[a.host]; drained {
-			u.request("undrains "+a.host, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.Undrain{Host: a.host}) }, nil)
+			u.request("undrains", a.host, func(c *control.Control) error { return c.Undrain(a.host) })
 		}
 		for _, c := range a.cards {
 			if _, out := u.oracle.fleet.OutOfUse[c.id]; out {
 				u.counts["GPUs quarantined"]++
-				u.request("enables "+c.id, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.EnableGPU{Name: c.id}) }, nil)
+				u.enable(c.id)
 			}
 		}
 	}
 }
 
-// clearSuspects ends the inquests that wait for a neighbouring GPU which a service holds for good.
+func (u *users) enable(gpuID string) {
+	u.request("enables", gpuID, func(c *control.Control) error { return c.EnableGPU(gpuID) })
+}
+
+// clearSuspects ends each GPU diagnosis that waits for a neighbouring GPU which a service keeps for good.
 func (u *users) clearSuspects() {
-	for _, a := range u.server.scheduler.GPUs() {
+	list, _ := u.server.control.GPUs() // a view cannot fail here
+	for _, a := range list.Agents {
 		for _, device := range a.GPUs {
-			if device.Health == msg.Suspect && len(u.services()) > 0 {
-				u.request("enables "+device.ID, func(s *scheduler.Scheduler) error { return s.Apply(u.now(), scheduler.EnableGPU{Name: device.ID}) }, nil)
+			if device.Health == client.Suspect && len(u.services()) > 0 {
+				u.enable(device.ID)
 			}
 		}
 	}
