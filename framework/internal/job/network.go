@@ -91,11 +91,16 @@ func (a *Attempt) Reach(role *Role, e Endpoint) string {
 	if e.HostPort != 0 && role.Container != nil {
 		host, port = a.AgentAddress(), e.HostPort
 	}
-	switch {
-	case host == "":
+	if host == "" {
 		return ""
-	case strings.Contains(host, ":"):
-		return fmt.Sprintf("[%s]:%d", host, port)
+	}
+	return HostPort(host, port)
+}
+
+// HostPort joins the two, with brackets around an IPv6 address.
+func HostPort(host string, port int) string {
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
 	}
 	return fmt.Sprintf("%s:%d", host, port)
 }

@@ -28,6 +28,9 @@ func (s TaskState) Ended() bool {
 	return s == TaskFinished || s == TaskFailed || s == TaskKilled || s == TaskLost
 }
 
+// Alive reports whether a task in that state is known to be on its agent, or on its way there.
+func (s TaskState) Alive() bool { return s == TaskStaging || s == TaskStarting || s == TaskRunning }
+
 // Task is one instance of a role.
 type Task struct {
 	// Seq is the task's position in Run.Tasks.

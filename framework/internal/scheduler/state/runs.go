@@ -1,0 +1,158 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/sorted"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
+)
+
+// Submission is a job.Submission with its runs counted.
+type Submission struct {
+	job.Submission
+	// Live runs have no result yet, and active ones among them have been launched.
+	Live, active int
+	seq          uint64
+}
+
+// Run is a job.Run with what follows from its tasks.
+type Run struct {
+	*job.Run
+	Of      *Submission
+	Account *sharing.Account
+	// Waiting lists the queued tasks by Seq, and Unended counts those that wait or run.
+	Waiting []*job.Task
+	Unended int
+	// Active is set from its first launch.
+	Active bool
+	// LostOn counts its lost attempts by agent id.
+	LostOn map[string]int
+
+	state *State
+}
+
+// Run returns the one with that id, or nil.
+func (s *State) Run(id string) *Run { return s.runs[id] }
+
+// LiveRuns returns those with no result, by Seq. It walks every run.
+func (s *State) LiveRuns() []*Run {
+	live := slices.DeleteFunc(slices.Collect(maps.Values(s.runs)), func(r *Run) bool { return r.Result != nil })
+	slices.SortFunc(live, BySeq)
+	return live
+}
+
+// TimedRuns returns the active runs that have a timeout, by Seq.
+func (s *State) TimedRuns() []*Run { return slices.Clone(s.timed) }
+
+// Submission returns the one with that id, or nil.
+func (s *State) Submission(id string) *Submission { return s.submissions[id] }
+
+// Latest returns a job's latest submission, or nil.
+func (s *State) Latest(jobID string) *Submission { return s.latest[jobID] }
+
+// Submit adds a new run, which waits for the submissions in after. One with the id of a live service becomes its next definition.
+func (s *State) Submit(now time.Time, record *job.Run, after []string) *Run {
+	record.Seq, record.SubmittedAt, record.After, record.Tasks = s.lastSeq+1, now, after, record.Spec.NewTasks()
+	if v := s.services[record.Spec.ID]; v != nil {
+		v.handOver(now, record)
+	}
+	r := s.add(record)
+	r.Edit()
+	return r
+}
+
+func (s *State) add(record *job.Run) *Run {
+	record.Submission = cmp.Or(record.Submission, record.ID)
+	sub := s.submissions[record.Submission]
+	if sub == nil {
+		sub = &Submission{Submission: job.Submission{ID: record.Submission}, seq: record.Seq}
+		s.submissions[sub.ID], s.latest[record.Spec.ID] = sub, sub
+	}
+	if record.Experiment < len(sub.Runs) {
+		sub.Runs[record.Experiment] = record
+	} else {
+		sub.Runs = append(sub.Runs, record)
+	}
+
+	r := &Run{Run: record, Of: sub, Account: s.accounts.Of(record.Spec.Owner), state: s}
+	s.lastSeq, s.runs[r.ID] = r.Seq, r
+	if r.Result == nil {
+		sub.Live++
+		for _, id := range r.Spec.Dependencies {
+			s.dependants[id] = sorted.Insert(s.dependants[id], r, BySeq)
+		}
+		for i := range r.Spec.Roles {
+			s.Demand.Observe(&r.Spec.Roles[i])
+		}
+		if r.Spec.IsService() {
+			s.addService(r)
+		}
+	}
+	for _, task := range r.Tasks {
+		r.count(task, 1)
+		if task.Launches > 0 && r.Result == nil {
+			r.activate()
+		}
+		for _, record := range task.Attempts {
+			r.index(task, record)
+		}
+	}
+	return r
+}
+
+// SetTaskState is the one place where a task changes state.
+func (r *Run) SetTaskState(task *job.Task, state job.TaskState) {
+	r.count(task, -1)
+	r.EditTask(task).State = state
+	r.count(task, 1)
+}
+
+func (r *Run) count(task *job.Task, sign int) {
+	if !task.State.Ended() {
+		r.Unended, r.state.LiveTasks = r.Unended+sign, r.state.LiveTasks+sign
+	}
+	if task.State == job.TaskQueued && sign > 0 {
+		r.Waiting = sorted.Insert(r.Waiting, task, taskOrder)
+	} else if task.State == job.TaskQueued {
+		r.Waiting = sorted.Remove(r.Waiting, task, taskOrder)
+	}
+}
+
+// activate gives a run one of its sweep's places, until it ends.
+func (r *Run) activate() {
+	if s := r.state; !r.Active {
+		r.Active = true
+		r.Of.active++
+		s.dropDependant(r)
+		if r.Spec.TimeLimit() > 0 {
+			s.timed = sorted.Insert(s.timed, r, BySeq)
+		}
+	}
+}
+
+// Finish gives a run its result.
+func (r *Run) Finish(result *job.Result) {
+	s := r.state
+	r.Edit().Result, r.Waiting = result, nil
+	s.timed = sorted.Remove(s.timed, r, BySeq)
+	s.dropDependant(r)
+	if r.Of.Live--; r.Active {
+		r.Of.active--
+	}
+	if r.Service != nil {
+		s.dropService(r)
+	}
+}
+
+// SweepIsFull reports whether maxParallel keeps an experiment from starting once so many more have.
+func (r *Run) SweepIsFull(more int) bool {
+	sweep := r.Spec.Sweep
+	return sweep != nil && sweep.MaxParallel > 0 && !r.Active && r.Of.active+more >= sweep.MaxParallel
+}
+
+// Blocked reports whether the run waits for something other than offers.
+func (r *Run) Blocked() bool { return r.WaitsFor() != nil || r.SweepIsFull(0) }

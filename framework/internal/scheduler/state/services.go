@@ -1,0 +1,139 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/sorted"
+)
+
+// maxVersions bounds the changes that a service remembers.
+const maxVersions = 50
+
+// Service is the live runs of one job that is a service.
+type Service struct {
+	Current *Run
+	// Old lists those that are being replaced, by Seq.
+	Old []*Run
+}
+
+// Service returns the live one with that job id, or nil.
+func (s *State) Service(jobID string) *Service { return s.services[jobID] }
+
+// Touch says that a job's service, if it has one, may be able to go on, though none of its records has changed.
+func (s *State) Touch(jobID string) {
+	if v := s.services[jobID]; v != nil {
+		s.touched = append(s.touched, v)
+	}
+}
+
+// TakeTouched returns the services that were added or touched since the last call.
+func (s *State) TakeTouched() []*Service {
+	touched := s.touched
+	s.touched = nil
+	return touched
+}
+
+// addService enters a live run of a service, whose earlier runs have been added.
+func (s *State) addService(r *Run) {
+	if r.Service == nil { // it is new, or was stored before services could change
+		r.Spec.Roles = slices.Clone(r.Spec.Roles) // for Instances to change in
+		r.Service = &job.Service{Slots: len(r.Tasks), Up: !r.StartedAt.IsZero()}
+		r.Service.Versions = []job.Version{{At: r.SubmittedAt.Truncate(time.Millisecond), Run: r.ID, Instances: len(r.Tasks)}}
+		if !r.Service.Up {
+			r.Service.Deployment = job.Deployment{ID: r.ID, Action: job.StartService, State: job.Deploying, At: r.Service.Versions[0].At}
+		}
+	}
+	if v := s.services[r.Spec.ID]; v != nil {
+		v.Current, v.Old = r, append(v.Old, v.Current)
+	} else {
+		s.services[r.Spec.ID] = &Service{Current: r}
+	}
+	s.Touch(r.Spec.ID)
+}
+
+// dropService forgets a run that has ended.
+func (s *State) dropService(r *Run) {
+	if v := s.services[r.Spec.ID]; v.Current != r {
+		v.Old = sorted.Remove(v.Old, r, BySeq)
+		return
+	}
+	delete(s.services, r.Spec.ID)
+	if r.Service.Deployment.Action == job.StopService {
+		r.EndDeployment(job.Deployed)
+	}
+	r.EndDeployment(job.Canceled)
+}
+
+// handOver makes a new record the service's next run. It has no task yet: they are added as room is made.
+func (v *Service) handOver(now time.Time, record *job.Run) {
+	before := v.Current
+	record.Tasks, record.Spec.Roles = nil, slices.Clone(record.Spec.Roles)
+	record.Service = &job.Service{Replaces: before.ID}
+	if !before.Terminating() { // else it only reuses the id
+		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
+		record.Service.Inherited = max(v.gpusInUse(), before.Service.Inherited)
+	}
+	before.EndDeployment(job.Canceled)
+	before.Edit().Service.ReplacedBy, before.Edit().Service.Versions = record.ID, nil
+	beginDeployment(now, record, record.ID, job.ReplaceService)
+}
+
+// BeginDeployment records a change that has been made to a service's run.
+func (r *Run) BeginDeployment(now time.Time, id string, action job.Action) {
+	beginDeployment(now, r.Edit(), id, action)
+}
+
+func beginDeployment(now time.Time, r *job.Run, id string, action job.Action) {
+	at, versions := now.Truncate(time.Millisecond), r.Service.Versions
+	if len(versions) > 0 && !at.After(versions[len(versions)-1].At) {
+		at = versions[len(versions)-1].At.Add(time.Millisecond) // a version goes by its time
+	}
+	r.Service.Deployment = job.Deployment{ID: id, Action: action, State: job.Deploying, At: at, Owed: r.Service.Deployment.Owed}
+	if action != job.StopService {
+		r.Service.Versions = slices.Concat(versions[max(0, len(versions)+1-maxVersions):],
+			[]job.Version{{At: at, Run: r.ID, Instances: r.Spec.Roles[0].Instances}})
+	}
+}
+
+// EndDeployment ends the one under way, if there is one.
+func (r *Run) EndDeployment(state job.DeploymentState) {
+	if r.Service.Deployment.State == job.Deploying {
+		r.Edit().Service.Deployment.State = state
+	}
+}
+
+// AddSlot gives a service's run one more task, which is retired.
+func (r *Run) AddSlot() {
+	seq := len(r.Tasks)
+	r.Edit().Tasks = append(r.Tasks, &job.Task{Seq: seq, Role: r.Spec.Roles[0].Name, Index: seq, State: job.TaskKilled, Retired: true})
+	r.Service.Slots = len(r.Tasks)
+}
+
+// Replacing reports whether the run is a service's current one, and earlier ones are still live.
+func (r *Run) Replacing() bool {
+	v := r.state.services[r.Spec.ID]
+	return v != nil && v.Current == r && len(v.Old) > 0
+}
+
+// Permanent reports whether the run is a service that nothing will end.
+func (r *Run) Permanent() bool {
+	return r.Service != nil && r.Spec.TimeoutSeconds == 0 && r.Spec.IdleTimeoutSeconds == 0
+}
+
+func (v *Service) gpusInUse() (total int) {
+	for _, r := range append([]*Run{v.Current}, v.Old...) {
+		total += (r.Unended - len(r.Waiting)) * r.Spec.Roles[0].GPUs
+	}
+	return total
+}
+
+// Inherits reports whether the run's next instance only takes back GPUs that its service gave up for it.
+func (r *Run) Inherits() bool {
+	if r.Service == nil || r.Service.Inherited == 0 || r.Service.ReplacedBy != "" {
+		return false
+	}
+	gpus := r.Spec.Roles[0].GPUs
+	return gpus > 0 && r.state.services[r.Spec.ID].gpusInUse()+gpus <= r.Service.Inherited
+}
