@@ -19,7 +19,9 @@ type Standing struct {
 	// OwnerGPUs is how many the owner's jobs have, and OwnerLimit how many they may.
 	OwnerGPUs  int  `json:"ownerGpus"`
 	OwnerLimit *int `json:"ownerLimit,omitempty"`
-	// HeldOn lists the hosts on which room is held for the job.
+	// WaitsFor is the dependency that keeps the job out of the queue, if one does.
+	WaitsFor string `json:"waitsFor,omitempty"`
+	// HeldOn lists the hosts on which room is reserved for the job.
 	HeldOn []string       `json:"heldOn"`
 	Roles  []RoleStanding `json:"roles"`
 }

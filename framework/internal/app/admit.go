@@ -7,8 +7,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// fit fits a job to the cluster, with a warning for each change, or refuses it.
-func (a *App) fit(spec *job.Spec) (warnings []string, err error) {
+// Fit adapts a job to the cluster, with a warning for each change, or refuses it.
+func (a *App) Fit(spec *job.Spec) (warnings []string, err error) {
 	warnings = dropForeignRoles(spec, a.config.Roles)
 	if a.embedded == nil {
 		if a.config.DefaultOutputRoot && (spec.Gang || len(spec.Dependencies) > 0) {
@@ -50,7 +50,7 @@ func dropForeignRoles(spec *job.Spec, own []string) (warnings []string) {
 func (a *App) everFits(spec *job.Spec) error {
 	why, err := a.control.WhyNever(spec)
 	if why != "" {
-		return fmt.Errorf("job %s can never run on this embedded cluster: %s. Change the job, join a cluster with --master, "+
+		return fmt.Errorf("job %s can never run on this embedded cluster. %s Change the job, join a cluster with --master, "+
 			"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
 	}
 	return err

@@ -31,6 +31,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -167,13 +168,16 @@ func (a *App) start(ctx context.Context) error {
 		prepull = nil // it would not stay to see them through
 	}
 	state := scheduler.New(scheduler.Config{
-		UnreachableTimeout: config.UnreachableTimeout, DiscoverAll: !config.Transient, Prepull: prepull, Sharing: config.Sharing,
-		InstallExecutor: true, NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
+		UnreachableTimeout: config.UnreachableTimeout, Sharing: config.Sharing,
+		Fleet: fleet.Config{
+			Server: !config.Transient, Prepull: prepull, InstallExecutor: true,
+			NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
+		},
 	}, stored)
 	a.engine = engine.New(state, db, a.mesos, config.Log)
 	a.control = control.New(control.Config{
 		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,
-		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.fit, Uploads: uploads,
+		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, Uploads: uploads,
 		Outputs: control.Folders{Dir: outputRoot, Private: a.embedded != nil && os.Geteuid() != 0},
 	}, a.engine, stored)
 	server := &api.Server{

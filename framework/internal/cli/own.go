@@ -35,7 +35,7 @@ func runJobs(ctx context.Context, term *terminal, framework *ownFramework, files
 	// Nothing starts unless everything can.
 	for _, file := range files {
 		for i := range file.Jobs {
-			if _, err := framework.Admit(&file.Jobs[i]); err != nil {
+			if _, err := framework.Fit(&file.Jobs[i]); err != nil {
 				return fmt.Errorf("%s: %w", file.name, err)
 			}
 		}

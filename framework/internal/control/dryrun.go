@@ -41,7 +41,7 @@ func (c *Control) Validate(who auth.Identity, specs []job.Spec, result *client.V
 		}
 		for _, spec := range a.Defined[:min(len(a.Defined), maxFitted)] {
 			if why := s.WhyNever(&spec); why != "" {
-				result.Warnings = append(result.Warnings, fmt.Sprintf("job %s would wait for another agent: %s", spec.ID, why))
+				result.Warnings = append(result.Warnings, fmt.Sprintf("job %s would not start. %s", spec.ID, why))
 			}
 		}
 		return nil
@@ -73,7 +73,7 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.L
 			}
 			inputs = append(inputs, cmp.Or(outputDirs[id], known))
 		}
-		first, err := ask(c, func(s *scheduler.Scheduler) ([]msg.Launch, error) { return s.Preview(*sub.Runs[0], inputs), nil })
+		first, err := ask(c, func(s *scheduler.Scheduler) ([]msg.Launch, error) { return s.Preview(c.config.Now(), *sub.Runs[0], inputs), nil })
 		if err != nil {
 			return nil, nil, err
 		}

@@ -66,7 +66,16 @@ type Offer struct {
 	ReservedFor string
 }
 
-// Spare returns what is free and not held.
+// ByAgent groups offers by the id of their agent.
+func ByAgent(offers []*Offer) map[string][]*Offer {
+	byAgent := make(map[string][]*Offer, len(offers))
+	for _, offer := range offers {
+		byAgent[offer.Agent.ID] = append(byAgent[offer.Agent.ID], offer)
+	}
+	return byAgent
+}
+
+// Spare returns what is free and not reserved for a waiting job.
 func (o *Offer) Spare() Amount { return o.Agent.Amount(&o.Free).Minus(o.Reserved) }
 
 // namesGPUs reports whether the agent declares its GPUs as a set. Mesos may

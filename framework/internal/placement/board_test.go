@@ -92,7 +92,7 @@ func TestACPUTaskStrandsNoGPU(t *testing.T) {
 func TestModelsAreNamedByWholeWords(t *testing.T) {
 	for asked, fits := range map[string]bool{"A100": true, "a100 80gb": true, "A100-SXM4": true, "NVIDIA A100-SXM4-80GB": true, "A10": false, "A100 40GB": false} {
 		offers := []*placement.Offer{rack("x", 1, "NVIDIA A100-SXM4-80GB", 81920)}
-		why := placement.NewRequest(&job.Role{GPUs: 1, GPUModels: []string{asked}}, nil, placement.AllAvailable).Explain(offers)
+		why := placement.NewRequest(&job.Role{GPUs: 1, GPUModels: []string{asked}}, nil, placement.AllAvailable).Explain(offers).Text
 		if assert.Equal(t, fits, why == "", asked); !fits {
 			assert.Contains(t, why, "the job asks for the model "+asked+", and its GPUs are NVIDIA A100-SXM4-80GB with 81920 MiB")
 		}
@@ -104,7 +104,7 @@ func TestAMixedAgentGivesOnlyTheGPUsThatWillDo(t *testing.T) {
 	mixed.Agent.Host.Devices[1].MemoryMiB = 32768
 	role := job.Role{GPUs: 1, GPUMemoryMiB: 20_000}
 	assert.Equal(t, []string{"GPU-x-1"}, place(t, role, nil, mixed).Used.GPUItems)
-	assert.Contains(t, placement.NewRequest(&role, nil, placement.AllAvailable).Explain([]*placement.Offer{mixed}), "rules out 2 of its free GPUs")
+	assert.Contains(t, placement.NewRequest(&role, nil, placement.AllAvailable).Explain([]*placement.Offer{mixed}).Text, "rules out 2 of its free GPUs")
 
 	mixed = rack("x", 2, "Tesla T4", 15360)
 	mixed.Agent.Host.Devices[0].MemoryMiB, mixed.Agent.Host.Runtime = 32768, gpu.RuntimeMesos

@@ -14,13 +14,15 @@ func (r *Request) findGPUs(p *Placement) []misfit {
 		return []misfit{{kind: undiscovered}}
 	case agent.GPUCount(agent.Total) > 0 && agent.Host.Problem == "" && !r.cards.onHost(&agent.Host):
 		return []misfit{{kind: lacksModel}}
-	case p.Isolated && r.outOfUse(agent) > 0: // Mesos might choose that one
-		return []misfit{{kind: lacksGPUs, outOfUse: r.outOfUse(agent)}}
-	case p.Isolated && agent.Host.Problem == "" && free.GPUCount < r.role.GPUs:
-		return []misfit{{kind: lacksGPUs, usable: free.GPUCount}}
-	case p.Isolated && agent.Host.Problem == "":
-		p.Used.GPUCount = r.role.GPUs
-		return nil
+	case p.Isolated:
+		if out := agent.CountIn(r.ledger, OutOfUse); out > 0 { // Mesos might choose that one
+			return []misfit{{kind: lacksGPUs, outOfUse: out}}
+		} else if agent.Host.Problem == "" && free.GPUCount < r.role.GPUs {
+			return []misfit{{kind: lacksGPUs, usable: free.GPUCount}}
+		} else if agent.Host.Problem == "" {
+			p.Used.GPUCount = r.role.GPUs
+			return nil
+		}
 	}
 	devices, err := agent.devices(free)
 	if err != nil {
@@ -56,9 +58,10 @@ func (r *Request) findGPUs(p *Placement) []misfit {
 	return nil
 }
 
-func (r *Request) outOfUse(agent *Agent) (count int) {
-	for i := range agent.Host.Devices {
-		if r.ledger(agent.ID, agent.Host.Devices[i].ID) == OutOfUse {
+// CountIn counts the agent's known GPUs that have this availability in the ledger.
+func (a *Agent) CountIn(ledger Ledger, availability Availability) (count int) {
+	for i := range a.Host.Devices {
+		if ledger(a.ID, a.Host.Devices[i].ID) == availability {
 			count++
 		}
 	}

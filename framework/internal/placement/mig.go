@@ -25,16 +25,14 @@ func namesWholeCard(model string) bool {
 
 // keepVisibleTogether leaves only GPUs that CUDA would show to one process, for it hides every whole card
 // beside a slice. Those are the whole cards, if there are count of them, or else the slices, if the driver
-// allows several. It returns how many slices an older driver has ruled out.
-func (p *Placement) keepVisibleTogether(count int) (ruledOut int) {
+// allows several. It returns how many slices there were.
+func (p *Placement) keepVisibleTogether(count int) int {
 	whole := func(d gpu.Device) bool { return !d.IsSlice() }
 	var driver int
 	_, _ = fmt.Sscanf(p.Offer.Agent.Host.Driver, "%d.", &driver) // an unknown driver counts as old
 
 	keep, parts := whole, len(slices.DeleteFunc(slices.Clone(p.GPUs), whole))
-	if driver < severalSlicesFrom {
-		ruledOut = parts
-	} else if len(p.GPUs)-parts < count {
+	if driver >= severalSlicesFrom && len(p.GPUs)-parts < count {
 		keep = func(d gpu.Device) bool { return d.IsSlice() && !computeInstance.MatchString(d.Model) }
 	}
 	for i := len(p.GPUs) - 1; i >= 0; i-- {
@@ -44,5 +42,5 @@ func (p *Placement) keepVisibleTogether(count int) (ruledOut int) {
 			}
 		}
 	}
-	return ruledOut
+	return parts
 }

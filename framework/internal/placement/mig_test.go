@@ -29,14 +29,14 @@ func TestMIGSlices(t *testing.T) {
 		"a card's size means the card": {"550.1", job.Role{GPUs: 1, GPUModels: []string{"H100 80GB"}}, "GPU-whole"},
 		"a model alone takes a slice":  {"550.1", job.Role{GPUs: 1, GPUModels: []string{"H100"}}, "MIG-small"},
 		"a profile":                    {"550.1", job.Role{GPUs: 1, GPUModels: []string{"1g.5gb"}}, "MIG-small"},
-		"two under an older driver":    {"565.57.01", job.Role{GPUs: 2}, "CUDA shows a task only one before driver 570"},
+		"two under an older driver":    {"565.57.01", job.Role{GPUs: 2}, "only one before driver 570"},
 		"two under a newer one":        {"570.86.15", job.Role{GPUs: 2}, "MIG-small MIG-large"},
-		"no slice beside a card":       {"570.86.15", job.Role{GPUs: 3}, "needs gpus 3"},
+		"no slice beside a card":       {"570.86.15", job.Role{GPUs: 3}, "no whole card beside one"},
 	} {
 		o := offer("x", nil, "MIG-small", "MIG-part", "MIG-large", "GPU-whole")
 		o.Agent.Host = gpu.Describe(nil, &tfmesospb.Discovery{Gpus: found, DriverVersion: c.driver})
 		request := placement.NewRequest(&c.role, nil, placement.AllAvailable)
-		if why := request.Explain([]*placement.Offer{o}); why != "" {
+		if why := request.Explain([]*placement.Offer{o}).Text; why != "" {
 			assert.Contains(t, why, c.want, name)
 			continue
 		}

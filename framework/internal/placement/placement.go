@@ -173,7 +173,7 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 		misfits = append(misfits, misfit{kind: lacksDocker})
 	}
 	if r.role.GPUs > 0 && r.Excludes != nil && r.Excludes(offer.Agent) {
-		misfits = append(misfits, misfit{kind: avoided})
+		misfits = append(misfits, misfit{kind: excluded})
 	} else if r.role.GPUs > 0 {
 		misfits = append(misfits, r.findGPUs(&placement)...)
 	}
@@ -198,7 +198,7 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 		placement.Used.Ports = append(placement.Used.Ports, PortRange{port, port})
 	}
 	if len(misfits) == 0 && !offer.Spare().Covers(r.need) && (r.Backfills == nil || !r.Backfills(offer)) {
-		misfits = append(misfits, misfit{kind: held})
+		misfits = append(misfits, misfit{kind: reserved})
 	}
 	return placement, misfits
 }

@@ -102,24 +102,24 @@ func TestExplain(t *testing.T) {
 		offers []*placement.Offer
 		want   string
 	}{
-		{job.Role{CPUs: 1}, nil, "no agent has made an offer yet"},
+		{job.Role{CPUs: 1}, nil, "No agent has made an offer yet"},
 		{
 			job.Role{CPUs: 1, Mem: 1000}, []*placement.Offer{offer("x", nil)},
-			"needs cpus 1.01, mem 1032 (with the executor's share); the best offer, from x, has cpus 4, mem 1000: the whole agent has only mem 1000",
+			"No agent has more than 968 MiB of memory, and this job asks for 1000.",
 		},
-		{job.Role{GPUs: 1}, []*placement.Offer{offer("x", nil), offer("y", nil)}, "no agent is known to have a GPU"},
+		{job.Role{GPUs: 1}, []*placement.Offer{offer("x", nil), offer("y", nil)}, "No agent has any GPUs, and this job asks for 1."},
 		{
 			job.Role{GPUs: 2}, []*placement.Offer{offer("small", nil, uuid(3)), busy},
-			"from busy, has gpus 0, cpus 4, mem 1000: of its gpus 2, the rest is in use or reserved for another role; agents turned down: 2 for gpus",
+			"Waiting for 2 GPUs on one suitable agent: 2 of 3 are in use.",
 		},
 		{job.Role{GPUs: 1}, []*placement.Offer{offer("cpu", nil), scalar(offer("anonymous", nil), 2, 2)}, "gpu_ids"},
 		{job.Role{RequirePorts: true, Ports: []job.Port{{Number: 80}}}, []*placement.Offer{offer("x", nil)}, "port 80"},
 		{
 			job.Role{Constraints: []job.Constraint{{Field: "rack", Operator: job.Is, Value: "1"}}}, []*placement.Offer{offer("x", nil)},
-			`the constraint ["rack", "IS", "1"] rules it out`,
+			`No agent meets the constraint ["rack", "IS", "1"].`,
 		},
 	} {
-		assert.Contains(t, placement.NewRequest(&test.role, nil, placement.AllAvailable).Explain(test.offers), test.want)
+		assert.Contains(t, placement.NewRequest(&test.role, nil, placement.AllAvailable).Explain(test.offers).Text, test.want)
 	}
 	assert.Empty(t, placement.NewRequest(&job.Role{}, nil, placement.AllAvailable).Explain([]*placement.Offer{offer("x", nil)}))
 }

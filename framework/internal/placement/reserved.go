@@ -49,8 +49,8 @@ func (s *Split) minus(used Resources) *Split {
 }
 
 // acceptsNote says, for a message about too little, that a role does not count all that is offered.
-func acceptsNote(role *job.Role, offers []*Offer) string {
-	if role.Accepts(job.Unreserved) && !slices.ContainsFunc(offers, func(o *Offer) bool { return o.Free.Split.refusedBy(role) }) {
+func acceptsNote(role *job.Role, offer *Offer) string {
+	if role.Accepts(job.Unreserved) && !offer.Free.Split.refusedBy(role) {
 		return ""
 	}
 	return fmt.Sprintf("; only resources of the acceptedResourceRoles %q count", role.ResourceRoles)

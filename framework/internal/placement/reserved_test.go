@@ -42,7 +42,7 @@ func TestAcceptedResourceRoles(t *testing.T) {
 		}
 		assert.Equal(t, test.tasks, tasks, "%q", test.accepted)
 		if tasks < 3 {
-			assert.Contains(t, request.Explain(offers), "only resources of the acceptedResourceRoles")
+			assert.Contains(t, request.Explain(offers).Text, "only resources of the acceptedResourceRoles")
 		}
 		if tasks > 0 {
 			p := place(t, job.Role{GPUs: 1, Ports: []job.Port{{}}, ResourceRoles: test.accepted}, nil, partlyReserved())

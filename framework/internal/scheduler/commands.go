@@ -12,7 +12,7 @@ type Command interface{ apply(*Scheduler) error }
 
 // Apply carries a command out, or refuses it and changes nothing.
 func (s *Scheduler) Apply(now time.Time, command Command) error {
-	s.now = now
+	s.driver.Now = now
 	return command.apply(s)
 }
 
@@ -26,8 +26,22 @@ type Submit struct {
 	Restart    bool
 }
 
+func (c Submit) apply(s *Scheduler) error {
+	if c.Deployment == "" {
+		return s.lifecycle.Submit(c.Runs, "")
+	}
+	return s.rollouts.Deploy(c.Deployment, c.Runs, c.Restart)
+}
+
 // Kill stops a job. With a Deployment's id, that deployment lasts until a service's last task has gone.
 type Kill struct{ JobID, Deployment string }
+
+func (c Kill) apply(s *Scheduler) error {
+	if v := s.state.Service(c.JobID); v != nil && c.Deployment != "" {
+		v.Current.BeginDeployment(s.driver.Now, c.Deployment, job.StopService)
+	}
+	return s.lifecycle.Kill(c.JobID)
+}
 
 // Scale sets how many instances a service has. Those that stay are not disturbed.
 type Scale struct {
@@ -35,20 +49,44 @@ type Scale struct {
 	Instances         int
 }
 
+func (c Scale) apply(s *Scheduler) error { return s.rollouts.Scale(c.Deployment, c.JobID, c.Instances) }
+
 // KillTasks stops instances of services. They run again, unless the services are scaled down under a Deployment's id.
 type KillTasks struct {
 	TaskIDs    []string
 	Deployment string
 }
 
+func (c KillTasks) apply(s *Scheduler) error { return s.rollouts.KillTasks(c.Deployment, c.TaskIDs) }
+
 // CancelDeployment has the deployments of services count as over. Each still works towards what was set.
 type CancelDeployment struct{ JobIDs []string }
+
+func (c CancelDeployment) apply(s *Scheduler) error {
+	for _, id := range c.JobIDs {
+		if v := s.state.Service(id); v != nil {
+			v.Current.EndDeployment(job.Canceled)
+		}
+	}
+	return nil
+}
 
 // ResetBackoff lets a service's instances that wait before a restart launch at once.
 type ResetBackoff struct{ JobID string }
 
+func (c ResetBackoff) apply(s *Scheduler) error { return s.rollouts.ResetBackoff(c.JobID) }
+
 // SetGroups records Marathon's groups by id, and forgets those that have no Version.
 type SetGroups map[string]msg.Group
+
+func (c SetGroups) apply(s *Scheduler) error {
+	for id, group := range c {
+		if s.state.EditFleet().Groups[id] = group; group.Version.IsZero() {
+			delete(s.state.EditFleet().Groups, id)
+		}
+	}
+	return nil
+}
 
 // Prune forgets the submissions that are no longer kept, until it has appended Limit runs to Pruned.
 type Prune struct {
@@ -57,15 +95,36 @@ type Prune struct {
 	Pruned *[]*job.Run
 }
 
+func (c Prune) apply(s *Scheduler) error {
+	*c.Pruned = append(*c.Pruned, s.state.Prune(s.driver.Now, c.Keep, c.Limit, s.diagnoses.Attempts(nil))...)
+	return nil
+}
+
 // ReleaseGPU frees a GPU that an abandoned attempt still claims. It is for an
 // operator who knows that the attempt's machine will not come back as it was.
 type ReleaseGPU struct{ Name string }
 
+func (c ReleaseGPU) apply(s *Scheduler) error {
+	a, err := s.fleet.AbandonedOn(c.Name)
+	if err == nil {
+		s.lifecycle.Close(a)
+	}
+	return err
+}
+
 // DisableGPU takes a GPU out of use. A task that has it runs on.
 type DisableGPU struct{ Name, Reason string }
 
+func (c DisableGPU) apply(s *Scheduler) error { return s.fleet.Disable(c.Name, c.Reason) }
+
 // EnableGPU puts a GPU back in use.
 type EnableGPU struct{ Name string }
+
+func (c EnableGPU) apply(s *Scheduler) error {
+	enabled, err := s.fleet.Enable(c.Name)
+	s.diagnoses.EndOn(enabled)
+	return err
+}
 
 // Drain keeps new tasks off a host. With Evict, those that it has are stopped, and run again at no cost.
 type Drain struct {
@@ -73,8 +132,18 @@ type Drain struct {
 	Evict bool
 }
 
+func (c Drain) apply(s *Scheduler) error {
+	err := s.fleet.Drain(c.Host, c.Evict)
+	if err == nil {
+		s.tick() // which stops the host's tasks
+	}
+	return err
+}
+
 // Undrain gives a host tasks again.
 type Undrain struct{ Host string }
+
+func (c Undrain) apply(s *Scheduler) error { return s.fleet.Undrain(c.Host) }
 
 // Pull starts an operation that pulls images on every agent that meets the constraints. With Keep, they join the standing list.
 type Pull struct {
@@ -84,8 +153,14 @@ type Pull struct {
 	Keep        bool
 }
 
+func (c Pull) apply(s *Scheduler) error {
+	return s.fleet.PullEverywhere(c.Operation, c.Images, c.Constraints, c.Keep)
+}
+
 // ForgetImage takes an image off the standing list.
 type ForgetImage struct{ Name string }
+
+func (c ForgetImage) apply(s *Scheduler) error { return s.fleet.ForgetImage(c.Name) }
 
 // Examine starts an operation that discovers every agent, and starts a container there. Given
 // a Role, it then runs that role's check on each free GPU. With Full, it makes the other tests too.
@@ -95,46 +170,4 @@ type Examine struct {
 	Full      bool
 }
 
-func (c Submit) apply(s *Scheduler) error {
-	if c.Deployment == "" {
-		return s.submit(s.now, c.Runs, "")
-	}
-	return s.deploy(s.now, c.Deployment, c.Runs, c.Restart)
-}
-func (c Kill) apply(s *Scheduler) error {
-	if c.Deployment == "" {
-		return s.kill(s.now, c.JobID)
-	}
-	return s.remove(s.now, c.Deployment, c.JobID)
-}
-func (c Scale) apply(s *Scheduler) error {
-	return s.scaleJob(s.now, c.Deployment, c.JobID, c.Instances)
-}
-func (c KillTasks) apply(s *Scheduler) error { return s.killTasks(s.now, c.Deployment, c.TaskIDs) }
-func (c CancelDeployment) apply(s *Scheduler) error {
-	for _, id := range c.JobIDs {
-		s.cancelDeployment(id)
-	}
-	return nil
-}
-func (c ResetBackoff) apply(s *Scheduler) error { return s.resetDelay(s.now, c.JobID) }
-func (c SetGroups) apply(s *Scheduler) error {
-	for id, group := range c {
-		s.setGroup(id, group)
-	}
-	return nil
-}
-func (c Prune) apply(s *Scheduler) error {
-	*c.Pruned = append(*c.Pruned, s.prune(s.now, c.Keep, c.Limit)...)
-	return nil
-}
-func (c ReleaseGPU) apply(s *Scheduler) error { return s.release(s.now, c.Name) }
-func (c DisableGPU) apply(s *Scheduler) error { return s.disable(s.now, c.Name, c.Reason) }
-func (c EnableGPU) apply(s *Scheduler) error  { return s.enable(s.now, c.Name) }
-func (c Drain) apply(s *Scheduler) error      { return s.drain(s.now, c.Host, c.Evict) }
-func (c Undrain) apply(s *Scheduler) error    { return s.undrain(s.now, c.Host) }
-func (c Pull) apply(s *Scheduler) error {
-	return s.pullImages(c.Operation, c.Images, c.Constraints, c.Keep)
-}
-func (c ForgetImage) apply(s *Scheduler) error { return s.forgetImage(c.Name) }
-func (c Examine) apply(s *Scheduler) error     { return s.examine(c.Operation, c.Role, c.Full) }
+func (c Examine) apply(s *Scheduler) error { return s.diagnoses.Examine(c.Operation, c.Role, c.Full) }

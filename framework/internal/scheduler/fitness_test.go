@@ -15,7 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -23,10 +23,10 @@ const faulty = msg.Faulty
 
 func newServerHost(t *testing.T) *host {
 	h := newHost(t)
-	h.config.DiscoverAll = true
+	h.config.Fleet.Server = true
 	h.crash()
 	h.step(msg.Subscribed{FrameworkID: "framework"})
-	h.settle()
+	h.offerAll()
 	return h
 }
 
@@ -38,7 +38,7 @@ func (h *host) change(alter func(*tfmesospb.Discovery)) {
 
 func (h *host) wait(d time.Duration) {
 	h.pass(d)
-	h.settle()
+	h.offerAll()
 }
 
 // strict has no retry of any kind to spend.
@@ -65,17 +65,17 @@ func TestACardThatTurnsUnfitCostsNoRetryAndComesBackByItself(t *testing.T) {
 		"gpu-out-of-memory":  func(d *tfmesospb.Discovery) { d.Gpus[0].Occupant = "a stranger" },
 	} {
 		for _, h := range []*host{newServerHost(t), newHost(t)} {
-			h.submitAndSettle(spec("/first", 1))
+			h.submitAndOffer(spec("/first", 1))
 			h.finishFirst()
 			well := h.found
 			h.change(spoil)
 			h.failOnGPU0(code)
-			h.submitAndSettle(strict("/a", 3))
-			h.submitAndSettle(strict("/b", 1))
+			h.submitAndOffer(strict("/a", 3))
+			h.submitAndOffer(strict("/b", 1))
 			require.Equal(t, job.Running, h.run("/a").State(), code)
 			assert.True(t, h.run("/a").Tasks[0].Attempts[0].Uncounted, code)
 			first := h.GPUs()[0].GPUs[0]
-			assert.Contains(t, []string{"faulty it is lost", "ok a stranger"}, string(first.Health)+" "+first.Why+first.Occupant)
+			assert.Contains(t, []string{"faulty it is lost", "ok a stranger"}, string(first.Health)+" "+first.Reason+first.Stranger)
 
 			h.wait(time.Minute)
 			assert.Empty(t, h.run("/b").Tasks[0].Attempts, code)
@@ -91,10 +91,10 @@ func TestAMismatchedDriverTakesItsHostOutAndKeepsItsFigures(t *testing.T) {
 	h := newHost(t)
 	h.change(func(d *tfmesospb.Discovery) { d.Gpus[1].MemoryMib = 81559 })
 	well := h.found
-	h.config.DiscoverAll = true
+	h.config.Fleet.Server = true
 	h.crash()
 	h.step(msg.Subscribed{FrameworkID: "framework"})
-	h.settle()
+	h.offerAll()
 	h.change(func(d *tfmesospb.Discovery) {
 		d.GpuProblem, d.Indexed = "mismatch", false
 		for _, g := range d.Gpus {
@@ -102,7 +102,7 @@ func TestAMismatchedDriverTakesItsHostOutAndKeepsItsFigures(t *testing.T) {
 		}
 	})
 	h.failEveryCheck("gpu-runtime-failed")
-	h.submitAndSettle(strict("/a", 1))
+	h.submitAndOffer(strict("/a", 1))
 	assert.Equal(t, []msg.Health{faulty, faulty, faulty, faulty}, h.health())
 	assert.EqualValues(t, 81559, h.GPUs()[0].GPUs[1].MemoryMiB)
 	assert.Equal(t, job.Queued, h.run("/a").State())
@@ -115,26 +115,26 @@ func TestAMismatchedDriverTakesItsHostOutAndKeepsItsFigures(t *testing.T) {
 
 func TestOurOwnTaskIsNoOccupant(t *testing.T) {
 	h := newServerHost(t)
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/a", 1))
 	h.change(func(d *tfmesospb.Discovery) {
 		d.Gpus[0].Occupant = "python"
 		d.Gpus[1].Occupant, d.Gpus[1].OccupiedByTask = "another framework's python", true
 	})
 	h.wait(10 * time.Minute)
 	h.finishFirst()
-	h.submitAndSettle(spec("/b", 3))
+	h.submitAndOffer(spec("/b", 3))
 	assert.Equal(t, []string{uuid("x", 0), uuid("x", 2), uuid("x", 3)}, gpu.IDs(h.running[0].GPUs))
-	assert.Empty(t, h.GPUs()[0].GPUs[1].Occupant, "it is not outside Mesos")
+	assert.Empty(t, h.GPUs()[0].GPUs[1].Stranger, "it is not outside Mesos")
 }
 
 func TestAHostWhoseDockerRefusesGPUsIsSetAsideUntilAnEmptyContainerStarts(t *testing.T) {
 	h := newServerHost(t)
 	h.failEveryCheck("gpu-runtime-failed")
-	h.submitAndSettle(strict("/a", 1))
+	h.submitAndOffer(strict("/a", 1))
 	assert.Equal(t, []msg.Health{faulty, faulty, faulty, faulty}, h.health())
 	h.wait(time.Hour)
 	assert.Equal(t, job.Queued, h.run("/a").State())
-	h.submitAndSettle(spec("/cpu", 0))
+	h.submitAndOffer(spec("/cpu", 0))
 	assert.Equal(t, job.Running, h.run("/cpu").State())
 
 	h.breakGPU(9)
@@ -152,7 +152,7 @@ func TestOneBadImageTakesNoCardOutOfUse(t *testing.T) {
 			}
 			return ""
 		}
-		h.submitAndSettle(strict("/a", 1))
+		h.submitAndOffer(strict("/a", 1))
 		h.wait(time.Second)
 		assert.Equal(t, job.Failed, h.run("/a").State(), code)
 		assert.LessOrEqual(t, len(h.run("/a").Tasks[0].Attempts), 3, code)
@@ -168,7 +168,7 @@ func TestATasksOwnNvidiaSmiCannotOverruleTheHosts(t *testing.T) {
 		}
 		return ""
 	}
-	h.submitAndSettle(strict("/a", 1))
+	h.submitAndOffer(strict("/a", 1))
 	assert.Equal(t, job.Running, h.run("/a").State())
 	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 }
@@ -179,7 +179,7 @@ type cluster struct {
 	agents []string
 }
 
-func (c cluster) settle() {
+func (c cluster) offerAll() {
 	for idle := 0; idle < 2; idle++ {
 		for _, name := range c.agents {
 			for _, launch := range c.offer(setOffer(name, 0, 1)) {
@@ -193,7 +193,7 @@ func (c cluster) settle() {
 
 func newCluster(t *testing.T, code cause.Code, bad []string, agents ...string) cluster {
 	c := cluster{newHost(t), agents}
-	c.settle()
+	c.offerAll()
 	c.fails = func(launch msg.Launch) cause.Code {
 		if len(launch.GPUs) > 0 && slices.Contains(bad, launch.Agent.ID) {
 			return code
@@ -201,13 +201,13 @@ func newCluster(t *testing.T, code cause.Code, bad []string, agents ...string) c
 		return ""
 	}
 	c.submit(strict("/a", 1))
-	c.settle()
+	c.offerAll()
 	return c
 }
 
 func (c cluster) outOfUse() (hosts []string) {
 	for _, agent := range c.GPUs() {
-		if slices.ContainsFunc(agent.GPUs, func(g scheduler.GPU) bool { return g.Health != ok }) {
+		if slices.ContainsFunc(agent.GPUs, func(g fleet.GPU) bool { return g.Health != ok }) {
 			hosts = append(hosts, agent.Host)
 		}
 	}
@@ -217,7 +217,7 @@ func (c cluster) outOfUse() (hosts []string) {
 func TestAJobThatFailsOnOneHostMovesToAnother(t *testing.T) {
 	for code, setAside := range map[cause.Code][]string{"driver-too-old": nil, "gpu-unsupported": nil, "no-driver": {"x"}, "driver-unusable": {"x"}} {
 		c := cluster{newHost(t), []string{"x", "y"}}
-		c.settle()
+		c.offerAll()
 		c.fails = func(launch msg.Launch) cause.Code {
 			if len(launch.GPUs) > 0 && launch.Agent.ID == "x" {
 				return code
@@ -225,16 +225,16 @@ func TestAJobThatFailsOnOneHostMovesToAnother(t *testing.T) {
 			return ""
 		}
 		c.submit(strict("/a", 1))
-		cluster{c.host, []string{"x"}}.settle() // y is busy meanwhile
-		assert.Contains(t, c.reason("/a"), "attempt", code)
-		c.settle()
+		cluster{c.host, []string{"x"}}.offerAll() // y is busy meanwhile
+		assert.Contains(t, c.reason("/a"), "Attempt 1 ended failed", code)
+		c.offerAll()
 		require.Len(t, c.running, 1, code)
 		assert.Equal(t, "y", c.running[0].Agent.ID)
 		assert.Equal(t, setAside, c.outOfUse(), code)
 
 		c.breakGPU(9)
 		c.pass(time.Minute)
-		c.settle()
+		c.offerAll()
 		assert.Empty(t, c.outOfUse(), code)
 	}
 }
@@ -278,7 +278,7 @@ func TestAFailedJobEndsOnlyOnceItsChecksAreGone(t *testing.T) {
 		require.Len(t, h.running, 1)
 		h.answer(h.running[0])
 		assert.Nil(t, h.run("/a").Result)
-		assert.NotZero(t, slices.IndexFunc(h.GPUs()[0].GPUs, func(g scheduler.GPU) bool { return g.Hold != 0 })+1, "the check keeps its GPU")
+		assert.NotZero(t, slices.IndexFunc(h.GPUs()[0].GPUs, func(g fleet.GPU) bool { return g.Availability != 0 })+1, "the check keeps its GPU")
 
 		if crashes {
 			h.crash()
@@ -328,14 +328,14 @@ func TestAMesosTaskThatTookItsGPUUnaskedOccupiesIt(t *testing.T) {
 	}
 	require.Len(t, h.running, 1)
 	assert.True(t, h.run("/a").Tasks[0].Attempts[0].Uncounted)
-	assert.Equal(t, placement.OtherFramework, h.GPUs()[0].GPUs[0].Hold)
+	assert.Equal(t, placement.OtherFramework, h.GPUs()[0].GPUs[0].Availability)
 }
 
 func TestWithNoServerNoJobWaitsForAFaultyGPU(t *testing.T) {
 	h := newHost(t)
 	retried := strict("/lost", 4)
 	retried.LostRetries = 3
-	h.submitAndSettle(retried)
+	h.submitAndOffer(retried)
 	whole := setOffer("x")
 	whole.Free.GPUCount = 4
 	h.list(whole)
@@ -346,7 +346,7 @@ func TestWithNoServerNoJobWaitsForAFaultyGPU(t *testing.T) {
 	lost.Outcome, h.running = job.Outcome{Cause: cause.GPUFaulty, ExitCode: new(1)}, nil
 	h.failOnGPU0(cause.GPUFaulty)
 	h.step(lost)
-	h.settle()
+	h.offerAll()
 	h.wait(time.Second)
 	for _, id := range []string{"/lost", "/next"} {
 		assert.Equal(t, job.Failed, h.run(id).State(), id)
@@ -358,7 +358,7 @@ func TestWithNoServerNoJobWaitsForAFaultyGPU(t *testing.T) {
 func TestOneImageKeepsAHostAsideOnlyForAWhile(t *testing.T) {
 	for later, minutes := range map[cause.Code]int{"no-driver": 12, "gpu-unsupported": 1} {
 		c, code := cluster{newHost(t), []string{"x", "y"}}, cause.NoDriver
-		c.settle()
+		c.offerAll()
 		c.fails = func(launch msg.Launch) cause.Code {
 			if len(launch.GPUs) > 0 && launch.Agent.ID == "x" {
 				return code
@@ -366,17 +366,17 @@ func TestOneImageKeepsAHostAsideOnlyForAWhile(t *testing.T) {
 			return ""
 		}
 		c.submit(strict("/a", 1))
-		cluster{c.host, []string{"x"}}.settle()
-		c.settle()
+		cluster{c.host, []string{"x"}}.offerAll()
+		c.offerAll()
 		code = later
 		for range minutes / 2 {
 			c.pass(time.Minute)
-			c.settle()
+			c.offerAll()
 		}
 		require.Equal(t, []string{"x"}, c.outOfUse(), later)
 		for range minutes - minutes/2 {
 			c.pass(time.Minute)
-			c.settle()
+			c.offerAll()
 		}
 		assert.Empty(t, c.outOfUse(), later)
 	}
@@ -405,16 +405,16 @@ func TestABadImageFailsOnAnIsolatingAgentThatMissesACard(t *testing.T) {
 func TestAnExaminationSeesARepairAtOnce(t *testing.T) {
 	h := newServerHost(t)
 	h.failEveryCheck("gpu-runtime-failed")
-	h.submitAndSettle(strict("/a", 1))
+	h.submitAndOffer(strict("/a", 1))
 	require.Equal(t, []msg.Health{faulty, faulty, faulty, faulty}, h.health())
 	h.breakGPU(9)
 	_, err := h.examine(nil, false)
 	require.NoError(t, err)
-	h.settle()
+	h.offerAll()
 	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
 }
 
-func TestAnExcusedGangWaitsForAnAgentThatIsAway(t *testing.T) {
+func TestAGangThatWasNotAtFaultWaitsForAnAgentThatIsAway(t *testing.T) {
 	h := newServerHost(t)
 	gang := strict("/a", 4)
 	gang.Gang, gang.Roles[0].Instances = true, 2
@@ -446,14 +446,14 @@ func TestWithNoServerAJobWaitsForAGPUThatOnlyItsCheckFindsOccupied(t *testing.T)
 	h := newHost(t)
 	h.failOnGPU0("gpu-occupied")
 	role := spec("/check", 1).Roles[0]
-	h.settle()
+	h.offerAll()
 	_, err := h.examine(&role, false)
 	require.NoError(t, err)
-	h.settle()
+	h.offerAll()
 	require.Equal(t, faulty, h.health()[0])
 
 	h.step(msg.Agents{Refused: true})
-	h.submitAndSettle(spec("/a", 4))
+	h.submitAndOffer(spec("/a", 4))
 	h.wait(3 * time.Second)
 	require.Equal(t, job.Queued, h.run("/a").State())
 	h.fails = func(msg.Launch) cause.Code { return "" }

@@ -60,13 +60,13 @@ func TestTwoGangsThatEachNeedMostOfTheClusterTakeTurns(t *testing.T) {
 	h.submit(gang("/a", 3))
 	h.submit(gang("/b", 3))
 	h.submit(gang("/never", 5))
-	assert.Contains(t, h.reason("/never"), "the cluster as it is can never run it: there is room for 4 of its 6 tasks, and with those placed the next worker needs gpus 1")
+	assert.Contains(t, h.reason("/never"), "The cluster is too small, even when it is empty. Its 6 tasks must start together, and there is room for only 4.")
 
 	for _, id := range []string{"/a", "/b"} {
 		launches := h.offer(setOffer("x", 0, 1), setOffer("y", 0, 1))
 		require.Len(t, launches, 4)
 		if id == "/a" {
-			assert.Contains(t, h.reason("/b"), "its tasks start together, but there is room for 1 of its 4 tasks")
+			assert.Contains(t, h.reason("/b"), "Its 4 tasks must start together, and there is room for only 1.")
 		}
 		for _, launch := range launches {
 			assert.Equal(t, id, launch.JobID)
@@ -147,7 +147,7 @@ func TestTheDecidersEndAGang(t *testing.T) {
 	assert.Equal(t, job.Failed, h.run("/all").State())
 }
 
-func TestAGangRestartsOnceAllAreGoneAndBlamesNoEcho(t *testing.T) {
+func TestAGangRestartsOnceAllAreGoneAndCountsOnlyTheFirstFailure(t *testing.T) {
 	h, once := newHarness(t), gang("/a", 2)
 	once.Restart, once.Retries, once.Backoff = job.RestartOnFailure, 1, job.Backoff{Seconds: 3, Factor: 2, MaxSeconds: 10}
 	h.submit(once)

@@ -17,8 +17,8 @@ func TestAMemberWhoseImageCannotBePulledStopsItsPeers(t *testing.T) {
 	h.submit(inImage(gang("/a", 1)))
 	unavailable := job.Outcome{Cause: cause.ImageNotPulled, Reason: "The registry answered 503."}
 	stopped := 0
-	for round := 0; h.run("/a").State() != job.Failed; round++ {
-		require.Less(t, round, 10, "it must give up: %s", h.reason("/a"))
+	for tries := 0; h.run("/a").State() != job.Failed; tries++ {
+		require.Less(t, tries, 10, "it must give up: %s", h.reason("/a"))
 		launches := h.offer(setOffer("x", 0))
 		if len(launches) == 0 {
 			continue

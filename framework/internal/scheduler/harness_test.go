@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
@@ -195,6 +196,12 @@ func (h *harness) run(id string) *job.Run {
 
 func (h *harness) reason(id string) string { return h.Explainer()(h.run(id).ID) }
 
+func (h *harness) reservedOn(id string) []string {
+	standing, err := h.Standing(id)
+	require.NoError(h.t, err)
+	return standing.ReservedOn
+}
+
 func only[T msg.Call](calls []msg.Call) []T {
 	var found []T
 	for _, call := range calls {
@@ -205,13 +212,13 @@ func only[T msg.Call](calls []msg.Call) []T {
 	return found
 }
 
-func (h *harness) examine(role *job.Role, full bool) (*scheduler.Operation, error) {
+func (h *harness) examine(role *job.Role, full bool) (*fleet.Operation, error) {
 	err := h.Apply(h.now, scheduler.Examine{Operation: "op", Role: role, Full: full})
 	op, _ := h.Operation("op")
 	return op, err
 }
 
-func (h *harness) pull(images []string, constraints []job.Constraint, keep bool) (*scheduler.Operation, error) {
+func (h *harness) pull(images []string, constraints []job.Constraint, keep bool) (*fleet.Operation, error) {
 	err := h.Apply(h.now, scheduler.Pull{Operation: "op", Images: images, Constraints: constraints, Keep: keep})
 	op, _ := h.Operation("op")
 	return op, err

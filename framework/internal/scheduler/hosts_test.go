@@ -26,7 +26,7 @@ type host struct {
 	// fails returns the cause with which a launch fails, if it does.
 	fails   func(msg.Launch) cause.Code
 	running []msg.Launch
-	steps   []msg.SystemKind
+	system  []msg.SystemKind
 }
 
 func newHost(t *testing.T) *host {
@@ -38,8 +38,8 @@ func newHost(t *testing.T) *host {
 	return h
 }
 
-// settle makes offers until nothing more is launched. One offer may go by while a pull is arranged.
-func (h *host) settle() {
+// offerAll makes offers until nothing more is launched. One offer may go by while a pull is arranged.
+func (h *host) offerAll() {
 	for idle := 0; idle < 2; idle++ {
 		offer := setOffer("x")
 		offer.Free.GPUCount = 4
@@ -57,7 +57,7 @@ func (h *host) answer(launch msg.Launch) {
 	h.now = h.now.Add(time.Millisecond)
 	status := fromAgent(launch, job.TaskFinished)
 	if launch.System != "" {
-		h.steps = append(h.steps, launch.System)
+		h.system = append(h.system, launch.System)
 	}
 	switch code := h.fails(launch); {
 	case code != "":
@@ -75,12 +75,12 @@ func (h *host) answer(launch msg.Launch) {
 func (h *host) finishFirst() {
 	h.step(fromAgent(h.running[0], job.TaskFinished))
 	h.running = h.running[1:]
-	h.settle()
+	h.offerAll()
 }
 
-func (h *host) submitAndSettle(spec job.Spec) {
+func (h *host) submitAndOffer(spec job.Spec) {
 	h.submit(spec)
-	h.settle()
+	h.offerAll()
 }
 
 func (h *host) health() []msg.Health {
@@ -113,43 +113,43 @@ const ok, quarantined = msg.Healthy, msg.Quarantined
 
 func TestACountIsIdentifiedByDiscoveryOnlyWhenATaskNeedsIt(t *testing.T) {
 	h := newHost(t)
-	h.submitAndSettle(spec("/cpu", 0))
-	assert.Empty(t, h.steps)
+	h.submitAndOffer(spec("/cpu", 0))
+	assert.Empty(t, h.system)
 
-	h.submitAndSettle(spec("/a", 2))
-	h.submitAndSettle(spec("/b", 2))
-	assert.Equal(t, []msg.SystemKind{msg.Discover}, h.steps)
+	h.submitAndOffer(spec("/a", 2))
+	h.submitAndOffer(spec("/b", 2))
+	assert.Equal(t, []msg.SystemKind{msg.Discover}, h.system)
 	assert.Equal(t, []gpu.Device{{ID: uuid("x", 2), Path: "/dev/nvidia1"}, {ID: uuid("x", 3), Path: "/dev/nvidia0"}}, h.running[2].GPUs)
 }
 
 func TestAFailedDiscoveryIsTheWaitingJobsReasonAndIsTriedAgain(t *testing.T) {
 	h := newHost(t)
 	h.fails = func(msg.Launch) cause.Code { return "no-containerizer" }
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/a", 1))
 	assert.Contains(t, h.reason("/a"), "discovery, which could tell, failed: Because of no-containerizer")
 
 	h.breakGPU(9)
 	h.pass(time.Minute)
-	h.settle()
+	h.offerAll()
 	assert.Len(t, h.running, 1)
 }
 
 func TestAServerDiscoversAnAgentAgainWhenItRegistersAnew(t *testing.T) {
 	h := newHost(t)
-	h.config.DiscoverAll = true
+	h.config.Fleet.Server = true
 	h.crash()
 	h.step(msg.Subscribed{FrameworkID: "framework"})
 	for i, registered := range []int64{1, 1, 2} {
 		h.found = &tfmesospb.Discovery{Gpus: h.found.Gpus, DriverVersion: fmt.Sprint(i)}
 		h.step(msg.Agents{Agents: []*placement.Agent{{ID: "x", Hostname: "x", Registered: registered, Total: placement.Resources{GPUCount: 4}}}})
-		h.settle()
+		h.offerAll()
 		assert.Equal(t, []string{"0", "0", "2"}[i], h.GPUs()[0].Driver)
 	}
 }
 
 func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 	h := newHost(t)
-	h.submitAndSettle(spec("/before", 1))
+	h.submitAndOffer(spec("/before", 1))
 	h.finishFirst()
 	h.found = &tfmesospb.Discovery{Gpus: slices.Clone(h.found.Gpus)}
 	h.found.Gpus[0] = &tfmesospb.FoundGPU{Uuid: uuid("x", 0), Path: "/dev/nvidia7"}
@@ -160,7 +160,7 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 		return ""
 	}
 
-	h.submitAndSettle(spec("/after", 4))
+	h.submitAndOffer(spec("/after", 4))
 	assert.Equal(t, job.Running, h.run("/after").State())
 	assert.True(t, h.run("/after").Tasks[0].Attempts[0].Uncounted)
 	assert.Equal(t, []msg.Health{ok, ok, ok, ok}, h.health())
@@ -168,7 +168,7 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 
 func TestADiscoveryThatALaterOneSupersededStillCounts(t *testing.T) {
 	h := newHost(t)
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/a", 1))
 	_, err := h.examine(nil, false)
 	require.NoError(t, err)
 	first := h.offer(setOffer("x"))[0]
@@ -184,18 +184,18 @@ func TestABrokenGPUIsQuarantinedAndItsTaskRunsElsewhere(t *testing.T) {
 		h, strict := newHost(t), spec("/a", gpus)
 		strict.LostRetries = 0
 		h.breakGPU(0)
-		h.submitAndSettle(strict)
+		h.submitAndOffer(strict)
 		assert.Equal(t, job.Running, h.run("/a").State(), gpus)
 
 		h.crash()
 		h.step(msg.Subscribed{FrameworkID: "framework"})
-		h.submitAndSettle(spec("/b", 4-gpus))
+		h.submitAndOffer(spec("/b", 4-gpus))
 		assert.Equal(t, []msg.Health{quarantined, ok, ok, ok}, h.health())
-		assert.Contains(t, h.reason("/b"), "of its gpus 4, 1 out of use")
+		assert.Contains(t, h.reason("/b"), "it has 4 GPUs, with 1 out of use")
 
 		h.breakGPU(9)
 		require.NoError(t, h.Apply(h.now, scheduler.EnableGPU{Name: uuid("x", 0)}))
-		h.settle()
+		h.offerAll()
 		assert.Equal(t, job.Running, h.run("/b").State())
 	}
 }
@@ -204,9 +204,9 @@ func TestASuspectWaitsForANeighbourToComeFree(t *testing.T) {
 	h, five := newHost(t), spec("/a", 1)
 	five.Roles[0].Instances = 5
 	h.breakGPU(3)
-	h.submitAndSettle(five)
+	h.submitAndOffer(five)
 	assert.Equal(t, []msg.Health{ok, ok, ok, msg.Suspect}, h.health())
-	assert.Contains(t, h.reason("/a"), "finding out whether a GPU of x or the job is at fault")
+	assert.Contains(t, h.reason("/a"), "Finding out whether a GPU of x or the job is at fault")
 
 	for len(h.running) > 0 {
 		h.finishFirst()
@@ -219,19 +219,19 @@ func TestTwoBrokenGPUsAreNotTakenForABadImage(t *testing.T) {
 	for gpus := 1; gpus <= 2; gpus++ {
 		h := newHost(t)
 		h.breakGPU(2, 3)
-		h.submitAndSettle(spec("/other", 2))
-		h.submitAndSettle(spec("/a", gpus))
+		h.submitAndOffer(spec("/other", 2))
+		h.submitAndOffer(spec("/a", gpus))
 		h.finishFirst()
 		assert.Equal(t, job.Running, h.run("/a").State())
 		assert.Equal(t, []msg.Health{ok, ok, quarantined, quarantined}, h.health())
 	}
 }
 
-func TestAnInquestEndsWhenNoNeighbourIsLeft(t *testing.T) {
+func TestADiagnosisEndsWhenNoNeighbourIsLeft(t *testing.T) {
 	h := newHost(t)
 	h.breakGPU(3)
-	h.submitAndSettle(spec("/other", 3))
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/other", 3))
+	h.submitAndOffer(spec("/a", 1))
 	for index := range 3 {
 		require.NoError(t, h.Apply(h.now, scheduler.DisableGPU{Name: uuid("x", index)}))
 	}
@@ -244,7 +244,7 @@ func TestABadImageFailsItsJobAndQuarantinesNothing(t *testing.T) {
 		for gpus := 1; gpus <= 4; gpus++ {
 			h := newHost(t)
 			h.failEveryCheck(code)
-			h.submitAndSettle(spec("/a", gpus))
+			h.submitAndOffer(spec("/a", gpus))
 			h.pass(time.Second)
 			assert.Equal(t, job.Failed, h.run("/a").State())
 			assert.Equal(t, "Because of "+string(code), h.reason("/a"))
@@ -256,22 +256,22 @@ func TestABadImageFailsItsJobAndQuarantinesNothing(t *testing.T) {
 func TestATaskWithNowhereLeftToRunFails(t *testing.T) {
 	h := newHost(t)
 	h.breakGPU(1)
-	h.submitAndSettle(spec("/a", 4))
+	h.submitAndOffer(spec("/a", 4))
 	assert.Equal(t, job.Failed, h.run("/a").State())
 	assert.Contains(t, h.reason("/a"), "Because of missing-gpu. No agent is left")
 }
 
 func TestAnExaminationChecksEachFreeGPU(t *testing.T) {
 	h := newHost(t)
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/a", 1))
 	h.breakGPU(2)
 	op, err := h.examine(&spec("/doctor", 0).Roles[0], false)
 	require.NoError(t, err)
-	h.settle()
+	h.offerAll()
 
 	require.True(t, op.Done())
 	var results []string
-	for _, step := range op.Steps {
+	for _, step := range op.Tasks {
 		results = append(results, fmt.Sprint(step.Kind, " ", step.State, " ", step.Outcome.Reason))
 	}
 	assert.Equal(t, []string{
@@ -284,8 +284,8 @@ func TestAnIsolatingAgentGivesOutOnlyItsCount(t *testing.T) {
 	h, docker := newHost(t), inImage(spec("/docker", 1))
 	docker.Roles[0].Container.Parameters = []job.Parameter{{Key: "ipc", Value: "host"}}
 	h.found.GpuIsolator = true
-	h.submitAndSettle(docker)
-	h.submitAndSettle(inImage(spec("/a", 2)))
+	h.submitAndOffer(docker)
+	h.submitAndOffer(inImage(spec("/a", 2)))
 	assert.Contains(t, h.reason("/docker"), "the job has Docker parameters")
 
 	launch := h.running[0]

@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -24,9 +25,9 @@ func inImage(spec job.Spec) job.Spec {
 func TestAnImageKnownToBeAbsentIsPulledFirst(t *testing.T) {
 	h := newHost(t)
 	h.found.Docker = &tfmesospb.Docker{Version: "20.10", Images: []string{"other:1"}}
-	h.submitAndSettle(inImage(spec("/a", 1)))
-	h.submitAndSettle(inImage(spec("/b", 1)))
-	assert.Equal(t, []msg.SystemKind{msg.Discover, msg.Pull}, h.steps)
+	h.submitAndOffer(inImage(spec("/a", 1)))
+	h.submitAndOffer(inImage(spec("/b", 1)))
+	assert.Equal(t, []msg.SystemKind{msg.Discover, msg.Pull}, h.system)
 	assert.Len(t, h.running, 2)
 }
 
@@ -45,7 +46,7 @@ func TestALaunchThatItsPullOutlastsCostsNothing(t *testing.T) {
 	h.step(progress)
 	h.pass(time.Hour)
 	assert.Empty(t, h.offer(setOffer("x")))
-	assert.Equal(t, "pulling the image docker.io/library/tf on x (40%)", h.reason("/a"))
+	assert.Equal(t, "Pulling the image docker.io/library/tf on x (40%).", h.reason("/a"))
 
 	h.step(fromAgent(pull, job.TaskFinished))
 	assert.Equal(t, "1", h.offer(setOffer("x"))[0].Env["TFMESOS_ATTEMPT"])
@@ -64,7 +65,7 @@ func TestAJobFailsOnlyIfBothWaysToPullDo(t *testing.T) {
 			h.fails = func(launch msg.Launch) cause.Code {
 				return map[msg.SystemKind]cause.Code{msg.Pull: cause.Code(test.step), "": cause.Code(test.launch)}[launch.System]
 			}
-			h.submitAndSettle(inImage(spec("/a", 1)))
+			h.submitAndOffer(inImage(spec("/a", 1)))
 			assert.Equal(t, test.reason, h.reason("/a"), "%v", test)
 			assert.Len(t, h.run("/a").Tasks[0].Attempts, 1)
 		}
@@ -74,13 +75,27 @@ func TestAJobFailsOnlyIfBothWaysToPullDo(t *testing.T) {
 func TestAForcedPullIsMadeOnceForEachRun(t *testing.T) {
 	h, forced := newHost(t), inImage(spec("/a", 0))
 	forced.Roles[0].Container.ForcePull, forced.Roles[0].Instances = true, 2
-	h.submitAndSettle(forced)
+	h.submitAndOffer(forced)
 	h.pass(time.Second)
 	forced.ID = "/b"
-	h.submitAndSettle(forced)
-	assert.Equal(t, []msg.SystemKind{msg.Pull, msg.Pull}, h.steps)
+	h.submitAndOffer(forced)
+	assert.Equal(t, []msg.SystemKind{msg.Pull, msg.Pull}, h.system)
 	require.Len(t, h.running, 4)
 	assert.False(t, h.running[0].ForcePull, "the agent may have no login")
+}
+
+func TestARunDoesNotGoByTheForcedPullOfTheOneAhead(t *testing.T) {
+	h, forced := newHost(t), inImage(spec("/a", 0))
+	forced.Roles[0].Container.ForcePull = true
+	h.submit(forced)
+	require.Empty(t, h.offer(setOffer("x")))
+	h.answer(h.offer(setOffer("x"))[0])
+	h.pass(time.Second)
+	forced.ID = "/b"
+	h.submit(forced)
+	launches := h.offer(setOffer("x"))
+	require.Len(t, launches, 1)
+	assert.Equal(t, "/a", launches[0].JobID)
 }
 
 func TestPlacementPrefersAnAgentThatHasTheImage(t *testing.T) {
@@ -118,5 +133,5 @@ func TestAStepThatGetsNoOfferIsSkipped(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, h.flush().Calls, msg.Revive{})
 	assert.Contains(t, h.pass(time.Minute), msg.Suppress{})
-	assert.Equal(t, scheduler.StepSkipped, op.Steps[0].State)
+	assert.Equal(t, fleet.Skipped, op.Tasks[0].State)
 }

@@ -17,7 +17,7 @@ import (
 // installing returns a host whose launches are written down: "find", "fetch", or a task's executor.
 func installing(t *testing.T, fails func(what string) cause.Code) (*host, *[]string) {
 	h, launched := newHost(t), new([]string)
-	h.config.InstallExecutor = true
+	h.config.Fleet.InstallExecutor = true
 	h.crash()
 	h.step(msg.Subscribed{FrameworkID: "framework"})
 	h.fails = func(launch msg.Launch) cause.Code {
@@ -46,8 +46,8 @@ func TestTheExecutorIsFetchedOnlyIfTheAgentLacksItAndOnlyOnce(t *testing.T) {
 		{map[string]cause.Code{"find": "no-container", "fetch": "launch-failed"}, []string{"find", "fetch", `task ""`, `task ""`}},
 	} {
 		h, launched := installing(t, failing(c.causes))
-		h.submitAndSettle(spec("/a", 0))
-		h.submitAndSettle(spec("/b", 0))
+		h.submitAndOffer(spec("/a", 0))
+		h.submitAndOffer(spec("/b", 0))
 		assert.Equal(t, c.want, *launched)
 	}
 }
@@ -57,7 +57,7 @@ func TestNoTaskStartsOnAnExecutorThatWasNotVerified(t *testing.T) {
 		h, launched := installing(t, failing(map[string]cause.Code{"find": "executor-died", "fetch": code}))
 		once := spec("/a", 0)
 		once.LostRetries = 1
-		h.submitAndSettle(once)
+		h.submitAndOffer(once)
 		h.wait(time.Second)
 		assert.Equal(t, []string{"find", "fetch", "find", "fetch"}, *launched)
 		require.Equal(t, job.Failed, h.run("/a").State())
@@ -74,12 +74,12 @@ func TestAnExecutorThatHasGoneIsInstalledAgainAtNoCost(t *testing.T) {
 		}
 		return ""
 	})
-	h.submitAndSettle(strict("/a", 0))
+	h.submitAndOffer(strict("/a", 0))
 	assert.Equal(t, []string{"find", `task "/kept"`, "find", `task "/kept"`, "fetch", `task "/kept"`}, *launched)
 	assert.Len(t, h.run("/a").Tasks[0].Attempts, 1)
 
 	gone = 100
-	h.submitAndSettle(strict("/b", 0))
+	h.submitAndOffer(strict("/b", 0))
 	assert.Equal(t, job.Failed, h.run("/b").State(), "it does not go on for ever")
 }
 
@@ -95,7 +95,7 @@ func TestAnExecutorThatGoesOnlyNowAndThenNeverCostsAnAttempt(t *testing.T) {
 	for week := range 6 {
 		plain := spec(fmt.Sprint("/week", week), 0)
 		plain.LostRetries, gone = 0, week > 0
-		h.submitAndSettle(plain)
+		h.submitAndOffer(plain)
 		require.Equal(t, job.Running, h.run(plain.ID).State(), week)
 		h.finishFirst()
 		h.wait(7 * 24 * time.Hour)

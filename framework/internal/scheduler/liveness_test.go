@@ -9,7 +9,8 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/diagnosis"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -41,9 +42,9 @@ func (h *host) vanish(after time.Duration) (idle bool) {
 
 func TestACheckStopsWaitingForANeighbourOnAnAgentThatVanished(t *testing.T) {
 	h := newHost(t)
-	h.submitAndSettle(spec("/others", 3))
+	h.submitAndOffer(spec("/others", 3))
 	h.breakGPU(0, 1, 2, 3)
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/a", 1))
 	require.Contains(t, h.health(), msg.Suspect)
 
 	h.fails = func(msg.Launch) cause.Code { return "" }
@@ -54,20 +55,20 @@ func TestACheckStopsWaitingForANeighbourOnAnAgentThatVanished(t *testing.T) {
 
 func TestAServerStopsDiscoveringAnAgentThatVanished(t *testing.T) {
 	h := newServerHost(t)
-	h.submitAndSettle(spec("/a", 1))
+	h.submitAndOffer(spec("/a", 1))
 	h.vanish(7 * time.Minute)
 	assert.Empty(t, only[msg.Revive](h.pass(time.Hour)))
 }
 
 // examineWithAbsentImage leaves a check of each free GPU waiting for an image that no pull is fetching yet.
-func examineWithAbsentImage(t *testing.T, gpusInUse int) (*host, *scheduler.Operation) {
+func examineWithAbsentImage(t *testing.T, gpusInUse int) (*host, *fleet.Operation) {
 	h := newHost(t)
 	h.found.Docker = &tfmesospb.Docker{Version: "27"}
-	h.submitAndSettle(spec("/a", gpusInUse))
+	h.submitAndOffer(spec("/a", gpusInUse))
 	role := strict("/check", 1).Roles[0]
 	op, err := h.examine(&role, false)
 	require.NoError(t, err)
-	for len(op.Steps) == 0 || op.Steps[len(op.Steps)-1].Test != scheduler.TestJob {
+	for len(op.Tasks) == 0 || op.Tasks[len(op.Tasks)-1].Test != diagnosis.TestJob {
 		offer := setOffer("x")
 		offer.Free.GPUCount = 4 - gpusInUse
 		for _, launch := range h.offer(offer) {

@@ -3,16 +3,19 @@ package scheduler
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/lifecycle"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
-// What the methods in this file return is valid only until the next step.
+// What the methods in this file point to is valid only until the next step.
 
 // Connection says how far the scheduler has come with Mesos.
 type Connection struct {
@@ -25,117 +28,105 @@ type Connection struct {
 
 // Connection returns the present one.
 func (s *Scheduler) Connection() Connection {
-	return Connection{s.frameworkID, s.offline, s.knowsAgents()}
+	return Connection{s.state.FrameworkID, s.driver.Offline, s.fleet.KnowsAgents()}
 }
 
 // Job returns a job's latest submission, or nil.
 func (s *Scheduler) Job(jobID string) *job.Submission {
-	sub, _ := s.job(jobID)
-	return sub
-}
-
-func (s *Scheduler) job(jobID string) (*job.Submission, error) {
-	if sub := s.latest[jobID]; sub != nil {
-		return &sub.Submission, nil
+	if sub := s.state.Latest(jobID); sub != nil {
+		return &sub.Submission
 	}
-	return nil, job.NotFound(jobID)
+	return nil
 }
 
-// relayedWithin is how long after an attempt's end its output may still be on its way.
-const relayedWithin = 10 * time.Second
+// LiveTasks counts those that wait or run.
+func (s *Scheduler) LiveTasks() int { return s.state.LiveTasks }
 
-// Sandbox locates the files of the attempt with that Mesos task id.
+// CheckSubmit refuses what a Submit of the runs would, and queues nothing.
+func (s *Scheduler) CheckSubmit(runs []*job.Run) error {
+	_, err := s.lifecycle.Check(runs, false)
+	return err
+}
+
+// GPUs lists every known agent, and every claim even if its agent is gone.
+func (s *Scheduler) GPUs() []*fleet.AgentGPUs { return s.fleet.Inventory() }
+
+// Operation returns the one with that id.
+func (s *Scheduler) Operation(id string) (*fleet.Operation, error) { return s.fleet.Operation(id) }
+
+// StandingImages returns those that every matching agent is to have.
+func (s *Scheduler) StandingImages() []msg.StandingImage { return s.fleet.StandingImages() }
+
+// QueueHead returns the job of each of the first waiting runs, at most so many.
+func (s *Scheduler) QueueHead(most int) (jobIDs []string) {
+	for _, r := range s.queues.Order(most) {
+		jobIDs = append(jobIDs, r.Spec.ID)
+	}
+	return jobIDs
+}
+
+// BackoffUntil returns when the first of a run's waiting tasks may launch, which is the zero time if one may now.
+func (s *Scheduler) BackoffUntil(runID string) time.Time {
+	r, until := s.state.Run(runID), s.queues.BackoffUntil
+	if r == nil || len(r.Waiting) == 0 {
+		return time.Time{}
+	}
+	return until(slices.MinFunc(r.Waiting, func(a, b *job.Task) int { return until(a).Compare(until(b)) }))
+}
+
+// Sandbox locates the files of the Mesos task with that id.
 func (s *Scheduler) Sandbox(taskID string) (msg.Sandbox, error) {
-	if step := s.launched[taskID]; step != nil {
-		return msg.Sandbox{AgentURL: step.agentURL, FrameworkID: s.frameworkID, ExecutorID: taskID}, nil
+	const relayedWithin = 10 * time.Second // after an attempt's end, its output may be on its way for so long
+	if system, agentURL := s.fleet.SystemTask(taskID); system != nil {
+		return msg.Sandbox{AgentURL: agentURL, FrameworkID: s.state.FrameworkID, ExecutorID: taskID}, nil
 	}
-	a := s.attempts[taskID]
+	a := s.state.Attempt(taskID)
 	if a == nil {
 		return msg.Sandbox{}, refusal.NotFound.Because("there is no task %q; see tfmesos status", taskID)
 	}
-	url := a.AgentURL
-	if known := s.agents[a.AgentID]; known != nil {
-		url = known.URL // it may have come back on another port
+	sandbox := msg.Sandbox{AgentURL: a.AgentURL, FrameworkID: a.FrameworkID, ExecutorID: a.ID}
+	if on := s.fleet.Agent(a.AgentID); on != nil {
+		sandbox.AgentURL = on.URL // it may have come back on another port
 	}
-	sandbox := msg.Sandbox{AgentURL: url, FrameworkID: a.FrameworkID, ExecutorID: a.ID}
-	if s.now.Sub(a.EndedAt) < relayedWithin {
+	if s.driver.Now.Sub(a.EndedAt) < relayedWithin {
 		sandbox.Expected = a.Relayed
 	}
 	return sandbox, nil
 }
 
-// Explainer returns a function that says why a run is in its state, or "" if that needs no saying.
-func (s *Scheduler) Explainer() func(runID string) string {
-	noRoom := map[*line]string{}
-	return func(runID string) string {
-		r := s.runs[runID]
-		switch {
-		case r.Result != nil:
-			return r.Result.Reason
-		case s.offline != "":
-			return "the scheduler is not connected to the Mesos master: " + s.offline
-		case r.KillRequested:
-			return "being killed"
-		case r.Ending != nil:
-			return strings.TrimPrefix(r.Ending.Reason+"; stopping its remaining tasks", "; ")
-		case r.Breaking:
-			return strings.TrimSuffix("a member has failed, so the others are being stopped; "+s.whyUnsettled(r), "; ")
-		}
-		reasons := []string{s.whyDeploying(r), s.whyWaiting(r, noRoom), s.whyUnsettled(r)}
-		if !r.Spec.Gang {
-			reasons = slices.Insert(reasons, 0, r.FirstFailure())
-		}
-		return strings.Join(slices.DeleteFunc(reasons, func(text string) bool { return text == "" }), "; ")
-	}
-}
-
-func (s *Scheduler) whyUnsettled(r *run) string {
-	why := ""
-	for _, task := range r.Tasks {
-		switch {
-		case task.State == job.TaskUnreachable:
-			return fmt.Sprintf("agent %s is unreachable; its tasks count as lost after %s",
-				task.Last().Host, s.config.UnreachableTimeout)
-		case task.State == job.TaskStaging && why == "" && !r.Stopping():
-			why = fmt.Sprintf("launching on %s: fetching files and image, and listing devices", task.Last().Host)
-		}
-	}
-	return why
-}
-
 // WhyNever says why a gang, or any task of another job, would not fit on the
 // known agents even if they were empty and not drained, or returns "" if it would.
 func (s *Scheduler) WhyNever(spec *job.Spec) string {
-	return s.whyNever(&run{Run: &job.Run{Spec: *spec, Tasks: spec.NewTasks()}})
+	return s.planner.WhyNever(&state.Run{Run: &job.Run{Spec: *spec, Tasks: spec.NewTasks()}})
 }
 
-func (s *Scheduler) whyNever(r *run) string { return s.whyNeverWithout(r, s.outForGood) }
-
-// whyNeverWithout says why the empty cluster could not run it without the GPUs that are out, or returns "".
-func (s *Scheduler) whyNeverWithout(r *run, out func(agentID, gpuID string) bool) string {
-	var offers []*placement.Offer
-	for _, a := range s.sortedAgents() {
-		whole := a.Agent
-		whole.Discovering, whole.Drained = false, false
-		offers = append(offers, &placement.Offer{Agent: &whole, Free: a.Total})
+// Preview returns the launch of the first task of each role of a new run, and changes nothing. Each role gets
+// an agent on which one task would fit if that were empty, or else a made-up one. Inputs are its dependencies' output folders.
+func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) (launches []msg.Launch) {
+	scratch, after := msg.Snapshot{FrameworkID: s.state.FrameworkID}, make([]string, len(inputs))
+	for i, dir := range inputs {
+		after[i] = fmt.Sprint("input", i)
+		scratch.Runs = append(scratch.Runs, &job.Run{ID: after[i], OutputDir: dir, Result: &job.Result{State: job.Succeeded}})
 	}
-	ledger := placement.Ledger(func(agentID, gpuID string) placement.Availability {
-		if out(agentID, gpuID) {
-			return placement.OutOfUse
+	r, places := state.New(scratch, sharing.Config{}).Submit(now, &record, after), map[string]placement.Placement{}
+	var firsts []*state.Attempt
+	for _, task := range r.Tasks {
+		if task.Index == 0 {
+			places[task.Role] = s.planner.PlaceIfEmpty(r.Spec.Role(task.Role))
+			firsts = append(firsts, r.Launch(now, task, places[task.Role]))
+		} else if r.Spec.Gang { // whose members are told of one another
+			r.Launch(now, task, places[task.Role])
 		}
-		return placement.Available
-	})
-
-	if r.Spec.Gang {
-		if p := planGang(r, offers, ledger, s.requests(r)); p.whyNot != nil {
-			return p.whyNot()
+	}
+	for _, a := range firsts {
+		launch := lifecycle.Describe(a, places[a.Task.Role])
+		launch.Executor, launch.ForcePull = "/WORK-DIR/tfmesos/DIGEST/tfmesos-executor", launch.Role.Container != nil && launch.Role.Container.ForcePull
+		if on := s.fleet.Agent(a.AgentID); on != nil {
+			if path, known := on.Executor(); known {
+				launch.Executor = path
+			}
 		}
-		return ""
+		launches = append(launches, launch)
 	}
-	request := placement.NewRequest(&r.Spec.Roles[0], nil, ledger)
-	request.Excludes = s.avoids(r)
-	if why := request.Explain(offers); why != "" && len(r.Tasks) > 0 {
-		return "it " + why
-	}
-	return ""
+	return launches
 }

@@ -58,7 +58,7 @@ func TestAPortThatTheLastContainerStillHasCostsNoAttempt(t *testing.T) {
 	submit := func(id string) {
 		bridged := strict(id, 0)
 		bridged.Roles[0].Network = &job.Network{}
-		h.submitAndSettle(bridged)
+		h.submitAndOffer(bridged)
 	}
 	submit("/first")
 	h.finishFirst()

@@ -1,16 +1,25 @@
 // Package scheduler is the state machine at the centre of tfmesos. Events and
-// requests go in with the time at which they happened, and Effects come out.
+// commands go in with the time at which they happened, and Effects come out.
 // It does no I/O, reads no clock and starts no goroutine, so the same inputs
 // always give the same effects.
+//
+// Each of its parts is a package with one job, and owns its own state. This package
+// only passes each input to the parts that it concerns, in the right order.
 package scheduler
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/diagnosis"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/driver"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/lifecycle"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/plan"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/queue"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/rollout"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
@@ -18,189 +27,141 @@ import (
 type Config struct {
 	// UnreachableTimeout is how long a task may be out of touch before it counts as lost.
 	UnreachableTimeout time.Duration
-	// DiscoverAll has every GPU agent discovered, and kept so. Otherwise only those are that a waiting task needs to be.
-	DiscoverAll bool
-	// InstallExecutor has the executor verified and kept on an agent before its first task. Otherwise every launch fetches it.
-	InstallExecutor bool
-	// NoContainers is set for a cluster that runs every task as a plain process.
-	NoContainers bool
-	// Prepull adds to the standing list of images, without being stored.
-	Prepull []string
-	Sharing sharing.Config
+	Fleet              fleet.Config
+	Sharing            sharing.Config
 }
 
-// Scheduler is not safe for concurrent use.
+// Scheduler is not safe for concurrent use. Each part uses only those above it.
 type Scheduler struct {
 	config Config
-	now    time.Time
 
-	frameworkID string
-	// offline says why there is no subscription, and is empty while there is one.
-	offline      string
-	suppressed   bool
-	wantOffers   bool // something changed that an offer refused earlier might now suit
-	revivedAt    time.Time
-	nextFullSync time.Time
-	subscribedAt time.Time
-	// Where the master lists no agents, offers are taken now and then to learn of them.
-	listenUntil, listenAgain time.Time
-	surveyed                 bool
+	driver    *driver.Driver       // calls to Mesos, and the timers of its tasks
+	state     *state.State         // the records
+	fleet     *fleet.Fleet         // agents, their GPUs and system tasks
+	diagnoses *diagnosis.Diagnoses // whether a host or a job is at fault
+	queues    *queue.Queues        // the order of waiting runs
+	planner   *plan.Planner        // launches, reservations and preemption
+	lifecycle *lifecycle.Lifecycle // statuses, stops and restarts
+	rollouts  *rollout.Rollouts    // services
 
-	// hoard holds the unused offers that are kept for a gang, until hoardUntil.
-	hoard      []*placement.Offer
-	hoardUntil time.Time
-
-	lastSeq     uint64
-	runs        map[string]*run // by run id
-	submissions map[string]*submission
-	latest      map[string]*submission  // by job id
-	dependants  map[string][]*run       // the live ones that have not been launched, by the job id that they depend on and by Seq
-	timed       []*run                  // the active ones that have a timeout, by Seq
-	held        map[*job.Task]time.Time // waiting tasks that may not launch before then
-
-	lines    map[lineKey]*line
-	accounts *sharing.Accounts
-	launches int // so far
-	demand   placement.Demand
-	// reservations are those of the last round, which planned them at plannedAt.
-	reservations map[*line][]reservation
-	plannedAt    time.Time
-
-	// byHost is nil once an agent has come or gone, and unrated is set until their Scarcity follows.
-	byHost  []*agent
-	unrated bool
-
-	attempts map[string]*attempt // all, by Mesos task id
-	open     map[string]*attempt // those that are Open
-	agents   map[string]*agent
-	ledger   ledger
-	fleet    msg.Fleet
-	history  msg.History
-
-	steps      []*Step          // those that have not ended, oldest first
-	launched   map[string]*Step // by Mesos task id
-	serial     int              // counts steps and operations
-	operations map[string]*Operation
-	inquests   []*inquest
-	services   services
-
-	effects msg.Effects
-	changed map[any]bool // the runs and tasks in effects
+	inquiries []msg.Inquiry
 }
 
 // New returns a scheduler in the stored state, with no subscription.
 func New(config Config, stored msg.Snapshot) *Scheduler {
-	s := &Scheduler{
-		config:      config,
-		frameworkID: stored.FrameworkID,
-		offline:     "connecting",
-		runs:        map[string]*run{},
-		submissions: map[string]*submission{},
-		latest:      map[string]*submission{},
-		dependants:  map[string][]*run{},
-		lines:       map[lineKey]*line{},
-		accounts:    sharing.NewAccounts(config.Sharing),
-		attempts:    map[string]*attempt{},
-		open:        map[string]*attempt{},
-		agents:      map[string]*agent{},
-		ledger:      newLedger(),
-		fleet:       stored.Fleet,
-		history:     stored.History,
-		held:        map[*job.Task]time.Time{},
-		launched:    map[string]*Step{},
-		operations:  map[string]*Operation{},
-		changed:     map[any]bool{},
-	}
-	for _, r := range stored.Runs {
-		s.add(r)
-	}
+	d, records := &driver.Driver{Offline: "connecting"}, state.New(stored, config.Sharing)
+	s := &Scheduler{config: config, driver: d, state: records, fleet: fleet.New(config.Fleet, d, records)}
+	s.diagnoses = diagnosis.New(d, records, s.fleet, diagnosis.Hooks{
+		WhyNever:   func(r *state.Run) string { return s.planner.WhyNever(r) },
+		Excluded:   func(r *state.Run) { s.queues.Rejoin(r) },
+		FailTask:   func(r *state.Run, task *job.Task) { s.lifecycle.FailTask(r, task) },
+		ChecksGone: func(r *state.Run) { s.lifecycle.Finish(r) },
+	})
+	s.queues = queue.New(d, records, s.diagnoses.HasExclusions)
+	s.planner = &plan.Planner{Driver: d, State: records, Fleet: s.fleet, Queues: s.queues, Diagnoses: s.diagnoses}
+	s.lifecycle = lifecycle.New(d, records, s.fleet, s.queues, s.diagnoses, config.UnreachableTimeout)
+	s.rollouts = rollout.New(s.planner, s.lifecycle)
 	return s
 }
 
 // Step applies one event.
 func (s *Scheduler) Step(now time.Time, event msg.Event) {
-	s.now = now
+	s.driver.Now = now
 	switch e := event.(type) {
 	case msg.Subscribed:
-		s.subscribed(e.FrameworkID)
+		s.state.SetFrameworkID(e.FrameworkID)
+		s.driver.Subscribed()
+		s.fleet.Resubscribed()
+		s.lifecycle.Resubscribed()
+		s.tick()
 	case msg.Disconnected:
-		s.offline, s.hoard = e.Why, nil
-	case msg.Rescind:
-		s.hoard = slices.DeleteFunc(s.hoard, func(offer *placement.Offer) bool { return offer.ID == e.OfferID })
+		s.driver.Disconnected(e.Why)
 	case msg.FrameworkRemoved:
-		s.frameworkRemoved()
+		s.state.SetFrameworkID("")
+		s.lifecycle.FrameworkRemoved()
 	case msg.Offers:
-		s.offered(e.Offers)
+		s.cycle(e.Offers)
+	case msg.Rescind:
+		s.driver.Rescind(e.OfferID)
 	case msg.Agents:
-		s.listed(e)
+		s.fleet.List(e)
 	case msg.AgentRemoved:
-		delete(s.agents, e.AgentID)
-		s.agentsChanged()
+		s.fleet.Remove(e.AgentID)
 	case msg.Status:
 		s.update(e)
 	case msg.Sampled:
-		s.sampled(e)
+		s.lifecycle.Sampled(e)
 	case msg.Tick:
 		s.tick()
 	}
 }
 
-// Flush returns what the steps since the last call have asked for.
+// Flush ends a batch of events and commands. It does the work that is cheaper once for
+// them all, which may take a cycle, and returns what the batch has asked for.
 func (s *Scheduler) Flush() msg.Effects {
-	s.tendServices()
-	if len(s.hoard) > 0 && (s.wantOffers || !s.now.Before(s.hoardUntil)) {
-		s.offered(nil)
+	// Each revival has every agent offered again, so a large cluster spaces them. In between, Mesos offers what has come free.
+	const revivePerAgent = 500 * time.Microsecond
+	s.rollouts.Reconcile()
+	if s.driver.KeptOffersAreDue() {
+		s.cycle(nil)
 	}
-	if s.offline == "" {
-		s.askForOffers()
-	}
-	effects := s.effects
-	s.effects = msg.Effects{}
-	if len(s.changed) > 0 {
-		s.changed = map[any]bool{} // clear would cost as much as the largest batch ever
-	}
+	s.driver.AskForOffers(s.queues.Len() == 0 && !s.fleet.WantsOffers(), s.fleet.Interval(revivePerAgent))
+	effects := msg.Effects{Changes: s.state.Flush(), Calls: s.driver.Flush(), Inquiries: s.inquiries}
+	s.inquiries = nil
 	return effects
 }
 
-func (s *Scheduler) call(call msg.Call) {
-	if s.offline == "" {
-		s.effects.Calls = append(s.effects.Calls, call)
+// update acknowledges a status, and passes it to the owner of its task.
+func (s *Scheduler) update(status msg.Status) {
+	a, ref := s.state.Attempt(status.TaskID), msg.TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
+	system, _ := s.fleet.SystemTask(status.TaskID)
+	if status.Unexplained && (system != nil || a != nil && !a.State.Ended()) {
+		sandbox, _ := s.Sandbox(status.TaskID) // the task is known
+		s.inquiries = append(s.inquiries, msg.Inquiry{Status: status, Sandbox: sandbox})
+		return
 	}
-}
-
-func (s *Scheduler) setFrameworkID(id string) {
-	if id != s.frameworkID {
-		s.frameworkID, s.effects.Changes.FrameworkID = id, &id
+	if status.UUID != nil {
+		s.driver.Send(msg.Acknowledge{TaskRef: ref, UUID: status.UUID})
 	}
-}
-
-func (s *Scheduler) saveRun(r *run) {
-	if !s.changed[r] {
-		s.changed[r] = true
-		s.effects.Changes.Runs = append(s.effects.Changes.Runs, r.Run)
-	}
-}
-
-func (s *Scheduler) save(r *run, task *job.Task) {
-	if !s.changed[task] {
-		s.changed[task] = true
-		s.effects.Changes.Tasks = append(s.effects.Changes.Tasks, msg.TaskOf{Run: r.Run, Task: task})
-	}
-}
-
-// setTaskState is the one place where a task changes state. It keeps the queue
-// in step, and ends the run with its last task.
-func (s *Scheduler) setTaskState(r *run, task *job.Task, state job.TaskState) {
-	if task.State == job.TaskQueued {
-		s.dequeue(r, task)
-	}
-	task.State = state
-	s.save(r, task)
 	switch {
-	case state == job.TaskQueued:
-		s.enqueue(r, task)
-	case state.Ended():
-		r.unended--
-		s.settle(r)
+	case system != nil:
+		s.fleet.Update(system, status)
+	case a != nil:
+		s.lifecycle.Update(a, status)
+	case status.State.Alive(): // nothing accounts for its GPUs
+		s.driver.Send(msg.Kill{TaskRef: ref})
+	}
+}
+
+// tick fires the timers that are due. None runs without a subscription, since silence then says nothing about a task.
+func (s *Scheduler) tick() {
+	if s.driver.Offline != "" {
+		return
+	}
+	s.queues.Tick()
+	s.fleet.TickLocks()
+	s.fleet.TickAgents()
+	s.diagnoses.Tick()
+	if !s.config.Fleet.Server && s.fleet.KnowsAgents() {
+		s.failForFaults()
+	}
+	s.fleet.TickSystemTasks()
+	s.lifecycle.Tick()
+	if s.planner.WantsToPreempt() {
+		s.cycle(nil)
+	}
+	s.driver.Reconcile()
+}
+
+// failForFaults fails the runs that only faulty GPUs could run. A scheduler that ends with its jobs will not see those mended.
+func (s *Scheduler) failForFaults() {
+	fault := s.fleet.AnyFault()
+	if fault == "" {
+		return
+	}
+	for _, r := range s.planner.NeedFaultyGPUs() {
+		if r.Unended == len(r.Waiting) && r.Service == nil && s.diagnoses.Attempts(r) == nil {
+			s.lifecycle.Terminate(r, job.Failed, "it cannot run without a GPU that is faulty: "+fault)
+		}
 	}
 }

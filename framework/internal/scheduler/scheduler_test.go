@@ -53,7 +53,7 @@ func TestAJobThatDoesNotFitHoldsUpNoOther(t *testing.T) {
 	h := newHarness(t)
 	h.submit(spec("/large", 8))
 	assert.Equal(t, "/small", h.start(spec("/small", 1), setOffer("x", 0, 1)).JobID)
-	assert.Contains(t, h.reason("/large"), "has gpus 1, cpus 14.99, mem 15868: the whole agent has only gpus 2")
+	assert.Contains(t, h.reason("/large"), "No agent has more than 2 GPUs, and this job asks for 8.")
 }
 
 func TestALiveIDIsRefusedAndAnEndedOneRunsAgain(t *testing.T) {
@@ -89,7 +89,7 @@ func TestOneFailureFailsTheJobOnceTheOtherTasksHaveEnded(t *testing.T) {
 	failure.Outcome.Reason = "The command exited with code 3."
 	h.step(failure)
 	assert.Equal(t, job.Running, h.run("/a").State())
-	assert.Contains(t, h.reason("/a"), "first worker:1: The command exited with code 3; 1 of 3 tasks waiting")
+	assert.Contains(t, h.reason("/a"), "first worker:1: The command exited with code 3. 1 of 3 tasks have not started.")
 
 	h.step(fromAgent(h.offer(setOffer("x", 1))[0], job.TaskFinished))
 	h.step(fromAgent(launches[0], job.TaskFinished))
@@ -215,7 +215,7 @@ func TestALostTaskPrefersAnotherAgentAndWaitsLongerEachTime(t *testing.T) {
 
 	h.step(fromAgent(second, job.TaskLost))
 	assert.Empty(t, h.offer(setOffer("bad", 0)))
-	assert.Contains(t, h.reason("/a"), "pausing before the next attempt; attempt 2 ended lost")
+	assert.Contains(t, h.reason("/a"), "Pausing before the next attempt. Attempt 2 ended lost")
 	h.pass(time.Second)
 	assert.Len(t, h.offer(setOffer("bad", 0)), 1)
 }
@@ -256,7 +256,7 @@ func cutOff(t *testing.T, offer *placement.Offer) (*harness, msg.Launch) {
 	a := h.start(spec("/a", 1), offer)
 	h.step(fromMaster(a, job.TaskUnreachable))
 	h.pass(unreachableTimeout - time.Second)
-	require.Contains(t, h.reason("/a"), "agent x is unreachable")
+	require.Contains(t, h.reason("/a"), "Agent x is unreachable")
 	h.pass(time.Second)
 	require.Equal(t, job.TaskQueued, h.run("/a").Tasks[0].State)
 	return h, a
@@ -266,7 +266,7 @@ func claims(h *harness) int {
 	count := 0
 	for _, agent := range h.GPUs() {
 		for _, device := range agent.GPUs {
-			if device.Attempt != nil {
+			if device.Claimant != nil {
 				count++
 			}
 		}

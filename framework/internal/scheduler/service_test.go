@@ -189,7 +189,7 @@ func TestScalingLeavesTheOtherInstancesAlone(t *testing.T) {
 	assert.Subset(t, c.ids(), first)
 
 	c.scale(2)
-	assert.Equal(t, "scaling down to 2: stopping 2", c.reason("/web"))
+	assert.Equal(t, "Scaling down to 2: stopping 2.", c.reason("/web"))
 	c.seconds(1)
 	assert.Equal(t, first, c.ids(), "the youngest go")
 	assert.Equal(t, job.Deployed, c.deployment())
@@ -200,7 +200,7 @@ func TestScalingLeavesTheOtherInstancesAlone(t *testing.T) {
 	c.restart()
 	assert.Empty(t, c.tasks)
 	assert.Equal(t, job.Running, c.run("/web").State())
-	assert.Equal(t, "scaled to 0 instances", c.reason("/web"))
+	assert.Equal(t, "Scaled to 0 instances.", c.reason("/web"))
 
 	c.scale(1)
 	c.seconds(1)
@@ -263,7 +263,7 @@ func TestABadDefinitionStopsNoOldInstance(t *testing.T) {
 		c.deploy(bad)
 		c.seconds(60)
 		assert.Subset(t, c.ids(), first, bad.Roles[0].Cmd)
-		assert.Contains(t, c.reason("/web"), "replacing: 0 of 2 new instances are ready, and 2 old remain")
+		assert.Contains(t, c.reason("/web"), "Replacing: 0 of 2 new instances are ready, and 2 old remain")
 
 		c.deploy(checked(serviceSpec("v3", 2, 1)))
 		c.seconds(5)
@@ -412,7 +412,7 @@ func TestADependantStartsOnceItsServiceIsUp(t *testing.T) {
 	client.Dependencies = []string{"/web"}
 	c.submit(client)
 	c.seconds(5)
-	assert.Equal(t, "waiting for its dependency /web", c.reason("/client"))
+	assert.Equal(t, "Waiting for /web to be ready.", c.reason("/client"))
 	c.deploy(checked(serviceSpec("v2", 1, 0)))
 	c.seconds(5)
 	assert.Equal(t, map[string]int{"v2": 1, "true": 1}, c.commands())

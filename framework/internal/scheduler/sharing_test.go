@@ -65,8 +65,8 @@ func (f *farm) offers(live []msg.Launch) []*placement.Offer {
 	return offers
 }
 
-// round offers every agent, and returns what starts as JOB@AGENT.
-func (f *farm) round() []string {
+// cycle offers every agent, and returns what starts as JOB@AGENT.
+func (f *farm) cycle() []string {
 	started := []string{}
 	for _, launch := range f.offer(f.offers(f.live)...) {
 		f.live, started = append(f.live, launch), append(started, launch.JobID+"@"+launch.Agent.ID)
@@ -126,7 +126,7 @@ func TestPriorityAndThenAgeOrderTheQueue(t *testing.T) {
 		assert.Equal(t, [2]int{i + 1, 4}, [2]int{standing.Position, standing.Waiting}, id)
 	}
 	for _, id := range order {
-		require.Equal(t, []string{id + "@x"}, f.round())
+		require.Equal(t, []string{id + "@x"}, f.cycle())
 		f.end(id, job.TaskFinished)
 	}
 }
@@ -134,12 +134,12 @@ func TestPriorityAndThenAgeOrderTheQueue(t *testing.T) {
 func TestUsersShareGPUsByWeight(t *testing.T) {
 	f := newFarm(t, sharing.Config{Users: map[string]sharing.Share{"b": {Weight: 3}}}, map[string]int{"x": 8})
 	f.add("/a", 1, 100, owner("a"))
-	assert.Len(t, f.round(), 8, "no GPU waits for a user who has no job")
+	assert.Len(t, f.cycle(), 8, "no GPU waits for a user who has no job")
 	f.add("/b", 1, 100, owner("b"))
 	f.restart()
 	for range 8 {
 		f.end("/a", job.TaskFinished)
-		f.round()
+		f.cycle()
 	}
 	assert.Equal(t, [2]int{2, 6}, [2]int{f.count("/a"), f.count("/b")})
 }
@@ -149,7 +149,7 @@ func TestUsersTakeTurnsAtOneGPU(t *testing.T) {
 	f.add("/a", 1, 100, owner("a"))
 	f.add("/b", 1, 100, owner("b"))
 	for _, id := range []string{"/a", "/b", "/a", "/b"} {
-		require.Equal(t, []string{id + "@x"}, f.round())
+		require.Equal(t, []string{id + "@x"}, f.cycle())
 		f.end(id, job.TaskFinished)
 	}
 }
@@ -163,14 +163,14 @@ func TestGPULimitsOfUsersAndTeams(t *testing.T) {
 		f.add("/"+user, 1, 10, owner(user))
 	}
 	f.add("/cpu", 0, 1, owner("c"))
-	f.round()
+	f.cycle()
 	f.restart()
-	assert.Empty(t, f.round())
+	assert.Empty(t, f.cycle())
 	assert.Equal(t, [4]int{2, 2, 3, 1}, [4]int{f.count("/a"), f.count("/b"), f.count("/c"), f.count("/cpu")})
-	assert.Contains(t, f.reason("/a"), "team vision is using 4 of the 4 GPUs that the server allows, and this needs 1 more")
+	assert.Contains(t, f.reason("/a"), "team vision is using 4 of the 4 GPUs allowed, and this job needs 1 more")
 	assert.Contains(t, f.reason("/c"), "user c is using 3 of the 3 GPUs")
 	f.end("/c", job.TaskFinished)
-	assert.Equal(t, []string{"/c@x"}, f.round())
+	assert.Equal(t, []string{"/c@x"}, f.cycle())
 }
 
 func TestAnAbandonedAttemptDoesNotCountAgainstItsOwnersLimit(t *testing.T) {
@@ -196,36 +196,36 @@ func TestALargeJobDoesNotStarveWithinItsOwnersLimit(t *testing.T) {
 	f.add("/first", 1, 1)
 	f.add("/large", 2, 1)
 	f.add("/small", 1, 5)
-	assert.Equal(t, []string{"/first@x"}, f.round())
-	assert.Contains(t, f.reason("/small"), "a job that is ahead waits for the rest")
+	assert.Equal(t, []string{"/first@x"}, f.cycle())
+	assert.Contains(t, f.reason("/small"), "an earlier job waits for the rest")
 	f.end("/first", job.TaskFinished)
-	assert.Equal(t, []string{"/large@x"}, f.round())
+	assert.Equal(t, []string{"/large@x"}, f.cycle())
 }
 
-func TestRoomIsHeldForALargeJobAndOthersRunAroundIt(t *testing.T) {
+func TestRoomIsReservedForALargeJobAndOthersRunAroundIt(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4, "y": 4})
 	f.add("/three", 3, 1)
-	require.Equal(t, []string{"/three@x"}, f.round())
+	require.Equal(t, []string{"/three@x"}, f.cycle())
 	f.add("/two", 2, 1)
 	f.add("/other", 1, 1)
-	require.Equal(t, []string{"/other@x", "/two@y"}, f.round())
+	require.Equal(t, []string{"/other@x", "/two@y"}, f.cycle())
 
 	f.add("/large", 4, 1)
 	f.add("/small", 1, 10)
 	f.add("/cpu", 0, 1)
-	started := f.round()
+	started := f.cycle()
 	assert.Len(t, started, 1, "only the CPU task: %v", started)
-	assert.Contains(t, f.reason("/large"), "room is held for it on y")
-	assert.Contains(t, f.reason("/small"), "it is held for /large, which is ahead in the queue")
+	assert.Equal(t, []string{"y"}, f.reservedOn("/large"))
+	assert.Contains(t, f.reason("/small"), "Waiting behind /large")
 	standing, err := f.Standing("/small")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"gpus 1 x", "a job that is ahead 1 y"}, rejections(standing))
 
 	f.end("/other", job.TaskFinished)
 	f.restart()
-	assert.Equal(t, []string{"/small@x"}, f.round())
+	assert.Equal(t, []string{"/small@x"}, f.cycle())
 	f.end("/two", job.TaskFinished)
-	assert.Equal(t, []string{"/large@y"}, f.round())
+	assert.Equal(t, []string{"/large@y"}, f.cycle())
 }
 
 func rejections(standing scheduler.Standing) (list []string) {
@@ -235,18 +235,18 @@ func rejections(standing scheduler.Standing) (list []string) {
 	return list
 }
 
-func TestHeldRoomStillGoesBackToMesos(t *testing.T) {
+func TestReservedRoomStillGoesBackToMesos(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
 	f.add("/first", 1, 1)
 	f.add("/large", 4, 1)
-	f.round()
+	f.cycle()
 	accepts := only[msg.Accept](f.step(msg.Offers{Offers: f.offers(f.live)}))
 	require.Len(t, accepts, 1)
 	assert.Empty(t, accepts[0].Launches)
 	assert.Positive(t, accepts[0].Refuse)
 }
 
-func TestNoRoomIsHeldWhereItWouldNeverComeFree(t *testing.T) {
+func TestNoRoomIsReservedWhereItWouldNeverComeFree(t *testing.T) {
 	for name, prepare := range map[string]func(*farm){
 		"too large": func(f *farm) { f.add("/large", 5, 1) },
 		"a service": func(f *farm) { f.submit(serviceSpec("v1", 1, 1)); f.add("/large", 4, 1) },
@@ -262,14 +262,14 @@ func TestNoRoomIsHeldWhereItWouldNeverComeFree(t *testing.T) {
 		f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
 		prepare(f)
 		f.add("/small", 1, 1)
-		assert.Contains(t, f.round(), "/small@x", name)
+		assert.Contains(t, f.cycle(), "/small@x", name)
 	}
 }
 
-func TestJobsThatDelayNobodyBackfillHeldRoom(t *testing.T) {
+func TestJobsThatDelayNobodyBackfillReservedRoom(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 8})
 	f.add("/first", 1, 1)
-	f.round()
+	f.cycle()
 	f.pass(time.Hour)
 	f.add("/large", 8, 1)
 	f.add("/unbounded", 1, 1)
@@ -277,42 +277,42 @@ func TestJobsThatDelayNobodyBackfillHeldRoom(t *testing.T) {
 	f.add("/short", 1, 1, timeout(30*time.Minute))
 	f.add("/equal", 1, 1, yields)
 	f.add("/spot", 1, 1, yields, priority(-1))
-	assert.Equal(t, []string{"/short@x", "/spot@x"}, f.round())
+	assert.Equal(t, []string{"/short@x", "/spot@x"}, f.cycle())
 
 	f.end("/first", job.TaskFinished)
 	assert.Empty(t, f.killed(f.pass(20*time.Minute)), "it would gain nothing yet")
 	f.add("/late", 1, 1, timeout(30*time.Minute))
-	assert.Empty(t, f.round(), "it would outlast /short")
+	assert.Empty(t, f.cycle(), "it would outlast /short")
 	f.end("/short", job.TaskFinished)
 	assert.Equal(t, []string{"/spot"}, f.killed(f.pass(time.Second)))
 	f.end("/spot", job.TaskKilled)
-	assert.Equal(t, []string{"/large@x"}, f.round())
+	assert.Equal(t, []string{"/large@x"}, f.cycle())
 }
 
-func TestRoomIsHeldForAGang(t *testing.T) {
+func TestRoomIsReservedForAGang(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 2, "y": 2})
 	f.add("/first", 1, 4)
-	f.round()
+	f.cycle()
 	f.add("/gang", 1, 4, asGang)
 	f.add("/small", 1, 10)
 	for range 3 {
 		f.end("/first", job.TaskFinished)
-		assert.Empty(t, f.round())
+		assert.Empty(t, f.cycle())
 	}
 	f.end("/first", job.TaskFinished)
-	assert.Equal(t, []string{"/gang@x", "/gang@x", "/gang@y", "/gang@y"}, f.round())
+	assert.Equal(t, []string{"/gang@x", "/gang@x", "/gang@y", "/gang@y"}, f.cycle())
 }
 
-func TestAnOverdueTaskHasRoomHeldWhateverItsSize(t *testing.T) {
+func TestAnOverdueTaskHasRoomReservedWhateverItsSize(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 0})
 	f.add("/first", 0, 1)
-	f.round()
+	f.cycle()
 	f.add("/wide", 0, 1, func(s *job.Spec) { s.Roles[0].CPUs = 15.5 })
 	f.add("/early", 0, 1)
-	assert.Equal(t, []string{"/early@x"}, f.round())
+	assert.Equal(t, []string{"/early@x"}, f.cycle())
 	f.pass(11 * time.Minute)
 	f.add("/late", 0, 1)
-	assert.Empty(t, f.round())
+	assert.Empty(t, f.cycle())
 }
 
 func TestAGangGoesOnAsFewAgentsAsItCan(t *testing.T) {
@@ -323,7 +323,7 @@ func TestAGangGoesOnAsFewAgentsAsItCan(t *testing.T) {
 			chief.Name, chief.Instances = job.ChiefRole, 1
 			s.Roles = append([]job.Role{chief}, s.Roles...)
 		})
-		started := f.round()
+		started := f.cycle()
 		require.Len(t, started, members)
 		for i := range want {
 			want[i] = "/gang@" + want[i]
@@ -336,14 +336,14 @@ func TestPreemption(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
 	f.add("/firm", 1, 1, priority(-9))
 	f.add("/old", 1, 1, yields)
-	f.round()
+	f.cycle()
 	f.pass(time.Hour)
 	f.add("/young", 1, 1, yields, func(s *job.Spec) { s.LostRetries = 0 })
 	f.add("/lowest", 1, 1, yields, priority(-1))
-	f.round()
+	f.cycle()
 
 	f.add("/hopeless", 4, 1, priority(1))
-	assert.Empty(t, f.killed(f.pass(time.Minute)), "/firm has not opted in, so nothing is stopped in vain")
+	assert.Empty(t, f.killed(f.pass(time.Minute)), "/firm has not opted in, so nothing is stopped for nothing")
 	f.kill("/hopeless")
 
 	f.add("/urgent", 2, 1, priority(1))
@@ -353,28 +353,28 @@ func TestPreemption(t *testing.T) {
 
 	f.restart() // it remembers why they stop
 	f.end("/young", job.TaskKilled)
-	assert.Empty(t, f.round(), "a victim does not get the room back")
+	assert.Empty(t, f.cycle(), "a victim does not get the room back")
 	f.end("/lowest", job.TaskKilled)
-	assert.Equal(t, []string{"/urgent@x"}, f.round())
+	assert.Equal(t, []string{"/urgent@x"}, f.cycle())
 	last := f.run("/young").Tasks[0].Last()
 	assert.Equal(t, cause.Preempted, last.Cause)
 	assert.Equal(t, "the task gave way to /urgent, which has a higher priority", last.Reason)
 
 	f.end("/urgent", job.TaskFinished)
-	assert.Equal(t, []string{"/young@x", "/lowest@x"}, f.round(), "it costs no retry")
+	assert.Equal(t, []string{"/young@x", "/lowest@x"}, f.cycle(), "it costs no retry")
 }
 
 func TestAGangIsPreemptedWholeAndRunsAgain(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1, "y": 1})
 	f.add("/gang", 1, 2, asGang, yields)
-	f.round()
+	f.cycle()
 	f.add("/urgent", 1, 1, priority(1))
 	assert.Equal(t, []string{"/gang", "/gang"}, f.killed(f.pass(time.Minute)))
 	f.end("/gang", job.TaskFailed) // its peer went first
 	f.end("/gang", job.TaskKilled)
-	require.Len(t, f.round(), 1)
+	require.Len(t, f.cycle(), 1)
 	f.end("/urgent", job.TaskFinished)
-	assert.Equal(t, []string{"/gang@x", "/gang@y"}, f.round())
+	assert.Equal(t, []string{"/gang@x", "/gang@y"}, f.cycle())
 }
 
 func TestALargeClusterSpacesItsRevivals(t *testing.T) {

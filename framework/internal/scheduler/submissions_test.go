@@ -109,7 +109,7 @@ func TestDependencies(t *testing.T) {
 	}}))
 	first := h.offer(setOffer("x"))
 	require.Len(t, first, 1)
-	assert.Equal(t, "waiting for its dependency /a", h.reason("/b"))
+	assert.Equal(t, "Waiting for /a to finish.", h.reason("/b"))
 
 	h.step(fromAgent(first[0], job.TaskFinished))
 	h.crash()

@@ -8,6 +8,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
@@ -65,7 +66,7 @@ type stream struct {
 
 func newServer(w *world) *server {
 	s := &server{actor: w.newActor("server"), disk: newDisk()}
-	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), DiscoverAll: s.chance(0.5), InstallExecutor: true}
+	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), Fleet: fleet.Config{Server: s.chance(0.5), InstallExecutor: true}}
 	if s.chance(0.5) {
 		s.config.Sharing = sharing.Config{
 			Users: map[string]sharing.Share{"a": {Weight: 2}, "b": {Limits: sharing.Limits{GPUs: new(2 + s.intN(3))}}},

@@ -235,7 +235,7 @@ func refusedLikeABadImage(task *job.Task) bool {
 func (u *users) mustSucceed(run *job.Run) bool {
 	spec := &run.Spec
 	// A server waits for a faulty GPU to be mended. A scheduler that ends with its jobs does not.
-	outlastsFaults := u.server.config.DiscoverAll || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
+	outlastsFaults := u.server.config.Fleet.Server || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
 	return outlastsFaults && !slices.ContainsFunc(run.Tasks, refusedLikeABadImage) && run.Service == nil && spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested &&
 		u.counts["a GPU breaks"] == 0 && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool {
 		return program(role.Cmd) != succeeds && role.Name != job.PSRole

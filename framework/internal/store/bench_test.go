@@ -38,7 +38,9 @@ func BenchmarkAFullStore(b *testing.B) {
 	b.Run("find nothing to prune", func(b *testing.B) {
 		state := scheduler.New(scheduler.Config{}, stored)
 		for b.Loop() {
-			require.Empty(b, state.Prune(stored.Runs[0].Result.At, job.Retention{For: time.Hour}, 1))
+			var pruned []*job.Run
+			require.NoError(b, state.Apply(stored.Runs[0].Result.At, scheduler.Prune{Keep: job.Retention{For: time.Hour}, Limit: 1, Pruned: &pruned}))
+			require.Empty(b, pruned)
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 // Each file was written by a serve of its time, which was then killed. See testdata/make.sh.
@@ -35,7 +36,7 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 			}
 
 			s, states := scheduler.New(scheduler.Config{}, stored), map[string]job.State{}
-			for _, sub := range s.Jobs() {
+			for _, sub := range view.NewRecords(stored).Jobs() {
 				states[sub.Spec().ID] = sub.State()
 			}
 			assert.Equal(t, map[string]job.State{
@@ -43,9 +44,9 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 				"/running": job.Running, "/service": job.Running, "/waiting": job.Queued,
 			}, states)
 			assert.Equal(t, new(3), stored.Runs[1].Tasks[0].Last().ExitCode)
-			assert.Len(t, s.Services(), 1)
+			assert.NoError(t, s.Job("/service").CheckService())
 			require.Len(t, s.GPUs(), 1)
-			assert.Equal(t, "/running", s.GPUs()[0].GPUs[0].Run.Spec.ID, "its claim")
+			assert.Equal(t, "/running", s.GPUs()[0].GPUs[0].Claimant.Run.Spec.ID, "its claim")
 		})
 	}
 }

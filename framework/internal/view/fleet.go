@@ -7,10 +7,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 )
 
 // Agents returns the agents in the API's types.
-func Agents(all []*scheduler.AgentGPUs) []client.Agent {
+func Agents(all []*fleet.AgentGPUs) []client.Agent {
 	agents := make([]client.Agent, len(all))
 	for i, a := range all {
 		agents[i] = viewAgent(a)
@@ -18,7 +19,7 @@ func Agents(all []*scheduler.AgentGPUs) []client.Agent {
 	return agents
 }
 
-func viewAgent(a *scheduler.AgentGPUs) client.Agent {
+func viewAgent(a *fleet.AgentGPUs) client.Agent {
 	agent := client.Agent{
 		ID: a.AgentID, Host: a.Host, Simulated: a.Simulated, Declared: a.Count, Problem: a.Problem,
 		Driver: a.Driver, Drained: a.Drained, Tasks: a.Tasks, Executor: a.Executor, GPUs: make([]client.GPU, len(a.GPUs)),
@@ -42,37 +43,37 @@ func viewAgent(a *scheduler.AgentGPUs) client.Agent {
 	return agent
 }
 
-func viewGPU(g scheduler.GPU) client.GPU {
+func viewGPU(g fleet.GPU) client.GPU {
 	view := client.GPU{
 		ID: g.ID, Model: g.Model, Path: g.Path, BusID: g.BusID, MemoryMiB: g.MemoryMiB,
-		State: client.GPUFree, Health: client.Health(g.Health), Reason: g.Why,
+		State: client.GPUFree, Health: client.Health(g.Health), Reason: g.Reason,
 	}
 	switch {
-	case g.Attempt != nil:
-		view.State, view.Job, view.Task = client.GPUHeld, g.Run.Spec.ID, g.Attempt.ID
-		view.Owner, view.Use = g.Run.Spec.Owner, viewUseOf(g.Attempt, g.ID)
-		if g.Attempt.Unconfirmed {
+	case g.Claimant != nil:
+		view.State, view.Job, view.Task = client.GPUHeld, g.Claimant.Run.Spec.ID, g.Claimant.ID
+		view.Owner, view.Use = g.Claimant.Run.Spec.Owner, viewUseOf(g.Claimant.Attempt, g.ID)
+		if g.Claimant.Unconfirmed {
 			view.State = client.GPUUnconfirmed
 		}
-	case g.Hold == placement.Allocated: // a check of the scheduler's own
+	case g.Availability == placement.Allocated: // a check of the scheduler's own
 		view.State = client.GPUHeld
-	case g.Occupant != "":
-		view.State, view.Reason = client.GPUOccupied, cmp.Or(g.Why, g.Occupant)
-	case g.Hold == placement.OtherFramework:
+	case g.Stranger != "":
+		view.State, view.Reason = client.GPUOccupied, cmp.Or(g.Reason, g.Stranger)
+	case g.Availability == placement.OtherFramework:
 		view.State = client.GPULocked
 	}
 	return view
 }
 
 // Operation returns one in the API's types.
-func Operation(op *scheduler.Operation) client.Operation {
-	view := client.Operation{ID: op.ID, Done: op.Done(), Steps: make([]client.Step, len(op.Steps))}
-	for i, step := range op.Steps {
+func Operation(op *fleet.Operation) client.Operation {
+	view := client.Operation{ID: op.ID, Done: op.Done(), Steps: make([]client.Step, len(op.Tasks))}
+	for i, t := range op.Tasks {
 		view.Steps[i] = client.Step{
-			Kind: client.StepKind(step.Kind), Test: client.Test(step.Test), Agent: step.AgentID, Host: step.Host, GPU: step.GPU, Image: step.Image,
-			Simulated: step.Simulated && step.Kind == msg.Check, State: client.StepState(step.State),
-			Cause: string(step.Outcome.Cause), Reason: step.Outcome.Reason, Message: step.Outcome.Message, Report: viewReport(step.Report),
-			DoneBytes: step.Progress.GetDoneBytes(), TotalBytes: step.Progress.GetTotalBytes(),
+			Kind: client.StepKind(t.Kind), Test: client.Test(t.Test), Agent: t.AgentID, Host: t.Host, GPU: t.GPU, Image: t.Image,
+			Simulated: t.Simulated && t.Kind == msg.Check, State: client.StepState(t.State),
+			Cause: string(t.Outcome.Cause), Reason: t.Outcome.Reason, Message: t.Outcome.Message, Report: viewReport(t.Report),
+			DoneBytes: t.Progress.GetDoneBytes(), TotalBytes: t.Progress.GetTotalBytes(),
 		}
 	}
 	return view
@@ -94,15 +95,18 @@ func Images(all []msg.StandingImage) client.StandingList {
 func Standing(standing scheduler.Standing) client.Standing {
 	spec := &standing.Run.Spec
 	view := client.Standing{
-		ID: spec.ID, State: client.JobState(standing.State), Reason: standing.Reason,
+		ID: spec.ID, State: client.JobState(standing.Run.Of.State()), Reason: standing.Reason,
 		Position: standing.Position, Waiting: standing.Waiting, Priority: spec.Priority,
-		Owner: spec.Owner, OwnerGPUs: standing.OwnerGPUs, OwnerLimit: standing.OwnerLimit,
-		HeldOn: append([]string{}, standing.HeldOn...), Roles: []client.RoleStanding{},
+		Owner: spec.Owner, OwnerGPUs: standing.Run.Account.Used, OwnerLimit: standing.Run.Account.GPUs,
+		HeldOn: append([]string{}, standing.ReservedOn...), Roles: []client.RoleStanding{},
+	}
+	if dependency := standing.Run.WaitsFor(); dependency != nil && standing.Run.Result == nil {
+		view.WaitsFor = dependency.Spec().ID
 	}
 	for _, role := range standing.Roles {
 		turnedDown := make([]client.Rejection, len(role.Rejections))
 		for i, rejection := range role.Rejections {
-			turnedDown[i] = client.Rejection(rejection)
+			turnedDown[i] = client.Rejection{Reason: rejection.Reason, Agents: rejection.Agents, Host: rejection.Host, Detail: rejection.Detail}
 		}
 		view.Roles = append(view.Roles, client.RoleStanding{Role: role.Role, Needs: role.Needs, Fitting: role.Fitting, TurnedDown: turnedDown})
 	}

@@ -1,0 +1,109 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Reason is one sentence that says why a task has no place. Rejections has the figures.
+type Reason struct {
+	// Text is empty if the task has a place.
+	Text string
+	// Busy is set if it only has to wait for other tasks.
+	Busy bool
+}
+
+// Explain says why none of the offers fits, going by the one that comes closest.
+func (r *Request) Explain(offers []*Offer) Reason {
+	if len(offers) == 0 {
+		return Reason{Text: "No agent has made an offer yet; check that the master has agents, and the role."}
+	}
+	var closest *Offer
+	var misfits []misfit
+	var least float64
+	for _, offer := range offers {
+		if closest != nil && r.shortfall(offer) >= least && least > 0 {
+			continue
+		}
+		_, found := r.fit(offer)
+		if len(found) == 0 {
+			return Reason{}
+		}
+		if distance := r.distance(offer, found); closest == nil || distance < least {
+			closest, misfits, least = offer, found, distance
+		}
+	}
+
+	for _, m := range misfits {
+		if need, _, all := r.measure(m.kind, closest); m.kind == failsConstraint {
+			return Reason{Text: fmt.Sprintf("No agent meets the constraint %s.", m.constraint)}
+		} else if all < need {
+			return Reason{Text: r.tooLarge(m.kind, closest, offers)}
+		}
+	}
+	return r.waits(misfits[0], closest, offers)
+}
+
+// shortfall is far cheaper than fit, and at most the distance of an offer that lacks only resources.
+func (r *Request) shortfall(offer *Offer) float64 {
+	free := offer.Agent.Amount(&offer.Free)
+	if free.Covers(r.need) {
+		return 0
+	}
+	var lacks []misfit
+	for k, short := range [kinds]bool{lacksGPUs: free.GPUs < r.need.GPUs, lacksCPUs: free.CPUs < r.need.CPUs, lacksMem: free.Mem < r.need.Mem} {
+		if short {
+			lacks = append(lacks, misfit{kind: kind(k), usable: free.GPUs})
+		}
+	}
+	return r.distance(offer, lacks)
+}
+
+// tooLarge counts as the job file does, without the executor's share.
+func (r *Request) tooLarge(k kind, closest *Offer, offers []*Offer) string {
+	need, _, has := r.measure(k, closest)
+	most, share := has, executorShare(k)
+	for _, offer := range offers {
+		_, _, all := r.measure(k, offer)
+		most = max(most, all)
+	}
+	switch asks := need - share; {
+	case most <= share:
+		return fmt.Sprintf("No agent has any %s, and this job asks for %s.", quantity(k, 0)[2:], asks)
+	case most < need:
+		return fmt.Sprintf("No agent has more than %s, and this job asks for %s.", quantity(k, most-share), asks)
+	default:
+		return fmt.Sprintf("No suitable agent is large enough: %s has %s, and this job asks for %s.", closest.Agent.Hostname, quantity(k, has-share), asks)
+	}
+}
+
+func executorShare(k kind) Milli {
+	return [kinds]Milli{lacksCPUs: ExecutorCPUs, lacksMem: ExecutorMem}[k]
+}
+
+func (r *Request) waits(m misfit, closest *Offer, offers []*Offer) Reason {
+	need, free, _ := r.measure(m.kind, closest)
+	host := closest.Agent.Hostname
+	switch {
+	case m.kind == reserved:
+		return Reason{fmt.Sprintf("Waiting behind %s, for which the free room is reserved.", closest.ReservedFor), true}
+	case m.kind == undiscovered:
+		return Reason{Text: fmt.Sprintf("Waiting for the GPUs of %s to be discovered.", host)}
+	case free >= need || m.outOfUse > 0 || slices.ContainsFunc(offers, func(o *Offer) bool { return acceptsNote(r.role, o) != "" }):
+		return Reason{Text: fmt.Sprintf("Cannot run on %s: %s.", host, r.describe(m, closest))}
+	case m.kind != lacksGPUs:
+		return Reason{fmt.Sprintf("Waiting for %s: no agent has that much free.", quantity(m.kind, need-executorShare(m.kind))), true}
+	}
+	all, inUse := 0, 0
+	for _, offer := range offers {
+		total := offer.Agent.Amount(&offer.Agent.Total).GPUs
+		all, inUse = all+total, inUse+total-offer.Agent.Amount(&offer.Free).GPUs
+	}
+	switch {
+	case all == 1:
+		return Reason{"Waiting for 1 GPU: the only one is in use.", true}
+	case inUse == all:
+		return Reason{fmt.Sprintf("Waiting for %s: all %d are in use.", quantity(m.kind, need), all), true}
+	}
+	return Reason{fmt.Sprintf("Waiting for %s on one suitable agent: %d of %d are in use.", quantity(m.kind, need), inUse, all), true}
+}

@@ -1,0 +1,95 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
+)
+
+// A discovery is repeated this often, to notice a new driver or image; a failed one sooner.
+const (
+	rediscoverEvery = 10 * time.Minute
+	rediscoverAfter = time.Minute
+)
+
+// discovery is what the executor has found on an agent.
+type discovery struct {
+	// Found is nil until the agent has been discovered.
+	Found   *tfmesospb.Discovery
+	foundAt time.Time
+
+	discoverer *SystemTask // the one under way
+	discoverAt time.Time   // when the next is due; zero before the first has ended
+}
+
+// Needs says what waiting tasks need to know of GPUs.
+type Needs struct{ IDs, Models bool }
+
+// maintain starts the installation, the discovery and the pulls that an agent is due.
+func (f *Fleet) maintain(a *Agent, needs Needs) {
+	if f.Config.Server && a.executor.triedAt.IsZero() {
+		f.install(a)
+	}
+	hasGPUs := a.Total.GPUCount > 0 || len(a.Total.GPUItems) > 0
+	if hasGPUs && a.discoverer == nil && !f.driver.Now.Before(a.discoverAt) {
+		switch {
+		case a.Found == nil && (needs.Models && !a.knowsModels() || (needs.IDs || f.Config.Server) && a.needsDiscovery()):
+			f.discover(a)
+			a.Discovering = a.discoverAt.IsZero() // after a failure, what the agent declares has to do
+		case f.Config.Server || !a.unfitSince.IsZero():
+			f.discover(a)
+		}
+	}
+	f.pullStanding(a)
+}
+
+// needsDiscovery reports whether what the agent declares is not enough for a GPU
+// task. A count with no gpu_runtime may belong to Mesos's isolator.
+func (a *Agent) needsDiscovery() bool {
+	_, err := a.GPUs()
+	return err != nil || a.Total.GPUCount > 0 && a.Attributes[gpu.AttributeRuntime] == ""
+}
+
+func (a *Agent) knowsModels() bool { return len(a.Host.Devices) > 0 && a.Host.Devices[0].Model != "" }
+
+// Rediscover gives the agent no GPU task until a discovery that starts from now on has ended, and returns that.
+func (f *Fleet) Rediscover(a *Agent) *SystemTask {
+	if a.discoverer != nil && !a.discoverer.Waiting() {
+		a.discoverer = nil // it may have looked too early
+	}
+	a.Discovering = true
+	return f.discover(a)
+}
+
+func (f *Fleet) discover(a *Agent) *SystemTask {
+	if a.discoverer != nil {
+		return a.discoverer
+	}
+	t := f.add(a, &SystemTask{Kind: msg.Discover, Setup: onHost})
+	a.discoverer = t
+	t.Then(func() {
+		// Even one that was superseded is newer than what was known, and what waits for it goes by it.
+		if t.Found != nil && !t.launchedAt.Before(a.foundAt) {
+			gpu.KeepFigures(t.Found, a.Found)
+			a.Found, a.foundAt = t.Found, t.launchedAt
+			a.Host, f.unrated = gpu.Describe(a.Attributes, a.Found), true
+			f.noteOccupants(a)
+			f.noteImages(a)
+		}
+		if a.discoverer != t {
+			return
+		}
+		a.discoverer, a.Discovering, a.Undiscovered = nil, false, t.Outcome.Reason
+		switch {
+		case t.Found == nil:
+			a.discoverAt = f.driver.Now.Add(rediscoverAfter)
+		case a.unfitSince.IsZero():
+			a.discoverAt = f.driver.Now.Add(rediscoverEvery)
+		default:
+			a.discoverAt = f.nextRecheck(a.unfitSince)
+		}
+	})
+	return t
+}

@@ -1,0 +1,76 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+)
+
+// operationMemory is how long an operation can be asked about once it is done.
+const operationMemory = time.Hour
+
+// Operation is the system tasks that one request asked for.
+type Operation struct {
+	ID    string
+	Tasks []*SystemTask
+
+	doneAt time.Time
+}
+
+// Done reports whether every task has ended.
+func (o *Operation) Done() bool {
+	return !slices.ContainsFunc(o.Tasks, func(t *SystemTask) bool { return !t.Ended() })
+}
+
+// NewOperation returns one with no task yet.
+func (f *Fleet) NewOperation(id string) (*Operation, error) {
+	if f.driver.Offline != "" {
+		return nil, refusal.Offline.Because("the scheduler is not connected to the Mesos master: %s", f.driver.Offline)
+	}
+	f.operations[id] = &Operation{ID: id}
+	return f.operations[id], nil
+}
+
+// Operation returns the one with that id.
+func (f *Fleet) Operation(id string) (*Operation, error) {
+	if op := f.operations[id]; op != nil {
+		return op, nil
+	}
+	return nil, refusal.NotFound.Because("there is no operation %q; a server forgets them when it restarts, so ask again", id)
+}
+
+func (f *Fleet) forgetOperations() {
+	for id, op := range f.operations {
+		switch {
+		case op.doneAt.IsZero() && op.Done():
+			op.doneAt = f.driver.Now
+		case !op.doneAt.IsZero() && f.driver.Now.Sub(op.doneAt) >= operationMemory:
+			delete(f.operations, id)
+		}
+	}
+}
+
+// PullEverywhere starts an operation that pulls the images on every agent that meets the constraints. With keep, they join the standing list.
+func (f *Fleet) PullEverywhere(id string, images []string, constraints []job.Constraint, keep bool) error {
+	op, err := f.NewOperation(id)
+	if err != nil {
+		return err
+	}
+	for _, name := range images {
+		for _, a := range f.Agents() {
+			if a.Matches(constraints) {
+				if t := f.pull(a, name, true); !slices.Contains(op.Tasks, t) {
+					op.Tasks = append(op.Tasks, t)
+				}
+			}
+		}
+		if keep {
+			_ = f.ForgetImage(name) // it need not be there
+			f.edit().Images = append(f.state.Fleet.Images, msg.StandingImage{Image: f.imageKey(name), Constraints: constraints})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/proto/cause"
+)
+
+// abandon gives up on an unreachable attempt, which keeps its GPUs until it is known to be gone.
+func (l *Lifecycle) abandon(a *state.Attempt) {
+	a.SetUnconfirmed(true)
+	l.end(a, job.TaskLost, job.Outcome{
+		Cause:  cause.Unreachable,
+		Reason: fmt.Sprintf("agent %s was unreachable for more than %s", a.Host, l.unreachableTimeout),
+	}, nil)
+}
+
+// worthKeeping reports whether a lost attempt's command has reached its own end after all, or runs on with its claim intact.
+func worthKeeping(a *state.Attempt, status msg.Status) bool {
+	ownEnd := status.State == job.TaskFinished || status.State == job.TaskFailed && (status.Secondhand || status.Outcome.ExitCode != nil)
+	return a.State == job.TaskLost && (ownEnd && (a.Unconfirmed || !status.Secondhand) || status.State.Alive() && a.Unconfirmed)
+}
+
+// takeBack undoes the end of a lost attempt that has returned before its replacement could start.
+func (l *Lifecycle) takeBack(a *state.Attempt) {
+	record := a.Edit()
+	record.Uncounted, record.Outcome, record.EndedAt = false, job.Outcome{}, time.Time{}
+	a.SetUnconfirmed(false)
+	l.setState(a, job.TaskUnreachable)
+}
+
+// Offered follows a fresh offer, which shows that the agent of any abandoned attempt there is back.
+func (l *Lifecycle) Offered(offer *placement.Offer) {
+	const newsDelay = 3 * time.Second // how long the news of the attempt may trail that offer
+	attempts := l.state.OpenOn(offer.Agent.ID)
+	if !slices.ContainsFunc(attempts, func(a *state.Attempt) bool { return a.Unconfirmed }) {
+		return
+	}
+	// The attempt may have finished, or still be running, so its replacement waits a moment.
+	for _, a := range attempts {
+		if t := l.timers[a]; a.Unconfirmed && !t.awaited && a.Task.State == job.TaskQueued && a.Task.Last() == a.Attempt {
+			t.awaited = true
+			t.ReconcileSoon()
+			l.queues.BackOff(a.Task, newsDelay)
+		}
+	}
+	// If Mesos offers its GPUs by name, it is gone.
+	for _, item := range offer.Free.GPUItems {
+		if device, err := offer.Agent.Host.Resolve(item); err == nil {
+			if a := l.state.Claimant(offer.Agent.ID, device.ID); a != nil && a.Unconfirmed {
+				l.Close(a)
+			}
+		}
+	}
+}

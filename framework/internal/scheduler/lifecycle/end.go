@@ -1,0 +1,65 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/proto/cause"
+)
+
+// This file says how an attempt ends.
+
+// end records how an attempt ended, and has its task run again or end with it.
+func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome, usage *job.GPUUsage) {
+	r, record, launch := a.Run, a.Edit(), l.timersOf(a).launch
+	to, outcome, uncounted := interpret(a, l.state.Fleet.Drained[a.Host], to, outcome)
+	record.State, record.Outcome, record.Uncounted = to, outcome, a.Uncounted || uncounted
+	record.EndedAt, record.Usage = l.driver.Now, lastUsage(a, usage)
+	if on := l.fleet.Agent(a.AgentID); on != nil && to == job.TaskLost && outcome.Cause == cause.GPUFaulty {
+		l.fleet.Rediscover(on)
+	}
+	if !a.Unconfirmed {
+		l.Close(a)
+	}
+
+	if r.Spec.Gang {
+		l.memberEnded(a, launch)
+	} else if backoff, again := l.runsAgain(a, launch); again {
+		l.Requeue(r, a.Task, backoff)
+	} else {
+		l.setTaskState(r, a.Task, to)
+	}
+}
+
+// Requeue has a task run again after a backoff.
+func (l *Lifecycle) Requeue(r *state.Run, task *job.Task, backoff time.Duration) {
+	l.setTaskState(r, task, job.TaskQueued)
+	l.queues.BackOff(task, backoff)
+}
+
+// Close frees what an attempt had, once it is known to be gone.
+func (l *Lifecycle) Close(a *state.Attempt) {
+	if l.driver.WantOffers(); a.Close() {
+		delete(l.timers, a)
+		l.fleet.Released(a)
+	}
+}
+
+// withdraw forgets a launch that was turned back before anything ran, at no cost to the task.
+func (l *Lifecycle) withdraw(a *state.Attempt, backoff time.Duration) {
+	r := a.Run
+	if r.Spec.Gang { // the others must be gone first
+		a.Edit().Uncounted = true
+		if l.end(a, job.TaskLost, job.Outcome{Cause: cause.TurnedBack, Reason: "the launch was turned back before anything ran"}, nil); a.Task.State == job.TaskQueued {
+			l.queues.BackOff(a.Task, backoff)
+		}
+		return
+	}
+	l.Close(a)
+	if a.Forget(); r.Terminating() || a.Task.Retired {
+		l.setTaskState(r, a.Task, job.TaskKilled)
+	} else {
+		l.Requeue(r, a.Task, backoff)
+	}
+}

@@ -1,0 +1,109 @@
+package lifecycle
+
+import (
+	"fmt"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+)
+
+// This file says how a run ends.
+
+// setTaskState keeps the queue in step, and ends the run with its last task.
+func (l *Lifecycle) setTaskState(r *state.Run, task *job.Task, to job.TaskState) {
+	r.SetTaskState(task, to)
+	if l.queues.Update(r, task); to.Ended() {
+		l.Finish(r)
+	}
+}
+
+// Kill stops a job. Killing one that has ended does nothing.
+func (l *Lifecycle) Kill(jobID string) error {
+	sub := l.state.Latest(jobID)
+	if sub == nil {
+		return job.NotFound(jobID)
+	}
+	for _, record := range sub.Runs {
+		if r := l.state.Run(record.ID); r.Result == nil && !r.KillRequested {
+			r.Edit().KillRequested = true
+			l.stopTasks(r)
+		}
+	}
+	return nil
+}
+
+// Terminate fixes a run's result, which it gets once its tasks have been stopped. The first such decision stands.
+func (l *Lifecycle) Terminate(r *state.Run, result job.State, reason string) {
+	if r.Result == nil && !r.Terminating() {
+		r.Edit().Ending = &job.Result{State: result, Reason: reason, At: l.driver.Now}
+		l.stopTasks(r)
+	}
+}
+
+// FailTask fails a task whose diagnosis has left it nowhere to run. It is queued, unless it is in a gang.
+func (l *Lifecycle) FailTask(r *state.Run, task *job.Task) {
+	if r.Spec.Gang {
+		if l.Terminate(r, job.Failed, firstToFail(task)); task.State == job.TaskKilled { // it was queued again, and has been stopped with the rest
+			r.SetTaskState(task, job.TaskFailed)
+		}
+	} else if task.State == job.TaskQueued {
+		l.setTaskState(r, task, job.TaskFailed)
+	}
+}
+
+// stopTasks stops those of a run that has become Stopping.
+func (l *Lifecycle) stopTasks(r *state.Run) {
+	for _, task := range r.Tasks {
+		switch {
+		case !r.Stopping(): // its last member has gone, and the gang is queued again
+		case task.State == job.TaskQueued:
+			l.setTaskState(r, task, job.TaskKilled)
+		case task.State == job.TaskUnreachable && r.Terminating():
+			l.abandon(r.Last(task))
+		case !task.State.Ended():
+			l.stopMember(r.Last(task))
+		}
+	}
+	l.Finish(r) // for one with no task
+}
+
+// Finish gives a run its result, or restarts it if it is a gang, once it has no task left and nothing else to wait for.
+func (l *Lifecycle) Finish(r *state.Run) {
+	waits := len(r.Tasks) == 0 && !r.Terminating() && r.Blocked()
+	staysUp := r.Service != nil && (!r.Terminating() || r.Replacing())
+	if r.Result != nil || r.Unended > 0 || waits || staysUp || r.Spec.Gang && l.restartGang(r) {
+		return
+	}
+	result := r.Conclude(l.driver.Now)
+	if result.State != job.Succeeded && l.diagnoses.EndFor(r) && r.Service == nil {
+		r.Edit()
+		return // a check has its environment
+	}
+	r.Finish(result)
+	l.driver.WantOffers()
+	if v := l.state.Service(r.Spec.ID); v != nil && r.Service != nil {
+		l.Finish(v.Current) // it may have waited only for this one, which it replaced
+	}
+	if r.Of.Live == 0 {
+		l.ReleaseDependants(r.Of)
+	}
+}
+
+// ReleaseDependants follows the end of a submission, or a service's coming up.
+func (l *Lifecycle) ReleaseDependants(sub *state.Submission) {
+	l.driver.WantOffers()
+	for _, r := range l.state.Dependants(sub) {
+		l.followDependencies(r)
+		l.queues.Join(r)
+		l.state.Touch(r.Spec.ID)
+	}
+}
+
+// followDependencies fails a run whose dependency has. It spares a service's new definition, whose failure would take the old instances down.
+func (l *Lifecycle) followDependencies(r *state.Run) {
+	if failed := r.FailedDependency(); failed != nil && !r.Replacing() {
+		l.Terminate(r, job.Failed, fmt.Sprintf("its dependency %s ended %s; once that has succeeded, run tfmesos retry %s",
+			failed.Spec().ID, failed.State(), r.Spec.ID))
+	}
+	l.Finish(r)
+}

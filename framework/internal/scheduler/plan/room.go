@@ -1,0 +1,221 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+)
+
+// room is a search for room that this scheduler's own tasks now have. It works on the forecast ifOurTasksEnded.
+type room struct {
+	p *Planner
+	// stops is set if it stops the attempts that yield, and waits for no other. Otherwise it waits for whatever will end.
+	stops  bool
+	yields func(*state.Attempt) bool
+	// spareFirst puts first the attempts whose loss would hurt most.
+	spareFirst func(a, b *state.Attempt) int
+	// before has the room that was reserved last time.
+	before []reservation
+}
+
+// preemptible reports whether a job gives way to the run.
+func preemptible(spec *job.Spec, to *state.Run) bool {
+	return spec.Preemptible && spec.Priority < to.Spec.Priority
+}
+
+// roomFor returns the search of a waiting run, to which jobs of lower priority yield: the lowest first, and then the youngest.
+func (p *Planner) roomFor(r *state.Run, preempts bool, before []reservation) room {
+	return room{
+		p: p, stops: preempts, before: before,
+		yields: func(a *state.Attempt) bool { return preemptible(&a.Run.Spec, r) },
+		spareFirst: func(a, b *state.Attempt) int {
+			return cmp.Or(cmp.Compare(b.Run.Spec.Priority, a.Run.Spec.Priority), a.LaunchedAt.Compare(b.LaunchedAt))
+		},
+	}
+}
+
+// stay is how long an attempt stands in the way.
+type stay int
+
+const (
+	leaving  stay = iota // it is being stopped
+	yielding             // it can be stopped
+	ending               // it will end by itself
+	lasting              // it is a service, or out of reach
+	stays
+)
+
+func (m room) stay(a *state.Attempt) stay {
+	switch {
+	case a.Unconfirmed || a.State == job.TaskUnreachable:
+		return lasting
+	case a.PreemptedBy != "" || a.Dismissed != "" || a.Evicted || a.Run.Stopping():
+		return leaving
+	case m.yields(a):
+		return yielding
+	case a.Run.Permanent():
+		return lasting
+	}
+	return ending
+}
+
+// outlasts reports whether the attempt would still be there when the room is needed.
+func (m room) outlasts(a *state.Attempt) bool {
+	stay := m.stay(a)
+	return stay == lasting || stay == ending && m.stops
+}
+
+// used sums what an agent's attempts have, by their stay.
+func (m room) used(offer *placement.Offer) (sums [stays]placement.Amount) {
+	for _, a := range m.p.State.OpenOn(offer.Agent.ID) {
+		stay := m.stay(a)
+		sums[stay] = sums[stay].Plus(a.Size)
+	}
+	return sums
+}
+
+func (m room) attempts(offer *placement.Offer, with stay) []*state.Attempt {
+	return slices.DeleteFunc(slices.Clone(m.p.State.OpenOn(offer.Agent.ID)), func(a *state.Attempt) bool { return m.stay(a) != with })
+}
+
+// request ranks agents by how soon, or at what loss, they would have room.
+func (m room) request(r *state.Run, role *job.Role, ledger placement.Ledger) *placement.Request {
+	// Amounts are counted as if any attempt's share were as good as another's. That is
+	// not so for a model on an agent that has several, nor for a port that a role requires.
+	need, request := placement.Need(role), m.p.request(r, role, func(agentID, gpuID string) placement.Availability {
+		if a := m.p.State.Claimant(agentID, gpuID); a != nil && role.IsPicky() && m.outlasts(a) && mixed(&m.p.Fleet.Agent(agentID).Host) {
+			return placement.Allocated
+		}
+		return ledger(agentID, gpuID)
+	})
+	request.Usable = func(offer *placement.Offer) bool {
+		spare := offer.Spare()
+		for _, a := range m.p.State.OpenOn(offer.Agent.ID) {
+			if m.outlasts(a) {
+				if spare = spare.Minus(a.Size); hasPortOf(a, role) {
+					return false
+				}
+			}
+		}
+		return spare.Covers(need)
+	}
+	request.Rank = func(offer *placement.Offer) float64 {
+		if m.stops {
+			return m.loss(m.victims(offer, need))
+		}
+		const discount = 0.8 // changing agents wastes what has been reserved so far
+		if slices.ContainsFunc(m.before, func(old reservation) bool { return old.agentID == offer.Agent.ID }) {
+			return discount*m.delay(offer, need) - 1
+		}
+		return m.delay(offer, need)
+	}
+	return request
+}
+
+func hasPortOf(a *state.Attempt, role *job.Role) bool {
+	return role.RequirePorts && slices.ContainsFunc(role.Ports, func(port job.Port) bool { return slices.Contains(a.Ports, port.Number) })
+}
+
+// mixed reports whether the host's known GPUs are of several kinds.
+func mixed(host *gpu.Host) bool {
+	first := slices.IndexFunc(host.Devices, func(d gpu.Device) bool { return d.Model != "" })
+	return slices.ContainsFunc(host.Devices, func(d gpu.Device) bool {
+		return d.Model != "" && (d.Model != host.Devices[first].Model || d.MemoryMiB != host.Devices[first].MemoryMiB)
+	})
+}
+
+// blockers returns the attempts that must give way for this very place, whatever else is free.
+func (m room) blockers(role *job.Role, place placement.Placement) []*state.Attempt {
+	byModel := role.IsPicky() && mixed(&place.Offer.Agent.Host)
+	return slices.DeleteFunc(m.attempts(place.Offer, yielding), func(a *state.Attempt) bool {
+		hasGPU := byModel && slices.ContainsFunc(place.GPUs, func(device gpu.Device) bool { return slices.Contains(a.GPUs, device.ID) })
+		return !hasGPU && !hasPortOf(a, role)
+	})
+}
+
+// victims returns the attempts that must stop for the offer to have need free, and none that could be spared. One member stands for a gang.
+func (m room) victims(offer *placement.Offer, need placement.Amount) []*state.Attempt {
+	used, victims := m.used(offer), m.attempts(offer, yielding)
+	lack := need.Plus(used[lasting]).Plus(used[ending]).Plus(used[yielding]).Minus(offer.Spare())
+	slices.SortStableFunc(victims, m.spareFirst)
+	gangs := map[*state.Run]placement.Amount{}
+	for _, a := range victims {
+		if a.Run.Spec.Gang {
+			gangs[a.Run] = gangs[a.Run].Plus(a.Size)
+		}
+	}
+	// Each is spared in turn if the others are enough.
+	freed := used[yielding]
+	return slices.DeleteFunc(victims, func(a *state.Attempt) bool {
+		size, undecided := gangs[a.Run]
+		if delete(gangs, a.Run); !a.Run.Spec.Gang {
+			size = a.Size
+		} else if !undecided {
+			return true
+		}
+		spared := freed.Minus(size).Covers(lack)
+		if spared {
+			freed = freed.Minus(size)
+		}
+		return spared
+	})
+}
+
+// loss ranks sets of victims by their highest priority, and then by the GPU-seconds that stopping them may waste.
+func (m room) loss(victims []*state.Attempt) float64 {
+	const perPriority, restart = 1e11, time.Minute
+	highest, wasted := job.MinPriority-1, 0.0
+	for _, a := range victims {
+		highest = max(highest, a.Run.Spec.Priority)
+		wasted += float64(max(a.Run.Spec.GPUsAtOnce(), 1)) * (m.p.Driver.Now.Sub(a.LaunchedAt) + restart).Seconds()
+	}
+	return perPriority*float64(highest-job.MinPriority+1) + wasted
+}
+
+// delay grows with the attempts that must end first, and with the time they have left. An agent that others need more counts as later.
+func (m room) delay(offer *placement.Offer, need placement.Amount) float64 {
+	used, sum := m.used(offer), 0.0
+	for _, a := range m.p.State.OpenOn(offer.Agent.ID) {
+		if m.stay(a) == ending {
+			sum += math.Sqrt(m.timeLeft(a).Seconds() + 1)
+		}
+	}
+	free := offer.Spare().Minus(used[lasting]).Minus(used[ending])
+	scarcity := max(offer.Agent.Scarcity, 0.5)
+	return sum * need.Minus(free).Share(used[ending]) * scarcity * scarcity
+}
+
+// readyAt guesses when all that has been taken out of the offer will be free.
+func (m room) readyAt(offer *placement.Offer) time.Time {
+	used, attempts := m.used(offer), m.attempts(offer, ending)
+	lack := used[lasting].Plus(used[ending]).Minus(offer.Spare())
+	slices.SortFunc(attempts, func(a, b *state.Attempt) int { return cmp.Compare(m.timeLeft(a), m.timeLeft(b)) })
+
+	wait, freed := time.Duration(0), placement.Amount{}
+	for _, a := range attempts {
+		if !freed.Covers(lack) {
+			wait, freed = m.timeLeft(a), freed.Plus(a.Size)
+		}
+	}
+	return m.p.Driver.Now.Add(wait)
+}
+
+// timeLeft guesses that an attempt will run as long again as it has, unless its timeout comes first. A service runs until then.
+func (m room) timeLeft(a *state.Attempt) time.Duration {
+	const atLeast = 10 * time.Minute
+	now, r := m.p.Driver.Now, a.Run
+	age := now.Sub(a.LaunchedAt)
+	if r.Service != nil && r.Spec.IdleTimeoutSeconds == 0 && !r.StartedAt.IsZero() {
+		return max(job.Seconds(r.Spec.TimeoutSeconds)-now.Sub(r.StartedAt), 0)
+	}
+	if limit := r.Spec.TimeLimit(); limit > 0 {
+		return max(min(limit-age, age+atLeast), 0)
+	}
+	return age + atLeast
+}

@@ -1,0 +1,226 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/plan"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/queue"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+)
+
+// NextOffer is the reason of a task that nothing is known to stand in the way of.
+const NextOffer = "Waiting for Mesos's next offer."
+
+// maxPositions is how many waiting runs are told their position in their reason. Standing gives that of any.
+const maxPositions = 1000
+
+// explainer remembers what takes a look at every agent or every queue.
+type explainer struct {
+	s         *Scheduler
+	noRoom    map[*queue.Queue]placement.Reason
+	positions map[*state.Run]int
+}
+
+// Explainer returns a function that says why a live run is in its state, or "" if that needs no saying.
+func (s *Scheduler) Explainer() func(runID string) string {
+	return (&explainer{s: s, noRoom: map[*queue.Queue]placement.Reason{}}).explain
+}
+
+func (e *explainer) explain(runID string) string {
+	s := e.s
+	switch r := s.state.Run(runID); {
+	case r.Result != nil:
+		return r.Result.Reason
+	case s.driver.Offline != "":
+		return sentences("The scheduler is not connected to the Mesos master: " + s.driver.Offline)
+	case r.KillRequested:
+		return "It is being killed."
+	case r.Ending != nil:
+		return sentences(r.Ending.Reason, "Its remaining tasks are being stopped")
+	case r.Breaking:
+		return sentences("A member has failed, so the others are being stopped", e.whyLaunched(r))
+	case r.Spec.Gang:
+		return sentences(e.whyWaiting(r), e.whyLaunched(r))
+	default:
+		return sentences(r.FirstFailure(), s.rollouts.Progress(r), e.whyWaiting(r), e.whyLaunched(r))
+	}
+}
+
+// sentences joins those that are not empty, each with one full stop.
+func sentences(texts ...string) string {
+	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+	for i, text := range texts {
+		texts[i] = strings.TrimSuffix(text, ".") + "."
+	}
+	return strings.Join(texts, " ")
+}
+
+// whyLaunched says what the tasks that have left the queue are waiting for.
+func (e *explainer) whyLaunched(r *state.Run) (why string) {
+	for _, task := range r.Tasks {
+		switch {
+		case task.State == job.TaskUnreachable:
+			return fmt.Sprintf("Agent %s is unreachable; its tasks count as lost after %s", task.Last().Host, e.s.config.UnreachableTimeout)
+		case task.State == job.TaskStaging && why == "" && !r.Stopping():
+			why = fmt.Sprintf("Launching on %s: fetching files and image, and listing devices", task.Last().Host)
+		}
+	}
+	return why
+}
+
+func (e *explainer) whyWaiting(r *state.Run) string {
+	if len(r.Waiting) == 0 && len(r.Tasks) == 0 {
+		return whyBlocked(r)
+	} else if len(r.Waiting) == 0 {
+		return ""
+	}
+	var some, before string
+	task := r.Waiting[0]
+	if len(r.Waiting) < r.Unended {
+		some = fmt.Sprintf("%d of %d tasks have not started", len(r.Waiting), r.Spec.TaskCount())
+	}
+	if last := task.Last(); r.Spec.Gang && r.LastFailure != "" {
+		before = "Last time, " + r.LastFailure
+	} else if !r.Spec.Gang && last != nil {
+		before = strings.TrimSuffix(fmt.Sprintf("Attempt %d ended %s: %s", last.Number, last.State, last.Reason), ": ")
+	}
+	why := cmp.Or(e.whyDelayed(r, task), whyBlocked(r), e.whyLimited(r))
+	if why == "" {
+		why = e.whyNoRoom(r, r.Spec.Role(task.Role))
+	}
+	return sentences(some, why, before)
+}
+
+func whyBlocked(r *state.Run) string {
+	switch dependency := r.WaitsFor(); {
+	case dependency != nil && dependency.Spec().IsService():
+		return fmt.Sprintf("Waiting for %s to be ready", dependency.Spec().ID)
+	case dependency != nil:
+		return fmt.Sprintf("Waiting for %s to finish", dependency.Spec().ID)
+	case r.SweepIsFull(0):
+		return fmt.Sprintf("Waiting for another experiment to end: maxParallel is %d", r.Spec.Sweep.MaxParallel)
+	}
+	return ""
+}
+
+func (e *explainer) whyDelayed(r *state.Run, task *job.Task) string {
+	if !e.s.queues.BackoffUntil(task).IsZero() {
+		return "Pausing before the next attempt"
+	}
+	for _, a := range e.s.diagnoses.Attempts(r) {
+		if a.Task.State == job.TaskQueued {
+			return fmt.Sprintf("Finding out whether a GPU of %s or the job is at fault, which may need another of its GPUs to come free", a.Host)
+		}
+	}
+	return ""
+}
+
+func (e *explainer) whyLimited(r *state.Run) string {
+	const uses = "Waiting for its share: %s is using %d of the %d GPUs allowed, and "
+	gpus, q := r.Spec.GPUsAtOnce(), e.s.queues.Of(r)
+	if by := r.Account.LimitedBy(gpus); by != nil {
+		return fmt.Sprintf(uses+"this job needs %d more", by.Name, by.Used, *by.GPUs, gpus)
+	}
+	if q != nil && q.LimitedBy() != nil && len(e.s.planner.ReservedOn(r)) == 0 {
+		return fmt.Sprintf(uses+"an earlier job waits for the rest", q.LimitedBy().Name, q.LimitedBy().Used, *q.LimitedBy().GPUs)
+	}
+	return ""
+}
+
+func (e *explainer) whyNoRoom(r *state.Run, role *job.Role) string {
+	q := e.s.queues.Of(r)
+	why, known := e.noRoom[q]
+	if !known || q == nil {
+		why = e.s.planner.WhyNoRoom(r)
+		e.noRoom[q] = why
+	}
+	if why.Busy {
+		return sentences(why.Text, e.position(r))
+	}
+	return cmp.Or(why.Text, e.whyUnprepared(role), NextOffer)
+}
+
+func (e *explainer) position(r *state.Run) string {
+	if e.positions == nil {
+		e.positions = map[*state.Run]int{}
+		for i, waiting := range e.s.queues.Order(maxPositions) {
+			e.positions[waiting] = i + 1
+		}
+	}
+	all := len(e.positions)
+	if all == maxPositions {
+		all = e.s.queues.Len()
+	}
+	if e.positions[r] == 0 || all == 1 {
+		return ""
+	}
+	return fmt.Sprintf("Position %d of %d", e.positions[r], all)
+}
+
+func (e *explainer) whyUnprepared(role *job.Role) string {
+	var hosts []string
+	for _, pull := range e.s.fleet.Pulls(role.Image()) {
+		hosts = append(hosts, pull.Host)
+		if total := pull.Progress.GetTotalBytes(); total > 0 {
+			// In tenths, so that those who print each new reason print few.
+			hosts[len(hosts)-1] += fmt.Sprintf(" (%d%%)", pull.Progress.GetDoneBytes()*10/total*10)
+		}
+	}
+	if len(hosts) > 0 {
+		return fmt.Sprintf("Pulling the image %s on %s", role.Image(), someOf(hosts))
+	}
+	if hosts = e.s.fleet.Installing(); len(hosts) > 0 {
+		return "Sending the executor to " + someOf(hosts)
+	}
+	return ""
+}
+
+func someOf(names []string) string {
+	const most = 4
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// Standing is where a job stands in the queue, and what keeps it there.
+type Standing struct {
+	// Run is the job's first run that waits, or else its first.
+	Run    *state.Run
+	Reason string
+	// Position is the run's among the Waiting ones, from 1, if all ahead of it were to start. It is 0 if it is not in the queue.
+	Position, Waiting int
+	ReservedOn        []string
+	Roles             []plan.RoleStanding
+}
+
+// Standing returns that of a job's latest submission. It walks every queue and every agent.
+func (s *Scheduler) Standing(jobID string) (Standing, error) {
+	sub := s.state.Latest(jobID)
+	if sub == nil {
+		return Standing{}, job.NotFound(jobID)
+	}
+	first := slices.IndexFunc(sub.Runs, func(record *job.Run) bool { return len(s.state.Run(record.ID).Waiting) > 0 })
+	r, order := s.state.Run(sub.Runs[max(first, 0)].ID), s.queues.Order(s.queues.Len())
+	standing := Standing{Run: r, Reason: s.Explainer()(r.ID), Position: slices.Index(order, r) + 1, Waiting: len(order), ReservedOn: s.planner.ReservedOn(r)}
+	if standing.Position > 0 {
+		standing.Roles = s.planner.Standings(r)
+	}
+	for _, role := range standing.Roles {
+		for i, rejection := range role.Rejections {
+			var users []string
+			for _, a := range s.state.OpenOn(rejection.BusyAgent) {
+				users = append(users, a.Run.Spec.ID)
+			}
+			if slices.Sort(users); len(users) > 0 {
+				role.Rejections[i].Detail += "; in use by " + someOf(slices.Compact(users))
+			}
+		}
+	}
+	return standing, nil
+}

@@ -1,0 +1,167 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/proto/cause"
+)
+
+// probation is how long a new instance with no health check must run before an old one is stopped for it.
+const probation = 2 * time.Second
+
+// An action is one of the types below.
+type action any
+
+type (
+	// revive tries again the instances whose command could not start.
+	revive []instance
+	// fail ends a service none of whose instances has ever started.
+	fail struct{ reason string }
+	// retire stops instances that are not wanted.
+	retire struct {
+		instances []instance
+		why       cause.Code
+	}
+	// endRuns ends earlier definitions.
+	endRuns []*state.Run
+	// add adds so many instances.
+	add int
+	// complete ends the deployment.
+	complete struct{}
+	// wait says that so many new instances are ready, and that nothing can be done before until, or if that is zero before something happens.
+	wait struct {
+		ready int
+		until time.Time
+	}
+)
+
+// next returns what brings the service closer to its latest definition, or nil if it is ending or waits for a dependency. It changes nothing.
+func next(v *state.Service, now time.Time) action {
+	r := v.Current
+	if r.Terminating() {
+		return ending(v.Old, func(*state.Run) bool { return true })
+	}
+	own, wanted := instances(r), r.Spec.Roles[0].Instances
+	// A service that has never started at all fails, as a job does, unless it is one of Marathon's, which never give up.
+	persists := !r.StartedAt.IsZero() || r.Service.Replaces != "" || r.Spec.Definition != nil
+	switch failed := slices.DeleteFunc(slices.Clone(own), func(i instance) bool { return i.State != job.TaskFailed }); {
+	case persists && len(failed) > 0:
+		return revive(failed)
+	case r.Unended == 0 && r.FirstFailure() != "":
+		return fail{r.FirstFailure()}
+	case len(v.Old) > 0 && r.Blocked():
+		return nil
+	case len(own) > wanted:
+		return retire{byWorth(own, r.Spec.KillOldest)[wanted:], cause.ScaledDown}
+	}
+
+	w := countReady(own, len(v.Old) > 0, now)
+	if len(v.Old) > 0 {
+		least, most := r.Spec.Bounds()
+		if old, stay := instances(v.Old...), max(0, least-w.ready); len(old) > stay {
+			return retire{byWorth(old, r.Spec.KillOldest)[stay:], cause.Replaced}
+		}
+		if emptied := ending(v.Old, func(old *state.Run) bool { return old.Unended == 0 }); emptied != nil {
+			return emptied
+		}
+		for _, old := range v.Old {
+			most -= old.Unended
+		}
+		wanted = min(wanted, most)
+	}
+	if len(own) < wanted {
+		return add(wanted - len(own))
+	}
+	if len(v.Old) == 0 && w.ready == wanted && !r.Blocked() && stopping(r) == 0 &&
+		(r.Service.Deployment.State == job.Deploying || r.Service.Inherited > 0 || !r.Service.Up) {
+		return complete{}
+	}
+	return w
+}
+
+// ending returns the action that ends the matching runs, or nil if none has yet to be.
+func ending(runs []*state.Run, matches func(*state.Run) bool) action {
+	if runs = slices.DeleteFunc(slices.Clone(runs), func(r *state.Run) bool { return r.Terminating() || !matches(r) }); len(runs) > 0 {
+		return endRuns(runs)
+	}
+	return nil
+}
+
+// stopping counts the instances that the run no longer wants, and that have yet to end.
+func stopping(r *state.Run) (count int) {
+	for _, task := range r.Tasks {
+		if task.Retired && !task.Gone() {
+			count++
+		}
+	}
+	return count
+}
+
+// instance is a task that its service wants.
+type instance struct {
+	run *state.Run
+	*job.Task
+}
+
+// instances returns those of the runs. One that is being stopped whole has none.
+func instances(runs ...*state.Run) (list []instance) {
+	for _, r := range runs {
+		for _, task := range r.Tasks {
+			if !task.Retired && !r.Terminating() {
+				list = append(list, instance{r, task})
+			}
+		}
+	}
+	return list
+}
+
+func (i instance) ready() bool { return i.Ready(&i.run.Spec.Roles[0]) }
+
+func countReady(list []instance, onProbation bool, now time.Time) (w wait) {
+	for _, i := range list {
+		if !i.ready() {
+			continue
+		}
+		if from := i.Last().StartedAt.Add(probation); !onProbation || i.run.Spec.Roles[0].Checked() || !now.Before(from) {
+			w.ready++
+		} else if w.until.IsZero() || from.Before(w.until) {
+			w.until = from
+		}
+	}
+	return w
+}
+
+// worth ranks instances by what would be lost with them.
+func (i instance) worth() int {
+	switch {
+	case i.ready():
+		return 3
+	case i.State.Ended():
+		return 0
+	case i.State == job.TaskQueued || i.State == job.TaskUnreachable || i.Last().Dismissed != "":
+		return 1
+	}
+	return 2
+}
+
+// byWorth sorts the list so that the first to go is last. Among equals that is the youngest, or the oldest.
+func byWorth(list []instance, killOldest bool) []instance {
+	launched := func(i instance) time.Time {
+		if i.State == job.TaskQueued || i.Last() == nil {
+			return time.Time{}
+		}
+		return i.Last().LaunchedAt
+	}
+	slices.SortFunc(list, func(a, b instance) int {
+		age := cmp.Or(launched(a).Compare(launched(b)), state.BySeq(a.run, b.run), cmp.Compare(a.Seq, b.Seq))
+		if killOldest {
+			age = -age
+		}
+		return cmp.Or(cmp.Compare(b.worth(), a.worth()), age)
+	})
+	return list
+}

@@ -1,0 +1,107 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/proto/cause"
+)
+
+// Deploy submits runs that may have the ids of live services. If only
+// its instances differ the service is scaled, and the run is not used, unless restart is set.
+func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool) error {
+	var fresh, scaled []*job.Run
+	for _, record := range records {
+		switch v := rs.state.Service(record.Spec.ID); {
+		case v != nil && !record.Spec.IsService():
+			return refusal.Conflict.Because(`job %s is a service, and only a service can replace it: one with "restart": "always" `+
+				"and no retries, roles or sweep; or kill it first", record.Spec.ID)
+		case v != nil && !restart && !v.Current.Terminating() && v.Current.Spec.SameTasks(&record.Spec):
+			scaled = append(scaled, record)
+		default:
+			fresh = append(fresh, record)
+		}
+	}
+	if err := rs.lifecycle.Submit(fresh, deploymentID); err != nil {
+		return err
+	}
+	for _, record := range scaled {
+		o := rs.of(record.Spec.ID)
+		if record.Spec.Definition != nil {
+			o.run.Edit().Spec.Definition = record.Spec.Definition
+		}
+		rs.scale(o, deploymentID, record.Spec.Roles[0].Instances)
+	}
+	return nil
+}
+
+// changeable refuses a job that is no service which can be changed.
+func (rs *Rollouts) changeable(jobID string) error {
+	if sub := rs.state.Latest(jobID); sub != nil {
+		return sub.CheckService()
+	}
+	return job.NotFound(jobID)
+}
+
+// Scale sets how many instances a service has.
+func (rs *Rollouts) Scale(deploymentID, jobID string, instances int) error {
+	err := rs.changeable(jobID)
+	if err == nil {
+		rs.scale(rs.of(jobID), deploymentID, instances)
+	}
+	return err
+}
+
+func (rs *Rollouts) scale(o *rollout, deploymentID string, instances int) {
+	if r := o.run; r.Spec.Roles[0].Instances != instances {
+		r.Edit().Spec.Roles[0].Instances = instances
+		r.BeginDeployment(rs.now(), deploymentID, job.ScaleService)
+		rs.reconcile(o)
+	}
+}
+
+// KillTasks stops instances, named by their Mesos task ids: all of them, or none. With a deployment's id, their services are scaled down.
+func (rs *Rollouts) KillTasks(deploymentID string, taskIDs []string) error {
+	var attempts []*state.Attempt
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(taskIDs))) {
+		a := rs.state.Attempt(id)
+		if a == nil || a.State.Ended() {
+			return refusal.NotFound.Because("there is no live task %q; see tfmesos status", id)
+		}
+		if err := rs.changeable(a.Run.Spec.ID); err != nil {
+			return err
+		}
+		attempts = append(attempts, a)
+	}
+
+	fewer := map[string]int{}
+	for _, a := range attempts {
+		if deploymentID == "" {
+			rs.lifecycle.Dismiss(a, cause.Killed)
+		} else if !a.Task.Retired {
+			fewer[a.Run.Spec.ID]++
+			rs.lifecycle.Retire(a.Run, a.Task, cause.ScaledDown)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(fewer)) {
+		o := rs.of(id)
+		rs.scale(o, deploymentID, max(0, o.run.Spec.Roles[0].Instances-fewer[id]))
+	}
+	return nil
+}
+
+// ResetBackoff lets a service's instances that wait before a restart launch at once.
+func (rs *Rollouts) ResetBackoff(jobID string) error {
+	err := rs.changeable(jobID)
+	if err == nil {
+		r := rs.of(jobID).run
+		for _, task := range slices.Clone(r.Waiting) {
+			r.EditTask(task).Restarts = 0
+			rs.lifecycle.Requeue(r, task, 0)
+		}
+	}
+	return err
+}

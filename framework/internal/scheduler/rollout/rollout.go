@@ -1,0 +1,189 @@
+// Package rollout starts, scales and replaces the instances of services. A request only records what is wanted.
+// The function next then says, from the records alone, what comes closer to that, so a crash in mid-rollout needs no recovery of its own.
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/lifecycle"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/plan"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/sorted"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+)
+
+// Rollouts owns the timers of the live services.
+type Rollouts struct {
+	plan      *plan.Planner
+	state     *state.State
+	lifecycle *lifecycle.Lifecycle
+
+	byJob map[string]*rollout
+	due   []*rollout // by dueOrder
+}
+
+// rollout is the way of a service to the definition in one run.
+type rollout struct {
+	service *state.Service
+	run     *state.Run
+	dueAt   time.Time // when it is next reconciled if nothing happens to it, or zero
+
+	stalledSince time.Time // since when a new instance has found no room
+	obstacle     string    // why no old one gives way to it, if that needs saying
+}
+
+// New returns the rollouts of the planner's services.
+func New(p *plan.Planner, l *lifecycle.Lifecycle) *Rollouts {
+	return &Rollouts{plan: p, state: p.State, lifecycle: l, byJob: map[string]*rollout{}}
+}
+
+func (rs *Rollouts) now() time.Time { return rs.plan.Driver.Now }
+
+func dueOrder(a, b *rollout) int { return cmp.Or(a.dueAt.Compare(b.dueAt), state.BySeq(a.run, b.run)) }
+
+// of returns the rollout of a job's live service, or nil. It forgets one whose run has ended or been replaced.
+func (rs *Rollouts) of(jobID string) *rollout {
+	v, o := rs.state.Service(jobID), rs.byJob[jobID]
+	if o != nil && (v == nil || v.Current != o.run) {
+		rs.setDue(o, time.Time{})
+		delete(rs.byJob, jobID)
+	}
+	if v != nil && rs.byJob[jobID] == nil {
+		rs.byJob[jobID] = &rollout{service: v, run: v.Current}
+	}
+	return rs.byJob[jobID]
+}
+
+func (rs *Rollouts) setDue(o *rollout, at time.Time) {
+	if !o.dueAt.IsZero() {
+		rs.due = sorted.Remove(rs.due, o, dueOrder)
+	}
+	if o.dueAt = at; !at.IsZero() {
+		rs.due = sorted.Insert(rs.due, o, dueOrder)
+	}
+}
+
+// dueBy takes a nil rollout and a zero time too, and then does nothing.
+func (rs *Rollouts) dueBy(o *rollout, at time.Time) {
+	if o != nil && !at.IsZero() && (o.dueAt.IsZero() || at.Before(o.dueAt)) {
+		rs.setDue(o, at)
+	}
+}
+
+// Reconcile works on the services whose records have changed since the last commit, and on those that are due.
+func (rs *Rollouts) Reconcile() {
+	if rs.now().IsZero() {
+		return // nothing has happened yet
+	}
+	changes := rs.state.Changes()
+	for _, r := range changes.Runs {
+		rs.dueBy(rs.of(r.Spec.ID), rs.now())
+	}
+	for _, t := range changes.Tasks {
+		if o := rs.of(t.Run.Spec.ID); o != nil && (t.Task.Retired || t.Task.State.Ended() || o.underWay()) {
+			rs.dueBy(o, rs.now())
+		}
+	}
+	for {
+		for _, v := range rs.state.TakeTouched() {
+			rs.dueBy(rs.of(v.Current.Spec.ID), rs.now())
+		}
+		if len(rs.due) == 0 || rs.now().Before(rs.due[0].dueAt) {
+			return
+		}
+		rs.reconcile(rs.due[0])
+	}
+}
+
+// underWay reports whether any news of the service's tasks may let it go on.
+func (o *rollout) underWay() bool {
+	return len(o.service.Old) > 0 || !o.run.Service.Up || o.run.Service.Deployment.State == job.Deploying
+}
+
+// reconcile carries out every action that is possible now.
+func (rs *Rollouts) reconcile(o *rollout) {
+	l, r := rs.lifecycle, o.run
+	rs.setDue(o, time.Time{})
+	for _, old := range slices.Clone(o.service.Old) {
+		l.Finish(old) // one that was killed may have waited only for those before it, which are now the current run's to wait for
+	}
+	for {
+		switch action := next(o.service, rs.now()).(type) {
+		case revive:
+			for _, i := range action {
+				l.Revive(r, i.Task)
+			}
+		case fail:
+			l.Terminate(r, job.Failed, action.reason)
+		case retire:
+			for _, i := range action.instances {
+				l.Retire(i.run, i.Task, action.why)
+			}
+		case endRuns:
+			for _, old := range action {
+				l.Terminate(old, job.Killed, "replaced by run "+old.Service.ReplacedBy)
+			}
+		case add:
+			rs.add(r, int(action))
+		case complete:
+			rs.complete(r)
+		case wait:
+			if rs.dueBy(o, action.until); len(o.service.Old) > 0 {
+				rs.watchForStall(o, action.ready)
+			}
+			return
+		default:
+			rs.of(r.Spec.ID) // it may have ended
+			return
+		}
+	}
+}
+
+// add adds so many instances, under the lowest indexes that are free.
+func (rs *Rollouts) add(r *state.Run, count int) {
+	for seq := 0; count > 0; seq++ {
+		if seq == len(r.Tasks) {
+			r.AddSlot()
+		}
+		if task := r.Tasks[seq]; task.Retired {
+			r.EditTask(task).Retired, r.EditTask(task).Restarts = false, 0
+			if count--; task.State.Ended() { // else it runs again once it has stopped
+				rs.lifecycle.Requeue(r, task, 0)
+			}
+		}
+	}
+}
+
+func (rs *Rollouts) complete(r *state.Run) {
+	wasUp := r.Service.Up
+	r.EndDeployment(job.Deployed)
+	if r.Edit().Service.Inherited, r.Edit().Service.Up = 0, true; !wasUp {
+		rs.lifecycle.ReleaseDependants(r.Of)
+	}
+}
+
+// Progress says how far a change to a service has come, or returns "".
+func (rs *Rollouts) Progress(r *state.Run) string {
+	o := rs.byJob[r.Spec.ID]
+	if o == nil || o.run != r {
+		return ""
+	}
+	wanted, ready, old := r.Spec.Roles[0].Instances, countReady(instances(r), false, rs.now()).ready, 0
+	for _, earlier := range o.service.Old {
+		old += earlier.Unended
+	}
+	switch {
+	case len(o.service.Old) > 0:
+		return fmt.Sprintf("Replacing: %d of %d new instances are ready, and %d old remain%s.", ready, wanted, old, o.obstacle)
+	case stopping(r) > 0:
+		return fmt.Sprintf("Scaling down to %d: stopping %d.", wanted, stopping(r))
+	case wanted == 0:
+		return "Scaled to 0 instances."
+	case ready < wanted && len(r.Waiting) == 0 && r.Spec.Roles[0].Checked():
+		return fmt.Sprintf("%d of %d instances are healthy.", ready, wanted)
+	}
+	return ""
+}
