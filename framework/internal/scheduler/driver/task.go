@@ -28,7 +28,7 @@ const (
 	longestRepeat = 10 * time.Minute
 )
 
-// Task has the timers of one Mesos task. They are not stored: after a restart they start again from what reconciliation says.
+// Task has the timers of one Mesos task, be it a job's attempt or a system task. They are not stored: after a restart they start again from what reconciliation says.
 type Task struct {
 	Ref msg.TaskRef
 
@@ -42,7 +42,14 @@ type Task struct {
 	endAt time.Time
 }
 
-// Heard follows a task's launch, and any status of it. State is what it is now taken to be.
+// Launched returns the timers of a task that has just been launched.
+func (d *Driver) Launched(ref msg.TaskRef) Task {
+	t := Task{Ref: ref}
+	d.Heard(&t, job.TaskStaging)
+	return t
+}
+
+// Heard follows any status of a task. State is what it is now taken to be.
 func (d *Driver) Heard(t *Task, state job.TaskState) {
 	t.reconcileAt, t.reconcileBackoff = d.Now.Add(reconcileLater), minReconcileBackoff
 	if state == job.TaskStaging || state == job.TaskUnreachable {

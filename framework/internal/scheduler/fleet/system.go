@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/driver"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -62,10 +63,10 @@ type SystemTask struct {
 	// canceled says why a task that is still being stopped is no longer wanted.
 	canceled string
 
-	taskID, agentURL, executorPath string
-	addedAt, launchedAt            time.Time
-	askAt, deadline                time.Time
-	next                           []func()
+	timers                        driver.Task
+	agentURL, executorPath        string
+	addedAt, launchedAt, deadline time.Time
+	next                          []func()
 }
 
 type systemTasks struct {
@@ -157,7 +158,7 @@ func (f *Fleet) requeue(t *SystemTask) {
 }
 
 func (f *Fleet) release(t *SystemTask) {
-	delete(f.system.launched, t.taskID)
+	delete(f.system.launched, t.timers.Ref.TaskID)
 	if key := (state.GPU{AgentID: t.AgentID, ID: t.GPU}); f.system.claims[key] == t {
 		delete(f.system.claims, key)
 		f.noteReleased(t.AgentID, t.GPU)
@@ -185,9 +186,7 @@ func (f *Fleet) Skip(t *SystemTask, format string, args ...any) {
 	case t.State != Running:
 		f.End(t, Skipped, job.Outcome{Reason: why})
 	case t.canceled == "":
-		t.canceled, t.deadline = why, f.driver.Now.Add(30*time.Second)
-		f.driver.Send(msg.Kill{TaskRef: t.ref()})
+		t.canceled = why
+		f.driver.Stop(&t.timers, 0)
 	}
 }
-
-func (t *SystemTask) ref() msg.TaskRef { return msg.TaskRef{TaskID: t.taskID, AgentID: t.AgentID} }

@@ -10,7 +10,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler/driver"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -79,16 +78,17 @@ func (f *Fleet) request(t *SystemTask) *placement.Request {
 func (f *Fleet) launch(t *SystemTask, on *Agent, place placement.Placement) msg.Launch {
 	now := f.driver.Now
 	f.system.serial++ // with the time, it keeps ids apart across restarts too
-	t.taskID = fmt.Sprintf("tfmesos-%s.%s-%d", t.Kind, strconv.FormatInt(now.UnixMicro(), 36), f.system.serial)
-	t.State, t.agentURL, t.launchedAt, t.askAt, t.deadline = Running, on.URL, now, now.Add(20*time.Second), time.Time{}
-	if f.system.launched[t.taskID] = t; t.Kind != msg.Pull {
+	id := fmt.Sprintf("tfmesos-%s.%s-%d", t.Kind, strconv.FormatInt(now.UnixMicro(), 36), f.system.serial)
+	t.State, t.agentURL, t.launchedAt, t.deadline = Running, on.URL, now, time.Time{}
+	t.timers = f.driver.Launched(msg.TaskRef{TaskID: id, AgentID: on.ID})
+	if f.system.launched[id] = t; t.Kind != msg.Pull {
 		t.deadline = now.Add(runTimeout + job.Seconds(t.Setup.Role.CheckTimeoutSeconds))
 	}
 	for _, device := range place.GPUs {
 		t.GPU, f.system.claims[state.GPU{AgentID: on.ID, ID: device.ID}] = device.ID, t
 	}
 	return msg.Launch{
-		TaskID: t.taskID, JobID: "tfmesos " + string(t.Kind), System: t.Kind, Image: t.Image,
+		TaskID: id, JobID: "tfmesos " + string(t.Kind), System: t.Kind, Image: t.Image,
 		ForcePull: t.force && t.Kind == msg.Pull, Fetch: t.fetches(), Executor: on.executor.path, AwaitStart: t.partner != nil,
 		Role: t.Setup.Role, Env: t.Setup.Env, OutputDir: t.Setup.OutputDir, Upload: t.Setup.Upload,
 		Agent: on.Agent, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
@@ -105,7 +105,7 @@ func (f *Fleet) SystemTask(taskID string) (t *SystemTask, agentURL string) {
 
 // Update applies a status to a system task.
 func (f *Fleet) Update(t *SystemTask, status msg.Status) {
-	t.askAt = f.driver.Now.Add(20 * time.Second)
+	f.driver.Heard(&t.timers, status.State)
 	t.Report, t.Progress = cmp.Or(status.Report, t.Report), cmp.Or(status.Progress, t.Progress)
 	if len(status.IsolatedGPUs) > 0 {
 		t.GPU = status.IsolatedGPUs[0]
@@ -113,16 +113,14 @@ func (f *Fleet) Update(t *SystemTask, status msg.Status) {
 
 	switch {
 	case status.State.Alive() && t.canceled != "":
-		f.driver.Send(msg.Kill{TaskRef: t.ref()})
+		f.driver.Stop(&t.timers, 0)
 	case status.State.Alive():
 		t.ready = t.ready || status.Ready
 		f.startPair(t)
 	case t.canceled != "":
 		f.End(t, Skipped, job.Outcome{Reason: t.canceled})
 	case status.Secondhand:
-		if t.deadline.IsZero() {
-			t.deadline = f.driver.Now.Add(30 * time.Second)
-		}
+		f.driver.AwaitDetails(&t.timers, status, false)
 	case len(status.BusyGPUs) > 0:
 		f.FoundLocked(t.AgentID, status.BusyGPUs)
 		f.End(t, Skipped, job.Outcome{Reason: LockedReason})
@@ -156,7 +154,7 @@ func (f *Fleet) relaunches(t *SystemTask, outcome *job.Outcome) bool {
 func (f *Fleet) startPair(t *SystemTask) {
 	for _, check := range []*SystemTask{t, t.partner} {
 		if t.partner != nil && t.ready && t.partner.ready && check.State == Running {
-			f.driver.Send(msg.Start{TaskRef: check.ref()})
+			f.driver.Send(msg.Start{TaskRef: check.timers.Ref})
 		}
 	}
 }
@@ -169,7 +167,7 @@ func (f *Fleet) awaitsOther(a *Agent, t *SystemTask) bool {
 // Resubscribed has every running system task reconciled.
 func (f *Fleet) Resubscribed() {
 	for _, t := range f.system.launched {
-		t.askAt = time.Time{}
+		t.timers.Resubscribed()
 	}
 }
 
@@ -185,13 +183,17 @@ func (f *Fleet) TickSystemTasks() {
 			f.Skip(t, "no offer had room for it in %s: %s", offerTimeout, cmp.Or(why, "other frameworks are using the agent"))
 		case t.State != Running:
 		case overdue:
-			f.driver.Send(msg.Shutdown{TaskRef: t.ref()})
+			f.driver.Send(msg.Shutdown{TaskRef: t.timers.Ref})
 			f.End(t, Failed, job.Outcome{Cause: cause.Timeout, Reason: "the task gave no result in time"})
-		case !f.driver.Now.Before(t.askAt):
-			t.askAt = f.driver.Now.Add(20 * time.Second)
-			f.driver.ReconcileIfDue(&driver.Task{Ref: t.ref()})
+		case f.driver.EndWithoutDetails(&t.timers) != nil:
+			f.End(t, Failed, job.Outcome{Cause: cause.Lost, Reason: "the task has ended, and its agent has sent no result"})
+		case t.canceled != "":
+			f.driver.Stop(&t.timers, 0)
 		default:
 			f.startPair(t)
+		}
+		if t.State == Running {
+			f.driver.ReconcileIfDue(&t.timers)
 		}
 	}
 	f.forgetOperations()

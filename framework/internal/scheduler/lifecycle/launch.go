@@ -8,7 +8,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/diagnosis"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler/driver"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 )
 
@@ -35,9 +34,7 @@ func (b *Batch) Launch(r *state.Run, tasks []*job.Task, places []placement.Place
 	for i, task := range tasks {
 		a := r.Launch(l.driver.Now, task, places[i])
 		l.setTaskState(r, task, job.TaskStaging)
-		t := &timers{Task: driver.Task{Ref: a.Ref()}, launch: diagnosis.Launch{Host: places[i].Offer.Agent.Host, Devices: places[i].GPUs}}
-		l.timers[a] = t
-		l.driver.Heard(&t.Task, a.State)
+		l.timers[a] = &timers{Task: l.driver.Launched(a.Ref()), launch: diagnosis.Launch{Host: places[i].Offer.Agent.Host, Devices: places[i].GPUs}}
 	}
 	for i, task := range tasks {
 		a, on := r.Last(task), l.fleet.Agent(places[i].Offer.Agent.ID)
