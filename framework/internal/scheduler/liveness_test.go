@@ -133,3 +133,16 @@ func TestAReplacementGoesOnAfterACrashIfOtherNewInstancesAreReady(t *testing.T) 
 func TestNoOldInstanceGivesWayToADefinitionThatHasOnlyCrashed(t *testing.T) {
 	assert.Equal(t, map[string]int{"v1": 2}, loseRoom(t, 2, 0, crashed).commands())
 }
+
+func TestAJobIsNotGivenUpWhileAnAgentHasYetToBeDiscovered(t *testing.T) {
+	h := newHost(t)
+	h.submit(spec("/a", 5))
+	offer := setOffer("x")
+	offer.Free.GPUCount = 4
+	discovery := h.offer(offer)
+	assert.Empty(t, h.WhyNever(new(spec("/b", 1))))
+
+	h.answer(discovery[0])
+	assert.Empty(t, h.WhyNever(new(spec("/b", 1))))
+	assert.Equal(t, "No agent has more than 4 GPUs, and this job asks for 5.", h.WhyNever(new(spec("/b", 5))))
+}

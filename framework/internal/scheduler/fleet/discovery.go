@@ -52,6 +52,15 @@ func (a *Agent) needsDiscovery() bool {
 	return err != nil || a.Total.GPUCount > 0 && a.Attributes[gpu.AttributeRuntime] == ""
 }
 
+// AwaitsDiscovery reports whether nothing has yet been tried that would say which its GPUs are.
+func (a *Agent) AwaitsDiscovery() bool {
+	if a.Found != nil || !a.discoverAt.IsZero() || a.Host.Problem != "" {
+		return false
+	}
+	_, err := a.GPUs()
+	return err != nil
+}
+
 func (a *Agent) knowsModels() bool { return len(a.Host.Devices) > 0 && a.Host.Devices[0].Model != "" }
 
 // Rediscover gives the agent no GPU task until a discovery that starts from now on has ended, and returns that.

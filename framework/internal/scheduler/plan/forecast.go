@@ -94,11 +94,11 @@ func (f forecast) whyNot(r *state.Run, newRequest requestFunc) placement.Reason 
 }
 
 // WhyNever says why a gang, or any task of another run, would not fit on the known
-// agents even if they were empty and not drained, or returns "" if it would.
+// agents even if they were empty and not drained, or returns "" if it would, or may once they are discovered.
 func (p *Planner) WhyNever(r *state.Run) string { return p.whyNever(r, p.Fleet.Eventually) }
 
 func (p *Planner) whyNever(r *state.Run, ledger placement.Ledger) string {
-	if len(r.Tasks) == 0 {
+	if len(r.Tasks) == 0 || r.Spec.GPUsAtOnce() > 0 && slices.ContainsFunc(p.Fleet.Agents(), (*fleet.Agent).AwaitsDiscovery) {
 		return ""
 	}
 	return p.ifEmpty(ledger).whyNot(r, func(r *state.Run, role *job.Role, ledger placement.Ledger) *placement.Request {
