@@ -43,8 +43,8 @@ type Run struct {
 	KillRequested bool `json:"killRequested,omitempty"`
 	// Ending is the Result to be, while the remaining tasks are stopped.
 	Ending *Result `json:"ending,omitempty"`
-	// Breaking is set while a gang's members are stopped because one has failed.
-	Breaking bool `json:"breaking,omitempty"`
+	// MemberFailed is set while a gang's members are stopped because one has failed.
+	MemberFailed bool `json:"breaking,omitempty"`
 	// Restarts and Losses count what a gang has used of Retries and LostRetries, and LastFailure names the latest.
 	Restarts    int    `json:"restarts,omitempty"`
 	Losses      int    `json:"losses,omitempty"`
@@ -132,7 +132,7 @@ func (r *Run) State() State {
 func (r *Run) Terminating() bool { return r.KillRequested || r.Ending != nil }
 
 // Stopping reports whether its tasks are being stopped.
-func (r *Run) Stopping() bool { return r.Terminating() || r.Breaking }
+func (r *Run) Stopping() bool { return r.Terminating() || r.MemberFailed }
 
 // Retriable reports whether the run has ended without success.
 func (r *Run) Retriable() bool { return r.Result != nil && r.Result.State != Succeeded }

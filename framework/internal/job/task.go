@@ -54,7 +54,7 @@ func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
 func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.State == TaskLost) }
 
-// Count returns how many attempts ended in the state, without an excuse and not by their command's own exit.
+// Count returns how many attempts ended in the state, leaving out the uncounted ones and the exits of their commands.
 func (t *Task) Count(state TaskState) int {
 	count := 0
 	for _, attempt := range t.Attempts {
@@ -94,6 +94,8 @@ type Attempt struct {
 	Uncounted bool `json:"excused,omitempty"`
 	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
 	PreemptedBy string `json:"preemptedBy,omitempty"`
+	// Evicted is set once its host is drained of its tasks, and stays so if the drain ends.
+	Evicted bool `json:"evicted,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
 	Dismissed cause.Code `json:"dismissed,omitempty"`
 

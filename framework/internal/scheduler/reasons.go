@@ -42,7 +42,7 @@ func (e *explainer) explain(runID string) string {
 		return "It is being killed."
 	case r.Ending != nil:
 		return sentences(r.Ending.Reason, "Its remaining tasks are being stopped")
-	case r.Breaking:
+	case r.MemberFailed:
 		return sentences("A member has failed, so the others are being stopped", e.whyLaunched(r))
 	case r.Spec.Gang:
 		return sentences(e.whyWaiting(r), e.whyLaunched(r))

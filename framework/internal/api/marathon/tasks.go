@@ -63,7 +63,7 @@ func viewTask(run *job.Run, t *job.Task, a *job.Attempt) task {
 		run: run.ID, started: a.StartedAt,
 	}
 	// A load balancer should stop sending to it.
-	if a.State == job.TaskRunning && (a.Dismissed != "" || run.Stopping()) {
+	if a.State == job.TaskRunning && run.StopIntent(a) != job.NoStop {
 		shown.State = "TASK_KILLING"
 	}
 	if ip := a.IP(role); strings.Contains(ip, ":") {

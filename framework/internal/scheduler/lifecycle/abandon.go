@@ -12,7 +12,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// abandon gives up on an unreachable attempt, which keeps its GPUs until it is known to be gone.
+// abandon gives up on an unreachable attempt, which keeps its GPUs until it is known to be gone, and is killed if it returns.
 func (l *Lifecycle) abandon(a *state.Attempt) {
 	a.SetUnconfirmed(true)
 	l.end(a, job.TaskLost, job.Outcome{

@@ -13,7 +13,7 @@ import (
 // end records how an attempt ended, and has its task run again or end with it.
 func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome, usage *job.GPUUsage) {
 	r, record, launch := a.Run, a.Edit(), l.timersOf(a).launch
-	to, outcome, uncounted := interpret(a, l.state.Fleet.Drained[a.Host], to, outcome)
+	to, outcome, uncounted := interpret(a, to, outcome)
 	record.State, record.Outcome, record.Uncounted = to, outcome, a.Uncounted || uncounted
 	record.EndedAt, record.Usage = l.driver.Now, lastUsage(a, usage)
 	if on := l.fleet.Agent(a.AgentID); on != nil && to == job.TaskLost && outcome.Cause == cause.GPUFaulty {

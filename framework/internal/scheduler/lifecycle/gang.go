@@ -36,7 +36,7 @@ func (l *Lifecycle) memberEnded(a *state.Attempt, launch diagnosis.Launch) {
 	switch {
 	case wasStopping:
 	case a.State != job.TaskFinished:
-		r.Edit().Breaking = true
+		r.Edit().MemberFailed = true
 	case r.Decided():
 		r.Edit().Ending = &job.Result{State: job.Succeeded, At: l.driver.Now}
 	}
@@ -53,7 +53,7 @@ func firstToFail(task *job.Task) string {
 
 // restartGang queues a gang again whose members are all gone, if it is to run again.
 func (l *Lifecycle) restartGang(r *state.Run) bool {
-	if r.Breaking && r.Ending == nil && r.Decided() {
+	if r.MemberFailed && r.Ending == nil && r.Decided() {
 		// The failure that was heard first only followed the deciders' own exit.
 		r.Edit().Ending = &job.Result{State: job.Succeeded, At: l.driver.Now}
 	}
@@ -64,7 +64,7 @@ func (l *Lifecycle) restartGang(r *state.Run) bool {
 	case succeeded && r.Spec.Restarts(&job.Attempt{State: job.TaskFinished}, r.Restarts):
 		backoff = r.Spec.Backoff.Pause(r.Restarts)
 		r.Restarts++
-	case r.Ending != nil || !r.Breaking:
+	case r.Ending != nil || !r.MemberFailed:
 		return false
 	default:
 		var again bool
@@ -74,7 +74,7 @@ func (l *Lifecycle) restartGang(r *state.Run) bool {
 		}
 	}
 
-	r.Edit().Ending, r.Edit().Breaking = nil, false
+	r.Edit().Ending, r.Edit().MemberFailed = nil, false
 	for _, task := range r.Tasks {
 		l.Requeue(r, task, backoff)
 	}

@@ -69,7 +69,7 @@ func (b *Batch) Preempt(victim *state.Attempt, by *state.Run) {
 // now, since it may be among those: Mesos would answer that it is gone, and then start it.
 func (b *Batch) Finish() {
 	for _, a := range b.preempted {
-		b.l.kill(a)
+		b.l.stop(a)
 	}
 	for _, a := range b.unsent {
 		if !a.State.Ended() {

@@ -108,6 +108,9 @@ func (l *Lifecycle) Tick() {
 }
 
 func (l *Lifecycle) tickAttempt(a *state.Attempt, t *timers) {
+	if !a.Evicted && !a.Unconfirmed && l.state.Fleet.Drained[a.Host] {
+		a.Edit().Evicted = true
+	}
 	switch {
 	case a.Unconfirmed:
 		if t.Stopping() {
@@ -119,14 +122,7 @@ func (l *Lifecycle) tickAttempt(a *state.Attempt, t *timers) {
 		}
 	case !t.unreachableSince.IsZero() && l.driver.Now.Sub(t.unreachableSince) >= l.unreachableTimeout:
 		l.abandon(a)
-	case a.Dismissed != "":
-		l.stopDismissed(a)
-	case a.Run.Stopping():
-		l.stopMember(a)
-	case a.State != job.TaskUnreachable && a.PreemptedBy != "":
-		l.kill(a)
-	case a.State != job.TaskUnreachable && (a.Evicted || l.state.Fleet.Drained[a.Host]):
-		a.Evicted = true
-		l.kill(a)
+	default:
+		l.stop(a)
 	}
 }

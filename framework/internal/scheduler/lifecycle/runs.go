@@ -58,10 +58,8 @@ func (l *Lifecycle) stopTasks(r *state.Run) {
 		case !r.Stopping(): // its last member has gone, and the gang is queued again
 		case task.State == job.TaskQueued:
 			l.setTaskState(r, task, job.TaskKilled)
-		case task.State == job.TaskUnreachable && r.Terminating():
-			l.abandon(r.Last(task))
 		case !task.State.Ended():
-			l.stopMember(r.Last(task))
+			l.stop(r.Last(task))
 		}
 	}
 	l.Finish(r) // for one with no task

@@ -67,13 +67,12 @@ func (l *Lifecycle) advance(a *state.Attempt, t *timers, status msg.Status) {
 		} else {
 			l.end(a, status.State, status.Outcome, status.Usage)
 		}
-	case status.State == job.TaskUnreachable && a.Run.Terminating():
-		l.abandon(a)
 	case status.State == job.TaskUnreachable:
 		if t.DetailsWontCome(); t.unreachableSince.IsZero() {
 			t.unreachableSince = l.driver.Now
 		}
 		l.setState(a, job.TaskUnreachable)
+		l.stop(a)
 	default:
 		t.unreachableSince = time.Time{}
 		l.progress(a, status.State)

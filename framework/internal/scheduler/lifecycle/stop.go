@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -17,11 +16,18 @@ func (l *Lifecycle) kill(a *state.Attempt) {
 	l.driver.Stop(&l.timers[a].Task, job.Seconds(a.Role().KillGraceSeconds))
 }
 
-func (l *Lifecycle) stopMember(a *state.Attempt) {
+// stop acts on a live attempt's stop intent, if it has one.
+func (l *Lifecycle) stop(a *state.Attempt) {
 	r := a.Run
-	lingers := r.Ending != nil && r.Ending.State == job.Succeeded && !r.KillRequested &&
-		a.Task.Role != job.PSRole && l.driver.Now.Sub(r.Ending.At) < linger
-	if !lingers && a.State != job.TaskUnreachable {
+	switch intent := a.StopIntent(); {
+	case intent == job.NoStop:
+	case a.State == job.TaskUnreachable:
+		if intent == job.StopDismissed || r.Terminating() { // nothing of it is worth waiting for
+			l.abandon(a)
+		}
+	case intent == job.StopRunEnding && r.Ending.State == job.Succeeded && !r.KillRequested &&
+		a.Task.Role != job.PSRole && l.driver.Now.Sub(r.Ending.At) < linger:
+	default:
 		l.kill(a)
 	}
 }
@@ -29,16 +35,7 @@ func (l *Lifecycle) stopMember(a *state.Attempt) {
 // Dismiss stops one attempt of a service, whose task runs again unless it is retired.
 func (l *Lifecycle) Dismiss(a *state.Attempt, why cause.Code) {
 	a.Edit().Dismissed = cmp.Or(a.Dismissed, why)
-	l.stopDismissed(a)
-}
-
-// stopDismissed waits for no agent that is out of reach. The attempt then keeps its GPUs, and is killed if it returns.
-func (l *Lifecycle) stopDismissed(a *state.Attempt) {
-	if a.State == job.TaskUnreachable {
-		l.abandon(a)
-	} else {
-		l.kill(a)
-	}
+	l.stop(a)
 }
 
 // Retire stops an instance that its service no longer wants.
@@ -56,31 +53,33 @@ var dismissals = map[cause.Code]string{
 	cause.Killed:     job.KilledOnRequest,
 }
 
-// interpret returns what an end means, given why the attempt was being stopped.
-func interpret(a *state.Attempt, drained bool, to job.TaskState, outcome job.Outcome) (_ job.TaskState, _ job.Outcome, uncounted bool) {
-	r := a.Run
-	switch cutOff := to == job.TaskLost || to == job.TaskKilled; {
-	case cutOff && a.Dismissed != "":
-		to, uncounted, outcome.Cause, outcome.Reason = job.TaskKilled, true, a.Dismissed, dismissals[a.Dismissed]
-	case cutOff && r.Ending != nil:
-		to, outcome.Cause, outcome.Reason = job.TaskKilled, cause.Stopped, "stopped because the job had "+string(r.Ending.State)
-		if r.Ending.State == job.Killed {
-			outcome.Reason = "stopped with its job: " + r.Ending.Reason
-		}
-	case cutOff && r.KillRequested:
-		to, outcome.Cause, outcome.Reason = job.TaskKilled, cause.Killed, job.KilledOnRequest
-	case a.PreemptedBy != "" && to != job.TaskFinished && !a.Unconfirmed: // a gang's member may fail for want of a peer
-		to, uncounted = job.TaskLost, true
-		outcome.Cause, outcome.Reason = cause.Preempted, fmt.Sprintf("the task gave way to %s, which has a higher priority", a.PreemptedBy)
-	case cutOff && !a.Unconfirmed && (a.Evicted || drained):
-		to, uncounted = job.TaskLost, true
-		outcome.Cause, outcome.Reason = cause.Drained, fmt.Sprintf("the task was stopped because %s was drained", a.Host)
-	case to == job.TaskKilled && r.Breaking:
-		outcome.Cause, outcome.Reason = cause.Stopped, "stopped with the rest of its gang"
-	case to == job.TaskKilled:
-		to, outcome.Cause = job.TaskLost, cause.StoppedByCluster
-		outcome.Reason = fmt.Sprintf("the task was stopped on %s, though nobody killed the job: "+
-			"its agent was drained or shut down, or its container was stopped", a.Host)
+// interpret returns what an end means, given why the attempt was being stopped. An end of the command's own stands.
+func interpret(a *state.Attempt, to job.TaskState, outcome job.Outcome) (_ job.TaskState, _ job.Outcome, uncounted bool) {
+	ends := func(to job.TaskState, why cause.Code, reason string, uncounted bool) (job.TaskState, job.Outcome, bool) {
+		outcome.Cause, outcome.Reason = why, reason
+		return to, outcome, uncounted
 	}
-	return to, outcome, uncounted
+	switch intent, ending := a.StopIntent(), a.Run.Ending; {
+	case to == job.TaskFinished:
+	case intent == job.StopPreempted && !a.Unconfirmed: // even if it failed, as a gang's member may for want of a peer
+		return ends(job.TaskLost, cause.Preempted, "the task gave way to "+a.PreemptedBy+", which has a higher priority", true)
+	case to == job.TaskFailed:
+	case intent == job.StopDismissed:
+		return ends(job.TaskKilled, a.Dismissed, dismissals[a.Dismissed], true)
+	case intent == job.StopRunEnding && ending.State == job.Killed:
+		return ends(job.TaskKilled, cause.Stopped, "stopped with its job: "+ending.Reason, false)
+	case intent == job.StopRunEnding:
+		return ends(job.TaskKilled, cause.Stopped, "stopped because the job had "+string(ending.State), false)
+	case intent == job.StopRunKilled:
+		return ends(job.TaskKilled, cause.Killed, job.KilledOnRequest, false)
+	case intent == job.StopEvicted && !a.Unconfirmed:
+		return ends(job.TaskLost, cause.Drained, "the task was stopped because "+a.Host+" was drained", true)
+	case to == job.TaskLost:
+	case intent == job.StopGangMember:
+		return ends(job.TaskKilled, cause.Stopped, "stopped with the rest of its gang", false)
+	default:
+		return ends(job.TaskLost, cause.StoppedByCluster, "the task was stopped on "+a.Host+", though nobody killed the job: "+
+			"its agent was drained or shut down, or its container was stopped", false)
+	}
+	return to, outcome, false
 }

@@ -55,7 +55,7 @@ func (m room) stay(a *state.Attempt) stay {
 	switch {
 	case a.Unconfirmed || a.State == job.TaskUnreachable:
 		return lasting
-	case a.PreemptedBy != "" || a.Dismissed != "" || a.Evicted || a.Run.Stopping():
+	case a.StopIntent() != job.NoStop:
 		return leaving
 	case m.yields(a):
 		return yielding

@@ -22,8 +22,6 @@ type Attempt struct {
 	Task *job.Task
 	// Size is what it has of its agent while it is open.
 	Size placement.Amount
-	// Evicted is set once it is being stopped for a drain, and stays so if the drain ends.
-	Evicted bool
 
 	entry   *list.Element // in the list of open attempts, while it is one
 	charged bool          // to its owner's account
@@ -34,6 +32,9 @@ type GPU struct{ AgentID, ID string }
 
 // Role returns its task's.
 func (a *Attempt) Role() *job.Role { return a.Run.Spec.Role(a.Task.Role) }
+
+// StopIntent says why it is being stopped, if it is.
+func (a *Attempt) StopIntent() job.StopIntent { return a.Run.StopIntent(a.Attempt) }
 
 // Ref names its Mesos task.
 func (a *Attempt) Ref() msg.TaskRef { return msg.TaskRef{TaskID: a.ID, AgentID: a.AgentID} }
