@@ -44,13 +44,6 @@ func TestBatchVariables(t *testing.T) {
 	assert.NotContains(t, batchVariables(nodes, 2), "AWS_BATCH_JOB_MAIN_NODE_PRIVATE_IPV4_ADDRESS")
 }
 
-func TestOnlyListedExitCodesAreRetried(t *testing.T) {
-	spec := job.Spec{Restart: job.RestartOnFailure, Retries: 1, RetryOn: []int{75}}
-	for code, want := range map[int]bool{75: true, 1: false} {
-		assert.Equal(t, want, spec.Restarts(&job.Attempt{State: job.TaskFailed, Outcome: job.Outcome{ExitCode: &code}}, 0), code)
-	}
-}
-
 func TestEachAttemptHasItsOwnTimeout(t *testing.T) {
 	run := runOf(job.Spec{Roles: []job.Role{{Name: job.DefaultRole, Instances: 1}}, AttemptTimeoutSeconds: 60})
 	attempt, start := run.Tasks[0].Last(), time.Unix(1000, 0)

@@ -124,3 +124,9 @@ func (r *Run) NewTasks() []*Task {
 
 // Gone reports whether the task is an instance that its service no longer has.
 func (t *Task) Gone() bool { return t.Retired && t.State.Ended() }
+
+// Persists reports whether the run is a service that tries again even an instance whose command could not start.
+// One that has never started at all fails, as a job does, unless it is one of Marathon's, which never give up.
+func (r *Run) Persists() bool {
+	return r.Service != nil && (!r.StartedAt.IsZero() || r.Service.Replaces != "" || r.Spec.Definition != nil)
+}

@@ -54,17 +54,6 @@ func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
 func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.State == TaskLost) }
 
-// Count returns how many attempts ended in the state, leaving out the uncounted ones and the exits of their commands.
-func (t *Task) Count(state TaskState) int {
-	count := 0
-	for _, attempt := range t.Attempts {
-		if attempt.State == state && !attempt.Uncounted && (state != TaskFailed || attempt.ExitCode == nil) {
-			count++
-		}
-	}
-	return count
-}
-
 // NextNumber returns the Number of the attempt to come.
 func (t *Task) NextNumber() int {
 	if last := t.Last(); last != nil {
@@ -140,6 +129,9 @@ type Attempt struct {
 
 // Open reports whether the attempt may be using its agent's resources.
 func (a *Attempt) Open() bool { return !a.State.Ended() || a.Unconfirmed }
+
+// MaxExitCode is the highest that a program can exit with.
+const MaxExitCode = 255
 
 // Outcome says how an attempt ended.
 type Outcome struct {

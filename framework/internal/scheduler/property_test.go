@@ -120,8 +120,8 @@ func (w *world) check(t *rapid.T) {
 			}
 			require.LessOrEqual(t, max(task.Restarts, stored.Restarts), stored.Spec.Retries)
 			if !stored.Spec.Gang {
-				require.LessOrEqual(t, task.Count(job.TaskFailed), 3)
-				require.LessOrEqual(t, task.Count(job.TaskLost), stored.Spec.LostRetries+1)
+				require.LessOrEqual(t, counted(task, job.TaskFailed), 3)
+				require.LessOrEqual(t, counted(task, job.TaskLost), stored.Spec.LostRetries+1)
 			}
 			for _, attempt := range task.Attempts {
 				require.True(t, attempt == task.Last() || attempt.State.Ended(), "a task has one live attempt")
@@ -172,4 +172,11 @@ func TestInvariantsHoldUnderAnyEvents(t *testing.T) {
 		}
 		require.Zero(t, claims(w.harness))
 	})
+}
+
+// counted returns how many attempts ended in the state, leaving out the uncounted ones and the exits of their commands.
+func counted(task *job.Task, state job.TaskState) int {
+	return len(slices.DeleteFunc(slices.Clone(task.Attempts), func(a *job.Attempt) bool {
+		return a.State != state || a.Uncounted || state == job.TaskFailed && a.ExitCode != nil
+	}))
 }

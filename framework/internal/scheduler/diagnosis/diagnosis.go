@@ -63,17 +63,17 @@ func New(d *driver.Driver, s *state.State, f *fleet.Fleet, hooks Hooks) *Diagnos
 	}
 }
 
-// Begin starts the diagnosis of an attempt that has just ended, if its host may be at fault, and reports whether that is so.
-func (ds *Diagnoses) Begin(a *state.Attempt, launch Launch) bool {
-	if a.State != job.TaskFailed || !hostCanCause(a.Outcome) || a.Role().GPUs == 0 || a.Run.Terminating() {
-		return false
+// Begin starts the diagnosis of an attempt that has just ended, if its host may be at fault. It then marks it as Diagnosed.
+func (ds *Diagnoses) Begin(a *state.Attempt, launch Launch) {
+	if a.State != job.TaskFailed || !hostCanCause(a.Outcome) || a.Role().GPUs == 0 || a.Run.Terminating() || a.Task.Retired {
+		return
 	}
 	on, failures := ds.fleet.Agent(a.AgentID), failuresByHost(a.Task)
 	if len(failures) > maxHosts || on == nil && failures[a.AgentID] >= maxFailuresOnAHost {
-		return false
+		return
 	}
 	if a.Edit().Diagnosed = true; on == nil {
-		return true // it cannot be looked at, so the task has another try
+		return // it cannot be looked at, so the task has another try
 	}
 	r := a.Run
 	d := &diagnosis{
@@ -87,7 +87,6 @@ func (ds *Diagnoses) Begin(a *state.Attempt, launch Launch) bool {
 	ds.open = append(ds.open, d)
 	ds.fleet.AddSuspects(&d.suspects)
 	ds.rediscover(d, on)
-	return true
 }
 
 // after calls next once the tasks have ended, unless the diagnosis has by then.

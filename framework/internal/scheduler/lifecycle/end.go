@@ -23,9 +23,9 @@ func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome,
 		l.Close(a)
 	}
 
-	if r.Spec.Gang {
-		l.memberEnded(a, launch)
-	} else if backoff, again := l.runsAgain(a, launch); again {
+	if l.diagnoses.Begin(a, launch); r.Spec.Gang {
+		l.memberEnded(a)
+	} else if backoff, again := runsAgain(a, a.Uncounted || a.Diagnosed); again {
 		l.Requeue(r, a.Task, backoff)
 	} else {
 		l.setTaskState(r, a.Task, to)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler/diagnosis"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -31,7 +30,7 @@ func (l *Lifecycle) startGang(r *state.Run) {
 }
 
 // memberEnded follows the end of an attempt of a gang's.
-func (l *Lifecycle) memberEnded(a *state.Attempt, launch diagnosis.Launch) {
+func (l *Lifecycle) memberEnded(a *state.Attempt) {
 	r, wasStopping := a.Run, a.Run.Stopping()
 	switch {
 	case wasStopping:
@@ -40,7 +39,6 @@ func (l *Lifecycle) memberEnded(a *state.Attempt, launch diagnosis.Launch) {
 	case r.Decided():
 		r.Edit().Ending = &job.Result{State: job.Succeeded, At: l.driver.Now}
 	}
-	l.diagnoses.Begin(a, launch)
 	l.setTaskState(r, a.Task, a.State)
 	if !wasStopping && r.Stopping() && r.Result == nil {
 		l.stopTasks(r)
@@ -58,63 +56,52 @@ func (l *Lifecycle) restartGang(r *state.Run) bool {
 		r.Edit().Ending = &job.Result{State: job.Succeeded, At: l.driver.Now}
 	}
 	var backoff time.Duration
-	switch succeeded := r.Ending != nil && r.Ending.State == job.Succeeded; {
+	again := false
+	switch {
 	case r.KillRequested:
-		return false
-	case succeeded && r.Spec.Restarts(&job.Attempt{State: job.TaskFinished}, r.Restarts):
-		backoff = r.Spec.Backoff.Pause(r.Restarts)
-		r.Restarts++
+	case r.Ending != nil && r.Ending.State == job.Succeeded:
+		finished := slices.IndexFunc(r.Tasks, func(task *job.Task) bool { return task.Last().State == job.TaskFinished })
+		backoff, again = runsAgain(r.Last(r.Tasks[finished]), false)
 	case r.Ending != nil || !r.MemberFailed:
-		return false
-	default:
-		var again bool
-		if backoff, again = l.judgeGang(r); !again {
-			r.Edit().Ending = &job.Result{State: job.Failed, Reason: r.LastFailure}
-			return false
-		}
-	}
-
-	r.Edit().Ending, r.Edit().MemberFailed = nil, false
-	for _, task := range r.Tasks {
-		l.Requeue(r, task, backoff)
-	}
-	return true
-}
-
-// judgeGang finds the first failure of a broken gang, and what it costs.
-func (l *Lifecycle) judgeGang(r *state.Run) (pause time.Duration, again bool) {
-	culprit := r.FirstFailed()
-	first := r.Last(culprit)
-	if !slices.ContainsFunc(r.Tasks, func(task *job.Task) bool {
-		last := task.Last()
-		return last.Unconfirmed || !last.StartedAt.IsZero() || !last.Cause.In(cause.Stopped, cause.TurnedBack)
-	}) {
+	case neverBegan(r):
 		for _, task := range r.Tasks {
 			r.Last(task).Forget()
 		}
-		return 0, true
+		again = true
+	default:
+		first := noteFirstFailure(r)
+		if backoff, again = runsAgain(first, first.Uncounted || first.Diagnosed); !again {
+			if first.State == job.TaskLost {
+				r.Edit().LastFailure += fmt.Sprintf(" (loss %d, and tfmesos.lostRetries is %d)", r.Losses, r.Spec.LostRetries)
+			}
+			r.Edit().Ending = &job.Result{State: job.Failed, Reason: r.LastFailure}
+		}
 	}
+	if again {
+		r.Edit().Ending, r.Edit().MemberFailed = nil, false
+		for _, task := range r.Tasks {
+			l.Requeue(r, task, backoff)
+		}
+	}
+	return again
+}
 
-	r.Edit().LastFailure = firstToFail(culprit)
+// neverBegan reports whether a member's launch was turned back, and the others were stopped before their commands had started.
+func neverBegan(r *state.Run) bool {
+	return !slices.ContainsFunc(r.Tasks, func(task *job.Task) bool {
+		last := task.Last()
+		return last.Unconfirmed || !last.StartedAt.IsZero() || !last.Cause.In(cause.Stopped, cause.TurnedBack)
+	})
+}
+
+// noteFirstFailure records which member failed first, and returns its attempt. The exits of the others count as its consequence.
+func noteFirstFailure(r *state.Run) *state.Attempt {
+	first := r.FirstFailed()
+	r.Edit().LastFailure = firstToFail(first)
 	for _, task := range r.Tasks {
-		if echo := r.Last(task); task != culprit && echo.State == job.TaskFailed && echo.ExitCode != nil {
-			echo.Edit().Uncounted, echo.Edit().Reason = true, fmt.Sprintf("after %s had failed: %s", culprit.Name(), echo.Reason)
+		if a := r.Last(task); task != first && a.State == job.TaskFailed && a.ExitCode != nil {
+			a.Edit().Uncounted, a.Edit().Reason = true, fmt.Sprintf("after %s had failed: %s", first.Name(), a.Reason)
 		}
 	}
-
-	switch {
-	case first.Uncounted || first.Diagnosed:
-		return 0, true
-	case first.State == job.TaskLost:
-		r.Losses++
-		r.CountLoss(first.AgentID, 1)
-		if r.Losses > r.Spec.LostRetries {
-			r.LastFailure += fmt.Sprintf(" (loss %d, and tfmesos.lostRetries is %d)", r.Losses, r.Spec.LostRetries)
-		}
-		return lostBackoff(r.Losses), r.Losses <= r.Spec.LostRetries
-	case r.Spec.Restarts(first.Attempt, r.Restarts):
-		r.Restarts++
-		return r.Spec.Backoff.Pause(r.Restarts - 1), true
-	}
-	return 0, false
+	return r.Last(first)
 }

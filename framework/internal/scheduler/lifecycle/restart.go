@@ -1,13 +1,16 @@
 package lifecycle
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler/diagnosis"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
+
+// This file decides whether a task, a gang or a service's instance runs again, and when.
 
 const (
 	// A task that is lost again and again waits longer each time, up to this.
@@ -16,39 +19,82 @@ const (
 	stableAfter = 10 * time.Minute
 )
 
-func (l *Lifecycle) runsAgain(a *state.Attempt, launch diagnosis.Launch) (backoff time.Duration, again bool) {
-	spec := &a.Run.Spec
-	stable := func(a *job.Attempt) bool { return !a.StartedAt.IsZero() && a.EndedAt.Sub(a.StartedAt) >= stableAfter }
+// runsAgain decides after an attempt's end, and counts that against the job's limits unless it is free.
+// For a gang, the attempt is the one whose end decides for all.
+func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) {
+	r, spec := a.Run, &a.Run.Spec
 	switch {
-	case a.Run.Terminating() || a.Task.Retired:
+	case r.KillRequested || a.Task.Retired || r.Ending != nil && r.Ending.State != job.Succeeded:
 		return 0, false
-	case a.Uncounted || l.diagnoses.Begin(a, launch):
+	case free:
 		return 0, true
-	case a.Run.Service != nil && stable(a.Attempt):
-		a.Task.Restarts = 0
 	}
+	var restarts *int
+	if spec.Gang {
+		restarts = &r.Edit().Restarts
+	} else if restarts = &r.EditTask(a.Task).Restarts; r.Service != nil && stable(a.Attempt) {
+		*restarts = 0
+	}
+
+	backoff = restartBackoff(spec.Backoff, *restarts)
 	switch {
-	case a.State == job.TaskLost && a.Run.Service != nil:
-		a.Run.CountLoss(a.AgentID, 1)
-		losses := 0
-		for _, earlier := range slices.Backward(a.Task.Attempts) {
-			if earlier.State == job.TaskLost && !earlier.Uncounted {
-				losses++
-			}
-			if stable(earlier) {
-				break
-			}
-		}
-		return lostBackoff(losses), spec.LostRetries > 0
 	case a.State == job.TaskLost:
-		a.Run.CountLoss(a.AgentID, 1)
-		losses := a.Task.Count(job.TaskLost)
-		return lostBackoff(losses), losses <= spec.LostRetries
-	case spec.Restarts(a.Attempt, a.Task.Restarts):
-		a.Task.Restarts++
-		return spec.Backoff.Pause(a.Task.Restarts - 1), true
+		losses := countLoss(a)
+		return lostBackoff(losses), losses <= spec.LostRetries || r.Service != nil && spec.LostRetries > 0
+	case policyRestarts(spec, a.Attempt, *restarts):
+	case a.State == job.TaskFailed && r.Persists():
+		backoff = max(backoff, time.Second)
+	default:
+		return 0, false
 	}
-	return 0, false
+	*restarts++
+	return backoff, true
+}
+
+// policyRestarts reports whether tfmesos.restart asks for another attempt after so many restarts.
+// A command that never started would not start the next time either.
+func policyRestarts(spec *job.Spec, a *job.Attempt, restarts int) bool {
+	switch {
+	case a.State == job.TaskFailed && a.Cause == cause.Unhealthy && spec.Restart == job.RestartNever:
+		return restarts < spec.LostRetries // the program did not end by itself, and its job asked for a replacement
+	case spec.Retries != job.Unlimited && restarts >= spec.Retries:
+		return false
+	case a.State == job.TaskFinished:
+		return spec.Restart == job.RestartAlways
+	case a.ExitCode != nil && a.Cause != cause.Unhealthy && len(spec.RetryOn) > 0 && !slices.Contains(spec.RetryOn, *a.ExitCode):
+		return false
+	}
+	return a.State == job.TaskFailed && a.ExitCode != nil && spec.Restart != job.RestartNever
+}
+
+// countLoss records one, and returns how many count now: a gang's, a task's, or a service instance's since it was last stable.
+func countLoss(a *state.Attempt) (losses int) {
+	r := a.Run
+	if r.CountLoss(a.AgentID, 1); r.Spec.Gang {
+		r.Edit().Losses++
+		return r.Losses
+	}
+	for _, earlier := range slices.Backward(a.Task.Attempts) {
+		if earlier.State == job.TaskLost && !earlier.Uncounted {
+			losses++
+		}
+		if r.Service != nil && stable(earlier) {
+			break
+		}
+	}
+	return losses
+}
+
+func stable(a *job.Attempt) bool {
+	return !a.StartedAt.IsZero() && a.EndedAt.Sub(a.StartedAt) >= stableAfter
+}
+
+// restartBackoff returns the wait before a restart that so many have come before.
+func restartBackoff(b job.Backoff, before int) time.Duration {
+	if b.Seconds == 0 {
+		return 0
+	}
+	return time.Duration(min(b.Seconds*math.Pow(b.Factor, float64(before)), b.MaxSeconds) * float64(time.Second))
 }
 
 // lostBackoff is 0 after the first loss, and then 1 s, 3 s, 7 s and so on.
@@ -56,8 +102,9 @@ func lostBackoff(losses int) time.Duration {
 	return min(time.Second<<min(losses-1, 8)-time.Second, maxLostBackoff)
 }
 
-// Revive tries again a service's instance whose command could not start.
+// Revive decides again for a failed instance of a service that now persists.
 func (l *Lifecycle) Revive(r *state.Run, task *job.Task) {
-	r.EditTask(task).Restarts++
-	l.Requeue(r, task, max(r.Spec.Backoff.Pause(task.Restarts-1), time.Second))
+	if backoff, again := runsAgain(r.Last(task), false); again {
+		l.Requeue(r, task, backoff)
+	}
 }

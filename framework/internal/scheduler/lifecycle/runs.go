@@ -74,7 +74,6 @@ func (l *Lifecycle) Finish(r *state.Run) {
 	}
 	result := r.Conclude(l.driver.Now)
 	if result.State != job.Succeeded && l.diagnoses.EndFor(r) && r.Service == nil {
-		r.Edit()
 		return // a check has its environment
 	}
 	r.Finish(result)

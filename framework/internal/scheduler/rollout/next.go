@@ -46,10 +46,8 @@ func next(v *state.Service, now time.Time) action {
 		return ending(v.Old, func(*state.Run) bool { return true })
 	}
 	own, wanted := instances(r), r.Spec.Roles[0].Instances
-	// A service that has never started at all fails, as a job does, unless it is one of Marathon's, which never give up.
-	persists := !r.StartedAt.IsZero() || r.Service.Replaces != "" || r.Spec.Definition != nil
 	switch failed := slices.DeleteFunc(slices.Clone(own), func(i instance) bool { return i.State != job.TaskFailed }); {
-	case persists && len(failed) > 0:
+	case r.Persists() && len(failed) > 0:
 		return revive(failed)
 	case r.Unended == 0 && r.FirstFailure() != "":
 		return fail{r.FirstFailure()}
