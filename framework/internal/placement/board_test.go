@@ -108,7 +108,7 @@ func TestAMixedAgentGivesOnlyTheGPUsThatWillDo(t *testing.T) {
 
 	mixed = rack("x", 2, "Tesla T4", 15360)
 	mixed.Agent.Host.Devices[0].MemoryMiB, mixed.Agent.Host.Runtime = 32768, gpu.RuntimeMesos
-	assert.False(t, placement.NewRequest(&role, nil, placement.AllAvailable).Fits(scalar(mixed, 2, 2)), "Mesos's isolator might choose the other")
+	assert.NotEmpty(t, placement.NewRequest(&role, nil, placement.AllAvailable).Obstacle(scalar(mixed, 2, 2)), "Mesos's isolator might choose the other")
 }
 
 func TestTheBestLinkedGPUsAreTakenAndTheBestPairsLeft(t *testing.T) {

@@ -105,12 +105,6 @@ func (r *Request) Place(offers []*Offer) (Placement, bool) {
 	return r.take(best), true
 }
 
-// Fits reports whether a task could run on the offer.
-func (r *Request) Fits(offer *Offer) bool {
-	_, misfits := r.fit(offer)
-	return len(misfits) == 0
-}
-
 // search returns the best place with the position of its offer, or -1.
 func (r *Request) search(offers []*Offer) (best Placement, position int) {
 	var lowest rank

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/driver"
@@ -153,6 +154,34 @@ func (f *Fleet) Offered(offer *placement.Offer, needs Needs) {
 		a.Total.GPUCount = max(a.Total.GPUCount, min(offer.Free.GPUCount+f.state.UsedOn(a.ID).GPUs, len(a.Host.Devices)))
 	}
 	f.maintain(a, needs)
+}
+
+// Whole returns the agent with all that it is known to have. Where the master lists no agents,
+// its Total comes from offers, and so lacks what our tasks have had since the scheduler started.
+func (f *Fleet) Whole(a *Agent) *placement.Agent {
+	if f.Listed {
+		return &a.Agent
+	}
+	ours, whole, split := a.Ours.Max(f.state.UsedOn(a.ID)), a.Agent, a.LastFree.Split
+	seen := placement.Resources{CPUs: ours.CPUs, Mem: ours.Mem, Disk: ours.Disk}
+	for _, attempt := range f.state.OpenOn(a.ID) {
+		if attempt.Isolated || len(a.Total.GPUItems) == 0 && a.Total.GPUCount > 0 {
+			seen.GPUCount = ours.GPUs
+		} else {
+			seen.GPUItems = append(seen.GPUItems, attempt.GPUs...)
+		}
+		for _, port := range attempt.Ports {
+			seen.Ports = append(seen.Ports, placement.PortRange{Begin: port, End: port})
+		}
+		if split == nil && !attempt.Role().Accepts(job.Unreserved) {
+			split = &placement.Split{}
+		}
+	}
+	whole.Total = a.Total.AtLeast(seen)
+	if whole.Total.Ports = slices.Concat(a.Total.Ports, seen.Ports); split != nil { // how much of it is reserved is not known
+		whole.Total.Split = &placement.Split{Roles: split.Roles, Reserved: whole.Total, Unreserved: whole.Total}
+	}
+	return &whole
 }
 
 // BeginCycle notes how much of their agents the offers of a cycle leave to this scheduler, and brings each agent's Scarcity up to date.

@@ -39,7 +39,7 @@ func (p *Planner) ifNothingChanges(r *state.Run) forecast {
 		}
 	}
 	return p.forecast(p.Fleet.Availability, func(a *fleet.Agent) placement.Offer {
-		offer := placement.Offer{Agent: &a.Agent, Free: a.LastFree}
+		offer := placement.Offer{Agent: p.Fleet.Whole(a), Free: a.LastFree}
 		if reservations := byAgent[a.ID]; !p.mayBackfill(&r.Spec, reservations) {
 			offer.ReservedFor = slices.MinFunc(reservations, func(a, b reservation) int { return state.BySeq(a.run, b.run) }).run.Spec.ID
 			for _, room := range reservations {
@@ -53,24 +53,22 @@ func (p *Planner) ifNothingChanges(r *state.Run) forecast {
 // ifOurTasksEnded has each whole agent. What other frameworks use of it, and its GPUs that are out of use, count as Reserved.
 func (p *Planner) ifOurTasksEnded() forecast {
 	return p.forecast(p.Fleet.ByHealth, func(a *fleet.Agent) placement.Offer {
-		total, ours := a.Amount(&a.Total), a.Ours.Max(p.State.UsedOn(a.ID)) // at least what is in use now
-		if !p.Fleet.Listed {                                                // a total that comes from offers lacks what has been in use since the start
-			total = total.Max(ours)
-		}
+		on, ours := p.Fleet.Whole(a), a.Ours.Max(p.State.UsedOn(a.ID)) // at least what is in use now
+		total := on.Amount(&on.Total)
 		ours.GPUs = min(ours.GPUs, total.GPUs-p.Fleet.CountOutOfUse(a))
-		return placement.Offer{Agent: &a.Agent, Free: a.Total, Reserved: a.Amount(&a.Total).Minus(ours.Min(total))}
+		return placement.Offer{Agent: on, Free: on.Total, Reserved: total.Minus(ours.Min(total))}
 	})
 }
 
 // ifEmpty has each whole agent, with no task of any framework, and none drained.
 func (p *Planner) ifEmpty(ledger placement.Ledger) forecast {
 	return p.forecast(ledger, func(a *fleet.Agent) placement.Offer {
-		on := &a.Agent
+		on := p.Fleet.Whole(a)
 		if a.Discovering || a.Drained {
-			on = new(a.Agent)
+			on = new(*on)
 			on.Discovering, on.Drained = false, false
 		}
-		return placement.Offer{Agent: on, Free: a.Total}
+		return placement.Offer{Agent: on, Free: on.Total}
 	})
 }
 

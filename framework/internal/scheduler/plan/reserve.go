@@ -161,7 +161,7 @@ func (c *cycle) placeInFuture(at *queue.Cursor, s *search, room room) map[string
 		c.futureBoard = placement.NewBoard(c.future.offers)
 		gpus := 0
 		for _, offer := range c.future.offers {
-			gpus += max(offer.Agent.GPUCount(offer.Free), offer.Spare().GPUs)
+			gpus += offer.Agent.GPUCount(offer.Free)
 		}
 		c.budget = maxReservedShare * float64(gpus)
 	}
@@ -189,15 +189,10 @@ func (c *cycle) findRoom(at *queue.Cursor, s *search, preempts bool) (found []re
 	r, p := at.Run, c.p
 	room := p.roomFor(r, preempts, c.before[at.Queue])
 	places, readyAt := c.placeInFuture(at, s, room), p.Driver.Now
-	var blockers []*state.Attempt
-	var offers []*placement.Offer
 	for _, name := range slices.Sorted(maps.Keys(places)) {
 		role := r.Spec.Role(name)
 		for _, place := range places[name] {
 			found = append(found, reservation{run: r, agentID: place.Offer.Agent.ID, need: placement.Need(role), preempts: preempts})
-			if preempts {
-				blockers, offers = append(blockers, room.blockers(role, place)...), append(offers, place.Offer)
-			}
 			if at := room.readyAt(place.Offer); at.After(readyAt) {
 				readyAt = at
 			}
@@ -207,14 +202,8 @@ func (c *cycle) findRoom(at *queue.Cursor, s *search, preempts bool) (found []re
 	for i := range found {
 		found[i].readyAt = readyAt
 	}
-
-	for _, victim := range blockers { // they go first, since they may be enough
-		c.actions.Preempt(victim, r)
-	}
-	for _, offer := range offers {
-		for _, victim := range room.victims(offer, placement.Amount{}) {
-			c.actions.Preempt(victim, r)
-		}
+	if preempts {
+		room.clear(r, places, func(victim *state.Attempt) { c.actions.Preempt(victim, r) })
 	}
 	return found
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 )
 
@@ -37,6 +39,37 @@ func (p *Planner) roomFor(r *state.Run, preempts bool, before []reservation) roo
 		spareFirst: func(a, b *state.Attempt) int {
 			return cmp.Or(cmp.Compare(b.Run.Spec.Priority, a.Run.Spec.Priority), a.LaunchedAt.Compare(b.LaunchedAt))
 		},
+	}
+}
+
+// GiveWay finds the agent on which the fewest of a service's old instances must stop for a task of its new run, and returns
+// it with a function that stops them, or nil. The first of the old ones are spared first. At least one is
+// stopped, since room that only seems free may be reserved for another job, or beyond the owner's limit.
+func (p *Planner) GiveWay(r *state.Run, old []*state.Attempt) (on *fleet.Agent, giveWay func(stop func(*state.Attempt))) {
+	worth := map[*state.Attempt]int{}
+	for i, a := range old {
+		worth[a] = len(old) - i
+	}
+	m := room{
+		p: p, stops: true, yields: func(a *state.Attempt) bool { return worth[a] > 0 },
+		spareFirst: func(a, b *state.Attempt) int { return cmp.Compare(worth[b], worth[a]) },
+	}
+	f, role := p.ifOurTasksEnded(), &r.Spec.Roles[0]
+	last := func(offer *placement.Offer) *state.Attempt {
+		return slices.MaxFunc(m.attempts(offer, yielding), m.spareFirst)
+	}
+	request := m.request(r, role, f.ledger)
+	request.Rank = func(offer *placement.Offer) float64 {
+		return float64(max(len(m.victims(offer, placement.Need(role))), 1)*len(old) + worth[last(offer)])
+	}
+	place, ok := request.Place(slices.DeleteFunc(f.offers, func(offer *placement.Offer) bool { return len(m.attempts(offer, yielding)) == 0 }))
+	if !ok {
+		return nil, nil
+	}
+	return p.Fleet.Agent(place.Offer.Agent.ID), func(stop func(*state.Attempt)) {
+		if !m.clear(r, map[string][]placement.Placement{role.Name: {place}}, stop) {
+			stop(last(place.Offer))
+		}
 	}
 }
 
@@ -103,7 +136,7 @@ func (m room) request(r *state.Run, role *job.Role, ledger placement.Ledger) *pl
 				}
 			}
 		}
-		return spare.Covers(need)
+		return spare.Covers(need) && !m.portIsElsewhere(role, offer.Agent.ID)
 	}
 	request.Rank = func(offer *placement.Offer) float64 {
 		if m.stops {
@@ -118,6 +151,15 @@ func (m room) request(r *state.Run, role *job.Role, ledger placement.Ledger) *pl
 	return request
 }
 
+// portIsElsewhere reports whether, at the agent's last offer, another framework had a port that the role requires.
+func (m room) portIsElsewhere(role *job.Role, agentID string) bool {
+	on := m.p.Fleet.Agent(agentID)
+	return role.RequirePorts && on.Offered && slices.ContainsFunc(role.Ports, func(port job.Port) bool {
+		return port.Number != 0 && !slices.ContainsFunc(on.LastFree.Ports, func(free placement.PortRange) bool { return free.Contains(port.Number) }) &&
+			!slices.ContainsFunc(m.p.State.OpenOn(agentID), func(a *state.Attempt) bool { return slices.Contains(a.Ports, port.Number) })
+	})
+}
+
 func hasPortOf(a *state.Attempt, role *job.Role) bool {
 	return role.RequirePorts && slices.ContainsFunc(role.Ports, func(port job.Port) bool { return slices.Contains(a.Ports, port.Number) })
 }
@@ -128,6 +170,27 @@ func mixed(host *gpu.Host) bool {
 	return slices.ContainsFunc(host.Devices, func(d gpu.Device) bool {
 		return d.Model != "" && (d.Model != host.Devices[first].Model || d.MemoryMiB != host.Devices[first].MemoryMiB)
 	})
+}
+
+// clear stops the attempts that stand in the way of places, by role, which have been taken out of the forecast. It reports whether there were any.
+func (m room) clear(r *state.Run, places map[string][]placement.Placement, stop func(*state.Attempt)) (stopped bool) {
+	// Those that must go in any case go first, since they may be enough.
+	for _, find := range []func(*job.Role, placement.Placement) []*state.Attempt{
+		m.blockers,
+		func(_ *job.Role, place placement.Placement) []*state.Attempt {
+			return m.victims(place.Offer, placement.Amount{})
+		},
+	} {
+		for _, name := range slices.Sorted(maps.Keys(places)) {
+			for _, place := range places[name] {
+				for _, a := range find(r.Spec.Role(name), place) {
+					stop(a)
+					stopped = true
+				}
+			}
+		}
+	}
+	return stopped
 }
 
 // blockers returns the attempts that must give way for this very place, whatever else is free.

@@ -69,11 +69,11 @@ func (rs *Rollouts) giveWay(o *rollout, ready int) {
 			running = append(running, i.run.Last(i.Task))
 		}
 	}
-	victims := rs.plan.GiveWay(r, running)
-	if len(victims) == 0 {
+	on, giveWay := rs.plan.GiveWay(r, running)
+	if on == nil {
 		return
 	}
-	if ok, notFound := f.EnsureImage(f.Agent(victims[0].AgentID), role, r.SubmittedAt); !ok {
+	if ok, notFound := f.EnsureImage(on, role, r.SubmittedAt); !ok {
 		if notFound != "" {
 			o.obstacle = ", which do not give way: " + strings.TrimSuffix(notFound, ".")
 		}
@@ -86,7 +86,5 @@ func (rs *Rollouts) giveWay(o *rollout, ready int) {
 			rs.lifecycle.Retire(i.run, i.Task, cause.Replaced)
 		}
 	}
-	for _, a := range victims {
-		rs.lifecycle.Retire(a.Run, a.Task, cause.Replaced)
-	}
+	giveWay(func(a *state.Attempt) { rs.lifecycle.Retire(a.Run, a.Task, cause.Replaced) })
 }
