@@ -33,6 +33,17 @@ func TestNothingIsStoppedForAJobWhosePortIsTaken(t *testing.T) {
 	assert.Equal(t, []string{"/small@x"}, f.cycle(), "nor is room reserved")
 }
 
+func TestNothingIsStoppedForAJobWhosePortAnotherFrameworkHas(t *testing.T) {
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
+	f.add("/spot", 1, 1, yields)
+	f.cycle()
+	f.add("/urgent", 1, 1, priority(1), onPort)
+	offers := f.offers(f.live)
+	offers[0].Free.Ports[0].Begin++
+	f.offer(offers...)
+	assert.Empty(t, f.killed(f.pass(time.Minute)))
+}
+
 func TestTheVictimIsTheTaskThatHasThePort(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 2})
 	f.add("/old", 1, 1, yields, onPort)

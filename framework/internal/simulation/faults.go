@@ -138,6 +138,8 @@ type chaos struct {
 	// menu holds this seed's kinds of fault. Spite is the chance that one follows a launch, a kill or a task's progress.
 	menu  []fault
 	spite float64
+	// struck is set from the first fault.
+	struck bool
 }
 
 // newChaos gives each seed its own few kinds of fault, since all of them together would mask one another.
@@ -173,5 +175,6 @@ func (c *chaos) strike(a *agent) {
 	if f := pick(c, c.menu...); !c.calm() && f.inject(c, a) {
 		c.log("FAULT", "%s (%s)", f.name, a.host)
 		c.counts[f.name]++
+		c.struck = true
 	}
 }

@@ -25,11 +25,13 @@ const (
 	RunsSurvive  Invariant = "an acknowledged run survives any crash"
 	OneResult    Invariant = "a run ends in exactly one final state"
 	WholeGangs   Invariant = "a gang runs whole or not at all"
-	Reasons      Invariant = "every failure and every wait has a reason"
+	Reasons      Invariant = "every failure and every wait has a true reason"
 	StoreThenAct Invariant = "nothing is launched or acknowledged before it is stored"
 	TrueRecords  Invariant = "the records tell what happened"
 	NoJobLost    Invariant = "a sound job that allows for losses succeeds"
 	Quotas       Invariant = "no launch takes a user or a team over its limit"
+	FairOrder    Invariant = "tasks start by priority, and then by fair share"
+	Preemption   Invariant = "no task is preempted needlessly"
 	ValidCalls   Invariant = "Mesos would accept every launch"
 	WorkEnds     Invariant = "all work ends once the faults stop"
 	NoPanic      Invariant = "nothing panics"
@@ -55,8 +57,12 @@ type oracle struct {
 	tasks    map[string]*task
 	claims   map[[2]string]string
 	// givenUp holds the attempts that were ever given up as unreachable.
-	givenUp    map[string]bool
-	reasonsDue time.Duration
+	givenUp, preempted map[string]bool
+	busyUntil          map[string]time.Duration // by host
+	untrue             map[*job.Run]untrueReason
+	reasonsDue         time.Duration
+	// progressAt is when a task that is no service's last ended for good.
+	progressAt time.Duration
 }
 
 type storedLaunch struct {
@@ -67,7 +73,8 @@ type storedLaunch struct {
 func newOracle(w *world) *oracle {
 	return &oracle{
 		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{},
-		claims: map[[2]string]string{}, givenUp: map[string]bool{},
+		claims: map[[2]string]string{}, givenUp: map[string]bool{}, preempted: map[string]bool{},
+		busyUntil: map[string]time.Duration{}, untrue: map[*job.Run]untrueReason{},
 	}
 }
 
@@ -126,12 +133,15 @@ func (o *oracle) stored(changes msg.Changes) {
 	}
 	for _, of := range changes.Tasks {
 		for _, attempt := range of.Task.Attempts {
-			if attempt.PreemptedBy != "" {
-				o.counts["records of preempted attempts"]++
-				o.require(of.Run.Spec.Preemptible, TrueRecords, "%s was preempted, and its job does not allow that", attempt.ID)
+			if attempt.PreemptedBy != "" && !o.preempted[attempt.ID] {
+				o.preempted[attempt.ID] = true
+				o.checkPreemption(of.Run, attempt)
 			}
 			// One commit may both give an attempt up and confirm its end, which leaves only the cause.
 			o.givenUp[attempt.ID] = o.givenUp[attempt.ID] || attempt.Unconfirmed || attempt.Cause == cause.Unreachable
+		}
+		if of.Run.Service == nil && of.Task.State.Ended() {
+			o.progressAt = o.clock
 		}
 		last := of.Task.Last()
 		if last == nil || o.launches[last.ID].runID != "" {
@@ -145,8 +155,9 @@ func (o *oracle) stored(changes msg.Changes) {
 			}
 		}
 		o.launches[last.ID] = launch
-		if of.Run.Spec.Role(of.Task.Role).GPUs > 0 {
+		if role := of.Run.Spec.Role(of.Task.Role); role.GPUs > 0 {
 			o.checkQuotas(of.Run.Spec.Owner)
+			o.checkOrder(of.Run, role)
 		}
 	}
 }
@@ -179,11 +190,13 @@ func (o *oracle) launched(t *task) {
 		o.require(found, StoreThenAct, "%s was launched, and the store never had it", t.TaskID)
 		o.require(slices.Equal(stored.gpus, given), ExactGPUs, "%s got %v, and claims %v", t.TaskID, given, stored.gpus)
 		t.slot, t.gang = stored.slot, stored.gang
+	} else {
+		o.keepBusy(t.on.host)
 	}
 }
 
 // collided judges a task that finds its GPU locked by another. The lock is meant for what the scheduler cannot know of:
-// its own steps from before a crash, and the tasks of a framework that was removed.
+// its own system tasks from before a crash, and the tasks of a framework that was removed.
 func (o *oracle) collided(t *task, c *card) {
 	o.require(c.holder.System != "" || c.holder.frameworkID != o.master.frameworkID || t.frameworkID != o.master.frameworkID,
 		OneHolder, "%s was given %s, which %s is using", t.TaskID, c.id, c.holder.TaskID)
@@ -213,6 +226,9 @@ func (o *oracle) acknowledged(t *task, status msg.Status) {
 // check follows every step of the scheduler's.
 func (o *oracle) check() {
 	clear(o.claims)
+	for host := range o.fleet.Drained {
+		o.keepBusy(host)
+	}
 	for _, run := range o.runs {
 		o.checkRun(run)
 	}
@@ -224,6 +240,9 @@ func (o *oracle) check() {
 				}
 			}
 		}
+	}
+	if o.seed%compareEvery == 1 && o.server.up {
+		o.checkStored()
 	}
 	if o.clock >= o.reasonsDue {
 		o.reasonsDue = o.clock + 10*time.Second
@@ -300,47 +319,7 @@ func (o *oracle) judge(run *job.Run) {
 	}
 }
 
-// checkQuotas follows a launch. It leaves out the attempts that were given up, which may have been taken back since.
-func (o *oracle) checkQuotas(owner string) {
-	check := func(limit *int, users ...string) {
-		held := 0
-		for _, run := range o.runs {
-			for _, task := range run.Tasks {
-				if slices.Contains(users, run.Spec.Owner) && task.State != job.TaskQueued && !task.State.Ended() &&
-					!o.givenUp[task.Last().ID] {
-					held += run.Spec.Role(task.Role).GPUs
-				}
-			}
-		}
-		if slices.Contains(users, owner) && held > *limit {
-			o.fail(Quotas, "%v hold %d of %d", users, held, *limit)
-		}
-	}
-	if sharing := o.server.config.Sharing; sharing.Users != nil {
-		check(sharing.Users["b"].GPUs, "b")
-		check(sharing.Teams[0].GPUs, sharing.Teams[0].Members...)
-	}
-}
-
-func (o *oracle) checkReasons() {
-	var explain func(string) string
-	for _, run := range o.runs {
-		waits := slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
-			return task.State == job.TaskQueued || task.State == job.TaskUnreachable
-		})
-		if run.Result != nil || !waits && (run.State() != job.Queued || run.Service != nil) {
-			continue
-		}
-		if explain == nil {
-			explain = o.server.scheduler.Explainer()
-		}
-		if explain(run.ID) == "" {
-			o.fail(Reasons, "%s waits with none", run.ID)
-		}
-	}
-}
-
-// checkStored compares the scheduler's state with what a restart would read.
+// checkStored compares the scheduler's state with what a restart would read, and with the copy that readers get.
 func (o *oracle) checkStored() {
 	stored, err := o.server.disk.Load()
 	o.require(err == nil && len(stored.Runs) == len(o.runs), RunsSurvive, "the store has %d of %d runs (%v)", len(stored.Runs), len(o.runs), err)
@@ -349,7 +328,13 @@ func (o *oracle) checkStored() {
 		onDisk, _ := json.Marshal([]any{run, run.Tasks}) // Save has shown that they encode
 		inMemory, _ := json.Marshal([]any{kept, kept.Tasks})
 		o.require(bytes.Equal(onDisk, inMemory), RunsSurvive, "a change was not stored:\nmemory %s\ndisk   %s", inMemory, onDisk)
+		copied := o.server.control.Records.Run(run.ID)
+		forReaders, _ := json.Marshal([]any{copied, copied.Tasks})
+		o.require(bytes.Equal(forReaders, inMemory), TrueRecords, "a change did not reach the readers:\nmemory %s\ncopy   %s", inMemory, forReaders)
 	}
+	onDisk, _ := json.Marshal(stored.Fleet)
+	inMemory, _ := json.Marshal(o.fleet)
+	o.require(bytes.Equal(onDisk, inMemory), RunsSurvive, "a change was not stored:\nmemory %s\ndisk   %s", inMemory, onDisk)
 }
 
 // unfinished names work that has not ended, or returns "".

@@ -21,24 +21,36 @@ var plantedBugs = []struct {
 	breaks                 Invariant
 }{
 	{
-		"acknowledge before storing", "engine", "effects := s.Flush()",
-		"for _, call := range effects.Calls { if _, is := call.(scheduler.Acknowledge); is { send([]scheduler.Call{call}) } }", StoreThenAct,
+		"acknowledge before storing", "engine", "effects = s.Flush()",
+		"for _, call := range effects.Calls { if _, is := call.(msg.Acknowledge); is { send([]msg.Call{call}) } }", StoreThenAct,
 	},
 	{
-		"free a GPU on UNREACHABLE", "scheduler", "func (s *Scheduler) advance(a *attempt, status Status) {",
-		"if status.State == job.TaskUnreachable { s.ledger.release(a) }", OneHolder,
+		"free a GPU on UNREACHABLE", "scheduler/lifecycle", "func (l *Lifecycle) advance(a *state.Attempt, t *timers, status msg.Status) {",
+		"if status.State == job.TaskUnreachable { a.Close(); return }", OneHolder,
 	},
 	{
-		"skip reconciliation", "scheduler", "func (s *Scheduler) call(call Call) {",
-		"if _, is := call.(Reconcile); is { return }", WorkEnds,
+		"skip reconciliation", "scheduler/driver", "func (d *Driver) Send(call msg.Call) {",
+		"if _, is := call.(msg.Reconcile); is { return }", WorkEnds,
 	},
 	{
-		"start a gang before all have passed their check", "scheduler", "func (s *Scheduler) startGang(r *run) {",
-		"for _, task := range r.Tasks { if task.State == job.TaskStarting { s.call(Start{s.attempts[task.Last().ID].ref()}) } }", WholeGangs,
+		"start a gang before all have passed their check", "scheduler/lifecycle", "func (l *Lifecycle) startGang(r *state.Run) {",
+		"for _, task := range r.Tasks { if task.State == job.TaskStarting { l.driver.Send(msg.Start{TaskRef: r.Last(task).Ref()}) } }", WholeGangs,
 	},
 	{
-		"leave a kill unstored", "scheduler", "func (s *Scheduler) saveRun(r *run) {",
-		"if r.KillRequested && r.Result == nil { return }", RunsSurvive,
+		"leave a kill unstored", "scheduler/lifecycle", "func (l *Lifecycle) Kill(jobID string) error {",
+		"if sub := l.state.Latest(jobID); sub != nil && sub.Live > 0 { defer l.stopTasks(l.state.Run(sub.Runs[0].ID)); sub.Runs[0].KillRequested = true }", RunsSurvive,
+	},
+	{
+		"forget to name a dependency", "scheduler", "func whyBlocked(r *state.Run) string {",
+		"if r.WaitsFor() != nil && len(r.Tasks) > 0 { return \"\" }", Reasons,
+	},
+	{
+		"serve the oldest submission first", "scheduler/queue", "func userOrder(a, b *user) int {",
+		"if a.cursors[0].priority == b.cursors[0].priority { return state.BySeq(a.cursors[0].Run, b.cursors[0].Run) }", FairOrder,
+	},
+	{
+		"preempt all that may be on an agent", "scheduler/plan", "slices.SortStableFunc(victims, m.spareFirst)",
+		"if !used[leaving].Covers(lack) || lack.GPUs > 0 { return victims }", Preemption,
 	},
 }
 

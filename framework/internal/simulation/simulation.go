@@ -15,10 +15,12 @@ import (
 )
 
 const (
-	// calmLimit is how long the work may take to end once the faults have stopped.
+	// calmLimit is how long the work may go without progress once the faults have stopped.
 	calmLimit = time.Hour
 	// One seed in largeEvery has hundreds of agents, where the scheduler begins to space its costlier work.
 	largeEvery = 500
+	// One in compareEvery has the store read back after every commit. The others have that only before a crash, and at their end.
+	compareEvery = 200
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -92,7 +94,7 @@ func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
 			next.fire()
 		}
 		left := w.oracle.unfinished()
-		w.require(left == "" || over < w.calmAt+calmLimit, WorkEnds, "%s", left)
+		w.require(left == "" || over < max(w.calmAt, w.oracle.progressAt)+calmLimit, WorkEnds, "%s", left)
 		if left == "" {
 			w.oracle.checkStored()
 			return

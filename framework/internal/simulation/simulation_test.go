@@ -97,7 +97,8 @@ func TestSeeds(t *testing.T) {
 		"scheduler crashes " + string(beforeWrite), "scheduler crashes " + string(afterWrite), "scheduler crashes " + string(amidCalls),
 		"agents marked unreachable", "launches on a rescinded offer", "launches on a locked GPU", "updates repeated", "GPUs quarantined",
 		"a user submits a gang", "a user submits a sweep", "a user retries", "a user kills", "a user drains", "runs succeeded", "runs failed", "runs killed",
-		"a user scales", "a user replaces a service", "a user restarts", "services that converged", "runs pruned", "records of preempted attempts",
+		"a user scales", "a user replaces a service", "a user restarts", "services that converged", "runs pruned",
+		"attempts preempted", "preemptions for a single task", "launches ahead of another user",
 	} {
 		require.Positive(t, total[name], name)
 	}

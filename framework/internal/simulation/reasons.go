@@ -1,0 +1,65 @@
+package simulation
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+)
+
+// staleFor is how long a waiting reason may be untrue once the faults have stopped, since news takes its time.
+const staleFor = 2 * time.Minute
+
+var namesDependency = regexp.MustCompile(`Waiting for (/\S+) to (finish|be ready)`)
+
+// checkReasons compares what each waiting run is told with what is so.
+func (o *oracle) checkReasons() {
+	explain := o.server.scheduler.Explainer()
+	for _, run := range o.runs {
+		waits := slices.ContainsFunc(run.Tasks, func(task *job.Task) bool { return task.State == job.TaskQueued || task.State == job.TaskUnreachable })
+		if run.Result != nil || !waits && (run.State() != job.Queued || run.Service != nil) {
+			delete(o.untrue, run)
+			continue
+		}
+		launches, reason := 0, explain(run.ID)
+		for _, task := range run.Tasks {
+			launches += task.Launches
+		}
+		o.require(reason != "", Reasons, "%s waits with none", run.ID)
+		if last, known := o.untrue[run]; !o.calm() || o.plausible(run, reason) {
+			delete(o.untrue, run)
+		} else if !known || last.launches != launches {
+			o.untrue[run] = untrueReason{o.clock, launches}
+		} else {
+			o.require(o.clock-last.since < staleFor, Reasons, "%s has been told for %s: %s", run.ID, staleFor, reason)
+		}
+	}
+}
+
+// untrueReason says since when a run, launched so often, has had one.
+type untrueReason struct {
+	since    time.Duration
+	launches int
+}
+
+func (o *oracle) plausible(run *job.Run, reason string) bool {
+	says := func(texts ...string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(reason, text) })
+	}
+	switch dependency := namesDependency.FindStringSubmatch(reason); {
+	case says(scheduler.NextOffer, "not connected", "No agent has", "Pausing", "Sending the executor"):
+		return false // none of it lasts, and users ask only for what fits
+	case dependency != nil:
+		return slices.Contains(run.Spec.Dependencies, dependency[1]) && slices.ContainsFunc(o.runs, func(other *job.Run) bool {
+			return other.Spec.ID == dependency[1] && (other.Result == nil || other.Result.State != job.Succeeded)
+		})
+	case says("in use", "is using"):
+		inUse := false
+		o.eachTask(func(_ *job.Run, task *job.Task) { inUse = inUse || task.Last() != nil && task.Last().Open() })
+		return inUse
+	}
+	return true
+}

@@ -1,0 +1,119 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
+)
+
+// This file checks who gets the GPUs. It sees a commit only as a whole, and so judges only where no order of its events could excuse the scheduler.
+
+// eachTask visits the tasks of all runs.
+func (o *oracle) eachTask(visit func(*job.Run, *job.Task)) {
+	for _, run := range o.runs {
+		for _, task := range run.Tasks {
+			visit(run, task)
+		}
+	}
+}
+
+// checkQuotas follows a launch. It leaves out the attempts that were given up, which may have been taken back since.
+func (o *oracle) checkQuotas(owner string) {
+	check := func(limit *int, users ...string) {
+		used := 0
+		o.eachTask(func(run *job.Run, task *job.Task) {
+			if slices.Contains(users, run.Spec.Owner) && task.State != job.TaskQueued && !task.State.Ended() && !o.givenUp[task.Last().ID] {
+				used += run.Spec.Role(task.Role).GPUs
+			}
+		})
+		o.require(!slices.Contains(users, owner) || used <= *limit, Quotas, "%v use %d of %d", users, used, *limit)
+	}
+	if sharing := o.server.config.Sharing; sharing.Users != nil {
+		check(sharing.Users["b"].GPUs, "b")
+		check(sharing.Teams[0].GPUs, sharing.Teams[0].Members...)
+	}
+}
+
+// share returns the least and the most that a user's GPUs, divided by their weight, can have been during this commit, before what it launched.
+func (o *oracle) share(user string) (least, most float64) {
+	weight := max(o.server.config.Sharing.Users[user].Weight, 1)
+	o.eachTask(func(run *job.Run, task *job.Task) {
+		for _, a := range task.Attempts {
+			if gpus := float64(run.Spec.Role(task.Role).GPUs) / weight; run.Spec.Owner == user && (a.Open() || a.EndedAt.Equal(o.now())) {
+				if most += gpus; !a.State.Ended() && a.LaunchedAt.Before(o.now()) && !o.givenUp[a.ID] {
+					least += gpus
+				}
+			}
+		}
+	})
+	return least, most
+}
+
+// couldStart reports whether a run waits for nothing but room, and is all that its owner is waiting for.
+func (o *oracle) couldStart(run *job.Run) bool {
+	spec, waits := &run.Spec, func(task *job.Task) bool { return task.State == job.TaskQueued }
+	unlimited := o.server.config.Sharing.Users == nil || spec.Owner == "a"
+	plain := !spec.Gang && spec.Sweep == nil && run.Service == nil && len(spec.Dependencies) == 0 && spec.Roles[0].Container == nil
+	return unlimited && plain && run.SubmittedAt.Before(o.now()) && slices.ContainsFunc(run.Tasks, waits) &&
+		!slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
+			return task.Launches > 1 || task.Launches == 1 && (waits(task) || task.State.Ended())
+		}) &&
+		!slices.ContainsFunc(o.runs, func(other *job.Run) bool {
+			return other != run && other.Spec.Owner == spec.Owner && (other.Result == nil || other.Result.At.Equal(o.now())) &&
+				(other.Stopping() || slices.ContainsFunc(other.Tasks, waits))
+		})
+}
+
+// checkOrder follows the launch of one of the run's tasks. No other user's task that would have fitted in its place may have had a better claim.
+func (o *oracle) checkOrder(run *job.Run, role *job.Role) {
+	if run.Service != nil || run.Spec.Preemptible || run.Spec.TimeLimit() > 0 {
+		return // it may take back what it gave up, or use reserved room
+	}
+	for _, other := range o.runs {
+		if other.Spec.Owner == run.Spec.Owner || other.Spec.Priority < run.Spec.Priority || other.Result != nil ||
+			!placement.Need(role).Covers(placement.Need(&other.Spec.Roles[0])) || !o.couldStart(other) {
+			continue
+		}
+		o.counts["launches ahead of another user"]++
+		has, _ := o.share(run.Spec.Owner)
+		_, otherHas := o.share(other.Spec.Owner)
+		o.require(other.Spec.Priority == run.Spec.Priority && has <= otherHas, FairOrder, "%s of %q (priority %d, share %g) started before %s of %q (priority %d, share %g)",
+			run.ID, run.Spec.Owner, run.Spec.Priority, has, other.ID, other.Spec.Owner, other.Spec.Priority, otherHas)
+	}
+}
+
+// checkPreemption follows the marking of a victim.
+func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
+	o.counts["attempts preempted"]++
+	var wanted []placement.Amount // by the tasks that may come before the victim
+	claimed := false
+	o.eachTask(func(other *job.Run, task *job.Task) {
+		live := other.Result == nil || other.Result.At.Equal(o.now())
+		waited := task.State == job.TaskQueued || task.State == job.TaskKilled || task.Last() != nil && task.Last().LaunchedAt.Equal(o.now())
+		if higher := other.Spec.Priority > run.Spec.Priority; live && waited && (higher || other.Service != nil) {
+			wanted, claimed = append(wanted, placement.Need(other.Spec.Role(task.Role))), claimed || higher && other.Spec.ID == victim.PreemptedBy
+		}
+	})
+	o.require(run.Spec.Preemptible && claimed, Preemption, "%s gave way to %s, which has no right to that", victim.ID, victim.PreemptedBy)
+	if len(wanted) > 1 || run.Spec.Gang || o.chaos.struck {
+		return
+	}
+
+	// With no fault so far, the scheduler knows what each agent has.
+	o.counts["preemptions for a single task"]++
+	for _, on := range o.agents {
+		free := placement.Amount{GPUs: len(on.cards), CPUs: on.total.cpus, Mem: on.total.mem}
+		o.eachTask(func(other *job.Run, task *job.Task) {
+			if a := task.Last(); a != nil && a.AgentID == on.id && (a == victim || a.PreemptedBy == "") && (a.Open() || a.EndedAt.Equal(o.now())) {
+				free = free.Minus(placement.Need(other.Spec.Role(task.Role)))
+			}
+		})
+		known := o.clock >= o.busyUntil[on.host]
+		o.require(!known || !free.Covers(wanted[0]), Preemption, "%s gave way to %s, for which %s had room", victim.ID, victim.PreemptedBy, on.host)
+	}
+}
+
+// keepBusy is for a host that is drained or runs a system task, and so may have less room than its attempts leave.
+func (o *oracle) keepBusy(host string) { o.busyUntil[host] = o.clock + 30*time.Second }
