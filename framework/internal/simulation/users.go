@@ -44,13 +44,16 @@ type users struct {
 func newUsers(w *world) *users {
 	u := &users{actor: w.newActor("users"), owners: map[string]string{}, accounts: map[string]*job.Account{}}
 	for range 3 + u.intN(8) {
-		u.after(u.between(0, pick(u, u.calmAt/4, u.calmAt-time.Second)), u.submit)
+		u.after(u.between(0, pick(u, u.calmAt/4, u.calmAt-time.Second)), func() { u.submit(u.spec()) })
 	}
 	for range pick(u, 0, 0, 1, 1, 2) {
 		u.after(u.between(0, u.calmAt/2), u.runService)
 	}
 	for range u.intN(8) {
 		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.retry, u.fixAccount, u.drain, u.examine, u.prune))
+	}
+	if u.chance(0.1) {
+		u.fillAndPreempt()
 	}
 	u.after(u.calmAt, func() { u.every(5*time.Second, u.tidy) })
 	return u
@@ -136,8 +139,16 @@ func (u *users) spec() (spec job.Spec, kind string) {
 	return spec, kind
 }
 
-func (u *users) submit() {
-	spec, kind := u.spec()
+// fillAndPreempt gives about every GPU to a preemptible task, and then submits an urgent one. Chance alone seldom does.
+func (u *users) fillAndPreempt() {
+	filler := job.Spec{ID: u.newID("/j"), Owner: "a", Priority: -10, Preemptible: true, Roles: []job.Role{u.role(job.DefaultRole, u.gpus()-u.intN(2), 1)}}
+	filler.Roles[0].Cmd = string(serves)
+	urgent := job.Spec{ID: u.newID("/j"), Owner: "a", Priority: 20, Roles: []job.Role{u.role(job.DefaultRole, 1, 1+u.intN(2))}}
+	u.after(time.Second, func() { u.submit(filler, "plain job") })
+	u.after(u.between(5*time.Second, 40*time.Second), func() { u.submit(urgent, "plain job") })
+}
+
+func (u *users) submit(spec job.Spec, kind string) {
 	u.jobIDs, u.owners[spec.ID] = append(u.jobIDs, spec.ID), cmp.Or(u.owners[spec.ID], spec.Owner)
 	u.request("submits a "+kind, describeSpec(&spec), func(c *control.Control) error {
 		return u.oracle.promise(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false))
