@@ -190,8 +190,6 @@ func (o *oracle) launched(t *task) {
 		o.require(found, StoreThenAct, "%s was launched, and the store never had it", t.TaskID)
 		o.require(slices.Equal(stored.gpus, given), ExactGPUs, "%s got %v, and claims %v", t.TaskID, given, stored.gpus)
 		t.slot, t.gang = stored.slot, stored.gang
-	} else {
-		o.keepBusy(t.on.host)
 	}
 }
 
@@ -234,7 +232,9 @@ func (o *oracle) check() {
 	}
 	for _, a := range o.agents {
 		for _, t := range a.tasks {
-			if t.alive() && t.System == "" && t.frameworkID == o.master.frameworkID {
+			if t.System != "" {
+				o.keepBusy(a.host)
+			} else if t.alive() && t.frameworkID == o.master.frameworkID {
 				if record := o.record(t); record == nil || !record.Open() {
 					o.fail(TrueRecords, "%s is %s, and no record holds its place or its GPUs", t.TaskID, t.state)
 				}

@@ -87,16 +87,23 @@ func (o *oracle) checkOrder(run *job.Run, role *job.Role) {
 // checkPreemption follows the marking of a victim.
 func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	o.counts["attempts preempted"]++
-	var wanted []placement.Amount // by the tasks that may come before the victim
-	claimed := false
+	waited := func(other *job.Run, task *job.Task) bool {
+		return (other.Result == nil || other.Result.At.Equal(o.now())) &&
+			(task.State == job.TaskQueued || task.State == job.TaskKilled || task.Last() != nil && task.Last().LaunchedAt.Equal(o.now()))
+	}
+	priority := run.Spec.Priority // that of the job for which it is stopped
 	o.eachTask(func(other *job.Run, task *job.Task) {
-		live := other.Result == nil || other.Result.At.Equal(o.now())
-		waited := task.State == job.TaskQueued || task.State == job.TaskKilled || task.Last() != nil && task.Last().LaunchedAt.Equal(o.now())
-		if higher := other.Spec.Priority > run.Spec.Priority; live && waited && (higher || other.Service != nil) {
-			wanted, claimed = append(wanted, placement.Need(other.Spec.Role(task.Role))), claimed || higher && other.Spec.ID == victim.PreemptedBy
+		if other.Spec.ID == victim.PreemptedBy && waited(other, task) {
+			priority = max(priority, other.Spec.Priority)
 		}
 	})
-	o.require(run.Spec.Preemptible && claimed, Preemption, "%s gave way to %s, which has no right to that", victim.ID, victim.PreemptedBy)
+	o.require(run.Spec.Preemptible && priority > run.Spec.Priority, Preemption, "%s gave way to %s, which has no right to that", victim.ID, victim.PreemptedBy)
+	var wanted []placement.Amount // by that job, and by those that may be ahead of it
+	o.eachTask(func(other *job.Run, task *job.Task) {
+		if waited(other, task) && (other.Spec.Priority >= priority || other.Service != nil) {
+			wanted = append(wanted, placement.Need(other.Spec.Role(task.Role)))
+		}
+	})
 	if len(wanted) > 1 || run.Spec.Gang || o.chaos.struck {
 		return
 	}
@@ -106,7 +113,7 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	for _, on := range o.agents {
 		free := placement.Amount{GPUs: len(on.cards), CPUs: on.total.cpus, Mem: on.total.mem}
 		o.eachTask(func(other *job.Run, task *job.Task) {
-			if a := task.Last(); a != nil && a.AgentID == on.id && (a == victim || a.PreemptedBy == "") && (a.Open() || a.EndedAt.Equal(o.now())) {
+			if a := task.Last(); a != nil && a.AgentID == on.id && (a == victim || a.PreemptedBy != victim.PreemptedBy) && (a.Open() || a.EndedAt.Equal(o.now())) {
 				free = free.Minus(placement.Need(other.Spec.Role(task.Role)))
 			}
 		})
@@ -116,4 +123,4 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 }
 
 // keepBusy is for a host that is drained or runs a system task, and so may have less room than its attempts leave.
-func (o *oracle) keepBusy(host string) { o.busyUntil[host] = o.clock + 30*time.Second }
+func (o *oracle) keepBusy(host string) { o.busyUntil[host] = o.clock + 10*time.Second }

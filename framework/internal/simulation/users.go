@@ -145,7 +145,7 @@ func (u *users) fillAndPreempt() {
 	filler.Roles[0].Cmd = string(serves)
 	urgent := job.Spec{ID: u.newID("/j"), Owner: "a", Priority: 20, Roles: []job.Role{u.role(job.DefaultRole, 1, 1+u.intN(2))}}
 	u.after(time.Second, func() { u.submit(filler, "plain job") })
-	u.after(u.between(5*time.Second, 40*time.Second), func() { u.submit(urgent, "plain job") })
+	u.after(u.between(5*time.Second, 30*time.Second), func() { u.submit(urgent, "plain job") })
 }
 
 func (u *users) submit(spec job.Spec, kind string) {
