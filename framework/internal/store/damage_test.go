@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -144,6 +145,29 @@ func TestDamageIsRefusedOrChangesNothing(t *testing.T) {
 		}
 	}
 	assert.Greater(t, refused, tries/4)
+}
+
+// bbolt's own Check passes such a file, whose records are all there. The next saves then list a page twice, or panic.
+func TestAnIndexKeyThatHasLostABitIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	s, _, err := Open(dir)
+	require.NoError(t, err)
+	for seq := uint64(5); seq < 30; seq += 2 {
+		require.NoError(t, s.Save(adding(sampleRun(seq, 0))))
+	}
+	var root int
+	require.NoError(t, s.db.View(func(tx *bolt.Tx) error {
+		root = int(tx.Bucket(runBucket).Root()) * os.Getpagesize()
+		return nil
+	}))
+	require.NoError(t, s.Close())
+	data, err := os.ReadFile(filepath.Join(dir, FileName))
+	require.NoError(t, err)
+
+	five := runKey(sampleRun(5, 0))
+	data[root+bytes.LastIndex(data[root:][:os.Getpagesize()], five)+len(five)-1] = 4
+	_, err = openBytes(t, dir, data)
+	require.ErrorContains(t, err, "it is damaged")
 }
 
 func TestASoundFileIsNeverRefused(t *testing.T) {

@@ -12,8 +12,9 @@ import (
 )
 
 // bbolt maps its file and trusts every number in it, so a damaged one can make
-// it fault, loop or exhaust memory, even in its own Check. This file reads the
-// pages first with bounds, after version 2 of bbolt's layout.
+// it fault, loop or exhaust memory, even in its own Check. That also passes some
+// damage which the next commits spread, such as a lowered key in a branch page.
+// This file reads the pages first with bounds, after version 2 of bbolt's layout.
 
 const (
 	boltMagic, boltVersion = 0xED0CDAED, 2
