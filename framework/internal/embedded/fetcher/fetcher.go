@@ -94,7 +94,7 @@ func fileMode(uri *mesos.CommandInfo_URI) fs.FileMode {
 }
 
 func wantsExtraction(uri *mesos.CommandInfo_URI, name string) bool {
-	return !uri.GetExecutable() && uri.GetExtract() && extractorFor(name) != nil
+	return !uri.GetExecutable() && uri.GetExtract() && archiveSuffix.MatchString(name)
 }
 
 // outputName returns the file's name in the sandbox. As in Mesos, a URL's query is part of it.

@@ -120,7 +120,9 @@ func TestSources(t *testing.T) {
 }
 
 func TestExtraction(t *testing.T) {
-	plain := tarball(t, tar.Header{Name: "d/file"}, tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "d/file"})
+	// The archive starts with its first name, and "XG" is also a zlib header.
+	plain := tarball(t, tar.Header{Name: "XGBoost"}, tar.Header{Name: "d/file"}, tar.Header{Name: "hard", Typeflag: tar.TypeLink, Linkname: "d/file"},
+		tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "hard"})
 	for name, tc := range map[string]struct {
 		content    []byte
 		compressor string
@@ -128,6 +130,7 @@ func TestExtraction(t *testing.T) {
 	}{
 		"a.tar":     {plain, "", "link"},
 		"a.tgz":     {gzipped(t, plain), "", "link"},
+		"a.tar.gz":  {plain, "", "link"},
 		"a.tar.bz2": {plain, "bzip2", "link"},
 		"a.txz":     {plain, "xz", "link"},
 		"a.zip":     {zipped(t, "d/file"), "", "d/file"},
