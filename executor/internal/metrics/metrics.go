@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -38,7 +40,8 @@ func Read(dir string) ([]*pb.Metric, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("no metrics are reported from %s: %w", path, err)
 	}
-	entries, syntaxErr := parse(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	entries, syntaxErr := parse(text)
 	metrics := choose(entries)
 	switch {
 	case syntaxErr != nil:

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"os"
 	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // certificate follows a pair of files, so that a renewal needs no restart.
@@ -49,8 +52,9 @@ func (c *certificate) load() (*tls.Certificate, error) {
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return c.current, fmt.Errorf("%w; check --tls-cert and --tls-key", err)
 	}
-	const byteOrderMark = "\ufeff"
-	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte(byteOrderMark)), bytes.TrimPrefix(key, []byte(byteOrderMark)))
+	cert, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), cert)
+	key, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), key)
+	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
 		return c.current, fmt.Errorf("%s and %s are not a certificate and its key: %w; give both in PEM, the key without a passphrase", c.certFile, c.keyFile, err)
 	}

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // dockerConfig is the part of Docker's config.json that holds logins.
@@ -30,9 +33,10 @@ func (l *Logins) fromDockerConfig(ctx context.Context, host string) (login, erro
 	if err != nil {
 		return login{}, fmt.Errorf("dockerConfig: %w; %s", err, fix)
 	}
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	var config dockerConfig
 	// The decoder's errors quote the file.
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); len(data) > 0 && json.Unmarshal(data, &config) != nil {
+	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &config) != nil {
 		return login{}, fmt.Errorf("dockerConfig: %s is not JSON as Docker writes it; remove it, and %s", l.dockerConfig, fix)
 	}
 	helper, own := entry(config.CredHelpers, host)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 	"pgregory.net/rapid"
@@ -40,8 +41,6 @@ func toJSON(t require.TestingT, v any) string {
 var encodings = []encoding.Encoding{
 	unicode.UTF8, unicode.UTF8BOM,
 	unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-	unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-	utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
 }
 
 func TestHowAFileIsSavedDoesNotChangeItsJob(t *testing.T) {
@@ -69,6 +68,18 @@ func TestHowAFileIsSavedDoesNotChangeItsJob(t *testing.T) {
 
 		require.Equal(t, clean.Jobs, accept(t, saved).Jobs)
 	})
+}
+
+func TestOtherEncodingsAreRefusedWithTheFix(t *testing.T) {
+	for _, other := range []encoding.Encoding{
+		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+		utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), charmap.Windows1252,
+	} {
+		saved, err := other.NewEncoder().String(`{"id": "a", "cmd": "echo café"}`)
+		require.NoError(t, err)
+		require.Equal(t, "save the file as UTF-8", refuse(t, saved)[0].Fix, other)
+	}
 }
 
 func TestASuggestedIDIsValid(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"github.com/git-pkgs/gitignore"
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -114,7 +113,7 @@ func (r *rules) read(file string) ([]byte, error) {
 	}
 	text, err := os.ReadFile(file)
 	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
 	if err != nil {
 		return nil, err

@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
@@ -193,7 +195,8 @@ func (r *request) json() (json.RawMessage, error) {
 		return nil, failure(http.StatusUnsupportedMediaType, "Send the body with Content-Type: application/json")
 	}
 	var body json.RawMessage
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(r.body), "\ufeff")), &body); err != nil {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), r.body)
+	if err := json.Unmarshal(text, &body); err != nil {
 		return nil, &problem{status: http.StatusBadRequest, Message: invalidJSON, Details: err.Error()}
 	}
 	return body, nil

@@ -3,6 +3,7 @@
 package trace
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Size is an amount of whole GPUs, thousandths of a core and MiB.
@@ -122,7 +126,7 @@ func readRows(path string, each func(*row)) error {
 	if err != nil {
 		return err
 	}
-	records, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(string(text), "\ufeff"))).ReadAll()
+	records, err := csv.NewReader(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop))).ReadAll()
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

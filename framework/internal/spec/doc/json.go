@@ -28,7 +28,7 @@ func ParseJSONLines(text string, report *diag.Report) (*Node, bool) {
 		if number++; Blank(line) {
 			continue
 		}
-		line = strings.TrimSuffix(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), ",")
+		line = strings.TrimSuffix(strings.TrimSpace(toUTF8(line)), ",") // joined files each have a byte-order mark
 		node, ok := parseJSON(line, lineIndex{starts: []int{0}, skipped: number - 1}, report)
 		list.Children, allOK = append(list.Children, node), allOK && ok
 	}
