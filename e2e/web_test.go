@@ -195,16 +195,16 @@ func TestPageShowsAndExportsAJobsTextAsText(t *testing.T) {
 	assert.Equal(t, []string{"experiment", "state", "V", "<b>loss", "'=note"}, rows[0][:5])
 	assert.Equal(t, []string{"2", "succeeded", "'=1+1", "2", "'=2+2"}, rows[3][:5])
 	assert.Equal(t, []string{"'@SUM(A1)", "-2", "' +cmd;'=x"}, []string{rows[4][2], rows[5][2], rows[7][2]})
-	fromCommand := parseCSV(t, s.run("status", "/text", "--csv").expect(0).stdout.String())
-	for i := 1; i < len(rows); i++ {
-		rows[i][6], fromCommand[i][6] = "", "" // the seconds, which a browser knows to the millisecond only
-	}
-	assert.Equal(t, fromCommand, rows)
+	assert.Equal(t, s.run("status", "/text", "--csv").expect(0).stdout.String(), read(t, c.dir, "text.csv"))
+	require.NoError(t, os.Remove(filepath.Join(c.dir, "text.csv")))
 
 	b.click(".results th.metric button")
 	b.sees("th[aria-sort=ascending]", "<b>loss")
 	b.click(".results th.metric button")
 	b.seesAll(".results td:first-child", "6", "5", "4", "3", "2", "1", "0")
+	b.click("#csv")
+	awaitFile(t, c.dir, "text.csv")
+	assert.Equal(t, "6", parseCSV(t, read(t, c.dir, "text.csv"))[1][0], "the download is in the table's order")
 	b.press("o")
 	b.seesAll(".evidence", markup)
 	for i, shown := range []string{markup, spelled} {

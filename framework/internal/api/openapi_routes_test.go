@@ -56,6 +56,10 @@ var operations = []operation{
 		{"wait", "string", "A duration, such as 10s, for which to hold the answer until the job ends. At most 30s count."},
 	}, nil, client.JobList{}, 200, "/v1/jobs/team%2Fweb"},
 	{"GET /v1/why/{id}", "why", "Say where a job stands in the queue, and what turned it down", nil, nil, client.Standing{}, 200, "/v1/why/sweep"},
+	{"GET /v1/results/{id}", "getResults", "List a sweep's experiments as CSV", []parameter{
+		{"run", "string", "An earlier run."},
+		{"sort", "string", "index, state, time, params.NAME or metrics.NAME; with - before it, the largest first."},
+	}, nil, "text/csv", 200, ""},
 	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped", nil, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
 	{"POST /v1/retries/{id}", "retry", "Run a failed or killed job again", nil, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
 	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",

@@ -36,6 +36,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/files/{task}":      {get: {auth.Own, s.getFiles}},
 		"/v1/previews":          {post: {auth.Submit, s.preview}},
 		"/v1/why/{id...}":       {get: {auth.Read, s.why}},
+		"/v1/results/{id...}":   {get: {auth.Read, s.getResults}},
 		"/v1/usage":             {get: {auth.Read, s.getUsage}},
 		"/v1/retries/{id...}":   {post: {auth.Own, s.retry}},
 		"/v1/scales/{id...}":    {post: {auth.Own, s.scale}},

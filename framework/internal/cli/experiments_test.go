@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
 func fourExperiments() []client.Job {
@@ -39,7 +40,7 @@ func TestExperimentsAreRankedByNumberWithTheRestLast(t *testing.T) {
 
 func TestCSVHasValuesInFullAndNoFormula(t *testing.T) {
 	var out bytes.Buffer
-	require.NoError(t, writeExperiments(&out, fourExperiments()[0]))
+	require.NoError(t, sheet.WriteExperiments(&out, fourExperiments()[0]))
 	assert.Equal(t, `experiment,state,LR,loss,seconds,reason,outputDir
 0,succeeded,'=1+1,,,,
 1,succeeded,10,NaN,,,

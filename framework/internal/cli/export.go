@@ -2,13 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
-	"unicode"
 
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
@@ -26,40 +22,6 @@ func writeJSON(w io.Writer, value any) error {
 
 // writeJSONText escapes the control characters that JSON allows as they are, but a terminal obeys.
 func writeJSONText(w io.Writer, text string) error {
-	_, err := io.WriteString(w, defuse(text, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+	_, err := io.WriteString(w, tty.Defuse(text, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
 	return err
-}
-
-// afterSeparator finds a formula for a spreadsheet that splits at semicolons or tabs, as many outside the US do.
-var afterSeparator = regexp.MustCompile(`([;\t\n])([=+@-])`)
-
-// writeCSV writes cells that stay text in a spreadsheet, and on a terminal.
-func writeCSV(w io.Writer, rows [][]string) error {
-	for _, row := range rows {
-		for i, cell := range row {
-			if row[i] = afterSeparator.ReplaceAllString(defuse(cell, tty.Spell), "$1'$2"); isFormula(cell) {
-				row[i] = "'" + row[i]
-			}
-		}
-	}
-	return csv.NewWriter(w).WriteAll(rows)
-}
-
-// isFormula reports whether a spreadsheet might run a cell. Some trim it first, and some take the full-width signs.
-func isFormula(cell string) bool {
-	_, number := finite(cell)
-	return !number && strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") == 0
-}
-
-// defuse spells out each character that would steer a terminal, but for newlines and tabs.
-func defuse(text string, spell func(rune) string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if tty.Steers(r) && r != '\n' && r != '\t' {
-			out.WriteString(spell(r))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }

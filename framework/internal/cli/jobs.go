@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
 func lsCommand(term *terminal) *cobra.Command {
@@ -65,7 +66,7 @@ func statusCommand(term *terminal) *cobra.Command {
 			return err
 		}
 		if *asCSV {
-			return writeExperiments(term.Out, term.ranking.apply(term, list.Jobs)[0])
+			return sheet.WriteExperiments(term.Out, term.ranking.apply(term, list.Jobs)[0])
 		}
 		return term.printResults(list, false)
 	})

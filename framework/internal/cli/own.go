@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
 // keptDir, in a run's output folder, holds the logs and result of a submit that was its own framework.
@@ -131,7 +132,7 @@ func keepResults(term *terminal, jobs []client.Job) {
 		}
 		if err == nil && job.Experiments != nil {
 			result.Reset()
-			err = errors.Join(writeExperiments(&result, job), os.WriteFile(filepath.Join(job.OutputDir, keptDir, "experiments.csv"), result.Bytes(), 0o644))
+			err = errors.Join(sheet.WriteExperiments(&result, job), os.WriteFile(filepath.Join(job.OutputDir, keptDir, "experiments.csv"), result.Bytes(), 0o644))
 		}
 		if err != nil {
 			term.say("warning: cannot keep the result of %s: %v", job.ID, err)

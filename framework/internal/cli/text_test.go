@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
@@ -168,7 +169,7 @@ func TestFormulasInEveryCSVStayText(t *testing.T) {
 	}
 
 	var out bytes.Buffer
-	require.NoError(t, writeCSV(&out, [][]string{{"+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", "-1.5e3", "a=b", "a;=1", ""}}))
+	require.NoError(t, sheet.WriteCSV(&out, [][]string{{"+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", "-1.5e3", "a=b", "a;=1", ""}}))
 	assert.Equal(t, "'+A1,'-A1,'@SUM(A1),' =1,'\t'=1,'\\r=1,'＝1,-1.5e3,a=b,a;'=1,\n", out.String())
 }
 

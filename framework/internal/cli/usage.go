@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
 const (
@@ -136,5 +137,5 @@ func writeUsage(w io.Writer, usage client.Usage, by string) error {
 	for i := 0; by == byUser && i < len(rows); i++ {
 		rows[i] = slices.Delete(rows[i], 0, 1)
 	}
-	return writeCSV(w, rows)
+	return sheet.WriteCSV(w, rows)
 }

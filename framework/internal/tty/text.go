@@ -36,6 +36,19 @@ func Steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bid
 // Spell returns a character as Go would escape it, such as \x1b.
 func Spell(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") }
 
+// Defuse spells out each character that would steer a terminal, but for newlines and tabs.
+func Defuse(text string, spell func(rune) string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if Steers(r) && r != '\n' && r != '\t' {
+			out.WriteString(spell(r))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
 const (
 	escape     = '\x1b'
 	resetStyle = "\x1b[m"

@@ -36,3 +36,12 @@ export async function request(method, route, query = {}, body = undefined) {
 export const call = async (...args) => (await request(...args)).json();
 
 export const get = (route, query) => call('GET', route, query);
+
+/** Saves an answer as a file. A plain link would not carry the token. */
+export async function download(name, route, query) {
+  const link = document.createElement('a');
+  link.href = URL.createObjectURL(await (await request('GET', route, query)).blob());
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

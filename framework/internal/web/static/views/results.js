@@ -1,4 +1,4 @@
-// A sweep's results as columns of values, for the table, the plot and the CSV file.
+// A sweep's results as columns of values, for the table and the plot.
 
 /** Returns the number that a value is or spells, or else null. */
 export function numberOf(value) {

@@ -1,11 +1,11 @@
 // A sweep's experiments, as a plot and as a table.
 
+import { download } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { metric } from '../lib/format.js';
 import { current, jobHref, setQuery } from '../lib/route.js';
 import { choice, empty, pageOf, pager, panel, state, table, took } from '../lib/widgets.js';
 import { launched } from './attempts.js';
-import { downloadCSV } from './csv.js';
 import { plot } from './plot.js';
 import { columnsOf, numberOf, secondsOf, sorted } from './results.js';
 
@@ -22,7 +22,7 @@ export function sweepTab(app) {
     if (last?.job !== job || last.place !== `${location.hash} ${innerWidth}`) {
       last = { job, place: `${location.hash} ${innerWidth}`, plot: plotPanel(job) };
     }
-    if (live || !last.table) last.table = tablePanel(job, app.owns(job));
+    if (live || !last.table) last.table = tablePanel(job, app);
     return [last.plot, last.table];
   }
   return { draw };
@@ -47,7 +47,7 @@ function plotPanel(job) {
     plot(job.experiments, x, y, group));
 }
 
-function tablePanel(job, mayReadLogs) {
+function tablePanel(job, app) {
   const { params, metrics } = columnsOf(job);
   const { sort = INDEX.id } = current().query;
   const descending = sort.startsWith('-');
@@ -64,10 +64,15 @@ function tablePanel(job, mayReadLogs) {
   };
   const firstTasks = new Map(job.tasks.toReversed().map((task) => [task.experiment, task]));
   const number = (e) => {
-    const attempt = mayReadLogs && firstTasks.has(e.index) && launched(firstTasks.get(e.index)).at(-1);
+    const attempt = app.owns(job) && firstTasks.has(e.index) && launched(firstTasks.get(e.index)).at(-1);
     return attempt ? h('a', { href: jobHref(job.id, { tab: 'logs', task: attempt.id }), 'data-row': true, title: 'Its log' }, e.index) : e.index;
   };
-  return panel('Experiments', h('button', { id: 'csv', onclick: () => downloadCSV(job, experiments) }, 'Download CSV'),
+  async function save() {
+    const query = { run: job.run, sort: `${descending ? '-' : ''}${by.id}` };
+    await download(`${job.id.slice(1).replaceAll('/', '_')}.csv`, `results${job.id}`, query).catch((error) => { app.trouble = error.message; });
+    app.draw();
+  }
+  return panel('Experiments', h('button', { id: 'csv', onclick: save }, 'Download CSV'),
     table('results', [
       column(INDEX, 'number', number),
       column(STATE, '', (e) => state(e.state)),

@@ -1,0 +1,61 @@
+package api
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
+)
+
+// getResults sends a sweep's experiments as CSV.
+func (s *Server) getResults(w http.ResponseWriter, r *http.Request) error {
+	var sweep client.Job
+	err := s.Engine.View(func(sched *scheduler.Scheduler) error {
+		sub, err := sched.Job(jobID(r), r.URL.Query().Get("run"))
+		if err == nil {
+			sweep = viewJobs(sched, sub)[0]
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	column, descending := strings.CutPrefix(r.URL.Query().Get("sort"), "-")
+	value := valueIn(column)
+	if value == nil {
+		return failure(http.StatusBadRequest, "sort is %q; give index, state, time, params.NAME or metrics.NAME", column)
+	}
+	sheet.Sort(sweep.Experiments, value, descending)
+	var text bytes.Buffer
+	if err := sheet.WriteExperiments(&text, sweep); err != nil {
+		return failure(http.StatusNotFound, "%v", err)
+	}
+	w.Header().Set("Content-Type", "text/csv")
+	_, _ = text.WriteTo(w) // fails only if the client has gone
+	return nil
+}
+
+// valueIn returns what reads a column, or nil if there is no such column.
+func valueIn(column string) func(client.Experiment) any {
+	switch kind, name, _ := strings.Cut(column, "."); kind {
+	case "", "index":
+		return func(e client.Experiment) any { return e.Index }
+	case "state":
+		return func(e client.Experiment) any { return e.State }
+	case "params":
+		return func(e client.Experiment) any { return sheet.Param(e, name) }
+	case "metrics":
+		return func(e client.Experiment) any { return e.Metrics[name] }
+	case "time":
+		return func(e client.Experiment) any {
+			if took, ended := sheet.Duration(e); ended {
+				return took.Seconds()
+			}
+			return nil
+		}
+	}
+	return nil
+}
