@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // NextOffsetHeader tells, in an answer from /v1/logs, where the next read starts.
@@ -197,7 +199,7 @@ func (c *Client) open(ctx context.Context, via *http.Client, method, path string
 
 	res, err := doPatiently(via, req)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), errors.Unwrap(err), connectFix(err))
+		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), err, connectFix(err))
 	}
 	return res, nil
 }
@@ -232,25 +234,21 @@ func (c *Client) read(res *http.Response) (response, error) {
 // doPatiently sends a request again if the server, which has then done nothing, asks it to wait a moment.
 func doPatiently(via *http.Client, req *http.Request) (*http.Response, error) {
 	const tries, longestWait = 10, 5
-	for try := 1; ; try++ {
-		res, err := via.Do(req)
-		if err != nil || res.StatusCode != http.StatusTooManyRequests || try == tries {
-			return res, err
+	try := 0
+	return backoff.Retry(req.Context(), func() (*http.Response, error) {
+		again := req.Clone(req.Context())
+		again.Body, _ = req.GetBody() // it is in memory
+		res, err := via.Do(again)
+		if try++; err != nil || res.StatusCode != http.StatusTooManyRequests || try == tries {
+			return res, backoff.Permanent(errors.Unwrap(err))
 		}
-		seconds, unreadable := strconv.Atoi(res.Header.Get("Retry-After"))
-		if unreadable != nil || seconds > longestWait {
-			return res, err
+		seconds, err := strconv.Atoi(res.Header.Get("Retry-After"))
+		if err != nil || seconds > longestWait {
+			return res, nil //nolint:nilerr // the answer says what is wrong
 		}
 		_ = res.Body.Close()
-		select {
-		case <-req.Context().Done(): // the next try says so
-		case <-time.After(time.Duration(seconds) * time.Second):
-		}
-		req = req.Clone(req.Context())
-		if req.Body, err = req.GetBody(); err != nil {
-			return nil, err
-		}
-	}
+		return nil, backoff.RetryAfter(seconds)
+	})
 }
 
 func decode[T any](res response, err error) (T, error) {

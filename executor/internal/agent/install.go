@@ -2,7 +2,6 @@ package agent
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -64,16 +65,15 @@ func copyProgram(source, target string) error {
 		return err
 	}
 	defer in.Close()
-	out, err := os.CreateTemp(dir, ".new-*")
+	out, err := renameio.NewPendingFile(target, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o755))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(out.Name())
-	_, err = io.Copy(out, in)
-	if err := errors.Join(err, out.Chmod(0o755), out.Close()); err != nil {
+	defer out.Cleanup() //nolint:errcheck // what is left only takes room
+	if _, err := io.Copy(out, in); err != nil {
 		return err
 	}
-	return os.Rename(out.Name(), target)
+	return out.CloseAtomicallyReplace()
 }
 
 func removeUnused(folder, digest string) {

@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -163,17 +165,17 @@ func (f File) change(edit func([]Token) ([]Token, error)) error {
 	if tokens, err = edit(tokens); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir.Name(), "."+FileName)
+	temp, err := renameio.TempFile(dir.Name(), string(f))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
+	defer temp.Cleanup() //nolint:errcheck // nothing reads what is left
 	encoder := json.NewEncoder(temp)
 	encoder.SetIndent("", "  ")
-	if err := errors.Join(ownLike(dir, temp), encoder.Encode(fileFormat{tokens}), temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(ownLike(dir, temp.File), encoder.Encode(fileFormat{tokens})); err != nil {
 		return err
 	}
-	return cmp.Or(os.Rename(temp.Name(), string(f)), dir.Sync())
+	return cmp.Or(temp.CloseAtomicallyReplace(), dir.Sync())
 }
 
 // ownLike gives root's file to the folder's owner, so that a server still reads what sudo wrote.

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // ErrInvalid marks a path that names no regular file inside its sandbox.
@@ -36,11 +38,7 @@ func (s Store) Create(framework, executor, container string, owner User) (*Sandb
 	if err := os.Chmod(box.Dir, 0o750); err != nil {
 		return nil, err
 	}
-	link := box.Dir + ".link"
-	if err := os.Symlink(container, link); err != nil {
-		return nil, err
-	}
-	if err := os.Rename(link, filepath.Join(runs, "latest")); err != nil {
+	if err := renameio.Symlink(container, filepath.Join(runs, "latest")); err != nil {
 		return nil, err
 	}
 
