@@ -24,7 +24,7 @@ type browser struct {
 	url string
 	// console and requests have a line for each message, and for each address that the page asked for.
 	console, requests output
-	// expected is a text that excuses a console message, for a test that makes a request fail.
+	// expected is a text that allows a console message, for a test that makes a request fail.
 	expected string
 }
 

@@ -105,14 +105,9 @@ func (c *Client) Pull(ctx context.Context, request PullRequest) (Operation, erro
 	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/pulls", nil, body))
 }
 
-// Examine has every agent discovered anew, and start a container. Given a job file, it then runs that
+// ExamineWith has every agent discovered anew, and start a container. Given a job file, it then runs that
 // job's device check, without its command, on each GPU that is free, and
-// quarantines those that fail while a neighbour passes.
-func (c *Client) Examine(ctx context.Context, jobFile []byte) (Operation, error) {
-	return c.ExamineWith(ctx, "", jobFile, SubmitOptions{})
-}
-
-// ExamineWith is Examine with the name and options that SubmitWith takes.
+// quarantines those that fail while a neighbour passes. It takes the name and options that SubmitWith does.
 func (c *Client) ExamineWith(ctx context.Context, name string, jobFile []byte, options SubmitOptions) (Operation, error) {
 	return decode[Operation](c.postJobFile(ctx, "/v1/examinations", name, jobFile, options))
 }

@@ -5,7 +5,7 @@ import "time"
 // JobList is the answer of every /v1/jobs route.
 type JobList struct {
 	Jobs []Job `json:"jobs"`
-	// Warnings, from a submission, name what the job file asks for in vain.
+	// Warnings, from a submission, name what the job file asks for and does not get.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

@@ -19,7 +19,7 @@ type Standing struct {
 	// OwnerGPUs is how many the owner's jobs have, and OwnerLimit how many they may.
 	OwnerGPUs  int  `json:"ownerGpus"`
 	OwnerLimit *int `json:"ownerLimit,omitempty"`
-	// HeldOn lists the hosts on which room is held for the job.
+	// HeldOn lists the hosts on which room is reserved for the job.
 	HeldOn []string       `json:"heldOn"`
 	Roles  []RoleStanding `json:"roles"`
 }

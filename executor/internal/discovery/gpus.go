@@ -150,16 +150,17 @@ func (d driver) fromSMI(ctx context.Context, listed []smi.GPU, k kernel) *pb.Dis
 	whole := map[int]*pb.FoundGPU{}
 	for _, g := range listed {
 		g.Node, found.DriverVersion = nodes[g.UUID], cmp.Or(g.Driver, found.DriverVersion)
+		byTask := d.runByMesos(g.Processes)
 		if len(g.Slices) == 0 {
 			card := d.newGPU(g.Card)
-			card.Fault, card.Occupant, card.OccupiedByTask = g.Fault, g.Occupant(), d.runByMesos(g.Processes)
+			card.Fault, card.Occupant, card.OccupiedByTask = g.Fault, g.Occupant(), byTask
 			found.Indexed = found.Indexed && g.Index == len(found.Gpus)
 			found.Gpus, whole[g.Index] = append(found.Gpus, card), card
 		}
 		// CUDA cannot use a divided GPU as a whole.
 		for _, s := range g.Slices {
 			slice := d.newGPU(gpu.Card{UUID: s.ID, BusID: g.BusID, Node: g.Node, Model: g.Model + " " + s.Profile, MemoryMiB: s.MemoryMiB})
-			slice.Fault, slice.Occupant, slice.OccupiedByTask = g.Fault, s.Occupant(), d.runByMesos(g.Processes)
+			slice.Fault, slice.Occupant, slice.OccupiedByTask = g.Fault, s.Occupant(), byTask
 			found.Gpus, found.Indexed = append(found.Gpus, slice), false
 		}
 	}

@@ -97,7 +97,7 @@ func (t Target) repeat(ctx context.Context, check *pb.HealthCheck, report func(*
 	pause, eager := seconds(check.Delay), firstEagerPause
 	passed, failures := false, 0
 	for sleep(ctx, pause) {
-		excused := !passed && (check.Readiness || time.Now().Before(graceEnds))
+		starting := !passed && (check.Readiness || time.Now().Before(graceEnds))
 		pause = seconds(check.Interval)
 		switch err := t.probe(ctx, check); {
 		case ctx.Err() != nil, errors.Is(err, errInconclusive):
@@ -106,7 +106,7 @@ func (t Target) repeat(ctx context.Context, check *pb.HealthCheck, report func(*
 			if report(nil); check.Readiness {
 				return
 			}
-		case excused:
+		case starting:
 			pause, eager = min(pause, eager), min(2*eager, lastEagerPause)
 		default:
 			failures++

@@ -44,7 +44,7 @@ func TestVerdictsAndTheirTimes(t *testing.T) {
 		"no limit":                          {[]*check{script("-", func(c *check) { c.MaxFailures = 0 })}, "0s unhealthy"},
 		"a delay":                           {[]*check{script("+", func(c *check) { c.Delay = 15 })}, "15s healthy"},
 		"a timeout is a failure":            {[]*check{script("?", nil)}, "3s unhealthy, 29s killed"},
-		"grace excuses failures":            {[]*check{script("-", grace)}, "1m42.75s unhealthy, 2m2.75s killed"},
+		"grace ignores failures":            {[]*check{script("-", grace)}, "1m42.75s unhealthy, 2m2.75s killed"},
 		"grace is eager and ends at a pass": {[]*check{script("--+-", grace)}, "750ms healthy, 10.75s unhealthy, 30.75s killed"},
 		"every check must pass":             {[]*check{script("+", nil), script("-+", grace)}, "250ms healthy"},
 		"one check that fails is enough":    {[]*check{script("+", nil), script("++-", nil)}, "0s healthy, 20s unhealthy, 40s killed"},

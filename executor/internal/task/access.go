@@ -27,7 +27,7 @@ func (t *Task) Run(progress func(driver.Status)) driver.Status {
 	return hide(t.runToEnd(func(status driver.Status) { progress(hide(status)) }))
 }
 
-// grant settles what the task's programs may do and know, before the first of them starts.
+// grant decides what the task's programs may do and know, before the first of them starts.
 func (t *Task) grant(env run.Env) (revoke func(), failure *pb.Outcome) {
 	if t.launch.NoNewPrivileges {
 		// The flag is a thread's, and a program may be started from any.

@@ -12,7 +12,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-func TestOutOfMemoryIsBlamedOnlyOnEvidence(t *testing.T) {
+func TestOutOfMemoryIsNamedOnlyOnEvidence(t *testing.T) {
 	own, shared := run.OOMKills{Count: 1}, run.OOMKills{Count: 1, Shared: true}
 	for name, c := range map[string]struct {
 		exit  run.Exit

@@ -285,8 +285,10 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	t.readMetrics()
 	t.usage = monitor.Usage()
 
-	outcome := t.stopOutcome()
-	if !exit.Stopped {
+	var outcome *pb.Outcome
+	if exit.Stopped {
+		outcome = t.stopOutcome()
+	} else {
 		outcome = monitor.After(t.term, exitOutcome(t.launch, exit), tail.String())
 	}
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()

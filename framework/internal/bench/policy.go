@@ -63,13 +63,13 @@ func (p *realPolicy) Arrived(task *trace.Task) {
 	}
 	p.tasks[jobID(task)] = task
 	must(p.scheduler.Submit(p.now(), []*job.Run{{ID: strconv.Itoa(task.ID), Spec: job.Spec{ID: jobID(task), Roles: []job.Role{role}}}}))
-	p.settle()
+	p.answerCalls()
 }
 
 func (p *realPolicy) Ended(task *trace.Task) {
 	p.step(msg.Status{TaskID: p.launched[task], State: job.TaskFinished})
 	delete(p.launched, task)
-	p.settle()
+	p.answerCalls()
 }
 
 func (p *realPolicy) Dropped(task *trace.Task) {
@@ -77,8 +77,8 @@ func (p *realPolicy) Dropped(task *trace.Task) {
 	must(p.scheduler.Kill(p.now(), jobID(task)))
 }
 
-// settle answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
-func (p *realPolicy) settle() {
+// answerCalls answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
+func (p *realPolicy) answerCalls() {
 	for offered := false; ; offered = true {
 		calls, wanted := p.scheduler.Effects().Calls, !offered && len(p.tasks) > 0
 		for _, call := range calls {

@@ -122,11 +122,11 @@ func TestABrokenDriverIsAProblemAndNoDriverIsNone(t *testing.T) {
 	assert.Equal(t, "reboot", Describe(attributes, &tfmesospb.Discovery{GpuProblem: "reboot"}).Problem)
 
 	h := Describe(attributes, &tfmesospb.Discovery{Indexed: true})
-	assert.EqualExportedValues(t, ReadHost(attributes), h)
+	assert.EqualExportedValues(t, Describe(attributes, nil), h)
 	assert.Equal(t, gpuB, resolve(t, h, "1"))
 
 	leftOver := &tfmesospb.Discovery{Docker: &tfmesospb.Docker{GpuRuntimes: []string{"devices"}}}
-	assert.EqualExportedValues(t, ReadHost(nil), Describe(nil, leftOver), "a host with no GPU needs no runtime")
+	assert.EqualExportedValues(t, Describe(nil, nil), Describe(nil, leftOver), "a host with no GPU needs no runtime")
 }
 
 func TestTheIsolatorsTasksGetOnlyTheSimulatedDriver(t *testing.T) {

@@ -19,7 +19,7 @@ func FuzzAttributes(f *testing.F) {
 		_, _ = w.Write([]byte(inventory))
 		require.NoError(t, w.Close())
 		for _, gpus := range []string{inventory, base64.URLEncoding.EncodeToString(packed.Bytes())} {
-			host, seen := ReadHost(map[string]string{"gpus": gpus, "gpu_ids": ids, "gpu_runtime": runtime}), map[string]bool{}
+			host, seen := Describe(map[string]string{"gpus": gpus, "gpu_ids": ids, "gpu_runtime": runtime}, nil), map[string]bool{}
 			for _, device := range host.Devices {
 				require.False(t, seen[device.ID], "%q could go to two tasks", device.ID)
 				require.NotRegexp(t, `^$|[,"\s]`, device.ID, "it goes into Docker's list of devices")

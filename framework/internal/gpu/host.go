@@ -56,9 +56,6 @@ type Host struct {
 	unnamed bool
 }
 
-// ReadHost reads the attributes, given as text, of an agent whose host was not discovered.
-func ReadHost(attributes map[string]string) Host { return Describe(attributes, nil) }
-
 // Describe joins an agent's attributes, given as text, with what was found on
 // its host, which may be nil. The attributes say which GPUs are the agent's;
 // about everything else the discovery is fresher, unless it found no driver.

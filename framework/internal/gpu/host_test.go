@@ -37,7 +37,7 @@ func pack(body string) string {
 }
 
 // agent reads a value of mesos-agent's --attributes.
-func agent(flag string) Host { return ReadHost(attributesOf(flag)) }
+func agent(flag string) Host { return Describe(attributesOf(flag), nil) }
 
 func attributesOf(flag string) map[string]string {
 	attributes := map[string]string{}
@@ -48,7 +48,7 @@ func attributesOf(flag string) map[string]string {
 	return attributes
 }
 
-func TestReadHost(t *testing.T) {
+func TestAttributesAlone(t *testing.T) {
 	all := []Device{gpuA, gpuB, gpuC}
 	for name, c := range map[string]struct {
 		flag    string
@@ -111,7 +111,7 @@ func TestADamagedInventoryNeverYieldsOtherDevices(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		blob := []byte(pluginBlob)
 		blob[rapid.IntRange(0, len(blob)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
-		if h := ReadHost(map[string]string{"gpus": string(blob)}); h.Problem == "" {
+		if h := Describe(map[string]string{"gpus": string(blob)}, nil); h.Problem == "" {
 			assert.Equal(t, []Device{gpuA, gpuB, gpuC}, h.Devices)
 		}
 	})

@@ -51,7 +51,7 @@ func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
 func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.State == TaskLost) }
 
-// Count returns how many attempts ended in the state, without an excuse and not by their command's own exit.
+// Count returns how many attempts ended in the state, leaving out the Uncounted ones and those that ended by their command's own exit.
 func (t *Task) Count(state TaskState) int {
 	count := 0
 	for _, attempt := range t.Attempts {

@@ -66,7 +66,7 @@ type Offer struct {
 	ReservedFor string
 }
 
-// Spare returns what is free and not held.
+// Spare returns what is free and not reserved for a waiting job.
 func (o *Offer) Spare() Amount { return o.Agent.Amount(&o.Free).Minus(o.Reserved) }
 
 // namesGPUs reports whether the agent declares its GPUs as a set. Mesos may

@@ -23,7 +23,7 @@ const (
 	lacksMem
 	lacksDisk
 	lacksPorts
-	held
+	reservedAhead
 	kinds
 )
 
@@ -137,7 +137,7 @@ func (r *Request) distance(offer *Offer, misfits []misfit) float64 {
 		switch {
 		case m.kind == failsConstraint || m.kind == lacksModel || m.kind == avoided:
 			total += ruledOut
-		case m.kind == held:
+		case m.kind == reservedAhead:
 		case need == 0:
 			total++
 		case all < need:
@@ -178,7 +178,7 @@ func (r *Request) describe(m misfit, offer *Offer) string {
 		return "the job has failed its check on that host"
 	case m.kind == undiscovered:
 		return "its GPUs are being discovered"
-	case m.kind == held:
+	case m.kind == reservedAhead:
 		return "it is held for " + offer.ReservedFor + ", which is ahead in the queue; a job with a short tfmesos.timeout may run there meanwhile"
 	case m.kind == lacksModel:
 		return fmt.Sprintf("the job asks for %s, and its GPUs are %s", r.cards, describeCards(&agent.Host))

@@ -30,12 +30,12 @@ func (r *Request) findGPUs(p *Placement) []misfit {
 	lack := misfit{kind: lacksGPUs}
 	p.GPUs = devices[:0]
 	for i, device := range devices {
-		switch hold := r.ledger(agent.ID, device.ID); {
-		case hold == OutOfUse || device.Missing:
+		switch use := r.ledger(agent.ID, device.ID); {
+		case use == OutOfUse || device.Missing:
 			lack.outOfUse++
-		case hold == OtherFramework:
+		case use == OtherFramework:
 			lack.elsewhere++
-		case hold == Allocated || p.has(device):
+		case use == Allocated || p.has(device):
 		case !r.cards.accepts(&device):
 			lack.otherModel++
 		default:

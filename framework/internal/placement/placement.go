@@ -198,7 +198,7 @@ func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 		placement.Used.Ports = append(placement.Used.Ports, PortRange{port, port})
 	}
 	if len(misfits) == 0 && !offer.Spare().Covers(r.need) && (r.Backfills == nil || !r.Backfills(offer)) {
-		misfits = append(misfits, misfit{kind: held})
+		misfits = append(misfits, misfit{kind: reservedAhead})
 	}
 	return placement, misfits
 }

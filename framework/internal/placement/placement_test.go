@@ -21,7 +21,7 @@ func uuid(n int) string { return fmt.Sprintf("GPU-00000000-0000-4000-8000-%012d"
 // offer offers the whole of an agent with 4 cpus, 1000 MiB and the GPUs.
 func offer(host string, attributes map[string]string, gpus ...string) *placement.Offer {
 	all := placement.Resources{CPUs: 4000, Mem: 1_000_000, GPUItems: gpus, Ports: []placement.PortRange{{Begin: 100, End: 102}}}
-	agent := &placement.Agent{ID: host, Hostname: host, Attributes: attributes, Host: gpu.ReadHost(attributes), Total: all}
+	agent := &placement.Agent{ID: host, Hostname: host, Attributes: attributes, Host: gpu.Describe(attributes, nil), Total: all}
 	return &placement.Offer{Agent: agent, Free: all}
 }
 

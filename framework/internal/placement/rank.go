@@ -16,7 +16,7 @@ const (
 
 // rank orders the offers that a task may fit, field by field. The lowest comes first.
 type rank struct {
-	// order is that of Request.Rank, or else how much the agent is shunned.
+	// order is that of Request.Rank, or else how much the agent is avoided.
 	order float64
 	// group is the size of the agent's GROUP_BY groups.
 	group int32

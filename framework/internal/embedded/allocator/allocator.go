@@ -48,7 +48,7 @@ type client struct {
 	subscription    *Subscription // nil while it is to get no offers at all
 	suppressed      bool
 	filters         []filter
-	held            map[string]resource.List // by agent
+	allocated       map[string]resource.List // by agent
 	turns           int                      // offers so far; breaks ties, so that equals take turns
 }
 
@@ -81,7 +81,7 @@ func (a *Allocator) Activate(framework string, s Subscription) {
 	for _, role := range s.Roles {
 		c := a.client(framework, role)
 		if c == nil {
-			c = &client{framework: framework, role: role, held: map[string]resource.List{}}
+			c = &client{framework: framework, role: role, allocated: map[string]resource.List{}}
 			a.clients = append(a.clients, c)
 		}
 		c.subscription, c.suppressed = &s, slices.Contains(s.Suppressed, role)
@@ -99,7 +99,7 @@ func (a *Allocator) Deactivate(framework string) {
 func (a *Allocator) Remove(framework string) {
 	for _, c := range a.clientsOf(framework, nil) {
 		for _, ag := range a.agents {
-			ag.free = ag.free.Plus(c.held[ag.id].Unallocate())
+			ag.free = ag.free.Plus(c.allocated[ag.id].Unallocate())
 		}
 	}
 	a.clients = slices.DeleteFunc(a.clients, func(c *client) bool { return c.framework == framework })
@@ -122,7 +122,7 @@ func (a *Allocator) Revive(framework string, roles []string) {
 // Recover frees all or part of an earlier allocation.
 func (a *Allocator) Recover(freed Allocation) {
 	c := a.client(freed.Framework, freed.Role)
-	c.held[freed.Agent] = c.held[freed.Agent].Minus(freed.Resources)
+	c.allocated[freed.Agent] = c.allocated[freed.Agent].Minus(freed.Resources)
 	for _, ag := range a.agents {
 		if ag.id == freed.Agent {
 			ag.free = ag.free.Plus(freed.Resources.Unallocate())
@@ -160,7 +160,7 @@ func (a *Allocator) Allocate(now time.Time) []Allocation {
 			}
 			allocated := available.Allocate(c.role)
 			ag.free = ag.free.Minus(available)
-			c.held[ag.id] = c.held[ag.id].Plus(allocated)
+			c.allocated[ag.id] = c.allocated[ag.id].Plus(allocated)
 			c.turns++
 			allocations = append(allocations, Allocation{c.framework, c.role, ag.id, allocated})
 		}
@@ -203,8 +203,8 @@ func (a *Allocator) neediestFirst() []*client {
 		total = total.Plus(ag.total)
 	}
 	totals := total.Scalars()
-	share := func(held resource.List) (dominant float64) {
-		for name, amount := range held.Scalars() {
+	share := func(allocated resource.List) (dominant float64) {
+		for name, amount := range allocated.Scalars() {
 			dominant = max(dominant, amount/totals[name])
 		}
 		return dominant
@@ -212,9 +212,9 @@ func (a *Allocator) neediestFirst() []*client {
 
 	byRole, byClient := map[string]resource.List{}, map[*client]resource.List{}
 	for _, c := range a.clients {
-		for held := range maps.Values(c.held) {
-			byRole[c.role] = byRole[c.role].Plus(held)
-			byClient[c] = byClient[c].Plus(held)
+		for allocated := range maps.Values(c.allocated) {
+			byRole[c.role] = byRole[c.role].Plus(allocated)
+			byClient[c] = byClient[c].Plus(allocated)
 		}
 	}
 	return slices.SortedStableFunc(slices.Values(a.clients), func(x, y *client) int {

@@ -49,13 +49,13 @@ func (m *Master) describe(a *agent) operator.Response_GetAgents_Agent {
 	var used, offered resource.List
 	for _, f := range m.frameworks {
 		for _, t := range f.tasks {
-			if t.held.Agent == a.ID {
-				used = used.Plus(t.held.Resources)
+			if t.allocated.Agent == a.ID {
+				used = used.Plus(t.allocated.Resources)
 			}
 		}
 		for key, e := range f.executors {
 			if key.agent == a.ID {
-				used = used.Plus(e.held.Resources)
+				used = used.Plus(e.allocated.Resources)
 			}
 		}
 	}

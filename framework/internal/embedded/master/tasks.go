@@ -17,15 +17,15 @@ import (
 
 // A task is known from its launch until its terminal update is acknowledged.
 type task struct {
-	held allocator.Allocation // its resources are empty once the task has ended
-	last mesos.TaskStatus     // the last update forwarded, without its data
+	allocated allocator.Allocation // its resources are empty once the task has ended
+	last      mesos.TaskStatus     // the last update forwarded, without its data
 }
 
 type executorKey struct{ agent, id string }
 
 type executor struct {
-	info *mesos.ExecutorInfo
-	held allocator.Allocation
+	info      *mesos.ExecutorInfo
+	allocated allocator.Allocation
 }
 
 // launch starts a task or reports why not, and returns what it took from the pool.
@@ -56,10 +56,10 @@ func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Alloca
 	part := func(resources resource.List) allocator.Allocation {
 		return allocator.Allocation{Framework: f.id, Role: pool.Role, Agent: pool.Agent, Resources: resources}
 	}
-	f.tasks[info.TaskID.Value] = &task{held: part(cost.Task), last: status}
+	f.tasks[info.TaskID.Value] = &task{allocated: part(cost.Task), last: status}
 	newExecutor := info.Executor != nil && context.Running == nil
 	if newExecutor {
-		f.executors[key] = &executor{info: info.Executor, held: part(cost.Executor)}
+		f.executors[key] = &executor{info: info.Executor, allocated: part(cost.Executor)}
 	}
 	m.agents[pool.Agent].Agent.RunTask(*f.info, info, newExecutor)
 	return cost.Task.Plus(cost.Executor)
@@ -93,8 +93,8 @@ func (m *Master) kill(f *framework, call *scheduler.Call_Kill) {
 	switch t := f.tasks[call.TaskID.Value]; {
 	case t == nil:
 		m.reconcileTask(f, call.TaskID, call.AgentID)
-	case call.AgentID == nil || call.AgentID.Value == t.held.Agent:
-		m.agents[t.held.Agent].Agent.KillTask(f.id, call.TaskID.Value, call.KillPolicy)
+	case call.AgentID == nil || call.AgentID.Value == t.allocated.Agent:
+		m.agents[t.allocated.Agent].Agent.KillTask(f.id, call.TaskID.Value, call.KillPolicy)
 	}
 }
 
@@ -104,7 +104,7 @@ func (m *Master) acknowledge(f *framework, call *scheduler.Call_Acknowledge) {
 		return
 	}
 	id := call.TaskID.Value
-	if t := f.tasks[id]; t != nil && t.held.Agent == a.ID && protocol.Terminal(t.last.GetState()) && bytes.Equal(t.last.UUID, call.UUID) {
+	if t := f.tasks[id]; t != nil && t.allocated.Agent == a.ID && protocol.Terminal(t.last.GetState()) && bytes.Equal(t.last.UUID, call.UUID) {
 		delete(f.tasks, id)
 	}
 	a.Agent.Acknowledge(f.id, id, call.UUID)
@@ -125,7 +125,7 @@ func (m *Master) reconcileTask(f *framework, id mesos.TaskID, agent *mesos.Agent
 	const reason = mesos.REASON_RECONCILIATION
 	switch t := f.tasks[id.Value]; {
 	case t != nil:
-		status := masterStatus(id, &mesos.AgentID{Value: t.held.Agent}, t.last.GetState(), reason, "Reconciliation: Latest task state")
+		status := masterStatus(id, &mesos.AgentID{Value: t.allocated.Agent}, t.last.GetState(), reason, "Reconciliation: Latest task state")
 		status.ExecutorID, status.ContainerStatus = t.last.ExecutorID, t.last.ContainerStatus
 		status.Healthy, status.CheckStatus = t.last.Healthy, t.last.CheckStatus
 		f.sendStatus(status)
@@ -148,14 +148,14 @@ func (m *Master) StatusUpdate(framework string, status mesos.TaskStatus, latest 
 	f.sendStatus(status)
 
 	t := f.tasks[status.TaskID.Value]
-	if t == nil || t.held.Agent != status.GetAgentID().GetValue() {
+	if t == nil || t.allocated.Agent != status.GetAgentID().GetValue() {
 		return
 	}
 	t.last = status
 	t.last.Data = nil
 	if protocol.Terminal(latest) {
-		m.allocator.Recover(t.held)
-		t.held.Resources = resource.List{}
+		m.allocator.Recover(t.allocated)
+		t.allocated.Resources = resource.List{}
 	}
 }
 
@@ -167,7 +167,7 @@ func (m *Master) ExecutorExited(agent, framework, executor string, waitStatus in
 	if f == nil || f.executors[key] == nil {
 		return
 	}
-	m.allocator.Recover(f.executors[key].held)
+	m.allocator.Recover(f.executors[key].allocated)
 	delete(f.executors, key)
 	f.send(&scheduler.Event{Type: scheduler.Event_FAILURE, Failure: &scheduler.Event_Failure{
 		AgentID: &mesos.AgentID{Value: agent}, ExecutorID: &mesos.ExecutorID{Value: executor}, Status: &waitStatus,

@@ -88,7 +88,7 @@ func TestAnAgentReadsBackWhatWasPrepared(t *testing.T) {
 		name, value, _ := strings.Cut(entry, ":")
 		attributes[name] = value
 	}
-	assert.EqualExportedValues(t, host, gpu.ReadHost(attributes))
+	assert.EqualExportedValues(t, host, gpu.Describe(attributes, nil))
 }
 
 func TestPrepareKeepsUUIDs(t *testing.T) {

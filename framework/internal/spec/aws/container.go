@@ -57,7 +57,7 @@ func readContainer(v, volumes doc.Value, name string) *container {
 	if readOnly := c.Get("readonlyRootFilesystem"); readOnly.Bool(false) {
 		c.addParameter(readOnly, "read-only", "true")
 	}
-	c.settleGPUs(readMounts(volumes, c.Get("mountPoints")))
+	c.requestGPUs(readMounts(volumes, c.Get("mountPoints")))
 	warnIgnored(f, ignoredInContainer)
 	refuseAny(f, refusedInContainer)
 	return c

@@ -47,9 +47,9 @@ func (d *driverTrick) takesVariable(at doc.Value, name, value string) bool {
 	return true
 }
 
-// settleGPUs turns the trick into a request, and adds the mounts that are no part of it.
+// requestGPUs turns the trick into a request, and adds the mounts that are no part of it.
 // A privileged container would see every GPU of its machine, whichever it was given.
-func (c *container) settleGPUs(mounts []mount) {
+func (c *container) requestGPUs(mounts []mount) {
 	privileged, certain := c.Get("privileged"), len(c.driver.signs) > 0
 	isPrivileged := privileged.Bool(false)
 	for _, m := range mounts {

@@ -16,7 +16,7 @@ import (
 )
 
 // However they were asked for, shared memory and ulimits are these two Docker
-// parameters until foldLimits, so that one rule settles who wins.
+// parameters until foldLimits, so that one rule decides who wins.
 const (
 	shmOption    = "shm-size"
 	ulimitOption = "ulimit"

@@ -13,7 +13,7 @@ export function visible(text) {
 }
 
 /** Returns a log's line as a terminal would leave it: a progress bar in its last state, without colours. */
-export function settled(line) {
+export function asDisplayed(line) {
   const states = line.replace(/\x1b\[[\d;]*[mK]/g, '').split(/[\r\x08]+/);
   return states.findLast((state) => state !== '') ?? '';
 }

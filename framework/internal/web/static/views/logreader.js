@@ -1,7 +1,7 @@
 // Follows one stream of one attempt, and keeps its last lines.
 
 import { request } from '../lib/api.js';
-import { settled } from '../lib/text.js';
+import { asDisplayed } from '../lib/text.js';
 
 export const KEPT = 2000;
 const MAX_LINE = 10_000;
@@ -24,7 +24,7 @@ export class LogReader {
   }
 
   get all() {
-    return this.#open ? [...this.lines, settled(this.#open)] : this.lines;
+    return this.#open ? [...this.lines, asDisplayed(this.#open)] : this.lines;
   }
 
   /** Reads what is new. Once the attempt is over and nothing is left, it asks no more. */
@@ -57,7 +57,7 @@ export class LogReader {
     const parts = (this.#open + text).split('\n');
     this.#open = parts.pop().slice(-MAX_LINE);
     const clip = (line) => (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)} […]` : line);
-    const lines = this.lines.concat(parts.slice(-KEPT).map((line) => clip(settled(line))));
+    const lines = this.lines.concat(parts.slice(-KEPT).map((line) => clip(asDisplayed(line))));
     this.dropped += Math.max(0, lines.length - KEPT);
     this.lines = lines.slice(-KEPT);
   }
