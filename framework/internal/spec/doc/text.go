@@ -20,7 +20,7 @@ func Decode(data []byte, report *diag.Report) (string, bool) {
 	for i, r := range text {
 		// UTF-32 and unmarked UTF-16 come out with zero bytes, which no text has.
 		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
-			report.Refuse(indexLines(text).pos(i), "", "this line is not UTF-8 text", "save the file as UTF-8")
+			report.Refuse(indexLines(text).pos(i), "", "this line is not UTF-8 text, or holds a NUL byte", "save the file as UTF-8")
 			return "", false
 		}
 	}
