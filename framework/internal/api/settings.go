@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 )
 
 // parseJobs reads a job file with the settings and sweep options in its request's query, and under those the server's.

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 

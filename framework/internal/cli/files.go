@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 const policyExample = `{"requireImage": true, "hostPaths": ["/shared/data:RO", "/home/{user}"]}`

@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
 const (
@@ -137,12 +137,12 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.UnreachableTimeout = readDuration(top.Get("unreachableTimeout"))
 	f.Sharing = readSharing(top.Get("sharing"))
 
-	f.Jobs = marathon.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
-	f.Jobs.DefaultImage = marathon.ReadImage(top.Get("image"))
+	f.Jobs = jobfile.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
+	f.Jobs.DefaultImage = jobfile.ReadImage(top.Get("image"))
 	f.readAccess(top, dir)
 	f.Registries, f.DockerConfig = readRegistries(top.Get("registries"), dir), readDockerConfig(top.Get("dockerConfig"), dir)
 	for _, item := range oneOrMore(top.Get("prepull")) {
-		f.Prepull = append(f.Prepull, marathon.ReadImage(item))
+		f.Prepull = append(f.Prepull, jobfile.ReadImage(item))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
 // folder is the absolute path of the folder that holds the file.

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 const (

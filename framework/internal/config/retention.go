@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
 // AgeFix says what ParseAge takes.

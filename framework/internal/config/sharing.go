@@ -1,9 +1,9 @@
 package config
 
 import (
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 )
 
 // CheckFetchRule refuses what cannot be one of Policy.FetchFrom.

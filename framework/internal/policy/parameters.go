@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 )
 
 // harmless lists the options of docker run that reach no device and no file of the host, whatever

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 )
 
 const (

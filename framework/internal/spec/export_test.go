@@ -1,9 +1,9 @@
 package spec
 
 import (
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/aws"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 // Known reads a file, and tells hear of each key that the reader knows in the objects that the file has.

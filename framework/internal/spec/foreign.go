@@ -3,11 +3,11 @@ package spec
 import (
 	"slices"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
-const rewrite = "write the job as " + marathon.Example
+const rewrite = "write the job as " + jobfile.Example
 
 // foreignFormats are files that cannot be read as jobs, each with top-level keys that give it away.
 var foreignFormats = []struct {

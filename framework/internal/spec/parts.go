@@ -4,16 +4,16 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
 // CheckImage returns why Docker would not take name for an image, with the fix, or nil.
 func CheckImage(name string) error {
-	if problem := marathon.ImageProblem(name); problem != "" {
-		return fmt.Errorf("%s %s; %s", diag.Quote(name), problem, marathon.ImageFix)
+	if problem := jobfile.ImageProblem(name); problem != "" {
+		return fmt.Errorf("%s %s; %s", diag.Quote(name), problem, jobfile.ImageFix)
 	}
 	return nil
 }
@@ -36,8 +36,8 @@ func CheckSettings(source string, given Settings) (Settings, []string, error) {
 	}
 	report := diag.NewReport(source)
 	root := doc.Root(object(volumes, parameters, text("image", given.Image), text("defaultImage", given.DefaultImage)), report)
-	checked := marathon.ReadSettings(root.Peek(volumes.Key), root.Peek(parameters.Key), nil)
-	checked.Image, checked.DefaultImage = marathon.ReadImage(root.Peek("image")), marathon.ReadImage(root.Peek("defaultImage"))
+	checked := jobfile.ReadSettings(root.Peek(volumes.Key), root.Peek(parameters.Key), nil)
+	checked.Image, checked.DefaultImage = jobfile.ReadImage(root.Peek("image")), jobfile.ReadImage(root.Peek("defaultImage"))
 	return checked, report.Warnings(), report.Err()
 }
 
@@ -54,7 +54,7 @@ func ParseConstraints(lists [][]string) ([]job.Constraint, error) {
 		tree.Children = append(tree.Children, list)
 	}
 	report := diag.NewReport("")
-	constraints := marathon.ReadConstraints(doc.Root(tree, report))
+	constraints := jobfile.ReadConstraints(doc.Root(tree, report))
 	if invalid := (*Error)(nil); errors.As(report.Err(), &invalid) {
 		first := invalid.Problems[0]
 		return nil, fmt.Errorf("the constraint %.80q: %s; %s", lists[first.Line-1], first.Message, first.Fix)

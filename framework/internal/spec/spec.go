@@ -1,7 +1,7 @@
 // Package spec turns job files into job specs.
 //
 // Reading has two stages. Package doc parses the text into a tree that knows
-// its lines, from JSON or YAML; package marathon then reads jobs from the tree.
+// its lines, from JSON or YAML; package jobfile then reads jobs from the tree.
 // In between, package aws translates AWS's definitions. All report to package diag
 // and carry on, so that one pass finds everything that is wrong with a file.
 package spec
@@ -10,11 +10,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/aws"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 
@@ -34,7 +34,7 @@ type (
 	// Problem is one reason to refuse a file.
 	Problem = diag.Problem
 	// Settings are what a cluster or a command line adds to every job in a file.
-	Settings = marathon.Settings
+	Settings = jobfile.Settings
 )
 
 // Parse reads the jobs in data, which messages call name. Any error is an
@@ -80,8 +80,8 @@ func (s Submission) Convert() (file []byte, warnings []string, err error) {
 	return tree.JSON(), report.Warnings(), nil
 }
 
-func (s Submission) options(report *diag.Report) marathon.Options {
-	options := marathon.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open}
+func (s Submission) options(report *diag.Report) jobfile.Options {
+	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open}
 	if s.Open == nil {
 		options.Open = func(string) (sweep.File, error) {
 			return sweep.File{}, errors.New("write the sweep in the job file itself")
@@ -91,7 +91,7 @@ func (s Submission) options(report *diag.Report) marathon.Options {
 }
 
 // read returns the jobs, and the tree that they were read from. Both are valid only if nothing was refused.
-func (s Submission) read(options marathon.Options, report *diag.Report) (*doc.Node, []job.Spec) {
+func (s Submission) read(options jobfile.Options, report *diag.Report) (*doc.Node, []job.Spec) {
 	tree, ok := s.parseText(report)
 	if !ok {
 		return nil, nil
@@ -105,7 +105,7 @@ func (s Submission) read(options marathon.Options, report *diag.Report) (*doc.No
 	} else if refuseForeign(root) {
 		return nil, nil
 	}
-	return tree, marathon.Read(root, options, report)
+	return tree, jobfile.Read(root, options, report)
 }
 
 func (s Submission) parseText(report *diag.Report) (*doc.Node, bool) {

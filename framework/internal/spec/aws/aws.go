@@ -1,6 +1,6 @@
 // Package aws translates AWS Batch job definitions and ECS task definitions into job files.
 //
-// It builds a tree for package marathon, so a translated job gets every check that any
+// It builds a tree for package jobfile, so a translated job gets every check that any
 // other does, and tfmesos convert prints just what submit runs. Each node keeps the line
 // and field that it came from.
 package aws
@@ -14,13 +14,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
 const maxDefinitions = 1000
 
-// Terms puts the advice of package marathon in the words of an AWS definition.
+// Terms puts the advice of package jobfile in the words of an AWS definition.
 var Terms = strings.NewReplacer(
 	`set "gpus": 1 to get one`, `add `+gpuExample+` to resourceRequirements to get one`,
 	`set "mem": 4096 or more`, `give it 4096 MiB or more`,
@@ -160,7 +160,7 @@ var validName = regexp.MustCompile(`^[\w-]*$`)
 // newApp starts an app. Its id is the definition's name, in the letters that an id may have.
 func (t *translator) newApp(definition, name doc.Value) *doc.Node {
 	text, _ := name.Text()
-	id := marathon.Respell("/" + strings.ReplaceAll(cmp.Or(text, t.fallbackName), "/", "-"))
+	id := jobfile.Respell("/" + strings.ReplaceAll(cmp.Or(text, t.fallbackName), "/", "-"))
 	if !validName.MatchString(text) {
 		name.Warn(fmt.Sprintf("AWS would not take %s for a name; the job's id is %s", name.Describe(), id))
 	}

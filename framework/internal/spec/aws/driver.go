@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
 var (
@@ -65,7 +65,7 @@ func (c *container) requestGPUs(mounts []mount) {
 		}
 	}
 	image := text(c.Fields, "image")
-	forGPUs := marathon.IsGPUImage(image) || marathon.IsGPUImage(c.name)
+	forGPUs := jobfile.IsGPUImage(image) || jobfile.IsGPUImage(c.name)
 	forCPUs := !forGPUs && cpuWord.MatchString(path.Base(image)+" "+c.name)
 	signs := c.driver.signs
 	if isPrivileged && (len(signs) > 0 || forGPUs || c.gpus != nil) {

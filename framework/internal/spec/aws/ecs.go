@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
 const (

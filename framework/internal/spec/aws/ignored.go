@@ -3,7 +3,7 @@ package aws
 import (
 	"slices"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
 // ignored is a key that gets a warning, unless its value is empty, false, 0 or one of idle.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 const (

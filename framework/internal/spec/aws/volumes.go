@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
 )
 
 const separators = ",;\t|"

@@ -1,0 +1,55 @@
+package jobfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+)
+
+// gpuVariables tell a task which GPUs it has, so only the scheduler may set them.
+var gpuVariables = []string{"NV_GPU", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"}
+
+// dropsGPUVariable reports whether name is one of gpuVariables, and warns at v if so.
+func dropsGPUVariable(v doc.Value, name string) bool {
+	if !slices.Contains(gpuVariables, name) {
+		return false
+	}
+	v.Warn("ignored; tfmesos sets " + name + ` to the GPUs that it gives the task, and "gpus" says how many`)
+	return true
+}
+
+func readEnv(v doc.Value) map[string]string {
+	env := map[string]string{}
+	for _, variable := range v.Members(`{"EPOCHS": "10"}`) {
+		switch name := variable.Key(); {
+		case name == "", strings.ContainsAny(name, "=\x00"):
+			variable.Refuse(`a variable's name cannot be empty, or hold "=" or a NUL byte`, `write it like "EPOCHS": "10"`)
+		case dropsGPUVariable(variable, name):
+		case variable.Has("secret"): // for readSecrets
+		default:
+			env[name], _ = variable.Text()
+			checkLength(variable, name+"="+env[name])
+		}
+	}
+	return nilIfEmpty(env)
+}
+
+func readLabels(v doc.Value) map[string]string {
+	labels := map[string]string{}
+	for _, label := range v.Members(`{"team": "vision"}`) {
+		if name := label.Key(); name == "" || strings.ContainsRune(name, 0) {
+			label.Refuse("a label's name cannot be empty or hold a NUL byte", `write it like "team": "vision"`)
+		}
+		labels[label.Key()], _ = label.Text()
+	}
+	return nilIfEmpty(labels)
+}
+
+// nilIfEmpty keeps a spec equal to itself after a trip through the store.
+func nilIfEmpty(m map[string]string) map[string]string {
+	if len(m) == 0 {
+		return nil
+	}
+	return m
+}

@@ -1,0 +1,63 @@
+package jobfile
+
+import (
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+const (
+	defaultCheckTimeout = 300
+	pythonExample       = `["conda", "run", "-n", "tf", "python"]`
+)
+
+var checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 300, or a duration from "1s" to "24h"`}
+
+// readExtension reads what the tfmesos key says of a role, whose GPUs and Container must be set.
+// What it says of the container is returned, for completeContainer.
+func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.Parameter, ngc bool) {
+	check := job.CheckReport
+	if role.GPUs > 0 {
+		check = job.CheckEnforce
+	}
+	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
+	readCards(f, role)
+	role.Python = readPython(f.Get("python"))
+	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
+	if within := f.Get("requireGpuWithin").Seconds(0, timeoutRange); role.GPUs > 0 { // roles with none may inherit it
+		role.RequireGPUWithinSeconds = within
+	}
+	if size := f.Get("shmSize"); usable(size, hasImage) {
+		limits = readShmSize(size)
+	}
+	if ulimits := f.Get("ulimits"); usable(ulimits, hasImage) {
+		limits = append(limits, readUlimits(ulimits)...)
+	}
+	if asked := f.Get("ngc"); !asked.Is("false") && (asked.Empty() || usable(asked, hasImage)) {
+		ngc = asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/"))
+	}
+	return limits, ngc
+}
+
+// readPython reads a list of words, or one string that is split at spaces.
+func readPython(v doc.Value) []string {
+	if v.Empty() {
+		return nil
+	}
+	if v.Kind() != doc.String {
+		words := v.Words(pythonExample)
+		if len(words) > 0 && words[0] == "" {
+			v.Refuse("the first item names the program to run, and it is empty", "write it like "+pythonExample)
+		}
+		return words
+	}
+	line, _ := v.Text()
+	if strings.ContainsAny(line, `"'\$&|;`) {
+		v.Refuse(v.Describe()+" needs a shell, and none reads it", "write it as a list of words, like "+pythonExample)
+	}
+	if words := strings.Fields(line); len(words) > 0 {
+		return words
+	}
+	return nil
+}

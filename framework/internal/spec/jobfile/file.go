@@ -1,0 +1,155 @@
+// Package jobfile reads a job file, whose syntax is that of Marathon's apps and groups.
+//
+// Every key is honoured, warned about with what happens instead, or refused.
+// Refusal is for a key without which the job would be wrong or lose data.
+package jobfile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+)
+
+// Example is a small job file, for messages.
+const Example = `{"id": "train", "cmd": "python train.py", "gpus": 1, "mem": 4096}`
+
+// maxTasks bounds what one file can ask a scheduler to keep track of.
+const maxTasks = 100_000
+
+// Options are what comes with a file.
+type Options struct {
+	Settings Settings
+	Extra    sweep.Extra
+	// Open returns a sweep file that a job names. Its error says what to do.
+	Open func(name string) (sweep.File, error)
+	// Converting lets a parameter go without a value, since the job is not about to run.
+	Converting bool
+}
+
+// Read returns the jobs in an app, a group, a list of them, or a Marathon
+// server's reply. They are valid only if nothing in root was refused.
+func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
+	f := file{Options: options, report: report, lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}}
+	if root.Kind() == doc.List {
+		for _, item := range root.Items("") {
+			f.top(item)
+		}
+	} else {
+		f.top(root)
+	}
+	if !f.sawApp {
+		root.Refuse("the file holds no job", "describe one, such as "+Example)
+	}
+	if f.overfull() {
+		tasks := fmt.Sprint(max(f.tasks, f.experiments))
+		if f.uncounted {
+			tasks = "at least " + tasks
+		}
+		root.Refuse(fmt.Sprintf("the jobs have %s instances in all, counting each experiment's, and one file may have %d", tasks, maxTasks),
+			"split them over several files")
+	} else {
+		for _, expand := range f.expansions {
+			expand()
+		}
+	}
+	f.resolveDependencies(root)
+	return f.jobs
+}
+
+type file struct {
+	Options
+	report *diag.Report
+
+	jobs []job.Spec
+	// dependencies holds for each job its groups' lists, and its own.
+	dependencies [][][]dependency
+	groups       []string
+	sweepFiles   map[string]sweep.Plan
+	// lines holds the line on which each id was first used.
+	lines              map[string]int
+	tasks, experiments int
+	// expansions multiply the sweeps out, once the whole file is known to be within maxTasks.
+	expansions    []func()
+	refusedSweeps int
+	// uncounted is set if a job's tasks were left out, since the file was refused already.
+	uncounted bool
+	// filled counts the bytes that parameters have put into args.
+	filled int
+	// sawApp is set even for an app that was refused.
+	sawApp   bool
+	patterns patterns
+}
+
+func (f *file) overfull() bool { return max(f.tasks, f.experiments) > maxTasks }
+
+func (f *file) top(v doc.Value) {
+	switch {
+	case v.Has("app") && !v.Has("id"):
+		reply, _ := v.Fields("", nil)
+		f.app(reply.Get("app"), "", nil)
+		reply.Close()
+	case isGroup(v):
+		f.group(v, rootID, true, nil)
+	case v.Given():
+		f.app(v, "", nil)
+	}
+}
+
+func isGroup(v doc.Value) bool { return v.Has("apps") || v.Has("groups") || v.Has("pods") }
+
+// group reads a group. Only the outermost may lack an id, as a server's list of apps does.
+func (f *file) group(v doc.Value, parent string, outermost bool, inherited [][]dependency) {
+	group, ok := v.Fields(`{"id": "team", "apps": […]}`, nil)
+	if !ok {
+		return
+	}
+	id := parent
+	if !group.Get("id").Empty() || !outermost {
+		if own, ok := readID(group, parent); ok {
+			id = own
+		}
+	}
+	f.groups = append(f.groups, id)
+	inherited = append(slices.Clip(inherited), readDependencies(group.Get("dependencies"), id, ""))
+	for _, app := range group.Get("apps").Items("[" + Example + "]") {
+		f.app(app, id, inherited)
+	}
+	for _, child := range group.Get("groups").Items(`[{"id": "team", "apps": […]}]`) {
+		f.group(child, id, false, inherited)
+	}
+	if pods := group.Get("pods"); !pods.Empty() {
+		f.refusePod(pods)
+	}
+	warnIgnored(group, ignoredInGroup)
+	group.Skip("version")
+	group.Close()
+}
+
+func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
+	f.sawApp = true
+	switch {
+	case !v.Peek("containers").Empty() && !v.Has("cmd") && !v.Has("container"):
+		f.refusePod(v.Peek("containers"))
+		return
+	case v.Kind() != doc.Object:
+		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
+		return
+	}
+	spec, own := f.readApp(v, group)
+	if line, taken := f.lines[spec.ID]; taken {
+		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")
+	} else if spec.ID != "" {
+		f.lines[spec.ID] = v.Peek("id").Line()
+	}
+	f.dependencies = append(f.dependencies, append(slices.Clip(inherited), own))
+	f.jobs = append(f.jobs, spec)
+}
+
+func (f *file) refusePod(v doc.Value) {
+	f.sawApp = true
+	v.Refuse("Marathon pods are not supported, since a task here is one container", `write each container as a job of its own, with "container"`)
+}

@@ -1,0 +1,84 @@
+package jobfile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+)
+
+// ignored is a key that is known but not honoured.
+type ignored struct {
+	key     string
+	instead string
+	// idle reports a value that asks for nothing, such as a default that a
+	// Marathon server filled in. Empty values always are. It may be nil.
+	idle func(doc.Value) bool
+}
+
+const (
+	runsOnce       = "a job runs once, unless tfmesos.restart says otherwise"
+	clustersLogin  = `the image is pulled with the login under "registries" in the scheduler's config file, or else with the one that each machine has`
+	schedulersRole = "the job runs on any machine that Mesos offers to the scheduler, unless constraints narrow the choice"
+)
+
+var ignoredInApp = []ignored{
+	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", nil},
+	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
+		fieldsAre(map[string][]string{"inactiveAfterSeconds": {"0", "300"}, "expungeAfterSeconds": {"0", "600"}})},
+	{"residency", "a task is not tied to the machine that it first ran on", nil},
+	{"resourceLimits", "cpus and mem are what the task gets", nil},
+	{"executor", "tfmesos's own executor runs the command", oneOf("//cmd")},
+	{"executorResources", "tfmesos's own executor takes 0.01 cpus and 32 MiB on top of the job's", nil},
+	{"tty", "the task has no terminal, and its output goes to its logs", oneOf("false")},
+	{"storeUrls", `these files are not fetched unless "fetch" lists them`, nil},
+}
+
+var ignoredInGroup = []ignored{
+	{"enforceRole", schedulersRole, oneOf("false")},
+	{"scaleBy", "each job runs the instances that it states", oneOf("1")},
+}
+
+var ignoredInLinuxInfo = []ignored{
+	{"seccomp", "the container has its runtime's default profile", fieldsAre(map[string][]string{"unconfined": {"false"}})},
+}
+
+var ignoredInDocker = []ignored{
+	{"pullConfig", clustersLogin, nil},
+	{"credential", clustersLogin, nil},
+}
+
+var ignoredInPort = []ignored{
+	{"labels", "the port is not announced to a load balancer or given a virtual address, so reach it on the task's machine", nil},
+}
+
+func warnIgnored(f *doc.Fields, keys []ignored) {
+	for _, k := range keys {
+		if v := f.Get(k.key); !v.Empty() && (k.idle == nil || !k.idle(v)) {
+			v.Warn("ignored; " + k.instead)
+		}
+	}
+}
+
+// warnMisplaced warns of an app's own keys in f, which lies under the app's key parent.
+func warnMisplaced(f *doc.Fields, parent string) {
+	for _, key := range []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts", "dependencies", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"} {
+		if v := f.Peek(key); !v.Empty() {
+			f.Skip(key)
+			v.Warn(fmt.Sprintf(`ignored here; move it out of %q, to sit beside "id"`, parent))
+		}
+	}
+}
+
+func oneOf(values ...string) func(doc.Value) bool {
+	return func(v doc.Value) bool { return slices.ContainsFunc(values, v.Is) }
+}
+
+// fieldsAre accepts an object in which each field has one of the values listed for it.
+func fieldsAre(values map[string][]string) func(doc.Value) bool {
+	return func(v doc.Value) bool {
+		return v.Kind() == doc.Object && !slices.ContainsFunc(v.Members(""), func(field doc.Value) bool {
+			return !slices.ContainsFunc(values[field.Key()], field.Is)
+		})
+	}
+}

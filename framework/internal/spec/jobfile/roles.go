@@ -1,0 +1,161 @@
+package jobfile
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+const (
+	maxRoles     = 32
+	roleExample  = `{"instances": 2, "gpus": 1}`
+	rolesExample = `{"chief": {}, "worker": ` + roleExample + `}`
+)
+
+var (
+	roleName        = regexp.MustCompile(`^[\w-]{1,63}$`)
+	tensorFlowRoles = []string{job.ChiefRole, job.DefaultRole, job.PSRole, job.EvaluatorRole}
+
+	// A role inherits each of these sets of keys unless it gives one of the set.
+	inheritedFromApp = [][]string{
+		{"cpus"}, {"mem"}, {"disk"}, {"gpus"}, {"cmd", "args"}, {"user"}, {"secrets"}, {"fetch", "uris"}, {"constraints"},
+		{"portDefinitions", "ports"}, {"requirePorts"}, {"networks"}, {"ipAddress"}, {"taskKillGracePeriodSeconds"},
+		{"healthChecks"}, {"readinessChecks"}, {"acceptedResourceRoles"},
+	}
+	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin"}
+
+	roleHints = doc.Hints{
+		"command": "cmd", "arguments": "args", "memory": "mem", "ram": "mem", "cores": "cpus", "num_gpus": "gpus",
+		"replicas": "instances", "count": "instances", "num": "instances", "environment": "env", "shm": "shmSize",
+		"docker": "container.docker", "image": "container.docker.image", "volumes": "container.volumes",
+	}
+	// jobKeys hold for a job as a whole.
+	jobKeys = []string{"array", "parameters", "attemptTimeout", "retryOn", "batchVariables", "restart", "retries", "lostRetries", "timeout", "idleTimeout", "priority", "preemptible", "sweep", "maxParallel", "success", "dependencies", "labels"}
+)
+
+// readRole reads one kind of task. What Marathon lacks is in extension, which for a gang's role is the same object as fields.
+func (f *file) readRole(name string, fields, extension *doc.Fields) job.Role {
+	container := readContainer(fields.Get("container"), f.Settings)
+	role := job.Role{
+		Name:             name,
+		Container:        container.docker,
+		Env:              readEnv(fields.Get("env")),
+		Secrets:          readSecrets(fields, container.wantsImage),
+		User:             readUser(fields.Get("user"), container),
+		Fetch:            readFetch(fields),
+		Constraints:      readConstraints(fields.Get("constraints"), &f.patterns),
+		ResourceRoles:    readResourceRoles(fields.Get("acceptedResourceRoles")),
+		KillGraceSeconds: fields.Get("taskKillGracePeriodSeconds").Int(defaultKillGrace, killGraceRange),
+	}
+	role.Cmd, role.Args = readCommand(fields, container)
+	readNetwork(fields, container, fields == extension, &role)
+	readChecks(fields, &role)
+	readResources(fields, &role)
+	limits, ngc := readExtension(extension, &role, container.wantsImage)
+	if role.Container != nil {
+		completeContainer(&role, limits, f.Settings, ngc)
+	}
+	return role
+}
+
+// readGang returns the roles that have any instances, in file order.
+func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
+	if instances := app.Get("instances"); instances.Given() && !instances.Is("1") {
+		instances.Refuse("a job with roles has as many tasks as its roles say", `remove it, and give "instances" in each role`)
+	}
+	members := v.Members(rolesExample)
+	if len(members) > maxRoles {
+		v.Refuse(fmt.Sprintf("there are %d roles, and a job may have %d", len(members), maxRoles), `make tasks that are alike one role, with "instances"`)
+		members = members[:maxRoles]
+	}
+	var roles []job.Role
+	for _, member := range members {
+		fields, ok := inherit(member, app, extension).Fields(roleExample, roleHints)
+		if !ok || member.Peek("instances").Is("0") {
+			continue
+		}
+		role := f.readRole(member.Key(), fields, fields)
+		checkMember(fields, &role)
+		if i := slices.IndexFunc(roles, func(other job.Role) bool { return hostsName(other.Name) == hostsName(role.Name) }); i >= 0 && roles[i].Name != role.Name {
+			member.Refuse(fmt.Sprintf("this role and %s would share one TFMESOS_…_HOSTS variable", diag.Quote(roles[i].Name)), "give them names that differ more")
+		}
+		role.Ports = append(role.Ports, job.Port{Name: job.PeerPort}, job.Port{Name: job.TorchPort})
+		roles = append(roles, role)
+		fields.Close()
+	}
+	if v.Kind() == doc.Object && !slices.ContainsFunc(members, func(member doc.Value) bool { return !member.Peek("instances").Is("0") }) {
+		v.Refuse("no role has any instances", "write it like "+rolesExample)
+	}
+	return roles
+}
+
+func hostsName(role string) string { return strings.ToUpper(strings.ReplaceAll(role, "-", "_")) }
+
+// inherit completes a role with the app's fields.
+func inherit(role doc.Value, app, extension *doc.Fields) doc.Value {
+	values := []doc.Value{
+		role.Peek("env").Over(app.Get("env"), 1),
+		role.Peek("container").Over(app.Get("container"), 2),
+		role.Peek("ulimits").Over(extension.Get("ulimits"), 1),
+	}
+	for _, keys := range inheritedFromApp {
+		for _, key := range keys {
+			if value := app.Get(key); !slices.ContainsFunc(keys, role.Has) && (key != "gpus" || role.Key() != job.PSRole) {
+				values = append(values, value)
+			}
+		}
+	}
+	for _, key := range inheritedFromExtension {
+		values = append(values, extension.Get(key))
+	}
+	return role.Without("env", "container", "ulimits").With(values...)
+}
+
+// checkMember checks what only a gang asks of a role.
+func checkMember(fields *doc.Fields, role *job.Role) {
+	switch meant := doc.Closest(role.Name, tensorFlowRoles); {
+	case !roleName.MatchString(role.Name):
+		fields.Refuse(diag.Quote(role.Name)+" cannot name a role", `use up to 63 letters, digits, hyphens and underscores, as in "worker"`)
+	case role.Name == "master":
+		fields.Warn(`tf.distribute refuses a cluster with a role of this name; unless the program is an old Estimator's, call it "chief"`)
+	case meant != "" && meant != role.Name:
+		fields.Warn(fmt.Sprintf("TensorFlow gives this name no meaning; did you mean %q?", meant))
+	case (role.Name == job.ChiefRole || role.Name == job.EvaluatorRole) && role.Instances > 1:
+		fields.Peek("instances").Refuse("TensorFlow allows only one "+role.Name, `give 1, and make the others the role "worker"`)
+	}
+	if config := fields.Peek("env").Peek("TF_CONFIG"); config.Given() {
+		config.Warn("tfmesos writes TF_CONFIG for a job with roles, with addresses that only it knows; remove this one")
+	}
+	for _, port := range role.Ports {
+		if name := strings.ToLower(port.Name); name == job.PeerPort || name == job.TorchPort {
+			fields.Refuse(fmt.Sprintf("tfmesos gives each role a port named %q", name), "give yours another name")
+		}
+	}
+	for _, key := range jobKeys {
+		if v := fields.Peek(key); !v.Empty() {
+			fields.Skip(key)
+			v.Warn("ignored here, since it holds for the whole job; move it out of the role")
+		}
+	}
+	if v := fields.Peek("tfmesos"); !v.Empty() {
+		fields.Skip("tfmesos")
+		v.Warn(`ignored; in a role, keys such as "check" stand beside "cpus"`)
+	}
+}
+
+// readSuccess says whose success is the job's. Without roles, every instance has to succeed.
+func readSuccess(v doc.Value, gang bool) job.Deciders {
+	all := v.Choice(job.ChiefRole, job.ChiefRole, string(job.AllWorkers)) == string(job.AllWorkers)
+	if v.Is(job.ChiefRole) && !gang {
+		v.Warn("ignored; a job without roles succeeds when all its instances do")
+	}
+	if all && gang {
+		return job.AllWorkers
+	}
+	return job.Leader
+}

@@ -1,0 +1,86 @@
+package jobfile
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+const (
+	modelExample = `["A100", "H100"]`
+	// No GPU that TensorFlow can use has less memory, in MiB. A smaller number was meant in GB.
+	leastGPUMemory = 256
+)
+
+var (
+	priorityRange  = doc.Range{Min: job.MinPriority, Max: job.MaxPriority, Fix: "give a whole number from -1000 to 1000; the highest goes first"}
+	gpuMemoryRange = doc.Range{Max: 1 << 22, Fix: `give the least memory of each GPU in MiB, such as 40000, or with a unit, such as "40GiB"`}
+)
+
+func readPriority(extension *doc.Fields, spec *job.Spec) {
+	spec.Priority = extension.Get("priority").Int(0, priorityRange)
+	spec.Preemptible = extension.Get("preemptible").Bool(false)
+}
+
+// readCards reads which GPUs will do. A role with none ignores it, since roles inherit it.
+func readCards(extension *doc.Fields, role *job.Role) {
+	models, memory := readModels(extension.Get("gpuModel")), readGPUMemory(extension.Get("gpuMemory"))
+	if role.GPUs > 0 {
+		role.GPUModels, role.GPUMemoryMiB = models, memory
+	}
+}
+
+// warnUnusedCards warns of a job that says something of its GPUs, and asks for none.
+func warnUnusedCards(extension *doc.Fields, roles []job.Role) {
+	for _, role := range roles {
+		if role.GPUs > 0 {
+			return
+		}
+	}
+	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin"} {
+		if v := extension.Peek(key); !v.Empty() {
+			v.Warn(`ignored, since the job asks for no GPU; set "gpus": 1 to get one`)
+		}
+	}
+}
+
+func readModels(v doc.Value) []string {
+	if v.Empty() {
+		return nil
+	}
+	var models []string
+	if v.Kind() == doc.List {
+		models = v.Words(modelExample)
+	} else if text, ok := v.Text(); ok {
+		models = strings.FieldsFunc(text, func(r rune) bool { return r == '|' || r == ',' })
+	}
+	for i, model := range models {
+		if models[i] = strings.TrimSpace(model); !strings.ContainsFunc(model, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+			v.Refuse(fmt.Sprintf("%q names no model", model), "give words of the name that tfmesos gpus shows, like "+modelExample)
+		}
+	}
+	return models
+}
+
+func readGPUMemory(v doc.Value) int {
+	if _, isNumber := v.AsNumber(); isNumber || v.Kind() != doc.String || v.Empty() {
+		mib := v.Int(0, gpuMemoryRange)
+		if mib > 0 && mib < leastGPUMemory {
+			v.Refuse(fmt.Sprintf("%d is in MiB, which any GPU has", mib), fmt.Sprintf(`write "%dGB" if that is meant`, mib))
+		}
+		return mib
+	}
+	text, _ := v.Text()
+	mib, ok := parseSize(text)
+	if !ok || float64(mib) > gpuMemoryRange.Max {
+		v.Refuse(v.Describe()+" is not a size", gpuMemoryRange.Fix)
+	}
+	// A card that is sold as 16 GB may show 15360 MiB, so GB is taken to mean 10⁹ bytes, as on the box.
+	if unit := strings.ToLower(strings.TrimSpace(text)); strings.HasSuffix(unit, "gb") || strings.HasSuffix(unit, "g") {
+		mib = int(float64(mib) * 1e9 / (1 << 30))
+	}
+	return mib
+}

@@ -1,0 +1,114 @@
+package jobfile
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+const (
+	secretExample  = `{"source": "wandb-key"}`
+	secretsExample = `{"key": ` + secretExample + `}`
+	maxSecrets     = 64
+	maxSourceName  = 255
+)
+
+// readSecrets returns the secrets that a role's env and volumes refer to.
+func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
+	sources := map[string]string{}
+	for _, declared := range fields.Get("secrets").Members(secretsExample) {
+		sources[declared.Key()] = readSecretSource(declared)
+	}
+	var secrets []job.Secret
+	add := func(reference doc.Value, secret job.Secret) {
+		name, isText := reference.Text()
+		source, declared := sources[name]
+		switch {
+		case !isText:
+		case !declared:
+			fix := fmt.Sprintf(`add "secrets": {%s: %s} beside "id"`, diag.Quote(name), secretExample)
+			if near := doc.Closest(name, slices.Sorted(maps.Keys(sources))); near != "" {
+				fix = fmt.Sprintf("did you mean %s?", diag.Quote(near))
+			}
+			reference.Refuse("the job declares no secret "+diag.Quote(name), fix)
+		default:
+			secret.Source = source
+			secrets = append(secrets, secret)
+		}
+	}
+	if declared := fields.Peek("secrets"); declared.Len() > maxSecrets {
+		declared.Refuse(fmt.Sprintf("there are %d secrets, and a job may have %d", declared.Len(), maxSecrets), "put several values in one file")
+		return nil
+	}
+
+	if env := fields.Peek("env"); env.Kind() == doc.Object {
+		for _, variable := range env.Members("") {
+			if variable.Has("secret") && !slices.Contains(gpuVariables, variable.Key()) {
+				add(variable.Peek("secret"), job.Secret{Variable: variable.Key()})
+			}
+		}
+	}
+	if volumes := fields.Peek("container").Peek("volumes"); volumes.Kind() == doc.List {
+		for _, volume := range volumes.Items("") {
+			if isSecretVolume(volume) {
+				add(volume.Peek("secret"), job.Secret{Path: readSecretPath(volume, hasImage, secrets)})
+			}
+		}
+	}
+	if len(secrets) > maxSecrets {
+		fields.Refuse(fmt.Sprintf("secrets are used %d times, and a task may use %d", len(secrets), maxSecrets), "put several values in one file")
+	}
+	slices.SortFunc(secrets, func(a, b job.Secret) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Variable, b.Variable))
+	})
+	return secrets
+}
+
+func isSecretVolume(volume doc.Value) bool { return !volume.Peek("secret").Empty() }
+
+// readSecretSource drops the slash with which Marathon's users often start a source.
+func readSecretSource(v doc.Value) string {
+	if v.Kind() != doc.Object { // it may be the secret itself, so it is not quoted
+		v.Refuse("must name a secret that the cluster keeps, and cannot hold its value", "write it like "+secretExample)
+		return ""
+	}
+	f, _ := v.Fields(secretExample, doc.Hints{"name": "source", "path": "source"})
+	defer f.Close()
+	given := f.Get("source")
+	if given.Empty() {
+		given.Refuse("the name of one of the cluster's secrets is required", f.FixMissing("source", "write it like "+secretExample))
+		return ""
+	}
+	source, ok := given.Text()
+	if source = strings.TrimPrefix(source, "/"); ok && (!fs.ValidPath(source) || source == "." || len(source) > maxSourceName) {
+		given.Refuse(given.Describe()+" is not a secret's name", `give one such as "wandb-key" or "vision/wandb-key"`)
+	}
+	return source
+}
+
+func readSecretPath(volume doc.Value, hasImage bool, others []job.Secret) string {
+	f, _ := volume.Fields(`{"containerPath": "/run/secrets/key", "secret": "key"}`, volumeHints)
+	f.Skip("secret", "mode")
+	defer f.Close()
+	given, ok := readVolumePath(f, "containerPath", nil)
+	switch target, v := path.Clean(given), f.Peek("containerPath"); {
+	case !ok:
+	case path.IsAbs(target) && !hasImage:
+		v.Refuse("a task without an image gets secret files only in its own folder (its sandbox)", `give a relative path, such as "key.json"`)
+	case !fs.ValidPath(strings.TrimPrefix(target, "/")) || target == "." || target == job.SecretsFolder:
+		v.Refuse(v.Describe()+" is not the path of a file", `give one such as "/run/secrets/key.json"`)
+	case slices.ContainsFunc(others, func(other job.Secret) bool { return other.Path == target }):
+		v.Refuse("another secret is already there", "give each its own path")
+	default:
+		return target
+	}
+	return ""
+}

@@ -1,0 +1,41 @@
+package jobfile
+
+import (
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+const (
+	upgradeExample = `{"minimumHealthCapacity": 0.5, "maximumOverCapacity": 0}`
+	neverUpgraded  = `only a service ("restart": "always" under "tfmesos") is scaled or replaced`
+	youngestFirst  = "YOUNGEST_FIRST"
+	oldestFirst    = "OLDEST_FIRST"
+)
+
+var capacityRange = doc.Range{Max: 1, Fix: "give a fraction of the instances, such as 0.5"}
+
+var ignoredWithoutService = []ignored{
+	{"upgradeStrategy", neverUpgraded, fieldsAre(map[string][]string{"minimumHealthCapacity": {"1"}, "maximumOverCapacity": {"1"}})},
+	{"killSelection", neverUpgraded, oneOf(youngestFirst)},
+}
+
+// readService reads how a service is scaled and replaced. The rest of the spec must be set.
+func readService(app, extension *doc.Fields, spec *job.Spec) {
+	if !spec.IsService() {
+		warnIgnored(app, ignoredWithoutService)
+		return
+	}
+	strategy, _ := app.Get("upgradeStrategy").Fields(upgradeExample, nil)
+	upgrade := job.Upgrade{
+		MinimumHealthCapacity: strategy.Get("minimumHealthCapacity").Float(1, capacityRange),
+		MaximumOverCapacity:   strategy.Get("maximumOverCapacity").Float(1, capacityRange),
+	}
+	strategy.Close()
+	if upgrade != job.DefaultUpgrade {
+		spec.Upgrade = &upgrade
+	}
+	spec.KillOldest = app.Get("killSelection").Choice(youngestFirst, youngestFirst, oldestFirst) == oldestFirst
+	if limit := extension.Peek("lostRetries"); limit.Given() && spec.LostRetries > 0 {
+		limit.Warn("ignored; a service's lost instance runs again however often it is lost, unless this is 0")
+	}
+}

@@ -1,0 +1,186 @@
+package jobfile
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+)
+
+var (
+	maxParallelRange = doc.Range{Max: sweep.MaxExperiments, Fix: "give the number of experiments to run at once, or 0 for any number"}
+	arrayRange       = doc.Range{Max: sweep.MaxExperiments, Fix: "give the number of experiments, such as 10"}
+	// placeholder also matches the shell's ${NAME}, which is none.
+	placeholder = regexp.MustCompile(`\$?\{(\w+)\}`)
+	// gangNames are the variables and placeholders that only a gang has.
+	gangNames = []string{
+		"MASTER_ADDR", "MASTER_PORT", "RANK", "NODE_RANK", "WORLD_SIZE",
+		"PET_MASTER_ADDR", "PET_MASTER_PORT", "PET_NODE_RANK", "PET_NNODES",
+		"ps_hosts", "worker_hosts", "job_name", "task_index",
+	}
+)
+
+// maxRefusedSweeps ends the counting of a file's sweeps, since a few bytes can ask for a large one.
+const maxRefusedSweeps = 10
+
+// readSweep plans a job's experiments, from its own sweep and the command line's, and
+// counts its tasks. The roles must be set.
+func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
+	v, most := extension.Get("sweep"), extension.Get("maxParallel")
+	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
+	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
+	if f.overfull() || f.refusedSweeps >= maxRefusedSweeps {
+		f.uncounted = true
+		return
+	}
+	plan := f.Extra.Whole
+	if v.Given() && (v.Kind() != doc.Object || v.Len() > 0) {
+		if plan != nil {
+			v.Refuse("the job has a sweep of its own, so --sweep and --array do not apply",
+				"leave the flag out or remove this sweep; --set NAME=VALUE, repeated, adds to it")
+		}
+		if plan = f.ownSweep(v); plan == nil {
+			return
+		}
+	}
+	if array > 0 && !slices.Contains(plan.Names(), sweep.ArrayIndex) {
+		plan = append(slices.Clip(plan), sweep.Array(array))
+	}
+	own := plan.Names()
+	for _, name := range f.Extra.Set.Names() {
+		if slices.Contains(own, name) {
+			v.Refuse(name+" is a parameter of the sweep, and --set gives it too", "leave it out of one of the two")
+		}
+	}
+	isSweep := plan != nil || slices.ContainsFunc(f.Extra.Set, func(values sweep.Factor) bool { return len(values) > 1 })
+	plan = slices.Concat(plan, f.Extra.Set)
+
+	count := plan.Count(v)
+	for _, role := range spec.Roles {
+		f.tasks += role.Instances * count
+	}
+	if !isSweep && maxParallel > 0 {
+		most.Warn("ignored, since the job has no sweep; it limits experiments, not instances")
+	}
+	if isSweep {
+		f.experiments += count
+	}
+	switch {
+	case count == 0:
+		f.refusedSweeps++
+	case isSweep:
+		spec.Sweep = &job.Sweep{MaxParallel: maxParallel}
+		read := *spec // which shares its roles and its sweep
+		f.expansions = append(f.expansions, func() { f.expand(plan, &read, v, parameters) })
+	default:
+		f.expand(plan, spec, v, parameters)
+	}
+}
+
+// expand multiplies a plan out, and gives the job its parameters.
+func (f *file) expand(plan sweep.Plan, spec *job.Spec, v, parameters doc.Value) {
+	names, sets := plan.Names(), plan.Sets()
+	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
+	checkUse(v, spec, names, sets, parameters)
+	if spec.Sweep != nil {
+		spec.Sweep.Sets = sets
+	} else {
+		setVariables(spec.Roles, sets[0])
+		fixed = append(fixed, sets[0]...)
+	}
+	f.fillArgs(parameters, spec.Roles, fixed)
+}
+
+func (f *file) ownSweep(v doc.Value) sweep.Plan {
+	if v.Kind() != doc.String || v.Empty() {
+		return sweep.Read(v)
+	}
+	name, ok := v.Text()
+	if plan, known := f.sweepFiles[name]; known || !ok {
+		return plan
+	}
+	opened, err := f.Open(name)
+	if err != nil {
+		v.Refuse("cannot read the sweep file "+v.Describe(), err.Error())
+		return nil
+	}
+	f.sweepFiles[name] = opened.Read(f.report)
+	return f.sweepFiles[name]
+}
+
+// checkUse checks how a job's commands take up the parameters.
+func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, defaults doc.Value) {
+	for _, name := range names {
+		if spec.Gang && slices.Contains(gangNames, name) {
+			v.Refuse("in a job with roles, tfmesos sets "+name, fmt.Sprintf("give the parameter another name, such as %q", "MY_"+name))
+		}
+	}
+	inArgs := map[string]bool{}
+	for _, role := range spec.Roles {
+		for _, name := range placeholders(role.Cmd) {
+			if slices.Contains(names, name) {
+				v.Warn(fmt.Sprintf(`cmd holds {%s}, which is replaced only in args; in cmd write "$%s"`, name, name))
+			}
+		}
+		for _, name := range placeholders(role.Args...) {
+			if slices.Contains(names, name) {
+				inArgs[name] = true
+			} else if meant := doc.Closest(name, names); meant != "" && len(name) > 1 && !defaults.Has(name) {
+				v.Warn(fmt.Sprintf("args holds %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
+			}
+		}
+	}
+	for _, name := range names {
+		if !inArgs[name] {
+			warnIfMisspelt(name, names, defaults)
+			continue
+		}
+		lacks := func(set []job.Param) bool {
+			return !slices.ContainsFunc(set, func(p job.Param) bool { return p.Name == name })
+		}
+		if i := slices.IndexFunc(sets, lacks); i >= 0 {
+			v.Refuse(fmt.Sprintf("args holds {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
+		}
+	}
+}
+
+// warnIfMisspelt is for a name that args does not hold. It still becomes a variable, so the job would run with a default unnoticed.
+func warnIfMisspelt(name string, names []string, defaults doc.Value) {
+	if defaults.Kind() != doc.Object || defaults.Len() > sweep.MaxNames || len(name) < 2 || defaults.Has(name) {
+		return
+	}
+	for _, member := range defaults.Members("") {
+		if !slices.Contains(names, member.Key()) && doc.Closest(name, []string{member.Key()}) != "" {
+			member.Warn(fmt.Sprintf("keeps this value, since %s is no parameter and only sets a variable; did you mean %s?", name, member.Key()))
+		}
+	}
+}
+
+func placeholders(texts ...string) []string {
+	var names []string
+	for _, text := range texts {
+		for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
+			if match[0][0] != '$' {
+				names = append(names, match[1])
+			}
+		}
+	}
+	return names
+}
+
+// setVariables does for a job that runs once what an experiment's parameters do to its variables.
+func setVariables(roles []job.Role, set []job.Param) {
+	for i := range roles {
+		for _, param := range set {
+			if roles[i].Env == nil {
+				roles[i].Env = map[string]string{}
+			}
+			roles[i].Env[param.Name] = param.Value
+		}
+	}
+}
