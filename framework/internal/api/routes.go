@@ -48,6 +48,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/files/{task}":      {get: {auth.Own, s.getFiles}},
 		"/v1/previews":          {post: replies(auth.Submit, ok, s.preview)},
 		"/v1/why/{id...}":       {get: replies(auth.Read, ok, s.why)},
+		"/v1/results/{id...}":   {get: {auth.Read, s.getResults}},
 		"/v1/usage":             {get: replies(auth.Read, ok, s.getUsage)},
 		"/v1/retries/{id...}":   {post: replies(auth.Own, created, s.retry)},
 		"/v1/scales/{id...}":    {post: replies(auth.Own, ok, s.scale)},

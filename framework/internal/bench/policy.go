@@ -63,13 +63,13 @@ func (p *realPolicy) Arrived(task *trace.Task) {
 	}
 	p.tasks[jobID(task)] = task
 	must(p.scheduler.Apply(p.now(), scheduler.Submit{Runs: []*job.Run{{ID: strconv.Itoa(task.ID), Spec: job.Spec{ID: jobID(task), Roles: []job.Role{role}}}}}))
-	p.settle()
+	p.answerCalls()
 }
 
 func (p *realPolicy) Ended(task *trace.Task) {
 	p.step(msg.Status{TaskID: p.launched[task], State: job.TaskFinished})
 	delete(p.launched, task)
-	p.settle()
+	p.answerCalls()
 }
 
 func (p *realPolicy) Dropped(task *trace.Task) {
@@ -77,8 +77,8 @@ func (p *realPolicy) Dropped(task *trace.Task) {
 	must(p.scheduler.Apply(p.now(), scheduler.Kill{JobID: jobID(task)}))
 }
 
-// settle answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
-func (p *realPolicy) settle() {
+// answerCalls answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
+func (p *realPolicy) answerCalls() {
 	for offered := false; ; offered = true {
 		calls, wanted := p.scheduler.Flush().Calls, !offered && len(p.tasks) > 0
 		for _, call := range calls {

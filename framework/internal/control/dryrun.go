@@ -73,7 +73,9 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.L
 			}
 			inputs = append(inputs, cmp.Or(outputDirs[id], known))
 		}
-		first, err := ask(c, func(s *scheduler.Scheduler) ([]msg.Launch, error) { return s.Preview(c.config.Now(), *sub.Runs[0], inputs), nil })
+		first, err := ask(c, func(s *scheduler.Scheduler) ([]msg.Launch, error) {
+			return s.Preview(c.config.Now(), *sub.Runs[0], inputs), nil
+		})
 		if err != nil {
 			return nil, nil, err
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/framework/internal/spec/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/marathon"
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
 var (
@@ -47,9 +47,9 @@ func (d *driverTrick) takesVariable(at doc.Value, name, value string) bool {
 	return true
 }
 
-// settleGPUs turns the trick into a request, and adds the mounts that are no part of it.
+// requestGPUs turns the trick into a request, and adds the mounts that are no part of it.
 // A privileged container would see every GPU of its machine, whichever it was given.
-func (c *container) settleGPUs(mounts []mount) {
+func (c *container) requestGPUs(mounts []mount) {
 	privileged, certain := c.Get("privileged"), len(c.driver.signs) > 0
 	isPrivileged := privileged.Bool(false)
 	for _, m := range mounts {
@@ -65,7 +65,7 @@ func (c *container) settleGPUs(mounts []mount) {
 		}
 	}
 	image := text(c.Fields, "image")
-	forGPUs := marathon.IsGPUImage(image) || marathon.IsGPUImage(c.name)
+	forGPUs := jobfile.IsGPUImage(image) || jobfile.IsGPUImage(c.name)
 	forCPUs := !forGPUs && cpuWord.MatchString(path.Base(image)+" "+c.name)
 	signs := c.driver.signs
 	if isPrivileged && (len(signs) > 0 || forGPUs || c.gpus != nil) {
