@@ -172,7 +172,7 @@ func (c *chaos) tempt(a *agent) {
 }
 
 func (c *chaos) strike(a *agent) {
-	if f := pick(c, c.menu...); !c.calm() && f.inject(c, a) {
+	if f := pick(c, c.menu...); !c.calm() && c.clock >= c.users.undisturbedUntil && f.inject(c, a) {
 		c.log("FAULT", "%s (%s)", f.name, a.host)
 		c.counts[f.name]++
 		c.struck = true

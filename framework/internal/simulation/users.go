@@ -39,6 +39,8 @@ type users struct {
 	jobIDs   []string
 	owners   map[string]string       // by job id
 	accounts map[string]*job.Account // by user
+	// No fault strikes before undisturbedUntil.
+	undisturbedUntil time.Duration
 }
 
 func newUsers(w *world) *users {
@@ -146,6 +148,7 @@ func (u *users) fillAndPreempt() {
 	urgent := job.Spec{ID: u.newID("/j"), Owner: "a", Priority: 20, Roles: []job.Role{u.role(job.DefaultRole, 1, 1+u.intN(2))}}
 	u.after(time.Second, func() { u.submit(filler, "plain job") })
 	u.after(u.between(5*time.Second, 30*time.Second), func() { u.submit(urgent, "plain job") })
+	u.undisturbedUntil = pick(u, 0, 45*time.Second, 45*time.Second) // for the oracle to know what the scheduler must
 }
 
 func (u *users) submit(spec job.Spec, kind string) {
