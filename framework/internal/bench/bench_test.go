@@ -41,10 +41,12 @@ func TestLargeTasksWaitLessThanUnderFirstFit(t *testing.T) {
 }
 
 func TestEveryTaskOfTheScaleRunEnds(t *testing.T) {
-	result, err := launchAll(options{dir: t.TempDir(), instances: 2}, 20)
-	require.NoError(t, err)
-	assert.Equal(t, 200, result.tasks)
-	assert.Positive(t, result.peakMiB)
+	for _, largeOffers := range []bool{false, true} {
+		result, err := launchAll(options{dir: t.TempDir(), instances: 2}, 20, largeOffers)
+		require.NoError(t, err)
+		assert.Equal(t, 200, result.tasks)
+		assert.Positive(t, result.peakMiB)
+	}
 }
 
 func TestABadTraceIsNamed(t *testing.T) {

@@ -12,9 +12,11 @@ import (
 )
 
 type options struct {
-	trace, plot, profile, dir string
-	seeds, tasks              int
-	agents, instances         int
+	trace, plot, dir  string
+	profile, heap     string
+	offers            string
+	seeds, tasks      int
+	agents, instances int
 }
 
 var parts = []struct {
@@ -23,8 +25,8 @@ var parts = []struct {
 }{{"load", benchLoad}, {"fill", benchFill}, {"topology", benchTopology}, {"scale", benchScale}}
 
 func main() {
-	if len(os.Args) > 2 && os.Args[1] == asServer {
-		os.Exit(runAsServer(os.Args[2], os.Args[3:]))
+	if len(os.Args) > 3 && os.Args[1] == asServer {
+		os.Exit(runAsServer(os.Args[2], os.Args[3], os.Args[4:]))
 	}
 	var o options
 	flag.StringVar(&o.trace, "trace", "", "the `folder` of Alibaba's cluster-trace-gpu-v2023; without it a workload is generated")
@@ -33,7 +35,9 @@ func main() {
 	flag.IntVar(&o.tasks, "tasks", 40_000, "how many tasks arrive under load")
 	flag.IntVar(&o.agents, "agents", 10_000, "the size of the large cluster, which gets ten tasks an agent")
 	flag.IntVar(&o.instances, "instances", 10, "how many of those tasks make a job: 1, 2, 5 or 10")
-	flag.StringVar(&o.profile, "profile", "", "write a CPU profile of serve on the large cluster to this `file`")
+	flag.StringVar(&o.offers, "offers", "small,large", "the `sizes` of offers and of the list of agents: small has only what placement needs, and large is as from Mesos")
+	flag.StringVar(&o.profile, "profile", "", "write a CPU profile of serve in the last run to this `file`")
+	flag.StringVar(&o.heap, "heap", "", "write a profile of serve's heap at its largest in the last run to this `file`")
 	flag.StringVar(&o.dir, "dir", ".", "a `folder` on the disk that the store should use")
 	only := flag.String("only", "load,fill,topology,scale", "the parts to run")
 	flag.Parse()

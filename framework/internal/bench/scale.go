@@ -13,7 +13,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/metrics"
 	"runtime/pprof"
+	"strings"
 	"syscall"
 	"time"
 
@@ -39,26 +41,31 @@ type scaleResult struct {
 func (r scaleResult) perTask() float64 { return r.launched.Seconds() / float64(r.tasks) }
 
 func benchScale(o options, out *report) error {
-	out.table("Scale", "Agents", "Queued tasks", "Launches a second", "Tasks a second, to their stored end", "Peak memory of serve, MiB")
-	var results []scaleResult
-	for _, agents := range []int{o.agents / 10, o.agents} {
-		r, err := launchAll(o, agents)
-		if err != nil {
-			return err
+	out.table("Scale", "Offers", "Agents", "Queued tasks", "Launches a second", "Tasks a second, to their stored end", "Peak memory of serve, MiB")
+	for size := range strings.SplitSeq(o.offers, ",") {
+		if size != "small" && size != "large" {
+			return fmt.Errorf("-offers takes small, large or both, not %q", size)
 		}
-		results = append(results, r)
-		out.row(agents, r.tasks, whole(1/r.perTask()), whole(float64(r.tasks)/r.finished.Seconds()), whole(r.peakMiB))
+		var results []scaleResult
+		for _, agents := range []int{o.agents / 10, o.agents} {
+			r, err := launchAll(o, agents, size == "large")
+			if err != nil {
+				return err
+			}
+			results = append(results, r)
+			out.row(size, agents, r.tasks, whole(1/r.perTask()), whole(float64(r.tasks)/r.finished.Seconds()), whole(r.peakMiB))
+		}
+		out.atLeast(size+" offers: launches a second", 1/results[1].perTask(), 4000)
+		out.atMost(size+" offers: peak memory, MiB", results[1].peakMiB, 1024)
+		out.atMost(size+" offers: time per task against that at a tenth of the size", results[1].perTask()/results[0].perTask(), 1.5)
 	}
-	out.atLeast("launches a second", 1/results[1].perTask(), 4000)
-	out.atMost("peak memory, MiB", results[1].peakMiB, 1024)
-	out.atMost("time per task against that at a tenth of the size", results[1].perTask()/results[0].perTask(), 1.5)
 	return nil
 }
 
 // launchAll runs tfmesos serve in a process of its own, with its store and its log on disk.
-func launchAll(o options, agents int) (result scaleResult, err error) {
+func launchAll(o options, agents int, largeOffers bool) (result scaleResult, err error) {
 	result.tasks = agents * tasksPerAgent
-	m := master.New(agents, result.tasks)
+	m := master.New(agents, result.tasks, largeOffers)
 	listener := httptest.NewServer(m)
 	defer listener.Close()
 	dir, err := os.MkdirTemp(o.dir, "bench-")
@@ -126,8 +133,8 @@ func startServer(ctx context.Context, o options, dir, masterURL string) (*exec.C
 	if err := writeStubExecutor(executor); err != nil {
 		return nil, nil, err
 	}
-	server := exec.CommandContext(ctx, self, asServer, o.profile, "serve", "--master", masterURL, "--listen", "127.0.0.1:0",
-		"--data", filepath.Join(dir, "data"), "--executor", executor)
+	server := exec.CommandContext(ctx, self, asServer, o.profile, o.heap, "serve", "--master", masterURL, "--listen", "127.0.0.1:0",
+		"--role", master.Role, "--data", filepath.Join(dir, "data"), "--executor", executor)
 	server.Env, server.Stdout, server.Stderr = append(os.Environ(), "TFMESOS_CONFIG="+os.DevNull, "TFMESOS_TOKEN="), log, log
 	if err := server.Start(); err != nil {
 		return nil, nil, err
@@ -175,10 +182,13 @@ func submitJobs(ctx context.Context, api *client.Client, jobs, instances int) er
 	return nil
 }
 
-// asServer is the first argument under which this program is tfmesos. The second names a file for its CPU profile, or is empty.
+// asServer is the first argument under which this program is tfmesos. The next two name files for its CPU and heap profiles, or are empty.
 const asServer = "-as-tfmesos"
 
-func runAsServer(profile string, args []string) int {
+func runAsServer(profile, heap string, args []string) int {
+	if heap != "" {
+		go profileLargestHeap(heap)
+	}
 	if profile != "" {
 		file, err := os.Create(profile)
 		if err == nil {
@@ -191,4 +201,18 @@ func runAsServer(profile string, args []string) int {
 		defer pprof.StopCPUProfile()
 	}
 	return cli.Main("bench", args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+}
+
+// profileLargestHeap writes a heap profile whenever a collection has left more than any before it.
+func profileLargestHeap(path string) {
+	live, largest := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, uint64(0)
+	for range time.Tick(50 * time.Millisecond) {
+		if metrics.Read(live); live[0].Value.Uint64() > largest {
+			largest = live[0].Value.Uint64()
+			var profile bytes.Buffer
+			if err := errors.Join(pprof.WriteHeapProfile(&profile), os.WriteFile(path, profile.Bytes(), 0o644)); err != nil {
+				fmt.Fprintln(os.Stderr, err)
+			}
+		}
+	}
 }

@@ -15,17 +15,25 @@ import (
 )
 
 type agent struct {
-	id          mesos.AgentID
-	whole, free share
+	number       int
+	id           mesos.AgentID
+	hostname, ip string
+	whole, free  share
 	// offered is nil unless an offer is out.
 	offered      *share
 	refusedUntil time.Time
 }
 
 // newAgent returns one with 8, 4 or 2 simulated GPUs.
-func newAgent(number int) *agent {
+func newAgent(number int, large bool) *agent {
 	gpus := []int{8, 8, 4, 2}[number%4]
-	a := &agent{id: mesos.AgentID{Value: fmt.Sprint("agent-", number)}}
+	name := fmt.Sprint("agent-", number)
+	a := &agent{number: number, id: mesos.AgentID{Value: name}, hostname: name}
+	if large {
+		// No agent is ever contacted, and these names lead to no other host.
+		a.id.Value, a.hostname = fmt.Sprint(masterID, "-S", number), fmt.Sprintf("gpu-%05d.hall-2.cluster.invalid", number)
+		a.ip = fmt.Sprintf("127.100.%d.%d", number/250%250, 1+number%250)
+	}
 	a.whole = share{cpus: placement.Milli(gpus) * 12_000, mem: placement.Milli(gpus) * 65_536_000}
 	for i := range gpus {
 		a.whole.gpus = append(a.whole.gpus, fmt.Sprintf("GPU-%08x-0000-4000-8000-%012d", number, i))
@@ -53,14 +61,15 @@ func (s *share) take(used share) bool {
 }
 
 func (s *share) resources() []mesos.Resource {
-	resources := []mesos.Resource{
-		{Name: "cpus", Type: mesos.SCALAR.Enum(), Scalar: &mesos.Value_Scalar{Value: s.cpus.Float()}},
-		{Name: "mem", Type: mesos.SCALAR.Enum(), Scalar: &mesos.Value_Scalar{Value: s.mem.Float()}},
-	}
+	resources := []mesos.Resource{scalar("cpus", s.cpus.Float()), scalar("mem", s.mem.Float())}
 	if len(s.gpus) == 0 {
 		return resources
 	}
 	return append(resources, mesos.Resource{Name: gpu.DefaultResource, Type: mesos.SET.Enum(), Set: &mesos.Value_Set{Item: s.gpus}})
+}
+
+func scalar(name string, value float64) mesos.Resource {
+	return mesos.Resource{Name: name, Type: mesos.SCALAR.Enum(), Scalar: &mesos.Value_Scalar{Value: value}}
 }
 
 type task struct {

@@ -24,6 +24,10 @@ type Master struct {
 	// Launched is closed when the last of the tasks has been launched, and Finished when its end has been acknowledged.
 	Launched, Finished chan struct{}
 
+	large bool
+	// frameworkID and offerPrefix have the length of Mesos's if large is set.
+	frameworkID, offerPrefix string
+
 	mu         sync.Mutex
 	agents     []*agent
 	offers     map[string]*agent
@@ -41,13 +45,18 @@ type Master struct {
 }
 
 // New returns a master that expects so many tasks, and offers nothing until Open.
-func New(agents, tasks int) *Master {
+// With large, its offers and its list of agents are as large as Mesos's. Otherwise they say only what placement needs.
+func New(agents, tasks int, large bool) *Master {
 	m := &Master{
 		Launched: make(chan struct{}), Finished: make(chan struct{}), toLaunch: tasks, toFinish: tasks,
 		offers: map[string]*agent{}, tasks: map[string]*task{}, ready: make(chan struct{}, 1),
+		large: large, frameworkID: "bench", offerPrefix: "offer-",
+	}
+	if large {
+		m.frameworkID, m.offerPrefix = masterID+"-0000", masterID+"-O"
 	}
 	for i := range agents {
-		m.agents = append(m.agents, newAgent(i))
+		m.agents = append(m.agents, newAgent(i, large))
 	}
 	return m
 }
@@ -86,13 +95,22 @@ func (m *Master) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *Master) listAgents(w http.ResponseWriter) {
 	list := &operator.Response_GetAgents{}
 	for _, a := range m.agents {
-		list.Agents = append(list.Agents, operator.Response_GetAgents_Agent{
-			AgentInfo: mesos.AgentInfo{ID: &a.id, Hostname: a.id.Value}, Active: true, TotalResources: a.whole.resources(),
-		})
+		list.Agents = append(list.Agents, m.listing(a))
 	}
 	data, _ := (&operator.Response{Type: operator.Response_GET_AGENTS, GetAgents: list}).Marshal() // every required field is set
 	w.Header().Set("Content-Type", "application/x-protobuf")
+	w.Header().Set("Content-Length", fmt.Sprint(len(data)))
 	_, _ = w.Write(data) // the scheduler asks again
+}
+
+func (m *Master) listing(a *agent) operator.Response_GetAgents_Agent {
+	listed := operator.Response_GetAgents_Agent{
+		AgentInfo: mesos.AgentInfo{ID: &a.id, Hostname: a.hostname}, Active: true, TotalResources: a.whole.resources(),
+	}
+	if m.large {
+		a.enlargeListing(&listed)
+	}
+	return listed
 }
 
 func (m *Master) stream(w http.ResponseWriter, r *http.Request) {
@@ -100,7 +118,7 @@ func (m *Master) stream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Mesos-Stream-Id", "1")
 	m.mu.Lock()
 	m.send(&api.Event{Type: api.Event_SUBSCRIBED, Subscribed: &api.Event_Subscribed{
-		FrameworkID: &mesos.FrameworkID{Value: "bench"}, HeartbeatIntervalSeconds: new(3600.0),
+		FrameworkID: &mesos.FrameworkID{Value: m.frameworkID}, HeartbeatIntervalSeconds: new(3600.0),
 	}})
 	m.mu.Unlock()
 
@@ -173,18 +191,26 @@ func (m *Master) allocate() {
 	now := time.Now()
 	for _, a := range m.agents {
 		if a.offered == nil && !now.Before(a.refusedUntil) {
-			m.serial++
-			id := fmt.Sprint("offer-", m.serial)
-			m.offers[id], a.offered, a.free = a, new(a.free), share{}
-			offers = append(offers, mesos.Offer{
-				ID: mesos.OfferID{Value: id}, FrameworkID: mesos.FrameworkID{Value: "bench"},
-				AgentID: a.id, Hostname: a.id.Value, Resources: a.offered.resources(),
-			})
+			a.offered, a.free = new(a.free), share{}
+			offers = append(offers, m.offer(a))
 		}
 	}
 	if len(offers) > 0 {
 		m.send(&api.Event{Type: api.Event_OFFERS, Offers: &api.Event_Offers{Offers: offers}})
 	}
+}
+
+func (m *Master) offer(a *agent) mesos.Offer {
+	m.serial++
+	offer := mesos.Offer{
+		ID: mesos.OfferID{Value: fmt.Sprint(m.offerPrefix, m.serial)}, FrameworkID: mesos.FrameworkID{Value: m.frameworkID},
+		AgentID: a.id, Hostname: a.hostname, Resources: a.offered.resources(),
+	}
+	if m.large {
+		a.enlargeOffer(&offer)
+	}
+	m.offers[offer.ID.Value] = a
+	return offer
 }
 
 func (m *Master) takeBack(id mesos.OfferID, filters *mesos.Filters) *agent {
