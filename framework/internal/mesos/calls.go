@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/client"
-	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 	"google.golang.org/protobuf/proto"
@@ -99,12 +97,11 @@ func addCall(batch []*api.Call, call *api.Call) []*api.Call {
 }
 
 func (c *Client) call(ctx context.Context, sub *subscription, call *api.Call) error {
-	_, err := c.post(ctx, sub.leader+schedulerPath, call.With(calls.Framework(sub.frameworkID)),
-		client.ResponseClassNoData, httpcli.Header(streamIDHeader, sub.streamID))
+	res, err := c.post(ctx, sub.leader+schedulerPath, sub.streamID, call.With(calls.Framework(sub.frameworkID)))
 	if err != nil {
 		return fmt.Errorf("%s failed: %w", call.Type, err)
 	}
-	return nil
+	return res.Body.Close()
 }
 
 // Teardown removes the framework, which kills any tasks that it still has. Run

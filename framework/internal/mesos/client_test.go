@@ -15,7 +15,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/recordio"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
-	"github.com/sirupsen/logrus"
+	logtest "github.com/sirupsen/logrus/hooks/test"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -86,6 +86,9 @@ type running struct {
 	*Client
 	events chan msg.Event
 	ended  chan error
+	// listings has the first list of agents, which may come at any point among the events.
+	listings chan msg.Agents
+	logged   *logtest.Hook
 }
 
 func run(t *testing.T, frameworkID string, masters ...string) running {
@@ -93,16 +96,17 @@ func run(t *testing.T, frameworkID string, masters ...string) running {
 }
 
 func runWith(t *testing.T, frameworkID string, config Config) running {
-	log := logrus.New()
-	log.Out = io.Discard
+	log, logged := logtest.NewNullLogger()
 	config.Name, config.User, config.Roles, config.GiveUpAtFirst, config.Log = "test", "root", []string{"*"}, time.Nanosecond, log
-	c := running{NewClient(config), make(chan msg.Event, 100), make(chan error, 1)}
+	c := running{NewClient(config), make(chan msg.Event, 100), make(chan error, 1), make(chan msg.Agents, 1), logged}
 	ctx, cancel := context.WithCancel(t.Context())
 	var runner sync.WaitGroup
 	runner.Go(func() {
 		c.ended <- c.Run(ctx, frameworkID, func(e msg.Event) {
-			if _, listing := e.(msg.Agents); !listing { // it may come at any point
+			if list, ok := e.(msg.Agents); !ok {
 				c.events <- e
+			} else if len(c.listings) == 0 {
+				c.listings <- list
 			}
 		})
 	})

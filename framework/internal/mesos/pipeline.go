@@ -25,14 +25,9 @@ const pipelineFrom, pipelineUpTo = 16, 1024
 // pipeline sends the calls on a new connection, and returns how many were answered.
 // That is fewer than all, with no error, if a proxy has said that it will read no more.
 func (c *Client) pipeline(sub *subscription, batch []*api.Call) (answered int, err error) {
-	request, err := http.NewRequest(http.MethodPost, sub.leader+schedulerPath, nil)
+	request, err := c.newRequest(sub.ctx, sub.leader+schedulerPath, sub.streamID, nil)
 	if err != nil {
 		return 0, err
-	}
-	request.Header.Set("Content-Type", "application/x-protobuf")
-	request.Header.Set(streamIDHeader, sub.streamID)
-	if c.config.Principal != "" {
-		request.SetBasicAuth(c.config.Principal, c.config.Secret)
 	}
 	var head, requests bytes.Buffer
 	fmt.Fprintf(&head, "POST %s HTTP/1.1\r\nHost: %s\r\n", request.URL.RequestURI(), request.Host)
@@ -85,7 +80,7 @@ func readAnswer(conn net.Conn, answers *bufio.Reader) (closing bool, err error) 
 	if err != nil {
 		return false, err
 	}
-	if err := toHTTPError(res); err != nil {
+	if err := checkAnswer(res); err != nil {
 		return false, err
 	}
 	defer res.Body.Close()

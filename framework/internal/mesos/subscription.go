@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -12,9 +13,6 @@ import (
 	"sync"
 	"time"
 
-	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/client"
-	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
@@ -39,7 +37,7 @@ type subscription struct {
 	cancel context.CancelCauseFunc
 
 	leader, masterID, streamID, frameworkID string
-	stream                                  mesos.Response
+	stream                                  *bufio.Reader
 	// silence is how long the stream may carry nothing before it counts as dead.
 	silence time.Duration
 	outbox  *outbox
@@ -60,7 +58,7 @@ func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*su
 		err = fmt.Errorf("the stream began with %s", event.Type)
 	}
 	if err != nil {
-		sub.close(err)
+		sub.cancel(err)
 		return nil, err
 	}
 	sub.frameworkID = event.Subscribed.GetFrameworkID().GetValue()
@@ -77,7 +75,7 @@ func (c *Client) open(sub *subscription, call *api.Call) error {
 		if err := c.checkHolder(sub.ctx, sub.leader, call.GetFrameworkID().GetValue()); err != nil {
 			return err
 		}
-		res, err := c.post(sub.ctx, sub.leader+schedulerPath, call, client.ResponseClassAuto)
+		res, err := c.post(sub.ctx, sub.leader+schedulerPath, "", call) //nolint:bodyclose // it ends with sub.ctx
 		var answer *httpError
 		errors.As(err, &answer)
 		switch code := statusCode(err); {
@@ -93,11 +91,7 @@ func (c *Client) open(sub *subscription, call *api.Call) error {
 		case err != nil:
 			return err
 		}
-		stream, ok := res.(*httpcli.Response)
-		if !ok {
-			return errors.New("the answer is not an event stream")
-		}
-		sub.stream, sub.streamID = stream, stream.Header.Get(streamIDHeader)
+		sub.stream, sub.streamID = bufio.NewReaderSize(res.Body, 16<<10), res.Header.Get(streamIDHeader)
 		return nil
 	}
 	return errors.New("the masters redirect to one another")
@@ -119,19 +113,19 @@ func redirectTarget(from, location string) (string, error) {
 	return to.Scheme + "://" + to.Host + strings.TrimSuffix(to.Path, schedulerPath), nil
 }
 
-func (s *subscription) close(cause error) {
-	s.cancel(cause)
-	s.stream.Close()
-}
-
 // next reads one event. An ERROR event, after which Mesos sends no more, becomes an error.
 func (s *subscription) next() (*api.Event, error) {
 	watchdog := time.AfterFunc(s.silence, func() { s.cancel(fmt.Errorf("no heartbeat for %s", s.silence)) })
 	defer watchdog.Stop()
 
 	event := &api.Event{}
-	err := s.stream.Decode(event)
+	data, err := readRecord(s.stream)
+	if err == nil {
+		err = event.Unmarshal(data)
+	}
 	switch message := event.GetError().GetMessage(); {
+	case errors.Is(err, errTooLarge): // the next subscription would get the same
+		return nil, refusal{fmt.Errorf("cannot read an event: %w; if it has the offers of so many agents, give a --role that is offered fewer", err)}
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, cmp.Or(context.Cause(s.ctx), errors.New("the master closed the connection"))
 	case err != nil:
@@ -153,7 +147,7 @@ func (c *Client) follow(sub *subscription, deliver func(msg.Event)) (err error) 
 	c.maintenance.reset()
 	c.last.Store(sub)
 	defer func() {
-		sub.close(err)
+		sub.cancel(err)
 		workers.Wait()
 	}()
 
@@ -196,7 +190,7 @@ func (c *Client) watchAgents(sub *subscription, deliver func(msg.Event)) {
 		var reply master.Response
 		if err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, &reply); err != nil {
 			logf := c.config.Log.Debugf
-			if statusCode(err) == http.StatusUnauthorized && !warned {
+			if !warned && (statusCode(err) == http.StatusUnauthorized || errors.Is(err, errTooLarge)) {
 				logf, warned = c.config.Log.Warnf, true
 			}
 			logf("cannot list the agents, so only offers tell of them: %v", err)

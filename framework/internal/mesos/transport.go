@@ -1,6 +1,8 @@
 package mesos
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -9,21 +11,24 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/client"
 	"github.com/mesos/mesos-go/api/v1/lib/encoding"
-	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
 )
 
 const (
 	dialTimeout = 5 * time.Second
 	callTimeout = 15 * time.Second
+
+	protobuf = "application/x-protobuf"
+	// maxMessage bounds an event or an answer. One event has all the offers of an
+	// allocation, at about 1 kB an agent, and the list of agents takes about 2.5 kB for each.
+	maxMessage = 256 << 20
 )
+
+var errTooLarge = fmt.Errorf("the message is larger than %d MiB, the most that tfmesos reads", maxMessage>>20)
 
 // baseURL returns that of a master or agent. A certificate names the host; otherwise the address needs no resolver.
 func baseURL(secure bool, hostname, ip string, port int32) string {
@@ -79,47 +84,97 @@ func statusCode(err error) int {
 	return 0
 }
 
-func toHTTPError(res *http.Response) error {
-	if res.StatusCode < http.StatusMultipleChoices {
+// checkAnswer closes one that is not Mesos's answer of success, and says what it is.
+func checkAnswer(res *http.Response) error {
+	kind := cmp.Or(res.Header.Get("Content-Type"), protobuf)
+	if res.StatusCode == http.StatusAccepted || res.StatusCode == http.StatusOK && kind == protobuf {
 		return nil
 	}
 	defer res.Body.Close()
+	if res.StatusCode == http.StatusOK {
+		return fmt.Errorf("unexpected content type: %q", kind)
+	}
 	body, _ := io.ReadAll(io.LimitReader(res.Body, 300))
 	return &httpError{res.StatusCode, strings.Join(strings.Fields(string(body)), " "), res.Header.Get("Location")}
 }
 
-// post sends one call. The response is nil if the class expects no data.
-func (c *Client) post(ctx context.Context, endpoint string, call encoding.Marshaler, class client.ResponseClass,
-	options ...httpcli.RequestOpt,
-) (mesos.Response, error) {
-	do := func(req *http.Request) (*http.Response, error) {
-		if c.config.Principal != "" {
-			req.SetBasicAuth(c.config.Principal, c.config.Secret)
-		}
-		return c.http.Do(req)
-	}
-	cli := httpcli.New(httpcli.Endpoint(endpoint), httpcli.Do(do), httpcli.ErrorMapper(toHTTPError))
-	res, err := cli.Send(client.RequestSingleton(call), class, append(options, httpcli.Context(ctx))...)
-	if wrapped := (*url.Error)(nil); errors.As(err, &wrapped) {
-		err = wrapped.Err // callers name the address themselves
-	}
+// newRequest returns a call's request. Only those of a subscription have a streamID.
+func (c *Client) newRequest(ctx context.Context, endpoint, streamID string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
 	if err != nil {
-		return nil, c.explainAccess(endpoint, err)
+		return nil, err
 	}
-	return res, nil
+	request.Header.Set("Content-Type", protobuf)
+	request.Header.Set("Accept", protobuf)
+	if streamID != "" {
+		request.Header.Set(streamIDHeader, streamID)
+	}
+	if c.config.Principal != "" {
+		request.SetBasicAuth(c.config.Principal, c.config.Secret)
+	}
+	return request, nil
+}
+
+// post sends one call, and returns an answer of success, whose body the caller closes.
+func (c *Client) post(ctx context.Context, endpoint, streamID string, call encoding.Marshaler) (*http.Response, error) {
+	body, err := call.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	request, err := c.newRequest(ctx, endpoint, streamID, body)
+	if err != nil {
+		return nil, err
+	}
+	res, err := c.http.Do(request)
+	if err != nil {
+		return nil, c.explainAccess(endpoint, errors.Unwrap(err)) // without the address, which callers name themselves
+	}
+	return res, c.explainAccess(endpoint, checkAnswer(res))
 }
 
 // ask makes a call to the operator API of the master or agent at base.
-func (c *Client) ask(ctx context.Context, base string, call encoding.Marshaler, reply encoding.Unmarshaler) error {
+func (c *Client) ask(ctx context.Context, base string, call encoding.Marshaler, reply interface{ Unmarshal([]byte) error }) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	res, err := c.post(ctx, base+"/api/v1", call, client.ResponseClassSingleton)
+	res, err := c.post(ctx, base+"/api/v1", "", call)
 	if err != nil {
 		return err
 	}
-	if res == nil {
-		return errors.New("the answer was empty")
+	defer res.Body.Close()
+	data, err := readMessage(res.Body, res.ContentLength)
+	if err == nil && len(data) == 0 {
+		err = errors.New("the answer was empty")
 	}
-	defer res.Close()
-	return res.Decode(reply)
+	if err != nil {
+		return err
+	}
+	return reply.Unmarshal(data)
+}
+
+// readRecord reads the next message of a RecordIO stream. mesos-go's reader stops
+// at 4 MiB, and if given a higher limit keeps a buffer of half that size.
+func readRecord(stream *bufio.Reader) ([]byte, error) {
+	line, err := stream.ReadSlice('\n')
+	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		return nil, err
+	}
+	size, err := strconv.ParseUint(string(bytes.TrimSpace(line)), 10, 63)
+	if err != nil {
+		return nil, errors.New("the answer is not an event stream")
+	}
+	return readMessage(stream, int64(size))
+}
+
+// readMessage reads so many bytes, or all if size is negative.
+func readMessage(r io.Reader, size int64) (data []byte, err error) {
+	if size < 0 {
+		data, err = io.ReadAll(io.LimitReader(r, maxMessage+1))
+	} else if size <= maxMessage {
+		data = make([]byte, size)
+		_, err = io.ReadFull(r, data)
+	}
+	if max(size, int64(len(data))) > maxMessage {
+		return nil, errTooLarge
+	}
+	return data, err
 }
