@@ -41,6 +41,16 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 	assert.Equal(t, "https://gpu-1:5051", (<-c.events).(msg.Offers).Offers[0].Agent.URL)
 
+	<-m.calls
+	c.Send(kills(pipelineFrom)) // which get a connection of their own
+	for range pipelineFrom {
+		select {
+		case <-m.calls:
+		case event := <-c.events:
+			require.Fail(t, "the backlog did not arrive", "%v", event)
+		}
+	}
+
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: SystemCA}).ended, "signed its certificate with --mesos-ca")
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: certFile}).ended, "--mesos-cert")
 	assert.ErrorContains(t, <-start(strings.Replace(healthyMaster(t).URL, "http", "https", 1), TLSFiles{CA: certFile}).ended, "does not speak TLS")

@@ -89,6 +89,7 @@ var errRemoved = errors.New("the master has removed the framework")
 type Client struct {
 	config Config
 	http   *http.Client
+	tls *tls.Config
 
 	// last is the latest subscription, which may have ended.
 	last     atomic.Pointer[subscription]
@@ -99,7 +100,8 @@ type Client struct {
 
 // NewClient returns a client that is not yet connected.
 func NewClient(config Config) *Client {
-	return &Client{config: config, http: newHTTPClient(config.TLS)}
+	security := withMesosCiphers(config.TLS)
+	return &Client{config: config, http: newHTTPClient(security), tls: security}
 }
 
 // Run keeps a subscription open and delivers its events in order, until ctx

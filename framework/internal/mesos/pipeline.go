@@ -65,7 +65,7 @@ func (c *Client) dial(ctx context.Context, request *http.Request) (net.Conn, err
 	}
 	address := net.JoinHostPort(request.URL.Hostname(), port)
 	if request.URL.Scheme == "https" {
-		return (&tls.Dialer{NetDialer: dialer, Config: c.config.TLS}).DialContext(ctx, "tcp", address)
+		return (&tls.Dialer{NetDialer: dialer, Config: c.tls}).DialContext(ctx, "tcp", address)
 	}
 	return dialer.DialContext(ctx, "tcp", address)
 }

@@ -52,7 +52,7 @@ func newHTTPClient(security *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:       withMesosCiphers(security),
+			TLSClientConfig:       security,
 			TLSHandshakeTimeout:   dialTimeout,
 			ResponseHeaderTimeout: callTimeout,
 			IdleConnTimeout:       time.Minute,
