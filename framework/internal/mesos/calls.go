@@ -60,11 +60,12 @@ func (c *Client) sendCalls(sub *subscription) {
 func (c *Client) send(sub *subscription, backlog []msg.Call) error {
 	for len(backlog) > 0 {
 		var batch []*api.Call
-		for ; len(backlog) > 0 && len(batch) < pipelineUpTo; backlog = backlog[1:] {
+		for size := 0; len(backlog) > 0 && len(batch) < pipelineUpTo && size < batchBytes; backlog = backlog[1:] {
 			call, err := c.encode(sub.ctx, backlog[0], sub.frameworkID)
 			if err != nil {
 				return err
 			}
+			size += call.Size()
 			batch, backlog[0] = addCall(batch, call), nil // a large backlog is freed as it goes
 		}
 		for len(batch) >= pipelineFrom {
@@ -152,11 +153,11 @@ func (c *Client) encodeAccept(ctx context.Context, accept msg.Accept, frameworkI
 	if len(accept.Launches) == 0 {
 		return calls.Decline(id).With(refuse), nil
 	}
-	offered, ok := accept.Source.([]mesos.Resource)
-	if !ok {
+	var offer mesos.Offer
+	if encoded, ok := accept.Source.(encodedOffer); !ok || offer.Unmarshal(encoded) != nil {
 		return nil, fmt.Errorf("offer %s did not come from Mesos", accept.OfferID)
 	}
-	pool := newPool(offered, c.config.GPUResource)
+	pool := newPool(offer.Resources, c.config.GPUResource)
 	tasks := make([]mesos.TaskInfo, len(accept.Launches))
 	for i, launch := range accept.Launches {
 		c.maintenance.track(launch.Agent.ID, launch.TaskID, true)

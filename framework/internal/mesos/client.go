@@ -89,7 +89,7 @@ var errRemoved = errors.New("the master has removed the framework")
 type Client struct {
 	config Config
 	http   *http.Client
-	tls *tls.Config
+	tls    *tls.Config
 
 	// last is the latest subscription, which may have ended.
 	last     atomic.Pointer[subscription]

@@ -2,7 +2,6 @@ package mesos
 
 import (
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,7 +62,7 @@ func (c *Client) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.La
 	switch {
 	case docker != nil && path != "":
 		// Unlike a volume, a mount fails if its source has gone, and leaves no folder in its place.
-		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: "mount", Value: csvRecord("type=bind", "source="+path, "target="+dockerInit, "readonly")})
+		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: "mount", Value: "type=bind," + csvField("source="+path) + ",target=" + dockerInit + ",readonly"})
 	case docker != nil:
 		container.Volumes = append(container.Volumes, volume(job.Volume{HostPath: executorFile, ContainerPath: dockerInit, ReadOnly: true}))
 	case inImage:
@@ -84,9 +83,10 @@ func (c *Client) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.La
 	}
 }
 
-// csvRecord joins the fields of a Docker option, any of which may hold a comma.
-func csvRecord(fields ...string) string {
-	var record strings.Builder
-	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // writes to memory cannot fail
-	return strings.TrimSuffix(record.String(), "\n")
+// csvField quotes a field of a Docker option where it must. A csv.Writer would take 4 kB for each launch.
+func csvField(field string) string {
+	if !strings.ContainsAny(field, ",\"\r\n") {
+		return field
+	}
+	return `"` + strings.ReplaceAll(field, `"`, `""`) + `"`
 }

@@ -26,7 +26,7 @@ type files struct {
 
 func (f files) List(ctx context.Context, dir string) ([]transfer.Entry, error) {
 	var reply agent.Response
-	if err := f.client.ask(ctx, f.sandbox.AgentURL, calls.ListFiles(sandboxPath(f.sandbox, dir)), &reply); err != nil {
+	if err := f.client.ask(ctx, f.sandbox.AgentURL, calls.ListFiles(sandboxPath(f.sandbox, dir)), reply.Unmarshal); err != nil {
 		return nil, fileError(fmt.Errorf("cannot list %s at the agent at %s: %w", dir, f.sandbox.AgentURL, err))
 	}
 	var entries []transfer.Entry

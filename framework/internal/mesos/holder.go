@@ -30,7 +30,7 @@ var errFailedOver = errors.New("the framework has failed over")
 // holder returns the scheduler that last subscribed under the id, or "" if the master does not tell.
 func (c *Client) holder(ctx context.Context, leader, frameworkID string) (name string, connected bool, err error) {
 	var reply master.Response
-	if err := c.ask(ctx, leader, &master.Call{Type: master.Call_GET_FRAMEWORKS}, &reply); err != nil {
+	if err := c.ask(ctx, leader, &master.Call{Type: master.Call_GET_FRAMEWORKS}, reply.Unmarshal); err != nil {
 		return "", false, err
 	}
 	for _, framework := range reply.GetGetFrameworks().GetFrameworks() {

@@ -97,7 +97,7 @@ func (c *Client) warnOfIgnoredUlimits(jobID, host, agentURL string) {
 	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
 	defer cancel()
 	var reply agent.Response
-	if err := c.ask(ctx, agentURL, calls.GetFlags(), &reply); err != nil {
+	if err := c.ask(ctx, agentURL, calls.GetFlags(), reply.Unmarshal); err != nil {
 		c.config.Log.Warnf("the ulimits of %s hold on %s only if its agent has %s in --isolation, which cannot be read: %v",
 			jobID, host, rlimitsIsolator, err)
 		return

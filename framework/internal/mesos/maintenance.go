@@ -145,7 +145,7 @@ func describeWindow(window mesos.Unavailability) string {
 }
 
 // whyWithdrawn says why an operator's order keeps Mesos from offering the agent, or returns "".
-func whyWithdrawn(agent master.Response_GetAgents_Agent) string {
+func whyWithdrawn(agent *master.Response_GetAgents_Agent) string {
 	switch {
 	case agent.DrainInfo != nil:
 		return "it is " + agent.DrainInfo.GetState().String() + " in Mesos, until an operator's REACTIVATE_AGENT"

@@ -6,6 +6,7 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -20,13 +21,18 @@ func windowFrom(year int) mesos.Unavailability {
 func TestOffersAndListingsAgreeOnMaintenance(t *testing.T) {
 	c, id := NewClient(Config{}), mesos.AgentID{Value: "a"}
 	offered := func(window *mesos.Unavailability) string {
-		return c.readOffers([]mesos.Offer{{AgentID: id, Unavailability: window}}).Offers[0].Agent.Unavailable
+		data, _ := (&api.Event{Offers: &api.Event_Offers{Offers: []mesos.Offer{{AgentID: id, Unavailability: window}}}}).Marshal()
+		event, err := c.readOffers(data)
+		require.NoError(t, err)
+		return event.Offers[0].Agent.Unavailable
 	}
 	listed := func(agent master.Response_GetAgents_Agent) string {
 		agent.AgentInfo.ID = &id
-		agents := c.readAgents([]master.Response_GetAgents_Agent{agent}).Agents
-		require.Len(t, agents, 1)
-		return agents[0].Unavailable
+		data, _ := (&master.Response{GetAgents: &master.Response_GetAgents{Agents: []master.Response_GetAgents_Agent{agent}}}).Marshal()
+		event, err := c.readAgents(data)
+		require.NoError(t, err)
+		require.Len(t, event.Agents, 1)
+		return event.Agents[0].Unavailable
 	}
 	active := master.Response_GetAgents_Agent{Active: true}
 

@@ -8,14 +8,25 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
-func (c *Client) readOffers(offers []mesos.Offer) msg.Offers {
-	var event msg.Offers
-	for _, offer := range offers {
+// A large cluster's offers, and the list of its agents, come as one message, which takes several
+// times its size once decoded. So their elements are decoded one by one, found by these field numbers.
+var (
+	offersInEvent    = []protowire.Number{3, 1}  // Event.offers.offers
+	agentsInResponse = []protowire.Number{10, 1} // Response.get_agents.agents
+)
+
+// encodedOffer is an offer's Source. It stays as it arrived until a task is launched on it.
+type encodedOffer []byte
+
+// readOffers returns the offers in an event. One of another type has none.
+func (c *Client) readOffers(data []byte) (event msg.Offers, err error) {
+	err = eachElement(data, offersInEvent, func(offer *mesos.Offer, encoded []byte) {
 		agent := readAgent(offer.AgentID.Value, offer.Hostname, offer.Attributes, offer.Domain)
 		agent.Unavailable = c.maintenance.offered(agent.ID, offer.Unavailability)
 		if u := offer.URL; u != nil {
@@ -25,19 +36,18 @@ func (c *Client) readOffers(offers []mesos.Offer) msg.Offers {
 			ID:     offer.ID.Value,
 			Agent:  agent,
 			Free:   newPool(offer.Resources, c.config.GPUResource).sum(),
-			Source: offer.Resources,
+			Source: encodedOffer(slices.Clone(encoded)), // or one kept offer would keep the whole event
 		})
-	}
-	return event
+	})
+	return event, err
 }
 
-// readAgents reads GET_AGENTS, which gives no scheme: agents are taken to use the master's.
-func (c *Client) readAgents(agents []master.Response_GetAgents_Agent) msg.Agents {
-	var event msg.Agents
-	for _, listed := range agents {
+// readAgents reads the answer to GET_AGENTS, which gives no scheme: agents are taken to use the master's.
+func (c *Client) readAgents(data []byte) (event msg.Agents, err error) {
+	err = eachElement(data, agentsInResponse, func(listed *master.Response_GetAgents_Agent, _ []byte) {
 		withdrawn := whyWithdrawn(listed)
 		if !listed.Active && withdrawn == "" {
-			continue
+			return
 		}
 		info := listed.AgentInfo
 		agent := readAgent(info.GetID().GetValue(), info.Hostname, info.Attributes, info.Domain)
@@ -50,8 +60,34 @@ func (c *Client) readAgents(agents []master.Response_GetAgents_Agent) msg.Agents
 		agent.Total = newPool(listed.TotalResources, c.config.GPUResource).sum()
 		agent.Registered = max(listed.RegisteredTime.GetNanoseconds(), listed.ReregisteredTime.GetNanoseconds())
 		event.Agents = append(event.Agents, agent)
+	})
+	return event, err
+}
+
+// eachElement decodes and visits each element of the repeated field to which path leads in a message.
+func eachElement[T any, P interface {
+	*T
+	Unmarshal([]byte) error
+}](data []byte, path []protowire.Number, visit func(element P, encoded []byte)) (err error) {
+	if len(path) == 0 {
+		element := P(new(T))
+		if err = element.Unmarshal(data); err == nil {
+			visit(element, data)
+		}
+		return err
 	}
-	return event
+	for len(data) > 0 && err == nil {
+		number, kind, length := protowire.ConsumeField(data)
+		if length < 0 {
+			return protowire.ParseError(length)
+		}
+		if number == path[0] && kind == protowire.BytesType {
+			value, _ := protowire.ConsumeBytes(data[protowire.SizeTag(number):])
+			err = eachElement(value, path[1:], visit)
+		}
+		data = data[length:]
+	}
+	return err
 }
 
 func readAgent(id, hostname string, attributes []mesos.Attribute, domain *mesos.DomainInfo) *placement.Agent {

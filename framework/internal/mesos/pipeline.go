@@ -22,6 +22,9 @@ import (
 // A backlog of pipelineFrom calls is worth a connection of its own, which takes at most pipelineUpTo.
 const pipelineFrom, pipelineUpTo = 16, 1024
 
+// batchBytes ends a batch early: until they are sent, launches take several times their size.
+const batchBytes = 1 << 20
+
 // pipeline sends the calls on a new connection, and returns how many were answered.
 // That is fewer than all, with no error, if a proxy has said that it will read no more.
 func (c *Client) pipeline(sub *subscription, batch []*api.Call) (answered int, err error) {
@@ -29,7 +32,8 @@ func (c *Client) pipeline(sub *subscription, batch []*api.Call) (answered int, e
 	if err != nil {
 		return 0, err
 	}
-	var head, requests bytes.Buffer
+	var head bytes.Buffer
+	var requests net.Buffers
 	fmt.Fprintf(&head, "POST %s HTTP/1.1\r\nHost: %s\r\n", request.URL.RequestURI(), request.Host)
 	_ = request.Header.Write(&head) // writes to a buffer never fail
 	for _, call := range batch {
@@ -37,7 +41,7 @@ func (c *Client) pipeline(sub *subscription, batch []*api.Call) (answered int, e
 		if err != nil {
 			return 0, err
 		}
-		fmt.Fprintf(&requests, "%sContent-Length: %d\r\n\r\n%s", head.Bytes(), len(body), body)
+		requests = append(requests, head.Bytes(), fmt.Appendf(nil, "Content-Length: %d\r\n\r\n", len(body)), body)
 	}
 
 	conn, err := c.dial(sub.ctx, request)
@@ -47,7 +51,11 @@ func (c *Client) pipeline(sub *subscription, batch []*api.Call) (answered int, e
 	defer conn.Close()
 	defer context.AfterFunc(sub.ctx, func() { conn.Close() })()
 	// A failed write shows as a missing answer. The write ends with the connection.
-	go func() { _, _ = requests.WriteTo(conn) }()
+	go func() {
+		buffered := bufio.NewWriterSize(conn, 32<<10)
+		_, _ = requests.WriteTo(buffered)
+		_ = buffered.Flush()
+	}()
 
 	answers := bufio.NewReader(conn)
 	for closing := false; answered < len(batch) && !closing; answered++ {

@@ -20,18 +20,15 @@ type pool struct {
 }
 
 func newPool(offered []mesos.Resource, gpuResource string) *pool {
-	var reserved, unreserved []mesos.Resource
-	for _, r := range offered {
-		switch {
-		case r.Disk != nil || r.Revocable != nil || r.Shared != nil:
+	entries := make([]mesos.Resource, 0, len(offered))
+	for _, reserved := range []bool{true, false} {
+		for _, r := range offered {
 			// Volumes, whole disks and resources that may be taken back are not for a job's sandbox.
-		case isReserved(r):
-			reserved = append(reserved, r)
-		default:
-			unreserved = append(unreserved, r)
+			if isReserved(r) == reserved && r.Disk == nil && r.Revocable == nil && r.Shared == nil {
+				entries = append(entries, r)
+			}
 		}
 	}
-	entries := slices.Concat(reserved, unreserved)
 	return &pool{gpuResource: gpuResource, entries: entries, taken: make([]placement.Milli, len(entries))}
 }
 

@@ -27,7 +27,7 @@ func (c *Client) ReadFile(ctx context.Context, sandbox msg.Sandbox, name string,
 		// An agent returns at most 16 pages a call.
 		var reply agent.Response
 		at := offset + int64(len(data))
-		err := c.ask(ctx, sandbox.AgentURL, calls.ReadFileWithLength(file, uint64(at), uint64(offset+length-at)), &reply)
+		err := c.ask(ctx, sandbox.AgentURL, calls.ReadFileWithLength(file, uint64(at), uint64(offset+length-at)), reply.Unmarshal)
 		if statusCode(err) == http.StatusNotFound {
 			err = fs.ErrNotExist
 		}

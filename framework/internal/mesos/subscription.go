@@ -53,7 +53,7 @@ func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*su
 		return nil, err
 	}
 
-	event, err := sub.next()
+	event, _, err := c.next(sub)
 	if err == nil && event.Subscribed == nil {
 		err = fmt.Errorf("the stream began with %s", event.Type)
 	}
@@ -113,32 +113,36 @@ func redirectTarget(from, location string) (string, error) {
 	return to.Scheme + "://" + to.Host + strings.TrimSuffix(to.Path, schedulerPath), nil
 }
 
-// next reads one event. An ERROR event, after which Mesos sends no more, becomes an error.
-func (s *subscription) next() (*api.Event, error) {
-	watchdog := time.AfterFunc(s.silence, func() { s.cancel(fmt.Errorf("no heartbeat for %s", s.silence)) })
+// next reads one event, and returns its offers apart. An ERROR event, after which Mesos sends no more, becomes an error.
+func (c *Client) next(sub *subscription) (event api.Event, offers msg.Offers, err error) {
+	watchdog := time.AfterFunc(sub.silence, func() { sub.cancel(fmt.Errorf("no heartbeat for %s", sub.silence)) })
 	defer watchdog.Stop()
 
-	event := &api.Event{}
-	data, err := readRecord(s.stream)
+	data, err := readRecord(sub.stream)
 	if err == nil {
+		offers, err = c.readOffers(data)
+	}
+	if len(offers.Offers) > 0 {
+		event.Type = api.Event_OFFERS
+	} else if err == nil {
 		err = event.Unmarshal(data)
 	}
 	switch message := event.GetError().GetMessage(); {
 	case errors.Is(err, errTooLarge): // the next subscription would get the same
-		return nil, refusal{fmt.Errorf("cannot read an event: %w; if it has the offers of so many agents, give a --role that is offered fewer", err)}
+		err = refusal{fmt.Errorf("cannot read an event: %w; if it has the offers of so many agents, give a --role that is offered fewer", err)}
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, cmp.Or(context.Cause(s.ctx), errors.New("the master closed the connection"))
+		err = cmp.Or(context.Cause(sub.ctx), errors.New("the master closed the connection"))
 	case err != nil:
-		return nil, cmp.Or(context.Cause(s.ctx), err)
+		err = cmp.Or(context.Cause(sub.ctx), err)
 	case event.Type != api.Event_ERROR:
-		return event, nil
 	case strings.Contains(message, "has been removed"):
-		return nil, errRemoved
+		err = errRemoved
 	case strings.Contains(message, "failed over"):
-		return nil, errFailedOver
+		err = errFailedOver
 	default:
-		return nil, refusal{fmt.Errorf("the framework was refused: %s; check --role, --user and --principal", message)}
+		err = refusal{fmt.Errorf("the framework was refused: %s; check --role, --user and --principal", message)}
 	}
+	return event, offers, err
 }
 
 // follow delivers a subscription's events and sends its calls, until it breaks.
@@ -155,7 +159,7 @@ func (c *Client) follow(sub *subscription, deliver func(msg.Event)) (err error) 
 	workers.Go(func() { c.sendCalls(sub) })
 	workers.Go(func() { c.watchAgents(sub, deliver) })
 	for {
-		event, err := sub.next()
+		event, offers, err := c.next(sub)
 		if err != nil {
 			return err
 		}
@@ -163,7 +167,7 @@ func (c *Client) follow(sub *subscription, deliver func(msg.Event)) (err error) 
 		case api.Event_RESCIND: // a launch that crosses one comes back as TASK_DROPPED
 			deliver(msg.Rescind{OfferID: event.GetRescind().GetOfferID().Value})
 		case api.Event_OFFERS:
-			deliver(c.readOffers(event.GetOffers().GetOffers()))
+			deliver(offers)
 		case api.Event_UPDATE:
 			status := readStatus(event.GetUpdate().GetStatus())
 			c.maintenance.track(status.AgentID, status.TaskID, !status.State.Ended() && status.State != job.TaskQueued)
@@ -187,17 +191,20 @@ func (c *Client) follow(sub *subscription, deliver func(msg.Event)) (err error) 
 func (c *Client) watchAgents(sub *subscription, deliver func(msg.Event)) {
 	warned := false
 	for {
-		var reply master.Response
-		if err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, &reply); err != nil {
+		var list msg.Agents
+		err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, func(data []byte) (err error) {
+			list, err = c.readAgents(data)
+			return err
+		})
+		if err != nil {
 			logf := c.config.Log.Debugf
 			if !warned && (statusCode(err) == http.StatusUnauthorized || errors.Is(err, errTooLarge)) {
 				logf, warned = c.config.Log.Warnf, true
 			}
 			logf("cannot list the agents, so only offers tell of them: %v", err)
-			deliver(msg.Agents{Refused: true})
-		} else {
-			deliver(c.readAgents(reply.GetGetAgents().GetAgents()))
+			list = msg.Agents{Refused: true}
 		}
+		deliver(list)
 		select {
 		case <-sub.ctx.Done():
 			return

@@ -133,7 +133,7 @@ func (c *Client) post(ctx context.Context, endpoint, streamID string, call encod
 }
 
 // ask makes a call to the operator API of the master or agent at base.
-func (c *Client) ask(ctx context.Context, base string, call encoding.Marshaler, reply interface{ Unmarshal([]byte) error }) error {
+func (c *Client) ask(ctx context.Context, base string, call encoding.Marshaler, decode func([]byte) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	res, err := c.post(ctx, base+"/api/v1", "", call)
@@ -148,7 +148,7 @@ func (c *Client) ask(ctx context.Context, base string, call encoding.Marshaler, 
 	if err != nil {
 		return err
 	}
-	return reply.Unmarshal(data)
+	return decode(data)
 }
 
 // readRecord reads the next message of a RecordIO stream. mesos-go's reader stops
