@@ -42,8 +42,8 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 	assert.Equal(t, "https://gpu-1:5051", (<-c.events).(msg.Offers).Offers[0].Agent.URL)
 
 	<-m.calls
-	c.Send(kills(pipelineFrom)) // which get a connection of their own
-	for range pipelineFrom {
+	c.Send(kills(pipelined)) // which get a connection of their own
+	for range pipelined {
 		select {
 		case <-m.calls:
 		case event := <-c.events:
@@ -61,14 +61,6 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 		_, err := files.Load()
 		assert.ErrorContains(t, err, want)
 	}
-}
-
-func TestARedirectCannotDropTLS(t *testing.T) {
-	leader, err := redirectTarget("https://m1:5050", "//m2:5050"+schedulerPath)
-	require.NoError(t, err)
-	assert.Equal(t, "https://m2:5050", leader)
-	_, err = redirectTarget("https://m1:5050", "http://m2:5050"+schedulerPath)
-	assert.ErrorContains(t, err, "without TLS")
 }
 
 func TestAWrongCredentialIsNamed(t *testing.T) {

@@ -3,42 +3,35 @@ package mesos
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/pool"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-// outbox is an unbounded queue, so that a slow master never blocks the scheduler.
-type outbox struct {
-	mu    sync.Mutex
-	calls []msg.Call
-	ready chan struct{}
-}
+// A batch ends at so many calls or bytes. Until they are sent, launches take several times their size.
+const maxBatchCalls, maxBatchBytes = 1024, 1 << 20
 
-func newOutbox() *outbox { return &outbox{ready: make(chan struct{}, 1)} }
-
-func (o *outbox) put(calls []msg.Call) {
-	o.mu.Lock()
-	o.calls = append(o.calls, calls...)
-	o.mu.Unlock()
+// Send queues calls for the master and returns at once, however slow that is. Without a
+// subscription they are dropped: the next one starts from reconciliation and fresh offers.
+func (c *Client) Send(calls []msg.Call) {
+	sub := c.last.Load()
+	if sub == nil || sub.ctx.Err() != nil || len(calls) == 0 {
+		return
+	}
+	sub.adding.Lock()
+	defer sub.adding.Unlock()
+	var backlog []msg.Call
 	select {
-	case o.ready <- struct{}{}:
+	case backlog = <-sub.backlog:
 	default:
 	}
-}
-
-func (o *outbox) take() []msg.Call {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	calls := o.calls
-	o.calls = nil
-	return calls
+	sub.backlog <- append(backlog, calls...)
 }
 
 // sendCalls sends in order. A failed call ends the subscription, since that is
@@ -48,11 +41,11 @@ func (c *Client) sendCalls(sub *subscription) {
 		select {
 		case <-sub.ctx.Done():
 			return
-		case <-sub.outbox.ready:
-		}
-		if err := c.send(sub, sub.outbox.take()); err != nil {
-			sub.cancel(err)
-			return
+		case backlog := <-sub.backlog:
+			if err := c.send(sub, backlog); err != nil {
+				sub.cancel(err)
+				return
+			}
 		}
 	}
 }
@@ -60,25 +53,16 @@ func (c *Client) sendCalls(sub *subscription) {
 func (c *Client) send(sub *subscription, backlog []msg.Call) error {
 	for len(backlog) > 0 {
 		var batch []*api.Call
-		for size := 0; len(backlog) > 0 && len(batch) < pipelineUpTo && size < batchBytes; backlog = backlog[1:] {
-			call, err := c.encode(sub.ctx, backlog[0], sub.frameworkID)
+		for size := 0; len(backlog) > 0 && len(batch) < maxBatchCalls && size < maxBatchBytes; backlog = backlog[1:] {
+			call, err := c.encode(sub, backlog[0])
 			if err != nil {
 				return err
 			}
 			size += call.Size()
 			batch, backlog[0] = addCall(batch, call), nil // a large backlog is freed as it goes
 		}
-		for len(batch) >= pipelineFrom {
-			answered, err := c.pipeline(sub, batch)
-			if err != nil {
-				return err
-			}
-			batch = batch[answered:]
-		}
-		for _, call := range batch {
-			if err := c.call(sub.ctx, sub, call); err != nil {
-				return err
-			}
+		if err := sub.Send(sub.ctx, batch...); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -97,14 +81,6 @@ func addCall(batch []*api.Call, call *api.Call) []*api.Call {
 	return batch
 }
 
-func (c *Client) call(ctx context.Context, sub *subscription, call *api.Call) error {
-	res, err := c.post(ctx, sub.leader+schedulerPath, sub.streamID, call.With(calls.Framework(sub.frameworkID)))
-	if err != nil {
-		return fmt.Errorf("%s failed: %w", call.Type, err)
-	}
-	return res.Body.Close()
-}
-
 // Teardown removes the framework, which kills any tasks that it still has. Run
 // must be running. An error says how to do it by hand: a master that restarts
 // applies no failover timeout to a framework that never returns.
@@ -114,17 +90,17 @@ func (c *Client) Teardown(ctx context.Context) error {
 		return nil // there is no framework to remove
 	}
 	c.tornDown.Store(true)
-	if err := c.call(ctx, sub, &api.Call{Type: api.Call_TEARDOWN}); err != nil {
+	if err := sub.Send(ctx, &api.Call{Type: api.Call_TEARDOWN}); err != nil {
 		return &UnreachableError{fmt.Errorf("could not remove the framework (%w), so its tasks may still be running. "+
-			"When the master is back, run: curl -d frameworkId=%s %s/master/teardown", err, sub.frameworkID, sub.leader)}
+			"When the master is back, run: curl -d frameworkId=%s %s/master/teardown", err, sub.FrameworkID, sub.Master)}
 	}
 	return nil
 }
 
-func (c *Client) encode(ctx context.Context, call msg.Call, frameworkID string) (*api.Call, error) {
+func (c *Client) encode(sub *subscription, call msg.Call) (*api.Call, error) {
 	switch call := call.(type) {
 	case msg.Accept:
-		return c.encodeAccept(ctx, call, frameworkID)
+		return c.encodeAccept(sub, call)
 	case msg.Acknowledge:
 		return calls.Acknowledge(call.AgentID, call.TaskID, call.UUID), nil
 	case msg.Kill:
@@ -148,21 +124,21 @@ func (c *Client) encode(ctx context.Context, call msg.Call, frameworkID string) 
 	return nil, fmt.Errorf("unknown call %T", call)
 }
 
-func (c *Client) encodeAccept(ctx context.Context, accept msg.Accept, frameworkID string) (*api.Call, error) {
+func (c *Client) encodeAccept(sub *subscription, accept msg.Accept) (*api.Call, error) {
 	id, refuse := mesos.OfferID{Value: accept.OfferID}, calls.RefuseSeconds(accept.Refuse)
 	if len(accept.Launches) == 0 {
 		return calls.Decline(id).With(refuse), nil
 	}
 	var offer mesos.Offer
-	if encoded, ok := accept.Source.(encodedOffer); !ok || offer.Unmarshal(encoded) != nil {
+	if encoded, ok := accept.Source.([]byte); !ok || offer.Unmarshal(encoded) != nil {
 		return nil, fmt.Errorf("offer %s did not come from Mesos", accept.OfferID)
 	}
-	pool := newPool(offer.Resources, c.config.GPUResource)
+	offered := pool.New(offer.Resources, c.config.GPUResource)
 	tasks := make([]mesos.TaskInfo, len(accept.Launches))
 	for i, launch := range accept.Launches {
-		c.maintenance.track(launch.Agent.ID, launch.TaskID, true)
+		sub.decoder.Maintenance.Track(launch.Agent.ID, launch.TaskID, true)
 		var err error
-		if tasks[i], err = c.taskInfo(ctx, launch, frameworkID, pool); err != nil {
+		if tasks[i], err = c.Build(sub.ctx, launch, sub.FrameworkID, offered); err != nil {
 			return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package mesos connects the scheduler to Mesos's v1 HTTP API. It follows the
-// leading master, turns Mesos's events into the scheduler's, and the
-// scheduler's calls into Mesos's.
+// leading master, delivers its events, and sends the scheduler's calls. Each
+// package below it does one part of that, or reads from agents.
 //
 // It has its own subscription loop, since mesos-go's forgets redirects, has no
 // heartbeat watchdog, and acknowledges updates before they can be stored.
@@ -8,21 +8,24 @@ package mesos
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
+	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/sirupsen/logrus"
 
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/decode"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/failure"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/leader"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/sandbox"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/taskinfo"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/transport"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
-	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 const (
@@ -32,76 +35,48 @@ const (
 	maxLogged = 16
 )
 
-// Config describes the framework and its cluster.
-type Config struct {
-	// Masters and ZooKeeperDigest are as ReadMasters returns them.
-	Masters           []string
-	ZooKeeperDigest   string
-	Principal, Secret string
-	// TLS is for the masters and the agents; nil if it was not asked for.
-	TLS *tls.Config
-
-	// Holder tells this scheduler from any other that has its framework id; "" turns that check off.
-	Holder string
-	// TakeOver lets the first subscription take the id from one that Mesos lists as connected.
-	TakeOver bool
-
-	Name  string
-	User  string
-	Roles []string
-	// FailoverTimeout is how long tasks outlive the scheduler.
-	FailoverTimeout time.Duration
-	// GiveUpAfter ends Run after so long without a subscription, and
-	// GiveUpAtFirst does so if the framework has never had one. Zero means never.
-	GiveUpAfter, GiveUpAtFirst time.Duration
-
-	// GPUResource names the set resource that holds GPU ids, beside "gpus".
-	GPUResource string
-	// SandboxGroup is the gid of User, whose group owns each sandbox; "" if unknown.
-	SandboxGroup string
-	// Executor returns where an agent with these attributes fetches the executor, and its SHA-256 in hex.
-	Executor func(attributes map[string]string) (url, digest string)
-	// UploadURL returns where agents fetch an upload.
-	UploadURL func(id string) string
-
-	// Login returns the login for an image's registry, or nil if there is none.
-	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)
-	// Secrets holds the values of the secrets that roles name.
-	Secrets secret.Store
-
-	Log logrus.FieldLogger
-}
-
 // UnreachableError says that no master would take a subscription.
 type UnreachableError struct{ Err error }
 
 func (e *UnreachableError) Error() string { return e.Err.Error() }
 func (e *UnreachableError) Unwrap() error { return e.Err }
 
-// refusal is an answer from a master that trying again cannot change.
-type refusal struct{ error }
-
-func (r refusal) Unwrap() error { return r.error }
-
-var errRemoved = errors.New("the master has removed the framework")
-
-// Client is a framework's connection to Mesos.
+// Client is a framework's connection to Mesos. It also reads sandboxes, and previews tasks.
 type Client struct {
+	sandbox.Reader
+	*taskinfo.Builder
 	config Config
-	http   *http.Client
-	tls    *tls.Config
+	http   *transport.Client
 
 	// last is the latest subscription, which may have ended.
 	last     atomic.Pointer[subscription]
 	tornDown atomic.Bool
-
-	maintenance maintenance
 }
 
 // NewClient returns a client that is not yet connected.
 func NewClient(config Config) *Client {
-	security := withMesosCiphers(config.TLS)
-	return &Client{config: config, http: newHTTPClient(security), tls: security}
+	http := transport.NewClient(config.Principal, config.Secret, config.TLS)
+	return &Client{Reader: sandbox.Reader{Agents: http}, config: config, http: http, Builder: &taskinfo.Builder{
+		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
+		UploadURL: config.UploadURL, Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
+	}}
+}
+
+// Explain returns the inquiry's status with the cause that its sandbox's
+// stderr shows. Mesos itself says no more than "exited with status 125".
+func (c *Client) Explain(ctx context.Context, inquiry msg.Inquiry) msg.Status {
+	ctx, cancel := context.WithTimeout(ctx, transport.DialTimeout)
+	defer cancel()
+	var stderr []byte
+	_, size, err := c.ReadFile(ctx, inquiry.Sandbox, "stderr", 0, 0)
+	if err == nil {
+		stderr, _, err = c.ReadFile(ctx, inquiry.Sandbox, "stderr", max(0, size-decode.MaxEvidence), decode.MaxEvidence)
+	}
+	status := failure.Diagnose(inquiry.Status, string(stderr), size > decode.MaxEvidence)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		status.Outcome.Reason += " (" + err.Error() + ")"
+	}
+	return status
 }
 
 // Run keeps a subscription open and delivers its events in order, until ctx
@@ -111,11 +86,11 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &session{
-		Client: c, locator: newLocator(ctx, c.config), deliver: deliver,
+		Client: c, locator: c.config.locator(ctx), deliver: deliver,
 		frameworkID: frameworkID, hadID: frameworkID != "", backoff: minBackoff, lastSeen: time.Now(),
 	}
 	for {
-		stale, err := s.round(ctx)
+		stale, err := s.tryMasters(ctx)
 		patience := c.config.GiveUpAfter
 		if !s.hadID {
 			patience = c.config.GiveUpAtFirst
@@ -123,7 +98,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 		switch {
 		case ctx.Err() != nil || c.tornDown.Load():
 			return ctx.Err()
-		case errors.As(err, new(refusal)):
+		case errors.As(err, new(transport.PermanentError)):
 			return &UnreachableError{err}
 		case patience > 0 && time.Since(s.lastSeen) >= patience:
 			return &UnreachableError{fmt.Errorf("cannot reach the Mesos master at %s: %w; check --master or MESOS_MASTER",
@@ -141,7 +116,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 // session is what one Run keeps from subscription to subscription.
 type session struct {
 	*Client
-	locator locator
+	locator *leader.Locator
 	deliver func(msg.Event)
 
 	frameworkID string
@@ -154,26 +129,26 @@ type session struct {
 	evictedAt time.Time
 }
 
-// round tries each master until one has had a subscription, and returns the
+// tryMasters tries each master until one has had a subscription, and returns the
 // last failure, with what tells when the masters have changed.
-func (s *session) round(ctx context.Context) (stale <-chan struct{}, err error) {
-	found, err := s.locator.locate(ctx)
+func (s *session) tryMasters(ctx context.Context) (stale <-chan struct{}, err error) {
+	found, err := s.locator.Locate(ctx)
 	if err != nil {
 		s.disconnected(ctx, s.config.Masters[0], err)
-		return found.stale, err
+		return found.Stale, err
 	}
-	for _, master := range found.urls {
+	for _, master := range found.URLs {
 		var sub *subscription
 		if sub, err = s.subscribe(ctx, master, s.frameworkID); err == nil {
-			master, err = sub.leader, s.hold(sub, found)
+			master, err = sub.Master, s.follow(sub, found)
 		}
-		if errors.Is(err, errFailedOver) {
+		if errors.Is(err, decode.ErrFailedOver) {
 			err = s.failedOver(ctx, master)
 		}
-		if errors.As(err, new(refusal)) {
+		if errors.As(err, new(transport.PermanentError)) {
 			return nil, fmt.Errorf("master %s: %w", master, err)
 		}
-		if errors.Is(err, errRemoved) && s.frameworkID != "" && !s.tornDown.Load() {
+		if errors.Is(err, decode.ErrRemoved) && s.frameworkID != "" && !s.tornDown.Load() {
 			s.config.Log.Warnf("the master has removed framework %s and killed its tasks; subscribing as a new one", s.frameworkID)
 			s.frameworkID, s.lastSeen, s.backoff = "", time.Now(), minBackoff
 			s.deliver(msg.Disconnected{Why: err.Error()})
@@ -184,16 +159,29 @@ func (s *session) round(ctx context.Context) (stale <-chan struct{}, err error) 
 			break
 		}
 	}
-	return found.stale, err
+	return found.Stale, err
 }
 
-// hold returns when the subscription has ended.
-func (s *session) hold(sub *subscription, found candidates) error {
-	s.frameworkID, s.hadID, s.logged = sub.frameworkID, true, nil
-	s.config.Log.Infof("subscribed to %s as framework %s", sub.leader, s.frameworkID)
-	go s.watchElection(sub, found)
+// follow delivers a subscription's events and sends its calls, until it breaks.
+func (s *session) follow(sub *subscription, found leader.Candidates) error {
+	s.frameworkID, s.hadID, s.logged = sub.FrameworkID, true, nil
+	s.config.Log.Infof("subscribed to %s as framework %s", sub.Master, s.frameworkID)
 	opened := time.Now()
-	err := s.follow(sub, s.deliver)
+	s.last.Store(sub)
+	s.deliver(msg.Subscribed{FrameworkID: sub.FrameworkID})
+
+	var workers sync.WaitGroup
+	workers.Go(func() { s.watchElection(sub, found) })
+	workers.Go(func() { s.watchAgents(sub, s.deliver) })
+	workers.Go(func() { s.sendCalls(sub) })
+	event, err := sub.read()
+	for ; err == nil; event, err = sub.read() {
+		if event != nil {
+			s.deliver(event)
+		}
+	}
+	sub.cancel(err)
+	workers.Wait()
 	if s.lastSeen = time.Now(); s.lastSeen.Sub(opened) > maxBackoff {
 		s.backoff = minBackoff
 	}
@@ -201,16 +189,16 @@ func (s *session) hold(sub *subscription, found candidates) error {
 }
 
 // watchElection ends the subscription when another master is elected. A leader that hangs, or whose host is gone, would not.
-func (s *session) watchElection(sub *subscription, known candidates) {
+func (s *session) watchElection(sub *subscription, known leader.Candidates) {
 	for {
 		select {
 		case <-sub.ctx.Done():
 			return
-		case <-known.stale:
+		case <-known.Stale:
 		}
-		found, err := s.locator.locate(sub.ctx)
-		if err == nil && found.leaderID != known.leaderID && found.leaderID != sub.masterID {
-			sub.cancel(fmt.Errorf("%s has been elected in its place", found.urls[0]))
+		found, err := s.locator.Locate(sub.ctx)
+		if err == nil && found.LeaderID != known.LeaderID && found.LeaderID != sub.masterID {
+			sub.cancel(fmt.Errorf("%s has been elected in its place", found.URLs[0]))
 			return
 		}
 		known = found
@@ -218,7 +206,7 @@ func (s *session) watchElection(sub *subscription, known candidates) {
 }
 
 func (s *session) disconnected(ctx context.Context, master string, err error) {
-	if ctx.Err() != nil || s.tornDown.Load() || errors.As(err, new(refusal)) {
+	if ctx.Err() != nil || s.tornDown.Load() || errors.As(err, new(transport.PermanentError)) {
 		return
 	}
 	why := fmt.Sprintf("%s: %v", master, err)
@@ -226,14 +214,6 @@ func (s *session) disconnected(ctx context.Context, master string, err error) {
 	if s.hadID && !slices.Contains(s.logged, why) {
 		s.config.Log.Warnf("no subscription to %s; trying again", why)
 		s.logged = append(s.logged[max(0, len(s.logged)-maxLogged):], why)
-	}
-}
-
-// Send queues calls for the master and returns at once. Without a subscription
-// they are dropped: the next one starts from reconciliation and fresh offers.
-func (c *Client) Send(calls []msg.Call) {
-	if sub := c.last.Load(); sub != nil && sub.ctx.Err() == nil && len(calls) > 0 {
-		sub.outbox.put(calls)
 	}
 }
 

@@ -21,6 +21,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
+const schedulerPath, streamIDHeader = "/api/v1/scheduler", "Mesos-Stream-Id"
+
 // fakeMaster opens each subscription with the events that script returns for its framework id.
 type fakeMaster struct {
 	*httptest.Server

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/leader"
 )
 
 func saved(t *testing.T, content string) string {
@@ -54,7 +56,7 @@ func FuzzParseMasters(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		if masters, err := parseMasters(value, false); err == nil {
 			require.NotEmpty(t, masters.URLs)
-			_, digest, _ := parseZooKeeper(masters.URLs[0])
+			_, digest, _ := leader.ParseZooKeeper(masters.URLs[0])
 			assert.Empty(t, digest, "what is shown to users holds no credential")
 		}
 	})

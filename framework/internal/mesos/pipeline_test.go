@@ -1,7 +1,6 @@
 package mesos
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,8 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/transport"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
+
+// pipelined is a backlog that is long enough for a connection of its own.
+const pipelined = 16
 
 // sendBacklog returns the calls that a master got. Answer is called with the number of each, from 1.
 func sendBacklog(t *testing.T, secure bool, backlog []msg.Call, answer func(w http.ResponseWriter, number int)) ([]api.Call, error) {
@@ -23,6 +26,10 @@ func sendBacklog(t *testing.T, secure bool, backlog []msg.Call, answer func(w ht
 		body, _ := io.ReadAll(r.Body)
 		var call api.Call
 		assert.NoError(t, call.Unmarshal(body))
+		if call.Type == api.Call_SUBSCRIBE {
+			w.Header().Set(streamIDHeader, "stream")
+			return
+		}
 		user, secret, _ := r.BasicAuth()
 		assert.Equal(t, "tf:s3 stream f", fmt.Sprintf("%s:%s %s %s", user, secret, r.Header.Get(streamIDHeader), call.FrameworkID.Value))
 		got <- call
@@ -35,7 +42,10 @@ func sendBacklog(t *testing.T, secure bool, backlog []msg.Call, answer func(w ht
 	} else {
 		server.Start()
 	}
-	err := NewClient(config).send(&subscription{ctx: context.Background(), leader: server.URL, streamID: "stream", frameworkID: "f"}, backlog)
+	c := NewClient(config)
+	sub := &subscription{ctx: t.Context(), Stream: transport.Stream{Client: c.http, Master: server.URL, FrameworkID: "f"}}
+	require.NoError(t, sub.Open(sub.ctx, c.frameworkInfo("f")))
+	err := c.send(sub, backlog)
 	server.Close()
 	close(got)
 	var calls []api.Call
@@ -54,14 +64,14 @@ func kills(count int) (backlog []msg.Call) {
 
 func TestABacklogArrivesOnceAndInOrder(t *testing.T) {
 	for _, secure := range []bool{false, true} {
-		calls, err := sendBacklog(t, secure, kills(pipelineUpTo+pipelineFrom+3), func(w http.ResponseWriter, number int) {
-			if number == pipelineUpTo-1 { // as a proxy does that allows a connection so many requests
+		calls, err := sendBacklog(t, secure, kills(maxBatchCalls+pipelined+3), func(w http.ResponseWriter, number int) {
+			if number == maxBatchCalls-1 { // as a proxy does that allows a connection so many requests
 				w.Header().Set("Connection", "close")
 			}
 			w.WriteHeader(http.StatusAccepted)
 		})
 		require.NoError(t, err)
-		require.Len(t, calls, pipelineUpTo+pipelineFrom+3)
+		require.Len(t, calls, maxBatchCalls+pipelined+3)
 		for i, call := range calls {
 			require.Equal(t, fmt.Sprint(i), call.Kill.TaskID.Value)
 		}
@@ -90,4 +100,18 @@ func TestDeclinesInARowShareACall(t *testing.T) {
 		offers = append(offers, len(call.GetDecline().GetOfferIDs()))
 	}
 	assert.Equal(t, []int{2, 1, 0, 1}, offers)
+}
+
+func TestCallsQueuedWhileOthersAreSentKeepTheirOrder(t *testing.T) {
+	m := healthyMaster(t)
+	c := run(t, "", m.URL)
+	<-c.events
+	<-m.calls
+	backlog := kills(500) // more than the master takes before they are read
+	for i := range backlog {
+		c.Send(backlog[i : i+1])
+	}
+	for i := range backlog {
+		require.Equal(t, fmt.Sprint(i), (<-m.calls).Kill.TaskID.Value)
+	}
 }

@@ -1,30 +1,28 @@
 package mesos
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
-	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 
-	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/decode"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/maintenance"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/transport"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 const (
-	schedulerPath  = "/api/v1/scheduler"
-	streamIDHeader = "Mesos-Stream-Id"
-	maxRedirects   = 5
+	maxRedirects = 5
 
 	defaultHeartbeat = 15 * time.Second
 	missedHeartbeats = 5
@@ -36,153 +34,63 @@ type subscription struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	leader, masterID, streamID, frameworkID string
-	stream                                  *bufio.Reader
+	transport.Stream
+	masterID string
+	decoder  decode.Decoder
 	// silence is how long the stream may carry nothing before it counts as dead.
 	silence time.Duration
-	outbox  *outbox
+	// backlog has at most one element: all the calls that wait. Send takes it out to add to it, under adding.
+	backlog chan []msg.Call
+	adding  sync.Mutex
 }
 
 // subscribe returns once the leader, found by following redirects, has said SUBSCRIBED.
 func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*subscription, error) {
-	sub := &subscription{leader: master, silence: callTimeout, outbox: newOutbox()}
+	sub := &subscription{Stream: transport.Stream{Client: c.http, Master: master}, silence: transport.CallTimeout, backlog: make(chan []msg.Call, 1)}
 	sub.ctx, sub.cancel = context.WithCancelCause(ctx)
-	err := c.open(sub, calls.Subscribe(c.frameworkInfo(frameworkID)))
-	if err != nil {
-		sub.cancel(err)
-		return nil, err
+	event, err := c.open(sub, frameworkID)
+	first, ok := event.(decode.Subscribed)
+	if !ok {
+		sub.cancel(nil)
+		return nil, cmp.Or(err, errors.New("the stream did not begin with SUBSCRIBED"))
 	}
-
-	event, _, err := c.next(sub)
-	if err == nil && event.Subscribed == nil {
-		err = fmt.Errorf("the stream began with %s", event.Type)
-	}
-	if err != nil {
-		sub.cancel(err)
-		return nil, err
-	}
-	sub.frameworkID = event.Subscribed.GetFrameworkID().GetValue()
-	if info := event.Subscribed.MasterInfo; info != nil {
-		sub.masterID = info.ID
-	}
-	heartbeat := time.Duration(event.Subscribed.GetHeartbeatIntervalSeconds() * float64(time.Second))
-	sub.silence = missedHeartbeats * cmp.Or(heartbeat, defaultHeartbeat)
+	sub.FrameworkID, sub.masterID = first.FrameworkID, first.MasterID
+	sub.silence = missedHeartbeats * cmp.Or(first.Heartbeat, defaultHeartbeat)
 	return sub, nil
 }
 
-func (c *Client) open(sub *subscription, call *api.Call) error {
+// open returns the stream's first event.
+func (c *Client) open(sub *subscription, frameworkID string) (msg.Event, error) {
 	for range maxRedirects {
-		if err := c.checkHolder(sub.ctx, sub.leader, call.GetFrameworkID().GetValue()); err != nil {
-			return err
+		if err := c.checkHolder(sub.ctx, sub.Master, frameworkID); err != nil {
+			return nil, err
 		}
-		res, err := c.post(sub.ctx, sub.leader+schedulerPath, "", call) //nolint:bodyclose // it ends with sub.ctx
-		var answer *httpError
-		errors.As(err, &answer)
-		switch code := statusCode(err); {
-		case code == http.StatusTemporaryRedirect:
-			if sub.leader, err = redirectTarget(sub.leader, answer.location); err != nil {
-				return err
-			}
-			continue
-		case code == http.StatusUnauthorized || code == http.StatusForbidden:
-			return refusal{err}
-		case code == http.StatusBadRequest:
-			return refusal{fmt.Errorf("%w; check that this is the address of a master, not of an agent", err)}
-		case err != nil:
-			return err
+		switch err := sub.Open(sub.ctx, c.frameworkInfo(frameworkID)); {
+		case err == nil:
+			secure := strings.HasPrefix(sub.Master, transport.Scheme(true))
+			sub.decoder = decode.Decoder{GPUResource: c.config.GPUResource, Secure: secure, Maintenance: maintenance.NewSchedule()}
+			return sub.read()
+		case !errors.Is(err, transport.ErrRedirected):
+			return nil, err
 		}
-		sub.stream, sub.streamID = bufio.NewReaderSize(res.Body, 16<<10), res.Header.Get(streamIDHeader)
-		return nil
 	}
-	return errors.New("the masters redirect to one another")
+	return nil, errors.New("the masters redirect to one another")
 }
 
-// redirectTarget returns the leader's base URL. Mesos's Location has no scheme.
-func redirectTarget(from, location string) (string, error) {
-	base, err := url.Parse(from)
-	if err != nil {
-		return "", err
-	}
-	to, err := base.Parse(location)
-	if err != nil {
-		return "", fmt.Errorf("redirected to %q: %w", location, err)
-	}
-	if base.Scheme == "https" && to.Scheme != base.Scheme {
-		return "", fmt.Errorf("redirected to %q, which is without TLS", location)
-	}
-	return to.Scheme + "://" + to.Host + strings.TrimSuffix(to.Path, schedulerPath), nil
-}
-
-// next reads one event, and returns its offers apart. An ERROR event, after which Mesos sends no more, becomes an error.
-func (c *Client) next(sub *subscription) (event api.Event, offers msg.Offers, err error) {
+// read waits for one event, and decodes it.
+func (sub *subscription) read() (msg.Event, error) {
 	watchdog := time.AfterFunc(sub.silence, func() { sub.cancel(fmt.Errorf("no heartbeat for %s", sub.silence)) })
 	defer watchdog.Stop()
 
-	data, err := readRecord(sub.stream)
-	if err == nil {
-		offers, err = c.readOffers(data)
-	}
-	if len(offers.Offers) > 0 {
-		event.Type = api.Event_OFFERS
-	} else if err == nil {
-		err = event.Unmarshal(data)
-	}
-	switch message := event.GetError().GetMessage(); {
-	case errors.Is(err, errTooLarge): // the next subscription would get the same
-		err = refusal{fmt.Errorf("cannot read an event: %w; if it has the offers of so many agents, give a --role that is offered fewer", err)}
+	switch data, err := sub.Next(); {
+	case errors.Is(err, transport.ErrTooLarge): // the next subscription would get the same
+		return nil, transport.PermanentError{Err: fmt.Errorf("cannot read an event: %w; give a --role that is offered fewer agents", err)}
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		err = cmp.Or(context.Cause(sub.ctx), errors.New("the master closed the connection"))
+		return nil, cmp.Or(context.Cause(sub.ctx), errors.New("the master closed the connection"))
 	case err != nil:
-		err = cmp.Or(context.Cause(sub.ctx), err)
-	case event.Type != api.Event_ERROR:
-	case strings.Contains(message, "has been removed"):
-		err = errRemoved
-	case strings.Contains(message, "failed over"):
-		err = errFailedOver
+		return nil, cmp.Or(context.Cause(sub.ctx), err)
 	default:
-		err = refusal{fmt.Errorf("the framework was refused: %s; check --role, --user and --principal", message)}
-	}
-	return event, offers, err
-}
-
-// follow delivers a subscription's events and sends its calls, until it breaks.
-func (c *Client) follow(sub *subscription, deliver func(msg.Event)) (err error) {
-	var workers sync.WaitGroup
-	c.maintenance.reset()
-	c.last.Store(sub)
-	defer func() {
-		sub.cancel(err)
-		workers.Wait()
-	}()
-
-	deliver(msg.Subscribed{FrameworkID: sub.frameworkID})
-	workers.Go(func() { c.sendCalls(sub) })
-	workers.Go(func() { c.watchAgents(sub, deliver) })
-	for {
-		event, offers, err := c.next(sub)
-		if err != nil {
-			return err
-		}
-		switch event.Type {
-		case api.Event_RESCIND: // a launch that crosses one comes back as TASK_DROPPED
-			deliver(msg.Rescind{OfferID: event.GetRescind().GetOfferID().Value})
-		case api.Event_OFFERS:
-			deliver(offers)
-		case api.Event_UPDATE:
-			status := readStatus(event.GetUpdate().GetStatus())
-			c.maintenance.track(status.AgentID, status.TaskID, !status.State.Ended() && status.State != job.TaskQueued)
-			deliver(status)
-		case api.Event_INVERSE_OFFERS:
-			c.maintenance.asked(event.GetInverseOffers().GetInverseOffers())
-		case api.Event_RESCIND_INVERSE_OFFER:
-			c.maintenance.rescinded(event.GetRescindInverseOffer().GetInverseOfferID())
-		case api.Event_MESSAGE:
-			deliver(readSamples(event.GetMessage()))
-		case api.Event_FAILURE:
-			if failure := event.GetFailure(); failure.GetExecutorID() == nil {
-				deliver(msg.AgentRemoved{AgentID: failure.GetAgentID().GetValue()})
-			}
-		}
+		return sub.decoder.Event(data)
 	}
 }
 
@@ -192,13 +100,13 @@ func (c *Client) watchAgents(sub *subscription, deliver func(msg.Event)) {
 	warned := false
 	for {
 		var list msg.Agents
-		err := c.ask(sub.ctx, sub.leader, &master.Call{Type: master.Call_GET_AGENTS}, func(data []byte) (err error) {
-			list, err = c.readAgents(data)
+		err := c.http.Ask(sub.ctx, sub.Master, &master.Call{Type: master.Call_GET_AGENTS}, func(data []byte) (err error) {
+			list, err = sub.decoder.Agents(data)
 			return err
 		})
 		if err != nil {
 			logf := c.config.Log.Debugf
-			if !warned && (statusCode(err) == http.StatusUnauthorized || errors.Is(err, errTooLarge)) {
+			if !warned && (transport.StatusCode(err) == http.StatusUnauthorized || errors.Is(err, transport.ErrTooLarge)) {
 				logf, warned = c.config.Log.Warnf, true
 			}
 			logf("cannot list the agents, so only offers tell of them: %v", err)
@@ -210,7 +118,78 @@ func (c *Client) watchAgents(sub *subscription, deliver func(msg.Event)) {
 			return
 		case <-time.After(listAgentsEvery):
 		}
-		// By now reconciliation has told which tasks there are.
-		c.acceptInverseOffers(sub)
+		// By now reconciliation has told which tasks there are. Mesos's /maintenance/status then shows which agents this framework has left.
+		if ids := sub.decoder.Maintenance.Vacated(); len(ids) > 0 {
+			if err := sub.Send(sub.ctx, calls.AcceptInverseOffers(ids...)); err != nil {
+				sub.cancel(err)
+			}
+		}
 	}
+}
+
+// Mesos gives a framework id to whichever scheduler subscribed last. Two that
+// both reconnect would take it from each other for ever, and each would kill
+// the other's tasks as unknown. So a scheduler names itself in a label, and
+// looks who has the id before it subscribes.
+const (
+	holderLabel = "tfmesos-scheduler"
+	unnamed     = "of unknown name"
+	// evictionsApart is how seldom a scheduler may be evicted under its own name, and come back.
+	evictionsApart = 10 * time.Minute
+)
+
+// ErrSuperseded says that another scheduler has taken the framework id from this one.
+var ErrSuperseded = errors.New("another scheduler has subscribed with this framework's id")
+
+// holder returns the scheduler that last subscribed under the id, or "" if the master does not tell.
+func (c *Client) holder(ctx context.Context, masterURL, frameworkID string) (name string, connected bool, err error) {
+	var reply master.Response
+	if err := c.http.Ask(ctx, masterURL, &master.Call{Type: master.Call_GET_FRAMEWORKS}, reply.Unmarshal); err != nil {
+		return "", false, err
+	}
+	for _, framework := range reply.GetGetFrameworks().GetFrameworks() {
+		if info := framework.FrameworkInfo; info.GetID().GetValue() == frameworkID {
+			for _, label := range info.GetLabels().GetLabels() {
+				if label.Key == holderLabel {
+					name = label.GetValue()
+				}
+			}
+			return name, framework.Connected, nil
+		}
+	}
+	return "", false, nil
+}
+
+// checkHolder refuses an id that another scheduler has. A master that will not tell is no obstacle.
+func (c *Client) checkHolder(ctx context.Context, masterURL, frameworkID string) error {
+	first := c.last.Load() == nil
+	if frameworkID == "" || c.config.Holder == "" || first && c.config.TakeOver {
+		return nil
+	}
+	holder, connected, err := c.holder(ctx, masterURL, frameworkID)
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return err
+	}
+	switch {
+	case !connected || holder == c.config.Holder:
+		return nil
+	case first:
+		return transport.PermanentError{Err: fmt.Errorf("another scheduler (%s) is connected as framework %s, so this data folder is a copy of one in use; "+
+			"stop that one, or if its host is down, start this one once with --take-over", cmp.Or(holder, unnamed), frameworkID)}
+	}
+	return superseded(holder)
+}
+
+// failedOver decides whether an eviction is final. It is not if a SUBSCRIBE of this scheduler's own has arrived late.
+func (s *session) failedOver(ctx context.Context, masterURL string) error {
+	holder, _, _ := s.holder(ctx, masterURL, s.frameworkID) // with no answer it is final
+	if holder != "" && holder == s.config.Holder && time.Since(s.evictedAt) > evictionsApart {
+		s.evictedAt = time.Now()
+		return decode.ErrFailedOver
+	}
+	return superseded(holder)
+}
+
+func superseded(holder string) error {
+	return transport.PermanentError{Err: fmt.Errorf("%w (%s); this one stops, and the tasks run on under that one", ErrSuperseded, cmp.Or(holder, unnamed))}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/leader"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
@@ -42,7 +43,7 @@ func newFakeZooKeeper(t *testing.T, digest string) *fakeZooKeeper {
 	return z
 }
 
-func (z *fakeZooKeeper) url() string { return zkPrefix + z.Addr().String() + "/mesos" }
+func (z *fakeZooKeeper) url() string { return leader.ZKPrefix + z.Addr().String() + "/mesos" }
 
 func (z *fakeZooKeeper) stop() {
 	z.mu.Lock()
@@ -135,7 +136,7 @@ func TestANewLeaderIsFollowedThoughTheOldOneHangs(t *testing.T) {
 	z.elect(first, second)
 	down := newFakeZooKeeper(t, "")
 	down.stop()
-	c := runWith(t, "", Config{Masters: []string{zkPrefix + down.Addr().String() + "," + z.Addr().String() + "/mesos"}, ZooKeeperDigest: "me:pw"})
+	c := runWith(t, "", Config{Masters: []string{leader.ZKPrefix + down.Addr().String() + "," + z.Addr().String() + "/mesos"}, ZooKeeperDigest: "me:pw"})
 	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 	assert.Len(t, first.calls, 1)
 
@@ -179,5 +180,5 @@ func TestTheRouteToAgentsIsTheMastersAndNotZooKeepers(t *testing.T) {
 	z.elect(m)
 	routes := Routes(t.Context(), Config{Masters: []string{z.url()}})
 	assert.Equal(t, m.URL, routes[0])
-	assert.Equal(t, zkPrefix+z.Addr().String(), routes[len(routes)-1])
+	assert.Equal(t, leader.ZKPrefix+z.Addr().String(), routes[len(routes)-1])
 }
