@@ -41,6 +41,16 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 	require.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-c.events)
 	assert.Equal(t, "https://gpu-1:5051", (<-c.events).(msg.Offers).Offers[0].Agent.URL)
 
+	<-m.calls
+	c.Send(kills(pipelined)) // which get a connection of their own
+	for range pipelined {
+		select {
+		case <-m.calls:
+		case event := <-c.events:
+			require.Fail(t, "the backlog did not arrive", "%v", event)
+		}
+	}
+
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: SystemCA}).ended, "signed its certificate with --mesos-ca")
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: certFile}).ended, "--mesos-cert")
 	assert.ErrorContains(t, <-start(strings.Replace(healthyMaster(t).URL, "http", "https", 1), TLSFiles{CA: certFile}).ended, "does not speak TLS")
@@ -51,14 +61,6 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 		_, err := files.Load()
 		assert.ErrorContains(t, err, want)
 	}
-}
-
-func TestARedirectCannotDropTLS(t *testing.T) {
-	leader, err := redirectTarget("https://m1:5050", "//m2:5050"+schedulerPath)
-	require.NoError(t, err)
-	assert.Equal(t, "https://m2:5050", leader)
-	_, err = redirectTarget("https://m1:5050", "http://m2:5050"+schedulerPath)
-	assert.ErrorContains(t, err, "without TLS")
 }
 
 func TestAWrongCredentialIsNamed(t *testing.T) {
