@@ -272,6 +272,14 @@ type GPU struct {
 	MemoryMiB int64  `json:"memoryMiB,omitempty"`
 }
 
+// Condition says in one word what Reason is about: the GPU's state if it is healthy, and otherwise its health.
+func (g GPU) Condition() string {
+	if g.Health == Healthy {
+		return string(g.State)
+	}
+	return string(g.Health)
+}
+
 // Error is the body of every answer that is not a success.
 type Error struct {
 	// Status is the HTTP status code.

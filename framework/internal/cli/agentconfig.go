@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -129,12 +128,6 @@ func dockerSocket(flag string) (string, error) {
 		return "", fmt.Errorf("%s: %w; give the engine a socket with a plain path", source, err)
 	}
 	return path, nil
-}
-
-// dockerInstalled tells an engine that is absent from one that is stopped or forbidden.
-func dockerInstalled() bool {
-	_, err := exec.LookPath("docker")
-	return err == nil
 }
 
 func printAgentConfig(term *terminal, agent gpu.Agent, format string) error {

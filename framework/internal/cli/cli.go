@@ -56,7 +56,9 @@ func Main(version string, args []string, streams Streams) int {
 
 	root := rootCommand(term, version)
 	root.SetArgs(args)
-	return term.finish(root.ExecuteContext(context.Background()))
+	err := root.ExecuteContext(context.Background())
+	term.report(err)
+	return exitCode(err)
 }
 
 func rootCommand(term *terminal, version string) *cobra.Command {
@@ -117,16 +119,23 @@ func fromServer(err error) error {
 	return exitError{exitUnreachable, err}
 }
 
-func (t *terminal) finish(err error) int {
-	if err == nil {
+// exitCode returns the code with which an error ends the command.
+func exitCode(err error) int {
+	switch exit, ok := errors.AsType[exitError](err); {
+	case err == nil:
 		return exitOK
-	}
-	exit := exitError{exitBadInput, err}
-	if !errors.As(err, &exit) && errors.As(err, new(*mesos.UnreachableError)) {
-		exit.code = exitUnreachable
-	}
-	if exit.cause == nil {
+	case ok:
 		return exit.code
+	case errors.As(err, new(*mesos.UnreachableError)):
+		return exitUnreachable
+	}
+	return exitBadInput
+}
+
+// report tells the user of the error that ends the command, unless it has no cause to tell.
+func (t *terminal) report(err error) {
+	if exit, ok := errors.AsType[exitError](err); err == nil || ok && exit.cause == nil {
+		return
 	}
 	for line := range strings.Lines(err.Error()) {
 		t.say("%s", strings.TrimRight(line, "\n"))
@@ -134,7 +143,6 @@ func (t *terminal) finish(err error) int {
 	if t.json() && !t.printedJSON {
 		_ = t.printJSON(&client.Error{Message: err.Error(), Problems: api.ToError(err).Problems}) // already failing
 	}
-	return exit.code
 }
 
 func (t *terminal) json() bool { return t.format == "json" }

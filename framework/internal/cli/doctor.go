@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -16,8 +17,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
+	"github.com/tfmesos/tfmesos/framework/internal/doctor"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
-	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/mesoshost"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -73,19 +74,21 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 
-		v := &visit{diagnosis: newDiagnosis(), term: term, server: server, own: own, probe: file, full: probe.full, recommended: recommended}
-		host := v.lookAtHost(ctx)
-		v.checkHost(host)
-		if recommended && v.embedded() && (host.noContainers || host.found.GetDocker().GetProblem() != "") {
-			v.probe.options.Image = "" // jobs use this machine's own Python
+		facts := doctor.Facts{Masters: own.Masters, Probed: len(file.data) > 0, DefaultImage: recommended}
+		if server != nil {
+			facts.Server = server.URL()
 		}
-		if server != nil || host.found != nil {
-			err = v.examine(ctx, cluster)
+		facts.Host = lookAtHost(ctx, own)
+		if recommended && facts.Embedded() && (facts.Host.NoContainers || facts.Host.Found.GetDocker().GetProblem() != "") {
+			file.options.Image = "" // jobs use this machine's own Python
+		}
+		if server != nil || facts.Host.Found != nil {
+			err = examine(ctx, term, cluster, file, probe.full, &facts)
 		}
 		if ctx.Err() != nil {
 			return errInterrupted
 		}
-		return v.conclude(err)
+		return conclude(term, facts, err)
 	}
 	return cmd
 }
@@ -121,103 +124,64 @@ func (p probeFlags) file(cmd *cobra.Command, term *terminal, forServer bool) (fi
 	return jobFile{name: "--image", data: data, options: submitOptions(settings)}, recommended, err
 }
 
-// visit is one run of doctor.
-type visit struct {
-	*diagnosis
-	term *terminal
-	// server is nil if doctor is a framework of its own, which own then describes.
-	server *client.Client
-	own    app.Config
-	probe  jobFile
-	// recommended is set if the probe's image is doctor's own choice.
-	full, recommended bool
-}
-
-func (v *visit) embedded() bool { return v.server == nil && len(v.own.Masters) == 0 }
-
-func (v *visit) lookAtHost(ctx context.Context) thisHost {
-	h := thisHost{
-		executor: cmp.Or(v.own.Executor, artifact.DefaultPath()), dockerInstalled: dockerInstalled(),
-		servesExecutor: v.server == nil, runsTasks: v.embedded(),
-		noContainers: v.embedded() && v.own.Embedded.Containerizer == app.ContainerizerProcess,
+func lookAtHost(ctx context.Context, own app.Config) doctor.Host {
+	h := doctor.Host{
+		Executor: cmp.Or(own.Executor, artifact.DefaultPath()), DockerInstalled: mesoshost.DockerInstalled(),
+		NoContainers: own.Embedded.Containerizer == app.ContainerizerProcess,
 	}
-	h.found, h.err = gpu.Local(ctx, h.executor, "")
-	if h.mesos, h.mesosProblem = mesoshost.Check(ctx); h.mesosProblem != nil {
-		h.runsAgent, h.runsMaster = mesoshost.Runs("mesos-agent") || mesoshost.Runs("mesos-slave"), mesoshost.Runs("mesos-master")
+	h.Found, h.Err = gpu.Local(ctx, h.Executor, "")
+	if h.Mesos, h.MesosProblem = mesoshost.Check(ctx); h.MesosProblem != nil {
+		h.RunsAgent, h.RunsMaster = mesoshost.Runs("mesos-agent") || mesoshost.Runs("mesos-slave"), mesoshost.Runs("mesos-master")
 	}
 	return h
 }
 
-func (v *visit) examine(ctx context.Context, cluster *clusterFlags) error {
-	c, done, err := cluster.connect(ctx, v.term)
+// examine has the scheduler examine its agents, and adds the outcome to the facts.
+func examine(ctx context.Context, term *terminal, cluster *clusterFlags, probe jobFile, full bool, facts *doctor.Facts) error {
+	c, done, err := cluster.connect(ctx, term)
 	if err != nil {
 		return err
 	}
 	defer done()
-	examine := c.ExamineWith
-	if v.full {
-		examine = c.ExamineFully
+	start := c.ExamineWith
+	if full {
+		start = c.ExamineFully
 	}
-	op, err := examine(ctx, v.probe.name, v.probe.data, v.probe.options)
+	op, err := start(ctx, probe.name, probe.data, probe.options)
 	if err != nil {
 		return fromServer(err)
 	}
-	switch {
-	case v.server != nil:
-		v.add("server", gradeOK, "%s", v.server.URL())
-		v.add("master", gradeOK, "the server is connected to it")
-	case v.embedded():
-		v.add("master", gradeOK, "the embedded cluster, since no server or master is named")
-	default:
-		v.add("master", gradeOK, "%s", strings.Join(v.own.Masters, ", "))
-	}
+	facts.Connected = true
 
-	if op, err = awaitOperation(ctx, c, op, v.progress()); err != nil {
+	// The checks are announced as they begin, since the image may have to be pulled first.
+	told := map[string]bool{}
+	op, err = awaitOperation(ctx, c, op, func(op client.Operation) {
+		for _, task := range op.Steps {
+			if task.Test == client.TestJob && !told[task.Agent] {
+				told[task.Agent] = true
+				term.say("checking the GPUs of %s", task.Host)
+			}
+		}
+	})
+	if err != nil {
 		return err
 	}
 	list, err := c.GPUs(ctx)
-	if err != nil {
-		return fromServer(err)
-	}
-	v.checkCluster(examination{
-		steps: op.Steps, agents: list.Agents, probed: len(v.probe.data) > 0, recommended: v.recommended,
-		embedded: v.embedded(), transient: v.server == nil,
-	})
-	return nil
-}
-
-// progress tells of the GPUs' checks as they begin, since the image may have to be pulled first.
-func (v *visit) progress() func(client.Operation) {
-	told := map[string]bool{}
-	return func(op client.Operation) {
-		for _, step := range op.Steps {
-			if step.Test == client.TestJob && !told[step.Agent] {
-				told[step.Agent] = true
-				v.term.say("checking the GPUs of %s", step.Host)
-			}
-		}
-	}
+	facts.Examined, facts.Tasks, facts.Agents = err == nil, op.Steps, list.Agents
+	return fromServer(err)
 }
 
 // conclude prints the diagnosis. A cluster that is out of reach is part of it; any other error is not.
-func (v *visit) conclude(err error) error {
-	exit := exitError{code: exitOK}
-	switch {
-	case errors.As(err, new(*mesos.UnreachableError)), errors.As(err, &exit) && exit.code == exitUnreachable:
-		subject := "master"
-		if v.server != nil && !errors.As(err, new(*client.Error)) {
-			subject = "server"
-		}
-		v.add(subject, gradeFailed, "%v", err)
-		exit = exitError{code: exitUnreachable}
-	case err != nil:
-		return err
-	case v.count(gradeFailed) > 0:
-		exit.code = exitJobFailed
-	}
-	v.OK = exit.code == exitOK
-	if err := v.term.print(v.diagnosis, v.print); err != nil || v.OK {
+func conclude(term *terminal, facts doctor.Facts, err error) error {
+	failure := exitJobFailed
+	if exitCode(err) == exitUnreachable {
+		facts.Unreachable, failure = err, exitUnreachable
+	} else if err != nil {
 		return err
 	}
-	return exit
+	diagnosis := doctor.Diagnose(facts)
+	if err := term.print(diagnosis, func(w io.Writer) { printDiagnosis(w, diagnosis) }); err != nil || diagnosis.OK {
+		return err
+	}
+	return exitError{code: failure}
 }

@@ -11,101 +11,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/doctor"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
-
-func results(findings []finding) string {
-	text := ""
-	for _, f := range findings {
-		text += f.Check + ":" + string(f.Result) + " "
-	}
-	return text
-}
-
-func TestAHostFailsOnlyForWhatItNeeds(t *testing.T) {
-	gpus := []*tfmesospb.FoundGPU{{Uuid: "GPU-a"}}
-	noDocker := &tfmesospb.Discovery{Docker: &tfmesospb.Docker{Problem: "forbidden"}}
-	for name, c := range map[string]struct {
-		host thisHost
-		want string
-	}{
-		"a client with no executor":    {thisHost{err: errors.New("absent")}, "executor:info "},
-		"a framework with no executor": {thisHost{err: errors.New("absent"), servesExecutor: true}, "executor:failed "},
-		"a client":                     {thisHost{found: noDocker, dockerInstalled: true}, "executor:ok docker:info driver:info "},
-		"a laptop with no Docker":      {thisHost{found: noDocker, runsTasks: true}, "executor:ok docker:info driver:info "},
-		"a laptop denied its Docker":   {thisHost{found: noDocker, runsTasks: true, dockerInstalled: true}, "executor:ok docker:failed driver:info "},
-		"a broken driver":              {thisHost{found: &tfmesospb.Discovery{GpuProblem: "reboot"}}, "executor:ok docker:ok driver:failed "},
-		"no toolkit":                   {thisHost{found: &tfmesospb.Discovery{Gpus: gpus}}, "executor:ok docker:ok driver:ok toolkit:failed "},
-		"a Mesos that cannot start":    {thisHost{found: noDocker, mesosProblem: errors.New("v2")}, "executor:ok docker:info mesos:failed driver:info "},
-		"one that has started":         {thisHost{found: noDocker, mesosProblem: errors.New("v2"), runsAgent: true}, "executor:ok docker:info mesos:info driver:info "},
-		"one that is only a master":    {thisHost{found: noDocker, mesosProblem: errors.New("v2"), runsMaster: true}, "executor:ok docker:info mesos:info driver:info "},
-		"a GPU host": {
-			thisHost{found: &tfmesospb.Discovery{Gpus: gpus, Docker: &tfmesospb.Docker{GpuRuntimes: []string{"cdi"}}}},
-			"executor:ok docker:ok driver:ok toolkit:ok ",
-		},
-	} {
-		d := newDiagnosis()
-		d.checkHost(c.host)
-		assert.Equal(t, c.want, results(d.Checks), name)
-	}
-}
-
-func TestAnAgentsDeclarationIsComparedWithItsHost(t *testing.T) {
-	discovered := []client.Step{{Kind: client.StepDiscover, State: client.StepSucceeded}}
-	for name, c := range map[string]struct {
-		agent client.Agent
-		found client.Discovery
-		want  string
-	}{
-		"well":               {client.Agent{Declared: 1, Runtime: "cdi"}, client.Discovery{Found: 1, Runtimes: []string{"cdi"}}, ""},
-		"another runtime":    {client.Agent{Declared: 1, Runtime: "cdi"}, client.Discovery{Found: 1, Runtimes: []string{"gpus"}}, "toolkit:failed "},
-		"no toolkit":         {client.Agent{Declared: 1, Runtime: "gpus"}, client.Discovery{Found: 1}, "toolkit:failed "},
-		"the isolator":       {client.Agent{Declared: 1, Runtime: "mesos"}, client.Discovery{Found: 1}, ""},
-		"no driver":          {client.Agent{Declared: 1, Runtime: "gpus"}, client.Discovery{}, "driver:failed "},
-		"Docker forbidden":   {client.Agent{Declared: 1, Runtime: "gpus"}, client.Discovery{Found: 1, DockerProblem: "no"}, "docker:failed "},
-		"CPUs and no Docker": {client.Agent{}, client.Discovery{DockerProblem: "no"}, "docker:warning "},
-		"undeclared GPUs":    {client.Agent{}, client.Discovery{Found: 2}, "gpus:warning "},
-		"a stale CDI spec":   {client.Agent{Declared: 1, Runtime: "gpus"}, client.Discovery{Found: 1, Runtimes: []string{"gpus"}, CDIProblem: "stale"}, "cdi:failed "},
-		"unfit GPUs": {
-			client.Agent{GPUs: []client.GPU{{Health: client.Faulty, Reason: "lost"}, {Health: client.Healthy, State: client.GPUOccupied}, {Health: client.Healthy}}},
-			client.Discovery{}, "health:failed health:failed ",
-		},
-		"a fault of the host is named once": {
-			client.Agent{GPUs: []client.GPU{{Health: client.Faulty, Reason: "the driver: mismatch"}}}, client.Discovery{GPUProblem: "It fails: mismatch."}, "driver:failed ",
-		},
-		"GPUs out of use": {client.Agent{GPUs: []client.GPU{{Health: client.Disabled}, {Health: client.Quarantined}}}, client.Discovery{}, "health:info health:failed "},
-	} {
-		d := newDiagnosis()
-		c.agent.Discovery = &c.found
-		d.checkCluster(examination{steps: discovered, agents: []client.Agent{c.agent}})
-		assert.Equal(t, c.want, results(d.Agents[0].Findings), name)
-	}
-}
 
 func TestDoctorsTables(t *testing.T) {
 	check := func(id string, state client.StepState, reason string) client.Step {
 		return client.Step{Kind: client.StepCheck, Test: client.TestJob, Agent: "1", Host: "gpu-1", GPU: id, Image: "tf", State: state, Reason: reason}
 	}
-	d := newDiagnosis()
-	d.add("master", gradeOK, "m")
-	d.checkCluster(examination{
-		probed: true,
-		steps: []client.Step{
+	d := doctor.Diagnose(doctor.Facts{
+		Server: "s", Host: doctor.Host{Err: errors.New("absent")}, Connected: true, Examined: true, Probed: true,
+		Tasks: []client.Step{
 			{Kind: client.StepDiscover, Agent: "1", Host: "gpu-1", State: client.StepSucceeded},
 			{Kind: client.StepDiscover, Agent: "2", Host: "gpu-2", State: client.StepFailed, Reason: "set --advertise.", Message: "refused"},
 			{Kind: client.StepCheck, Test: client.TestContainer, Agent: "1", GPU: "GPU-a", Image: tfmesospb.EmptyImage, State: client.StepSucceeded},
 			check("GPU-a", client.StepSucceeded, ""), check("GPU-b", client.StepFailed, "Not listed."),
 			check("GPU-c", client.StepSkipped, "in use by job /a"), check("GPU-d", client.StepSkipped, "in use by job /a"),
 		},
-		agents: []client.Agent{{
+		Agents: []client.Agent{{
 			ID: "1", Declared: 4, Runtime: "gpus", Driver: "550.54", Discovery: &client.Discovery{Found: 4, Docker: "28.1"},
 			GPUs: []client.GPU{{ID: "GPU-a", Health: client.Healthy}, {ID: "GPU-b", Health: client.Quarantined}},
 		}},
 	})
 	var out bytes.Buffer
-	d.print(&out)
-	assert.Equal(t, `CHECK   RESULT  DETAIL
-master  ok      m
+	printDiagnosis(&out, d)
+	assert.Equal(t, `CHECK     RESULT  DETAIL
+executor  info    absent
+server    ok      s
+master    ok      the server is connected to it
 
 AGENT  RESULT  EXECUTOR  GPUS  DRIVER  RUNTIME  DOCKER  CONTAINER
 gpu-1  ok      fetched   4     550.54  gpus     28.1    ok
@@ -145,10 +78,14 @@ func TestDoctorStillReportsWhenItReachesNoCluster(t *testing.T) {
 	} {
 		code, stdout, _ := run("", "doctor --output json "+line)
 		assert.Equal(t, want.code, code, line)
-		var d diagnosis
+		var d doctor.Diagnosis
 		require.NoError(t, json.Unmarshal([]byte(stdout), &d), stdout)
 		assert.False(t, d.OK)
-		assert.Equal(t, want.checks, results(d.Checks))
+		checks := ""
+		for _, f := range d.Checks {
+			checks += f.Check + ":" + string(f.Result) + " "
+		}
+		assert.Equal(t, want.checks, checks)
 	}
 }
 
@@ -175,10 +112,4 @@ func TestMistakesInSettingUpAHost(t *testing.T) {
 		assert.Equal(t, exitBadInput, code, line)
 		assert.Contains(t, stderr, says)
 	}
-}
-
-func TestAnAgentThatLeavesDuringTheCheckFailsIt(t *testing.T) {
-	d := newDiagnosis()
-	d.checkCluster(examination{steps: []client.Step{{Kind: client.StepDiscover, Agent: "a", State: client.StepSkipped}}})
-	assert.Equal(t, "agent:failed ", results(d.Agents[0].Findings))
 }

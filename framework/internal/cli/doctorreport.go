@@ -8,127 +8,38 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/doctor"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-// grade is the result of one of doctor's checks. Only a failure changes the exit code.
-type grade string
-
-const (
-	gradeOK      grade = "ok"
-	gradeInfo    grade = "info"
-	gradeWarning grade = "warning"
-	gradeFailed  grade = "failed"
-	gradeSkipped grade = "skipped"
-)
-
-// finding is the result of a check, and what to do about it.
-type finding struct {
-	Check  string `json:"check"`
-	Result grade  `json:"result"`
-	Detail string `json:"detail"`
-	// Evidence is what the task or Mesos said.
-	Evidence string `json:"evidence,omitempty"`
-}
-
-// diagnosis is all that doctor found.
-type diagnosis struct {
-	OK bool `json:"ok"`
-	// Checks are about this host, the server and the master.
-	Checks []finding        `json:"checks"`
-	Agents []agentDiagnosis `json:"agents"`
-	// GPUs is empty unless an image or a job was checked, or the test was full.
-	GPUs []gpuDiagnosis `json:"gpus"`
-}
-
-type agentDiagnosis struct {
-	ID      string `json:"id"`
-	Host    string `json:"host"`
-	Result  grade  `json:"result"`
-	Fetched bool   `json:"fetchedExecutor"`
-	// Executor is its path on the agent, and Container the result of starting one, if that was tried.
-	Executor  string `json:"executor,omitempty"`
-	Container grade  `json:"container,omitempty"`
-	GPUs      int    `json:"gpus"`
-	Simulated bool   `json:"simulated"`
-	Driver    string `json:"driver"`
-	Runtime   string `json:"runtime"`
-	Docker    string `json:"docker"`
-	// Findings holds only what is not well.
-	Findings []finding `json:"findings"`
-}
-
-type gpuDiagnosis struct {
-	Host      string      `json:"host"`
-	Test      client.Test `json:"test"`
-	GPU       string      `json:"gpu"`
-	Simulated bool        `json:"simulated"`
-	Result    grade       `json:"result"`
-	// Health is as the check left it.
-	Health   client.Health  `json:"health,omitempty"`
-	Cause    string         `json:"cause,omitempty"`
-	Reason   string         `json:"reason,omitempty"`
-	Evidence string         `json:"evidence,omitempty"`
-	Report   *client.Report `json:"report"`
-}
-
-func newDiagnosis() *diagnosis {
-	return &diagnosis{Checks: []finding{}, Agents: []agentDiagnosis{}, GPUs: []gpuDiagnosis{}}
-}
-
-func (d *diagnosis) add(check string, result grade, format string, args ...any) {
-	d.Checks = append(d.Checks, finding{Check: check, Result: result, Detail: fmt.Sprintf(format, args...)})
-}
-
-// worst returns the gravest result among findings, of which information is no graver than none.
-func worst(findings []finding) grade {
-	for _, result := range []grade{gradeFailed, gradeSkipped, gradeWarning} {
-		if slices.ContainsFunc(findings, func(f finding) bool { return f.Result == result }) {
-			return result
-		}
-	}
-	return gradeOK
-}
-
-// count returns how many checks had the result.
-func (d *diagnosis) count(result grade) int {
-	findings := slices.Clone(d.Checks)
-	for _, agent := range d.Agents {
-		findings = append(findings, agent.Findings...)
-	}
-	for _, g := range d.GPUs {
-		findings = append(findings, finding{Result: g.Result})
-	}
-	return len(slices.DeleteFunc(findings, func(f finding) bool { return f.Result != result }))
-}
-
-func (d *diagnosis) print(w io.Writer) {
+func printDiagnosis(w io.Writer, d *doctor.Diagnosis) {
 	table := newTable(w, "CHECK", "RESULT", "DETAIL")
 	for _, f := range d.Checks {
 		table.row(f.Check, string(f.Result), f.Detail)
 	}
 	table.flush()
 	if len(d.Agents) > 0 {
-		d.printAgents(w)
+		printAgents(w, d.Agents)
 	}
 	if len(d.GPUs) > 0 {
-		d.printGPUs(w)
+		printGPUTests(w, d.GPUs)
 	}
-	fmt.Fprintf(w, "\n%s\n", d.summary())
+	fmt.Fprintf(w, "\n%s\n", summary(d))
 }
 
-func (d *diagnosis) printAgents(w io.Writer) {
+func printAgents(w io.Writer, agents []doctor.Agent) {
 	fmt.Fprintln(w)
 	table := newTable(w, "AGENT", "RESULT", "EXECUTOR", "GPUS", "DRIVER", "RUNTIME", "DOCKER", "CONTAINER")
 	var notes remarks
-	for _, a := range d.Agents {
+	for _, a := range agents {
 		executor := "-"
 		if slices.Contains(tfmesospb.PackagedExecutors(), a.Executor) {
 			executor = "installed"
 		} else if a.Fetched {
 			executor = "fetched"
 		}
-		table.row(a.Host, string(a.Result), executor, markSimulated(fmt.Sprint(a.GPUs), a.Simulated),
+		table.row(a.Host, string(a.Result), executor, gpu.MarkSimulated(fmt.Sprint(a.GPUs), a.Simulated),
 			cmp.Or(a.Driver, "-"), cmp.Or(a.Runtime, "-"), cmp.Or(a.Docker, "-"), cmp.Or(string(a.Container), "-"))
 		for _, f := range a.Findings {
 			notes.add(a.Host, f.Detail, f.Evidence)
@@ -142,12 +53,12 @@ var testNames = map[client.Test]string{
 	client.TestAlone: "alone", client.TestJob: "device check", client.TestPair: "side by side", client.TestNoGPU: "CPU task",
 }
 
-func (d *diagnosis) printGPUs(w io.Writer) {
+func printGPUTests(w io.Writer, tests []doctor.GPU) {
 	fmt.Fprintln(w)
 	table := newTable(w, "HOST", "TEST", "GPU", "RESULT", "HEALTH", "SEEN")
 	var notes remarks
-	for _, g := range d.GPUs {
-		name := markSimulated(cmp.Or(g.GPU, "any"), g.Simulated)
+	for _, g := range tests {
+		name := gpu.MarkSimulated(cmp.Or(g.GPU, "any"), g.Simulated)
 		if g.Test == client.TestNoGPU {
 			name = "none"
 		}
@@ -160,29 +71,16 @@ func (d *diagnosis) printGPUs(w io.Writer) {
 	notes.print(w)
 }
 
-func markSimulated(text string, simulated bool) string {
-	if simulated {
-		return text + " (simulated)"
-	}
-	return text
-}
-
-func (d *diagnosis) summary() string {
+func summary(d *doctor.Diagnosis) string {
 	var parts []string
-	for _, kind := range []struct {
-		result    grade
-		one, many string
-	}{
-		{gradeFailed, "1 check failed", "%d checks failed"},
-		{gradeSkipped, "1 check could not be made", "%d checks could not be made"},
-		{gradeWarning, "1 warning", "%d warnings"},
-	} {
-		if n := d.count(kind.result); n == 1 {
-			parts = append(parts, kind.one)
-		} else if n > 1 {
-			parts = append(parts, fmt.Sprintf(kind.many, n))
+	count := func(result doctor.Grade, noun, verb string) {
+		if n := d.Count(result); n > 0 {
+			parts = append(parts, counted(n, noun)+verb)
 		}
 	}
+	count(doctor.Failed, "check", " failed")
+	count(doctor.Skipped, "check", " could not be made")
+	count(doctor.Warning, "warning", "")
 	switch {
 	case len(parts) == 0:
 		return "All is well."

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 )
 
 func gpusCommand(term *terminal) *cobra.Command {
@@ -53,13 +54,11 @@ func (t *terminal) printGPUs(list client.GPUList, err error) error {
 			if agent.Drained {
 				host += " (drained)"
 			}
-			for _, gpu := range agent.GPUs {
-				if agent.Simulated {
-					gpu.ID += " (simulated)"
-				}
-				table.row(host, gpu.ID, cmp.Or(gpu.Model, "-"), driver, string(gpu.Health), string(gpu.State), cmp.Or(gpu.Job, "-"))
-				if gpu.Reason != "" {
-					notes = append(notes, fmt.Sprintf("%s is %s: %s", gpu.ID, condition(gpu), gpu.Reason))
+			for _, g := range agent.GPUs {
+				name := gpu.MarkSimulated(g.ID, agent.Simulated)
+				table.row(host, name, cmp.Or(g.Model, "-"), driver, string(g.Health), string(g.State), cmp.Or(g.Job, "-"))
+				if g.Reason != "" {
+					notes = append(notes, fmt.Sprintf("%s is %s: %s", name, g.Condition(), g.Reason))
 				}
 			}
 			switch declared := fmt.Sprintf("%d declared", agent.Declared); {
@@ -77,12 +76,4 @@ func (t *terminal) printGPUs(list client.GPUList, err error) error {
 			fmt.Fprintf(w, "\n%s\n", printable(note))
 		}
 	})
-}
-
-// condition says in one word what a GPU's Reason is about.
-func condition(gpu client.GPU) string {
-	if gpu.Health == client.Healthy {
-		return string(gpu.State)
-	}
-	return string(gpu.Health)
 }

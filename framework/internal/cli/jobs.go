@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 )
 
 func lsCommand(term *terminal) *cobra.Command {
@@ -27,19 +28,17 @@ func lsCommand(term *terminal) *cobra.Command {
 func printJobs(w io.Writer, jobs []client.Job) {
 	table := newTable(w, "JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON")
 	for _, job := range jobs {
-		finished, held, simulated := 0, 0, ""
+		finished, gpus, simulated := 0, 0, false
 		for _, task := range job.Tasks {
 			switch {
 			case task.State == client.TaskFinished:
 				finished++
 			case !task.State.Ended():
-				held += len(task.GPUs)
-				if task.Simulated {
-					simulated = " (simulated)"
-				}
+				gpus += len(task.GPUs)
+				simulated = simulated || task.Simulated
 			}
 		}
-		table.row(job.ID, string(job.State), fmt.Sprintf("%d/%d", finished, len(job.Tasks)), fmt.Sprint(held, simulated),
+		table.row(job.ID, string(job.State), fmt.Sprintf("%d/%d", finished, len(job.Tasks)), gpu.MarkSimulated(fmt.Sprint(gpus), simulated),
 			job.SubmittedAt.Local().Format(time.DateTime), job.Reason)
 	}
 	table.flush()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -87,8 +88,8 @@ func printTasks(w io.Writer, jobs []client.Job) {
 				state = task.Cause // by its job's end, not by a user
 			}
 			table.row(job.ID, name, state, cmp.Or(task.Host, "-"), gpus[0], seen(task.Report), used(task.Attempt))
-			for _, gpu := range gpus[1:] {
-				table.row("", "", "", "", gpu, "", "")
+			for _, another := range gpus[1:] {
+				table.row("", "", "", "", another, "", "")
 			}
 		}
 	}
@@ -104,9 +105,7 @@ func gpuNames(attempt client.Attempt) []string {
 	}
 	names := slices.Clone(attempt.GPUs)
 	for i := range names {
-		if attempt.Simulated {
-			names[i] += " (simulated)"
-		}
+		names[i] = gpu.MarkSimulated(names[i], attempt.Simulated)
 	}
 	return names
 }

@@ -85,3 +85,11 @@ func printable(text string) string {
 }
 
 func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
+// counted writes a number with its noun, as in "1 file" and "2 files".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
@@ -126,10 +127,7 @@ func (t gpuTop) print(w io.Writer, most int) {
 	table := newTable(w, "HOST", "GPU", "JOB", "USE", "MEMORY (MiB)", "STATE")
 	for _, g := range t.GPUs[:min(most, len(t.GPUs))] {
 		use := cmp.Or(g.Use, &client.GPUUse{})
-		name, job := tty.Cut(g.ID, len("GPU-12345678")+1), g.Job
-		if g.Simulated {
-			name += " (simulated)"
-		}
+		name, job := gpu.MarkSimulated(tty.Cut(g.ID, len("GPU-12345678")+1), g.Simulated), g.Job
 		if g.Owner != "" {
 			job += " (" + g.Owner + ")"
 		}

@@ -39,11 +39,7 @@ func applyUpload(cmd *cobra.Command, term *terminal, files []jobFile) error {
 	for _, warning := range archive.Warnings {
 		term.say("warning: --upload %s: %s", dir, warning)
 	}
-	summary := fmt.Sprintf("%d files", archive.Files)
-	if archive.Files == 1 {
-		summary = "1 file"
-	}
-	summary += ", " + units.BytesSize(float64(archive.Size))
+	summary := counted(archive.Files, "file") + ", " + units.BytesSize(float64(archive.Size))
 	if len(archive.IgnoreFiles) > 0 {
 		summary += ", after " + strings.Join(archive.IgnoreFiles, " and ")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 )
 
 const (
@@ -97,10 +98,7 @@ func printUsage(w io.Writer, usage client.Usage, by string) {
 		if row.Hours < 0.005 {
 			text = fmt.Sprintf("%9s", "<0.01")
 		}
-		if row.Simulated {
-			text += " (simulated)"
-		}
-		return text
+		return gpu.MarkSimulated(text, row.Simulated)
 	}
 	if by != byJob {
 		fmt.Fprintln(w)

@@ -133,11 +133,7 @@ func (v validation) print(w io.Writer) {
 }
 
 func (j validJob) describeSweep() string {
-	text := fmt.Sprintf("%d experiments", len(j.Experiments))
-	if len(j.Experiments) == 1 {
-		text = "1 experiment"
-	}
-	text += " over " + strings.Join(j.names, ", ")
+	text := counted(len(j.Experiments), "experiment") + " over " + strings.Join(j.names, ", ")
 	if j.MaxParallel > 0 {
 		text += fmt.Sprintf("; at most %d at once", j.MaxParallel)
 	}

@@ -38,6 +38,14 @@ func IDs(devices []Device) []string {
 	return ids
 }
 
+// MarkSimulated returns text about a GPU, with a mark after it if the GPU is simulated.
+func MarkSimulated(text string, simulated bool) string {
+	if simulated {
+		return text + " (simulated)"
+	}
+	return text
+}
+
 var (
 	uuidPattern  = regexp.MustCompile(`^(GPU(-[0-9A-Za-z]+)+|MIG(-[0-9A-Za-z]+)+(/[0-9]+/[0-9]+)?)$`)
 	indexPattern = regexp.MustCompile(`^(0|[1-9][0-9]{0,3})$`)

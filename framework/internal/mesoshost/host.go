@@ -129,12 +129,17 @@ func askMesos(ctx context.Context, path string) (Mesos, error) {
 	}, nil
 }
 
+// DockerInstalled reports whether Docker's client is on PATH. That tells an absent engine from a stopped or forbidden one.
+func DockerInstalled() bool {
+	_, err := exec.LookPath("docker")
+	return err == nil
+}
+
 func askDocker(ctx context.Context, socket string) Docker {
-	client, err := exec.LookPath("docker")
-	if err != nil {
+	if !DockerInstalled() {
 		return Docker{Socket: socket, NoClient: true}
 	}
-	said, err := ask(ctx, client, "-H", "unix://"+cmp.Or(socket, DefaultSocket), "version", "--format", "{{.Server.Version}}")
+	said, err := ask(ctx, "docker", "-H", "unix://"+cmp.Or(socket, DefaultSocket), "version", "--format", "{{.Server.Version}}")
 	if err != nil {
 		return Docker{Socket: socket, OldClient: strings.Contains(err.Error(), "is too old")}
 	}

@@ -83,16 +83,14 @@ func sendOutOfUse(out chan<- prometheus.Metric, all []client.Agent) {
 	occupied, sent := 0, map[[2]string]bool{}
 	for _, agent := range all {
 		for _, gpu := range agent.GPUs {
-			why := string(gpu.Health)
 			if gpu.State == client.GPUOccupied {
 				occupied++
-				if gpu.Health == client.Healthy {
-					why = string(gpu.State)
-				}
+			} else if gpu.Health == client.Healthy {
+				continue
 			}
-			if key := [2]string{agent.Host, gpu.ID}; why != string(client.Healthy) && !sent[key] && len(sent) < maxOutOfUse {
+			if key := [2]string{agent.Host, gpu.ID}; !sent[key] && len(sent) < maxOutOfUse {
 				sent[key] = true
-				sendOne(out, outOfUse, 1, agent.Host, gpu.ID, why, gpu.Reason)
+				sendOne(out, outOfUse, 1, agent.Host, gpu.ID, gpu.Condition(), gpu.Reason)
 			}
 		}
 	}
