@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/docker/go-units"
@@ -32,8 +30,8 @@ To restore it, stop serve, copy it to tfmesos.db in serve's --data, and start se
 		Example: "  tfmesos backup /var/backups/tfmesos/\n  tfmesos backup before-upgrade.db",
 		Args:    needs("one file or folder to write to", 1),
 	}
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, args []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // to remove the part
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		ctx, stop := untilSignal(ctx) // to remove the part
 		defer stop()
 		path, err := backupPath(args[0])
 		if err != nil {
@@ -49,7 +47,6 @@ To restore it, stop serve, copy it to tfmesos.db in serve's --data, and start se
 			fmt.Fprintf(w, "saved %s (%s)\n", printable(path), units.BytesSize(float64(size)))
 		})
 	})
-	return cmd
 }
 
 func backupPath(given string) (string, error) {

@@ -18,12 +18,9 @@ const completionPatience = 2 * time.Second
 // plainWord matches what is safe to hand to a shell's completion, which may evaluate it.
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
 
-// A completer returns the words that an argument may be, each with a description.
-type completer func(cmd *cobra.Command, c *client.Client) (map[string]string, error)
-
 // addCompletion adds the command that prints each shell's script.
-func addCompletion(root *cobra.Command) {
-	completeArguments(root)
+func addCompletion(root *cobra.Command, term *terminal) {
+	completeArguments(root, term)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Short = "Print a shell's script for completing commands, flags and job ids"
@@ -34,17 +31,16 @@ func addCompletion(root *cobra.Command) {
 }
 
 // completeArguments has each command complete what its usage line names as its first argument.
-func completeArguments(cmd *cobra.Command) {
+func completeArguments(cmd *cobra.Command, term *terminal) {
 	for _, sub := range cmd.Commands() {
-		completeArguments(sub)
+		completeArguments(sub, term)
 	}
 	usage := strings.Fields(cmd.Use)
 	if len(usage) < 2 || cmd.ValidArgsFunction != nil || cmd.Flag("server") == nil {
 		return
 	}
 	argument, repeats := strings.CutSuffix(strings.Trim(usage[1], "[]"), "...")
-	complete := map[string]completer{"ID": jobWords, "ID:PATH": sandboxWords, "HOST": hostWords, "GPU": gpuWords}[argument]
-	if complete == nil {
+	if !slices.Contains([]string{"ID", "ID:PATH", "HOST", "GPU"}, argument) {
 		return
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, given []string, begun string) ([]string, cobra.ShellCompDirective) {
@@ -52,27 +48,25 @@ func completeArguments(cmd *cobra.Command) {
 		case isCopy && len(given) > 0:
 			return nil, cobra.ShellCompDirectiveDefault
 		case isCopy:
-			return completions(cmd, complete, given, begun), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+			return completions(cmd, term, argument, given, begun), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 		case len(given) > 0 && !repeats:
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return completions(cmd, complete, given, begun), cobra.ShellCompDirectiveNoFileComp
+		return completions(cmd, term, argument, given, begun), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
 // completions stays silent on any error, which the command itself will report.
-func completions(cmd *cobra.Command, complete completer, given []string, begun string) []string {
-	c, err := (&serverFlag{cmd: cmd, url: cmd.Flag("server").Value.String()}).client()
+func completions(cmd *cobra.Command, term *terminal, argument string, given []string, begun string) []string {
+	c, err := term.serverClient(cmd)
 	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
 	defer cancel()
-	cmd.SetContext(ctx)
-	words, _ := complete(cmd, c)
 
 	var found []string
-	for word, description := range words {
+	for word, description := range candidates(ctx, c, cmd.Name(), argument) {
 		if begun != "" && begun[0] != '/' {
 			word = strings.TrimPrefix(word, "/") // a job's id may be typed without it
 		}
@@ -84,39 +78,24 @@ func completions(cmd *cobra.Command, complete completer, given []string, begun s
 	return found
 }
 
-func jobWords(cmd *cobra.Command, c *client.Client) (map[string]string, error) {
-	list, err := c.Jobs(cmd.Context())
+// candidates returns the words that a command's argument may be, each with a description.
+func candidates(ctx context.Context, c *client.Client, command, argument string) map[string]string {
 	words := map[string]string{}
-	for _, job := range list.Jobs {
-		if cmd.Name() != "kill" || !job.State.Ended() {
-			words[job.ID] = string(job.State)
+	if after, isJob := strings.CutPrefix(argument, "ID"); isJob {
+		list, _ := c.Jobs(ctx)
+		for _, job := range list.Jobs {
+			if command != "kill" || !job.State.Ended() {
+				words[job.ID+strings.TrimSuffix(after, "PATH")] = string(job.State)
+			}
 		}
+		return words
 	}
-	return words, err
-}
-
-func sandboxWords(cmd *cobra.Command, c *client.Client) (map[string]string, error) {
-	jobs, err := jobWords(cmd, c)
-	words := map[string]string{}
-	for id, state := range jobs {
-		words[id+":"] = state
-	}
-	return words, err
-}
-
-func hostWords(cmd *cobra.Command, c *client.Client) (map[string]string, error) {
-	list, err := c.GPUs(cmd.Context())
-	words := map[string]string{}
+	list, _ := c.GPUs(ctx)
 	for _, agent := range list.Agents {
-		words[agent.Host] = "agent"
-	}
-	return words, err
-}
-
-func gpuWords(cmd *cobra.Command, c *client.Client) (map[string]string, error) {
-	list, err := c.GPUs(cmd.Context())
-	words := map[string]string{}
-	for _, agent := range list.Agents {
+		if argument == "HOST" {
+			words[agent.Host] = "agent"
+			continue
+		}
 		for _, gpu := range agent.GPUs {
 			if strings.Trim(gpu.ID, "0123456789") == "" {
 				gpu.ID = agent.Host + "/" + gpu.ID
@@ -124,5 +103,5 @@ func gpuWords(cmd *cobra.Command, c *client.Client) (map[string]string, error) {
 			words[gpu.ID] = string(gpu.Health)
 		}
 	}
-	return words, err
+	return words
 }

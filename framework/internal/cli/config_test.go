@@ -35,10 +35,12 @@ func choose(t *testing.T, line string) (*client.Client, app.Config, error) {
 		}
 	}
 	cmd := &cobra.Command{}
-	addConfigFlag(cmd, &terminal{Streams: Streams{Err: io.Discard}})
-	flags := addClusterFlags(cmd)
+	term := &terminal{Streams: Streams{Err: io.Discard}}
+	term.addFlags(cmd)
+	flags := addClusterFlags(cmd, term)
 	require.NoError(t, cmd.ParseFlags(args))
-	return flags.choose()
+	where, err := flags.choose()
+	return where.server, where.own, err
 }
 
 func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {

@@ -21,8 +21,8 @@ go on editing it as a job file. Flags such as --set and --array apply to either.
 		Example: `  tfmesos convert job-definition.json > job.json
   aws batch describe-job-definitions --job-definition-name train | tfmesos convert -`,
 		Args: needs("one file", 1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			config, err := configFile(cmd)
+		RunE: func(_ *cobra.Command, paths []string) error {
+			config, err := term.configFile()
 			if err != nil {
 				return err
 			}

@@ -1,15 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -44,13 +42,13 @@ standard output. It exits 1 if it had to leave something out.`,
 	cmd.Flags().IntVar(&o.attempt, "attempt", 0, "attempt `N`, not the latest")
 	cmd.Flags().StringVar(&o.run, "run", "", "the run with this `ID`, not the latest")
 
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		id, name, _ := strings.Cut(args[0], ":")
 		dest := args[1]
 		if dest == "-" && term.json() {
 			return errors.New("standard output cannot hold both the file and --output json; name a DEST")
 		}
-		list, err := getJobs(cmd.Context(), c, []string{id}, o.run)
+		list, err := getJobs(ctx, c, []string{id}, o.run)
 		if err != nil {
 			return err
 		}
@@ -59,7 +57,7 @@ standard output. It exits 1 if it had to leave something out.`,
 			return err
 		}
 
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // so that no partial file stays
+		ctx, stop := untilSignal(ctx) // so that no partial file stays
 		defer stop()
 		if inside, ok := strings.CutPrefix(name+"/", containerSandbox+"/"); ok {
 			name = inside
@@ -75,7 +73,6 @@ standard output. It exits 1 if it had to leave something out.`,
 		}
 		return err
 	})
-	return cmd
 }
 
 // oneAttempt returns the id of the attempt that the options name.

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
 	"syscall"
 
@@ -56,34 +54,34 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 	cmd.Flags().Float64Var(&probe.mem, "mem", 2048, "with --image or --full: `MIB` of memory for each check")
 	cmd.Flags().StringVar(&probe.python, "python", "", "with --image or --full: the `COMMAND` that starts its Python, such as 'conda run -n tf python'")
 	cmd.Flags().StringVar(&probe.job, "job", "", "check every GPU with the image, env and volumes of the job in `FILE`, without running its command")
-	cluster := addClusterFlags(cmd)
+	cluster := addClusterFlags(cmd, term)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		server, own, err := cluster.choose()
+		where, err := cluster.choose()
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("image") && server == nil && own.Embedded.Containerizer == app.ContainerizerProcess {
+		if cmd.Flags().Changed("image") && where.own.Embedded.Containerizer == app.ContainerizerProcess {
 			return errors.New("--containerizer process uses no image, so it cannot check --image; leave one out")
 		}
-		file, recommended, err := probe.file(cmd, term, server != nil)
+		file, recommended, err := probe.file(cmd, term, where.server != nil)
 		if err != nil {
 			return err
 		}
 		// A framework of its own must be torn down.
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		ctx, stop := untilSignal(cmd.Context(), syscall.SIGHUP)
 		defer stop()
 
-		facts := doctor.Facts{Masters: own.Masters, Probed: len(file.data) > 0, DefaultImage: recommended}
-		if server != nil {
-			facts.Server = server.URL()
+		facts := doctor.Facts{Masters: where.own.Masters, Probed: len(file.data) > 0, DefaultImage: recommended}
+		if where.server != nil {
+			facts.Server = where.server.URL()
 		}
-		facts.Host = lookAtHost(ctx, own)
+		facts.Host = lookAtHost(ctx, where.own)
 		if recommended && facts.Embedded() && (facts.Host.NoContainers || facts.Host.Found.GetDocker().GetProblem() != "") {
 			file.options.Image = "" // jobs use this machine's own Python
 		}
-		if server != nil || facts.Host.Found != nil {
-			err = examine(ctx, term, cluster, file, probe.full, &facts)
+		if where.server != nil || facts.Host.Found != nil {
+			err = examine(ctx, term, where, file, probe.full, &facts)
 		}
 		if ctx.Err() != nil {
 			return errInterrupted
@@ -95,7 +93,7 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 
 // file returns the job whose check to run, which has no data if none was asked for, and whether its image is the recommended one for want of another.
 func (p probeFlags) file(cmd *cobra.Command, term *terminal, forServer bool) (file jobFile, recommended bool, err error) {
-	settings, err := jobSettings(cmd)
+	settings, err := jobSettings(cmd, term)
 	if recommended = p.full && p.job == "" && settings.Image == ""; recommended {
 		settings.Image = tfmesospb.TensorFlowGPUImage
 	}
@@ -137,8 +135,8 @@ func lookAtHost(ctx context.Context, own app.Config) doctor.Host {
 }
 
 // examine has the scheduler examine its agents, and adds the outcome to the facts.
-func examine(ctx context.Context, term *terminal, cluster *clusterFlags, probe jobFile, full bool, facts *doctor.Facts) error {
-	c, done, err := cluster.connect(ctx, term)
+func examine(ctx context.Context, term *terminal, where target, probe jobFile, full bool, facts *doctor.Facts) error {
+	c, done, err := where.connect(ctx, term)
 	if err != nil {
 		return err
 	}

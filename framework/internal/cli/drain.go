@@ -24,20 +24,16 @@ when the host is back, at no cost to their retries. Drain returns once it is emp
 	}
 	letFinish := cmd.Flags().Bool("let-finish", false, "stop no task, but wait for them to end")
 	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the server has the request")
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, hosts []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, hosts []string) error {
 		host := hosts[0]
-		list, err := c.Drain(cmd.Context(), host, !*letFinish)
+		list, err := c.Drain(ctx, host, !*letFinish)
 		if err == nil && !*noWait {
-			list, err = awaitEmpty(cmd.Context(), term, c, host, list)
+			list, err = awaitEmpty(ctx, term, c, host, list)
 		}
-		if err != nil {
-			return fromServer(err)
-		}
-		return term.print(list, func(w io.Writer) {
+		return term.printAnswer(list, err, func(w io.Writer) {
 			fmt.Fprintf(w, "%s is drained; tasks left on it: %d\n", printable(host), tasksOn(list, host))
 		})
 	})
-	return cmd
 }
 
 func awaitEmpty(ctx context.Context, term *terminal, c *client.Client, host string, list client.GPUList) (_ client.GPUList, err error) {
@@ -68,12 +64,8 @@ func undrainCommand(term *terminal) *cobra.Command {
 		Example: "  tfmesos undrain gpu-1",
 		Args:    needs("one host's name", 1),
 	}
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, hosts []string) error {
-		list, err := c.Undrain(cmd.Context(), hosts[0])
-		if err != nil {
-			return fromServer(err)
-		}
-		return term.print(list, func(w io.Writer) { fmt.Fprintf(w, "%s takes tasks again\n", printable(hosts[0])) })
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, hosts []string) error {
+		list, err := c.Undrain(ctx, hosts[0])
+		return term.printAnswer(list, err, func(w io.Writer) { fmt.Fprintf(w, "%s takes tasks again\n", printable(hosts[0])) })
 	})
-	return cmd
 }

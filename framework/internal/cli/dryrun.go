@@ -16,8 +16,8 @@ import (
 )
 
 // showDryRun shows what the files would launch.
-func showDryRun(ctx context.Context, term *terminal, cluster *clusterFlags, files []jobFile) error {
-	c, done, err := cluster.connect(ctx, term)
+func showDryRun(ctx context.Context, term *terminal, where target, files []jobFile) error {
+	c, done, err := where.connect(ctx, term)
 	if err != nil {
 		return err
 	}

@@ -34,8 +34,8 @@ func addImageFlag(cmd *cobra.Command) {
 }
 
 // jobSettings returns what the config file and --image add to every job.
-func jobSettings(cmd *cobra.Command) (spec.Settings, error) {
-	file, err := configFile(cmd)
+func jobSettings(cmd *cobra.Command, term *terminal) (spec.Settings, error) {
+	file, err := term.configFile()
 	if err != nil {
 		return spec.Settings{}, err
 	}

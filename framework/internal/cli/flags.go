@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/user"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
@@ -23,144 +20,21 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 )
 
-const (
-	defaultListen = "127.0.0.1:8080"
-	serverEnv     = "TFMESOS_SERVER"
-	serverCAEnv   = "TFMESOS_SERVER_CA"
-	tokenEnv      = "TFMESOS_TOKEN"
-	masterEnv     = "MESOS_MASTER"
-)
-
-// serverFlag names the server that a command talks to.
-type serverFlag struct {
-	cmd     *cobra.Command
-	url, ca string
-}
-
-func addServerFlag(cmd *cobra.Command) *serverFlag {
-	f := &serverFlag{cmd: cmd}
-	cmd.PersistentFlags().StringVar(&f.url, "server", "",
-		"`URL` of the server (default $"+serverEnv+", the config file's, or http://"+defaultListen+"); its token is $"+tokenEnv)
-	f.addCA(cmd.PersistentFlags())
-	return f
-}
-
-func (f *serverFlag) addCA(flags *pflag.FlagSet) {
-	flags.StringVar(&f.ca, "server-ca", "", "`FILE` of the certificates to trust for the server (default $"+serverCAEnv+", the config file's, or the system's)")
-}
-
-// newClient takes a file of certificates to mean TLS, where the address has no scheme.
-func newClient(address, caFile string) (*client.Client, error) {
-	if caFile == "" {
-		return client.New(address)
-	}
-	if !strings.Contains(address, "://") {
-		address = "https://" + address
-	}
-	c, err := client.New(address)
-	if err != nil {
-		return nil, err
-	}
-	const most = 4 << 20
-	certificates, err := readPath(caFile, most)
-	if err == nil {
-		err = c.Trust(certificates)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; check --server-ca, %s and the config file's serverCa", caFile, err, serverCAEnv)
-	}
-	return c, nil
-}
-
-func (f *serverFlag) client() (*client.Client, error) {
-	file, err := configFile(f.cmd)
-	if err != nil {
-		return nil, err
-	}
-	address, ca := cmp.Or(f.url, os.Getenv(serverEnv), file.Server), cmp.Or(f.ca, os.Getenv(serverCAEnv), file.ServerCA)
-	if address == "" { // this machine's own server
-		address, ca = cmp.Or(localAddress(file.Listen), defaultListen), cmp.Or(ca, file.TLSCert)
-	}
-	c, err := newClient(address, ca)
-	if err != nil {
-		return nil, err
-	}
-	c.Token, err = readToken(file)
-	return c, err
-}
-
-// localAddress returns where this machine reaches a server of its own that listens on an address.
-func localAddress(listen string) string {
-	if host, port, err := net.SplitHostPort(listen); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		return net.JoinHostPort("127.0.0.1", port)
-	}
-	return listen
-}
-
-// run adapts a function that needs a client to cobra's RunE.
-func (f *serverFlag) run(do func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := f.client()
-		if err != nil {
-			return err
-		}
-		return do(cmd, c, args)
-	}
-}
-
-// clusterFlags are for a command that uses a server if one is named, and is otherwise its own framework.
-type clusterFlags struct {
-	server    *serverFlag
-	framework *frameworkFlags
-}
-
-func addClusterFlags(cmd *cobra.Command) *clusterFlags {
-	server := &serverFlag{cmd: cmd}
-	cmd.Flags().StringVar(&server.url, "server", "",
-		"`URL` of a server (default $"+serverEnv+", the config file's, or none); its token is $"+tokenEnv)
-	server.addCA(cmd.Flags())
-	return &clusterFlags{server, addFrameworkFlags(cmd, "./"+defaultOutputRoot)}
-}
-
-// choose returns a server's client, or else nil and the framework to start. A flag
-// beats a variable, which beats the config file; among equals, a server beats a master.
-func (f *clusterFlags) choose() (*client.Client, app.Config, error) {
-	file, err := configFile(f.server.cmd)
-	if err != nil {
-		return nil, app.Config{}, err
-	}
-	var namedBy string
-	switch {
-	case f.server.url != "":
-		namedBy = "--server"
-	case given(f.framework.onMesos, f.framework.embedded) != "":
-	case os.Getenv(serverEnv) != "":
-		namedBy = serverEnv
-	case os.Getenv(masterEnv) == "" && file.Server != "":
-		namedBy = file.Where("server")
-	}
-	if namedBy == "" {
-		own, err := f.framework.resolve()
-		return nil, own, err
-	}
-	if flag := given(f.framework.onMesos, f.framework.embedded, f.framework.common); flag != "" {
-		return nil, app.Config{}, fmt.Errorf("%s is the server's to set, and %s names one; leave one out", flag, namedBy)
-	}
-	server, err := f.server.client()
-	return server, app.Config{}, err
-}
+const masterEnv = "MESOS_MASTER"
 
 // frameworkFlags describe a framework, for serve and for a submit without a server.
 type frameworkFlags struct {
 	cmd    *cobra.Command
+	term   *terminal
 	config app.Config
 	mesosFlags
 	// The flags that mean something on any cluster, only on Mesos, and only on the embedded one.
 	common, onMesos, embedded *pflag.FlagSet
 }
 
-func addFrameworkFlags(cmd *cobra.Command, outputRoot string) *frameworkFlags {
-	f := &frameworkFlags{cmd: cmd, common: &pflag.FlagSet{}, onMesos: &pflag.FlagSet{}, embedded: &pflag.FlagSet{}}
+// addFrameworkFlags adds the flags that resolve reads. outputRoot is the default that the help names.
+func addFrameworkFlags(cmd *cobra.Command, term *terminal, outputRoot string) *frameworkFlags {
+	f := &frameworkFlags{cmd: cmd, term: term, common: &pflag.FlagSet{}, onMesos: &pflag.FlagSet{}, embedded: &pflag.FlagSet{}}
 	c := &f.config
 
 	f.common.StringVar(&c.OutputRoot, "output-root", "",
@@ -192,23 +66,23 @@ func addFrameworkFlags(cmd *cobra.Command, outputRoot string) *frameworkFlags {
 	return f
 }
 
-// given returns the first flag of the sets that the user gave, or "".
-func given(sets ...*pflag.FlagSet) string {
-	name := ""
+// given returns the names of the sets' flags that the user gave.
+func given(sets ...*pflag.FlagSet) (names []string) {
 	for _, set := range sets {
 		set.VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed && name == "" {
-				name = "--" + flag.Name
+			if flag.Changed {
+				names = append(names, flag.Name)
 			}
 		})
 	}
-	return name
+	return names
 }
 
 // withFile returns the flags' values, with the config file's for those that were not given.
 func (f *frameworkFlags) withFile(file *config.File, onMesos bool) app.Config {
 	c := f.config
 	c.OutputRoot, c.Executor = flagOr(f.cmd, "output-root", file.OutputRoot), flagOr(f.cmd, "executor", file.Executor)
+	c.DefaultOutputRoot = c.OutputRoot == ""
 	c.Name, c.User = flagOr(f.cmd, "name", file.Name), flagOr(f.cmd, "user", file.User)
 	c.GPUResource = flagOr(f.cmd, "gpu-resource", file.GPUResource)
 	if !f.common.Changed("role") && file.Roles != nil {
@@ -228,20 +102,20 @@ func (f *frameworkFlags) withFile(file *config.File, onMesos bool) app.Config {
 
 // resolve checks the flags and returns what they describe. A flag beats a variable, which beats the config file.
 func (f *frameworkFlags) resolve() (app.Config, error) {
-	file, err := configFile(f.cmd)
+	file, err := f.term.configFile()
 	if err != nil {
 		return app.Config{}, err
 	}
-	master, embeddedFlag := f.master, given(f.embedded)
-	if embeddedFlag == "" {
+	master, embeddedFlags := f.master, given(f.embedded)
+	if embeddedFlags == nil {
 		master = cmp.Or(master, os.Getenv(masterEnv), file.Master)
 	}
 	c := f.withFile(file, master != "")
 	cluster := c.Embedded
 	const most = 1e9 // also rules out NaN and infinity
 	switch containerizers := []string{app.ContainerizerAuto, app.ContainerizerDocker, app.ContainerizerProcess}; {
-	case master != "" && embeddedFlag != "":
-		return c, fmt.Errorf("%s describes the embedded cluster, and --master names another; leave one out", embeddedFlag)
+	case master != "" && embeddedFlags != nil:
+		return c, fmt.Errorf("--%s describes the embedded cluster, and --master names another; leave one out", embeddedFlags[0])
 	case cluster.Agents < 1 || cluster.Agents > app.MaxAgents:
 		return c, fmt.Errorf("--agents is %d; give 1 to %d", cluster.Agents, app.MaxAgents)
 	case cluster.SimulateGPUs < 0 || cluster.SimulateGPUs > simulated.MaxCount:
@@ -273,10 +147,7 @@ func (f *frameworkFlags) resolve() (app.Config, error) {
 		}
 		c.User = me.Username
 	}
-	if f.config.Logins == nil { // only once, since it takes passwords out of the environment
-		f.config.Logins = registry.New(file.Registries, file.DockerConfig)
-	}
-	c.Logins = f.config.Logins
+	c.Logins = registry.New(file.Registries, file.DockerConfig)
 	return c, nil
 }
 

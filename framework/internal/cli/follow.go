@@ -172,3 +172,20 @@ func (n *narrator) tellAttempt(name string, attempt client.Attempt, before clien
 		n.term.say("%s, attempt %d, ended %s: %s", name, attempt.Number, attempt.State, attempt.Reason)
 	}
 }
+
+// awaitOperation returns the operation once it is done, and shows each state of it to onProgress.
+func awaitOperation(ctx context.Context, c *client.Client, op client.Operation, onProgress func(client.Operation)) (_ client.Operation, err error) {
+	for onProgress(op); !op.Done; onProgress(op) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollEvery):
+			op, err = c.Operation(ctx, op.ID)
+		}
+		if ctx.Err() != nil {
+			return op, errInterrupted
+		} else if err != nil {
+			return op, fromServer(err)
+		}
+	}
+	return op, nil
+}

@@ -19,19 +19,16 @@ func gpusCommand(term *terminal) *cobra.Command {
 		Example: "  tfmesos gpus\n  tfmesos gpus disable GPU-3a13… --reason 'ECC errors'",
 		Args:    cobra.NoArgs,
 	}
-	server := addServerFlag(cmd)
-	cmd.RunE = server.run(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		return term.printGPUs(c.GPUs(cmd.Context()))
-	})
+	answer := func(list client.GPUList, err error) error {
+		return term.printAnswer(list, err, func(w io.Writer) { printGPUs(w, list) })
+	}
+	term.onServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error { return answer(c.GPUs(ctx)) })
 
 	add := func(name, short string, change func(*client.Client, context.Context, string) (client.GPUList, error)) *cobra.Command {
 		sub := &cobra.Command{Use: name + " GPU", Short: short, Args: needs("one GPU's UUID, or HOST/INDEX", 1)}
 		sub.Example = "  tfmesos gpus " + name + " GPU-3a13bd5c-7f20-4e1b-9c44-5d0e8a6f21b7\n  tfmesos gpus " + name + " gpu-1/0"
-		sub.RunE = server.run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
-			return term.printGPUs(change(c, cmd.Context(), ids[0]))
-		})
 		cmd.AddCommand(sub)
-		return sub
+		return term.onServer(sub, func(ctx context.Context, c *client.Client, ids []string) error { return answer(change(c, ctx, ids[0])) })
 	}
 	var reason string
 	add("disable", "Give a GPU to no new task", func(c *client.Client, ctx context.Context, id string) (client.GPUList, error) {
@@ -42,38 +39,33 @@ func gpusCommand(term *terminal) *cobra.Command {
 	return cmd
 }
 
-func (t *terminal) printGPUs(list client.GPUList, err error) error {
-	if err != nil {
-		return fromServer(err)
+func printGPUs(w io.Writer, list client.GPUList) {
+	var notes []string
+	table := newTable(w, "HOST", "GPU", "MODEL", "DRIVER", "HEALTH", "STATE", "JOB")
+	for _, agent := range list.Agents {
+		host, driver := agent.Host, cmp.Or(agent.Driver, "-")
+		if agent.Drained {
+			host += " (drained)"
+		}
+		for _, g := range agent.GPUs {
+			name := gpu.MarkSimulated(g.ID, agent.Simulated)
+			table.row(host, name, cmp.Or(g.Model, "-"), driver, string(g.Health), string(g.State), cmp.Or(g.Job, "-"))
+			if g.Reason != "" {
+				notes = append(notes, fmt.Sprintf("%s is %s: %s", name, g.Condition(), g.Reason))
+			}
+		}
+		switch declared := fmt.Sprintf("%d declared", agent.Declared); {
+		case agent.Problem != "":
+			table.row(host, declared, "-", driver, "unusable", "-", "-")
+			notes = append(notes, agent.Host+": "+agent.Problem)
+		case len(agent.GPUs) == 0 && agent.Declared > 0:
+			table.row(host, declared, "-", driver, "-", "-", "-")
+		case len(agent.GPUs) == 0:
+			table.row(host, "none", "-", "-", "-", "-", "-")
+		}
 	}
-	return t.print(list, func(w io.Writer) {
-		var notes []string
-		table := newTable(w, "HOST", "GPU", "MODEL", "DRIVER", "HEALTH", "STATE", "JOB")
-		for _, agent := range list.Agents {
-			host, driver := agent.Host, cmp.Or(agent.Driver, "-")
-			if agent.Drained {
-				host += " (drained)"
-			}
-			for _, g := range agent.GPUs {
-				name := gpu.MarkSimulated(g.ID, agent.Simulated)
-				table.row(host, name, cmp.Or(g.Model, "-"), driver, string(g.Health), string(g.State), cmp.Or(g.Job, "-"))
-				if g.Reason != "" {
-					notes = append(notes, fmt.Sprintf("%s is %s: %s", name, g.Condition(), g.Reason))
-				}
-			}
-			switch declared := fmt.Sprintf("%d declared", agent.Declared); {
-			case agent.Problem != "":
-				table.row(host, declared, "-", driver, "unusable", "-", "-")
-				notes = append(notes, agent.Host+": "+agent.Problem)
-			case len(agent.GPUs) == 0 && agent.Declared > 0:
-				table.row(host, declared, "-", driver, "-", "-", "-")
-			case len(agent.GPUs) == 0:
-				table.row(host, "none", "-", "-", "-", "-", "-")
-			}
-		}
-		table.flush()
-		for _, note := range notes {
-			fmt.Fprintf(w, "\n%s\n", printable(note))
-		}
-	})
+	table.flush()
+	for _, note := range notes {
+		fmt.Fprintf(w, "\n%s\n", printable(note))
+	}
 }

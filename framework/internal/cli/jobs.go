@@ -15,14 +15,10 @@ import (
 
 func lsCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{Use: "ls", Short: "List a server's jobs", Example: "  tfmesos ls", Args: cobra.NoArgs}
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		list, err := c.Jobs(cmd.Context())
-		if err != nil {
-			return fromServer(err)
-		}
-		return term.print(list, func(w io.Writer) { printJobs(w, list.Jobs) })
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		list, err := c.Jobs(ctx)
+		return term.printAnswer(list, err, func(w io.Writer) { printJobs(w, list.Jobs) })
 	})
-	return cmd
 }
 
 func printJobs(w io.Writer, jobs []client.Job) {
@@ -55,11 +51,11 @@ func statusCommand(term *terminal) *cobra.Command {
 	asCSV := cmd.Flags().Bool("csv", false, "print a sweep's experiments as CSV")
 	cmd.Flags().BoolVar(&term.showTasks, "tasks", false, "also list the tasks of a sweep's experiments")
 	addSortFlag(cmd, term)
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if *asCSV && (term.json() || len(ids) > 1) {
 			return errors.New("--csv takes one job, and no --output json")
 		}
-		list, err := getJobs(cmd.Context(), c, ids, *run)
+		list, err := getJobs(ctx, c, ids, *run)
 		if err != nil {
 			return err
 		}
@@ -68,7 +64,6 @@ func statusCommand(term *terminal) *cobra.Command {
 		}
 		return term.printResults(list, false)
 	})
-	return cmd
 }
 
 func getJobs(ctx context.Context, c *client.Client, ids []string, run string) (client.JobList, error) {
@@ -92,17 +87,16 @@ func waitCommand(term *terminal) *cobra.Command {
 	}
 	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
 	addSortFlag(cmd, term)
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
-		list, err := getJobs(cmd.Context(), c, ids, "")
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		list, err := getJobs(ctx, c, ids, "")
 		if err != nil {
 			return err
 		}
 		if *ready {
-			return awaitReady(cmd.Context(), term, c, list)
+			return awaitReady(ctx, term, c, list)
 		}
-		return awaitResults(cmd.Context(), &follower{term: term, client: c, progress: true, reconnect: true}, list)
+		return awaitResults(ctx, &follower{term: term, client: c, progress: true, reconnect: true}, list)
 	})
-	return cmd
 }
 
 func killCommand(term *terminal) *cobra.Command {
@@ -113,15 +107,15 @@ func killCommand(term *terminal) *cobra.Command {
 		Args:    needs("one or more jobs' ids", -1),
 	}
 	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the server has the request")
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		// A misspelt id kills nothing, rather than some.
-		list, err := getJobs(cmd.Context(), c, ids, "")
+		list, err := getJobs(ctx, c, ids, "")
 		for i := 0; err == nil && i < len(ids); i++ {
-			list.Jobs[i], err = c.Kill(cmd.Context(), ids[i])
+			list.Jobs[i], err = c.Kill(ctx, ids[i])
 			err = fromServer(err)
 		}
 		if err == nil && !*noWait {
-			_, err = followOrDetach(cmd.Context(), &follower{term: term, client: c, reconnect: true}, list.Jobs)
+			_, err = followOrDetach(ctx, &follower{term: term, client: c, reconnect: true}, list.Jobs)
 		}
 		if err != nil {
 			return err
@@ -132,5 +126,4 @@ func killCommand(term *terminal) *cobra.Command {
 			}
 		})
 	})
-	return cmd
 }

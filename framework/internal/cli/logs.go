@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,14 +33,14 @@ func logsCommand(term *terminal) *cobra.Command {
 	cmd.Flags().IntVar(&o.tail, "tail", -1, "start with the last `N` lines of each stream")
 	cmd.Flags().StringVar(&o.run, "run", "", "the run with this `ID`, not the latest")
 
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if term.json() {
 			return errors.New("logs are text; leave out --output json")
 		}
 		if cmd.Flags().Changed("tail") && o.tail < 0 || cmd.Flags().Changed("attempt") && o.attempt < 1 {
 			return errors.New("--tail counts from 0, and --attempt from 1")
 		}
-		list, err := getJobs(cmd.Context(), c, ids, o.run)
+		list, err := getJobs(ctx, c, ids, o.run)
 		if err != nil {
 			return err
 		}
@@ -54,10 +55,10 @@ func logsCommand(term *terminal) *cobra.Command {
 		}
 
 		if o.follow {
-			_, err = followOrDetach(cmd.Context(), &follower{term: term, client: c, logs: logs, reconnect: true}, list.Jobs)
+			_, err = followOrDetach(ctx, &follower{term: term, client: c, logs: logs, reconnect: true}, list.Jobs)
 		} else {
 			logs.whole = true
-			err = fromServer(logs.print(cmd.Context(), job))
+			err = fromServer(logs.print(ctx, job))
 			logs.flush()
 		}
 		switch {
@@ -68,7 +69,6 @@ func logsCommand(term *terminal) *cobra.Command {
 		}
 		return err
 	})
-	return cmd
 }
 
 // selection returns the test for the attempts that the options ask for, and how many tasks have them.

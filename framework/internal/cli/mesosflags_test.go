@@ -17,7 +17,7 @@ func TestMesosSecretsMayComeFromTheEnvironmentAndReachNoTask(t *testing.T) {
 	t.Setenv(secretEnv, "hunter2")
 	t.Setenv(masterEnv, master)
 	cmd := &cobra.Command{}
-	flags := addFrameworkFlags(cmd, "")
+	flags := addFrameworkFlags(cmd, nil, "")
 	require.NoError(t, cmd.ParseFlags([]string{"--principal", "ml"}))
 
 	var c app.Config

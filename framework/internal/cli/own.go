@@ -16,8 +16,6 @@ import (
 // keptDir, in a run's output folder, holds the logs and result of a submit that was its own framework.
 const keptDir = "tfmesos"
 
-var errInterrupted = exitError{exitJobFailed, errors.New("interrupted")}
-
 // runOwnFramework runs the jobs to their end on a framework that ends with them.
 func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) error {
 	signals, stop := notifyOfEnd()

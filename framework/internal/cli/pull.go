@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -41,7 +38,7 @@ no time limit. It exits 1 unless every pull succeeded.`,
 	cmd.Flags().BoolVar(&o.list, "list", false, "show the standing list")
 	cmd.Flags().BoolVar(&o.forget, "forget", false, "take the images off the standing list")
 	cmd.MarkFlagsMutuallyExclusive("keep", "list", "forget")
-	where := addClusterFlags(cmd)
+	cluster := addClusterFlags(cmd, term)
 
 	cmd.RunE = func(cmd *cobra.Command, images []string) error {
 		if o.list != (len(images) == 0) {
@@ -51,12 +48,14 @@ no time limit. It exits 1 unless every pull succeeded.`,
 		if err != nil {
 			return err
 		}
-		if o.keep || o.list || o.forget {
-			if server, _, err := where.choose(); server == nil {
-				return cmp.Or(err, fmt.Errorf("only a server has a standing list; name one with --server or %s", serverEnv))
-			}
+		where, err := cluster.choose()
+		if err != nil {
+			return err
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		if where.server == nil && (o.keep || o.list || o.forget) {
+			return fmt.Errorf("only a server has a standing list; name one with --server or %s", serverEnv)
+		}
+		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
 		c, done, err := where.connect(ctx, term)
 		if err != nil {
@@ -96,10 +95,7 @@ func editStandingList(ctx context.Context, term *terminal, c *client.Client, for
 	for i := 0; err == nil && i < len(forget); i++ {
 		list, err = c.ForgetImage(ctx, forget[i])
 	}
-	if err != nil {
-		return fromServer(err)
-	}
-	return term.print(list, func(w io.Writer) {
+	return term.printAnswer(list, err, func(w io.Writer) {
 		table := newTable(w, "IMAGE", "AGENTS")
 		for _, image := range list.Images {
 			var constraints []string

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +21,8 @@ func retryCommand(term *terminal) *cobra.Command {
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with the new runs' logs")
 	addSortFlag(cmd, term)
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
-		list, err := getJobs(cmd.Context(), c, ids, "")
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		list, err := getJobs(ctx, c, ids, "")
 		if err != nil {
 			return err
 		}
@@ -32,7 +33,7 @@ func retryCommand(term *terminal) *cobra.Command {
 					old[attempt.ID] = attempt.State.Ended()
 				}
 			}
-			if list.Jobs[i], err = c.Retry(cmd.Context(), ids[i]); err != nil {
+			if list.Jobs[i], err = c.Retry(ctx, ids[i]); err != nil {
 				list.Jobs = slices.Delete(list.Jobs, i, len(list.Jobs))
 				break
 			}
@@ -50,7 +51,6 @@ func retryCommand(term *terminal) *cobra.Command {
 		}
 		logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: -1}
 		logs.wanted = func(_ client.Task, attempt client.Attempt) bool { return !old[attempt.ID] }
-		return awaitResults(cmd.Context(), &follower{term: term, client: c, logs: logs, reconnect: true}, list)
+		return awaitResults(ctx, &follower{term: term, client: c, logs: logs, reconnect: true}, list)
 	})
-	return cmd
 }

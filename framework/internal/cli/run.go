@@ -73,6 +73,9 @@ where submit would run it, and --upload brings your code along.`,
 		if !flags.Changed("upload") && made.Container == nil {
 			warnOfLocalFiles(term, words)
 		}
+		if launcher.where, err = launcher.cluster.choose(); err != nil {
+			return err
+		}
 		// Nobody comes back for servers that were left with their GPUs.
 		launcher.killOnInterrupt = o.servers
 		return launcher.launch(made)

@@ -20,7 +20,8 @@ type launcher struct {
 	cmd     *cobra.Command
 	term    *terminal
 	flags   fieldFlags
-	cluster *clusterFlags
+	cluster *frameworkFlags
+	where   target
 	dryRun  bool
 	// killOnInterrupt has Ctrl-C kill a job on a server too, in place of detaching.
 	killOnInterrupt bool
@@ -31,7 +32,7 @@ func addLauncher(cmd *cobra.Command, term *terminal, flags fieldFlags) *launcher
 	l := &launcher{cmd: cmd, term: term, flags: flags}
 	addUploadFlag(cmd)
 	cmd.Flags().BoolVar(&l.dryRun, "dry-run", false, "print the job as a job file, and run nothing")
-	l.cluster = addClusterFlags(cmd)
+	l.cluster = addClusterFlags(cmd, term)
 	return l
 }
 
@@ -45,11 +46,8 @@ func (l *launcher) launch(made *madeJob) error {
 }
 
 func (l *launcher) run(ctx context.Context, made *madeJob) error {
-	server, own, err := l.cluster.choose()
-	if err != nil {
-		return err
-	}
-	settings, err := jobSettings(l.cmd)
+	server, own := l.where.server, l.where.own
+	settings, err := jobSettings(l.cmd, l.term)
 	if err != nil {
 		return err
 	}

@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/internal/app"
@@ -36,7 +31,7 @@ tokenFile holds one, every request must bear a token.`,
 	retention := addRetentionFlags(cmd)
 	openLog := addLogFlags(cmd, term)
 	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
-	framework := addFrameworkFlags(cmd, "output in --data")
+	framework := addFrameworkFlags(cmd, term, "output in --data")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		log, err := openLog()
@@ -47,7 +42,7 @@ tokenFile holds one, every request must bear a token.`,
 		if err != nil {
 			return err
 		}
-		file, err := configFile(cmd)
+		file, err := term.configFile()
 		if err != nil {
 			return err
 		}
@@ -57,7 +52,6 @@ tokenFile holds one, every request must bear a token.`,
 		}
 		config.DataDir, config.Log = data, log
 		config.TakeOver = *takeOver
-		config.DefaultOutputRoot = config.OutputRoot == ""
 		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))
 
 		listen, err := secureAPI(cmd, file, &config)
@@ -72,14 +66,8 @@ tokenFile holds one, every request must bear a token.`,
 	return cmd
 }
 
-func newLogger(out io.Writer, level logrus.Level) *logrus.Logger {
-	log := logrus.New()
-	log.Out, log.Level = out, level
-	return log
-}
-
 func serve(ctx context.Context, config app.Config, listen apiAddress) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
 	listener, err := listen.listen()
 	if err != nil {

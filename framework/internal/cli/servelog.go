@@ -19,7 +19,8 @@ func addLogFlags(cmd *cobra.Command, term *terminal) func() (*logrus.Logger, err
 		if err != nil {
 			return nil, fmt.Errorf("--log-level is %q; give debug, info, warning or error", *level)
 		}
-		log := newLogger(term.Err, parsed)
+		log := logrus.New()
+		log.Out, log.Level = term.Err, parsed
 		switch *format {
 		case "text":
 		case "json":

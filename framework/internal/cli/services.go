@@ -22,18 +22,17 @@ func scaleCommand(term *terminal) *cobra.Command {
 		Args:    needs("a service's id and a number of instances", 2),
 	}
 	wait := cmd.Flags().Bool("wait", false, waitReadyUsage)
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		instances, err := strconv.Atoi(args[len(args)-1])
 		if err != nil || len(args) != 2 {
 			return fmt.Errorf("%q is not a number of instances; write it like tfmesos scale /serving 4", args[len(args)-1])
 		}
-		job, err := c.Scale(cmd.Context(), args[0], instances)
+		job, err := c.Scale(ctx, args[0], instances)
 		if err != nil {
 			return fromServer(err)
 		}
-		return reportServices(cmd.Context(), term, c, client.JobList{Jobs: []client.Job{job}}, *wait)
+		return reportServices(ctx, term, c, client.JobList{Jobs: []client.Job{job}}, *wait)
 	})
-	return cmd
 }
 
 func restartCommand(term *terminal) *cobra.Command {
@@ -44,14 +43,13 @@ func restartCommand(term *terminal) *cobra.Command {
 		Args:    needs("a service's id", 1),
 	}
 	wait := cmd.Flags().Bool("wait", false, waitReadyUsage)
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, args []string) error {
-		job, err := c.Restart(cmd.Context(), args[0])
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		job, err := c.Restart(ctx, args[0])
 		if err != nil {
 			return fromServer(err)
 		}
-		return reportServices(cmd.Context(), term, c, client.JobList{Jobs: []client.Job{job}}, *wait)
+		return reportServices(ctx, term, c, client.JobList{Jobs: []client.Job{job}}, *wait)
 	})
-	return cmd
 }
 
 // reportServices prints services that have just been changed, perhaps once that is done.

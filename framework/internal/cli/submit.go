@@ -5,17 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
-
-const defaultOutputRoot = "tfmesos-output"
 
 func submitCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
@@ -44,18 +39,18 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	addImageFlag(cmd)
 	addSortFlag(cmd, term)
 	addUploadFlag(cmd)
-	cluster := addClusterFlags(cmd)
+	cluster := addClusterFlags(cmd, term)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		server, own, err := cluster.choose()
+		where, err := cluster.choose()
 		if err != nil {
 			return err
 		}
-		settings, err := jobSettings(cmd)
+		settings, err := jobSettings(cmd, term)
 		if err != nil {
 			return err
 		}
-		files, err := readJobFiles(cmd, term, paths, settings, server != nil)
+		files, err := readJobFiles(cmd, term, paths, settings, where.server != nil)
 		if err != nil {
 			return err
 		}
@@ -63,15 +58,15 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 			return err
 		}
 		if *dry {
-			return showDryRun(cmd.Context(), term, cluster, files)
+			return showDryRun(cmd.Context(), term, where, files)
 		}
-		if err := applyReplace(cmd, files, server != nil); err != nil {
+		if err := applyReplace(cmd, files, where.server != nil); err != nil {
 			return err
 		}
-		if server == nil {
-			return runOwnFramework(cmd.Context(), term, own, files)
+		if where.server == nil {
+			return runOwnFramework(cmd.Context(), term, where.own, files)
 		}
-		return submitToServer(cmd.Context(), term, server, files, *wait)
+		return submitToServer(cmd.Context(), term, where.server, files, *wait)
 	}
 	return cmd
 }
@@ -112,7 +107,7 @@ func submitToServer(ctx context.Context, term *terminal, c *client.Client, files
 
 // followOrDetach follows a server's jobs, and reports whether Ctrl-C cut that short.
 func followOrDetach(ctx context.Context, f *follower, jobs []client.Job) (detached bool, err error) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
 	err = f.follow(ctx, jobs)
 	if f.logs != nil {

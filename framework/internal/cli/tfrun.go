@@ -215,21 +215,17 @@ func (o tfrunOptions) mutedTasks() (func(client.Task) bool, error) {
 // fitTarget drops what an old command line may hold in vain: a framework's name and role
 // where a server is the framework, and a container's settings where there is no image.
 func fitTarget(term *terminal, l *launcher, made *madeJob) error {
-	name, role := l.cmd.Flag("name"), l.cmd.Flag("role")
-	named, inRole := name.Changed, role.Changed
-	name.Changed, role.Changed = false, false
-	server, _, err := l.cluster.choose()
-	if err != nil {
+	var err error
+	if l.where, err = l.cluster.choose("name", "role"); err != nil {
 		return err
 	}
-	if server != nil {
-		if named || inRole {
-			term.say("warning: -n and -r are ignored: the server at %s is the framework", server.URL())
+	if l.where.server != nil {
+		if l.cmd.Flags().Changed("name") || l.cmd.Flags().Changed("role") {
+			term.say("warning: -n and -r are ignored: the server at %s is the framework", l.where.server.URL())
 		}
 		return nil
 	}
-	name.Changed, role.Changed = named, inRole
-	settings, err := jobSettings(l.cmd)
+	settings, err := jobSettings(l.cmd, l.term)
 	if err == nil && made.Container != nil && cmp.Or(made.Container.Docker.Image, settings.Image, settings.DefaultImage) == "" {
 		term.say("warning: -V and -f are ignored: %s is not set, so the tasks run on their hosts", imageEnv)
 		made.Container = nil

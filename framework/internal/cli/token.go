@@ -47,7 +47,7 @@ at its next request. From the first token on, it answers nobody without one.`,
 	cmd.PersistentFlags().String("data", "tfmesos-data", "`DIR` that holds the server's state")
 	cmd.AddCommand(tokenCreateCommand(term), &cobra.Command{
 		Use: "ls", Aliases: []string{"list"}, Short: "List the tokens", Example: "  tfmesos token ls --data /var/lib/tfmesos", Args: cobra.NoArgs,
-		RunE: withTokens(func(file auth.File, _ []string) error {
+		RunE: withTokens(term, func(file auth.File, _ []string) error {
 			tokens, err := file.Read()
 			if errors.Is(err, fs.ErrNotExist) {
 				term.say("there is no %s; make a token with tfmesos token create, or give the server's --data", file)
@@ -59,7 +59,7 @@ at its next request. From the first token on, it answers nobody without one.`,
 	}, &cobra.Command{
 		Use: "revoke ID|USER", Short: "Revoke a token, or all those of a user, whose jobs go on", Args: needs("a token's id, or a user's name", 1),
 		Example: "  tfmesos token revoke 5f2b9c0e71aa\n  tfmesos token revoke ada",
-		RunE: withTokens(func(file auth.File, args []string) error {
+		RunE: withTokens(term, func(file auth.File, args []string) error {
 			revoked, err := file.Revoke(args[0])
 			if err != nil {
 				return err
@@ -71,9 +71,9 @@ at its next request. From the first token on, it answers nobody without one.`,
 	return cmd
 }
 
-func withTokens(do func(auth.File, []string) error) func(*cobra.Command, []string) error {
+func withTokens(term *terminal, do func(auth.File, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		file, err := configFile(cmd)
+		file, err := term.configFile()
 		if err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func tokenCreateCommand(term *terminal) *cobra.Command {
 	role := cmd.Flags().String("role", string(auth.User), "read-only, user or admin")
 	runAs := cmd.Flags().String("run-as", "", "`ACCOUNT` that all its tasks run as: one of this machine's, NAME:UID:GID, or UID:GID for Docker alone")
 	expires := cmd.Flags().Duration("expires", 0, "how long it lasts, such as 720h (default for ever)")
-	cmd.RunE = withTokens(func(file auth.File, args []string) (err error) {
+	cmd.RunE = withTokens(term, func(file auth.File, args []string) (err error) {
 		record := auth.Token{User: args[0], Role: auth.Role(*role), CreatedAt: time.Now().UTC()}
 		if cmd.Flag("expires").Changed {
 			if record.ExpiresAt = record.CreatedAt.Add(*expires); *expires <= 0 {

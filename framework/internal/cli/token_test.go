@@ -80,7 +80,7 @@ func TestTLSWithARenewedCertificate(t *testing.T) {
 	listener, err := apiAddress{"127.0.0.1:0", settings}.listen()
 	require.NoError(t, err)
 	server := newAPIServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"jobs": []}`) }),
-		newLogger(io.Discard, logrus.InfoLevel))
+		logrus.New())
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	defer server.Close()
 

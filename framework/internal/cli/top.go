@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,29 +32,28 @@ On a terminal the list stays up to date until Ctrl-C. Elsewhere it is printed on
 	}
 	once := cmd.Flags().Bool("once", false, "print the whole list once, even on a terminal")
 	onlyIdle := cmd.Flags().Bool("idle", false, "list only the GPUs that are held but idle")
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		look := func(ctx context.Context) (gpuTop, error) {
 			list, err := c.GPUs(ctx)
 			return newGPUTop(list, *onlyIdle), fromServer(err)
 		}
-		top, err := look(cmd.Context())
+		top, err := look(ctx)
 		if err != nil {
 			return err
 		}
 		if !*once && !term.json() {
 			if page := term.screen.OpenPage(); page != nil {
-				watchTop(cmd.Context(), page, top, look)
+				watchTop(ctx, page, top, look)
 				return nil
 			}
 		}
 		return term.print(top, func(w io.Writer) { top.print(w, len(top.GPUs)) })
 	})
-	return cmd
 }
 
 // watchTop redraws the page until Ctrl-C. It outlasts a server that goes away.
 func watchTop(ctx context.Context, page *tty.Page, top gpuTop, look func(context.Context) (gpuTop, error)) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := untilSignal(ctx, syscall.SIGHUP)
 	defer stop()
 	defer page.Close()
 	const otherLines = 5

@@ -28,7 +28,7 @@ func applyUpload(cmd *cobra.Command, term *terminal, files []jobFile) error {
 	if dir == "" {
 		return errors.New("--upload is empty; name a folder, or . for this one")
 	}
-	config, err := configFile(cmd)
+	config, err := term.configFile()
 	if err != nil {
 		return err
 	}

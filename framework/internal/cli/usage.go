@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +37,7 @@ busy or not. A TIME is a date, a date and time, or a span before now such as 36h
 	by := cmd.Flags().String("by", "", "list by `user|job` only (default both, or job with --csv)")
 	asCSV := cmd.Flags().Bool("csv", false, "print CSV")
 
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		from, fromErr := parseMoment("--since", *since, time.Now(), 0)
 		to, toErr := parseMoment("--until", *until, time.Now(), 1)
 		switch err := errors.Join(fromErr, toErr); {
@@ -47,7 +48,7 @@ busy or not. A TIME is a date, a date and time, or a span before now such as 36h
 		case *asCSV && term.json():
 			return errors.New("--csv and --output json are two formats; leave one out")
 		}
-		usage, err := c.Usage(cmd.Context(), from, to)
+		usage, err := c.Usage(ctx, from, to)
 		if err != nil {
 			return fromServer(err)
 		}
@@ -59,7 +60,6 @@ busy or not. A TIME is a date, a date and time, or a span before now such as 36h
 		}
 		return term.print(usage, func(w io.Writer) { printUsage(w, usage, *by) })
 	})
-	return cmd
 }
 
 // parseMoment reads a TIME, in the zone of now. A date stands for the midnight so many days after its start.

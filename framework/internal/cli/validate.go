@@ -72,7 +72,7 @@ func validateCommand(term *terminal) *cobra.Command {
 	addSweepFlags(cmd)
 	addImageFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		settings, err := jobSettings(cmd)
+		settings, err := jobSettings(cmd, term)
 		if err != nil {
 			return err
 		}

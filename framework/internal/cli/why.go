@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -17,14 +18,10 @@ func whyCommand(term *terminal) *cobra.Command {
 		Example: "  tfmesos why /train",
 		Args:    needs("one job's id", 1),
 	}
-	cmd.RunE = addServerFlag(cmd).run(func(cmd *cobra.Command, c *client.Client, ids []string) error {
-		standing, err := c.Why(cmd.Context(), ids[0])
-		if err != nil {
-			return fromServer(err)
-		}
-		return term.print(standing, func(w io.Writer) { printStanding(w, standing) })
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		standing, err := c.Why(ctx, ids[0])
+		return term.printAnswer(standing, err, func(w io.Writer) { printStanding(w, standing) })
 	})
-	return cmd
 }
 
 func printStanding(w io.Writer, s client.Standing) {

@@ -8,21 +8,66 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 )
 
-// connect returns a client for the server, or for a framework of its own. Done ends the framework, if one was started.
-func (f *clusterFlags) connect(ctx context.Context, term *terminal) (c *client.Client, done func(), err error) {
-	c, config, err := f.choose()
-	if c != nil || err != nil {
-		return c, func() {}, err
+const defaultOutputRoot = "tfmesos-output"
+
+// target is where a command's work runs: on a server, or else on a framework of its own.
+type target struct {
+	// server is nil if none is named, and own then describes the framework to start.
+	server *client.Client
+	own    app.Config
+}
+
+// addClusterFlags adds the flags that choose reads.
+func addClusterFlags(cmd *cobra.Command, term *terminal) *frameworkFlags {
+	addServerFlags(cmd.Flags(), "a server", "none")
+	return addFrameworkFlags(cmd, term, "./"+defaultOutputRoot)
+}
+
+// choose lets a flag beat a variable, which beats the config file; among equals, a server beats a master.
+// With a server, it refuses the flags that describe a framework, except those that may be ignored.
+func (f *frameworkFlags) choose(mayIgnore ...string) (t target, err error) {
+	file, err := f.term.configFile()
+	if err != nil {
+		return t, err
 	}
-	framework, err := startOwnFramework(ctx, term, config)
+	var namedBy string
+	switch {
+	case f.cmd.Flag("server").Value.String() != "":
+		namedBy = "--server"
+	case given(f.onMesos, f.embedded) != nil:
+	case os.Getenv(serverEnv) != "":
+		namedBy = serverEnv
+	case os.Getenv(masterEnv) == "" && file.Server != "":
+		namedBy = file.Where("server")
+	}
+	if namedBy == "" {
+		t.own, err = f.resolve()
+		return t, err
+	}
+	for _, name := range given(f.onMesos, f.embedded, f.common) {
+		if !slices.Contains(mayIgnore, name) {
+			return t, fmt.Errorf("--%s is the server's to set, and %s names one; leave one out", name, namedBy)
+		}
+	}
+	t.server, err = f.term.serverClient(f.cmd)
+	return t, err
+}
+
+// connect returns a client for the target. Done ends the framework, if one was started.
+func (t target) connect(ctx context.Context, term *terminal) (c *client.Client, done func(), err error) {
+	if t.server != nil {
+		return t.server, func() {}, nil
+	}
+	framework, err := startOwnFramework(ctx, term, t.own)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -39,9 +84,8 @@ type ownFramework struct {
 
 // startOwnFramework returns once the framework knows its agents.
 func startOwnFramework(ctx context.Context, term *terminal, config app.Config) (*ownFramework, error) {
-	log := newLogger(term.Err, logrus.WarnLevel)
-	log.Formatter = plainFormatter{}
-	config.DefaultOutputRoot = config.OutputRoot == ""
+	log := logrus.New()
+	log.Out, log.Level, log.Formatter = term.Err, logrus.WarnLevel, plainFormatter{}
 	config.Transient, config.Log, config.OutputRoot = true, log, cmp.Or(config.OutputRoot, defaultOutputRoot)
 	f := &ownFramework{term: term}
 
@@ -71,6 +115,7 @@ func startOwnFramework(ctx context.Context, term *terminal, config app.Config) (
 	return f, nil
 }
 
+// closeOrWarn ends the framework, and removes its scratch folder.
 func (f *ownFramework) closeOrWarn() {
 	if err := f.Close(); err != nil {
 		f.term.say("warning: %v", err)
@@ -104,28 +149,4 @@ func (p inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return recorder.Result(), nil
-}
-
-// awaitOperation returns the operation once it is done, and shows each state of it to onProgress, if set.
-func awaitOperation(ctx context.Context, c *client.Client, op client.Operation, onProgress func(client.Operation)) (client.Operation, error) {
-	for {
-		if onProgress != nil {
-			onProgress(op)
-		}
-		if op.Done {
-			return op, nil
-		}
-		select {
-		case <-ctx.Done():
-			return op, errInterrupted
-		case <-time.After(pollEvery):
-		}
-		next, err := c.Operation(ctx, op.ID)
-		if err != nil && ctx.Err() == nil {
-			return op, fromServer(err)
-		}
-		if err == nil {
-			op = next
-		}
-	}
 }
