@@ -106,8 +106,8 @@ func TestResultsAreAlignedAndATasksTextStaysText(t *testing.T) {
 	}
 	lost := client.Attempt{ID: "a.0", Number: 1, Host: "gpu-2", State: client.TaskLost, Reason: "rebooted"}
 	var out bytes.Buffer
-	term := &terminal{Streams: Streams{Out: &out}}
-	require.NoError(t, term.printResults(client.JobList{Jobs: []client.Job{{
+	p := &printer{terminal: &terminal{Streams: Streams{Out: &out}}}
+	require.NoError(t, p.printResults(client.JobList{Jobs: []client.Job{{
 		ID: "/a", State: client.Failed, Reason: "exit 1", OutputDir: "/out",
 		Tasks: []client.Task{{Role: "worker", Attempt: failed, Earlier: []client.Attempt{lost}}},
 	}}}, false))

@@ -93,23 +93,24 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 
 // file returns the job whose check to run, which has no data if none was asked for, and whether its image is the recommended one for want of another.
 func (p probeFlags) file(cmd *cobra.Command, term *terminal, forServer bool) (file jobFile, recommended bool, err error) {
-	settings, err := jobSettings(cmd, term)
-	if recommended = p.full && p.job == "" && settings.Image == ""; recommended {
-		settings.Image = tfmesospb.TensorFlowGPUImage
+	reader, err := newJobReader(cmd, term, forServer)
+	if err != nil {
+		return file, false, err
 	}
-	tuned := cmd.Flags().Changed("mem") || p.python != ""
-	switch {
-	case err != nil:
-		return jobFile{}, false, err
-	case tuned && (p.job != "" || settings.Image == ""):
+	options := reader.options
+	if recommended = p.full && p.job == "" && options.Image == ""; recommended {
+		options.Image = tfmesospb.TensorFlowGPUImage
+	}
+	switch tuned := cmd.Flags().Changed("mem") || p.python != ""; {
+	case tuned && (p.job != "" || options.Image == ""):
 		return jobFile{}, false, errors.New("--mem and --python go with --image or --full; a --job has its own")
 	case p.job != "":
-		files, err := readJobFiles(cmd, term, []string{p.job}, settings, forServer)
+		files, err := readJobFiles(cmd, term, []string{p.job}, forServer)
 		if err != nil {
 			return jobFile{}, false, err
 		}
 		return files[0], false, nil
-	case settings.Image == "":
+	case options.Image == "":
 		return jobFile{}, false, nil
 	case p.mem < 32 || !within(p.mem, 1e9):
 		return jobFile{}, false, fmt.Errorf("--mem is %v; give MiB, such as 2048", p.mem)
@@ -119,7 +120,7 @@ func (p probeFlags) file(cmd *cobra.Command, term *terminal, forServer bool) (fi
 		spec["tfmesos"] = map[string]any{"python": python}
 	}
 	data, err := json.Marshal(spec)
-	return jobFile{name: "--image", data: data, options: submitOptions(settings)}, recommended, err
+	return jobFile{name: "--image", data: data, options: options}, recommended, err
 }
 
 func lookAtHost(ctx context.Context, own app.Config) doctor.Host {

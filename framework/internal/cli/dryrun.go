@@ -16,25 +16,25 @@ import (
 )
 
 // showDryRun shows what the files would launch.
-func showDryRun(ctx context.Context, term *terminal, where target, files []jobFile) error {
-	c, done, err := where.connect(ctx, term)
+func (s *submission) showDryRun(ctx context.Context) error {
+	c, done, err := s.where.connect(ctx, s.terminal)
 	if err != nil {
 		return err
 	}
 	defer done()
 	all := client.Preview{Launches: []client.Launch{}, Warnings: []string{}}
-	for _, file := range files {
-		if file.upload != nil {
+	for _, file := range s.files {
+		if s.upload != nil {
 			file.options.Upload = "unsent"
 		}
 		preview, err := c.Preview(ctx, file.name, file.data, file.options)
 		if err != nil {
 			return fromServer(err)
 		}
-		term.warn(preview.Warnings)
+		s.warn(preview.Warnings)
 		all.Launches, all.Warnings = append(all.Launches, preview.Launches...), append(all.Warnings, preview.Warnings...)
 	}
-	return term.print(all, func(w io.Writer) {
+	return s.print(all, func(w io.Writer) {
 		for _, launch := range all.Launches {
 			printLaunch(w, launch)
 		}

@@ -19,17 +19,16 @@ import (
 // maxMetricColumns keeps a table readable. CSV and JSON have them all.
 const maxMetricColumns = 8
 
-// ranking is the metric or parameter by which experiments are sorted, with a - before it for the largest first.
-type ranking string
-
-func addSortFlag(cmd *cobra.Command, term *terminal) {
-	cmd.Flags().StringVar((*string)(&term.ranking), "sort", "",
-		"rank a sweep's experiments by the metric or parameter `NAME`, the smallest first; -NAME for the largest")
+// addSortFlag returns a printer that obeys --sort.
+func addSortFlag(cmd *cobra.Command, term *terminal) *printer {
+	p := &printer{terminal: term}
+	cmd.Flags().StringVar(&p.sortBy, "sort", "", "rank a sweep's experiments by the metric or parameter `NAME`, the smallest first; -NAME for the largest")
+	return p
 }
 
-// apply returns the jobs with their experiments in order. Those without a value come last.
-func (r ranking) apply(term *terminal, jobs []client.Job) []client.Job {
-	name, descending := strings.CutPrefix(string(r), "-")
+// rank returns the jobs with their experiments in order. Those without a value come last.
+func (p *printer) rank(jobs []client.Job) []client.Job {
+	name, descending := strings.CutPrefix(p.sortBy, "-")
 	jobs = slices.Clone(jobs)
 	for i, job := range jobs {
 		known := append(metricNames(job), job.Parameters...)
@@ -37,7 +36,7 @@ func (r ranking) apply(term *terminal, jobs []client.Job) []client.Job {
 			continue
 		}
 		if !slices.Contains(known, name) {
-			term.say("warning: no experiment of %s has %q to sort by; there are: %s", job.ID, name, strings.Join(known, ", "))
+			p.say("warning: no experiment of %s has %q to sort by; there are: %s", job.ID, name, strings.Join(known, ", "))
 		}
 		jobs[i].Experiments = slices.Clone(job.Experiments)
 		slices.SortStableFunc(jobs[i].Experiments, func(a, b client.Experiment) int {
@@ -79,11 +78,9 @@ func finite(text string) (float64, bool) {
 }
 
 func metricNames(job client.Job) []string {
-	names := map[string]bool{}
+	names := map[string]any{}
 	for _, e := range job.Experiments {
-		for name := range e.Metrics {
-			names[name] = true
-		}
+		maps.Copy(names, e.Metrics)
 	}
 	return slices.Sorted(maps.Keys(names))
 }
@@ -109,9 +106,21 @@ func duration(e client.Experiment) (time.Duration, bool) {
 	return e.EndedAt.Sub(e.StartedAt), !e.StartedAt.IsZero() && !e.EndedAt.IsZero()
 }
 
-func printExperiments(w io.Writer, job client.Job, sortedBy ranking) {
+// experimentCells returns an experiment's index, its state, its parameters and the metrics, in that order.
+func experimentCells(e client.Experiment, parameters, metrics []string, format func(any) string) []string {
+	cells := []string{fmt.Sprint(e.Index), string(e.State)}
+	for _, name := range parameters {
+		cells = append(cells, format(e.Params[name]))
+	}
+	for _, name := range metrics {
+		cells = append(cells, format(e.Metrics[name]))
+	}
+	return cells
+}
+
+func printExperiments(w io.Writer, job client.Job, sortedBy string) {
 	metrics := metricNames(job)
-	if i := slices.Index(metrics, strings.TrimPrefix(string(sortedBy), "-")); i > 0 {
+	if i := slices.Index(metrics, strings.TrimPrefix(sortedBy, "-")); i > 0 {
 		metrics = slices.Concat(metrics[i:i+1], metrics[:i], metrics[i+1:])
 	}
 	hidden := metrics[min(len(metrics), maxMetricColumns):]
@@ -119,13 +128,7 @@ func printExperiments(w io.Writer, job client.Job, sortedBy ranking) {
 
 	table := newTable(w, slices.Concat([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})...)
 	for _, e := range job.Experiments {
-		row := []string{fmt.Sprint(e.Index), string(e.State)}
-		for _, name := range job.Parameters {
-			row = append(row, cmp.Or(e.Params[name], "-"))
-		}
-		for _, name := range metrics {
-			row = append(row, shortMetric(e.Metrics[name]))
-		}
+		row := experimentCells(e, job.Parameters, metrics, shortMetric)
 		took := "-"
 		if d, known := duration(e); known {
 			took = d.Round(time.Second).String()
@@ -149,13 +152,7 @@ func writeExperiments(w io.Writer, job client.Job) error {
 	metrics := metricNames(job)
 	rows := [][]string{slices.Concat([]string{"experiment", "state"}, job.Parameters, metrics, []string{"seconds", "reason", "outputDir"})}
 	for _, e := range job.Experiments {
-		row := []string{fmt.Sprint(e.Index), string(e.State)}
-		for _, name := range job.Parameters {
-			row = append(row, e.Params[name])
-		}
-		for _, name := range metrics {
-			row = append(row, fullMetric(e.Metrics[name]))
-		}
+		row := experimentCells(e, job.Parameters, metrics, fullMetric)
 		seconds := ""
 		if d, known := duration(e); known {
 			seconds = fmt.Sprintf("%.1f", d.Seconds())

@@ -27,9 +27,9 @@ func fourExperiments() []client.Job {
 func TestExperimentsAreRankedByNumberWithTheRestLast(t *testing.T) {
 	var said bytes.Buffer
 	term := &terminal{Streams: Streams{Err: &said}}
-	for by, want := range map[ranking][]int{"loss": {2, 3, 1, 0}, "-loss": {3, 2, 1, 0}, "LR": {2, 3, 1, 0}, "los": {0, 1, 2, 3}} {
+	for by, want := range map[string][]int{"loss": {2, 3, 1, 0}, "-loss": {3, 2, 1, 0}, "LR": {2, 3, 1, 0}, "los": {0, 1, 2, 3}} {
 		var order []int
-		for _, e := range by.apply(term, fourExperiments())[0].Experiments {
+		for _, e := range (&printer{terminal: term, sortBy: by}).rank(fourExperiments())[0].Experiments {
 			order = append(order, e.Index)
 		}
 		assert.Equal(t, want, order, by)

@@ -5,18 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
-	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 // jobFile is a file that was read and found valid.
@@ -26,31 +24,78 @@ type jobFile struct {
 	spec.Result
 	// options carry to the API the settings that the file was read with.
 	options client.SubmitOptions
-	upload  *upload.Archive // nil without --upload
 }
 
-func addImageFlag(cmd *cobra.Command) {
-	cmd.Flags().String("image", "", "run every job in this `IMAGE`, in place of its own or of none")
+// addSweepFlags adds the flags that make a sweep of each job that a jobReader reads.
+func addSweepFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.String("sweep", "", "run an experiment for each parameter set in this `FILE`: CSV, JSON Lines, or a grid or list in JSON or YAML")
+	flags.Int("array", 0, "run `N` experiments, with "+sweep.ArrayIndex+" from 0")
+	flags.StringArray("set", nil, "set `NAME=VALUE` in every run; repeat a name with other values to sweep over them")
+	flags.Int("max-parallel", 0, "run at most `N` experiments of a job at once")
 }
 
-// jobSettings returns what the config file and --image add to every job.
-func jobSettings(cmd *cobra.Command, term *terminal) (spec.Settings, error) {
+// jobReader reads job files with what the config file, --image and the flags of a sweep add to them.
+type jobReader struct {
+	// options carry the same additions to the API.
+	options  client.SubmitOptions
+	term     *terminal
+	settings spec.Settings
+	flags    sweep.Flags
+}
+
+// newJobReader returns a reader for a command's flags. A server may have a default image, so files for one need not name any.
+func newJobReader(cmd *cobra.Command, term *terminal, forServer bool) (*jobReader, error) {
 	file, err := term.configFile()
 	if err != nil {
-		return spec.Settings{}, err
+		return nil, err
 	}
-	settings := file.Jobs
+	r := &jobReader{term: term, settings: file.Jobs}
 	if image := cmd.Flag("image"); image.Changed {
-		settings.Image = image.Value.String()
-		if err := spec.CheckImage(settings.Image); err != nil {
-			return settings, fmt.Errorf("--image %w", err)
+		r.settings.Image = image.Value.String()
+		if err := spec.CheckImage(r.settings.Image); err != nil {
+			return nil, fmt.Errorf("--image %w", err)
 		}
 	}
-	return settings, nil
+	r.flags, err = sweepFlags(cmd, term.In)
+	r.options = submitOptions(r.settings, r.flags)
+	if forServer {
+		r.settings.DefaultImage = cmp.Or(r.settings.DefaultImage, "unknown")
+	}
+	return r, err
 }
 
-func submitOptions(settings spec.Settings) client.SubmitOptions {
-	options := client.SubmitOptions{Image: settings.Image, DefaultImage: settings.DefaultImage}
+// sweepFlags returns what a sweep's flags ask for, which is nothing for a command that lacks them.
+func sweepFlags(cmd *cobra.Command, stdin io.Reader) (sweep.Flags, error) {
+	var given sweep.Flags
+	flags := cmd.Flags()
+	for name, n := range map[string]*int{"array": &given.Array, "max-parallel": &given.MaxParallel} {
+		if *n, _ = flags.GetInt(name); flags.Changed(name) && (*n < 1 || *n > sweep.MaxExperiments) {
+			return given, fmt.Errorf("--%s is %d; give 1 to %d", name, *n, sweep.MaxExperiments)
+		}
+	}
+	if flags.Changed("set") {
+		// GetStringArray goes through CSV, which changes some values.
+		if values, ok := flags.Lookup("set").Value.(pflag.SliceValue); ok {
+			given.Set = values.GetSlice()
+		}
+	}
+	if flags.Changed("sweep") {
+		path := flags.Lookup("sweep").Value.String()
+		name, data, err := readInput(path, stdin, sweep.MaxFileSize)
+		if err != nil {
+			return given, fmt.Errorf("--sweep %q: %w; name a CSV, JSON Lines or JSON file, or give values with --set", path, err)
+		}
+		given.File = &sweep.File{Name: name, Data: data}
+	}
+	return given, nil
+}
+
+func submitOptions(settings spec.Settings, flags sweep.Flags) client.SubmitOptions {
+	options := client.SubmitOptions{
+		Image: settings.Image, DefaultImage: settings.DefaultImage,
+		Sweep: (*client.File)(flags.File), Set: flags.Set, Array: flags.Array, MaxParallel: flags.MaxParallel,
+	}
 	for _, volume := range settings.Volumes {
 		text := volume.HostPath + ":" + volume.ContainerPath
 		if volume.ReadOnly {
@@ -64,32 +109,13 @@ func submitOptions(settings spec.Settings) client.SubmitOptions {
 	return options
 }
 
-// jobReader reads job files with what the config file and the flags add to them.
-type jobReader struct {
-	term     *terminal
-	settings spec.Settings
-	flags    sweep.Flags
-	options  client.SubmitOptions
-}
-
-// A server may have a default image, so files that are bound for one need not name any.
-func newJobReader(cmd *cobra.Command, term *terminal, settings spec.Settings, forServer bool) (*jobReader, error) {
-	flags, err := sweepFlags(cmd, term.In)
-	options := submitOptions(settings)
-	options.Sweep, options.Set, options.Array, options.MaxParallel = (*client.File)(flags.File), flags.Set, flags.Array, flags.MaxParallel
-	if forServer {
-		settings.DefaultImage = cmp.Or(settings.DefaultImage, "unknown")
-	}
-	return &jobReader{term, settings, flags, options}, err
-}
-
 // readJobFiles reads every file, so that one run shows all that is wrong with them.
 // It returns them in the order in which to submit them.
-func readJobFiles(cmd *cobra.Command, term *terminal, paths []string, settings spec.Settings, forServer bool) ([]jobFile, error) {
+func readJobFiles(cmd *cobra.Command, term *terminal, paths []string, forServer bool) ([]jobFile, error) {
 	if flag := cmd.Flag("sweep"); flag != nil && flag.Value.String() == "-" && slices.Contains(paths, "-") {
 		return nil, errors.New("standard input cannot be both a job file and --sweep; name a file for one of them")
 	}
-	reader, err := newJobReader(cmd, term, settings, forServer)
+	reader, err := newJobReader(cmd, term, forServer)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +128,7 @@ func readJobFiles(cmd *cobra.Command, term *terminal, paths []string, settings s
 			continue
 		}
 		file, err := reader.parse(name, data, filepath.Dir(path))
-		if invalid := (*spec.Error)(nil); errors.As(err, &invalid) {
+		if invalid, ok := errors.AsType[*spec.Error](err); ok {
 			// Each file finds the same fault in a flag.
 			problems = append(problems, slices.DeleteFunc(invalid.Problems, func(p spec.Problem) bool { return slices.Contains(problems, p) })...)
 			continue
@@ -114,19 +140,6 @@ func readJobFiles(cmd *cobra.Command, term *terminal, paths []string, settings s
 		return nil, &spec.Error{Problems: problems}
 	}
 	return files, nil
-}
-
-// readMadeFile is readJobFiles for one file that a command has built, which messages call name.
-func readMadeFile(cmd *cobra.Command, term *terminal, name string, data []byte, settings spec.Settings, forServer bool) ([]jobFile, error) {
-	reader, err := newJobReader(cmd, term, settings, forServer)
-	if err != nil {
-		return nil, err
-	}
-	file, err := reader.parse(name, data, ".")
-	if err != nil {
-		return nil, err
-	}
-	return []jobFile{file}, nil
 }
 
 // parse reads a job file, and the sweep files that it names, from dir.
@@ -157,7 +170,7 @@ func sweepOpener(dir string, opened map[string][]byte) func(string) (sweep.File,
 	}
 }
 
-// readInput reads a file or, for -, standard input. It stops one byte past limit, which is enough for a parser to refuse it.
+// readInput reads a file or, for -, standard input, as far as readPath does.
 func readInput(path string, stdin io.Reader, limit int64) (name string, data []byte, err error) {
 	if path == "-" {
 		data, err = io.ReadAll(io.LimitReader(stdin, limit+1))
@@ -165,17 +178,4 @@ func readInput(path string, stdin io.Reader, limit int64) (name string, data []b
 	}
 	data, err = readPath(path, limit)
 	return path, data, err
-}
-
-// readPath returns errors that leave out the path.
-func readPath(path string, limit int64) (data []byte, err error) {
-	opened, err := os.Open(path)
-	if err == nil {
-		defer opened.Close()
-		data, err = io.ReadAll(io.LimitReader(opened, limit+1))
-	}
-	if withPath := (*fs.PathError)(nil); errors.As(err, &withPath) {
-		err = withPath.Err
-	}
-	return data, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,29 +25,66 @@ const (
 
 // follower follows jobs to their end.
 type follower struct {
-	term   *terminal
+	*printer
 	client *client.Client
 	// logs, if set, is shown each state of each job.
 	logs *logPrinter
 	// progress asks for a line whenever a task starts or is lost, and on a terminal for a live one.
 	// Why a job waits is always told.
 	progress bool
-	// reconnect asks for patience with a server that goes away.
-	reconnect bool
-	// until, if set, can end the following of a job before its end.
-	until func(client.Job) bool
+	// ready follows a service only until it has what its last change asked for.
+	ready bool
+	// ownFramework says that there is no server, which might go away and come back.
+	ownFramework bool
 
 	away atomic.Bool
 	line *progressLine
+}
+
+// await follows a server's jobs and prints how they ended. Ctrl-C only detaches from them.
+func (f *follower) await(ctx context.Context, list client.JobList) error {
+	detached, err := f.followOrDetach(ctx, list.Jobs)
+	if err == nil {
+		err = f.printResults(list, f.logs != nil)
+	}
+	switch {
+	case err != nil:
+		return err
+	case !detached:
+		return verdict(slices.DeleteFunc(list.Jobs, f.isReady))
+	case f.ready:
+		f.say("detached; the change goes on: see tfmesos status")
+	default:
+		f.say("detached; the jobs go on: see tfmesos wait, logs and kill")
+	}
+	return exitError{code: exitDetached}
+}
+
+func (f *follower) isReady(job client.Job) bool {
+	service := job.Service
+	return f.ready && service != nil && !job.State.Ended() && !service.Deploying && service.Ready >= service.Instances
+}
+
+// followOrDetach follows a server's jobs, and reports whether Ctrl-C cut that short.
+func (f *follower) followOrDetach(ctx context.Context, jobs []client.Job) (detached bool, err error) {
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	if err = f.follow(ctx, jobs); ctx.Err() != nil {
+		return true, nil
+	}
+	return false, err
 }
 
 // follow updates the jobs in place until all have ended, or ctx does.
 func (f *follower) follow(ctx context.Context, jobs []client.Job) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	if f.progress {
-		f.line = newProgressLine(f.term.screen, jobs)
-		defer f.line.close()
+	if f.logs != nil {
+		defer f.logs.flush()
+	}
+	if f.progress && f.screen.Live() {
+		f.line = newProgressLine(f.screen, jobs)
+		defer f.screen.SetStatus("")
 	}
 	var followers sync.WaitGroup
 	for i := range jobs {
@@ -61,19 +99,21 @@ func (f *follower) follow(ctx context.Context, jobs []client.Job) error {
 }
 
 func (f *follower) followJob(ctx context.Context, job *client.Job) error {
-	story := narrator{term: f.term, told: map[string]client.TaskState{}}
+	story := narrator{term: f.terminal, told: map[string]client.TaskState{}}
 	for {
 		if f.progress {
 			story.tellTasks(*job)
 		}
 		story.tellReason(*job)
-		f.line.update(*job)
+		if f.line != nil {
+			f.line.update(*job)
+		}
 		if f.logs != nil {
 			if err := f.persist(ctx, func() error { return f.logs.print(ctx, *job) }); err != nil {
 				return err
 			}
 		}
-		if job.State.Ended() || f.until != nil && f.until(*job) {
+		if job.State.Ended() || f.isReady(*job) {
 			return nil
 		}
 		err := f.persist(ctx, func() error {
@@ -94,7 +134,7 @@ func (f *follower) persist(ctx context.Context, request func() error) error {
 	var since time.Time
 	for {
 		err := request()
-		if !f.reconnect || !serverAway(err) || ctx.Err() != nil || !since.IsZero() && time.Since(since) > reconnectFor {
+		if f.ownFramework || !serverAway(err) || ctx.Err() != nil || !since.IsZero() && time.Since(since) > reconnectFor {
 			if err == nil && !since.IsZero() {
 				f.sayOnChange(false, "the server is back")
 			}
@@ -114,7 +154,7 @@ func (f *follower) persist(ctx context.Context, request func() error) error {
 // sayOnChange speaks once for all the jobs.
 func (f *follower) sayOnChange(away bool, text string) {
 	if f.away.Swap(away) != away {
-		f.term.say("%s", text)
+		f.say("%s", text)
 	}
 }
 

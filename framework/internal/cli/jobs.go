@@ -49,8 +49,8 @@ func statusCommand(term *terminal) *cobra.Command {
 	}
 	run := cmd.Flags().String("run", "", "show the run with this `ID`, not the latest")
 	asCSV := cmd.Flags().Bool("csv", false, "print a sweep's experiments as CSV")
-	cmd.Flags().BoolVar(&term.showTasks, "tasks", false, "also list the tasks of a sweep's experiments")
-	addSortFlag(cmd, term)
+	out := addSortFlag(cmd, term)
+	cmd.Flags().BoolVar(&out.showTasks, "tasks", false, "also list the tasks of a sweep's experiments")
 	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if *asCSV && (term.json() || len(ids) > 1) {
 			return errors.New("--csv takes one job, and no --output json")
@@ -60,9 +60,9 @@ func statusCommand(term *terminal) *cobra.Command {
 			return err
 		}
 		if *asCSV {
-			return writeExperiments(term.Out, term.ranking.apply(term, list.Jobs)[0])
+			return writeExperiments(term.Out, out.rank(list.Jobs)[0])
 		}
-		return term.printResults(list, false)
+		return out.printResults(list, false)
 	})
 }
 
@@ -86,16 +86,13 @@ func waitCommand(term *terminal) *cobra.Command {
 		Args:    needs("one or more jobs' ids", -1),
 	}
 	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
-	addSortFlag(cmd, term)
+	out := addSortFlag(cmd, term)
 	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		list, err := getJobs(ctx, c, ids, "")
 		if err != nil {
 			return err
 		}
-		if *ready {
-			return awaitReady(ctx, term, c, list)
-		}
-		return awaitResults(ctx, &follower{term: term, client: c, progress: true, reconnect: true}, list)
+		return (&follower{printer: out, client: c, progress: !*ready, ready: *ready}).await(ctx, list)
 	})
 }
 
@@ -115,15 +112,59 @@ func killCommand(term *terminal) *cobra.Command {
 			err = fromServer(err)
 		}
 		if err == nil && !*noWait {
-			_, err = followOrDetach(ctx, &follower{term: term, client: c, reconnect: true}, list.Jobs)
+			_, err = (&follower{printer: &printer{terminal: term}, client: c}).followOrDetach(ctx, list.Jobs)
 		}
 		if err != nil {
 			return err
 		}
-		return term.print(list, func(w io.Writer) {
-			for _, job := range list.Jobs {
-				fmt.Fprintln(w, printable(headline(job)))
+		return printHeadlines(term, list)
+	})
+}
+
+func retryCommand(term *terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "retry ID...",
+		Short:   "Run failed or killed jobs again; of a sweep, only those experiments",
+		Example: "  tfmesos retry /sweep --wait\n  tfmesos retry /train /evaluate",
+		Args:    needs("one or more jobs' ids, a dependency before its dependants", -1),
+	}
+	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with the new runs' logs")
+	out := addSortFlag(cmd, term)
+	return term.onServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		list, err := getJobs(ctx, c, ids, "")
+		if err != nil {
+			return err
+		}
+		old := map[string]bool{}
+		for i := range list.Jobs {
+			for _, task := range list.Jobs[i].Tasks {
+				for _, attempt := range launched(task) {
+					old[attempt.ID] = attempt.State.Ended()
+				}
 			}
-		})
+			if list.Jobs[i], err = c.Retry(ctx, ids[i]); err != nil {
+				list.Jobs = list.Jobs[:i]
+				break
+			}
+		}
+
+		switch {
+		case len(list.Jobs) == 0:
+			return fromServer(err)
+		case err != nil || !*wait:
+			return errors.Join(fromServer(err), printHeadlines(term, list))
+		}
+		logs := out.newLogPrinter(c, list.Jobs)
+		logs.wanted = func(_ client.Task, attempt client.Attempt) bool { return !old[attempt.ID] }
+		return (&follower{printer: out, client: c, logs: logs}).await(ctx, list)
+	})
+}
+
+// printHeadlines prints one line for each job that a command has just changed.
+func printHeadlines(term *terminal, list client.JobList) error {
+	return term.print(list, func(w io.Writer) {
+		for _, job := range list.Jobs {
+			fmt.Fprintln(w, printable(headline(job)))
+		}
 	})
 }

@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	// keptDir, in a run's output folder, has the logs and result of a submit that was its own framework.
+	keptDir = "tfmesos"
 	// maxLine is how much of an unfinished line is held back so that it gets one prefix.
 	maxLine = 64 << 10
 	// maxReads bounds the reads of a live log in one round, so that no task drowns the others.
@@ -24,23 +26,29 @@ const (
 
 // logPrinter copies tasks' logs to the terminal, each byte once.
 type logPrinter struct {
-	term   *terminal
-	client *client.Client
+	printer *printer
+	client  *client.Client
 	// wanted selects the attempts to show; nil means all.
 	wanted func(client.Task, client.Attempt) bool
-	// prefix returns what to put before each line of a task.
-	prefix func(client.Job, client.Task) string
+	// oneTask says that wanted selects a single task, whose lines need no prefix.
+	oneTask bool
 	// tail, unless negative, is the number of lines to start with.
 	tail int
 	// keep asks for a copy in the run's output folder.
 	keep bool
-	// whole asks for all that a live task has written so far, in one round.
-	whole bool
 
+	manyJobs bool
+	// whole asks for all that a live task has written so far, at once.
+	whole   bool
 	mu      sync.Mutex
 	cursors map[cursorKey]*cursor
 	// missed is set when some log could not be read.
 	missed bool
+}
+
+// newLogPrinter returns a printer of all that the jobs' tasks write.
+func (p *printer) newLogPrinter(c *client.Client, jobs []client.Job) *logPrinter {
+	return &logPrinter{printer: p, client: c, tail: -1, manyJobs: len(jobs) > 1, cursors: map[cursorKey]*cursor{}}
 }
 
 type cursorKey struct {
@@ -57,6 +65,24 @@ type cursor struct {
 	partial        []byte
 	begun, done    bool
 	warned         bool
+}
+
+// show prints the job's logs so far or, with follow, until its end. If a log could not be read, it exits as out of reach.
+func (p *logPrinter) show(ctx context.Context, jobs []client.Job, follow bool) (err error) {
+	if follow {
+		_, err = (&follower{printer: p.printer, client: p.client, logs: p}).followOrDetach(ctx, jobs)
+	} else {
+		p.whole = true
+		err = fromServer(p.print(ctx, jobs[0]))
+		p.flush()
+	}
+	switch {
+	case err == nil && p.missed:
+		return exitError{code: exitUnreachable}
+	case err == nil && len(p.cursors) == 0:
+		p.printer.say("no logs to show: %s", headline(jobs[0]))
+	}
+	return err
 }
 
 // print shows what is new in the job's logs. It fails only if the server does.
@@ -85,11 +111,11 @@ func (p *logPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 	if c := p.cursors[key]; c != nil {
 		return c
 	}
-	c := &cursor{cursorKey: key, out: p.term.Out, prefix: p.prefix(job, task)}
-	if stream == client.Stderr || p.term.json() {
-		c.out = p.term.Err
+	c := &cursor{cursorKey: key, out: p.printer.Out, prefix: p.prefix(job, task)}
+	if stream == client.Stderr || p.printer.json() {
+		c.out = p.printer.Err
 	}
-	if p.term.muted != nil && p.term.muted(task) {
+	if p.printer.muted != nil && p.printer.muted(task) {
 		c.out = io.Discard
 	}
 	if p.keep {
@@ -98,9 +124,6 @@ func (p *logPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 			name = fmt.Sprintf("%d.%s", *task.Experiment, name)
 		}
 		c.copyTo = filepath.Join(job.OutputDir, keptDir, name)
-	}
-	if p.cursors == nil {
-		p.cursors = map[cursorKey]*cursor{}
 	}
 	p.cursors[key] = c
 	return c
@@ -122,7 +145,7 @@ func (p *logPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 		c.offset, c.begun = next, true
 		c.write(data)
 		if err := c.save(data); err != nil {
-			p.term.say("warning: cannot keep a copy of the log: %v", err)
+			p.printer.say("warning: cannot keep a copy of the log: %v", err)
 			c.copyTo = ""
 		}
 		if caughtUp {
@@ -156,7 +179,7 @@ func (p *logPrinter) miss(c *cursor, attempt client.Attempt, err error) {
 		return
 	}
 	c.warned = true
-	p.term.say("warning: %v", err)
+	p.printer.say("warning: %v", err)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.missed = true
@@ -214,22 +237,20 @@ func (c *cursor) save(data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// prefixes names only as much as tells the tasks of these jobs apart.
-func prefixes(jobs []client.Job) func(client.Job, client.Task) string {
-	return func(job client.Job, task client.Task) string {
-		var parts []string
-		if len(jobs) > 1 {
-			parts = append(parts, job.ID)
-		}
-		if task.Experiment != nil {
-			parts = append(parts, fmt.Sprint("#", *task.Experiment))
-		}
-		if len(job.Tasks) > max(len(job.Experiments), 1) || task.Address != "" {
-			parts = append(parts, memberName(task))
-		}
-		if len(parts) == 0 {
-			return ""
-		}
-		return "[" + printable(strings.Join(parts, " ")) + "] "
+// prefix names only as much as tells a task from the others.
+func (p *logPrinter) prefix(job client.Job, task client.Task) string {
+	var parts []string
+	if p.manyJobs {
+		parts = append(parts, job.ID)
 	}
+	if task.Experiment != nil {
+		parts = append(parts, fmt.Sprint("#", *task.Experiment))
+	}
+	if len(job.Tasks) > max(len(job.Experiments), 1) || task.Address != "" {
+		parts = append(parts, memberName(task))
+	}
+	if len(parts) == 0 || p.oneTask {
+		return ""
+	}
+	return "[" + printable(strings.Join(parts, " ")) + "] "
 }

@@ -44,30 +44,13 @@ func logsCommand(term *terminal) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job := list.Jobs[0]
-		logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: o.tail}
-		var chosen int
-		if logs.wanted, chosen, err = o.selection(job); err != nil {
+		wanted, tasks, err := o.selection(list.Jobs[0])
+		if err != nil {
 			return err
 		}
-		if chosen == 1 {
-			logs.prefix = func(client.Job, client.Task) string { return "" }
-		}
-
-		if o.follow {
-			_, err = followOrDetach(ctx, &follower{term: term, client: c, logs: logs, reconnect: true}, list.Jobs)
-		} else {
-			logs.whole = true
-			err = fromServer(logs.print(ctx, job))
-			logs.flush()
-		}
-		switch {
-		case err == nil && logs.missed:
-			return exitError{code: exitUnreachable}
-		case err == nil && len(logs.cursors) == 0:
-			term.say("no logs to show: %s", headline(list.Jobs[0]))
-		}
-		return err
+		logs := (&printer{terminal: term}).newLogPrinter(c, list.Jobs)
+		logs.wanted, logs.oneTask, logs.tail = wanted, tasks == 1, o.tail
+		return logs.show(ctx, list.Jobs, o.follow)
 	})
 }
 

@@ -10,28 +10,20 @@ import (
 	"path/filepath"
 
 	"github.com/tfmesos/tfmesos/framework/client"
-	"github.com/tfmesos/tfmesos/framework/internal/app"
 )
 
-// keptDir, in a run's output folder, holds the logs and result of a submit that was its own framework.
-const keptDir = "tfmesos"
-
-// runOwnFramework runs the jobs to their end on a framework that ends with them.
-func runOwnFramework(ctx context.Context, term *terminal, config app.Config, files []jobFile) error {
+// onOwnFramework runs the jobs to their end on a framework that ends with them.
+func (s *submission) onOwnFramework(ctx context.Context) error {
 	signals, stop := notifyOfEnd()
 	defer stop()
-
-	framework, err := startOwnFramework(ctx, term, config)
+	framework, err := startOwnFramework(ctx, s.terminal, s.where.own)
 	if err != nil {
 		return err
 	}
 	defer framework.closeOrWarn()
-	return runJobs(ctx, term, framework, files, signals)
-}
 
-func runJobs(ctx context.Context, term *terminal, framework *ownFramework, files []jobFile, signals <-chan os.Signal) error {
 	// Nothing starts unless everything can.
-	for _, file := range files {
+	for _, file := range s.files {
 		for i := range file.Jobs {
 			if _, err := framework.Admit(&file.Jobs[i]); err != nil {
 				return fmt.Errorf("%s: %w", file.name, err)
@@ -42,8 +34,7 @@ func runJobs(ctx context.Context, term *terminal, framework *ownFramework, files
 		return errInterrupted
 	}
 
-	c := framework.client
-	list, err := submitFiles(ctx, term, c, files)
+	list, err := s.send(ctx, framework.client)
 	if err != nil {
 		return cmp.Or(framework.Err(), errors.Unwrap(err), err)
 	}
@@ -53,18 +44,9 @@ func runJobs(ctx context.Context, term *terminal, framework *ownFramework, files
 		}
 	}
 
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	ids := make([]string, len(list.Jobs))
-	for i, job := range list.Jobs {
-		ids[i] = job.ID
-	}
-	go killOnSignal(ctx, term, c, ids, signals, abort)
-
-	logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: -1, keep: true}
-	err = (&follower{term: term, client: c, logs: logs, progress: true}).follow(ctx, list.Jobs)
-	logs.flush()
-	if err != nil {
+	f := s.follower(framework.client, list.Jobs)
+	f.ownFramework, f.logs.keep = true, true
+	if err = f.followOrKill(ctx, list.Jobs, signals); err != nil {
 		if !errors.Is(err, errInterrupted) {
 			<-framework.Done() // its API fails for no other reason
 			err = cmp.Or(framework.Err(), err)
@@ -77,31 +59,8 @@ func runJobs(ctx context.Context, term *terminal, framework *ownFramework, files
 			err = errors.Join(err, closeErr)
 		}
 	}
-	keepResults(term, list.Jobs)
-	return cmp.Or(term.printResults(list, true), err, verdict(list.Jobs))
-}
-
-// killOnSignal kills the jobs at the first signal, and stops waiting for them at the next Ctrl-C.
-func killOnSignal(ctx context.Context, term *terminal, c *client.Client, ids []string, signals <-chan os.Signal, abort func(error)) {
-	for killed := false; ; killed = true {
-		select {
-		case <-ctx.Done():
-			return
-		case received := <-signals:
-			if killed && received == os.Interrupt {
-				abort(errInterrupted)
-			}
-			if killed {
-				continue
-			}
-			term.say("%s: killing the jobs; Ctrl-C now stops waiting for them to end", signalNames[received])
-			for _, id := range ids {
-				if _, err := c.Kill(ctx, id); err != nil {
-					abort(errInterrupted)
-				}
-			}
-		}
-	}
+	keepResults(s.terminal, list.Jobs)
+	return cmp.Or(s.printResults(list, true), err, verdict(list.Jobs))
 }
 
 // markTornDown records what the framework's teardown has done to the jobs that are still live.

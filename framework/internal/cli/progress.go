@@ -20,11 +20,7 @@ type progressLine struct {
 	drawnAt time.Time
 }
 
-// newProgressLine returns nil, which shows nothing, where there is no terminal to show it on.
 func newProgressLine(screen *tty.Screen, jobs []client.Job) *progressLine {
-	if !screen.Live() {
-		return nil
-	}
 	p := &progressLine{screen: screen, began: time.Now(), jobs: map[string]client.Job{}}
 	for _, job := range jobs {
 		p.jobs[job.ID] = job
@@ -33,20 +29,11 @@ func newProgressLine(screen *tty.Screen, jobs []client.Job) *progressLine {
 }
 
 func (p *progressLine) update(job client.Job) {
-	if p == nil {
-		return
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.jobs[job.ID] = job; time.Since(p.drawnAt) >= pollEvery/2 {
 		p.drawnAt = time.Now()
 		p.screen.SetStatus(printable(describeProgress(p.jobs, time.Since(p.began))))
-	}
-}
-
-func (p *progressLine) close() {
-	if p != nil {
-		p.screen.SetStatus("")
 	}
 }
 

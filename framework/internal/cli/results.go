@@ -19,14 +19,25 @@ const (
 	earlierAttempts = 5
 )
 
+// printer prints jobs as its user has asked.
+type printer struct {
+	*terminal
+	// sortBy is the metric or parameter that ranks a sweep's experiments, with a - before it for the largest first.
+	sortBy string
+	// showTasks also lists the tasks of a sweep.
+	showTasks bool
+	// muted, if set, selects the tasks whose logs are not shown.
+	muted func(client.Task) bool
+}
+
 // printResults prints jobs in full. Evidence that the user has just seen in the logs is left out.
-func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
-	list.Jobs = t.ranking.apply(t, list.Jobs)
-	return t.print(list, func(w io.Writer) {
+func (p *printer) printResults(list client.JobList, sawLogs bool) error {
+	list.Jobs = p.rank(list.Jobs)
+	return p.print(list, func(w io.Writer) {
 		if sawLogs {
 			fmt.Fprintln(w)
 		}
-		plain := slices.DeleteFunc(slices.Clone(list.Jobs), func(job client.Job) bool { return job.Experiments != nil && !t.showTasks })
+		plain := slices.DeleteFunc(slices.Clone(list.Jobs), func(job client.Job) bool { return job.Experiments != nil && !p.showTasks })
 		if len(plain) > 0 {
 			printTasks(w, plain)
 			printEndpoints(w, plain)
@@ -36,9 +47,9 @@ func (t *terminal) printResults(list client.JobList, sawLogs bool) error {
 				fmt.Fprintln(w)
 			}
 			if job.Experiments != nil {
-				printExperiments(w, job, t.ranking)
+				printExperiments(w, job, p.sortBy)
 			}
-			printSummary(w, job, sawLogs && t.muted == nil)
+			printSummary(w, job, sawLogs && p.muted == nil)
 		}
 	})
 }

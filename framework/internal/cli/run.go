@@ -62,8 +62,7 @@ where submit would run it, and --upload brings your code along.`,
 	flags.BoolVar(&o.servers, "servers", false, "in place of a command, run bare TensorFlow servers and print their targets")
 	flags.StringVar(&o.id, "id", "", "the job's `ID` (default one made from the command)")
 	addSweepFlags(cmd)
-	addSortFlag(cmd, term)
-	launcher := addLauncher(cmd, term, runFlags)
+	launcher := addLauncher(cmd, addSortFlag(cmd, term), runFlags)
 
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		made, err := o.job(cmd, words)
@@ -73,7 +72,7 @@ where submit would run it, and --upload brings your code along.`,
 		if !flags.Changed("upload") && made.Container == nil {
 			warnOfLocalFiles(term, words)
 		}
-		if launcher.where, err = launcher.cluster.choose(); err != nil {
+		if err := launcher.prepare(); err != nil {
 			return err
 		}
 		// Nobody comes back for servers that were left with their GPUs.

@@ -17,69 +17,69 @@ import (
 
 // launcher runs a made job to its end, wherever submit would.
 type launcher struct {
-	cmd     *cobra.Command
-	term    *terminal
-	flags   fieldFlags
-	cluster *frameworkFlags
-	where   target
-	dryRun  bool
+	*submission
+	flags  fieldFlags
+	reader *jobReader
+	dryRun bool
 	// killOnInterrupt has Ctrl-C kill a job on a server too, in place of detaching.
 	killOnInterrupt bool
 	verbose         bool
 }
 
-func addLauncher(cmd *cobra.Command, term *terminal, flags fieldFlags) *launcher {
-	l := &launcher{cmd: cmd, term: term, flags: flags}
-	addUploadFlag(cmd)
+func addLauncher(cmd *cobra.Command, out *printer, flags fieldFlags) *launcher {
+	l := &launcher{submission: newSubmission(cmd, out), flags: flags}
 	cmd.Flags().BoolVar(&l.dryRun, "dry-run", false, "print the job as a job file, and run nothing")
-	l.cluster = addClusterFlags(cmd, term)
+	l.cluster = addClusterFlags(cmd, out.terminal)
 	return l
 }
 
+// prepare chooses where the job will run, and reads what will be added to it. It comes before launch.
+func (l *launcher) prepare(serverIgnores ...string) (err error) {
+	if l.where, err = l.cluster.choose(serverIgnores...); err == nil {
+		l.reader, err = newJobReader(l.cmd, l.terminal, l.where.server != nil)
+	}
+	return err
+}
+
 func (l *launcher) launch(made *madeJob) error {
-	l.term.reword = l.flags.reword
+	l.reword = l.flags.reword
 	err := l.run(l.cmd.Context(), made)
-	if err != nil && l.flags.reword(err.Error()) != err.Error() {
-		return errors.New(l.flags.reword(err.Error()))
+	if err != nil && l.reword(err.Error()) != err.Error() {
+		return errors.New(l.reword(err.Error()))
 	}
 	return err
 }
 
 func (l *launcher) run(ctx context.Context, made *madeJob) error {
-	server, own := l.where.server, l.where.own
-	settings, err := jobSettings(l.cmd, l.term)
-	if err != nil {
-		return err
-	}
-	if settings.Image != "" { // so that a dry run shows it
-		made.container().Docker.Image = settings.Image
+	if image := l.reader.options.Image; image != "" { // so that a dry run shows it
+		made.container().Docker.Image = image
 	}
 	data, err := made.encode(l.flags)
 	if err != nil {
 		return err
 	}
-	files, err := readMadeFile(l.cmd, l.term, madeName, data, settings, server != nil)
+	file, err := l.reader.parse(madeName, data, ".")
 	if err != nil {
 		return err
 	}
 	if l.verbose {
-		l.term.say("the job is %s", data)
+		l.say("the job is %s", data)
 	}
 	if l.dryRun {
-		l.term.warn(files[0].Warnings)
-		return l.term.printJSON(made)
+		l.warn(file.Warnings)
+		return l.printJSON(made)
 	}
-	if err := applyUpload(l.cmd, l.term, files); err != nil {
+	l.files = []jobFile{file}
+	switch err := l.pack(); {
+	case err != nil:
 		return err
-	}
-	switch {
-	case server == nil:
-		l.shareCores(&own, files[0].Jobs[0])
-		return runOwnFramework(ctx, l.term, own, files)
+	case l.where.server == nil:
+		l.shareCores(&l.where.own, file.Jobs[0])
+		return l.onOwnFramework(ctx)
 	case l.killOnInterrupt:
-		return runAttached(ctx, l.term, server, files)
+		return l.runAttached(ctx, l.where.server)
 	}
-	return submitToServer(ctx, l.term, server, files, true)
+	return l.toServer(ctx, true)
 }
 
 // shareCores lets a gang try itself out on a small machine, so long as each of its tasks would fit alone.
@@ -98,31 +98,23 @@ func (l *launcher) shareCores(config *app.Config, spec job.Spec) {
 	}
 	if asked > cores {
 		config.Embedded.CPUs = math.Ceil(asked + executors)
-		l.term.say("the tasks ask for %.4g cpus, and will share this machine's %g", asked, cores)
+		l.say("the tasks ask for %.4g cpus, and will share this machine's %g", asked, cores)
 	}
 }
 
-// runAttached follows jobs on a server, and kills them if it is interrupted.
-func runAttached(ctx context.Context, term *terminal, c *client.Client, files []jobFile) error {
+// runAttached follows the job on a server, and kills it if the command is interrupted.
+func (l *launcher) runAttached(ctx context.Context, c *client.Client) error {
 	signals, stop := notifyOfEnd()
 	defer stop()
 
-	term.say("submitting to the server at %s", c.URL())
-	list, err := submitFiles(ctx, term, c, files)
+	l.say("submitting to the server at %s", c.URL())
+	list, err := l.send(ctx, c)
 	if err != nil {
 		return err
 	}
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	id := list.Jobs[0].ID
-	go killOnSignal(ctx, term, c, []string{id}, signals, abort)
-
-	logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: -1}
-	err = (&follower{term: term, client: c, logs: logs, progress: true, reconnect: true}).follow(ctx, list.Jobs)
-	logs.flush()
-	if err != nil {
-		term.say("%s may still be running: see tfmesos status and kill", id)
+	if err := l.follower(c, list.Jobs).followOrKill(ctx, list.Jobs, signals); err != nil {
+		l.say("%s may still be running: see tfmesos status and kill", list.Jobs[0].ID)
 		return err
 	}
-	return cmp.Or(term.printResults(list, true), verdict(list.Jobs))
+	return cmp.Or(l.printResults(list, true), verdict(list.Jobs))
 }

@@ -3,7 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net"
 	"os"
 	"strings"
@@ -119,4 +122,17 @@ func flagOr(cmd *cobra.Command, name, inFile string) string {
 		return flag.Value.String()
 	}
 	return cmp.Or(inFile, flag.DefValue)
+}
+
+// readPath stops one byte past limit, which is enough for a parser to refuse the file. Its errors leave out the path.
+func readPath(path string, limit int64) (data []byte, err error) {
+	opened, err := os.Open(path)
+	if err == nil {
+		defer opened.Close()
+		data, err = io.ReadAll(io.LimitReader(opened, limit+1))
+	}
+	if withPath := (*fs.PathError)(nil); errors.As(err, &withPath) {
+		err = withPath.Err
+	}
+	return data, err
 }

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
+
+	"github.com/tfmesos/tfmesos/framework/client"
 
 	"golang.org/x/sys/unix"
 )
@@ -44,4 +48,32 @@ func outputClosed() bool {
 	streams := []unix.PollFd{{Fd: int32(unix.Stdout), Events: unix.POLLOUT}, {Fd: int32(unix.Stderr), Events: unix.POLLOUT}}
 	_, _ = unix.Poll(streams, 0) // if it fails, the next write raises the signal again
 	return (streams[0].Revents|streams[1].Revents)&(unix.POLLERR|unix.POLLHUP) != 0
+}
+
+// followOrKill follows jobs, kills them at the first signal, and stops waiting for them at the next Ctrl-C.
+func (f *follower) followOrKill(ctx context.Context, jobs []client.Job, signals <-chan os.Signal) error {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	go f.killOnSignal(ctx, slices.Clone(jobs), signals, abort)
+	return f.follow(ctx, jobs)
+}
+
+func (f *follower) killOnSignal(ctx context.Context, jobs []client.Job, signals <-chan os.Signal, abort func(error)) {
+	for killed := false; ; killed = true {
+		select {
+		case <-ctx.Done():
+			return
+		case received := <-signals:
+			if !killed {
+				f.say("%s: killing the jobs; Ctrl-C now stops waiting for them to end", signalNames[received])
+				for _, job := range jobs {
+					if _, err := f.client.Kill(ctx, job.ID); err != nil {
+						abort(errInterrupted)
+					}
+				}
+			} else if received == os.Interrupt {
+				abort(errInterrupted)
+			}
+		}
+	}
 }

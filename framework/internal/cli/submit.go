@@ -5,12 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
+
+const imageUsage = "run every job in this `IMAGE`, in place of its own or of none"
 
 func submitCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
@@ -34,103 +41,122 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
 	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
-	cmd.Flags().Bool("replace", false, "update the live services that have these ids, in a rolling way")
+	replace := cmd.Flags().Bool("replace", false, "update the live services that have these ids, in a rolling way")
 	addSweepFlags(cmd)
-	addImageFlag(cmd)
-	addSortFlag(cmd, term)
-	addUploadFlag(cmd)
-	cluster := addClusterFlags(cmd, term)
+	cmd.Flags().String("image", "", imageUsage)
+	s := newSubmission(cmd, addSortFlag(cmd, term))
+	s.cluster = addClusterFlags(cmd, term)
 
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		where, err := cluster.choose()
-		if err != nil {
+	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+		if s.where, err = s.cluster.choose(); err != nil {
 			return err
 		}
-		settings, err := jobSettings(cmd, term)
-		if err != nil {
+		if s.files, err = readJobFiles(cmd, term, paths, s.where.server != nil); err != nil {
 			return err
 		}
-		files, err := readJobFiles(cmd, term, paths, settings, where.server != nil)
-		if err != nil {
+		switch err := s.pack(); {
+		case err != nil:
 			return err
+		case *dry:
+			return s.showDryRun(cmd.Context())
+		case s.where.server != nil:
+			s.replace = *replace
+			return s.toServer(cmd.Context(), *wait)
+		case *replace:
+			return errors.New("--replace updates a server's services; name one with --server or $" + serverEnv)
 		}
-		if err := applyUpload(cmd, term, files); err != nil {
-			return err
-		}
-		if *dry {
-			return showDryRun(cmd.Context(), term, where, files)
-		}
-		if err := applyReplace(cmd, files, where.server != nil); err != nil {
-			return err
-		}
-		if where.server == nil {
-			return runOwnFramework(cmd.Context(), term, where.own, files)
-		}
-		return submitToServer(cmd.Context(), term, where.server, files, *wait)
+		return s.onOwnFramework(cmd.Context())
 	}
 	return cmd
 }
 
-// submitFiles returns the jobs that were accepted, even if a later file was not.
-func submitFiles(ctx context.Context, term *terminal, c *client.Client, files []jobFile) (client.JobList, error) {
-	all := client.JobList{Jobs: []client.Job{}}
-	if err := sendUpload(ctx, c, files); err != nil {
-		return all, err
+// submission is what submit, run and tfrun send, and where to.
+type submission struct {
+	*printer
+	cmd     *cobra.Command
+	cluster *frameworkFlags
+	where   target
+	files   []jobFile
+	upload  *upload.Archive // nil without --upload
+	replace bool
+}
+
+// newSubmission adds --upload to the command.
+func newSubmission(cmd *cobra.Command, out *printer) *submission {
+	cmd.Flags().String("upload", "", fmt.Sprintf(
+		"copy `DIR` into each task's sandbox and start the command there; honours ignore files; at most %d MiB", upload.MaxBytes>>20))
+	return &submission{printer: out, cmd: cmd}
+}
+
+// pack packs the folder that --upload names, if any.
+func (s *submission) pack() error {
+	flag := s.cmd.Flag("upload")
+	if !flag.Changed {
+		return nil
 	}
-	for _, file := range files {
+	dir := flag.Value.String()
+	if dir == "" {
+		return errors.New("--upload is empty; name a folder, or . for this one")
+	}
+	config, err := s.configFile()
+	if err != nil {
+		return err
+	}
+	archive, err := upload.Pack(dir, config.Data, flagOr(s.cmd, "output-root", config.OutputRoot), config.TokenFile)
+	if err != nil {
+		return fmt.Errorf("--upload %s: %w", dir, err)
+	}
+	for _, warning := range archive.Warnings {
+		s.say("warning: --upload %s: %s", dir, warning)
+	}
+	summary := counted(archive.Files, "file") + ", " + units.BytesSize(float64(archive.Size))
+	if len(archive.IgnoreFiles) > 0 {
+		summary += ", after " + strings.Join(archive.IgnoreFiles, " and ")
+	}
+	s.say("uploading %s: %s", dir, summary)
+	s.upload = archive
+	return nil
+}
+
+// send returns the jobs that were accepted, even if a later file was not.
+func (s *submission) send(ctx context.Context, c *client.Client) (all client.JobList, err error) {
+	all.Jobs = []client.Job{}
+	var stored client.Upload
+	if s.upload != nil {
+		if stored, err = c.Upload(ctx, s.upload.Data); err != nil {
+			return all, fromServer(err)
+		}
+	}
+	for _, file := range s.files {
+		file.options.Upload, file.options.Replace = stored.ID, s.replace
 		list, err := c.SubmitWith(ctx, file.name, file.data, file.options)
 		if err != nil {
 			return all, fromServer(err)
 		}
-		term.warn(list.Warnings)
+		s.warn(list.Warnings)
 		all.Jobs, all.Warnings = append(all.Jobs, list.Jobs...), append(all.Warnings, list.Warnings...)
 	}
 	return all, nil
 }
 
-func submitToServer(ctx context.Context, term *terminal, c *client.Client, files []jobFile, wait bool) error {
-	term.say("submitting to the server at %s", c.URL())
-	list, err := submitFiles(ctx, term, c, files)
+// toServer sends the jobs. With wait it follows them, until Ctrl-C detaches.
+func (s *submission) toServer(ctx context.Context, wait bool) error {
+	s.say("submitting to the server at %s", s.where.server.URL())
+	list, err := s.send(ctx, s.where.server)
 	switch {
 	case err != nil && len(list.Jobs) == 0:
 		return err
 	case err != nil || !wait:
-		return errors.Join(err, term.print(list, func(w io.Writer) {
+		return errors.Join(err, s.print(list, func(w io.Writer) {
 			for _, job := range list.Jobs {
 				fmt.Fprintf(w, "%s submitted\n", printable(job.ID))
 			}
 		}))
 	}
-	logs := &logPrinter{term: term, client: c, prefix: prefixes(list.Jobs), tail: -1}
-	return awaitResults(ctx, &follower{term: term, client: c, logs: logs, progress: true, reconnect: true}, list)
+	return s.follower(s.where.server, list.Jobs).await(ctx, list)
 }
 
-// followOrDetach follows a server's jobs, and reports whether Ctrl-C cut that short.
-func followOrDetach(ctx context.Context, f *follower, jobs []client.Job) (detached bool, err error) {
-	ctx, stop := untilSignal(ctx)
-	defer stop()
-	err = f.follow(ctx, jobs)
-	if f.logs != nil {
-		f.logs.flush()
-	}
-	if ctx.Err() != nil {
-		return true, nil
-	}
-	return false, err
-}
-
-// awaitResults follows a server's jobs and prints how they ended.
-func awaitResults(ctx context.Context, f *follower, list client.JobList) error {
-	detached, err := followOrDetach(ctx, f, list.Jobs)
-	if err == nil {
-		err = f.term.printResults(list, f.logs != nil)
-	}
-	switch {
-	case err != nil:
-		return err
-	case detached:
-		f.term.say("detached; the jobs go on: see tfmesos wait, logs and kill")
-		return exitError{code: exitDetached}
-	}
-	return verdict(list.Jobs)
+// follower returns a follower that shows the jobs' progress and logs.
+func (s *submission) follower(c *client.Client, jobs []client.Job) *follower {
+	return &follower{printer: s.printer, client: c, logs: s.newLogPrinter(c, jobs), progress: true}
 }

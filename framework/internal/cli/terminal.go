@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
@@ -26,11 +25,6 @@ type terminal struct {
 	printedJSON bool
 	configPath  string
 	config      *config.File
-	// ranking and showTasks say how to print a sweep's results.
-	ranking   ranking
-	showTasks bool
-	// muted, if set, selects the tasks whose logs are not shown.
-	muted func(client.Task) bool
 	// reword, if set, rewrites each warning.
 	reword func(string) string
 }

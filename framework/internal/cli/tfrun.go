@@ -79,7 +79,7 @@ in the image $` + imageEnv + `, until every worker has succeeded. It may hold
 	flags.StringVar(&o.workerLogs, "worker-logs", "", "show only the logs of these `WORKERS`: indexes with commas, or * (default every task's)")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "also show the job that is submitted")
 	flags.String("image", "", "the `IMAGE` to run in, in place of $"+imageEnv)
-	launcher := addLauncher(cmd, term, tfrunFlags)
+	launcher := addLauncher(cmd, &printer{terminal: term}, tfrunFlags)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		words, err := parseLikeArgparse(flags, args)
@@ -99,13 +99,14 @@ in the image $` + imageEnv + `, until every worker has succeeded. It may hold
 			return err
 		}
 		if flags.Changed("worker-logs") {
-			if term.muted, err = o.mutedTasks(); err != nil {
+			if launcher.muted, err = o.mutedTasks(); err != nil {
 				return err
 			}
 		}
-		if err := fitTarget(term, launcher, made); err != nil {
+		if err := launcher.prepare("name", "role"); err != nil {
 			return err
 		}
+		launcher.ignoreUnused(made)
 		launcher.killOnInterrupt, launcher.verbose = true, o.verbose
 		return launcher.launch(made)
 	}
@@ -212,23 +213,15 @@ func (o tfrunOptions) mutedTasks() (func(client.Task) bool, error) {
 	return func(task client.Task) bool { return task.Role != job.DefaultRole || !all && !shown[task.Index] }, nil
 }
 
-// fitTarget drops what an old command line may hold in vain: a framework's name and role
-// where a server is the framework, and a container's settings where there is no image.
-func fitTarget(term *terminal, l *launcher, made *madeJob) error {
-	var err error
-	if l.where, err = l.cluster.choose("name", "role"); err != nil {
-		return err
+// ignoreUnused warns of the parts of an old command line that cannot apply, and drops them: a framework's
+// name and role where a server is the framework, and a container's settings where there is no image.
+func (l *launcher) ignoreUnused(made *madeJob) {
+	server, added := l.where.server, l.reader.options
+	if server != nil && (l.cmd.Flags().Changed("name") || l.cmd.Flags().Changed("role")) {
+		l.say("warning: -n and -r are ignored: the server at %s is the framework", server.URL())
 	}
-	if l.where.server != nil {
-		if l.cmd.Flags().Changed("name") || l.cmd.Flags().Changed("role") {
-			term.say("warning: -n and -r are ignored: the server at %s is the framework", l.where.server.URL())
-		}
-		return nil
-	}
-	settings, err := jobSettings(l.cmd, l.term)
-	if err == nil && made.Container != nil && cmp.Or(made.Container.Docker.Image, settings.Image, settings.DefaultImage) == "" {
-		term.say("warning: -V and -f are ignored: %s is not set, so the tasks run on their hosts", imageEnv)
+	if server == nil && made.Container != nil && cmp.Or(made.Container.Docker.Image, added.Image, added.DefaultImage) == "" {
+		l.say("warning: -V and -f are ignored: %s is not set, so the tasks run on their hosts", imageEnv)
 		made.Container = nil
 	}
-	return err
 }

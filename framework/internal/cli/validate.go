@@ -70,13 +70,9 @@ func validateCommand(term *terminal) *cobra.Command {
 		Args:    needs("one or more job files", -1),
 	}
 	addSweepFlags(cmd)
-	addImageFlag(cmd)
+	cmd.Flags().String("image", "", imageUsage)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		settings, err := jobSettings(cmd, term)
-		if err != nil {
-			return err
-		}
-		files, err := readJobFiles(cmd, term, paths, settings, false)
+		files, err := readJobFiles(cmd, term, paths, false)
 		if err != nil {
 			return err
 		}

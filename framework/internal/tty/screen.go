@@ -95,7 +95,7 @@ func (s *Stream) size() (width, height int) {
 func (s *Stream) control(text string) { _, _ = io.WriteString(s.w, text) }
 
 // Live reports whether SetStatus shows anything.
-func (s *Screen) Live() bool { return s != nil && s.live }
+func (s *Screen) Live() bool { return s.live }
 
 // SetStatus keeps one line of plain text below all that is written, or none for "".
 // It gives way to a line that a stream has not finished, such as a task's own progress bar.
