@@ -14,11 +14,11 @@ import (
 )
 
 func printDiagnosis(w io.Writer, d *doctor.Diagnosis) {
-	table := newTable(w, "CHECK", "RESULT", "DETAIL")
+	table := Table{{"CHECK", "RESULT", "DETAIL"}}
 	for _, f := range d.Checks {
 		table.row(f.Check, string(f.Result), f.Detail)
 	}
-	table.flush()
+	table.print(w)
 	if len(d.Agents) > 0 {
 		printAgents(w, d.Agents)
 	}
@@ -30,7 +30,7 @@ func printDiagnosis(w io.Writer, d *doctor.Diagnosis) {
 
 func printAgents(w io.Writer, agents []doctor.Agent) {
 	fmt.Fprintln(w)
-	table := newTable(w, "AGENT", "RESULT", "EXECUTOR", "GPUS", "DRIVER", "RUNTIME", "DOCKER", "CONTAINER")
+	table := Table{{"AGENT", "RESULT", "EXECUTOR", "GPUS", "DRIVER", "RUNTIME", "DOCKER", "CONTAINER"}}
 	var notes remarks
 	for _, a := range agents {
 		executor := "-"
@@ -45,7 +45,7 @@ func printAgents(w io.Writer, agents []doctor.Agent) {
 			notes.add(a.Host, f.Detail, f.Evidence)
 		}
 	}
-	table.flush()
+	table.print(w)
 	notes.print(w)
 }
 
@@ -55,7 +55,7 @@ var testNames = map[client.Test]string{
 
 func printGPUTests(w io.Writer, tests []doctor.GPU) {
 	fmt.Fprintln(w)
-	table := newTable(w, "HOST", "TEST", "GPU", "RESULT", "HEALTH", "SEEN")
+	table := Table{{"HOST", "TEST", "GPU", "RESULT", "HEALTH", "SEEN"}}
 	var notes remarks
 	for _, g := range tests {
 		name := gpu.MarkSimulated(cmp.Or(g.GPU, "any"), g.Simulated)
@@ -67,7 +67,7 @@ func printGPUTests(w io.Writer, tests []doctor.GPU) {
 			notes.add(g.Host+" "+name, g.Reason, g.Evidence)
 		}
 	}
-	table.flush()
+	table.print(w)
 	notes.print(w)
 }
 

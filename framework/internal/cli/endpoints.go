@@ -11,13 +11,12 @@ import (
 
 // printEndpoints lists where each running task answers, and whether it is healthy.
 func printEndpoints(w io.Writer, jobs []client.Job) {
-	table, rows := newTable(w, "JOB", "TASK", "HEALTH", "IP", "PORT", "ADDRESS"), 0
+	table := Table{{"JOB", "TASK", "HEALTH", "IP", "PORT", "ADDRESS"}}
 	for _, job := range jobs {
 		for _, task := range job.Tasks {
 			if task.State != client.TaskRunning || task.IP == "" {
 				continue
 			}
-			rows++
 			cells := []string{job.ID, taskName(task), healthWord(task.Healthy), task.IP}
 			if len(task.Endpoints) == 0 {
 				table.row(append(cells, "-", "-")...)
@@ -28,9 +27,9 @@ func printEndpoints(w io.Writer, jobs []client.Job) {
 			}
 		}
 	}
-	if rows > 0 {
+	if len(table) > 1 {
 		fmt.Fprintln(w)
-		table.flush()
+		table.print(w)
 	}
 }
 

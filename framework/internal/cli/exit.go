@@ -38,10 +38,17 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprint(e.cause) }
 func (e exitError) Unwrap() error { return e.cause }
 
+// statusOf returns the HTTP status with which the server refused a request, or 0 if it did not.
+func statusOf(err error) int {
+	if answer, ok := errors.AsType[*client.Error](err); ok {
+		return answer.Status
+	}
+	return 0
+}
+
 // fromServer classifies the error of a client's method.
 func fromServer(err error) error {
-	var answer *client.Error
-	if err == nil || errors.As(err, &answer) && answer.Status < http.StatusInternalServerError {
+	if status := statusOf(err); err == nil || status != 0 && status < http.StatusInternalServerError {
 		return err
 	}
 	return exitError{exitUnreachable, err}

@@ -126,7 +126,7 @@ func printExperiments(w io.Writer, job client.Job, sortedBy string) {
 	hidden := metrics[min(len(metrics), maxMetricColumns):]
 	metrics = metrics[:len(metrics)-len(hidden)]
 
-	table := newTable(w, slices.Concat([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})...)
+	table := Table{slices.Concat([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})}
 	for _, e := range job.Experiments {
 		row := experimentCells(e, job.Parameters, metrics, shortMetric)
 		took := "-"
@@ -135,7 +135,7 @@ func printExperiments(w io.Writer, job client.Job, sortedBy string) {
 		}
 		table.row(append(row, took, e.Reason)...)
 	}
-	table.flush()
+	table.print(w)
 	if len(hidden) > 0 {
 		fmt.Fprintf(w, "status --csv has %d more metrics.\n", len(hidden))
 	}

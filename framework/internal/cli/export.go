@@ -26,7 +26,7 @@ func writeJSON(w io.Writer, value any) error {
 
 // writeJSONText escapes the control characters that JSON allows as they are, but a terminal obeys.
 func writeJSONText(w io.Writer, text string) error {
-	_, err := io.WriteString(w, defuse(text, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+	_, err := io.WriteString(w, respell(text, steers, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
 	return err
 }
 
@@ -37,7 +37,7 @@ var afterSeparator = regexp.MustCompile(`([;\t\n])([=+@-])`)
 func writeCSV(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = afterSeparator.ReplaceAllString(defuse(cell, tty.Spell), "$1'$2"); isFormula(cell) {
+			if row[i] = afterSeparator.ReplaceAllString(respell(cell, steers, tty.Spell), "$1'$2"); isFormula(cell) {
 				row[i] = "'" + row[i]
 			}
 		}
@@ -51,11 +51,24 @@ func isFormula(cell string) bool {
 	return !number && strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") == 0
 }
 
-// defuse spells out each character that would steer a terminal, but for newlines and tabs.
-func defuse(text string, spell func(rune) string) string {
+// printable makes one line of text that cannot steer the terminal.
+func printable(text string) string {
+	return respell(text, func(r rune) bool { return !unicode.IsPrint(r) }, func(r rune) string {
+		if unicode.IsSpace(r) {
+			return " "
+		}
+		return tty.Spell(r)
+	})
+}
+
+// steers reports whether a character, other than a newline or a tab, would steer a terminal.
+func steers(r rune) bool { return tty.Steers(r) && r != '\n' && r != '\t' }
+
+// respell replaces each unsafe character with its spelling.
+func respell(text string, unsafe func(rune) bool, spell func(rune) string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if tty.Steers(r) && r != '\n' && r != '\t' {
+		if unsafe(r) {
 			out.WriteString(spell(r))
 		} else {
 			out.WriteRune(r)

@@ -74,11 +74,8 @@ func sweepFlags(cmd *cobra.Command, stdin io.Reader) (sweep.Flags, error) {
 			return given, fmt.Errorf("--%s is %d; give 1 to %d", name, *n, sweep.MaxExperiments)
 		}
 	}
-	if flags.Changed("set") {
-		// GetStringArray goes through CSV, which changes some values.
-		if values, ok := flags.Lookup("set").Value.(pflag.SliceValue); ok {
-			given.Set = values.GetSlice()
-		}
+	if flags.Changed("set") { // GetStringArray goes through CSV, which changes some values
+		given.Set = flags.Lookup("set").Value.(pflag.SliceValue).GetSlice()
 	}
 	if flags.Changed("sweep") {
 		path := flags.Lookup("sweep").Value.String()

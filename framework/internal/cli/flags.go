@@ -88,9 +88,7 @@ func (f *frameworkFlags) withFile(file *config.File, onMesos bool) app.Config {
 	if !f.common.Changed("role") && file.Roles != nil {
 		c.Roles = file.Roles
 	}
-	if !f.common.Changed("unreachable-timeout") && file.UnreachableTimeout != nil {
-		c.UnreachableTimeout = *file.UnreachableTimeout
-	}
+	c.UnreachableTimeout = valueOr(f.cmd, "unreachable-timeout", c.UnreachableTimeout, file.UnreachableTimeout)
 	c.Jobs, c.Prepull, c.Sharing = file.Jobs, file.Prepull, file.Sharing
 	c.Policy, c.Secrets, c.MaxQueuedTasks, c.MaxRequestRate = file.Policy, secret.Store(file.SecretsDir), file.MaxQueuedTasks, file.MaxRequestRate
 	c.Policy.Private = append(file.PrivateFiles(), f.secretFile)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -159,8 +158,7 @@ func (f *follower) sayOnChange(away bool, text string) {
 }
 
 func serverAway(err error) bool {
-	var answer *client.Error
-	return err != nil && (!errors.As(err, &answer) || answer.Status == http.StatusServiceUnavailable)
+	return err != nil && (statusOf(err) == 0 || statusOf(err) == http.StatusServiceUnavailable)
 }
 
 // narrator tells what is new about one job.

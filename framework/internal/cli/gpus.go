@@ -41,7 +41,7 @@ func gpusCommand(term *terminal) *cobra.Command {
 
 func printGPUs(w io.Writer, list client.GPUList) {
 	var notes []string
-	table := newTable(w, "HOST", "GPU", "MODEL", "DRIVER", "HEALTH", "STATE", "JOB")
+	table := Table{{"HOST", "GPU", "MODEL", "DRIVER", "HEALTH", "STATE", "JOB"}}
 	for _, agent := range list.Agents {
 		host, driver := agent.Host, cmp.Or(agent.Driver, "-")
 		if agent.Drained {
@@ -64,7 +64,7 @@ func printGPUs(w io.Writer, list client.GPUList) {
 			table.row(host, "none", "-", "-", "-", "-", "-")
 		}
 	}
-	table.flush()
+	table.print(w)
 	for _, note := range notes {
 		fmt.Fprintf(w, "\n%s\n", printable(note))
 	}

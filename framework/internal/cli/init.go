@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,16 +18,6 @@ import (
 )
 
 const starterCmd = `python -c 'import tensorflow as tf; print(tf.config.list_logical_devices())'`
-
-// starter is the job file that init writes.
-type starter struct {
-	ID        string         `json:"id"`
-	Cmd       string         `json:"cmd"`
-	CPUs      int            `json:"cpus"`
-	Mem       int            `json:"mem"`
-	GPUs      int            `json:"gpus"`
-	Container map[string]any `json:"container,omitempty"`
-}
 
 func initCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
@@ -40,7 +29,7 @@ func initCommand(term *terminal) *cobra.Command {
   tfmesos init --no-image`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	job := starter{CPUs: 1, Mem: 2048}
+	job := madeJob{CPUs: 1, Mem: 2048}
 	cmd.Flags().StringVar(&job.ID, "id", "", "the job's `ID` (default the file's name, or its folder's for job.json)")
 	cmd.Flags().StringVar(&job.Cmd, "cmd", "", "the shell `COMMAND` to run (default one that lists TensorFlow's devices)")
 	cmd.Flags().IntVar(&job.GPUs, "gpus", 1, "`N` GPUs")
@@ -58,20 +47,20 @@ func initCommand(term *terminal) *cobra.Command {
 			*image = cmp.Or(*image, pb.TensorFlowGPUImage)
 		}
 		if !*noImage {
-			job.Container = map[string]any{"docker": map[string]string{"image": cmp.Or(*image, pb.TensorFlowImage)}}
+			job.container().Docker.Image = cmp.Or(*image, pb.TensorFlowImage)
 		}
-		return job.write(term, path)
+		return writeStarter(term, job, path)
 	}
 	return cmd
 }
 
-func (s starter) write(term *terminal, path string) error {
+func writeStarter(term *terminal, job madeJob, path string) error {
 	var text bytes.Buffer
-	if err := writeJSON(&text, s); err != nil {
+	if err := writeJSON(&text, job); err != nil {
 		return err
 	}
 	read, err := spec.Submission{Name: "init", Data: text.Bytes()}.Parse()
-	if invalid := (*spec.Error)(nil); errors.As(err, &invalid) {
+	if invalid, ok := errors.AsType[*spec.Error](err); ok {
 		problem := invalid.Problems[0]
 		return fmt.Errorf("--%s: %s; %s", problem.Field[strings.LastIndex(problem.Field, ".")+1:], problem.Message, problem.Fix)
 	} else if err != nil {
@@ -79,7 +68,7 @@ func (s starter) write(term *terminal, path string) error {
 	}
 	term.warn(read.Warnings)
 	if path == "-" {
-		return term.printJSON(s)
+		return term.printJSON(job)
 	}
 
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -96,8 +85,6 @@ func (s starter) write(term *terminal, path string) error {
 		fmt.Fprintf(w, "Wrote job %s. Run it with: tfmesos submit %s\n", read.Jobs[0].ID, printable(shellWord(path)))
 	})
 }
-
-var notInID = regexp.MustCompile(`[^a-z0-9]+`)
 
 func idForFile(path string) string {
 	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))

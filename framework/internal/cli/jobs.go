@@ -22,7 +22,7 @@ func lsCommand(term *terminal) *cobra.Command {
 }
 
 func printJobs(w io.Writer, jobs []client.Job) {
-	table := newTable(w, "JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON")
+	table := Table{{"JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON"}}
 	for _, job := range jobs {
 		finished, gpus, simulated := 0, 0, false
 		for _, task := range job.Tasks {
@@ -37,7 +37,7 @@ func printJobs(w io.Writer, jobs []client.Job) {
 		table.row(job.ID, string(job.State), fmt.Sprintf("%d/%d", finished, len(job.Tasks)), gpu.MarkSimulated(fmt.Sprint(gpus), simulated),
 			job.SubmittedAt.Local().Format(time.DateTime), job.Reason)
 	}
-	table.flush()
+	table.print(w)
 }
 
 func statusCommand(term *terminal) *cobra.Command {

@@ -4,15 +4,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	stdlog "log"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
@@ -25,12 +20,6 @@ import (
 type apiAddress struct {
 	address string
 	tls     *tls.Config // nil for plain HTTP
-}
-
-func addListenFlags(cmd *cobra.Command) {
-	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs a token")
-	cmd.Flags().String("tls-cert", "", "`FILE` of the API's certificate and its chain, in PEM")
-	cmd.Flags().String("tls-key", "", "`FILE` of that certificate's key")
 }
 
 // secureAPI gives the framework its tokens, and returns an address that is safe with them.
@@ -68,36 +57,12 @@ func secureAPI(cmd *cobra.Command, file *config.File, framework *app.Config) (ap
 	return a, err
 }
 
-func (a apiAddress) listen() (net.Listener, error) {
-	listener, err := net.Listen("tcp", a.address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another --listen", err)
+func (a apiAddress) listen() (listener net.Listener, url string, err error) {
+	if listener, err = net.Listen("tcp", a.address); err != nil {
+		return nil, "", fmt.Errorf("%w; choose another --listen", err)
 	}
-	if a.tls != nil {
-		listener = tls.NewListener(listener, a.tls)
+	if a.tls == nil {
+		return listener, "http://" + listener.Addr().String(), nil
 	}
-	return listener, nil
-}
-
-func (a apiAddress) url(listener net.Listener) string {
-	if a.tls != nil {
-		return "https://" + listener.Addr().String()
-	}
-	return "http://" + listener.Addr().String()
-}
-
-func newAPIServer(handler http.Handler, log logrus.FieldLogger) *http.Server {
-	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: stdlog.New(serverLog{log}, "", 0)}
-}
-
-// serverLog takes net/http's lines. Anyone can cause a failed handshake, so those must not fill the log.
-type serverLog struct{ log logrus.FieldLogger }
-
-func (l serverLog) Write(line []byte) (int, error) {
-	if text := strings.TrimSpace(string(line)); strings.Contains(text, "TLS handshake error") {
-		l.log.Debug(text)
-	} else {
-		l.log.Error(text)
-	}
-	return len(line), nil
+	return tls.NewListener(listener, a.tls), "https://" + listener.Addr().String(), nil
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 )
@@ -43,7 +44,7 @@ type logPrinter struct {
 	mu      sync.Mutex
 	cursors map[cursorKey]*cursor
 	// missed is set when some log could not be read.
-	missed bool
+	missed atomic.Bool
 }
 
 // newLogPrinter returns a printer of all that the jobs' tasks write.
@@ -77,7 +78,7 @@ func (p *logPrinter) show(ctx context.Context, jobs []client.Job, follow bool) (
 		p.flush()
 	}
 	switch {
-	case err == nil && p.missed:
+	case err == nil && p.missed.Load():
 		return exitError{code: exitUnreachable}
 	case err == nil && len(p.cursors) == 0:
 		p.printer.say("no logs to show: %s", headline(jobs[0]))
@@ -133,7 +134,8 @@ func (p *logPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 	ended := attempt.State.Ended()
 	for reads := 0; !c.done && (ended || p.whole || reads < maxReads); reads++ {
 		data, next, err := p.read(ctx, c)
-		if serverAway(err) || denied(err) {
+		// A token that is refused for this log would be refused for the others.
+		if status := statusOf(err); serverAway(err) || status == http.StatusUnauthorized || status == http.StatusForbidden {
 			return err
 		}
 		if err != nil {
@@ -159,12 +161,6 @@ func (p *logPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 	return nil
 }
 
-// denied reports whether the server refuses the token, for this log and so for the job's others.
-func denied(err error) bool {
-	answer, ok := errors.AsType[*client.Error](err)
-	return ok && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden)
-}
-
 func (p *logPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error) {
 	if !c.begun && p.tail >= 0 {
 		return p.client.LogTail(ctx, c.attemptID, c.stream, p.tail)
@@ -174,15 +170,12 @@ func (p *logPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error)
 
 // miss tells the user once that a log cannot be read, unless the task never got as far as having one.
 func (p *logPrinter) miss(c *cursor, attempt client.Attempt, err error) {
-	var answer *client.Error
-	if c.warned || attempt.StartedAt.IsZero() && errors.As(err, &answer) && answer.Status == http.StatusNotFound {
+	if c.warned || attempt.StartedAt.IsZero() && statusOf(err) == http.StatusNotFound {
 		return
 	}
 	c.warned = true
 	p.printer.say("warning: %v", err)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.missed = true
+	p.missed.Store(true)
 }
 
 // flush ends the unfinished lines of logs that are still growing.

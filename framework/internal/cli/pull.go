@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/docker/go-units"
@@ -96,7 +97,7 @@ func editStandingList(ctx context.Context, term *terminal, c *client.Client, for
 		list, err = c.ForgetImage(ctx, forget[i])
 	}
 	return term.printAnswer(list, err, func(w io.Writer) {
-		table := newTable(w, "IMAGE", "AGENTS")
+		table := Table{{"IMAGE", "AGENTS"}}
 		for _, image := range list.Images {
 			var constraints []string
 			for _, constraint := range image.Constraints {
@@ -104,7 +105,7 @@ func editStandingList(ctx context.Context, term *terminal, c *client.Client, for
 			}
 			table.row(image.Image, cmp.Or(strings.Join(constraints, " "), "all"))
 		}
-		table.flush()
+		table.print(w)
 	})
 }
 
@@ -119,10 +120,10 @@ func pull(ctx context.Context, term *terminal, c *client.Client, request client.
 
 	tenths := map[int]int64{}
 	op, err = awaitOperation(ctx, c, op, func(op client.Operation) {
-		for i, step := range op.Steps {
-			if step.State == client.StepRunning && step.TotalBytes > 0 && tenths[i] != 1+step.DoneBytes*10/step.TotalBytes {
-				tenths[i] = 1 + step.DoneBytes*10/step.TotalBytes
-				term.say("%s: %s: %s of %s", step.Host, step.Image, units.HumanSize(float64(step.DoneBytes)), units.HumanSize(float64(step.TotalBytes)))
+		for i, task := range op.Steps {
+			if task.State == client.StepRunning && task.TotalBytes > 0 && tenths[i] != 1+task.DoneBytes*10/task.TotalBytes {
+				tenths[i] = 1 + task.DoneBytes*10/task.TotalBytes
+				term.say("%s: %s: %s of %s", task.Host, task.Image, units.HumanSize(float64(task.DoneBytes)), units.HumanSize(float64(task.TotalBytes)))
 			}
 		}
 	})
@@ -131,16 +132,14 @@ func pull(ctx context.Context, term *terminal, c *client.Client, request client.
 	}
 
 	var failed error
-	for _, step := range op.Steps {
-		if step.State != client.StepSucceeded {
-			failed = exitError{code: exitJobFailed}
-		}
+	if slices.ContainsFunc(op.Steps, func(task client.Step) bool { return task.State != client.StepSucceeded }) {
+		failed = exitError{code: exitJobFailed}
 	}
 	return cmp.Or(term.print(op, func(w io.Writer) {
-		table := newTable(w, "HOST", "IMAGE", "RESULT", "REASON")
-		for _, step := range op.Steps {
-			table.row(step.Host, step.Image, string(step.State), step.Reason)
+		table := Table{{"HOST", "IMAGE", "RESULT", "REASON"}}
+		for _, task := range op.Steps {
+			table.row(task.Host, task.Image, string(task.State), task.Reason)
 		}
-		table.flush()
+		table.print(w)
 	}), failed)
 }

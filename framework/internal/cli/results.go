@@ -87,7 +87,7 @@ func launched(task client.Task) []client.Attempt {
 }
 
 func printTasks(w io.Writer, jobs []client.Job) {
-	table := newTable(w, "JOB", "TASK", "STATE", "HOST", "GPUS GIVEN", "GPUS SEEN", "USED")
+	table := Table{{"JOB", "TASK", "STATE", "HOST", "GPUS GIVEN", "GPUS SEEN", "USED"}}
 	for _, job := range jobs {
 		for _, task := range job.Tasks {
 			name := taskName(task)
@@ -104,7 +104,7 @@ func printTasks(w io.Writer, jobs []client.Job) {
 			}
 		}
 	}
-	table.flush()
+	table.print(w)
 }
 
 func gpuNames(attempt client.Attempt) []string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	_ "embed" // for the server's program
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +12,6 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -113,15 +113,11 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 		if !given("workers") {
 			o.workers = 1
 		}
-		made.addRole(job.DefaultRole, madeRole{Instances: o.workers})
 		ps := madeRole{Instances: o.ps}
 		if !given("mem") {
 			ps.Mem = new(float64(runMem))
 		}
-		made.addRole(job.PSRole, ps)
-		if o.workers > 0 {
-			made.Extension.Success = string(job.AllWorkers)
-		}
+		made.setGang(o.workers, ps)
 	}
 	for _, text := range o.env {
 		name, value, found := strings.Cut(text, "=")
@@ -160,4 +156,18 @@ func warnOfLocalFiles(term *terminal, words []string) {
 			return
 		}
 	}
+}
+
+//go:embed runserver.py
+var serverProgram string
+
+// serverCommand returns the line of shell that starts a bare TensorFlow server.
+// Like the device check, it takes the first folder on PATH that has a Python.
+func serverCommand() string {
+	return `python=python3; IFS=:
+for program in $(for dir in $PATH; do printf '%s/python3:%s/python:' "$dir" "$dir"; done); do
+  if [ -x "$program" ]; then python=$program; break; fi
+done
+exec "$python" - <<'END'
+` + serverProgram + "END\n"
 }

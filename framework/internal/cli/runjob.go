@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"cmp"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -14,7 +18,7 @@ import (
 	"unicode/utf8"
 )
 
-// madeJob is the job file that run and tfrun make of their flags.
+// madeJob is the job file that init, run and tfrun make of their flags.
 type madeJob struct {
 	ID        string            `json:"id"`
 	Cmd       string            `json:"cmd,omitempty"`
@@ -22,7 +26,7 @@ type madeJob struct {
 	CPUs      float64           `json:"cpus"`
 	Mem       float64           `json:"mem"`
 	GPUs      int               `json:"gpus"`
-	Env       map[string]string `json:"env"`
+	Env       map[string]string `json:"env,omitempty"`
 	Container *madeContainer    `json:"container,omitempty"`
 	Extension struct {
 		Roles   map[string]madeRole `json:"roles,omitempty"`
@@ -56,7 +60,7 @@ func newMadeJob(words []string) *madeJob {
 	return &madeJob{ID: madeID(words), Env: map[string]string{"PYTHONUNBUFFERED": "1"}}
 }
 
-var notInMadeID = regexp.MustCompile(`[^a-z0-9]+`)
+var notInID = regexp.MustCompile(`[^a-z0-9]+`)
 
 // madeID names a job after its script, or else its program, with an ending that tells it from the next.
 func madeID(words []string) string {
@@ -70,22 +74,20 @@ func madeID(words []string) string {
 			break
 		}
 	}
-	name = notInMadeID.ReplaceAllString(strings.ToLower(name), "-")
-	if name = strings.Trim(name[:min(len(name), 40)], "-"); name == "" {
-		name = "run"
-	}
+	name = notInID.ReplaceAllString(strings.ToLower(name), "-")
+	name = cmp.Or(strings.Trim(name[:min(len(name), 40)], "-"), "run")
 	return "/" + name + "-" + strings.ToLower(rand.Text()[:5])
 }
 
-// addRole leaves out a role that has no tasks.
-func (j *madeJob) addRole(name string, role madeRole) {
-	if role.Instances == 0 {
-		return
+// setGang gives the job those of the two roles that have tasks. If it has workers, it succeeds when they all have.
+func (j *madeJob) setGang(workers int, ps madeRole) {
+	j.Extension.Roles = map[string]madeRole{}
+	if workers > 0 {
+		j.Extension.Roles[job.DefaultRole], j.Extension.Success = madeRole{Instances: workers}, string(job.AllWorkers)
 	}
-	if j.Extension.Roles == nil {
-		j.Extension.Roles = map[string]madeRole{}
+	if ps.Instances > 0 {
+		j.Extension.Roles[job.PSRole] = ps
 	}
-	j.Extension.Roles[name] = role
 }
 
 func (j *madeJob) container() *madeContainer {

@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	stdlog "log"
+	"net/http"
 	"path/filepath"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 func serveCommand(term *terminal) *cobra.Command {
@@ -26,9 +32,12 @@ tokenFile holds one, every request must bear a token.`,
   tfmesos serve --master m1:5050,m2:5050,m3:5050 --data /var/lib/tfmesos --output-root /shared/runs`,
 		Args: cobra.NoArgs,
 	}
-	addListenFlags(cmd)
+	cmd.Flags().String("listen", defaultListen, "`HOST:PORT` of the API; any but loopback needs a token")
+	cmd.Flags().String("tls-cert", "", "`FILE` of the API's certificate and its chain, in PEM")
+	cmd.Flags().String("tls-key", "", "`FILE` of that certificate's key")
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
-	retention := addRetentionFlags(cmd)
+	keepFor := cmd.Flags().String("keep-for", "90d", "how long a finished job's records are kept, such as 30d or 12h; 0 for ever")
+	keepRuns := cmd.Flags().Int("keep-runs", 100_000, "keep at most `N` finished runs; 0 for any number")
 	openLog := addLogFlags(cmd, term)
 	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
 	framework := addFrameworkFlags(cmd, term, "output in --data")
@@ -38,7 +47,7 @@ tokenFile holds one, every request must bear a token.`,
 		if err != nil {
 			return err
 		}
-		config, err := framework.resolve()
+		own, err := framework.resolve()
 		if err != nil {
 			return err
 		}
@@ -46,30 +55,40 @@ tokenFile holds one, every request must bear a token.`,
 		if err != nil {
 			return err
 		}
-		data := flagOr(cmd, "data", file.Data)
-		if config.Retention, err = retention(file); err != nil {
+		if own.Retention, err = retention(cmd, file, *keepFor, *keepRuns); err != nil {
 			return err
 		}
-		config.DataDir, config.Log = data, log
-		config.TakeOver = *takeOver
-		config.OutputRoot = cmp.Or(config.OutputRoot, filepath.Join(data, "output"))
+		own.DataDir, own.Log, own.TakeOver = flagOr(cmd, "data", file.Data), log, *takeOver
+		own.OutputRoot = cmp.Or(own.OutputRoot, filepath.Join(own.DataDir, "output"))
 
-		listen, err := secureAPI(cmd, file, &config)
+		address, err := secureAPI(cmd, file, &own)
 		if err != nil {
 			return err
 		}
 		if file.Path != "" {
-			config.Log.Infof("settings from %s", file.Path)
+			log.Infof("settings from %s", file.Path)
 		}
-		return serve(cmd.Context(), config, listen)
+		return serve(cmd.Context(), own, address, log)
 	}
 	return cmd
 }
 
-func serve(ctx context.Context, config app.Config, listen apiAddress) error {
+// retention checks --keep-for and --keep-runs. A flag that was given beats the config file.
+func retention(cmd *cobra.Command, file *config.File, keepFor string, keepRuns int) (job.Retention, error) {
+	age, ok := config.ParseAge(keepFor)
+	switch {
+	case !ok:
+		return job.Retention{}, fmt.Errorf("--keep-for is %q; %s", keepFor, config.AgeFix)
+	case keepRuns < 0:
+		return job.Retention{}, fmt.Errorf("--keep-runs is %d; give a number such as 10000, or 0 for no limit", keepRuns)
+	}
+	return job.Retention{For: valueOr(cmd, "keep-for", age, file.KeepFor), Runs: valueOr(cmd, "keep-runs", keepRuns, file.KeepRuns)}, nil
+}
+
+func serve(ctx context.Context, config app.Config, address apiAddress, log *logrus.Logger) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	listener, err := listen.listen()
+	listener, url, err := address.listen()
 	if err != nil {
 		return err
 	}
@@ -79,9 +98,9 @@ func serve(ctx context.Context, config app.Config, listen apiAddress) error {
 		return err
 	}
 
-	config.Log.Infof("running on %s", framework.Cluster)
+	log.Infof("running on %s", framework.Cluster)
 	for _, note := range framework.Notes {
-		config.Log.Warn(note)
+		log.Warn(note)
 	}
 	// A master that is there answers at once, and then the first request already sees its agents.
 	// One that is away must not keep users from their jobs' records.
@@ -89,14 +108,17 @@ func serve(ctx context.Context, config app.Config, listen apiAddress) error {
 	_ = framework.Ready(ready)
 	cancel()
 
-	server := newAPIServer(framework.Handler, config.Log)
+	server := &http.Server{
+		Handler: framework.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: stdlog.New(lineLogger{log, logrus.ErrorLevel}, "", 0),
+	}
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
-	config.Log.Infof("listening on %s", listen.url(listener))
+	log.Infof("listening on %s", url)
 
 	select {
 	case <-ctx.Done():
-		config.Log.Info("stopping")
+		log.Info("stopping")
 	case <-framework.Done():
 		err = framework.Err()
 	case err = <-served:

@@ -124,6 +124,14 @@ func flagOr(cmd *cobra.Command, name, inFile string) string {
 	return cmp.Or(inFile, flag.DefValue)
 }
 
+// valueOr is flagOr for a flag whose value is not text. inFile is nil if the file does not set it.
+func valueOr[T any](cmd *cobra.Command, name string, value T, inFile *T) T {
+	if inFile == nil || cmd.Flag(name).Changed {
+		return value
+	}
+	return *inFile
+}
+
 // readPath stops one byte past limit, which is enough for a parser to refuse the file. Its errors leave out the path.
 func readPath(path string, limit int64) (data []byte, err error) {
 	opened, err := os.Open(path)

@@ -3,9 +3,8 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
@@ -19,72 +18,42 @@ var stateStyles = map[string]tty.Style{
 	"failed": tty.Red, "lost": tty.Red, "unreachable": tty.Red, "quarantined": tty.Red, "missing": tty.Red, "faulty": tty.Red, "unusable": tty.Red,
 }
 
-// table aligns columns by the width that their text takes on a terminal.
-type table struct {
-	w      io.Writer
-	rows   [][]string
-	widths []int
-}
+// Table is a header, and the rows under it.
+type Table [][]string
 
-func newTable(w io.Writer, header ...string) *table {
-	t := &table{w: w}
-	t.row(header...)
-	return t
-}
+// row adds a row.
+func (t *Table) row(cells ...string) { *t = append(*t, slices.Clone(cells)) }
 
-func (t *table) row(cells ...string) {
-	row := make([]string, len(cells))
-	for i, cell := range cells {
-		if i == len(t.widths) {
-			t.widths = append(t.widths, 0)
-		}
-		row[i] = printable(cell)
-		t.widths[i] = max(t.widths[i], tty.Width(row[i]))
-	}
-	t.rows = append(t.rows, row)
-}
-
-func (t *table) flush() {
+// print aligns the columns by the width that their text takes on a terminal.
+func (t Table) print(w io.Writer) {
 	const gap = 2
-	for r, row := range t.rows {
+	widths := make([]int, len(t[0]))
+	for _, row := range t {
+		for c := range row {
+			row[c] = printable(row[c])
+			widths[c] = max(widths[c], tty.Width(row[c]))
+		}
+	}
+	for r, row := range t {
 		var line strings.Builder
 		for c, cell := range row {
-			line.WriteString(t.style(r, c).On(t.w, cell))
-			line.WriteString(strings.Repeat(" ", t.widths[c]-tty.Width(cell)+gap))
+			line.WriteString(t.style(r, c).On(w, cell))
+			line.WriteString(strings.Repeat(" ", widths[c]-tty.Width(cell)+gap))
 		}
-		fmt.Fprintln(t.w, strings.TrimRight(line.String(), " "))
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
 	}
 }
 
-func (t *table) style(row, column int) tty.Style {
-	header := t.rows[0]
-	switch {
+func (t Table) style(row, column int) tty.Style {
+	switch header := t[0][column]; {
 	case row == 0:
 		return tty.Bold
-	case column < len(header) && (header[column] == "STATE" || header[column] == "HEALTH" || header[column] == "RESULT"):
-		word, _, _ := strings.Cut(t.rows[row][column], " ")
+	case header == "STATE" || header == "HEALTH" || header == "RESULT":
+		word, _, _ := strings.Cut(t[row][column], " ")
 		return stateStyles[word]
 	}
 	return tty.Plain
 }
-
-// printable makes one line of text that cannot steer the terminal.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case unicode.IsSpace(r):
-			out.WriteByte(' ')
-		case unicode.IsPrint(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(tty.Spell(r))
-		}
-	}
-	return out.String()
-}
-
-func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
 // counted writes a number with its noun, as in "1 file" and "2 files".
 func counted(n int, noun string) string {

@@ -178,9 +178,9 @@ func (*inColour) Colour() bool { return true }
 
 func TestTablesAlignWideCharactersWithOrWithoutColour(t *testing.T) {
 	var out inColour
-	table := newTable(&out, "NAME", "STATE", "N")
+	table := Table{{"NAME", "STATE", "N"}}
 	table.row("損失率", "failed", "1")
 	table.row("e\u0301🚀", "other", "failed")
-	table.flush()
+	table.print(&out)
 	assert.Equal(t, "\x1b[1mNAME\x1b[m    \x1b[1mSTATE\x1b[m   \x1b[1mN\x1b[m\n損失率  \x1b[31mfailed\x1b[m  1\ne\u0301🚀     other   failed\n", out.String())
 }

@@ -124,11 +124,7 @@ func (o tfrunOptions) job(words []string, here bool) (*madeJob, error) {
 	}
 	made := newMadeJob(words)
 	made.CPUs, made.GPUs, made.Mem = o.worker.cpus, o.worker.gpus, o.worker.mem
-	made.addRole(job.DefaultRole, madeRole{Instances: o.worker.count})
-	made.addRole(job.PSRole, madeRole{o.ps.count, &o.ps.cpus, &o.ps.mem, &o.ps.gpus})
-	if o.worker.count > 0 {
-		made.Extension.Success = string(job.AllWorkers)
-	}
+	made.setGang(o.worker.count, madeRole{o.ps.count, &o.ps.cpus, &o.ps.mem, &o.ps.gpus})
 	if image := os.Getenv(imageEnv); image != "" {
 		made.container().Type, made.container().Docker.Image = kind, image
 	}

@@ -148,7 +148,7 @@ func printTokens(term *terminal, tokens []auth.Token) error {
 		views[i] = viewToken(token)
 	}
 	return term.print(map[string]any{"tokens": views}, func(w io.Writer) {
-		table := newTable(w, "ID", "USER", "ROLE", "RUNS AS", "CREATED", "EXPIRES")
+		table := Table{{"ID", "USER", "ROLE", "RUNS AS", "CREATED", "EXPIRES"}}
 		for _, token := range tokens {
 			runAs, expires := "", "never"
 			if token.RunAs != nil {
@@ -161,6 +161,6 @@ func printTokens(term *terminal, tokens []auth.Token) error {
 			}
 			table.row(token.ID(), token.User, string(token.Role), cmp.Or(runAs, "any"), token.CreatedAt.Local().Format(time.DateTime), expires)
 		}
-		table.flush()
+		table.print(w)
 	})
 }

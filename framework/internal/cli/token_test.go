@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"io"
+	stdlog "log"
 	"net"
 	"net/http"
 	"os"
@@ -77,10 +78,12 @@ func TestTLSWithARenewedCertificate(t *testing.T) {
 	warnings := make(chan error, 10)
 	settings, err := auth.ServerTLS("cert.pem", "key.pem", func(err error) { warnings <- err })
 	require.NoError(t, err)
-	listener, err := apiAddress{"127.0.0.1:0", settings}.listen()
+	listener, _, err := apiAddress{"127.0.0.1:0", settings}.listen()
 	require.NoError(t, err)
-	server := newAPIServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"jobs": []}`) }),
-		logrus.New())
+	server := &http.Server{
+		Handler:  http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"jobs": []}`) }),
+		ErrorLog: stdlog.New(lineLogger{&logrus.Logger{}, logrus.ErrorLevel}, "", 0),
+	}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	defer server.Close()
 

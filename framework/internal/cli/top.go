@@ -121,7 +121,7 @@ func (t gpuTop) print(w io.Writer, most int) {
 		return
 	}
 	fmt.Fprintln(w)
-	table := newTable(w, "HOST", "GPU", "JOB", "USE", "MEMORY (MiB)", "STATE")
+	table := Table{{"HOST", "GPU", "JOB", "USE", "MEMORY (MiB)", "STATE"}}
 	for _, g := range t.GPUs[:min(most, len(t.GPUs))] {
 		use := cmp.Or(g.Use, &client.GPUUse{})
 		name, job := gpu.MarkSimulated(tty.Cut(g.ID, len("GPU-12345678")+1), g.Simulated), g.Job
@@ -130,7 +130,7 @@ func (t gpuTop) print(w io.Writer, most int) {
 		}
 		table.row(g.Host, name, job, gauge(use.Percent), orDash(use.MemoryUsedMiB)+"/"+orDash(use.MemoryTotalMiB), g.activity())
 	}
-	table.flush()
+	table.print(w)
 	if len(t.GPUs) > most {
 		fmt.Fprintf(w, "and %d more, which --once lists\n", len(t.GPUs)-most)
 	}

@@ -102,19 +102,19 @@ func printUsage(w io.Writer, usage client.Usage, by string) {
 	}
 	if by != byJob {
 		fmt.Fprintln(w)
-		table := newTable(w, "USER", "GPU-HOURS")
+		table := Table{{"USER", "GPU-HOURS"}}
 		for _, row := range usage.Users {
 			table.row(cmp.Or(row.Owner, "-"), hours(row))
 		}
-		table.flush()
+		table.print(w)
 	}
 	if by != byUser {
 		fmt.Fprintln(w)
-		table := newTable(w, "JOB", "USER", "GPU-HOURS")
+		table := Table{{"JOB", "USER", "GPU-HOURS"}}
 		for _, row := range usage.Jobs {
 			table.row(row.Job, cmp.Or(row.Owner, "-"), hours(row))
 		}
-		table.flush()
+		table.print(w)
 	}
 }
 

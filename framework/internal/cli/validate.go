@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -111,13 +112,13 @@ func summarize(files []jobFile) validation {
 }
 
 func (v validation) print(w io.Writer) {
-	table := newTable(w, "JOB", "ROLE", "INSTANCES", "GPUS", "CPUS", "MEM", "IMAGE")
+	table := Table{{"JOB", "ROLE", "INSTANCES", "GPUS", "CPUS", "MEM", "IMAGE"}}
 	for _, job := range v.Jobs {
 		for _, r := range job.Roles {
 			table.row(job.ID, r.Name, fmt.Sprint(r.Instances), fmt.Sprint(r.GPUs), number(r.CPUs), number(r.Mem), cmp.Or(r.Image, "-"))
 		}
 	}
-	table.flush()
+	table.print(w)
 	for _, job := range v.Jobs {
 		if len(job.Experiments) > 0 {
 			fmt.Fprintln(w, printable(job.ID+" has "+job.describeSweep()))
@@ -135,3 +136,5 @@ func (j validJob) describeSweep() string {
 	}
 	return text
 }
+
+func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }

@@ -45,13 +45,13 @@ func printStanding(w io.Writer, s client.Standing) {
 	for _, role := range s.Roles {
 		fmt.Fprintln(w)
 		line("each %s needs %s", role.Role, role.Needs)
-		agents := newTable(w, "AGENTS", "TURNED DOWN FOR", "CLOSEST", "THERE")
+		agents := Table{{"AGENTS", "TURNED DOWN FOR", "CLOSEST", "THERE"}}
 		for _, rejection := range role.TurnedDown {
 			agents.row(strconv.Itoa(rejection.Agents), rejection.Reason, rejection.Host, rejection.Detail)
 		}
 		if role.Fitting > 0 {
 			agents.row(strconv.Itoa(role.Fitting), "-", "-", "one task would fit")
 		}
-		agents.flush()
+		agents.print(w)
 	}
 }
