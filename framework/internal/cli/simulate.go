@@ -54,11 +54,8 @@ func simulateCommand(term *terminal) *cobra.Command {
 		if folder.Note != "" {
 			term.warn([]string{folder.Note})
 		}
-		broken := []string{}
 		for _, id := range slices.Sorted(maps.Keys(folder.Faults)) {
-			if term.say("simulated GPU %s: %s", id, folder.Faults[id]); folder.Faults[id] == simulated.Broken {
-				broken = append(broken, id)
-			}
+			term.say("simulated GPU %s: %s", id, folder.Faults[id])
 		}
 		if folder.Fault != "" {
 			term.say("simulated host: %s", folder.Fault)
@@ -66,7 +63,7 @@ func simulateCommand(term *terminal) *cobra.Command {
 		resources, attributes := folder.Host.AgentFlags()
 		made := map[string]any{
 			"resources": resources, "attributes": attributes, "gpus": gpu.IDs(folder.Host.Devices), "simulated": true,
-			"driver": folder.Host.Driver, "broken": broken, "faults": folder.Faults, "hostFault": folder.Fault,
+			"driver": folder.Host.Driver, "faults": folder.Faults, "hostFault": folder.Fault,
 		}
 		return term.print(made, func(w io.Writer) {
 			// The folder's path has no quote in it, or Apply would have refused it.
