@@ -3,9 +3,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
@@ -38,9 +40,7 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("tfmesos {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(flagError)
 	term.addFlags(root)
 	root.AddCommand(
 		submitCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term), serveCommand(term), backupCommand(term),
@@ -55,4 +55,14 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 	root.SetErr(term.Err)
 	addCompletion(root, term)
 	return root
+}
+
+// flagError says where to find help, and what to give in place of a size such as 2g.
+func flagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if unit, _ := pflag.UnquoteUsage(invalid.GetFlag()); unit == "MIB" {
+			return fmt.Errorf("--%s is %q; give MiB, such as 2048", invalid.GetFlag().Name, invalid.GetValue())
+		}
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }

@@ -94,6 +94,7 @@ func TestMistakesInSettingUpAHost(t *testing.T) {
 	for line, says := range map[string]string{
 		"doctor --mem 512":                          "go with --image",
 		"doctor --job good.json --python py":        "a --job has its own",
+		"doctor --mem 2g":                           `--mem is "2g"; give MiB, such as 2048`,
 		"doctor --image tf --mem NaN":               "--mem is NaN",
 		"doctor --image tf --containerizer process": "uses no image",
 		"doctor --job bad.json":                     "bad.json:3: gpus: ",
