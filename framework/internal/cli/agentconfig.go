@@ -89,7 +89,7 @@ use the GPUs, or this Mesos cannot run on this host.`,
 			return err
 		}
 		if *simulatedDir != "" && len(found.GetGpus()) == 0 {
-			return fmt.Errorf("--simulated: %s holds no simulated GPU; make some with tfmesos simulate-gpus %[1]s", *simulatedDir)
+			return fmt.Errorf("--simulated: %s has no simulated GPU; make some with tfmesos simulate-gpus %[1]s", *simulatedDir)
 		}
 		setup.Machine, err = mesoshost.Look(cmd.Context(), *mesosAgent, *socket)
 		if err != nil && *mesosAgent != "" {
@@ -142,7 +142,7 @@ func printAgentConfig(term *terminal, agent gpu.Agent, format string) error {
 	for _, flag := range agent.Flags {
 		variable := "MESOS_" + strings.ToUpper(flag.Name)
 		config.Args, config.Env[variable] = append(config.Args, "--"+flag.Name+"="+flag.Value), flag.Value
-		// No value holds a quote, so a shell, xargs and systemd all read these alike.
+		// No value has a quote, so a shell, xargs and systemd all read these alike.
 		quoted = append(quoted, "--"+flag.Name+"='"+flag.Value+"'")
 		variables = append(variables, variable+"='"+flag.Value+"'")
 	}

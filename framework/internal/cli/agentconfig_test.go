@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// fakeAgentHost moves to a folder that is all of PATH, and that holds an executor, Docker 29's client and these scripts.
+// fakeAgentHost moves to a folder that is all of PATH, and that has an executor, Docker 29's client and these scripts.
 func fakeAgentHost(t *testing.T, scripts map[string]string) string {
 	dir := t.TempDir()
 	t.Chdir(dir)

@@ -110,7 +110,7 @@ func TestMistakesInSettings(t *testing.T) {
 	for line, says := range map[string]string{
 		"ls --config gone.json":                 "gone.json: no such file or directory; set --config",
 		"ls --config good.json":                 "good.json:1: this is a job file",
-		"ls --config config.json":               "config.json holds more than one line",
+		"ls --config config.json":               "config.json has more than one line",
 		"submit --config config.json good.json": "config.json:2: secretFile: open ",
 		"validate --image=-v good.json":         `--image "-v" starts with a hyphen`,
 		"validate --image= good.json":           `--image "" is not the name`,

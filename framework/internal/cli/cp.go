@@ -46,7 +46,7 @@ standard output. It exits 1 if it had to leave something out.`,
 		id, name, _ := strings.Cut(args[0], ":")
 		dest := args[1]
 		if dest == "-" && term.json() {
-			return errors.New("standard output cannot hold both the file and --output json; name a DEST")
+			return errors.New("standard output cannot take both the file and --output json; name a DEST")
 		}
 		list, err := getJobs(ctx, c, []string{id}, o.run)
 		if err != nil {

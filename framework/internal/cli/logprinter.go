@@ -19,9 +19,9 @@ import (
 const (
 	// keptDir, in a run's output folder, has the logs and result of a submit that was its own framework.
 	keptDir = "tfmesos"
-	// maxLine is how much of an unfinished line is held back so that it gets one prefix.
+	// maxLine is how much of an unfinished line waits for its end, so that the line gets one prefix.
 	maxLine = 64 << 10
-	// maxReads bounds the reads of a live log in one round, so that no task drowns the others.
+	// maxReads bounds the reads of a live log in one poll, so that no task keeps the others waiting.
 	maxReads = 16
 )
 

@@ -56,7 +56,7 @@ func logsCommand(term *terminal) *cobra.Command {
 
 // selection returns the test for the attempts that the options ask for, and how many tasks have them.
 func (o logsOptions) selection(job client.Job) (wanted func(client.Task, client.Attempt) bool, tasks int, err error) {
-	// from holds the first attempt to show of each chosen task. Later ones follow, unless one was named.
+	// from has the first attempt to show of each chosen task. Later ones follow, unless one was named.
 	from := map[string]int{}
 	only := o.attempt != 0
 	for _, task := range job.Tasks {

@@ -145,7 +145,7 @@ func TestMistakesInRunAndTfrunNameTheFlag(t *testing.T) {
 		"run -v /a:/b x":                     "--image: a container needs an image; name one, or leave out the volumes",
 		"run --image tf -v /a:/ x":           "--volume: ",
 		"run --image tf -v /a:/b -v /c:/b x": "--volume: another volume",
-		"run x \xff":                         "the command holds bytes",
+		"run x \xff":                         "the command has bytes",
 		"tfrun -w 1 x":                       "tfrun takes -w, -s",
 		"tfrun -w 0 -s 0 x":                  "-w and -s count",
 		"tfrun -w two -s 0 x":                `-w cannot be "two"`,

@@ -116,14 +116,14 @@ func (j *madeJob) addVolume(text string) error {
 	return nil
 }
 
-// encode refuses what JSON would alter or cannot hold.
+// encode refuses what JSON would alter or cannot express.
 func (j *madeJob) encode(flags fieldFlags) ([]byte, error) {
 	texts := map[string][]string{
 		"args": j.Args, "cmd": {j.Cmd}, "env": slices.AppendSeq(slices.Collect(maps.Keys(j.Env)), maps.Values(j.Env)),
 	}
 	for field, list := range texts {
 		if slices.ContainsFunc(list, func(text string) bool { return !utf8.ValidString(text) }) {
-			return nil, fmt.Errorf("%s holds bytes that are not UTF-8; put them in a file, and ship it with --upload", flags.of(field))
+			return nil, fmt.Errorf("%s has bytes that are not UTF-8; put them in a file, and ship it with --upload", flags.of(field))
 		}
 	}
 	numbers := map[string]*float64{"cpus": &j.CPUs, "mem": &j.Mem}

@@ -46,7 +46,7 @@ func (l lineLogger) Write(p []byte) (int, error) {
 	text := strings.TrimPrefix(strings.TrimSpace(string(p)), "tfmesos: ")
 	if warning, ok := strings.CutPrefix(text, "warning: "); ok {
 		l.log.Warn(warning)
-	} else if strings.Contains(text, "TLS handshake error") { // anyone can cause one, so they must not fill the log
+	} else if strings.HasPrefix(text, "http: TLS handshake error") { // anyone can cause one, so they must not fill the log
 		l.log.Debug(text)
 	} else {
 		l.log.Log(l.level, text)

@@ -107,7 +107,7 @@ func readToken(file *config.File) (string, error) {
 	}
 	token, err := secret.Read(file.TokenFile)
 	if token = strings.TrimSpace(token); strings.ContainsFunc(token, unicode.IsControl) {
-		err = fmt.Errorf("%s holds more than one line; leave the token alone in it", file.TokenFile)
+		err = fmt.Errorf("%s has more than one line; keep only the token in it", file.TokenFile)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %w (%s takes its place, if set)", file.Where("tokenFile"), err, tokenEnv)

@@ -90,7 +90,7 @@ func printUsage(w io.Writer, usage client.Usage, by string) {
 	const layout = time.DateTime + " MST"
 	fmt.Fprintf(w, "GPU-hours from %s to %s\n", usage.From.Local().Format(layout), usage.To.Local().Format(layout))
 	if len(usage.Jobs) == 0 {
-		fmt.Fprintln(w, "No task held a GPU.")
+		fmt.Fprintln(w, "No task had a GPU.")
 		return
 	}
 	hours := func(row client.GPUHours) string {

@@ -52,19 +52,19 @@ var (
 // It drops the other control sequences of that form, and spells out whatever else would steer.
 type filter struct {
 	colour bool
-	// held is the start of a sequence or a character whose end has not come yet.
-	held   []byte
+	// pending is the start of a sequence or a character whose end has not come yet.
+	pending   []byte
 	styled bool
 }
 
 func (f *filter) pass(data []byte) (out []byte) {
-	data, f.held = append(f.held, data...), nil
+	data, f.pending = append(f.pending, data...), nil
 	for len(data) > 0 {
 		r, size := utf8.DecodeRune(data)
 		head := data[:min(len(data), maxSequence)]
 		switch {
 		case !utf8.FullRune(data), r == escape && len(data) < maxSequence && unfinished.Match(head):
-			f.held = data
+			f.pending = data
 			return out
 		case r == escape && sequence.Match(head):
 			match := sequence.FindSubmatch(head)
