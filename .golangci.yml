@@ -38,6 +38,11 @@ linters:
           deny:
             - pkg: github.com/mesos/mesos-go
               desc: only mesos, embedded and the benchmark's master know Mesos's types
+        cli:
+          files: ["**/internal/cli/**"]
+          deny:
+            - {pkg: github.com/tfmesos/tfmesos/framework/internal/scheduler, desc: a command reaches the scheduler through the client}
+            - {pkg: github.com/tfmesos/tfmesos/framework/internal/engine, desc: a command reaches the scheduler through the client}
         pure:
           files: ["**/internal/job/*.go", "**/internal/placement/*.go", "**/internal/scheduler/*.go"]
           deny:

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 
 // fakeAgentHost moves to a folder that is all of PATH, and that has an executor, Docker 29's client and these scripts.
@@ -45,11 +47,11 @@ func TestAgentConfigRefusesWithNoFlags(t *testing.T) {
 		code int
 		says string
 	}{
-		"":                           {exitJobFailed, "mesos-agent does not run.*install the libraries"},
-		"--mesos-agent ./old-agent":  {exitJobFailed, "install clusterd 0.9.0"},
-		"--mesos-agent ./absent":     {exitBadInput, "--mesos-agent: .*no such file"},
-		"--docker-socket tcp://host": {exitBadInput, "--docker-socket is .*only through a socket"},
-		"--docker-socket a;b":        {exitBadInput, "--docker-socket: .*plain path"},
+		"":                           {cmdutil.ExitJobFailed, "mesos-agent does not run.*install the libraries"},
+		"--mesos-agent ./old-agent":  {cmdutil.ExitJobFailed, "install clusterd 0.9.0"},
+		"--mesos-agent ./absent":     {cmdutil.ExitBadInput, "--mesos-agent: .*no such file"},
+		"--docker-socket tcp://host": {cmdutil.ExitBadInput, "--docker-socket is .*only through a socket"},
+		"--docker-socket a;b":        {cmdutil.ExitBadInput, "--docker-socket: .*plain path"},
 	} {
 		code, stdout, stderr := run("", "agent-config --executor executor "+flags)
 		assert.Equal(t, want.code, code, flags)

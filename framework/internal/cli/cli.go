@@ -1,32 +1,42 @@
-// Package cli is the tfmesos command: one file for each subcommand, and one place for exit codes.
+// Package cli is the tfmesos command. Its subcommands are in the packages submit, jobs, cluster and server.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cluster"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/jobs"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/server"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/submit"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
+
+// Streams are the command's standard streams.
+type Streams = cmdutil.Streams
 
 // Main runs the command with its arguments, and returns its exit code.
 func Main(version string, args []string, streams Streams) int {
 	screen := tty.New(streams.Out, streams.Err)
 	defer screen.Close()
 	streams.Out, streams.Err = screen.Out, screen.Err
-	term := &terminal{Streams: streams, screen: screen}
+	term := &cmdutil.Terminal{Streams: streams, Screen: screen}
 
 	root := rootCommand(term, version)
 	root.SetArgs(args)
 	err := root.ExecuteContext(context.Background())
-	term.report(err)
-	return exitCode(err)
+	term.Report(err)
+	return cmdutil.ExitCode(err)
 }
 
-func rootCommand(term *terminal, version string) *cobra.Command {
+func rootCommand(term *cmdutil.Terminal, version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tfmesos",
 		Short: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine",
@@ -41,16 +51,8 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 	}
 	root.SetVersionTemplate("tfmesos {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
-	term.addFlags(root)
-	root.AddCommand(
-		submitCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term), serveCommand(term), backupCommand(term),
-		lsCommand(term), statusCommand(term), whyCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
-		scaleCommand(term), restartCommand(term),
-		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
-		initCommand(term), topCommand(term), usageCommand(term), cpCommand(term),
-		runCommand(term), tfrunCommand(term),
-		simulateCommand(term), agentConfigCommand(term), doctorCommand(term), tokenCommand(term),
-	)
+	term.AddFlags(root)
+	root.AddCommand(slices.Concat(submit.Commands(term), jobs.Commands(term), cluster.Commands(term), server.Commands(term))...)
 	root.SetOut(term.Out)
 	root.SetErr(term.Err)
 	addCompletion(root, term)
@@ -65,4 +67,12 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 	}
 	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}
+
+// Arguments returns what Main takes of a process's argv. Called as tfrun, the program is that subcommand.
+func Arguments(argv []string) []string {
+	if filepath.Base(argv[0]) == "tfrun" {
+		return append([]string{"tfrun"}, argv[1:]...)
+	}
+	return argv[1:]
 }

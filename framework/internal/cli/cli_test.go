@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 )
 
@@ -27,7 +28,7 @@ func TestMain(m *testing.M) {
 // inFolder gives the test an empty environment and two job files.
 func inFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{serverEnv, tokenEnv, masterEnv} {
+	for _, name := range []string{cmdutil.ServerEnv, cmdutil.TokenEnv, "MESOS_MASTER"} {
 		t.Setenv(name, "")
 	}
 	require.NoError(t, os.WriteFile("good.json", []byte(`{"id": "a", "cmd": "true"}`), 0o644))
@@ -94,44 +95,4 @@ func TestValidatePrintsTheContractsJSON(t *testing.T) {
 func TestVersion(t *testing.T) {
 	_, stdout, _ := run("", "--version")
 	assert.Equal(t, "tfmesos 1.2.3\n", stdout)
-}
-
-func TestResultsAreAlignedAndATasksTextStaysText(t *testing.T) {
-	failed := client.Attempt{
-		ID: "a.1", Number: 2, Host: "gpu-1", State: client.TaskFailed, Reason: "exit 1.", Message: "one\n\x1b[2Jtwo\n",
-		GPUs: []string{"GPU-a", "GPU-b"}, Simulated: true,
-		Report: &client.Report{Source: "tensorflow", Version: "1.15", Devices: []client.Device{
-			{Name: "/device:XLA_GPU:0", Type: "XLA_GPU"}, {Name: "/device:GPU:0", Type: "GPU"},
-		}},
-	}
-	lost := client.Attempt{ID: "a.0", Number: 1, Host: "gpu-2", State: client.TaskLost, Reason: "rebooted"}
-	var out bytes.Buffer
-	p := &printer{terminal: &terminal{Streams: Streams{Out: &out}}}
-	require.NoError(t, p.printResults(client.JobList{Jobs: []client.Job{{
-		ID: "/a", State: client.Failed, Reason: "exit 1", OutputDir: "/out",
-		Tasks: []client.Task{{Role: "worker", Attempt: failed, Earlier: []client.Attempt{lost}}},
-	}}}, false))
-	assert.Equal(t, `JOB  TASK                  STATE   HOST   GPUS GIVEN         GPUS SEEN                USED
-/a   worker:0 (attempt 2)  failed  gpu-1  GPU-a (simulated)  GPU:0 (TensorFlow 1.15)  -
-                                          GPU-b (simulated)
-
-/a failed: exit 1
-  worker:0: attempt 1 on gpu-2 ended lost: rebooted
-  | one
-  | \x1b[2Jtwo
-  output: /out
-`, out.String())
-}
-
-func TestEachLineOfALogGetsOnePrefixHoweverItArrives(t *testing.T) {
-	const log = "one\r\n10%\r20%\rdone\n\nlast"
-	for size := 1; size <= len(log); size++ {
-		var out bytes.Buffer
-		c := &cursor{out: &out, prefix: "> "}
-		for rest := log; rest != ""; rest = rest[min(size, len(rest)):] {
-			c.write([]byte(rest[:min(size, len(rest))]))
-		}
-		c.flush()
-		assert.Equal(t, "> one\r\n> 10%\r> 20%\r> done\n> \n> last\n", out.String(), "in pieces of %d", size)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 
 // completionPatience keeps a server that is away from freezing the shell.
@@ -19,7 +20,7 @@ const completionPatience = 2 * time.Second
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
 
 // addCompletion adds the command that prints each shell's script.
-func addCompletion(root *cobra.Command, term *terminal) {
+func addCompletion(root *cobra.Command, term *cmdutil.Terminal) {
 	completeArguments(root, term)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
@@ -31,7 +32,7 @@ func addCompletion(root *cobra.Command, term *terminal) {
 }
 
 // completeArguments has each command complete what its usage line names as its first argument.
-func completeArguments(cmd *cobra.Command, term *terminal) {
+func completeArguments(cmd *cobra.Command, term *cmdutil.Terminal) {
 	for _, sub := range cmd.Commands() {
 		completeArguments(sub, term)
 	}
@@ -57,8 +58,8 @@ func completeArguments(cmd *cobra.Command, term *terminal) {
 }
 
 // completions stays silent on any error, which the command itself will report.
-func completions(cmd *cobra.Command, term *terminal, argument string, given []string, begun string) []string {
-	c, err := term.serverClient(cmd)
+func completions(cmd *cobra.Command, term *cmdutil.Terminal, argument string, given []string, begun string) []string {
+	c, err := term.ServerClient(cmd)
 	if err != nil {
 		return nil
 	}
@@ -71,7 +72,7 @@ func completions(cmd *cobra.Command, term *terminal, argument string, given []st
 			word = strings.TrimPrefix(word, "/") // a job's id may be typed without it
 		}
 		if strings.HasPrefix(word, begun) && plainWord.MatchString(word) && !slices.Contains(given, word) {
-			found = append(found, cobra.CompletionWithDesc(word, printable(description)))
+			found = append(found, cobra.CompletionWithDesc(word, cmdutil.Printable(description)))
 		}
 	}
 	slices.Sort(found)

@@ -12,10 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 
 func newRoot() *cobra.Command {
-	return rootCommand(&terminal{Streams: Streams{Out: io.Discard, Err: io.Discard}}, "")
+	return rootCommand(&cmdutil.Terminal{Streams: Streams{Out: io.Discard, Err: io.Discard}}, "")
 }
 
 // allCommands returns a command and those below it that --help lists.

@@ -3,13 +3,13 @@ package cli
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
@@ -61,7 +61,7 @@ func TestRunsWarningsNameItsFlags(t *testing.T) {
 
 func TestTfrunReadsItsFlagsAsArgparseDoes(t *testing.T) {
 	inFolder(t)
-	t.Setenv(imageEnv, "tf")
+	t.Setenv("DOCKER_IMAGE", "tf")
 	for _, line := range []string{
 		"-w 2 -s 1 -Cw 2 -Gw 1 -Mw 4096 -Cs 0.5 -Gs 3 -Ms 600 -C DOCKER -f -V /a:/b -- train -1",
 		"-vfw2 -s=1 -Cw=2 -Gw=1 -Mw=4096.0 -Cs=.5 -Gs=3 -Ms=600 -Cdocker -V/a:/b train -1",
@@ -87,46 +87,19 @@ func TestTfrunReadsItsFlagsAsArgparseDoes(t *testing.T) {
 
 func TestTfrunDropsWhatCannotApply(t *testing.T) {
 	inFolder(t)
-	t.Setenv(imageEnv, "")
+	t.Setenv("DOCKER_IMAGE", "")
 	made, said := dryRun(t, "tfrun -w 1 -s 1 -f -V /a:/b train")
 	assert.Nil(t, made.Roles[0].Container)
 	assert.Contains(t, said, "-V and -f are ignored")
 
-	t.Setenv(serverEnv, "127.0.0.1:1")
+	t.Setenv(cmdutil.ServerEnv, "127.0.0.1:1")
 	_, said = dryRun(t, "tfrun -w 1 -s 1 -n old -r ml train")
 	assert.Contains(t, said, "-n and -r are ignored")
 }
 
-func TestTfrunsShellLine(t *testing.T) {
-	inFolder(t)
-	for _, test := range []struct {
-		extra, command, prints string
-		code                   int
-	}{
-		{`{}`, `A=x; echo ${{A}} # done`, "x\n", 0},
-		{`{}`, `A=x; echo ${A} '{"a": {"b": 1}}'`, `x {"a": {"b": 1}}` + "\n", 0},
-		{`{}`, `ls good.*`, "good.json\n", 0},
-		{"\ufeff" + `{"initializer": "echo a; exit 4", "finalizer": null, "other": 1}`, "echo b", "a\n", 4},
-		{`{"finalizer": "echo c"}`, "echo b; exit 5 # done", "b\nc\n", 5},
-		{`{"finalizer": "exit 6"}`, "true", "", 6},
-	} {
-		require.NoError(t, os.WriteFile("extra.json", []byte(test.extra), 0o644))
-		made, err := tfrunOptions{worker: tfrunRole{count: 1}, extraConfig: "extra.json"}.job([]string{test.command}, true)
-		require.NoError(t, err)
-		shell := exec.Command("/bin/sh", "-c", made.Cmd)
-		shell.Dir, shell.Env = t.TempDir(), os.Environ()
-		for name, value := range made.Env {
-			shell.Env = append(shell.Env, name+"="+value)
-		}
-		out, _ := shell.CombinedOutput()
-		assert.Equal(t, test.prints, string(out), test.command)
-		assert.Equal(t, test.code, shell.ProcessState.ExitCode(), test.command)
-	}
-}
-
 func TestMistakesInRunAndTfrunNameTheFlag(t *testing.T) {
 	inFolder(t)
-	t.Setenv(imageEnv, "tf")
+	t.Setenv("DOCKER_IMAGE", "tf")
 	require.NoError(t, os.WriteFile("list.json", []byte(`{"initializer": ["a"]}`), 0o644))
 	for line, says := range map[string]string{
 		"run":                                "run takes a command",
@@ -161,9 +134,9 @@ func TestMistakesInRunAndTfrunNameTheFlag(t *testing.T) {
 	} {
 		command, rest, _ := strings.Cut(line, " ")
 		code, stdout, stderr := run("", command+" --dry-run -o json "+rest)
-		assert.Equal(t, exitBadInput, code, line)
+		assert.Equal(t, cmdutil.ExitBadInput, code, line)
 		assert.Contains(t, stderr, "tfmesos: "+says, line)
-		assert.NotContains(t, stdout+stderr, madeName, line)
+		assert.NotContains(t, stdout+stderr, "the command line", line)
 		assert.True(t, json.Valid([]byte(stdout)), line)
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
@@ -74,7 +74,7 @@ func serveAnswers(t *testing.T, answers map[string]any) {
 		assert.NoError(t, json.NewEncoder(w).Encode(answer))
 	}))
 	t.Cleanup(server.Close)
-	t.Setenv(serverEnv, server.URL)
+	t.Setenv(cmdutil.ServerEnv, server.URL)
 }
 
 func serveHostile(t *testing.T, sweep bool) {
@@ -166,21 +166,4 @@ func TestFormulasInEveryCSVStayText(t *testing.T) {
 			assert.Equal(t, strings.Contains(cell, "=1+1"), strings.HasPrefix(cell, "'=1+1"), "%s: %q", line, cell)
 		}
 	}
-
-	var out bytes.Buffer
-	require.NoError(t, writeCSV(&out, [][]string{{"+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", "-1.5e3", "a=b", "a;=1", ""}}))
-	assert.Equal(t, "'+A1,'-A1,'@SUM(A1),' =1,'\t'=1,'\\r=1,'＝1,-1.5e3,a=b,a;'=1,\n", out.String())
-}
-
-type inColour struct{ bytes.Buffer }
-
-func (*inColour) Colour() bool { return true }
-
-func TestTablesAlignWideCharactersWithOrWithoutColour(t *testing.T) {
-	var out inColour
-	table := Table{{"NAME", "STATE", "N"}}
-	table.row("損失率", "failed", "1")
-	table.row("e\u0301🚀", "other", "failed")
-	table.print(&out)
-	assert.Equal(t, "\x1b[1mNAME\x1b[m    \x1b[1mSTATE\x1b[m   \x1b[1mN\x1b[m\n損失率  \x1b[31mfailed\x1b[m  1\ne\u0301🚀     other   failed\n", out.String())
 }

@@ -1,0 +1,55 @@
+package cmdutil
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/internal/config"
+)
+
+// ConfigFile returns the config file, which is empty if there is none. It is read once, and only by a command that has a use for it.
+func (t *Terminal) ConfigFile() (*config.File, error) {
+	if t.config == nil {
+		file, err := config.Load(t.configPath)
+		if t.Warn(file.Warnings); err != nil {
+			return nil, err
+		}
+		t.config = &file
+	}
+	return t.config, nil
+}
+
+// FlagOr returns the value of a flag that was given, or else the file's, or else the flag's default.
+func FlagOr(cmd *cobra.Command, name, inFile string) string {
+	flag := cmd.Flag(name)
+	if flag.Changed {
+		return flag.Value.String()
+	}
+	return cmp.Or(inFile, flag.DefValue)
+}
+
+// ValueOr is FlagOr for a flag whose value is not text. inFile is nil if the file does not set it.
+func ValueOr[T any](cmd *cobra.Command, name string, value T, inFile *T) T {
+	if inFile == nil || cmd.Flag(name).Changed {
+		return value
+	}
+	return *inFile
+}
+
+// ReadPath stops one byte past limit, which is enough for a parser to refuse the file. Its errors leave out the path.
+func ReadPath(path string, limit int64) (data []byte, err error) {
+	opened, err := os.Open(path)
+	if err == nil {
+		defer opened.Close()
+		data, err = io.ReadAll(io.LimitReader(opened, limit+1))
+	}
+	if withPath := (*fs.PathError)(nil); errors.As(err, &withPath) {
+		err = withPath.Err
+	}
+	return data, err
+}

@@ -1,0 +1,250 @@
+package follow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+)
+
+const (
+	// KeptDir, in a run's output folder, has the logs and result of a submit that was its own framework.
+	KeptDir = "tfmesos"
+	// maxLine is how much of an unfinished line waits for its end, so that the line gets one prefix.
+	maxLine = 64 << 10
+	// maxReads bounds the reads of a live log in one poll, so that no task keeps the others waiting.
+	maxReads = 16
+)
+
+// LogPrinter copies tasks' logs to the terminal, each byte once.
+type LogPrinter struct {
+	printer *Printer
+	client  *client.Client
+	// Wanted selects the attempts to show; nil means all.
+	Wanted func(client.Task, client.Attempt) bool
+	// OneTask says that Wanted selects a single task, whose lines need no prefix.
+	OneTask bool
+	// Tail, unless negative, is the number of lines to start with.
+	Tail int
+	// Keep asks for a copy in the run's output folder.
+	Keep bool
+
+	manyJobs bool
+	// whole asks for all that a live task has written so far, at once.
+	whole   bool
+	mu      sync.Mutex
+	cursors map[cursorKey]*cursor
+	// missed is set when some log could not be read.
+	missed atomic.Bool
+}
+
+// NewLogPrinter returns a printer of all that the jobs' tasks write.
+func (p *Printer) NewLogPrinter(c *client.Client, jobs []client.Job) *LogPrinter {
+	return &LogPrinter{printer: p, client: c, Tail: -1, manyJobs: len(jobs) > 1, cursors: map[cursorKey]*cursor{}}
+}
+
+type cursorKey struct {
+	attemptID string
+	stream    client.Stream
+}
+
+// cursor is a position in one log.
+type cursor struct {
+	cursorKey
+	out            io.Writer
+	prefix, copyTo string
+	offset         int64
+	partial        []byte
+	begun, done    bool
+	warned         bool
+}
+
+// Show prints the job's logs so far or, with follow, until its end. If a log could not be read, it exits as out of reach.
+func (p *LogPrinter) Show(ctx context.Context, jobs []client.Job, follow bool) (err error) {
+	if follow {
+		_, err = (&Follower{Printer: p.printer, Client: p.client, Logs: p}).FollowOrDetach(ctx, jobs)
+	} else {
+		p.whole = true
+		err = cmdutil.FromServer(p.print(ctx, jobs[0]))
+		p.flush()
+	}
+	switch {
+	case err == nil && p.missed.Load():
+		return cmdutil.ExitError{Code: cmdutil.ExitUnreachable}
+	case err == nil && len(p.cursors) == 0:
+		p.printer.Say("no logs to show: %s", Headline(jobs[0]))
+	}
+	return err
+}
+
+// print shows what is new in the job's logs. It fails only if the server does.
+func (p *LogPrinter) print(ctx context.Context, job client.Job) error {
+	for _, task := range job.Tasks {
+		for _, attempt := range Launched(task) {
+			// A staging task has written nothing, and the agent of an unreachable one would not answer.
+			quiet := attempt.State == client.TaskStaging || attempt.State == client.TaskUnreachable
+			if quiet || p.Wanted != nil && !p.Wanted(task, attempt) {
+				continue
+			}
+			for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
+				if err := p.advance(ctx, p.cursor(job, task, attempt, stream), attempt); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *LogPrinter) cursor(job client.Job, task client.Task, attempt client.Attempt, stream client.Stream) *cursor {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := cursorKey{attempt.ID, stream}
+	if c := p.cursors[key]; c != nil {
+		return c
+	}
+	c := &cursor{cursorKey: key, out: p.printer.Out, prefix: p.prefix(job, task)}
+	if stream == client.Stderr || p.printer.JSON() {
+		c.out = p.printer.Err
+	}
+	if p.printer.Muted != nil && p.printer.Muted(task) {
+		c.out = io.Discard
+	}
+	if p.Keep {
+		name := fmt.Sprintf("%s-%d.%d.%s", task.Role, task.Index, attempt.Number, stream)
+		if task.Experiment != nil {
+			name = fmt.Sprintf("%d.%s", *task.Experiment, name)
+		}
+		c.copyTo = filepath.Join(job.OutputDir, KeptDir, name)
+	}
+	p.cursors[key] = c
+	return c
+}
+
+func (p *LogPrinter) advance(ctx context.Context, c *cursor, attempt client.Attempt) error {
+	ended := attempt.State.Ended()
+	for reads := 0; !c.done && (ended || p.whole || reads < maxReads); reads++ {
+		data, next, err := p.read(ctx, c)
+		// A token that is refused for this log would be refused for the others.
+		if status := cmdutil.StatusOf(err); serverAway(err) || status == http.StatusUnauthorized || status == http.StatusForbidden {
+			return err
+		}
+		if err != nil {
+			p.miss(c, attempt, err)
+			break
+		}
+		// An answer that is not full has reached the end, however fast the task writes on.
+		caughtUp := len(data) < client.MaxLogChunk/2
+		c.offset, c.begun = next, true
+		c.write(data)
+		if err := c.save(data); err != nil {
+			p.printer.Say("warning: cannot keep a copy of the log: %v", err)
+			c.copyTo = ""
+		}
+		if caughtUp {
+			break
+		}
+	}
+	if ended && !c.done {
+		c.done = true
+		c.flush()
+	}
+	return nil
+}
+
+func (p *LogPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error) {
+	if !c.begun && p.Tail >= 0 {
+		return p.client.LogTail(ctx, c.attemptID, c.stream, p.Tail)
+	}
+	return p.client.Log(ctx, c.attemptID, c.stream, c.offset)
+}
+
+// miss tells the user once that a log cannot be read, unless the task never got as far as having one.
+func (p *LogPrinter) miss(c *cursor, attempt client.Attempt, err error) {
+	if c.warned || attempt.StartedAt.IsZero() && cmdutil.StatusOf(err) == http.StatusNotFound {
+		return
+	}
+	c.warned = true
+	p.printer.Say("warning: %v", err)
+	p.missed.Store(true)
+}
+
+// flush ends the unfinished lines of logs that are still growing.
+func (p *LogPrinter) flush() {
+	for _, c := range p.cursors {
+		c.flush()
+	}
+}
+
+// write passes a lone task's output through as it is, and other tasks' line by line.
+func (c *cursor) write(data []byte) {
+	if c.prefix == "" {
+		_, _ = c.out.Write(data) // a closed terminal is no reason to stop following
+		return
+	}
+	c.partial = append(c.partial, data...)
+	var lines []byte
+	for {
+		// A progress bar ends its lines with a carriage return alone.
+		end := bytes.IndexAny(c.partial, "\r\n")
+		if end < 0 || c.partial[end] == '\r' && end == len(c.partial)-1 {
+			break
+		}
+		if c.partial[end] == '\r' && c.partial[end+1] == '\n' {
+			end++
+		}
+		lines = append(append(lines, c.prefix...), c.partial[:end+1]...)
+		c.partial = c.partial[end+1:]
+	}
+	_, _ = c.out.Write(lines)
+	if len(c.partial) > maxLine {
+		c.flush()
+	}
+}
+
+func (c *cursor) flush() {
+	if len(c.partial) > 0 {
+		fmt.Fprintf(c.out, "%s%s\n", c.prefix, c.partial)
+		c.partial = nil
+	}
+}
+
+func (c *cursor) save(data []byte) error {
+	if c.copyTo == "" || len(data) == 0 {
+		return nil
+	}
+	file, err := os.OpenFile(c.copyTo, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// prefix names only as much as tells a task from the others.
+func (p *LogPrinter) prefix(job client.Job, task client.Task) string {
+	var parts []string
+	if p.manyJobs {
+		parts = append(parts, job.ID)
+	}
+	if task.Experiment != nil {
+		parts = append(parts, fmt.Sprint("#", *task.Experiment))
+	}
+	if len(job.Tasks) > max(len(job.Experiments), 1) || task.Address != "" {
+		parts = append(parts, MemberName(task))
+	}
+	if len(parts) == 0 || p.OneTask {
+		return ""
+	}
+	return "[" + cmdutil.Printable(strings.Join(parts, " ")) + "] "
+}

@@ -1,0 +1,105 @@
+package follow
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/tty"
+)
+
+// progressLine keeps a line about the followed jobs at the bottom of a terminal.
+type progressLine struct {
+	screen *tty.Screen
+	began  time.Time
+
+	mu      sync.Mutex
+	jobs    map[string]client.Job
+	drawnAt time.Time
+}
+
+func newProgressLine(screen *tty.Screen, jobs []client.Job) *progressLine {
+	p := &progressLine{screen: screen, began: time.Now(), jobs: map[string]client.Job{}}
+	for _, job := range jobs {
+		p.jobs[job.ID] = job
+	}
+	return p
+}
+
+func (p *progressLine) update(job client.Job) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.jobs[job.ID] = job; time.Since(p.drawnAt) >= PollEvery/2 {
+		p.drawnAt = time.Now()
+		p.screen.SetStatus(cmdutil.Printable(describeProgress(p.jobs, time.Since(p.began))))
+	}
+}
+
+// describeProgress puts the most useful first, since a narrow terminal cuts the line.
+func describeProgress(jobs map[string]client.Job, elapsed time.Duration) string {
+	var last client.Job
+	var tasks []client.Task
+	states := map[string]int{}
+	for _, last = range jobs {
+		states[string(last.State)]++
+		tasks = append(tasks, last.Tasks...)
+	}
+	parts := []string{"jobs: " + tally(states)}
+	if len(jobs) == 1 {
+		parts[0] = last.ID + " " + string(last.State)
+	}
+
+	clear(states)
+	if len(jobs) == 1 && last.Experiments != nil {
+		for _, experiment := range last.Experiments {
+			states[string(experiment.State)]++
+		}
+		parts = append(parts, "experiments: "+tally(states))
+	} else if len(tasks) > len(jobs) {
+		for _, task := range tasks {
+			states[string(task.State)]++
+		}
+		parts = append(parts, "tasks: "+tally(states))
+	}
+	if use := meanUse(tasks); use != "" {
+		parts = append(parts, use)
+	}
+	if len(jobs) == 1 && last.Reason != "" && (last.Experiments == nil || last.State == client.Queued) {
+		parts = append(parts, last.Reason)
+	}
+	seconds := int(elapsed.Seconds())
+	return fmt.Sprintf("[%d:%02d] %s", seconds/60, seconds%60, strings.Join(parts, " | "))
+}
+
+// tally counts the states of jobs, experiments or tasks, the furthest along first.
+func tally(states map[string]int) string {
+	var counts []string
+	for _, state := range strings.Fields("succeeded finished failed lost killed unreachable running starting staging queued") {
+		if states[state] > 0 {
+			counts = append(counts, fmt.Sprint(states[state], " ", state))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+// meanUse says how busy the tasks' GPUs are, or returns "" if that is not known of any.
+func meanUse(tasks []client.Task) string {
+	sum, count, label := 0, 0, "GPU use"
+	for _, task := range tasks {
+		for _, use := range task.Use {
+			if use.Percent != nil {
+				sum, count = sum+*use.Percent, count+1
+			}
+			if task.Simulated {
+				label = "simulated GPU use"
+			}
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s %d%%", label, sum/count)
+}

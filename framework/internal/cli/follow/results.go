@@ -1,0 +1,225 @@
+package follow
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+	"github.com/tfmesos/tfmesos/proto/cause"
+)
+
+// The results show so much of a failed task's stderr, and of each task's past.
+const (
+	evidenceLines   = 10
+	earlierAttempts = 5
+)
+
+// Printer prints jobs as its user has asked.
+type Printer struct {
+	*cmdutil.Terminal
+	// sortBy is the metric or parameter that ranks a sweep's experiments, with a - before it for the largest first.
+	sortBy string
+	// ShowTasks also lists the tasks of a sweep.
+	ShowTasks bool
+	// Muted, if set, selects the tasks whose logs are not shown.
+	Muted func(client.Task) bool
+}
+
+// PrintResults prints jobs in full. Evidence that the user has just seen in the logs is left out.
+func (p *Printer) PrintResults(list client.JobList, sawLogs bool) error {
+	list.Jobs = p.Rank(list.Jobs)
+	return p.Print(list, func(w io.Writer) {
+		if sawLogs {
+			fmt.Fprintln(w)
+		}
+		plain := slices.DeleteFunc(slices.Clone(list.Jobs), func(job client.Job) bool { return job.Experiments != nil && !p.ShowTasks })
+		if len(plain) > 0 {
+			printTasks(w, plain)
+			printEndpoints(w, plain)
+		}
+		for i, job := range list.Jobs {
+			if job.Experiments != nil && (i > 0 || len(plain) > 0) {
+				fmt.Fprintln(w)
+			}
+			if job.Experiments != nil {
+				printExperiments(w, job, p.sortBy)
+			}
+			printSummary(w, job, sawLogs && p.Muted == nil)
+		}
+	})
+}
+
+// Verdict turns ended jobs into the exit code.
+func Verdict(jobs []client.Job) error {
+	for _, job := range jobs {
+		if job.State != client.Succeeded {
+			return cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
+		}
+	}
+	return nil
+}
+
+// MemberName names a task within its run.
+func MemberName(task client.Task) string { return fmt.Sprintf("%s:%d", task.Role, task.Index) }
+
+// TaskName names a task within its job.
+func TaskName(task client.Task) string {
+	if task.Experiment != nil {
+		return fmt.Sprintf("#%d %s", *task.Experiment, MemberName(task))
+	}
+	if task.Outdated {
+		return "old " + MemberName(task)
+	}
+	return MemberName(task)
+}
+
+// Launched returns the task's attempts that have an id, in order.
+func Launched(task client.Task) []client.Attempt {
+	if task.ID == "" {
+		return task.Earlier
+	}
+	return append(slices.Clone(task.Earlier), task.Attempt)
+}
+
+func printTasks(w io.Writer, jobs []client.Job) {
+	table := cmdutil.Table{{"JOB", "TASK", "STATE", "HOST", "GPUS GIVEN", "GPUS SEEN", "USED"}}
+	for _, job := range jobs {
+		for _, task := range job.Tasks {
+			name := TaskName(task)
+			if task.Number > 1 {
+				name += fmt.Sprintf(" (attempt %d)", task.Number)
+			}
+			state, gpus := string(task.State), gpuNames(task.Attempt)
+			if task.Cause == string(cause.Stopped) {
+				state = task.Cause // by its job's end, not by a user
+			}
+			table.Row(job.ID, name, state, cmp.Or(task.Host, "-"), gpus[0], Seen(task.Report), used(task.Attempt))
+			for _, another := range gpus[1:] {
+				table.Row("", "", "", "", another, "", "")
+			}
+		}
+	}
+	table.Print(w)
+}
+
+func gpuNames(attempt client.Attempt) []string {
+	if attempt.ID == "" {
+		return []string{"-"}
+	}
+	if len(attempt.GPUs) == 0 {
+		return []string{"none"}
+	}
+	names := slices.Clone(attempt.GPUs)
+	for i := range names {
+		names[i] = gpu.MarkSimulated(names[i], attempt.Simulated)
+	}
+	return names
+}
+
+// used says how many of its GPUs a command was seen to use.
+func used(attempt client.Attempt) string {
+	switch {
+	case len(attempt.GPUs) == 0 || attempt.StartedAt.IsZero():
+		return "-"
+	case attempt.GPUsUsed == nil:
+		return "unknown"
+	}
+	return fmt.Sprintf("%d of %d", len(attempt.GPUsUsed), len(attempt.GPUs))
+}
+
+var libraries = map[string]string{"tensorflow": "TensorFlow", "pytorch": "PyTorch", "jax": "JAX"}
+
+// Seen says which GPUs a report lists, and on whose word.
+func Seen(report *client.Report) string {
+	if report == nil {
+		return "-"
+	}
+	var names []string
+	for _, device := range report.Devices {
+		if device.Type == "GPU" {
+			names = append(names, strings.TrimPrefix(device.Name, "/device:"))
+		}
+	}
+	source := "device nodes only"
+	if library := libraries[report.Source]; library != "" {
+		source = library + " " + report.Version
+	} else if len(report.Nodes) > len(names) {
+		names = report.Nodes // also those that it should not have
+	}
+	return fmt.Sprintf("%s (%s)", cmp.Or(strings.Join(names, ", "), "no GPU"), source)
+}
+
+func printSummary(w io.Writer, job client.Job, sawLogs bool) {
+	fmt.Fprintf(w, "\n%s\n", cmdutil.Printable(Headline(job)))
+	said := map[string]bool{}
+	detail := func(label, text string) {
+		if text != "" && !said[text] {
+			said[text] = true
+			fmt.Fprintf(w, "  %s\n", cmdutil.Printable(label+": "+text))
+		}
+	}
+
+	var first *client.Task
+	for _, task := range job.Tasks {
+		for _, earlier := range task.Earlier[max(0, len(task.Earlier)-earlierAttempts):] {
+			if earlier.Cause == string(cause.Stopped) {
+				continue
+			}
+			detail(TaskName(task), fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
+		}
+		if task.State == client.TaskRunning {
+			detail(TaskName(task), task.HealthReason)
+		}
+		if task.Report != nil {
+			detail("note", task.Report.Note)
+		}
+		for _, warning := range task.Warnings {
+			if task.Cause != string(cause.GPUUnused) { // whose reason says the same
+				detail("warning for "+TaskName(task), warning)
+			}
+		}
+		if task.State != client.TaskFailed && task.State != client.TaskLost {
+			continue
+		}
+		if !strings.Contains(job.Reason, strings.TrimSuffix(task.Reason, ".")) && job.Experiments == nil {
+			detail(TaskName(task), task.Reason)
+		}
+		// The job's reason knows which of a gang's failures came first.
+		named := func(task *client.Task) bool { return strings.HasPrefix(job.Reason, TaskName(*task)+" on ") }
+		if first == nil || named(&task) || !named(first) && task.EndedAt.Before(first.EndedAt) {
+			first = &task
+		}
+	}
+	if first != nil && (!sawLogs || first.ExitCode == nil) {
+		PrintEvidence(w, first.Message, job.Reason)
+	}
+	var metrics []string
+	for _, name := range slices.Sorted(maps.Keys(job.Metrics)) {
+		metrics = append(metrics, name+" "+shortMetric(job.Metrics[name]))
+	}
+	detail("metrics", strings.Join(metrics, ", "))
+	detail("output", job.OutputDir)
+}
+
+// Headline gives a job's id, state and reason in one line.
+func Headline(job client.Job) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", job.ID, job.State, job.Reason), ": ")
+}
+
+// PrintEvidence prints the last lines of a task's message, unless the reason already quotes it.
+func PrintEvidence(w io.Writer, message, reason string) {
+	message = strings.TrimSpace(message)
+	if strings.Contains(reason, message) {
+		return
+	}
+	lines := strings.Split(message, "\n")
+	for _, line := range lines[max(0, len(lines)-evidenceLines):] {
+		fmt.Fprintf(w, "  | %s\n", cmdutil.Printable(line))
+	}
+}

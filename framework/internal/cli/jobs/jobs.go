@@ -1,0 +1,181 @@
+// Package jobs has the commands that show and change a server's jobs.
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
+)
+
+// Commands returns the commands of this group.
+func Commands(term *cmdutil.Terminal) []*cobra.Command {
+	return []*cobra.Command{
+		lsCommand(term), statusCommand(term), whyCommand(term), logsCommand(term), cpCommand(term),
+		waitCommand(term), killCommand(term), retryCommand(term), scaleCommand(term), restartCommand(term),
+	}
+}
+
+func lsCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{Use: "ls", Short: "List a server's jobs", Example: "  tfmesos ls", Args: cobra.NoArgs}
+	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		list, err := c.Jobs(ctx)
+		return term.PrintAnswer(list, err, func(w io.Writer) { printJobs(w, list.Jobs) })
+	})
+}
+
+func printJobs(w io.Writer, jobs []client.Job) {
+	table := cmdutil.Table{{"JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON"}}
+	for _, job := range jobs {
+		finished, gpus, simulated := 0, 0, false
+		for _, task := range job.Tasks {
+			switch {
+			case task.State == client.TaskFinished:
+				finished++
+			case !task.State.Ended():
+				gpus += len(task.GPUs)
+				simulated = simulated || task.Simulated
+			}
+		}
+		table.Row(job.ID, string(job.State), fmt.Sprintf("%d/%d", finished, len(job.Tasks)), gpu.MarkSimulated(fmt.Sprint(gpus), simulated),
+			job.SubmittedAt.Local().Format(time.DateTime), job.Reason)
+	}
+	table.Print(w)
+}
+
+func statusCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status ID...",
+		Short:   "Show a job's tasks, their GPUs, and why it waits or failed",
+		Example: "  tfmesos status /mnist\n  tfmesos status /mnist --output json\n  tfmesos status /sweep --sort -accuracy --csv",
+		Args:    cmdutil.Needs("a job's id", -1),
+	}
+	run := cmd.Flags().String("run", "", "show the run with this `ID`, not the latest")
+	asCSV := cmd.Flags().Bool("csv", false, "print a sweep's experiments as CSV")
+	out := follow.AddSortFlag(cmd, term)
+	cmd.Flags().BoolVar(&out.ShowTasks, "tasks", false, "also list the tasks of a sweep's experiments")
+	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		if *asCSV && (term.JSON() || len(ids) > 1) {
+			return errors.New("--csv takes one job, and no --output json")
+		}
+		list, err := getJobs(ctx, c, ids, *run)
+		if err != nil {
+			return err
+		}
+		if *asCSV {
+			return follow.WriteExperiments(term.Out, out.Rank(list.Jobs)[0])
+		}
+		return out.PrintResults(list, false)
+	})
+}
+
+func getJobs(ctx context.Context, c *client.Client, ids []string, run string) (client.JobList, error) {
+	var list client.JobList
+	for _, id := range ids {
+		job, err := c.Job(ctx, id, client.JobOptions{Run: run})
+		if err != nil {
+			return list, cmdutil.FromServer(err)
+		}
+		list.Jobs = append(list.Jobs, job)
+	}
+	return list, nil
+}
+
+func waitCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "wait ID...",
+		Short:   "Wait for jobs to end; exit 1 unless all succeeded",
+		Example: "  tfmesos wait /train /evaluate\n  tfmesos wait --ready /serving",
+		Args:    cmdutil.Needs("one or more jobs' ids", -1),
+	}
+	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
+	out := follow.AddSortFlag(cmd, term)
+	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		list, err := getJobs(ctx, c, ids, "")
+		if err != nil {
+			return err
+		}
+		return (&follow.Follower{Printer: out, Client: c, Progress: !*ready, Ready: *ready}).Await(ctx, list)
+	})
+}
+
+func killCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "kill ID...",
+		Short:   "Kill jobs, and wait until their tasks are gone",
+		Example: "  tfmesos kill /mnist",
+		Args:    cmdutil.Needs("one or more jobs' ids", -1),
+	}
+	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the server has the request")
+	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		// A misspelt id kills nothing, rather than some.
+		list, err := getJobs(ctx, c, ids, "")
+		for i := 0; err == nil && i < len(ids); i++ {
+			list.Jobs[i], err = c.Kill(ctx, ids[i])
+			err = cmdutil.FromServer(err)
+		}
+		if err == nil && !*noWait {
+			_, err = (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c}).FollowOrDetach(ctx, list.Jobs)
+		}
+		if err != nil {
+			return err
+		}
+		return printHeadlines(term, list)
+	})
+}
+
+func retryCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "retry ID...",
+		Short:   "Run failed or killed jobs again; of a sweep, only those experiments",
+		Example: "  tfmesos retry /sweep --wait\n  tfmesos retry /train /evaluate",
+		Args:    cmdutil.Needs("one or more jobs' ids, a dependency before its dependants", -1),
+	}
+	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with the new runs' logs")
+	out := follow.AddSortFlag(cmd, term)
+	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		list, err := getJobs(ctx, c, ids, "")
+		if err != nil {
+			return err
+		}
+		old := map[string]bool{}
+		for i := range list.Jobs {
+			for _, task := range list.Jobs[i].Tasks {
+				for _, attempt := range follow.Launched(task) {
+					old[attempt.ID] = attempt.State.Ended()
+				}
+			}
+			if list.Jobs[i], err = c.Retry(ctx, ids[i]); err != nil {
+				list.Jobs = list.Jobs[:i]
+				break
+			}
+		}
+
+		switch {
+		case len(list.Jobs) == 0:
+			return cmdutil.FromServer(err)
+		case err != nil || !*wait:
+			return errors.Join(cmdutil.FromServer(err), printHeadlines(term, list))
+		}
+		logs := out.NewLogPrinter(c, list.Jobs)
+		logs.Wanted = func(_ client.Task, attempt client.Attempt) bool { return !old[attempt.ID] }
+		return (&follow.Follower{Printer: out, Client: c, Logs: logs}).Await(ctx, list)
+	})
+}
+
+// printHeadlines prints one line for each job that a command has just changed.
+func printHeadlines(term *cmdutil.Terminal, list client.JobList) error {
+	return term.Print(list, func(w io.Writer) {
+		for _, job := range list.Jobs {
+			fmt.Fprintln(w, cmdutil.Printable(follow.Headline(job)))
+		}
+	})
+}

@@ -1,0 +1,58 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+)
+
+func whyCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "why ID",
+		Short:   "Show a job's place in the queue, and why each agent was turned down",
+		Example: "  tfmesos why /train",
+		Args:    cmdutil.Needs("one job's id", 1),
+	}
+	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		standing, err := c.Why(ctx, ids[0])
+		return term.PrintAnswer(standing, err, func(w io.Writer) { printStanding(w, standing) })
+	})
+}
+
+func printStanding(w io.Writer, s client.Standing) {
+	line := func(format string, args ...any) { fmt.Fprintln(w, cmdutil.Printable(fmt.Sprintf(format, args...))) }
+	if s.Position == 0 {
+		line("%s is not in the queue: its state is %s", s.ID, s.State)
+	} else {
+		line("%s is number %d of %d in the queue, with priority %d", s.ID, s.Position, s.Waiting, s.Priority)
+	}
+	switch {
+	case s.Position == 0:
+	case s.OwnerLimit != nil:
+		line("its owner's jobs have %d GPUs, and may have %d", s.OwnerGPUs, *s.OwnerLimit)
+	case s.Owner != "":
+		line("%s's jobs have %d GPUs; at equal priority, users with fewer go first", s.Owner, s.OwnerGPUs)
+	}
+	if s.Reason != "" {
+		line("%s", s.Reason)
+	}
+
+	for _, role := range s.Roles {
+		fmt.Fprintln(w)
+		line("each %s needs %s", role.Role, role.Needs)
+		agents := cmdutil.Table{{"AGENTS", "TURNED DOWN FOR", "CLOSEST", "THERE"}}
+		for _, rejection := range role.TurnedDown {
+			agents.Row(strconv.Itoa(rejection.Agents), rejection.Reason, rejection.Host, rejection.Detail)
+		}
+		if role.Fitting > 0 {
+			agents.Row(strconv.Itoa(role.Fitting), "-", "-", "one task would fit")
+		}
+		agents.Print(w)
+	}
+}

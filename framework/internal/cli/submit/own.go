@@ -1,0 +1,100 @@
+package submit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
+)
+
+// onOwnFramework runs the jobs to their end on a framework that ends with them.
+func (s *submission) onOwnFramework(ctx context.Context) error {
+	signals, stop := follow.NotifyOfEnd()
+	defer stop()
+	framework, err := target.StartOwnFramework(ctx, s.Terminal, s.where.Own)
+	if err != nil {
+		return err
+	}
+	defer framework.CloseOrWarn()
+
+	// Nothing starts unless everything can.
+	for _, file := range s.files {
+		for i := range file.Jobs {
+			if _, err := framework.Admit(&file.Jobs[i]); err != nil {
+				return fmt.Errorf("%s: %w", file.Name, err)
+			}
+		}
+	}
+	if len(signals) > 0 {
+		return cmdutil.ErrInterrupted
+	}
+
+	list, err := s.send(ctx, framework.Client)
+	if err != nil {
+		return cmp.Or(framework.Err(), errors.Unwrap(err), err)
+	}
+	for _, job := range list.Jobs {
+		if err := os.MkdirAll(filepath.Join(job.OutputDir, follow.KeptDir), 0o755); err != nil {
+			return err
+		}
+	}
+
+	f := s.follower(framework.Client, list.Jobs)
+	f.OwnFramework, f.Logs.Keep = true, true
+	if err = f.FollowOrKill(ctx, list.Jobs, signals); err != nil {
+		if !errors.Is(err, cmdutil.ErrInterrupted) {
+			<-framework.Done() // its API fails for no other reason
+			err = cmp.Or(framework.Err(), err)
+		}
+		if closeErr := framework.Close(); closeErr == nil {
+			markTornDown(list.Jobs)
+		} else if errors.Is(err, cmdutil.ErrInterrupted) {
+			err = closeErr
+		} else {
+			err = errors.Join(err, closeErr)
+		}
+	}
+	keepResults(s.Terminal, list.Jobs)
+	return cmp.Or(s.PrintResults(list, true), err, follow.Verdict(list.Jobs))
+}
+
+// markTornDown records what the framework's teardown has done to the jobs that are still live.
+func markTornDown(jobs []client.Job) {
+	for i := range jobs {
+		job := &jobs[i]
+		if job.State.Ended() {
+			continue
+		}
+		job.State, job.Reason = client.Killed, "killed with its framework, without waiting for its tasks to end"
+		for j := range job.Tasks {
+			if !job.Tasks[j].State.Ended() {
+				job.Tasks[j].State = client.TaskKilled
+			}
+		}
+	}
+}
+
+func keepResults(term *cmdutil.Terminal, jobs []client.Job) {
+	for _, job := range jobs {
+		var result bytes.Buffer
+		err := cmdutil.WriteJSON(&result, client.JobList{Jobs: []client.Job{job}})
+		if err == nil {
+			err = os.WriteFile(filepath.Join(job.OutputDir, follow.KeptDir, "result.json"), result.Bytes(), 0o644)
+		}
+		if err == nil && job.Experiments != nil {
+			result.Reset()
+			err = errors.Join(follow.WriteExperiments(&result, job), os.WriteFile(filepath.Join(job.OutputDir, follow.KeptDir, "experiments.csv"), result.Bytes(), 0o644))
+		}
+		if err != nil {
+			term.Say("warning: cannot keep the result of %s: %v", job.ID, err)
+		}
+	}
+}

@@ -1,0 +1,175 @@
+// Package submit has the commands that write, check and submit jobs.
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/jobfile"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// Commands returns the commands of this group.
+func Commands(term *cmdutil.Terminal) []*cobra.Command {
+	return []*cobra.Command{
+		submitCommand(term), runCommand(term), tfrunCommand(term),
+		initCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term),
+	}
+}
+
+const imageUsage = "run every job in this `IMAGE`, in place of its own or of none"
+
+func submitCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "submit FILE...",
+		Short: "Run the jobs in Marathon-style files",
+		Long: `Run the jobs in Marathon-style files, AWS Batch job definitions or ECS task
+definitions, in JSON or YAML; - is standard input.
+
+With a server, the jobs go to it, and Ctrl-C only detaches from them.
+Without one, submit is its own framework, on --master or on a cluster that it
+starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
+		Example: `  tfmesos submit job.json
+  tfmesos submit --simulate-gpus 4 job.json
+  tfmesos submit --dry-run job.json
+  tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
+  tfmesos submit --array 8 --set input=tiles.csv batch-definition.json
+  tfmesos submit --master mesos-1:5050 job.json
+  tfmesos submit --config cluster.json --image ` + pb.TensorFlowGPUImage + ` job.json
+  tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,
+		Args: cmdutil.Needs("one or more job files", -1),
+	}
+	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
+	replace := cmd.Flags().Bool("replace", false, "update the live services that have these ids, in a rolling way")
+	jobfile.AddSweepFlags(cmd)
+	cmd.Flags().String("image", "", imageUsage)
+	s := newSubmission(cmd, follow.AddSortFlag(cmd, term))
+	s.cluster = target.AddFlags(cmd, term)
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+		if s.where, err = s.cluster.Choose(); err != nil {
+			return err
+		}
+		if s.files, err = jobfile.ReadAll(cmd, term, paths, s.where.Server != nil); err != nil {
+			return err
+		}
+		switch err := s.pack(); {
+		case err != nil:
+			return err
+		case *dry:
+			return s.showDryRun(cmd.Context())
+		case s.where.Server != nil:
+			s.replace = *replace
+			return s.toServer(cmd.Context(), *wait)
+		case *replace:
+			return errors.New("--replace updates a server's services; name one with --server or $" + cmdutil.ServerEnv)
+		}
+		return s.onOwnFramework(cmd.Context())
+	}
+	return cmd
+}
+
+// submission is what submit, run and tfrun send, and where to.
+type submission struct {
+	*follow.Printer
+	cmd     *cobra.Command
+	cluster *target.Flags
+	where   target.Target
+	files   []jobfile.File
+	upload  *upload.Archive // nil without --upload
+	replace bool
+}
+
+// newSubmission adds --upload to the command.
+func newSubmission(cmd *cobra.Command, out *follow.Printer) *submission {
+	cmd.Flags().String("upload", "", fmt.Sprintf(
+		"copy `DIR` into each task's sandbox and start the command there; honours ignore files; at most %d MiB", upload.MaxBytes>>20))
+	return &submission{Printer: out, cmd: cmd}
+}
+
+// pack packs the folder that --upload names, if any.
+func (s *submission) pack() error {
+	flag := s.cmd.Flag("upload")
+	if !flag.Changed {
+		return nil
+	}
+	dir := flag.Value.String()
+	if dir == "" {
+		return errors.New("--upload is empty; name a folder, or . for this one")
+	}
+	config, err := s.ConfigFile()
+	if err != nil {
+		return err
+	}
+	archive, err := upload.Pack(dir, config.Data, cmdutil.FlagOr(s.cmd, "output-root", config.OutputRoot), config.TokenFile)
+	if err != nil {
+		return fmt.Errorf("--upload %s: %w", dir, err)
+	}
+	for _, warning := range archive.Warnings {
+		s.Say("warning: --upload %s: %s", dir, warning)
+	}
+	summary := cmdutil.Counted(archive.Files, "file") + ", " + units.BytesSize(float64(archive.Size))
+	if len(archive.IgnoreFiles) > 0 {
+		summary += ", after " + strings.Join(archive.IgnoreFiles, " and ")
+	}
+	s.Say("uploading %s: %s", dir, summary)
+	s.upload = archive
+	return nil
+}
+
+// send returns the jobs that were accepted, even if a later file was not.
+func (s *submission) send(ctx context.Context, c *client.Client) (all client.JobList, err error) {
+	all.Jobs = []client.Job{}
+	var stored client.Upload
+	if s.upload != nil {
+		if stored, err = c.Upload(ctx, s.upload.Data); err != nil {
+			return all, cmdutil.FromServer(err)
+		}
+	}
+	for _, file := range s.files {
+		file.Options.Upload, file.Options.Replace = stored.ID, s.replace
+		list, err := c.SubmitWith(ctx, file.Name, file.Data, file.Options)
+		if err != nil {
+			return all, cmdutil.FromServer(err)
+		}
+		s.Warn(list.Warnings)
+		all.Jobs, all.Warnings = append(all.Jobs, list.Jobs...), append(all.Warnings, list.Warnings...)
+	}
+	return all, nil
+}
+
+// toServer sends the jobs. With wait it follows them, until Ctrl-C detaches.
+func (s *submission) toServer(ctx context.Context, wait bool) error {
+	s.Say("submitting to the server at %s", s.where.Server.URL())
+	list, err := s.send(ctx, s.where.Server)
+	switch {
+	case err != nil && len(list.Jobs) == 0:
+		return err
+	case err != nil || !wait:
+		return errors.Join(err, s.Print(list, func(w io.Writer) {
+			for _, job := range list.Jobs {
+				fmt.Fprintf(w, "%s submitted\n", cmdutil.Printable(job.ID))
+			}
+		}))
+	}
+	return s.follower(s.where.Server, list.Jobs).Await(ctx, list)
+}
+
+// follower returns a follower that shows the jobs' progress and logs.
+func (s *submission) follower(c *client.Client, jobs []client.Job) *follow.Follower {
+	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true}
+}
