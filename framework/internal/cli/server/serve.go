@@ -55,11 +55,11 @@ tokenFile holds one, every request must bear a token.`,
 		if err != nil {
 			return err
 		}
-		own, err := framework.Resolve()
+		file, err := term.ConfigFile()
 		if err != nil {
 			return err
 		}
-		file, err := term.ConfigFile()
+		own, err := framework.Resolve(file)
 		if err != nil {
 			return err
 		}

@@ -16,9 +16,7 @@ import (
 )
 
 // onOwnFramework runs the jobs to their end on a framework that ends with them.
-func (s *submission) onOwnFramework(ctx context.Context) error {
-	signals, stop := follow.NotifyOfEnd()
-	defer stop()
+func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signal) error {
 	framework, err := target.StartOwnFramework(ctx, s.Terminal, s.where.Own)
 	if err != nil {
 		return err

@@ -131,12 +131,7 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 		}
 		made.Env[name] = value
 	}
-	for _, text := range o.volumes {
-		if err := made.addVolume(text); err != nil {
-			return nil, err
-		}
-	}
-	return made, nil
+	return made, made.addVolumes(o.volumes)
 }
 
 func parseMiB(text string) (float64, error) {

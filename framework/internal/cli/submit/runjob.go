@@ -97,22 +97,23 @@ func (j *madeJob) container() *madeContainer {
 	return j.Container
 }
 
-// addVolume reads HOST[:CONTAINER][:ro|rw]. A relative HOST starts at the working folder.
-func (j *madeJob) addVolume(text string) error {
-	parts, mode := strings.Split(text, ":"), "RW"
-	if last := strings.ToUpper(parts[len(parts)-1]); len(parts) > 1 && (last == "RO" || last == "RW") {
-		parts, mode = parts[:len(parts)-1], last
-	}
-	if len(parts) > 2 || slices.Contains(parts, "") {
-		return fmt.Errorf("--volume is %q; give HOST:CONTAINER, with :ro after it to forbid writing", text)
-	}
-	if !strings.HasPrefix(parts[0], "~") { // which the job's checks explain
-		var err error
-		if parts[0], err = filepath.Abs(parts[0]); err != nil {
-			return fmt.Errorf("--volume %q: %w", text, err)
+// addVolumes reads each HOST[:CONTAINER][:ro|rw]. A relative HOST starts at the working folder.
+func (j *madeJob) addVolumes(volumes []string) (err error) {
+	for _, text := range volumes {
+		parts, mode := strings.Split(text, ":"), "RW"
+		if last := strings.ToUpper(parts[len(parts)-1]); len(parts) > 1 && (last == "RO" || last == "RW") {
+			parts, mode = parts[:len(parts)-1], last
 		}
+		if len(parts) > 2 || slices.Contains(parts, "") {
+			return fmt.Errorf("--volume is %q; give HOST:CONTAINER, with :ro after it to forbid writing", text)
+		}
+		if !strings.HasPrefix(parts[0], "~") { // which the job's checks explain
+			if parts[0], err = filepath.Abs(parts[0]); err != nil {
+				return fmt.Errorf("--volume %q: %w", text, err)
+			}
+		}
+		j.container().Volumes = append(j.container().Volumes, madeVolume{parts[0], parts[len(parts)-1], mode})
 	}
-	j.container().Volumes = append(j.container().Volumes, madeVolume{parts[0], parts[len(parts)-1], mode})
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/jobfile"
@@ -21,16 +19,14 @@ import (
 // launcher runs a made job to its end, wherever submit would.
 type launcher struct {
 	*submission
-	flags  fieldFlags
-	reader *jobfile.Reader
-	dryRun bool
-	// killOnInterrupt has Ctrl-C kill a job on a server too, in place of detaching.
-	killOnInterrupt bool
-	verbose         bool
+	flags           fieldFlags
+	reader          *jobfile.Reader
+	dryRun, verbose bool
 }
 
 func addLauncher(cmd *cobra.Command, out *follow.Printer, flags fieldFlags) *launcher {
-	l := &launcher{submission: newSubmission(cmd, out), flags: flags}
+	l := &launcher{submission: &submission{Printer: out, cmd: cmd}, flags: flags}
+	cmd.Flags().String("upload", "", uploadUsage)
 	cmd.Flags().BoolVar(&l.dryRun, "dry-run", false, "print the job as a job file, and run nothing")
 	l.cluster = target.AddFlags(cmd, out.Terminal)
 	return l
@@ -73,16 +69,13 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 		return l.PrintJSON(made)
 	}
 	l.files = []jobfile.File{file}
-	switch err := l.pack(); {
-	case err != nil:
+	if err := l.pack(); err != nil {
 		return err
-	case l.where.Server == nil:
-		l.shareCores(&l.where.Own, file.Jobs[0])
-		return l.onOwnFramework(ctx)
-	case l.killOnInterrupt:
-		return l.runAttached(ctx, l.where.Server)
 	}
-	return l.toServer(ctx, true)
+	if l.where.Server == nil {
+		l.shareCores(&l.where.Own, file.Jobs[0])
+	}
+	return l.start(ctx, true)
 }
 
 // shareCores lets a gang try itself out on a small machine, so long as each of its tasks would fit alone.
@@ -103,21 +96,4 @@ func (l *launcher) shareCores(config *app.Config, spec job.Spec) {
 		config.Embedded.CPUs = math.Ceil(asked + executors)
 		l.Say("the tasks ask for %.4g cpus, and will share this machine's %g", asked, cores)
 	}
-}
-
-// runAttached follows the job on a server, and kills it if the command is interrupted.
-func (l *launcher) runAttached(ctx context.Context, c *client.Client) error {
-	signals, stop := follow.NotifyOfEnd()
-	defer stop()
-
-	l.Say("submitting to the server at %s", c.URL())
-	list, err := l.send(ctx, c)
-	if err != nil {
-		return err
-	}
-	if err := l.follower(c, list.Jobs).FollowOrKill(ctx, list.Jobs, signals); err != nil {
-		l.Say("%s may still be running: see tfmesos status and kill", list.Jobs[0].ID)
-		return err
-	}
-	return cmp.Or(l.PrintResults(list, true), follow.Verdict(list.Jobs))
 }

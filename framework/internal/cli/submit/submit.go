@@ -2,10 +2,12 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/docker/go-units"
@@ -32,6 +34,8 @@ func Commands(term *cmdutil.Terminal) []*cobra.Command {
 
 const imageUsage = "run every job in this `IMAGE`, in place of its own or of none"
 
+var uploadUsage = fmt.Sprintf("copy `DIR` into each task's sandbox and start the command there; honours ignore files; at most %d MiB", upload.MaxBytes>>20)
+
 func submitCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit FILE...",
@@ -54,10 +58,12 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
 	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
-	replace := cmd.Flags().Bool("replace", false, "update the live services that have these ids, in a rolling way")
+	s := &submission{cmd: cmd}
+	cmd.Flags().BoolVar(&s.replace, "replace", false, "update the live services that have these ids, in a rolling way")
 	jobfile.AddSweepFlags(cmd)
 	cmd.Flags().String("image", "", imageUsage)
-	s := newSubmission(cmd, follow.AddSortFlag(cmd, term))
+	s.Printer = follow.AddSortFlag(cmd, term)
+	cmd.Flags().String("upload", "", uploadUsage)
 	s.cluster = target.AddFlags(cmd, term)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
@@ -72,13 +78,10 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 			return err
 		case *dry:
 			return s.showDryRun(cmd.Context())
-		case s.where.Server != nil:
-			s.replace = *replace
-			return s.toServer(cmd.Context(), *wait)
-		case *replace:
+		case s.replace && s.where.Server == nil:
 			return errors.New("--replace updates a server's services; name one with --server or $" + cmdutil.ServerEnv)
 		}
-		return s.onOwnFramework(cmd.Context())
+		return s.start(cmd.Context(), *wait)
 	}
 	return cmd
 }
@@ -92,13 +95,8 @@ type submission struct {
 	files   []jobfile.File
 	upload  *upload.Archive // nil without --upload
 	replace bool
-}
-
-// newSubmission adds --upload to the command.
-func newSubmission(cmd *cobra.Command, out *follow.Printer) *submission {
-	cmd.Flags().String("upload", "", fmt.Sprintf(
-		"copy `DIR` into each task's sandbox and start the command there; honours ignore files; at most %d MiB", upload.MaxBytes>>20))
-	return &submission{Printer: out, cmd: cmd}
+	// killOnInterrupt has Ctrl-C kill the jobs on a server too, in place of detaching.
+	killOnInterrupt bool
 }
 
 // pack packs the folder that --upload names, if any.
@@ -111,10 +109,7 @@ func (s *submission) pack() error {
 	if dir == "" {
 		return errors.New("--upload is empty; name a folder, or . for this one")
 	}
-	config, err := s.ConfigFile()
-	if err != nil {
-		return err
-	}
+	config := s.where.Config
 	archive, err := upload.Pack(dir, config.Data, cmdutil.FlagOr(s.cmd, "output-root", config.OutputRoot), config.TokenFile)
 	if err != nil {
 		return fmt.Errorf("--upload %s: %w", dir, err)
@@ -152,8 +147,18 @@ func (s *submission) send(ctx context.Context, c *client.Client) (all client.Job
 	return all, nil
 }
 
-// toServer sends the jobs. With wait it follows them, until Ctrl-C detaches.
-func (s *submission) toServer(ctx context.Context, wait bool) error {
+// start submits the jobs. It follows them if wait is set, or if there is no server to leave them with.
+func (s *submission) start(ctx context.Context, wait bool) error {
+	var signals <-chan os.Signal
+	if s.where.Server == nil || s.killOnInterrupt {
+		var stop func()
+		signals, stop = follow.NotifyOfEnd()
+		defer stop()
+	}
+	if s.where.Server == nil {
+		return s.onOwnFramework(ctx, signals)
+	}
+
 	s.Say("submitting to the server at %s", s.where.Server.URL())
 	list, err := s.send(ctx, s.where.Server)
 	switch {
@@ -166,7 +171,16 @@ func (s *submission) toServer(ctx context.Context, wait bool) error {
 			}
 		}))
 	}
-	return s.follower(s.where.Server, list.Jobs).Await(ctx, list)
+
+	f := s.follower(s.where.Server, list.Jobs)
+	if !s.killOnInterrupt {
+		return f.Await(ctx, list)
+	}
+	if err := f.FollowOrKill(ctx, list.Jobs, signals); err != nil {
+		s.Say("%s may still be running: see tfmesos status and kill", list.Jobs[0].ID)
+		return err
+	}
+	return cmp.Or(s.PrintResults(list, true), follow.Verdict(list.Jobs))
 }
 
 // follower returns a follower that shows the jobs' progress and logs.

@@ -121,10 +121,8 @@ func (o tfrunOptions) job(words []string, here bool) (*madeJob, error) {
 	if o.forcePull {
 		made.container().Docker.ForcePull = true
 	}
-	for _, text := range o.volumes {
-		if err := made.addVolume(text); err != nil {
-			return nil, err
-		}
+	if err := made.addVolumes(o.volumes); err != nil {
+		return nil, err
 	}
 
 	made.Cmd = undoubleBraces(strings.Join(words, " "))

@@ -76,8 +76,7 @@ func AddFlags(cmd *cobra.Command, term *cmdutil.Terminal) *Flags {
 // Choose lets a flag beat a variable, which beats the config file; among equals, a server beats a master.
 // With a server, it refuses the flags that describe a framework, except those that may be ignored.
 func (f *Flags) Choose(mayIgnore ...string) (t Target, err error) {
-	file, err := f.term.ConfigFile()
-	if err != nil {
+	if t.Config, err = f.term.ConfigFile(); err != nil {
 		return t, err
 	}
 	var namedBy string
@@ -87,11 +86,11 @@ func (f *Flags) Choose(mayIgnore ...string) (t Target, err error) {
 	case given(f.onMesos, f.embedded) != nil:
 	case os.Getenv(cmdutil.ServerEnv) != "":
 		namedBy = cmdutil.ServerEnv
-	case os.Getenv(masterEnv) == "" && file.Server != "":
-		namedBy = file.Where("server")
+	case os.Getenv(masterEnv) == "" && t.Config.Server != "":
+		namedBy = t.Config.Where("server")
 	}
 	if namedBy == "" {
-		t.Own, err = f.Resolve()
+		t.Own, err = f.Resolve(t.Config)
 		return t, err
 	}
 	for _, name := range given(f.onMesos, f.embedded, f.common) {
@@ -136,11 +135,7 @@ func (f *Flags) withFile(file *config.File, onMesos bool) app.Config {
 }
 
 // Resolve checks the flags and returns what they describe. A flag beats a variable, which beats the config file.
-func (f *Flags) Resolve() (app.Config, error) {
-	file, err := f.term.ConfigFile()
-	if err != nil {
-		return app.Config{}, err
-	}
+func (f *Flags) Resolve(file *config.File) (_ app.Config, err error) {
 	master, embeddedFlags := f.master, given(f.embedded)
 	if embeddedFlags == nil {
 		master = cmp.Or(master, os.Getenv(masterEnv), file.Master)

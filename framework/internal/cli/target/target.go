@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
 )
 
 const defaultOutputRoot = "tfmesos-output"
@@ -24,6 +25,7 @@ type Target struct {
 	// Server is nil if none is named, and Own then describes the framework to start.
 	Server *client.Client
 	Own    app.Config
+	Config *config.File
 }
 
 // Connect returns a client for the target. Done ends the framework, if one was started.
