@@ -53,8 +53,8 @@ var (
 type filter struct {
 	colour bool
 	// pending is the start of a sequence or a character whose end has not come yet.
-	pending   []byte
-	styled bool
+	pending []byte
+	styled  bool
 }
 
 func (f *filter) pass(data []byte) (out []byte) {

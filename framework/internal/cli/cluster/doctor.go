@@ -96,7 +96,8 @@ It exits with 1 if a check failed, and with 3 if the server or master is out of 
 	return cmd
 }
 
-// file returns the job whose check to run, which has no data if none was asked for, and whether its image is the recommended one for want of another.
+// file returns the job whose device check to run. It has no data if no check was asked for.
+// Recommended is set if the user named no image, so that the job has the recommended one.
 func (p probeFlags) file(cmd *cobra.Command, term *cmdutil.Terminal, forServer bool) (file jobfile.File, recommended bool, err error) {
 	reader, err := jobfile.NewReader(cmd, term, forServer)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// KeptDir, in a run's output folder, has the logs and result of a submit that was its own framework.
+	// KeptDir is the folder, in a run's output folder, where a command with no server keeps the logs and the result.
 	KeptDir = "tfmesos"
 	// maxLine is how much of an unfinished line waits for its end, so that the line gets one prefix.
 	maxLine = 64 << 10
