@@ -1,65 +1,42 @@
-// Package cli is the tfmesos command: one file for each subcommand, and one place for exit codes.
+// Package cli is the tfmesos command. Its subcommands are in the packages submit, jobs, cluster and server.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"strings"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/tfmesos/tfmesos/framework/client"
-	"github.com/tfmesos/tfmesos/framework/internal/api"
-	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cluster"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/jobs"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/server"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/submit"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
-// The exit codes.
-const (
-	exitOK          = 0
-	exitJobFailed   = 1
-	exitBadInput    = 2
-	exitUnreachable = 3
-	exitDetached    = 130 // as a shell reports Ctrl-C
-)
-
 // Streams are the command's standard streams.
-type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
-}
-
-// terminal is how commands talk to their user.
-type terminal struct {
-	Streams
-	screen      *tty.Screen
-	format      string
-	printedJSON bool
-	// ranking and showTasks say how to print a sweep's results.
-	ranking   ranking
-	showTasks bool
-	// muted, if set, selects the tasks whose logs are not shown.
-	muted func(client.Task) bool
-	// reword, if set, rewrites each warning.
-	reword func(string) string
-}
+type Streams = cmdutil.Streams
 
 // Main runs the command with its arguments, and returns its exit code.
 func Main(version string, args []string, streams Streams) int {
 	screen := tty.New(streams.Out, streams.Err)
 	defer screen.Close()
 	streams.Out, streams.Err = screen.Out, screen.Err
-	term := &terminal{Streams: streams, screen: screen}
+	term := &cmdutil.Terminal{Streams: streams, Screen: screen}
 
 	root := rootCommand(term, version)
 	root.SetArgs(args)
-	return term.finish(root.ExecuteContext(context.Background()))
+	err := root.ExecuteContext(context.Background())
+	term.Report(err)
+	return cmdutil.ExitCode(err)
 }
 
-func rootCommand(term *terminal, version string) *cobra.Command {
+func rootCommand(term *cmdutil.Terminal, version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tfmesos",
 		Short: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine",
@@ -71,108 +48,31 @@ func rootCommand(term *terminal, version string) *cobra.Command {
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			if term.format != "text" && term.format != "json" {
-				return fmt.Errorf("--output is %q; give text or json", term.format)
-			}
-			return nil
-		},
 	}
 	root.SetVersionTemplate("tfmesos {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
-	root.PersistentFlags().StringVarP(&term.format, "output", "o", "text", "text, or json for one JSON value on standard output")
-	addConfigFlag(root, term)
-	root.AddCommand(
-		submitCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term), serveCommand(term), backupCommand(term),
-		lsCommand(term), statusCommand(term), whyCommand(term), waitCommand(term), killCommand(term), logsCommand(term), retryCommand(term),
-		scaleCommand(term), restartCommand(term),
-		gpusCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
-		initCommand(term), topCommand(term), usageCommand(term), cpCommand(term),
-		runCommand(term), tfrunCommand(term),
-		simulateCommand(term), agentConfigCommand(term), doctorCommand(term), tokenCommand(term),
-	)
+	root.SetFlagErrorFunc(flagError)
+	term.AddFlags(root)
+	root.AddCommand(slices.Concat(submit.Commands(term), jobs.Commands(term), cluster.Commands(term), server.Commands(term))...)
 	root.SetOut(term.Out)
 	root.SetErr(term.Err)
-	addCompletion(root)
+	addCompletion(root, term)
 	return root
 }
 
-// exitError gives an error its exit code. With no cause, all has been said already.
-type exitError struct {
-	code  int
-	cause error
-}
-
-func (e exitError) Error() string { return fmt.Sprint(e.cause) }
-func (e exitError) Unwrap() error { return e.cause }
-
-// fromServer classifies the error of a client's method.
-func fromServer(err error) error {
-	var answer *client.Error
-	if err == nil || errors.As(err, &answer) && answer.Status < http.StatusInternalServerError {
-		return err
-	}
-	return exitError{exitUnreachable, err}
-}
-
-func (t *terminal) finish(err error) int {
-	if err == nil {
-		return exitOK
-	}
-	exit := exitError{exitBadInput, err}
-	if !errors.As(err, &exit) && errors.As(err, new(*mesos.UnreachableError)) {
-		exit.code = exitUnreachable
-	}
-	if exit.cause == nil {
-		return exit.code
-	}
-	for line := range strings.Lines(err.Error()) {
-		t.say("%s", strings.TrimRight(line, "\n"))
-	}
-	if t.json() && !t.printedJSON {
-		_ = t.printJSON(&client.Error{Message: err.Error(), Problems: api.ToError(err).Problems}) // already failing
-	}
-	return exit.code
-}
-
-func (t *terminal) json() bool { return t.format == "json" }
-
-// say writes a line for the user to standard error.
-func (t *terminal) say(format string, args ...any) {
-	fmt.Fprintf(t.Err, "tfmesos: %s\n", printable(fmt.Sprintf(format, args...)))
-}
-
-func (t *terminal) warn(warnings []string) {
-	for i := range warnings {
-		if t.reword != nil {
-			warnings[i] = t.reword(warnings[i]) // in place, for the JSON that follows
+// flagError says where to find help, and what to give in place of a size such as 2g.
+func flagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if unit, _ := pflag.UnquoteUsage(invalid.GetFlag()); unit == "MIB" {
+			return fmt.Errorf("--%s is %q; give MiB, such as 2048", invalid.GetFlag().Name, invalid.GetValue())
 		}
-		t.say("warning: %s", warnings[i])
 	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
 
-func (t *terminal) printJSON(value any) error {
-	t.printedJSON = true
-	return writeJSON(t.Out, value)
-}
-
-// print writes value as JSON, or else calls text.
-func (t *terminal) print(value any, text func(io.Writer)) error {
-	if t.json() {
-		return t.printJSON(value)
+// Arguments returns what Main takes of a process's argv. Called as tfrun, the program is that subcommand.
+func Arguments(argv []string) []string {
+	if filepath.Base(argv[0]) == "tfrun" {
+		return append([]string{"tfrun"}, argv[1:]...)
 	}
-	text(t.Out)
-	return nil
-}
-
-// needs is a cobra.PositionalArgs whose error says what is missing. A negative most means any number.
-func needs(what string, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 || most >= 0 && len(args) > most {
-			return fmt.Errorf("%s takes %s; see %s --help", cmd.Name(), what, cmd.CommandPath())
-		}
-		return nil
-	}
+	return argv[1:]
 }

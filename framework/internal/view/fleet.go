@@ -101,7 +101,7 @@ func Standing(standing scheduler.Standing) client.Standing {
 		HeldOn: append([]string{}, standing.ReservedOn...), Roles: []client.RoleStanding{},
 	}
 	if dependency := standing.Run.WaitsFor(); dependency != nil && standing.Run.Result == nil {
-		view.WaitsFor = dependency.Spec().ID
+		view.WaitsFor, view.WaitsForService = dependency.Spec().ID, dependency.Spec().IsService()
 	}
 	for _, role := range standing.Roles {
 		turnedDown := make([]client.Rejection, len(role.Rejections))

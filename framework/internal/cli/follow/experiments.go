@@ -1,0 +1,85 @@
+package follow
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
+)
+
+// maxMetricColumns keeps a table readable. CSV and JSON have them all.
+const maxMetricColumns = 8
+
+// AddSortFlag returns a printer that obeys --sort.
+func AddSortFlag(cmd *cobra.Command, term *cmdutil.Terminal) *Printer {
+	p := &Printer{Terminal: term}
+	cmd.Flags().StringVar(&p.sortBy, "sort", "", "rank a sweep's experiments by the metric or parameter `NAME`, the smallest first; -NAME for the largest")
+	return p
+}
+
+// Rank returns the jobs with their experiments in order. Those without a value come last.
+func (p *Printer) Rank(jobs []client.Job) []client.Job {
+	name, descending := strings.CutPrefix(p.sortBy, "-")
+	jobs = slices.Clone(jobs)
+	for i, job := range jobs {
+		known := append(sheet.MetricNames(job), job.Parameters...)
+		if name == "" || job.Experiments == nil {
+			continue
+		}
+		if !slices.Contains(known, name) {
+			p.Say("warning: no experiment of %s has %q to sort by; there are: %s", job.ID, name, strings.Join(known, ", "))
+		}
+		jobs[i].Experiments = slices.Clone(job.Experiments)
+		sheet.Sort(jobs[i].Experiments, func(e client.Experiment) any { return cmp.Or(e.Metrics[name], sheet.Param(e, name)) }, descending)
+	}
+	return jobs
+}
+
+func shortMetric(value any) string {
+	if number, ok := value.(float64); ok && number != math.Trunc(number) {
+		return strconv.FormatFloat(number, 'g', 5, 64)
+	}
+	return cmp.Or(sheet.Text(value), "-")
+}
+
+func printExperiments(w io.Writer, job client.Job, sortedBy string) {
+	metrics := sheet.MetricNames(job)
+	if i := slices.Index(metrics, strings.TrimPrefix(sortedBy, "-")); i > 0 {
+		metrics = slices.Concat(metrics[i:i+1], metrics[:i], metrics[i+1:])
+	}
+	hidden := metrics[min(len(metrics), maxMetricColumns):]
+	metrics = metrics[:len(metrics)-len(hidden)]
+
+	table := cmdutil.Table{slices.Concat([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})}
+	for _, e := range job.Experiments {
+		row := []string{fmt.Sprint(e.Index), string(e.State)}
+		for _, name := range job.Parameters {
+			row = append(row, cmp.Or(e.Params[name], "-"))
+		}
+		for _, name := range metrics {
+			row = append(row, shortMetric(e.Metrics[name]))
+		}
+		took := "-"
+		if d, known := sheet.Duration(e); known {
+			took = d.Round(time.Second).String()
+		}
+		table.Row(append(row, took, e.Reason)...)
+	}
+	table.Print(w)
+	if len(hidden) > 0 {
+		fmt.Fprintf(w, "status --csv has %d more metrics.\n", len(hidden))
+	}
+	if slices.ContainsFunc(job.Tasks, func(task client.Task) bool { return task.Simulated }) {
+		fmt.Fprintln(w, "These ran on simulated GPUs.")
+	}
+}
