@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,7 +22,7 @@ type Events struct {
 }
 
 type liveAttempt struct {
-	*job.Attempt
+	id      string
 	started bool
 }
 
@@ -45,7 +46,7 @@ func NewEvents(stored []*job.Run) *Events {
 	for _, run := range stored {
 		for _, task := range run.Tasks {
 			if last := task.Last(); last != nil && !last.State.Ended() {
-				e.live[task] = liveAttempt{last, !last.StartedAt.IsZero()}
+				e.live[task] = liveAttempt{last.ID, !last.StartedAt.IsZero()}
 			}
 		}
 	}
@@ -83,15 +84,16 @@ func (e *Events) Note(changes msg.Changes, took time.Duration) {
 // noteTask compares a task with what it was. One batch may end an attempt and launch the next.
 func (e *Events) noteTask(run *job.Run, task *job.Task) {
 	known, last := e.live[task], task.Last()
-	if known.Attempt != nil {
-		if !known.started && !known.StartedAt.IsZero() {
-			e.start.Observe(known.StartedAt.Sub(known.LaunchedAt).Seconds())
-			e.live[task] = liveAttempt{known.Attempt, true}
+	if i := slices.IndexFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == known.id }); i >= 0 {
+		a := task.Attempts[i]
+		if !known.started && !a.StartedAt.IsZero() {
+			e.start.Observe(a.StartedAt.Sub(a.LaunchedAt).Seconds())
+			e.live[task] = liveAttempt{a.ID, true}
 		}
-		if known.State.Ended() {
-			e.attempts.WithLabelValues(string(known.State)).Inc()
-			if known.Cause.In(cause.OfChecks...) {
-				e.checkFailures.WithLabelValues(string(known.Cause)).Inc()
+		if a.State.Ended() {
+			e.attempts.WithLabelValues(string(a.State)).Inc()
+			if a.Cause.In(cause.OfChecks...) {
+				e.checkFailures.WithLabelValues(string(a.Cause)).Inc()
 			}
 		}
 	}
@@ -99,13 +101,13 @@ func (e *Events) noteTask(run *job.Run, task *job.Task) {
 	switch {
 	case last == nil || last.State.Ended():
 		delete(e.live, task)
-	case last != known.Attempt:
+	case last.ID != known.id:
 		since := run.SubmittedAt
 		if n := len(task.Attempts); n > 1 {
 			since = task.Attempts[n-2].EndedAt
 		}
 		e.launches.Inc()
 		e.wait.Observe(last.LaunchedAt.Sub(since).Seconds())
-		e.live[task] = liveAttempt{Attempt: last}
+		e.live[task] = liveAttempt{id: last.ID}
 	}
 }

@@ -34,7 +34,7 @@ func scrape(events *metrics.Events, sum client.Summary, err error) (status int, 
 
 func TestEachEventCountsOnceHoweverOftenItsTaskIsStored(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(1_800_000_000+seconds, 0) }
-	first := &job.Attempt{State: job.TaskStaging, LaunchedAt: at(5)}
+	first := &job.Attempt{ID: "a", State: job.TaskStaging, LaunchedAt: at(5)}
 	task := &job.Task{Attempts: []*job.Attempt{first}}
 	run := &job.Run{SubmittedAt: at(0), Tasks: []*job.Task{task}}
 	events := metrics.NewEvents([]*job.Run{run}) // the first was launched before a restart
@@ -44,7 +44,7 @@ func TestEachEventCountsOnceHoweverOftenItsTaskIsStored(t *testing.T) {
 		}
 	}
 	store()
-	second := &job.Attempt{State: job.TaskStaging, LaunchedAt: at(17)}
+	second := &job.Attempt{ID: "b", State: job.TaskStaging, LaunchedAt: at(17)}
 	first.State, first.Cause, first.EndedAt, task.Attempts = job.TaskFailed, "wrong-gpu", at(10), append(task.Attempts, second)
 	store()
 	second.State, second.StartedAt = job.TaskRunning, at(20)

@@ -17,7 +17,7 @@ type Snapshot struct {
 }
 
 // Changes lists the records to store. They point into the scheduler's state,
-// so they must be written or copied before its next step.
+// so they must be written or copied before its next step. Only attempts never change, and may be kept.
 type Changes struct {
 	// FrameworkID is non-nil if the id changed.
 	FrameworkID *string

@@ -21,14 +21,15 @@ const maxPositions = 1000
 
 // explainer remembers what takes a look at every agent or every queue.
 type explainer struct {
-	s         *Scheduler
-	noRoom    map[*queue.Queue]placement.Reason
-	positions map[*state.Run]int
+	s          *Scheduler
+	noRoom     map[*queue.Queue]placement.Reason
+	unprepared map[string]string // by image
+	positions  map[*state.Run]int
 }
 
 // Explainer returns a function that says why a live run is in its state, or "" if that needs no saying.
 func (s *Scheduler) Explainer() func(runID string) string {
-	return (&explainer{s: s, noRoom: map[*queue.Queue]placement.Reason{}}).explain
+	return (&explainer{s: s, noRoom: map[*queue.Queue]placement.Reason{}, unprepared: map[string]string{}}).explain
 }
 
 func (e *explainer) explain(runID string) string {
@@ -142,7 +143,10 @@ func (e *explainer) whyNoRoom(r *state.Run, role *job.Role) string {
 	if why.Busy {
 		return sentences(why.Text, e.position(r))
 	}
-	return cmp.Or(why.Text, e.whyUnprepared(role), NextOffer)
+	if _, known := e.unprepared[role.Image()]; !known {
+		e.unprepared[role.Image()] = e.whyUnprepared(role.Image())
+	}
+	return cmp.Or(why.Text, e.unprepared[role.Image()], NextOffer)
 }
 
 func (e *explainer) position(r *state.Run) string {
@@ -162,9 +166,9 @@ func (e *explainer) position(r *state.Run) string {
 	return fmt.Sprintf("Position %d of %d", e.positions[r], all)
 }
 
-func (e *explainer) whyUnprepared(role *job.Role) string {
+func (e *explainer) whyUnprepared(image string) string {
 	var hosts []string
-	for _, pull := range e.s.fleet.Pulls(role.Image()) {
+	for _, pull := range e.s.fleet.Pulls(image) {
 		hosts = append(hosts, pull.Host)
 		if total := pull.Progress.GetTotalBytes(); total > 0 {
 			// In tenths, so that those who print each new reason print few.
@@ -172,7 +176,7 @@ func (e *explainer) whyUnprepared(role *job.Role) string {
 		}
 	}
 	if len(hosts) > 0 {
-		return fmt.Sprintf("Pulling the image %s on %s", role.Image(), someOf(hosts))
+		return fmt.Sprintf("Pulling the image %s on %s", image, someOf(hosts))
 	}
 	if hosts = e.s.fleet.Installing(); len(hosts) > 0 {
 		return "Sending the executor to " + someOf(hosts)

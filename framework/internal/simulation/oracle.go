@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -60,7 +61,9 @@ type oracle struct {
 	givenUp, preempted map[string]bool
 	busyUntil          map[string]time.Duration // by host
 	untrue             map[*job.Run]untrueReason
-	reasonsDue         time.Duration
+	// shared holds each attempt that readers have been given, as it was then.
+	shared     map[*job.Attempt]job.Attempt
+	reasonsDue time.Duration
 	// progressAt is when a task that is no service's last ended for good.
 	progressAt time.Duration
 }
@@ -74,7 +77,7 @@ func newOracle(w *world) *oracle {
 	return &oracle{
 		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{},
 		claims: map[[2]string]string{}, givenUp: map[string]bool{}, preempted: map[string]bool{},
-		busyUntil: map[string]time.Duration{}, untrue: map[*job.Run]untrueReason{},
+		busyUntil: map[string]time.Duration{}, untrue: map[*job.Run]untrueReason{}, shared: map[*job.Attempt]job.Attempt{},
 	}
 }
 
@@ -331,6 +334,13 @@ func (o *oracle) checkStored() {
 		copied := o.server.control.Records.Run(run.ID)
 		forReaders, _ := json.Marshal([]any{copied, copied.Tasks})
 		o.require(bytes.Equal(forReaders, inMemory), TrueRecords, "a change did not reach the readers:\nmemory %s\ncopy   %s", inMemory, forReaders)
+		for _, task := range copied.Tasks {
+			for _, a := range task.Attempts {
+				was, known := o.shared[a]
+				o.require(!known || reflect.DeepEqual(was, *a), TrueRecords, "attempt %s changed while readers had it", a.ID)
+				o.shared[a] = *a
+			}
+		}
 	}
 	onDisk, _ := json.Marshal(stored.Fleet)
 	inMemory, _ := json.Marshal(o.fleet)

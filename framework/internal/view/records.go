@@ -97,12 +97,10 @@ func copyRun(run, last *job.Run) *job.Run {
 	return &fresh
 }
 
+// copyTask shares the attempts, which the scheduler replaces and never changes.
 func copyTask(task *job.Task) *job.Task {
 	fresh := *task
 	fresh.Attempts = slices.Clone(task.Attempts)
-	for i, attempt := range task.Attempts {
-		fresh.Attempts[i] = new(*attempt)
-	}
 	return &fresh
 }
 

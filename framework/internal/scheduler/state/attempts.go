@@ -25,6 +25,7 @@ type Attempt struct {
 
 	entry   *list.Element // in the list of open attempts, while it is one
 	charged bool          // to its owner's account
+	flushes int           // the state's count when its record was made
 }
 
 // GPU names one on an agent.
@@ -135,7 +136,7 @@ func (r *Run) CountLoss(agentID string, count int) {
 }
 
 func (r *Run) index(task *job.Task, record *job.Attempt) *Attempt {
-	s, a := r.state, &Attempt{Attempt: record, Run: r, Task: task}
+	s, a := r.state, &Attempt{Attempt: record, Run: r, Task: task, flushes: r.state.flushes}
 	s.attempts[a.ID] = a
 	if a.Open() {
 		a.Size, a.entry, s.openOn[a.AgentID] = placement.Need(a.Role()), s.open.PushBack(a), append(s.openOn[a.AgentID], a)
@@ -184,7 +185,7 @@ func (a *Attempt) SetUnconfirmed(unconfirmed bool) {
 // Close frees what an attempt had, once it is known to be gone. It reports whether the attempt was open.
 func (a *Attempt) Close() bool {
 	s, entry, spec := a.Run.state, a.entry, &a.Run.Spec
-	a.entry, a.Use = nil, nil
+	a.entry, a.Edit().Use = nil, nil
 	a.SetUnconfirmed(false)
 	if entry == nil {
 		return false
@@ -214,7 +215,7 @@ func (a *Attempt) Forget() {
 
 // Sample sets what the latest samples show of an attempt's GPUs. That is stored only with its next change.
 func (a *Attempt) Sample(use []job.GPUUse, usage *job.GPUUsage) {
-	if a.Use = use; !a.State.Ended() {
+	if a.unshare().Use = use; !a.State.Ended() {
 		a.Usage = usage
 	}
 	changes := &a.Run.state.changes

@@ -6,6 +6,7 @@ package state
 import (
 	"cmp"
 	"container/list"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -41,6 +42,7 @@ type State struct {
 
 	changes msg.Changes
 	marked  map[any]bool // the runs and tasks in changes
+	flushes int
 	touched []*Service
 }
 
@@ -56,6 +58,7 @@ func New(stored msg.Snapshot, shares sharing.Config) *State {
 	for _, record := range stored.Runs {
 		s.add(record)
 	}
+	s.flushes++ // what was stored counts as flushed
 	return s
 }
 
@@ -66,6 +69,7 @@ func (s *State) Changes() msg.Changes { return s.changes }
 func (s *State) Flush() msg.Changes {
 	changes := s.changes
 	s.changes = msg.Changes{}
+	s.flushes++
 	if len(s.marked) > 0 {
 		s.marked = map[any]bool{} // clear would cost as much as the largest batch ever
 	}
@@ -91,6 +95,18 @@ func (r *Run) EditTask(task *job.Task) *job.Task {
 // Edit returns the attempt's record for a change.
 func (a *Attempt) Edit() *job.Attempt {
 	a.Run.EditTask(a.Task)
+	return a.unshare()
+}
+
+// unshare puts a copy in the place of a record that has been flushed. Readers keep those, so they must never change.
+func (a *Attempt) unshare() *job.Attempt {
+	if s := a.Run.state; a.flushes != s.flushes {
+		fresh := new(*a.Attempt)
+		if i := slices.Index(a.Task.Attempts, a.Attempt); i >= 0 { // or else it has been forgotten
+			a.Task.Attempts[i] = fresh
+		}
+		a.Attempt, a.flushes = fresh, s.flushes
+	}
 	return a.Attempt
 }
 
