@@ -14,7 +14,7 @@ import (
 type options struct {
 	trace, plot, dir  string
 	profile, heap     string
-	offers            string
+	offers, program   string
 	seeds, tasks      int
 	agents, instances int
 }
@@ -22,7 +22,7 @@ type options struct {
 var parts = []struct {
 	name string
 	run  func(options, *report) error
-}{{"load", benchLoad}, {"fill", benchFill}, {"topology", benchTopology}, {"scale", benchScale}}
+}{{"load", benchLoad}, {"fill", benchFill}, {"topology", benchTopology}, {"scale", benchScale}, {"ls", benchList}}
 
 func main() {
 	if len(os.Args) > 3 && os.Args[1] == asServer {
@@ -36,10 +36,11 @@ func main() {
 	flag.IntVar(&o.agents, "agents", 10_000, "the size of the large cluster, which gets ten tasks an agent")
 	flag.IntVar(&o.instances, "instances", 10, "how many of those tasks make a job: 1, 2, 5 or 10")
 	flag.StringVar(&o.offers, "offers", "small,large", "the `sizes` of offers and of the list of agents: small has only what placement needs, and large is as from Mesos")
+	flag.StringVar(&o.program, "tfmesos", "", "the `file` of a tfmesos, such as a release's, to take the place of this one in scale and ls")
 	flag.StringVar(&o.profile, "profile", "", "write a CPU profile of serve in the last run to this `file`")
 	flag.StringVar(&o.heap, "heap", "", "write a profile of serve's heap at its largest in the last run to this `file`")
 	flag.StringVar(&o.dir, "dir", ".", "a `folder` on the disk that the store should use")
-	only := flag.String("only", "load,fill,topology,scale", "the parts to run")
+	only := flag.String("only", "load,fill,topology,scale,ls", "the parts to run")
 	flag.Parse()
 	if err := run(o, strings.Split(*only, ",")); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

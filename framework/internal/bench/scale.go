@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"runtime/metrics"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -56,53 +57,83 @@ func benchScale(o options, out *report) error {
 			out.row(size, agents, r.tasks, whole(1/r.perTask()), whole(float64(r.tasks)/r.finished.Seconds()), whole(r.peakMiB))
 		}
 		out.atLeast(size+" offers: launches a second", 1/results[1].perTask(), 4000)
-		out.atMost(size+" offers: peak memory, MiB", results[1].peakMiB, 1024)
+		out.atMost(size+" offers: peak memory, MiB", results[1].peakMiB, 512)
 		out.atMost(size+" offers: time per task against that at a tenth of the size", results[1].perTask()/results[0].perTask(), 1.5)
 	}
 	return nil
 }
 
-// launchAll runs tfmesos serve in a process of its own, with its store and its log on disk.
 func launchAll(o options, agents int, largeOffers bool) (result scaleResult, err error) {
 	result.tasks = agents * tasksPerAgent
-	m := master.New(agents, result.tasks, largeOffers)
+	result.peakMiB, err = withQueue(o, agents, largeOffers, func(ctx context.Context, m *master.Master, _ *client.Client) error {
+		start := time.Now()
+		await := func(done chan struct{}) time.Duration {
+			select {
+			case <-done:
+			case <-ctx.Done():
+			}
+			return time.Since(start)
+		}
+		m.Open()
+		result.launched, result.finished = await(m.Launched), await(m.Finished)
+		return context.Cause(ctx)
+	})
+	return result, err
+}
+
+// benchList times launches on single offers: first alone, and then while a client lists the queued jobs again and again.
+func benchList(o options, out *report) error {
+	out.table("Launches during ls", "Meanwhile", "Offers", "Median from an offer to its launch, ms", "Longest, ms")
+	_, err := withQueue(o, o.agents, false, func(ctx context.Context, m *master.Master, api *client.Client) (err error) {
+		next := 0
+		timeOffers := func(meanwhile string, work func()) (longest time.Duration) {
+			busy, done := context.WithCancel(ctx)
+			go func() { work(); done() }()
+			var took []time.Duration
+			for ; busy.Err() == nil && next < o.agents; next++ {
+				took = append(took, m.TimeOffer(next))
+				time.Sleep(20 * time.Millisecond)
+			}
+			<-busy.Done()
+			slices.Sort(took)
+			out.row(meanwhile, len(took), took[len(took)/2].Milliseconds(), took[len(took)-1].Milliseconds())
+			return took[len(took)-1]
+		}
+		timeOffers("nothing", func() { time.Sleep(5 * time.Second) })
+		longest := timeOffers("ls, five times", func() {
+			for i := 0; i < 5 && err == nil; i++ {
+				_, err = api.Jobs(ctx)
+			}
+		})
+		out.atMost("longest wait for a launch during ls, s", longest.Seconds(), 0.1)
+		return err
+	})
+	return err
+}
+
+// withQueue calls measure once tfmesos serve has all tasks queued, and returns its peak memory.
+// It runs in a process of its own, with its store and its log on disk.
+func withQueue(o options, agents int, largeOffers bool, measure func(context.Context, *master.Master, *client.Client) error) (peak float64, err error) {
+	m := master.New(agents, agents*tasksPerAgent, largeOffers)
 	listener := httptest.NewServer(m)
 	defer listener.Close()
 	dir, err := os.MkdirTemp(o.dir, "bench-")
 	if err != nil {
-		return result, err
+		return 0, err
 	}
 	defer os.RemoveAll(dir)
 
-	ctx, cancel := context.WithTimeout(context.Background(), scalePatience)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), scalePatience, fmt.Errorf("the tasks had not ended after %s", scalePatience))
 	defer cancel()
 	server, api, err := startServer(ctx, o, dir, listener.URL)
 	if err != nil {
-		return result, err
+		return 0, err
 	}
-	defer func() {
-		var unread error
-		result.peakMiB, unread = peakMiB(server.Process.Pid)
-		err = errors.Join(err, unread, server.Process.Signal(syscall.SIGTERM), server.Wait(), m.Err())
-	}()
-	if err := submitJobs(ctx, api, result.tasks/o.instances, o.instances); err != nil {
-		return result, err
+	if err = submitJobs(ctx, api, agents*tasksPerAgent/o.instances, o.instances); err == nil {
+		err = measure(ctx, m, api)
 	}
-
-	start := time.Now()
-	m.Open()
-	for _, stage := range []struct {
-		done chan struct{}
-		took *time.Duration
-	}{{m.Launched, &result.launched}, {m.Finished, &result.finished}} {
-		select {
-		case <-stage.done:
-			*stage.took = time.Since(start)
-		case <-ctx.Done():
-			return result, fmt.Errorf("the tasks had not ended after %s", scalePatience)
-		}
-	}
-	return result, nil
+	peak, unread := peakMiB(server.Process.Pid)
+	return peak, errors.Join(err, unread, server.Process.Signal(syscall.SIGTERM), server.Wait(), m.Err())
 }
 
 // peakMiB reads a live process's peak memory. The figure that wait gives would count its parent's too.
@@ -133,8 +164,12 @@ func startServer(ctx context.Context, o options, dir, masterURL string) (*exec.C
 	if err := writeStubExecutor(executor); err != nil {
 		return nil, nil, err
 	}
-	server := exec.CommandContext(ctx, self, asServer, o.profile, o.heap, "serve", "--master", masterURL, "--listen", "127.0.0.1:0",
-		"--role", master.Role, "--data", filepath.Join(dir, "data"), "--executor", executor)
+	words := []string{self, asServer, o.profile, o.heap}
+	if o.program != "" {
+		words = []string{o.program}
+	}
+	words = append(words, "serve", "--master", masterURL, "--listen", "127.0.0.1:0", "--role", master.Role, "--data", filepath.Join(dir, "data"), "--executor", executor)
+	server := exec.CommandContext(ctx, words[0], words[1:]...)
 	server.Env, server.Stdout, server.Stderr = append(os.Environ(), "TFMESOS_CONFIG="+os.DevNull, "TFMESOS_TOKEN="), log, log
 	if err := server.Start(); err != nil {
 		return nil, nil, err

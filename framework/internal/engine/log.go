@@ -14,7 +14,9 @@ func logChanges(log logrus.FieldLogger, changes msg.Changes) {
 		}
 	}
 	for _, t := range changes.Tasks {
-		fields := logrus.Fields{"job": t.Run.Spec.ID, "task": t.Task.Name()}
+		entry := log.WithField("job", t.Run.Spec.ID)
+		fields := entry.Data // WithFields would copy them, for every status
+		fields["task"] = t.Task.Name()
 		if a := t.Task.Last(); a != nil {
 			fields["attempt"], fields["host"] = a.Number, a.Host
 			if len(a.GPUs) > 0 {
@@ -27,7 +29,7 @@ func logChanges(log logrus.FieldLogger, changes msg.Changes) {
 				fields["reason"] = a.Reason
 			}
 		}
-		log.WithFields(fields).Info("task ", t.Task.State)
+		entry.Info("task ", t.Task.State)
 	}
 	for _, run := range changes.Runs {
 		if run.Result != nil {

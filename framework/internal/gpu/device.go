@@ -62,6 +62,9 @@ func checkID(id string) error {
 
 // asIndex returns the index that id is, if it is one.
 func asIndex(id string) (int, bool) {
+	if strings.HasPrefix(id, "GPU-") { // the usual case, for which Atoi would allocate an error
+		return 0, false
+	}
 	index, err := strconv.Atoi(id)
 	return index, err == nil && index >= 0
 }

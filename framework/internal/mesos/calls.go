@@ -17,6 +17,10 @@ import (
 // A batch ends at so many calls or bytes. Until they are sent, launches take several times their size.
 const maxBatchCalls, maxBatchBytes = 1024, 1 << 20
 
+// maxUnsent is how many calls may wait before the next event does. Most events lead to more calls, so
+// a scheduler that is quicker than its master would otherwise fill its memory with them.
+const maxUnsent = 2 * maxBatchCalls
+
 // Send queues calls for the master and returns at once, however slow that is. Without a
 // subscription they are dropped: the next one starts from reconciliation and fresh offers.
 func (c *Client) Send(calls []msg.Call) {
@@ -31,7 +35,18 @@ func (c *Client) Send(calls []msg.Call) {
 	case backlog = <-sub.backlog:
 	default:
 	}
+	sub.unsent.Add(int64(len(calls)))
 	sub.backlog <- append(backlog, calls...)
+}
+
+// awaitSender returns once few enough calls wait, or the subscription has ended.
+func (sub *subscription) awaitSender() {
+	for sub.unsent.Load() > maxUnsent && sub.ctx.Err() == nil {
+		select {
+		case <-sub.sent:
+		case <-sub.ctx.Done():
+		}
+	}
 }
 
 // sendCalls sends in order. A failed call ends the subscription, since that is
@@ -53,6 +68,7 @@ func (c *Client) sendCalls(sub *subscription) {
 func (c *Client) send(sub *subscription, backlog []msg.Call) error {
 	for len(backlog) > 0 {
 		var batch []*api.Call
+		before := len(backlog)
 		for size := 0; len(backlog) > 0 && len(batch) < maxBatchCalls && size < maxBatchBytes; backlog = backlog[1:] {
 			call, err := c.encode(sub, backlog[0])
 			if err != nil {
@@ -63,6 +79,11 @@ func (c *Client) send(sub *subscription, backlog []msg.Call) error {
 		}
 		if err := sub.Send(sub.ctx, batch...); err != nil {
 			return err
+		}
+		sub.unsent.Add(int64(len(backlog) - before))
+		select {
+		case sub.sent <- struct{}{}:
+		default:
 		}
 	}
 	return nil

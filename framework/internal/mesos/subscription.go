@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
@@ -42,11 +43,15 @@ type subscription struct {
 	// backlog has at most one element: all the calls that wait. Send takes it out to add to it, under adding.
 	backlog chan []msg.Call
 	adding  sync.Mutex
+	// unsent counts the calls that the master has yet to answer, and sent tells when that has fallen.
+	unsent atomic.Int64
+	sent   chan struct{}
 }
 
 // subscribe returns once the leader, found by following redirects, has said SUBSCRIBED.
 func (c *Client) subscribe(ctx context.Context, master, frameworkID string) (*subscription, error) {
-	sub := &subscription{Stream: transport.Stream{Client: c.http, Master: master}, silence: transport.CallTimeout, backlog: make(chan []msg.Call, 1)}
+	sub := &subscription{Stream: transport.Stream{Client: c.http, Master: master}, silence: transport.CallTimeout}
+	sub.backlog, sub.sent = make(chan []msg.Call, 1), make(chan struct{}, 1)
 	sub.ctx, sub.cancel = context.WithCancelCause(ctx)
 	event, err := c.open(sub, frameworkID)
 	first, ok := event.(decode.Subscribed)
@@ -79,6 +84,7 @@ func (c *Client) open(sub *subscription, frameworkID string) (msg.Event, error) 
 
 // read waits for one event, and decodes it.
 func (sub *subscription) read() (msg.Event, error) {
+	sub.awaitSender()
 	watchdog := time.AfterFunc(sub.silence, func() { sub.cancel(fmt.Errorf("no heartbeat for %s", sub.silence)) })
 	defer watchdog.Stop()
 

@@ -50,7 +50,7 @@ func (r *Request) shortfall(offer *Offer) float64 {
 	if free.Covers(r.need) {
 		return 0
 	}
-	var lacks []misfit
+	lacks := make([]misfit, 0, 3)
 	for k, short := range [kinds]bool{lacksGPUs: free.GPUs < r.need.GPUs, lacksCPUs: free.CPUs < r.need.CPUs, lacksMem: free.Mem < r.need.Mem} {
 		if short {
 			lacks = append(lacks, misfit{kind: kind(k), usable: free.GPUs})

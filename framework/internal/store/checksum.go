@@ -56,7 +56,11 @@ func update(db *bolt.DB, change func(Records) error) error {
 	return db.Update(func(tx *bolt.Tx) error {
 		meta := tx.Bucket(metaBucket)
 		sum := binary.BigEndian.Uint64(meta.Get(checksumKey))
-		open := func(name []byte) Bucket { return summed{tx.Bucket(name), name, &sum} }
+		open := func(name []byte) Bucket {
+			bucket := tx.Bucket(name)
+			bucket.FillPercent = 0.9 // keys mostly rise, so bbolt's half-full pages would stay so
+			return summed{bucket, name, &sum}
+		}
 		if err := change(Records{Meta: open(metaBucket), Runs: open(runBucket), Tasks: open(taskBucket)}); err != nil {
 			return err
 		}

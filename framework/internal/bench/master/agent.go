@@ -22,6 +22,8 @@ type agent struct {
 	// offered is nil unless an offer is out.
 	offered      *share
 	refusedUntil time.Time
+	// answered, if set, is closed when its offer comes back.
+	answered chan struct{}
 }
 
 // newAgent returns one with 8, 4 or 2 simulated GPUs.

@@ -69,6 +69,17 @@ func (m *Master) Open() {
 	m.allocate()
 }
 
+// TimeOffer offers one agent ahead of Open, and returns how long the answer took.
+func (m *Master) TimeOffer(agent int) time.Duration {
+	m.mu.Lock()
+	a, start, answered := m.agents[agent], time.Now(), make(chan struct{})
+	a.answered = answered
+	m.send(&api.Event{Type: api.Event_OFFERS, Offers: &api.Event_Offers{Offers: []mesos.Offer{m.offer(a)}}})
+	m.mu.Unlock()
+	<-answered
+	return time.Since(start)
+}
+
 // Err returns the first thing that Mesos would have refused.
 func (m *Master) Err() error {
 	m.mu.Lock()
@@ -191,7 +202,6 @@ func (m *Master) allocate() {
 	now := time.Now()
 	for _, a := range m.agents {
 		if a.offered == nil && !now.Before(a.refusedUntil) {
-			a.offered, a.free = new(a.free), share{}
 			offers = append(offers, m.offer(a))
 		}
 	}
@@ -202,6 +212,7 @@ func (m *Master) allocate() {
 
 func (m *Master) offer(a *agent) mesos.Offer {
 	m.serial++
+	a.offered, a.free = new(a.free), share{}
 	offer := mesos.Offer{
 		ID: mesos.OfferID{Value: fmt.Sprint(m.offerPrefix, m.serial)}, FrameworkID: mesos.FrameworkID{Value: m.frameworkID},
 		AgentID: a.id, Hostname: a.hostname, Resources: a.offered.resources(),
@@ -220,7 +231,10 @@ func (m *Master) takeBack(id mesos.OfferID, filters *mesos.Filters) *agent {
 		a.refusedUntil = time.Now().Add(time.Duration(filters.GetRefuseSeconds() * float64(time.Second)))
 	}
 	a.free.add(*a.offered)
-	a.offered = nil
+	if a.offered = nil; a.answered != nil {
+		close(a.answered)
+		a.answered = nil
+	}
 	return a
 }
 

@@ -96,6 +96,7 @@ func retention(cmd *cobra.Command, file *config.File, keepFor string, keepRuns i
 func serve(ctx context.Context, config app.Config, address apiAddress, log *logrus.Logger) error {
 	ctx, stop := cmdutil.UntilSignal(ctx)
 	defer stop()
+	go limitGarbage(ctx)
 	listener, url, err := address.listen()
 	if err != nil {
 		return err
