@@ -45,7 +45,7 @@ func (c *Control) Drain(host string, evict bool) error {
 	return c.apply(scheduler.Drain{Host: host, Evict: evict})
 }
 
-// Undrain gives a host tasks again.
+// Undrain lets a host take tasks again.
 func (c *Control) Undrain(host string) error { return c.apply(scheduler.Undrain{Host: host}) }
 
 // Pull starts pulling images on the agents that meet the request's constraints.

@@ -45,10 +45,10 @@ type Engine struct {
 	changed chan struct{}
 }
 
-// input is an event or a request. Apply runs in its turn, and settle once its batch is stored.
+// input is an event or a request. Apply runs in its turn, and finish once its batch is stored.
 type input struct {
 	apply  func(now time.Time)
-	settle func()
+	finish func()
 }
 
 // New returns an engine that does nothing until Run.
@@ -137,8 +137,8 @@ func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
 		e.changed = make(chan struct{})
 	}
 	for _, in := range batch {
-		if in.settle != nil {
-			in.settle()
+		if in.finish != nil {
+			in.finish()
 		}
 	}
 	return effects.Inquiries, nil
@@ -169,11 +169,11 @@ func (e *Engine) deliver(event msg.Event) {
 	}
 }
 
-// request returns once in is settled, or never will be.
-func (e *Engine) request(apply func(time.Time), settle func()) error {
+// request returns once in is finished, or never will be.
+func (e *Engine) request(apply func(time.Time), finish func()) error {
 	done := make(chan struct{})
 	select {
-	case e.inbox <- input{apply, func() { settle(); close(done) }}:
+	case e.inbox <- input{apply, func() { finish(); close(done) }}:
 	case <-e.stopped:
 	}
 	select {

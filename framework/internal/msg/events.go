@@ -69,7 +69,7 @@ type Status struct {
 	IsolatedGPUs []string
 	// Usage comes with the end of a command that had GPUs.
 	Usage *job.GPUUsage
-	// ExecutorPath, Discovery and Progress come from host tasks.
+	// ExecutorPath, Discovery and Progress come from system tasks.
 	ExecutorPath string
 	Discovery    *tfmesospb.Discovery
 	Progress     *tfmesospb.PullProgress

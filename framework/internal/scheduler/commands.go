@@ -140,7 +140,7 @@ func (c Drain) apply(s *Scheduler) error {
 	return err
 }
 
-// Undrain gives a host tasks again.
+// Undrain lets a host take tasks again.
 type Undrain struct{ Host string }
 
 func (c Undrain) apply(s *Scheduler) error { return s.fleet.Undrain(c.Host) }

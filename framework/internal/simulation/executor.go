@@ -25,7 +25,7 @@ type task struct {
 	frameworkID string
 	used        amount
 	program     program
-	// slot is the task that this is an attempt at, and gang those that were launched with it. A step has neither.
+	// slot is the task that this is an attempt at, and gang those that were launched with it. A system task has neither.
 	slot slot
 	gang []string
 

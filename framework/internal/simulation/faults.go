@@ -135,9 +135,9 @@ func (c *chaos) stall(slow *wire, most time.Duration) {
 // chaos injects the faults.
 type chaos struct {
 	actor
-	// menu holds this seed's kinds of fault. Spite is the chance that one follows a launch, a kill or a task's progress.
-	menu  []fault
-	spite float64
+	// menu holds this seed's kinds of fault. followUp is the chance that one follows a launch, a kill or a task's progress.
+	menu     []fault
+	followUp float64
 	// struck is set from the first fault.
 	struck bool
 }
@@ -152,7 +152,7 @@ func newChaos(w *world) *chaos {
 			}
 		}
 	}
-	c.spite = pick(c, 0, 0.03, 0.1, 0.25)
+	c.followUp = pick(c, 0, 0.03, 0.1, 0.25)
 	for range 2 + c.intN(20) {
 		c.after(c.between(time.Second, c.calmAt), func() { c.strike(pick(c, c.agents...)) })
 	}
@@ -166,7 +166,7 @@ func newChaos(w *world) *chaos {
 // tempt may have a fault strike while the news of what has just happened on the agent is under way.
 // Faults at random times would seldom meet those few milliseconds.
 func (c *chaos) tempt(a *agent) {
-	if c.chance(c.spite) {
+	if c.chance(c.followUp) {
 		c.after(c.between(0, 50*time.Millisecond), func() { c.strike(a) })
 	}
 }

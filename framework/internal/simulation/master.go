@@ -27,9 +27,9 @@ type member struct {
 	standing   standing
 	registered int64
 	tasks      []*entry
-	// heldKills are delivered when it is back.
-	heldKills []string
-	filters   []filter
+	// pendingKills are delivered when it is back.
+	pendingKills []string
+	filters      []filter
 }
 
 // entry is the master's record of a task, which it keeps until the last update is acknowledged.
@@ -155,7 +155,7 @@ func (m *master) kill(ref msg.TaskRef) {
 		m.reconcile([]msg.TaskRef{ref})
 	case on.id != ref.AgentID:
 	case on.standing == disconnected:
-		on.heldKills = append(on.heldKills, ref.TaskID)
+		on.pendingKills = append(on.pendingKills, ref.TaskID)
 	default:
 		m.toExecutor(ref, (*task).kill)
 	}
@@ -251,10 +251,10 @@ func (m *master) register(a *agent) {
 			}
 		}
 	}
-	for _, id := range on.heldKills {
+	for _, id := range on.pendingKills {
 		m.toExecutor(msg.TaskRef{TaskID: id, AgentID: on.id}, (*task).kill)
 	}
-	on.heldKills = nil
+	on.pendingKills = nil
 	m.after(0, m.allocate)
 }
 
@@ -285,7 +285,7 @@ func (m *master) giveUp(on *member, state job.TaskState) {
 	for _, e := range on.tasks {
 		m.tell(hearsay(e.ref(), state))
 	}
-	on.standing, on.tasks, on.heldKills = unreachable, nil, nil
+	on.standing, on.tasks, on.pendingKills = unreachable, nil, nil
 	m.rescind(func(o *offer) bool { return o.on == on })
 	m.tell(msg.AgentRemoved{AgentID: on.id})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
-// This file checks who gets the GPUs. It sees a commit only as a whole, and so judges only where no order of its events could excuse the scheduler.
+// This file checks who gets the GPUs. It sees a commit only as a whole, and so judges only where no order of its events could explain what the scheduler did.
 
 // eachTask visits the tasks of all runs.
 func (o *oracle) eachTask(visit func(*job.Run, *job.Task)) {

@@ -42,7 +42,7 @@ func neverStarted(outcome job.Outcome) bool {
 	return outcome.Cause.In(cause.LaunchFailed, cause.NoContainer)
 }
 
-// Executor returns the path of the verified executor on the agent, or "" if a launch must fetch one. Known is false until that is settled.
+// Executor returns the path of the verified executor on the agent, or "" if a launch must fetch one. Known is false until that is decided.
 func (a *Agent) Executor() (path string, known bool) {
 	return a.executor.path, a.executor.path != "" || a.executor.withoutHostTasks()
 }

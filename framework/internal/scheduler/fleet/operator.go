@@ -99,7 +99,7 @@ func (f *Fleet) Drain(host string, evict bool) error {
 	return nil
 }
 
-// Undrain gives a host tasks again. Its driver may have changed, so it is discovered first.
+// Undrain lets a host take tasks again. Its driver may have changed, so it is discovered first.
 func (f *Fleet) Undrain(host string) error {
 	agents, err := f.agentsOn(host)
 	if err != nil {
