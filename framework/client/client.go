@@ -6,6 +6,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func (c *Client) Job(ctx context.Context, id string, options JobOptions) (Job, e
 	if options.Wait > 0 {
 		query.Set("wait", options.Wait.String())
 	}
-	return c.oneJob(ctx, http.MethodGet, "/v1/jobs/", id, query)
+	return c.oneJob(ctx, http.MethodGet, "/v1/jobs/", id, query, nil)
 }
 
 // Wait returns the job once the run that is now its latest has ended.
@@ -89,11 +90,12 @@ func (c *Client) Wait(ctx context.Context, id string) (Job, error) {
 
 // Kill asks for a job to be stopped, and returns without waiting for that.
 func (c *Client) Kill(ctx context.Context, id string) (Job, error) {
-	return c.oneJob(ctx, http.MethodDelete, "/v1/jobs/", id, nil)
+	return c.oneJob(ctx, http.MethodDelete, "/v1/jobs/", id, nil, nil)
 }
 
-func (c *Client) oneJob(ctx context.Context, method, route, id string, query url.Values) (Job, error) {
-	return c.oneJobWith(ctx, method, route, id, query, nil)
+// Retry runs a job that failed or was killed again; of a sweep, only the experiments that did.
+func (c *Client) Retry(ctx context.Context, id string) (Job, error) {
+	return c.oneJob(ctx, http.MethodPost, "/v1/retries/", id, nil, nil)
 }
 
 func jobPath(route, id string) (string, error) {
@@ -107,7 +109,7 @@ func jobPath(route, id string) (string, error) {
 	return route + strings.Join(segments, "/"), nil
 }
 
-func (c *Client) oneJobWith(ctx context.Context, method, route, id string, query url.Values, body []byte) (Job, error) {
+func (c *Client) oneJob(ctx context.Context, method, route, id string, query url.Values, body []byte) (Job, error) {
 	path, err := jobPath(route, id)
 	if err != nil {
 		return Job{}, err
@@ -174,7 +176,7 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 }
 
 func (c *Client) send(ctx context.Context, method, path string, query url.Values, bodyType string, body []byte) (response, error) {
-	res, err := c.open(ctx, c.HTTP, method, path, query, bodyType, body)
+	res, err := c.open(ctx, method, path, query, bodyType, body)
 	if err != nil {
 		return response{}, err
 	}
@@ -182,8 +184,16 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 	return c.read(res)
 }
 
+// withTimeout returns a client whose requests may take this long, or any time for 0.
+func (c *Client) withTimeout(timeout time.Duration) *Client {
+	other := *c
+	other.HTTP = new(*c.HTTP)
+	other.HTTP.Timeout = timeout
+	return &other
+}
+
 // open returns once the answer has begun.
-func (c *Client) open(ctx context.Context, via *http.Client, method, path string, query url.Values, bodyType string, body []byte) (*http.Response, error) {
+func (c *Client) open(ctx context.Context, method, path string, query url.Values, bodyType string, body []byte) (*http.Response, error) {
 	target := *c.base
 	target.Path, target.RawPath, target.RawQuery = strings.TrimRight(c.base.Path, "/")+path, "", query.Encode()
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
@@ -197,7 +207,7 @@ func (c *Client) open(ctx context.Context, via *http.Client, method, path string
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 
-	res, err := doPatiently(via, req)
+	res, err := doWithRetries(c.HTTP, req)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), err, connectFix(err))
 	}
@@ -206,10 +216,15 @@ func (c *Client) open(ctx context.Context, via *http.Client, method, path string
 
 // connectFix returns what to add to an error in connecting, if the remedy is known.
 func connectFix(err error) string {
-	if errors.Is(err, syscall.ECONNREFUSED) {
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
 		return "; start tfmesos serve there, or name another with --server or TFMESOS_SERVER"
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return "; name the certificate of its authority with --server-ca or TFMESOS_SERVER_CA"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return "; start its address with http://"
 	}
-	return tlsFix(err)
+	return ""
 }
 
 // read returns an answer that is a success, or else its error.
@@ -231,8 +246,8 @@ func (c *Client) read(res *http.Response) (response, error) {
 	return response{}, answer
 }
 
-// doPatiently sends a request again if the server, which has then done nothing, asks it to wait a moment.
-func doPatiently(via *http.Client, req *http.Request) (*http.Response, error) {
+// doWithRetries sends a request again if the server, which has then done nothing, asks it to wait a moment.
+func doWithRetries(via *http.Client, req *http.Request) (*http.Response, error) {
 	const tries, longestWait = 10, 5
 	try := 0
 	return backoff.Retry(req.Context(), func() (*http.Response, error) {

@@ -30,7 +30,7 @@ func TestARequestIsSentAgainOnlyAfterAShortRetryAfter(t *testing.T) {
 		defer server.Close()
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, strings.NewReader("job"))
 		require.NoError(t, err)
-		res, err := doPatiently(server.Client(), req)
+		res, err := doWithRetries(server.Client(), req)
 		require.NoError(t, err)
 		require.NoError(t, res.Body.Close())
 		assert.Equal(t, c.status, res.StatusCode)

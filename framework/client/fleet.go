@@ -98,10 +98,7 @@ type StandingImage struct {
 
 // Pull starts pulling images.
 func (c *Client) Pull(ctx context.Context, request PullRequest) (Operation, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return Operation{}, err
-	}
+	body, _ := json.Marshal(request) // text and a boolean always encode
 	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/pulls", nil, body))
 }
 

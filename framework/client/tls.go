@@ -22,14 +22,3 @@ func (c *Client) Trust(certificates []byte) error {
 	c.HTTP.Transport = transport
 	return nil
 }
-
-// tlsFix returns what to add to an error that TLS may have caused, or "".
-func tlsFix(err error) string {
-	switch {
-	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return "; name the certificate of its authority with --server-ca or TFMESOS_SERVER_CA"
-	case errors.Is(err, http.ErrSchemeMismatch):
-		return "; start its address with http://"
-	}
-	return ""
-}

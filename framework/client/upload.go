@@ -20,10 +20,8 @@ type Upload struct {
 
 // Upload sends a gzipped tar of one folder named "upload".
 func (c *Client) Upload(ctx context.Context, archive []byte) (Upload, error) {
-	patient, transfer := *c, *c.HTTP
-	if transfer.Timeout != 0 {
-		transfer.Timeout = max(transfer.Timeout, uploadTimeout)
+	if c.HTTP.Timeout != 0 {
+		c = c.withTimeout(max(c.HTTP.Timeout, uploadTimeout))
 	}
-	patient.HTTP = &transfer
-	return decode[Upload](patient.send(ctx, http.MethodPost, "/v1/uploads", nil, UploadType, archive))
+	return decode[Upload](c.send(ctx, http.MethodPost, "/v1/uploads", nil, UploadType, archive))
 }

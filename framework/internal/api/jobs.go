@@ -107,18 +107,14 @@ func (s *Server) killJob(r *http.Request) (client.JobList, error) {
 	return s.Control.Kill(sender(r), jobID(r))
 }
 
-func (s *Server) retry(r *http.Request) (client.JobList, error) {
-	if _, err := readJSON(r); err != nil {
-		return client.JobList{}, err
+// action returns a handler for a POST that names a job and says nothing more. It must still be JSON, which no other site's form can send.
+func action(do func(who auth.Identity, id string) (client.JobList, error)) func(*http.Request) (client.JobList, error) {
+	return func(r *http.Request) (client.JobList, error) {
+		if _, err := readJSON(r); err != nil {
+			return client.JobList{}, err
+		}
+		return do(sender(r), jobID(r))
 	}
-	return s.Control.Retry(sender(r), jobID(r))
-}
-
-func (s *Server) restart(r *http.Request) (client.JobList, error) {
-	if _, err := readJSON(r); err != nil {
-		return client.JobList{}, err
-	}
-	return s.Control.Restart(sender(r), jobID(r))
 }
 
 func (s *Server) scale(r *http.Request) (client.JobList, error) {

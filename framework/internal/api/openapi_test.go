@@ -69,7 +69,7 @@ func TestOpenAPIHasEveryRouteAndParameterAndNoOther(t *testing.T) {
 			into[strings.Trim(literal.Value, `"`)] = true
 		}
 	}
-	inspect(t, ".", func(node ast.Node) {
+	visit := func(node ast.Node) {
 		note(literals, node)
 		switch node := node.(type) {
 		case *ast.CallExpr:
@@ -81,7 +81,9 @@ func TestOpenAPIHasEveryRouteAndParameterAndNoOther(t *testing.T) {
 				note(read, node.Index)
 			}
 		}
-	})
+	}
+	inspect(t, ".", visit)
+	inspect(t, "../spec", visit) // for ParseSettings
 	require.Contains(t, read, "wait")
 	assert.Subset(t, listed, read, howToUpdate)
 	assert.Subset(t, literals, listed, howToUpdate)

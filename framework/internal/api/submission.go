@@ -7,7 +7,9 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
@@ -91,4 +93,28 @@ func (s *Server) parse(r *http.Request, body spec.Submission) (spec.Result, erro
 		return parsed, answer
 	}
 	return parsed, s.attachUpload(r, parsed.Jobs)
+}
+
+// parseJobs reads a job file with the settings and sweep options in its request's query, and under those the server's.
+func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, error) {
+	// URL.Query drops what it cannot read, and the job would run without it.
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return spec.Result{}, &spec.Error{Problems: []spec.Problem{{File: "query", Message: err.Error(), Fix: "percent-encode each value"}}}
+	}
+	settings, warnings, err := spec.ParseSettings(query)
+	if err != nil {
+		return spec.Result{}, err
+	}
+	sub.Settings, sub.Flags.Set = settings.Over(s.Settings), query["set"]
+	for key, n := range map[string]*int{"array": &sub.Flags.Array, "maxParallel": &sub.Flags.MaxParallel} {
+		if *n, err = strconv.Atoi(query.Get(key)); query.Has(key) && (err != nil || *n < 1) {
+			return spec.Result{}, &spec.Error{Problems: []spec.Problem{{
+				File: "query", Field: key, Message: diag.Quote(query.Get(key)) + " is not a number of experiments", Fix: "give 1 or more",
+			}}}
+		}
+	}
+	parsed, err := sub.Parse()
+	parsed.Warnings = append(warnings, parsed.Warnings...)
+	return parsed, err
 }

@@ -3,11 +3,12 @@ package diag
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
 
-// A Report keeps this many of the earliest findings, and counts the rest.
+// A Report shows this many of the earliest findings, and counts the rest.
 const (
 	MaxProblems = 50
 	MaxWarnings = 1000
@@ -34,8 +35,8 @@ type Report struct {
 func NewReport(file string) *Report {
 	return &Report{
 		file:     file,
-		problems: &findings{noun: "problems", limit: MaxProblems, seen: map[finding]bool{}},
-		warnings: &findings{noun: "warnings", limit: MaxWarnings, seen: map[finding]bool{}},
+		problems: &findings{noun: "problems", limit: MaxProblems, order: map[finding]int{}},
+		warnings: &findings{noun: "warnings", limit: MaxWarnings, order: map[finding]int{}},
 	}
 }
 
@@ -49,16 +50,6 @@ func (r *Report) InTerms(terms *strings.Replacer) *Report {
 	other := r.On(r.file)
 	other.terms = terms
 	return other
-}
-
-// Know passes keys on to OnKnown.
-func (r *Report) Know(path string, keys []string) {
-	if r.OnKnown == nil {
-		return
-	}
-	for _, key := range keys {
-		r.OnKnown(path, key)
-	}
 }
 
 func (r *Report) finding(at Pos, field, message, fix string) finding {
@@ -87,7 +78,7 @@ func (r *Report) Warn(at Pos, field, message string) {
 
 // Err returns an *Error, or nil if nothing was refused.
 func (r *Report) Err() error {
-	if r.problems.total == 0 {
+	if len(r.problems.order) == 0 {
 		return nil
 	}
 	return &Error{Problems: r.problems.list(r.file)}
@@ -108,38 +99,31 @@ type finding struct {
 }
 
 type findings struct {
-	noun         string
-	limit, total int
-	kept         []finding
-	seen         map[finding]bool
+	noun  string
+	limit int
+	// order numbers the findings as they came.
+	order map[finding]int
 }
 
 func (f *findings) add(one finding) {
-	if f.seen[one] {
-		return
+	if _, seen := f.order[one]; !seen {
+		f.order[one] = len(f.order)
 	}
-	f.seen[one] = true
-	f.total++
-	if f.kept = append(f.kept, one); len(f.kept) >= 2*f.limit {
-		f.keepEarliest()
-	}
-}
-
-func (f *findings) keepEarliest() {
-	slices.SortStableFunc(f.kept, func(a, b finding) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.column, b.column))
-	})
-	f.kept = f.kept[:min(len(f.kept), f.limit)]
 }
 
 func (f *findings) list(file string) []Problem {
-	f.keepEarliest()
+	all := slices.SortedFunc(maps.Keys(f.order), func(a, b finding) int {
+		if byPlace := cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.column-b.column); byPlace != 0 {
+			return byPlace
+		}
+		return f.order[a] - f.order[b]
+	})
 	var list []Problem
-	for _, one := range f.kept {
+	for _, one := range all[:min(len(all), f.limit)] {
 		list = append(list, one.Problem)
 	}
-	if f.total > f.limit {
-		list = append(list, Problem{File: file, Message: fmt.Sprintf("only the first %d of %d %s are shown", f.limit, f.total, f.noun)})
+	if len(all) > f.limit {
+		list = append(list, Problem{File: file, Message: fmt.Sprintf("only the first %d of %d %s are shown", f.limit, len(all), f.noun)})
 	}
 	return list
 }

@@ -12,8 +12,12 @@ import (
 // A translator builds a tree for another reader with the methods below. Each node
 // that they return keeps the line and path of v, so that messages name what the author wrote.
 
-// Node returns v as it is.
-func (v Value) Node() *Node { return v.pinned() }
+// Node returns a copy of v's node, which keeps its path under any parent.
+func (v Value) Node() *Node {
+	node := *v.node
+	node.path = v.path
+	return &node
+}
 
 // NewText returns a String in v's place.
 func (v Value) NewText(text string) *Node { return v.newNode(String, text) }
@@ -29,9 +33,7 @@ func (v Value) NewObject() *Node { return v.newNode(Object, "") }
 
 // NewList returns a List in v's place.
 func (v Value) NewList(items ...*Node) *Node {
-	list := v.newNode(List, "")
-	list.Children = items
-	return list
+	return &Node{Kind: List, Pos: v.node.Pos, Children: items, path: v.path}
 }
 
 func (v Value) newNode(kind Kind, text string) *Node {

@@ -27,16 +27,41 @@ func (v Value) Fields(example string, hints Hints) (fields *Fields, ok bool) {
 	return &Fields{Value: v, hints: hints}, v.expect(Object, "an object", example) || v.Empty()
 }
 
+// Objects opens each object of a list, of which example shows one. The caller closes them.
+func (v Value) Objects(example string, hints Hints) []*Fields {
+	var objects []*Fields
+	for _, item := range v.Items("[" + example + "]") {
+		if f, ok := item.Fields(example, hints); ok {
+			objects = append(objects, f)
+		}
+	}
+	return objects
+}
+
 // Get returns a field, which may be missing, and marks its key as known.
 func (f *Fields) Get(key string) Value {
 	f.Skip(key)
 	return f.Peek(key)
 }
 
+// Require is Get for a text that must be there. It is not ok if that was refused.
+func (f *Fields) Require(key, message, fix string) (v Value, text string, ok bool) {
+	if v = f.Get(key); v.Empty() {
+		v.Refuse(message, f.FixMissing(key, fix))
+		return v, "", false
+	}
+	text, ok = v.Text()
+	return v, text, ok
+}
+
 // Skip marks keys as known that need neither reading nor a warning.
 func (f *Fields) Skip(keys ...string) {
 	f.known = append(f.known, keys...)
-	f.report.Know(f.path, keys)
+	if f.report.OnKnown != nil {
+		for _, key := range keys {
+			f.report.OnKnown(f.path, key)
+		}
+	}
 }
 
 // FixMissing returns the fix for a field that is missing: to mend a key that
@@ -107,6 +132,14 @@ func Closest(word string, options []string) string {
 		}
 	}
 	return best
+}
+
+// DidYouMean returns a fix that names the Closest option, or else the other fix.
+func DidYouMean(word string, options []string, otherwise string) string {
+	if near := Closest(word, options); near != "" {
+		return "did you mean " + diag.Quote(near) + "?"
+	}
+	return otherwise
 }
 
 func sameLetters(a, b string) bool {

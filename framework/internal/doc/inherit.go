@@ -19,7 +19,7 @@ func (v Value) With(inherited ...Value) Value {
 	var before []*Node
 	for _, member := range inherited {
 		if member.Given() && !given[member.Key()] {
-			before = append(before, member.pinned())
+			before = append(before, member.Node())
 		}
 	}
 	merged.Children = slices.Concat(before, merged.Children)
@@ -43,7 +43,7 @@ func (v Value) Over(base Value, levels int) Value {
 	merged := v.With(base.Members("")...)
 	for i, child := range merged.node.Children {
 		if under, ok := inherited[child.Key]; ok && child.path == "" && child.Kind == Object {
-			merged.node.Children[i] = merged.at(i).Over(under, levels-1).pinned()
+			merged.node.Children[i] = merged.at(i).Over(under, levels-1).Node()
 		}
 	}
 	return merged
@@ -54,11 +54,4 @@ func (v Value) Without(keys ...string) Value {
 	rest := *v.node
 	rest.Children = slices.DeleteFunc(slices.Clone(rest.Children), func(child *Node) bool { return slices.Contains(keys, child.Key) })
 	return Value{&rest, v.path, v.report}
-}
-
-// pinned returns a copy of the node that keeps its path under any parent.
-func (v Value) pinned() *Node {
-	node := *v.node
-	node.path = v.path
-	return &node
 }

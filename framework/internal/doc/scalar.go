@@ -1,7 +1,6 @@
 package doc
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -73,11 +72,7 @@ func (v Value) Choice(fallback string, options ...string) string {
 			return option
 		}
 	}
-	fix := "use one of " + strings.Join(options, ", ")
-	if near := Closest(v.node.Text, options); near != "" {
-		fix = fmt.Sprintf("did you mean %q?", near)
-	}
-	v.Refuse(v.Describe()+" is not a known value", fix)
+	v.Refuse(v.Describe()+" is not a known value", DidYouMean(v.node.Text, options, "use one of "+strings.Join(options, ", ")))
 	return fallback
 }
 

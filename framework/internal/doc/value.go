@@ -109,6 +109,14 @@ func (v Value) Warn(message string) { v.report.Warn(v.node.Pos, v.path, message)
 // anything else is refused, with example to show a good list.
 func (v Value) Items(example string) []Value { return v.children(List, "a list", example) }
 
+// OneOrMany returns a list's items other than null, or any other value as the only item.
+func (v Value) OneOrMany() []Value {
+	if v.Kind() == List {
+		return v.Items("")
+	}
+	return []Value{v}
+}
+
 // Members returns an object's members other than null, for an object whose
 // keys are the user's own. Other kinds are treated as in Items.
 func (v Value) Members(example string) []Value { return v.children(Object, "an object", example) }

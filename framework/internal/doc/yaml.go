@@ -122,11 +122,8 @@ type expansion struct {
 }
 
 func (e *expansion) fail(at *yaml.Node, message, fix string) {
-	if e.alias != nil {
-		at = e.alias
-	}
 	if e.flaw == nil {
-		e.flaw = &diag.Problem{Line: at.Line, Message: message, Fix: fix}
+		e.flaw = &diag.Problem{Line: cmp.Or(e.alias, at).Line, Message: message, Fix: fix}
 	}
 }
 

@@ -61,28 +61,30 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 	for desc, value := range map[*prometheus.Desc]int{
 		connected: up, waitingJobs: sum.Waiting, queuedGPUs: sum.QueuedGPUs, idleGPUs: sum.GPUs.Idle, simulatedGPUs: sum.GPUs.Simulated,
 	} {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
+		sendOne(out, desc, value)
 	}
 
 	byTask := map[client.TaskState]int{
 		client.TaskQueued: 0, client.TaskStaging: 0, client.TaskStarting: 0, client.TaskRunning: 0, client.TaskUnreachable: 0,
 	}
 	maps.Copy(byTask, sum.Tasks)
-	byAgent, byHealth := countAgents(all)
 	send(out, jobs, sum.Jobs)
 	send(out, tasks, byTask)
-	send(out, agents, byAgent)
+	send(out, agents, countAgents(all))
 	send(out, gpus, map[string]int{"free": sum.GPUs.Free, "held": sum.GPUs.Held, "unavailable": sum.GPUs.Unavailable})
-	send(out, unhealthyGPUs, byHealth)
 	send(out, ownedGPUs, largest(sum.Owners))
 	sendOutOfUse(out, all)
 }
 
-// sendOutOfUse names each GPU that gets no task. Two agents of one host may declare the same.
+// sendOutOfUse counts and names the GPUs that get no task. Two agents of one host may declare the same.
 func sendOutOfUse(out chan<- prometheus.Metric, all []client.Agent) {
 	occupied, sent := 0, map[[2]string]bool{}
+	byHealth := map[client.Health]int{client.Suspect: 0, client.Missing: 0, client.Faulty: 0, client.Quarantined: 0, client.Disabled: 0}
 	for _, agent := range all {
 		for _, gpu := range agent.GPUs {
+			if gpu.Health != client.Healthy {
+				byHealth[gpu.Health]++
+			}
 			if gpu.State == client.GPUOccupied {
 				occupied++
 			} else if gpu.Health == client.Healthy {
@@ -95,6 +97,7 @@ func sendOutOfUse(out chan<- prometheus.Metric, all []client.Agent) {
 		}
 	}
 	sendOne(out, occupiedGPUs, occupied)
+	send(out, unhealthyGPUs, byHealth)
 }
 
 func send[T ~string](out chan<- prometheus.Metric, desc *prometheus.Desc, counts map[T]int) {
@@ -111,9 +114,8 @@ func sendOne(out chan<- prometheus.Metric, desc *prometheus.Desc, value int, lab
 	out <- metric
 }
 
-func countAgents(all []client.Agent) (byState map[string]int, gpusByHealth map[client.Health]int) {
-	byState = map[string]int{"active": 0, "drained": 0, "problem": 0}
-	gpusByHealth = map[client.Health]int{client.Suspect: 0, client.Missing: 0, client.Faulty: 0, client.Quarantined: 0, client.Disabled: 0}
+func countAgents(all []client.Agent) map[string]int {
+	byState := map[string]int{"active": 0, "drained": 0, "problem": 0}
 	for _, agent := range all {
 		switch {
 		case agent.Drained:
@@ -123,13 +125,8 @@ func countAgents(all []client.Agent) (byState map[string]int, gpusByHealth map[c
 		default:
 			byState["active"]++
 		}
-		for _, gpu := range agent.GPUs {
-			if gpu.Health != client.Healthy {
-				gpusByHealth[gpu.Health]++
-			}
-		}
 	}
-	return byState, gpusByHealth
+	return byState
 }
 
 func largest(owners map[string]int) map[string]int {

@@ -121,10 +121,9 @@ func checkTarget(target string) error {
 // checkHostPath goes by the path's text, since the file system is the agent's.
 func (c checker) checkHostPath(given string, readOnly bool) error {
 	p, quoted := path.Clean(given), diag.Quote(given)
-	if slices.Contains(strings.Split(given, "/"), "..") { // after a link, it leads elsewhere than its text says
-		return fmt.Errorf(`%s has ".." in it; write the path without`, quoted)
-	}
 	switch {
+	case slices.Contains(strings.Split(given, "/"), ".."): // after a link, it leads elsewhere than its text says
+		return fmt.Errorf(`%s has ".." in it; write the path without`, quoted)
 	case c.isOwnOutput(p):
 		return nil
 	case !c.who.Admin && overlaps(p, c.Private...):

@@ -10,7 +10,7 @@ import (
 func Known(file string, hear func(path, key string)) {
 	s, report := Submission{Data: []byte(file)}, diag.NewReport("")
 	report.OnKnown = hear
-	s.read(s.options(report), report)
+	s.read(report, false)
 }
 
 // KnownToAWS is Known for the translation of a definition alone.

@@ -1,8 +1,11 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
@@ -18,24 +21,27 @@ func CheckImage(name string) error {
 	return nil
 }
 
-// CheckSettings gives settings that came from elsewhere than a file the checks
-// that a job gets, and returns them less what a job would lose, with a warning for each.
-func CheckSettings(source string, given Settings) (Settings, []string, error) {
+// ParseSettings reads the settings in a request's query. They get the checks that
+// a job's own do, and what a job would lose is left out with a warning.
+func ParseSettings(query url.Values) (Settings, []string, error) {
 	text := func(key, value string) *doc.Node { return &doc.Node{Kind: doc.String, Key: key, Text: value} }
 	object := func(members ...*doc.Node) *doc.Node { return &doc.Node{Kind: doc.Object, Children: members} }
+	report := diag.NewReport("query")
 	volumes, parameters := &doc.Node{Kind: doc.List, Key: "volume"}, &doc.Node{Kind: doc.List, Key: "dockerParameter"}
-	for _, v := range given.Volumes {
-		mode := "RW"
-		if v.ReadOnly {
-			mode = "RO"
+	for _, volume := range query["volume"] {
+		parts := strings.Split(volume, ":")
+		mode := cmp.Or(strings.ToUpper(strings.Join(parts[min(2, len(parts)):], ":")), "RW")
+		if len(parts) < 2 || parts[0] == "" || mode != "RO" && mode != "RW" {
+			report.Refuse(diag.Pos{}, volumes.Key, diag.Quote(volume)+" is not a volume", "write HOST_PATH:CONTAINER_PATH, with :RO to make it read-only")
+			return Settings{}, nil, report.Err()
 		}
-		volumes.Children = append(volumes.Children, object(text("hostPath", v.HostPath), text("containerPath", v.ContainerPath), text("mode", mode)))
+		volumes.Children = append(volumes.Children, object(text("hostPath", parts[0]), text("containerPath", parts[1]), text("mode", mode)))
 	}
-	for _, p := range given.Parameters {
-		parameters.Children = append(parameters.Children, object(text("key", p.Key), text("value", p.Value)))
+	for _, parameter := range query["dockerParameter"] {
+		key, value, _ := strings.Cut(parameter, "=")
+		parameters.Children = append(parameters.Children, object(text("key", key), text("value", value)))
 	}
-	report := diag.NewReport(source)
-	root := doc.Root(object(volumes, parameters, text("image", given.Image), text("defaultImage", given.DefaultImage)), report)
+	root := doc.Root(object(volumes, parameters, text("image", query.Get("image")), text("defaultImage", query.Get("defaultImage"))), report)
 	checked := jobfile.ReadSettings(root.Peek(volumes.Key), root.Peek(parameters.Key), nil)
 	checked.Image, checked.DefaultImage = jobfile.ReadImage(root.Peek("image")), jobfile.ReadImage(root.Peek("defaultImage"))
 	return checked, report.Warnings(), report.Err()
@@ -55,7 +61,7 @@ func ParseConstraints(lists [][]string) ([]job.Constraint, error) {
 	}
 	report := diag.NewReport("")
 	constraints := jobfile.ReadConstraints(doc.Root(tree, report))
-	if invalid := (*Error)(nil); errors.As(report.Err(), &invalid) {
+	if invalid, ok := errors.AsType[*Error](report.Err()); ok {
 		first := invalid.Problems[0]
 		return nil, fmt.Errorf("the constraint %.80q: %s; %s", lists[first.Line-1], first.Message, first.Fix)
 	}

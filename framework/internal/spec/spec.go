@@ -7,7 +7,6 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
@@ -41,7 +40,7 @@ type (
 // *Error. A refused file yields no jobs, but still yields its warnings.
 func Parse(name string, data []byte) (Result, error) { return ParseWith(name, data, Settings{}) }
 
-// ParseWith is Parse with settings, which must have passed CheckSettings or come from a config file.
+// ParseWith is Parse with settings, which must have come from ParseSettings or a config file.
 func ParseWith(name string, data []byte, settings Settings) (Result, error) {
 	return Submission{Name: name, Data: data, Settings: settings}.Parse()
 }
@@ -60,7 +59,7 @@ type Submission struct {
 // Parse is like the function ParseWith.
 func (s Submission) Parse() (Result, error) {
 	report := diag.NewReport(s.Name)
-	_, jobs := s.read(s.options(report), report)
+	_, jobs := s.read(report, false)
 	if err := report.Err(); err != nil {
 		return Result{Warnings: report.Warnings()}, err
 	}
@@ -71,33 +70,22 @@ func (s Submission) Parse() (Result, error) {
 // settings and flags. It refuses what Parse does, but for a parameter that has no value yet.
 func (s Submission) Convert() (file []byte, warnings []string, err error) {
 	report := diag.NewReport(s.Name)
-	options := s.options(report)
-	options.Converting = true
-	tree, _ := s.read(options, report)
+	tree, _ := s.read(report, true)
 	if err := report.Err(); err != nil {
 		return nil, report.Warnings(), err
 	}
 	return tree.JSON(), report.Warnings(), nil
 }
 
-func (s Submission) options(report *diag.Report) jobfile.Options {
-	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open}
-	if s.Open == nil {
-		options.Open = func(string) (sweep.File, error) {
-			return sweep.File{}, errors.New("write the sweep in the job file itself")
-		}
-	}
-	return options
-}
-
 // read returns the jobs, and the tree that they were read from. Both are valid only if nothing was refused.
-func (s Submission) read(options jobfile.Options, report *diag.Report) (*doc.Node, []job.Spec) {
+func (s Submission) read(report *diag.Report, converting bool) (*doc.Node, []job.Spec) {
+	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open, Converting: converting}
 	tree, ok := s.parseText(report)
 	if !ok {
 		return nil, nil
 	}
 	root := doc.Root(tree, report)
-	if aws.Holds(root) {
+	if aws.Recognises(root) {
 		if tree = aws.Translate(root, s.Name); tree == nil {
 			return nil, nil
 		}

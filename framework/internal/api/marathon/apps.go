@@ -1,7 +1,6 @@
 package marathon
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -12,48 +11,31 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-func noVersion(id, version string) error {
-	return failure(http.StatusNotFound, "App '%s' does not exist in version %s", id, version)
-}
-
 func (s *Server) listApps(r *request) error {
 	query := r.URL.Query()
 	selector, err := parseSelector(query.Get("label"))
 	if err != nil {
 		return err
 	}
-	apps := s.apps(r.id)
-	holds := func(text, key string) bool {
+	contains := func(text, key string) bool {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Get(key)))
 	}
 	shown := []fields{}
-	for _, a := range apps {
+	for _, a := range s.apps(r.id) {
 		// A filter must not spell out a command that is not shown.
-		byCmd := query.Get("cmd") == "" || a.opensTo(r.who) && holds(a.spec.Roles[0].Cmd, "cmd")
-		if byCmd && holds(a.spec.ID, "id") && selector.matches(a.spec.Labels) {
+		byCmd := query.Get("cmd") == "" || a.opensTo(r.who) && contains(a.spec.Roles[0].Cmd, "cmd")
+		if byCmd && contains(a.spec.ID, "id") && selector.matches(a.spec.Labels) {
 			shown = append(shown, a.status(r, false))
 		}
 	}
 	return r.reply(http.StatusOK, fields{"apps": shown})
 }
 
-func (s *Server) getApp(r *request) error {
-	if group, all := strings.CutSuffix(r.id, "/*"); all {
-		r.id = cmp.Or(group, "/")
-		return s.listApps(r)
-	}
-	a, err := s.app(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) getApp(r *request, a *app) error {
 	return r.reply(http.StatusOK, fields{"app": a.status(r, true)})
 }
 
-func (s *Server) createApp(r *request) error {
-	sent, err := r.object()
-	if err != nil {
-		return err
-	}
+func (s *Server) createApp(r *request, sent object) (err error) {
 	definition, c := complete(sent, nil), newChange(r)
 	id := definition.id("/")
 	if c.Define, err = s.parse(r, definition, map[string]object{id: definition}); err != nil {
@@ -70,11 +52,7 @@ func (s *Server) createApp(r *request) error {
 	return r.reply(http.StatusCreated, created.status(r, true))
 }
 
-func (s *Server) updateApp(r *request) error {
-	update, err := r.object()
-	if err != nil {
-		return err
-	}
+func (s *Server) updateApp(r *request, update object) error {
 	if update.has("id") && update.id("/") != r.id {
 		return invalid(invalidObject, "/id", "is not that of the app in the URL, %s", r.id)
 	}
@@ -94,25 +72,12 @@ func (s *Server) updateApp(r *request) error {
 	return s.deploy(r, c, http.StatusOK)
 }
 
-func (s *Server) updateApps(r *request) error {
-	body, err := r.json()
-	if err != nil {
-		return err
-	}
-	items, err := readList(body, "/")
-	if err != nil {
-		return err
-	}
+func (s *Server) updateApps(r *request, updates []object) error {
 	c, definitions := newChange(r), map[string]object{}
 	var file []object
-	for i, item := range items {
-		at := fmt.Sprintf("/(%d)", i)
-		update, err := readObject(item, at)
-		if err != nil {
-			return err
-		}
+	for i, update := range updates {
 		if _, twice := c.before[update.id("/")]; twice || !update.has("id") {
-			return invalid(invalidObject, at+"/id", "each app needs an id of its own")
+			return invalid(invalidObject, fmt.Sprintf("/(%d)/id", i), "each app needs an id of its own")
 		}
 		definition, err := s.update(r, c, update)
 		if err != nil {
@@ -178,22 +143,14 @@ func (s *Server) update(r *request, c *change, update object) (object, error) {
 	return complete(merge(storedDefinition(&a.spec), update), a), nil
 }
 
-func (s *Server) deleteApp(r *request) error {
-	a, err := s.app(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) deleteApp(r *request, a *app) error {
 	c := newChange(r)
 	c.force = r.flag("force", true)
 	c.delete(a)
 	return s.deploy(r, c, http.StatusOK)
 }
 
-func (s *Server) restartApp(r *request) error {
-	a, err := s.app(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) restartApp(r *request, a *app) error {
 	c := newChange(r)
 	c.Restart = true
 	if err := c.restore(a, a); err != nil {
@@ -202,11 +159,7 @@ func (s *Server) restartApp(r *request) error {
 	return s.deploy(r, c, http.StatusOK)
 }
 
-func (s *Server) listVersions(r *request) error {
-	a, err := s.app(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) listVersions(r *request, a *app) error {
 	var versions []string
 	for i, version := range slices.Backward(a.versions) {
 		if s.at(a, i) != nil {
@@ -216,11 +169,8 @@ func (s *Server) listVersions(r *request) error {
 	return r.reply(http.StatusOK, fields{"versions": versions})
 }
 
-func (s *Server) getVersion(r *request) error {
-	a, err := s.app(r.id)
-	if err == nil {
-		a, err = s.atVersion(a, r.item)
-	}
+func (s *Server) getVersion(r *request, a *app) error {
+	a, err := s.atVersion(a, r.item)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package marathon
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
 // object is a JSON object whose values are kept as they were sent, for package spec to judge.
@@ -40,7 +42,8 @@ func readObject(data json.RawMessage, at string) (object, error) {
 	return o, nil
 }
 
-func readList(data json.RawMessage, at string) ([]json.RawMessage, error) {
+// readObjects reads a list of objects, which may be missing.
+func readObjects(data json.RawMessage, at string) ([]object, error) {
 	if data == nil || string(data) == "null" {
 		return nil, nil
 	}
@@ -48,17 +51,20 @@ func readList(data json.RawMessage, at string) ([]json.RawMessage, error) {
 	if first, err := decoder.Token(); err != nil || first != json.Delim('[') {
 		return nil, invalid(invalidJSON, at, "must be a list")
 	}
-	var items []json.RawMessage
-	for decoder.More() {
-		var item json.RawMessage
-		if err := decoder.Decode(&item); err != nil {
-			return nil, invalid(invalidJSON, at, "must be a list")
-		}
-		if items = append(items, item); len(items) > maxListed {
+	var objects []object
+	for i := 0; decoder.More(); i++ {
+		if i == maxListed {
 			return nil, tooMany(at)
 		}
+		var item json.RawMessage
+		_ = decoder.Decode(&item) // data is valid JSON
+		o, err := readObject(item, fmt.Sprintf("%s(%d)", at, i))
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, o)
 	}
-	return items, nil
+	return objects, nil
 }
 
 // maxListed bounds the apps of one request, each of which is looked up and completed before the parser's limits apply.
@@ -76,7 +82,15 @@ func (r *request) object() (object, error) {
 	return readObject(body, "/")
 }
 
-// encode is for values that always can be. It escapes no HTML, so that nothing grows on its way to the parser.
+func (r *request) objects() ([]object, error) {
+	body, err := r.json()
+	if err != nil {
+		return nil, err
+	}
+	return readObjects(body, "/")
+}
+
+// encode is for values that cannot fail to encode. It escapes no HTML, so that nothing grows on its way to the parser.
 func encode(value any) json.RawMessage {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
@@ -118,16 +132,10 @@ func (o object) id(group string) string {
 	return path.Join(group, o.text("id"))
 }
 
-// replyKeys are what a server adds to an app, and clients send back.
-var replyKeys = []string{
-	"version", "versionInfo", "deployments", "tasks", "tasksStaged", "tasksRunning", "tasksHealthy", "tasksUnhealthy",
-	"taskStats", "lastTaskFailure", "readinessCheckResults",
-}
+// alternatives are pairs of keys of which an app may have one, so that an update to one drops the other.
+var alternatives = [][2]string{{"cmd", "args"}, {"ports", "portDefinitions"}, {"uris", "fetch"}, {"ipAddress", "networks"}}
 
-// rivals are keys of which an app may have one, so that an update to one drops the other.
-var rivals = [][2]string{{"cmd", "args"}, {"ports", "portDefinitions"}, {"uris", "fetch"}, {"ipAddress", "networks"}}
-
-// emptiable are the rivals whose empty list says "none", in whichever spelling the app was stored.
+// emptiable are the alternatives whose empty list says "none", in whichever spelling the app was stored.
 var emptiable = []string{"ports", "portDefinitions", "fetch"}
 
 // storedDefinition returns the app as it was sent, but for the instances that it has now.
@@ -142,7 +150,7 @@ func storedDefinition(spec *job.Spec) object {
 // merge returns the stored definition with the update's keys in place of its own.
 func merge(stored, update object) object {
 	merged := maps.Clone(stored)
-	for _, pair := range rivals {
+	for _, pair := range alternatives {
 		for i, key := range pair {
 			if update.has(key) || update[key] != nil && slices.Contains(emptiable, key) {
 				delete(merged, pair[1-i])
@@ -198,7 +206,7 @@ func restorePasswords(definition object, before *job.Spec) {
 // defaults in which Marathon differs from a job file. Before is the app that it updates, or nil.
 func complete(definition object, before *app) object {
 	definition = maps.Clone(definition)
-	for _, key := range replyKeys {
+	for _, key := range jobfile.ReplyKeys {
 		delete(definition, key)
 	}
 	if before != nil {

@@ -75,21 +75,18 @@ func (s *Server) listDeployments(r *request) error {
 	return r.reply(http.StatusOK, shown)
 }
 
-func (s *Server) deployment(id string) (*deployment, error) {
+// deployment returns the one that the request names.
+func (s *Server) deployment(r *request) (*deployment, error) {
 	for _, d := range s.deployments() {
-		if d.id == id {
+		if d.id == r.item {
 			return d, nil
 		}
 	}
-	return nil, failure(http.StatusNotFound, "DeploymentPlan %s does not exist", id)
+	return nil, failure(http.StatusNotFound, "DeploymentPlan %s does not exist", r.item)
 }
 
 // rollBack gives each of a deployment's apps the version before, and deletes those that it created.
-func (s *Server) rollBack(r *request) error {
-	d, err := s.deployment(r.item)
-	if err != nil {
-		return err
-	}
+func (s *Server) rollBack(r *request, d *deployment) error {
 	ids := slices.Sorted(maps.Keys(d.actions))
 	if r.flag("force", false) {
 		return r.replyEmpty(http.StatusAccepted, s.Control.CancelDeployment(r.who, ids))

@@ -1,6 +1,7 @@
 package marathon
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -28,7 +29,7 @@ type tree struct {
 	groups map[string]msg.Group
 }
 
-func (t tree) exists() bool { return t.id == "/" || len(t.apps)+len(t.groups) > 0 }
+func (t tree) empty() bool { return len(t.apps)+len(t.groups) == 0 }
 
 func (s *Server) tree(id string) tree {
 	t := tree{id: id, apps: s.apps(id), groups: map[string]msg.Group{}}
@@ -94,26 +95,19 @@ func (t tree) show(r *request) fields {
 	return fields{"id": t.id, "apps": apps, "groups": groups, "pods": []any{}, "dependencies": []string{}, "version": timestamp(version)}
 }
 
-func (s *Server) existing(id string) (tree, error) {
-	if t := s.tree(id); t.exists() {
+// group returns the one that the request names.
+func (s *Server) group(r *request) (tree, error) {
+	if t := s.tree(r.id); t.id == "/" || !t.empty() {
 		return t, nil
 	}
-	return tree{}, failure(http.StatusNotFound, "Group '%s' does not exist", id)
+	return tree{}, failure(http.StatusNotFound, "Group '%s' does not exist", r.id)
 }
 
-func (s *Server) getGroup(r *request) error {
-	t, err := s.existing(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) getGroup(r *request, t tree) error {
 	return r.reply(http.StatusOK, t.show(r))
 }
 
-func (s *Server) deleteGroup(r *request) error {
-	t, err := s.existing(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) deleteGroup(r *request, t tree) error {
 	c := newChange(r)
 	c.deleteTree(t)
 	return s.deployGroup(r, c, t.id, http.StatusOK)
@@ -128,42 +122,31 @@ func (c *change) deleteTree(t tree) {
 	}
 }
 
-func (s *Server) createGroup(r *request) error {
-	sent, err := r.object()
-	if err != nil {
-		return err
-	}
+func (s *Server) createGroup(r *request, sent object) error {
 	t := s.tree(sent.id(r.id))
-	switch {
-	case t.id == "/" && len(t.apps)+len(t.groups) == 0:
-	case t.exists():
+	if !t.empty() {
 		return failure(http.StatusConflict, "Group %s is already created. Use PUT to change this group.", t.id)
 	}
 	r.w.Header().Set("Location", "/v2/groups"+t.id)
 	return s.defineGroup(r, t, sent, http.StatusCreated)
 }
 
-func (s *Server) updateGroup(r *request) error {
-	sent, err := r.object()
-	if err != nil {
-		return err
-	}
-	id := r.id
-	if id == "/" {
-		id = sent.id(id)
-	} else if sent.has("id") && sent.id("/") != id && sent.id(path.Dir(id)) != id {
-		return invalid(invalidObject, "/id", "is not that of the group in the URL, %s", id)
+func (s *Server) updateGroup(r *request, sent object) error {
+	if r.id == "/" {
+		r.id = sent.id("/")
+	} else if sent.has("id") && sent.id("/") != r.id && sent.id(path.Dir(r.id)) != r.id {
+		return invalid(invalidObject, "/id", "is not that of the group in the URL, %s", r.id)
 	}
 	switch {
 	case sent.only("version"):
 		return invalid(invalidObject, "/version", "a group keeps no versions; roll its apps back one by one, or delete its deployment")
 	case sent["scaleBy"] != nil:
-		return s.scaleGroup(r, id, sent)
+		return s.scaleGroup(r, sent)
 	}
-	return s.defineGroup(r, s.tree(id), sent, http.StatusOK)
+	return s.defineGroup(r, s.tree(r.id), sent, http.StatusOK)
 }
 
-func (s *Server) scaleGroup(r *request, id string, sent object) error {
+func (s *Server) scaleGroup(r *request, sent object) error {
 	var factor float64
 	if json.Unmarshal(sent["scaleBy"], &factor) != nil || factor < 0 {
 		return invalid(invalidJSON, "/scaleBy", "must be a number, 0 or more")
@@ -171,13 +154,9 @@ func (s *Server) scaleGroup(r *request, id string, sent object) error {
 	if sent.has("apps") || sent.has("groups") || sent.has("dependencies") {
 		return invalid(invalidObject, "/scaleBy", "cannot be sent with other changes")
 	}
-	rest := fields{}
-	for key, value := range sent {
-		rest[key] = value
-	}
-	rest["apps"], rest["scaleBy"] = []object{}, nil
-	s.warnOfKeys(r, rest)
-	t, err := s.existing(id)
+	sent["apps"], sent["scaleBy"] = encode([]object{}), nil
+	s.warnOfKeys(r, sent)
+	t, err := s.group(r)
 	if err != nil {
 		return err
 	}
@@ -186,7 +165,7 @@ func (s *Server) scaleGroup(r *request, id string, sent object) error {
 		const slack = 1e-9 // 10 × 1.1 is a little over 11
 		c.resize(a, int(min(math.Ceil(float64(a.spec.Roles[0].Instances)*factor-slack), math.MaxInt32)))
 	}
-	return s.deployGroup(r, c, id, http.StatusOK)
+	return s.deployGroup(r, c, t.id, http.StatusOK)
 }
 
 func (s *Server) defineGroup(r *request, t tree, sent object, status int) error {
@@ -206,7 +185,7 @@ func (s *Server) defineGroup(r *request, t tree, sent object, status int) error 
 }
 
 // warnOfKeys is for a group that defines no app, as when "apps" itself is misspelt. The parser refuses that, but still warns.
-func (s *Server) warnOfKeys(r *request, group fields) {
+func (s *Server) warnOfKeys(r *request, group any) {
 	parsed, _ := spec.Parse("request", encode(group))
 	s.warn(r, parsed.Warnings)
 }
@@ -242,27 +221,20 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 		return nil, err
 	}
 
-	items, err := readList(sent["groups"], path.Join(at, "groups"))
+	items, err := readObjects(sent["groups"], path.Join(at, "groups"))
 	if err != nil {
 		return nil, err
 	}
 	groups := []fields{}
-	for i, item := range items {
+	for i, child := range items {
 		childAt := path.Join(at, fmt.Sprintf("groups(%d)", i))
-		child, err := readObject(item, childAt)
-		if err != nil {
-			return nil, err
-		}
 		id := child.id(t.id)
 		if _, twice := w.change.Groups[id]; twice || path.Dir(id) != t.id || id == t.id {
 			return nil, invalid(invalidObject, childAt+"/id", "must be an id of its own, directly under %s", t.id)
 		}
-		before := tree{id: id}
-		if children[id] != nil {
-			before = *children[id]
-			delete(children, id)
-		}
-		parsed, err := w.group(before, child, childAt, depth+1)
+		before := cmp.Or(children[id], &tree{id: id})
+		delete(children, id)
+		parsed, err := w.group(*before, child, childAt, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -297,7 +269,7 @@ func (w *groupWalk) checkGroup(id string, sent object, at string, depth int) err
 }
 
 func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at string) ([]object, error) {
-	items, err := readList(sent, at)
+	items, err := readObjects(sent, at)
 	if err != nil {
 		return nil, err
 	}
@@ -308,11 +280,7 @@ func (w *groupWalk) apps(group string, own []*app, sent json.RawMessage, at stri
 	for _, a := range own {
 		unlisted[a.spec.ID] = a
 	}
-	for i, item := range items {
-		definition, err := readObject(item, fmt.Sprintf("%s(%d)", at, i))
-		if err != nil {
-			return nil, err
-		}
+	for i, definition := range items {
 		id := definition.id(group)
 		if path.Dir(id) != group {
 			return nil, invalid(invalidObject, fmt.Sprintf("%s(%d)/id", at, i), "must be an id directly under %s", group)

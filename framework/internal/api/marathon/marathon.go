@@ -60,9 +60,27 @@ type request struct {
 	// id is an app's or a group's, and item is the task, version or deployment.
 	id, item string
 	body     []byte
+
+	// status and answer are the reply, which is written once the handler has returned.
+	status int
+	answer any
 }
 
-type methods map[string]func(*request) error
+type (
+	handler func(*request) error
+	methods map[string]handler
+)
+
+// with returns a handler that first reads what handle needs, such as the request's app or its body.
+func with[T any](read func(*request) (T, error), handle func(*request, T) error) handler {
+	return func(r *request) error {
+		value, err := read(r)
+		if err != nil {
+			return err
+		}
+		return handle(r, value)
+	}
+}
 
 // route finds the handlers. An id may hold slashes, so what follows it is found from the end.
 func (s *Server) route(r *request) methods {
@@ -70,40 +88,44 @@ func (s *Server) route(r *request) methods {
 	resource, rest, _ := strings.Cut(strings.TrimPrefix(path.Clean(r.URL.Path), "/v2/"), "/")
 	r.id = "/" + rest
 	last, before := path.Base(r.id), path.Dir(r.id)
+	body := (*request).object
 	switch {
 	case r.URL.Path == "/ping":
 		return methods{get: ping, http.MethodHead: ping}
 	case resource == "apps" && rest == "":
-		return methods{get: s.listApps, post: s.createApp, put: s.updateApps, patch: s.updateApps}
+		return methods{get: s.listApps, post: with(body, s.createApp), put: with((*request).objects, s.updateApps), patch: with((*request).objects, s.updateApps)}
 	case resource == "apps" && last == "restart":
 		r.id = before
-		return methods{post: s.restartApp}
+		return methods{post: with(s.app, s.restartApp)}
 	case resource == "apps" && last == "tasks":
 		r.id = before
-		return methods{get: s.listAppTasks, del: s.killAppTasks}
+		return methods{get: with(s.app, s.listAppTasks), del: with(s.app, s.killAppTasks)}
 	case resource == "apps" && last == "versions":
 		r.id = before
-		return methods{get: s.listVersions}
+		return methods{get: with(s.app, s.listVersions)}
 	case resource == "apps" && path.Base(before) == "tasks" && isTaskOf(last, path.Dir(before)):
 		r.id, r.item = path.Dir(before), last
-		return methods{del: s.killAppTasks}
+		return methods{del: with(s.app, s.killAppTasks)}
 	case resource == "apps" && path.Base(before) == "versions" && strings.Contains(last, ":"):
 		r.id, r.item = path.Dir(before), last
-		return methods{get: s.getVersion}
+		return methods{get: with(s.app, s.getVersion)}
+	case resource == "apps" && last == "*" && r.Method == get:
+		r.id = before
+		return methods{get: s.listApps}
 	case resource == "apps":
-		return methods{get: s.getApp, put: s.updateApp, patch: s.updateApp, del: s.deleteApp}
+		return methods{get: with(s.app, s.getApp), put: with(body, s.updateApp), patch: with(body, s.updateApp), del: with(s.app, s.deleteApp)}
 	case resource == "groups":
-		return methods{get: s.getGroup, post: s.createGroup, put: s.updateGroup, del: s.deleteGroup}
+		return methods{get: with(s.group, s.getGroup), post: with(body, s.createGroup), put: with(body, s.updateGroup), del: with(s.group, s.deleteGroup)}
 	case resource == "deployments" && rest != "":
 		r.item = rest
-		return methods{del: s.rollBack}
+		return methods{del: with(s.deployment, s.rollBack)}
 	case resource == "queue" && last == "delay":
 		r.id = before
 		return methods{del: s.resetDelay}
 	}
 	return map[string]methods{
 		"tasks":        {get: s.listTasks},
-		"tasks/delete": {post: s.killTasks},
+		"tasks/delete": {post: with(body, s.killTasks)},
 		"deployments":  {get: s.listDeployments},
 		"queue":        {get: s.listQueue},
 		"events":       {get: s.Events.stream},
@@ -121,6 +143,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
 	r := &request{Request: plain, w: w, who: auth.From(plain.Context())}
 	if err := s.serve(r); err != nil {
 		writeError(w, err)
+	} else if r.answer != nil {
+		api.WriteJSON(w, r.status, r.answer)
 	}
 }
 
@@ -152,29 +176,9 @@ func (s *Server) serve(r *request) (err error) {
 	if len(r.body) > spec.MaxFileSize {
 		return failure(http.StatusRequestEntityTooLarge, "The body is larger than %d MiB", spec.MaxFileSize>>20)
 	}
-	reply := &heldReply{ResponseWriter: r.w}
-	defer reply.send()
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	r.w = reply
 	return handle(r)
-}
-
-// heldReply keeps a body back until send.
-type heldReply struct {
-	http.ResponseWriter
-	body []byte
-}
-
-func (h *heldReply) Write(p []byte) (int, error) {
-	h.body = append(h.body, p...)
-	return len(p), nil
-}
-
-func (h *heldReply) send() {
-	if len(h.body) > 0 {
-		_, _ = h.ResponseWriter.Write(h.body) // fails only if the client has gone
-	}
 }
 
 // flag returns a boolean of the query, which serve has checked.
@@ -206,7 +210,7 @@ func (r *request) json() (json.RawMessage, error) {
 }
 
 func (r *request) reply(status int, value any) error {
-	api.WriteJSON(r.w, status, value)
+	r.status, r.answer = status, value
 	return nil
 }
 

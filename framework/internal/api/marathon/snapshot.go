@@ -2,6 +2,7 @@ package marathon
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -82,12 +83,12 @@ func (s *Server) lookUp(id string) *app {
 	return newApp(j)
 }
 
-// app fails if there is no such app.
-func (s *Server) app(id string) (*app, error) {
-	if a := s.lookUp(id); a != nil {
+// app returns the one that the request names.
+func (s *Server) app(r *request) (*app, error) {
+	if a := s.lookUp(r.id); a != nil {
 		return a, nil
 	}
-	return nil, noApp(id)
+	return nil, noApp(r.id)
 }
 
 // at returns the app as one of its versions left it, or nil if the run has been pruned since.
@@ -105,5 +106,5 @@ func (s *Server) atVersion(a *app, version string) (*app, error) {
 	if i := slices.IndexFunc(a.versions, func(v job.Version) bool { return timestamp(v.At) == timestamp(at) }); i >= 0 && s.at(a, i) != nil {
 		return s.at(a, i), nil
 	}
-	return nil, noVersion(a.spec.ID, version)
+	return nil, failure(http.StatusNotFound, "App '%s' does not exist in version %s", a.spec.ID, version)
 }

@@ -132,9 +132,8 @@ func (a *app) taskStats() fields {
 }
 
 func (s *Server) listTasks(r *request) error {
-	apps := s.apps("/")
 	tasks, wanted := []task{}, slices.Concat(r.URL.Query()["status"], r.URL.Query()["status[]"])
-	for _, a := range apps {
+	for _, a := range s.apps("/") {
 		for _, t := range a.tasks {
 			if len(wanted) == 0 || slices.ContainsFunc(wanted, func(phase string) bool { return strings.EqualFold(phase, t.phase()) }) {
 				tasks = append(tasks, t)
@@ -144,19 +143,11 @@ func (s *Server) listTasks(r *request) error {
 	return r.reply(http.StatusOK, fields{"tasks": tasks})
 }
 
-func (s *Server) listAppTasks(r *request) error {
-	a, err := s.app(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) listAppTasks(r *request, a *app) error {
 	return r.reply(http.StatusOK, fields{"tasks": append([]task{}, a.tasks...)})
 }
 
-func (s *Server) killAppTasks(r *request) error {
-	a, err := s.app(r.id)
-	if err != nil {
-		return err
-	}
+func (s *Server) killAppTasks(r *request, a *app) error {
 	host := r.URL.Query().Get("host")
 	tasks := slices.DeleteFunc(append([]task{}, a.tasks...), func(t task) bool {
 		return r.item != "" && t.ID != r.item || host != "" && host != "*" && t.Host != host
@@ -171,19 +162,14 @@ func (s *Server) killAppTasks(r *request) error {
 }
 
 // killTasks passes over ids that are no task's, as Marathon does.
-func (s *Server) killTasks(r *request) error {
-	body, err := r.object()
-	if err != nil {
-		return err
-	}
+func (s *Server) killTasks(r *request, body object) error {
 	var ids []string
 	if json.Unmarshal(body["ids"], &ids) != nil {
 		return invalid(invalidJSON, "/ids", "must be a list of tasks' ids")
 	}
 	slices.Sort(ids)
-	apps := s.apps("/")
 	tasks := []task{}
-	apps = slices.DeleteFunc(apps, func(a *app) bool {
+	apps := slices.DeleteFunc(s.apps("/"), func(a *app) bool {
 		before := len(tasks)
 		for _, t := range a.tasks {
 			if _, named := slices.BinarySearch(ids, t.ID); named {

@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
@@ -32,7 +33,7 @@ type File struct {
 func AddSweepFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.String("sweep", "", "run an experiment for each parameter set in this `FILE`: CSV, JSON Lines, or a grid or list in JSON or YAML")
-	flags.Int("array", 0, "run `N` experiments, with "+sweep.ArrayIndex+" from 0")
+	flags.Int("array", 0, "run `N` experiments, with "+job.ArrayIndex+" from 0")
 	flags.StringArray("set", nil, "set `NAME=VALUE` in every run; repeat a name with other values to sweep over them")
 	flags.Int("max-parallel", 0, "run at most `N` experiments of a job at once")
 }

@@ -43,11 +43,11 @@ func has(v doc.Value, keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return v.Has(key) || v.Has(strings.ToUpper(key[:1])+key[1:]) })
 }
 
-// Holds reports whether root is one of AWS's files, or a list that starts with one.
-func Holds(root doc.Value) bool {
+// Recognises reports whether root is one of AWS's files, or a list that starts with one.
+func Recognises(root doc.Value) bool {
 	if root.Kind() == doc.List {
 		items := root.Items("")
-		return len(items) > 0 && items[0].Kind() == doc.Object && Holds(items[0])
+		return len(items) > 0 && items[0].Kind() == doc.Object && Recognises(items[0])
 	}
 	return !has(root, "id", "apps") && (has(root, batchKeys...) || has(root, ecsKeys...) || has(root, replyKeys...) || isContainer(root))
 }
@@ -63,12 +63,11 @@ func isContainer(v doc.Value) bool {
 func Translate(root doc.Value, fileName string) *doc.Node {
 	root = root.Uncapitalised(ownKeys...)
 	t := translator{fallbackName: strings.TrimSuffix(path.Base(fileName), path.Ext(fileName))}
-	definitions := []doc.Value{root}
+	definitions := root.OneOrMany()
 	switch {
 	case root.Kind() == doc.List:
-		definitions = root.Items("")
 		if isContainer(definitions[0]) && definitions[0].Has("name") {
-			return t.ecsContainers(root)
+			return t.ecs(root.Under("containerDefinitions"))
 		}
 	case root.Has("jobDefinitions"):
 		reply, _ := root.Fields("", nil)
@@ -120,7 +119,7 @@ func (t *translator) definition(v doc.Value) *doc.Node {
 		v.Refuse("this is a request to run an AWS definition, or a report on such a run, and it only names the definition",
 			"submit the definition itself, with --set for its parameters and --array for an array")
 	case isContainer(v) && v.Has("name"):
-		return t.ecsContainers(v.Listed())
+		return t.ecs(v.Listed().Under("containerDefinitions"))
 	case isContainer(v):
 		return t.batch(v.Under("containerProperties"))
 	default:
@@ -188,8 +187,8 @@ func required(f *doc.Fields, key, fix string) bool {
 
 // each reads the objects of a list, and warns of the keys that read did not ask for.
 func each(list doc.Value, example string, read func(*doc.Fields)) {
-	for _, item := range list.Items("[" + example + "]") {
-		if f, ok := item.Fields(example, nil); ok && !item.Empty() {
+	for _, f := range list.Objects(example, nil) {
+		if !f.Empty() {
 			read(f)
 			f.Close()
 		}

@@ -39,13 +39,14 @@ type container struct {
 	volumes               []*doc.Node
 	parameters            []*doc.Node
 	portMappings          []*doc.Node
-	driver                driverTrick
+	driver                manualGPUs
 }
 
 // readContainer reads what Batch and ECS have in common. The caller reads the rest, and calls write.
 func readContainer(v, volumes doc.Value, name string) *container {
 	f, _ := v.Fields(containerExample, containerHints)
 	c := &container{Fields: f, name: name, env: v.NewObject(), secrets: f.Get("secrets").NewObject(), ulimits: f.Get("ulimits").NewObject(), grace: v.NewNumber(stopSeconds)}
+	c.driver.devices = map[string]bool{}
 	c.readRequirements()
 	c.readEnvironment()
 	c.readSecrets()

@@ -19,27 +19,24 @@ var (
 	systemFolders = []string{"/usr", "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu"}
 )
 
-// driverTrick gathers the ways in which a container reached its machine's GPUs before AWS could allocate them.
-type driverTrick struct {
+// manualGPUs gathers the ways in which a container reached its machine's GPUs before AWS could allocate them.
+type manualGPUs struct {
 	// signs are the mounts, devices and variables that tfmesos's own take the place of.
 	signs   []doc.Value
 	devices map[string]bool
 }
 
-func (d *driverTrick) takesDevice(at doc.Value, hostPath string) bool {
+func (d *manualGPUs) takesDevice(at doc.Value, hostPath string) bool {
 	if !strings.HasPrefix(hostPath, "/dev/nvidia") {
 		return false
 	}
 	if d.signs = append(d.signs, at); gpuDevice.MatchString(hostPath) {
-		if d.devices == nil {
-			d.devices = map[string]bool{}
-		}
 		d.devices[hostPath] = true
 	}
 	return true
 }
 
-func (d *driverTrick) takesVariable(at doc.Value, name, value string) bool {
+func (d *manualGPUs) takesVariable(at doc.Value, name, value string) bool {
 	if name != "NVIDIA_VISIBLE_DEVICES" || slices.Contains([]string{"", "none", "void"}, value) {
 		return false
 	}
@@ -47,7 +44,7 @@ func (d *driverTrick) takesVariable(at doc.Value, name, value string) bool {
 	return true
 }
 
-// requestGPUs turns the trick into a request, and adds the mounts that are no part of it.
+// requestGPUs turns such manual access into a request for GPUs, and adds the mounts that are no part of it.
 // A privileged container would see every GPU of its machine, whichever it was given.
 func (c *container) requestGPUs(mounts []mount) {
 	privileged, certain := c.Get("privileged"), len(c.driver.signs) > 0

@@ -23,11 +23,6 @@ var (
 	withGB      = regexp.MustCompile(`(?i)^\s*(\d*\.?\d+)\s*gi?b\s*$`)
 )
 
-// ecsContainers reads a list of containers that has no task around it.
-func (t *translator) ecsContainers(list doc.Value) *doc.Node {
-	return t.ecs(list.Under("containerDefinitions"))
-}
-
 func (t *translator) ecs(v doc.Value) *doc.Node {
 	f, ok := v.Fields(ecsExample, doc.Hints{"containers": "containerDefinitions"})
 	if !ok || !required(f, "containerDefinitions", "write it like "+ecsExample) {
@@ -231,13 +226,8 @@ func readHealthCheck(v doc.Value) *doc.Node {
 	f, _ := v.Fields(`{"command": `+example+`}`, nil)
 	defer f.Close()
 	command, check := f.Get("command"), v.NewObject().Add("protocol", v.NewText("COMMAND"))
-	timing := v.NewObject()
-	for _, field := range []struct {
-		from, to string
-		usual    float64
-	}{{"startPeriod", "gracePeriodSeconds", 0}, {"interval", "intervalSeconds", 30}, {"timeout", "timeoutSeconds", 5}, {"retries", "maxConsecutiveFailures", 3}} {
-		timing.Add(field.to, cmp.Or(given(f.Get(field.from)), v.NewNumber(field.usual)))
-	}
+	timing := func(key string, usual float64) *doc.Node { return cmp.Or(given(f.Get(key)), v.NewNumber(usual)) }
+	grace, interval, timeout, retries := timing("startPeriod", 0), timing("interval", 30), timing("timeout", 5), timing("retries", 3)
 	words := command.Words(example)
 	switch {
 	case v.Empty(), len(words) > 0 && words[0] == "NONE":
@@ -253,6 +243,6 @@ func readHealthCheck(v doc.Value) *doc.Node {
 		}
 	}
 	check.Add("command", command.NewObject().Add("value", command.NewText(strings.Join(words[1:], " "))))
-	check.Children = append(check.Children, timing.Children...)
+	check.Add("gracePeriodSeconds", grace).Add("intervalSeconds", interval).Add("timeoutSeconds", timeout).Add("maxConsecutiveFailures", retries)
 	return v.NewList(check)
 }

@@ -70,11 +70,7 @@ var (
 
 func warnIgnored(f *doc.Fields, keys []ignored) {
 	for _, k := range keys {
-		values := []doc.Value{f.Get(k.key)}
-		if values[0].Kind() == doc.List {
-			values = values[0].Items("")
-		}
-		if slices.ContainsFunc(values, func(v doc.Value) bool {
+		if slices.ContainsFunc(f.Get(k.key).OneOrMany(), func(v doc.Value) bool {
 			return !v.Empty() && !v.Is("false") && !v.Is("0") && !slices.ContainsFunc(k.idle, v.Is)
 		}) {
 			f.Peek(k.key).Warn("ignored; " + k.instead)

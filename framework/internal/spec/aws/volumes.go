@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
@@ -64,13 +65,11 @@ func readMounts(volumeList, mountPoints doc.Value) []mount {
 }
 
 func volumeFix(name string, volumes map[string]*volume) string {
-	const mostCompared = 20
-	if len(volumes) <= mostCompared {
-		if near := doc.Closest(name, slices.Sorted(maps.Keys(volumes))); near != "" {
-			return fmt.Sprintf("did you mean %q?", near)
-		}
+	const mostCompared, fix = 20, "add one to volumes, like " + volumeExample
+	if len(volumes) > mostCompared {
+		return fix
 	}
-	return "add one to volumes, like " + volumeExample
+	return doc.DidYouMean(name, slices.Sorted(maps.Keys(volumes)), fix)
 }
 
 func readVolume(f *doc.Fields) *volume {
@@ -92,7 +91,7 @@ func readVolume(f *doc.Fields) *volume {
 func (c *container) addMount(m mount) {
 	if m.hostPath == "" {
 		target, _ := m.target.Text()
-		if len(target) == 0 || target[0] != '/' || slices.Contains([]byte(target), ':') {
+		if !strings.HasPrefix(target, "/") || strings.Contains(target, ":") {
 			m.target.Refuse(m.target.Describe()+" is not a path in the container", `give a full one with no colon, such as "/scratch"`)
 			return
 		}

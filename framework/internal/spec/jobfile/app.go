@@ -27,8 +27,8 @@ var appHints = doc.Hints{
 	"array": "tfmesos.array", "restart": "tfmesos.restart", "retries": "tfmesos.retries", "timeout": "tfmesos.timeout", "depends_on": "dependencies", "dependson": "dependencies",
 }
 
-// replyKeys are what a Marathon server adds to an app when it reports on it.
-var replyKeys = []string{
+// ReplyKeys are what a Marathon server adds to an app when it reports on it.
+var ReplyKeys = []string{
 	"version", "versionInfo", "deployments", "tasks", "tasksStaged", "tasksRunning", "tasksHealthy", "tasksUnhealthy",
 	"taskStats", "lastTaskFailure", "readinessCheckResults",
 }
@@ -50,24 +50,26 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	} else {
 		spec.Roles = []job.Role{f.readRole(job.DefaultRole, app, extension)}
 	}
-	warnUnusedGPUImage(app.Peek("gpus"), spec.Roles)
-	warnUnusedCards(extension, spec.Roles)
+	if !hasGPUs(spec.Roles) {
+		warnOfNoGPUs(app.Peek("gpus"), extension, spec.Roles)
+	}
 	spec.Deciders = readSuccess(extension.Get("success"), spec.Gang)
 	readRestart(app, extension, &spec)
-	readPriority(extension, &spec)
+	spec.Priority = extension.Get("priority").Int(0, priorityRange)
+	spec.Preemptible = extension.Get("preemptible").Bool(false)
 	readAttempts(extension, &spec)
 	f.readSweep(extension, &spec)
 	readService(app, extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 
-	warnMisplaced(extension, "tfmesos")
+	warnMisplaced(extension, appKeys, `ignored here; move it out of "tfmesos", to sit beside "id"`)
 	extension.Close()
 	warnIgnored(app, ignoredInApp)
 	// A server fills in the role of every app that it reports on.
 	if mesosRole := app.Get("role"); !mesosRole.Empty() && !mesosRole.Is("*") && !app.Has("versionInfo") {
 		mesosRole.Warn("ignored; the job uses the share of the cluster (the Mesos role) that the scheduler was started with")
 	}
-	app.Skip(replyKeys...)
+	app.Skip(ReplyKeys...)
 	app.Close()
 	return spec, dependencies
 }

@@ -32,9 +32,9 @@ var (
 )
 
 // ReadConstraints reads a list of constraints that is not part of an app.
-func ReadConstraints(v doc.Value) []job.Constraint { return readConstraints(v, &patterns{}) }
+func ReadConstraints(v doc.Value) []job.Constraint { return new(file).readConstraints(v) }
 
-func readConstraints(v doc.Value, patterns *patterns) []job.Constraint {
+func (f *file) readConstraints(v doc.Value) []job.Constraint {
 	var constraints []job.Constraint
 	for _, item := range v.Items(constraintsExample) {
 		switch {
@@ -44,13 +44,13 @@ func readConstraints(v doc.Value, patterns *patterns) []job.Constraint {
 			item.Refuse("each constraint must be a list of its own, not "+item.Describe(), "write constraints like "+constraintsExample)
 			return nil
 		default:
-			constraints = append(constraints, readConstraint(item, patterns))
+			constraints = append(constraints, f.readConstraint(item))
 		}
 	}
 	return constraints
 }
 
-func readConstraint(v doc.Value, patterns *patterns) job.Constraint {
+func (f *file) readConstraint(v doc.Value) job.Constraint {
 	parts := v.Items("")
 	if len(parts) < 2 || v.Len() > 3 || parts[0].Kind() == doc.String && parts[0].Is("") || parts[1].Empty() {
 		v.Refuse("a constraint is a field, an operator and at most one value", "write constraints like "+constraintsExample)
@@ -75,26 +75,23 @@ func readConstraint(v doc.Value, patterns *patterns) job.Constraint {
 		c.Value = strconv.Itoa(value.Int(1, countRange))
 	case job.Like, job.Unlike:
 		c.Value, _ = value.Text()
-		patterns.check(value, c.Value)
+		f.checkPattern(value, c.Value)
 	case job.Cluster, job.Is:
 		c.Value, _ = value.Text()
 	}
 	return c
 }
 
-// patterns counts the bytes of one file's regular expressions.
-type patterns struct{ length int }
-
-// check refuses a regular expression that Go cannot read, or reads otherwise than Java.
-func (p *patterns) check(v doc.Value, pattern string) {
+// checkPattern refuses a regular expression that Go cannot read, or reads otherwise than Java.
+func (f *file) checkPattern(v doc.Value, pattern string) {
 	if len(pattern) > maxPatternLength {
 		v.Refuse(fmt.Sprintf("the pattern is %d bytes long", len(pattern)), fmt.Sprintf("shorten it to %d", maxPatternLength))
 		return
 	}
-	if p.length > maxPatternsLength {
+	if f.patternBytes > maxPatternsLength {
 		return // the file has been refused
 	}
-	if p.length += len(pattern); p.length > maxPatternsLength {
+	if f.patternBytes += len(pattern); f.patternBytes > maxPatternsLength {
 		v.Refuse(fmt.Sprintf("the file's patterns pass %d KiB in all here", maxPatternsLength>>10), "split the jobs over several files")
 		return
 	}
@@ -105,8 +102,8 @@ func (p *patterns) check(v doc.Value, pattern string) {
 	}
 	// A pattern must match a whole value, so it has to stay valid between anchors too.
 	for _, form := range []string{pattern, "^(?:" + pattern + ")$"} {
-		var bad *syntax.Error
-		if _, err := syntax.Parse(form, syntax.Perl); errors.As(err, &bad) {
+		_, err := syntax.Parse(form, syntax.Perl)
+		if bad, ok := errors.AsType[*syntax.Error](err); ok {
 			v.Refuse(fmt.Sprintf("%s is not a Go regular expression: %s at %s", v.Describe(), bad.Code, diag.Quote(bad.Expr)),
 				`correct it; ".*" stands for any text`)
 			return
@@ -119,12 +116,7 @@ func javaOnly(pattern string) string {
 	inClass := false
 	for i := 0; i < len(pattern); i++ {
 		at := func(prefixes ...string) bool {
-			for _, prefix := range prefixes {
-				if strings.HasPrefix(pattern[i:], prefix) {
-					return true
-				}
-			}
-			return false
+			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(pattern[i:], prefix) })
 		}
 		switch {
 		case at(`\Q`):

@@ -92,7 +92,7 @@ func readContainer(v doc.Value, settings Settings) container {
 	}
 	warnIgnored(docker, ignoredInDocker)
 	for _, fields := range []*doc.Fields{f, docker} {
-		warnMisplaced(fields, "container")
+		warnMisplaced(fields, appKeys, `ignored here; move it out of "container", to sit beside "id"`)
 		fields.Close()
 	}
 	return c

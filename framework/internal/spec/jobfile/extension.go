@@ -22,11 +22,12 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 		check = job.CheckEnforce
 	}
 	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
-	readCards(f, role)
 	role.Python = readPython(f.Get("python"))
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
-	if within := f.Get("requireGpuWithin").Seconds(0, timeoutRange); role.GPUs > 0 { // roles with none may inherit it
-		role.RequireGPUWithinSeconds = within
+	models, memory := readModels(f.Get("gpuModel")), readGPUMemory(f.Get("gpuMemory"))
+	within := f.Get("requireGpuWithin").Seconds(0, timeoutRange)
+	if role.GPUs > 0 { // a role with none may have inherited these
+		role.GPUModels, role.GPUMemoryMiB, role.RequireGPUWithinSeconds = models, memory, within
 	}
 	if size := f.Get("shmSize"); usable(size, hasImage) {
 		limits = readShmSize(size)

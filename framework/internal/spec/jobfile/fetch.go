@@ -3,6 +3,7 @@ package jobfile
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -59,9 +60,7 @@ func readArtifact(v doc.Value) job.Fetch {
 		Cache:      f.Get("cache").Bool(false),
 		DestPath:   readDestPath(f.Get("destPath")),
 	}
-	if uri := f.Get("uri"); uri.Empty() {
-		uri.Refuse("an address to fetch is required", f.FixMissing("uri", "write it like "+fetchExample))
-	} else {
+	if uri, _, ok := f.Require("uri", "an address to fetch is required", "write it like "+fetchExample); ok {
 		file.URI = readURI(uri)
 	}
 	f.Close()
@@ -85,7 +84,7 @@ func readDestPath(v doc.Value) string {
 		return ""
 	}
 	dest, ok := v.Text()
-	if clean := path.Clean(dest); ok && (path.IsAbs(clean) || clean == "." || clean == ".." || strings.HasPrefix(clean, "../")) {
+	if ok && (!filepath.IsLocal(dest) || path.Clean(dest) == ".") {
 		v.Refuse(v.Describe()+" is not a file inside the task's own folder (its sandbox)", `give a relative path, such as "data/train.csv"`)
 	}
 	return dest

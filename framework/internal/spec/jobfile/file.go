@@ -24,7 +24,7 @@ const maxTasks = 100_000
 type Options struct {
 	Settings Settings
 	Extra    sweep.Extra
-	// Open returns a sweep file that a job names. Its error says what to do.
+	// Open returns a sweep file that a job names. Its error says what to do. It may be nil.
 	Open func(name string) (sweep.File, error)
 	// Converting lets a parameter go without a value, since the job is not about to run.
 	Converting bool
@@ -34,17 +34,13 @@ type Options struct {
 // server's reply. They are valid only if nothing in root was refused.
 func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
 	f := file{Options: options, report: report, lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}}
-	if root.Kind() == doc.List {
-		for _, item := range root.Items("") {
-			f.top(item)
-		}
-	} else {
-		f.top(root)
+	for _, item := range root.OneOrMany() {
+		f.top(item)
 	}
 	if !f.sawApp {
 		root.Refuse("the file holds no job", "describe one, such as "+Example)
 	}
-	if f.overfull() {
+	if f.tooManyTasks() {
 		tasks := fmt.Sprint(max(f.tasks, f.experiments))
 		if f.uncounted {
 			tasks = "at least " + tasks
@@ -80,11 +76,12 @@ type file struct {
 	// filled counts the bytes that parameters have put into args.
 	filled int
 	// sawApp is set even for an app that was refused.
-	sawApp   bool
-	patterns patterns
+	sawApp bool
+	// patternBytes counts the bytes of its regular expressions.
+	patternBytes int
 }
 
-func (f *file) overfull() bool { return max(f.tasks, f.experiments) > maxTasks }
+func (f *file) tooManyTasks() bool { return max(f.tasks, f.experiments) > maxTasks }
 
 func (f *file) top(v doc.Value) {
 	switch {

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -57,13 +58,7 @@ func openChecks(v doc.Value, example string, hints doc.Hints) []*doc.Fields {
 		v.Refuse(fmt.Sprintf("there are %d checks, and a task may have %d", v.Len(), maxChecks), "join some in one COMMAND check")
 		return nil
 	}
-	var checks []*doc.Fields
-	for _, item := range v.Items("[" + example + "]") {
-		if f, ok := item.Fields(example, hints); ok {
-			checks = append(checks, f)
-		}
-	}
-	return checks
+	return v.Objects(example, hints)
 }
 
 func readHealthCheck(f *doc.Fields, role *job.Role, ports int) job.HealthCheck {
@@ -190,9 +185,7 @@ func readReadinessCheck(f *doc.Fields, ports []job.Endpoint) job.HealthCheck {
 
 	v := f.Get("portName")
 	name, _ := v.Text()
-	if name == "" {
-		name = defaultReadyPort
-	}
+	name = cmp.Or(name, defaultReadyPort)
 	check.PortIndex = slices.IndexFunc(ports, func(port job.Endpoint) bool { return port.Name == name })
 	if check.PortIndex < 0 {
 		v.Refuse(fmt.Sprintf("the job has no port named %q", name), `give the "name" of one of its port definitions or mappings`)

@@ -27,12 +27,7 @@ var (
 
 // readID returns the absolute id of an app or group that is listed in the group parent.
 func readID(f *doc.Fields, parent string) (string, bool) {
-	v := f.Get("id")
-	if v.Empty() {
-		v.Refuse("a name is required", f.FixMissing("id", `add one, such as "id": "train"`))
-		return "", false
-	}
-	text, ok := v.Text()
+	v, text, ok := f.Require("id", "a name is required", `add one, such as "id": "train"`)
 	if !ok {
 		return "", false
 	}

@@ -1,7 +1,6 @@
 package jobfile
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
@@ -60,12 +59,15 @@ func warnIgnored(f *doc.Fields, keys []ignored) {
 	}
 }
 
-// warnMisplaced warns of an app's own keys in f, which lies under the app's key parent.
-func warnMisplaced(f *doc.Fields, parent string) {
-	for _, key := range []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts", "dependencies", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"} {
+// appKeys belong at the top of an app.
+var appKeys = []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts", "dependencies", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"}
+
+// warnMisplaced warns of each of the keys, which belong elsewhere, that f has.
+func warnMisplaced(f *doc.Fields, keys []string, message string) {
+	for _, key := range keys {
 		if v := f.Peek(key); !v.Empty() {
 			f.Skip(key)
-			v.Warn(fmt.Sprintf(`ignored here; move it out of %q, to sit beside "id"`, parent))
+			v.Warn(message)
 		}
 	}
 }

@@ -91,11 +91,7 @@ func readUlimits(v doc.Value) []job.Parameter {
 	for _, member := range v.Members(ulimitsExample) {
 		name := strings.ToLower(member.Key())
 		if !slices.Contains(ulimitNames, name) {
-			fix := "use one of " + strings.Join(ulimitNames, ", ")
-			if near := doc.Closest(name, ulimitNames); near != "" {
-				fix = fmt.Sprintf("did you mean %q?", near)
-			}
-			member.Refuse("there is no such limit", fix)
+			member.Refuse("there is no such limit", doc.DidYouMean(name, ulimitNames, "use one of "+strings.Join(ulimitNames, ", ")))
 			continue
 		}
 		if soft, hard := readUlimit(member); hard != unlimited && (soft == unlimited || soft > hard) {

@@ -150,15 +150,14 @@ func chooseNetwork(networks, mode doc.Value, address *doc.Fields) wantedNetwork 
 
 // readNetworks reports whether networks has an entry.
 func readNetworks(v doc.Value) (network wantedNetwork, found bool) {
-	for _, item := range v.Items("[" + networkExample + "]") {
-		f, ok := item.Fields(networkExample, nil)
-		if !ok || item.Empty() {
+	for _, f := range v.Objects(networkExample, nil) {
+		if f.Empty() {
 			continue
 		}
-		name, this := f.Get("name"), wantedNetwork{at: item}
+		name, this := f.Get("name"), wantedNetwork{at: f.Value}
 		switch mode := f.Get("mode").Choice("container", "host", "container/bridge", "container"); {
 		case mode == "container" && name.Empty() && (f.Peek("mode").Empty() || f.Peek("mode").Is(mode)):
-			item.Refuse(`the mode "container" needs the name of a Docker network`, "write it like "+namedExample+`, or use the mode "container/bridge"`)
+			f.Refuse(`the mode "container" needs the name of a Docker network`, "write it like "+namedExample+`, or use the mode "container/bridge"`)
 		case mode == "container":
 			this.name = readNetworkName(name)
 		case !name.Empty():
@@ -172,7 +171,7 @@ func readNetworks(v doc.Value) (network wantedNetwork, found bool) {
 		warnIgnored(f, ignoredInNetwork)
 		f.Close()
 		if found && this.name != network.name {
-			item.Refuse("Mesos starts a Docker container on one network only", "keep one entry")
+			f.Refuse("Mesos starts a Docker container on one network only", "keep one entry")
 		}
 		network, found = this, true
 	}
@@ -215,13 +214,9 @@ var (
 func readHostPorts(app *doc.Fields) (ports []job.Port, listed bool) {
 	definitions, numbers := app.Get("portDefinitions"), app.Get("ports")
 	var defined, numbered portList
-	for _, item := range definitions.Items("[" + portExample + "]") {
-		f, ok := item.Fields(portExample, nil)
-		if !ok {
-			continue
-		}
+	for _, f := range definitions.Objects(portExample, nil) {
 		readProtocol(f) // which changes nothing: a host port is reserved for both
-		defined.add(item, job.Port{Number: f.Get("port").Int(0, portRange), Name: readPortName(f)})
+		defined.add(f.Value, job.Port{Number: f.Get("port").Int(0, portRange), Name: readPortName(f)})
 		warnIgnored(f, ignoredInPort)
 		f.Close()
 	}
@@ -247,16 +242,12 @@ type mapping struct {
 func readMappings(v doc.Value, reply bool) []mapping {
 	var mappings []mapping
 	var unique portList
-	for _, item := range v.Items("[" + mappingExample + "]") {
-		f, ok := item.Fields(mappingExample, doc.Hints{"port": "containerPort"})
-		if !ok {
-			continue
-		}
+	for _, f := range v.Objects(mappingExample, doc.Hints{"port": "containerPort"}) {
 		hostPort := f.Get("hostPort")
 		m := mapping{hostPort: hostPort.Int(0, portRange), Mapping: job.Mapping{
 			ContainerPort: f.Get("containerPort").Int(0, portRange), Name: readPortName(f), Protocol: readProtocol(f), Published: hostPort.Given(),
 		}}
-		unique.add(item, job.Port{Number: m.hostPort, Name: m.Name})
+		unique.add(f.Value, job.Port{Number: m.hostPort, Name: m.Name})
 		if service := f.Get("servicePort"); service.Int(0, portRange) != 0 && !reply {
 			service.Warn("ignored; no load balancer is told of it, so reach the task at the address that tfmesos status shows")
 		}
@@ -275,13 +266,9 @@ func readDiscovery(v doc.Value) []mapping {
 	defer discovery.Close()
 	var mappings []mapping
 	var unique portList
-	for _, item := range discovery.Get("ports").Items("[" + example + "]") {
-		f, ok := item.Fields(example, nil)
-		if !ok {
-			continue
-		}
+	for _, f := range discovery.Get("ports").Objects(example, nil) {
 		m := job.Mapping{ContainerPort: f.Get("number").Int(0, portRange), Name: readPortName(f), Protocol: readProtocol(f)}
-		unique.add(item, job.Port{Name: m.Name})
+		unique.add(f.Value, job.Port{Name: m.Name})
 		warnIgnored(f, ignoredInPort)
 		f.Close()
 		mappings = append(mappings, mapping{Mapping: m})

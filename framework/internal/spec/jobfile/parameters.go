@@ -38,9 +38,6 @@ var (
 func readParameters(v doc.Value) []job.Parameter {
 	var parameters []job.Parameter
 	for _, item := range v.Items("[" + parameterExample + "]") {
-		if item.Empty() {
-			continue
-		}
 		if p, ok := readParameter(item); ok && admitParameter(item, p) {
 			parameters = append(parameters, p)
 		}
@@ -50,17 +47,12 @@ func readParameters(v doc.Value) []job.Parameter {
 
 func readParameter(v doc.Value) (job.Parameter, bool) {
 	f, ok := v.Fields(parameterExample, doc.Hints{"name": "key"})
-	if !ok {
+	if !ok || v.Empty() {
 		return job.Parameter{}, false
 	}
 	defer f.Close()
-	keyValue := f.Get("key")
+	keyValue, key, ok := f.Require("key", "the name of a docker run option is required", "write it like "+parameterExample)
 	value, _ := f.Get("value").Text()
-	if keyValue.Empty() {
-		keyValue.Refuse("the name of a docker run option is required", f.FixMissing("key", "write it like "+parameterExample))
-		return job.Parameter{}, false
-	}
-	key, ok := keyValue.Text()
 	if long, short := longOptions[key]; short {
 		key = long
 	}

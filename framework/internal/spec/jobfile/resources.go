@@ -52,9 +52,18 @@ func readResources(app *doc.Fields, role *job.Role) {
 	}
 }
 
-// warnUnusedGPUImage warns of a job that has an image for GPUs, and no GPU in any role.
-func warnUnusedGPUImage(gpus doc.Value, roles []job.Role) {
-	if gpus.Given() && !gpus.Is("0") || slices.ContainsFunc(roles, func(role job.Role) bool { return role.GPUs > 0 }) {
+func hasGPUs(roles []job.Role) bool {
+	return slices.ContainsFunc(roles, func(role job.Role) bool { return role.GPUs > 0 })
+}
+
+// warnOfNoGPUs is for a job that asks for no GPU. It warns of the keys and images that suggest it meant to.
+func warnOfNoGPUs(gpus doc.Value, extension *doc.Fields, roles []job.Role) {
+	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin"} {
+		if v := extension.Peek(key); !v.Empty() {
+			v.Warn(`ignored, since the job asks for no GPU; set "gpus": 1 to get one`)
+		}
+	}
+	if gpus.Given() && !gpus.Is("0") {
 		return
 	}
 	for _, role := range roles {

@@ -38,7 +38,7 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, timeoutRange)
 	idle := extension.Get("idleTimeout")
 	spec.IdleTimeoutSeconds = idle.Seconds(0, timeoutRange)
-	if spec.IdleTimeoutSeconds > 0 && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.GPUs > 0 }) {
+	if spec.IdleTimeoutSeconds > 0 && !hasGPUs(spec.Roles) {
 		idle.Warn(`ignored, since it watches the job's GPUs and the job has none; "timeout" limits any job`)
 	}
 

@@ -48,7 +48,7 @@ func (f *file) readRole(name string, fields, extension *doc.Fields) job.Role {
 		Secrets:          readSecrets(fields, container.wantsImage),
 		User:             readUser(fields.Get("user"), container),
 		Fetch:            readFetch(fields),
-		Constraints:      readConstraints(fields.Get("constraints"), &f.patterns),
+		Constraints:      f.readConstraints(fields.Get("constraints")),
 		ResourceRoles:    readResourceRoles(fields.Get("acceptedResourceRoles")),
 		KillGraceSeconds: fields.Get("taskKillGracePeriodSeconds").Int(defaultKillGrace, killGraceRange),
 	}
@@ -136,16 +136,8 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 			fields.Refuse(fmt.Sprintf("tfmesos gives each role a port named %q", name), "give yours another name")
 		}
 	}
-	for _, key := range jobKeys {
-		if v := fields.Peek(key); !v.Empty() {
-			fields.Skip(key)
-			v.Warn("ignored here, since it holds for the whole job; move it out of the role")
-		}
-	}
-	if v := fields.Peek("tfmesos"); !v.Empty() {
-		fields.Skip("tfmesos")
-		v.Warn(`ignored; in a role, keys such as "check" stand beside "cpus"`)
-	}
+	warnMisplaced(fields, jobKeys, "ignored here, since it applies to the whole job; move it out of the role")
+	warnMisplaced(fields, []string{"tfmesos"}, `ignored; in a role, keys such as "check" stand beside "cpus"`)
 }
 
 // readSuccess says whose success is the job's. Without roles, every instance has to succeed.

@@ -20,33 +20,6 @@ var (
 	gpuMemoryRange = doc.Range{Max: 1 << 22, Fix: `give the least memory of each GPU in MiB, such as 40000, or with a unit, such as "40GiB"`}
 )
 
-func readPriority(extension *doc.Fields, spec *job.Spec) {
-	spec.Priority = extension.Get("priority").Int(0, priorityRange)
-	spec.Preemptible = extension.Get("preemptible").Bool(false)
-}
-
-// readCards reads which GPUs will do. A role with none ignores it, since roles inherit it.
-func readCards(extension *doc.Fields, role *job.Role) {
-	models, memory := readModels(extension.Get("gpuModel")), readGPUMemory(extension.Get("gpuMemory"))
-	if role.GPUs > 0 {
-		role.GPUModels, role.GPUMemoryMiB = models, memory
-	}
-}
-
-// warnUnusedCards warns of a job that says something of its GPUs, and asks for none.
-func warnUnusedCards(extension *doc.Fields, roles []job.Role) {
-	for _, role := range roles {
-		if role.GPUs > 0 {
-			return
-		}
-	}
-	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin"} {
-		if v := extension.Peek(key); !v.Empty() {
-			v.Warn(`ignored, since the job asks for no GPU; set "gpus": 1 to get one`)
-		}
-	}
-}
-
 func readModels(v doc.Value) []string {
 	if v.Empty() {
 		return nil

@@ -35,10 +35,7 @@ func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
 		case !isText:
 		case !declared:
 			fix := fmt.Sprintf(`add "secrets": {%s: %s} beside "id"`, diag.Quote(name), secretExample)
-			if near := doc.Closest(name, slices.Sorted(maps.Keys(sources))); near != "" {
-				fix = fmt.Sprintf("did you mean %s?", diag.Quote(near))
-			}
-			reference.Refuse("the job declares no secret "+diag.Quote(name), fix)
+			reference.Refuse("the job declares no secret "+diag.Quote(name), doc.DidYouMean(name, slices.Sorted(maps.Keys(sources)), fix))
 		default:
 			secret.Source = source
 			secrets = append(secrets, secret)
@@ -82,12 +79,7 @@ func readSecretSource(v doc.Value) string {
 	}
 	f, _ := v.Fields(secretExample, doc.Hints{"name": "source", "path": "source"})
 	defer f.Close()
-	given := f.Get("source")
-	if given.Empty() {
-		given.Refuse("the name of one of the cluster's secrets is required", f.FixMissing("source", "write it like "+secretExample))
-		return ""
-	}
-	source, ok := given.Text()
+	given, source, ok := f.Require("source", "the name of one of the cluster's secrets is required", "write it like "+secretExample)
 	if source = strings.TrimPrefix(source, "/"); ok && (!fs.ValidPath(source) || source == "." || len(source) > maxSourceName) {
 		given.Refuse(given.Describe()+" is not a secret's name", `give one such as "wandb-key" or "vision/wandb-key"`)
 	}

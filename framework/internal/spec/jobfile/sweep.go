@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -34,7 +35,7 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	v, most := extension.Get("sweep"), extension.Get("maxParallel")
 	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
 	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
-	if f.overfull() || f.refusedSweeps >= maxRefusedSweeps {
+	if f.tooManyTasks() || f.refusedSweeps >= maxRefusedSweeps {
 		f.uncounted = true
 		return
 	}
@@ -48,7 +49,7 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 			return
 		}
 	}
-	if array > 0 && !slices.Contains(plan.Names(), sweep.ArrayIndex) {
+	if array > 0 && !slices.Contains(plan.Names(), job.ArrayIndex) {
 		plan = append(slices.Clip(plan), sweep.Array(array))
 	}
 	own := plan.Names()
@@ -104,7 +105,10 @@ func (f *file) ownSweep(v doc.Value) sweep.Plan {
 	if plan, known := f.sweepFiles[name]; known || !ok {
 		return plan
 	}
-	opened, err := f.Open(name)
+	opened, err := sweep.File{}, errors.New("write the sweep in the job file itself")
+	if f.Open != nil {
+		opened, err = f.Open(name)
+	}
 	if err != nil {
 		v.Refuse("cannot read the sweep file "+v.Describe(), err.Error())
 		return nil

@@ -76,12 +76,7 @@ func readVolume(v doc.Value, completeHostPath func(doc.Value) string) (job.Volum
 }
 
 func readVolumePath(volume *doc.Fields, key string, complete func(doc.Value) string) (string, bool) {
-	v := volume.Get(key)
-	if v.Empty() {
-		v.Refuse("a path is required", volume.FixMissing(key, "write the volume like "+volumeExample))
-		return "", false
-	}
-	text, ok := v.Text()
+	v, text, ok := volume.Require(key, "a path is required", "write the volume like "+volumeExample)
 	if ok && complete != nil {
 		text = complete(v)
 		ok = text != ""

@@ -64,7 +64,7 @@ func readCSV(text string, report *diag.Report) Plan {
 	if len(factor) < len(rows)-1 {
 		return nil
 	}
-	t.warnOfDoubts(header, rows[1:])
+	t.warnOfOddCells(header, rows[1:])
 	return Plan{factor}.warnRepeats(whole)
 }
 
@@ -117,7 +117,7 @@ func (t *table) split(lines []string) ([]row, bool) {
 		if errors.Is(err, io.EOF) {
 			return rows, true
 		}
-		if invalid := (*csv.ParseError)(nil); errors.As(err, &invalid) {
+		if invalid, ok := errors.AsType[*csv.ParseError](err); ok {
 			t.cell(invalid.StartLine, "", "").Refuse("a double quote in this row is out of place or never closed",
 				`put the whole cell in double quotes, and write each one inside it twice ("")`)
 			return nil, false

@@ -12,14 +12,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// ArrayIndex is the parameter that numbers the experiments of an array.
-const ArrayIndex = job.ArrayIndex
-
-// Array returns n experiments that differ only in ArrayIndex.
+// Array returns n experiments that differ only in job.ArrayIndex.
 func Array(n int) Factor {
 	indexes := make(Factor, n)
 	for i := range indexes {
-		indexes[i] = []job.Param{{Name: ArrayIndex, Value: strconv.Itoa(i)}}
+		indexes[i] = []job.Param{{Name: job.ArrayIndex, Value: strconv.Itoa(i)}}
 	}
 	return indexes
 }

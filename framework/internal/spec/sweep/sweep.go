@@ -50,11 +50,9 @@ func Read(v doc.Value) Plan {
 func readGrid(v doc.Value) Plan {
 	var plan Plan
 	for _, member := range v.Members("") {
-		values := []doc.Value{member}
-		if member.Kind() == doc.List {
-			if values = member.Items(""); len(values) == 0 || len(values) < member.Len() {
-				member.Refuse("the list is empty or holds null", `give one or more values, with "" for an empty one`)
-			}
+		values := member.OneOrMany()
+		if member.Kind() == doc.List && (len(values) == 0 || len(values) < member.Len()) {
+			member.Refuse("the list is empty or holds null", `give one or more values, with "" for an empty one`)
 		}
 		if !CheckName(member, member.Key()) || len(values) == 0 {
 			continue

@@ -12,8 +12,8 @@ var (
 	inPlaceOfNumber = []string{"", "none", "null", "auto", "default", "inf", "true", "false", "off"}
 )
 
-// warnOfDoubts speaks up about cells that a spreadsheet may not mean as values. They are passed on all the same.
-func (t *table) warnOfDoubts(header row, rows []row) {
+// warnOfOddCells warns of cells that may not be meant as values, such as a row of totals. They are passed on all the same.
+func (t *table) warnOfOddCells(header row, rows []row) {
 	for i, name := range header.cells {
 		if name == "" {
 			continue

@@ -1,0 +1,56 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+// DigestHeader holds the SHA-256 of a backup, as RFC 9530 spells it.
+const DigestHeader = "Repr-Digest"
+
+// Backup writes a copy of the server's store, and returns its size. It is for
+// admins. Only ctx limits how long it may take. After an error, what was written is of no use.
+func (c *Client) Backup(ctx context.Context, to io.Writer) (int64, error) {
+	res, err := c.download(ctx, "/v1/backup", nil)
+	if err != nil {
+		return 0, err
+	}
+	defer res.Body.Close()
+	sum := sha256.New()
+	size, err := io.Copy(io.MultiWriter(to, sum), res.Body)
+	if err != nil {
+		return size, fmt.Errorf("the backup from %s broke off: %w", c.URL(), err)
+	}
+	if res.Header.Get(DigestHeader) != "sha-256=:"+base64.StdEncoding.EncodeToString(sum.Sum(nil))+":" {
+		return size, fmt.Errorf("what %s sent is no backup, or was changed on its way", c.URL())
+	}
+	return size, nil
+}
+
+// Files returns a tar archive of a file or a folder in an attempt's sandbox, by its path from the sandbox's top.
+// Only ctx limits how long reading it may take.
+func (c *Client) Files(ctx context.Context, attemptID, path string) (io.ReadCloser, error) {
+	res, err := c.download(ctx, "/v1/files/"+attemptID, url.Values{"path": {path}})
+	if err != nil {
+		return nil, err
+	}
+	return res.Body, nil
+}
+
+// download returns a successful answer, whose body may take any time to read.
+func (c *Client) download(ctx context.Context, path string, query url.Values) (*http.Response, error) {
+	res, err := c.withTimeout(0).open(ctx, http.MethodGet, path, query, "", nil)
+	if err != nil || res.StatusCode == http.StatusOK {
+		return res, err
+	}
+	defer res.Body.Close()
+	_, err = c.read(res)
+	return nil, cmp.Or(err, errors.New("the answer is not a tfmesos server's"))
+}
