@@ -1,4 +1,4 @@
-// Package client talks to a tfmesos server, and holds the JSON types of its API.
+// Package client talks to a tfmesos server, and defines the JSON types of its API.
 //
 // A method's error is an *Error if the server answered, and otherwise says why it did not.
 package client
@@ -62,7 +62,7 @@ func (c *Client) Jobs(ctx context.Context) (JobList, error) {
 type JobOptions struct {
 	// Run selects a run other than the latest.
 	Run string
-	// Wait holds the answer back until the job has ended, for at most this long (and at most 30 s).
+	// Wait delays the answer until the job has ended, for at most this long (and at most 30 s).
 	Wait time.Duration
 }
 

@@ -12,7 +12,7 @@ import (
 	"net/url"
 )
 
-// DigestHeader holds the SHA-256 of a backup, as RFC 9530 spells it.
+// DigestHeader carries the SHA-256 of a backup, as RFC 9530 spells it.
 const DigestHeader = "Repr-Digest"
 
 // Backup writes a copy of the server's store, and returns its size. It is for

@@ -102,7 +102,7 @@ func (c *Client) Pull(ctx context.Context, request PullRequest) (Operation, erro
 	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/pulls", nil, body))
 }
 
-// ExamineWith has every agent discovered anew, and start a container. Given a job file, it then runs that
+// ExamineWith has every agent describe its host again, and start a container. Given a job file, it then runs that
 // job's device check, without its command, on each GPU that is free, and
 // quarantines those that fail while a neighbour passes. It takes the name and options that SubmitWith does.
 func (c *Client) ExamineWith(ctx context.Context, name string, jobFile []byte, options SubmitOptions) (Operation, error) {
@@ -148,7 +148,7 @@ func (c *Client) Drain(ctx context.Context, host string, evict bool) (GPUList, e
 	return decode[GPUList](c.do(ctx, http.MethodPut, "/v1/drained/"+host, query, nil))
 }
 
-// Undrain gives a host tasks again, once it has been discovered anew.
+// Undrain gives a host tasks again, once its GPUs have been discovered again.
 func (c *Client) Undrain(ctx context.Context, host string) (GPUList, error) {
 	return decode[GPUList](c.do(ctx, http.MethodDelete, "/v1/drained/"+host, nil, nil))
 }

@@ -16,11 +16,11 @@ type Preview struct {
 type Launch struct {
 	Job  string `json:"job"`
 	Role string `json:"role"`
-	// Host is an agent on which the task would fit if that were empty. StandIn marks a made-up one, for want of any.
+	// Host is an agent on which the task would fit if that were empty. StandIn marks a made-up host, used if there is no such agent.
 	Host      string `json:"host"`
 	StandIn   bool   `json:"standIn"`
 	Simulated bool   `json:"simulated"`
-	// TaskInfo is what Mesos gets, but for its data. That holds Executor, which the executor gets.
+	// TaskInfo is what Mesos gets, but for its data. Executor is that data, which the executor gets.
 	TaskInfo json.RawMessage `json:"taskInfo"`
 	Executor json.RawMessage `json:"executor"`
 	// Docker is the command that the agent makes of it, less Mesos's own variables. It is empty without Docker.

@@ -47,7 +47,7 @@ type SubmitOptions struct {
 	// Replace lets a job update the live service that has its id.
 	Replace bool
 
-	// Files holds the contents of each file that a job's tfmesos.sweep names, by that name.
+	// Files contains the contents of each file that a job's tfmesos.sweep names, by that name.
 	Files map[string][]byte
 	// Sweep, Array, Set and MaxParallel are submit's flags of those names. Set has items of NAME=VALUE.
 	Sweep              *File

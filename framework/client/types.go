@@ -95,7 +95,7 @@ type Task struct {
 	// Outdated marks an instance of a service's earlier definition, which is being replaced.
 	Outdated bool `json:"outdated,omitempty"`
 	Attempt
-	// Earlier holds the attempts before the current one.
+	// Earlier lists the attempts before the current one.
 	Earlier []Attempt `json:"earlier,omitempty"`
 }
 
@@ -198,7 +198,7 @@ type Agent struct {
 	Discovery *Discovery `json:"discovery,omitempty"`
 }
 
-// Discovery is what a host task found beside the GPUs.
+// Discovery is what a system task found on the host, apart from the GPUs.
 type Discovery struct {
 	At time.Time `json:"at"`
 	// Found is how many GPUs the host has, whatever its agent declares.
@@ -220,7 +220,7 @@ type Link struct {
 	Kind string `json:"kind"`
 }
 
-// Health says whether a GPU is in use.
+// Health says whether a GPU is fit for use.
 type Health string
 
 // A GPU's health. More values may be added.
@@ -230,7 +230,7 @@ const (
 	Suspect Health = "suspect"
 	// Missing GPUs are declared by their agent, but not listed by its driver.
 	Missing Health = "missing"
-	// Faulty GPUs are lost, need a reset, or are behind a driver or a runtime that fails. They come back once they are well.
+	// Faulty GPUs are lost, need a reset, or are behind a driver or a runtime that fails. They return to use once the fault is gone.
 	Faulty Health = "faulty"
 	// Quarantined GPUs failed the check while a neighbour passed it.
 	Quarantined Health = "quarantined"

@@ -28,20 +28,20 @@ type Logs interface {
 	TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (int64, error)
 }
 
-// Server holds what the routes need.
+// Server has what the routes need.
 type Server struct {
 	Control *control.Control
 	Logs    Logs
 	// Files reads a sandbox, and ShowLaunch says what a launch would hand to Mesos.
 	Files      func(msg.Sandbox) transfer.Sandbox
 	ShowLaunch func(context.Context, msg.Launch) (client.Launch, error)
-	// Uploads holds the archives of code that jobs name.
+	// Uploads stores the archives of code that jobs name.
 	Uploads *upload.Store
 	// Settings are the server's own, for every job.
 	Settings spec.Settings
 	// Backup, if set, returns a copy of the store.
 	Backup func() (*os.File, error)
-	// Keyring holds the tokens. Without one, whoever addresses loopback is the operator.
+	// Keyring has the tokens. Without one, whoever addresses loopback is the operator.
 	Keyring *auth.Keyring
 	// MaxRequestRate is for each user and second, or 0 for the default.
 	MaxRequestRate int

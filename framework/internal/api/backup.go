@@ -10,7 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 )
 
-// getBackup sends a copy of the store, which holds every job's environment.
+// getBackup sends a copy of the store, which contains every job's environment.
 func (s *Server) getBackup(w http.ResponseWriter, _ *http.Request) error {
 	if s.Backup == nil {
 		return failure(http.StatusNotFound, "this scheduler stores nothing; only tfmesos serve can be backed up")

@@ -23,7 +23,7 @@ func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
 	case err == nil:
 		return nil
 	case body.begun:
-		panic(http.ErrAbortHandler) // the one way left to tell every client that it lacks some
+		panic(http.ErrAbortHandler) // once the body has begun, only this tells a client that the archive is incomplete
 	case errors.Is(err, fs.ErrNotExist):
 		return failure(http.StatusNotFound, "the sandbox of task %s has no %q; give a path from the sandbox's top. "+
 			"A sandbox is there from the task's start until its agent removes it", sandbox.ExecutorID, name)

@@ -53,7 +53,7 @@ var operations = []operation{
 	{"GET /v1/jobs", "listJobs", "List the latest run of each job", nil, nil, client.JobList{}, 200, "/v1/jobs"},
 	{"GET /v1/jobs/{id}", "getJob", "Show one job", []parameter{
 		{"run", "string", "An earlier run."},
-		{"wait", "string", "A duration, such as 10s, for which to hold the answer until the job ends. At most 30s count."},
+		{"wait", "string", "A duration, such as 10s, for which to delay the answer until the job ends. At most 30s count."},
 	}, nil, client.JobList{}, 200, "/v1/jobs/team%2Fweb"},
 	{"GET /v1/why/{id}", "why", "Say where a job stands in the queue, and what turned it down", nil, nil, client.Standing{}, 200, "/v1/why/sweep"},
 	{"GET /v1/results/{id}", "getResults", "List a sweep's experiments as CSV", []parameter{

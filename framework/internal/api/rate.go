@@ -13,17 +13,17 @@ import (
 
 const (
 	defaultRequestRate = 2000
-	// strangersRate is for each address that sends no valid token.
-	strangersRate = 100
+	// anonymousRate is for each address that sends no valid token.
+	anonymousRate = 100
 	burstSeconds  = 10
-	// maxStrangers bounds the addresses that are remembered.
-	maxStrangers = 10_000
+	// maxAnonymous bounds the addresses that are remembered.
+	maxAnonymous = 10_000
 )
 
 // throttle has a bucket for each user, so that nobody can use up another's requests.
 type throttle struct {
 	mu               sync.Mutex
-	users, strangers map[string]*rate.Limiter
+	users, anonymous map[string]*rate.Limiter
 }
 
 func (s *Server) checkRate(w http.ResponseWriter, r *http.Request, who auth.Identity) error {
@@ -33,14 +33,14 @@ func (s *Server) checkRate(w http.ResponseWriter, r *http.Request, who auth.Iden
 	if t.users == nil {
 		t.users = map[string]*rate.Limiter{}
 	}
-	if t.strangers == nil || len(t.strangers) >= maxStrangers {
-		t.strangers = map[string]*rate.Limiter{}
+	if t.anonymous == nil || len(t.anonymous) >= maxAnonymous {
+		t.anonymous = map[string]*rate.Limiter{}
 	}
 
 	buckets, key, perSecond := t.users, who.User, cmp.Or(s.MaxRequestRate, defaultRequestRate)
 	if who.Role == "" {
 		key, _, _ = net.SplitHostPort(r.RemoteAddr)
-		buckets, perSecond = t.strangers, min(perSecond, strangersRate)
+		buckets, perSecond = t.anonymous, min(perSecond, anonymousRate)
 	}
 	if buckets[key] == nil {
 		buckets[key] = rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds)

@@ -30,7 +30,7 @@ type Identity struct {
 	RunAs *job.Account
 }
 
-// Operator is whoever holds the server's own token, or reaches a server that has none.
+// Operator is whoever has the server's own token, or reaches a server that has none.
 var Operator = Identity{Role: Admin}
 
 // Right is what a route asks of a request.

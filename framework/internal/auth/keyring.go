@@ -14,7 +14,7 @@ import (
 // clockGrain is how far apart two writes must be for every file system to give them different times.
 const clockGrain = 2 * time.Second
 
-// Keyring holds the tokens that a server accepts. A nil Keyring is that of a server without any.
+// Keyring has the tokens that a server accepts. A nil Keyring is that of a server without any.
 type Keyring struct {
 	operator string
 	file     File

@@ -82,7 +82,7 @@ func TestRefusals(t *testing.T) {
 		`{"gpuResource": "a b"}`:                                  "not a resource's name",
 		`{"data": "$HOME/data"}`:                                  "no shell reads it",
 		`{"data": "~ada/data"}`:                                   "only ~ is expanded",
-		`{"image": "tf bash"}`:                                    "holds a space",
+		`{"image": "tf bash"}`:                                    "contains a space",
 		`{"prepull": ["tf", "a/TF"]}`:                             `prepull[1]: "a/TF" has capitals`,
 		`{"id": "a", "cmd": "true"}`:                              "this is a job file",
 		"server: s":                                               "this is not JSON",

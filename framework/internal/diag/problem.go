@@ -1,4 +1,4 @@
-// Package diag collects what is wrong with a file, and words it for its author.
+// Package diag collects what is wrong with a file, and explains it to its author.
 package diag
 
 import (

@@ -70,7 +70,7 @@ func (n *Node) Add(key string, value *Node) *Node {
 	return n
 }
 
-// OrNil returns nil for a List or an Object that holds nothing, and otherwise n.
+// OrNil returns nil for a List or an Object that contains nothing, and otherwise n.
 func (n *Node) OrNil() *Node {
 	if len(n.Children) == 0 {
 		return nil

@@ -64,7 +64,7 @@ func (f *Fields) Skip(keys ...string) {
 	}
 }
 
-// FixMissing returns the fix for a field that is missing: to mend a key that
+// FixMissing returns the fix for a field that is missing: to correct a key that
 // seems meant for it, if there is one, and otherwise fix.
 func (f *Fields) FixMissing(field, fix string) string {
 	for _, child := range f.node.Children {

@@ -26,7 +26,7 @@ func (v Value) With(inherited ...Value) Value {
 	return Value{merged, v.path, v.report}
 }
 
-// Over merges the object v with the object base, member by member and to a depth of levels. Where both give a value, v's holds.
+// Over merges the object v with the object base, member by member and to a depth of levels. Where both give a value, v's wins.
 func (v Value) Over(base Value, levels int) Value {
 	switch {
 	case v.Kind() != Object && v.Empty():

@@ -48,7 +48,7 @@ func parseJSON(text string, lines lineIndex, report *diag.Report) (*Node, bool) 
 	return nil, false
 }
 
-// Blank reports whether text holds nothing but space and comments.
+// Blank reports whether text contains nothing but space and comments.
 func Blank(text string) bool {
 	clean, flaw := screen(text)
 	return flaw == nil && strings.TrimSpace(string(clean)) == ""
@@ -86,7 +86,7 @@ func screen(text string) ([]byte, *syntaxError) {
 			return nil, &syntaxError{i, fmt.Sprintf("brackets are nested more than %d deep", MaxDepth), "check that this is the right file"}
 		}
 		if values > MaxValues {
-			return nil, &syntaxError{i, fmt.Sprintf("the file holds more than %d values", MaxValues), "split the jobs over several files"}
+			return nil, &syntaxError{i, fmt.Sprintf("the file has more than %d values", MaxValues), "split the jobs over several files"}
 		}
 	}
 	return clean, nil

@@ -1,4 +1,4 @@
-// Package doc holds a file as a tree that knows its lines, and reads typed
+// Package doc represents a file as a tree that knows its lines, and reads typed
 // values from it.
 //
 // A parser, such as ParseJSON, builds Nodes. A dialect reads them through
@@ -37,7 +37,7 @@ type Node struct {
 	path string
 }
 
-// empty reports whether n says nothing: it is null or "", or holds only such values.
+// empty reports whether n says nothing: it is null or "", or contains only such values.
 func (n *Node) empty() bool {
 	for _, child := range n.Children {
 		if !child.empty() {

@@ -16,7 +16,7 @@ func (v Value) Text() (text string, ok bool) {
 	case v.Kind() == List, v.Kind() == Object:
 		v.MustBe("text", "write one value in double quotes")
 	case strings.ContainsRune(v.node.Text, 0):
-		v.Refuse(v.Describe()+" holds a NUL byte, which no program can be given", `remove the \u0000`)
+		v.Refuse(v.Describe()+" contains a NUL byte, which no program can be given", `remove the \u0000`)
 	default:
 		return v.node.Text, true
 	}

@@ -126,7 +126,7 @@ func explainString(text string, start int) *syntaxError {
 		case c == '\\':
 			return &syntaxError{i, "a backslash in quoted text starts an escape, and this is not one", `write a backslash as \\, and keep the text on one line`}
 		case c < ' ':
-			return &syntaxError{i, fmt.Sprintf("quoted text holds a tab or control character (%U)", c), `remove it, or write a tab as \t`}
+			return &syntaxError{i, fmt.Sprintf("quoted text contains a tab or control character (%U)", c), `remove it, or write a tab as \t`}
 		}
 	}
 	return &syntaxError{start, "quoted text is not closed on its line", `end it with a straight double quote ("), and write a line break as \n`}

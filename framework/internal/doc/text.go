@@ -20,7 +20,7 @@ func Decode(data []byte, report *diag.Report) (string, bool) {
 	for i, r := range text {
 		// UTF-32 and unmarked UTF-16 come out with zero bytes, which no text has.
 		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
-			report.Refuse(indexLines(text).pos(i), "", "this line is not UTF-8 text, or holds a NUL byte", "save the file as UTF-8")
+			report.Refuse(indexLines(text).pos(i), "", "this line is not UTF-8 text, or contains a NUL byte", "save the file as UTF-8")
 			return "", false
 		}
 	}
@@ -32,7 +32,7 @@ func toUTF8(saved string) string {
 	return text
 }
 
-// lineIndex holds the offset at which each line of a text starts, and how many lines of the file come before the text.
+// lineIndex contains the offset at which each line of a text starts, and how many lines of the file come before the text.
 type lineIndex struct {
 	starts  []int
 	skipped int

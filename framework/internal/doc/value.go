@@ -76,7 +76,7 @@ func (v Value) Len() int { return len(v.node.Children) }
 // Given reports whether the value is there and is not null.
 func (v Value) Given() bool { return v.Kind() != Null }
 
-// Empty reports whether the value is missing, null or "", or holds only such values.
+// Empty reports whether the value is missing, null or "", or contains only such values.
 func (v Value) Empty() bool { return v.node.empty() }
 
 // Has reports whether the value is an object in which key is given.
@@ -150,7 +150,7 @@ func (v Value) expect(kind Kind, want, example string) bool {
 	return v.Kind() == kind
 }
 
-// Describe words the value for a message.
+// Describe names the value for a message.
 func (v Value) Describe() string {
 	switch text := v.node.Text; {
 	case v.Kind() == Null:

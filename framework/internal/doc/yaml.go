@@ -32,7 +32,7 @@ func IsYAML(name, text string) bool {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		if yamlStart.MatchString(mendYAML(line)) {
+		if yamlStart.MatchString(repairYAML(line)) {
 			return true
 		}
 		break
@@ -51,7 +51,7 @@ func ParseYAML(text string, report *diag.Report) (*Node, bool) {
 		report.Refuse(diag.Pos{}, "", fmt.Sprintf("the file is larger than %d MiB, the most for YAML", MaxYAMLSize>>20), "split it, or write it as JSON")
 		return nil, false
 	}
-	text = mendYAML(text)
+	text = repairYAML(text)
 	documents, err := decodeYAML(text)
 	if err != nil {
 		explainYAML(text, err, report)
@@ -89,8 +89,8 @@ var (
 	version12 = regexp.MustCompile(`(?m)^%YAML +1\.2\b`)
 )
 
-// mendYAML undoes what a copy from a web page does, since YAML would take a no-break space for part of a key.
-func mendYAML(text string) string {
+// repairYAML undoes what a copy from a web page does, since YAML would take a no-break space for part of a key.
+func repairYAML(text string) string {
 	text = version12.ReplaceAllString(text, "%YAML 1.1")
 	if !strings.Contains(text, "\u00a0") {
 		return text
@@ -134,7 +134,7 @@ func (e *expansion) convert(from *yaml.Node, depth int) *Node {
 	case depth > MaxDepth:
 		e.fail(from, fmt.Sprintf("values are nested more than %d deep", MaxDepth), "check that this is the right file, and that no alias stands inside its own anchor")
 	case e.values > MaxValues, e.size > maxExpandedSize:
-		e.fail(from, fmt.Sprintf("the file holds more than %d values or %d MiB, with its aliases written out", MaxValues, maxExpandedSize>>20),
+		e.fail(from, fmt.Sprintf("the file has more than %d values or %d MiB, with its aliases written out", MaxValues, maxExpandedSize>>20),
 			"split the jobs over several files")
 	case from.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, from.Tag):
 		e.fail(from, "the tag "+diag.Quote(from.Tag)+" is for another program to fill in, such as CloudFormation",
@@ -170,7 +170,7 @@ var (
 	scalarKinds = map[string]Kind{"!!bool": Bool, "!!int": Number, "!!float": Number}
 )
 
-// members gives way to a mapping's own keys where it merges others in with <<, and then to the earlier of those.
+// members returns a mapping's members, with those that << merges in. Its own keys win, and then the earlier merge.
 func (e *expansion) members(from *yaml.Node, depth int) []*Node {
 	var members, merged []*Node
 	given := map[string]bool{}
@@ -206,11 +206,11 @@ func (e *expansion) members(from *yaml.Node, depth int) []*Node {
 
 var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-// yamlFixes are chosen by the first of the library's phrases that its message holds.
+// yamlFixes are chosen by the first of the library's phrases that its message contains.
 var yamlFixes = [][2]string{
 	{"max depth", "check that this is the right file"},
 	{"unknown anchor", "define it first with &name, or put text that starts with * in quotes"},
-	{"mapping values are not allowed", `put text that holds ": " in quotes, and line up the keys of one object`},
+	{"mapping values are not allowed", `put text that contains ": " in quotes, and line up the keys of one object`},
 	{"escape", `in double quotes write a backslash as \\, or use single quotes`},
 	{"end of stream", "close the quotes"},
 	{"expected ','", "close each [ and {, and put text that starts with one in quotes"},

@@ -17,7 +17,7 @@ type Events struct {
 	attempts, checkFailures, runs *prometheus.CounterVec
 	wait, start, commit           prometheus.Histogram
 
-	// live holds each task's attempt that has not ended. Only the scheduler's goroutine touches it.
+	// live contains each task's attempt that has not ended. Only the scheduler's goroutine touches it.
 	live map[*job.Task]liveAttempt
 }
 

@@ -18,7 +18,7 @@ type Health struct {
 	// Patience is how long the scheduler may take to answer.
 	Patience time.Duration
 
-	// Probes share a question, so that they cannot pile up behind a scheduler that is stuck.
+	// Concurrent probes share one call to the scheduler, so that they cannot pile up behind a scheduler that is stuck.
 	asking singleflight.Group
 }
 

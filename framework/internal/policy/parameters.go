@@ -93,7 +93,7 @@ func (c checker) checkVolumeParameter(value string) error {
 	return c.checkMount(parts[0], parts[1], slices.Contains(options, "ro"))
 }
 
-// checkMountParameter reads a record of comma-separated values as Docker does, in which the last of two holds.
+// checkMountParameter reads a record of comma-separated values as Docker does, in which the last of two wins.
 func (c checker) checkMountParameter(value string) error {
 	options, err := csv.NewReader(strings.NewReader(value)).Read()
 	if err != nil || strings.ContainsAny(value, "\r\n") {

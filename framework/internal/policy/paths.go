@@ -26,7 +26,7 @@ var (
 	}
 	// harmlessPaths lie within those.
 	harmlessPaths = []string{"/dev/shm", "/dev/infiniband", "/dev/hugepages", "/dev/log", "/dev/null", "/dev/urandom", "/run/media"}
-	// systemPaths hold what root runs, so that whoever writes there as a container's root becomes the host's.
+	// systemPaths contain what root runs, so that whoever writes there as a container's root becomes the host's.
 	systemPaths = []string{"/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/var/spool", "/root/.ssh"}
 	// gpuTargets are places in a container where a mount asks NVIDIA's runtime for a GPU, or hides the GPUs' locks.
 	gpuTargets = []string{"/var/run/nvidia-container-devices", "/run/nvidia-container-devices", "/run/tfmesos", "/var/run/tfmesos"}
@@ -34,7 +34,7 @@ var (
 
 // PathRule allows a host path.
 type PathRule struct {
-	// Path is clean and absolute, and may hold {user}.
+	// Path is clean and absolute, and may contain {user}.
 	Path string
 	// Subtree also allows every path below, among which may be a symbolic link to anywhere.
 	Subtree  bool

@@ -25,7 +25,7 @@ type Policy struct {
 	// OwnVolumes and OwnParameters are what the operator adds to every job.
 	OwnVolumes    []job.Volume
 	OwnParameters []job.Parameter
-	// Private lists the server's own files and folders, and OutputRoot holds every user's output.
+	// Private lists the server's own files and folders, and OutputRoot contains every user's output.
 	Private    []string
 	OutputRoot string
 }

@@ -267,7 +267,7 @@ func TestMessagesAboutDefinitions(t *testing.T) {
 		{`{"jobDefinitionName": "a", "containerPropertys": {"image": "tf"}}`, "containerProperties", "did you mean"},
 		{`{"jobDefinitionName": "a", "eksProperties": {"podProperties": {"hostNetwork": true}}}`, "eksProperties", "not supported"},
 		{`{"jobName": "a", "jobQueue": "q", "jobDefinition": "a:1"}`, "", "submit the definition itself"},
-		{`{"jobDefinitions": []}`, "jobDefinitions", "holds no definition"},
+		{`{"jobDefinitions": []}`, "jobDefinitions", "has no definition"},
 		{`[` + batch(``) + `, ` + app(``) + `]`, "[1]", "a file of its own"},
 		{nodes(`"numNodes": 3, "nodeRangeProperties": [{"targetNodes": "0:1", ` + node + `}]`), "nodeProperties.nodeRangeProperties", "node 2"},
 		{nodes(`"numNodes": 3, "nodeRangeProperties": [{"targetNodes": "0-2", ` + node + `}]`), "nodeProperties.nodeRangeProperties[0].targetNodes", "not a range"},

@@ -23,10 +23,10 @@ func TestRefusals(t *testing.T) {
 	like := func(pattern string) string { return app(fmt.Sprintf(`"constraints": [["a", "LIKE", %q]]`, pattern)) }
 
 	for _, tc := range []struct{ file, field, says string }{
-		{`[]`, "", "holds no job"},
-		{`[null]`, "", "holds no job"},
-		{`null`, "", "holds no job"},
-		{`{"apps": []}`, "", "holds no job"},
+		{`[]`, "", "has no job"},
+		{`[null]`, "", "has no job"},
+		{`null`, "", "has no job"},
+		{`{"apps": []}`, "", "has no job"},
 		{`"train"`, "", "must be an object"},
 		{`[7]`, "[0]", "must be an object"},
 		{`{"id": "a", "run": {"cpus": 1, "cmd": "true"}}`, "run", "Metronome"},
@@ -77,7 +77,7 @@ func TestRefusals(t *testing.T) {
 		{app(`"user": "--privileged"`), "user", "not a user name"},
 		{app(`"user": "1:1"`), "user", "only with an image"},
 
-		{app(`"env": {"A=B": "c"}`), `env["A=B"]`, `hold "="`},
+		{app(`"env": {"A=B": "c"}`), `env["A=B"]`, `contain "="`},
 		{app(`"env": {"A\u0000": "c"}`), `env["A\x00"]`, "NUL"},
 		{app(`"env": {"A": {"secret": "s"}}`), "env.A.secret", "declares no secret"},
 		{app(`"env": {"A": [1]}`), "env.A", "must be text"},
@@ -117,7 +117,7 @@ func TestRefusals(t *testing.T) {
 		{app(`"container": {"image": "tf"}`), image, `did you mean "docker.image"`},
 		{app(`"container": {"type": "MESOS", "appc": {"image": "a"}}`), "container.appc", "not supported"},
 		{withImage("--privileged"), image, "starts with a hyphen"},
-		{withImage("tf bash"), image, "holds a space"},
+		{withImage("tf bash"), image, "contains a space"},
 		{withImage("${IMAGE}"), image, "not the name of an image"},
 		{parameter("name", "a"), firstParameter, "Mesos names each container"},
 		{parameter("init", "false"), firstParameter, "--init cannot be set"},

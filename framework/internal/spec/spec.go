@@ -20,7 +20,7 @@ import (
 // MaxFileSize is the size in bytes of the largest file that Parse reads.
 const MaxFileSize = 4 << 20
 
-// Result is what a job file holds.
+// Result is what a job file contains.
 type Result struct {
 	Jobs []job.Spec
 	// Warnings each name a file, line and field, and say what happens instead.

@@ -205,7 +205,7 @@ func TestAllProblemsComeAtOnceInFileOrder(t *testing.T) {
 }`))
 	assert.EqualError(t, err, `job.json:2: gpus: must be a whole number, not 0.5; give the number of GPUs for each task, such as 1 or 2: tasks never share a GPU
 job.json:4: cpus: must be at least 0.001, not -1; give the CPU cores for each task, such as 4 or 0.5
-job.json:4: id: "My_Job" is not a valid id: its parts hold only a-z, 0-9, hyphens and dots, and start and end with a letter or digit; use "my-job"
+job.json:4: id: "My_Job" is not a valid id: its parts contain only a-z, 0-9, hyphens and dots, and start and end with a letter or digit; use "my-job"
 job.json:5: cmd: given twice, first on line 4; keep one of the two`)
 	assert.Equal(t, []string{`job.json:3: memory: unknown key, which is ignored; did you mean "mem"?`}, result.Warnings)
 }

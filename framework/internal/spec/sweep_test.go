@@ -139,7 +139,7 @@ func TestRefusalsOfSweeps(t *testing.T) {
 		{file: extended(`"sweep": 3`), says: "must be a grid"},
 		{file: extended(`"sweep": [1]`), says: "tfmesos.sweep[0]: must be an object"},
 		{file: extended(`"sweep": {"A": []}`), says: "tfmesos.sweep.A: the list is empty"},
-		{file: extended(`"sweep": {"A": [1, null]}`), says: "holds null"},
+		{file: extended(`"sweep": {"A": [1, null]}`), says: "contains null"},
 		{file: extended(`"sweep": {"A": [[1]]}`), says: "cannot be a list"},
 		{file: extended(`"sweep": {"learning-rate": [1]}`), says: `as in "learning_rate"`},
 		{file: extended(`"sweep": {"CUDA_VISIBLE_DEVICES": [0]}`), says: "keeps the name"},

@@ -113,7 +113,7 @@ func TestYAMLRefusals(t *testing.T) {
 		{start + "---\nid: b\ncmd: run\nmem: -1", 6, "[1].mem: must be at least 0"},
 		{start + "env:\n\tA: b", 4, "indented with a tab"},
 		{start + "env:\n    A: b\n    B: c\n  C: d\nmem: 1", 6, "line up the keys"},
-		{"id: a\ncmd: echo a: b\nmem: 1", 2, `put text that holds ": " in quotes`},
+		{"id: a\ncmd: echo a: b\nmem: 1", 2, `put text that contains ": " in quotes`},
 		{start + "user: \"a\nmem: 1\n", 3, "close the quotes"},
 		{start + "args: [a, b\nmem: 1\n", 3, "close each ["},
 		{start + "user: \"C:\\dir\"", 3, "backslash"},
@@ -130,7 +130,7 @@ func TestYAMLRefusals(t *testing.T) {
 		{aliasBomb("a"), 8, "with its aliases written out"},
 		{aliasBomb(strings.Repeat("a", 100_000)), 5, "with its aliases written out"},
 		{start + "#" + strings.Repeat(" ", 1<<20), 0, "larger than 1 MiB"},
-		{"---\n", 1, "holds no job"},
+		{"---\n", 1, "has no job"},
 		{"services:\n  web: {image: nginx}", 1, "Docker Compose"},
 	} {
 		t.Run(tc.says, func(t *testing.T) {

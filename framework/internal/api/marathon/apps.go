@@ -23,7 +23,7 @@ func (s *Server) listApps(r *request) error {
 	shown := []fields{}
 	for _, a := range s.apps(r.id) {
 		// A filter must not spell out a command that is not shown.
-		byCmd := query.Get("cmd") == "" || a.opensTo(r.who) && contains(a.spec.Roles[0].Cmd, "cmd")
+		byCmd := query.Get("cmd") == "" || a.showsPrivateTo(r.who) && contains(a.spec.Roles[0].Cmd, "cmd")
 		if byCmd && contains(a.spec.ID, "id") && selector.matches(a.spec.Labels) {
 			shown = append(shown, a.status(r, false))
 		}

@@ -17,7 +17,7 @@ import (
 // change is all that one request does, as one deployment.
 type change struct {
 	control.Change
-	// before holds each app that is touched as it was read, or nil for one that is new.
+	// before contains each app that is touched as it was read, or nil for one that is new.
 	before map[string]*app
 	// force overrides a deployment under way.
 	force bool

@@ -18,7 +18,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 )
 
-// object is a JSON object whose values are kept as they were sent, for package spec to judge.
+// object is a JSON object whose values are kept as they were sent, for package spec to check.
 type object map[string]json.RawMessage
 
 // readObject leaves out nulls, which Marathon takes as absent. At is the object's path, for messages.
@@ -161,7 +161,8 @@ func merge(stored, update object) object {
 	return merged
 }
 
-// keepUnshown completes a whole definition that a client has read and sent back, as versionInfo gives away.
+// keepUnshown restores the keys that replies leave out, in a definition that a client has read and sent back.
+// Such a definition has versionInfo.
 func keepUnshown(who auth.Identity, definition object, before *app) (object, error) {
 	switch err := who.CheckOwner(before.spec.ID, before.spec.Owner); {
 	case err != nil || !definition.has("versionInfo"):
@@ -230,7 +231,7 @@ func complete(definition object, before *app) object {
 	return definition
 }
 
-// parse reads an app, a group or a list, which holds these definitions.
+// parse reads an app, a group or a list, which contains these definitions.
 func (s *Server) parse(r *request, file any, definitions map[string]object) ([]job.Spec, error) {
 	parsed, err := spec.ParseWith("request", encode(file), s.Settings)
 	if err == nil {

@@ -17,7 +17,7 @@ type deployment struct {
 	id      string
 	version time.Time
 	actions map[string]job.Action // by app
-	// pending holds the apps that are not done yet.
+	// pending contains the apps that are not done yet.
 	pending map[string]bool
 }
 

@@ -13,9 +13,9 @@ import (
 
 const (
 	maxListeners = 256
-	// backlog is how many events a listener may fall behind. It is then cut off, so that it never misses one unawares.
+	// backlog is how many events a listener may fall behind. It is then cut off, so that it cannot miss an event without knowing.
 	backlog = 1 << 14
-	// keepAlive spaces the comments that hold an idle stream open, and bounds each write.
+	// keepAlive spaces the comments that keep an idle stream open, and bounds each write.
 	keepAlive = 15 * time.Second
 )
 

@@ -21,11 +21,11 @@ import (
 
 const maxGroups, maxGroupDepth = 10_000, 16
 
-// tree is a group with all that it holds, at any depth.
+// tree is a group with all that it contains, at any depth.
 type tree struct {
 	id   string
 	apps []*app
-	// groups holds those that were created as such, perhaps this one too.
+	// groups contains those that were created as such, perhaps this one too.
 	groups map[string]msg.Group
 }
 
@@ -251,7 +251,7 @@ func (w *groupWalk) group(t tree, sent object, at string, depth int) (fields, er
 	return file, nil
 }
 
-// checkGroup judges what the parser would not see in a group that has no apps.
+// checkGroup checks what the parser would not see in a group that has no apps.
 func (w *groupWalk) checkGroup(id string, sent object, at string, depth int) error {
 	switch {
 	case depth > maxGroupDepth || len(w.change.Groups) > maxGroups:
@@ -262,7 +262,7 @@ func (w *groupWalk) checkGroup(id string, sent object, at string, depth int) err
 		return invalid(invalidObject, at, `is an app; send it to /v2/apps, or list it under "apps"`)
 	}
 	if _, err := spec.Parse("", encode(fields{"id": id, "apps": []fields{{"id": "a", "cmd": "true"}}})); err != nil {
-		return invalid(invalidObject, path.Join(at, "id"), "%q is not a valid id: its parts hold only a-z, 0-9, hyphens and dots, "+
+		return invalid(invalidObject, path.Join(at, "id"), "%q is not a valid id: its parts contain only a-z, 0-9, hyphens and dots, "+
 			"and start and end with a letter or digit", id)
 	}
 	return nil

@@ -1,7 +1,7 @@
 // Package marathon serves Marathon's REST API, with its status codes and error bodies.
 //
 // An app is a live job that is a service, or that was made here. Some clients fail on a key
-// that they do not know, so a reply holds only Marathon's own, and warnings go into headers.
+// that they do not know, so a reply contains only Marathon's own, and warnings go into headers.
 package marathon
 
 import (
@@ -30,7 +30,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
-// Server holds what the routes need.
+// Server has what the routes need.
 type Server struct {
 	Control *control.Control
 	// Settings are the server's own, for every job.
@@ -82,7 +82,7 @@ func with[T any](read func(*request) (T, error), handle func(*request, T) error)
 	}
 }
 
-// route finds the handlers. An id may hold slashes, so what follows it is found from the end.
+// route finds the handlers. An id may contain slashes, so what follows it is found from the end.
 func (s *Server) route(r *request) methods {
 	const get, post, put, patch, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
 	resource, rest, _ := strings.Cut(strings.TrimPrefix(path.Clean(r.URL.Path), "/v2/"), "/")

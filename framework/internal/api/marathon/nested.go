@@ -10,7 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// A definition may hold what a job file may: a quoted number, or a misspelt key. One such
+// A definition may contain what a job file may: a quoted number, or a misspelt key. One such
 // app would break every client's list, so its nested parts are shown through these types.
 
 // number, boolean and word read any spelling that the parser takes, and write the plain one.
@@ -231,7 +231,7 @@ func (n *nested) respell(role *job.Role) {
 	}
 }
 
-// conceal removes whatever may hold a secret.
+// conceal removes whatever may contain a secret.
 func (n *nested) conceal() {
 	n.Secrets = nil
 	for i := range n.HealthChecks {

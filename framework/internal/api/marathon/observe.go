@@ -138,7 +138,7 @@ func (e *Events) doneAtOnce(d *deployment) {
 	e.conclude(d, false)
 }
 
-// observeTask begins with the attempt that was seen last, since one commit may hold its end and the next launch.
+// observeTask begins with the attempt that was seen last, since one commit may contain its end and the next launch.
 func (e *Events) observeTask(run *job.Run, t *job.Task) {
 	tasks := e.seen(run).tasks
 	from := slices.IndexFunc(t.Attempts, func(a *job.Attempt) bool { return a.ID == tasks[t.Seq].attempt })

@@ -10,8 +10,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// opensTo reports whether the app's command and environment are shown. A job file's never are, as under /v1.
-func (a *app) opensTo(who auth.Identity) bool {
+// showsPrivateTo reports whether the app's command and environment are shown. A job file's never are, as under /v1.
+func (a *app) showsPrivateTo(who auth.Identity) bool {
 	return a.spec.Definition != nil && who.CheckOwner(a.spec.ID, a.spec.Owner) == nil
 }
 
@@ -36,7 +36,7 @@ func (a *app) definition(who auth.Identity) fields {
 		"version":     timestamp(a.version().At),
 		"versionInfo": fields{"lastScalingAt": timestamp(a.version().At), "lastConfigChangeAt": timestamp(configured.At)},
 	}
-	if a.opensTo(who) {
+	if a.showsPrivateTo(who) {
 		a.addPrivate(shown)
 	} else {
 		parts.conceal()
@@ -96,7 +96,7 @@ func (a *app) status(r *request, all bool) fields {
 	if r.embeds("taskStats") {
 		shown["taskStats"] = a.taskStats()
 	}
-	if extension := storedDefinition(&a.spec)["tfmesos"]; extension != nil && r.embeds("tfmesos") && a.opensTo(r.who) {
+	if extension := storedDefinition(&a.spec)["tfmesos"]; extension != nil && r.embeds("tfmesos") && a.showsPrivateTo(r.who) {
 		shown["tfmesos"] = extension
 	}
 	return shown

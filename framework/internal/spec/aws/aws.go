@@ -52,7 +52,7 @@ func Recognises(root doc.Value) bool {
 	return !has(root, "id", "apps") && (has(root, batchKeys...) || has(root, ecsKeys...) || has(root, replyKeys...) || isContainer(root))
 }
 
-// isContainer recognises a container on its own, as Terraform's container_properties and container_definitions hold it.
+// isContainer recognises a container on its own, as Terraform's container_properties and container_definitions contain it.
 func isContainer(v doc.Value) bool {
 	return has(v, "image") && !has(v, "cmd", "cpus", "mem", "gpus") &&
 		has(v, "vcpus", "cpu", "memory", "memoryReservation", "resourceRequirements", "essential", "portMappings", "jobRoleArn")
@@ -72,7 +72,7 @@ func Translate(root doc.Value, fileName string) *doc.Node {
 	case root.Has("jobDefinitions"):
 		reply, _ := root.Fields("", nil)
 		if definitions = reply.Get("jobDefinitions").Items(`[{"jobDefinitionName": …}]`); len(definitions) == 0 {
-			reply.Peek("jobDefinitions").Refuse("the reply holds no definition", "check the name and the region that describe-job-definitions was given")
+			reply.Peek("jobDefinitions").Refuse("the reply has no definition", "check the name and the region that describe-job-definitions was given")
 		}
 		warnIgnored(reply, ignoredInReply)
 		reply.Skip("responseMetadata")
@@ -166,7 +166,7 @@ func (t *translator) newApp(definition, name doc.Value) *doc.Node {
 	return definition.NewObject().Add("id", name.NewText(id))
 }
 
-// withOwn adds to a translated extension the tfmesos key of the definition itself, whose values hold.
+// withOwn adds to a translated extension the tfmesos key of the definition itself, whose values win.
 func withOwn(definition *doc.Fields, extension *doc.Node) *doc.Node {
 	own := definition.Get("tfmesos")
 	extension.Children = slices.DeleteFunc(extension.Children, func(n *doc.Node) bool { return own.Has(n.Key) })

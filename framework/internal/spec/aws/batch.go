@@ -127,7 +127,7 @@ func older(requirement *doc.Node, field doc.Value) *doc.Node {
 		return requirement
 	}
 	if requirement != nil && !field.Is(requirement.Text) {
-		field.Warn("ignored; resourceRequirements gives another amount, which holds")
+		field.Warn("ignored; resourceRequirements gives another amount, which is used")
 	}
 	return cmp.Or(requirement, number(field), field.Node())
 }

@@ -15,7 +15,7 @@ var (
 	driverFiles = regexp.MustCompile(`^(/var/lib/nvidia-docker/.*|/(usr/local|run|opt)/nvidia(/.*)?|/usr/lib(64|32)?/nvidia[^/]*|/usr/bin/nvidia-.*|` +
 		`/dev/nvidia.*|.*/lib(cuda|nvidia-[\w-]+)\.so[\d.]*)$`)
 	cpuWord = regexp.MustCompile(`(?i)(^|[^a-z])cpu([^a-z]|$)`)
-	// systemFolders hold the driver among much else. Some images copy it out of them as they start.
+	// systemFolders contain the driver among much else. Some images copy it out of them as they start.
 	systemFolders = []string{"/usr", "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu"}
 )
 

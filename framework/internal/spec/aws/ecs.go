@@ -191,7 +191,7 @@ func (c *container) readNetwork(v doc.Value) *doc.Node {
 	return bridge
 }
 
-// fixedPorts holds the mappings that name a port of the machine, by their numbers and protocol.
+// fixedPorts contains the mappings that name a port of the machine, by their numbers and protocol.
 type fixedPorts map[string]*doc.Node
 
 // joins reports whether port was made part of an earlier one: ECS lists a port once for TCP and once for UDP, and a job file lists it once.

@@ -24,7 +24,7 @@ var (
 	targetNodes   = regexp.MustCompile(`^\s*(\d{0,9})\s*(:?)\s*(\d{0,9})\s*$`)
 )
 
-// nodeRange holds the nodes from first up to, but not including, end.
+// nodeRange contains the nodes from first up to, but not including, end.
 type nodeRange struct {
 	first, end     int
 	container, ecs doc.Value
@@ -69,7 +69,7 @@ func (b *batchJob) readNodes(v doc.Value, extension *doc.Node) bool {
 			return false
 		}
 		if b.nodeValues += container.Size() + ecs.Size(); b.nodeValues > maxNodeValues {
-			v.Refuse(fmt.Sprintf("written out for each range, the nodes' containers hold more than %d values", maxNodeValues), "use fewer ranges, or several files")
+			v.Refuse(fmt.Sprintf("written out for each range, the nodes' containers contain more than %d values", maxNodeValues), "use fewer ranges, or several files")
 			return false
 		}
 		switch {

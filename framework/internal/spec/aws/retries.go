@@ -52,7 +52,7 @@ func retries(rules []*rule, e ending) bool {
 	return true
 }
 
-// readRetries asks the rules what they would do at a lost machine and at each exit code, and writes that down.
+// readRetries evaluates the rules for a lost machine and for each exit code, and writes the results as tfmesos's retry keys.
 func readRetries(v doc.Value, extension *doc.Node) {
 	f, _ := v.Fields(`{"attempts": 3}`, nil)
 	defer f.Close()

@@ -22,7 +22,7 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 		cmd, _ = cmdValue.Text()
 		checkLength(cmdValue, cmd)
 		if strings.ContainsRune(cmd, '\u00a0') {
-			cmdValue.Warn("holds a no-break space (U+00A0), as text copied from a web page may; the shell will not split words there, so retype the spaces")
+			cmdValue.Warn("contains a no-break space (U+00A0), as text copied from a web page may; the shell will not split words there, so retype the spaces")
 		}
 	}
 	args = argsValue.Words(`["python", "train.py"], or use "cmd" for a line of shell`)

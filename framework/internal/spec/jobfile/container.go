@@ -35,9 +35,9 @@ var (
 type container struct {
 	// docker is nil for a task that runs on the host.
 	docker *job.Container
-	// wantsImage holds even if the image was refused, so that one mistake gets one message.
+	// wantsImage is set even if the image was refused, so that one mistake gets one message.
 	wantsImage bool
-	// mayHaveCommand is false for a cluster's default image, whose command a job that lacks one hardly means.
+	// mayHaveCommand is false for a cluster's default image: a job without a command is unlikely to want that image's.
 	mayHaveCommand bool
 	// network and portMappings are left for readNetwork. Marathon 1.4 kept the mappings under docker.
 	network, portMappings, oldPortMappings doc.Value
@@ -113,9 +113,9 @@ func ImageProblem(image string) string {
 	case strings.HasPrefix(image, "-"):
 		return "starts with a hyphen, so Docker would take it for an option"
 	case strings.ContainsAny(image, "<{$"):
-		return "is not the name of an image, but holds a template's placeholder"
+		return "is not the name of an image, but contains a template's placeholder"
 	case strings.Contains(image, " "):
-		return "holds a space"
+		return "contains a space"
 	case valid(strings.ToLower(image)):
 		return "has capitals, which Docker allows only in a tag"
 	}

@@ -16,7 +16,7 @@ const maxDependencies = 100_000
 // dependency is one item of a list of dependencies.
 type dependency struct {
 	at doc.Value
-	// id is what it names, unless the file has no such job or group but does have otherwise.
+	// id is the job or group that it names. Otherwise is tried if the file has none with that id.
 	id, otherwise string
 }
 
@@ -38,7 +38,7 @@ func readDependencies(v doc.Value, owner, group string) []dependency {
 		case group != "":
 			d.id = path.Join(group, text)
 		case strings.HasPrefix(text, ".."):
-			// A bare name is left a neighbour's: inside its owner it could only be a cycle, or no job at all.
+			// Only such a path is tried from the owner first. A bare name means a job beside the owner, since none can be inside it.
 			d.id, d.otherwise = d.otherwise, d.id
 		}
 		list = append(list, d)
@@ -48,7 +48,7 @@ func readDependencies(v doc.Value, owner, group string) []dependency {
 
 // resolveDependencies gives each job the ids of the jobs that it waits for.
 func (f *file) resolveDependencies(root doc.Value) {
-	// meaning holds the jobs that each id in the file stands for.
+	// meaning contains the jobs that each id in the file stands for.
 	meaning := map[string][]string{}
 	for _, id := range f.groups {
 		meaning[id] = []string{}

@@ -24,7 +24,7 @@ func readEnv(v doc.Value) map[string]string {
 	for _, variable := range v.Members(`{"EPOCHS": "10"}`) {
 		switch name := variable.Key(); {
 		case name == "", strings.ContainsAny(name, "=\x00"):
-			variable.Refuse(`a variable's name cannot be empty, or hold "=" or a NUL byte`, `write it like "EPOCHS": "10"`)
+			variable.Refuse(`a variable's name cannot be empty, or contain "=" or a NUL byte`, `write it like "EPOCHS": "10"`)
 		case dropsGPUVariable(variable, name):
 		case variable.Has("secret"): // for readSecrets
 		default:
@@ -39,7 +39,7 @@ func readLabels(v doc.Value) map[string]string {
 	labels := map[string]string{}
 	for _, label := range v.Members(`{"team": "vision"}`) {
 		if name := label.Key(); name == "" || strings.ContainsRune(name, 0) {
-			label.Refuse("a label's name cannot be empty or hold a NUL byte", `write it like "team": "vision"`)
+			label.Refuse("a label's name cannot be empty or contain a NUL byte", `write it like "team": "vision"`)
 		}
 		labels[label.Key()], _ = label.Text()
 	}

@@ -38,7 +38,7 @@ func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
 		f.top(item)
 	}
 	if !f.sawApp {
-		root.Refuse("the file holds no job", "describe one, such as "+Example)
+		root.Refuse("the file has no job", "describe one, such as "+Example)
 	}
 	if f.tooManyTasks() {
 		tasks := fmt.Sprint(max(f.tasks, f.experiments))
@@ -61,11 +61,11 @@ type file struct {
 	report *diag.Report
 
 	jobs []job.Spec
-	// dependencies holds for each job its groups' lists, and its own.
+	// dependencies contains for each job its groups' lists, and its own.
 	dependencies [][][]dependency
 	groups       []string
 	sweepFiles   map[string]sweep.Plan
-	// lines holds the line on which each id was first used.
+	// lines contains the line on which each id was first used.
 	lines              map[string]int
 	tasks, experiments int
 	// expansions multiply the sweeps out, once the whole file is known to be within maxTasks.

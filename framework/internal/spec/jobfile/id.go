@@ -39,7 +39,7 @@ func readID(f *doc.Fields, parent string) (string, bool) {
 	case len(id) > maxIDLength:
 		v.Refuse(fmt.Sprintf("the full id is %d bytes long", len(id)), fmt.Sprintf("shorten it to %d", maxIDLength))
 	case last == ".", last == "..", slices.ContainsFunc(strings.Split(text, "/"), badSegment):
-		v.Refuse(v.Describe()+" is not a valid id: its parts hold only a-z, 0-9, hyphens and dots, and start and end with a letter or digit",
+		v.Refuse(v.Describe()+" is not a valid id: its parts contain only a-z, 0-9, hyphens and dots, and start and end with a letter or digit",
 			fmt.Sprintf("use %q", Respell(text)))
 	case parent != rootID && !strings.HasPrefix(id, parent+"/"):
 		v.Refuse(fmt.Sprintf("%q is not inside its group %q", id, parent), fmt.Sprintf("use %q", path.Join(parent, path.Base(id))))
@@ -49,7 +49,7 @@ func readID(f *doc.Fields, parent string) (string, bool) {
 	return "", false
 }
 
-// readAppID is readID with the rules that hold only for apps. It returns "" for a refused id.
+// readAppID is readID with the rules that apply only to apps. It returns "" for a refused id.
 func readAppID(app *doc.Fields, parent string) string {
 	id, ok := readID(app, parent)
 	switch last := path.Base(id); {

@@ -166,7 +166,7 @@ func defaultLimits(role *job.Role, ngc bool) []job.Parameter {
 }
 
 // foldLimits moves the limits from c's parameters to its fields, which Mesos's
-// own containerizer honours too. As in Docker, the last of two values holds.
+// own containerizer honours too. As in Docker, the last of two values wins.
 func foldLimits(c *job.Container) {
 	var others []job.Parameter
 	for _, p := range c.Parameters {

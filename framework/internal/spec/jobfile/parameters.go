@@ -29,7 +29,7 @@ var (
 		"net":     chooseNetworkInstead,
 		"network": chooseNetworkInstead,
 	}
-	// alreadySo holds the value with which an option asks for what happens anyway.
+	// alreadySo contains the value with which an option asks for what happens anyway.
 	alreadySo = map[string]string{
 		"net": "host", "network": "host", "restart": "no", "detach": "false", "privileged": "false", "publish-all": "false",
 	}

@@ -85,7 +85,7 @@ func readBackoff(app *doc.Fields) job.Backoff {
 
 const retryOnExample = `[75, "128-255"]`
 
-// readAttempts reads what holds for each attempt. The spec's Restart must be set.
+// readAttempts reads what applies to each attempt. The spec's Restart must be set.
 func readAttempts(extension *doc.Fields, spec *job.Spec) {
 	spec.AttemptTimeoutSeconds = extension.Get("attemptTimeout").Seconds(0, timeoutRange)
 	spec.BatchVariables = extension.Get("batchVariables").Bool(false)

@@ -34,7 +34,7 @@ var (
 		"replicas": "instances", "count": "instances", "num": "instances", "environment": "env", "shm": "shmSize",
 		"docker": "container.docker", "image": "container.docker.image", "volumes": "container.volumes",
 	}
-	// jobKeys hold for a job as a whole.
+	// jobKeys apply to a job as a whole.
 	jobKeys = []string{"array", "parameters", "attemptTimeout", "retryOn", "batchVariables", "restart", "retries", "lostRetries", "timeout", "idleTimeout", "priority", "preemptible", "sweep", "maxParallel", "success", "dependencies", "labels"}
 )
 

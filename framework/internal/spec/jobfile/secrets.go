@@ -74,7 +74,7 @@ func isSecretVolume(volume doc.Value) bool { return !volume.Peek("secret").Empty
 // readSecretSource drops the slash with which Marathon's users often start a source.
 func readSecretSource(v doc.Value) string {
 	if v.Kind() != doc.Object { // it may be the secret itself, so it is not quoted
-		v.Refuse("must name a secret that the cluster keeps, and cannot hold its value", "write it like "+secretExample)
+		v.Refuse("must name a secret that the cluster keeps, and cannot contain its value", "write it like "+secretExample)
 		return ""
 	}
 	f, _ := v.Fields(secretExample, doc.Hints{"name": "source", "path": "source"})

@@ -18,7 +18,7 @@ type Settings struct {
 	// Volumes and Parameters are for each job that has an image.
 	Volumes    []job.Volume
 	Parameters []job.Parameter
-	// AllowPrivileged is the operator's leave for container.docker.privileged, which is otherwise dropped.
+	// AllowPrivileged is the operator's permission for container.docker.privileged, which is otherwise dropped.
 	AllowPrivileged bool
 }
 

@@ -128,14 +128,14 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 	for _, role := range spec.Roles {
 		for _, name := range placeholders(role.Cmd) {
 			if slices.Contains(names, name) {
-				v.Warn(fmt.Sprintf(`cmd holds {%s}, which is replaced only in args; in cmd write "$%s"`, name, name))
+				v.Warn(fmt.Sprintf(`cmd contains {%s}, which is replaced only in args; in cmd write "$%s"`, name, name))
 			}
 		}
 		for _, name := range placeholders(role.Args...) {
 			if slices.Contains(names, name) {
 				inArgs[name] = true
 			} else if meant := doc.Closest(name, names); meant != "" && len(name) > 1 && !defaults.Has(name) {
-				v.Warn(fmt.Sprintf("args holds %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
+				v.Warn(fmt.Sprintf("args contains %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
 			}
 		}
 	}
@@ -148,12 +148,12 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 			return !slices.ContainsFunc(set, func(p job.Param) bool { return p.Name == name })
 		}
 		if i := slices.IndexFunc(sets, lacks); i >= 0 {
-			v.Refuse(fmt.Sprintf("args holds {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
+			v.Refuse(fmt.Sprintf("args contains {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
 		}
 	}
 }
 
-// warnIfMisspelt is for a name that args does not hold. It still becomes a variable, so the job would run with a default unnoticed.
+// warnIfMisspelt is for a name that args does not use. It still becomes a variable, so the job would run with a default unnoticed.
 func warnIfMisspelt(name string, names []string, defaults doc.Value) {
 	if defaults.Kind() != doc.Object || defaults.Len() > sweep.MaxNames || len(name) < 2 || defaults.Has(name) {
 		return

@@ -84,7 +84,7 @@ func readVolumePath(volume *doc.Fields, key string, complete func(doc.Value) str
 	switch {
 	case !ok:
 	case strings.Contains(text, ":"):
-		v.Refuse(v.Describe()+" holds a colon, which Docker takes for the end of the path", "use a path without one, such as a symbolic link")
+		v.Refuse(v.Describe()+" contains a colon, which Docker takes for the end of the path", "use a path without one, such as a symbolic link")
 	case strings.HasPrefix(text, "~"), strings.HasPrefix(text, "$"), strings.TrimSpace(text) != text:
 		v.Refuse(v.Describe()+" would be taken letter for letter, since no shell reads it", `write the path in full, such as "/home/ada/data"`)
 	default:

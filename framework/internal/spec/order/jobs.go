@@ -31,7 +31,7 @@ func Cycle(jobs []job.Spec) (first int, message string) {
 	return cycle[0], "the dependencies form a cycle, so no job in it could start: " + Describe(cycle, func(i int) string { return jobs[i].ID })
 }
 
-// Describe words a cycle, less the middle of a long one.
+// Describe returns a cycle as text, without the middle of a long one.
 func Describe(cycle []int, name func(int) string) string {
 	const mostShown = 20
 	names := make([]string, len(cycle))

@@ -26,14 +26,14 @@ func (t *table) warnOfOddCells(header row, rows []row) {
 				numbers++
 			} else if commaNumber.MatchString(r.cells[i]) {
 				if !warned {
-					v.Warn(v.Describe() + " is passed as written, comma and all; if this column holds numbers, write them with a decimal point and no grouping")
+					v.Warn(v.Describe() + " is passed as written, comma and all; if this column contains numbers, write them with a decimal point and no grouping")
 				}
 				warned = true
 			} else if !slices.Contains(inPlaceOfNumber, strings.ToLower(r.cells[i])) {
 				words = append(words, r)
 			}
 		}
-		const remove = "; its row runs as an experiment, so remove it if it holds units, totals or a note"
+		const remove = "; its row runs as an experiment, so remove it if it contains units, totals or a note"
 		last := rows[len(rows)-1]
 		if len(words) == 1 && numbers > 1 {
 			v := t.cell(words[0].line, name, words[0].cells[i])

@@ -77,7 +77,7 @@ func (t *table) cell(line int, column, text string) doc.Value {
 	return doc.Root(&doc.Node{Kind: doc.Object, Children: []*doc.Node{node}}, t.report).Peek(column)
 }
 
-// skipToHeader blanks the lines above the header, and learns the separator. No name holds one, so the header leaves no doubt.
+// skipToHeader blanks the lines above the header, and learns the separator. No name can contain a separator, so the header shows which it is.
 func (t *table) skipToHeader(lines []string) {
 	for i, line := range lines {
 		bare := strings.Trim(line, separators+`" `+"\u00a0")
@@ -178,7 +178,7 @@ func (t *table) checkRow(header, r row) bool {
 		return false
 	case width(r) > columns:
 		at.Refuse(fmt.Sprintf("this row has %d cells, and the names on line %d end after column %d", width(r), header.line, columns),
-			fmt.Sprintf("name every column in the first row, write decimals with a point, and put a value that holds %q in double quotes", t.separator))
+			fmt.Sprintf("name every column in the first row, write decimals with a point, and put a value that contains %q in double quotes", t.separator))
 		return false
 	case slices.Equal(r.cells[:columns], header.cells[:columns]):
 		at.Refuse("this row repeats the names", "remove it")

@@ -13,7 +13,7 @@ import (
 // MaxFileSize is the size in bytes of the largest sweep file.
 const MaxFileSize = 4 << 20
 
-// File holds a sweep as CSV, JSON Lines, JSON or YAML.
+// File contains a sweep as CSV, JSON Lines, JSON or YAML.
 type File struct {
 	// Name is for messages.
 	Name string

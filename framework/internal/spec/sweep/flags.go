@@ -30,7 +30,7 @@ type Flags struct {
 	Array, MaxParallel int
 }
 
-// Extra is Flags, read.
+// Extra is what Flags ask for, once checked.
 type Extra struct {
 	// Whole is from --sweep and --array, which a job with a sweep of its own cannot take.
 	Whole Plan

@@ -52,7 +52,7 @@ func readGrid(v doc.Value) Plan {
 	for _, member := range v.Members("") {
 		values := member.OneOrMany()
 		if member.Kind() == doc.List && (len(values) == 0 || len(values) < member.Len()) {
-			member.Refuse("the list is empty or holds null", `give one or more values, with "" for an empty one`)
+			member.Refuse("the list is empty or contains null", `give one or more values, with "" for an empty one`)
 		}
 		if !CheckName(member, member.Key()) || len(values) == 0 {
 			continue
@@ -105,7 +105,7 @@ func ReadParam(name string, v doc.Value) job.Param {
 	}
 	value, _ := v.Text()
 	if len(name)+len("=")+len(value) > maxVariable {
-		v.Refuse(fmt.Sprintf("%d bytes is more than Linux passes to a program in one variable (128 KiB)", len(value)), "pass the name of a file that holds it")
+		v.Refuse(fmt.Sprintf("%d bytes is more than Linux passes to a program in one variable (128 KiB)", len(value)), "pass the name of a file that contains it")
 	}
 	return job.Param{Name: name, Value: value}
 }

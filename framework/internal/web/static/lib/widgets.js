@@ -66,8 +66,8 @@ export function pager(total, size) {
 /** A GPU's latest sample, in words. */
 export function use(sample) {
   if (!sample) return '';
-  const held = sample.memoryUsedMiB !== null && `${memory(sample.memoryUsedMiB)}${sample.memoryTotalMiB ? ` of ${memory(sample.memoryTotalMiB)}` : ''}`;
-  const parts = [sample.percent !== null && `${sample.percent}% busy`, held, sample.idle && `idle for ${duration(sample.idleSeconds * 1000)}`];
+  const used = sample.memoryUsedMiB !== null && `${memory(sample.memoryUsedMiB)}${sample.memoryTotalMiB ? ` of ${memory(sample.memoryTotalMiB)}` : ''}`;
+  const parts = [sample.percent !== null && `${sample.percent}% busy`, used, sample.idle && `idle for ${duration(sample.idleSeconds * 1000)}`];
   return parts.filter(Boolean).join(', ') || sample.problem;
 }
 

@@ -63,7 +63,7 @@ export function gpuMap(app) {
 
 function legend(holders, hues, all) {
   const item = (kind, text, hue = 255) => h('li', { key: `${kind} ${text}` }, h('span.gpu', { class: kind, vars: { hue } }), text);
-  const any = (holds) => all.some(({ gpu }) => holds(gpu));
+  const any = (matches) => all.some(({ gpu }) => matches(gpu));
   return h('ul.legend',
     holders.slice(0, LEGEND).map(([name, gpus]) => item('held', `${name} · ${count(gpus)}`, hues.get(name))),
     holders.length > LEGEND && h('li', `${count(holders.length - LEGEND)} more`),

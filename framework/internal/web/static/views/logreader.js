@@ -5,7 +5,7 @@ import { asDisplayed } from '../lib/text.js';
 
 export const KEPT = 2000;
 const MAX_LINE = 10_000;
-// The most that one answer holds. A reader who gets that much is behind, and skips to the end.
+// The most that one answer contains. A reader who gets that much is behind, and skips to the end.
 const CHUNK = 1 << 20;
 
 export class LogReader {

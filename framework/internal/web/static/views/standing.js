@@ -24,7 +24,7 @@ export function standingPanel() {
     h('div.body', facts([
       ['Position', `${count(standing.position)} of ${count(standing.waiting)}`],
       ['Owner’s GPUs', standing.owner && `${count(standing.ownerGpus)}${standing.ownerLimit === undefined ? '' : ` of at most ${count(standing.ownerLimit)}`}`],
-      ['Room is held on', standing.heldOn.join(', ')],
+      ['Room is reserved on', standing.heldOn.join(', ')],
       ...standing.roles.map((role) => [`Each ${role.role} needs`, `${role.needs}; ${plural(role.fitting, 'agent')} had room`]),
     ])),
     rejections(standing.roles));

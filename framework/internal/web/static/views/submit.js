@@ -12,7 +12,7 @@ const PAUSE = 250;
 const MAX_FILE = 4 << 20;
 const MAX_LISTED = 20;
 
-// The draft outlasts the view. It is not stored, since a job's env may hold secrets.
+// The draft outlasts the view. It is not stored, since a job's env may contain secrets.
 const draft = { name: 'job', text: STARTERS['one task'], typed: '' };
 
 export function submitView(app) {
