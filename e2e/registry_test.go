@@ -170,7 +170,7 @@ func TestPullWithACredentialHelper(t *testing.T) {
 		var op client.Operation
 		c.run(append([]string{"pull", config, "--output", "json", image, r.host + "/absent"}, c.flags...)...).expect(1).decode(&op)
 		require.Len(t, op.Steps, 2)
-		assert.Equal(t, client.StepSucceeded, op.Steps[0].State, op.Steps[0].Reason)
+		assert.Equal(t, client.SystemTaskSucceeded, op.Steps[0].State, op.Steps[0].Reason)
 		assert.Equal(t, "image-not-found", op.Steps[1].Cause, op.Steps[1].Reason)
 		assert.True(t, inEngine(image))
 	})

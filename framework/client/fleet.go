@@ -10,21 +10,21 @@ import (
 // Operation is work on the agents themselves, such as pulling an image. The
 // server remembers it for an hour after it is done, and not over a restart.
 type Operation struct {
-	ID    string `json:"id"`
-	Done  bool   `json:"done"`
-	Steps []Step `json:"steps"`
+	ID    string       `json:"id"`
+	Done  bool         `json:"done"`
+	Steps []SystemTask `json:"steps"`
 }
 
-// StepKind is what a step does.
-type StepKind string
+// SystemTaskKind is what a system task does.
+type SystemTaskKind string
 
-// The kinds of step.
+// The kinds of system task.
 const (
-	// StepDiscover has an agent describe its host. GPUs shows what it found.
-	StepDiscover StepKind = "discover"
-	// StepCheck runs the device check on one GPU.
-	StepCheck StepKind = "check"
-	StepPull  StepKind = "pull"
+	// SystemTaskDiscover has an agent describe its host. GPUs shows what it found.
+	SystemTaskDiscover SystemTaskKind = "discover"
+	// SystemTaskCheck runs the device check on one GPU.
+	SystemTaskCheck SystemTaskKind = "check"
+	SystemTaskPull  SystemTaskKind = "pull"
 )
 
 // Test is what a check of an examination is to show.
@@ -44,28 +44,28 @@ const (
 	TestNoGPU Test = "no-gpu"
 )
 
-// StepState is the state of a step.
-type StepState string
+// SystemTaskState is the state of a system task.
+type SystemTaskState string
 
-// A step ends in one of the last three states. It is skipped if its GPU is in use, or its agent has no room for it.
+// A system task ends in one of the last three states. It is skipped if its GPU is in use, or its agent has no room for it.
 const (
-	StepWaiting   StepState = "waiting"
-	StepRunning   StepState = "running"
-	StepSucceeded StepState = "succeeded"
-	StepFailed    StepState = "failed"
-	StepSkipped   StepState = "skipped"
+	SystemTaskWaiting   SystemTaskState = "waiting"
+	SystemTaskRunning   SystemTaskState = "running"
+	SystemTaskSucceeded SystemTaskState = "succeeded"
+	SystemTaskFailed    SystemTaskState = "failed"
+	SystemTaskSkipped   SystemTaskState = "skipped"
 )
 
-// Step is an operation's work on one agent, or on one of its GPUs.
-type Step struct {
-	Kind      StepKind  `json:"kind"`
-	Test      Test      `json:"test,omitempty"`
-	Agent     string    `json:"agent"`
-	Host      string    `json:"host"`
-	GPU       string    `json:"gpu,omitempty"`
-	Simulated bool      `json:"simulated,omitempty"`
-	Image     string    `json:"image,omitempty"`
-	State     StepState `json:"state"`
+// SystemTask is a task that tfmesos runs itself: an operation's work on one agent, or on one of its GPUs.
+type SystemTask struct {
+	Kind      SystemTaskKind  `json:"kind"`
+	Test      Test            `json:"test,omitempty"`
+	Agent     string          `json:"agent"`
+	Host      string          `json:"host"`
+	GPU       string          `json:"gpu,omitempty"`
+	Simulated bool            `json:"simulated,omitempty"`
+	Image     string          `json:"image,omitempty"`
+	State     SystemTaskState `json:"state"`
 	// Cause, Reason and Message are as in an Attempt.
 	Cause   string  `json:"cause,omitempty"`
 	Reason  string  `json:"reason,omitempty"`

@@ -46,7 +46,7 @@ type GPU struct {
 
 func (d *Diagnosis) checkCluster(f Facts) {
 	for _, task := range f.Tasks {
-		if task.Kind == client.StepDiscover {
+		if task.Kind == client.SystemTaskDiscover {
 			d.checkAgent(f, task)
 		}
 	}
@@ -60,13 +60,13 @@ func (d *Diagnosis) checkCluster(f Facts) {
 	}
 }
 
-func (d *Diagnosis) checkAgent(f Facts, discovery client.Step) {
+func (d *Diagnosis) checkAgent(f Facts, discovery client.SystemTask) {
 	var agent client.Agent
 	if i := slices.IndexFunc(f.Agents, func(a client.Agent) bool { return a.ID == discovery.Agent }); i >= 0 {
 		agent = f.Agents[i]
 	}
 	a := Agent{
-		ID: discovery.Agent, Host: discovery.Host, Fetched: discovery.State == client.StepSucceeded,
+		ID: discovery.Agent, Host: discovery.Host, Fetched: discovery.State == client.SystemTaskSucceeded,
 		GPUs: agent.Declared, Simulated: agent.Simulated, Driver: agent.Driver, Executor: agent.Executor, Findings: Findings{},
 	}
 	if agent.Declared > 0 {
@@ -76,7 +76,7 @@ func (d *Diagnosis) checkAgent(f Facts, discovery client.Step) {
 	checked, passed := map[string]bool{}, false
 	for _, task := range f.Tasks {
 		switch {
-		case task.Kind != client.StepCheck || task.Agent != a.ID:
+		case task.Kind != client.SystemTaskCheck || task.Agent != a.ID:
 			continue
 		case task.Test == client.TestContainer:
 			a.checkContainer(task, agent)
@@ -84,7 +84,7 @@ func (d *Diagnosis) checkAgent(f Facts, discovery client.Step) {
 			g := diagnoseGPU(task, agent, f.DefaultImage)
 			d.GPUs, checked[g.GPU] = append(d.GPUs, g), checked[g.GPU] || g.Result != Skipped
 		}
-		passed = passed || task.State == client.StepSucceeded && task.Image != "" && task.GPU != ""
+		passed = passed || task.State == client.SystemTaskSucceeded && task.Image != "" && task.GPU != ""
 	}
 
 	switch {
@@ -97,7 +97,7 @@ func (d *Diagnosis) checkAgent(f Facts, discovery client.Step) {
 		if !f.Embedded() && !passed { // this machine's own checks have said what it lacks
 			a.checkDocker(agent)
 		}
-	case discovery.State == client.StepSkipped && agent.ID == "":
+	case discovery.State == client.SystemTaskSkipped && agent.ID == "":
 		a.Findings.add("agent", Failed, "it has left the cluster; its log says why, as on its host with `journalctl -u tfmesos-agent`")
 	case !a.Fetched:
 		a.Findings = append(a.Findings, Finding{"executor", gradeOf(discovery), "cannot run the executor: " + discovery.Reason, discovery.Message})
@@ -125,7 +125,7 @@ func (a *Agent) hasSaid(reason string) bool {
 }
 
 // checkContainer takes the result of starting a container as a job would.
-func (a *Agent) checkContainer(task client.Step, agent client.Agent) {
+func (a *Agent) checkContainer(task client.SystemTask, agent client.Agent) {
 	what := "a container"
 	if task.Image == "" {
 		what = "a task"
@@ -196,7 +196,7 @@ func enableFix(id string) string { return " To use it again, run `tfmesos gpus e
 // pullCauses are those of a task that did not get its image.
 var pullCauses = []cause.Code{cause.ImageNotPulled, cause.ImageNotFound, cause.LoginRequired, cause.WrongPassword, cause.LaunchTimeout}
 
-func diagnoseGPU(check client.Step, agent client.Agent, defaultImage bool) GPU {
+func diagnoseGPU(check client.SystemTask, agent client.Agent, defaultImage bool) GPU {
 	g := GPU{
 		Host: check.Host, Test: check.Test, GPU: check.GPU, Simulated: check.Simulated, Result: gradeOf(check),
 		Cause: check.Cause, Reason: check.Reason, Evidence: check.Message, Report: check.Report,
@@ -220,11 +220,11 @@ func diagnoseGPU(check client.Step, agent client.Agent, defaultImage bool) GPU {
 	return g
 }
 
-func gradeOf(task client.Step) Grade {
+func gradeOf(task client.SystemTask) Grade {
 	switch task.State {
-	case client.StepSucceeded:
+	case client.SystemTaskSucceeded:
 		return OK
-	case client.StepFailed:
+	case client.SystemTaskFailed:
 		return Failed
 	}
 	return Skipped

@@ -24,7 +24,7 @@ type Facts struct {
 	// Connected is set once the scheduler has agreed to examine its agents, and Examined once it has done so.
 	Connected, Examined bool
 	// Tasks are the system tasks that examined the agents, and Agents are as those tasks left them.
-	Tasks  []client.Step
+	Tasks  []client.SystemTask
 	Agents []client.Agent
 	// Unreachable says why the server or the master is out of reach, if it is.
 	Unreachable error

@@ -47,7 +47,7 @@ func TestAHostFailsOnlyForWhatItNeeds(t *testing.T) {
 }
 
 func TestAnAgentsDeclarationIsComparedWithItsHost(t *testing.T) {
-	discovered := []client.Step{{Kind: client.StepDiscover, State: client.StepSucceeded}}
+	discovered := []client.SystemTask{{Kind: client.SystemTaskDiscover, State: client.SystemTaskSucceeded}}
 	for name, c := range map[string]struct {
 		agent client.Agent
 		found client.Discovery
@@ -78,7 +78,7 @@ func TestAnAgentsDeclarationIsComparedWithItsHost(t *testing.T) {
 }
 
 func TestAnAgentThatLeavesDuringTheCheckFailsIt(t *testing.T) {
-	d := Diagnose(Facts{Examined: true, Tasks: []client.Step{{Kind: client.StepDiscover, Agent: "a", State: client.StepSkipped}}})
+	d := Diagnose(Facts{Examined: true, Tasks: []client.SystemTask{{Kind: client.SystemTaskDiscover, Agent: "a", State: client.SystemTaskSkipped}}})
 	assert.Equal(t, "agent:failed ", results(d.Agents[0].Findings))
 }
 

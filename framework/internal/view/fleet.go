@@ -67,11 +67,11 @@ func viewGPU(g fleet.GPU) client.GPU {
 
 // Operation returns one in the API's types.
 func Operation(op *fleet.Operation) client.Operation {
-	view := client.Operation{ID: op.ID, Done: op.Done(), Steps: make([]client.Step, len(op.Tasks))}
+	view := client.Operation{ID: op.ID, Done: op.Done(), Steps: make([]client.SystemTask, len(op.Tasks))}
 	for i, t := range op.Tasks {
-		view.Steps[i] = client.Step{
-			Kind: client.StepKind(t.Kind), Test: client.Test(t.Test), Agent: t.AgentID, Host: t.Host, GPU: t.GPU, Image: t.Image,
-			Simulated: t.Simulated && t.Kind == msg.Check, State: client.StepState(t.State),
+		view.Steps[i] = client.SystemTask{
+			Kind: client.SystemTaskKind(t.Kind), Test: client.Test(t.Test), Agent: t.AgentID, Host: t.Host, GPU: t.GPU, Image: t.Image,
+			Simulated: t.Simulated && t.Kind == msg.Check, State: client.SystemTaskState(t.State),
 			Cause: string(t.Outcome.Cause), Reason: t.Outcome.Reason, Message: t.Outcome.Message, Report: viewReport(t.Report),
 			DoneBytes: t.Progress.GetDoneBytes(), TotalBytes: t.Progress.GetTotalBytes(),
 		}

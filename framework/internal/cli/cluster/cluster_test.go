@@ -15,17 +15,17 @@ import (
 )
 
 func TestDoctorsTables(t *testing.T) {
-	check := func(id string, state client.StepState, reason string) client.Step {
-		return client.Step{Kind: client.StepCheck, Test: client.TestJob, Agent: "1", Host: "gpu-1", GPU: id, Image: "tf", State: state, Reason: reason}
+	check := func(id string, state client.SystemTaskState, reason string) client.SystemTask {
+		return client.SystemTask{Kind: client.SystemTaskCheck, Test: client.TestJob, Agent: "1", Host: "gpu-1", GPU: id, Image: "tf", State: state, Reason: reason}
 	}
 	d := doctor.Diagnose(doctor.Facts{
 		Server: "s", Host: doctor.Host{Err: errors.New("absent")}, Connected: true, Examined: true, Probed: true,
-		Tasks: []client.Step{
-			{Kind: client.StepDiscover, Agent: "1", Host: "gpu-1", State: client.StepSucceeded},
-			{Kind: client.StepDiscover, Agent: "2", Host: "gpu-2", State: client.StepFailed, Reason: "set --advertise.", Message: "refused"},
-			{Kind: client.StepCheck, Test: client.TestContainer, Agent: "1", GPU: "GPU-a", Image: tfmesospb.EmptyImage, State: client.StepSucceeded},
-			check("GPU-a", client.StepSucceeded, ""), check("GPU-b", client.StepFailed, "Not listed."),
-			check("GPU-c", client.StepSkipped, "in use by job /a"), check("GPU-d", client.StepSkipped, "in use by job /a"),
+		Tasks: []client.SystemTask{
+			{Kind: client.SystemTaskDiscover, Agent: "1", Host: "gpu-1", State: client.SystemTaskSucceeded},
+			{Kind: client.SystemTaskDiscover, Agent: "2", Host: "gpu-2", State: client.SystemTaskFailed, Reason: "set --advertise.", Message: "refused"},
+			{Kind: client.SystemTaskCheck, Test: client.TestContainer, Agent: "1", GPU: "GPU-a", Image: tfmesospb.EmptyImage, State: client.SystemTaskSucceeded},
+			check("GPU-a", client.SystemTaskSucceeded, ""), check("GPU-b", client.SystemTaskFailed, "Not listed."),
+			check("GPU-c", client.SystemTaskSkipped, "in use by job /a"), check("GPU-d", client.SystemTaskSkipped, "in use by job /a"),
 		},
 		Agents: []client.Agent{{
 			ID: "1", Declared: 4, Runtime: "gpus", Driver: "550.54", Discovery: &client.Discovery{Found: 4, Docker: "28.1"},

@@ -124,7 +124,7 @@ func pull(ctx context.Context, term *cmdutil.Terminal, c *client.Client, request
 	tenths := map[int]int64{}
 	op, err = follow.AwaitOperation(ctx, c, op, func(op client.Operation) {
 		for i, task := range op.Steps {
-			if task.State == client.StepRunning && task.TotalBytes > 0 && tenths[i] != 1+task.DoneBytes*10/task.TotalBytes {
+			if task.State == client.SystemTaskRunning && task.TotalBytes > 0 && tenths[i] != 1+task.DoneBytes*10/task.TotalBytes {
 				tenths[i] = 1 + task.DoneBytes*10/task.TotalBytes
 				term.Say("%s: %s: %s of %s", task.Host, task.Image, units.HumanSize(float64(task.DoneBytes)), units.HumanSize(float64(task.TotalBytes)))
 			}
@@ -135,7 +135,7 @@ func pull(ctx context.Context, term *cmdutil.Terminal, c *client.Client, request
 	}
 
 	var failed error
-	if slices.ContainsFunc(op.Steps, func(task client.Step) bool { return task.State != client.StepSucceeded }) {
+	if slices.ContainsFunc(op.Steps, func(task client.SystemTask) bool { return task.State != client.SystemTaskSucceeded }) {
 		failed = cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
 	}
 	return cmp.Or(term.Print(op, func(w io.Writer) {
