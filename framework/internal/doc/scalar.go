@@ -1,7 +1,6 @@
 package doc
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -17,7 +16,7 @@ func (v Value) Text() (text string, ok bool) {
 	case v.Kind() == List, v.Kind() == Object:
 		v.MustBe("text", "write one value in double quotes")
 	case strings.ContainsRune(v.node.Text, 0):
-		v.Refuse(v.Describe()+" holds a NUL byte, which no program can be given", `remove the \u0000`)
+		v.Refuse(v.Describe()+" contains a NUL byte, which no program can be given", `remove the \u0000`)
 	default:
 		return v.node.Text, true
 	}
@@ -73,11 +72,7 @@ func (v Value) Choice(fallback string, options ...string) string {
 			return option
 		}
 	}
-	fix := "use one of " + strings.Join(options, ", ")
-	if near := Closest(v.node.Text, options); near != "" {
-		fix = fmt.Sprintf("did you mean %q?", near)
-	}
-	v.Refuse(v.Describe()+" is not a known value", fix)
+	v.Refuse(v.Describe()+" is not a known value", DidYouMean(v.node.Text, options, "use one of "+strings.Join(options, ", ")))
 	return fallback
 }
 

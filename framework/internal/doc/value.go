@@ -76,7 +76,7 @@ func (v Value) Len() int { return len(v.node.Children) }
 // Given reports whether the value is there and is not null.
 func (v Value) Given() bool { return v.Kind() != Null }
 
-// Empty reports whether the value is missing, null or "", or holds only such values.
+// Empty reports whether the value is missing, null or "", or contains only such values.
 func (v Value) Empty() bool { return v.node.empty() }
 
 // Has reports whether the value is an object in which key is given.
@@ -108,6 +108,14 @@ func (v Value) Warn(message string) { v.report.Warn(v.node.Pos, v.path, message)
 // Items returns a list's items other than null. An empty value has none;
 // anything else is refused, with example to show a good list.
 func (v Value) Items(example string) []Value { return v.children(List, "a list", example) }
+
+// OneOrMany returns a list's items other than null, or any other value as the only item.
+func (v Value) OneOrMany() []Value {
+	if v.Kind() == List {
+		return v.Items("")
+	}
+	return []Value{v}
+}
 
 // Members returns an object's members other than null, for an object whose
 // keys are the user's own. Other kinds are treated as in Items.
@@ -142,7 +150,7 @@ func (v Value) expect(kind Kind, want, example string) bool {
 	return v.Kind() == kind
 }
 
-// Describe words the value for a message.
+// Describe names the value for a message.
 func (v Value) Describe() string {
 	switch text := v.node.Text; {
 	case v.Kind() == Null:

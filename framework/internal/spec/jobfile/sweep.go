@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -34,7 +35,7 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	v, most := extension.Get("sweep"), extension.Get("maxParallel")
 	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
 	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
-	if f.overfull() || f.refusedSweeps >= maxRefusedSweeps {
+	if f.tooManyTasks() || f.refusedSweeps >= maxRefusedSweeps {
 		f.uncounted = true
 		return
 	}
@@ -48,7 +49,7 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 			return
 		}
 	}
-	if array > 0 && !slices.Contains(plan.Names(), sweep.ArrayIndex) {
+	if array > 0 && !slices.Contains(plan.Names(), job.ArrayIndex) {
 		plan = append(slices.Clip(plan), sweep.Array(array))
 	}
 	own := plan.Names()
@@ -104,7 +105,10 @@ func (f *file) ownSweep(v doc.Value) sweep.Plan {
 	if plan, known := f.sweepFiles[name]; known || !ok {
 		return plan
 	}
-	opened, err := f.Open(name)
+	opened, err := sweep.File{}, errors.New("write the sweep in the job file itself")
+	if f.Open != nil {
+		opened, err = f.Open(name)
+	}
 	if err != nil {
 		v.Refuse("cannot read the sweep file "+v.Describe(), err.Error())
 		return nil
@@ -124,14 +128,14 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 	for _, role := range spec.Roles {
 		for _, name := range placeholders(role.Cmd) {
 			if slices.Contains(names, name) {
-				v.Warn(fmt.Sprintf(`cmd holds {%s}, which is replaced only in args; in cmd write "$%s"`, name, name))
+				v.Warn(fmt.Sprintf(`cmd contains {%s}, which is replaced only in args; in cmd write "$%s"`, name, name))
 			}
 		}
 		for _, name := range placeholders(role.Args...) {
 			if slices.Contains(names, name) {
 				inArgs[name] = true
 			} else if meant := doc.Closest(name, names); meant != "" && len(name) > 1 && !defaults.Has(name) {
-				v.Warn(fmt.Sprintf("args holds %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
+				v.Warn(fmt.Sprintf("args contains %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
 			}
 		}
 	}
@@ -144,12 +148,12 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 			return !slices.ContainsFunc(set, func(p job.Param) bool { return p.Name == name })
 		}
 		if i := slices.IndexFunc(sets, lacks); i >= 0 {
-			v.Refuse(fmt.Sprintf("args holds {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
+			v.Refuse(fmt.Sprintf("args contains {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
 		}
 	}
 }
 
-// warnIfMisspelt is for a name that args does not hold. It still becomes a variable, so the job would run with a default unnoticed.
+// warnIfMisspelt is for a name that args does not use. It still becomes a variable, so the job would run with a default unnoticed.
 func warnIfMisspelt(name string, names []string, defaults doc.Value) {
 	if defaults.Kind() != doc.Object || defaults.Len() > sweep.MaxNames || len(name) < 2 || defaults.Has(name) {
 		return

@@ -12,14 +12,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// ArrayIndex is the parameter that numbers the experiments of an array.
-const ArrayIndex = job.ArrayIndex
-
-// Array returns n experiments that differ only in ArrayIndex.
+// Array returns n experiments that differ only in job.ArrayIndex.
 func Array(n int) Factor {
 	indexes := make(Factor, n)
 	for i := range indexes {
-		indexes[i] = []job.Param{{Name: ArrayIndex, Value: strconv.Itoa(i)}}
+		indexes[i] = []job.Param{{Name: job.ArrayIndex, Value: strconv.Itoa(i)}}
 	}
 	return indexes
 }
@@ -33,7 +30,7 @@ type Flags struct {
 	Array, MaxParallel int
 }
 
-// Extra is Flags, read.
+// Extra is what Flags ask for, once checked.
 type Extra struct {
 	// Whole is from --sweep and --array, which a job with a sweep of its own cannot take.
 	Whole Plan
