@@ -16,6 +16,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/machine"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/simulated"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
@@ -65,7 +66,7 @@ func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error)
 	}
 	c := &embeddedCluster{secret: rand.Text(), hostOnly: options.Containerizer == ContainerizerProcess}
 	if !c.hostOnly {
-		c.noDocker = embedded.CheckDocker(ctx)
+		c.noDocker = container.CheckEngine(ctx)
 	}
 	if c.noDocker != nil && options.Containerizer == ContainerizerDocker {
 		return nil, fmt.Errorf("--containerizer docker: %w", c.noDocker)
@@ -115,14 +116,13 @@ func (c *embeddedCluster) findGPUs(ctx context.Context, config Config, dir strin
 	hosts := make([]gpu.Host, options.Agents)
 	if options.SimulateGPUs > 0 {
 		for i := range hosts {
-			var note string
-			var err error
-			hosts[i], note, err = simulated.Prepare(ctx, filepath.Join(dir, "simulated", fmt.Sprint(i+1)), options.SimulateGPUs)
+			folder, err := simulated.Apply(ctx, filepath.Join(dir, "simulated", fmt.Sprint(i+1)), simulated.Change{Count: options.SimulateGPUs})
 			if err != nil {
 				return nil, "", fmt.Errorf("%w (they are kept under serve's --data, or else under $TMPDIR)", err)
 			}
-			if i == 0 && note != "" {
-				c.notes = append(c.notes, note)
+			hosts[i] = folder.Host
+			if i == 0 && folder.Note != "" {
+				c.notes = append(c.notes, folder.Note)
 			}
 		}
 		return hosts, count(options.Agents*options.SimulateGPUs, "simulated GPU"), nil

@@ -48,8 +48,7 @@ func TestTaskLifecycle(t *testing.T) {
 	assert.Equal(t, mesos.SOURCE_EXECUTOR, status.GetSource())
 	assert.Equal(t, "t", status.ExecutorID.Value)
 	assert.Equal(t, "update TASK_RUNNING", string(status.Data))
-	assert.Equal(t, "127.0.0.1", status.ContainerStatus.NetworkInfos[0].IPAddresses[0].GetIPAddress())
-	assert.Equal(t, []mesos.ExecutorID{{Value: "t"}}, s.reviveOffer().ExecutorIDs)
+	s.reviveOffer()
 
 	// The task's share is free when it ends, and the executor's when that exits.
 	s.tell(task, "update TASK_FINISHED")
@@ -59,16 +58,6 @@ func TestTaskLifecycle(t *testing.T) {
 	assert.Zero(t, *s.next(scheduler.Event_FAILURE).Failure.Status)
 	assert.Equal(t, "cpus:0.1; mem:32", offered(s.reviveOffer()))
 	s.requireNo(scheduler.Event_UPDATE)
-}
-
-func TestSecondTaskJoinsItsExecutor(t *testing.T) {
-	_, s, offer := setUp(t)
-	first, second := newTask(offer, "first", "sh echo $PPID"), newTask(offer, "second", "sh echo $PPID")
-	second.Executor = first.Executor
-	s.launch(offer, first, second)
-	one, other := s.message(), s.message()
-	assert.Equal(t, one, other)
-	assert.Contains(t, offered(s.reviveOffer()), "cpus:1.9;")
 }
 
 func TestEnvironment(t *testing.T) {
@@ -130,10 +119,7 @@ func TestKill(t *testing.T) {
 	s.tell(task, "say alive")
 	assert.Equal(t, "alive", s.message())
 
-	kill := calls.Kill("t", offer.AgentID.Value)
-	kill.Kill.KillPolicy = &mesos.KillPolicy{GracePeriod: &mesos.DurationInfo{Nanoseconds: 7}}
-	s.call(kill)
-	assert.Equal(t, "1a040a020807", s.message(), "kill_policy as field 3")
+	s.call(calls.Kill("t", offer.AgentID.Value))
 	s.update(mesos.TASK_KILLED)
 }
 
@@ -281,7 +267,7 @@ func TestExecutorLeavesNoProcess(t *testing.T) {
 }
 
 func TestCloseAndRestart(t *testing.T) {
-	cfg := Config{WorkDir: t.TempDir()}
+	cfg := Config{WorkDir: t.TempDir(), Log: silent}
 	c := startCluster(t, cfg, quiet)
 	s := subscribe(t, c, frameworkInfo())
 	offer := s.offer()
@@ -305,9 +291,9 @@ func TestCloseAndRestart(t *testing.T) {
 
 func TestFailedStartReleasesTheWorkDir(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Start(Config{WorkDir: dir, Agents: []AgentConfig{{Resources: "cpus:1"}, {Hostname: "two", Resources: "cpus:many"}}})
+	_, err := Start(Config{Log: silent, WorkDir: dir, Agents: []AgentConfig{{Resources: "cpus:1"}, {Hostname: "two", Resources: "cpus:many"}}})
 	require.ErrorContains(t, err, `agent two: resource "cpus:many"`)
-	_, err = Start(Config{WorkDir: dir, Agents: []AgentConfig{{Attributes: "ids:{a}"}}})
+	_, err = Start(Config{Log: silent, WorkDir: dir, Agents: []AgentConfig{{Attributes: "ids:{a}"}}})
 	require.ErrorContains(t, err, "cannot be a set")
 }
 

@@ -28,7 +28,7 @@ func docker(t *testing.T, args ...string) string {
 // emptyImage imports an image with no files, or skips the test if there is no engine.
 func emptyImage(t *testing.T) string {
 	t.Helper()
-	if err := CheckDocker(t.Context()); err != nil {
+	if err := container.CheckEngine(t.Context()); err != nil {
 		t.Skipf("needs Docker: %v", err)
 	}
 	var layer bytes.Buffer
@@ -147,9 +147,9 @@ func TestWithoutAnEngine(t *testing.T) {
 	if _, err := exec.LookPath("docker"); err == nil {
 		t.Setenv("DOCKER_HOST", "unix://"+t.TempDir()+"/none")
 		t.Setenv("DOCKER_CONTEXT", "")
-		require.ErrorContains(t, CheckDocker(t.Context()), "start it")
+		require.ErrorContains(t, container.CheckEngine(t.Context()), "start it")
 	}
 	t.Setenv("PATH", t.TempDir())
-	_, err := Start(Config{WorkDir: t.TempDir(), Docker: true})
+	_, err := Start(Config{Log: silent, WorkDir: t.TempDir(), Docker: true})
 	require.ErrorContains(t, err, "install Docker")
 }

@@ -3,7 +3,7 @@
 //
 // A call from a scheduler passes through these packages:
 //
-//	master ─ validation     the scheduler and operator APIs, and who holds what
+//	master ─ validation     the scheduler and operator APIs, and who has what
 //	  ├─ allocator          who is offered what
 //	  └─ agent              executors and their status updates
 //	       ├─ sandbox       their directories
@@ -11,9 +11,10 @@
 //	       ├─ container     plain processes and Docker
 //	       └─ libprocess    the driver (v0) protocol's transport
 //
-// The cluster covers what tfmesos uses. It has no command or default executor,
-// HTTP executor API, dynamic reservation, persistent volume, quota, maintenance
-// or sandbox garbage collection of its own, and its agents neither fail nor recover.
+// The cluster covers what tfmesos uses, and answers the rest with "does not implement".
+// It speaks protobuf only, and runs one task in each custom executor. It has no HTTP
+// executor API, reservation, resource limit, persistent volume, quota, fair sharing,
+// maintenance or sandbox garbage collection, and its agents neither fail nor recover.
 package embedded
 
 import (
@@ -21,7 +22,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -53,9 +53,7 @@ type Config struct {
 	// Principal and Secret, if set, are the HTTP basic credential that the
 	// scheduler API and the operator APIs require.
 	Principal, Secret string
-	// AllocationInterval is the time between rounds of offers; 0 means one second.
-	AllocationInterval time.Duration
-	// Log gets routine events at Debug level. It may be nil.
+	// Log gets routine events at Debug level.
 	Log logrus.FieldLogger
 }
 
@@ -68,10 +66,10 @@ type AgentConfig struct {
 
 // timing holds the periods that only tests change.
 type timing struct {
-	heartbeat, registration, updateRetry time.Duration
+	allocation, heartbeat, registration, updateRetry time.Duration
 }
 
-var mesosTiming = timing{heartbeat: 15 * time.Second, registration: time.Minute, updateRetry: 10 * time.Second}
+var mesosTiming = timing{allocation: time.Second, heartbeat: 15 * time.Second, registration: time.Minute, updateRetry: 10 * time.Second}
 
 // A Cluster is a running master with its agents.
 type Cluster struct {
@@ -91,11 +89,6 @@ func Start(cfg Config) (*Cluster, error) {
 
 func start(cfg Config, periods timing) (*Cluster, error) {
 	c := &Cluster{log: cfg.Log}
-	if c.log == nil {
-		silent := logrus.New()
-		silent.SetOutput(io.Discard)
-		c.log = silent
-	}
 	c.close = sync.OnceValue(c.shutdown)
 	if err := c.assemble(cfg, periods); err != nil {
 		return nil, fmt.Errorf("embedded cluster: %w", errors.Join(err, c.Close()))
@@ -104,9 +97,6 @@ func start(cfg Config, periods timing) (*Cluster, error) {
 }
 
 func (c *Cluster) assemble(cfg Config, periods timing) error {
-	if cfg.AllocationInterval < 0 {
-		return errors.New("the allocation interval is negative")
-	}
 	dir, err := openWorkDir(cfg.WorkDir)
 	if err != nil {
 		return err
@@ -129,7 +119,7 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 		c.master = master.New(master.Config{
 			Address:            address,
 			Credential:         shared.Credential,
-			AllocationInterval: cmp.Or(cfg.AllocationInterval, time.Second),
+			AllocationInterval: periods.allocation,
 			HeartbeatInterval:  periods.heartbeat,
 			Log:                c.log,
 		})
@@ -174,7 +164,7 @@ func (c *Cluster) containerizers(dir *workDir, withDocker bool) (map[mesos.Conta
 		return all, nil
 	}
 	if err := sweep(); err != nil {
-		return nil, cmp.Or(CheckDocker(context.Background()), err)
+		return nil, cmp.Or(container.CheckEngine(context.Background()), err)
 	}
 	c.release = append(c.release, sweep)
 	all[mesos.ContainerInfo_DOCKER] = docker
@@ -194,10 +184,7 @@ func (c *Cluster) addAgent(cfg agent.Config, described AgentConfig) (err error) 
 		cfg.Address = address
 		a := agent.New(cfg)
 		c.agents = append(c.agents, a)
-		c.master.AddAgent(master.Registration{
-			Agent: a, ID: cfg.ID, Hostname: cfg.Hostname, Process: agent.ProcessName, Address: address,
-			Resources: cfg.Resources, Attributes: cfg.Attributes,
-		})
+		c.master.AddAgent(a)
 		return a.Handler()
 	})
 	return err
@@ -253,9 +240,4 @@ func (c *Cluster) shutdown() error {
 		errs = append(errs, release())
 	}
 	return errors.Join(errs...)
-}
-
-// CheckDocker returns nil if a Docker engine answers, and otherwise why not and the fix.
-func CheckDocker(ctx context.Context) error {
-	return container.CheckEngine(ctx)
 }

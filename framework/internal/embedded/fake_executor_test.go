@@ -113,7 +113,7 @@ func (x *fakeExecutor) handle(name string, body []byte) {
 	case "KillTaskMessage":
 		var m v0.KillTaskMessage
 		check(m.Unmarshal(body))
-		x.obey(fmt.Sprintf("say %x\nupdate TASK_KILLED\nexit 0", m.XXX_unrecognized))
+		x.obey("update TASK_KILLED\nexit 0")
 	case "ShutdownExecutorMessage":
 		fmt.Println("asked to shut down")
 		if !x.stubborn {

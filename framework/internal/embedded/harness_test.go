@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,6 +19,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/httpcli/httpsched"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
@@ -35,7 +35,9 @@ const (
 )
 
 // quiet timing makes nothing happen unless a test causes it.
-var quiet = timing{heartbeat: never, registration: never, updateRetry: never}
+var quiet = timing{allocation: never, heartbeat: never, registration: never, updateRetry: never}
+
+var silent = &logrus.Logger{Out: io.Discard}
 
 func startCluster(t *testing.T, cfg Config, periods timing) *Cluster {
 	t.Helper()
@@ -45,7 +47,7 @@ func startCluster(t *testing.T, cfg Config, periods timing) *Cluster {
 	if cfg.Agents == nil {
 		cfg.Agents = []AgentConfig{{Hostname: "one", Resources: defaultResources}}
 	}
-	cfg.AllocationInterval = cmp.Or(cfg.AllocationInterval, never)
+	cfg.Log = silent
 	c, err := start(cfg, periods)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, c.Close()) })
@@ -216,7 +218,7 @@ func (s *client) launch(offer mesos.Offer, tasks ...mesos.TaskInfo) {
 }
 
 func resources(text string) []mesos.Resource {
-	return must(resource.Parse(text)).Proto(resource.Legacy)
+	return must(resource.Parse(text)).Proto()
 }
 
 // offered returns an offer's resources as text, with no allocation role.
@@ -274,7 +276,7 @@ func send(t *testing.T, method, url string, body []byte, headers ...string) repl
 // operate makes an operator call, and returns the HTTP status.
 func operate(t *testing.T, base string, call, response httpapi.Message) int {
 	t.Helper()
-	const protobuf = string(httpapi.Protobuf)
+	const protobuf = httpapi.Protobuf
 	r := send(t, http.MethodPost, base+"/api/v1", must(call.Marshal()), "Content-Type", protobuf, "Accept", protobuf)
 	if r.status == http.StatusOK {
 		require.NoError(t, response.Unmarshal(r.body))

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,18 +10,25 @@ import (
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/encoding/codecs"
 	"github.com/mesos/mesos-go/api/v1/lib/httpcli"
 	masterapi "github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 )
 
-func postJSON(t *testing.T, url, body string, headers ...string) reply {
+// post sends as protobuf a scheduler's or an operator's call that is written as JSON.
+func post(t *testing.T, url, text string, headers ...string) reply {
 	t.Helper()
-	return send(t, http.MethodPost, url, []byte(body), append([]string{"Content-Type", "application/json"}, headers...)...)
+	var call httpapi.Message = &masterapi.Call{}
+	if strings.HasSuffix(url, "/scheduler") {
+		call = &scheduler.Call{}
+	}
+	require.NoError(t, json.Unmarshal([]byte(text), call))
+	return send(t, http.MethodPost, url, must(call.Marshal()), append([]string{"Content-Type", httpapi.Protobuf, "Accept", httpapi.Protobuf}, headers...)...)
 }
 
 func jsonCall(s *client, fields string) string {
@@ -31,7 +39,7 @@ func jsonCall(s *client, fields string) string {
 func awaitCallStatus(t *testing.T, c *Cluster, s *client, status int, text string) {
 	t.Helper()
 	require.Eventually(t, func() bool {
-		r := postJSON(t, c.URL()+"/api/v1/scheduler", jsonCall(s, `"type": "REVIVE"`))
+		r := post(t, c.URL()+"/api/v1/scheduler", jsonCall(s, `"type": "REVIVE"`))
 		return r.status == status && string(r.body) == text
 	}, patience, time.Millisecond)
 }
@@ -49,22 +57,22 @@ func TestRefusedRequests(t *testing.T) {
 	}{
 		{send(t, http.MethodGet, url, nil), 405, "Expecting one of { 'POST' }"},
 		{send(t, http.MethodPost, url, []byte(revive)), 400, "'Content-Type' to be present"},
-		{postJSON(t, url, revive, "Content-Type", "application/json; charset=utf-8"), 415, "Expecting 'Content-Type' of"},
-		{postJSON(t, url, "\xff", "Content-Type", "application/x-protobuf"), 400, "Failed to parse body into Call protobuf"},
-		{postJSON(t, url, "{"), 400, "Failed to parse body into JSON"},
-		{postJSON(t, url, subscription, "Accept", "text/html"), 406, "Expecting 'Accept'"},
-		{postJSON(t, url, subscription, "Accept", "application/*;q=0"), 406, "Expecting 'Accept'"},
-		{postJSON(t, url, subscription, "Mesos-Stream-Id", "x"), 400, "should not include"},
-		{postJSON(t, url, `{"type": "SUBSCRIBE"}`), 400, "Expecting 'subscribe'"},
-		{postJSON(t, url, jsonCall(s, subscription[1:len(subscription)-1])), 400, "'framework_id' differs"},
-		{postJSON(t, url, `{"type": "REVIVE"}`), 400, "Expecting 'framework_id'"},
-		{postJSON(t, url, jsonCall(s, `"type": "KILL"`)), 400, "Expecting 'kill'"},
-		{postJSON(t, url, jsonCall(s, `"type": "ACKNOWLEDGE", "acknowledge": {"uuid": "AAAAAAAAAAAAAAAAAAAAAA=="}`)), 400, "Not a valid UUID"},
-		{postJSON(t, url, `{"type": "REVIVE", "framework_id": {"value": "x"}}`), 400, "Framework cannot be found"},
-		{postJSON(t, url, revive), 400, "should include the 'Mesos-Stream-Id'"},
-		{postJSON(t, url, revive, "Mesos-Stream-Id", "stale"), 400, "didn't match the stream ID"},
-		{postJSON(t, c.URL()+"/api/v1", `{}`), 400, "Expecting 'type'"},
-		{postJSON(t, c.URL()+"/api/v1", `{"type": "GET_QUOTA"}`), 501, "GET_QUOTA"},
+		{post(t, url, revive, "Content-Type", "application/x-protobuf; charset=utf-8"), 415, "Expecting 'Content-Type' of"},
+		{send(t, http.MethodPost, url, []byte("\xff"), "Content-Type", "application/x-protobuf"), 400, "Failed to parse body into Call protobuf"},
+		{post(t, url, revive, "Content-Type", "application/json"), 415, "Expecting 'Content-Type' of"},
+		{post(t, url, subscription, "Accept", "text/html"), 406, "Expecting 'Accept'"},
+		{post(t, url, subscription, "Accept", "application/*;q=0"), 406, "Expecting 'Accept'"},
+		{post(t, url, subscription, "Mesos-Stream-Id", "x"), 400, "should not include"},
+		{post(t, url, `{"type": "SUBSCRIBE"}`), 400, "Expecting 'subscribe'"},
+		{post(t, url, jsonCall(s, subscription[1:len(subscription)-1])), 400, "'framework_id' differs"},
+		{post(t, url, `{"type": "REVIVE"}`), 400, "Expecting 'framework_id'"},
+		{post(t, url, jsonCall(s, `"type": "KILL"`)), 400, "Expecting 'kill'"},
+		{post(t, url, jsonCall(s, `"type": "ACKNOWLEDGE", "acknowledge": {"uuid": "AAAAAAAAAAAAAAAAAAAAAA=="}`)), 400, "Not a valid UUID"},
+		{post(t, url, `{"type": "REVIVE", "framework_id": {"value": "x"}}`), 400, "Framework cannot be found"},
+		{post(t, url, revive), 400, "should include the 'Mesos-Stream-Id'"},
+		{post(t, url, revive, "Mesos-Stream-Id", "stale"), 400, "didn't match the stream ID"},
+		{post(t, c.URL()+"/api/v1", `{}`), 400, "Expecting 'type'"},
+		{post(t, c.URL()+"/api/v1", `{"type": "GET_QUOTA"}`), 501, "GET_QUOTA"},
 	} {
 		assert.Equal(t, tc.status, tc.got.status, tc.text)
 		assert.Contains(t, string(tc.got.body), tc.text)
@@ -81,24 +89,24 @@ func TestCredential(t *testing.T) {
 
 	for _, url := range []string{c.URL() + "/api/v1/scheduler", c.URL() + "/api/v1", agentURL(s.offer()) + "/api/v1"} {
 		for _, wrong := range []string{"", basic("alice:wrong"), basic("bob:right")} {
-			r := postJSON(t, url, "{}", "Authorization", wrong)
+			r := post(t, url, "{}", "Authorization", wrong)
 			assert.Equal(t, http.StatusUnauthorized, r.status, url)
 			assert.Contains(t, r.header.Get("WWW-Authenticate"), "Basic realm=")
 		}
-		assert.Equal(t, http.StatusBadRequest, postJSON(t, url, "{}", "Authorization", basic("alice:right")).status, url)
+		assert.Equal(t, http.StatusBadRequest, post(t, url, "{}", "Authorization", basic("alice:right")).status, url)
 	}
 
-	r := postJSON(t, c.URL()+"/api/v1/scheduler",
+	r := post(t, c.URL()+"/api/v1/scheduler",
 		`{"type": "SUBSCRIBE", "subscribe": {"framework_info": {"user": "u", "name": "n", "principal": "bob"}}}`,
 		"Authorization", basic("alice:right"))
 	assert.Equal(t, http.StatusBadRequest, r.status)
 	assert.Contains(t, string(r.body), "does not match principal 'bob'")
 }
 
-func TestJSONStreamAndHeartbeats(t *testing.T) {
+func TestStreamAndHeartbeats(t *testing.T) {
 	periods := quiet
 	periods.heartbeat = 10 * time.Millisecond
-	s := connect(t, startCluster(t, Config{}, periods), frameworkInfo(), httpcli.Codec(codecs.ByMediaType[codecs.MediaTypeJSON]))
+	s := connect(t, startCluster(t, Config{}, periods), frameworkInfo())
 	subscribed := s.next(scheduler.Event_SUBSCRIBED).Subscribed
 	s.info.ID = subscribed.FrameworkID
 	assert.Equal(t, 0.01, subscribed.GetHeartbeatIntervalSeconds())
@@ -120,6 +128,9 @@ func TestRefusedSubscriptions(t *testing.T) {
 		"invalid role":                          func(f *mesos.FrameworkInfo) { f.Roles = []string{"a b"} },
 		"invalid characters":                    func(f *mesos.FrameworkInfo) { f.ID = &mesos.FrameworkID{Value: "../x"} },
 		"failover_timeout":                      func(f *mesos.FrameworkInfo) { f.FailoverTimeout = new(1e30) },
+		"not MULTI_ROLE":                        func(f *mesos.FrameworkInfo) { f.Roles, f.Capabilities = nil, nil },
+		"not PARTITION_AWARE":                   func(f *mesos.FrameworkInfo) { f.Capabilities = f.Capabilities[:1] },
+		"offer filters":                         func(f *mesos.FrameworkInfo) { f.OfferFilters = map[string]mesos.OfferFilters{"*": {}} },
 		"principal is not allowed":              func(f *mesos.FrameworkInfo) { f.ID, f.Principal = first.info.ID, new("new") },
 	} {
 		info := frameworkInfo()
@@ -173,9 +184,9 @@ func TestRemovedFrameworkCannotReturn(t *testing.T) {
 	}
 }
 
-func TestReservations(t *testing.T) {
+func TestOffersAndAgents(t *testing.T) {
 	c := startCluster(t, Config{Agents: []AgentConfig{{
-		Hostname: "gpu-1", Resources: "cpus:2;mem:1024;gpu_ids(ml):{a,b};gpu_ids(other):{c}", Attributes: "rack:r1;floor:2",
+		Hostname: "gpu-1", Resources: "cpus:2;mem:1024;gpu_ids:{a,b}", Attributes: "rack:r1;floor:2",
 	}}}, quiet)
 	info := frameworkInfo()
 	info.Roles = []string{"ml/vision"}
@@ -188,13 +199,14 @@ func TestReservations(t *testing.T) {
 	assert.Equal(t, "*", *offer.Resources[0].Role)
 	assert.Equal(t, mesos.Resource{
 		Name: "gpu_ids", Type: mesos.SET.Enum(), Set: &mesos.Value_Set{Item: []string{"a", "b"}},
-		Role: new("ml"), AllocationInfo: offer.AllocationInfo,
+		Role: new("*"), AllocationInfo: offer.AllocationInfo,
 	}, offer.Resources[2])
 
-	unreserved, reserved := newTask(offer, "unreserved"), newTask(offer, "reserved", "update TASK_RUNNING")
-	unreserved.Resources, reserved.Resources = resources("gpu_ids:{a}"), resources("gpu_ids(ml):{a}")
-	s.launch(offer, unreserved, reserved)
-	assert.Equal(t, "unreserved", s.update(mesos.TASK_ERROR).TaskID.Value)
+	reserved, unreserved := newTask(offer, "reserved"), newTask(offer, "unreserved", "update TASK_RUNNING")
+	reserved.Resources, unreserved.Resources = resources("gpu_ids:{a}"), resources("gpu_ids:{a}")
+	reserved.Resources[0].Role = new("ml")
+	s.launch(offer, reserved, unreserved)
+	assert.Equal(t, "reserved", s.update(mesos.TASK_ERROR).TaskID.Value)
 	s.update(mesos.TASK_RUNNING)
 
 	var response masterapi.Response
@@ -204,13 +216,7 @@ func TestReservations(t *testing.T) {
 	assert.Equal(t, "slave(1)@"+strings.TrimPrefix(agentURL(offer), "http://"), agent.GetPID())
 	assert.Equal(t, offer.Attributes, agent.AgentInfo.Attributes)
 	assert.Len(t, agent.AgentInfo.Attributes, 2)
-	assert.Equal(t, "ml", agent.TotalResources[2].GetRole())
-	assert.Equal(t, "ml", agent.TotalResources[2].Reservations[0].GetRole())
-	assert.Len(t, agent.AllocatedResources, 3)
-
-	r := postJSON(t, c.URL()+"/api/v1", `{"type": "GET_MASTER"}`)
-	assert.Equal(t, "application/json", r.header.Get("Content-Type"))
-	assert.Contains(t, string(r.body), "master@"+strings.TrimPrefix(c.URL(), "http://"))
+	assert.Len(t, agent.TotalResources, 3)
 }
 
 func TestScalarGPUAgentsNeedTheCapability(t *testing.T) {
@@ -225,7 +231,7 @@ func TestDeclineSuppressRevive(t *testing.T) {
 	c, s, offer := setUp(t)
 	bystander := frameworkInfo()
 	bystander.Roles = nil
-	allocate := func() { subscribe(t, c, bystander) } // a subscription starts a round
+	allocate := func() { subscribe(t, c, bystander) } // a subscription starts an allocation
 
 	s.call(calls.Decline(offer.ID).With(calls.RefuseSeconds(never)))
 	allocate()
@@ -245,7 +251,9 @@ func TestDeclineSuppressRevive(t *testing.T) {
 }
 
 func TestDeclinedOfferPassesToAnotherFramework(t *testing.T) {
-	c := startCluster(t, Config{AllocationInterval: time.Millisecond}, quiet)
+	periods := quiet
+	periods.allocation = time.Millisecond
+	c := startCluster(t, Config{}, periods)
 	first := subscribe(t, c, frameworkInfo())
 	offer := first.offer()
 	second := subscribe(t, c, frameworkInfo())
@@ -275,16 +283,6 @@ func TestInvalidOffers(t *testing.T) {
 		s.call(calls.Decline(offers[0].ID, offers[1].ID))
 		s.call(calls.Revive())
 	}
-}
-
-func TestLostWithoutPartitionAwareness(t *testing.T) {
-	info := frameworkInfo()
-	info.Roles, info.Capabilities = nil, nil
-	s := subscribe(t, startCluster(t, Config{}, quiet), info)
-	offer := s.offer()
-	s.accept(nil, newTask(offer, "t"))
-	s.update(mesos.TASK_LOST)
-	assert.Equal(t, mesos.TASK_LOST, *s.reconcile("t", offer.AgentID.Value).State)
 }
 
 func TestInvalidTasks(t *testing.T) {
@@ -326,13 +324,16 @@ func TestInvalidTasks(t *testing.T) {
 		{"duplicated elements", func(t *task) { wants("gpu_ids:{b}")(t); t.Resources[0].Set.Item = []string{"b", "b"} }},
 		{"multiple allocation roles", func(t *task) { t.Resources[0].Allocate("ml") }},
 		{"overlapping resources", func(t *task) { wants("gpu_ids:{b,c}")(t); t.Executor.Resources = resources("gpu_ids:{b}") }},
-		{"limit must be greater", func(t *task) { t.Limits = map[string]mesos.Value_Scalar{"mem": {Value: 1}} }},
+		{"does not implement resource limits", func(t *task) { t.Limits = map[string]mesos.Value_Scalar{"mem": {Value: 1}} }},
 		{"but not both", func(t *task) { t.Command = &mesos.CommandInfo{} }},
 		{"but not both", func(t *task) { t.Executor = nil }},
 		{"must be 'CUSTOM'", func(t *task) { t.Executor.Type = mesos.ExecutorInfo_DEFAULT }},
 		{"'ExecutorInfo.command' must be set", func(t *task) { t.Executor.Command = nil }},
 		{"invalid FrameworkID", func(t *task) { t.Executor.FrameworkID = &mesos.FrameworkID{Value: "other"} }},
 		{"not compatible", func(t *task) { t.Executor.ExecutorID.Value, t.Executor.Data = "live", []byte("x") }},
+		{"a second task for an executor", func(t *task) { t.Executor = live.Executor }},
+		{"command or container of their own", func(t *task) { t.Executor, t.Command = nil, &mesos.CommandInfo{} }},
+		{"other than plain values", func(t *task) { t.Executor.Command.Environment.Variables[0].Secret = &mesos.Secret{} }},
 		{"must have a value set", func(t *task) { t.Executor.Command.Environment.Variables[0].Value = nil }},
 		{"'docker' is not set", docker(nil)},
 		{"must not be 'name'", docker(&mesos.ContainerInfo_DockerInfo{Parameters: []mesos.Parameter{{Key: "name"}}})},
@@ -371,7 +372,7 @@ func TestReconciliation(t *testing.T) {
 	for _, status := range []mesos.TaskStatus{s.peek(mesos.TASK_RUNNING), s.reconcile("t", "")} {
 		assert.Equal(t, mesos.TASK_RUNNING, status.GetState())
 		assert.Equal(t, mesos.SOURCE_MASTER, status.GetSource())
-		assert.Equal(t, running.ContainerStatus, status.ContainerStatus)
+		assert.Equal(t, running.ExecutorID, status.ExecutorID)
 		assert.Nil(t, status.Data)
 		assert.Nil(t, status.UUID)
 	}

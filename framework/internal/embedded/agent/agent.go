@@ -1,5 +1,5 @@
 // Package agent is the embedded cluster's Mesos agent. It runs custom executors
-// that speak the driver (v0) protocol, and relays their updates reliably.
+// that speak the driver (v0) protocol, one for each task, and relays their updates reliably.
 //
 // One mutex guards all state. Exported methods, handlers and timers take it,
 // and the other methods expect it to be held.
@@ -51,9 +51,10 @@ type Config struct {
 	Log                 logrus.FieldLogger
 }
 
-// An Agent runs tasks on this machine.
+// An Agent runs tasks on this machine. Its methods neither wait nor call the
+// master back, except for Close, so the master may call them under its own lock.
 type Agent struct {
-	cfg       Config
+	Config
 	reports   *mailbox.Mailbox[func(Master)]
 	reporting sync.WaitGroup
 	running   sync.WaitGroup // executors and their links
@@ -70,13 +71,12 @@ type framework struct {
 	info      mesos.FrameworkInfo
 	executors map[string]*executor // those that have not terminated
 	tasks     map[string]*task     // until the terminal update is acknowledged
-	updates   map[string]*updateStream
 }
 
 // New starts an idle agent.
 func New(cfg Config) *Agent {
 	a := &Agent{
-		cfg:           cfg,
+		Config:        cfg,
 		reports:       mailbox.New[func(Master)](),
 		frameworks:    map[string]*framework{},
 		byPrivateName: map[string]*executor{},
@@ -107,10 +107,8 @@ func (a *Agent) Close() {
 func (a *Agent) Destroy() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, f := range a.frameworks {
-		for _, e := range f.executors {
-			e.destroy()
-		}
+	for _, e := range a.byPrivateName {
+		e.destroy()
 	}
 }
 
@@ -121,8 +119,8 @@ func (a *Agent) ShutdownFramework(framework string) {
 
 func (a *Agent) shutdownFramework(f *framework) {
 	delete(a.frameworks, f.id)
-	for _, stream := range f.updates {
-		stream.stopRetry()
+	for _, t := range f.tasks {
+		t.stopRetry()
 	}
 	for _, e := range f.executors {
 		a.shutdown(e)
@@ -147,12 +145,13 @@ func (a *Agent) after(d time.Duration, do func()) *time.Timer {
 	})
 }
 
-func (a *Agent) info() *mesos.AgentInfo {
+// Info describes the agent in Mesos's terms.
+func (a *Agent) Info() *mesos.AgentInfo {
 	return &mesos.AgentInfo{
-		ID:         &mesos.AgentID{Value: a.cfg.ID},
-		Hostname:   a.cfg.Hostname,
-		Port:       new(int32(a.cfg.Address.Port())),
-		Resources:  a.cfg.Resources.Proto(resource.Refined),
-		Attributes: a.cfg.Attributes,
+		ID:         &mesos.AgentID{Value: a.ID},
+		Hostname:   a.Hostname,
+		Port:       new(int32(a.Address.Port())),
+		Resources:  a.Resources.Proto(),
+		Attributes: a.Attributes,
 	}
 }

@@ -13,7 +13,7 @@ var errNotItsOwn = errors.New("the message speaks for another executor")
 // privatePID returns a name of the agent for one executor alone. The driver protocol has no
 // credential, so without it anyone on this machine could report a task's end, or register for its secrets.
 func (a *Agent) privatePID() libprocess.PID {
-	return libprocess.PID{Name: "slave-" + rand.Text(), Address: a.cfg.Address}
+	return libprocess.PID{Name: "slave-" + rand.Text(), Address: a.Address}
 }
 
 // serveExecutor takes the messages that are sent to a private name.
@@ -32,6 +32,7 @@ func (a *Agent) inbox(sender *executor) http.Handler {
 	return libprocess.Handler(func(from libprocess.PID, message libprocess.Message) { a.receive(sender, from, message) })
 }
 
+// is reports whether these ids, from a message, are the executor's own.
 func (e *executor) is(frameworkID, executorID string) bool {
 	return e.framework.id == frameworkID && e.id() == executorID
 }

@@ -17,16 +17,16 @@ const (
 // environment returns the variables that Mesos sets under every containerizer.
 func (a *Agent) environment(e *executor, box *sandbox.Sandbox) map[string]string {
 	env := map[string]string{
-		"LIBPROCESS_IP":                        a.cfg.Address.Addr().String(),
+		"LIBPROCESS_IP":                        a.Address.Addr().String(),
 		"LIBPROCESS_PORT":                      "0",
-		"MESOS_AGENT_ENDPOINT":                 a.cfg.Address.String(),
+		"MESOS_AGENT_ENDPOINT":                 a.Address.String(),
 		"MESOS_CHECKPOINT":                     "0",
 		"MESOS_DIRECTORY":                      box.Dir,
 		"MESOS_EXECUTOR_ID":                    e.id(),
 		"MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD": formatDuration(e.shutdownGrace()),
 		"MESOS_FRAMEWORK_ID":                   e.framework.id,
 		"MESOS_HTTP_COMMAND_EXECUTOR":          "0",
-		"MESOS_SLAVE_ID":                       a.cfg.ID,
+		"MESOS_SLAVE_ID":                       a.ID,
 		"MESOS_SLAVE_PID":                      e.agent.String(),
 	}
 	if e.framework.info.GetCheckpoint() {

@@ -31,25 +31,22 @@ const (
 )
 
 type executor struct {
-	framework   *framework
-	info        *mesos.ExecutorInfo
-	containerID string
-	state       executorState
-	queued      []*task // not yet delivered
+	framework *framework
+	task      *task
+	state     executorState
 
-	lifetime   context.Context // ends when the container is destroyed or gone
-	destroy    context.CancelFunc
-	deadline   *time.Timer // of registration, and later of shutdown
-	timedOut   bool        // it did not register in time
-	registered chan struct{}
-	agent      libprocess.PID   // as the executor knows it
-	link       *libprocess.Link // nil until it registers
+	lifetime context.Context // ends when the container is destroyed or gone
+	destroy  context.CancelFunc
+	deadline *time.Timer      // of registration, and later of shutdown
+	timedOut bool             // it did not register in time
+	agent    libprocess.PID   // as the executor knows it
+	link     *libprocess.Link // nil until it registers
 }
 
-func (e *executor) id() string { return e.info.ExecutorID.Value }
+func (e *executor) id() string { return e.task.info.Executor.ExecutorID.Value }
 
 func (e *executor) shutdownGrace() time.Duration {
-	if grace := e.info.ShutdownGracePeriod; grace != nil {
+	if grace := e.task.info.Executor.ShutdownGracePeriod; grace != nil {
 		return time.Duration(grace.Nanoseconds)
 	}
 	return defaultShutdownGrace
@@ -57,33 +54,39 @@ func (e *executor) shutdownGrace() time.Duration {
 
 // launch creates the sandbox for a task's executor, and starts the executor in the background.
 func (a *Agent) launch(f *framework, t *task) error {
-	e := &executor{framework: f, info: t.info.Executor, containerID: uuid.NewString(), registered: make(chan struct{}), agent: a.privatePID()}
+	e := &executor{framework: f, task: t, agent: a.privatePID()}
+	info, containerID := t.info.Executor, uuid.NewString()
 	for _, other := range f.tasks {
 		if other.executor != nil && other.executor.id() == e.id() {
 			return protocol.Errorf("Master wants to launch executor, but one already exists")
 		}
 	}
-	resources, err := resource.FromProto(slices.Concat(e.info.Resources, t.info.Resources))
+	resources, err := resource.FromProto(slices.Concat(info.Resources, t.info.Resources))
 	if err != nil {
 		return err
 	}
-	name := cmp.Or(e.info.Command.GetUser(), f.info.User)
+	name := cmp.Or(info.Command.GetUser(), f.info.User)
 	owner, err := sandbox.LookupUser(name)
 	if err != nil {
 		return protocol.Errorf("Failed to create executor directory: Failed to chown directory to '%s': %w", name, err)
 	}
-	box, err := a.cfg.Sandboxes.Create(f.id, e.id(), e.containerID, owner)
+	box, err := a.Sandboxes.Create(f.id, e.id(), containerID, owner)
 	if err != nil {
 		return protocol.Errorf("Failed to create executor directory: %w", err)
 	}
 	spec := container.Spec{
-		ID: e.containerID, Command: e.info.Command, Container: e.info.Container, Sandbox: box,
-		Env: a.environment(e, box), Resources: resources, Limits: limits(&t.info), Registered: e.registered,
+		ID: containerID, Command: info.Command, Container: info.Container, Sandbox: box,
+		Env: a.environment(e, box), Resources: resources,
+		Registered: func() bool {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			return e.link != nil
+		},
 	}
 
-	f.executors[e.id()], a.byPrivateName[e.agent.Name] = e, e
+	t.executor, f.executors[e.id()], a.byPrivateName[e.agent.Name] = e, e, e
 	e.lifetime, e.destroy = context.WithCancel(context.Background())
-	e.deadline = a.after(a.cfg.RegistrationTimeout, func() {
+	e.deadline = a.after(a.RegistrationTimeout, func() {
 		if e.state == registering {
 			e.state, e.timedOut = terminating, true
 			e.destroy()
@@ -99,55 +102,41 @@ func (a *Agent) launch(f *framework, t *task) error {
 	return nil
 }
 
-// limits returns the task's limits with the executor's own share on top.
-func limits(task *mesos.TaskInfo) map[string]float64 {
-	sum := map[string]float64{}
-	for name, limit := range task.Limits {
-		sum[name] = limit.Value
-		for _, r := range task.Executor.Resources {
-			if r.Name == name {
-				sum[name] += r.GetScalar().GetValue()
-			}
-		}
-	}
-	return sum
-}
-
 // run fetches an executor and runs it to its end, without the lock.
 func (a *Agent) run(ctx context.Context, e *executor, spec container.Spec) (container.Termination, error) {
 	kind := mesos.ContainerInfo_MESOS
 	if spec.Container != nil {
 		kind = spec.Container.GetType()
 	}
-	containerizer := a.cfg.Containerizers[kind]
+	containerizer := a.Containerizers[kind]
 	if containerizer == nil {
 		fmt.Fprintf(spec.Sandbox.Stderr, "None of the enabled containerizers could create a container of type %v\n", kind)
-		return container.Termination{Status: container.UnknownStatus, Message: "Abnormal executor termination: unknown container"}, nil
+		return container.Unknown("Abnormal executor termination: unknown container"), nil
 	}
 
-	err := a.cfg.Fetcher.Fetch(ctx, spec.Command.URIs, spec.Sandbox.Dir, spec.Sandbox.Owner.Name)
+	err := a.Fetcher.Fetch(ctx, spec.Command.URIs, spec.Sandbox.Dir, spec.Sandbox.Owner.Name)
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return container.Termination{Status: container.UnknownStatus, Message: "Container destroyed while fetching"}, nil
+		return container.Unknown("Container destroyed while fetching"), nil
 	}
 	if err := errors.Join(err, spec.Sandbox.Chown()); err != nil {
 		// Mesos's fetcher is a process, so the status carries only its exit code.
 		fmt.Fprintln(spec.Sandbox.Stderr, err)
 		return container.Termination{}, protocol.Errorf("Failed to fetch all URIs for container '%s': exited with status 1", spec.ID)
 	}
-	closeDoor, err := a.openDoor(ctx, e, spec)
+	stopListening, err := a.listenOnNetwork(ctx, e, spec)
 	if ctx.Err() != nil && err != nil {
-		return container.Termination{Status: container.UnknownStatus, Message: "Container destroyed during launch"}, nil
+		return container.Unknown("Container destroyed during launch"), nil
 	} else if err != nil {
 		return container.Termination{}, err
 	}
-	defer closeDoor()
+	defer stopListening()
 	return containerizer.Run(ctx, spec)
 }
 
-// executorEnded fails the tasks that an executor left unfinished.
+// executorEnded fails the task, if its executor left it unfinished.
 func (a *Agent) executorEnded(e *executor, end container.Termination, launchErr error) {
 	f := e.framework
-	e.state, e.queued = terminated, nil
+	e.state = terminated
 	e.deadline.Stop()
 	e.destroy()
 	delete(f.executors, e.id())
@@ -160,22 +149,18 @@ func (a *Agent) executorEnded(e *executor, end container.Termination, launchErr 
 		reason, message = mesos.REASON_CONTAINER_LAUNCH_FAILED, "Failed to launch container: "+launchErr.Error()
 	case e.timedOut:
 		reason = mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT
-		message = strings.TrimSuffix("Executor did not register within "+formatDuration(a.cfg.RegistrationTimeout)+"; "+end.Message, "; ")
+		message = strings.TrimSuffix("Executor did not register within "+formatDuration(a.RegistrationTimeout)+"; "+end.Message, "; ")
 	}
-	a.cfg.Log.WithField("executor", e.id()).Debug(message)
+	a.Log.WithField("executor", e.id()).Debug(message)
 	if a.frameworks[f.id] != f {
 		return
 	}
 	a.reportExit(f, e.id(), end.Status)
-	for _, t := range f.tasks {
-		if t.executor == e {
-			a.endTask(f, t, mesos.TASK_FAILED, reason, message)
-		}
-	}
+	a.endTask(f, e.task, mesos.TASK_FAILED, reason, message)
 }
 
 func (a *Agent) reportExit(f *framework, executorID string, waitStatus int32) {
-	a.reports.Put(func(m Master) { m.ExecutorExited(a.cfg.ID, f.id, executorID, waitStatus) })
+	a.reports.Put(func(m Master) { m.ExecutorExited(a.ID, f.id, executorID, waitStatus) })
 }
 
 // ShutdownExecutor asks an executor to exit, and destroys it after its grace period.

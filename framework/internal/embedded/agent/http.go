@@ -1,22 +1,23 @@
 package agent
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
 	"math"
 	"net/http"
 
 	operator "github.com/mesos/mesos-go/api/v1/lib/agent"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
 )
 
 // Handler returns the agent's HTTP endpoints. Its server must not time out idle
-// connections: an executor holds one open to notice the agent's death.
+// connections: an executor keeps one open to notice the agent's death.
 func (a *Agent) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, root := range []string{"", "/" + ProcessName} {
-		mux.Handle(root+"/api/v1", a.cfg.Credential.Guard("mesos-agent-readwrite", a.serveOperator))
-		mux.HandleFunc(root+"/health", func(http.ResponseWriter, *http.Request) {})
-	}
+	mux.Handle("/api/v1", a.Credential.Guard("mesos-agent-readwrite", a.serveOperator))
 	mux.HandleFunc("/{process}/{message}", a.serveExecutor)
 	return mux
 }
@@ -26,36 +27,37 @@ func (a *Agent) serveOperator(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.ReadCall(w, r, &call); err != nil {
 		return err
 	}
-	encoding, err := httpapi.Negotiate(r)
+	response, err := a.answer(&call)
 	switch {
+	case errors.Is(err, sandbox.ErrInvalid):
+		return httpapi.Refuse(http.StatusBadRequest, "%v", err)
+	case errors.Is(err, fs.ErrNotExist):
+		return httpapi.Refuse(http.StatusNotFound, "404 Not Found.")
 	case err != nil:
 		return err
-	case call.Type == operator.Call_UNKNOWN:
-		return httpapi.Refuse(http.StatusBadRequest, "Failed to validate agent::Call: Expecting 'type' to be present")
-	case call.Type == operator.Call_LIST_FILES && call.ListFiles == nil:
-		return httpapi.Refuse(http.StatusBadRequest, "Failed to validate agent::Call: Expecting 'list_files' to be present")
-	case call.Type == operator.Call_LIST_FILES:
-		listing, err := a.listFiles(call.ListFiles.Path)
-		if err != nil {
-			return fileRefusal(err)
-		}
-		return httpapi.Respond(w, encoding, &operator.Response{Type: operator.Response_LIST_FILES, ListFiles: listing})
-	case call.Type != operator.Call_READ_FILE:
-		return httpapi.Refuse(http.StatusNotImplemented, "The embedded cluster does not implement %v", call.Type)
-	case call.ReadFile == nil:
-		return httpapi.Refuse(http.StatusBadRequest, "Failed to validate agent::Call: Expecting 'read_file' to be present")
 	}
+	return httpapi.Respond(w, response)
+}
 
-	length := uint64(math.MaxUint64)
-	if call.ReadFile.Length != nil {
-		length = *call.ReadFile.Length
+func (a *Agent) answer(call *operator.Call) (*operator.Response, error) {
+	const missing = "Failed to validate agent::Call: Expecting '%s' to be present"
+	switch call.Type {
+	case operator.Call_UNKNOWN:
+		return nil, httpapi.Refuse(http.StatusBadRequest, missing, "type")
+	case operator.Call_LIST_FILES:
+		if call.ListFiles == nil {
+			return nil, httpapi.Refuse(http.StatusBadRequest, missing, "list_files")
+		}
+		infos, err := a.Sandboxes.List(call.ListFiles.Path)
+		return &operator.Response{Type: operator.Response_LIST_FILES, ListFiles: &operator.Response_ListFiles{FileInfos: infos}}, err
+	case operator.Call_READ_FILE:
+		if call.ReadFile == nil {
+			return nil, httpapi.Refuse(http.StatusBadRequest, missing, "read_file")
+		}
+		length := cmp.Or(call.ReadFile.Length, new(uint64(math.MaxUint64)))
+		data, size, err := a.Sandboxes.Read(call.ReadFile.Path, call.ReadFile.Offset, *length)
+		return &operator.Response{Type: operator.Response_READ_FILE, ReadFile: &operator.Response_ReadFile{Size_: size, Data: data}}, err
+	default:
+		return nil, httpapi.Unimplemented(call.Type)
 	}
-	data, size, err := a.cfg.Sandboxes.Read(call.ReadFile.Path, call.ReadFile.Offset, length)
-	if err != nil {
-		return fileRefusal(err)
-	}
-	return httpapi.Respond(w, encoding, &operator.Response{
-		Type:     operator.Response_READ_FILE,
-		ReadFile: &operator.Response_ReadFile{Size_: size, Data: data},
-	})
 }

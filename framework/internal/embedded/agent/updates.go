@@ -11,80 +11,65 @@ import (
 
 const maxUpdateRetry = 10 * time.Minute
 
-// An updateStream holds one task's unacknowledged updates. Only the oldest is
-// in flight, and it is resent until the scheduler acknowledges it.
-type updateStream struct {
-	task    *task
-	pending []mesos.TaskStatus
-	seen    map[string]bool // uuids, since an executor may repeat itself
-	retry   *time.Timer
-}
-
-func (s *updateStream) stopRetry() {
-	if s.retry != nil {
-		s.retry.Stop()
-		s.retry = nil
+func (t *task) stopRetry() {
+	if t.retry != nil {
+		t.retry.Stop()
+		t.retry = nil
 	}
 }
 
 // record applies a status to its task and queues it. The first terminal status wins.
 func (a *Agent) record(f *framework, t *task, status mesos.TaskStatus) {
-	s := f.updates[status.TaskID.Value]
-	if s == nil {
-		s = &updateStream{task: t, seen: map[string]bool{}}
-		f.updates[status.TaskID.Value] = s
-	}
-	if protocol.Terminal(t.state) || s.seen[string(status.UUID)] {
+	if protocol.Terminal(t.state) || t.seen[string(status.UUID)] {
 		return
 	}
-	a.cfg.Log.WithField("task", status.TaskID.Value).Debugf("Task is %v", status.GetState())
+	a.Log.WithField("task", status.TaskID.Value).Debugf("Task is %v", status.GetState())
 	t.state = status.GetState()
-	s.seen[string(status.UUID)] = true
-	s.pending = append(s.pending, status)
-	if len(s.pending) == 1 {
-		a.forward(f, s, a.cfg.UpdateRetry)
+	t.seen[string(status.UUID)] = true
+	t.pending = append(t.pending, status)
+	if len(t.pending) == 1 {
+		a.forward(f, t, a.UpdateRetry)
 	}
 }
 
 // forward sends the oldest pending update, if any, and again after wait.
-func (a *Agent) forward(f *framework, s *updateStream, wait time.Duration) {
-	s.stopRetry()
-	if len(s.pending) == 0 {
+func (a *Agent) forward(f *framework, t *task, wait time.Duration) {
+	t.stopRetry()
+	if len(t.pending) == 0 {
 		return
 	}
-	status, latest := s.pending[0], s.task.state
+	status, latest := t.pending[0], t.state
 	a.reports.Put(func(m Master) { m.StatusUpdate(f.id, status, latest) })
 
 	var timer *time.Timer
 	timer = a.after(wait, func() {
-		if s.retry == timer {
-			a.forward(f, s, min(2*wait, maxUpdateRetry))
+		if t.retry == timer {
+			a.forward(f, t, min(2*wait, maxUpdateRetry))
 		}
 	})
-	s.retry = timer
+	t.retry = timer
 }
 
 // Acknowledge retires the update in flight, if uuid is its own, and sends the next.
 func (a *Agent) Acknowledge(frameworkID, taskID string, uuid []byte) {
 	a.withFramework(frameworkID, func(f *framework) {
-		s := f.updates[taskID]
-		if s == nil || len(s.pending) == 0 || !bytes.Equal(s.pending[0].UUID, uuid) {
+		t := f.tasks[taskID]
+		if t == nil || len(t.pending) == 0 || !bytes.Equal(t.pending[0].UUID, uuid) {
 			return
 		}
-		if protocol.Terminal(s.pending[0].GetState()) {
-			delete(f.updates, taskID)
+		if protocol.Terminal(t.pending[0].GetState()) {
 			delete(f.tasks, taskID)
 		}
-		s.pending = s.pending[1:]
-		a.forward(f, s, a.cfg.UpdateRetry)
+		t.pending = t.pending[1:]
+		a.forward(f, t, a.UpdateRetry)
 	})
 }
 
 // ResendUpdates repeats a framework's updates in flight, for a scheduler that has subscribed anew.
 func (a *Agent) ResendUpdates(frameworkID string) {
 	a.withFramework(frameworkID, func(f *framework) {
-		for _, s := range f.updates {
-			a.forward(f, s, a.cfg.UpdateRetry)
+		for _, t := range f.tasks {
+			a.forward(f, t, a.UpdateRetry)
 		}
 	})
 }

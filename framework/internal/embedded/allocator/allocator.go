@@ -4,7 +4,6 @@ package allocator
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,15 +15,13 @@ import (
 const (
 	defaultRefusal = 5 * time.Second
 	maxRefusal     = 365 * 24 * time.Hour
+
+	// An offer must reach one of these, as Mesos's --min_allocatable_resources says.
+	minCPUs = 0.01
+	minMem  = 32
 )
 
-// defaultMinimums is Mesos's --min_allocatable_resources. An offer must reach one of them.
-var defaultMinimums = []mesos.OfferFilters_ResourceQuantities{
-	{Quantities: map[string]mesos.Value_Scalar{"cpus": {Value: 0.01}}},
-	{Quantities: map[string]mesos.Value_Scalar{"mem": {Value: 32}}},
-}
-
-// An Allocation is part of one agent, held by one role of one framework.
+// An Allocation is the part of one agent that is given to one role of one framework.
 type Allocation struct {
 	Framework, Role, Agent string
 	Resources              resource.List // marked as allocated to Role
@@ -34,22 +31,20 @@ type Allocation struct {
 type Subscription struct {
 	Roles, Suppressed []string
 	GPUAware          bool
-	OfferFilters      map[string]mesos.OfferFilters
 }
 
 type agent struct {
-	id          string
-	total, free resource.List
+	id      string
+	hasGPUs bool // as a scalar, which is the only kind that Mesos knows of
+	free    resource.List
 }
 
-// A client is one role of one framework.
+// A client is one role of a connected framework.
 type client struct {
-	framework, role string
-	subscription    *Subscription // nil while it is to get no offers at all
-	suppressed      bool
-	filters         []filter
-	allocated       map[string]resource.List // by agent
-	turns           int                      // offers so far; breaks ties, so that equals take turns
+	framework, role      string
+	gpuAware, suppressed bool
+	filters              []filter
+	offers               int // how many it has had
 }
 
 type filter struct {
@@ -58,7 +53,8 @@ type filter struct {
 	until   time.Time
 }
 
-// An Allocator shares agents among frameworks by dominant resource fairness.
+// An Allocator offers all that is free on an agent to the client that has had the fewest offers.
+// Mesos weighs frameworks' shares instead, but an embedded cluster serves one scheduler.
 type Allocator struct {
 	interval time.Duration
 	agents   []*agent
@@ -72,36 +68,18 @@ func New(interval time.Duration) *Allocator {
 
 // AddAgent makes an agent's resources available.
 func (a *Allocator) AddAgent(id string, total resource.List) {
-	a.agents = append(a.agents, &agent{id: id, total: total, free: total})
+	a.agents = append(a.agents, &agent{id: id, hasGPUs: total.Scalars()["gpus"] > 0, free: total})
 }
 
-// Activate starts offers to a framework, on terms that replace any earlier ones.
+// Activate starts offers to a framework that gets none.
 func (a *Allocator) Activate(framework string, s Subscription) {
-	a.Deactivate(framework)
 	for _, role := range s.Roles {
-		c := a.client(framework, role)
-		if c == nil {
-			c = &client{framework: framework, role: role, allocated: map[string]resource.List{}}
-			a.clients = append(a.clients, c)
-		}
-		c.subscription, c.suppressed = &s, slices.Contains(s.Suppressed, role)
+		a.clients = append(a.clients, &client{framework: framework, role: role, gpuAware: s.GPUAware, suppressed: slices.Contains(s.Suppressed, role)})
 	}
 }
 
-// Deactivate stops offers to a framework and clears its filters. It keeps what it holds.
+// Deactivate stops offers to a framework and clears its filters. Its allocations stay.
 func (a *Allocator) Deactivate(framework string) {
-	for _, c := range a.clientsOf(framework, nil) {
-		c.subscription, c.filters = nil, nil
-	}
-}
-
-// Remove forgets a framework and frees all that it holds.
-func (a *Allocator) Remove(framework string) {
-	for _, c := range a.clientsOf(framework, nil) {
-		for _, ag := range a.agents {
-			ag.free = ag.free.Plus(c.allocated[ag.id].Unallocate())
-		}
-	}
 	a.clients = slices.DeleteFunc(a.clients, func(c *client) bool { return c.framework == framework })
 }
 
@@ -121,8 +99,6 @@ func (a *Allocator) Revive(framework string, roles []string) {
 
 // Recover frees all or part of an earlier allocation.
 func (a *Allocator) Recover(freed Allocation) {
-	c := a.client(freed.Framework, freed.Role)
-	c.allocated[freed.Agent] = c.allocated[freed.Agent].Minus(freed.Resources)
 	for _, ag := range a.agents {
 		if ag.id == freed.Agent {
 			ag.free = ag.free.Plus(freed.Resources.Unallocate())
@@ -142,8 +118,9 @@ func (a *Allocator) Refuse(refused Allocation, filters *mesos.Filters, now time.
 	case seconds > 0:
 		duration = time.Duration(min(seconds, maxRefusal.Seconds()) * float64(time.Second))
 	}
-	c := a.client(refused.Framework, refused.Role)
-	c.filters = append(c.filters, filter{refused.Agent, refused.Resources.Unallocate(), now.Add(max(duration, a.interval))})
+	for _, c := range a.clientsOf(refused.Framework, []string{refused.Role}) {
+		c.filters = append(c.filters, filter{refused.Agent, refused.Resources.Unallocate(), now.Add(max(duration, a.interval))})
+	}
 }
 
 // Allocate hands out what is free. It stays allocated until it is recovered.
@@ -153,84 +130,24 @@ func (a *Allocator) Allocate(now time.Time) []Allocation {
 	}
 	var allocations []Allocation
 	for _, ag := range a.agents {
-		for _, c := range a.neediestFirst() {
-			available := ag.free.AllocatableTo(c.role)
-			if !c.wants(ag, available) {
-				continue
-			}
-			allocated := available.Allocate(c.role)
-			ag.free = ag.free.Minus(available)
-			c.allocated[ag.id] = c.allocated[ag.id].Plus(allocated)
-			c.turns++
-			allocations = append(allocations, Allocation{c.framework, c.role, ag.id, allocated})
+		if scalars := ag.free.Scalars(); scalars["cpus"] < minCPUs && scalars["mem"] < minMem {
+			continue
+		}
+		clients := slices.SortedStableFunc(slices.Values(a.clients), func(x, y *client) int { return cmp.Compare(x.offers, y.offers) })
+		if i := slices.IndexFunc(clients, ag.suits); i >= 0 {
+			c := clients[i]
+			c.offers++
+			allocations = append(allocations, Allocation{c.framework, c.role, ag.id, ag.free.Allocate(c.role)})
+			ag.free = resource.List{}
 		}
 	}
 	return allocations
 }
 
-func (c *client) wants(ag *agent, available resource.List) bool {
-	if c.subscription == nil || c.suppressed || available.Empty() {
-		return false
-	}
-	if !c.subscription.GPUAware && ag.total.Scalars()["gpus"] > 0 {
-		return false
-	}
-	return c.largeEnough(available) && !slices.ContainsFunc(c.filters, func(f filter) bool {
-		return f.agent == ag.id && f.refused.Contains(available)
-	})
-}
-
-func (c *client) largeEnough(available resource.List) bool {
-	minimums := defaultMinimums
-	if own := c.subscription.OfferFilters[c.role].MinAllocatableResources; own != nil {
-		minimums = own.Quantities
-	}
-	scalars := available.Scalars()
-	return len(minimums) == 0 || slices.ContainsFunc(minimums, func(m mesos.OfferFilters_ResourceQuantities) bool {
-		for name, least := range m.Quantities {
-			if scalars[name] < least.Value {
-				return false
-			}
-		}
-		return true
-	})
-}
-
-// neediestFirst orders clients by their role's dominant share, then by their own.
-func (a *Allocator) neediestFirst() []*client {
-	var total resource.List
-	for _, ag := range a.agents {
-		total = total.Plus(ag.total)
-	}
-	totals := total.Scalars()
-	share := func(allocated resource.List) (dominant float64) {
-		for name, amount := range allocated.Scalars() {
-			dominant = max(dominant, amount/totals[name])
-		}
-		return dominant
-	}
-
-	byRole, byClient := map[string]resource.List{}, map[*client]resource.List{}
-	for _, c := range a.clients {
-		for allocated := range maps.Values(c.allocated) {
-			byRole[c.role] = byRole[c.role].Plus(allocated)
-			byClient[c] = byClient[c].Plus(allocated)
-		}
-	}
-	return slices.SortedStableFunc(slices.Values(a.clients), func(x, y *client) int {
-		return cmp.Or(
-			cmp.Compare(share(byRole[x.role]), share(byRole[y.role])),
-			cmp.Compare(share(byClient[x]), share(byClient[y])),
-			cmp.Compare(x.turns, y.turns),
-		)
-	})
-}
-
-func (a *Allocator) client(framework, role string) *client {
-	if found := a.clientsOf(framework, []string{role}); len(found) > 0 {
-		return found[0]
-	}
-	return nil
+// suits reports whether a client may be offered what is free on the agent.
+func (ag *agent) suits(c *client) bool {
+	refused := slices.ContainsFunc(c.filters, func(f filter) bool { return f.agent == ag.id && f.refused.Contains(ag.free) })
+	return !refused && !c.suppressed && (c.gpuAware || !ag.hasGPUs)
 }
 
 func (a *Allocator) clientsOf(framework string, roles []string) []*client {

@@ -63,12 +63,9 @@ func TestFilterHidesOnlySubsets(t *testing.T) {
 }
 
 func TestMinimumAllocatable(t *testing.T) {
-	for text, want := range map[string]int{"cpus:0.01": 1, "mem:32": 1, "cpus:0.009;mem:31;ids:{a}": 0, "cpus(ml):1": 0} {
+	for text, want := range map[string]int{"cpus:0.01": 1, "mem:32": 1, "cpus:0.009;mem:31;ids:{a}": 0} {
 		assert.Len(t, withAgent(t, text, anyone).Allocate(epoch), want, text)
 	}
-	unfussy := anyone
-	unfussy.OfferFilters = map[string]mesos.OfferFilters{"*": {MinAllocatableResources: &mesos.OfferFilters_MinAllocatableResources{}}}
-	assert.Len(t, withAgent(t, "ids:{a}", unfussy).Allocate(epoch), 1)
 }
 
 func TestFairness(t *testing.T) {
@@ -79,20 +76,13 @@ func TestFairness(t *testing.T) {
 		assert.Equal(t, want, allocation.Framework, "equals take turns")
 		a.Recover(allocation)
 	}
-
-	unused := only(t, a.Allocate(epoch))
-	unused.Resources = parse(t, "cpus:3").Allocate("*")
-	a.Recover(unused)
-	for range 3 {
-		allocation := only(t, a.Allocate(epoch))
-		assert.Equal(t, "second", allocation.Framework, "the smaller share goes first")
-		a.Recover(allocation)
-	}
 }
 
 func TestRolesAreSuppressedApart(t *testing.T) {
-	a := withAgent(t, "cpus(a):1;cpus(b):1", Subscription{Roles: []string{"a", "b"}, Suppressed: []string{"a"}})
-	assert.Equal(t, "b", only(t, a.Allocate(epoch)).Role)
+	a := withAgent(t, "cpus:1", Subscription{Roles: []string{"a", "b"}, Suppressed: []string{"a"}})
+	allocation := only(t, a.Allocate(epoch))
+	assert.Equal(t, "b", allocation.Role)
+	a.Recover(allocation)
 	a.Revive("first", []string{"a"})
 	assert.Equal(t, "a", only(t, a.Allocate(epoch)).Role)
 }

@@ -24,11 +24,10 @@ type Spec struct {
 	Command   *mesos.CommandInfo
 	Container *mesos.ContainerInfo // may be nil
 	Sandbox   *sandbox.Sandbox
-	Env       map[string]string  // the agent's variables
-	Resources resource.List      // the executor's and its first task's
-	Limits    map[string]float64 // cpus and mem, where they may exceed Resources
-	// Registered is closed when the executor has registered, which proves that it started.
-	Registered <-chan struct{}
+	Env       map[string]string // the agent's variables
+	Resources resource.List     // the executor's and its task's
+	// Registered reports whether the executor has registered, which proves that it started.
+	Registered func() bool
 }
 
 // A Termination says how an executor ended.
@@ -36,6 +35,9 @@ type Termination struct {
 	Status  int32  // its wait status, or UnknownStatus
 	Message string // may be empty
 }
+
+// Unknown returns a termination that has no wait status.
+func Unknown(message string) Termination { return Termination{Status: UnknownStatus, Message: message} }
 
 // A Containerizer runs executors.
 type Containerizer interface {

@@ -84,7 +84,7 @@ func (d Docker) Sweep() error {
 // Run implements Containerizer.
 func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	if err := pull(ctx, spec); ctx.Err() != nil {
-		return Termination{Status: UnknownStatus, Message: "Container destroyed while pulling image"}, nil
+		return Unknown("Container destroyed while pulling image"), nil
 	} else if err != nil {
 		return Termination{}, err
 	}
@@ -117,12 +117,10 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	started := watch(ctx, spec, exited)
 	d.destroy(containerName(spec), client, exited)
 	switch {
-	case started || ctx.Err() != nil:
-		message := "Container terminated"
-		if ctx.Err() != nil {
-			message = "Container killed"
-		}
-		return Termination{Status: UnknownStatus, Message: message}, nil
+	case ctx.Err() != nil:
+		return Unknown("Container killed"), nil
+	case started:
+		return Unknown("Container terminated"), nil
 	case client.ProcessState == nil || client.ProcessState.Success():
 		return Termination{}, protocol.Errorf("Unable to get executor pid after launch")
 	default:
@@ -132,33 +130,24 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 
 // watch waits until the client exits or ctx ends, and reports whether the
 // container was ever seen to run. Mesos calls it a failed launch if not.
-func watch(ctx context.Context, spec Spec, exited <-chan struct{}) bool {
-	running := false
-	started := func() bool {
-		select {
-		case <-spec.Registered:
-			return true
-		default:
-			return running
-		}
-	}
-	ticker := time.NewTicker(inspectInterval)
-	defer ticker.Stop()
-	for {
+func watch(ctx context.Context, spec Spec, exited <-chan struct{}) (started bool) {
+	for inspect := time.Tick(inspectInterval); ; {
 		select {
 		case <-exited:
-			return started()
+			return started || spec.Registered()
 		case <-ctx.Done():
-			return started()
-		case <-ticker.C:
-			if started() {
-				ticker.Stop()
-				continue
+			return started || spec.Registered()
+		case <-inspect:
+			if started = spec.Registered() || isRunning(ctx, containerName(spec)); started {
+				inspect = nil
 			}
-			state, err := output(dockerCommand(ctx, "container", "inspect", "--format", "{{.State.Running}}", containerName(spec)))
-			running = err == nil && state == "true"
 		}
 	}
+}
+
+func isRunning(ctx context.Context, name string) bool {
+	state, err := output(dockerCommand(ctx, "container", "inspect", "--format", "{{.State.Running}}", name))
+	return err == nil && state == "true"
 }
 
 // destroy removes a container and waits for its client. While the client lives,

@@ -3,15 +3,12 @@ package container
 import (
 	"fmt"
 	"maps"
-	"math"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/machine"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
@@ -24,18 +21,16 @@ const (
 
 	sharesPerCPU = 1024
 	minShares    = 2
-	quotaPerCPU  = 100_000 // microseconds
-	minQuota     = 1000
 	minMemoryMB  = 32
 )
 
 func containerName(spec Spec) string { return "mesos-" + spec.ID }
 
-// runArgs returns the arguments that Mesos gives docker, in its order, with the
-// cluster's label added and the executor's credential left out. hostDir is the sandbox as Docker is to find it.
+// runArgs returns the arguments that Mesos gives docker, in its order, with any
+// label added and the executor's credential left out. hostDir is the sandbox as Docker is to find it.
 func runArgs(spec Spec, hostDir, label string) ([]string, error) {
 	info, command := spec.Container.Docker, spec.Command
-	volumes, err := volumeArgs(spec.Container, hostDir)
+	volumes, err := volumeArgs(spec.Container.Volumes, hostDir)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +51,10 @@ func runArgs(spec Spec, hostDir, label string) ([]string, error) {
 	for _, p := range parameters {
 		args = append(args, "--"+p.Key+"="+p.Value)
 	}
-	args = append(args, "--label="+label, info.Image)
+	if label != "" {
+		args = append(args, "--label="+label)
+	}
+	args = append(args, info.Image)
 
 	switch {
 	case command.GetShell() && command.Value == nil:
@@ -71,31 +69,12 @@ func runArgs(spec Spec, hostDir, label string) ([]string, error) {
 
 func resourceArgs(spec Spec) []string {
 	var args []string
-	add := func(flag string, value int64) { args = append(args, flag, strconv.FormatInt(value, 10)) }
-	bytes := func(mb float64) int64 { return max(int64(mb), minMemoryMB) << 20 }
-
 	requests := spec.Resources.Scalars()
 	if cpus, ok := requests["cpus"]; ok {
-		add("--cpu-shares", max(int64(cpus*sharesPerCPU), minShares))
+		args = append(args, "--cpu-shares", fmt.Sprint(max(int64(cpus*sharesPerCPU), minShares)))
 	}
-	if limit, ok := spec.Limits["cpus"]; ok && !math.IsInf(limit, 1) {
-		add("--cpu-quota", max(int64(limit*quotaPerCPU), minQuota))
-	}
-	mem, requested := requests["mem"]
-	limit, limited := spec.Limits["mem"]
-	if !limited {
-		if requested {
-			add("--memory", bytes(mem))
-		}
-		return args
-	}
-	add("--memory-reservation", bytes(mem))
-	if !math.IsInf(limit, 1) {
-		add("--memory", bytes(limit))
-	}
-	if total, err := machine.Memory(); err == nil && mem < limit {
-		share := float64(bytes(mem)) / float64(total)
-		add("--oom-score-adj", max(1000-int64(1000*share), 0))
+	if mem, ok := requests["mem"]; ok {
+		args = append(args, "--memory", fmt.Sprint(max(int64(mem), minMemoryMB)<<20))
 	}
 	return args
 }
@@ -117,44 +96,21 @@ func envArgs(spec Spec) []string {
 	return args
 }
 
-func volumeArgs(container *mesos.ContainerInfo, hostDir string) ([]string, error) {
+func volumeArgs(volumes []mesos.Volume, hostDir string) ([]string, error) {
 	var args []string
-	driver := container.Docker.GetVolumeDriver()
-	for _, v := range container.Volumes {
-		var source string
+	for _, v := range volumes {
+		source, target := v.GetHostPath(), v.ContainerPath
 		switch {
-		case v.HostPath != nil:
-			source = *v.HostPath
-			if !path.IsAbs(source) && !path.IsAbs(v.ContainerPath) {
-				return nil, protocol.Errorf("Both host_path '%s' and container_path '%s' of a volume are relative", source, v.ContainerPath)
-			}
-			if !path.IsAbs(source) && container.Docker.VolumeDriver == nil {
-				source = path.Join(hostDir, source)
-			}
-		case v.Source == nil:
-			return nil, protocol.Errorf("Host path or volume source is required")
-		case v.Source.Type != mesos.Volume_Source_DOCKER_VOLUME:
-			continue
-		default:
-			source = v.Source.DockerVolume.GetName()
-			if own := v.Source.DockerVolume.GetDriver(); own != "" {
-				if driver != "" && driver != own {
-					return nil, protocol.Errorf("Only one volume driver is supported")
-				}
-				driver = own
-			}
-		}
-		target := v.ContainerPath
-		if !path.IsAbs(target) {
+		case !path.IsAbs(source) && !path.IsAbs(target):
+			return nil, protocol.Errorf("Both host_path '%s' and container_path '%s' of a volume are relative", source, target)
+		case !path.IsAbs(source):
+			source = path.Join(hostDir, source)
+		case !path.IsAbs(target):
 			target = path.Join(mappedSandbox, target)
 		}
 		args = append(args, "-v", source+":"+target+":"+strings.ToLower(v.GetMode().String()))
 	}
-	args = append(args, "-v", hostDir+":"+mappedSandbox)
-	if driver != "" {
-		args = append(args, "--volume-driver="+driver)
-	}
-	return args, nil
+	return append(args, "-v", hostDir+":"+mappedSandbox), nil
 }
 
 // networkArgs also returns the parameters that remain: the first one named net

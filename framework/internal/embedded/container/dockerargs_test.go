@@ -54,8 +54,7 @@ func TestRunArgs(t *testing.T) {
 func TestRunArgsWithoutShell(t *testing.T) {
 	spec := dockerSpec(t)
 	spec.Command.Shell, spec.Command.Arguments = new(false), []string{"zero", "one"}
-	spec.Limits = map[string]float64{"cpus": 2, "mem": 128}
-	assert.Regexp(t, `^run --cpu-shares 1536 --cpu-quota 200000 --memory-reservation 67108864 --memory 134217728 --oom-score-adj \d+ -e `+
+	assert.Regexp(t, `^run --cpu-shares 1536 --memory 67108864 -e `+
 		`.* --net host --name mesos-id --label=k=v image train zero one$`, commandLine(t, spec))
 }
 

@@ -19,8 +19,6 @@ func DockerCommand(task *mesos.TaskInfo) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	const label = "stand-in"
-	args, err := runArgs(Spec{ID: "CONTAINER-ID", Command: executor.Command, Container: executor.Container, Resources: resources}, "/SANDBOX", label)
-	args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--label="+label }) // Mesos adds none
+	args, err := runArgs(Spec{ID: "CONTAINER-ID", Command: executor.Command, Container: executor.Container, Resources: resources}, "/SANDBOX", "")
 	return append([]string{"docker"}, args...), err
 }

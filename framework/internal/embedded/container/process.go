@@ -48,7 +48,7 @@ func (p Process) Run(ctx context.Context, spec Spec) (Termination, error) {
 	}
 	<-exited
 	if err := cmd.Wait(); cmd.ProcessState == nil {
-		return Termination{Status: UnknownStatus, Message: "Abnormal executor termination: " + err.Error()}, nil
+		return Unknown("Abnormal executor termination: " + err.Error()), nil
 	}
 	return Termination{Status: int32(cmd.ProcessState.Sys().(syscall.WaitStatus))}, nil
 }

@@ -1,17 +1,16 @@
 // Package httpapi holds the rules that all of Mesos's v1 HTTP APIs share:
-// authentication, the two encodings, and the statuses that refuse a request.
+// authentication, the encoding, and the statuses that refuse a request.
 package httpapi
 
 import (
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"strconv"
-	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // A Message is one of mesos-go's generated types.
@@ -20,22 +19,8 @@ type Message interface {
 	Unmarshal([]byte) error
 }
 
-// An Encoding is the media type of a call or its answer.
-type Encoding string
-
-// The encodings that Mesos speaks.
-const (
-	JSON     Encoding = "application/json"
-	Protobuf Encoding = "application/x-protobuf"
-)
-
-// Marshal encodes m.
-func (e Encoding) Marshal(m Message) ([]byte, error) {
-	if e == JSON {
-		return json.Marshal(m)
-	}
-	return m.Marshal()
-}
+// Protobuf is the media type of calls and answers. Mesos also speaks JSON, which tfmesos never sends it.
+const Protobuf = "application/x-protobuf"
 
 type refusal struct {
 	status int
@@ -47,6 +32,11 @@ func (r *refusal) Error() string { return r.text }
 // Refuse returns an error that a Handler turns into a response with this status.
 func Refuse(status int, format string, args ...any) error {
 	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+// Unimplemented refuses a call that tfmesos does not make.
+func Unimplemented(call any) error {
+	return Refuse(http.StatusNotImplemented, "%v", protocol.Unimplemented(call))
 }
 
 // A Handler serves a request, or returns an error before writing anything.
@@ -96,60 +86,27 @@ func ReadCall(w http.ResponseWriter, r *http.Request, call Message) error {
 	if err != nil {
 		return Refuse(http.StatusBadRequest, "Failed to read the body: %v", err)
 	}
-	// The comparison is exact, so that a charset parameter is refused.
-	switch Encoding(r.Header.Get("Content-Type")) {
-	case "":
+	// The comparisons are exact, so that a charset parameter is refused.
+	switch kind := r.Header.Get("Content-Type"); {
+	case kind == "":
 		return Refuse(http.StatusBadRequest, "Expecting 'Content-Type' to be present")
-	case Protobuf:
-		if call.Unmarshal(body) != nil {
-			return Refuse(http.StatusBadRequest, "Failed to parse body into Call protobuf")
-		}
-	case JSON:
-		if err := json.Unmarshal(body, call); err != nil {
-			return Refuse(http.StatusBadRequest, "Failed to parse body into JSON: %v", err)
-		}
-		// Only the protobuf codec notices a missing required field.
-		if _, err := call.Marshal(); err != nil {
-			return Refuse(http.StatusBadRequest, "Failed to convert JSON into Call protobuf: %v", err)
-		}
-	default:
-		return Refuse(http.StatusUnsupportedMediaType, "Expecting 'Content-Type' of %s or %s", JSON, Protobuf)
+	case kind != Protobuf:
+		return Refuse(http.StatusUnsupportedMediaType, "Expecting 'Content-Type' of %s", Protobuf)
+	case call.Unmarshal(body) != nil:
+		return Refuse(http.StatusBadRequest, "Failed to parse body into Call protobuf")
+	case r.Header.Get("Accept") != Protobuf:
+		return Refuse(http.StatusNotAcceptable, "Expecting 'Accept' to allow '%s'", Protobuf)
 	}
 	return nil
 }
 
-// Negotiate picks the encoding of the answer. JSON wins if both are acceptable.
-func Negotiate(r *http.Request) (Encoding, error) {
-	for _, e := range []Encoding{JSON, Protobuf} {
-		if accepts(r.Header.Get("Accept"), e) {
-			return e, nil
-		}
-	}
-	return "", Refuse(http.StatusNotAcceptable, "Expecting 'Accept' to allow '%s' or '%s'", Protobuf, JSON)
-}
-
-func accepts(header string, e Encoding) bool {
-	if header == "" {
-		return true
-	}
-	for _, pattern := range []string{string(e), "application/*", "*/*"} {
-		for item := range strings.SplitSeq(header, ",") {
-			if mediaType, params, err := mime.ParseMediaType(item); err == nil && mediaType == pattern {
-				q, err := strconv.ParseFloat(params["q"], 64)
-				return err != nil || q > 0
-			}
-		}
-	}
-	return false
-}
-
 // Respond answers with one message.
-func Respond(w http.ResponseWriter, e Encoding, m Message) error {
-	body, err := e.Marshal(m)
+func Respond(w http.ResponseWriter, m Message) error {
+	body, err := m.Marshal()
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", string(e))
+	w.Header().Set("Content-Type", Protobuf)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body) // fails only if the client has gone
 	return nil

@@ -44,7 +44,7 @@ func (f *framework) send(event *scheduler.Event) {
 
 // hasRoles reports whether the framework subscribes to all of these roles.
 func (f *framework) hasRoles(roles []string) bool {
-	return !slices.ContainsFunc(roles, func(role string) bool { return !slices.Contains(protocol.Roles(f.info), role) })
+	return !slices.ContainsFunc(roles, func(role string) bool { return !slices.Contains(f.info.Roles, role) })
 }
 
 // subscribe attaches a stream to the framework that the call names or creates.
@@ -70,14 +70,13 @@ func (m *Master) subscribe(call *scheduler.Call_Subscribe, s *stream) (*framewor
 	}})
 	f.send(&scheduler.Event{Type: scheduler.Event_HEARTBEAT})
 	m.allocator.Activate(f.id, allocator.Subscription{
-		Roles:        protocol.Roles(f.info),
-		Suppressed:   call.SuppressedRoles,
-		GPUAware:     protocol.Capable(f.info, mesos.FrameworkInfo_Capability_GPU_RESOURCES),
-		OfferFilters: f.info.OfferFilters,
+		Roles:      f.info.Roles,
+		Suppressed: call.SuppressedRoles,
+		GPUAware:   protocol.Capable(f.info, mesos.FrameworkInfo_Capability_GPU_RESOURCES),
 	})
 	m.allocate()
 	for _, a := range m.agents {
-		a.Agent.ResendUpdates(f.id)
+		a.ResendUpdates(f.id)
 	}
 	return f, nil
 }
@@ -151,10 +150,15 @@ func (m *Master) awaitFailover(f *framework) {
 func (m *Master) remove(f *framework) {
 	m.cfg.Log.WithField("framework", f.id).Debug("Framework removed")
 	m.disconnect(f)
-	m.allocator.Remove(f.id)
+	for _, t := range f.tasks {
+		m.allocator.Recover(t.allocated)
+	}
+	for _, e := range f.executors {
+		m.allocator.Recover(e.allocated)
+	}
 	delete(m.frameworks, f.id)
 	m.removed[f.id] = true
 	for _, a := range m.agents {
-		a.Agent.ShutdownFramework(f.id)
+		a.ShutdownFramework(f.id)
 	}
 }

@@ -18,15 +18,8 @@ const streamHeader = "Mesos-Stream-Id"
 // Handler returns the master's HTTP endpoints.
 func (m *Master) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, root := range []string{"", "/master"} {
-		mux.Handle(root+"/api/v1/scheduler", m.cfg.Credential.Guard("mesos-master-scheduler", m.serveScheduler))
-		mux.Handle(root+"/api/v1", m.cfg.Credential.Guard("mesos-master-readwrite", m.serveOperator))
-		mux.HandleFunc(root+"/health", func(http.ResponseWriter, *http.Request) {})
-		mux.HandleFunc(root+"/redirect", func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Location", "//"+m.cfg.Address.String())
-			w.WriteHeader(http.StatusTemporaryRedirect)
-		})
-	}
+	mux.Handle("/api/v1/scheduler", m.cfg.Credential.Guard("mesos-master-scheduler", m.serveScheduler))
+	mux.Handle("/api/v1", m.cfg.Credential.Guard("mesos-master-readwrite", m.serveOperator))
 	return mux
 }
 
@@ -70,7 +63,7 @@ func (m *Master) dispatch(f *framework, call *scheduler.Call) error {
 	case scheduler.Call_TEARDOWN:
 		m.remove(f)
 	case scheduler.Call_ACCEPT:
-		m.accept(f, call.Accept)
+		return m.accept(f, call.Accept)
 	case scheduler.Call_DECLINE:
 		m.decline(f, call.Decline)
 	case scheduler.Call_REVIVE:
@@ -83,10 +76,10 @@ func (m *Master) dispatch(f *framework, call *scheduler.Call) error {
 			m.allocator.Suppress(f.id, roles)
 		}
 	case scheduler.Call_KILL:
-		m.kill(f, call.Kill)
+		return m.kill(f, call.Kill)
 	case scheduler.Call_SHUTDOWN:
 		if a := m.agents[call.Shutdown.AgentID.Value]; a != nil {
-			a.Agent.ShutdownExecutor(f.id, call.Shutdown.ExecutorID.Value)
+			a.ShutdownExecutor(f.id, call.Shutdown.ExecutorID.Value)
 		}
 	case scheduler.Call_ACKNOWLEDGE:
 		m.acknowledge(f, call.Acknowledge)
@@ -94,21 +87,15 @@ func (m *Master) dispatch(f *framework, call *scheduler.Call) error {
 		m.reconcile(f, call.Reconcile)
 	case scheduler.Call_MESSAGE:
 		if a := m.agents[call.Message.AgentID.Value]; a != nil {
-			a.Agent.SendMessage(f.id, call.Message.ExecutorID.Value, call.Message.Data)
+			a.SendMessage(f.id, call.Message.ExecutorID.Value, call.Message.Data)
 		}
-	case scheduler.Call_REQUEST, scheduler.Call_ACCEPT_INVERSE_OFFERS, scheduler.Call_DECLINE_INVERSE_OFFERS:
-		// Mesos ignores requests, and without maintenance there is no inverse offer to answer.
 	default:
-		return httpapi.Refuse(http.StatusNotImplemented, "The embedded cluster does not implement %v", call.Type)
+		return httpapi.Unimplemented(call.Type)
 	}
 	return nil
 }
 
 func (m *Master) serveSubscription(w http.ResponseWriter, r *http.Request, call *scheduler.Call_Subscribe) error {
-	encoding, err := httpapi.Negotiate(r)
-	if err != nil {
-		return err
-	}
 	if len(r.Header.Values(streamHeader)) > 0 {
 		return httpapi.Refuse(http.StatusBadRequest, "Subscribe calls should not include the '%s' header", streamHeader)
 	}
@@ -128,7 +115,7 @@ func (m *Master) serveSubscription(w http.ResponseWriter, r *http.Request, call 
 		s.fail(refused.Error()) // a refused subscription is still a 200
 	}
 
-	if err := m.writeEvents(r.Context(), w, encoding, s); err != nil {
+	if err := m.writeEvents(r.Context(), w, s); err != nil {
 		m.cfg.Log.WithError(err).Debug("Event stream broke")
 	}
 
@@ -141,16 +128,16 @@ func (m *Master) serveSubscription(w http.ResponseWriter, r *http.Request, call 
 }
 
 // writeEvents streams events and heartbeats until either side ends the stream.
-func (m *Master) writeEvents(ctx context.Context, w http.ResponseWriter, encoding httpapi.Encoding, s *stream) error {
+func (m *Master) writeEvents(ctx context.Context, w http.ResponseWriter, s *stream) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go every(ctx, m.cfg.HeartbeatInterval, func() { s.events.Put(&scheduler.Event{Type: scheduler.Event_HEARTBEAT}) })
 
-	w.Header().Set("Content-Type", string(encoding))
+	w.Header().Set("Content-Type", httpapi.Protobuf)
 	w.Header().Set(streamHeader, s.id)
 	frames := recordio.NewWriter(w)
 	for event := range s.events.Receive(ctx) {
-		frame, err := encoding.Marshal(event)
+		frame, err := event.Marshal()
 		if err != nil {
 			return err
 		}

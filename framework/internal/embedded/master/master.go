@@ -1,5 +1,5 @@
 // Package master is the embedded cluster's Mesos master: the scheduler API, the
-// operator API, and the books on frameworks, offers, tasks and executors.
+// operator API, and the records of frameworks, offers, tasks and executors.
 //
 // One mutex guards all state. Exported methods and HTTP handlers take it, and
 // the other methods expect it to be held.
@@ -16,40 +16,11 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/sirupsen/logrus"
 
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/agent"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/allocator"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
 )
-
-// An Agent takes the master's orders. Its methods are called with the master's
-// lock held, so they must neither wait nor call back.
-type Agent interface {
-	// RunTask says with newExecutor whether the master has charged for an executor.
-	RunTask(framework mesos.FrameworkInfo, task mesos.TaskInfo, newExecutor bool)
-	KillTask(framework, task string, policy *mesos.KillPolicy)
-	Acknowledge(framework, task string, uuid []byte)
-	ResendUpdates(framework string)
-	SendMessage(framework, executor string, data []byte)
-	ShutdownExecutor(framework, executor string)
-	ShutdownFramework(framework string)
-}
-
-// A Registration describes an agent to the master.
-type Registration struct {
-	Agent      Agent
-	ID         string
-	Hostname   string
-	Process    string // the name in its libprocess pid
-	Address    netip.AddrPort
-	Resources  resource.List
-	Attributes []mesos.Attribute
-}
-
-type agent struct {
-	Registration
-	since time.Time
-}
 
 // Config configures a Master.
 type Config struct {
@@ -71,7 +42,7 @@ type Master struct {
 	mu            sync.Mutex
 	closed        bool
 	allocator     *allocator.Allocator
-	agents        map[string]*agent
+	agents        map[string]*agent.Agent
 	frameworks    map[string]*framework
 	removed       map[string]bool // ids of frameworks that may not return
 	offers        map[string]allocator.Allocation
@@ -97,7 +68,7 @@ func New(cfg Config) *Master {
 		started:    time.Now(),
 		stop:       stop,
 		allocator:  allocator.New(cfg.AllocationInterval),
-		agents:     map[string]*agent{},
+		agents:     map[string]*agent.Agent{},
 		frameworks: map[string]*framework{},
 		removed:    map[string]bool{},
 		offers:     map[string]allocator.Allocation{},
@@ -113,11 +84,11 @@ func New(cfg Config) *Master {
 }
 
 // AddAgent registers an agent.
-func (m *Master) AddAgent(r Registration) {
+func (m *Master) AddAgent(a *agent.Agent) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.agents[r.ID] = &agent{Registration: r, since: time.Now()}
-	m.allocator.AddAgent(r.ID, r.Resources)
+	m.agents[a.ID] = a
+	m.allocator.AddAgent(a.ID, a.Resources)
 	m.allocate()
 }
 
@@ -137,11 +108,9 @@ func (m *Master) Close() {
 
 // every calls do once per interval until ctx ends.
 func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
+	for tick := time.Tick(interval); ; {
 		select {
-		case <-ticker.C:
+		case <-tick:
 			do()
 		case <-ctx.Done():
 			return

@@ -8,9 +8,10 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/agent"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/allocator"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
 )
 
 // allocate offers what is free, in one event per framework.
@@ -30,12 +31,8 @@ func (m *Master) newOffer(f *framework, allocation allocator.Allocation) mesos.O
 	m.nextOffer++
 	m.offers[id] = allocation
 
-	format := resource.Legacy
-	if protocol.Capable(f.info, mesos.FrameworkInfo_Capability_RESERVATION_REFINEMENT) {
-		format = resource.Refined
-	}
 	a := m.agents[allocation.Agent]
-	offer := mesos.Offer{
+	return mesos.Offer{
 		ID:          mesos.OfferID{Value: id},
 		FrameworkID: mesos.FrameworkID{Value: f.id},
 		AgentID:     mesos.AgentID{Value: a.ID},
@@ -43,21 +40,15 @@ func (m *Master) newOffer(f *framework, allocation allocator.Allocation) mesos.O
 		URL: &mesos.URL{
 			Scheme:  "http",
 			Address: mesos.Address{Hostname: &a.Hostname, IP: new(a.Address.Addr().String()), Port: int32(a.Address.Port())},
-			Path:    new("/" + a.Process),
+			Path:    new("/" + agent.ProcessName),
 		},
-		Resources:      allocation.Resources.Proto(format),
+		Resources:      allocation.Resources.Proto(),
 		Attributes:     a.Attributes,
 		AllocationInfo: &mesos.Resource_AllocationInfo{Role: &allocation.Role},
 	}
-	for key := range f.executors {
-		if key.agent == a.ID {
-			offer.ExecutorIDs = append(offer.ExecutorIDs, mesos.ExecutorID{Value: key.id})
-		}
-	}
-	return offer
 }
 
-// takeOffers uses up those of the offers that the framework holds.
+// takeOffers uses up those of the offers that are the framework's.
 func (m *Master) takeOffers(f *framework, ids []mesos.OfferID) []allocator.Allocation {
 	var taken []allocator.Allocation
 	for _, id := range ids {
@@ -75,47 +66,36 @@ func (m *Master) decline(f *framework, call *scheduler.Call_Decline) {
 	}
 }
 
-func (m *Master) accept(f *framework, call *scheduler.Call_Accept) {
-	err := m.checkOffers(f, call.OfferIDs)
+func (m *Master) accept(f *framework, call *scheduler.Call_Accept) error {
+	var tasks []mesos.TaskInfo
+	for _, op := range call.Operations {
+		if op.Type != mesos.Offer_Operation_LAUNCH {
+			return httpapi.Unimplemented(op.Type)
+		}
+		tasks = append(tasks, op.GetLaunch().GetTaskInfos()...)
+	}
+
+	invalid := m.checkOffers(f, call.OfferIDs)
 	offers := m.takeOffers(f, call.OfferIDs)
-	if err != nil {
+	if invalid != nil {
 		for _, offer := range offers {
 			m.allocator.Recover(offer)
 		}
-		for _, op := range call.Operations {
-			for _, info := range tasksOf(op) {
-				f.report(info.TaskID, &info.AgentID, protocol.OrLost(f.info, mesos.TASK_DROPPED),
-					mesos.REASON_INVALID_OFFERS, "Task launched with invalid offers: "+err.Error())
-			}
+		for _, info := range tasks {
+			f.report(info.TaskID, &info.AgentID, mesos.TASK_DROPPED, mesos.REASON_INVALID_OFFERS, "Task launched with invalid offers: "+invalid.Error())
 		}
-		return
+		return nil //nolint:nilerr // the call itself is accepted
 	}
 
 	pool := offers[0]
 	for _, offer := range offers[1:] {
 		pool.Resources = pool.Resources.Plus(offer.Resources)
 	}
-	for _, op := range call.Operations {
-		if op.Type == mesos.Offer_Operation_LAUNCH {
-			for _, info := range op.GetLaunch().GetTaskInfos() {
-				pool.Resources = pool.Resources.Minus(m.launch(f, info, pool))
-			}
-			continue
-		}
-		m.cfg.Log.Warnf("The embedded cluster does not support the operation %v", op.Type)
-		for _, info := range tasksOf(op) {
-			f.report(info.TaskID, &info.AgentID, mesos.TASK_ERROR,
-				mesos.REASON_TASK_GROUP_INVALID, "The embedded cluster does not run task groups")
-		}
+	for _, info := range tasks {
+		pool.Resources = pool.Resources.Minus(m.launch(f, info, pool))
 	}
 	m.allocator.Refuse(pool, call.Filters, time.Now())
-}
-
-func tasksOf(op mesos.Offer_Operation) []mesos.TaskInfo {
-	if op.LaunchGroup != nil {
-		return op.LaunchGroup.TaskGroup.Tasks
-	}
-	return op.GetLaunch().GetTaskInfos()
+	return nil
 }
 
 // checkOffers says why the offers cannot be accepted together.

@@ -10,6 +10,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/allocator"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/validation"
@@ -34,7 +35,6 @@ func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Alloca
 		Framework: f.id, Agent: pool.Agent, Offered: pool.Resources,
 		DuplicateID: f.tasks[info.TaskID.Value] != nil,
 	}
-	status := mesos.TaskStatus{State: mesos.TASK_STAGING.Enum()}
 	key := executorKey{agent: pool.Agent}
 	fillAllocation(info.Resources, pool.Role)
 	if e := info.Executor; e != nil {
@@ -42,7 +42,7 @@ func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Alloca
 		if e.FrameworkID == nil {
 			e.FrameworkID = f.info.ID
 		}
-		status.ExecutorID, key.id = &e.ExecutorID, e.ExecutorID.Value
+		key.id = e.ExecutorID.Value
 		if running := f.executors[key]; running != nil {
 			context.Running = running.info
 		}
@@ -56,12 +56,10 @@ func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Alloca
 	part := func(resources resource.List) allocator.Allocation {
 		return allocator.Allocation{Framework: f.id, Role: pool.Role, Agent: pool.Agent, Resources: resources}
 	}
-	f.tasks[info.TaskID.Value] = &task{allocated: part(cost.Task), last: status}
-	newExecutor := info.Executor != nil && context.Running == nil
-	if newExecutor {
-		f.executors[key] = &executor{info: info.Executor, allocated: part(cost.Executor)}
-	}
-	m.agents[pool.Agent].Agent.RunTask(*f.info, info, newExecutor)
+	staging := mesos.TaskStatus{State: mesos.TASK_STAGING.Enum(), ExecutorID: &info.Executor.ExecutorID}
+	f.tasks[info.TaskID.Value] = &task{allocated: part(cost.Task), last: staging}
+	f.executors[key] = &executor{info: info.Executor, allocated: part(cost.Executor)}
+	m.agents[pool.Agent].RunTask(*f.info, info)
 	return cost.Task.Plus(cost.Executor)
 }
 
@@ -73,7 +71,7 @@ func fillAllocation(resources []mesos.Resource, role string) {
 	}
 }
 
-// masterStatus returns a status of the master's own making. It has no uuid, and is sent once.
+// masterStatus returns a status that comes from the master itself. It has no uuid, and is sent once.
 func masterStatus(id mesos.TaskID, agent *mesos.AgentID, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) mesos.TaskStatus {
 	return mesos.TaskStatus{
 		TaskID: id, AgentID: agent, State: &state, Reason: &reason, Message: &message,
@@ -89,13 +87,16 @@ func (f *framework) sendStatus(status mesos.TaskStatus) {
 	f.send(&scheduler.Event{Type: scheduler.Event_UPDATE, Update: &scheduler.Event_Update{Status: status}})
 }
 
-func (m *Master) kill(f *framework, call *scheduler.Call_Kill) {
+func (m *Master) kill(f *framework, call *scheduler.Call_Kill) error {
 	switch t := f.tasks[call.TaskID.Value]; {
+	case call.KillPolicy != nil:
+		return httpapi.Unimplemented("a kill policy in KILL")
 	case t == nil:
 		m.reconcileTask(f, call.TaskID, call.AgentID)
 	case call.AgentID == nil || call.AgentID.Value == t.allocated.Agent:
-		m.agents[t.allocated.Agent].Agent.KillTask(f.id, call.TaskID.Value, call.KillPolicy)
+		m.agents[t.allocated.Agent].KillTask(f.id, call.TaskID.Value)
 	}
+	return nil
 }
 
 func (m *Master) acknowledge(f *framework, call *scheduler.Call_Acknowledge) {
@@ -107,7 +108,7 @@ func (m *Master) acknowledge(f *framework, call *scheduler.Call_Acknowledge) {
 	if t := f.tasks[id]; t != nil && t.allocated.Agent == a.ID && protocol.Terminal(t.last.GetState()) && bytes.Equal(t.last.UUID, call.UUID) {
 		delete(f.tasks, id)
 	}
-	a.Agent.Acknowledge(f.id, id, call.UUID)
+	a.Acknowledge(f.id, id, call.UUID)
 }
 
 func (m *Master) reconcile(f *framework, call *scheduler.Call_Reconcile) {
@@ -126,18 +127,17 @@ func (m *Master) reconcileTask(f *framework, id mesos.TaskID, agent *mesos.Agent
 	switch t := f.tasks[id.Value]; {
 	case t != nil:
 		status := masterStatus(id, &mesos.AgentID{Value: t.allocated.Agent}, t.last.GetState(), reason, "Reconciliation: Latest task state")
-		status.ExecutorID, status.ContainerStatus = t.last.ExecutorID, t.last.ContainerStatus
-		status.Healthy, status.CheckStatus = t.last.Healthy, t.last.CheckStatus
+		status.ExecutorID, status.Healthy = t.last.ExecutorID, t.last.Healthy
 		f.sendStatus(status)
 	case m.agents[agent.GetValue()] != nil:
-		f.report(id, agent, protocol.OrLost(f.info, mesos.TASK_GONE), reason, "Reconciliation: Task is unknown to the agent")
+		f.report(id, agent, mesos.TASK_GONE, reason, "Reconciliation: Task is unknown to the agent")
 	default:
-		f.report(id, agent, protocol.OrLost(f.info, mesos.TASK_UNKNOWN), reason, "Reconciliation: Task is unknown")
+		f.report(id, agent, mesos.TASK_UNKNOWN, reason, "Reconciliation: Task is unknown")
 	}
 }
 
 // StatusUpdate forwards an agent's update. The task's resources are freed by its
-// latest state, which may be ahead of the update that is next in line.
+// latest state, which may be ahead of the update that is being forwarded.
 func (m *Master) StatusUpdate(framework string, status mesos.TaskStatus, latest mesos.TaskState) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

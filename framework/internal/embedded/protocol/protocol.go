@@ -18,14 +18,6 @@ func Capable(info *mesos.FrameworkInfo, capability mesos.FrameworkInfo_Capabilit
 	return slices.ContainsFunc(info.Capabilities, func(c mesos.FrameworkInfo_Capability) bool { return c.Type == capability })
 }
 
-// Roles returns the roles that a framework subscribes to.
-func Roles(info *mesos.FrameworkInfo) []string {
-	if Capable(info, mesos.FrameworkInfo_Capability_MULTI_ROLE) {
-		return info.Roles
-	}
-	return []string{info.GetRole()}
-}
-
 // Terminal reports whether a task in this state has ended for good.
 func Terminal(state mesos.TaskState) bool {
 	switch state {
@@ -37,14 +29,6 @@ func Terminal(state mesos.TaskState) bool {
 	}
 }
 
-// OrLost returns state for a partition-aware framework, and TASK_LOST for any other.
-func OrLost(info *mesos.FrameworkInfo, state mesos.TaskState) mesos.TaskState {
-	if Capable(info, mesos.FrameworkInfo_Capability_PARTITION_AWARE) {
-		return state
-	}
-	return mesos.TASK_LOST
-}
-
 // Timestamp returns t in Mesos's form, seconds since the epoch.
 func Timestamp(t time.Time) *float64 {
 	return new(float64(t.UnixMicro()) / 1e6)
@@ -54,4 +38,9 @@ func Timestamp(t time.Time) *float64 {
 // text in statuses and logs, so it keeps Mesos's capitals and punctuation.
 func Errorf(format string, args ...any) error {
 	return fmt.Errorf(format, args...)
+}
+
+// Unimplemented refuses a feature of Mesos that tfmesos does not use.
+func Unimplemented(feature any) error {
+	return Errorf("The embedded cluster does not implement %v", feature)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Parse reads the text syntax of mesos-agent --resources, such as
-// "cpus:8;ports:[31000-32000];gpu_ids(ml):{GPU-a,GPU-b}".
+// "cpus:8;ports:[31000-32000];gpu_ids:{GPU-a,GPU-b}", without reservations.
 func Parse(text string) (List, error) {
 	var resources []mesos.Resource
 	kinds := map[string]mesos.Value_Type{}
@@ -34,13 +34,8 @@ func parseResource(token string) (mesos.Resource, error) {
 	if len(pair) != 2 {
 		return mesos.Resource{}, errors.New("missing or extra ':'")
 	}
-	name, role := pair[0], Unreserved
-	if before, after, reserved := strings.Cut(name, "("); reserved {
-		inside, _, closed := strings.Cut(after, ")")
-		if !closed || strings.Contains(before, ")") {
-			return mesos.Resource{}, errors.New("mismatched parentheses")
-		}
-		name, role = before, strings.TrimSpace(inside)
+	if strings.ContainsAny(pair[0], "()") {
+		return mesos.Resource{}, errors.New("an embedded agent cannot reserve it for a role")
 	}
 	v, err := parseValue(pair[1])
 	if err != nil {
@@ -49,10 +44,7 @@ func parseResource(token string) (mesos.Resource, error) {
 	if v.Type == mesos.TEXT {
 		return mesos.Resource{}, errors.New("the value must be a non-negative number, [ranges] or a {set}")
 	}
-	return mesos.Resource{
-		Name: strings.TrimSpace(name), Role: &role,
-		Type: v.Type.Enum(), Scalar: v.Scalar, Ranges: v.Ranges, Set: v.Set,
-	}, nil
+	return mesos.Resource{Name: strings.TrimSpace(pair[0]), Type: v.Type.Enum(), Scalar: v.Scalar, Ranges: v.Ranges, Set: v.Set}, nil
 }
 
 // ParseAttributes reads the syntax of mesos-agent --attributes, such as "rack:a;floor:2".

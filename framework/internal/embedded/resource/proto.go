@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/roles"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
@@ -13,23 +12,14 @@ import (
 // maxScalar keeps sums of thousandths exact in both int64 and float64.
 const maxScalar = 1e12
 
-// A Format is one of the ways in which Mesos writes a reservation.
-type Format int
-
-const (
-	// Legacy sets role, for frameworks without RESERVATION_REFINEMENT.
-	Legacy Format = iota
-	// Refined sets the stack of reservations.
-	Refined
-	// Endpoint sets both, for the operator API.
-	Endpoint
-)
+// unreserved is the role of resources that any framework may use. An embedded agent has no others.
+const unreserved = "*"
 
 // Proto returns l as Mesos's messages, which share no memory with it.
-func (l List) Proto(format Format) []mesos.Resource {
+func (l List) Proto() []mesos.Resource {
 	out := make([]mesos.Resource, len(l.entries))
 	for i, e := range l.entries {
-		r := mesos.Resource{Name: e.name, Type: e.kind.Enum()}
+		r := mesos.Resource{Name: e.name, Type: e.kind.Enum(), Role: new(unreserved)}
 		switch e.kind {
 		case mesos.RANGES:
 			r.Ranges = &mesos.Value_Ranges{Range: slices.Clone(e.ranges)}
@@ -37,14 +27,6 @@ func (l List) Proto(format Format) []mesos.Resource {
 			r.Set = &mesos.Value_Set{Item: slices.Clone(e.items)}
 		default:
 			r.Scalar = &mesos.Value_Scalar{Value: float64(e.milli) / 1000}
-		}
-		if format != Refined {
-			r.Role = new(e.role)
-		}
-		if format != Legacy && e.role != Unreserved {
-			r.Reservations = []mesos.Resource_ReservationInfo{
-				{Type: mesos.Resource_ReservationInfo_STATIC.Enum(), Role: new(e.role)},
-			}
 		}
 		if e.allocation != "" {
 			r.AllocationInfo = &mesos.Resource_AllocationInfo{Role: new(e.allocation)}
@@ -54,7 +36,7 @@ func (l List) Proto(format Format) []mesos.Resource {
 	return out
 }
 
-// FromProto validates resources in any format and adds them up.
+// FromProto validates resources and adds them up.
 func FromProto(resources []mesos.Resource) (List, error) {
 	entries := make([]entry, len(resources))
 	for i := range resources {
@@ -75,31 +57,12 @@ func FromProto(resources []mesos.Resource) (List, error) {
 }
 
 func newEntry(r *mesos.Resource) (entry, error) {
-	e := entry{identity: identity{
-		name:       r.Name,
-		kind:       r.GetType(),
-		role:       r.GetRole(),
-		allocation: r.GetAllocationInfo().GetRole(),
-	}}
-	if r.Name == "" {
-		return e, protocol.Errorf("Empty resource name")
-	}
-	if err := e.setValue(r); err != nil {
-		return e, err
-	}
-
-	dynamic := r.Reservation != nil || len(r.Reservations) > 1
-	if len(r.Reservations) > 0 {
-		last := &r.Reservations[len(r.Reservations)-1]
-		if r.Role != nil && *r.Role != last.GetRole() {
-			return e, protocol.Errorf("Invalid resource format: 'Resource.role' does not match the role in 'Resource.reservations'")
-		}
-		e.role = last.GetRole()
-		dynamic = dynamic || last.GetType() != mesos.Resource_ReservationInfo_STATIC
-	}
+	e := entry{identity: identity{name: r.Name, kind: r.GetType(), allocation: r.GetAllocationInfo().GetRole()}}
 	switch {
-	case dynamic:
-		e.foreign = "(dynamically reserved)"
+	case r.Name == "":
+		return e, protocol.Errorf("Empty resource name")
+	case r.GetRole() != unreserved || r.Reservation != nil || len(r.Reservations) > 0:
+		e.foreign = "(reserved)"
 	case r.Disk != nil:
 		e.foreign = "[disk]"
 	case r.Revocable != nil:
@@ -109,7 +72,8 @@ func newEntry(r *mesos.Resource) (entry, error) {
 	case r.ProviderID != nil:
 		e.foreign = "(provider)"
 	}
-	return e, roles.Validate(e.role)
+	err := e.setValue(r)
+	return e, err
 }
 
 func (e *entry) setValue(r *mesos.Resource) error {

@@ -12,20 +12,15 @@ import (
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/roles"
 )
-
-// Unreserved is the role of resources that any framework may use.
-const Unreserved = "*"
 
 // identity is what two resources must share to be added or subtracted.
 type identity struct {
 	name       string
 	kind       mesos.Value_Type
-	role       string // the static reservation
 	allocation string
 	// foreign describes traits that no embedded agent offers, such as a
-	// persistent volume. A resource that has one fits in no offer.
+	// reservation. A resource that has one fits in no offer.
 	foreign string
 }
 
@@ -106,19 +101,8 @@ func (l List) Contains(o List) bool { return o.Minus(l).Empty() }
 
 // Overlaps reports whether l and o share a set item or part of a range.
 func (l List) Overlaps(o List) bool {
-	named := l.filter(func(e entry) bool { return e.kind != mesos.SCALAR })
+	named := List{slices.DeleteFunc(slices.Clone(l.entries), func(e entry) bool { return e.kind == mesos.SCALAR })}
 	return !named.Minus(o).Contains(named)
-}
-
-func (l List) filter(keep func(entry) bool) List {
-	return List{slices.DeleteFunc(slices.Clone(l.entries), func(e entry) bool { return !keep(e) })}
-}
-
-// AllocatableTo returns what is unreserved, or reserved for role or an ancestor of it.
-func (l List) AllocatableTo(role string) List {
-	return l.filter(func(e entry) bool {
-		return e.role == Unreserved || e.role == role || roles.IsStrictSubroleOf(role, e.role)
-	})
 }
 
 // Allocate returns l marked as allocated to role.
@@ -144,7 +128,7 @@ func (l List) Allocations() []string {
 	return names
 }
 
-// Scalars returns the total of each scalar resource, whatever its role.
+// Scalars returns the total of each scalar resource, whatever it is allocated to.
 func (l List) Scalars() map[string]float64 {
 	milli := map[string]int64{}
 	for _, e := range l.entries {
@@ -159,7 +143,7 @@ func (l List) Scalars() map[string]float64 {
 	return totals
 }
 
-// Ranges returns the ranges of the named resource, whatever their role.
+// Ranges returns the ranges of the named resource, whatever they are allocated to.
 func (l List) Ranges(name string) mesos.Ranges {
 	var all entry
 	for _, e := range l.entries {
@@ -180,9 +164,6 @@ func (l List) String() string {
 		parts[i] = e.name
 		if e.allocation != "" {
 			parts[i] += "(allocated: " + e.allocation + ")"
-		}
-		if e.role != Unreserved {
-			parts[i] += "(reservations: [(STATIC," + e.role + ")])"
 		}
 		parts[i] += e.foreign + ":" + e.value()
 	}

@@ -17,7 +17,7 @@ func TestParse(t *testing.T) {
 		"cpus:0.1; cpus: 0.2;gpus:0;": "cpus:0.3",
 		"mem:1.00049":                 "mem:1",
 		"ports:[5-9, 1-4,20-20]":      "ports:[1-9, 20-20]",
-		"ids:{b, a};ids( ml ):{c}":    "ids:{b, a}; ids(reservations: [(STATIC,ml)]):{c}",
+		"ids:{b, a};ids:{c}":          "ids:{b, a, c}",
 	} {
 		list, err := Parse(text)
 		require.NoError(t, err, text)
@@ -36,9 +36,8 @@ func TestParse(t *testing.T) {
 		"ids:{a[0]}":      "unexpected '['",
 		"ports:[1]":       "want ranges",
 		"ports:[9-1]":     "not a range",
-		"cpus(ml:1":       "mismatched parentheses",
-		"cpus(-x):1":      "dash",
-		"(ml):1":          "Empty resource name",
+		"cpus(ml):1":      "cannot reserve",
+		" :1":             "Empty resource name",
 	} {
 		_, err := Parse(text)
 		assert.ErrorContains(t, err, want, text)
@@ -64,8 +63,8 @@ func TestArithmetic(t *testing.T) {
 	lists := rapid.Custom(func(t *rapid.T) List {
 		begin := rapid.IntRange(0, 9).Draw(t, "begin")
 		items := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a", "b", "c"}), rapid.ID).Draw(t, "items")
-		list, err := Parse(fmt.Sprintf("cpus(%s):%.3f;ports:[%d-%d];ids:{%s}",
-			rapid.SampledFrom([]string{"*", "ml"}).Draw(t, "role"), rapid.Float64Range(0, 2).Draw(t, "cpus"),
+		list, err := Parse(fmt.Sprintf("%s:%.3f;ports:[%d-%d];ids:{%s}",
+			rapid.SampledFrom([]string{"cpus", "mem"}).Draw(t, "name"), rapid.Float64Range(0, 2).Draw(t, "cpus"),
 			begin, rapid.IntRange(begin, 9).Draw(t, "end"), strings.Join(items, ",")))
 		require.NoError(t, err)
 		return list
@@ -84,7 +83,7 @@ func TestArithmetic(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"cpus:8;mem(ml):0.5", "ports:[1-5,7-9];ids(a/b):{x,y}", "rack:a\nids:a,b:c", "a:[;b:}{"} {
+	for _, seed := range []string{"cpus:8;mem:0.5", "ports:[1-5,7-9];ids:{x,y}", "rack:a\nids:a,b:c", "a:[;b:}{"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -99,10 +98,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		require.True(t, list.Minus(list).Empty())
-		for _, format := range []Format{Legacy, Refined, Endpoint} {
-			again, err := FromProto(list.Proto(format))
-			require.NoError(t, err)
-			require.Equal(t, list.String(), again.String())
-		}
+		again, err := FromProto(list.Proto())
+		require.NoError(t, err)
+		require.Equal(t, list.String(), again.String())
 	})
 }

@@ -2,29 +2,39 @@ package sandbox
 
 import (
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
+	"syscall"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
 )
 
 // List describes what is in a folder, by name, given a path as for Read. Like Mesos, it describes a link's
 // target, and lists nothing for a file. A link that it may not follow stays a link.
-func (s Store) List(path string) ([]fs.FileInfo, error) {
-	dir, err := s.open(path)
+func (s Store) List(folder string) ([]mesos.FileInfo, error) {
+	dir, err := s.open(folder)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
+	var listing []mesos.FileInfo
 	infos, _ := dir.Readdir(-1)
-	for i, info := range infos {
-		if info.Mode()&fs.ModeSymlink == 0 {
-			continue
+	for _, info := range infos {
+		name := info.Name()
+		if info.Mode()&fs.ModeSymlink != 0 {
+			if target, err := s.stat(folder + "/" + name); err == nil {
+				info = target
+			}
 		}
-		if target, err := s.stat(path + "/" + info.Name()); err == nil {
-			infos[i] = named{target, info.Name()}
-		}
+		listing = append(listing, mesos.FileInfo{
+			Path: path.Join(folder, name), Size_: new(uint64(info.Size())),
+			Mtime: &mesos.TimeInfo{Nanoseconds: info.ModTime().Unix() * 1e9},
+			Mode:  new(uint32(info.Sys().(*syscall.Stat_t).Mode)), //nolint:unconvert // it has 16 bits on macOS
+		})
 	}
-	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	return infos, nil
+	slices.SortFunc(listing, func(a, b mesos.FileInfo) int { return strings.Compare(a.Path, b.Path) })
+	return listing, nil
 }
 
 func (s Store) stat(path string) (fs.FileInfo, error) {
@@ -35,10 +45,3 @@ func (s Store) stat(path string) (fs.FileInfo, error) {
 	defer file.Close()
 	return file.Stat()
 }
-
-type named struct {
-	fs.FileInfo
-	name string
-}
-
-func (n named) Name() string { return n.name }

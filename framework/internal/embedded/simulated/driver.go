@@ -51,7 +51,7 @@ func loadDriver(dir string, count int) (*driver, error) {
 			return nil, err
 		}
 	}
-	d.dealMinors(nil)
+	d.assignMinors(nil)
 	return d, nil
 }
 
@@ -63,14 +63,14 @@ func (d *driver) reload(version string) {
 	for i := range d.cards {
 		before[i], d.cards[i].minor = d.cards[i].minor, noMinor
 	}
-	d.dealMinors(before)
+	d.assignMinors(before)
 	d.freedMinors = slices.DeleteFunc(before, d.inUse)
 }
 
-// dealMinors gives each card that has none the lowest minor that is free and not
+// assignMinors gives each card that has none the lowest minor that is free and not
 // the one that it had before. No minor equals its card's index, so that code
 // which confuses the two fails here as it would on some real hosts.
-func (d *driver) dealMinors(before []int) {
+func (d *driver) assignMinors(before []int) {
 	for index := range d.cards {
 		for minor := 0; d.cards[index].minor == noMinor; minor++ {
 			if minor != index && !d.inUse(minor) && (before == nil || minor != before[index]) {

@@ -57,11 +57,7 @@ func cachedPlugin(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return compilePlugin(ctx)
 	}
-	hash, err := sourceHash()
-	if err != nil {
-		return nil, err
-	}
-	path := filepath.Join(cache, "tfmesos", "simulated-gpu-"+hash+".so")
+	path := filepath.Join(cache, "tfmesos", "simulated-gpu-"+sourceHash()+".so")
 	if library, err := os.ReadFile(path); err == nil && len(library) > 0 {
 		return library, nil
 	}
@@ -72,18 +68,15 @@ func cachedPlugin(ctx context.Context) ([]byte, error) {
 	return library, err
 }
 
-func sourceHash() (string, error) {
+func sourceHash() string {
 	hash := sha256.New()
 	fmt.Fprintln(hash, runtime.GOOS, runtime.GOARCH, compilerArgs)
-	err := fs.WalkDir(sources, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		text, err := sources.ReadFile(name)
+	names, _ := fs.Glob(sources, "plugin/*") // embedded files can always be read
+	for _, name := range names {
+		text, _ := sources.ReadFile(name)
 		fmt.Fprintf(hash, "%s %d\n%s", name, len(text), text)
-		return err
-	})
-	return fmt.Sprintf("%x", hash.Sum(nil)[:12]), err
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:12])
 }
 
 func compilePlugin(ctx context.Context) ([]byte, error) {

@@ -22,7 +22,7 @@ func withPlugin(t *testing.T, count int) gpu.Host {
 	t.Helper()
 	needCompiler(t)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	host, note, err := Prepare(t.Context(), t.TempDir(), count)
+	host, note, err := prepareCount(t.Context(), t.TempDir(), count)
 	require.NoError(t, err)
 	require.Empty(t, note)
 	return host
@@ -67,13 +67,13 @@ func TestThePluginIsCompiledOnce(t *testing.T) {
 	first := withPlugin(t, 1)
 	t.Setenv("PATH", t.TempDir())
 
-	second, note, err := Prepare(t.Context(), t.TempDir(), 1)
+	second, note, err := prepareCount(t.Context(), t.TempDir(), 1)
 	require.NoError(t, err)
 	assert.Empty(t, note)
 	assert.FileExists(t, pluginPath(second))
 
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	_, note, err = Prepare(t.Context(), first.Simulated, 1)
+	_, note, err = prepareCount(t.Context(), first.Simulated, 1)
 	require.NoError(t, err)
 	assert.Empty(t, note, "the folder's own plugin still serves")
 }

@@ -57,15 +57,6 @@ type Folder struct {
 	Note string
 }
 
-// Prepare is Apply with no change but the count.
-func Prepare(ctx context.Context, dir string, count int) (host gpu.Host, note string, err error) {
-	if err := CheckCount(count); err != nil {
-		return gpu.Host{}, "", err
-	}
-	folder, err := Apply(ctx, dir, Change{Count: count})
-	return folder.Host, folder.Note, err
-}
-
 // CheckCount says why a folder cannot hold count GPUs, if it cannot.
 func CheckCount(count int) error {
 	if count < 1 || count > MaxCount {

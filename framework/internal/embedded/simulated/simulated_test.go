@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 
 func prepare(t *testing.T, dir string, count int) gpu.Host {
 	t.Helper()
-	host, _, err := Prepare(t.Context(), dir, count)
+	host, _, err := prepareCount(t.Context(), dir, count)
 	require.NoError(t, err)
 	return host
 }
@@ -110,7 +110,7 @@ func TestConcurrentCallsAgree(t *testing.T) {
 	var group errgroup.Group
 	for i := range hosts {
 		group.Go(func() (err error) {
-			hosts[i], _, err = Prepare(t.Context(), dir, 8)
+			hosts[i], _, err = prepareCount(t.Context(), dir, 8)
 			return err
 		})
 	}
@@ -139,7 +139,7 @@ func TestPrepareRefuses(t *testing.T) {
 		{"used", 1, "choose a new or empty folder"},
 		{"damaged", 1, "remove it"},
 	} {
-		_, _, err := Prepare(t.Context(), filepath.Join(root, c.dir), c.count)
+		_, _, err := prepareCount(t.Context(), filepath.Join(root, c.dir), c.count)
 		assert.ErrorContains(t, err, c.want, c.dir)
 	}
 	made, err := os.ReadDir(root)
@@ -161,7 +161,7 @@ func TestPrepareWithoutAWorkingCompiler(t *testing.T) {
 	t.Setenv("PATH", bin)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 
-	host, note, err := Prepare(t.Context(), t.TempDir(), 2)
+	host, note, err := prepareCount(t.Context(), t.TempDir(), 2)
 	require.NoError(t, err)
 	assert.Len(t, host.Devices, 2)
 	assert.NoFileExists(t, pluginPath(host))
@@ -169,12 +169,21 @@ func TestPrepareWithoutAWorkingCompiler(t *testing.T) {
 
 	broken := "#!/bin/sh\necho 'In file included from driver.c:'\necho 'fatal error: dirent.h: No such file'\nexit 1\n"
 	require.NoError(t, os.WriteFile(filepath.Join(bin, "cc"), []byte(broken), 0o755))
-	_, note, err = Prepare(t.Context(), t.TempDir(), 2)
+	_, note, err = prepareCount(t.Context(), t.TempDir(), 2)
 	require.NoError(t, err)
 	assert.Regexp(t, "only their device nodes.*dirent.h.*Install", note)
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, _, err = Prepare(ctx, t.TempDir(), 2)
+	_, _, err = prepareCount(ctx, t.TempDir(), 2)
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+// prepareCount is Apply with no change but the count.
+func prepareCount(ctx context.Context, dir string, count int) (host gpu.Host, note string, err error) {
+	if err := CheckCount(count); err != nil {
+		return gpu.Host{}, "", err
+	}
+	folder, err := Apply(ctx, dir, Change{Count: count})
+	return folder.Host, folder.Note, err
 }

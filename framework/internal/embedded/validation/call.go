@@ -1,5 +1,6 @@
 // Package validation refuses the calls, frameworks and tasks that a Mesos
-// master refuses. Its errors reach the scheduler, so they are in Mesos's words.
+// master refuses, and those that need a feature which the cluster lacks. Its
+// errors reach the scheduler, so they are in Mesos's words.
 package validation
 
 import (
@@ -62,19 +63,13 @@ func Call(call *scheduler.Call, principal string) error {
 		return protocol.Errorf("Expecting 'framework_id' to be present")
 	}
 	missing := map[scheduler.Call_Type]bool{
-		scheduler.Call_ACCEPT:                       call.Accept == nil,
-		scheduler.Call_DECLINE:                      call.Decline == nil,
-		scheduler.Call_ACCEPT_INVERSE_OFFERS:        call.AcceptInverseOffers == nil,
-		scheduler.Call_DECLINE_INVERSE_OFFERS:       call.DeclineInverseOffers == nil,
-		scheduler.Call_KILL:                         call.Kill == nil,
-		scheduler.Call_SHUTDOWN:                     call.Shutdown == nil,
-		scheduler.Call_ACKNOWLEDGE:                  call.Acknowledge == nil,
-		scheduler.Call_ACKNOWLEDGE_OPERATION_STATUS: call.AcknowledgeOperationStatus == nil,
-		scheduler.Call_RECONCILE:                    call.Reconcile == nil,
-		scheduler.Call_RECONCILE_OPERATIONS:         call.ReconcileOperations == nil,
-		scheduler.Call_MESSAGE:                      call.Message == nil,
-		scheduler.Call_REQUEST:                      call.Request == nil,
-		scheduler.Call_UPDATE_FRAMEWORK:             call.UpdateFramework == nil,
+		scheduler.Call_ACCEPT:      call.Accept == nil,
+		scheduler.Call_DECLINE:     call.Decline == nil,
+		scheduler.Call_KILL:        call.Kill == nil,
+		scheduler.Call_SHUTDOWN:    call.Shutdown == nil,
+		scheduler.Call_ACKNOWLEDGE: call.Acknowledge == nil,
+		scheduler.Call_RECONCILE:   call.Reconcile == nil,
+		scheduler.Call_MESSAGE:     call.Message == nil,
 	}
 	if missing[call.Type] {
 		return protocol.Errorf("Expecting '%s' to be present", strings.ToLower(call.Type.String()))
@@ -99,22 +94,16 @@ func Subscription(s *scheduler.Call_Subscribe) error {
 	if timeout := info.GetFailoverTimeout(); math.IsNaN(timeout) || math.Abs(timeout) >= time.Duration(math.MaxInt64).Seconds() {
 		return protocol.Errorf("The framework failover_timeout (%v) is invalid", timeout)
 	}
-	for _, filters := range info.OfferFilters {
-		for _, minimum := range filters.MinAllocatableResources.GetQuantities() {
-			if len(minimum.Quantities) == 0 {
-				return protocol.Errorf("Resource quantities must contain at least one quantity")
-			}
-			for name, q := range minimum.Quantities {
-				if q.Value < 0 || math.IsNaN(q.Value) || math.IsInf(q.Value, 0) {
-					return protocol.Errorf("Invalid resource quantity for '%s': %v", name, q.Value)
-				}
-			}
-		}
-	}
 	for _, role := range s.SuppressedRoles {
-		if !slices.Contains(protocol.Roles(info), role) {
+		if !slices.Contains(info.Roles, role) {
 			return protocol.Errorf("Suppressed roles { %s } are not contained in the set of roles", role)
 		}
+	}
+	switch {
+	case !protocol.Capable(info, mesos.FrameworkInfo_Capability_PARTITION_AWARE):
+		return protocol.Unimplemented("frameworks that are not PARTITION_AWARE")
+	case len(info.OfferFilters) > 0:
+		return protocol.Unimplemented("offer filters")
 	}
 	return nil
 }
@@ -124,7 +113,7 @@ func frameworkRoles(info *mesos.FrameworkInfo) error {
 		if len(info.Roles) > 0 {
 			return protocol.Errorf("'FrameworkInfo.roles' must not be set when the framework is not MULTI_ROLE capable")
 		}
-		return prefix("'FrameworkInfo.role' is not a valid role", roles.Validate(info.GetRole()))
+		return protocol.Unimplemented("frameworks that are not MULTI_ROLE")
 	}
 	if info.Role != nil {
 		return protocol.Errorf("'FrameworkInfo.role' must not be set when the framework is MULTI_ROLE capable")

@@ -19,41 +19,28 @@ type Launch struct {
 
 // A Cost is what a valid task takes from its offer.
 type Cost struct {
-	Task     resource.List
-	Executor resource.List // empty if the executor is already running
+	Task, Executor resource.List
 }
 
 // Task checks a task whose allocation roles and framework id have been filled in.
-func Task(task *mesos.TaskInfo, launch Launch) (Cost, error) {
+func Task(task *mesos.TaskInfo, launch Launch) (cost Cost, err error) {
 	if err := taskFields(task, launch); err != nil {
-		return Cost{}, err
+		return cost, err
 	}
-	own, err := allocated(task.Resources)
-	if err != nil {
-		return Cost{}, prefix("Task uses invalid resources", err)
+	if err := executor(task.Executor, launch); err != nil {
+		return cost, err
 	}
-	if err := limits(task.Limits, own); err != nil {
-		return Cost{}, err
+	if cost.Task, err = allocated(task.Resources); err != nil {
+		return cost, prefix("Task uses invalid resources", err)
 	}
-
-	cost := Cost{Task: own}
-	if task.Executor != nil {
-		if err := executor(task.Executor, launch); err != nil {
-			return Cost{}, err
-		}
-		executors, err := allocated(task.Executor.Resources)
-		if err != nil {
-			return Cost{}, prefix("Executor uses invalid resources", err)
-		}
-		if own.Overlaps(executors) {
-			return Cost{}, protocol.Errorf("There are overlapping resources in the task resources %v and executor resources %v", own, executors)
-		}
-		if launch.Running == nil {
-			cost.Executor = executors
-		}
+	if cost.Executor, err = allocated(task.Executor.Resources); err != nil {
+		return cost, prefix("Executor uses invalid resources", err)
 	}
-	if total := cost.Task.Plus(cost.Executor); !launch.Offered.Contains(total) {
-		return Cost{}, protocol.Errorf("Total resources %v required by task and its executor is more than available %v", total, launch.Offered)
+	switch total := cost.Task.Plus(cost.Executor); {
+	case cost.Task.Overlaps(cost.Executor):
+		return cost, protocol.Errorf("There are overlapping resources in the task resources %v and executor resources %v", cost.Task, cost.Executor)
+	case !launch.Offered.Contains(total):
+		return cost, protocol.Errorf("Total resources %v required by task and its executor is more than available %v", total, launch.Offered)
 	}
 	return cost, nil
 }
@@ -75,11 +62,12 @@ func taskFields(task *mesos.TaskInfo, launch Launch) error {
 		return protocol.Errorf("Task uses no resources")
 	case (task.Command == nil) == (task.Executor == nil):
 		return protocol.Errorf("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
+	case task.Executor == nil || task.Container != nil:
+		return protocol.Unimplemented("tasks with a command or container of their own")
+	case len(task.Limits) > 0:
+		return protocol.Unimplemented("resource limits")
 	}
-	return cmp.Or(
-		prefix("Task's `CommandInfo` is invalid", command(task.Command)),
-		prefix("Task's `ContainerInfo` is invalid", container(task.Container)),
-	)
+	return nil
 }
 
 func allocated(resources []mesos.Resource) (resource.List, error) {
@@ -88,22 +76,6 @@ func allocated(resources []mesos.Resource) (resource.List, error) {
 		return list, protocol.Errorf("The resources have multiple allocation roles ('%s' and '%s') but only one allocation role is allowed", names[1], names[0])
 	}
 	return list, err
-}
-
-func limits(limits map[string]mesos.Value_Scalar, requested resource.List) error {
-	requests := requested.Scalars()
-	for name, limit := range limits {
-		noun, known := map[string]string{"cpus": "cpu", "mem": "memory"}[name]
-		switch {
-		case !known:
-			return protocol.Errorf("Only cpus and mem may be included in a task's resource limits")
-		case requests[name] == 0:
-			return protocol.Errorf("When a %[1]s limit is specified, a %[1]s request must also be specified", noun)
-		case limit.Value < requests[name]:
-			return protocol.Errorf("The %[1]s limit must be greater than or equal to the %[1]s request", noun)
-		}
-	}
-	return nil
 }
 
 func executor(info *mesos.ExecutorInfo, launch Launch) error {
@@ -121,6 +93,8 @@ func executor(info *mesos.ExecutorInfo, launch Launch) error {
 		return protocol.Errorf("ExecutorInfo's 'shutdown_grace_period' must be non-negative")
 	case launch.Running != nil && !launch.Running.Equal(info):
 		return protocol.Errorf("ExecutorInfo is not compatible with existing ExecutorInfo with same ExecutorID.")
+	case launch.Running != nil:
+		return protocol.Unimplemented("a second task for an executor")
 	}
 	return cmp.Or(
 		prefix("Executor's `CommandInfo` is invalid", command(info.Command)),
@@ -130,22 +104,12 @@ func executor(info *mesos.ExecutorInfo, launch Launch) error {
 
 func command(info *mesos.CommandInfo) error {
 	for _, v := range info.GetEnvironment().GetVariables() {
-		var problem string
-		switch kind := v.GetType(); {
-		case kind == mesos.Environment_Variable_UNKNOWN:
-			return protocol.Errorf("Environment variable of type 'UNKNOWN' is not allowed")
-		case kind == mesos.Environment_Variable_VALUE && v.Value == nil:
-			problem = "must have a value set"
-		case kind == mesos.Environment_Variable_VALUE && v.Secret != nil:
-			problem = "must not have a secret set"
-		case kind == mesos.Environment_Variable_SECRET && v.Secret == nil:
-			problem = "must have a secret set"
-		case kind == mesos.Environment_Variable_SECRET && v.Value != nil:
-			problem = "must not have a value set"
-		default:
-			continue
+		switch {
+		case v.GetType() != mesos.Environment_Variable_VALUE || v.Secret != nil:
+			return protocol.Unimplemented("environment variables other than plain values")
+		case v.Value == nil:
+			return protocol.Errorf("Environment variable '%s' of type 'VALUE' must have a value set", v.Name)
 		}
-		return protocol.Errorf("Environment variable '%s' of type '%v' %s", v.Name, v.GetType(), problem)
 	}
 	return nil
 }
@@ -155,14 +119,8 @@ func container(info *mesos.ContainerInfo) error {
 		return nil
 	}
 	for _, v := range info.Volumes {
-		origins := 0
-		for _, set := range []bool{v.HostPath != nil, v.Image != nil, v.Source != nil} {
-			if set {
-				origins++
-			}
-		}
-		if origins != 1 {
-			return protocol.Errorf("Invalid volume: Only one of them should be set: 'host_path', 'image' and 'source'")
+		if v.HostPath == nil || v.Image != nil || v.Source != nil || info.Docker.GetVolumeDriver() != "" {
+			return prefix("Invalid volume", protocol.Unimplemented("volumes other than a plain 'host_path'"))
 		}
 	}
 	if info.GetType() != mesos.ContainerInfo_DOCKER {
