@@ -53,7 +53,7 @@ type Config struct {
 	Transient  bool
 	DataDir    string
 	OutputRoot string
-	// DefaultOutputRoot says that nobody chose it, so that agents hardly share it.
+	// DefaultOutputRoot says that the user gave no OutputRoot, so agents are unlikely to share it.
 	DefaultOutputRoot bool
 
 	// Masters are the URLs of a Mesos cluster. With none, Embedded describes the cluster to start.
@@ -76,11 +76,11 @@ type Config struct {
 	Logins  *registry.Logins
 	Prepull []string
 	Sharing sharing.Config
-	// Jobs holds what the config file adds to every job.
+	// Jobs contains what the config file adds to every job.
 	Jobs spec.Settings
 	// Retention says which finished jobs a server keeps.
 	Retention job.Retention
-	// Keyring holds the API's tokens, if it has any.
+	// Keyring contains the API's tokens, if it has any.
 	Keyring *auth.Keyring
 	Policy  policy.Policy
 	Secrets secret.Store
@@ -165,7 +165,7 @@ func (a *App) start(ctx context.Context) error {
 	a.mesos = mesos.NewClient(connection)
 	prepull := config.Prepull
 	if config.Transient {
-		prepull = nil // it would not stay to see them through
+		prepull = nil // it may end before the pulls do
 	}
 	state := scheduler.New(scheduler.Config{
 		UnreachableTimeout: config.UnreachableTimeout, Sharing: config.Sharing,
@@ -193,9 +193,9 @@ func (a *App) start(ctx context.Context) error {
 	server.Mounts = append(server.Mounts, v2.Mounts()...)
 	a.Handler = server.Handler()
 	a.run()
-	go a.pruneUploads(uploads)
+	go a.every(pruneUploadsEvery, func() { a.pruneUploads(uploads) })
 	if !config.Transient {
-		go a.keepPruning()
+		go a.every(pruneJobsEvery, a.pruneJobs)
 	}
 	return nil
 }
@@ -216,14 +216,14 @@ func (a *App) run() {
 	}
 }
 
-// forgetful is the store of a framework that will not be back.
-type forgetful struct{}
+// noStore stands in for the store of a transient framework, which never restarts.
+type noStore struct{}
 
-func (forgetful) Save(msg.Changes) error { return nil }
+func (noStore) Save(msg.Changes) error { return nil }
 
 func (a *App) openStore() (engine.Store, msg.Snapshot, error) {
 	if a.config.Transient {
-		return forgetful{}, msg.Snapshot{}, nil
+		return noStore{}, msg.Snapshot{}, nil
 	}
 	db, stored, err := store.Open(a.config.DataDir)
 	if err != nil {

@@ -19,7 +19,7 @@ func (c Config) holder() string {
 	if c.Transient || len(c.Masters) == 0 {
 		return ""
 	}
-	host, _ := os.Hostname() // the folder alone tells most apart
+	host, _ := os.Hostname() // without it, the folder still tells most servers apart
 	dir, err := filepath.Abs(c.DataDir)
 	if err != nil {
 		dir = c.DataDir
@@ -43,7 +43,7 @@ func (c Config) checkSuperseded() error {
 		"To go on from this one, start once with --take-over, which kills the tasks that the other has launched since", c.DataDir)
 }
 
-// markIfSuperseded passes on what stopped the framework.
+// markIfSuperseded returns the error that stopped the framework, and marks the data folder if it was a takeover.
 func (c Config) markIfSuperseded(err error) error {
 	if c.holder() == "" || !errors.Is(err, mesos.ErrSuperseded) {
 		return err

@@ -16,22 +16,23 @@ const (
 	systemSandboxFor = time.Hour
 )
 
-// keepPruning applies the retention policy, at once and then until the framework stops.
-func (a *App) keepPruning() {
-	for a.prune() == nil {
+// every calls do at once, and then after each interval until the framework stops.
+func (a *App) every(interval time.Duration, do func()) {
+	for {
+		do()
 		select {
 		case <-a.done:
 			return
-		case <-time.After(pruneJobsEvery):
+		case <-time.After(interval):
 		}
 	}
 }
 
-// prune fails only if the framework has stopped.
-func (a *App) prune() error {
+// pruneJobs applies the retention policy.
+func (a *App) pruneJobs() {
 	runs, err := a.control.Prune(a.config.Retention)
 	if err != nil {
-		return err
+		return // the framework has stopped
 	}
 	gone := map[string]bool{}
 	for _, run := range runs {
@@ -52,7 +53,6 @@ func (a *App) prune() error {
 	if len(runs) > 0 {
 		a.config.Log.Infof("pruned %s, as --keep-for and --keep-runs say", count(len(runs), "finished run"))
 	}
-	return nil
 }
 
 // isEndedSystemTask asks the scheduler too, since the task may still be running, and a job may have such a name.

@@ -10,7 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
-const pruneEvery = time.Hour
+const pruneUploadsEvery = time.Hour
 
 // openUploads keeps a server's uploads with its data, and a transient framework's until it closes.
 func (a *App) openUploads() (*upload.Store, error) {
@@ -22,22 +22,15 @@ func (a *App) openUploads() (*upload.Store, error) {
 	return upload.Open(dir)
 }
 
-// pruneUploads removes old uploads until the framework stops.
+// pruneUploads removes the old uploads that no job needs.
 func (a *App) pruneUploads(uploads *upload.Store) {
-	for {
-		var inUse []string
-		for _, j := range a.control.Records.Jobs() {
-			for _, run := range append(j.Runs[:1:1], j.Replaced...) {
-				inUse = append(inUse, run.Spec.Upload)
-			}
+	var inUse []string
+	for _, j := range a.control.Records.Jobs() {
+		for _, run := range append(j.Runs[:1:1], j.Replaced...) {
+			inUse = append(inUse, run.Spec.Upload)
 		}
-		if err := uploads.Prune(inUse, time.Now()); err != nil {
-			a.config.Log.Warnf("cannot remove old uploads: %v", err)
-		}
-		select {
-		case <-a.done:
-			return
-		case <-time.After(pruneEvery):
-		}
+	}
+	if err := uploads.Prune(inUse, time.Now()); err != nil {
+		a.config.Log.Warnf("cannot remove old uploads: %v", err)
 	}
 }

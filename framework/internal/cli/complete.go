@@ -13,8 +13,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 
-// completionPatience keeps a server that is away from freezing the shell.
-const completionPatience = 2 * time.Second
+// completionTimeout keeps a server that is away from freezing the shell.
+const completionTimeout = 2 * time.Second
 
 // plainWord matches what is safe to hand to a shell's completion, which may evaluate it.
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
@@ -63,7 +63,7 @@ func completions(cmd *cobra.Command, term *cmdutil.Terminal, argument string, gi
 	if err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 
 	var found []string

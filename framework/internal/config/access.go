@@ -11,7 +11,7 @@ import (
 
 const policyExample = `{"requireImage": true, "hostPaths": ["/shared/data:RO", "/home/{user}"]}`
 
-// Access holds the keys that say who may do what.
+// Access contains the keys that say who may do what.
 type Access struct {
 	// TLSCert and TLSKey are the server's, and ServerCA is what its clients trust.
 	TLSCert, TLSKey, ServerCA string

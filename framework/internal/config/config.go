@@ -1,4 +1,4 @@
-// Package config reads the file that holds a cluster's settings, apart from its jobs.
+// Package config reads the file that contains a cluster's settings, apart from its jobs.
 package config
 
 import (
@@ -102,7 +102,7 @@ func parseTree(data []byte, report *diag.Report) (*doc.Node, bool) {
 	if !ok || doc.Blank(text) {
 		return nil, false
 	}
-	return parseDiscreetly(text, report)
+	return parseHidingSecrets(text, report)
 }
 
 func (f *File) read(root doc.Value, dir folder) {

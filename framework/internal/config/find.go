@@ -25,7 +25,7 @@ var systemFile = "/etc/tfmesos/config.json"
 func Load(path string) (File, error) {
 	if named := cmp.Or(path, os.Getenv(Env)); named != "" {
 		file, err := readFile(named)
-		if unread := (*fs.PathError)(nil); errors.As(err, &unread) {
+		if unread, ok := errors.AsType[*fs.PathError](err); ok {
 			source := "--config"
 			if path == "" {
 				source = Env

@@ -11,7 +11,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
-// folder is the absolute path of the folder that holds the file.
+// folder is the absolute path of the folder that contains the file.
 type folder string
 
 // path returns the absolute form of a path in the file, or "" if it is empty or was refused.

@@ -17,11 +17,11 @@ const (
 
 var (
 	secretKey = regexp.MustCompile(`(?i)^(` + secretWords + `)$`)
-	// mayHoldSecret matches a line, of any notation, that gives such a key or a URL with a password.
-	mayHoldSecret = regexp.MustCompile(`(?i)\b(` + secretWords + `)\b|:[^/\s]+@`)
+	// mayContainSecret matches a line, of any notation, that gives such a key or a URL with a password.
+	mayContainSecret = regexp.MustCompile(`(?i)\b(` + secretWords + `)\b|:[^/\s]+@`)
 )
 
-// refuseSecrets refuses each key of f that would hold a password, and quotes none.
+// refuseSecrets refuses each key of f that would contain a password, and quotes none.
 func refuseSecrets(f *doc.Fields, fix string) (found bool) {
 	for _, member := range f.Members("") {
 		if secretKey.MatchString(member.Key()) && !member.Empty() {
@@ -33,15 +33,15 @@ func refuseSecrets(f *doc.Fields, fix string) (found bool) {
 	return found
 }
 
-// parseDiscreetly is doc.ParseJSON, whose errors quote the faulty line, but for a line that may hold a password.
-func parseDiscreetly(text string, report *diag.Report) (*doc.Node, bool) {
+// parseHidingSecrets is doc.ParseJSON, except that its errors do not quote a line that may contain a password.
+func parseHidingSecrets(text string, report *diag.Report) (*doc.Node, bool) {
 	own := diag.NewReport("")
 	tree, ok := doc.ParseJSON(text, own)
-	if invalid := (*diag.Error)(nil); errors.As(own.Err(), &invalid) {
+	if invalid, failed := errors.AsType[*diag.Error](own.Err()); failed {
 		p, lines := invalid.Problems[0], strings.Split(text, "\n")
 		// A missing comma is reported on one line, with a quote of the next.
 		for _, line := range lines[p.Line-1:] {
-			if mayHoldSecret.MatchString(line) && quotesFrom(p.Message, line) {
+			if mayContainSecret.MatchString(line) && quotesFrom(p.Message, line) {
 				p.Message = "the JSON is broken here, near what may be a password"
 			}
 		}

@@ -44,7 +44,7 @@ import (
 
 // Config describes a cluster.
 type Config struct {
-	// WorkDir holds the sandboxes and the fetcher's cache. It may be reused after
+	// WorkDir contains the sandboxes and the fetcher's cache. It may be reused after
 	// a stop or a crash, and the agents then keep their ids.
 	WorkDir string
 	Agents  []AgentConfig
@@ -64,7 +64,7 @@ type AgentConfig struct {
 	Attributes string // as for mesos-agent --attributes
 }
 
-// timing holds the periods that only tests change.
+// timing contains the periods that only tests change.
 type timing struct {
 	allocation, heartbeat, registration, updateRetry time.Duration
 }

@@ -94,7 +94,7 @@ func (c *Cluster) RemoveSandboxes(unwanted func(executorID string, launched time
 	return errors.Join(errs...)
 }
 
-// close unlocks explicitly, since a child being forked may hold a copy of the descriptor.
+// close unlocks explicitly, since a child being forked may have a copy of the descriptor.
 func (w *workDir) close() error {
 	return errors.Join(unix.Flock(int(w.lock.Fd()), unix.LOCK_UN), w.lock.Close())
 }

@@ -1,5 +1,5 @@
 // Package transfer brings a file or a folder out of a sandbox as a tar archive.
-// Neither end trusts the sandbox, which holds whatever its task put there.
+// Neither end trusts the sandbox, which contains whatever its task put there.
 package transfer
 
 import (
@@ -114,7 +114,7 @@ func (p *packer) addFolder(ctx context.Context, from string, header *tar.Header,
 		return unread{err}
 	}
 	here := folder{from, entries}
-	if slices.ContainsFunc(above, func(ancestor folder) bool { return p.isAgain(ctx, ancestor, here) }) {
+	if slices.ContainsFunc(above, func(ancestor folder) bool { return p.isSameFolder(ctx, ancestor, here) }) {
 		return unread{errLoop}
 	}
 	header.Typeflag, header.Name = tar.TypeDir, header.Name+"/"
@@ -141,17 +141,17 @@ func skippable(err error) bool {
 	return errors.Is(err, ErrOutside) || errors.Is(err, ErrSpecial) || errors.Is(err, errLoop) || errors.Is(err, fs.ErrNotExist)
 }
 
-// isAgain reports whether a folder is its ancestor, reached through a link. Mesos follows links and shows no inode.
-func (p *packer) isAgain(ctx context.Context, ancestor, here folder) bool {
+// isSameFolder reports whether a folder is its ancestor, reached through a link. Mesos follows links and shows no inode.
+func (p *packer) isSameFolder(ctx context.Context, ancestor, here folder) bool {
 	if !slices.EqualFunc(ancestor.entries, here.entries, func(a, b Entry) bool { return a.Name == b.Name }) {
 		return false
 	}
-	step := "/" + strings.TrimPrefix(here.path, ancestor.path+"/")
-	_, err := p.sandbox.List(ctx, here.path+strings.Repeat(step, loopProbe))
+	cycle := "/" + strings.TrimPrefix(here.path, ancestor.path+"/")
+	_, err := p.sandbox.List(ctx, here.path+strings.Repeat(cycle, loopProbe))
 	return err == nil || errors.Is(err, ErrOutside) // which is also the answer to too many links
 }
 
-// addFile copies a file that grows as far as it went at first.
+// addFile copies a file. Of one that grows, it copies only what was there at the first read.
 func (p *packer) addFile(ctx context.Context, from string, header *tar.Header) error {
 	data, size, err := p.sandbox.Read(ctx, from, 0, chunkSize)
 	if err != nil {

@@ -58,7 +58,7 @@ func newRules(root string) (*rules, error) {
 	return r, nil
 }
 
-// repositoryRules holds those of the folders above root in its Git repository.
+// repositoryRules returns the rules of the folders above root in its Git repository.
 // They do not count if they leave root itself out, since the user has asked for it.
 func repositoryRules(root string) (*rules, error) {
 	alone := &rules{top: root, git: gitignore.New("")}

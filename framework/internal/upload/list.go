@@ -34,7 +34,7 @@ type entry struct {
 	target string
 }
 
-// A listing is what an archive will hold, each folder before its contents.
+// A listing is what an archive will contain, each folder before its contents.
 type listing struct {
 	root     string
 	rules    *rules

@@ -23,7 +23,7 @@ func standIn(name string) string {
 	return strings.Join(parts, "/")
 }
 
-// trueNames returns the contents of tfmesospb.NamesFile. A folder is renamed before what it holds.
+// trueNames returns the contents of tfmesospb.NamesFile. A folder is renamed before what it contains.
 func trueNames(entries []entry) []byte {
 	var list []byte
 	for _, e := range entries {

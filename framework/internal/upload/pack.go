@@ -115,7 +115,7 @@ func header(e entry) *tar.Header {
 	return h
 }
 
-// copyFile copies what a file held when it was listed, so a log that grows meanwhile does no harm.
+// copyFile copies what a file contained when it was listed, so a log that grows meanwhile does no harm.
 func copyFile(w io.Writer, name string, size int64) error {
 	file, err := os.Open(name)
 	if err != nil {

@@ -48,7 +48,7 @@ func ReadPath(path string, limit int64) (data []byte, err error) {
 		defer opened.Close()
 		data, err = io.ReadAll(io.LimitReader(opened, limit+1))
 	}
-	if withPath := (*fs.PathError)(nil); errors.As(err, &withPath) {
+	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = withPath.Err
 	}
 	return data, err

@@ -20,8 +20,8 @@ const (
 	PollEvery = 300 * time.Millisecond
 	// reconnectFor is how long a server may be away, as for an upgrade, before a follower gives up.
 	reconnectFor = 15 * time.Minute
-	// patience is how long a job waits before its reason is worth telling.
-	patience = time.Second
+	// reasonDelay is how long a job waits before its reason is worth telling.
+	reasonDelay = time.Second
 )
 
 // Follower follows jobs to their end.
@@ -100,12 +100,12 @@ func (f *Follower) follow(ctx context.Context, jobs []client.Job) error {
 }
 
 func (f *Follower) followJob(ctx context.Context, job *client.Job) error {
-	story := narrator{term: f.Terminal, told: map[string]client.TaskState{}}
+	progress := narrator{term: f.Terminal, told: map[string]client.TaskState{}}
 	for {
 		if f.Progress {
-			story.tellTasks(*job)
+			progress.tellTasks(*job)
 		}
-		story.tellReason(*job)
+		progress.tellReason(*job)
 		if f.line != nil {
 			f.line.update(*job)
 		}
@@ -188,7 +188,7 @@ func (n *narrator) tellReason(job client.Job) {
 	if job.Reason != n.reason {
 		n.reason, n.reasonSince = job.Reason, time.Now()
 	}
-	if !job.State.Ended() && n.reason != "" && n.reason != n.toldReason && time.Since(n.reasonSince) >= patience {
+	if !job.State.Ended() && n.reason != "" && n.reason != n.toldReason && time.Since(n.reasonSince) >= reasonDelay {
 		n.toldReason = n.reason
 		n.term.Say("%s", Headline(job))
 	}

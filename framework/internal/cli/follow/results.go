@@ -14,7 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// The results show so much of a failed task's stderr, and of each task's past.
+// The results show at most this much of a failed task's stderr, and of each task's past.
 const (
 	evidenceLines   = 10
 	earlierAttempts = 5
@@ -135,7 +135,7 @@ func used(attempt client.Attempt) string {
 
 var libraries = map[string]string{"tensorflow": "TensorFlow", "pytorch": "PyTorch", "jax": "JAX"}
 
-// Seen says which GPUs a report lists, and on whose word.
+// Seen says which GPUs a report lists, and which library listed them.
 func Seen(report *client.Report) string {
 	if report == nil {
 		return "-"

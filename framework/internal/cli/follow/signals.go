@@ -7,10 +7,9 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/tfmesos/tfmesos/framework/client"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 

@@ -2,9 +2,6 @@ package submit
 
 import (
 	"cmp"
-
-	"github.com/tfmesos/tfmesos/framework/internal/job"
-
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -16,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // madeJob is the job file that init, run and tfrun make of their flags.

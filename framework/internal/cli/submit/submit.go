@@ -11,9 +11,6 @@ import (
 	"strings"
 
 	"github.com/docker/go-units"
-
-	"github.com/tfmesos/tfmesos/framework/internal/upload"
-
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -21,6 +18,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/jobfile"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 

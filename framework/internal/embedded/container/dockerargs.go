@@ -16,7 +16,7 @@ const (
 	// mappedSandbox is where the sandbox appears inside a container.
 	mappedSandbox = "/mnt/mesos/sandbox"
 
-	// credentialVariable holds the executor's credential, which must stay out of the process list.
+	// credentialVariable carries the executor's credential, which must stay out of the process list.
 	credentialVariable = "MESOS_SLAVE_PID"
 
 	sharesPerCPU = 1024

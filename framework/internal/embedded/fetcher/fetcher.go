@@ -169,7 +169,7 @@ func makeRoom(root *os.Root, name string) error {
 
 // writeFile creates a file that can be executed as soon as it returns.
 //
-// A child that is forked meanwhile holds the descriptor until it execs, and
+// A child that is forked meanwhile keeps the descriptor until it execs, and
 // until then running the file fails with ETXTBSY. An flock lasts as long as any
 // copy of its descriptor, so taking it anew waits for those children.
 func writeFile(root *os.Root, name string, content io.Reader, mode fs.FileMode) error {

@@ -1,4 +1,4 @@
-// Package httpapi holds the rules that all of Mesos's v1 HTTP APIs share:
+// Package httpapi contains the rules that all of Mesos's v1 HTTP APIs share:
 // authentication, the encoding, and the statuses that refuse a request.
 package httpapi
 

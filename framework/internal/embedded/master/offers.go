@@ -84,7 +84,7 @@ func (m *Master) accept(f *framework, call *scheduler.Call_Accept) error {
 		for _, info := range tasks {
 			f.report(info.TaskID, &info.AgentID, mesos.TASK_DROPPED, mesos.REASON_INVALID_OFFERS, "Task launched with invalid offers: "+invalid.Error())
 		}
-		return nil //nolint:nilerr // the call itself is accepted
+		return nil // the call itself is accepted
 	}
 
 	pool := offers[0]

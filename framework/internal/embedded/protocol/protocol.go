@@ -1,4 +1,4 @@
-// Package protocol holds the facts about Mesos's messages that several parts of
+// Package protocol contains the facts about Mesos's messages that several parts of
 // the cluster need.
 package protocol
 

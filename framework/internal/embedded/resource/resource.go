@@ -60,7 +60,7 @@ type List struct {
 	entries []entry // none is empty, and no two have one identity
 }
 
-// Empty reports whether l holds nothing.
+// Empty reports whether l contains nothing.
 func (l List) Empty() bool { return len(l.entries) == 0 }
 
 func (l List) index(id identity) int {

@@ -37,7 +37,7 @@ func TestParse(t *testing.T) {
 		"ports:[1]":       "want ranges",
 		"ports:[9-1]":     "not a range",
 		"cpus(ml):1":      "cannot reserve",
-		" :1":             "Empty resource name",
+		"a:1; :1":         "Empty resource name",
 	} {
 		_, err := Parse(text)
 		assert.ErrorContains(t, err, want, text)

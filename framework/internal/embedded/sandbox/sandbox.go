@@ -17,7 +17,7 @@ import (
 // ErrInvalid marks a path that names no regular file inside its sandbox.
 var ErrInvalid = errors.New("invalid path")
 
-// A Store is the directory that holds one agent's sandboxes. It keeps nothing
+// A Store is the directory that contains one agent's sandboxes. It keeps nothing
 // in memory, so the sandboxes of an earlier cluster can still be read.
 type Store string
 

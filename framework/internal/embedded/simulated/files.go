@@ -70,7 +70,7 @@ func setFile(path, text string) error {
 	return updateFile(path, text, fileMode)
 }
 
-// updateFile leaves a file alone if it already holds the text.
+// updateFile leaves a file alone if it already contains the text.
 func updateFile(path, text string, mode fs.FileMode) error {
 	if old, err := os.ReadFile(path); err == nil && string(old) == text {
 		return nil
@@ -78,7 +78,7 @@ func updateFile(path, text string, mode fs.FileMode) error {
 	return writeFile(path, []byte(text), mode)
 }
 
-// writeFile replaces path in one step, since a running task may be reading it
+// writeFile replaces path atomically, since a running task may be reading it
 // or have it mapped.
 func writeFile(path string, data []byte, mode fs.FileMode) error {
 	if err := makeDir(filepath.Dir(path)); err != nil {

@@ -1,7 +1,7 @@
 // Package simulated makes GPUs that real TensorFlow lists, on a machine that
 // has none. They compute nothing: they exist to show which GPUs a task can reach.
 //
-// A folder of simulated GPUs holds:
+// A folder of simulated GPUs contains:
 //
 //	dev/nvidiactl, dev/nvidia-uvm, dev/nvidiaN   links to /dev/null, which need no root
 //	driver/version                               the driver's version
@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	// MaxCount is the most GPUs that one folder holds.
+	// MaxCount is the most GPUs that one folder contains.
 	MaxCount = 64
 	// DefaultCount is how many GPUs a new folder gets if no number is asked for.
 	DefaultCount = 4
@@ -37,9 +37,9 @@ const (
 
 // Change is what to do to a folder of simulated GPUs.
 type Change struct {
-	// Count is how many GPUs are wanted. Zero means those that the folder holds, or else DefaultCount.
+	// Count is how many GPUs are wanted. Zero means those that the folder contains, or else DefaultCount.
 	Count int
-	// Faults and MIG are keyed by index, and Repair holds indexes. It ends a fault, and MIG mode.
+	// Faults and MIG are keyed by index, and Repair contains indexes. It ends a fault, and MIG mode.
 	Faults map[int]Fault
 	MIG    map[int][]string
 	Repair []int
@@ -57,7 +57,7 @@ type Folder struct {
 	Note string
 }
 
-// CheckCount says why a folder cannot hold count GPUs, if it cannot.
+// CheckCount says why a folder cannot contain count GPUs, if it cannot.
 func CheckCount(count int) error {
 	if count < 1 || count > MaxCount {
 		return fmt.Errorf("cannot simulate %d GPUs: ask for 1 to %d", count, MaxCount)
@@ -66,7 +66,7 @@ func CheckCount(count int) error {
 }
 
 // Apply makes simulated GPUs in dir, readable by any user, and changes them.
-// GPUs that dir already holds keep their UUIDs, and none is removed, so that
+// GPUs that dir already contains keep their UUIDs, and none is removed, so that
 // several processes may share a folder.
 func Apply(ctx context.Context, dir string, change Change) (Folder, error) {
 	dir, err := filepath.Abs(dir)
