@@ -19,7 +19,7 @@ import (
 
 const (
 	maxFlagsBytes = 1 << 20
-	patience      = 30 * time.Second
+	timeout       = 30 * time.Second
 )
 
 // Flags are those of an agent's flags that matter to a host task.
@@ -58,7 +58,7 @@ func ReadFlags(ctx context.Context, env run.Env) Flags {
 }
 
 func ask(ctx context.Context, endpoint string) (Flags, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+endpoint+"/flags", nil)
 	if err != nil {

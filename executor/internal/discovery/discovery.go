@@ -37,8 +37,8 @@ type machine struct {
 	tool func(name string) string
 	// denied reports whether this process is forbidden to open a device node.
 	denied func(node string) bool
-	// patience is how long the driver or the engine may take over one question.
-	patience time.Duration
+	// timeout is how long the driver or the engine may take over one question.
+	timeout time.Duration
 }
 
 // Run describes this host. It returns in bounded time whatever hangs, and at once when ctx ends.
@@ -46,7 +46,7 @@ func Run(ctx context.Context, env run.Env, request Request) *pb.Discovery {
 	return machine{
 		root: "/", env: request.Agent.WithDocker(env), denied: denied,
 		// A driver without persistence mode initialises every GPU on each call.
-		patience: 30 * time.Second,
+		timeout: 30 * time.Second,
 		tool: func(name string) string {
 			return env.LookTool(name, "/usr/local/nvidia/bin", "/usr/local/nvidia/toolkit", "/usr/lib/wsl/lib", "/opt/bin")
 		},
@@ -97,18 +97,4 @@ func (m machine) path(parts ...string) string {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// within abandons work that outlasts its time. A hung driver blocks system
-// calls and leaves nvidia-smi unkillable, so the work may never notice its context.
-func within[T any](ctx context.Context, limit time.Duration, work func(context.Context) T) (result T, ok bool) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	done := make(chan T, 1)
-	go func() { done <- work(ctx) }()
-	select {
-	case result = <-done:
-	case <-ctx.Done():
-	}
-	return result, ctx.Err() == nil
 }

@@ -136,7 +136,7 @@ func TestAnEngineThatDoesNotWork(t *testing.T) {
 	} {
 		m := newMachine(t)
 		if m.env["DOCKER_HOST"] = fixture.Engine(t, handler); strings.Contains(want, "within") {
-			m.patience = time.Second
+			m.timeout = time.Second
 		}
 		d := m.discover(t.Context(), Request{SimulatedDir: simulate(t, t.TempDir(), 1)})
 		assert.Contains(t, d.Docker.Problem, want)

@@ -15,14 +15,14 @@ import (
 const restartDocker = "read `journalctl -u docker`, then run `sudo systemctl restart docker`"
 
 func (m machine) askDocker(ctx context.Context) (*pb.Docker, docker.Info) {
-	ctx, cancel := context.WithTimeout(ctx, m.patience)
+	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	engine := docker.New(m.env)
 	info, err := engine.Info(ctx)
 	if unreachable, ok := errors.AsType[*docker.UnreachableError](err); ok {
 		return &pb.Docker{Problem: unreachable.Problem}, info
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		return &pb.Docker{Problem: fmt.Sprintf("Docker did not answer within %v; %s.", m.patience, restartDocker)}, info
+		return &pb.Docker{Problem: fmt.Sprintf("Docker did not answer within %v; %s.", m.timeout, restartDocker)}, info
 	} else if err != nil {
 		return &pb.Docker{Problem: fmt.Sprintf("Docker does not work (%.*s); %s.", smi.MaxQuoted, err, restartDocker)}, info
 	}

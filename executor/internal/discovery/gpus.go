@@ -14,10 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/smi"
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -33,7 +32,7 @@ type driver struct {
 }
 
 func (m machine) realGPUs(ctx context.Context) *pb.Discovery {
-	tool := &smi.Tool{Find: func() string { return m.tool(smi.Name) }, Env: m.env, Patience: m.patience}
+	tool := &smi.Tool{Find: func() string { return m.tool(smi.Name) }, Env: m.env, Timeout: m.timeout}
 	return driver{machine: m, proc: m.path(driverDir), dev: m.path("/dev"), sys: m.path("/sys/bus/pci/devices"), smi: tool}.describe(ctx)
 }
 
@@ -45,7 +44,7 @@ type kernel struct {
 
 var moduleVersion = regexp.MustCompile(`NVRM version:.*?\s(\d+(?:\.\d+)+)\s`)
 
-func (d driver) readKernel(context.Context) kernel {
+func (d driver) readKernel() kernel {
 	k := kernel{cards: gpu.ReadCards(d.proc)}
 	text, _ := os.ReadFile(filepath.Join(d.proc, "version")) // no driver, no version
 	if match := moduleVersion.FindSubmatch(text); match != nil {
@@ -60,9 +59,9 @@ func (d driver) readKernel(context.Context) kernel {
 func (d driver) describe(ctx context.Context) *pb.Discovery {
 	// nvidia-smi goes before the module is read: it initialises the GPUs, which gives them their UUIDs there.
 	listed, err := d.smi.Examine(ctx, d.busIDs())
-	k, ok := within(ctx, d.patience, d.readKernel)
-	if !ok {
-		return &pb.Discovery{GpuProblem: fmt.Sprintf("The NVIDIA driver did not answer within %v; %s.", d.patience, smi.RebootFix)}
+	var k kernel
+	if !wait.Within(ctx, d.timeout, func() { k = d.readKernel() }) {
+		return &pb.Discovery{GpuProblem: fmt.Sprintf("The NVIDIA driver did not answer within %v; %s.", d.timeout, smi.RebootFix)}
 	}
 	reply, replied := errors.AsType[*smi.ReplyError](err)
 	hung := errors.As(err, new(*smi.HungError))
@@ -111,20 +110,15 @@ func (d driver) busIDs() []gpu.BusID {
 
 // forbidden reports whether nvidia-smi, like this process, is kept from the GPUs, as by a devices cgroup.
 func (d driver) forbidden(ctx context.Context, cards []gpu.Card) bool {
-	forbidden, _ := within(ctx, d.patience, func(context.Context) bool {
-		return d.denied(d.node("nvidiactl")) ||
+	var forbidden bool
+	answered := wait.Within(ctx, d.timeout, func() {
+		forbidden = d.denied(d.node("nvidiactl")) ||
 			slices.ContainsFunc(cards, func(c gpu.Card) bool { return c.Node != "" && d.denied(d.node(c.Node)) })
 	})
-	return forbidden
+	return answered && forbidden
 }
 
-func denied(node string) bool {
-	f, err := os.OpenFile(node, os.O_RDWR|unix.O_NOCTTY, 0)
-	if err == nil {
-		_ = f.Close()
-	}
-	return errors.Is(err, fs.ErrPermission)
-}
+func denied(node string) bool { return errors.Is(gpu.TryNode(node), fs.ErrPermission) }
 
 func (d driver) fromKernel(k kernel) *pb.Discovery {
 	found := &pb.Discovery{DriverVersion: k.version}

@@ -21,7 +21,7 @@ import (
 func newMachine(t *testing.T) machine {
 	root := t.TempDir()
 	return machine{
-		root: root, patience: fixture.Patience, denied: denied,
+		root: root, timeout: fixture.Patience, denied: denied,
 		env: run.Env{"DOCKER_HOST": "unix://" + fixture.SocketPath(t), "PATH": os.Getenv("PATH")},
 		tool: func(name string) string {
 			path, _ := run.Env{"PATH": root + "/bin"}.LookPath(name)
@@ -217,7 +217,7 @@ func TestAnOccupantIsToldFromAMesosTask(t *testing.T) {
 func TestAHungSMI(t *testing.T) {
 	m := newMachine(t)
 	m.addSMI(t, "sleep 3600")
-	m.patience = time.Second
+	m.timeout = time.Second
 	assert.Contains(t, m.realGPUs(t.Context()).GpuProblem, "did not answer within 1s")
 }
 
@@ -248,7 +248,7 @@ func TestAHungModule(t *testing.T) {
 	m.addGPU(t, "0000:04:00.0", "GPU-a", 0)
 	version := m.path(driverDir, "version")
 	require.NoError(t, unix.Mkfifo(version, 0o600))
-	m.patience = 100 * time.Millisecond
+	m.timeout = 100 * time.Millisecond
 	assert.Contains(t, m.realGPUs(t.Context()).GpuProblem, "driver did not answer")
 	require.NoError(t, os.WriteFile(version, nil, 0))
 }

@@ -19,7 +19,7 @@ func (m machine) simulatedGPUs(ctx context.Context, dir string) *pb.Discovery {
 	d := driver{machine: m, proc: filepath.Join(dir, "driver"), dev: filepath.Join(dir, "dev"), sys: filepath.Join(dir, "sys"), simulated: true}
 	env := maps.Clone(m.env)
 	env["TFMESOS_SIMULATED_DEV"] = d.dev
-	d.smi = &smi.Tool{Env: env, Patience: m.patience, Find: func() string {
+	d.smi = &smi.Tool{Env: env, Timeout: m.timeout, Find: func() string {
 		path, _ := run.Env{"PATH": filepath.Join(d.proc, "bin")}.LookPath(smi.Name)
 		return path
 	}}

@@ -47,7 +47,8 @@ func (e *Engine) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
-		return nil, unreachable(socket, err, e.installed())
+		installed := e.env.LookTool("dockerd") != "" || e.env.LookTool("docker") != ""
+		return nil, unreachable(socket, err, installed)
 	}
 	return conn, nil
 }

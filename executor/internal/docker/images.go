@@ -78,13 +78,9 @@ func (e *Engine) ImportEmpty(ctx context.Context, name string) error {
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
 	for _, dir := range []string{"etc/", "tmp/", "usr/", "usr/bin/", "usr/lib/"} {
-		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}); err != nil {
-			return err
-		}
+		_ = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}) // into memory
 	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
+	_ = archive.Close()
 	// Mesos refuses an image that has no variable.
 	query := url.Values{"fromSrc": {"-"}, "repo": {name}, "changes": {"ENV PATH=/usr/bin"}}
 	return e.create(ctx, query, http.Header{"Content-Type": {"application/x-tar"}}, &layer, func(Event) {})

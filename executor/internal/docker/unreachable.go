@@ -29,10 +29,6 @@ func unreachable(socket string, err error, installed bool) *UnreachableError {
 	return &UnreachableError{problem}
 }
 
-func (e *Engine) installed() bool {
-	return e.env.LookTool("dockerd") != "" || e.env.LookTool("docker") != ""
-}
-
 func userName() string {
 	uid := strconv.Itoa(os.Geteuid())
 	if u, err := user.LookupId(uid); err == nil {

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 )
 
 // An agent that crashes before it has recorded a new container does not know it
@@ -18,21 +20,13 @@ const (
 	probesPerWait = 10
 )
 
-// watchDisowned returns what is closed once one agent process has been calling its executors back for
-// so long. The caller ends ctx when it is called back. No message would do: one that comes too early is answered with a shutdown.
+// watchDisowned returns a channel that is closed once a restarted agent has been up for so long without
+// reconnecting to this executor. The caller ends ctx when the agent does reconnect. It polls over HTTP,
+// because an agent answers a message that comes too early with a shutdown.
 func watchDisowned(ctx context.Context, agent PID, after time.Duration) <-chan struct{} {
 	disowned := make(chan struct{})
+	next := func() bool { return wait.Sleep(ctx, after/probesPerWait) }
 	go func() {
-		tick := time.NewTicker(after / probesPerWait)
-		defer tick.Stop()
-		next := func() bool {
-			select {
-			case <-ctx.Done():
-				return false
-			case <-tick.C:
-				return true
-			}
-		}
 		for next() {
 			if staysRecovered(ctx, agent, next) {
 				close(disowned)

@@ -33,12 +33,12 @@ type driver struct {
 	leaving    bool                  // the exit no longer depends on an acknowledgement
 	err        error                 // what Run will return
 
-	progress chan Status
-	result   chan Status
-	messages <-chan []byte
-	recovery <-chan time.Time // fires when a lost agent is overdue
-	patience <-chan time.Time // fires when the last acknowledgement is overdue
-	deadline <-chan time.Time // fires when a shutdown has had its time
+	progress   chan Status
+	result     chan Status
+	messages   <-chan []byte
+	recovery   <-chan time.Time // fires when a lost agent is overdue
+	ackOverdue <-chan time.Time // fires when the last acknowledgement is overdue
+	deadline   <-chan time.Time // fires when a shutdown has had its time
 
 	disowned <-chan struct{} // closed when a lost agent has returned without calling back
 	unwatch  context.CancelFunc
@@ -69,7 +69,7 @@ func (d *driver) loop(signalled <-chan struct{}) error {
 	for !d.done() {
 		var broken <-chan struct{}
 		if d.link != nil {
-			broken = d.link.broken
+			broken = d.link.ctx.Done()
 		}
 		select {
 		case m := <-d.inbox.messages:
@@ -95,7 +95,7 @@ func (d *driver) loop(signalled <-chan struct{}) error {
 			d.stopWatching()
 			d.err = errors.New("the agent has restarted without this task")
 			d.leave(AgentLost)
-		case <-d.patience:
+		case <-d.ackOverdue:
 			if d.leaving {
 				return d.err
 			}
@@ -194,7 +194,7 @@ func (d *driver) acknowledged(m *mesos.StatusUpdateAcknowledgementMessage) {
 }
 
 func (d *driver) agentLost() {
-	cause := d.link.err
+	cause := context.Cause(d.link.ctx)
 	d.unlink()
 	var watching context.Context
 	watching, d.unwatch = context.WithCancel(context.Background())
@@ -209,7 +209,7 @@ func (d *driver) agentLost() {
 		d.err = fmt.Errorf("lost the agent %s: %w", d.config.Agent, cause)
 		d.leave(AgentLost)
 	case d.recovery == nil:
-		d.recovery, d.patience = time.After(d.config.RecoveryTimeout), nil
+		d.recovery, d.ackOverdue = time.After(d.config.RecoveryTimeout), nil
 	}
 }
 
@@ -259,9 +259,9 @@ func (d *driver) awaitLastAck() {
 	switch {
 	case !d.ended:
 	case d.leaving:
-		d.patience = time.After(partingTime)
+		d.ackOverdue = time.After(partingTime)
 	case d.recovery == nil:
-		d.patience = time.After(d.config.AckTimeout)
+		d.ackOverdue = time.After(d.config.AckTimeout)
 	}
 }
 

@@ -2,11 +2,11 @@ package driver
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 )
 
@@ -24,9 +24,9 @@ type link struct {
 	conn  net.Conn
 	queue chan []byte
 
-	once   sync.Once
-	broken chan struct{}
-	err    error // set before broken is closed
+	// ctx ends when the link is closed, and its cause says why.
+	ctx   context.Context
+	close context.CancelCauseFunc
 }
 
 func dial(agent PID) (*link, error) {
@@ -34,7 +34,9 @@ func dial(agent PID) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{agent: agent, conn: conn, queue: make(chan []byte, linkQueue), broken: make(chan struct{})}
+	l := &link{agent: agent, conn: conn, queue: make(chan []byte, linkQueue)}
+	l.ctx, l.close = context.WithCancelCause(context.Background())
+	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	go l.writeRequests()
 	go l.readReplies()
 	return l, nil
@@ -63,7 +65,7 @@ func (l *link) writeRequests() {
 			if _, err := l.conn.Write(request); err != nil {
 				l.close(err)
 			}
-		case <-l.broken:
+		case <-l.ctx.Done():
 			return
 		}
 	}
@@ -86,12 +88,4 @@ func (l *link) readReplies() {
 			return
 		}
 	}
-}
-
-func (l *link) close(cause error) {
-	l.once.Do(func() {
-		l.err = cause
-		_ = l.conn.Close()
-		close(l.broken)
-	})
 }

@@ -27,7 +27,7 @@ func (g GPU) MayBe(uuid string) bool {
 }
 
 // IsSlice reports whether the GPU is a MIG slice. Its Card is then that of the whole GPU.
-func (g GPU) IsSlice() bool { return isMIG(g.ID) }
+func (g GPU) IsSlice() bool { return strings.HasPrefix(g.ID, "MIG-") }
 
 // An Allocation is a task's GPUs and the place where the task looks for them.
 type Allocation struct {
@@ -89,7 +89,7 @@ func ResolveIn(launch *pb.Launch, devDir, driverDir string) *Allocation {
 // find returns the driver's card for a GPU, going by the surest of its names.
 func (a *Allocation) find(given Card) Card {
 	for _, matches := range []func(Card) bool{
-		func(c Card) bool { return sameUUID(c.UUID, given.UUID) },
+		func(c Card) bool { return given.UUID != "" && strings.EqualFold(c.UUID, given.UUID) },
 		func(c Card) bool { return given.BusID != "" && c.BusID == given.BusID },
 		func(c Card) bool { return given.Node != "" && c.Node == given.Node },
 	} {
@@ -130,11 +130,7 @@ func (a *Allocation) Count(n int) string {
 
 func isUUID(id string) bool { return strings.HasPrefix(id, "GPU-") }
 
-func isMIG(id string) bool { return strings.HasPrefix(id, "MIG-") }
-
 func isIndex(id string) bool {
 	_, err := strconv.ParseUint(id, 10, 16)
 	return err == nil
 }
-
-func sameUUID(a, b string) bool { return a != "" && strings.EqualFold(a, b) }

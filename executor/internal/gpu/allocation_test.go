@@ -7,13 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 func byUUID(minors ...int) []*pb.GPU {

@@ -10,9 +10,9 @@ import (
 type BusID string
 
 var (
-	busIDPattern       = regexp.MustCompile(`^(?:([[:xdigit:]]{1,8}):)?([[:xdigit:]]{1,2}):([[:xdigit:]]{1,2})\.([[:xdigit:]])$`)
-	descriptionPattern = regexp.MustCompile(`pci bus id: ([^,\s]+)`)
-	describedUUID      = regexp.MustCompile(`uuid: (GPU-[^,\s]+)`)
+	busIDPattern   = regexp.MustCompile(`^(?:([[:xdigit:]]{1,8}):)?([[:xdigit:]]{1,2}):([[:xdigit:]]{1,2})\.([[:xdigit:]])$`)
+	describedBusID = regexp.MustCompile(`pci bus id: ([^,\s]+)`)
+	describedUUID  = regexp.MustCompile(`uuid: (GPU-[^,\s]+)`)
 )
 
 // ParseBusID reads any spelling of a PCI address. It keeps the domain, which on
@@ -29,18 +29,13 @@ func ParseBusID(s string) BusID {
 	return BusID(fmt.Sprintf("%04x:%02x:%02x.%x", n[0], n[1], n[2], n[3]))
 }
 
-// BusIDInDescription returns the address in a library's description of a device.
-func BusIDInDescription(description string) BusID {
-	if m := descriptionPattern.FindStringSubmatch(description); m != nil {
-		return ParseBusID(m[1])
+// ParseDescription returns the address and the UUID in a library's description of a device, where it has them.
+func ParseDescription(description string) (card Card) {
+	if m := describedBusID.FindStringSubmatch(description); m != nil {
+		card.BusID = ParseBusID(m[1])
 	}
-	return ""
-}
-
-// UUIDInDescription returns the UUID in a library's description of a device, or "".
-func UUIDInDescription(description string) string {
 	if m := describedUUID.FindStringSubmatch(description); m != nil {
-		return m[1]
+		card.UUID = m[1]
 	}
-	return ""
+	return card
 }

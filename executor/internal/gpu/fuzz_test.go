@@ -13,7 +13,7 @@ func FuzzInformation(f *testing.F) {
 		card := ParseInformation(text)
 		require.Regexp(t, `^(nvidia\d+)?$`, card.Node)
 		require.GreaterOrEqual(t, card.MemoryMiB, int64(0))
-		for _, id := range []BusID{card.BusID, ParseBusID(text), BusIDInDescription(text)} {
+		for _, id := range []BusID{card.BusID, ParseBusID(text), ParseDescription(text).BusID} {
 			require.Equal(t, id, ParseBusID(string(id)), "an address has one spelling")
 		}
 	})

@@ -5,9 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // Isolated returns the allocation of a task whose GPUs Mesos's isolator chose.

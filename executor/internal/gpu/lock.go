@@ -16,8 +16,8 @@ import (
 
 // A rival that only tests a lock, or is about to give up its own attempt, holds it for a moment.
 const (
-	lockPatience = 500 * time.Millisecond
-	lockRetry    = 10 * time.Millisecond
+	lockTimeout = 500 * time.Millisecond
+	lockRetry   = 10 * time.Millisecond
 )
 
 // Locks are held locks on GPUs. A process that inherits the files holds them too.
@@ -32,7 +32,7 @@ func Lock(gpus []*pb.GPU) (locks Locks, busy []string, err error) {
 			ids[g.LockPath] = append(ids[g.LockPath], g.Id)
 		}
 	}
-	deadline := time.Now().Add(lockPatience)
+	deadline := time.Now().Add(lockTimeout)
 	// In one order for all, so that of two rivals one wins.
 	for _, path := range slices.Sorted(maps.Keys(ids)) {
 		f, err := lockDir(path, deadline)

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"golang.org/x/sys/unix"
 
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 var nodePattern = regexp.MustCompile(`^nvidia[0-9]+$`)
@@ -37,23 +36,20 @@ type Nodes struct {
 // CheckNodes compares the device nodes with the allocation. A container must
 // hold the task's and no others; on the host the task's need only be there.
 func (a *Allocation) CheckNodes() Nodes {
-	var known []string
+	var present, missing, others []string
 	unknown := 0 // GPUs whose node has no known name
 	for _, g := range a.GPUs {
-		if g.Node == "" {
+		switch {
+		case g.Node == "":
 			unknown++
-		} else if !slices.Contains(known, g.Node) {
-			known = append(known, g.Node)
+		case slices.Contains(present, g.Node), slices.Contains(missing, g.Node):
+		case a.canOpen(g.Node):
+			present = append(present, g.Node)
+		default:
+			missing = append(missing, g.Node)
 		}
 	}
-	var present, missing, others []string
-	for _, name := range known {
-		if a.canOpen(name) {
-			present = append(present, name)
-		} else {
-			missing = append(missing, name)
-		}
-	}
+	known := slices.Concat(present, missing)
 	if a.Container || unknown > 0 {
 		others = slices.DeleteFunc(a.nodeNames(), func(name string) bool { return slices.Contains(known, name) || !a.canOpen(name) })
 	}
@@ -69,7 +65,7 @@ func (a *Allocation) CheckNodes() Nodes {
 	}
 
 	needed := len(known) + unknown
-	if slices.ContainsFunc(a.IDs(), isMIG) {
+	if slices.ContainsFunc(a.GPUs, GPU.IsSlice) {
 		needed = max(len(known), 1) // slices of one GPU share its node
 	}
 	surplus := a.Container && len(others) > unknown
@@ -113,12 +109,17 @@ func (a *Allocation) nodeNames() []string {
 	return names
 }
 
-// canOpen really opens the node: permission bits do not show what the devices cgroup forbids.
-func (a *Allocation) canOpen(name string) bool {
-	f, err := os.OpenFile(filepath.Join(a.devDir, name), os.O_RDWR|unix.O_NOCTTY, 0)
+// TryNode really opens a device node: permission bits do not show what the devices cgroup forbids.
+func TryNode(path string) error {
+	f, err := os.OpenFile(path, os.O_RDWR|unix.O_NOCTTY, 0)
 	if err == nil {
 		_ = f.Close()
 	}
+	return err
+}
+
+func (a *Allocation) canOpen(name string) bool {
+	err := TryNode(filepath.Join(a.devDir, name))
 	return err == nil || a.Simulation != nil && errors.Is(err, unix.ENXIO) // allowed, with no driver behind it
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -42,61 +43,49 @@ func (f *Failure) Error() string {
 	return fmt.Sprintf("%s failed%s: %v", f.Check, times, f.Last)
 }
 
-// result is a probe that counts. Failure is nil for a pass.
-type result struct {
-	index   int
-	failure *Failure
-}
-
 // Watch runs the checks of a command that has just started, and calls changed with each new verdict.
 // It returns nil when ctx ends, or the Failure that must end the task. No probe is then left running.
-func Watch(ctx context.Context, checks []*pb.HealthCheck, target Target, changed func(*pb.Health)) *Failure {
-	var running sync.WaitGroup
-	defer running.Wait()
+func Watch(ctx context.Context, checks []*pb.HealthCheck, target Target, changed func(*pb.Health)) (fatal *Failure) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	results := make(chan result)
-	for i, check := range checks {
-		running.Go(func() {
-			target.repeat(ctx, check, func(failure *Failure) {
-				select {
-				case results <- result{i, failure}:
-				case <-ctx.Done():
-				}
-			})
-		})
-	}
-
-	passing := make([]bool, len(checks))
+	var mu sync.Mutex
 	var verdict *pb.Health
-	for {
-		var r result
-		select {
-		case r = <-results:
-		case <-ctx.Done():
-			return nil
-		}
-		passing[r.index] = r.failure == nil
+	passing := make([]bool, len(checks))
+	record := func(i int, failure *Failure) {
+		mu.Lock()
+		defer mu.Unlock()
+		passing[i] = failure == nil
 		switch {
-		case r.failure != nil && (verdict == nil || verdict.Healthy):
-			verdict = &pb.Health{Reason: r.failure.Error()}
+		case ctx.Err() != nil:
+			return
+		case failure != nil && (verdict == nil || verdict.Healthy):
+			verdict = &pb.Health{Reason: failure.Error()}
 			changed(verdict)
 		case !slices.Contains(passing, false) && !verdict.GetHealthy():
 			verdict = &pb.Health{Healthy: true}
 			changed(verdict)
 		}
-		if r.failure != nil && r.failure.Count == int(checks[r.index].MaxFailures) {
-			return r.failure
+		if failure != nil && failure.Count == int(checks[i].MaxFailures) {
+			fatal = failure
+			cancel()
 		}
 	}
+
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { target.repeat(ctx, check, func(failure *Failure) { record(i, failure) }) })
+	}
+	<-ctx.Done()
+	running.Wait()
+	return fatal
 }
 
-// repeat probes until ctx ends or a readiness check has passed, and reports the results that count.
+// repeat probes until ctx ends or a readiness check has passed, and reports the results that count: nil for a pass.
 func (t Target) repeat(ctx context.Context, check *pb.HealthCheck, report func(*Failure)) {
 	graceEnds := time.Now().Add(seconds(check.Grace))
 	pause, eager := seconds(check.Delay), firstEagerPause
 	passed, failures := false, 0
-	for sleep(ctx, pause) {
+	for wait.Sleep(ctx, pause) {
 		starting := !passed && (check.Readiness || time.Now().Before(graceEnds))
 		pause = seconds(check.Interval)
 		switch err := t.probe(ctx, check); {
@@ -116,12 +105,3 @@ func (t Target) repeat(ctx context.Context, check *pb.HealthCheck, report func(*
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

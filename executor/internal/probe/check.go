@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 const (
@@ -55,43 +55,26 @@ func (c Check) Run(ctx context.Context) Result {
 		a = c.ask(ctx)
 	}
 	// The nodes come second, because on a host CUDA's first use may be what creates them.
-	return c.judge(a, c.checkNodes(ctx))
-}
-
-func (c Check) checkNodes(ctx context.Context) gpu.Nodes {
 	var nodes gpu.Nodes
-	if hung := c.openNodes(ctx, func() { nodes = c.Allocation.CheckNodes() }); hung != nil {
-		return gpu.Nodes{Mismatch: hung}
+	if !wait.Within(ctx, c.timeout(), func() { nodes = c.Allocation.CheckNodes() }) {
+		return c.judge(a, gpu.Nodes{Mismatch: c.nodeTimeout()})
 	}
-	return nodes
+	return c.judge(a, nodes)
 }
 
 // FindIsolated returns the allocation that Mesos's isolator made, or why it cannot be told.
 func (c Check) FindIsolated(ctx context.Context) (*gpu.Allocation, *pb.Outcome) {
 	var allocation *gpu.Allocation
 	var mismatch *pb.Outcome
-	if hung := c.openNodes(ctx, func() { allocation, mismatch = c.Allocation.Isolated(int(c.Launch.GetIsolatedGpus())) }); hung != nil {
-		return nil, hung
+	if !wait.Within(ctx, c.timeout(), func() { allocation, mismatch = c.Allocation.Isolated(int(c.Launch.GetIsolatedGpus())) }) {
+		return nil, c.nodeTimeout()
 	}
 	return allocation, mismatch
 }
 
-// openNodes gives work a time limit of its own: opening the node of a hung GPU
-// can block for ever. If it returns an outcome, the work may still be going on.
-func (c Check) openNodes(ctx context.Context, work func()) *pb.Outcome {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout())
-	defer cancel()
-	done := make(chan struct{})
-	go func() {
-		work()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return cause.CheckTimeout.Because("A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())
-	}
+// nodeTimeout explains an open that did not return. That of a hung GPU's node can block for ever.
+func (c Check) nodeTimeout() *pb.Outcome {
+	return cause.CheckTimeout.Because("A device node did not open within %v; look for a hung %s in the agent's kernel log.", c.timeout(), c.Allocation.Noun())
 }
 
 func (c Check) timeout() time.Duration {
@@ -118,7 +101,7 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 	case a.exit.Survivors:
 		mismatch = cause.CheckTimeout.Because("The device check is stuck and cannot be killed; look for a hung %s in the agent's kernel log.", c.Allocation.Noun())
 	case a.Listed && why == "":
-		listing.Source, listing.Devices = a.library().source, a.devices()
+		listing.Source, listing.Devices = a.library().source, a.Devices
 		mismatch, listing.Note = c.compare(a, nodes)
 		noNodes := len(nodes.Open) == 0 && nodes.Mismatch.GetCause() == string(cause.NoDeviceNode)
 		if mismatch == nil && noNodes && c.Allocation.Simulation == nil {

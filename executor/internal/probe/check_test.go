@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -18,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // No test here is parallel: package run waits for every child of the process.

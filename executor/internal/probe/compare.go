@@ -4,25 +4,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // compare holds the library's list against the allocation, by count and then by identity.
 func (c Check) compare(a answer, nodes gpu.Nodes) (mismatch *pb.Outcome, note string) {
-	var listed, given []gpu.BusID
-	var uuids []string
+	var listed, given, uuids []string // the first two are bus ids, which may be ""
 	for _, d := range a.gpus() {
-		listed = append(listed, gpu.BusIDInDescription(d.Description))
-		if uuid := gpu.UUIDInDescription(d.Description); uuid != "" {
-			uuids = append(uuids, uuid)
+		card := gpu.ParseDescription(d.Description)
+		listed = append(listed, string(card.BusID))
+		if card.UUID != "" {
+			uuids = append(uuids, card.UUID)
 		}
 	}
 	gpus := c.Allocation.GPUs
 	for _, g := range gpus {
-		given = append(given, g.BusID)
+		given = append(given, string(g.BusID))
 		if g.IsSlice() { // whether CUDA gives its UUID or its GPU's depends on the driver
 			uuids = nil
 		}
@@ -51,46 +50,29 @@ func (c Check) compare(a answer, nodes gpu.Nodes) (mismatch *pb.Outcome, note st
 				name, c.Allocation.Noun(), uuid, strings.Join(c.Allocation.IDs(), ", "), fix), ""
 		}
 	}
-	if !byUUID && unmatched(listed, given) > count(given, "") {
+	if !byUUID && !mayMatch(listed, given) {
 		return cause.WrongGPU.Because("%s lists the %s at PCI bus id %s but the task was given %s; %s.",
-			name, c.Allocation.Noun(), join(listed), join(given), fix), ""
+			name, c.Allocation.Noun(), strings.Join(known(listed), ", "), strings.Join(known(given), ", "), fix), ""
 	}
 	return nil, note
 }
 
-// unmatched counts the known ids in listed that have no partner in given.
-func unmatched(listed, given []gpu.BusID) int {
+// mayMatch reports whether each known bus id in listed has a partner of its own in given: the same id, or else an unknown one.
+func mayMatch(listed, given []string) bool {
 	given = slices.Clone(given)
-	n := 0
-	for _, id := range listed {
-		if id == "" {
-			continue
+	for _, id := range known(listed) {
+		i := slices.Index(given, id)
+		if i < 0 {
+			i = slices.Index(given, "")
 		}
-		if i := slices.Index(given, id); i >= 0 {
-			given = slices.Delete(given, i, i+1)
-		} else {
-			n++
+		if i < 0 {
+			return false
 		}
+		given = slices.Delete(given, i, i+1)
 	}
-	return n
+	return true
 }
 
-func count(ids []gpu.BusID, id gpu.BusID) int {
-	n := 0
-	for _, other := range ids {
-		if other == id {
-			n++
-		}
-	}
-	return n
-}
-
-func join(ids []gpu.BusID) string {
-	var known []string
-	for _, id := range ids {
-		if id != "" {
-			known = append(known, string(id))
-		}
-	}
-	return strings.Join(known, ", ")
+func known(ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
 }

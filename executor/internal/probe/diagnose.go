@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // A symptom is a library's message and what it means.
@@ -19,14 +18,13 @@ type symptom struct {
 	explanation string
 }
 
-const (
-	mountDriver  = "install the NVIDIA driver on the agent and set its gpu_runtime to a runtime that mounts the driver into containers"
-	noDriver     = "the driver's library libcuda.so.1 cannot be loaded, which is the host's fault; " + mountDriver
-	driverTooOld = "the agent's NVIDIA driver is too old for this build's CUDA; upgrade the driver, or use an image with an older CUDA"
-)
+const driverTooOld = "the agent's NVIDIA driver is too old for this build's CUDA; upgrade the driver, or use an image with an older CUDA"
+
+var noDriver = noDriverLibrary("libcuda.so.1")
 
 func noDriverLibrary(name string) string {
-	return "the driver's library " + name + " cannot be loaded, which is the host's fault; " + mountDriver
+	return "the driver's library " + name + " cannot be loaded, which is the host's fault; " +
+		"install the NVIDIA driver on the agent and set its gpu_runtime to a runtime that mounts the driver into containers"
 }
 
 // decisive symptoms outrank a missing library, which a log often mentions beside them.
@@ -68,8 +66,8 @@ const unloadedLibrary = `(?:Could not (?:load dynamic|dlopen) library '|Couldn't
 // diagnose completes a fact with the cause that a log shows, or returns nil. A
 // log can only explain a failure: working set-ups print some of these lines too.
 func (c Check) diagnose(a answer, fact, log string) *pb.Outcome {
-	s, ok := findCause(log)
-	if !ok {
+	s := findCause(log)
+	if s == nil {
 		return nil
 	}
 	fault := "which is the image's fault and not the host's"
@@ -80,31 +78,30 @@ func (c Check) diagnose(a answer, fact, log string) *pb.Outcome {
 	return s.cause.Because("%s, because %s.", fact, strings.NewReplacer("{library}", lib.name, "{images}", lib.gpuImages, "{fault}", fault).Replace(s.explanation))
 }
 
-func findCause(log string) (symptom, bool) {
+func findCause(log string) *symptom {
 	ofDriver, ofImage := missingLibraries(log)
 	if slices.ContainsFunc(ofDriver, func(name string) bool { return strings.HasPrefix(name, "libcuda.so") }) {
-		return symptom{cause: cause.NoDriver, explanation: noDriver}, true
+		return &symptom{cause: cause.NoDriver, explanation: noDriver}
 	}
-	if s, ok := firstSymptom(decisive, log); ok {
-		return s, true
-	}
-	switch {
+	switch s := firstSymptom(decisive, log); {
+	case s != nil:
+		return s
 	case len(ofImage) > 0:
-		return symptom{cause: cause.MissingLibrary, explanation: "it cannot load " + shorten(strings.Join(ofImage, ", ")) +
-			", {fault}; install the version that it names and put it on LD_LIBRARY_PATH, or use {images}"}, true
+		return &symptom{cause: cause.MissingLibrary, explanation: "it cannot load " + shorten(strings.Join(ofImage, ", ")) +
+			", {fault}; install the version that it names and put it on LD_LIBRARY_PATH, or use {images}"}
 	case len(ofDriver) > 0:
-		return symptom{cause: cause.NoDriver, explanation: noDriverLibrary(ofDriver[0])}, true
+		return &symptom{cause: cause.NoDriver, explanation: noDriverLibrary(ofDriver[0])}
 	}
 	return firstSymptom(vague, log)
 }
 
-func firstSymptom(symptoms []symptom, log string) (symptom, bool) {
+func firstSymptom(symptoms []symptom, log string) *symptom {
 	for _, s := range symptoms {
 		if regexp.MustCompile(s.pattern).MatchString(log) {
-			return s, true
+			return &s
 		}
 	}
-	return symptom{}, false
+	return nil
 }
 
 // missingLibraries lists the libraries that failed to load, by who provides them.

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // explainShortfall says why the library lists fewer GPUs than the task was given.
@@ -33,18 +32,18 @@ func (c Check) explainShortfall(a answer, listed int) *pb.Outcome {
 		cause.MissingGPU.Because("%s, and its log names no known cause; read that log, and run nvidia-smi in the same image on the agent.", fact))
 }
 
-// explainLimit says that the script ran out of memory or time during a step, or returns nil.
-func (c Check) explainLimit(a answer, step string) *pb.Outcome {
+// explainLimit says that the script ran out of memory or time during an activity, or returns nil.
+func (c Check) explainLimit(a answer, activity string) *pb.Outcome {
 	memory := report.Memory(c.Launch.GetMemMib())
 	switch warning := kernelWarning(a.log); {
 	case a.exit.OOM.Ours(c.Launch.GetContainer()), strings.HasPrefix(a.Error, "MemoryError"):
-		return cause.CheckOutOfMemory.Because("The task ran out of memory while %s; raise %s, to 1024 at the least.", step, memory)
+		return cause.CheckOutOfMemory.Because("The task ran out of memory while %s; raise %s, to 1024 at the least.", activity, memory)
 	case a.exit.Stopped && warning != "":
 		return cause.GPUUnsupported.Because("The device check was still %s after %v, probably compiling kernels, since %s warned %q; raise tfmesos.checkTimeout, or %s.",
-			step, c.timeout(), a.library().name, warning, useOtherBuild)
+			activity, c.timeout(), a.library().name, warning, useOtherBuild)
 	case a.exit.Stopped:
 		return cause.CheckTimeout.Because("The device check was still %s after %v; raise tfmesos.checkTimeout, \"cpus\" or %s, or look for a hung %s.",
-			step, c.timeout(), memory, c.Allocation.Noun())
+			activity, c.timeout(), memory, c.Allocation.Noun())
 	}
 	return nil
 }
@@ -52,11 +51,11 @@ func (c Check) explainLimit(a answer, step string) *pb.Outcome {
 // explainSilence says why the script gave no list.
 func (c Check) explainSilence(a answer) *pb.Outcome {
 	lib := a.library()
-	step := "importing " + lib.name
+	activity := "importing " + lib.name
 	if a.Imported {
-		step = "listing " + lib.name + "'s devices"
+		activity = "listing " + lib.name + "'s devices"
 	}
-	if limit := c.explainLimit(a, step); limit != nil {
+	if limit := c.explainLimit(a, activity); limit != nil {
 		return limit
 	}
 	if a.neverRan() {
@@ -64,7 +63,7 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 			strings.Join(a.python, " "), a.startFailure())
 	}
 
-	code, fact := cause.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, step)
+	code, fact := cause.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, activity)
 	switch {
 	case a.Error != "" && a.Imported:
 		fact = fmt.Sprintf("%s fails to list its devices (%s)", lib.name, gist(a.Error))

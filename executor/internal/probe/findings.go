@@ -5,30 +5,25 @@ import (
 	"encoding/json"
 	"io"
 	"sync"
+
+	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 // findings are what the script writes, merged.
 type findings struct {
-	Started     bool     `json:"started"`
-	Library     string   `json:"library"` // the last that the script turned to
-	Absent      bool     `json:"absent"`  // there is none of the libraries
-	Imported    bool     `json:"imported"`
-	Version     string   `json:"version"`
-	CUDA        *bool    `json:"cuda"`
-	Unlistable  bool     `json:"unlistable"` // this TensorFlow predates device_lib
-	Platforms   string   `json:"platforms"`  // what JAX is confined to, if that leaves out GPUs
-	Listed      bool     `json:"listed"`
-	Devices     []device `json:"devices"`
-	Passed      uint     `json:"passed"`       // how many GPUs, from the first, ran the operation correctly
-	WrongResult string   `json:"wrong_result"` // what the next one returned, and what it should have
-	Error       string   `json:"error"`
-}
-
-type device struct {
-	Name        string `json:"name"`
-	Type        string `json:"type"`
-	Memory      int64  `json:"memory"`
-	Description string `json:"description"`
+	Started     bool         `json:"started"`
+	Library     string       `json:"library"` // the last that the script turned to
+	Absent      bool         `json:"absent"`  // there is none of the libraries
+	Imported    bool         `json:"imported"`
+	Version     string       `json:"version"`
+	CUDA        *bool        `json:"cuda"`
+	Unlistable  bool         `json:"unlistable"` // this TensorFlow predates device_lib
+	Platforms   string       `json:"platforms"`  // what JAX is confined to, if that leaves out GPUs
+	Listed      bool         `json:"listed"`
+	Devices     []*pb.Device `json:"devices"`
+	Passed      uint         `json:"passed"`       // how many GPUs, from the first, ran the operation correctly
+	WrongResult string       `json:"wrong_result"` // what the next one returned, and what it should have
+	Error       string       `json:"error"`
 }
 
 // A findingsWriter picks the script's lines out of its standard output, however

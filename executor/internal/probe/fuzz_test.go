@@ -11,7 +11,7 @@ import (
 
 // FuzzOutput gives any text to what reads the probe's findings, and TensorFlow's log.
 func FuzzOutput(f *testing.F) {
-	f.Add("banner\n@@"+`{"library": "jax", "listed": true, "devices": [{"type": "GPU", "memory": 1}]}`+"\n@@{", uint8(7))
+	f.Add("banner\n@@"+`{"library": "jax", "listed": true, "devices": [{"type": "GPU", "memory_bytes": 1}]}`+"\n@@{", uint8(7))
 	f.Add("Could not load dynamic library 'libcudnn.so.8'; dlerror: a\nImportError: b", uint8(0))
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		read := func(size int) findings {

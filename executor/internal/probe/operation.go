@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 const (
@@ -52,7 +51,7 @@ func (c Check) judgeOperation(a answer) (mismatch *pb.Outcome, note string) {
 	return nil, note
 }
 
-func (c Check) explainOperation(a answer, gpu device) *pb.Outcome {
+func (c Check) explainOperation(a answer, gpu *pb.Device) *pb.Outcome {
 	lib, name := a.library().name, gpu.Name
 	if gpu.Description != "" {
 		name += " (" + shorten(gpu.Description) + ")"
@@ -86,8 +85,8 @@ func (c Check) explainOperation(a answer, gpu device) *pb.Outcome {
 // diagnoseGPU completes a fact with one of gpuSymptoms, or returns nil. It reads
 // the whole log, because an exception often names only the last of a chain of errors.
 func (c Check) diagnoseGPU(a answer, fact, gpu string) *pb.Outcome {
-	s, ok := firstSymptom(gpuSymptoms, a.log+"\n"+a.Error)
-	if !ok {
+	s := firstSymptom(gpuSymptoms, a.log+"\n"+a.Error)
+	if s == nil {
 		return nil
 	}
 	if warning := kernelWarning(a.log); warning != "" && s.cause == cause.GPUUnsupported {

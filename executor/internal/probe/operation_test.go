@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 const (
@@ -125,7 +124,7 @@ func TestCompilingFromPTXPassesWithANote(t *testing.T) {
 
 func TestATimeoutSaysWhatTheCheckWasDoing(t *testing.T) {
 	c := newCheck(t, "", nil)
-	listed := findings{Started: true, Imported: true, Listed: true, Devices: []device{{Name: "/device:GPU:0", Type: "GPU"}}}
+	listed := findings{Started: true, Imported: true, Listed: true, Devices: []*pb.Device{{Name: "/device:GPU:0", Type: "GPU"}}}
 	stopped := func(f findings, log string) Result {
 		return c.judge(answer{findings: f, python: []string{"python"}, log: log, exit: run.Exit{Stopped: true}}, gpu.Nodes{})
 	}

@@ -26,23 +26,9 @@ type answer struct {
 	log      string
 }
 
-func (a answer) devices() []*pb.Device {
-	var devices []*pb.Device
-	for _, d := range a.Devices {
-		devices = append(devices, &pb.Device{Name: d.Name, Type: d.Type, MemoryBytes: d.Memory, Description: d.Description})
-	}
-	return devices
-}
-
 // gpus returns the listed GPUs. An XLA_GPU is listed even after a fallback to the CPU.
-func (a answer) gpus() []device {
-	var gpus []device
-	for _, d := range a.Devices {
-		if d.Type == "GPU" {
-			gpus = append(gpus, d)
-		}
-	}
-	return gpus
+func (a answer) gpus() []*pb.Device {
+	return slices.DeleteFunc(slices.Clone(a.Devices), func(d *pb.Device) bool { return d.GetType() != "GPU" })
 }
 
 // neverRan reports whether the interpreter, or its wrapper, gave up before the script began.

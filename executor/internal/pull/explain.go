@@ -8,10 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // A fault is what the engine's message amounts to. Its status says little: nearly all are 500.

@@ -1,12 +1,14 @@
 package pull
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -37,9 +39,6 @@ func (ls *layers) note(e docker.Event) bool {
 	case "Verifying Checksum", "Download complete", "Extracting", "Pull complete", "Already exists":
 		l.done = l.total
 	}
-	if ls.byID == nil {
-		ls.byID = map[string]layer{}
-	}
 	ls.byID[e.ID] = l
 	return true
 }
@@ -56,26 +55,15 @@ func (ls *layers) sum() *pb.PullProgress {
 }
 
 // watch reports the sum now, and then after each pause in which it has changed, until stop returns.
-func (ls *layers) watch(pause time.Duration, progress func(*pb.PullProgress)) (stop func()) {
+func (ls *layers) watch(ctx context.Context, pause time.Duration, progress func(*pb.PullProgress)) (stop func()) {
 	last := ls.sum()
 	progress(last)
-	stopped := make(chan struct{})
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(pause):
-			}
+	return wait.Background(ctx, func(ctx context.Context) {
+		for wait.Sleep(ctx, pause) {
 			if sum := ls.sum(); !proto.Equal(sum, last) {
 				last = sum
 				progress(sum)
 			}
 		}
 	})
-	return func() {
-		close(stopped)
-		watching.Wait()
-	}
 }

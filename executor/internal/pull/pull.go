@@ -7,12 +7,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/distribution/reference"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 var (
@@ -99,18 +99,14 @@ func (p *puller) run(ctx context.Context, progress func(*pb.PullProgress)) *pb.O
 		return cause.ImageNotPulled.Because("Docker does not say whether it has the image %s; read its log.", p.image.name)
 	}
 
-	defer p.layers.watch(p.pace.report, progress)()
+	p.layers.byID = map[string]layer{}
+	defer p.layers.watch(ctx, p.pace.report, progress)()
 	for retries := 0; ; retries++ {
 		err := p.attempt(ctx)
 		if err == nil {
 			return nil
 		}
-		if retries == len(p.pace.backoff) || !p.transient(err) {
-			return p.explain(err)
-		}
-		select {
-		case <-time.After(p.pace.backoff[retries]):
-		case <-ctx.Done():
+		if retries == len(p.pace.backoff) || !p.transient(err) || !wait.Sleep(ctx, p.pace.backoff[retries]) {
 			return p.explain(err)
 		}
 	}

@@ -1,5 +1,4 @@
-// Package report names the ways in which a task can end, and encodes what the
-// executor tells the scheduler.
+// Package report bounds what the executor tells the scheduler.
 package report
 
 import (
@@ -30,58 +29,39 @@ const (
 	maxSentence    = 2 << 10
 )
 
-// New returns a report of either part or both, with its lists and strings
-// capped and its strings valid UTF-8, which protobuf insists on.
-func New(listing *pb.Listing, outcome *pb.Outcome) *pb.Report {
-	r := &pb.Report{}
-	if l := listing; l != nil {
-		r.Listing = &pb.Listing{
-			Source: head(l.Source, maxName), Version: head(l.Version, maxName),
-			Nodes: heads(l.Nodes, maxPath), Note: head(l.Note, maxSentence),
-		}
-		for _, d := range l.Devices[:min(len(l.Devices), maxItems)] {
-			r.Listing.Devices = append(r.Listing.Devices, &pb.Device{
-				Name: head(d.Name, maxName), Type: head(d.Type, maxName),
-				MemoryBytes: d.MemoryBytes, Description: head(d.Description, maxDescription),
-			})
+// Cap returns a copy of a report, with its lists and strings capped and its strings valid UTF-8,
+// which protobuf insists on. A discovery, a verdict and metrics are capped where they are made.
+func Cap(r *pb.Report) *pb.Report {
+	r = proto.CloneOf(r)
+	if l := r.Listing; l != nil {
+		l.Source, l.Version, l.Note = head(l.Source, maxName), head(l.Version, maxName), head(l.Note, maxSentence)
+		l.Nodes, l.Devices = heads(l.Nodes, maxPath), l.Devices[:min(len(l.Devices), maxItems)]
+		for _, d := range l.Devices {
+			d.Name, d.Type, d.Description = head(d.Name, maxName), head(d.Type, maxName), head(d.Description, maxDescription)
 		}
 	}
-	if o := outcome; o != nil {
-		r.Outcome = &pb.Outcome{
-			Cause: head(o.Cause, maxName), Reason: head(o.Reason, maxSentence),
-			ExitCode: o.ExitCode, Signal: head(o.Signal, maxName),
-			StderrTail: tail(o.StderrTail, TailBytes), BusyGpus: heads(o.BusyGpus, maxPath),
-			RelayedStdout: o.RelayedStdout, RelayedStderr: o.RelayedStderr,
-		}
+	if o := r.Outcome; o != nil {
+		o.Cause, o.Reason, o.Signal = head(o.Cause, maxName), head(o.Reason, maxSentence), head(o.Signal, maxName)
+		o.StderrTail, o.BusyGpus = tail(o.StderrTail, TailBytes), heads(o.BusyGpus, maxPath)
 	}
+	r.IsolatedGpus = heads(r.IsolatedGpus, maxName)
+	CapUsage(r.Usage)
 	return r
 }
 
-// GPUs caps a report's list of the GPUs that Mesos chose.
-func GPUs(ids []string) []string { return heads(ids, maxName) }
-
-// Usage caps what the samples show, which may be nil.
-func Usage(u *pb.GPUUsage) *pb.GPUUsage {
-	if u == nil {
-		return nil
+// CapUsage caps what the samples show, which may be nil.
+func CapUsage(u *pb.GPUUsage) {
+	if u != nil {
+		u.Used, u.Warnings = heads(u.Used, maxName), heads(u.Warnings, maxSentence/2)
 	}
-	return &pb.GPUUsage{Used: GPUs(u.Used), Unknown: u.Unknown, Warnings: heads(u.Warnings, maxSentence/2)}
 }
 
-// Health caps a verdict's reason.
-func Health(h *pb.Health) *pb.Health {
-	return &pb.Health{Healthy: h.Healthy, Reason: head(h.Reason, maxSentence)}
-}
-
-// Encode returns a report made by New in the form of TaskStatus.data.
-func Encode(r *pb.Report) []byte {
-	data, _ := proto.Marshal(r) // fails only on invalid UTF-8
-	return data
-}
+// CapHealth caps a verdict's reason.
+func CapHealth(h *pb.Health) { h.Reason = head(h.Reason, maxSentence) }
 
 // WriteListing writes a listing as JSON into a folder.
 func WriteListing(dir string, listing *pb.Listing) error {
-	text, err := protojson.MarshalOptions{Multiline: true}.Marshal(New(listing, nil).Listing)
+	text, err := protojson.MarshalOptions{Multiline: true}.Marshal(Cap(&pb.Report{Listing: listing}).Listing)
 	if err != nil {
 		return err
 	}

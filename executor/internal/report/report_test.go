@@ -19,11 +19,14 @@ func TestAnyReportEncodesUnder64KiB(t *testing.T) {
 		s := strings.Repeat(unit, rapid.SampledFrom([]int{1, 30, 5000}).Draw(t, "repeats"))
 		list := slices.Repeat([]string{s}, 70)
 		devices := slices.Repeat([]*pb.Device{{Name: s, Type: s, Description: s, MemoryBytes: -1}}, 70)
-		r := New(&pb.Listing{Source: s, Version: s, Note: s, Nodes: list, Devices: devices},
-			&pb.Outcome{Cause: s, Reason: s, Signal: s, StderrTail: s, BusyGpus: list})
-		r.IsolatedGpus = GPUs(list)
+		r := Cap(&pb.Report{
+			Listing:      &pb.Listing{Source: s, Version: s, Note: s, Nodes: list, Devices: devices},
+			Outcome:      &pb.Outcome{Cause: s, Reason: s, Signal: s, StderrTail: s, BusyGpus: list},
+			IsolatedGpus: list,
+		})
 
-		data := Encode(r)
+		data, err := proto.Marshal(r)
+		require.NoError(t, err)
 		assert.Less(t, len(data), 64<<10)
 		var decoded pb.Report
 		require.NoError(t, proto.Unmarshal(data, &decoded))
@@ -33,7 +36,7 @@ func TestAnyReportEncodesUnder64KiB(t *testing.T) {
 
 func TestCapsKeepTheEndOfALogAndTheStartOfAReason(t *testing.T) {
 	text := "first " + strings.Repeat("é", TailBytes) + " last"
-	outcome := New(nil, &pb.Outcome{Reason: text, StderrTail: text}).Outcome
+	outcome := Cap(&pb.Report{Outcome: &pb.Outcome{Reason: text, StderrTail: text}}).Outcome
 	assert.Regexp(t, "^first é+…$", outcome.Reason)
 	assert.Regexp(t, "^é+ last$", outcome.StderrTail)
 }

@@ -11,7 +11,7 @@ import (
 // ErrEnded means that the program has exited, so nothing can run beside it.
 var ErrEnded = errors.New("the task's command has ended")
 
-// helpers are the short programs that run beside a Process, whose reap is the only one that may wait for them.
+// helpers are the short programs that run beside a Process. Its reap waits for every child, and so passes on their statuses.
 type helpers struct {
 	mu      sync.Mutex
 	waiting map[int]chan<- syscall.WaitStatus
@@ -27,47 +27,33 @@ func (p *Process) Beside(ctx context.Context, argv []string, env Env, output io.
 	var s streams
 	defer s.drain()
 	defer s.closeChildEnds()
-	in, err := s.emptyInput()
+	files, err := s.open(output)
 	if err != nil {
 		return Exit{}, err
 	}
-	out, err := s.file(output)
-	if err != nil {
-		return Exit{}, err
-	}
-	pid, exited, err := p.helpers.start(path, argv, &syscall.ProcAttr{
-		Env: env.List(), Files: []uintptr{in.Fd(), out.Fd(), out.Fd()},
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+	pid, exited, err := p.helpers.start(path, argv, env, append(files, files[1])) // standard error joins the output
 	if err != nil {
 		return Exit{}, err
 	}
 
 	select {
 	case status := <-exited:
-		if status.Signaled() {
-			return Exit{Code: signalBase + int(status.Signal()), Signal: status.Signal()}, nil
-		}
-		return Exit{Code: status.ExitStatus()}, nil
+		return exitOf(status), nil
 	case <-ctx.Done():
 		p.helpers.kill(pid)
 		return Exit{}, ctx.Err()
 	}
 }
 
-func (h *helpers) start(path string, argv []string, attributes *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
+func (h *helpers) start(path string, argv []string, env Env, files []uintptr) (int, <-chan syscall.WaitStatus, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
 		return 0, nil, ErrEnded
 	}
-	defer raiseOOMScore()()
-	pid, err := syscall.ForkExec(path, argv, attributes)
+	pid, err := forkExec(path, argv, env, files)
 	if err != nil {
 		return 0, nil, err
-	}
-	if h.waiting == nil {
-		h.waiting = map[int]chan<- syscall.WaitStatus{}
 	}
 	exited := make(chan syscall.WaitStatus, 1)
 	h.waiting[pid] = exited

@@ -24,6 +24,15 @@ type Exit struct {
 	OOM OOMKills
 }
 
+func exitOf(status syscall.WaitStatus) Exit {
+	if status.Signaled() {
+		return endedBy(status.Signal())
+	}
+	return Exit{Code: status.ExitStatus()}
+}
+
+func endedBy(signal syscall.Signal) Exit { return Exit{Code: signalBase + int(signal), Signal: signal} }
+
 // SIGKILLed reports whether SIGKILL ended the program, or the child of a shell that passed this on.
 func (e Exit) SIGKILLed() bool { return e.Code == signalBase+int(syscall.SIGKILL) }
 

@@ -58,6 +58,7 @@ func Start(spec Spec) (_ *Process, err error) {
 	}
 
 	p := &Process{oom: watchOOM(), exited: make(chan struct{}), gone: make(chan struct{})}
+	p.helpers.waiting = map[int]chan<- syscall.WaitStatus{}
 	if p.lifeline, err = newLifeline(); err != nil {
 		return nil, err
 	}
@@ -67,18 +68,19 @@ func Start(spec Spec) (_ *Process, err error) {
 			p.lifeline.close()
 		}
 	}()
-	files, err := p.descriptors(spec)
+	files, err := p.streams.open(spec.Stdout, spec.Stderr)
 	if err != nil {
 		return nil, err
 	}
+	// Shell scripts take 3 to 9 for their own, which would close what is there.
+	for len(files) < 10 {
+		files = append(files, ^uintptr(0))
+	}
+	for _, f := range spec.Inherit {
+		files = append(files, f.Fd())
+	}
 
-	restore := raiseOOMScore()
-	p.pid, err = syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
-		Env:   spec.Env.List(),
-		Files: files,
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
-	restore()
+	p.pid, err = forkExec(path, spec.Argv, spec.Env, append(files, uintptr(p.lifeline.read)))
 	if errors.Is(err, syscall.ENOENT) {
 		return nil, ErrNoInterpreter // LookPath has just seen the file itself
 	} else if err != nil {
@@ -89,28 +91,12 @@ func Start(spec Spec) (_ *Process, err error) {
 	return p, nil
 }
 
-// descriptors returns the program's open files, in order.
-func (p *Process) descriptors(spec Spec) ([]uintptr, error) {
-	stdin, err := p.streams.emptyInput()
-	if err != nil {
-		return nil, err
-	}
-	files := []uintptr{stdin.Fd()}
-	for _, w := range []io.Writer{spec.Stdout, spec.Stderr} {
-		f, err := p.streams.file(w)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, f.Fd())
-	}
-	// Shell scripts take 3 to 9 for their own, which would close what is there.
-	for len(files) < 10 {
-		files = append(files, ^uintptr(0))
-	}
-	for _, f := range spec.Inherit {
-		files = append(files, f.Fd())
-	}
-	return append(files, uintptr(p.lifeline.read)), nil
+// forkExec starts a program in a process group of its own, to be killed if this process dies.
+func forkExec(path string, argv []string, env Env, files []uintptr) (pid int, err error) {
+	defer raiseOOMScore()()
+	return syscall.ForkExec(path, argv, &syscall.ProcAttr{
+		Env: env.List(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
 }
 
 func (p *Process) reap() {
@@ -147,13 +133,13 @@ type Ending struct {
 
 // Wait returns once the program and all its descendants are gone and their output is copied.
 func (p *Process) Wait(ending Ending) Exit {
-	var exit Exit
+	var stopped bool
 	var overdue <-chan time.Time
 	select {
 	case <-p.exited:
 		overdue = time.After(ending.Leftovers)
 	case <-ending.Term:
-		exit.Stopped = !isClosed(p.exited)
+		stopped = !p.Exited()
 	}
 
 	if !isClosed(p.gone) {
@@ -165,19 +151,15 @@ func (p *Process) Wait(ending Ending) Exit {
 		case <-ending.Kill:
 		}
 	}
-	exit.Survivors = !p.sweep()
+	survivors := !p.sweep()
 	p.lifeline.close()
 	p.streams.drain()
 
-	switch {
-	case !isClosed(p.exited):
-		exit.Code, exit.Signal = signalBase+int(syscall.SIGKILL), syscall.SIGKILL
-	case p.status.Signaled():
-		exit.Code, exit.Signal = signalBase+int(p.status.Signal()), p.status.Signal()
-	default:
-		exit.Code = p.status.ExitStatus()
+	exit := endedBy(syscall.SIGKILL) // if even that has not ended it
+	if p.Exited() {
+		exit = exitOf(p.status)
 	}
-	exit.OOM = p.oom.kills()
+	exit.Stopped, exit.Survivors, exit.OOM = stopped, survivors, p.oom.kills()
 	return exit
 }
 
@@ -200,7 +182,7 @@ func (p *Process) sweep() bool {
 // through the group, which no fork can outrun.
 func (p *Process) signal(sig syscall.Signal) {
 	// The id of a group that has emptied may be someone else's by now.
-	groupLives := !isClosed(p.exited)
+	groupLives := !p.Exited()
 	for _, d := range descendants() {
 		if d.PGRP == p.pid {
 			groupLives = true

@@ -1,10 +1,13 @@
 package run
 
 import (
+	"context"
 	"io"
 	"os"
 	"sync"
 	"time"
+
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 )
 
 // drainTimeout bounds the wait for output once the descendants are gone. It
@@ -17,29 +20,30 @@ type streams struct {
 	copying   sync.WaitGroup
 }
 
-func (s *streams) emptyInput() (*os.File, error) {
-	f, err := os.Open(os.DevNull)
-	if err == nil {
-		s.childEnds = append(s.childEnds, f)
-	}
-	return f, err
-}
-
-// file returns a file whose contents reach w.
-func (s *streams) file(w io.Writer) (*os.File, error) {
-	if f, ok := w.(*os.File); ok {
-		return f, nil
-	}
-	r, f, err := os.Pipe()
+// open returns the descriptors of an empty input, and then of a file for each writer whose contents reach it.
+func (s *streams) open(writers ...io.Writer) ([]uintptr, error) {
+	input, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
-	s.childEnds = append(s.childEnds, f)
-	s.copying.Go(func() {
-		defer r.Close()
-		_, _ = io.Copy(tolerant{w}, r)
-	})
-	return f, nil
+	s.childEnds = append(s.childEnds, input)
+	files := []uintptr{input.Fd()}
+	for _, w := range writers {
+		f, isFile := w.(*os.File)
+		if !isFile {
+			var r *os.File
+			if r, f, err = os.Pipe(); err != nil {
+				return nil, err
+			}
+			s.childEnds = append(s.childEnds, f)
+			s.copying.Go(func() {
+				defer r.Close()
+				_, _ = io.Copy(tolerant{w}, r)
+			})
+		}
+		files = append(files, f.Fd())
+	}
+	return files, nil
 }
 
 func (s *streams) closeChildEnds() {
@@ -48,17 +52,7 @@ func (s *streams) closeChildEnds() {
 	}
 }
 
-func (s *streams) drain() {
-	drained := make(chan struct{})
-	go func() {
-		s.copying.Wait()
-		close(drained)
-	}()
-	select {
-	case <-drained:
-	case <-time.After(drainTimeout):
-	}
-}
+func (s *streams) drain() { wait.Within(context.Background(), drainTimeout, s.copying.Wait) }
 
 // tolerant drops what it cannot write, so that a full disk costs log lines and not the task.
 type tolerant struct{ io.Writer }

@@ -17,7 +17,7 @@ func (t *Tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.buf = append(t.buf, t.end(p)...)
-	if len(t.buf) > 2*t.size {
+	if len(t.buf) > 2*t.size { // trimmed in place, so that a long log makes no garbage
 		t.buf = append(t.buf[:0], t.end(t.buf)...)
 	}
 	return len(p), nil

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -48,8 +45,8 @@ type Writer struct {
 	byStart [256]Mask
 
 	mu sync.Mutex
-	// held may be the start of a text.
-	held []byte
+	// pending may be the start of a text.
+	pending []byte
 }
 
 // Writer returns a writer to w, which must be flushed at the end.
@@ -63,15 +60,15 @@ func (m Mask) Writer(w io.Writer) *Writer {
 
 func (w *Writer) Write(p []byte) (int, error) { return len(p), w.pass(p, false) }
 
-// Flush writes what was held back in case more would follow.
+// Flush writes what was kept back in case more would follow.
 func (w *Writer) Flush() error { return w.pass(nil, true) }
 
 func (w *Writer) pass(data []byte, last bool) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	data = append(w.held, data...)
+	data = append(w.pending, data...)
 	out := make([]byte, 0, len(data))
-	w.held = nil
+	w.pending = nil
 scan:
 	for len(data) > 0 {
 		for _, text := range w.byStart[data[0]] {
@@ -80,7 +77,7 @@ scan:
 				continue scan
 			}
 			if !last && bytes.HasPrefix(text, data) {
-				w.held = bytes.Clone(data)
+				w.pending = bytes.Clone(data)
 				break scan
 			}
 		}
@@ -103,33 +100,21 @@ func (m Mask) Text(text string) string {
 	return string(bytes.ToValidUTF8(out.Bytes(), nil))
 }
 
-// freeText names the fields of a report that can quote what a task printed. The others are codes and ids, which must stay as they are.
-var freeText = []protoreflect.Name{"reason", "stderr_tail", "note", "text"}
-
-// Report hides the texts in an encoded report.
-func (m Mask) Report(data []byte) []byte {
-	var report pb.Report
-	if len(m) == 0 || proto.Unmarshal(data, &report) != nil {
-		return data
+// Report hides the texts in those fields of a report that can quote what a task printed.
+// The others are codes and ids, which must stay as they are.
+func (m Mask) Report(r *pb.Report) {
+	if o := r.Outcome; o != nil {
+		o.Reason, o.StderrTail = m.Text(o.Reason), m.Text(o.StderrTail)
 	}
-	m.message(report.ProtoReflect())
-	data, _ = proto.Marshal(&report) // fails only on invalid UTF-8
-	return data
-}
-
-func (m Mask) message(message protoreflect.Message) {
-	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch {
-		case field.IsMap():
-		case field.IsList():
-			for i := 0; field.Message() != nil && i < value.List().Len(); i++ {
-				m.message(value.List().Get(i).Message())
-			}
-		case field.Message() != nil:
-			m.message(value.Message())
-		case field.Kind() == protoreflect.StringKind && slices.Contains(freeText, field.Name()):
-			message.Set(field, protoreflect.ValueOfString(m.Text(value.String())))
+	if r.Listing != nil {
+		r.Listing.Note = m.Text(r.Listing.Note)
+	}
+	if r.Health != nil {
+		r.Health.Reason = m.Text(r.Health.Reason)
+	}
+	for _, metric := range r.Metrics {
+		if value, ok := metric.Value.(*pb.Metric_Text); ok {
+			value.Text = m.Text(value.Text)
 		}
-		return true
-	})
+	}
 }

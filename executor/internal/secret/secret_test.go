@@ -43,14 +43,12 @@ func TestAReportKeepsItsCodes(t *testing.T) {
 	report := func(text string) *pb.Report {
 		return &pb.Report{
 			Outcome: &pb.Outcome{Cause: "killed", Reason: text, StderrTail: text}, Listing: &pb.Listing{Note: text},
-			Metrics: []*pb.Metric{{Name: "a", Value: &pb.Metric_Text{Text: text}}},
+			Metrics: []*pb.Metric{{Name: "a", Value: &pb.Metric_Text{Text: text}}}, Health: &pb.Health{Reason: text},
 		}
 	}
-	data, err := proto.Marshal(report("key=killed"))
-	require.NoError(t, err)
-	var got pb.Report
-	require.NoError(t, proto.Unmarshal(maskOf("killed").Report(data), &got))
-	assert.True(t, proto.Equal(report("key=[secret]"), &got), got.String())
+	got := report("key=killed")
+	maskOf("killed").Report(got)
+	assert.True(t, proto.Equal(report("key=[secret]"), got), got.String())
 }
 
 func TestAFileIsOnNoDiskAndEndsWithTheTask(t *testing.T) {

@@ -28,13 +28,13 @@ var ErrMissing = errors.New("there is no " + Name)
 
 // HungError says that nvidia-smi did not answer in time.
 type HungError struct {
-	patience time.Duration
+	timeout time.Duration
 	// gone is closed once it has ended. A hung driver leaves it unkillable.
 	gone <-chan struct{}
 }
 
 func (e *HungError) Error() string {
-	return fmt.Sprintf("%s did not answer within %v", Name, e.patience)
+	return fmt.Sprintf("%s did not answer within %v", Name, e.timeout)
 }
 
 // ReplyError says that nvidia-smi gave something else than what was asked for.
@@ -70,8 +70,8 @@ type Tool struct {
 	// Find returns the program's path, or "".
 	Find func() string
 	Env  run.Env
-	// Patience is how long one call may take.
-	Patience time.Duration
+	// Timeout is how long one call may take.
+	Timeout time.Duration
 
 	// hung is the last call, if it did not answer.
 	hung *HungError
@@ -111,7 +111,7 @@ func (t *Tool) run(ctx context.Context, args ...string) (output, error) {
 	if path == "" {
 		return output{}, ErrMissing
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.Patience)
+	ctx, cancel := context.WithTimeout(ctx, t.Timeout)
 	defer cancel()
 
 	stdout, stderr := run.NewTail(maxBytes), run.NewTail(maxBytes)
@@ -134,7 +134,7 @@ func (t *Tool) run(ctx context.Context, args ...string) (output, error) {
 		return output{stdout.String(), stderr.String(), exit}, nil
 	case <-ctx.Done():
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		t.hung = &HungError{t.Patience, gone}
+		t.hung = &HungError{t.Timeout, gone}
 		return output{}, t.hung
 	}
 }

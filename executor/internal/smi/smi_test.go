@@ -16,7 +16,7 @@ import (
 )
 
 func toolAt(path string) *Tool {
-	return &Tool{Find: func() string { return path }, Patience: fixture.Patience}
+	return &Tool{Find: func() string { return path }, Timeout: fixture.Patience}
 }
 
 func script(t *testing.T, text string) *Tool {
@@ -213,7 +213,7 @@ func TestAFailureIsQuoted(t *testing.T) {
 
 func TestAHungProgramIsKilledAndNoneStartsWhileItRemains(t *testing.T) {
 	tool := script(t, "/bin/sleep 1000")
-	tool.Patience = 10 * time.Millisecond
+	tool.Timeout = 10 * time.Millisecond
 	_, err := tool.Sample(t.Context(), nil)
 	require.EqualError(t, err, "nvidia-smi did not answer within 10ms")
 	fixture.Await(t, tool.hung.gone, "nvidia-smi to be killed")

@@ -4,28 +4,13 @@ import (
 	"io"
 	"syscall"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"golang.org/x/sys/unix"
 
-	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
-
-// Run returns the last status, by which time no process is left and the locks are free.
-func (t *Task) Run(progress func(driver.Status)) driver.Status {
-	t.mask = secret.NewMask(t.launch.Secrets)
-	if len(t.mask) == 0 {
-		return t.runToEnd(progress)
-	}
-	hide := func(status driver.Status) driver.Status {
-		status.Message, status.Data = t.mask.Text(status.Message), t.mask.Report(status.Data)
-		return status
-	}
-	return hide(t.runToEnd(func(status driver.Status) { progress(hide(status)) }))
-}
 
 // grant decides what the task's programs may do and know, before the first of them starts.
 func (t *Task) grant(env run.Env) (revoke func(), failure *pb.Outcome) {

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/health"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // checkOutputBytes is how much of the end of a failed COMMAND check's output goes into the
@@ -21,9 +22,7 @@ const checkOutputBytes = 300
 
 // watchHealth runs the launch's health checks, reports each new verdict, and ends a command that
 // fails them. What the command leaves behind gets no verdict. Nothing is sent once stop has returned.
-func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driver.Status)) (stop func()) {
-	ctx, cancel := context.WithCancel(t.term)
-	done := make(chan struct{})
+func (t *Task) watchHealth(process *run.Process, env run.Env) (stop func()) {
 	var lastSaid atomic.Pointer[string]
 	logOutput := func() {
 		if said := lastSaid.Swap(nil); said != nil {
@@ -37,32 +36,28 @@ func (t *Task) watchHealth(process *run.Process, env run.Env, progress func(driv
 		}
 		return err
 	}}
-	go func() {
-		defer close(done)
+	return wait.Background(t.term, func(ctx context.Context) {
 		failure := health.Watch(ctx, t.launch.HealthChecks, target, func(verdict *pb.Health) {
 			if process.Exited() {
 				return
 			}
-			verdict = report.Health(verdict)
+			report.CapHealth(verdict)
 			if !verdict.Healthy {
 				t.host.Log.Print(verdict.Reason)
 				logOutput()
-			} else if t.health != nil {
+			} else if t.found.Health != nil {
 				t.host.Log.Print("the health checks pass again")
 			}
-			t.health = verdict
-			progress(driver.Status{State: driver.Running, Healthy: &verdict.Healthy, Data: report.Encode(&pb.Report{Health: verdict})})
+			t.found.Health = verdict
+			status := t.status(driver.Running, &pb.Report{Health: verdict})
+			status.Healthy = &verdict.Healthy
+			t.progress(status)
 		})
 		if failure != nil && !process.Exited() {
 			logOutput()
-			t.sendTerm(failure)
-			time.AfterFunc(t.grace(), t.sendKill)
+			t.end(cause.Unhealthy.Because("The task was killed because %v.", failure), t.grace())
 		}
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
+	})
 }
 
 func (t *Task) runCheck(ctx context.Context, process *run.Process, command string, env run.Env) (said string, err error) {

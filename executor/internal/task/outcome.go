@@ -5,21 +5,21 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// stopped is the cause of a request to stop.
-type stopped struct{ origin driver.Origin }
+// stopped is the cause with which a task's term ends.
+type stopped struct{ outcome *pb.Outcome }
 
-func (s stopped) Error() string { return s.outcome().Reason }
+func (s stopped) Error() string { return s.outcome.Reason }
 
-func (s stopped) outcome() *pb.Outcome {
-	switch s.origin {
+// requestOutcome explains a task that the driver asked to stop.
+func requestOutcome(origin driver.Origin) *pb.Outcome {
+	switch origin {
 	case driver.Shutdown:
 		return cause.Shutdown.Because("The agent shut the task's executor down.")
 	case driver.Signal:

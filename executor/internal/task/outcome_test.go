@@ -4,12 +4,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 func TestOutOfMemoryIsNamedOnlyOnEvidence(t *testing.T) {

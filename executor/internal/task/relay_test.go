@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -23,7 +24,7 @@ func TestOnlyAContainersOutputCountsAsRelayed(t *testing.T) {
 		stdout, written := task.relayed(pipe)
 		_, err = io.WriteString(stdout, "last\n")
 		require.NoError(t, err)
-		assert.Equal(t, want, task.report(&pb.Outcome{RelayedStdout: written()}).Outcome.RelayedStdout)
+		assert.Equal(t, want, report.Cap(&pb.Report{Outcome: &pb.Outcome{RelayedStdout: written()}}).Outcome.RelayedStdout)
 	}
 }
 

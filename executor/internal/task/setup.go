@@ -8,13 +8,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 const shell = "/bin/sh"

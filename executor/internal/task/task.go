@@ -3,6 +3,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,13 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
-	"github.com/tfmesos/tfmesos/executor/internal/health"
 	"github.com/tfmesos/tfmesos/executor/internal/metrics"
 	"github.com/tfmesos/tfmesos/executor/internal/probe"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
@@ -25,6 +23,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	"github.com/tfmesos/tfmesos/executor/internal/usage"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // lastErrorBytes of standard error hold the error that ended a program, with its traceback.
@@ -47,18 +46,14 @@ type Host struct {
 
 // A Task is one launch. It implements driver.Task.
 type Task struct {
-	host         Host
-	launch       *pb.Launch
-	launchErr    error
-	mask         secret.Mask
-	listing      *pb.Listing
-	isolated     []string
-	discovery    *pb.Discovery
-	metrics      []*pb.Metric
-	health       *pb.Health
-	usage        *pb.GPUUsage
-	executorPath string
-	messages     chan []byte
+	host      Host
+	launch    *pb.Launch
+	launchErr error
+	mask      secret.Mask
+	progress  func(driver.Status)
+	messages  chan []byte
+	// found is what the task has learnt so far, for its last status.
+	found *pb.Report
 
 	stderr        io.Writer
 	relayedStderr func() int64
@@ -67,8 +62,7 @@ type Task struct {
 	released context.Context
 	release  context.CancelFunc
 
-	// term ends at the first request to stop, with a stopped, a health.Failure or a usage.UnusedError
-	// as its cause; kill ends when the earliest grace period does.
+	// term ends at the first request to stop, with a stopped as its cause; kill ends when the earliest grace period does.
 	term, kill context.Context
 	sendTerm   context.CancelCauseFunc
 	sendKill   context.CancelFunc
@@ -76,8 +70,12 @@ type Task struct {
 
 // New returns the task for a TaskInfo's data.
 func New(host Host, data []byte) *Task {
-	t := &Task{host: host, launch: &pb.Launch{}, messages: make(chan []byte)}
+	t := &Task{host: host, launch: &pb.Launch{}, found: &pb.Report{}, messages: make(chan []byte)}
 	t.launchErr = proto.Unmarshal(data, t.launch)
+	t.mask = secret.NewMask(t.launch.Secrets)
+	if host.OwnNetwork {
+		t.found.ContainerIp = host.Address
+	}
 	t.stderr, t.relayedStderr = t.relayed(host.Stderr)
 	if host.Log.Writer() == host.Stderr { // the executor's own lines take room in that log too
 		host.Log.SetOutput(t.stderr)
@@ -106,34 +104,37 @@ func (t *Task) Stop(stop driver.Stop) {
 	if stop.Limit != nil {
 		grace = min(grace, *stop.Limit)
 	}
-	t.sendTerm(stopped{stop.Origin})
+	t.end(requestOutcome(stop.Origin), grace)
+}
+
+// end stops the task's programs. The outcome of the first call becomes the task's.
+func (t *Task) end(outcome *pb.Outcome, grace time.Duration) {
+	t.sendTerm(stopped{outcome})
 	time.AfterFunc(grace, t.sendKill)
 }
 
-func (t *Task) runToEnd(progress func(driver.Status)) driver.Status {
-	outcome := t.run(progress)
-	r := t.report(outcome)
-	status := driver.Status{State: driver.Failed, Message: r.Outcome.Reason, Data: report.Encode(r)}
-	switch cause.Code(outcome.Cause) {
+// Run returns the last status, by which time no process is left and the locks are free.
+func (t *Task) Run(progress func(driver.Status)) driver.Status {
+	t.progress = progress
+	t.found.Outcome = t.run()
+	switch cause.Code(t.found.Outcome.Cause) {
 	case "":
-		status.State = driver.Finished
+		return t.status(driver.Finished, t.found)
 	case cause.Killed, cause.Shutdown, cause.AgentLost:
-		status.State = driver.Killed
+		return t.status(driver.Killed, t.found)
 	}
-	return status
+	return t.status(driver.Failed, t.found)
 }
 
-func (t *Task) report(outcome *pb.Outcome) *pb.Report {
-	r := report.New(t.listing, outcome)
-	r.IsolatedGpus, r.Discovery, r.Metrics = report.GPUs(t.isolated), t.discovery, t.metrics
-	r.Health, r.Usage, r.ExecutorPath = t.health, report.Usage(t.usage), t.executorPath
-	if t.host.OwnNetwork {
-		r.ContainerIp = t.host.Address
-	}
-	return r
+// status encodes a report, capped and without the task's secrets. Every report passes through it.
+func (t *Task) status(state driver.State, r *pb.Report) driver.Status {
+	r = report.Cap(r)
+	t.mask.Report(r)
+	data, _ := proto.Marshal(r) // fails only on invalid UTF-8
+	return driver.Status{State: state, Message: r.Outcome.GetReason(), Data: data}
 }
 
-func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
+func (t *Task) run() *pb.Outcome {
 	switch {
 	case t.launchErr != nil:
 		return cause.BadLaunch.Because("The executor cannot read the task's data (%v); use the tfmesos-executor that came with the scheduler.", t.launchErr)
@@ -144,12 +145,12 @@ func (t *Task) run(progress func(driver.Status)) *pb.Outcome {
 	case t.launch.Discover != nil:
 		return t.discover()
 	case t.launch.Pull != nil:
-		return t.pull(progress)
+		return t.pull()
 	}
-	return t.runJob(progress)
+	return t.runJob()
 }
 
-func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
+func (t *Task) runJob() *pb.Outcome {
 	locks, busy, err := gpu.Lock(t.launch.Gpus)
 	defer locks.Release()
 	allocation := gpu.Resolve(t.launch)
@@ -165,12 +166,10 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 	if t.launch.IsolatedGpus > 0 {
 		var failure *pb.Outcome
 		allocation, failure = probe.Check{Launch: t.launch, Allocation: allocation}.FindIsolated(t.term)
-		if t.term.Err() != nil {
-			return t.stopOutcome()
-		} else if failure != nil {
+		if failure = cmp.Or(t.stopOutcome(), failure); failure != nil {
 			return failure
 		}
-		t.isolated = allocation.IDs()
+		t.found.IsolatedGpus = allocation.IDs()
 	}
 
 	env := environment(t.host.Environ, t.launch, allocation)
@@ -200,16 +199,16 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 		return unfit
 	}
 	if t.launch.CheckOnly && t.launch.AwaitStart { // so that the checks of two tasks overlap
-		progress(driver.Status{State: driver.Starting, Data: report.Encode(&pb.Report{Ready: true})})
+		t.progress(t.status(driver.Starting, &pb.Report{Ready: true}))
 		t.awaitStart()
 	}
 	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Env: env, Entrypoint: plan.entrypoint, Locks: locks})
 	if t.term.Err() != nil {
 		return t.stopOutcome()
 	}
-	checked := t.report(nil)
+	checked := proto.CloneOf(t.found)
 	checked.Ready = mismatch == nil
-	progress(driver.Status{State: driver.Starting, Data: report.Encode(checked)})
+	t.progress(t.status(driver.Starting, checked))
 	if mismatch != nil {
 		return mismatch
 	}
@@ -221,7 +220,7 @@ func (t *Task) runJob(progress func(driver.Status)) *pb.Outcome {
 			return t.stopOutcome()
 		}
 	}
-	return t.runCommand(plan.command, env, locks, monitor, progress)
+	return t.runCommand(plan.command, env, locks, monitor)
 }
 
 func (t *Task) awaitStart() {
@@ -240,24 +239,24 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 	if t.term.Err() != nil {
 		return nil
 	}
-	t.listing = result.Listing
-	t.listing.Note = t.mask.Text(t.listing.Note)
-	mismatch := result.Mismatch
+	listing, mismatch := result.Listing, result.Mismatch
+	t.found.Listing = listing
+	listing.Note = t.mask.Text(listing.Note)
 	if mismatch != nil && t.launch.Check == pb.Check_CHECK_REPORT && !result.Stuck {
-		t.listing.Note = strings.TrimSpace(mismatch.Reason + ` The command runs anyway, because tfmesos.check is "report". ` + t.listing.Note)
+		listing.Note = strings.TrimSpace(mismatch.Reason + ` The command runs anyway, because tfmesos.check is "report". ` + listing.Note)
 		mismatch = nil
 	}
 	// A job without GPUs need not hear that it has no TensorFlow.
-	if t.listing.Note != "" && (len(check.Allocation.GPUs) > 0 || result.Mismatch != nil) {
-		t.host.Log.Print(t.listing.Note)
+	if listing.Note != "" && (len(check.Allocation.GPUs) > 0 || result.Mismatch != nil) {
+		t.host.Log.Print(listing.Note)
 	}
 	if sandbox := t.sandbox(); sandbox != "" {
-		_ = report.WriteListing(sandbox, t.listing) // an image's own user may not write there
+		_ = report.WriteListing(sandbox, listing) // an image's own user may not write there
 	}
 	return mismatch
 }
 
-func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *usage.Monitor, progress func(driver.Status)) *pb.Outcome {
+func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *usage.Monitor) *pb.Outcome {
 	if len(argv) == 0 {
 		return cause.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
@@ -272,8 +271,8 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	if err != nil {
 		return startOutcome(t.launch, argv[0], env, err)
 	}
-	progress(driver.Status{State: driver.Running})
-	stopWatching, stopSampling := t.watchHealth(process, env, progress), t.sample(monitor)
+	t.progress(driver.Status{State: driver.Running})
+	stopWatching, stopSampling := t.watchHealth(process, env), t.sample(monitor)
 	exit := process.Wait(run.Ending{Term: t.term.Done(), Kill: t.kill.Done(), Leftovers: t.grace()})
 	stopWatching()
 	stopSampling()
@@ -283,12 +282,10 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
 	}
 	t.readMetrics()
-	t.usage = monitor.Usage()
+	t.found.Usage = monitor.Usage()
 
-	var outcome *pb.Outcome
-	if exit.Stopped {
-		outcome = t.stopOutcome()
-	} else {
+	outcome := t.stopOutcome()
+	if !exit.Stopped {
 		outcome = monitor.After(t.term, exitOutcome(t.launch, exit), tail.String())
 	}
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
@@ -301,7 +298,7 @@ func (t *Task) readMetrics() {
 		return
 	}
 	var err error
-	if t.metrics, err = metrics.Read(t.launch.OutputDir); err != nil {
+	if t.found.Metrics, err = metrics.Read(t.launch.OutputDir); err != nil {
 		t.host.Log.Print(err)
 	}
 }
@@ -310,13 +307,8 @@ func (t *Task) sandbox() string { return run.ParseEnv(t.host.Environ)["MESOS_SAN
 
 func (t *Task) grace() time.Duration { return time.Duration(t.launch.KillGraceSeconds) * time.Second }
 
+// stopOutcome says why the task was stopped, or is nil if it has not been.
 func (t *Task) stopOutcome() *pb.Outcome {
-	if failure, ok := errors.AsType[*health.Failure](context.Cause(t.term)); ok {
-		return cause.Unhealthy.Because("The task was killed because %v.", failure)
-	}
-	if unused, ok := errors.AsType[*usage.UnusedError](context.Cause(t.term)); ok {
-		return unused.Outcome
-	}
 	stop, _ := errors.AsType[stopped](context.Cause(t.term))
-	return stop.outcome()
+	return stop.outcome
 }

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 const (
@@ -55,7 +55,7 @@ func (m *Monitor) Before(ctx context.Context) *pb.Outcome {
 		return nil
 	}
 	readings := m.examine(ctx)
-	if m.occupied(readings) != nil && !m.launch.SkipHealth && pause(ctx, quickPause) {
+	if m.occupied(readings) != nil && !m.launch.SkipHealth && wait.Sleep(ctx, quickPause) {
 		readings = m.examine(ctx) // the driver may still have been clearing up after the task before
 	}
 	for _, r := range readings {
@@ -89,12 +89,12 @@ func (m *Monitor) occupied(readings []reading) *pb.Outcome {
 	return nil
 }
 
-// Watch samples the GPUs from the command's start until ctx ends. It calls stop with an
-// *UnusedError if the job requires a GPU to be used within a time, and none has been.
-func (m *Monitor) Watch(ctx context.Context, send func(*pb.Samples), stop func(error)) {
+// Watch samples the GPUs from the command's start until ctx ends. It calls stop with the
+// task's outcome if the job requires a GPU to be used within a time, and none has been.
+func (m *Monitor) Watch(ctx context.Context, send func(*pb.Samples), stop func(*pb.Outcome)) {
 	start := time.Now()
 	h, told := newHistory(start), 0
-	for due := time.Duration(0); len(m.evidence) > 0 && pause(ctx, m.nextPause()); {
+	for due := time.Duration(0); len(m.evidence) > 0 && wait.Sleep(ctx, m.nextPause()); {
 		asked := time.Now()
 		readings := m.sample(ctx)
 		if ctx.Err() != nil {
@@ -116,14 +116,14 @@ func (m *Monitor) Watch(ctx context.Context, send func(*pb.Samples), stop func(e
 			told = findings
 		}
 		if m.overdue() && m.noneUsed() {
-			stop(&UnusedError{m.unusedOutcome()})
+			stop(m.unusedOutcome())
 		}
 	}
 }
 
 // noteWait counts a slow answer as a missed sample, since a use may have come and gone meanwhile.
-func (m *Monitor) noteWait(wait time.Duration) {
-	if wait <= slowAnswer {
+func (m *Monitor) noteWait(took time.Duration) {
+	if took <= slowAnswer {
 		return
 	}
 	for _, e := range m.evidence {
@@ -147,16 +147,6 @@ func (m *Monitor) nextPause() time.Duration {
 		return 2 * quickPause
 	}
 	return slowPause
-}
-
-// pause reports whether it lasted its time.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }
 
 func (m *Monitor) required() time.Duration {

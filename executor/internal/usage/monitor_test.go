@@ -3,12 +3,9 @@ package usage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/tfmesos/tfmesos/proto/cause"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 // watched is a monitor whose nvidia-smi and clock the test sets.
@@ -165,13 +163,17 @@ func TestATaskDoesNotStartOnACardThatIsUnfit(t *testing.T) {
 func TestRequiringUse(t *testing.T) {
 	launch := &pb.Launch{RequireGpuWithinSeconds: 1, Cmd: "CUDA_VISIBLE_DEVICES=1 python fit.py"}
 	w, _ := watch(t, launch, figures("0, 0"), byUUID("GPU-a"))
-	ctx, stop := context.WithCancelCause(t.Context())
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	var told *pb.Samples
-	w.Watch(ctx, func(samples *pb.Samples) { told = samples }, stop)
-	unused, ok := errors.AsType[*UnusedError](context.Cause(ctx))
-	require.True(t, ok)
-	assert.EqualValues(t, cause.GPUUnused, unused.Outcome.Cause)
-	assert.Contains(t, unused.Outcome.Reason, "requireGpuWithin of 1s. The likely cause is that it sets CUDA_VISIBLE_DEVICES.")
+	var unused *pb.Outcome
+	w.Watch(ctx, func(samples *pb.Samples) { told = samples }, func(outcome *pb.Outcome) {
+		unused = outcome
+		cancel()
+	})
+	require.NotNil(t, unused)
+	assert.EqualValues(t, cause.GPUUnused, unused.Cause)
+	assert.Contains(t, unused.Reason, "requireGpuWithin of 1s. The likely cause is that it sets CUDA_VISIBLE_DEVICES.")
 	assert.Len(t, told.Usage.Warnings, 1)
 
 	launch = &pb.Launch{RequireGpuWithinSeconds: 300}

@@ -6,15 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
-
-// An UnusedError is the reason to stop a command that has used no GPU in the time that its job allows.
-type UnusedError struct{ Outcome *pb.Outcome }
-
-func (e *UnusedError) Error() string { return e.Outcome.Reason }
 
 func (m *Monitor) unusedOutcome() *pb.Outcome {
 	return cause.GPUUnused.Because("The command did not use %s within its tfmesos.requireGpuWithin of %v. %s", m.itsGPUs(), m.required(), m.likelyCause())

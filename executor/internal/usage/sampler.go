@@ -14,7 +14,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-const patience = 10 * time.Second
+const timeout = 10 * time.Second
 
 // sampler asks the nvidia-smi of a task's environment about the task's GPUs.
 type sampler struct {
@@ -23,7 +23,7 @@ type sampler struct {
 }
 
 func newSampler(allocation *gpu.Allocation, env run.Env) sampler {
-	return sampler{allocation, &smi.Tool{Find: func() string { return env.LookTool(smi.Name) }, Env: env, Patience: patience}}
+	return sampler{allocation, &smi.Tool{Find: func() string { return env.LookTool(smi.Name) }, Env: env, Timeout: timeout}}
 }
 
 // reading is what nvidia-smi says of one of the task's GPUs.

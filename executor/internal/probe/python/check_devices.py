@@ -69,7 +69,7 @@ def device(name, kind, memory=0, description=""):
     return {
         "name": text(name),
         "type": text(kind),
-        "memory": int(memory),
+        "memory_bytes": int(memory),
         "description": text(description),
     }
 
