@@ -109,10 +109,8 @@ func inspect(file *os.File) (*build, error) {
 	if err != nil {
 		return nil, errors.New("it is not a Linux program")
 	}
-	for _, segment := range program.Progs {
-		if segment.Type == elf.PT_INTERP {
-			return nil, errors.New("it is linked dynamically, so it would not start in every image")
-		}
+	if slices.ContainsFunc(program.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
+		return nil, errors.New("it is linked dynamically, so it would not start in every image")
 	}
 	hash := sha256.New()
 	size, err := io.Copy(hash, file)

@@ -39,6 +39,7 @@ func readDriverList(found *tfmesospb.Discovery) driverList {
 		discovered: found != nil,
 		installed:  len(found.GetGpus()) > 0 || found.GetDriverVersion() != "",
 		indexed:    found.GetIndexed(),
+		faults:     map[string]string{},
 	}
 	for _, g := range found.GetGpus() {
 		id, named := g.GetUuid(), uuidPattern.MatchString(g.GetUuid())
@@ -53,9 +54,6 @@ func readDriverList(found *tfmesospb.Discovery) driverList {
 			ID: id, Path: g.GetPath(), BusID: g.GetBusId(), Model: g.GetModel(), MemoryMiB: g.GetMemoryMib(), Missing: id != g.GetUuid(),
 		})
 		if g.GetFault() != "" {
-			if list.faults == nil {
-				list.faults = map[string]string{}
-			}
 			list.faults[id] = g.GetFault()
 		}
 	}
@@ -68,10 +66,7 @@ func readDriverList(found *tfmesospb.Discovery) driverList {
 
 // Fault says why discovery found that a GPU can run no task, with the fix, or returns "".
 func (h *Host) Fault(id string) string {
-	if h.driver.hostFault != "" || h.driver.faults == nil {
-		return h.driver.hostFault
-	}
-	return h.driver.faults[id]
+	return cmp.Or(h.driver.hostFault, h.driver.faults[id])
 }
 
 // KeepFigures gives the GPUs of a discovery the model and memory that an earlier one
@@ -85,20 +80,10 @@ func KeepFigures(found, earlier *tfmesospb.Discovery) {
 	}
 }
 
-// at returns the device with the given index. The list must be indexed.
-func (l driverList) at(index int, item string) Device {
-	if index >= len(l.devices) {
-		return Device{ID: item, Missing: true}
-	}
-	return l.devices[index]
-}
-
 // refresh returns what the driver says about a declared device.
 func (l driverList) refresh(declared Device) Device {
 	if fresh, listed := find(l.devices, declared.ID); listed {
-		if fresh.Path == "" { // An old driver gives no minor.
-			fresh.Path = declared.Path
-		}
+		fresh.Path = cmp.Or(fresh.Path, declared.Path) // An old driver gives no minor.
 		return fresh
 	}
 	if l.wouldList(declared) {

@@ -194,8 +194,10 @@ func (h Host) Resolve(item string) (Device, error) {
 		d = Device{ID: item}
 	}
 	switch index, isIndex := asIndex(item); {
+	case isIndex && h.driver.indexed && index < len(h.driver.devices):
+		d = h.driver.devices[index]
 	case isIndex && h.driver.indexed:
-		d = h.driver.at(index, item)
+		d = Device{ID: item, Missing: true}
 	case isIndex && index < len(h.inventory):
 		d = h.inventory[index]
 	case isIndex && len(h.inventory) > 0:

@@ -39,10 +39,8 @@ type Setup struct {
 
 // Agent is how to start mesos-agent on a host.
 type Agent struct {
-	Host  Host
-	Flags []mesoshost.Flag
-	// Notes are what the operator should know about the flags.
-	Notes []string
+	Host Host
+	mesoshost.Plan
 }
 
 // Check says why the operator's resources and attributes cannot be added, if they cannot.
@@ -98,10 +96,10 @@ func (s Setup) Agent(found *tfmesospb.Discovery) (Agent, error) {
 		return Agent{}, err
 	}
 	// Mesos's own containerizer runs host tasks and jobs with no image.
-	if plan.Docker {
-		a.flag("containerizers", "docker,mesos")
+	if a.Docker = plan.Docker; a.Docker {
+		a.AddFlag("containerizers", "docker,mesos")
 	} else {
-		a.flag("containerizers", "mesos")
+		a.AddFlag("containerizers", "mesos")
 	}
 	a.Flags, a.Notes = append(a.Flags, plan.Flags...), append(a.Notes, plan.Notes...)
 
@@ -110,19 +108,19 @@ func (s Setup) Agent(found *tfmesospb.Discovery) (Agent, error) {
 		resources, attributes = []string{a.Host.resource()}, []string{AttributeRuntime + ":" + string(a.Host.Runtime)}
 		if a.Host.Runtime == RuntimeMesos {
 			resources = []string{"gpus:" + strconv.Itoa(count)}
-			a.flag("image_providers", "docker")
-			a.flag("isolation", isolation)
-			a.flag("nvidia_gpu_devices", indexes(count))
+			a.AddFlag("image_providers", "docker")
+			a.AddFlag("isolation", isolation)
+			a.AddFlag("nvidia_gpu_devices", indexes(count))
 		}
 		if a.Host.Simulated != "" {
 			attributes = append(attributes, AttributeSimulated+":"+a.Host.Simulated)
 		}
 	}
 	if resources = append(resources, entries(s.Resources)...); len(resources) > 0 {
-		a.flag("resources", strings.Join(resources, ";"))
+		a.AddFlag("resources", strings.Join(resources, ";"))
 	}
 	attributes = append(append(attributes, attributeArch+":"+s.Arch), entries(s.Attributes)...)
-	a.flag("attributes", strings.Join(attributes, ";"))
+	a.AddFlag("attributes", strings.Join(attributes, ";"))
 	return a, nil
 }
 
@@ -131,20 +129,20 @@ func (a *Agent) checkGPUs(s Setup, found *tfmesospb.Discovery) error {
 	h, docker := a.Host, found.GetDocker()
 	switch {
 	case len(found.GetGpus()) == 0:
-		a.note("found no GPU, so these are the flags of a CPU agent; if the host has one, install NVIDIA's driver and run this again")
+		a.AddNote("found no GPU, so these are the flags of a CPU agent; if the host has one, install NVIDIA's driver and run this again")
 	case h.Problem != "":
 		return errors.New(h.Problem)
 	case h.Simulated != "" && s.Runtime != "" && s.Runtime != h.Runtime:
 		return fmt.Errorf("the runtime %s cannot pass simulated GPUs to a container: leave --runtime out", s.Runtime)
 	case h.Simulated != "" && h.Runtime == RuntimeMesos:
-		a.note("these GPUs are simulated, and Mesos's isolator starts only where it finds NVIDIA's management library")
+		a.AddNote("these GPUs are simulated, and Mesos's isolator starts only where it finds NVIDIA's management library")
 	case h.Simulated != "":
-		a.note("these GPUs are simulated")
+		a.AddNote("these GPUs are simulated")
 	case h.Runtime == RuntimeMesos && slices.ContainsFunc(h.Devices, Device.IsSlice):
 		return errors.New("the isolator of Mesos hands out whole GPUs, and this host has MIG slices: choose another --runtime")
 	case h.Runtime == RuntimeMesos, slices.Contains(docker.GetGpuRuntimes(), string(h.Runtime)):
 	case s.Runtime != "":
-		a.note("this host's Docker does not seem to support the runtime %s; check it with tfmesos doctor --image", s.Runtime)
+		a.AddNote("this host's Docker does not seem to support the runtime %s; check it with tfmesos doctor --image", s.Runtime)
 	case docker.GetProblem() != "":
 		return fmt.Errorf("cannot tell how GPUs enter a container on this host: %s", docker.GetProblem())
 	default:
@@ -165,9 +163,9 @@ func (a *Agent) checkHealth(found *tfmesospb.Discovery) error {
 		case d.Missing && h.Runtime == RuntimeMesos:
 			return fmt.Errorf("the isolator cannot start with the GPU at %s: %s", d.BusID, fault)
 		case d.Missing:
-			a.note("the GPU at %s is left out, so run this again once it is back: %s", d.BusID, fault)
+			a.AddNote("the GPU at %s is left out, so run this again once it is back: %s", d.BusID, fault)
 		case fault != "":
-			a.note("%s gets no task until it is mended: %s", d.ID, fault)
+			a.AddNote("%s gets no task until it is mended: %s", d.ID, fault)
 		}
 	}
 	h.Devices = slices.DeleteFunc(slices.Clone(h.Devices), func(d Device) bool { return d.Missing })
@@ -179,20 +177,12 @@ func (a *Agent) wantsDocker(s Setup, docker *tfmesospb.Docker) bool {
 	switch {
 	case docker.GetProblem() == "":
 	case !s.Machine.Docker.NoClient:
-		a.note("the agent will not start unless it can reach Docker: %s", docker.GetProblem())
+		a.AddNote("the agent will not start unless it can reach Docker: %s", docker.GetProblem())
 	default:
-		a.note("the Docker containerizer is left out, so jobs that need it cannot run here: %s", docker.GetProblem())
+		a.AddNote("the Docker containerizer is left out, so jobs that need it cannot run here: %s", docker.GetProblem())
 		return false
 	}
 	return true
-}
-
-func (a *Agent) flag(name, value string) {
-	a.Flags = append(a.Flags, mesoshost.Flag{Name: name, Value: value})
-}
-
-func (a *Agent) note(format string, args ...any) {
-	a.Notes = append(a.Notes, fmt.Sprintf(format, args...))
 }
 
 func indexes(count int) string {

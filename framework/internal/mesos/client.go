@@ -91,16 +91,16 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 	}
 	for {
 		stale, err := s.tryMasters(ctx)
-		patience := c.config.GiveUpAfter
+		limit := c.config.GiveUpAfter
 		if !s.hadID {
-			patience = c.config.GiveUpAtFirst
+			limit = c.config.GiveUpAtFirst
 		}
 		switch {
 		case ctx.Err() != nil || c.tornDown.Load():
 			return ctx.Err()
 		case errors.As(err, new(transport.PermanentError)):
 			return &UnreachableError{err}
-		case patience > 0 && time.Since(s.lastSeen) >= patience:
+		case limit > 0 && time.Since(s.lastSeen) >= limit:
 			return &UnreachableError{fmt.Errorf("cannot reach the Mesos master at %s: %w; check --master or MESOS_MASTER",
 				strings.Join(c.config.Masters, ", "), err)}
 		}

@@ -22,8 +22,8 @@ const (
 	cgroupRoot = "/sys/fs/cgroup"
 	// besideV1 is where systemd mounts cgroup v2 on a host that uses v1.
 	besideV1 = cgroupRoot + "/unified"
-	// patience bounds each program that is asked about itself.
-	patience = 20 * time.Second
+	// askTimeout bounds each program that is asked about itself.
+	askTimeout = 20 * time.Second
 )
 
 // Host is what decides whether an agent starts on a machine, and runs containers there.
@@ -148,7 +148,7 @@ func askDocker(ctx context.Context, socket string) Docker {
 
 // ask returns what a program prints on its standard output.
 func ask(ctx context.Context, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)

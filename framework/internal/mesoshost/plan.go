@@ -1,6 +1,7 @@
 package mesoshost
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -40,24 +41,18 @@ func (h Host) Plan(w Wants) (Plan, error) {
 	p := Plan{Docker: w.Docker}
 	if h.Mesos.Path == "" {
 		h.Mesos = Mesos{Version: "1.11.0", Clusterd: true}
-		p.note("found no mesos-agent, so these flags are for %s; for another Mesos, name its program with --mesos-agent", Recommended)
+		p.AddNote("found no mesos-agent, so these flags are for %s; for another Mesos, name its program with --mesos-agent", Recommended)
 	}
 	if !h.Mesos.Version.atLeast(1, 9) {
 		return Plan{}, fmt.Errorf("%s is older than 1.9, which tfmesos needs: install %s", h.Mesos, Recommended)
 	}
-	if err := p.misplacedV2(h, w); err != nil {
-		return Plan{}, err
-	}
-	if err := p.docker(h, w); err != nil {
-		return Plan{}, err
-	}
-	if err := p.launcher(h, w); err != nil {
+	if err := cmp.Or(p.misplacedV2(h, w), p.docker(h, w), p.launcher(h, w)); err != nil {
 		return Plan{}, err
 	}
 	// Mesos's support for systemd keeps executors in a slice of systemd's v1 hierarchy, and
 	// the agent exits if it cannot. Beside v2, systemd does not follow that hierarchy.
 	if !h.Systemd || !h.Cgroups.SystemdV1 || h.Cgroups.V2 != "" {
-		p.flag("systemd_enable_support", "false")
+		p.AddFlag("systemd_enable_support", "false")
 	}
 	return p, nil
 }
@@ -70,7 +65,7 @@ func (p *Plan) misplacedV2(h Host, w Wants) error {
 		return nil
 	}
 	if at == besideV1 && h.Unit && w.AsVariables {
-		p.note("%s does not start while it sees %s, so start it with the unit tfmesos-agent, which hides that mount", h.Mesos, at)
+		p.AddNote("%s does not start while it sees %s, so start it with the unit tfmesos-agent, which hides that mount", h.Mesos, at)
 		return nil
 	}
 	way := fmt.Sprintf("run this command and the agent in a shell that lacks that mount: `unshare --mount --propagation=slave sh -c 'umount %s && exec bash'`", at)
@@ -88,7 +83,7 @@ func (p *Plan) docker(h Host, w Wants) error {
 	case h.Cgroups.V1 || h.Mesos.dockerOnV2():
 	case w.Isolator && h.Mesos.knowsV2():
 		p.Docker = false
-		p.note("the Docker containerizer is left out, since %s needs cgroup v1 for it; only jobs with GPUs, of type MESOS or with no image can run here", h.Mesos)
+		p.AddNote("the Docker containerizer is left out, since %s needs cgroup v1 for it; only jobs with GPUs, of type MESOS or with no image can run here", h.Mesos)
 		return nil
 	default:
 		ways := "install " + Recommended
@@ -110,10 +105,10 @@ func (p *Plan) docker(h Host, w Wants) error {
 		if err := CheckPath(w.Executor); err != nil {
 			return fmt.Errorf("the agent must call Docker through the executor, but %w: install tfmesos under a plain path, such as /usr/local", err)
 		}
-		p.flag("docker", w.Executor)
+		p.AddFlag("docker", w.Executor)
 	}
 	if h.Docker.Socket != "" {
-		p.flag("docker_socket", h.Docker.Socket)
+		p.AddFlag("docker_socket", h.Docker.Socket)
 	}
 	return nil
 }
@@ -126,14 +121,14 @@ func (p *Plan) launcher(h Host, w Wants) error {
 	case c.V1 && (w.Isolator || !h.Mesos.knowsV2()):
 	case !w.Isolator:
 		// A Mesos that knows v2 crashes with the default unless it has a cgroups isolator, even on v1.
-		p.flag("launcher", "posix")
+		p.AddFlag("launcher", "posix")
 	case !h.Mesos.knowsV2():
 		return fmt.Errorf("the isolator of %s needs cgroup v1, which this host has not mounted: install %s, or %s", h.Mesos, Recommended, bootWithV1)
 	case c.V2 == "":
 		return fmt.Errorf("the isolator of %s needs cgroups, and this host has none mounted: run `mount -t cgroup2 cgroup2 %s`", h.Mesos, cgroupRoot)
 	default:
 		// Only this flag makes the agent create its cgroup. The isolator needs no controller in it.
-		p.flag("agent_subsystems", "")
+		p.AddFlag("agent_subsystems", "")
 	}
 	return nil
 }
@@ -144,9 +139,11 @@ func (m Mesos) dockerOnV2() bool { return m.Clusterd && !m.Early }
 // knowsV2 reports whether Mesos's own containerizer can use cgroup v2.
 func (m Mesos) knowsV2() bool { return m.dockerOnV2() || m.Version.atLeast(1, 12) }
 
-func (p *Plan) flag(name, value string) { p.Flags = append(p.Flags, Flag{name, value}) }
+// AddFlag appends a flag.
+func (p *Plan) AddFlag(name, value string) { p.Flags = append(p.Flags, Flag{name, value}) }
 
-func (p *Plan) note(format string, args ...any) {
+// AddNote appends a formatted note.
+func (p *Plan) AddNote(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 

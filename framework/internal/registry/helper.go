@@ -1,16 +1,16 @@
 package registry
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os/exec"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/docker/docker-credential-helpers/client"
 	"github.com/docker/docker-credential-helpers/credentials"
 )
 
@@ -56,46 +56,34 @@ func (l *Logins) ask(ctx context.Context, helper, host string) (login, error) {
 	return found, err
 }
 
+// runHelper asks a helper, whose standard error stays out of this process's log. No error quotes its output.
 func (l *Logins) runHelper(ctx context.Context, program, server string) (login, error) {
-	var run helperRun
-	got, err := client.Get(func(args ...string) client.Program {
-		run.cmd = exec.CommandContext(ctx, program, args...)
-		return &run
-	}, server)
-	// The library's error quotes the helper's output, so it goes no further.
+	cmd := exec.CommandContext(ctx, program, credentials.ActionGet)
+	cmd.Stdin, cmd.WaitDelay = strings.NewReader(server), helperWaitDelay
+	// In a session of its own, a helper cannot prompt on the terminal, and ends with its children.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	out, err := cmd.Output()
+	if errors.Is(err, exec.ErrWaitDelay) {
+		err = nil // it answered, and left a daemon such as gpg-agent behind
+	}
+
+	var got credentials.Credentials
+	answered := err == nil && json.NewDecoder(bytes.NewReader(out)).Decode(&got) == nil
 	byHand := fmt.Sprintf("to see why, run %q as the user that runs tfmesos", "echo "+server+" | "+program+" get")
 	switch {
-	case err == nil && got.Secret == "", credentials.IsErrCredentialsNotFound(err):
+	case answered && got.Secret == "", err != nil && credentials.IsErrCredentialsNotFoundMessage(string(out)):
 		return login{}, nil
-	case err == nil && got.Username == tokenUser:
+	case answered && got.Username == tokenUser:
 		return login{identityToken: got.Secret}, nil
-	case err == nil:
+	case answered:
 		return login{username: got.Username, password: got.Secret}, nil
 	case ctx.Err() != nil:
 		return login{}, fmt.Errorf("%s did not answer in %s; %s", program, l.timeout, byHand)
-	case run.err == nil:
+	case err == nil:
 		return login{}, fmt.Errorf("%s did not answer as a credential helper does; %s", program, byHand)
-	case errors.As(run.err, new(*exec.ExitError)):
-		return login{}, fmt.Errorf("%s failed (%s); %s", program, run.cmd.ProcessState, byHand)
+	case errors.As(err, new(*exec.ExitError)):
+		return login{}, fmt.Errorf("%s failed (%s); %s", program, cmd.ProcessState, byHand)
 	}
-	return login{}, fmt.Errorf("%w; install the helper where the scheduler runs", run.err)
-}
-
-// helperRun is a client.Program that can be stopped, and whose standard error stays out of this process's log.
-type helperRun struct {
-	cmd *exec.Cmd
-	err error
-}
-
-func (r *helperRun) Input(in io.Reader) { r.cmd.Stdin = in }
-
-func (r *helperRun) Output() (out []byte, _ error) {
-	// In a session of its own, a helper cannot prompt on the terminal, and ends with its children.
-	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	r.cmd.Cancel = func() error { return syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) }
-	r.cmd.WaitDelay = helperWaitDelay
-	if out, r.err = r.cmd.Output(); errors.Is(r.err, exec.ErrWaitDelay) {
-		r.err = nil // it answered, and left a daemon such as gpg-agent behind
-	}
-	return out, r.err
+	return login{}, fmt.Errorf("%w; install the helper where the scheduler runs", err)
 }

@@ -166,7 +166,7 @@ func Diagnose(status msg.Status, stderr string, cut bool) msg.Status {
 		outcome.Cause, outcome.Reason = cause.NoContainer, "the agent created no container for the task, and its log says why; most likely "+needsBothContainerizers
 		return status
 	}
-	if line := cutOff.FindString(outcome.Message); line != "" && (outcome.Cause == cause.ExecutorDied || outcome.Cause == cause.LaunchFailed) {
+	if line := cutOff.FindString(outcome.Message); line != "" && outcome.Cause.In(cause.ExecutorDied, cause.LaunchFailed) {
 		status.State, outcome.Cause, outcome.Reason = job.TaskFailed, cause.NoNetwork, "the task could not be launched: "+decode.FirstLine(line)
 	}
 	if outcome.Cause != cause.LaunchFailed {
@@ -186,7 +186,7 @@ func Diagnose(status msg.Status, stderr string, cut bool) msg.Status {
 	}
 	line = pullText.ReplaceAllString(wrapping.ReplaceAllString(line, ""), "cannot pull the image $1: ")
 	outcome.Reason = "the task could not be launched: " + strings.TrimSuffix(decode.FirstLine(line), ".") + fix
-	if slices.Contains(notTheJobs, outcome.Cause) {
+	if outcome.Cause.In(notTheJobs...) {
 		status.State = job.TaskLost
 	}
 	return status

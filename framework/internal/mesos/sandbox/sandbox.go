@@ -122,12 +122,12 @@ func (r Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string,
 // awaitOutput lets what Docker is still relaying reach the file, since whoever has heard of a task's
 // end reads its log for the last time. It gives up only where logs are rotated, or go somewhere else.
 func (r Reader) awaitOutput(ctx context.Context, sandbox msg.Sandbox, stream string) {
-	const patience, pause = 2 * time.Second, 10 * time.Millisecond
+	const timeout, pause = 2 * time.Second, 10 * time.Millisecond
 	expected := sandbox.Expected.Stdout
 	if stream == "stderr" {
 		expected = sandbox.Expected.Stderr
 	}
-	for deadline := time.Now().Add(patience); expected > 0 && time.Now().Before(deadline); time.Sleep(pause) {
+	for deadline := time.Now().Add(timeout); expected > 0 && time.Now().Before(deadline); time.Sleep(pause) {
 		head, size, err := r.ReadFile(ctx, sandbox, stream, 0, pageSize)
 		if err != nil || size-int64(len(preamble.Find(head))) >= expected {
 			return
