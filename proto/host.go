@@ -1,6 +1,6 @@
 package tfmesospb
 
-// EmptyImage holds no program, and is made on an agent rather than pulled. A container of it
+// EmptyImage contains no program, and is made on an agent rather than pulled. A container of it
 // shows whether the host can give a task a GPU, with nothing in it that could be the image's fault.
 // No registry can have its name.
 const EmptyImage = "tfmesos.invalid/empty:1"
@@ -10,7 +10,7 @@ func PackagedExecutors() []string {
 	return []string{"/usr/bin/tfmesos-executor", "/usr/local/bin/tfmesos-executor"}
 }
 
-// InstallFolder is the folder in an agent's work_dir that holds a folder for each executor, named by its SHA-256.
+// InstallFolder is the folder in an agent's work_dir that contains a folder for each executor, named by its SHA-256.
 const InstallFolder = "tfmesos"
 
 // SimulatedRefusalVariable names, in the container of a task with simulated GPUs, a file that stands for

@@ -27,7 +27,7 @@ func ownAddress(agent driver.PID) string {
 }
 
 // runOn is driver.Run, which on a network other than the host's ("") also says why the agent is out of reach.
-// The scheduler finds those words in the sandbox.
+// The scheduler reads that message from the sandbox's stderr.
 func runOn(ctx context.Context, network string, config driver.Config, newTask func([]byte) driver.Task) error {
 	if network == "" {
 		return driver.Run(ctx, config, newTask)

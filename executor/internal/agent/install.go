@@ -54,7 +54,7 @@ func Install(self, sandbox string) (string, error) {
 	return self, nil
 }
 
-// copyProgram replaces the target in one step, since another scheduler's task may be starting it.
+// copyProgram replaces the target atomically, since another scheduler's task may be starting it.
 func copyProgram(source, target string) error {
 	dir := filepath.Dir(target)
 	if err := os.MkdirAll(dir, 0o755); err != nil {

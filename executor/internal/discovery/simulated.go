@@ -26,7 +26,7 @@ func (m machine) simulatedGPUs(ctx context.Context, dir string) *pb.Discovery {
 
 	found := d.describe(ctx)
 	if found.SimulatedDir = dir; len(found.Gpus) == 0 {
-		found.GpuProblem = fmt.Sprintf("There are no simulated GPUs in %s that this user can read; name the folder that holds them, or run `tfmesos simulate-gpus %[1]s`.", dir)
+		found.GpuProblem = fmt.Sprintf("There are no simulated GPUs in %s that this user can read; name the folder that has them, or run `tfmesos simulate-gpus %[1]s`.", dir)
 	}
 	return found
 }

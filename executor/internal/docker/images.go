@@ -55,7 +55,7 @@ func (e *Engine) Has(ctx context.Context, image string) (bool, error) {
 	return true, body.Close()
 }
 
-// An Event is one step of a pull.
+// An Event is one message about a pull's progress.
 type Event struct {
 	// ID names a layer.
 	ID             string
@@ -73,7 +73,7 @@ func (e *Engine) Pull(ctx context.Context, repository, version string, login *pb
 	return e.create(ctx, query, header, nil, onEvent)
 }
 
-// ImportEmpty makes an image that holds only the folders which NVIDIA's container hook writes to.
+// ImportEmpty makes an image that contains only the folders which NVIDIA's container hook writes to.
 func (e *Engine) ImportEmpty(ctx context.Context, name string) error {
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)

@@ -19,7 +19,7 @@ const (
 	maxHeaderBytes  = 16 << 10
 	maxMessageBytes = 64 << 20
 	// A connection has this long to show that it is the agent's. After that it
-	// may idle for ever: the agent holds it open to watch the executor.
+	// may idle for ever: the agent keeps it open to watch the executor.
 	strangerTimeout = 30 * time.Second
 	tlsHandshake    = 0x16 // the first byte of a ClientHello
 	acceptRetry     = 100 * time.Millisecond

@@ -1,4 +1,4 @@
-// Package gpu holds a task's GPUs: it locks them, names them in the task's
+// Package gpu handles a task's GPUs: it locks them, names them in the task's
 // environment, and finds their device nodes.
 package gpu
 

@@ -23,7 +23,7 @@ var otherGateways = []string{"dxg", "nvhost-gpu", "nvgpu"}
 // Nodes is the evidence of the device nodes.
 type Nodes struct {
 	// Open lists the nodes that the task can open. On the host, where it can open
-	// every task's, it holds only the task's own if those are known.
+	// every task's, it contains only the task's own if those are known.
 	Open []string
 	// Own lists those of Open that are, or may be, the task's.
 	Own []string
@@ -34,7 +34,7 @@ type Nodes struct {
 }
 
 // CheckNodes compares the device nodes with the allocation. A container must
-// hold the task's and no others; on the host the task's need only be there.
+// contain the task's and no others; on the host the task's need only be there.
 func (a *Allocation) CheckNodes() Nodes {
 	var present, missing, others []string
 	unknown := 0 // GPUs whose node has no known name
@@ -72,7 +72,7 @@ func (a *Allocation) CheckNodes() Nodes {
 	switch {
 	case surplus && len(missing) > 0, a.Container && !surplus && slices.ContainsFunc(others, a.isForeign):
 		nodes.Mismatch = cause.WrongGPU.Because(
-			"The container holds %s, which is not the %s that the task was given (%s); check the agent's GPU declaration and remove any device from the job's Docker parameters.",
+			"The container has %s, which is not the %s that the task was given (%s); check the agent's GPU declaration and remove any device from the job's Docker parameters.",
 			a.list(others), a.Noun(), strings.Join(a.IDs(), ", "))
 	case surplus:
 		nodes.Mismatch = cause.ExtraGPU.Because(

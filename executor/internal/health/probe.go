@@ -29,7 +29,7 @@ func describe(check *pb.HealthCheck) string {
 	case pb.HealthCheck_PROBE_TCP:
 		return fmt.Sprintf("the TCP health check of port %d", check.Port)
 	}
-	path, _, _ := strings.Cut(check.Path, "?") // a query may hold a token
+	path, _, _ := strings.Cut(check.Path, "?") // a query may contain a token
 	return fmt.Sprintf("the %s health check of %s on port %d", strings.TrimPrefix(check.Probe.String(), "PROBE_"), path, check.Port)
 }
 

@@ -25,7 +25,7 @@ const (
 // sourceNodes is the source of a listing that no library gave.
 const sourceNodes = "device-nodes"
 
-// A Check is the look before a task's command.
+// A Check is the device check that runs before a task's command.
 type Check struct {
 	Launch     *pb.Launch
 	Allocation *gpu.Allocation

@@ -9,7 +9,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// compare holds the library's list against the allocation, by count and then by identity.
+// compare checks the library's list against the allocation, by count and then by identity.
 func (c Check) compare(a answer, nodes gpu.Nodes) (mismatch *pb.Outcome, note string) {
 	var listed, given, uuids []string // the first two are bus ids, which may be ""
 	for _, d := range a.gpus() {

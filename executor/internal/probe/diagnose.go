@@ -30,7 +30,7 @@ func noDriverLibrary(name string) string {
 // decisive symptoms outrank a missing library, which a log often mentions beside them.
 // The lines that start with "tfmesos:" are the script's own, from tfmesos_driver.py.
 var decisive = []symptom{
-	// The official images hold a stub of libcuda, which loads when the host's is not mounted, and returns 34.
+	// The official images contain a stub of libcuda, which loads when the host's is not mounted, and returns 34.
 	{`tfmesos: libcuda\.so\.1 does not load|tfmesos: cuInit returns 34\b|cuInit: .*UNKNOWN ERROR \((303|34)\)|CUDA_ERROR_STUB_LIBRARY|Found no NVIDIA driver on your system|Unknown CUDA error 303`,
 		cause.NoDriver, noDriver},
 	{`tfmesos: cuInit returns 80[34]\b|does not match DSO version|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE|unsupported display driver / cuda driver|forward compatibility was attempted`, cause.DriverMismatch,

@@ -81,7 +81,7 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 	if found == nil && a.Imported { // listing makes a context on each GPU
 		found = c.diagnoseGPU(a, fact, c.givenGPUs())
 	}
-	return cmp.Or(found, code.Because("%s; mend the %s installation that the job uses, starting from its log.", fact, lib.name))
+	return cmp.Or(found, code.Because("%s; repair the %s installation that the job uses, starting from its log.", fact, lib.name))
 }
 
 // explainKill completes the fact of a SIGKILL that did not come from the check.

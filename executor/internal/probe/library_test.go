@@ -93,7 +93,7 @@ func TestCausesInPyTorchAndJAX(t *testing.T) {
 		{pytorch{InitError: "No CUDA GPUs are available"}, cause.NoDeviceNode, "/dev/nvidiactl"},
 		{pytorch{InitError: "something new"}, cause.MissingGPU, "PyTorch lists no GPU"},
 		{pytorch{OnImport: "raise ImportError('libcudnn.so.9: cannot open shared object file')"}, cause.MissingLibrary, "pytorch/pytorch"},
-		{pytorch{OnImport: "import gone"}, cause.ImportFailed, "mend the PyTorch installation"},
+		{pytorch{OnImport: "import gone"}, cause.ImportFailed, "repair the PyTorch installation"},
 		{pytorch{OnImport: "os.kill(os.getpid(), 11)"}, cause.CheckCrashed, "while importing PyTorch"},
 		{pytorch{GPUs: []string{"", ""}}, cause.ExtraGPU, "PyTorch lists 2 GPUs"},
 		{pytorch{GPUs: []string{withUUID(3)}}, cause.WrongGPU, fixture.UUID(3)},

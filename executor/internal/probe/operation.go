@@ -73,7 +73,7 @@ func (c Check) explainOperation(a answer, gpu *pb.Device) *pb.Outcome {
 	case c.Allocation.Simulation != nil:
 		return cmp.Or(c.diagnoseGPU(a, fact, "that simulated GPU"),
 			cause.GPUOperationFailed.Because("%s; use the TensorFlow that the simulated GPUs' plugin was built for.", fact))
-	case a.WrongResult != "": // nothing failed, so the log holds only harmless warnings
+	case a.WrongResult != "": // nothing failed, so the log contains only harmless warnings
 	case a.exit.SIGKILLed():
 		return c.explainKill(fact)
 	default:

@@ -94,7 +94,7 @@ func (p *puller) explain(err error) *pb.Outcome {
 	case f == rejected && p.login() != nil:
 		return cause.WrongPassword.Because("The registry %s rejected the login for %s (%s); correct or renew the user name and password under %s.", registry, name, said, loginSettings)
 	case (f == rejected || f == hidden) && p.login() == nil && p.request.LoginProblem != "":
-		return cause.LoginRequired.Because("The registry %s wants a login for %s, and the one that is configured could not be had (%s); mend it under %s.",
+		return cause.LoginRequired.Because("The registry %s wants a login for %s, and the one that is configured could not be had (%s); correct it under %s.",
 			registry, name, quote(p.request.LoginProblem, nil), loginSettings)
 	case f == rejected:
 		return cause.LoginRequired.Because("The registry %s wants a login for %s (%s); add one under %s.", registry, name, said, loginSettings)

@@ -20,13 +20,13 @@ var (
 	errVanished = errors.New("the engine ended the pull, but does not have the image")
 )
 
-// pace holds a pull's times.
+// pace is a pull's timing.
 type pace struct {
 	// report is the least time between two reports of progress.
 	report time.Duration
 	// stall is how long the engine may have no news.
 	stall time.Duration
-	// backoff holds the pause before each retry.
+	// backoff lists the pause before each retry.
 	backoff []time.Duration
 }
 

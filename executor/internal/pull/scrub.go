@@ -17,7 +17,7 @@ import (
 const hiddenText = "[hidden]"
 
 // scrub takes a login's secrets out of a message, in each spelling in which a
-// registry or proxy may echo them. It also takes out what they buy: bearer
+// registry or proxy may echo them. It also takes out what a login obtains: bearer
 // tokens, and the queries of signed addresses.
 func scrub(message string, login *pb.Login) string {
 	if login != nil {

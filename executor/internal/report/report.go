@@ -14,7 +14,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// TailBytes is how much of the end of standard error a report holds.
+// TailBytes is how much of the end of standard error a report contains.
 const TailBytes = 4 << 10
 
 // ListingFile is the name of the listing in the sandbox.

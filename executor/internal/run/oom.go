@@ -14,7 +14,7 @@ import (
 type OOMKills struct {
 	// Count is the number of processes that the kernel killed.
 	Count int
-	// Shared is set if the cgroup holds other processes too, which may have been the victims.
+	// Shared is set if the cgroup contains other processes too, which may have been the victims.
 	Shared bool
 }
 

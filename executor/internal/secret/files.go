@@ -13,7 +13,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// Files are a task's secret files. Each is a link to memory that the executor holds open, so
+// Files are a task's secret files. Each is a link to memory that the executor keeps open, so
 // that no value reaches a disk, is served with the sandbox, or outlasts an executor that is killed.
 type Files struct {
 	memory []*os.File

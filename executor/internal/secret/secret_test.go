@@ -36,7 +36,7 @@ func TestMask(t *testing.T) {
 	var log bytes.Buffer
 	_, err := mask.Writer(&log).Write([]byte("epoch 1\r"))
 	require.NoError(t, err)
-	assert.Equal(t, "epoch 1\r", log.String(), "what cannot start a secret is not held back")
+	assert.Equal(t, "epoch 1\r", log.String(), "what cannot start a secret is not kept back")
 }
 
 func TestAReportKeepsItsCodes(t *testing.T) {

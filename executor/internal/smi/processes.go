@@ -11,7 +11,7 @@ import (
 const (
 	// A desktop's programs, some of which count as computing, may take this much of a card or a tenth of it.
 	desktopMiB = 1024
-	// busyPercent is the utilization from which a process has the card, however little memory it holds.
+	// busyPercent is the utilization from which a process has the card, however little memory it uses.
 	busyPercent = 50
 )
 
@@ -23,7 +23,7 @@ type Process struct {
 }
 
 func (t *Tool) addProcesses(ctx context.Context, gpus []GPU) {
-	// The name comes last, since it may hold commas.
+	// The name comes last, since it may contain commas.
 	rows := readTable(t.Text(ctx, "--query-compute-apps=gpu_uuid,pid,used_gpu_memory,process_name", "--format=csv"), "gpu_uuid")
 	for _, r := range rows {
 		i, pid := slices.IndexFunc(gpus, func(g GPU) bool { return g.UUID == r["gpu_uuid"] }), r.amount("pid")

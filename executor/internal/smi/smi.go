@@ -19,7 +19,7 @@ const (
 	Name = "nvidia-smi"
 	// MaxQuoted is how much of its output belongs in a message.
 	MaxQuoted = 300
-	// maxBytes holds the full report on a host of 16 GPUs, most of which is clock rates.
+	// maxBytes has room for the full report on a host of 16 GPUs, most of which is clock rates.
 	maxBytes = 4 << 20
 )
 

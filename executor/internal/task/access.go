@@ -12,16 +12,16 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// grant decides what the task's programs may do and know, before the first of them starts.
+// grant limits the privileges of the task's programs and gives them their secrets, before the first of them starts.
 func (t *Task) grant(env run.Env) (revoke func(), failure *pb.Outcome) {
 	if t.launch.NoNewPrivileges {
 		// The flag is a thread's, and a program may be started from any.
 		if _, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0); errno != 0 {
-			return func() {}, cause.CannotStart.Because("The task cannot be held to its account (%v); use a static executor, on Linux 3.5 or later.", errno)
+			return func() {}, cause.CannotStart.Because("The task cannot be confined to its account (%v); use a static executor, on Linux 3.5 or later.", errno)
 		}
 	}
 	if problem := t.launch.SecretProblem; problem != "" {
-		return func() {}, cause.NoSecret.Because("The task did not start, because %s; have the operator mend that, then retry the job.", problem)
+		return func() {}, cause.NoSecret.Because("The task did not start, because %s; have the operator fix that, then retry the job.", problem)
 	}
 	files, err := secret.Give(t.launch.Secrets, env, t.sandbox())
 	if err != nil {

@@ -26,7 +26,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// lastErrorBytes of standard error hold the error that ended a program, with its traceback.
+// lastErrorBytes of standard error contain the error that ended a program, with its traceback.
 const lastErrorBytes = 32 << 10
 
 // Host is what a task takes from the executor's process.

@@ -36,7 +36,7 @@ var architectures = map[string]elf.Machine{
 	"ppc64le": elf.EM_PPC64,
 }
 
-// build is an executor, held open so that an upgrade on disk cannot change what its hash names.
+// build is an executor, kept open so that an upgrade on disk cannot change what its hash names.
 type build struct {
 	file    *os.File
 	size    int64

@@ -36,7 +36,7 @@ func ControlNodes() []string { return []string{"nvidiactl", "nvidia-uvm"} }
 type Access struct {
 	// Parameters are for docker run. They never make the container privileged.
 	Parameters []job.Parameter
-	// Volumes hold the simulated driver, if any, and each GPU's lock folder.
+	// Volumes are the simulated driver, if any, and each GPU's lock folder.
 	Volumes []job.Volume
 	// Env must be set on the container itself, where NVIDIA's runtime reads it.
 	Env map[string]string
@@ -155,7 +155,7 @@ func (h Host) lockDir(d Device) string {
 	return hostLockPrefix + fileName(d.ID)
 }
 
-// fileName makes an id safe as one element of a path. Old MIG ids hold slashes.
+// fileName makes an id safe as one element of a path. Old MIG ids contain slashes.
 func fileName(id string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' {

@@ -93,7 +93,7 @@ func (l driverList) refresh(declared Device) Device {
 	return declared
 }
 
-// wouldList reports whether the list would hold the device under this id, if the host had it.
+// wouldList reports whether the list would contain the device under this id, if the host had it.
 func (l driverList) wouldList(d Device) bool {
 	if _, isIndex := asIndex(d.ID); isIndex || !l.installed {
 		return false

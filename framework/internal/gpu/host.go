@@ -46,7 +46,7 @@ type Host struct {
 	// Simulated is the absolute folder of the host's simulated GPUs, or "".
 	Simulated string
 	Links     []Link
-	// Problem, if not empty, says why no GPU task can run here and how to mend that.
+	// Problem, if not empty, says why no GPU task can run here and how to fix that.
 	Problem string
 
 	// inventory is that of the attribute gpus, by index.
@@ -111,7 +111,7 @@ func (h *Host) read(attributes map[string]string, found *tfmesospb.Discovery) er
 	return nil
 }
 
-// ParseRuntime returns the runtime with the given name. Its error follows what gave the name.
+// ParseRuntime returns the runtime with the given name. Its error completes a sentence that starts with the flag or attribute.
 func ParseRuntime(name string) (Runtime, error) {
 	switch runtime := Runtime(name); runtime {
 	case RuntimeGPUs, RuntimeNvidia, RuntimeCDI, RuntimeDevices, RuntimeMesos:
@@ -215,7 +215,7 @@ func (h Host) Resolve(item string) (Device, error) {
 // are named, some perhaps Missing; otherwise the first count that were discovered.
 // It never invents indexes, since two tasks could then be given one GPU.
 func (h Host) Identify(count int) ([]Device, error) {
-	const mend = "restart it with the flags that `tfmesos agent-config` prints on its host"
+	const fix = "restart it with the flags that `tfmesos agent-config` prints on its host"
 	switch {
 	case h.Problem != "":
 		return nil, errors.New(h.Problem)
@@ -225,7 +225,7 @@ func (h Host) Identify(count int) ([]Device, error) {
 		return slices.Clone(h.Devices), nil
 	case h.unnamed, len(h.Devices) == 0 && h.driver.installed:
 		return nil, fmt.Errorf("the agent offers gpus:%d but its host's driver lists %d: "+
-			"if a card has failed, the kernel's log says why; to use what is there, %s", count, len(h.Devices), mend)
+			"if a card has failed, the kernel's log says why; to use what is there, %s", count, len(h.Devices), fix)
 	}
 	known := "does not say which they are"
 	if len(h.Devices) > 0 {
@@ -234,14 +234,14 @@ func (h Host) Identify(count int) ([]Device, error) {
 		known += ", and its host has no NVIDIA driver to ask"
 	}
 	return nil, fmt.Errorf("the agent offers gpus:%d but %s: %s, which name each UUID of `nvidia-smi -L` in --resources='%s:{GPU-…,GPU-…}'",
-		count, known, mend, DefaultResource)
+		count, known, fix, DefaultResource)
 }
 
 // AgentFlags returns the values of mesos-agent's --resources and --attributes
 // that declare the host's GPUs, or "" if it has none.
 //
 // An agent whose attributes change cannot recover its tasks, so those of a real
-// host hold no driver version and no device path: discovery finds them.
+// host contain no driver version and no device path: discovery finds them.
 func (h Host) AgentFlags() (resources, attributes string) {
 	if len(h.Devices) == 0 {
 		return "", ""
@@ -252,7 +252,7 @@ func (h Host) AgentFlags() (resources, attributes string) {
 	return h.resource(), AttributeIDs + ":" + strings.Join(IDs(h.Devices), ",") + ";" + AttributeRuntime + ":" + string(h.Runtime)
 }
 
-// CheckSimulatedDir says why dir cannot hold simulated GPUs, if it cannot. Its
+// CheckSimulatedDir says why dir cannot contain simulated GPUs, if it cannot. Its
 // path has to pass unchanged through a Mesos attribute and Docker's options.
 func CheckSimulatedDir(dir string) error {
 	if !path.IsAbs(dir) {

@@ -30,17 +30,17 @@ func Local(ctx context.Context, executor, simulatedDir string, env ...string) (*
 	var stderr bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
 
-	const mend = "keep the tfmesos-executor of this release beside tfmesos, or name it with --executor"
+	const fix = "keep the tfmesos-executor of this release beside tfmesos, or name it with --executor"
 	out, err := cmd.Output()
 	if err != nil {
 		if said, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n"); said != "" {
 			err = fmt.Errorf("%s said %q (%w)", executor, said, err)
 		}
-		return nil, fmt.Errorf("cannot run the executor to discover this host: %w; %s", err, mend)
+		return nil, fmt.Errorf("cannot run the executor to discover this host: %w; %s", err, fix)
 	}
 	found := &tfmesospb.Discovery{}
 	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(out, found); err != nil {
-		return nil, fmt.Errorf("%s did not describe this host: %w; %s", executor, err, mend)
+		return nil, fmt.Errorf("%s did not describe this host: %w; %s", executor, err, fix)
 	}
 	return found, nil
 }

@@ -75,10 +75,10 @@ func entries(list string) []string {
 	return found
 }
 
-// Agent returns the flags for a discovered host, or says what to mend first.
+// Agent returns the flags for a discovered host, or says what to fix first.
 //
 // Mesos does not recover an agent whose resources or attributes have changed, so
-// they hold no driver version and no device path. It detects every resource that they leave out.
+// they contain no driver version and no device path. It detects every resource that they leave out.
 func (s Setup) Agent(found *tfmesospb.Discovery) (Agent, error) {
 	if problem := found.GetGpuProblem(); problem != "" {
 		return Agent{}, errors.New(problem)
@@ -151,8 +151,8 @@ func (a *Agent) checkGPUs(s Setup, found *tfmesospb.Discovery) error {
 	return nil
 }
 
-// checkHealth keeps a faulty GPU in the declaration, so that the flags still hold once it is
-// mended. One that the driver has lost, along with its UUID, can only be left out.
+// checkHealth keeps a faulty GPU in the declaration, so that the flags are still right once it is
+// repaired. One that the driver has lost, along with its UUID, can only be left out.
 func (a *Agent) checkHealth(found *tfmesospb.Discovery) error {
 	h := &a.Host
 	if problem := found.GetDocker().GetCdiProblem(); problem != "" && h.Runtime == RuntimeCDI {
@@ -165,7 +165,7 @@ func (a *Agent) checkHealth(found *tfmesospb.Discovery) error {
 		case d.Missing:
 			a.AddNote("the GPU at %s is left out, so run this again once it is back: %s", d.BusID, fault)
 		case fault != "":
-			a.AddNote("%s gets no task until it is mended: %s", d.ID, fault)
+			a.AddNote("%s gets no task until it is repaired: %s", d.ID, fault)
 		}
 	}
 	h.Devices = slices.DeleteFunc(slices.Clone(h.Devices), func(d Device) bool { return d.Missing })

@@ -56,7 +56,7 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 	assert.ErrorContains(t, <-start(strings.Replace(healthyMaster(t).URL, "http", "https", 1), TLSFiles{CA: certFile}).ended, "does not speak TLS")
 
 	for want, files := range map[string]TLSFiles{
-		"holds no certificate": {CA: keyFile}, "go together": {Cert: certFile}, "--mesos-key " + certFile: {Cert: certFile, Key: certFile},
+		"has no certificate": {CA: keyFile}, "go together": {Cert: certFile}, "--mesos-key " + certFile: {Cert: certFile, Key: certFile},
 	} {
 		_, err := files.Load()
 		assert.ErrorContains(t, err, want)

@@ -123,14 +123,14 @@ type session struct {
 	hadID       bool
 	backoff     time.Duration
 	lastSeen    time.Time
-	// logged holds the failures that were logged since the last subscription.
+	// logged lists the failures that were logged since the last subscription.
 	logged []string
 	// evictedAt is when a subscription last ended for another one under the same Holder.
 	evictedAt time.Time
 }
 
 // tryMasters tries each master until one has had a subscription, and returns the
-// last failure, with what tells when the masters have changed.
+// last failure, with a channel that is closed when the masters change.
 func (s *session) tryMasters(ctx context.Context) (stale <-chan struct{}, err error) {
 	found, err := s.locator.Locate(ctx)
 	if err != nil {

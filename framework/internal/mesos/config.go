@@ -50,7 +50,7 @@ type Config struct {
 	// GiveUpAtFirst does so if the framework has never had one. Zero means never.
 	GiveUpAfter, GiveUpAtFirst time.Duration
 
-	// GPUResource names the set resource that holds GPU ids, beside "gpus".
+	// GPUResource names the set resource that contains GPU ids, beside "gpus".
 	GPUResource string
 	// SandboxGroup is the gid of User, whose group owns each sandbox; "" if unknown.
 	SandboxGroup string
@@ -61,7 +61,7 @@ type Config struct {
 
 	// Login returns the login for an image's registry, or nil if there is none.
 	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)
-	// Secrets holds the values of the secrets that roles name.
+	// Secrets contains the values of the secrets that roles name.
 	Secrets secret.Store
 
 	Log logrus.FieldLogger
@@ -94,7 +94,7 @@ func CheckMasters(value string) error {
 }
 
 // ReadMasters reads Mesos's own notations: masters with commas between them, each HOST, HOST:PORT or a URL;
-// zk://[USER:PASSWORD@]HOST[:PORT],…/PATH; or file://PATH, which holds either. With secure, they speak TLS.
+// zk://[USER:PASSWORD@]HOST[:PORT],…/PATH; or file://PATH, which contains either. With secure, they speak TLS.
 // No error quotes the value.
 func ReadMasters(value string, secure bool) (Masters, error) {
 	path, inFile := strings.CutPrefix(strings.TrimSpace(value), filePrefix)
@@ -186,7 +186,7 @@ func (f TLSFiles) Load() (*tls.Config, error) {
 			return nil, fmt.Errorf("--mesos-ca: %w", err)
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(data) {
-			return nil, fmt.Errorf("--mesos-ca: %s holds no certificate; give a PEM file, with BEGIN CERTIFICATE in it", f.CA)
+			return nil, fmt.Errorf("--mesos-ca: %s has no certificate; give a PEM file, with BEGIN CERTIFICATE in it", f.CA)
 		}
 	}
 	if (f.Cert == "") != (f.Key == "") {

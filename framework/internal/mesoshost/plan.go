@@ -32,7 +32,7 @@ type Plan struct {
 	Notes []string
 }
 
-// Flag is one of mesos-agent's flags. Its value holds no quote, backslash or line break.
+// Flag is one of mesos-agent's flags. Its value contains no quote, backslash or line break.
 type Flag struct{ Name, Value string }
 
 // Plan returns the flags that this host calls for. If no flags would give a
@@ -152,7 +152,7 @@ func (p *Plan) AddNote(format string, args ...any) {
 func CheckPath(path string) error {
 	for _, r := range path {
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-+@~,:=", r) {
-			return fmt.Errorf("the path %q holds %q, which Mesos does not quote", path, r)
+			return fmt.Errorf("the path %q contains %q, which Mesos does not quote", path, r)
 		}
 	}
 	return nil

@@ -86,7 +86,7 @@ func TestARefusalEndsInTheWayOut(t *testing.T) {
 		"Mesos 1.8":             {on(Mesos{Path: "/m", Version: "1.8.1"}, docker20, onlyV1), usual, "1.8.1 is older.*0.9.0$"},
 		"no client":             {on(clusterd, Docker{NoClient: true}, onlyV2), usual, "install the client$"},
 		"an old client":         {on(clusterd, Docker{OldClient: true}, onlyV2), usual, "too old: install the client"},
-		"a path with a space":   {on(clusterd, docker29, onlyV2), Wants{Docker: true, Executor: "/my tools/e"}, "holds ' '.*plain path"},
+		"a path with a space":   {on(clusterd, docker29, onlyV2), Wants{Docker: true, Executor: "/my tools/e"}, "contains ' '.*plain path"},
 	} {
 		_, err := c.host.Plan(c.wants)
 		require.Error(t, err, name)

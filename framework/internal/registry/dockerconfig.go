@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// dockerConfig is the part of Docker's config.json that holds logins.
+// dockerConfig is the part of Docker's config.json that contains logins.
 type dockerConfig struct {
 	Auths map[string]struct {
 		Auth, Username, Password, IdentityToken string

@@ -18,7 +18,7 @@ const (
 	helperPrefix = "docker-credential-"
 	// answerLifetime is far shorter than that of any registry's token.
 	answerLifetime = time.Minute
-	// helperWaitDelay is how long a helper's children may hold its output open.
+	// helperWaitDelay is how long a helper's children may keep its output open.
 	helperWaitDelay = 250 * time.Millisecond
 	// tokenUser is the user name by which a helper marks an identity token.
 	tokenUser = "<token>"
@@ -38,7 +38,7 @@ func helperProgram(helper string) string {
 	return helperPrefix + strings.TrimPrefix(helper, helperPrefix)
 }
 
-// ask returns a helper's login for a host. Only a login is remembered, so a mended helper works at once.
+// ask returns a helper's login for a host. Only a login is remembered, so a repaired helper works at once.
 func (l *Logins) ask(ctx context.Context, helper, host string) (login, error) {
 	key, asked := question{helper, host}, l.now()
 	l.mu.Lock()

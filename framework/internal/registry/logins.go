@@ -1,7 +1,7 @@
 // Package registry finds the login with which to pull an image.
 //
 // Nothing here logs, and no error quotes a password, a token, or a file or
-// output that may hold one.
+// output that may contain one.
 package registry
 
 import (

@@ -41,7 +41,7 @@ func (s Store) Read(file string) ([]byte, error) {
 	if s == "" || !filepath.IsLocal(file) {
 		return nil, fmt.Errorf(`the scheduler has no secret %q; see "secretsDir" in its config file`, file)
 	}
-	// Opening a pipe would otherwise hold up every launch.
+	// Opening a pipe would otherwise block every launch.
 	opened, err := os.OpenFile(filepath.Join(string(s), file), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("the scheduler cannot read the secret %s: %w", file, errors.Unwrap(err))

@@ -43,7 +43,7 @@ var (
 	ErrFailedOver = errors.New("the framework has failed over")
 )
 
-// Subscribed is the first event, with what only the connection needs. Heartbeat is 0 if the master does not say.
+// Subscribed is the first event, with the fields that the scheduler does not need but the connection does. Heartbeat is 0 if the master does not say.
 type Subscribed struct {
 	msg.Subscribed
 	MasterID  string

@@ -1,4 +1,4 @@
-// Package failure finds why a launch failed, in the words of Docker and Mesos, and what would mend it.
+// Package failure finds why a launch failed, in the words of Docker and Mesos, and what would fix it.
 package failure
 
 import (
@@ -101,7 +101,7 @@ var launchFaults = []launchFault{
 		"Mesos cannot read what a current docker save writes: convert it with `skopeo copy docker-archive:saved.tar docker-archive:old.tar:IMAGE`"},
 	{regexp.MustCompile(`Unexpected HTTP response '|Failed to perform 'curl'|BASIC Authorization|WWW-Authenticate|manifest MIME type`), cause.ImageNotPulled,
 		"Mesos pulls this image itself: check its name, that the agent can reach its registry, that the agent's --docker_config " +
-			"holds the login, and that the image has a Docker manifest and not only an OCI one"},
+			"has the login, and that the image has a Docker manifest and not only an OCI one"},
 	{regexp.MustCompile(`in HOST_PATH volume does not exist`), cause.LaunchFailed,
 		"Mesos's containerizer creates no host path: create or share it on the agent, or list its parent in --host_path_volume_force_creation"},
 	{regexp.MustCompile(`Failed to set RLMT_`), cause.LaunchFailed,

@@ -26,7 +26,7 @@ const (
 	// ZKPrefix starts the URL of a folder in ZooKeeper.
 	ZKPrefix      = "zk://"
 	defaultZKPort = "2181"
-	// Each master holds a node with this prefix and a sequence number of fixed width. The lowest leads.
+	// Each master has a node with this prefix and a sequence number of fixed width. The lowest leads.
 	contenderPrefix = "json.info_"
 
 	zkSessionTimeout = 10 * time.Second
@@ -211,7 +211,7 @@ func (l *Locator) watch(ctx context.Context, server string) error {
 	return transport.PermanentError{Err: fmt.Errorf("ZooKeeper refused the credential of user %q for %s; check the password in the zk:// URL", user, l.address.path)}
 }
 
-// read publishes the masters, and returns what tells of their next change.
+// read publishes the masters, and returns a channel that signals their next change.
 func (l *Locator) read(conn *zk.Conn) (<-chan zk.Event, error) {
 	none := fmt.Errorf("no master has registered under %s in ZooKeeper; the path must be that of the masters' own --zk", l.address.path)
 	names, _, changed, err := conn.ChildrenW(l.address.path)

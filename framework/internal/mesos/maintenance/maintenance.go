@@ -8,7 +8,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 )
 
-// windowMemory is how long an offer's word on maintenance is believed. An idle
+// windowMemory is how long what an offer says of maintenance is believed. An idle
 // framework gets no offers, and so would never hear that a window was called off.
 const windowMemory = time.Minute
 
@@ -32,7 +32,7 @@ func NewSchedule() *Schedule {
 	return &Schedule{agents: map[string]notice{}, tasks: map[string]string{}}
 }
 
-// Offered takes an offer's word, and says why its agent should get no work, or returns "".
+// Offered records an offer's maintenance window, and says why its agent should get no work, or returns "".
 func (s *Schedule) Offered(agentID string, window *mesos.Unavailability) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -44,7 +44,7 @@ func (s *Schedule) Offered(agentID string, window *mesos.Unavailability) string 
 	return describeWindow(*window)
 }
 
-// Why is what Offered last said, for an agent that is only listed.
+// Why repeats Offered's last answer, for an agent that is listed and has no offer.
 func (s *Schedule) Why(agentID string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -146,7 +146,7 @@ func (b *Builder) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launc
 		// Mesos puts the driver on the image's search paths, which the job's env may replace.
 		message.DriverDir = injectedDriver
 	}
-	// With no IPC mode set, /dev/shm holds half of the host's memory on every agent. mesos-go cannot ask for more.
+	// With no IPC mode set, /dev/shm may take half of the host's memory on every agent. mesos-go cannot ask for more.
 	if shm := role.Container.ShmMiB; float64(shm) > launch.Agent.Total.Mem.Float()/2 {
 		b.Log.Warnf("%s asks for %d MiB of shared memory, and may get less on %s: Mesos's containerizer gives it half of the host's memory",
 			launch.JobID, shm, launch.Agent.Hostname)

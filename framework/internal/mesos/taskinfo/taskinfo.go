@@ -146,7 +146,7 @@ func (b *Builder) addSystemTask(ctx context.Context, message *tfmesospb.Launch, 
 	}
 }
 
-// commandInfo holds nothing of the job's cmd or env: whatever is in it shows
+// commandInfo contains nothing of the job's cmd or env: whatever is in it shows
 // in Mesos's /state and in the host's process list.
 func (b *Builder) commandInfo(launch msg.Launch, access gpu.Access) *mesos.CommandInfo {
 	role := launch.Role

@@ -25,10 +25,10 @@ const (
 	streamIDHeader = "Mesos-Stream-Id"
 )
 
-// ErrRedirected says that a Stream's Master is now the one that the last named as the leader.
+// ErrRedirected says that the master named another as the leader, which is now the Stream's Master.
 var ErrRedirected = errors.New("redirected to the leader")
 
-// Stream is a subscription's events, and the way for its calls.
+// Stream reads a subscription's events, and sends its calls.
 type Stream struct {
 	Client *Client
 	// Master is a base URL. Every call carries FrameworkID.

@@ -88,7 +88,7 @@ func NewClient(principal, secret string, security *tls.Config) *Client {
 	}}
 }
 
-// CloseIdleConnections leaves the client fit for use.
+// CloseIdleConnections closes those that carry no call. The client can still be used.
 func (c *Client) CloseIdleConnections() { c.http.CloseIdleConnections() }
 
 // httpError is an answer other than success.
