@@ -241,11 +241,11 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 	}
 	listing, mismatch := result.Listing, result.Mismatch
 	t.found.Listing = listing
-	listing.Note = t.mask.Text(listing.Note)
 	if mismatch != nil && t.launch.Check == pb.Check_CHECK_REPORT && !result.Stuck {
 		listing.Note = strings.TrimSpace(mismatch.Reason + ` The command runs anyway, because tfmesos.check is "report". ` + listing.Note)
 		mismatch = nil
 	}
+	listing.Note = t.mask.Text(listing.Note)
 	// A job without GPUs need not hear that it has no TensorFlow.
 	if listing.Note != "" && (len(check.Allocation.GPUs) > 0 || result.Mismatch != nil) {
 		t.host.Log.Print(listing.Note)
