@@ -55,7 +55,7 @@ func (e *Engine) Has(ctx context.Context, image string) (bool, error) {
 	return true, body.Close()
 }
 
-// An Event is one step of a pull.
+// An Event is one message about a pull's progress.
 type Event struct {
 	// ID names a layer.
 	ID             string
@@ -73,18 +73,14 @@ func (e *Engine) Pull(ctx context.Context, repository, version string, login *pb
 	return e.create(ctx, query, header, nil, onEvent)
 }
 
-// ImportEmpty makes an image that holds only the folders which NVIDIA's container hook writes to.
+// ImportEmpty makes an image that contains only the folders which NVIDIA's container hook writes to.
 func (e *Engine) ImportEmpty(ctx context.Context, name string) error {
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
 	for _, dir := range []string{"etc/", "tmp/", "usr/", "usr/bin/", "usr/lib/"} {
-		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}); err != nil {
-			return err
-		}
+		_ = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}) // into memory
 	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
+	_ = archive.Close()
 	// Mesos refuses an image that has no variable.
 	query := url.Values{"fromSrc": {"-"}, "repo": {name}, "changes": {"ENV PATH=/usr/bin"}}
 	return e.create(ctx, query, http.Header{"Content-Type": {"application/x-tar"}}, &layer, func(Event) {})

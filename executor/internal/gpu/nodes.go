@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfmesos/tfmesos/proto/cause"
-
 	"golang.org/x/sys/unix"
 
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
 var nodePattern = regexp.MustCompile(`^nvidia[0-9]+$`)
@@ -24,7 +23,7 @@ var otherGateways = []string{"dxg", "nvhost-gpu", "nvgpu"}
 // Nodes is the evidence of the device nodes.
 type Nodes struct {
 	// Open lists the nodes that the task can open. On the host, where it can open
-	// every task's, it holds only the task's own if those are known.
+	// every task's, it contains only the task's own if those are known.
 	Open []string
 	// Own lists those of Open that are, or may be, the task's.
 	Own []string
@@ -35,25 +34,22 @@ type Nodes struct {
 }
 
 // CheckNodes compares the device nodes with the allocation. A container must
-// hold the task's and no others; on the host the task's need only be there.
+// contain the task's and no others; on the host the task's need only be there.
 func (a *Allocation) CheckNodes() Nodes {
-	var known []string
+	var present, missing, others []string
 	unknown := 0 // GPUs whose node has no known name
 	for _, g := range a.GPUs {
-		if g.Node == "" {
+		switch {
+		case g.Node == "":
 			unknown++
-		} else if !slices.Contains(known, g.Node) {
-			known = append(known, g.Node)
+		case slices.Contains(present, g.Node), slices.Contains(missing, g.Node):
+		case a.canOpen(g.Node):
+			present = append(present, g.Node)
+		default:
+			missing = append(missing, g.Node)
 		}
 	}
-	var present, missing, others []string
-	for _, name := range known {
-		if a.canOpen(name) {
-			present = append(present, name)
-		} else {
-			missing = append(missing, name)
-		}
-	}
+	known := slices.Concat(present, missing)
 	if a.Container || unknown > 0 {
 		others = slices.DeleteFunc(a.nodeNames(), func(name string) bool { return slices.Contains(known, name) || !a.canOpen(name) })
 	}
@@ -69,14 +65,14 @@ func (a *Allocation) CheckNodes() Nodes {
 	}
 
 	needed := len(known) + unknown
-	if slices.ContainsFunc(a.IDs(), isMIG) {
+	if slices.ContainsFunc(a.GPUs, GPU.IsSlice) {
 		needed = max(len(known), 1) // slices of one GPU share its node
 	}
 	surplus := a.Container && len(others) > unknown
 	switch {
 	case surplus && len(missing) > 0, a.Container && !surplus && slices.ContainsFunc(others, a.isForeign):
 		nodes.Mismatch = cause.WrongGPU.Because(
-			"The container holds %s, which is not the %s that the task was given (%s); check the agent's GPU declaration and remove any device from the job's Docker parameters.",
+			"The container has %s, which is not the %s that the task was given (%s); check the agent's GPU declaration and remove any device from the job's Docker parameters.",
 			a.list(others), a.Noun(), strings.Join(a.IDs(), ", "))
 	case surplus:
 		nodes.Mismatch = cause.ExtraGPU.Because(
@@ -113,12 +109,17 @@ func (a *Allocation) nodeNames() []string {
 	return names
 }
 
-// canOpen really opens the node: permission bits do not show what the devices cgroup forbids.
-func (a *Allocation) canOpen(name string) bool {
-	f, err := os.OpenFile(filepath.Join(a.devDir, name), os.O_RDWR|unix.O_NOCTTY, 0)
+// TryNode really opens a device node: permission bits do not show what the devices cgroup forbids.
+func TryNode(path string) error {
+	f, err := os.OpenFile(path, os.O_RDWR|unix.O_NOCTTY, 0)
 	if err == nil {
 		_ = f.Close()
 	}
+	return err
+}
+
+func (a *Allocation) canOpen(name string) bool {
+	err := TryNode(filepath.Join(a.devDir, name))
 	return err == nil || a.Simulation != nil && errors.Is(err, unix.ENXIO) // allowed, with no driver behind it
 }
 

@@ -36,21 +36,19 @@ func TestMask(t *testing.T) {
 	var log bytes.Buffer
 	_, err := mask.Writer(&log).Write([]byte("epoch 1\r"))
 	require.NoError(t, err)
-	assert.Equal(t, "epoch 1\r", log.String(), "what cannot start a secret is not held back")
+	assert.Equal(t, "epoch 1\r", log.String(), "what cannot start a secret is not kept back")
 }
 
 func TestAReportKeepsItsCodes(t *testing.T) {
 	report := func(text string) *pb.Report {
 		return &pb.Report{
 			Outcome: &pb.Outcome{Cause: "killed", Reason: text, StderrTail: text}, Listing: &pb.Listing{Note: text},
-			Metrics: []*pb.Metric{{Name: "a", Value: &pb.Metric_Text{Text: text}}},
+			Metrics: []*pb.Metric{{Name: "a", Value: &pb.Metric_Text{Text: text}}}, Health: &pb.Health{Reason: text},
 		}
 	}
-	data, err := proto.Marshal(report("key=killed"))
-	require.NoError(t, err)
-	var got pb.Report
-	require.NoError(t, proto.Unmarshal(maskOf("killed").Report(data), &got))
-	assert.True(t, proto.Equal(report("key=[secret]"), &got), got.String())
+	got := report("key=killed")
+	maskOf("killed").Report(got)
+	assert.True(t, proto.Equal(report("key=[secret]"), got), got.String())
 }
 
 func TestAFileIsOnNoDiskAndEndsWithTheTask(t *testing.T) {

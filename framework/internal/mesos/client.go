@@ -91,16 +91,16 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 	}
 	for {
 		stale, err := s.tryMasters(ctx)
-		patience := c.config.GiveUpAfter
+		limit := c.config.GiveUpAfter
 		if !s.hadID {
-			patience = c.config.GiveUpAtFirst
+			limit = c.config.GiveUpAtFirst
 		}
 		switch {
 		case ctx.Err() != nil || c.tornDown.Load():
 			return ctx.Err()
 		case errors.As(err, new(transport.PermanentError)):
 			return &UnreachableError{err}
-		case patience > 0 && time.Since(s.lastSeen) >= patience:
+		case limit > 0 && time.Since(s.lastSeen) >= limit:
 			return &UnreachableError{fmt.Errorf("cannot reach the Mesos master at %s: %w; check --master or MESOS_MASTER",
 				strings.Join(c.config.Masters, ", "), err)}
 		}
@@ -123,14 +123,14 @@ type session struct {
 	hadID       bool
 	backoff     time.Duration
 	lastSeen    time.Time
-	// logged holds the failures that were logged since the last subscription.
+	// logged lists the failures that were logged since the last subscription.
 	logged []string
 	// evictedAt is when a subscription last ended for another one under the same Holder.
 	evictedAt time.Time
 }
 
 // tryMasters tries each master until one has had a subscription, and returns the
-// last failure, with what tells when the masters have changed.
+// last failure, with a channel that is closed when the masters change.
 func (s *session) tryMasters(ctx context.Context) (stale <-chan struct{}, err error) {
 	found, err := s.locator.Locate(ctx)
 	if err != nil {
