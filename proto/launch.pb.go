@@ -180,7 +180,7 @@ type Launch struct {
 	SecretProblem string `protobuf:"bytes,41,opt,name=secret_problem,json=secretProblem,proto3" json:"secret_problem,omitempty"`
 	// Keep the task to its user: no setuid program or file capability has an effect.
 	NoNewPrivileges bool `protobuf:"varint,42,opt,name=no_new_privileges,json=noNewPrivileges,proto3" json:"no_new_privileges,omitempty"`
-	// Each makes this a host task, which uses no other field but executor_digest.
+	// Each makes this a system task, which uses no other field but executor_digest.
 	Install       *Install  `protobuf:"bytes,23,opt,name=install,proto3" json:"install,omitempty"`
 	Discover      *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
 	Pull          *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`

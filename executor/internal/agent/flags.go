@@ -1,4 +1,4 @@
-// Package agent tells a host task about the Mesos agent that runs it, and keeps the executor there.
+// Package agent tells a system task about the Mesos agent that runs it, and keeps the executor there.
 package agent
 
 import (
@@ -22,7 +22,7 @@ const (
 	timeout       = 30 * time.Second
 )
 
-// Flags are those of an agent's flags that matter to a host task.
+// Flags are those of an agent's flags that matter to a system task.
 type Flags struct {
 	Isolation    string
 	DockerSocket string `json:"docker_socket"`

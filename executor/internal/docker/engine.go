@@ -1,4 +1,4 @@
-// Package docker speaks the few calls of Docker's Engine API that host tasks need.
+// Package docker speaks the few calls of Docker's Engine API that system tasks need.
 //
 // Paths carry no API version, so that both the oldest engines and those that
 // have dropped old versions answer.

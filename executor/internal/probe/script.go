@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -95,7 +96,10 @@ func (c Check) runScript(ctx context.Context, python []string, wanted []library)
 
 	marker := "tfmesos-" + rand.Text() + ":"
 	stdout, stderr := run.NewTail(outputBytes), run.NewTail(outputBytes)
-	lines := &findingsWriter{marker: marker, rest: stdout}
+	// Secrets are hidden before anything is cut short, which could leave a part of one.
+	mask := secret.NewMask(c.Launch.GetSecrets())
+	maskedOut, maskedErr := mask.Writer(stdout), mask.Writer(stderr)
+	lines := &findingsWriter{marker: marker, rest: maskedOut}
 
 	var sources []string
 	for _, l := range wanted {
@@ -108,7 +112,7 @@ func (c Check) runScript(ctx context.Context, python []string, wanted []library)
 
 	a := answer{python: python}
 	process, err := run.Start(run.Spec{
-		Argv: argv, Env: env, Stdout: lines, Stderr: stderr, Inherit: c.Locks,
+		Argv: argv, Env: env, Stdout: lines, Stderr: maskedErr, Inherit: c.Locks,
 	})
 	if err != nil {
 		a.startErr = err
@@ -116,6 +120,8 @@ func (c Check) runScript(ctx context.Context, python []string, wanted []library)
 	}
 	a.exit = process.Wait(run.Ending{Term: ctx.Done(), Kill: ctx.Done()})
 	a.findings = lines.result()
+	a.Error = mask.Text(a.Error)
+	_, _ = maskedOut.Flush(), maskedErr.Flush() // into memory
 	// Some wrappers merge the two streams.
 	if a.log = stderr.String(); strings.TrimSpace(a.log) == "" {
 		a.log = stdout.String()

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"fmt"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
@@ -35,4 +37,18 @@ func TestACheckThatOnlyReportsHidesSecrets(t *testing.T) {
 		assert.Contains(t, text, "bad token [secret]", name)
 		assert.NotContains(t, text, "hunter2", name)
 	}
+}
+
+func TestASecretWhereTheChecksLogIsCutLeavesNoPart(t *testing.T) {
+	script := fmt.Sprintf(`{ printf %%s "$TOKEN"; head -c %d /dev/zero | tr '\0' .; } >&2; exit 1`, report.TailBytes-len("staple"))
+	data, err := proto.Marshal(&pb.Launch{
+		CheckOnly: true, Python: []string{shell, "-c", script},
+		Secrets:    []*pb.Secret{{Variable: "TOKEN", Value: []byte("battery-staple")}},
+		Simulation: &pb.Simulation{DevDir: fixture.Dev(t), DriverDir: t.TempDir()},
+	})
+	require.NoError(t, err)
+	host := Host{Environ: []string{"PATH=" + os.Getenv("PATH")}, Stdout: os.Stdout, Stderr: os.Stderr, Log: log.New(io.Discard, "", 0)}
+	status := New(host, data).Run(func(driver.Status) {})
+	assert.Contains(t, string(status.Data), "....")
+	assert.NotContains(t, string(status.Data), "staple")
 }

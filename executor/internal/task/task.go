@@ -1,5 +1,5 @@
 // Package task takes one launch from its locks, through the check and the
-// command, to its last status. It also runs host tasks.
+// command, to its last status. It also runs system tasks.
 package task
 
 import (

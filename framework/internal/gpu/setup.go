@@ -95,7 +95,7 @@ func (s Setup) Agent(found *tfmesospb.Discovery) (Agent, error) {
 	if err != nil {
 		return Agent{}, err
 	}
-	// Mesos's own containerizer runs host tasks and jobs with no image.
+	// Mesos's own containerizer runs system tasks and jobs with no image.
 	if a.Docker = plan.Docker; a.Docker {
 		a.AddFlag("containerizers", "docker,mesos")
 	} else {
