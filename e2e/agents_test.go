@@ -39,8 +39,8 @@ func TestAMixedClusterWithReservations(t *testing.T) {
 		assert.ElementsMatch(t, made.GPUs[:2], s.result("/spans", client.Succeeded).Tasks[0].GPUs)
 		assert.Equal(t, "cpu", s.result("/host", client.Succeeded).Tasks[0].Host)
 		assert.Equal(t, "nobody\n", s.stdout("/host"))
-		greedy := s.awaitReason("/greedy", "from gpu, has gpus 2,")
-		assert.Contains(t, greedy.Reason, "of its gpus 3, the rest is in use or reserved for another role")
+		s.awaitReason("/greedy", "Waiting for 3 GPUs on one suitable agent")
+		assert.Contains(t, s.run("why", "/greedy").expect(0).stdout.String(), "it has 3 GPUs, with 2 free")
 	})
 }
 

@@ -221,11 +221,11 @@ func TestTwoGangsThatEachNeedThreeQuartersBothFinish(t *testing.T) {
 			`for i in 0 1 2; do until [ -e "$TFMESOS_OUTPUT_DIR/here-$i" ]; do sleep 0.05; done; done; ` + untilReleased
 		s := c.serve()
 		s.submit(c.gang("/endless", "true", 5))
-		assert.Contains(t, s.awaitReason("/endless", "never").Reason, "room for 4 of its 5 tasks")
+		assert.Contains(t, s.awaitReason("/endless", "The cluster is too small").Reason, "room for only 4")
 
 		jobs := s.submit(c.gang("/first", meet, 3).with("env.MARKER", marker), c.gang("/second", meet, 3).with("env.MARKER", marker))
 		s.awaitRunning("/first")
-		for _, task := range s.awaitReason("/second", "room for 1 of its 3 tasks").Tasks {
+		for _, task := range s.awaitReason("/second", "Its 3 tasks must start together, and there is room for only 1").Tasks {
 			assert.Empty(t, task.ID, "no member takes the fourth GPU")
 		}
 		assert.Len(t, s.holders(), 3)

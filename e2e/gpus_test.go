@@ -47,10 +47,10 @@ func twoGPUJobsAndACPUJob(t *testing.T, c *cluster) {
 	assert.Equal(t, "tensorflow", cpu.Tasks[0].Report.Source)
 	assert.Empty(t, gpusSeen(cpu.Tasks[0]))
 
-	late := s.awaitReason("/late", "the rest is in use")
+	late := s.awaitReason("/late", "Waiting for")
 	assert.Equal(t, client.Queued, late.State)
-	assert.Contains(t, late.Reason, "needs gpus 2, cpus 0.51, mem 1056")
-	assert.Contains(t, late.Reason, "from localhost, has gpus 0, cpus 6.47, mem 5024")
+	assert.Equal(t, "Waiting for 2 GPUs: all 4 are in use.", late.Reason)
+	assert.Contains(t, s.run("why", "/late").expect(0).stdout.String(), "needs gpus 2, cpus 0.51, mem 1056")
 
 	release(t, a.OutputDir)
 	late = s.result("/late", client.Succeeded)

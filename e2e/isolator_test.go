@@ -45,7 +45,7 @@ func TestTheIsolatorChoosesTheGPUs(t *testing.T) {
 		assert.Empty(t, cpu.Tasks[0].Report.Nodes)
 
 		s.submit(h.app("/late", "true", 2).with("tfmesos.check", "off"))
-		s.awaitReason("/late", "the rest is in use")
+		s.awaitReason("/late", " in use.")
 		release(t, b.OutputDir)
 		assert.ElementsMatch(t, b.Tasks[0].GPUs, s.result("/late", client.Succeeded).Tasks[0].GPUs, "the only ones free")
 
@@ -89,7 +89,7 @@ func TestTheIsolatorsGPUsAreNotAlsoHandedOutAsASet(t *testing.T) {
 		s.submit(h.cluster.app("/all", untilReleased, isolatedGPUs), h.cluster.app("/more", "true", 1))
 		all := s.awaitRunning("/all")
 		assert.ElementsMatch(t, h.uuids, h.granted(all.Tasks[0].ID))
-		assert.Equal(t, client.Queued, s.awaitReason("/more", "the rest is in use").State)
+		assert.Equal(t, client.Queued, s.awaitReason("/more", " in use.").State)
 
 		release(t, all.OutputDir)
 		s.result("/more", client.Succeeded)

@@ -142,7 +142,7 @@ func TestAPrivateRegistry(t *testing.T) {
 		r.write("password", r.password+"\n")
 		r.delay.Store(int64(time.Second))
 		s.submit(job)
-		s.awaitReason("/private", "pulling the image")
+		s.awaitReason("/private", "Pulling the image")
 		assert.Empty(t, processesWith(r.password))
 		assert.Equal(t, 1, s.result("/private", client.Succeeded).Tasks[0].Number)
 
@@ -186,7 +186,7 @@ func TestAPullThatOutlastsTheRegistrationTimeout(t *testing.T) {
 
 		submit := c.submitAlone(job).expect(0)
 		assert.Equal(t, 1, submit.jobs()[0].Tasks[0].Number)
-		assert.Contains(t, submit.stderr.String(), "pulling the image")
+		assert.Contains(t, submit.stderr.String(), "Pulling the image")
 		assert.Contains(t, c.mesos.agents[0].stderr.String(), "did not register within 4secs", "Mesos's own pull was cut short")
 	})
 }

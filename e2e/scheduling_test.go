@@ -35,11 +35,11 @@ func TestWhyAJobWaits(t *testing.T) {
 		first := s.submit(unchecked("/first", untilReleased, 1))[0]
 		s.awaitRunning("/first")
 		s.submit(unchecked("/large", "true", 2), unchecked("/small", "true", 1), unchecked("/picky", "true", 1).with("tfmesos.gpuModel", "H900"))
-		s.awaitReason("/small", "held for /large")
+		s.awaitReason("/small", "Waiting behind /large")
 
 		said := s.run("why", "/small").expect(0).stdout.String()
 		assert.Contains(t, said, "/small is number 2 of 3 in the queue, with priority 0")
-		assert.Regexp(t, `\n1 +a job that is ahead +\S+ +it is held for /large`, said)
+		assert.Regexp(t, `\n1 +a job that is ahead +\S+ +it is reserved for /large`, said)
 		var picky client.Standing
 		s.run("why", "/picky", "--output", "json").expect(0).decode(&picky)
 		assert.Contains(t, picky.Roles[0].TurnedDown[0].Detail, "the job asks for the model H900")

@@ -34,7 +34,7 @@ func TestPageSubmitsFollowsKillsAndRetriesByKeyboard(t *testing.T) {
 	b.seesAll(".gutter .marked", "3")
 	b.seesAll("#submit:disabled", "Submit")
 	b.press(strings.Repeat(kb.Backspace, 4) + "3}")
-	b.sees("#verdict .warn", "the whole agent has only gpus 2")
+	b.sees("#verdict .warn", "No agent has more than 2 GPUs")
 
 	file := read(t, c.dir, c.files(c.app("/train", untilReleased+"; echo oh dear >&2; sleep 600", 2).withTensorFlow(t))[0])
 	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(file, "\n", "\r\n"))
@@ -60,7 +60,7 @@ func TestPageSubmitsFollowsKillsAndRetriesByKeyboard(t *testing.T) {
 	b.press("1")
 	b.sees(".legend", "/train · 2")
 	s.submit(c.app("/next", "true", 1).with("tfmesos.check", "off"))
-	b.sees(".jobs .reason", "needs gpus 1")
+	b.sees(".jobs .reason", "Waiting for 1 GPU")
 	b.do(chromedp.Focus(chromedp.CSS(".map [tabindex='0']")))
 	b.press(kb.ArrowRight)
 	b.sees(".details", s.gpuIDs()[1])
@@ -71,7 +71,7 @@ func TestPageSubmitsFollowsKillsAndRetriesByKeyboard(t *testing.T) {
 	b.sees("dialog", "Kill /train?")
 	b.press(kb.Enter) // the focus starts on Cancel
 	b.seesAll("dialog")
-	s.awaitReason("/next", "needs gpus 1")
+	s.awaitReason("/next", "Waiting for 1 GPU")
 	b.press("x")
 	b.sees("dialog", "Kill /train?")
 	b.press(kb.Tab + kb.Enter)
