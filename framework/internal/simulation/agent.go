@@ -21,7 +21,7 @@ type declaration string
 const (
 	namedSet     declaration = "a set"
 	namedScalar  declaration = "a scalar with an attribute"
-	blindScalar  declaration = "a scalar alone"
+	bareScalar   declaration = "a scalar alone"
 	mesosChooses declaration = "Mesos's isolator"
 )
 
@@ -49,8 +49,8 @@ type agent struct {
 	hasImage, hasExecutor bool
 	// refuses is set while its Docker starts no container with a GPU.
 	refuses bool
-	// Other frameworks get its offers until lentUntil.
-	lentUntil time.Duration
+	// Other frameworks get its offers until withheldUntil.
+	withheldUntil time.Duration
 
 	// tasks are kept until their last update is acknowledged.
 	tasks []*task
@@ -65,7 +65,7 @@ func newAgent(w *world, index int) *agent {
 	host := fmt.Sprint("host-", index)
 	a := &agent{actor: w.newActor(host), id: w.newID("agent-"), host: host}
 	a.hasImage, a.hasExecutor = a.chance(0.5), a.chance(0.5)
-	a.declares = pick(a, namedSet, namedSet, namedSet, namedScalar, namedScalar, blindScalar, mesosChooses)
+	a.declares = pick(a, namedSet, namedSet, namedSet, namedScalar, namedScalar, bareScalar, mesosChooses)
 	a.total = amount{cpus: placement.ToMilli(pick(a, 4.0, 8)), mem: placement.ToMilli(8192), ports: math.MaxUint64}
 	count := pick(a, 2, 4)
 	if index > 0 && a.chance(0.15) {
@@ -90,16 +90,13 @@ func newAgent(w *world, index int) *agent {
 }
 
 func (a *agent) card(id string) *card {
-	i := slices.IndexFunc(a.cards, func(c *card) bool { return c.id == id })
-	a.require(i >= 0, ExactGPUs, "%s has no %s", a.host, id)
-	return a.cards[i]
+	found := find(a.cards, func(c *card) bool { return c.id == id })
+	a.require(found != nil, ExactGPUs, "%s has no %s", a.host, id)
+	return found
 }
 
 func (a *agent) task(id string) *task {
-	if i := slices.IndexFunc(a.tasks, func(t *task) bool { return t.TaskID == id }); i >= 0 {
-		return a.tasks[i]
-	}
-	return nil
+	return find(a.tasks, func(t *task) bool { return t.TaskID == id })
 }
 
 func (a *agent) discovery() *tfmesospb.Discovery {
@@ -148,7 +145,7 @@ func (a *agent) connect() {
 func (a *agent) hangUp(seen bool) {
 	if a.connected {
 		a.connected, a.session = false, a.session+1
-		a.master.lose(a.master.member(a.id), seen)
+		a.master.lose(a.master.findAgent(a.id), seen)
 		a.after(a.between(100*time.Millisecond, 8*time.Second), a.connect)
 	}
 }
@@ -168,11 +165,11 @@ func (a *agent) reboot() {
 	}
 }
 
-// disown answers the master's question about a task that never arrived.
-func (a *agent) disown(t *task) {
+// reportUnknown answers the master's question about a task that never arrived.
+func (a *agent) reportUnknown(t *task) {
 	if a.task(t.TaskID) == nil {
 		a.tasks = append(a.tasks, t)
-		t.report(update{job.TaskLost, hearsay(t.ref(), job.TaskLost)})
+		t.report(masterUpdate(t.ref(), job.TaskLost))
 	}
 }
 
@@ -202,10 +199,10 @@ func (a *agent) resendUpdates() {
 
 func (a *agent) acknowledged(taskID, uuid string) {
 	t := a.task(taskID)
-	if t == nil || len(t.updates) == 0 || string(t.updates[0].status.UUID) != uuid {
+	if t == nil || len(t.updates) == 0 || string(t.updates[0].UUID) != uuid {
 		return
 	}
-	a.oracle.acknowledged(t, t.updates[0].status)
+	a.oracle.acknowledged(t, t.updates[0])
 	if t.updates = t.updates[1:]; len(t.updates) == 0 && t.state.Ended() {
 		a.forget(t)
 	}

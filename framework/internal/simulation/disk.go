@@ -3,14 +3,10 @@ package simulation
 import (
 	"maps"
 	"slices"
-
-	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
 
 // bucket is a store.Bucket in memory.
 type bucket map[string][]byte
-
-func newDisk() store.Records { return store.Records{Meta: bucket{}, Runs: bucket{}, Tasks: bucket{}} }
 
 func (b bucket) Get(key []byte) []byte { return b[string(key)] }
 

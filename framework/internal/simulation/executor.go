@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -12,10 +11,12 @@ import (
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-// update is a status as package mesos reads it, with the state that Mesos itself sees in it.
-type update struct {
-	state  job.TaskState
-	status msg.Status
+// mesosState returns the state that Mesos sees in an update, which package mesos may read as another.
+func mesosState(update msg.Status) job.TaskState {
+	if update.Unexplained || update.State == job.TaskQueued {
+		return job.TaskFailed
+	}
+	return update.State
 }
 
 // task is a Mesos task with its executor and command: the truth, against which the scheduler's records are checked.
@@ -24,25 +25,17 @@ type task struct {
 	on          *agent
 	frameworkID string
 	used        amount
-	program     program
 	// slot is the task that this is an attempt at, and gang those that were launched with it. A system task has neither.
 	slot slot
 	gang []string
 
-	state   job.TaskState // empty until it reaches its agent
-	outcome job.Outcome
-	cards   []*card
+	state job.TaskState // empty until it reaches its agent
+	cards []*card
 	// ready is set once its check has passed.
 	ready, stopping bool
 
-	updates []update // those not yet acknowledged
-	sends   int
-}
-
-func newTask(on *agent, launch msg.Launch) *task {
-	return &task{
-		Launch: launch, on: on, frameworkID: on.master.frameworkID, used: on.amount(launch.Used), program: program(launch.Role.Cmd),
-	}
+	updates []msg.Status // those not yet acknowledged
+	sends   int          // counts the sendings of an update, each of which voids the retry of the one before
 }
 
 func (t *task) ref() msg.TaskRef {
@@ -67,41 +60,35 @@ func (t *task) stage() {
 
 func (t *task) boot() {
 	a := t.on
-	failure := func(code cause.Code) {
-		t.finish(update{job.TaskFailed, msg.Status{State: job.TaskFailed, Outcome: job.Outcome{Cause: code, Reason: "it did not start"}}})
-	}
+	needsImage := t.Role.Container != nil && t.Image != tfmesospb.EmptyImage && !t.Isolated
 	switch {
 	case t.System == msg.Install && (a.hasExecutor || t.Fetch):
 		a.hasExecutor = true
-		t.finish(update{job.TaskFinished, msg.Status{State: job.TaskFinished, ExecutorPath: "/executor"}})
+		t.finish(msg.Status{State: job.TaskFinished, ExecutorPath: "/executor"})
 	case t.System == msg.Install:
 		t.destroy()
 	case t.Executor != "" && !a.hasExecutor:
-		t.finish(update{job.TaskFailed, msg.Status{
-			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.ExecutorChanged, Reason: "the executor has gone"},
-		}})
+		t.endUnreported(cause.ExecutorChanged, "the executor has gone")
 	case t.System == msg.Discover:
-		t.finish(update{job.TaskFinished, msg.Status{State: job.TaskFinished, Discovery: a.discovery()}})
+		t.finish(msg.Status{State: job.TaskFinished, Discovery: a.discovery()})
 	case t.System == msg.Pull:
 		t.later(a.between(0, 10*time.Second), func() {
 			a.hasImage = a.hasImage || t.Image != tfmesospb.EmptyImage
 			t.end(job.TaskFinished, job.Outcome{})
 		})
 	case t.Role.Container != nil && len(t.GPUs) > 0 && a.refuses:
-		failure(cause.GPURuntimeFailed)
-	case t.Role.Container != nil && t.Image != tfmesospb.EmptyImage && !a.hasImage && !t.Isolated && a.chance(0.5):
-		t.finish(update{job.TaskFailed, msg.Status{
-			State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.LaunchTimeout, Reason: "the pull took too long"},
-		}})
+		t.end(job.TaskFailed, job.Outcome{Cause: cause.GPURuntimeFailed, Reason: "it did not start"})
+	case needsImage && !a.hasImage && a.chance(0.5):
+		t.endUnreported(cause.LaunchTimeout, "the pull took too long")
 	case !t.lock():
 	case !t.SkipHealth && slices.ContainsFunc(t.cards, func(c *card) bool { return c.lost }):
-		failure(cause.GPUFaulty)
+		t.end(job.TaskFailed, job.Outcome{Cause: cause.GPUFaulty, Reason: "it did not start"})
 	case !t.SkipHealth && slices.ContainsFunc(t.cards, func(c *card) bool { return c.occupied }):
-		failure(cause.GPUOccupied)
+		t.end(job.TaskFailed, job.Outcome{Cause: cause.GPUOccupied, Reason: "it did not start"})
 	case t.System == msg.Check && t.AwaitStart:
-		t.report(update{job.TaskStarting, msg.Status{State: job.TaskStarting, Ready: true}})
+		t.report(msg.Status{State: job.TaskStarting, Ready: true})
 	default:
-		a.hasImage = a.hasImage || t.Role.Container != nil && t.Image != tfmesospb.EmptyImage && !t.Isolated
+		a.hasImage = a.hasImage || needsImage
 		t.later(a.between(0, 2*time.Second), t.checkDevices)
 	}
 }
@@ -121,7 +108,7 @@ func (t *task) lock() bool {
 	}
 	if len(busy) > 0 {
 		t.on.counts["launches on a locked GPU"]++
-		t.finish(update{job.TaskFailed, msg.Status{State: job.TaskQueued, BusyGPUs: busy}})
+		t.finish(msg.Status{State: job.TaskQueued, BusyGPUs: busy})
 		return false
 	}
 	for _, c := range t.on.cards {
@@ -144,7 +131,7 @@ func (t *task) checkDevices() {
 			status.IsolatedGPUs = append(status.IsolatedGPUs, c.id)
 		}
 	}
-	t.report(update{job.TaskStarting, status})
+	t.report(status)
 	switch {
 	case !t.ready:
 		t.end(job.TaskFailed, job.Outcome{Cause: cause.MissingGPU, Reason: "TensorFlow left a GPU out"})
@@ -165,15 +152,15 @@ func (t *task) release() {
 		return
 	}
 	t.on.oracle.started(t)
-	t.report(update{job.TaskRunning, msg.Status{State: job.TaskRunning}})
+	t.report(msg.Status{State: job.TaskRunning})
 	if t.Role.Checked() {
 		t.later(t.on.between(0, 5*time.Second), func() {
-			t.report(update{job.TaskRunning, msg.Status{State: job.TaskRunning, Healthy: new(true)}})
+			t.report(msg.Status{State: job.TaskRunning, Healthy: new(true)})
 		})
 	}
-	if t.program != serves {
+	if t.Role.Cmd != serves {
 		t.later(t.on.between(0, pick(t.on, time.Second, 10*time.Second, 40*time.Second)), func() {
-			if t.program == fails || t.program == flaky && t.on.chance(0.5) {
+			if t.Role.Cmd == fails || t.Role.Cmd == flaky && t.on.chance(0.5) {
 				t.exit(1)
 			} else {
 				t.exit(0)
@@ -209,11 +196,13 @@ func (t *task) kill() {
 	}
 }
 
-// destroy ends the executor, which cannot report that. Mesos does, as TASK_FAILED.
 func (t *task) destroy() {
-	t.finish(update{job.TaskFailed, msg.Status{
-		State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: cause.ExecutorDied, Reason: "the executor ended without reporting"},
-	}})
+	t.endUnreported(cause.ExecutorDied, "the executor ended without reporting")
+}
+
+// endUnreported ends a task whose executor cannot report that. Mesos does, as TASK_FAILED.
+func (t *task) endUnreported(code cause.Code, reason string) {
+	t.finish(msg.Status{State: job.TaskLost, Unexplained: true, Outcome: job.Outcome{Cause: code, Reason: reason}})
 }
 
 // shutDown ends a task whose framework has been removed. Nobody hears of it.
@@ -225,30 +214,29 @@ func (t *task) shutDown() {
 }
 
 func (t *task) end(state job.TaskState, outcome job.Outcome) {
-	t.finish(update{state, msg.Status{State: state, Outcome: outcome}})
+	t.finish(msg.Status{State: state, Outcome: outcome})
 }
 
-func (t *task) finish(last update) {
+func (t *task) finish(last msg.Status) {
 	for _, c := range t.cards {
 		c.holder = nil
 	}
 	wasRunning := t.state == job.TaskRunning
-	t.outcome = last.status.Outcome
 	t.report(last)
 	for _, id := range t.gang { // those that train with it notice, and may be heard of first
-		if peer := t.on.oracle.tasks[id]; wasRunning && last.state != job.TaskFinished &&
+		if peer := t.on.oracle.tasks[id]; wasRunning && last.State != job.TaskFinished &&
 			peer != nil && peer.state == job.TaskRunning && t.on.chance(0.5) {
 			peer.later(t.on.between(0, 2*time.Second), func() { peer.exit(1) })
 		}
 	}
 }
 
-func (t *task) report(u update) {
-	t.on.log(t.on.host, "%s is %s %s", t.TaskID, u.state, u.status.Outcome.Cause)
-	t.on.chaos.tempt(t.on)
-	u.status.TaskID, u.status.AgentID, u.status.UUID = t.TaskID, t.Agent.ID, strconv.AppendInt(nil, int64(t.on.serial), 10)
-	t.on.serial++
-	if t.state, t.updates = u.state, append(t.updates, u); len(t.updates) == 1 {
+func (t *task) report(update msg.Status) {
+	t.state = mesosState(update)
+	t.on.log(t.on.host, "%s is %s %s", t.TaskID, t.state, update.Outcome.Cause)
+	t.on.chaos.mayStrikeSoon(t.on)
+	update.TaskID, update.AgentID, update.UUID = t.TaskID, t.Agent.ID, []byte(t.on.newID("update-"))
+	if t.updates = append(t.updates, update); len(t.updates) == 1 {
 		t.on.sendUpdate(t, retryFirst)
 	}
 }

@@ -10,32 +10,32 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
-// standing is what the master takes an agent to be.
-type standing int
+// agentState is what the master takes an agent to be.
+type agentState int
 
 const (
-	active       standing = iota
-	disconnected          // its socket has closed, and its tasks are still listed
-	recovered             // in the registry, and not heard of since a failover
+	active       agentState = iota
+	disconnected            // its socket has closed, and its tasks are still listed
+	recovered               // in the registry, and not heard of since a failover
 	unreachable
 )
 
-// member is the master's record of an agent.
-type member struct {
+// knownAgent is the master's record of an agent.
+type knownAgent struct {
 	id         string
 	agent      *agent
-	standing   standing
+	state      agentState
 	registered int64
-	tasks      []*entry
+	tasks      []*knownTask
 	// pendingKills are delivered when it is back.
 	pendingKills []string
 	filters      []filter
 }
 
-// entry is the master's record of a task, which it keeps until the last update is acknowledged.
-type entry struct {
+// knownTask is the master's record of a task, which it keeps until the last update is acknowledged.
+type knownTask struct {
 	*task
-	// latest frees the resources once it is final; forwarded is what reconciliation tells.
+	// latest is its state on the agent, and frees the resources once final. forwarded is that of the last update passed on, which reconciliation tells.
 	latest, forwarded job.TaskState
 	forwardedUUID     string
 }
@@ -45,33 +45,29 @@ type master struct {
 	up bool
 	// pingLimit is how long an agent may be silent, and returnLimit how long it has to return after a failover.
 	pingLimit, returnLimit time.Duration
-	// secretive closes the operator API.
-	secretive bool
+	operatorAPIClosed      bool
 
 	frameworkID string
 	stream      *stream
 	suppressed  bool
-	members     []*member
+	known       []*knownAgent
 	offers      []*offer
 }
 
 func newMaster(w *world) *master {
 	m := &master{actor: w.newActor("master"), up: true}
 	m.pingLimit = m.between(5*time.Second, pick(m, 20*time.Second, 80*time.Second))
-	m.returnLimit, m.secretive = m.between(20*time.Second, 2*time.Minute), m.chance(0.15)
+	m.returnLimit, m.operatorAPIClosed = m.between(20*time.Second, 2*time.Minute), m.chance(0.15)
 	m.every(time.Second, m.allocate)
 	return m
 }
 
-func (m *master) member(id string) *member {
-	if i := slices.IndexFunc(m.members, func(known *member) bool { return known.id == id }); i >= 0 {
-		return m.members[i]
-	}
-	return nil
+func (m *master) findAgent(id string) *knownAgent {
+	return find(m.known, func(on *knownAgent) bool { return on.id == id })
 }
 
-func (m *master) find(taskID string) (*member, *entry) {
-	for _, on := range m.members {
+func (m *master) findTask(taskID string) (*knownAgent, *knownTask) {
+	for _, on := range m.known {
 		for _, e := range on.tasks {
 			if e.TaskID == taskID {
 				return on, e
@@ -93,7 +89,7 @@ func (m *master) subscribe(opened *stream, frameworkID string) string {
 		m.frameworkID = m.newID("framework-")
 	}
 	m.stream, m.suppressed = opened, false
-	for _, on := range m.members {
+	for _, on := range m.known {
 		m.toAgent(on, on.agent.resendUpdates)
 	}
 	m.after(0, m.allocate)
@@ -133,28 +129,28 @@ func (m *master) call(over *stream, call msg.Call) {
 	}
 }
 
-func (m *master) toAgent(on *member, deliver func()) {
-	if on != nil && on.standing == active {
+func (m *master) toAgent(on *knownAgent, deliver func()) {
+	if on != nil && on.state == active {
 		on.agent.carry(&on.agent.downlink, deliver)
 	}
 }
 
 func (m *master) toExecutor(ref msg.TaskRef, deliver func(*task)) {
-	on := m.member(ref.AgentID)
+	on := m.findAgent(ref.AgentID)
 	m.toAgent(on, func() {
 		if t := on.agent.task(ref.TaskID); t != nil && t.alive() {
-			m.chaos.tempt(on.agent)
+			m.chaos.mayStrikeSoon(on.agent)
 			deliver(t)
 		}
 	})
 }
 
 func (m *master) kill(ref msg.TaskRef) {
-	switch on, e := m.find(ref.TaskID); {
+	switch on, e := m.findTask(ref.TaskID); {
 	case e == nil:
 		m.reconcile([]msg.TaskRef{ref})
 	case on.id != ref.AgentID:
-	case on.standing == disconnected:
+	case on.state == disconnected:
 		on.pendingKills = append(on.pendingKills, ref.TaskID)
 	default:
 		m.toExecutor(ref, (*task).kill)
@@ -162,50 +158,50 @@ func (m *master) kill(ref msg.TaskRef) {
 }
 
 func (m *master) acknowledge(call msg.Acknowledge) {
-	on := m.member(call.AgentID)
-	if on == nil || on.standing != active {
+	on := m.findAgent(call.AgentID)
+	if on == nil || on.state != active {
 		return
 	}
-	on.tasks = slices.DeleteFunc(on.tasks, func(e *entry) bool {
+	on.tasks = slices.DeleteFunc(on.tasks, func(e *knownTask) bool {
 		return e.TaskID == call.TaskID && e.forwardedUUID == string(call.UUID) && e.forwarded.Ended()
 	})
 	m.toAgent(on, func() { on.agent.acknowledged(call.TaskID, string(call.UUID)) })
 }
 
 // forward passes an agent's update on.
-func (m *master) forward(t *task, u update, latest job.TaskState) {
+func (m *master) forward(t *task, update msg.Status, latest job.TaskState) {
 	if t.frameworkID != m.frameworkID {
 		return
 	}
-	if _, e := m.find(t.TaskID); e != nil {
-		e.latest, e.forwarded, e.forwardedUUID = latest, u.state, string(u.status.UUID)
+	if _, e := m.findTask(t.TaskID); e != nil {
+		e.latest, e.forwarded, e.forwardedUUID = latest, mesosState(update), string(update.UUID)
 	}
-	m.tell(u.status)
+	m.tell(update)
 }
 
 func (m *master) reconcile(refs []msg.TaskRef) {
 	if len(refs) == 0 {
-		for _, on := range m.members {
+		for _, on := range m.known {
 			for _, e := range on.tasks {
-				m.tell(hearsay(e.ref(), e.forwarded))
+				m.tell(masterUpdate(e.ref(), e.forwarded))
 			}
 		}
 	}
 	for _, ref := range refs {
-		on := m.member(ref.AgentID)
-		switch _, e := m.find(ref.TaskID); {
+		on := m.findAgent(ref.AgentID)
+		switch _, e := m.findTask(ref.TaskID); {
 		case e != nil:
-			m.tell(hearsay(e.ref(), e.forwarded))
-		case on == nil || on.standing == unreachable: // TASK_UNKNOWN or TASK_UNREACHABLE
-			m.tell(hearsay(ref, job.TaskUnreachable))
-		case on.standing != recovered: // TASK_GONE
-			m.tell(hearsay(ref, job.TaskLost))
+			m.tell(masterUpdate(e.ref(), e.forwarded))
+		case on == nil || on.state == unreachable: // TASK_UNKNOWN or TASK_UNREACHABLE
+			m.tell(masterUpdate(ref, job.TaskUnreachable))
+		case on.state != recovered: // TASK_GONE
+			m.tell(masterUpdate(ref, job.TaskLost))
 		}
 	}
 }
 
-// hearsay is an update of the master's own, as package mesos reads it: it has no uuid and no data.
-func hearsay(ref msg.TaskRef, state job.TaskState) msg.Status {
+// masterUpdate is an update of the master's own, as package mesos reads it: it has no uuid and no data.
+func masterUpdate(ref msg.TaskRef, state job.TaskState) msg.Status {
 	status := msg.Status{TaskID: ref.TaskID, AgentID: ref.AgentID, State: state, Secondhand: state.Ended() && state != job.TaskLost}
 	switch state {
 	case job.TaskLost:
@@ -218,23 +214,23 @@ func hearsay(ref msg.TaskRef, state job.TaskState) msg.Status {
 
 // register takes an agent in, for the first time or again.
 func (m *master) register(a *agent) {
-	for _, old := range slices.Clone(m.members) {
-		if old.agent == a && old.id != a.id && old.standing <= disconnected { // a new agent at the same address
+	for _, old := range slices.Clone(m.known) {
+		if old.agent == a && old.id != a.id && old.state <= disconnected { // a new agent at the same address
 			m.giveUp(old, job.TaskLost)
-			m.members = slices.DeleteFunc(m.members, func(other *member) bool { return other == old })
+			m.known = slices.DeleteFunc(m.known, func(other *knownAgent) bool { return other == old })
 		}
 	}
-	on := m.member(a.id)
+	on := m.findAgent(a.id)
 	if on == nil {
-		on = &member{id: a.id, agent: a, standing: recovered}
-		m.members = append(m.members, on)
+		on = &knownAgent{id: a.id, agent: a, state: recovered}
+		m.known = append(m.known, on)
 	}
-	was := on.standing
-	on.standing, on.registered = active, m.now().UnixNano()
+	was := on.state
+	on.state, on.registered = active, m.now().UnixNano()
 
 	for _, e := range on.tasks {
 		if a.task(e.TaskID) == nil {
-			m.toAgent(on, func() { a.disown(e.task) })
+			m.toAgent(on, func() { a.reportUnknown(e.task) })
 		}
 	}
 	for _, t := range slices.Clone(a.tasks) {
@@ -242,12 +238,12 @@ func (m *master) register(a *agent) {
 		case t.frameworkID != m.frameworkID:
 			m.toAgent(on, t.shutDown)
 		case was == recovered || was == unreachable:
-			e := &entry{task: t, latest: t.state, forwarded: t.state}
+			e := &knownTask{task: t, latest: t.state, forwarded: t.state}
 			if len(t.updates) > 0 && m.chance(0.5) {
-				e.forwarded = t.updates[0].state
+				e.forwarded = mesosState(t.updates[0])
 			}
 			if on.tasks = append(on.tasks, e); was == unreachable {
-				m.tell(hearsay(e.ref(), e.forwarded))
+				m.tell(masterUpdate(e.ref(), e.forwarded))
 			}
 		}
 	}
@@ -259,21 +255,22 @@ func (m *master) register(a *agent) {
 }
 
 // lose starts the wait for an agent whose connection has gone. The master may have seen its socket close.
-func (m *master) lose(on *member, seen bool) {
-	if !m.up || on == nil || on.standing != active {
+func (m *master) lose(on *knownAgent, seen bool) {
+	if !m.up || on == nil || on.state != active {
 		return
 	}
 	if seen {
-		on.standing = disconnected
+		on.state = disconnected
 		m.rescind(func(o *offer) bool { return o.on == on })
 	}
 	m.await(on, m.pingLimit)
 }
 
-func (m *master) await(on *member, limit time.Duration) {
+// await marks an agent unreachable, unless it registers again within the limit.
+func (m *master) await(on *knownAgent, limit time.Duration) {
 	was := on.registered
 	m.after(limit, func() {
-		if on.registered == was && on.standing != unreachable && slices.Contains(m.members, on) {
+		if on.registered == was && on.state != unreachable && slices.Contains(m.known, on) {
 			m.log("master", "marks %s unreachable", on.id)
 			m.counts["agents marked unreachable"]++
 			m.giveUp(on, job.TaskUnreachable)
@@ -281,11 +278,11 @@ func (m *master) await(on *member, limit time.Duration) {
 	})
 }
 
-func (m *master) giveUp(on *member, state job.TaskState) {
+func (m *master) giveUp(on *knownAgent, state job.TaskState) {
 	for _, e := range on.tasks {
-		m.tell(hearsay(e.ref(), state))
+		m.tell(masterUpdate(e.ref(), state))
 	}
-	on.standing, on.tasks, on.pendingKills = unreachable, nil, nil
+	on.state, on.tasks, on.pendingKills = unreachable, nil, nil
 	m.rescind(func(o *offer) bool { return o.on == on })
 	m.tell(msg.AgentRemoved{AgentID: on.id})
 }
@@ -295,8 +292,8 @@ func (m *master) failOver(outage time.Duration) {
 	m.up = false
 	m.unsubscribe(m.stream)
 	m.server.disconnect()
-	registry := m.members
-	m.members = nil
+	registry := m.known
+	m.known = nil
 	for _, a := range m.agents {
 		a.hangUp(false)
 	}
@@ -304,8 +301,8 @@ func (m *master) failOver(outage time.Duration) {
 		m.log("master", "is back")
 		m.up = true
 		for _, old := range registry {
-			on := &member{id: old.id, agent: old.agent, standing: max(old.standing, recovered)}
-			m.members = append(m.members, on)
+			on := &knownAgent{id: old.id, agent: old.agent, state: max(old.state, recovered)}
+			m.known = append(m.known, on)
 			m.await(on, m.returnLimit)
 		}
 	})
@@ -316,7 +313,7 @@ func (m *master) tearDown() {
 	m.frameworkID = ""
 	m.unsubscribe(m.stream)
 	m.server.disconnect()
-	for _, on := range m.members {
+	for _, on := range m.known {
 		on.tasks = nil
 		m.toAgent(on, func() {
 			for _, t := range slices.Clone(on.agent.tasks) {

@@ -60,7 +60,7 @@ func (a *agent) amount(r placement.Resources) amount {
 
 type offer struct {
 	id string
-	on *member
+	on *knownAgent
 	amount
 }
 
@@ -71,19 +71,19 @@ type filter struct {
 }
 
 func (m *master) clearFilters() {
-	for _, on := range m.members {
+	for _, on := range m.known {
 		on.filters = nil
 	}
 }
 
-func (m *master) describe(on *member) *placement.Agent {
+func (m *master) describe(on *knownAgent) *placement.Agent {
 	return &placement.Agent{ID: on.id, Hostname: on.agent.host, URL: "http://" + on.agent.host + ":5051", Attributes: on.agent.attributes}
 }
 
 func (m *master) listAgents() msg.Agents {
-	event := msg.Agents{Refused: m.secretive}
-	for _, on := range m.members {
-		if on.standing == active && !m.secretive {
+	event := msg.Agents{Refused: m.operatorAPIClosed}
+	for _, on := range m.known {
+		if on.state == active && !m.operatorAPIClosed {
 			listed := m.describe(on)
 			listed.Total, listed.Registered = on.agent.resources(on.agent.total), on.registered
 			event.Agents = append(event.Agents, listed)
@@ -98,8 +98,8 @@ func (m *master) allocate() {
 		return
 	}
 	var event msg.Offers
-	for _, on := range m.members {
-		if on.standing != active || m.clock < on.agent.lentUntil {
+	for _, on := range m.known {
+		if on.state != active || m.clock < on.agent.withheldUntil {
 			continue
 		}
 		free := on.agent.total
@@ -150,12 +150,12 @@ func (m *master) accept(call msg.Accept) {
 	m.offers = slices.Delete(m.offers, i, i+1)
 	for _, launch := range call.Launches {
 		m.require(launch.Agent.ID == on.id, ValidCalls, "%s is for %s, on an offer of %s", launch.TaskID, launch.Agent.ID, on.id)
-		t := newTask(on.agent, launch)
+		t := &task{Launch: launch, on: on.agent, frameworkID: m.frameworkID, used: on.agent.amount(launch.Used)}
 		m.oracle.launched(t)
 		m.require(left.contains(t.used), ValidCalls, "%s takes more than %s has left", launch.TaskID, call.OfferID)
 		left = left.minus(t.used)
-		m.chaos.tempt(on.agent)
-		on.tasks = append(on.tasks, &entry{task: t, latest: job.TaskStaging, forwarded: job.TaskStaging})
+		m.chaos.mayStrikeSoon(on.agent)
+		on.tasks = append(on.tasks, &knownTask{task: t, latest: job.TaskStaging, forwarded: job.TaskStaging})
 		if on.id == on.agent.id {
 			m.toAgent(on, t.stage)
 		}

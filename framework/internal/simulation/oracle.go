@@ -51,12 +51,12 @@ type oracle struct {
 	runs  []*job.Run
 	fleet msg.Fleet
 
-	promised []string // the ids of the runs whose submission was acknowledged
-	results  map[string]job.Result
+	acknowledgedRuns []string // their ids
+	results          map[string]job.Result
 	// launches holds each stored launch, and tasks those that reached the master.
 	launches map[string]storedLaunch
 	tasks    map[string]*task
-	claims   map[[2]string]string
+	claims   map[[2]string]string // attempt ids, by agent and GPU
 	// givenUp holds the attempts that were ever given up as unreachable.
 	givenUp, preempted map[string]bool
 	busyUntil          map[string]time.Duration // by host
@@ -82,26 +82,19 @@ func newOracle(w *world) *oracle {
 }
 
 func (o *oracle) run(id string) *job.Run {
-	if i := slices.IndexFunc(o.runs, func(run *job.Run) bool { return run.ID == id }); i >= 0 {
-		return o.runs[i]
-	}
-	return nil
+	return find(o.runs, func(run *job.Run) bool { return run.ID == id })
 }
 
 // record returns the scheduler's record of a task, or nil if it has none.
 func (o *oracle) record(t *task) *job.Attempt {
 	if run := o.run(t.slot.runID); run != nil && t.slot.seq < len(run.Tasks) {
-		for _, attempt := range run.Tasks[t.slot.seq].Attempts {
-			if attempt.ID == t.TaskID {
-				return attempt
-			}
-		}
+		return find(run.Tasks[t.slot.seq].Attempts, func(a *job.Attempt) bool { return a.ID == t.TaskID })
 	}
 	return nil
 }
 
-// promise takes the server's answer to a user. Each run in it must be stored, and stay so.
-func (o *oracle) promise(answer client.JobList, err error) error {
+// answered takes the server's answer to a user. Each run in it must be stored, and stay so.
+func (o *oracle) answered(answer client.JobList, err error) error {
 	for _, j := range answer.Jobs {
 		ids := []string{j.Run}
 		for _, experiment := range j.Experiments {
@@ -110,14 +103,14 @@ func (o *oracle) promise(answer client.JobList, err error) error {
 		for _, id := range ids {
 			o.require(o.run(id) != nil, RunsSurvive, "run %s was acknowledged and not stored", id)
 		}
-		o.promised = append(o.promised, ids...)
+		o.acknowledgedRuns = append(o.acknowledgedRuns, ids...)
 	}
 	return err
 }
 
 func (o *oracle) loaded(stored msg.Snapshot) {
 	o.runs, o.fleet = slices.Clone(stored.Runs), stored.Fleet
-	for _, id := range o.promised {
+	for _, id := range o.acknowledgedRuns {
 		o.require(o.run(id) != nil, RunsSurvive, "run %s is gone", id)
 	}
 }
@@ -173,7 +166,7 @@ func (o *oracle) forget(pruned *job.Run) {
 		o.require(run.Result != nil || !slices.Contains(run.After, pruned.Submission), RunsSurvive, "%s was pruned, and %s depends on it", pruned.ID, run.ID)
 	}
 	o.runs = slices.DeleteFunc(o.runs, func(run *job.Run) bool { return run == pruned })
-	o.promised = slices.DeleteFunc(o.promised, func(id string) bool { return id == pruned.ID })
+	o.acknowledgedRuns = slices.DeleteFunc(o.acknowledgedRuns, func(id string) bool { return id == pruned.ID })
 }
 
 // launched checks a task as it reaches the master.
@@ -196,7 +189,7 @@ func (o *oracle) launched(t *task) {
 	}
 }
 
-// collided judges a task that finds its GPU locked by another. The lock is meant for what the scheduler cannot know of:
+// collided checks a task that finds its GPU locked by another. The lock is meant for what the scheduler cannot know of:
 // its own system tasks from before a crash, and the tasks of a framework that was removed.
 func (o *oracle) collided(t *task, c *card) {
 	o.require(c.holder.System != "" || c.holder.frameworkID != o.master.frameworkID || t.frameworkID != o.master.frameworkID,
@@ -228,7 +221,7 @@ func (o *oracle) acknowledged(t *task, status msg.Status) {
 func (o *oracle) check() {
 	clear(o.claims)
 	for host := range o.fleet.Drained {
-		o.keepBusy(host)
+		o.markBusy(host)
 	}
 	for _, run := range o.runs {
 		o.checkRun(run)
@@ -236,7 +229,7 @@ func (o *oracle) check() {
 	for _, a := range o.agents {
 		for _, t := range a.tasks {
 			if t.System != "" {
-				o.keepBusy(a.host)
+				o.markBusy(a.host)
 			} else if t.alive() && t.frameworkID == o.master.frameworkID {
 				if record := o.record(t); record == nil || !record.Open() {
 					o.fail(TrueRecords, "%s is %s, and no record holds its place or its GPUs", t.TaskID, t.state)
@@ -253,17 +246,21 @@ func (o *oracle) check() {
 	}
 }
 
+func isQueued(task *job.Task) bool { return task.State == job.TaskQueued }
+
+func isLaunched(task *job.Task) bool { return !isQueued(task) && !task.State.Ended() }
+
 func (o *oracle) checkRun(run *job.Run) {
 	queued, unended := 0, 0
 	for _, task := range run.Tasks {
-		if task.State == job.TaskQueued {
+		if isQueued(task) {
 			queued++
 		}
 		if !task.State.Ended() {
 			unended++
 		}
 		for _, attempt := range task.Attempts {
-			o.checkAttempt(attempt, attempt == task.Last() && task.State != job.TaskQueued && !task.State.Ended())
+			o.checkAttempt(attempt, attempt == task.Last() && isLaunched(task))
 		}
 	}
 	if run.Spec.Gang && queued > 0 && queued < len(run.Tasks) {
@@ -278,14 +275,14 @@ func (o *oracle) checkRun(run *job.Run) {
 		o.fail(OneResult, "%s has ended before its tasks", run.ID)
 	case run.Result != nil && !ended:
 		o.results[run.ID] = *run.Result
-		o.judge(run)
+		o.checkResult(run)
 	}
 }
 
 func (o *oracle) checkAttempt(attempt *job.Attempt, current bool) {
 	switch state := attempt.State; {
 	case current == state.Ended():
-		o.fail(TrueRecords, "%s is %s, and whether its task is at it is %t", attempt.ID, state, current)
+		o.fail(TrueRecords, "%s is %s, and is the current attempt of a launched task: %t", attempt.ID, state, current)
 	case state.Ended() && state != job.TaskFinished && attempt.Reason == "" && attempt.Cause == "":
 		o.fail(Reasons, "%s ended %s with none", attempt.ID, state)
 	case state == job.TaskFinished:
@@ -305,8 +302,8 @@ func (o *oracle) checkAttempt(attempt *job.Attempt, current bool) {
 	}
 }
 
-// judge checks a run's result when it is first stored.
-func (o *oracle) judge(run *job.Run) {
+// checkResult checks a run's result when it is first stored.
+func (o *oracle) checkResult(run *job.Run) {
 	result := run.Result
 	o.counts["runs "+string(result.State)]++
 	o.require(result.State == job.Succeeded || result.Reason != "", Reasons, "%s ended %s with none", run.ID, result.State)

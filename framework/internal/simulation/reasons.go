@@ -19,7 +19,7 @@ var namesDependency = regexp.MustCompile(`Waiting for (/\S+) to (finish|be ready
 func (o *oracle) checkReasons() {
 	explain := o.server.scheduler.Explainer()
 	for _, run := range o.runs {
-		waits := slices.ContainsFunc(run.Tasks, func(task *job.Task) bool { return task.State == job.TaskQueued || task.State == job.TaskUnreachable })
+		waits := slices.ContainsFunc(run.Tasks, func(task *job.Task) bool { return isQueued(task) || task.State == job.TaskUnreachable })
 		if run.Result != nil || !waits && (run.State() != job.Queued || run.Service != nil) {
 			delete(o.untrue, run)
 			continue
@@ -39,7 +39,7 @@ func (o *oracle) checkReasons() {
 	}
 }
 
-// untrueReason says since when a run, launched so often, has had one.
+// untrueReason says since when a run has been told one. A further launch starts the time anew.
 type untrueReason struct {
 	since    time.Duration
 	launches int

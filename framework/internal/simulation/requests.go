@@ -33,11 +33,11 @@ func (s *server) request(call func(*control.Control)) {
 
 // Update implements control.Engine.
 func (s *server) Update(change func(*scheduler.Scheduler, time.Time) error) (err error) {
-	life := s.life
+	before := s.crashes
 	if s.up {
 		s.sleep(input{apply: func() { err = change(s.scheduler, s.now()) }})
 	}
-	if !s.up || s.life != life {
+	if !s.up || s.crashes != before {
 		return refusal.Stopped
 	}
 	return err

@@ -37,7 +37,7 @@ type server struct {
 	sleep func(input) bool
 
 	up      bool
-	life    int // counts crashes, each of which voids the process's timers
+	crashes int // each voids the process's timers
 	crashAt crashPoint
 	inbox   []input
 	// frameworkID is the connection's own copy.
@@ -59,13 +59,12 @@ func reply(batch []input) {
 // stream is one subscription, with the calls that are made under it.
 type stream struct {
 	calls, events wire
-	broken        bool
-	// inFlight calls have been sent. Once the stream is broken, only so many more arrive.
+	// inFlight calls have been sent. Once the stream breaks, only so many more arrive.
 	inFlight int
 }
 
 func newServer(w *world) *server {
-	s := &server{actor: w.newActor("server"), disk: newDisk()}
+	s := &server{actor: w.newActor("server"), disk: store.Records{Meta: bucket{}, Runs: bucket{}, Tasks: bucket{}}}
 	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), Fleet: fleet.Config{Server: s.chance(0.5), InstallExecutor: true}}
 	if s.chance(0.5) {
 		s.config.Sharing = sharing.Config{
@@ -98,9 +97,9 @@ func (s *server) start() {
 
 // later sets a timer that dies with the process.
 func (s *server) later(wait time.Duration, fire func()) {
-	life := s.life
+	before := s.crashes
 	s.after(wait, func() {
-		if s.life == life {
+		if s.crashes == before {
 			fire()
 		}
 	})
@@ -110,7 +109,7 @@ func (s *server) crash(where crashPoint) {
 	s.log("FAULT", "the scheduler crashes %s", where)
 	s.counts["scheduler crashes "+string(where)]++
 	unanswered := s.inbox
-	s.up, s.life, s.crashAt, s.inbox = false, s.life+1, "", nil
+	s.up, s.crashes, s.crashAt, s.inbox = false, s.crashes+1, "", nil
 	s.disconnect()
 	s.load()
 	reply(unanswered)
@@ -132,7 +131,7 @@ func (s *server) subscribe() {
 
 	var list func()
 	list = func() {
-		if !opened.broken {
+		if s.stream == opened {
 			agents := s.master.listAgents()
 			// It is a request of its own, so events may overtake the answer.
 			s.transmit(&wire{}, func() { s.receive(opened, agents) })
@@ -148,7 +147,7 @@ func (s *server) disconnect() {
 	if old == nil {
 		return
 	}
-	s.stream, old.broken = nil, true
+	s.stream = nil
 	if s.chance(0.5) {
 		old.inFlight = s.intN(old.inFlight + 1)
 	}
@@ -160,7 +159,7 @@ func (s *server) disconnect() {
 }
 
 func (s *server) receive(from *stream, event msg.Event) {
-	if !from.broken {
+	if from == s.stream {
 		s.deliver(event)
 	}
 }
@@ -223,8 +222,8 @@ func (s *server) Save(changes msg.Changes) error {
 }
 
 func (s *server) send(calls []msg.Call) {
-	over, crashes := s.stream, s.crashAt == amidCalls && len(calls) > 1
-	if crashes {
+	over, interrupted := s.stream, s.crashAt == amidCalls && len(calls) > 1
+	if interrupted {
 		calls = calls[:1+s.intN(len(calls)-1)]
 	}
 	for _, call := range calls {
@@ -240,7 +239,7 @@ func (s *server) send(calls []msg.Call) {
 			}
 		})
 	}
-	if crashes {
+	if interrupted {
 		s.crash(amidCalls)
 	}
 }

@@ -24,7 +24,7 @@ func (u *users) instances(gpus int) int {
 func (u *users) deploy(id string) {
 	gpus := u.intN(3)
 	role := u.role(job.DefaultRole, u.instances(gpus), gpus)
-	role.Cmd = string(pick(u, serves, serves, serves, serves, flaky))
+	role.Cmd = pick(u, serves, serves, serves, serves, flaky)
 	if u.chance(0.4) {
 		role.HealthChecks = []job.HealthCheck{{Command: "true"}}
 	}
@@ -44,7 +44,7 @@ func (u *users) deploy(id string) {
 	}
 	u.request(verb, fmt.Sprintf("%s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
 		func(c *control.Control) error {
-			return u.oracle.promise(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, true))
+			return u.oracle.answered(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, true))
 		})
 }
 
@@ -59,14 +59,14 @@ func (u *users) runService() {
 }
 
 func (u *users) restart(id string) {
-	u.request("restarts", id, func(c *control.Control) error { return u.oracle.promise(c.Restart(auth.Operator, id)) })
+	u.request("restarts", id, func(c *control.Control) error { return u.oracle.answered(c.Restart(auth.Operator, id)) })
 }
 
 func (u *users) scale(id string) {
 	if j, err := u.server.control.Records.Job(id, ""); err == nil {
 		instances := u.instances(j.Spec().Roles[0].GPUs)
 		u.request("scales", fmt.Sprint(id, " to ", instances), func(c *control.Control) error {
-			return u.oracle.promise(c.Scale(auth.Operator, id, instances))
+			return u.oracle.answered(c.Scale(auth.Operator, id, instances))
 		})
 	}
 }
@@ -88,14 +88,14 @@ func (u *users) killInstance(id string) {
 	}
 }
 
-// tidyServices kills every service but one, which has the cluster to itself once
+// windDownServices kills every service but one, which has the cluster to itself once
 // the jobs are done. It must come to be what its user last asked for, and is killed then.
-func (u *users) tidyServices() {
+func (u *users) windDownServices() {
 	spared := false
 	for _, run := range u.services() {
 		switch {
 		case run.KillRequested:
-		case !spared && program(run.Spec.Roles[0].Cmd) == serves && len(run.Spec.Dependencies) == 0 && !u.converged(run):
+		case !spared && run.Spec.Roles[0].Cmd == serves && len(run.Spec.Dependencies) == 0 && !u.converged(run):
 			spared = true
 		default:
 			u.kill(run.Spec.ID)

@@ -19,12 +19,18 @@ func (o *oracle) eachTask(visit func(*job.Run, *job.Task)) {
 	}
 }
 
+// wasLive reports whether the run had not ended before this commit.
+func (o *oracle) wasLive(run *job.Run) bool { return run.Result == nil || run.Result.At.Equal(o.now()) }
+
+// wasOpen reports whether the attempt had not ended before this commit.
+func (o *oracle) wasOpen(a *job.Attempt) bool { return a.Open() || a.EndedAt.Equal(o.now()) }
+
 // checkQuotas follows a launch. It leaves out the attempts that were given up, which may have been taken back since.
 func (o *oracle) checkQuotas(owner string) {
 	check := func(limit *int, users ...string) {
 		used := 0
 		o.eachTask(func(run *job.Run, task *job.Task) {
-			if slices.Contains(users, run.Spec.Owner) && task.State != job.TaskQueued && !task.State.Ended() && !o.givenUp[task.Last().ID] {
+			if slices.Contains(users, run.Spec.Owner) && isLaunched(task) && !o.givenUp[task.Last().ID] {
 				used += run.Spec.Role(task.Role).GPUs
 			}
 		})
@@ -41,7 +47,7 @@ func (o *oracle) share(user string) (least, most float64) {
 	weight := max(o.server.config.Sharing.Users[user].Weight, 1)
 	o.eachTask(func(run *job.Run, task *job.Task) {
 		for _, a := range task.Attempts {
-			if gpus := float64(run.Spec.Role(task.Role).GPUs) / weight; run.Spec.Owner == user && (a.Open() || a.EndedAt.Equal(o.now())) {
+			if gpus := float64(run.Spec.Role(task.Role).GPUs) / weight; run.Spec.Owner == user && o.wasOpen(a) {
 				if most += gpus; !a.State.Ended() && a.LaunchedAt.Before(o.now()) && !o.givenUp[a.ID] {
 					least += gpus
 				}
@@ -53,16 +59,16 @@ func (o *oracle) share(user string) (least, most float64) {
 
 // couldStart reports whether a run waits for nothing but room, and is all that its owner is waiting for.
 func (o *oracle) couldStart(run *job.Run) bool {
-	spec, waits := &run.Spec, func(task *job.Task) bool { return task.State == job.TaskQueued }
+	spec := &run.Spec
 	unlimited := o.server.config.Sharing.Users == nil || spec.Owner == "a"
 	plain := !spec.Gang && spec.Sweep == nil && run.Service == nil && len(spec.Dependencies) == 0 && spec.Roles[0].Container == nil
-	return unlimited && plain && run.SubmittedAt.Before(o.now()) && slices.ContainsFunc(run.Tasks, waits) &&
+	return unlimited && plain && run.SubmittedAt.Before(o.now()) && slices.ContainsFunc(run.Tasks, isQueued) &&
 		!slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
-			return task.Launches > 1 || task.Launches == 1 && (waits(task) || task.State.Ended())
+			return task.Launches > 1 || task.Launches == 1 && (isQueued(task) || task.State.Ended())
 		}) &&
 		!slices.ContainsFunc(o.runs, func(other *job.Run) bool {
-			return other != run && other.Spec.Owner == spec.Owner && (other.Result == nil || other.Result.At.Equal(o.now())) &&
-				(other.Stopping() || slices.ContainsFunc(other.Tasks, waits))
+			return other != run && other.Spec.Owner == spec.Owner && o.wasLive(other) &&
+				(other.Stopping() || slices.ContainsFunc(other.Tasks, isQueued))
 		})
 }
 
@@ -88,8 +94,8 @@ func (o *oracle) checkOrder(run *job.Run, role *job.Role) {
 func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	o.counts["attempts preempted"]++
 	waited := func(other *job.Run, task *job.Task) bool {
-		return (other.Result == nil || other.Result.At.Equal(o.now())) &&
-			(task.State == job.TaskQueued || task.State == job.TaskKilled || task.Last() != nil && task.Last().LaunchedAt.Equal(o.now()))
+		return o.wasLive(other) &&
+			(isQueued(task) || task.State == job.TaskKilled || task.Last() != nil && task.Last().LaunchedAt.Equal(o.now()))
 	}
 	priority := run.Spec.Priority // that of the job for which it is stopped
 	o.eachTask(func(other *job.Run, task *job.Task) {
@@ -113,7 +119,7 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	for _, on := range o.agents {
 		free := placement.Amount{GPUs: len(on.cards), CPUs: on.total.cpus, Mem: on.total.mem}
 		o.eachTask(func(other *job.Run, task *job.Task) {
-			if a := task.Last(); a != nil && a.AgentID == on.id && (a == victim || a.PreemptedBy != victim.PreemptedBy) && (a.Open() || a.EndedAt.Equal(o.now())) {
+			if a := task.Last(); a != nil && a.AgentID == on.id && (a == victim || a.PreemptedBy != victim.PreemptedBy) && o.wasOpen(a) {
 				free = free.Minus(placement.Need(other.Spec.Role(task.Role)))
 			}
 		})
@@ -122,5 +128,5 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	}
 }
 
-// keepBusy is for a host that is drained or runs a system task, and so may have less room than its attempts leave.
-func (o *oracle) keepBusy(host string) { o.busyUntil[host] = o.clock + 10*time.Second }
+// markBusy is for a host that is drained or runs a system task, and so may have less room than its attempts leave.
+func (o *oracle) markBusy(host string) { o.busyUntil[host] = o.clock + 10*time.Second }

@@ -7,10 +7,11 @@
 package simulation
 
 import (
-	"container/heap"
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
+	"sort"
 	"time"
 )
 
@@ -42,9 +43,8 @@ type Counts map[string]int
 type world struct {
 	seed  uint64
 	clock time.Duration
-	queue timers
-	// serial orders the timers of one instant.
-	serial int
+	// timers is sorted with the next to fire last, so that the many short waits are cheap to insert.
+	timers []timer
 	trace  io.Writer
 	counts Counts
 	ids    map[string]int // how many were made, by prefix
@@ -87,14 +87,10 @@ func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
 	}
 	w.server, w.users, w.chaos = newServer(w), newUsers(w), newChaos(w)
 
-	for over := w.calmAt; ; over += 5 * time.Second {
-		for w.queue[0].at <= over {
-			next := heap.Pop(&w.queue).(timer)
-			w.clock = next.at
-			next.fire()
-		}
+	for until := w.calmAt; ; until += 5 * time.Second {
+		w.runUntil(until)
 		left := w.oracle.unfinished()
-		w.require(left == "" || over < max(w.calmAt, w.oracle.progressAt)+calmLimit, WorkEnds, "%s", left)
+		w.require(left == "" || until < max(w.calmAt, w.oracle.progressAt)+calmLimit, WorkEnds, "%s", left)
 		if left == "" {
 			w.oracle.checkStored()
 			return
@@ -104,11 +100,27 @@ func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
 
 func (w *world) now() time.Time { return epoch.Add(w.clock) }
 
+// calm reports whether the faults have stopped.
 func (w *world) calm() bool { return w.clock >= w.calmAt }
 
+type timer struct {
+	at   time.Duration
+	fire func()
+}
+
+// after sets a timer. Those of one instant fire in the order in which they were set.
 func (w *world) after(wait time.Duration, fire func()) {
-	w.serial++
-	heap.Push(&w.queue, timer{w.clock + wait, w.serial, fire})
+	at := w.clock + wait
+	i := sort.Search(len(w.timers), func(i int) bool { return w.timers[i].at <= at })
+	w.timers = slices.Insert(w.timers, i, timer{at, fire})
+}
+
+func (w *world) runUntil(end time.Duration) {
+	for last := len(w.timers) - 1; w.timers[last].at <= end; last = len(w.timers) - 1 {
+		next := w.timers[last]
+		w.timers, w.clock = w.timers[:last], next.at
+		next.fire()
+	}
 }
 
 func (w *world) newID(prefix string) string {
@@ -133,23 +145,10 @@ func (w *world) require(holds bool, invariant Invariant, format string, args ...
 	}
 }
 
-type timer struct {
-	at     time.Duration
-	serial int
-	fire   func()
-}
-
-// timers is a heap.
-type timers []timer
-
-func (t timers) Len() int { return len(t) }
-func (t timers) Less(i, j int) bool {
-	return t[i].at < t[j].at || t[i].at == t[j].at && t[i].serial < t[j].serial
-}
-func (t timers) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
-func (t *timers) Push(x any)   { *t = append(*t, x.(timer)) }
-func (t *timers) Pop() any {
-	last := (*t)[len(*t)-1]
-	*t = (*t)[:len(*t)-1]
-	return last
+// find returns the first item that matches, or nil.
+func find[T any](items []*T, matches func(*T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return nil
 }

@@ -15,14 +15,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// program is a job's command, which says how it behaves.
-type program string
-
+// A job's command says how it behaves.
 const (
-	succeeds program = "succeeds"
-	fails    program = "fails"
-	flaky    program = "flaky"
-	serves   program = "serves" // until it is killed
+	succeeds = "succeeds"
+	fails    = "fails"
+	flaky    = "flaky"
+	serves   = "serves" // until it is killed
 )
 
 const (
@@ -52,12 +50,12 @@ func newUsers(w *world) *users {
 		u.after(u.between(0, u.calmAt/2), u.runService)
 	}
 	for range u.intN(8) {
-		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.retry, u.fixAccount, u.drain, u.examine, u.prune))
+		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.retry, u.giveAccount, u.drain, u.checkGPUs, u.prune))
 	}
 	if u.chance(0.1) {
 		u.fillAndPreempt()
 	}
-	u.after(u.calmAt, func() { u.every(5*time.Second, u.tidy) })
+	u.after(u.calmAt, func() { u.every(5*time.Second, u.windDown) })
 	return u
 }
 
@@ -78,8 +76,8 @@ func (u *users) as(name string) auth.Identity {
 	return auth.Identity{User: name, Role: auth.User, RunAs: u.accounts[name]}
 }
 
-// fixAccount gives a user's tasks an account from now on, so that a retry differs from the first run.
-func (u *users) fixAccount() {
+// giveAccount gives a user's tasks an account from now on, so that a retry differs from the first run.
+func (u *users) giveAccount() {
 	name := pick(u, "a", "b", "c")
 	u.accounts[name] = &job.Account{Name: name, IDs: "1000:1000"}
 }
@@ -87,7 +85,7 @@ func (u *users) fixAccount() {
 func (u *users) role(name string, instances, gpus int) job.Role {
 	role := job.Role{
 		Name: name, Instances: instances, CPUs: pick(u, 0.25, 0.5, 0.75), Mem: 512, GPUs: gpus, Check: job.CheckEnforce, KillGraceSeconds: 5,
-		Cmd: string(pick(u, succeeds, succeeds, succeeds, succeeds, succeeds, flaky, fails, serves)),
+		Cmd: pick(u, succeeds, succeeds, succeeds, succeeds, succeeds, flaky, fails, serves),
 	}
 	if u.chance(0.3) {
 		role.Container = &job.Container{Image: image, ForcePull: u.chance(0.2)}
@@ -108,7 +106,7 @@ func (u *users) gpus() (count int) {
 func (u *users) gangRoles() []job.Role {
 	each := pick(u, 1, 1, 2)
 	roles := []job.Role{u.role(job.DefaultRole, 1+u.intN(min(u.gpus()/each, max(len(u.agents)/8, 4))), each), u.role(job.PSRole, 1, 0)}
-	roles[1].Cmd = string(serves)
+	roles[1].Cmd = serves
 	for i := range roles {
 		roles[i].Ports = []job.Port{{Name: job.PeerPort}, {Name: job.TorchPort}}
 	}
@@ -144,17 +142,17 @@ func (u *users) spec() (spec job.Spec, kind string) {
 // fillAndPreempt gives about every GPU to a preemptible task, and then submits an urgent one. Chance alone seldom does.
 func (u *users) fillAndPreempt() {
 	filler := job.Spec{ID: u.newID("/j"), Owner: "a", Priority: -10, Preemptible: true, Roles: []job.Role{u.role(job.DefaultRole, u.gpus()-u.intN(2), 1)}}
-	filler.Roles[0].Cmd = string(serves)
+	filler.Roles[0].Cmd = serves
 	urgent := job.Spec{ID: u.newID("/j"), Owner: "a", Priority: 20, Roles: []job.Role{u.role(job.DefaultRole, 1, 1+u.intN(2))}}
 	u.after(time.Second, func() { u.submit(filler, "plain job") })
 	u.after(u.between(5*time.Second, 30*time.Second), func() { u.submit(urgent, "plain job") })
-	u.undisturbedUntil = pick(u, 0, 45*time.Second, 45*time.Second) // for the oracle to know what the scheduler must
+	u.undisturbedUntil = pick(u, 0, 45*time.Second, 45*time.Second) // checkPreemption tells most before the first fault
 }
 
 func (u *users) submit(spec job.Spec, kind string) {
 	u.jobIDs, u.owners[spec.ID] = append(u.jobIDs, spec.ID), cmp.Or(u.owners[spec.ID], spec.Owner)
 	u.request("submits a "+kind, describeSpec(&spec), func(c *control.Control) error {
-		return u.oracle.promise(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false))
+		return u.oracle.answered(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false))
 	})
 }
 
@@ -162,7 +160,7 @@ func (u *users) submit(spec job.Spec, kind string) {
 func (u *users) retry() {
 	for _, j := range u.jobs() {
 		if spec := j.Spec(); !spec.IsService() && slices.ContainsFunc(j.Runs, (*job.Run).Retriable) {
-			u.request("retries", spec.ID, func(c *control.Control) error { return u.oracle.promise(c.Retry(u.as(spec.Owner), spec.ID)) })
+			u.request("retries", spec.ID, func(c *control.Control) error { return u.oracle.answered(c.Retry(u.as(spec.Owner), spec.ID)) })
 		}
 	}
 }
@@ -176,7 +174,7 @@ func (u *users) killAny() {
 }
 
 func (u *users) kill(id string) {
-	u.request("kills", id, func(c *control.Control) error { return u.oracle.promise(c.Kill(auth.Operator, id)) })
+	u.request("kills", id, func(c *control.Control) error { return u.oracle.answered(c.Kill(auth.Operator, id)) })
 }
 
 func (u *users) drain() {
@@ -184,7 +182,7 @@ func (u *users) drain() {
 	u.request("drains", fmt.Sprintf("%s, evicting: %t", host, evict), func(c *control.Control) error { return c.Drain(host, evict) })
 }
 
-func (u *users) examine() {
+func (u *users) checkGPUs() {
 	spec, full := job.Spec{ID: "/doctor", Roles: []job.Role{u.role(job.DefaultRole, 1, 1)}}, u.chance(0.3)
 	u.request("checks", "every GPU", func(c *control.Control) error {
 		_, err := c.Examine(auth.Operator, &spec, full)
@@ -200,11 +198,11 @@ func (u *users) prune() {
 	})
 }
 
-// tidy does what work cannot end without: it kills what would run for ever, and puts hosts and GPUs back in use.
-func (u *users) tidy() {
-	u.tidyServices()
+// windDown does what work cannot end without: it kills what would run for ever, and puts hosts and GPUs back in use.
+func (u *users) windDown() {
+	u.windDownServices()
 	for _, run := range u.oracle.runs {
-		if run.Result == nil && run.Service == nil && !run.KillRequested && program(run.Spec.Roles[0].Cmd) == serves {
+		if run.Result == nil && run.Service == nil && !run.KillRequested && run.Spec.Roles[0].Cmd == serves {
 			u.kill(run.Spec.ID)
 		}
 	}
@@ -248,10 +246,10 @@ func refusedLikeABadImage(task *job.Task) bool {
 // mustSucceed reports whether only the cluster could make the run fail, and the job allows for that.
 func (u *users) mustSucceed(run *job.Run) bool {
 	spec := &run.Spec
+	sound := run.Service == nil && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Cmd != succeeds && role.Name != job.PSRole })
+	patient := spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested
 	// A server waits for a faulty GPU to be mended. A scheduler that ends with its jobs does not.
 	outlastsFaults := u.server.config.Fleet.Server || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
-	return outlastsFaults && !slices.ContainsFunc(run.Tasks, refusedLikeABadImage) && run.Service == nil && spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested &&
-		u.counts["a GPU breaks"] == 0 && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool {
-		return program(role.Cmd) != succeeds && role.Name != job.PSRole
-	})
+	mayLookUnsound := u.counts["a GPU breaks"] > 0 || slices.ContainsFunc(run.Tasks, refusedLikeABadImage)
+	return sound && patient && outlastsFaults && !mayLookUnsound
 }
