@@ -55,7 +55,7 @@ func run(o options, only []string) error {
 	// A replay makes much garbage beside a large heap. The server under test is another process.
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(3 << 30)
-	out := &report{w: os.Stdout}
+	out := &report{}
 	for _, part := range parts {
 		if !slices.Contains(only, part.name) {
 			continue

@@ -14,7 +14,7 @@ import (
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-// realPolicy puts the real scheduler before a replayed cluster. It stands for a
+// realPolicy runs the real scheduler on a replayed cluster. It stands for a
 // master with no other framework, which offers every agent whenever it is asked to.
 type realPolicy struct {
 	cluster   *trace.Cluster

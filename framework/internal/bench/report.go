@@ -2,28 +2,26 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"strings"
 )
 
 // report prints Markdown tables as their rows come, and keeps the goals for last.
 type report struct {
-	w     io.Writer
 	goals [][]any
 }
 
 func (r *report) table(title string, columns ...any) {
-	fmt.Fprintf(r.w, "\n### %s\n\n", title)
+	fmt.Printf("\n### %s\n\n", title)
 	r.row(columns...)
-	fmt.Fprintln(r.w, strings.Repeat("|---", len(columns))+"|")
+	fmt.Println(strings.Repeat("|---", len(columns)) + "|")
 }
 
 func (r *report) row(cells ...any) {
 	for _, cell := range cells {
-		fmt.Fprintf(r.w, "| %v ", cell)
+		fmt.Printf("| %v ", cell)
 	}
-	fmt.Fprintln(r.w, "|")
+	fmt.Println("|")
 }
 
 func (r *report) atMost(what string, measured, goal float64) {

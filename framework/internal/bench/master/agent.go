@@ -79,12 +79,12 @@ type task struct {
 	on    *agent
 	used  share
 	state mesos.TaskState
-	// own marks one of the scheduler's own, which is answered but not counted.
-	own bool
+	// system marks a system task, which is answered but not counted.
+	system bool
 }
 
 func newTask(on *agent, info *mesos.TaskInfo) *task {
-	t := &task{id: info.TaskID, on: on, own: strings.HasPrefix(info.TaskID.Value, "tfmesos-")}
+	t := &task{id: info.TaskID, on: on, system: strings.HasPrefix(info.TaskID.Value, "tfmesos-")}
 	for _, r := range slices.Concat(info.Resources, info.Executor.Resources) {
 		switch r.Name {
 		case "cpus":
@@ -104,7 +104,7 @@ func (t *task) report() []byte {
 	if t.state == mesos.TASK_FINISHED {
 		report.Outcome = &tfmesospb.Outcome{ExitCode: new(int32(0))}
 	}
-	if t.state == mesos.TASK_FINISHED && t.own { // The scheduler reads the part that it asked for.
+	if t.state == mesos.TASK_FINISHED && t.system { // The scheduler reads the part that it asked for.
 		report.ExecutorPath, report.Discovery = tfmesospb.PackagedExecutors()[0], &tfmesospb.Discovery{}
 		for _, id := range t.on.whole.gpus {
 			report.Discovery.Gpus = append(report.Discovery.Gpus, &tfmesospb.FoundGPU{Uuid: id, Model: "simulated"})

@@ -262,7 +262,7 @@ func (m *Master) acknowledged(taskID string) {
 }
 
 func countDown(t *task, left *int, done chan struct{}) {
-	if !t.own {
+	if !t.system {
 		if *left--; *left == 0 {
 			close(done)
 		}

@@ -2,7 +2,7 @@ package trace
 
 import "math"
 
-// Generate makes up a cluster of about that many nodes, and lists of tasks in the spirit of their names.
+// Generate makes up a cluster of that many nodes, and lists of tasks like those of the same names in the real trace.
 func Generate(nodes int) *Trace {
 	rng := random(1)
 	kinds := []Node{

@@ -17,7 +17,7 @@ type Task struct {
 	Started bool
 }
 
-// Cluster is the truth about the nodes, which no policy can overdraw.
+// Cluster keeps what is really free on each node, and lets no policy take more.
 type Cluster struct {
 	Nodes, Free []Node
 	Now         float64

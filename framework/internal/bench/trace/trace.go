@@ -21,11 +21,6 @@ import (
 // Size is an amount of whole GPUs, thousandths of a core and MiB.
 type Size struct{ GPUs, CPUs, Mem int }
 
-// Holds reports whether there is enough of everything for other.
-func (s Size) Holds(other Size) bool {
-	return s.GPUs >= other.GPUs && s.CPUs >= other.CPUs && s.Mem >= other.Mem
-}
-
 // Plus returns s with other added that many times.
 func (s Size) Plus(times int, other Size) Size {
 	return Size{s.GPUs + times*other.GPUs, s.CPUs + times*other.CPUs, s.Mem + times*other.Mem}
@@ -46,7 +41,7 @@ type Shape struct {
 
 // Fits reports whether the task can run in what is free of a node.
 func (s Shape) Fits(free Node) bool {
-	if !free.Holds(s.Size) {
+	if free.GPUs < s.GPUs || free.CPUs < s.CPUs || free.Mem < s.Mem {
 		return false
 	}
 	for model := range strings.SplitSeq(s.Models, "|") {
