@@ -49,6 +49,12 @@ func TestEveryTaskOfTheScaleRunEnds(t *testing.T) {
 	}
 }
 
+func TestListingIsMeasuredOnASmallCluster(t *testing.T) {
+	out := &report{}
+	require.NoError(t, benchList(options{dir: t.TempDir(), agents: 10, instances: 2}, out))
+	assert.Len(t, out.goals, 1)
+}
+
 func TestABadTraceIsNamed(t *testing.T) {
 	dir := t.TempDir()
 	nodes := filepath.Join(dir, "openb_node_list_gpu_node.csv")

@@ -81,7 +81,8 @@ func benchList(o options, out *report) error {
 			busy, done := context.WithCancel(ctx)
 			go func() { work(); done() }()
 			var took []time.Duration
-			for ; busy.Err() == nil && next < o.agents; next++ {
+			// An agent is offered only once, so each of the two measures may use half of them.
+			for ; len(took) == 0 || busy.Err() == nil && len(took) < o.agents/2; next++ {
 				took = append(took, m.TimeOffer(next))
 				time.Sleep(20 * time.Millisecond)
 			}
