@@ -75,30 +75,31 @@ func launchAll(o options, agents int, largeOffers bool) (result scaleResult, err
 // benchList times launches on single offers: first alone, and then while a client lists the queued jobs again and again.
 func benchList(o options, out *report) error {
 	out.table("Launches during ls", "Meanwhile", "Offers", "Median from an offer to its launch, ms", "Longest, ms")
-	_, err := withQueue(o, o.agents, false, func(ctx context.Context, m *master.Master, api *client.Client) (err error) {
+	_, err := withQueue(o, o.agents, false, func(ctx context.Context, m *master.Master, api *client.Client) error {
 		next := 0
-		timeOffers := func(meanwhile string, work func()) (longest time.Duration) {
-			busy, done := context.WithCancel(ctx)
-			go func() { work(); done() }()
+		timeOffers := func(meanwhile string, more func() bool) (longest time.Duration) {
 			var took []time.Duration
-			// An agent is offered only once, so each of the two measures may use half of them.
-			for ; len(took) == 0 || busy.Err() == nil && len(took) < o.agents/2; next++ {
+			for ; len(took) == 0 || more(); next++ {
 				took = append(took, m.TimeOffer(next))
 				time.Sleep(20 * time.Millisecond)
 			}
-			<-busy.Done()
 			slices.Sort(took)
 			out.row(meanwhile, len(took), took[len(took)/2].Milliseconds(), took[len(took)-1].Milliseconds())
 			return took[len(took)-1]
 		}
-		timeOffers("nothing", func() { time.Sleep(5 * time.Second) })
-		longest := timeOffers("ls, five times", func() {
+		timeOffers("nothing", func() bool { return next < min(200, o.agents/2) })
+
+		listed := make(chan error, 1)
+		go func() {
+			var err error
 			for i := 0; i < 5 && err == nil; i++ {
 				_, err = api.Jobs(ctx)
 			}
-		})
+			listed <- err
+		}()
+		longest := timeOffers("ls, five times", func() bool { return len(listed) == 0 && next < o.agents })
 		out.atMost("longest wait for a launch during ls, s", longest.Seconds(), 0.1)
-		return err
+		return <-listed
 	})
 	return err
 }

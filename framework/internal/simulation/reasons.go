@@ -53,10 +53,12 @@ func (o *oracle) plausible(run *job.Run, reason string) bool {
 	case says(scheduler.NextOffer, "not connected", "No agent has", "Pausing", "Sending the executor"):
 		return false // none of it lasts, and users ask only for what fits
 	case dependency != nil:
+		o.counts["reasons that name a dependency"]++
 		return slices.Contains(run.Spec.Dependencies, dependency[1]) && slices.ContainsFunc(o.runs, func(other *job.Run) bool {
 			return other.Spec.ID == dependency[1] && (other.Result == nil || other.Result.State != job.Succeeded)
 		})
 	case says("in use", "is using"):
+		o.counts["reasons that say in use"]++
 		inUse := false
 		o.eachTask(func(_ *job.Run, task *job.Task) { inUse = inUse || task.Last() != nil && task.Last().Open() })
 		return inUse

@@ -99,6 +99,7 @@ func TestSeeds(t *testing.T) {
 		"a user submits a gang", "a user submits a sweep", "a user retries", "a user kills", "a user drains", "runs succeeded", "runs failed", "runs killed",
 		"a user scales", "a user replaces a service", "a user restarts", "services that converged", "runs pruned",
 		"attempts preempted", "preemptions for a single task", "launches ahead of another user",
+		"reasons that name a dependency", "reasons that say in use",
 	} {
 		require.Positive(t, total[name], name)
 	}
