@@ -110,8 +110,8 @@ func (r *Records) put(run *job.Run) {
 	latest := r.latest[run.Spec.ID]
 	if r.submissions[run.Submission] == nil {
 		first := &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
-		if latest != nil && latest.Runs[0].Service != nil && !latest.Ended() {
-			first.Replaced = append(slices.Clip(latest.Replaced), latest.Runs[0])
+		if latest != nil && latest.Runs[0].Service != nil {
+			first.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil })
 		}
 		r.submissions[first.ID], r.latest[run.Spec.ID] = first, first
 	} else if i := slices.IndexFunc(latest.Replaced, func(old *job.Run) bool { return old.ID == run.ID }); i >= 0 {
