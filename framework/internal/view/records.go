@@ -112,6 +112,7 @@ func (r *Records) put(run *job.Run) {
 		first := &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
 		if latest != nil && latest.Runs[0].Service != nil {
 			first.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil })
+			r.edit(latest).Replaced = nil // only the latest submission's are kept up to date
 		}
 		r.submissions[first.ID], r.latest[run.Spec.ID] = first, first
 	} else if i := slices.IndexFunc(latest.Replaced, func(old *job.Run) bool { return old.ID == run.ID }); i >= 0 {

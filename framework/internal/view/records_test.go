@@ -37,3 +37,10 @@ func TestAServiceKeepsItsOldRunWhenALaterOneEndsFirst(t *testing.T) {
 	records.Apply(msg.Changes{Runs: []*job.Run{first}})
 	assert.Empty(t, replacedBy(t, records, "r3"))
 }
+
+func TestOnlyAServicesLatestRunReplacesOthers(t *testing.T) {
+	records := NewRecords(msg.Snapshot{Runs: []*job.Run{definition("r1", 1), definition("r2", 2)}})
+	records.Apply(msg.Changes{Runs: []*job.Run{definition("r3", 3)}})
+	assert.Equal(t, []string{"r1", "r2"}, replacedBy(t, records, "r3"))
+	assert.Empty(t, replacedBy(t, records, "r2"))
+}
