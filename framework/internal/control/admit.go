@@ -90,8 +90,11 @@ func (c *Control) admitUpdate(who auth.Identity, spec *job.Spec) (warnings []str
 	if spec.Upload != "" && errors.Is(c.config.Uploads.Keep(spec.Upload, c.config.Now()), upload.ErrUnknown) {
 		return nil, refusal.Conflict.Because("the code that was uploaded with job %s is no longer kept; submit it again with --replace", spec.ID)
 	}
-	live, _ := c.service(spec.ID) // with none, the job is new
-	return c.admit(who, spec, live)
+	stored, _ := c.service(spec.ID)        // with none, the job is new
+	if stored == nil && spec.Owner != "" { // unless it was read from a service that has stopped since
+		stored = spec
+	}
+	return c.admit(who, spec, stored)
 }
 
 // service returns the spec of a service that can be changed, or says why the job is none.

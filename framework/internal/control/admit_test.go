@@ -1,0 +1,26 @@
+package control_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+func TestAServiceThatStopsBeforeAnAdminRestartsItKeepsItsOwner(t *testing.T) {
+	r := newRig(t)
+	spec := job.Spec{ID: "/web", Restart: job.RestartAlways, Retries: job.Unlimited, Roles: []job.Role{{Name: "worker", Instances: 1}}}
+	_, err := r.Submit(auth.Identity{User: "ada", Role: auth.Admin}, "file", []job.Spec{spec}, false)
+	require.NoError(t, err)
+	read, err := r.Records.Job("/web", "")
+	require.NoError(t, err)
+	require.NoError(t, r.kill("/web"))
+
+	admitted, err := r.Admit(auth.Operator, control.Change{Deployment: "d", Define: []job.Spec{*read.Spec()}, Restart: true})
+	require.NoError(t, err)
+	assert.Equal(t, "ada", admitted.Defined[0].Owner)
+}
