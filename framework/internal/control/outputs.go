@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,7 +51,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 		}
 	}
 	for _, run := range runs {
-		if run.Spec.Sweep != nil && run.ID == run.Submission {
+		if run.Spec.Sweep != nil && run.ID == cmp.Or(run.SpecOf, run.Submission) { // the first of those submitted or retried together
 			mkdir(filepath.Dir(run.OutputDir), 0o755)
 		}
 		mkdir(run.OutputDir, 0o777|os.ModeSticky)
