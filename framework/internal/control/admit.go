@@ -19,11 +19,8 @@ const defaultMaxQueuedTasks = 1_000_000
 
 // admit is the one way in for a job. It checks the sender's rights, the operator's policy and the owner's
 // limits, fits the job to the cluster, and gives it its account and secrets. Stored is the job
-// that it runs again or changes, if any: it keeps that one's owner, even if that is the operator.
+// that it runs again or changes, or else spec itself. It keeps that one's owner, even if that is the operator.
 func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []string, err error) {
-	if stored == nil {
-		spec.Owner, stored = who.User, spec
-	}
 	if err := cmp.Or(who.Check(auth.Submit), who.CheckOwner(stored.ID, stored.Owner)); err != nil {
 		return nil, err
 	}
@@ -85,16 +82,22 @@ func (c *Control) grant(role *job.Role, subject policy.Subject) (err error) {
 	return nil
 }
 
+// admitNew admits a job as its sender's own.
+func (c *Control) admitNew(who auth.Identity, spec *job.Spec) (warnings []string, err error) {
+	spec.Owner = who.User
+	return c.admit(who, spec, spec)
+}
+
 // admitUpdate admits a job that may replace a live service.
 func (c *Control) admitUpdate(who auth.Identity, spec *job.Spec) (warnings []string, err error) {
 	if spec.Upload != "" && errors.Is(c.config.Uploads.Keep(spec.Upload, c.config.Now()), upload.ErrUnknown) {
 		return nil, refusal.Conflict.Because("the code that was uploaded with job %s is no longer kept; submit it again with --replace", spec.ID)
 	}
-	stored, _ := c.service(spec.ID)        // with none, the job is new
-	if stored == nil && spec.Owner != "" { // unless it was read from a service that has stopped since
-		stored = spec
+	if live, err := c.service(spec.ID); err == nil {
+		return c.admit(who, spec, live)
 	}
-	return c.admit(who, spec, stored)
+	spec.Owner = cmp.Or(spec.Owner, who.User) // it has one if it was read from a service that has stopped since
+	return c.admit(who, spec, spec)
 }
 
 // service returns the spec of a service that can be changed, or says why the job is none.

@@ -27,7 +27,7 @@ type Change struct {
 	KillTasks []string
 	// Groups are those to record, or with no version, to forget.
 	Groups map[string]msg.Group
-	// Read holds the AppVersion of each job that the request went by. If one is out of date, the change is refused.
+	// Read holds, by job id, the AppVersion on which the request was based. If one is out of date, the change is refused.
 	Read map[string]string
 }
 
@@ -48,14 +48,12 @@ type Admitted struct {
 // Admit checks a change against the operator's rules, and changes nothing.
 func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 	a := &Admitted{control: c, who: who, change: change}
+	admit := c.admitNew
+	if change.Deployment != "" {
+		admit = c.admitUpdate
+	}
 	for _, spec := range change.Define {
-		var warnings []string
-		var err error
-		if change.Deployment == "" {
-			warnings, err = c.admit(who, &spec, nil)
-		} else {
-			warnings, err = c.admitUpdate(who, &spec)
-		}
+		warnings, err := admit(who, &spec)
 		if err != nil {
 			return nil, err
 		}

@@ -66,7 +66,10 @@ type Control struct {
 // New returns the control of an engine that has yet to run, and whose scheduler starts from stored.
 func New(config Config, engine Engine, stored msg.Snapshot) *Control {
 	if config.Now == nil {
-		config.Now, config.NewID = time.Now, randomID
+		config.Now = time.Now
+	}
+	if config.NewID == nil {
+		config.NewID = randomID
 	}
 	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
 	engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Records.Apply(changes) })

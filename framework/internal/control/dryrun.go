@@ -29,11 +29,12 @@ func (c *Control) Validate(who auth.Identity, specs []job.Spec, result *client.V
 		return err
 	}
 	result.Warnings = append(result.Warnings, a.Warnings...)
-	for i, spec := range a.Defined {
-		result.Jobs = append(result.Jobs, client.ValidJob{ID: spec.ID, Roles: view.Roles(&spec)})
+	for _, spec := range a.Defined {
+		valid := client.ValidJob{ID: spec.ID, Roles: view.Roles(&spec)}
 		if spec.Sweep != nil {
-			result.Jobs[i].Experiments = len(spec.Sweep.Sets)
+			valid.Experiments = len(spec.Sweep.Sets)
 		}
+		result.Jobs = append(result.Jobs, valid)
 	}
 	return c.engine.View(func(s *scheduler.Scheduler) error {
 		if err := cmp.Or(a.check(s), s.CheckSubmit(a.runs)); err != nil {
@@ -55,7 +56,7 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.L
 	}
 	outputDirs := map[string]string{}
 	for _, spec := range specs {
-		more, err := c.admit(who, &spec, nil)
+		more, err := c.admitNew(who, &spec)
 		if errors.Is(err, refusal.Unsuitable) { // it may be meant for another cluster
 			more = append(more, fmt.Sprintf("a submit would be refused here: %v", err))
 		} else if err != nil {

@@ -84,7 +84,7 @@ func (c *Control) Examine(who auth.Identity, checked *job.Spec, full bool) (clie
 			role.Cmd = "true"
 		}
 		checked.Gang, checked.Roles = false, []job.Role{role}
-		if _, err := c.admit(who, checked, nil); err != nil {
+		if _, err := c.admitNew(who, checked); err != nil {
 			return client.Operation{}, err
 		}
 		command.Role = &checked.Roles[0]

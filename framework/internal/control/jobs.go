@@ -29,7 +29,8 @@ func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, r
 	return admitted.applyAndShow()
 }
 
-func (c *Control) change(who auth.Identity, change Change) (client.JobList, error) {
+// deploy makes a change to services under a new deployment.
+func (c *Control) deploy(who auth.Identity, change Change) (client.JobList, error) {
 	change.Deployment = c.config.NewID()
 	admitted, err := c.Admit(who, change)
 	if err != nil {
@@ -76,7 +77,8 @@ func (c *Control) Retry(who auth.Identity, jobID string) (client.JobList, error)
 	if a.Warnings, err = c.admit(who, &spec, &failed[0].Spec); err != nil { // the rules may have changed since
 		return client.JobList{}, err
 	}
-	if a.Defined = []job.Spec{spec}; spec.Sweep == nil {
+	a.Defined = []job.Spec{spec}
+	if spec.Sweep == nil {
 		a.runs = c.newRuns(spec)
 		return a.applyAndShow()
 	}
@@ -114,12 +116,12 @@ func (c *Control) Restart(who auth.Identity, jobID string) (client.JobList, erro
 	if err != nil {
 		return client.JobList{}, err
 	}
-	return c.change(who, Change{Define: []job.Spec{*spec}, Restart: true})
+	return c.deploy(who, Change{Define: []job.Spec{*spec}, Restart: true})
 }
 
 // Scale sets how many instances a service has.
 func (c *Control) Scale(who auth.Identity, jobID string, instances int) (client.JobList, error) {
-	return c.change(who, Change{Scale: map[string]int{jobID: instances}})
+	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}})
 }
 
 // Kill asks for a job to be stopped.
@@ -176,9 +178,11 @@ func (c *Control) Wait(ctx context.Context, jobID, runID string) error {
 // Prune forgets the finished jobs that are no longer kept. It returns their runs.
 func (c *Control) Prune(keep job.Retention) (pruned []*job.Run, err error) {
 	const perCommit = 5000
-	for before := -perCommit; err == nil && len(pruned)-before >= perCommit; {
-		before = len(pruned)
-		err = c.apply(scheduler.Prune{Keep: keep, Limit: perCommit, Pruned: &pruned})
+	for {
+		before := len(pruned)
+		err := c.apply(scheduler.Prune{Keep: keep, Limit: perCommit, Pruned: &pruned})
+		if err != nil || len(pruned)-before < perCommit {
+			return pruned, err
+		}
 	}
-	return pruned, err
 }

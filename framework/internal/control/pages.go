@@ -10,8 +10,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// goodFor returns how long an answer is used again that has taken the scheduler so long.
-// Any number of readers therefore get a bounded share of its time. One that costs next to nothing is always fresh.
+// goodFor returns how long to cache an answer, given the time that it took the scheduler.
+// Any number of readers therefore get a bounded share of its time. A cheap answer is not cached.
 func goodFor(took time.Duration) time.Duration {
 	if took < 2*time.Millisecond {
 		return 0

@@ -36,14 +36,14 @@ func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, er
 
 // reasons is used only on the scheduler's goroutine.
 type reasons struct {
-	// explain remembers what it has worked out of the queue and the agents, which has taken spent since madeAt.
+	// explain caches what it works out of the queues and agents. It is replaced once it is older than goodFor(spent).
 	explain func(runID string) string
 	madeAt  time.Time
 	spent   time.Duration
 }
 
-// Reasons asks the scheduler why the jobs' live runs are in their states. It asks for
-// moments at a time, so that even the longest list keeps no launch waiting. It brings the jobs up to date too.
+// Reasons asks the scheduler why the jobs' live runs are in their states. It takes short turns, so that even the
+// longest list keeps no launch waiting. It replaces each live job in the list with the copy that matches its reasons.
 func (c *Control) Reasons(jobs []*view.Job) (view.Reasons, error) {
 	const atATime = 2 * time.Millisecond
 	found := view.Reasons{}
@@ -60,10 +60,10 @@ func (c *Control) Reasons(jobs []*view.Job) (view.Reasons, error) {
 				*r = reasons{explain: s.Explainer(), madeAt: start}
 			}
 			for ; len(live) > 0 && c.config.Now().Sub(start) < atATime; live = live[1:] {
-				j := &jobs[live[0]]
-				if now, err := c.Records.Job((*j).Spec().ID, (*j).ID); err == nil { // or else it has just been pruned
-					*j = now
-					found.Add(now, r.explain)
+				i := live[0]
+				if fresh, err := c.Records.Job(jobs[i].Spec().ID, jobs[i].ID); err == nil { // or else it has just been pruned
+					jobs[i] = fresh
+					found.Add(fresh, r.explain)
 				}
 			}
 			r.spent += c.config.Now().Sub(start)
