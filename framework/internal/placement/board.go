@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"container/heap"
+	"slices"
 )
 
 // maxListed bounds the entries of all shortlists on a board, at about 100 MB.
@@ -13,14 +14,17 @@ const maxListed = 2 << 20
 // those that have changed. It gets the place that a search of all would give.
 type Board struct {
 	offers []*Offer
-	// taken lists the offer, by position, of each placement so far, and lastTaken that of each offer's last, from 1.
-	taken, lastTaken []int32
-	listed           int
+	// taken logs the position of an offer each time that it shrinks.
+	taken []int32
+	// versions holds, for each offer, the length of that log when it last shrank.
+	versions []int32
+	// listed is the room of all shortlists together.
+	listed int
 }
 
 // NewBoard returns a board of offers, whose Free must from now on shrink only through it or Changed.
 func NewBoard(offers []*Offer) *Board {
-	return &Board{offers: offers, lastTaken: make([]int32, len(offers))}
+	return &Board{offers: offers, versions: make([]int32, len(offers))}
 }
 
 // Changed says that resources have been taken from the offers for which changed reports true.
@@ -34,7 +38,7 @@ func (b *Board) Changed(changed func(*Offer) bool) {
 
 func (b *Board) touch(position int) {
 	b.taken = append(b.taken, int32(position))
-	b.lastTaken[position] = int32(len(b.taken))
+	b.versions[position] = int32(len(b.taken))
 }
 
 // Place is Request.Place. A request can be used on one board only.
@@ -73,12 +77,14 @@ func (b *Board) best(r *Request) (Placement, int) {
 	}
 
 	if len(list.entries)+len(b.taken)-list.seen > list.room {
-		b.prune(r)
+		// Drop the entries of offers that have changed since they were ranked.
+		list.entries = slices.DeleteFunc(list.entries, func(e entry) bool { return e.version != b.versions[e.position] })
+		heap.Init(list)
 	}
 	for ; list.seen < len(b.taken); list.seen++ {
-		if position := b.taken[list.seen]; int(b.lastTaken[position]) == list.seen+1 {
+		if position := b.taken[list.seen]; int(b.versions[position]) == list.seen+1 {
 			if ranked, ok := r.rank(b.offers[position]); ok {
-				list.entries = append(list.entries, entry{ranked, position, b.lastTaken[position]})
+				list.entries = append(list.entries, entry{ranked, position, b.versions[position]})
 				heap.Fix(list, len(list.entries)-1)
 			}
 		}
@@ -86,7 +92,7 @@ func (b *Board) best(r *Request) (Placement, int) {
 	// Offers only shrink, so one that does not fit now never will.
 	for ; len(list.entries) > 0; heap.Pop(list) {
 		first := list.entries[0]
-		if offer := b.offers[first.position]; first.version == b.lastTaken[first.position] && (r.Usable == nil || r.Usable(offer)) {
+		if offer := b.offers[first.position]; first.version == b.versions[first.position] && (r.Usable == nil || r.Usable(offer)) {
 			if place, misfits := r.fit(offer); len(misfits) == 0 {
 				return place, int(first.position)
 			}
@@ -99,23 +105,10 @@ func (b *Board) relist(r *Request) {
 	list := &r.shortlist
 	for position, offer := range b.offers {
 		if ranked, ok := r.rank(offer); ok {
-			list.entries = append(list.entries, entry{ranked, int32(position), b.lastTaken[position]})
+			list.entries = append(list.entries, entry{ranked, int32(position), b.versions[position]})
 		}
 	}
 	list.seen = len(b.taken)
-	heap.Init(list)
-}
-
-// prune drops the entries of offers that have changed since they were ranked.
-func (b *Board) prune(r *Request) {
-	list := &r.shortlist
-	kept := list.entries[:0]
-	for _, e := range list.entries {
-		if e.version == b.lastTaken[e.position] {
-			kept = append(kept, e)
-		}
-	}
-	list.entries = kept
 	heap.Init(list)
 }
 

@@ -18,8 +18,13 @@ type constraint struct {
 	peers map[string]int
 }
 
-func newConstraint(c job.Constraint) *constraint {
+func newConstraint(c job.Constraint, peers []map[string]string) *constraint {
 	parsed := &constraint{Constraint: c, peers: map[string]int{}}
+	for _, fields := range peers {
+		if value, ok := fields[c.Field]; ok {
+			parsed.peers[value]++
+		}
+	}
 	switch c.Operator {
 	case job.Like, job.Unlike:
 		// The job file's reader has checked it; an invalid one would match nothing.
@@ -77,7 +82,7 @@ func (c *constraint) allows(agent *Agent) bool {
 
 // Matches reports whether the agent meets constraints that do not depend on other tasks.
 func (a *Agent) Matches(constraints []job.Constraint) bool {
-	return !slices.ContainsFunc(constraints, func(c job.Constraint) bool { return !newConstraint(c).allows(a) })
+	return !slices.ContainsFunc(constraints, func(c job.Constraint) bool { return !newConstraint(c, nil).allows(a) })
 }
 
 // balances allows a new group, or one of the smallest once there are enough groups.

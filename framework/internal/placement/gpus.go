@@ -15,11 +15,13 @@ func (r *Request) findGPUs(p *Placement) []misfit {
 	case agent.GPUCount(agent.Total) > 0 && agent.Host.Problem == "" && !r.cards.onHost(&agent.Host):
 		return []misfit{{kind: lacksModel}}
 	case p.Isolated:
-		if out := agent.CountIn(r.ledger, OutOfUse); out > 0 { // Mesos might choose that one
+		switch out := agent.CountIn(r.ledger, OutOfUse); {
+		case out > 0: // Mesos might choose that one
 			return []misfit{{kind: lacksGPUs, outOfUse: out}}
-		} else if agent.Host.Problem == "" && free.GPUCount < r.role.GPUs {
+		case agent.Host.Problem != "": // reported below
+		case free.GPUCount < r.role.GPUs:
 			return []misfit{{kind: lacksGPUs, usable: free.GPUCount}}
-		} else if agent.Host.Problem == "" {
+		default:
 			p.Used.GPUCount = r.role.GPUs
 			return nil
 		}

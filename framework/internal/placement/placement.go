@@ -37,7 +37,7 @@ type Request struct {
 	Usable func(*Offer) bool
 	// Excludes, if set, selects the agents on which the job has failed its check.
 	Excludes func(*Agent) bool
-	// Backfills, if set, selects those of which it may have the Reserved part too.
+	// Backfills, if set, selects the offers whose Reserved part the task may have too.
 	Backfills func(*Offer) bool
 	// Demand, if set, is what packing keeps room for.
 	Demand *Demand
@@ -59,20 +59,9 @@ type Request struct {
 func NewRequest(role *job.Role, peers []map[string]string, ledger Ledger) *Request {
 	r := &Request{role: role, ledger: ledger, need: Need(role), cards: newCards(role)}
 	for _, c := range role.Constraints {
-		r.constraints = append(r.constraints, newConstraint(c))
-	}
-	for _, fields := range peers {
-		r.addPeer(fields)
+		r.constraints = append(r.constraints, newConstraint(c, peers))
 	}
 	return r
-}
-
-func (r *Request) addPeer(fields map[string]string) {
-	for _, c := range r.constraints {
-		if value, ok := fields[c.Field]; ok {
-			c.peers[value]++
-		}
-	}
 }
 
 // Placement is one task's share of an offer.
@@ -132,9 +121,9 @@ func (r *Request) take(p Placement) Placement {
 				p.Fields = map[string]string{}
 			}
 			p.Fields[c.Field] = value
+			c.peers[value]++
 		}
 	}
-	r.addPeer(p.Fields)
 	if r.Gang != nil {
 		r.Gang.on[agent] = true
 		r.Gang.count(r.need.GPUs, -1)
@@ -151,13 +140,9 @@ func (r *Request) ranksShift() bool {
 // that stands in the way, the most lasting obstacle first.
 func (r *Request) fit(offer *Offer) (Placement, []misfit) {
 	var misfits []misfit
-	for _, c := range r.constraints {
-		if !c.allows(offer.Agent) {
-			misfits = append(misfits, misfit{kind: failsConstraint, constraint: c})
-			break
-		}
+	if i := slices.IndexFunc(r.constraints, func(c *constraint) bool { return !c.allows(offer.Agent) }); i >= 0 {
+		misfits = append(misfits, misfit{kind: failsConstraint, constraint: r.constraints[i]})
 	}
-
 	if offer.Agent.Drained && !r.Maintenance {
 		misfits = append(misfits, misfit{kind: drained})
 	}
