@@ -169,7 +169,7 @@ func (e *Engine) deliver(event msg.Event) {
 	}
 }
 
-// request returns once in is finished, or never will be.
+// request queues an input, and returns once it is finished or the engine has stopped.
 func (e *Engine) request(apply func(time.Time), finish func()) error {
 	done := make(chan struct{})
 	select {

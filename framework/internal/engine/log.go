@@ -34,14 +34,10 @@ func logChanges(log logrus.FieldLogger, changes msg.Changes) {
 	for _, run := range changes.Runs {
 		if run.Result != nil {
 			entry := log.WithFields(logrus.Fields{"job": run.Spec.ID, "run": run.ID})
-			withReason(entry, run.Result.Reason).Info("job ", run.Result.State)
+			if run.Result.Reason != "" {
+				entry = entry.WithField("reason", run.Result.Reason)
+			}
+			entry.Info("job ", run.Result.State)
 		}
 	}
-}
-
-func withReason(entry *logrus.Entry, reason string) *logrus.Entry {
-	if reason == "" {
-		return entry
-	}
-	return entry.WithField("reason", reason)
 }

@@ -1,9 +1,6 @@
 package job
 
-import (
-	"strconv"
-	"strings"
-)
+import "strconv"
 
 // ArrayIndex is the parameter that numbers the experiments of an array.
 const ArrayIndex = "TFMESOS_ARRAY_INDEX"
@@ -34,7 +31,7 @@ func addBatchNodes(env map[string]string, run *Run, task *Task) {
 	main := append(run.trainers(), run.Tasks[0])[0]
 	env["AWS_BATCH_JOB_NODE_INDEX"], env["AWS_BATCH_JOB_NUM_NODES"] = strconv.Itoa(task.Seq), strconv.Itoa(len(run.Tasks))
 	env["AWS_BATCH_JOB_MAIN_NODE_INDEX"] = strconv.Itoa(main.Seq)
-	if address := main.Last().Address; main.Seq != task.Seq {
-		env["AWS_BATCH_JOB_MAIN_NODE_PRIVATE_IPV4_ADDRESS"] = strings.Trim(address[:max(0, strings.LastIndex(address, ":"))], "[]")
+	if main.Seq != task.Seq {
+		env["AWS_BATCH_JOB_MAIN_NODE_PRIVATE_IPV4_ADDRESS"] = hostOf(main.Last().Address)
 	}
 }

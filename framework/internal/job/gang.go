@@ -3,7 +3,7 @@ package job
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,30 +89,24 @@ func addGang(env map[string]string, run *Run, task *Task, attempt *Attempt) {
 
 	// tf.distribute refuses a cluster that has a role it does not know, so a helper such as TensorBoard is left out.
 	trainers := run.trainers()
-	cluster := map[string][]string{}
-	for role, list := range addresses {
-		if role == PSRole || slices.ContainsFunc(trainers, func(t *Task) bool { return t.Role == role }) {
-			cluster[role] = list
-		}
-	}
+	maps.DeleteFunc(addresses, func(role string, _ []string) bool {
+		return role != PSRole && !slices.ContainsFunc(trainers, func(t *Task) bool { return t.Role == role })
+	})
 	config, _ := json.Marshal(map[string]any{ // strings and numbers always encode
-		"cluster": cluster, "task": map[string]any{"type": task.Role, "index": task.Index}, "environment": "cloud",
+		"cluster": addresses, "task": map[string]any{"type": task.Role, "index": task.Index}, "environment": "cloud",
 	})
 	env["TF_CONFIG"] = string(config)
 
 	if rank := slices.Index(trainers, task); rank >= 0 {
 		leader := trainers[0]
-		address := leader.Last().Address
-		host := strings.Trim(address[:max(0, strings.LastIndex(address, ":"))], "[]")
+		host := hostOf(leader.Last().Address)
 		port := strconv.Itoa(run.Spec.Role(leader.Role).PortNamed(TorchPort, leader.Last().Ports))
 		size, own := strconv.Itoa(len(trainers)), strconv.Itoa(rank)
 		// The first four suit one process for each task. torchrun reads its own, and sets those anew for each of its processes.
-		for name, value := range map[string]string{
+		maps.Copy(env, map[string]string{
 			"MASTER_ADDR": host, "MASTER_PORT": port, "RANK": own, "WORLD_SIZE": size, "NODE_RANK": own,
 			"PET_MASTER_ADDR": host, "PET_MASTER_PORT": port, "PET_NODE_RANK": own, "PET_NNODES": size,
-			"PET_NPROC_PER_NODE": fmt.Sprint(max(run.Spec.Role(task.Role).GPUs, 1)),
-		} {
-			env[name] = value
-		}
+			"PET_NPROC_PER_NODE": strconv.Itoa(max(run.Spec.Role(task.Role).GPUs, 1)),
+		})
 	}
 }

@@ -39,12 +39,8 @@ type HealthCheck struct {
 // Checked reports whether the role's attempts get a verdict in Healthy.
 func (r *Role) Checked() bool { return len(r.HealthChecks)+len(r.ReadinessChecks) > 0 }
 
-// Ready reports whether the task serves, and is not being stopped by its service.
+// Ready reports whether the task's command runs, passes any checks that its role has, and is not being stopped by its service.
 func (t *Task) Ready(role *Role) bool {
-	return t.State == TaskRunning && t.Last().Dismissed == "" && t.Last().Serving(role)
-}
-
-// Serving reports whether the attempt's command runs and, if its role has checks, passes them.
-func (a *Attempt) Serving(role *Role) bool {
-	return a.State == TaskRunning && (!role.Checked() || a.Healthy != nil && *a.Healthy)
+	a := t.Last()
+	return t.State == TaskRunning && a.State == TaskRunning && a.Dismissed == "" && (!role.Checked() || a.Healthy != nil && *a.Healthy)
 }

@@ -2,7 +2,8 @@ package job
 
 import (
 	"cmp"
-	"fmt"
+	"net"
+	"strconv"
 	"strings"
 )
 
@@ -71,10 +72,7 @@ func (r *Role) Endpoints(assigned []int) []Endpoint {
 // AgentAddress returns the host in the agent's URL, which is known to be reachable, as its name is not.
 func (a *Attempt) AgentAddress() string {
 	_, address, _ := strings.Cut(a.AgentURL, "://")
-	if i := strings.LastIndex(address, ":"); i > 0 {
-		return strings.Trim(address[:i], "[]")
-	}
-	return a.Host
+	return cmp.Or(hostOf(address), a.Host)
 }
 
 // IP returns the task's own address: its container's, or else its agent's. It is "" while the former is unknown.
@@ -98,9 +96,9 @@ func (a *Attempt) Reach(role *Role, e Endpoint) string {
 }
 
 // HostPort joins the two, with brackets around an IPv6 address.
-func HostPort(host string, port int) string {
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	return fmt.Sprintf("%s:%d", host, port)
+func HostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+
+// hostOf undoes HostPort. It returns "" for an address with no port.
+func hostOf(address string) string {
+	return strings.Trim(address[:max(0, strings.LastIndex(address, ":"))], "[]")
 }

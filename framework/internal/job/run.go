@@ -189,12 +189,9 @@ func (r *Run) Conclude(now time.Time) *Result {
 		return &Result{State: r.Ending.State, Reason: r.Ending.Reason, At: now}
 	}
 	failure := r.FirstFailure()
-	for _, task := range r.Tasks {
-		if task.State == TaskKilled {
-			return &Result{State: Killed, Reason: strings.TrimSuffix(KilledOnRequest+"; "+failure, "; "), At: now}
-		}
-	}
 	switch {
+	case slices.ContainsFunc(r.Tasks, func(task *Task) bool { return task.State == TaskKilled }):
+		return &Result{State: Killed, Reason: strings.TrimSuffix(KilledOnRequest+"; "+failure, "; "), At: now}
 	case r.Service != nil: // it ends only when it is told to
 		return &Result{State: Killed, Reason: KilledOnRequest, At: now}
 	case slices.ContainsFunc(r.Tasks, (*Task).failed):

@@ -14,7 +14,7 @@ const (
 	StopGangMember            // another member of its gang has failed
 )
 
-// StopIntent returns that of one of the run's attempts. All that stops a task, or asks why it was stopped, goes by this.
+// StopIntent says why one of the run's attempts is being stopped. Whatever stops a task, or reports why, asks this.
 func (r *Run) StopIntent(a *Attempt) StopIntent {
 	switch {
 	case a.Dismissed != "":

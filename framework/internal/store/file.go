@@ -29,8 +29,8 @@ var (
 	errNewer   = errors.New("a newer tfmesos wrote it")
 )
 
-// refusal adds the file's name and the fix.
-func refusal(path string, err error) error {
+// cannotOpen adds the file's name and the fix.
+func cannotOpen(path string, err error) error {
 	fix := "restore a backup over it, or move it away to start with no jobs"
 	switch pathErr, ofTheSystem := errors.AsType[*fs.PathError](err); {
 	case errors.Is(err, errInUse):
@@ -93,7 +93,7 @@ type contents struct {
 func openChecked(path string) (*bolt.DB, contents, error) {
 	var found contents
 	db, err := bolt.Open(path, fileMode, &bolt.Options{OpenFile: func(name string, flag int, mode os.FileMode) (*os.File, error) {
-		if name != path { // a copy
+		if name != path { // bbolt opens the target of CopyFile this way too
 			return os.OpenFile(name, flag, mode)
 		}
 		file, err := os.OpenFile(path, os.O_RDWR, 0)

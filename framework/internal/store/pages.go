@@ -31,10 +31,7 @@ const (
 	maxDepth = 64
 )
 
-var (
-	errNotBolt = errors.New("it is not a tfmesos store, or its start has been overwritten")
-	native     = binary.NativeEndian
-)
+var native = binary.NativeEndian
 
 type meta struct{ pageSize, root, freelist, pages, txid uint64 }
 
@@ -61,7 +58,7 @@ func checkPages(file io.ReaderAt, size int64) error {
 	}
 	newest, ok := readMeta(file, 0)
 	if !ok {
-		return errNotBolt
+		return errors.New("it is not a tfmesos store, or its start has been overwritten")
 	}
 	// bbolt would go by one header alone, and so might drop the last commit in silence.
 	other, ok := readMeta(file, newest.pageSize)

@@ -64,7 +64,7 @@ func Open(dir string) (*Store, msg.Snapshot, error) {
 	}
 	db, found, err := openChecked(path)
 	if err != nil {
-		return nil, msg.Snapshot{}, refusal(path, err)
+		return nil, msg.Snapshot{}, cannotOpen(path, err)
 	}
 
 	s := &Store{db: db}

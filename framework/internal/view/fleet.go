@@ -65,7 +65,7 @@ func viewGPU(g fleet.GPU) client.GPU {
 	return view
 }
 
-// Operation returns one in the API's types.
+// Operation returns a pull or an examination in the API's types.
 func Operation(op *fleet.Operation) client.Operation {
 	view := client.Operation{ID: op.ID, Done: op.Done(), Steps: make([]client.SystemTask, len(op.Tasks))}
 	for i, t := range op.Tasks {

@@ -130,7 +130,7 @@ func (r *Records) put(run *job.Run) {
 	}
 }
 
-// edit returns a copy of the job that no reader has seen yet.
+// edit returns the job for a change: this commit's own copy, which no reader has seen yet.
 func (r *Records) edit(j *Job) *Job {
 	if j.revision == r.revision {
 		return j
