@@ -110,8 +110,9 @@ func (r *Records) put(run *job.Run) {
 	latest := r.latest[run.Spec.ID]
 	if r.submissions[run.Submission] == nil {
 		first := &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
-		if latest != nil && latest.Runs[0].Service != nil && !latest.Ended() {
-			first.Replaced = append(slices.Clip(latest.Replaced), latest.Runs[0])
+		if latest != nil && latest.Runs[0].Service != nil {
+			first.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil })
+			r.edit(latest).Replaced = nil // only the latest submission's are kept up to date
 		}
 		r.submissions[first.ID], r.latest[run.Spec.ID] = first, first
 	} else if i := slices.IndexFunc(latest.Replaced, func(old *job.Run) bool { return old.ID == run.ID }); i >= 0 {
@@ -129,7 +130,7 @@ func (r *Records) put(run *job.Run) {
 	}
 }
 
-// edit returns a copy of the job that no reader has seen yet.
+// edit returns the job for a change: this commit's own copy, which no reader has seen yet.
 func (r *Records) edit(j *Job) *Job {
 	if j.revision == r.revision {
 		return j
