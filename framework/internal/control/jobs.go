@@ -112,11 +112,14 @@ func (c *Control) newRuns(spec job.Spec) []*job.Run {
 
 // Restart replaces a service's instances in a rolling way.
 func (c *Control) Restart(who auth.Identity, jobID string) (client.JobList, error) {
-	spec, err := c.service(jobID)
+	j, err := c.Records.Job(jobID, "")
+	if err == nil {
+		err = j.CheckService()
+	}
 	if err != nil {
 		return client.JobList{}, err
 	}
-	return c.deploy(who, Change{Define: []job.Spec{*spec}, Restart: true})
+	return c.deploy(who, Change{Define: []job.Spec{*j.Spec()}, Restart: true, Read: map[string]string{jobID: j.AppVersion()}})
 }
 
 // Scale sets how many instances a service has.
