@@ -77,8 +77,8 @@ func (s *Scheduler) BackoffUntil(runID string) time.Time {
 // Sandbox locates the files of the Mesos task with that id.
 func (s *Scheduler) Sandbox(taskID string) (msg.Sandbox, error) {
 	const relayedWithin = 10 * time.Second // after an attempt's end, its output may be on its way for so long
-	if system, agentURL := s.fleet.SystemTask(taskID); system != nil {
-		return msg.Sandbox{AgentURL: agentURL, FrameworkID: s.state.FrameworkID, ExecutorID: taskID}, nil
+	if system := s.fleet.SystemTask(taskID); system != nil {
+		return msg.Sandbox{AgentURL: system.AgentURL, FrameworkID: s.state.FrameworkID, ExecutorID: taskID}, nil
 	}
 	a := s.state.Attempt(taskID)
 	if a == nil {

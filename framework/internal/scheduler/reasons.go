@@ -75,7 +75,7 @@ func (e *explainer) whyLaunched(r *state.Run) (why string) {
 }
 
 func (e *explainer) whyWaiting(r *state.Run) string {
-	if len(r.Waiting) == 0 && len(r.Tasks) == 0 {
+	if len(r.Tasks) == 0 {
 		return whyBlocked(r)
 	} else if len(r.Waiting) == 0 {
 		return ""

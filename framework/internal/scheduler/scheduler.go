@@ -114,7 +114,7 @@ func (s *Scheduler) Flush() msg.Effects {
 // update acknowledges a status, and passes it to the owner of its task.
 func (s *Scheduler) update(status msg.Status) {
 	a, ref := s.state.Attempt(status.TaskID), msg.TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
-	system, _ := s.fleet.SystemTask(status.TaskID)
+	system := s.fleet.SystemTask(status.TaskID)
 	if status.Unexplained && (system != nil || a != nil && !a.State.Ended()) {
 		sandbox, _ := s.Sandbox(status.TaskID) // the task is known
 		s.inquiries = append(s.inquiries, msg.Inquiry{Status: status, Sandbox: sandbox})

@@ -15,9 +15,9 @@ import (
 
 // Hooks are what a diagnosis needs of the parts of the scheduler that are built on this one.
 type Hooks struct {
-	// WhyNever says why the empty cluster could not run it, or returns "".
+	// WhyNever says why the run would not fit in the empty cluster, or returns "".
 	WhyNever func(*state.Run) string
-	// Excluded says that it has been excluded from a host.
+	// Excluded says that the run has been excluded from a host.
 	Excluded func(*state.Run)
 	// FailTask fails a task for the failure of its last attempt.
 	FailTask func(*state.Run, *job.Task)
@@ -121,30 +121,25 @@ func (ds *Diagnoses) end(d *diagnosis) {
 	}
 }
 
-func (ds *Diagnoses) where(matches func(*diagnosis) bool) (found []*diagnosis) {
-	for _, d := range ds.open {
+func (ds *Diagnoses) endWhere(matches func(*diagnosis) bool) {
+	for _, d := range slices.Clone(ds.open) {
 		if matches(d) {
-			found = append(found, d)
+			ds.end(d)
 		}
 	}
-	return found
 }
 
 // EndFor ends the diagnoses of a run that has failed or was killed, and reports whether a check of theirs, which has its environment, still runs.
 func (ds *Diagnoses) EndFor(r *state.Run) (checksRun bool) {
-	for _, d := range ds.where(func(d *diagnosis) bool { return d.Run == r }) {
-		ds.end(d)
-	}
+	ds.endWhere(func(d *diagnosis) bool { return d.Run == r })
 	return len(ds.checks[r]) > 0
 }
 
 // EndOn ends those that suspect a GPU which an operator has enabled.
 func (ds *Diagnoses) EndOn(enabled state.GPU) {
-	for _, d := range ds.where(func(d *diagnosis) bool {
+	ds.endWhere(func(d *diagnosis) bool {
 		return d.AgentID == enabled.AgentID && slices.Contains(d.suspects.GPUs, enabled.ID)
-	}) {
-		ds.end(d)
-	}
+	})
 }
 
 // Attempts returns the attempts under diagnosis: those of one run, or with nil all.

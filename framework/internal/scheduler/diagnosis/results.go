@@ -109,11 +109,11 @@ func (ds *Diagnoses) tryElsewhere(d *diagnosis) {
 		check: &fleet.SystemTask{State: fleet.Failed, Outcome: d.Outcome, Setup: d.setup},
 	}
 	ds.hooks.Excluded(r)
-	otherHosts := ds.where(func(other *diagnosis) bool { return other.Task == d.Task && other.AgentID != d.AgentID })
+	onOtherHosts := slices.ContainsFunc(ds.open, func(other *diagnosis) bool { return other.Task == d.Task && other.AgentID != d.AgentID })
 	if ds.fleet.Agent(d.AgentID) != nil && ds.hooks.WhyNever(r) != "" {
 		delete(ds.exclusions, r) // its other tasks have nowhere else to go either
 		ds.failTask(d)
-	} else if len(counts) >= maxHosts && otherHosts == nil { // one of those may yet be found at fault
+	} else if len(counts) >= maxHosts && !onOtherHosts { // one of those may yet be found at fault
 		ds.failTask(d)
 	}
 }

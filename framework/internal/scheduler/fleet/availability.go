@@ -82,8 +82,8 @@ func (f *Fleet) Eventually(agentID, gpuID string) placement.Availability {
 		return f.ByOperator(agentID, gpuID)
 	}
 	var why cause.Code
-	if fault := f.agents[agentID].checkFault(gpuID); fault != nil {
-		why = fault.check.Outcome.Cause
+	if check := f.agents[agentID].FailedCheck(gpuID); check != nil {
+		why = check.Outcome.Cause
 	}
 	if why == cause.NoGPURuntime || !f.Config.Server && !why.In(cause.GPUOccupied, cause.GPUOutOfMemory) {
 		return placement.OutOfUse

@@ -29,7 +29,7 @@ type Needs struct{ IDs, Models bool }
 
 // maintain starts the installation, the discovery and the pulls that an agent is due.
 func (f *Fleet) maintain(a *Agent, needs Needs) {
-	if f.Config.Server && a.executor.triedAt.IsZero() {
+	if f.Config.Server && a.executor.triedAt.IsZero() && f.mustInstall(a) {
 		f.install(a)
 	}
 	hasGPUs := a.Total.GPUCount > 0 || len(a.Total.GPUItems) > 0
@@ -65,17 +65,15 @@ func (a *Agent) knowsModels() bool { return len(a.Host.Devices) > 0 && a.Host.De
 
 // Rediscover gives the agent no GPU task until a discovery that starts from now on has ended, and returns that.
 func (f *Fleet) Rediscover(a *Agent) *SystemTask {
-	if a.discoverer != nil && !a.discoverer.Waiting() {
-		a.discoverer = nil // it may have looked too early
-	}
 	a.Discovering = true
-	return f.discover(a)
+	if a.discoverer == nil || !a.discoverer.Waiting() { // one that runs may have looked too early
+		f.discover(a)
+	}
+	return a.discoverer
 }
 
-func (f *Fleet) discover(a *Agent) *SystemTask {
-	if a.discoverer != nil {
-		return a.discoverer
-	}
+// discover starts a discovery, which supersedes any that is under way.
+func (f *Fleet) discover(a *Agent) {
 	t := f.add(a, &SystemTask{Kind: msg.Discover, Setup: onHost})
 	a.discoverer = t
 	t.Then(func() {
@@ -100,5 +98,4 @@ func (f *Fleet) discover(a *Agent) *SystemTask {
 			a.discoverAt = f.nextRecheck(a.unfitSince)
 		}
 	})
-	return t
 }

@@ -46,7 +46,7 @@ type Fleet struct {
 	state  *state.State
 
 	agents map[string]*Agent
-	// byHost is nil once an agent has come or gone, and unrated is set until their Scarcity follows.
+	// When an agent comes or goes, byHost is nil until it is sorted again, and unrated is set until each Scarcity is worked out again.
 	byHost                   []*Agent
 	unrated                  bool
 	listenUntil, listenAgain time.Time
@@ -122,7 +122,7 @@ func (f *Fleet) changed() { f.byHost, f.unrated = nil, true }
 func (f *Fleet) learn(seen *placement.Agent, atLeast placement.Resources) *Agent {
 	a := f.agents[seen.ID]
 	if a == nil {
-		a = &Agent{images: map[string]*image{}}
+		a = &Agent{images: map[string]*image{}, health: health{releasedAt: map[string]time.Time{}}}
 		f.agents[seen.ID] = a
 	}
 	if a.ID == "" || a.Hostname != seen.Hostname {

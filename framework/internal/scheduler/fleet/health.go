@@ -70,25 +70,18 @@ func (a *Agent) fault(gpuID string) string {
 	if fault := a.Host.Fault(gpuID); fault != "" {
 		return fault
 	}
-	if fault := a.checkFault(gpuID); fault != nil {
-		return "a check has failed on it: " + fault.check.Outcome.Reason
+	if check := a.FailedCheck(gpuID); check != nil {
+		return "a check has failed on it: " + check.Outcome.Reason
 	}
 	return ""
 }
 
-func (a *Agent) checkFault(gpuID string) *checkFault {
-	for _, fault := range a.checkFaults {
-		if slices.Contains(fault.gpus, gpuID) {
-			return fault
-		}
-	}
-	return nil
-}
-
 // FailedCheck returns the check that keeps a GPU faulty, or nil.
 func (a *Agent) FailedCheck(gpuID string) *SystemTask {
-	if fault := a.checkFault(gpuID); fault != nil {
-		return fault.check
+	for _, fault := range a.checkFaults {
+		if slices.Contains(fault.gpus, gpuID) {
+			return fault.check
+		}
 	}
 	return nil
 }
@@ -130,11 +123,8 @@ func (f *Fleet) AnyFault() string {
 }
 
 func (f *Fleet) noteReleased(agentID string, gpuIDs ...string) {
-	for _, id := range gpuIDs {
-		if a := f.agents[agentID]; a != nil {
-			if a.releasedAt == nil {
-				a.releasedAt = map[string]time.Time{}
-			}
+	if a := f.agents[agentID]; a != nil {
+		for _, id := range gpuIDs {
 			a.releasedAt[id] = f.driver.Now
 		}
 	}
@@ -174,7 +164,7 @@ func (f *Fleet) nextRecheck(since time.Time) time.Time {
 
 // MarkFaulty takes GPUs out of use until a check that has failed on their host passes.
 func (f *Fleet) MarkFaulty(a *Agent, check *SystemTask, gpuIDs ...string) {
-	gpuIDs = slices.DeleteFunc(slices.Clone(gpuIDs), func(id string) bool { return a.checkFault(id) != nil })
+	gpuIDs = slices.DeleteFunc(slices.Clone(gpuIDs), func(id string) bool { return a.FailedCheck(id) != nil })
 	if now := f.driver.Now; len(gpuIDs) > 0 {
 		a.checkFaults = append(a.checkFaults, &checkFault{gpus: gpuIDs, check: check, since: now, recheckAt: f.nextRecheck(now)})
 	}

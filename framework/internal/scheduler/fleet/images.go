@@ -131,14 +131,9 @@ func (f *Fleet) pullStanding(a *Agent) {
 }
 
 // Pulls returns those of an image that have not ended.
-func (f *Fleet) Pulls(name string) (pulls []*SystemTask) {
+func (f *Fleet) Pulls(name string) []*SystemTask {
 	key := f.imageKey(name)
-	for _, t := range f.system.live {
-		if t.Kind == msg.Pull && t.Image == key {
-			pulls = append(pulls, t)
-		}
-	}
-	return pulls
+	return f.liveWhere(func(t *SystemTask) bool { return t.Kind == msg.Pull && t.Image == key })
 }
 
 // Pulling reports whether the agent has a pull of the image that has not ended.
@@ -154,7 +149,10 @@ func (f *Fleet) Prepared(a *Agent, role *job.Role, since time.Time) bool {
 
 // Prepare starts what it takes to make Prepared true.
 func (f *Fleet) Prepare(a *Agent, role *job.Role, since time.Time) {
-	if f.install(a); f.mustPull(a, role, since) {
+	if f.mustInstall(a) {
+		f.install(a)
+	}
+	if f.mustPull(a, role, since) {
 		f.pull(a, role.Image(), role.Container.ForcePull)
 	}
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// An agent that cannot run tasks on its host is asked again after this long.
 	reinstallAfter = 10 * time.Minute
-	// failureKeeps is how long any other failure stands for the tasks that are placed on the agent.
-	failureKeeps = 10 * time.Second
+	// failureStands is how long any other failure stands for the tasks that are placed on the agent.
+	failureStands = 10 * time.Second
 )
 
 // installation is what is known of the executor on one agent.
@@ -65,19 +65,13 @@ func (f *Fleet) mustInstall(a *Agent) bool {
 	case i.withoutHostTasks():
 		return f.driver.Now.Sub(i.triedAt) >= reinstallAfter
 	case i.failure.Cause != "":
-		return f.driver.Now.Sub(i.triedAt) >= failureKeeps
+		return f.driver.Now.Sub(i.triedAt) >= failureStands
 	}
 	return true
 }
 
-// install starts an installation, if the agent needs one and has none under way.
+// install starts an installation, unless one is under way.
 func (f *Fleet) install(a *Agent) {
-	if f.mustInstall(a) {
-		f.installAnew(a)
-	}
-}
-
-func (f *Fleet) installAnew(a *Agent) {
 	if a.executor.task == nil {
 		a.RetryInstall()
 		// A second miss suggests that Docker cannot see the package's file, as when the agent runs in a container.
@@ -113,10 +107,8 @@ func (f *Fleet) addInstall(a *Agent, fetch bool) {
 
 // Installing returns the hosts that are being sent the executor.
 func (f *Fleet) Installing() (hosts []string) {
-	for _, t := range f.system.live {
-		if t.fetches() {
-			hosts = append(hosts, t.Host)
-		}
+	for _, t := range f.liveWhere((*SystemTask).fetches) {
+		hosts = append(hosts, t.Host)
 	}
 	return hosts
 }

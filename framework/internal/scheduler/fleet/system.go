@@ -39,6 +39,7 @@ var onHost = Setup{Role: &job.Role{CPUs: 0.01, Mem: 32, Check: job.CheckOff}}
 type SystemTask struct {
 	Kind          msg.SystemKind
 	AgentID, Host string
+	AgentURL      string // as it was at the launch
 	Simulated     bool
 	Setup         Setup
 	// GPU is the one to check. It is empty until launch if any will do.
@@ -64,7 +65,7 @@ type SystemTask struct {
 	canceled string
 
 	timers                        driver.Task
-	agentURL, executorPath        string
+	executorPath                  string
 	addedAt, launchedAt, deadline time.Time
 	next                          []func()
 }
@@ -74,6 +75,16 @@ type systemTasks struct {
 	launched map[string]*SystemTask // by Mesos task id
 	claims   map[state.GPU]*SystemTask
 	serial   int
+}
+
+// liveWhere returns the matching system tasks that have not ended, the oldest first.
+func (f *Fleet) liveWhere(matches func(*SystemTask) bool) (tasks []*SystemTask) {
+	for _, t := range f.system.live {
+		if matches(t) {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
 }
 
 // Waiting reports whether the task waits to be launched.
@@ -115,6 +126,7 @@ func After(tasks []*SystemTask, next func()) {
 	ended()
 }
 
+// fetches reports whether it is an installation that downloads the executor.
 func (t *SystemTask) fetches() bool { return t.Kind == msg.Install && t.force }
 
 func (f *Fleet) add(a *Agent, t *SystemTask) *SystemTask {

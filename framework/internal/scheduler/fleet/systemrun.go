@@ -31,12 +31,8 @@ func (f *Fleet) LaunchSystemTasks(offers []*placement.Offer) map[*placement.Offe
 	if len(f.system.live) == 0 {
 		return launches
 	}
-	byAgent, fetching := placement.ByAgent(offers), 0
-	for _, t := range f.system.live {
-		if t.State == Running && t.fetches() {
-			fetching++
-		}
-	}
+	byAgent := placement.ByAgent(offers)
+	fetching := len(f.liveWhere(func(t *SystemTask) bool { return t.State == Running && t.fetches() }))
 
 	for i := 0; i < len(f.system.live); i++ { // a task may add an installation or a pull
 		t := f.system.live[i]
@@ -45,7 +41,7 @@ func (f *Fleet) LaunchSystemTasks(offers []*placement.Offer) map[*placement.Offe
 		case t.fetches() && fetching >= max(maxFetches, len(f.agents)/20):
 			t.deadline = f.driver.Now.Add(offerTimeout)
 		case t.Kind != msg.Install && (f.mustInstall(a) || a.InstallFailure().Cause != ""):
-			f.installAnew(a)
+			f.install(a)
 		case f.mustPull(a, t.Setup.Role, t.addedAt):
 			f.pull(a, t.Image, false)
 			t.deadline = f.driver.Now.Add(offerTimeout)
@@ -79,7 +75,7 @@ func (f *Fleet) launch(t *SystemTask, on *Agent, place placement.Placement) msg.
 	now := f.driver.Now
 	f.system.serial++ // with the time, it keeps ids apart across restarts too
 	id := fmt.Sprintf("tfmesos-%s.%s-%d", t.Kind, strconv.FormatInt(now.UnixMicro(), 36), f.system.serial)
-	t.State, t.agentURL, t.launchedAt, t.deadline = Running, on.URL, now, time.Time{}
+	t.State, t.AgentURL, t.launchedAt, t.deadline = Running, on.URL, now, time.Time{}
 	t.timers = f.driver.Launched(msg.TaskRef{TaskID: id, AgentID: on.ID})
 	if f.system.launched[id] = t; t.Kind != msg.Pull {
 		t.deadline = now.Add(runTimeout + job.Seconds(t.Setup.Role.CheckTimeoutSeconds))
@@ -95,13 +91,8 @@ func (f *Fleet) launch(t *SystemTask, on *Agent, place placement.Placement) msg.
 	}
 }
 
-// SystemTask returns the running one with that Mesos task id and the URL of its agent, or nil.
-func (f *Fleet) SystemTask(taskID string) (t *SystemTask, agentURL string) {
-	if t = f.system.launched[taskID]; t != nil {
-		agentURL = t.agentURL
-	}
-	return t, agentURL
-}
+// SystemTask returns the running one with that Mesos task id, or nil.
+func (f *Fleet) SystemTask(taskID string) *SystemTask { return f.system.launched[taskID] }
 
 // Update applies a status to a system task.
 func (f *Fleet) Update(t *SystemTask, status msg.Status) {
@@ -141,7 +132,7 @@ func (f *Fleet) Update(t *SystemTask, status msg.Status) {
 // LockedReason is why a check is skipped whose GPU another scheduler has.
 const LockedReason = "another scheduler's task has locked the GPU"
 
-// relaunches leaves out an installation, which has a second try of its own.
+// relaunches reports whether a task that failed so is launched again. An installation has a second try of its own.
 func (f *Fleet) relaunches(t *SystemTask, outcome *job.Outcome) bool {
 	if t.Kind == msg.Install {
 		return false

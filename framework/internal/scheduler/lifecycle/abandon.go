@@ -44,8 +44,8 @@ func (l *Lifecycle) Offered(offer *placement.Offer) {
 	}
 	// The attempt may have finished, or still be running, so its replacement waits a moment.
 	for _, a := range attempts {
-		if t := l.timers[a]; a.Unconfirmed && !t.awaited && a.Task.State == job.TaskQueued && a.Task.Last() == a.Attempt {
-			t.awaited = true
+		if t := l.timers[a]; a.Unconfirmed && !t.agentIsBack && a.Task.State == job.TaskQueued && a.Task.Last() == a.Attempt {
+			t.agentIsBack = true
 			t.ReconcileSoon()
 			l.queues.BackOff(a.Task, newsDelay)
 		}

@@ -31,9 +31,9 @@ type Lifecycle struct {
 type timers struct {
 	driver.Task
 	unreachableSince time.Time
-	// awaited is set once an abandoned attempt's agent has been seen again.
-	awaited bool
-	launch  diagnosis.Launch
+	// agentIsBack is set once an abandoned attempt's agent has been seen again.
+	agentIsBack bool
+	launch      diagnosis.Launch
 }
 
 // New takes up the stored attempts.
@@ -45,7 +45,7 @@ func New(d *driver.Driver, s *state.State, f *fleet.Fleet, q *queue.Queues, ds *
 	return l
 }
 
-// timersOf gives a closed attempt timers that nothing will read.
+// timersOf returns an attempt's timers. A closed attempt has none, and gets some that nothing will read.
 func (l *Lifecycle) timersOf(a *state.Attempt) *timers {
 	if t := l.timers[a]; t != nil {
 		return t

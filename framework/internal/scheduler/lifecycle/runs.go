@@ -74,7 +74,7 @@ func (l *Lifecycle) Finish(r *state.Run) {
 	}
 	result := r.Conclude(l.driver.Now)
 	if result.State != job.Succeeded && l.diagnoses.EndFor(r) && r.Service == nil {
-		return // a check has its environment
+		return // a check that has the run's environment must be gone first
 	}
 	r.Finish(result)
 	l.driver.WantOffers()

@@ -76,10 +76,11 @@ func (p *Planner) Place(offers []*placement.Offer, actions Actions) Result {
 	c := &cycle{
 		p: p, actions: actions, offers: offers, board: placement.NewBoard(offers),
 		lastLaunch: p.State.Launches + launchesPerCycle, searches: map[*queue.Queue]*search{},
+		reserver: reserver{before: p.reservations, renews: p.Driver.Now.Sub(p.reservedAt) >= p.Fleet.Interval(reservePerAgent)},
 	}
-	c.beginReservations()
+	p.reservations = nil
 	p.Queues.Walk(c.visit)
-	c.endReservations()
+	c.askForUnreserved()
 	return Result{Full: c.full(), GangWaits: c.gangWaits}
 }
 

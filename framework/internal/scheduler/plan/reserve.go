@@ -63,14 +63,8 @@ type reserver struct {
 	found, failed int
 }
 
-func (c *cycle) beginReservations() {
-	p := c.p
-	c.before, p.reservations = p.reservations, nil
-	c.renews = p.Driver.Now.Sub(p.reservedAt) >= p.Fleet.Interval(reservePerAgent)
-}
-
-// endReservations asks for the offers of agents that are no longer reserved, which were refused.
-func (c *cycle) endReservations() {
+// askForUnreserved asks again for the offers of agents that are no longer reserved, since those were refused.
+func (c *cycle) askForUnreserved() {
 	for _, reservations := range c.before {
 		for _, old := range reservations {
 			if c.byAgent[old.agentID] == nil && !slices.ContainsFunc(c.offers, func(o *placement.Offer) bool { return o.Agent.ID == old.agentID }) {

@@ -32,6 +32,7 @@ func preemptible(spec *job.Spec, to *state.Run) bool {
 }
 
 // roomFor returns the search of a waiting run, to which jobs of lower priority yield: the lowest first, and then the youngest.
+// That is the order on one agent. Between agents, loss decides.
 func (p *Planner) roomFor(r *state.Run, preempts bool, before []reservation) room {
 	return room{
 		p: p, stops: preempts, before: before,
@@ -81,7 +82,7 @@ const (
 	yielding             // it can be stopped
 	ending               // it will end by itself
 	lasting              // it is a service, or out of reach
-	stays
+	stays                // how many kinds there are
 )
 
 func (m room) stay(a *state.Attempt) stay {
@@ -174,13 +175,7 @@ func mixed(host *gpu.Host) bool {
 
 // clear stops the attempts that stand in the way of places, by role, which have been taken out of the forecast. It reports whether there were any.
 func (m room) clear(r *state.Run, places map[string][]placement.Placement, stop func(*state.Attempt)) (stopped bool) {
-	// Those that must go in any case go first, since they may be enough.
-	for _, find := range []func(*job.Role, placement.Placement) []*state.Attempt{
-		m.blockers,
-		func(_ *job.Role, place placement.Placement) []*state.Attempt {
-			return m.victims(place.Offer, placement.Amount{})
-		},
-	} {
+	stopEach := func(find func(*job.Role, placement.Placement) []*state.Attempt) {
 		for _, name := range slices.Sorted(maps.Keys(places)) {
 			for _, place := range places[name] {
 				for _, a := range find(r.Spec.Role(name), place) {
@@ -190,6 +185,10 @@ func (m room) clear(r *state.Run, places map[string][]placement.Placement, stop 
 			}
 		}
 	}
+	stopEach(m.blockers) // they must go in any case, and may be enough
+	stopEach(func(_ *job.Role, place placement.Placement) []*state.Attempt {
+		return m.victims(place.Offer, placement.Amount{})
+	})
 	return stopped
 }
 

@@ -66,10 +66,7 @@ func next(v *state.Service, now time.Time) action {
 		if emptied := ending(v.Old, func(old *state.Run) bool { return old.Unended == 0 }); emptied != nil {
 			return emptied
 		}
-		for _, old := range v.Old {
-			most -= old.Unended
-		}
-		wanted = min(wanted, most)
+		wanted = min(wanted, most-v.OldTasks())
 	}
 	if len(own) < wanted {
 		return add(wanted - len(own))

@@ -95,13 +95,13 @@ func (rs *Rollouts) KillTasks(deploymentID string, taskIDs []string) error {
 
 // ResetBackoff lets a service's instances that wait before a restart launch at once.
 func (rs *Rollouts) ResetBackoff(jobID string) error {
-	err := rs.changeable(jobID)
-	if err == nil {
-		r := rs.of(jobID).run
-		for _, task := range slices.Clone(r.Waiting) {
-			r.EditTask(task).Restarts = 0
-			rs.lifecycle.Requeue(r, task, 0)
-		}
+	if err := rs.changeable(jobID); err != nil {
+		return err
 	}
-	return err
+	r := rs.of(jobID).run
+	for _, task := range slices.Clone(r.Waiting) {
+		r.EditTask(task).Restarts = 0
+		rs.lifecycle.Requeue(r, task, 0)
+	}
+	return nil
 }

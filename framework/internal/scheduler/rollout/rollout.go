@@ -25,7 +25,7 @@ type Rollouts struct {
 	due   []*rollout // by dueOrder
 }
 
-// rollout is the way of a service to the definition in one run.
+// rollout is a service's progress towards the definition in its current run.
 type rollout struct {
 	service *state.Service
 	run     *state.Run
@@ -66,7 +66,7 @@ func (rs *Rollouts) setDue(o *rollout, at time.Time) {
 	}
 }
 
-// dueBy takes a nil rollout and a zero time too, and then does nothing.
+// dueBy has a rollout reconciled at that time or sooner. It does nothing for a nil rollout or a zero time.
 func (rs *Rollouts) dueBy(o *rollout, at time.Time) {
 	if o != nil && !at.IsZero() && (o.dueAt.IsZero() || at.Before(o.dueAt)) {
 		rs.setDue(o, at)
@@ -171,13 +171,10 @@ func (rs *Rollouts) Progress(r *state.Run) string {
 	if o == nil || o.run != r {
 		return ""
 	}
-	wanted, ready, old := r.Spec.Roles[0].Instances, countReady(instances(r), false, rs.now()).ready, 0
-	for _, earlier := range o.service.Old {
-		old += earlier.Unended
-	}
+	wanted, ready := r.Spec.Roles[0].Instances, countReady(instances(r), false, rs.now()).ready
 	switch {
 	case len(o.service.Old) > 0:
-		return fmt.Sprintf("Replacing: %d of %d new instances are ready, and %d old remain%s.", ready, wanted, old, o.obstacle)
+		return fmt.Sprintf("Replacing: %d of %d new instances are ready, and %d old remain%s.", ready, wanted, o.service.OldTasks(), o.obstacle)
 	case stopping(r) > 0:
 		return fmt.Sprintf("Scaling down to %d: stopping %d.", wanted, stopping(r))
 	case wanted == 0:

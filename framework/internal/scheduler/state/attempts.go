@@ -24,7 +24,6 @@ type Attempt struct {
 	Size placement.Amount
 
 	entry   *list.Element // in the list of open attempts, while it is one
-	charged bool          // to its owner's account
 	flushes int           // the state's count when its record was made
 }
 
@@ -127,11 +126,16 @@ func (r *Run) trimHistory(task *job.Task) {
 	}
 }
 
-// CountLoss adds to LostOn.
+// CountLoss changes the number of attempts that the run has lost on an agent.
 func (r *Run) CountLoss(agentID string, count int) {
 	r.LostOn = orEmpty(r.LostOn)
-	if r.LostOn[agentID] += count; r.LostOn[agentID] <= 0 {
-		delete(r.LostOn, agentID)
+	addCount(r.LostOn, agentID, count)
+}
+
+// addCount changes a count, and keeps only those above 0.
+func addCount[K comparable](counts map[K]int, key K, change int) {
+	if counts[key] += change; counts[key] <= 0 {
+		delete(counts, key)
 	}
 }
 
@@ -144,7 +148,7 @@ func (r *Run) index(task *job.Task, record *job.Attempt) *Attempt {
 			s.preemptible[r.Spec.Priority]++
 		}
 		a.claim()
-		a.charge()
+		a.charge(1)
 	}
 	if a.State == job.TaskLost && !a.Uncounted {
 		r.CountLoss(a.AgentID, 1)
@@ -164,29 +168,26 @@ func (a *Attempt) Claim(gpuIDs []string) {
 	a.claim()
 }
 
-// charge has an open attempt count against its owner's share and limits. One that was abandoned
-// does not: its agent may never return, and its own replacement would then wait for ever.
-func (a *Attempt) charge() {
-	if due := a.entry != nil && !a.Unconfirmed; due && !a.charged {
-		a.charged = true
-		a.Run.Account.Charge(a.Size.GPUs, a.Run.Permanent())
-	} else if a.charged && !due {
-		a.charged = false
-		a.Run.Account.Charge(-a.Size.GPUs, a.Run.Permanent())
+// charge adds an open attempt to its owner's use, or with a sign of -1 takes it off. One that was abandoned
+// does not count: its agent may never return, and its own replacement would then wait for ever.
+func (a *Attempt) charge(sign int) {
+	if a.entry != nil && !a.Unconfirmed {
+		a.Run.Account.Charge(sign*a.Size.GPUs, a.Run.Permanent())
 	}
 }
 
 // SetUnconfirmed marks an attempt as abandoned, or as taken back.
 func (a *Attempt) SetUnconfirmed(unconfirmed bool) {
+	a.charge(-1)
 	a.Edit().Unconfirmed = unconfirmed
-	a.charge()
+	a.charge(1)
 }
 
 // Close frees what an attempt had, once it is known to be gone. It reports whether the attempt was open.
 func (a *Attempt) Close() bool {
-	s, entry, spec := a.Run.state, a.entry, &a.Run.Spec
-	a.entry, a.Edit().Use = nil, nil
-	a.SetUnconfirmed(false)
+	s, record, entry, spec := a.Run.state, a.Edit(), a.entry, &a.Run.Spec
+	a.charge(-1)
+	a.entry, record.Use, record.Unconfirmed = nil, nil, false
 	if entry == nil {
 		return false
 	}
@@ -195,9 +196,7 @@ func (a *Attempt) Close() bool {
 		delete(s.openOn, a.AgentID)
 	}
 	if spec.Preemptible {
-		if s.preemptible[spec.Priority]--; s.preemptible[spec.Priority] == 0 {
-			delete(s.preemptible, spec.Priority)
-		}
+		addCount(s.preemptible, spec.Priority, -1)
 	}
 	for _, id := range a.GPUs {
 		if key := (GPU{a.AgentID, id}); s.claims[key] == a {

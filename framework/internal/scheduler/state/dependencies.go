@@ -25,6 +25,7 @@ func (sub *Submission) met() bool {
 	return sub.State() == job.Succeeded
 }
 
+// unmet returns the first dependency that keeps the run from starting and matches, or nil.
 func (r *Run) unmet(which func(*Submission) bool) *Submission {
 	for _, id := range r.After {
 		if dependency := r.state.dependency(id); !r.Active && !dependency.met() && which(dependency) {

@@ -111,6 +111,7 @@ func (r *Run) SetTaskState(task *job.Task, state job.TaskState) {
 	r.count(task, 1)
 }
 
+// count enters a task in the counts and in Waiting, or with a sign of -1 takes it out.
 func (r *Run) count(task *job.Task, sign int) {
 	if !task.State.Ended() {
 		r.Unended, r.state.LiveTasks = r.Unended+sign, r.state.LiveTasks+sign

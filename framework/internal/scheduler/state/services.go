@@ -122,6 +122,14 @@ func (r *Run) Permanent() bool {
 	return r.Service != nil && r.Spec.TimeoutSeconds == 0 && r.Spec.IdleTimeoutSeconds == 0
 }
 
+// OldTasks counts the tasks that wait or run in the runs that are being replaced.
+func (v *Service) OldTasks() (count int) {
+	for _, old := range v.Old {
+		count += old.Unended
+	}
+	return count
+}
+
 func (v *Service) gpusInUse() (total int) {
 	for _, r := range append([]*Run{v.Current}, v.Old...) {
 		total += (r.Unended - len(r.Waiting)) * r.Spec.Roles[0].GPUs

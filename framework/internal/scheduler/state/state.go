@@ -38,11 +38,11 @@ type State struct {
 	open        *list.List            // the open attempts, the oldest first
 	openOn      map[string][]*Attempt // by agent id
 	claims      map[GPU]*Attempt
-	preemptible map[int]int // counts the open attempts that are, by priority
+	preemptible map[int]int // how many open attempts are preemptible, by priority
 
 	changes msg.Changes
 	marked  map[any]bool // the runs and tasks in changes
-	flushes int
+	flushes int          // counts them, so that an attempt can tell whether readers have its record
 	touched []*Service
 }
 
