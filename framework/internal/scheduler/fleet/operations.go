@@ -59,11 +59,12 @@ func (f *Fleet) PullEverywhere(id string, images []string, constraints []job.Con
 	if err != nil {
 		return err
 	}
+	added := map[*SystemTask]bool{} // two names may be of one image
 	for _, name := range images {
 		for _, a := range f.Agents() {
 			if a.Matches(constraints) {
-				if t := f.pull(a, name, true); !slices.Contains(op.Tasks, t) {
-					op.Tasks = append(op.Tasks, t)
+				if t := f.pull(a, name, true); !added[t] {
+					added[t], op.Tasks = true, append(op.Tasks, t)
 				}
 			}
 		}
