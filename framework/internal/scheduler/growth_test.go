@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -34,4 +35,22 @@ func TestPullingOnALargeClusterIsPrompt(t *testing.T) {
 	op, err := h.Operation("op")
 	require.NoError(t, err)
 	assert.Equal(t, len(agents)*len(images), len(op.Tasks), "two spellings of an image share their pulls")
+}
+
+func TestTheEndOfASweepReachesAnotherPromptly(t *testing.T) {
+	h := newHarness(t)
+	submit := func(spec job.Spec) {
+		runs := make([]*job.Run, 10_000)
+		for i := range runs {
+			runs[i] = &job.Run{ID: fmt.Sprint(spec.ID[1:], i), Submission: spec.ID[1:] + "0", Experiment: i, Spec: spec}
+		}
+		require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: runs}))
+	}
+	second := spec("/second", 1)
+	second.Dependencies = []string{"/first"}
+	submit(spec("/first", 1))
+	submit(second)
+
+	h.applyPromptly(scheduler.Kill{JobID: "/first"})
+	assert.Equal(t, job.Failed, h.Job("/second").State())
 }

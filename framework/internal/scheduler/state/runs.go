@@ -17,6 +17,18 @@ type Submission struct {
 	// Live runs have no result yet, and active ones among them have been launched.
 	Live, active int
 	seq          uint64
+	ended        job.State // what State has returned since its last run ended, if anything
+}
+
+// State looks at the runs of a submission that has ended only once, since each run that depends on it asks.
+func (sub *Submission) State() job.State {
+	if sub.Live > 0 {
+		return sub.Submission.State()
+	}
+	if sub.ended == "" {
+		sub.ended = sub.Submission.State()
+	}
+	return sub.ended
 }
 
 // Run is a job.Run with what follows from its tasks.
@@ -72,6 +84,7 @@ func (s *State) add(record *job.Run) *Run {
 		sub = &Submission{Submission: job.Submission{ID: record.Submission}, seq: record.Seq}
 		s.submissions[sub.ID], s.latest[record.Spec.ID] = sub, sub
 	}
+	sub.ended = ""
 	if record.Experiment < len(sub.Runs) {
 		sub.Runs[record.Experiment] = record
 	} else {
