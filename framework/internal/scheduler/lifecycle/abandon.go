@@ -29,6 +29,9 @@ func worthKeeping(a *state.Attempt, status msg.Status) bool {
 
 // takeBack undoes the end of a lost attempt that has returned before its replacement could start.
 func (l *Lifecycle) takeBack(a *state.Attempt) {
+	if !a.Uncounted {
+		a.Run.CountLoss(a.AgentID, -1)
+	}
 	record := a.Edit()
 	record.Uncounted, record.Outcome, record.EndedAt = false, job.Outcome{}, time.Time{}
 	a.SetUnconfirmed(false)
