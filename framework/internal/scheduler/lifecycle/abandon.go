@@ -29,6 +29,9 @@ func worthKeeping(a *state.Attempt, status msg.Status) bool {
 
 // takeBack undoes the end of a lost attempt that has returned before its replacement could start.
 func (l *Lifecycle) takeBack(a *state.Attempt) {
+	if !a.Uncounted {
+		a.Run.CountLoss(a.AgentID, -1)
+	}
 	record := a.Edit()
 	record.Uncounted, record.Outcome, record.EndedAt = false, job.Outcome{}, time.Time{}
 	a.SetUnconfirmed(false)
@@ -44,8 +47,8 @@ func (l *Lifecycle) Offered(offer *placement.Offer) {
 	}
 	// The attempt may have finished, or still be running, so its replacement waits a moment.
 	for _, a := range attempts {
-		if t := l.timers[a]; a.Unconfirmed && !t.awaited && a.Task.State == job.TaskQueued && a.Task.Last() == a.Attempt {
-			t.awaited = true
+		if t := l.timers[a]; a.Unconfirmed && !t.agentIsBack && a.Task.State == job.TaskQueued && a.Task.Last() == a.Attempt {
+			t.agentIsBack = true
 			t.ReconcileSoon()
 			l.queues.BackOff(a.Task, newsDelay)
 		}
