@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 const defaultMaxQueuedTasks = 1_000_000
@@ -94,30 +95,28 @@ func (c *Control) admitUpdate(who auth.Identity, spec *job.Spec) (warnings []str
 		return nil, refusal.Conflict.Because("the code that was uploaded with job %s is no longer kept; submit it again with --replace", spec.ID)
 	}
 	if live, err := c.service(spec.ID); err == nil {
-		return c.admit(who, spec, live)
+		return c.admit(who, spec, live.Spec())
 	}
 	spec.Owner = cmp.Or(spec.Owner, who.User) // it has one if it was read from a service that has stopped since
 	return c.admit(who, spec, spec)
 }
 
-// service returns the spec of a service that can be changed, or says why the job is none.
-func (c *Control) service(jobID string) (*job.Spec, error) {
+// service returns a service that can be changed, or says why the job is none.
+func (c *Control) service(jobID string) (*view.Job, error) {
 	j, err := c.Records.Job(jobID, "")
-	if err == nil {
-		err = j.CheckService()
-	}
 	if err != nil {
 		return nil, err
 	}
-	return j.Spec(), nil
+	return j, j.CheckService()
 }
 
 // admitScale returns a service's spec with so many instances, if it may have them.
 func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*job.Spec, error) {
-	stored, err := c.service(jobID)
+	live, err := c.service(jobID)
 	if err != nil {
 		return nil, err
 	}
+	stored := live.Spec()
 	if instances < 0 || instances > job.MaxInstances {
 		return nil, refusal.Unsuitable.Because("instances must be from 0 to %d", job.MaxInstances)
 	}

@@ -112,10 +112,7 @@ func (c *Control) newRuns(spec job.Spec) []*job.Run {
 
 // Restart replaces a service's instances in a rolling way.
 func (c *Control) Restart(who auth.Identity, jobID string) (client.JobList, error) {
-	j, err := c.Records.Job(jobID, "")
-	if err == nil {
-		err = j.CheckService()
-	}
+	j, err := c.service(jobID)
 	if err != nil {
 		return client.JobList{}, err
 	}

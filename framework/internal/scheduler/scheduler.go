@@ -104,6 +104,7 @@ func (s *Scheduler) Flush() msg.Effects {
 	s.rollouts.Reconcile()
 	if s.driver.KeptOffersAreDue() {
 		s.cycle(nil)
+		s.rollouts.Reconcile() // the cycle may have ended an instance
 	}
 	s.driver.AskForOffers(s.queues.Len() == 0 && !s.fleet.WantsOffers(), s.fleet.Interval(revivePerAgent))
 	effects := msg.Effects{Changes: s.state.Flush(), Calls: s.driver.Flush(), Inquiries: s.inquiries}
