@@ -460,3 +460,36 @@ func TestWithNoServerAJobWaitsForAGPUThatOnlyItsCheckFindsOccupied(t *testing.T)
 	h.wait(time.Minute)
 	assert.Equal(t, job.Running, h.run("/a").State())
 }
+
+func TestACheckThatFindsNoExecutorSaysNothingOfTheJob(t *testing.T) {
+	h := newServerHost(t)
+	h.fails = func(launch msg.Launch) cause.Code {
+		if launch.System == msg.Check {
+			return cause.ExecutorChanged
+		} else if launch.System == "" && len(h.run("/a").Tasks[0].Attempts) == 1 {
+			return cause.GPURuntimeFailed
+		}
+		return ""
+	}
+	h.config.Fleet.InstallExecutor = true
+	h.crash()
+	h.step(msg.Subscribed{FrameworkID: "framework"})
+	h.submitAndOffer(strict("/a", 1))
+	assert.Equal(t, job.Running, h.run("/a").State())
+}
+
+func TestAFaultyGPUThatTheFirstOfferDidNotCoverComesBack(t *testing.T) {
+	h := newHost(t)
+	well := h.found
+	h.change(func(d *tfmesospb.Discovery) { d.Gpus[3].Fault = "it is lost" })
+	h.submit(spec("/a", 4))
+	part := setOffer("x")
+	part.Free.GPUCount = 1
+	h.answer(h.offer(part)[0])
+	h.offerAll()
+	require.Equal(t, job.Queued, h.run("/a").State())
+
+	h.found = well
+	h.wait(11 * time.Minute)
+	assert.Equal(t, job.Running, h.run("/a").State())
+}

@@ -11,10 +11,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // Mesos answers a kill that comes before its launch with TASK_GONE, which would free the GPUs of a task that then starts.
-func TestATaskPreemptedInTheRoundOfItsLaunchIsKilledAfterIt(t *testing.T) {
+func TestATaskPreemptedInTheCycleOfItsLaunchIsKilledAfterIt(t *testing.T) {
 	c, urgent := newSite(t, 1), spec("/urgent", 1)
 	definition := func(cmd string) job.Spec {
 		s := serviceSpec(cmd, 1, 1)
@@ -37,4 +39,32 @@ func TestATaskPreemptedInTheRoundOfItsLaunchIsKilledAfterIt(t *testing.T) {
 
 	c.step(fromAgent(launched, job.TaskKilled))
 	assert.Equal(t, "/urgent", c.offer(setOffer("x", 0))[0].JobID, "and not a second time")
+}
+
+func TestAnOfferOfPartOfAnAgentLeadsToNoFurtherPreemption(t *testing.T) {
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4})
+	f.add("/low", 1, 4, yields)
+	f.cycle()
+	stale := f.offers(f.live)
+	f.add("/urgent", 2, 1, priority(1))
+	victims := only[msg.Kill](f.pass(10 * time.Second))
+	require.Len(t, victims, 2)
+
+	gone := slices.IndexFunc(f.live, func(launch msg.Launch) bool { return launch.TaskID == victims[0].TaskID })
+	f.step(fromAgent(f.live[gone], job.TaskKilled))
+	f.now = f.now.Add(time.Second)
+	assert.Empty(t, only[msg.Kill](f.step(msg.Offers{Offers: stale})), "the GPU that has come free is in another offer")
+}
+
+func TestARediscoveryLeadsToNoPreemptionElsewhere(t *testing.T) {
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1, "y": 1})
+	f.add("/low", 1, 2, yields)
+	f.cycle()
+	f.add("/urgent", 1, 1, priority(1))
+	victims := only[msg.Kill](f.pass(10 * time.Second))
+	require.Len(t, victims, 1)
+
+	require.NoError(t, f.Apply(f.now, scheduler.Drain{Host: victims[0].AgentID}))
+	require.NoError(t, f.Apply(f.now, scheduler.Undrain{Host: victims[0].AgentID}))
+	assert.Subset(t, victims, only[msg.Kill](f.pass(time.Second)), "only that kill may be repeated")
 }

@@ -95,7 +95,7 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	o.counts["attempts preempted"]++
 	waited := func(other *job.Run, task *job.Task) bool {
 		return o.wasLive(other) &&
-			(isQueued(task) || task.State == job.TaskKilled || task.Last() != nil && task.Last().LaunchedAt.Equal(o.now()))
+			(isQueued(task) || task.State == job.TaskKilled || task.Last() != nil && (task.Last().LaunchedAt.Equal(o.now()) || o.givenUp[task.Last().ID]))
 	}
 	priority := run.Spec.Priority // that of the job for which it is stopped
 	o.eachTask(func(other *job.Run, task *job.Task) {
@@ -123,7 +123,8 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 				free = free.Minus(placement.Need(other.Spec.Role(task.Role)))
 			}
 		})
-		known := o.clock >= o.busyUntil[on.host]
+		_, drained := o.fleet.Drained[on.host]
+		known := !drained && o.clock >= o.busyUntil[on.host]
 		o.require(!known || !free.Covers(wanted[0]), Preemption, "%s gave way to %s, for which %s had room", victim.ID, victim.PreemptedBy, on.host)
 	}
 }

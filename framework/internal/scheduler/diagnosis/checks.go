@@ -112,7 +112,9 @@ func (ds *Diagnoses) checkRuntime(d *diagnosis, on *fleet.Agent) {
 	}
 	own := checks[:len(d.suspects.GPUs)]
 	ds.after(d, own, func() {
-		if slices.ContainsFunc(own, func(check *fleet.SystemTask) bool { return check.State == fleet.Failed && !check.CutShort() }) {
+		if slices.ContainsFunc(own, func(check *fleet.SystemTask) bool {
+			return check.State == fleet.Failed && !check.CutShort() && !check.FailedWith(cause.ExecutorChanged) // or else it never ran
+		}) {
 			ds.tryElsewhere(d)
 		} else {
 			ds.tryAgain(d)

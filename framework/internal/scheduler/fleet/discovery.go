@@ -32,6 +32,9 @@ func (f *Fleet) maintain(a *Agent, needs Needs) {
 	if f.Config.Server && a.executor.triedAt.IsZero() && f.mustInstall(a) {
 		f.install(a)
 	}
+	if a.Found != nil && a.Total.GPUCount > a.notedCount { // its first offers showed only some
+		f.noteOccupants(a)
+	}
 	hasGPUs := a.Total.GPUCount > 0 || len(a.Total.GPUItems) > 0
 	if hasGPUs && a.discoverer == nil && !f.driver.Now.Before(a.discoverAt) {
 		switch {

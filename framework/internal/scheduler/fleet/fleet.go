@@ -69,6 +69,8 @@ type Agent struct {
 	Offered bool
 
 	seenAt time.Time // in an offer or a list
+	// taskEndedAt is when one of our tasks last ended there, and fellAt since when offers have shown less than Ours.
+	taskEndedAt, fellAt time.Time
 	// portsReleasedAt is when a container with a network of its own last ended there.
 	portsReleasedAt time.Time
 
@@ -186,12 +188,12 @@ func (f *Fleet) Whole(a *Agent) *placement.Agent {
 
 // BeginCycle notes how much of their agents the offers of a cycle leave to this scheduler, and brings each agent's Scarcity up to date.
 func (f *Fleet) BeginCycle(offers []*placement.Offer) {
-	for _, offer := range offers {
-		f.agents[offer.Agent.ID].Ours = f.state.UsedOn(offer.Agent.ID)
-	}
-	for _, offer := range offers {
-		a := f.agents[offer.Agent.ID]
-		a.Ours = a.Ours.Plus(offer.Spare())
+	for agentID, parts := range placement.ByAgent(offers) {
+		ours := f.state.UsedOn(agentID)
+		for _, offer := range parts {
+			ours = ours.Plus(offer.Spare())
+		}
+		f.agents[agentID].noteOurs(f.driver.Now, ours)
 	}
 	if f.state.Demand.Stale() || f.unrated {
 		agents := make([]*placement.Agent, f.Len())
@@ -200,6 +202,17 @@ func (f *Fleet) BeginCycle(offers []*placement.Offer) {
 		}
 		f.state.Demand.Rate(agents)
 		f.unrated = false
+	}
+}
+
+// noteOurs distrusts a fall that follows the end of one of our tasks. Mesos then offers the agent in parts, and
+// a kept offer lacks what has come free. If that were taken for another framework's use, more tasks would be preempted.
+func (a *Agent) noteOurs(now time.Time, ours placement.Amount) {
+	const offeredInParts = 2 * driver.RefuseFor
+	if ours.Covers(a.Ours) || now.Sub(a.taskEndedAt) >= offeredInParts || !a.fellAt.IsZero() && now.Sub(a.fellAt) >= offeredInParts {
+		a.Ours, a.fellAt = ours, time.Time{}
+	} else {
+		a.Ours, a.fellAt = a.Ours.Max(ours), cmp.Or(a.fellAt, now)
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 // health is what keeps an agent's GPUs from tasks for now, beside the faults in its Host.
 type health struct {
 	occupants map[string]occupant // by GPU id
+	// notedCount is how many GPUs the agent was known to have when its last discovery was read.
+	notedCount int
 	// releasedAt is when one of this scheduler's tasks last left each GPU.
 	releasedAt map[string]time.Time
 	// unfitSince is zero unless the last discovery found a GPU faulty, missing or occupied.
@@ -133,7 +135,7 @@ func (f *Fleet) noteReleased(agentID string, gpuIDs ...string) {
 // noteOccupants takes in what the agent's latest discovery says of its own GPUs.
 func (f *Fleet) noteOccupants(a *Agent) {
 	devices, before := a.Devices(), a.occupants
-	a.occupants = map[string]occupant{}
+	a.occupants, a.notedCount = map[string]occupant{}, a.Total.GPUCount
 	for _, found := range a.Found.GetGpus() {
 		id := found.GetUuid()
 		if found.GetOccupant() == "" || !slices.Contains(gpu.IDs(devices), id) {

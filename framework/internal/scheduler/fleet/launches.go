@@ -33,7 +33,8 @@ func (f *Fleet) Started(a *state.Attempt) {
 func (f *Fleet) Released(a *state.Attempt) {
 	f.noteReleased(a.AgentID, a.GPUs...)
 	if on := f.agents[a.AgentID]; on != nil {
-		if on.Offered = false; a.State.Ended() && a.Cause != cause.PortInUse && a.Role().Network != nil {
+		on.Offered, on.taskEndedAt = false, f.driver.Now
+		if a.State.Ended() && a.Cause != cause.PortInUse && a.Role().Network != nil {
 			on.portsReleasedAt = f.driver.Now
 		}
 	}

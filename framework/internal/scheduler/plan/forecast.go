@@ -53,7 +53,12 @@ func (p *Planner) ifNothingChanges(r *state.Run) forecast {
 // ifOurTasksEnded has each whole agent. What other frameworks use of it, and its GPUs that are out of use, count as Reserved.
 func (p *Planner) ifOurTasksEnded() forecast {
 	return p.forecast(p.Fleet.ByHealth, func(a *fleet.Agent) placement.Offer {
-		on, ours := p.Fleet.Whole(a), a.Ours.Max(p.State.UsedOn(a.ID)) // at least what is in use now
+		on := p.Fleet.Whole(a)
+		if a.Discovering { // that takes moments, and is no reason to stop tasks elsewhere
+			on = new(*on)
+			on.Discovering = false
+		}
+		ours := a.Ours.Max(p.State.UsedOn(a.ID)) // at least what is in use now
 		total := on.Amount(&on.Total)
 		ours.GPUs = min(ours.GPUs, total.GPUs-p.Fleet.CountOutOfUse(a))
 		return placement.Offer{Agent: on, Free: on.Total, Reserved: total.Minus(ours.Min(total))}
