@@ -243,7 +243,7 @@ func TestAnEmbeddedClusterRefusesAGangThatCanNeverFit(t *testing.T) {
 	onTwoAgents(t, []string{onProcesses}, func(t *testing.T, c *cluster) {
 		said := c.submitAlone(c.gang("/endless", "true", 5)).expect(2).stderr.String()
 		assert.Contains(t, said, "/endless")
-		assert.Contains(t, said, "room for 4 of its 5 tasks")
+		assert.Contains(t, said, "there is room for only 4")
 	})
 }
 

@@ -68,7 +68,7 @@ func TestAServiceScalesAndIsReplacedOnTheGPUsThatItHolds(t *testing.T) {
 		starts := strings.Split(strings.TrimSpace(read(t, first.OutputDir, "starts")), "\n")
 		assert.Equal(t, []string{"two " + strings.Join(after.Tasks[0].GPUs, ",")}, starts[2:], "it keeps its output folder")
 
-		assert.Equal(t, "scaled to 0 instances", s.ready("scale", "/serving", "0", "--wait").Reason)
+		assert.Equal(t, "Scaled to 0 instances.", s.ready("scale", "/serving", "0", "--wait").Reason)
 		assert.Empty(t, s.holders())
 		s.run("kill", "/serving").expect(0)
 		s.result("/serving", client.Killed)

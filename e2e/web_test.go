@@ -244,7 +244,7 @@ func TestPageFetchesOnlyWhatItShowsOfTenThousandJobs(t *testing.T) {
 	s.submitMany(10_000)
 	b := openBrowser(t, s)
 	b.sees(".figures", "Waiting10,000for 160,000 GPUs")
-	b.sees(".jobs .reason", "needs gpus 16")
+	b.sees(".jobs .reason", "asks for 16")
 
 	b.press("2")
 	b.sees(".pager", "1–50 of 10,000")

@@ -64,7 +64,6 @@ func TestARediscoveryLeadsToNoPreemptionElsewhere(t *testing.T) {
 	victims := only[msg.Kill](f.pass(10 * time.Second))
 	require.Len(t, victims, 1)
 
-	require.NoError(t, f.Apply(f.now, scheduler.Drain{Host: victims[0].AgentID}))
-	require.NoError(t, f.Apply(f.now, scheduler.Undrain{Host: victims[0].AgentID}))
-	assert.Subset(t, victims, only[msg.Kill](f.pass(time.Second)), "only that kill may be repeated")
+	require.NoError(t, f.Apply(f.now, scheduler.Undrain{Host: victims[0].AgentID}), "which rediscovers it")
+	assert.Empty(t, only[msg.Kill](f.pass(time.Second)))
 }
