@@ -234,7 +234,7 @@ func TestAcceptedResourceRoles(t *testing.T) {
 		}
 
 		s.submit(accepting("/too-big", 1.5, "ml"))
-		s.awaitReason("/too-big", "it has 2 CPUs, with 1 free")
+		s.awaitReason("/too-big", "it has 3 CPUs, with 1 free")
 		s.awaitReason("/too-big", `only resources of the acceptedResourceRoles ["ml"] count`)
 
 		// The reserved job fits only if the unreserved one has left the reservation alone.
