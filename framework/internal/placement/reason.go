@@ -3,6 +3,8 @@ package placement
 import (
 	"fmt"
 	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 )
 
 // Reason is one sentence that says why a task has no place. Rejections has the figures.
@@ -35,10 +37,12 @@ func (r *Request) Explain(offers []*Offer) Reason {
 	}
 
 	for _, m := range misfits {
-		if need, _, all := r.measure(m.kind, closest); m.kind == failsConstraint {
-			return Reason{Text: fmt.Sprintf("No agent meets the constraint %s.", m.constraint)}
-		} else if all < need {
+		if need, _, all := r.measure(m.kind, closest); all < need {
 			return Reason{Text: r.tooLarge(m.kind, closest, offers)}
+		} else if m.kind == failsConstraint && len(m.constraint.peers) > 0 {
+			return Reason{Text: fmt.Sprintf("No agent meets the constraint %s, given where the job's other tasks are.", m.constraint)}
+		} else if m.kind == failsConstraint {
+			return Reason{Text: fmt.Sprintf("No agent meets the constraint %s.", m.constraint)}
 		}
 	}
 	return r.waits(misfits[0], closest, offers)
@@ -82,28 +86,50 @@ func executorShare(k kind) Milli {
 }
 
 func (r *Request) waits(m misfit, closest *Offer, offers []*Offer) Reason {
-	need, free, _ := r.measure(m.kind, closest)
+	need, free, all := r.measure(m.kind, closest)
 	host := closest.Agent.Hostname
+	// Mesos's isolator might choose the GPU that is out of use.
+	outOfUse := m.outOfUse > 0 && (m.tooFewWork(need, all) || closest.Agent.Isolates(r.role))
 	switch {
 	case m.kind == reserved:
 		return Reason{fmt.Sprintf("Waiting behind %s, for which the free room is reserved.", closest.ReservedFor), true}
 	case m.kind == undiscovered:
 		return Reason{Text: fmt.Sprintf("Waiting for the GPUs of %s to be discovered.", host)}
-	case free >= need || m.outOfUse > 0 || slices.ContainsFunc(offers, func(o *Offer) bool { return acceptsNote(r.role, o) != "" }):
+	case free >= need && m.outOfUse == 0 || outOfUse || slices.ContainsFunc(offers, func(o *Offer) bool { return acceptsNote(r.role, o) != "" }):
+		if len(offers) > 1 {
+			host = "any agent now, not even on " + host
+		}
 		return Reason{Text: fmt.Sprintf("Cannot run on %s: %s.", host, r.describe(m, closest))}
 	case m.kind != lacksGPUs:
 		return Reason{fmt.Sprintf("Waiting for %s: no agent has that much free.", quantity(m.kind, need-executorShare(m.kind))), true}
 	}
-	all, inUse := 0, 0
+	return Reason{"Waiting for " + quantity(m.kind, need) + r.gpusInUse(offers) + ".", true}
+}
+
+// gpusInUse ends the sentence that says how many GPUs a task waits for.
+func (r *Request) gpusInUse(offers []*Offer) (text string) {
+	var inUse, free, unavailable int
 	for _, offer := range offers {
-		total := offer.Agent.Amount(&offer.Agent.Total).GPUs
-		all, inUse = all+total, inUse+total-offer.Agent.Amount(&offer.Free).GPUs
+		on := offer.Agent
+		offered, out := on.Amount(&offer.Free).GPUs, 0
+		if on.Drained {
+			out = offered
+		} else if offered > 0 {
+			devices, _ := on.GPUs()
+			out = min(offered, len(slices.DeleteFunc(slices.Clone(devices), func(d gpu.Device) bool { return r.ledger(on.ID, d.ID) != OutOfUse })))
+		}
+		inUse, free, unavailable = inUse+on.Amount(&on.Total).GPUs-offered, free+offered-out, unavailable+out
 	}
 	switch {
-	case all == 1:
-		return Reason{"Waiting for 1 GPU: the only one is in use.", true}
-	case inUse == all:
-		return Reason{fmt.Sprintf("Waiting for %s: all %d are in use.", quantity(m.kind, need), all), true}
+	case free > 0:
+		text = fmt.Sprintf(" on one suitable agent: %d of %d are in use", inUse, inUse+free)
+	case inUse == 1:
+		text = ": the only one is in use"
+	default:
+		text = fmt.Sprintf(": all %d are in use", inUse)
 	}
-	return Reason{fmt.Sprintf("Waiting for %s on one suitable agent: %d of %d are in use.", quantity(m.kind, need), inUse, all), true}
+	if unavailable > 0 {
+		text += fmt.Sprintf(", with %d more drained or out of use", unavailable)
+	}
+	return text
 }

@@ -95,20 +95,22 @@ func (r *Request) String() string {
 	return text + " (with the executor's share)"
 }
 
-// distance ranks refused offers. An agent that is only busy beats one that is
-// too small, which beats one that a constraint rules out; then the smaller shortfall wins.
+// distance ranks refused offers. An agent that is only busy beats one that waiting will not help, which beats one
+// that is too small, which beats one that a constraint rules out; then the smaller shortfall wins.
 func (r *Request) distance(offer *Offer, misfits []misfit) (total float64) {
-	const tooSmall, ruledOut = 10, 100
+	const unavailable, tooSmall, ruledOut = 5, 10, 100
 	for _, m := range misfits {
 		need, free, all := r.measure(m.kind, offer)
 		switch {
 		case m.kind == failsConstraint || m.kind == lacksModel || m.kind == excluded:
 			total += ruledOut
 		case m.kind == reserved:
-		case need == 0:
+		case m.kind == undiscovered || m.kind == lacksPorts:
 			total++
 		case all < need:
 			total += tooSmall + 1 - float64(all)/float64(need)
+		case need == 0 || m.tooFewWork(need, all):
+			total += unavailable
 		case m.kind == lacksGPUs:
 			total += 1 - float64(m.usable)/float64(r.need.GPUs)
 		default:
@@ -117,6 +119,9 @@ func (r *Request) distance(offer *Offer, misfits []misfit) (total float64) {
 	}
 	return total
 }
+
+// tooFewWork reports whether so many of an agent's GPUs are out of use that the rest would not do.
+func (m misfit) tooFewWork(need, all Milli) bool { return all-Milli(m.outOfUse)*1000 < need }
 
 // measure returns the needed, free and total amounts of the resource that a kind of misfit lacks, or zeros if it lacks none.
 func (r *Request) measure(k kind, offer *Offer) (need, free, all Milli) {

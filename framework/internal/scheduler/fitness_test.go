@@ -493,3 +493,17 @@ func TestAFaultyGPUThatTheFirstOfferDidNotCoverComesBack(t *testing.T) {
 	h.wait(11 * time.Minute)
 	assert.Equal(t, job.Running, h.run("/a").State())
 }
+
+func TestADiscoveryThatDiesSaysNothingOfTheJob(t *testing.T) {
+	h := newServerHost(t)
+	h.fails = func(launch msg.Launch) cause.Code {
+		if launch.System == msg.Discover {
+			return cause.ExecutorDied
+		} else if launch.System == "" && len(h.run("/a").Tasks[0].Attempts) == 1 {
+			return cause.NoDriver
+		}
+		return ""
+	}
+	h.submitAndOffer(strict("/a", 1))
+	assert.Equal(t, job.Running, h.run("/a").State())
+}

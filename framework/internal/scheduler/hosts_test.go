@@ -191,7 +191,7 @@ func TestABrokenGPUIsQuarantinedAndItsTaskRunsElsewhere(t *testing.T) {
 		h.step(msg.Subscribed{FrameworkID: "framework"})
 		h.submitAndOffer(spec("/b", 4-gpus))
 		assert.Equal(t, []msg.Health{quarantined, ok, ok, ok}, h.health())
-		assert.Contains(t, h.reason("/b"), "it has 4 GPUs, with 1 out of use")
+		assert.Contains(t, h.reason("/b"), "with 1 more drained or out of use")
 
 		h.breakGPU(9)
 		require.NoError(t, h.Apply(h.now, scheduler.EnableGPU{Name: uuid("x", 0)}))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -67,6 +68,8 @@ func (e *explainer) whyLaunched(r *state.Run) (why string) {
 		switch {
 		case task.State == job.TaskUnreachable:
 			return fmt.Sprintf("Agent %s is unreachable; its tasks count as lost after %s", task.Last().Host, e.s.config.UnreachableTimeout)
+		case task.State.Alive() && task.Last().PreemptedBy != "":
+			why = fmt.Sprintf("Stopping to make room for %s, which has a higher priority", task.Last().PreemptedBy)
 		case task.State == job.TaskStaging && why == "" && !r.Stopping():
 			why = fmt.Sprintf("Launching on %s: fetching files and image, and listing devices", task.Last().Host)
 		}
@@ -110,8 +113,8 @@ func whyBlocked(r *state.Run) string {
 }
 
 func (e *explainer) whyDelayed(r *state.Run, task *job.Task) string {
-	if !e.s.queues.BackoffUntil(task).IsZero() {
-		return "Pausing before the next attempt"
+	if until := e.s.queues.BackoffUntil(task); !until.IsZero() {
+		return "Pausing before the next attempt, until " + until.UTC().Format(time.TimeOnly) + " UTC"
 	}
 	for _, a := range e.s.diagnoses.Attempts(r) {
 		if a.Task.State == job.TaskQueued {

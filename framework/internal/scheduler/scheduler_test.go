@@ -215,7 +215,7 @@ func TestALostTaskPrefersAnotherAgentAndWaitsLongerEachTime(t *testing.T) {
 
 	h.step(fromAgent(second, job.TaskLost))
 	assert.Empty(t, h.offer(setOffer("bad", 0)))
-	assert.Contains(t, h.reason("/a"), "Pausing before the next attempt. Attempt 2 ended lost")
+	assert.Contains(t, h.reason("/a"), "Pausing before the next attempt, until 08:00:01 UTC. Attempt 2 ended lost")
 	h.pass(time.Second)
 	assert.Len(t, h.offer(setOffer("bad", 0)), 1)
 }

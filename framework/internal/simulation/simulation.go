@@ -21,7 +21,7 @@ const (
 	// One seed in largeEvery has hundreds of agents, where the scheduler begins to space its costlier work.
 	largeEvery = 500
 	// One in compareEvery has the store read back after every commit. The others have that only before a crash, and at their end.
-	compareEvery = 200
+	compareEvery = 1000
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,12 +45,15 @@ func printStanding(w io.Writer, s client.Standing) {
 	switch {
 	case s.Position == 0:
 	case s.OwnerLimit != nil:
-		line("Its owner's jobs have %d GPUs, and may have %d.", s.OwnerGPUs, *s.OwnerLimit)
+		line("Its owner's jobs have %s, and may have %d.", cmdutil.Counted(s.OwnerGPUs, "GPU"), *s.OwnerLimit)
 	case s.Owner != "":
-		line("%s's jobs have %d GPUs; at equal priority, users with fewer go first.", s.Owner, s.OwnerGPUs)
+		line("%s's jobs have %s; at equal priority, users with fewer go first.", s.Owner, cmdutil.Counted(s.OwnerGPUs, "GPU"))
 	}
 	if s.Reason != "" {
 		line("%s", s.Reason)
+	}
+	if len(s.HeldOn) > 0 {
+		line("Room is reserved for it on %s.", strings.Join(s.HeldOn, ", "))
 	}
 
 	for _, role := range s.Roles {
@@ -60,7 +64,7 @@ func printStanding(w io.Writer, s client.Standing) {
 			agents.Row(strconv.Itoa(rejection.Agents), rejection.Reason, rejection.Host, rejection.Detail)
 		}
 		if role.Fitting > 0 {
-			agents.Row(strconv.Itoa(role.Fitting), "-", "-", "one task would fit")
+			agents.Row(strconv.Itoa(role.Fitting), "nothing", "-", "one task would fit")
 		}
 		agents.Print(w)
 	}

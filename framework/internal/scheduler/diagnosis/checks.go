@@ -37,6 +37,11 @@ func hostCanCause(outcome job.Outcome) bool {
 
 func failedAsGPU(check *fleet.SystemTask) bool { return check.FailedWith(gpuCauses...) }
 
+// interrupted reports whether a system task has ended in a way that says nothing of its host's GPUs, or of the job.
+func interrupted(t *fleet.SystemTask) bool {
+	return t.CutShort() || t.FailedWith(cause.ExecutorChanged, cause.ExecutorDied, cause.Shutdown, cause.AgentLost)
+}
+
 func passed(check *fleet.SystemTask) bool { return check.State == fleet.Succeeded }
 
 func (ds *Diagnoses) rediscover(d *diagnosis, on *fleet.Agent) {
@@ -45,7 +50,7 @@ func (ds *Diagnoses) rediscover(d *diagnosis, on *fleet.Agent) {
 		switch health := d.Cause.In(fleet.HealthCauses...); {
 		case d.launch.outdated(on), slices.ContainsFunc(d.GPUs, on.IsUnfit), d.Isolated && on.CountIn(ds.fleet.ByHealth, placement.OutOfUse) > 0:
 			ds.hostAtFault(d)
-		case discovery.CutShort():
+		case interrupted(discovery):
 			ds.tryAgain(d)
 		case health && discovery.Found.GetIndexed(): // the host's nvidia-smi has answered, and sees nothing wrong
 			ds.tryAgain(d)
@@ -112,9 +117,7 @@ func (ds *Diagnoses) checkRuntime(d *diagnosis, on *fleet.Agent) {
 	}
 	own := checks[:len(d.suspects.GPUs)]
 	ds.after(d, own, func() {
-		if slices.ContainsFunc(own, func(check *fleet.SystemTask) bool {
-			return check.State == fleet.Failed && !check.CutShort() && !check.FailedWith(cause.ExecutorChanged) // or else it never ran
-		}) {
+		if slices.ContainsFunc(own, func(check *fleet.SystemTask) bool { return check.State == fleet.Failed && !interrupted(check) }) {
 			ds.tryElsewhere(d)
 		} else {
 			ds.tryAgain(d)

@@ -86,12 +86,17 @@ func (f forecast) whyNot(r *state.Run, newRequest requestFunc) placement.Reason 
 	if g.stuck == nil {
 		return placement.Reason{}
 	}
-	why := g.why()
-	if g.placed > 0 {
-		text := fmt.Sprintf("Its %d tasks must start together, and there is room for only %d.", len(r.Tasks), g.placed)
-		if why.Text = text + " " + why.Text; why.Busy {
-			why.Text = text
-		}
+	why, together := g.why(), fmt.Sprintf("Its %d tasks must start together", len(r.Tasks))
+	room := fmt.Sprintf("%s, and there is room for only %d.", together, g.placed)
+	switch {
+	case g.placed > 0 && !why.Busy:
+		why.Text = room + " " + why.Text
+	case g.placed > 0 && slices.ContainsFunc(f.offers, func(offer *placement.Offer) bool { return offer.Agent.Drained }):
+		why.Text = room + " Some agents are drained."
+	case g.placed > 0: // the next task's reason would count its peers' room as in use
+		why.Text = room
+	case why.Busy && len(r.Tasks) > 1:
+		why.Text = together + ", and there is room for none. " + why.Text
 	}
 	return why
 }

@@ -15,12 +15,19 @@ func (p *Planner) WhyNoRoom(r *state.Run) placement.Reason {
 	if r.Spec.Gang && p.neverFits(r) {
 		return placement.Reason{Text: "The cluster is too small, even when it is empty. " + p.WhyNever(r)}
 	}
+	if slices.ContainsFunc(p.reservations[p.Queues.Of(r)], p.awaitsVictims) {
+		return placement.Reason{Text: "Waiting for tasks of lower priority to stop and make room.", Busy: true}
+	}
 	why := p.ifNothingChanges(r).whyNot(r, p.request)
 	if why.Busy && p.Queues.Of(r) != nil && p.Queues.Waited(r) < offerDelay &&
 		slices.ContainsFunc(p.Fleet.Agents(), func(a *fleet.Agent) bool { return !a.Offered }) {
 		return placement.Reason{}
 	}
 	return why
+}
+
+func (p *Planner) awaitsVictims(room reservation) bool {
+	return slices.ContainsFunc(p.State.OpenOn(room.agentID), func(a *state.Attempt) bool { return a.PreemptedBy == room.run.Spec.ID })
 }
 
 // ReservedOn returns the hosts on which room is reserved for the run.
