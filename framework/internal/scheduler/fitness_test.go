@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -506,4 +507,23 @@ func TestADiscoveryThatDiesSaysNothingOfTheJob(t *testing.T) {
 	}
 	h.submitAndOffer(strict("/a", 1))
 	assert.Equal(t, job.Running, h.run("/a").State())
+}
+
+func TestGPUsThatATaskFindsOccupiedDoNotUseUpItsHosts(t *testing.T) {
+	c := cluster{newHost(t), []string{"a", "b", "c", "d"}}
+	c.offerAll()
+	causes := map[string]cause.Code{"a": cause.GPUOccupied, "b": cause.NoDriver, "c": cause.NoDriver}
+	c.fails = func(launch msg.Launch) cause.Code {
+		if len(launch.GPUs) > 0 && launch.System == "" && !launch.SkipHealth {
+			return causes[launch.Agent.ID]
+		}
+		return ""
+	}
+	c.submit(strict("/a", 1))
+	c.answer(c.offer(setOffer("a", 0, 1))[0])
+	require.NoError(t, c.Apply(c.now, scheduler.Drain{Host: "a"}))
+	for _, name := range c.agents {
+		cluster{c.host, []string{name}}.offerAll()
+	}
+	assert.Equal(t, job.Running, c.run("/a").State())
 }

@@ -44,17 +44,25 @@ func failedChecks(task *job.Task) (failed []*job.Attempt) {
 	return failed
 }
 
+// stoppedBySMI reports whether the task's own nvidia-smi found its GPU unfit, which no image causes.
+func stoppedBySMI(a *job.Attempt) bool { return a.Cause.In(cause.GPUFaulty, cause.GPUOccupied) }
+
+// failuresByHost leaves out as many such stops as it takes to be Contradicted.
 func failuresByHost(task *job.Task) map[string]int {
-	counts := map[string]int{}
+	counts, free := map[string]int{}, maxContradictions
 	for _, a := range failedChecks(task) {
-		counts[a.AgentID]++
+		if stoppedBySMI(a) && free > 0 {
+			free--
+		} else {
+			counts[a.AgentID]++
+		}
 	}
 	return counts
 }
 
 // Contradicted reports whether a task's own nvidia-smi has so often disagreed with its host's that it should no longer stop the task.
 func Contradicted(task *job.Task) bool {
-	bySMI := slices.DeleteFunc(failedChecks(task), func(a *job.Attempt) bool { return !a.Cause.In(cause.GPUFaulty, cause.GPUOccupied) })
+	bySMI := slices.DeleteFunc(failedChecks(task), func(a *job.Attempt) bool { return !stoppedBySMI(a) })
 	return len(bySMI) >= maxContradictions
 }
 
