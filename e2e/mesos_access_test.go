@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -73,7 +74,8 @@ func TestMesosWithTLS(t *testing.T) {
 		s := c.serve()
 		s.submit(c.app("/gpu", untilReleased, 1), c.appOn("127.0.0.1", "/strict", "true", 0).with("tfmesos.lostRetries", 0))
 		job := s.awaitRunning("/gpu")
-		m.agents[1].awaitOutput("Checkpointing pid")
+		pidFile := m.agents[1].awaitOutput(`Checkpointing pid \d+ to '([^']*)'`)[1]
+		await(t, "the agent to write "+pidFile, func() bool { _, err := os.Stat(pidFile); return err == nil })
 		m.agents[1].stop(syscall.SIGKILL) // its successor has two seconds to find the executor
 		m.agents[1].restart()
 		m.agents[1].awaitOutput("Re-registered with master")

@@ -57,7 +57,7 @@ func TestPageFitsALaptopAndAPhoneInLightAndDark(t *testing.T) {
 	b.checkView("sign-in")
 	b.signIn(token)
 	for _, view := range []struct{ name, hash, selector, text string }{
-		{"cluster", "#/", ".jobs .reason", "asks for 8"},
+		{"cluster", "#/", ".jobs .reason", "8 GPUs"},
 		{"jobs", "#/jobs", ".jobs", "/speech/align"},
 		{"job", "#/jobs/vision/resnet-50", ".devices", "TensorFlow"},
 		{"gang", "#/jobs/speech/conformer", ".tasks", "ps:0"},

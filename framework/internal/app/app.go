@@ -87,7 +87,7 @@ type Config struct {
 	// MaxQueuedTasks and MaxRequestRate are 0 for the API's defaults.
 	MaxQueuedTasks, MaxRequestRate int
 
-	Log logrus.FieldLogger
+	Log *logrus.Logger
 }
 
 // App is a running framework.

@@ -36,7 +36,7 @@ type Engine struct {
 	scheduler *scheduler.Scheduler
 	store     Store
 	cluster   Cluster
-	log       logrus.FieldLogger
+	log       *logrus.Logger
 	watchers  []func(msg.Changes, time.Duration)
 
 	inbox   chan input
@@ -52,7 +52,7 @@ type input struct {
 }
 
 // New returns an engine that does nothing until Run.
-func New(s *scheduler.Scheduler, store Store, cluster Cluster, log logrus.FieldLogger) *Engine {
+func New(s *scheduler.Scheduler, store Store, cluster Cluster, log *logrus.Logger) *Engine {
 	return &Engine{
 		scheduler: s, store: store, cluster: cluster, log: log,
 		inbox: make(chan input, maxBatch), stopped: make(chan struct{}), changed: make(chan struct{}),

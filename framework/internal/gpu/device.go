@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // Device is one GPU or MIG slice. Its JSON tags are part of the store's format.
@@ -54,6 +56,10 @@ var (
 // checkID refuses anything that does not name exactly one GPU. Docker and
 // NVIDIA's runtime give words such as "all" and "void" meanings of their own.
 func checkID(id string) error {
+	// The first test is for speed, since each launch checks its agent's GPUs.
+	if rest, whole := strings.CutPrefix(id, "GPU-"); whole && len(rest) == 36 && uuid.Validate(rest) == nil {
+		return nil
+	}
 	if uuidPattern.MatchString(id) || indexPattern.MatchString(id) {
 		return nil
 	}

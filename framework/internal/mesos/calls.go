@@ -19,7 +19,7 @@ const maxBatchCalls, maxBatchBytes = 1024, 1 << 20
 
 // maxUnsent is how many calls may wait before the next event does. Most events lead to more calls, so
 // a scheduler that is quicker than its master would otherwise fill its memory with them.
-const maxUnsent = 2 * maxBatchCalls
+const maxUnsent = 16 * maxBatchCalls
 
 // Send queues calls for the master and returns at once, however slow that is. Without a
 // subscription they are dropped: the next one starts from reconciliation and fresh offers.
@@ -65,10 +65,11 @@ func (c *Client) sendCalls(sub *subscription) {
 	}
 }
 
+// send encodes each batch while the one before is on its way.
 func (c *Client) send(sub *subscription, backlog []msg.Call) error {
-	for len(backlog) > 0 {
+	previous := make(chan error, 1)
+	for previous <- nil; len(backlog) > 0; {
 		var batch []*api.Call
-		before := len(backlog)
 		for size := 0; len(backlog) > 0 && len(batch) < maxBatchCalls && size < maxBatchBytes; backlog = backlog[1:] {
 			call, err := c.encode(sub, backlog[0])
 			if err != nil {
@@ -76,17 +77,18 @@ func (c *Client) send(sub *subscription, backlog []msg.Call) error {
 			}
 			size += call.Size()
 			batch, backlog[0] = addCall(batch, call), nil // a large backlog is freed as it goes
+			sub.unsent.Add(-1)
 		}
-		if err := sub.Send(sub.ctx, batch...); err != nil {
-			return err
-		}
-		sub.unsent.Add(int64(len(backlog) - before))
 		select {
 		case sub.sent <- struct{}{}:
 		default:
 		}
+		if err := <-previous; err != nil {
+			return err
+		}
+		go func() { previous <- sub.Send(sub.ctx, batch...) }()
 	}
-	return nil
+	return <-previous
 }
 
 // addCall joins a decline to the one before it.

@@ -5,7 +5,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
@@ -114,4 +116,20 @@ func TestCallsQueuedWhileOthersAreSentKeepTheirOrder(t *testing.T) {
 	for i := range backlog {
 		require.Equal(t, fmt.Sprint(i), (<-m.calls).Kill.TaskID.Value)
 	}
+}
+
+func TestEventsWaitWhileManyCallsAreUnsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sub := &subscription{ctx: t.Context(), sent: make(chan struct{}, 1)}
+		sub.unsent.Store(maxUnsent + 1)
+		var resumed atomic.Bool
+		go func() { sub.awaitSender(); resumed.Store(true) }()
+		synctest.Wait()
+		assert.False(t, resumed.Load())
+
+		sub.unsent.Add(-1)
+		sub.sent <- struct{}{}
+		synctest.Wait()
+		assert.True(t, resumed.Load())
+	})
 }

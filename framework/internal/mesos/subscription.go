@@ -43,7 +43,7 @@ type subscription struct {
 	// backlog has at most one element: all the calls that wait. Send takes it out to add to it, under adding.
 	backlog chan []msg.Call
 	adding  sync.Mutex
-	// unsent counts the calls that the master has yet to answer, and sent tells when that has fallen.
+	// unsent counts the calls that have yet to be encoded, and sent tells when that has fallen.
 	unsent atomic.Int64
 	sent   chan struct{}
 }

@@ -11,7 +11,7 @@ import (
 // limitGarbage has the collector work harder on a large heap, until ctx ends. Go lets any
 // heap grow to twice its live size, and most of a large server's is records that stay live.
 func limitGarbage(ctx context.Context) {
-	const largeHeap = 384 << 20
+	const largeHeap = 424 << 20
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}

@@ -92,7 +92,7 @@ func (p *Pool) Take(amount placement.Resources) []mesos.Resource {
 	}
 	items := slices.Clone(amount.GPUItems)
 
-	var taken []mesos.Resource
+	taken := make([]mesos.Resource, 0, 3) // cpus, mem and GPUs, as a rule
 	for i, r := range p.entries {
 		switch {
 		case amount.KeepsOffReserved && isReserved(r):

@@ -40,7 +40,7 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 	docker := &mesos.ContainerInfo_DockerInfo{
 		Image:          role.Container.Image,
 		Network:        mesos.ContainerInfo_DockerInfo_HOST.Enum(),
-		ForcePullImage: &launch.ForcePull,
+		ForcePullImage: new(launch.ForcePull),
 	}
 	// Of two values for one option Docker takes the last, so the GPUs' come after the job's.
 	for _, p := range slices.Concat(parameters, role.Container.Parameters, access.Parameters) {

@@ -11,8 +11,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -116,29 +118,32 @@ func (s *Stream) pipeline(ctx context.Context, batch []*api.Call) (answered int,
 		return 0, err
 	}
 	var head bytes.Buffer
-	var requests net.Buffers
 	fmt.Fprintf(&head, "POST %s HTTP/1.1\r\nHost: %s\r\n", request.URL.RequestURI(), request.Host)
 	_ = request.Header.Write(&head) // writes to a buffer never fail
-	for _, call := range batch {
-		body, err := call.With(calls.Framework(s.FrameworkID)).Marshal()
-		if err != nil {
-			return 0, err
-		}
-		requests = append(requests, head.Bytes(), fmt.Appendf(nil, "Content-Length: %d\r\n\r\n", len(body)), body)
-	}
 
 	conn, err := s.Client.dial(ctx, request)
 	if err != nil {
 		return 0, err
 	}
-	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	// A failed write shows as a missing answer. The write ends with the connection.
-	go func() {
-		buffered := bufio.NewWriterSize(conn, 32<<10)
-		_, _ = requests.WriteTo(buffered)
-		_ = buffered.Flush()
-	}()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer conn.Close()
+	writing.Go(func() {
+		requests := bufio.NewWriterSize(conn, 64<<10)
+		for _, call := range batch {
+			size := call.With(calls.Framework(s.FrameworkID)).Size()
+			_, _ = requests.Write(head.Bytes())
+			fmt.Fprintf(requests, "Content-Length: %d\r\n\r\n", size)
+			body := slices.Grow(requests.AvailableBuffer(), size)[:size]
+			if _, err := call.MarshalTo(body); err != nil {
+				conn.Close()
+			}
+			_, _ = requests.Write(body)
+		}
+		_ = requests.Flush()
+	})
 
 	answers := bufio.NewReader(conn)
 	for closing := false; answered < len(batch) && !closing; answered++ {

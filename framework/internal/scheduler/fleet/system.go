@@ -184,7 +184,10 @@ func (f *Fleet) End(t *SystemTask, result SystemState, outcome job.Outcome) {
 		return
 	}
 	f.release(t)
-	f.system.live = slices.DeleteFunc(f.system.live, func(other *SystemTask) bool { return other == t })
+	// Thousands may be live, and the oldest end first, so those before it move up.
+	live := f.system.live
+	copy(live[1:], live[:slices.Index(live, t)])
+	live[0], f.system.live = nil, live[1:]
 	t.State, t.Outcome = result, outcome
 	for _, next := range t.next {
 		next()
