@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bufio"
 	"bytes"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -9,40 +11,52 @@ import (
 )
 
 // logChanges writes a line for each task and run that was stored. A job's env and command stay out of it.
-func logChanges(to *logrus.Logger, changes msg.Changes) {
-	// A write for each line would cost as much as storing it.
-	var lines bytes.Buffer
-	defer lines.WriteTo(to.Out) //nolint:errcheck // there is nowhere to say so
-	log := &logrus.Logger{Out: &lines, Formatter: to.Formatter, Level: to.GetLevel()}
+func logChanges(log *logrus.Logger, changes msg.Changes) {
+	if !log.IsLevelEnabled(logrus.InfoLevel) || len(changes.Runs)+len(changes.Tasks) == 0 {
+		return
+	}
+	// Logging each line by itself would cost more than storing it. So they share an entry, and their writes.
+	lines := bufio.NewWriterSize(log.Out, 16<<10)
+	defer lines.Flush() //nolint:errcheck // there is nowhere to say that it failed
+	fields := logrus.Fields{}
+	entry := &logrus.Entry{Logger: log, Data: fields, Time: time.Now(), Level: logrus.InfoLevel, Buffer: &bytes.Buffer{}}
+	add := func(message, reason string) {
+		if entry.Message = message; reason != "" {
+			fields["reason"] = reason
+		}
+		line, _ := log.Formatter.Format(entry) // these fields always encode
+		if len(line) > lines.Available() {     // other writers must not get into the middle of a line
+			_ = lines.Flush()
+		}
+		_, _ = lines.Write(line)
+		entry.Buffer.Reset()
+		clear(fields)
+	}
 
 	for _, run := range changes.Runs {
 		if run.Result == nil && !run.Stopping() && run.StartedAt.IsZero() && run.LastFailure == "" {
-			log.WithFields(logrus.Fields{"job": run.Spec.ID, "run": run.ID}).Info("job submitted")
+			fields["job"], fields["run"] = run.Spec.ID, run.ID
+			add("job submitted", "")
 		}
 	}
 	for _, t := range changes.Tasks {
-		fields := logrus.Fields{"job": t.Run.Spec.ID, "task": t.Task.Name()}
+		var reason string
+		fields["job"], fields["task"] = t.Run.Spec.ID, t.Task.Name()
 		if a := t.Task.Last(); a != nil {
-			fields["attempt"], fields["host"] = a.Number, a.Host
+			fields["attempt"], fields["host"], reason = a.Number, a.Host, a.Reason
 			if len(a.GPUs) > 0 {
 				fields["gpus"] = a.GPUs
 			}
 			if a.Simulated {
 				fields["simulated"] = true
 			}
-			if a.Reason != "" {
-				fields["reason"] = a.Reason
-			}
 		}
-		(&logrus.Entry{Logger: log, Data: fields}).Info("task ", t.Task.State)
+		add("task "+string(t.Task.State), reason)
 	}
 	for _, run := range changes.Runs {
 		if run.Result != nil {
-			entry := log.WithFields(logrus.Fields{"job": run.Spec.ID, "run": run.ID})
-			if run.Result.Reason != "" {
-				entry = entry.WithField("reason", run.Result.Reason)
-			}
-			entry.Info("job ", run.Result.State)
+			fields["job"], fields["run"] = run.Spec.ID, run.ID
+			add("job "+string(run.Result.State), run.Result.Reason)
 		}
 	}
 }

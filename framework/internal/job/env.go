@@ -19,22 +19,21 @@ var notInName = regexp.MustCompile(`[^A-Z0-9_]+`)
 // an experiment's parameters override that.
 func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 	role := run.Spec.Role(task.Role)
-	env := map[string]string{
-		"TFMESOS_JOB_NAME":   task.Role,
-		"TFMESOS_TASK_INDEX": strconv.Itoa(task.Index),
-		"TFMESOS_ATTEMPT":    strconv.Itoa(attempt.Number),
-		"TFMESOS_RUN_ID":     run.ID,
-		"TFMESOS_OUTPUT_DIR": run.OutputDir,
+	env := make(map[string]string, 24+len(role.Env))
+	env["TFMESOS_JOB_NAME"] = task.Role
+	env["TFMESOS_TASK_INDEX"] = strconv.Itoa(task.Index)
+	env["TFMESOS_ATTEMPT"] = strconv.Itoa(attempt.Number)
+	env["TFMESOS_RUN_ID"] = run.ID
+	env["TFMESOS_OUTPUT_DIR"] = run.OutputDir
 
-		"HOST":                       attempt.Host,
-		"MESOS_TASK_ID":              attempt.ID,
-		"MARATHON_APP_ID":            run.Spec.ID,
-		"MARATHON_APP_VERSION":       run.SubmittedAt.UTC().Format("2006-01-02T15:04:05.000Z"),
-		"MARATHON_APP_RESOURCE_CPUS": decimal(role.CPUs),
-		"MARATHON_APP_RESOURCE_MEM":  decimal(role.Mem),
-		"MARATHON_APP_RESOURCE_DISK": decimal(role.Disk),
-		"MARATHON_APP_RESOURCE_GPUS": strconv.Itoa(role.GPUs),
-	}
+	env["HOST"] = attempt.Host
+	env["MESOS_TASK_ID"] = attempt.ID
+	env["MARATHON_APP_ID"] = run.Spec.ID
+	env["MARATHON_APP_VERSION"] = run.SubmittedAt.UTC().Format("2006-01-02T15:04:05.000Z")
+	env["MARATHON_APP_RESOURCE_CPUS"] = decimal(role.CPUs)
+	env["MARATHON_APP_RESOURCE_MEM"] = decimal(role.Mem)
+	env["MARATHON_APP_RESOURCE_DISK"] = decimal(role.Disk)
+	env["MARATHON_APP_RESOURCE_GPUS"] = strconv.Itoa(role.GPUs)
 	if image := role.Image(); image != "" {
 		env["MARATHON_APP_DOCKER_IMAGE"] = image
 	}

@@ -9,6 +9,7 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/sirupsen/logrus"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
@@ -45,8 +46,27 @@ type Builder struct {
 // Build returns the launch's task, whose resources it takes from those offered.
 func (b *Builder) Build(ctx context.Context, launch msg.Launch, frameworkID string, offered *pool.Pool) (task mesos.TaskInfo, err error) {
 	task, message := b.build(ctx, launch, frameworkID, offered)
-	task.Data, err = proto.Marshal(message)
+	env := message.Env
+	message.Env = nil
+	size := proto.Size(message)
+	for name, value := range env {
+		size += len(name) + len(value) + 6
+	}
+	task.Data, err = proto.MarshalOptions{}.MarshalAppend(appendEnv(make([]byte, 0, size), env), message)
 	return task, err
+}
+
+var envField = (&tfmesospb.Launch{}).ProtoReflect().Descriptor().Fields().ByName("env").Number()
+
+// appendEnv encodes a launch's variables, as entries of a key and a value. The library goes through reflection for maps, which is slow.
+func appendEnv(data []byte, env map[string]string) []byte {
+	entry := make([]byte, 0, 256)
+	for name, value := range env {
+		entry = protowire.AppendString(protowire.AppendTag(entry[:0], 1, protowire.BytesType), name)
+		entry = protowire.AppendString(protowire.AppendTag(entry, 2, protowire.BytesType), value)
+		data = protowire.AppendBytes(protowire.AppendTag(data, envField, protowire.BytesType), entry)
+	}
+	return data
 }
 
 func (b *Builder) build(ctx context.Context, launch msg.Launch, frameworkID string, offered *pool.Pool) (mesos.TaskInfo, *tfmesospb.Launch) {
