@@ -17,7 +17,7 @@ func logChanges(log *logrus.Logger, changes msg.Changes) {
 	}
 	// Logging each line by itself would cost more than storing it. So they share an entry, and their writes.
 	lines := bufio.NewWriterSize(log.Out, 16<<10)
-	defer lines.Flush() //nolint:errcheck // there is nowhere to say that it failed
+	defer lines.Flush()
 	fields := logrus.Fields{}
 	entry := &logrus.Entry{Logger: log, Data: fields, Time: time.Now(), Level: logrus.InfoLevel, Buffer: &bytes.Buffer{}}
 	add := func(message, reason string) {

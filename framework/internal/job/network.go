@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"net"
 	"strconv"
 	"strings"
 )
@@ -96,7 +95,12 @@ func (a *Attempt) Reach(role *Role, e Endpoint) string {
 }
 
 // HostPort joins the two, with brackets around an IPv6 address.
-func HostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+func HostPort(host string, port int) string {
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	return host + ":" + strconv.Itoa(port)
+}
 
 // hostOf undoes HostPort. It returns "" for an address with no port.
 func hostOf(address string) string {

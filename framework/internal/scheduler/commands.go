@@ -62,7 +62,7 @@ func (c KillTasks) apply(s *Scheduler) error { return s.rollouts.KillTasks(c.Dep
 // CancelDeployment has the deployments of services count as over. Each still works towards what was set.
 type CancelDeployment struct{ JobIDs []string }
 
-func (c CancelDeployment) apply(s *Scheduler) error {
+func (c CancelDeployment) apply(s *Scheduler) error { //nolint:unparam // it is a Command
 	for _, id := range c.JobIDs {
 		if v := s.state.Service(id); v != nil {
 			v.Current.EndDeployment(job.Canceled)
@@ -79,7 +79,7 @@ func (c ResetBackoff) apply(s *Scheduler) error { return s.rollouts.ResetBackoff
 // SetGroups records Marathon's groups by id, and forgets those that have no Version.
 type SetGroups map[string]msg.Group
 
-func (c SetGroups) apply(s *Scheduler) error {
+func (c SetGroups) apply(s *Scheduler) error { //nolint:unparam // it is a Command
 	for id, group := range c {
 		if s.state.EditFleet().Groups[id] = group; group.Version.IsZero() {
 			delete(s.state.EditFleet().Groups, id)
@@ -95,7 +95,7 @@ type Prune struct {
 	Pruned *[]*job.Run
 }
 
-func (c Prune) apply(s *Scheduler) error {
+func (c Prune) apply(s *Scheduler) error { //nolint:unparam // it is a Command
 	*c.Pruned = append(*c.Pruned, s.state.Prune(s.driver.Now, c.Keep, c.Limit, s.diagnoses.Attempts(nil))...)
 	return nil
 }

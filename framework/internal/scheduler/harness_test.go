@@ -212,8 +212,8 @@ func only[T msg.Call](calls []msg.Call) []T {
 	return found
 }
 
-func (h *harness) examine(role *job.Role, full bool) (*fleet.Operation, error) {
-	err := h.Apply(h.now, scheduler.Examine{Operation: "op", Role: role, Full: full})
+func (h *harness) examine(role *job.Role) (*fleet.Operation, error) {
+	err := h.Apply(h.now, scheduler.Examine{Operation: "op", Role: role})
 	op, _ := h.Operation("op")
 	return op, err
 }

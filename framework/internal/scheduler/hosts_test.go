@@ -169,7 +169,7 @@ func TestALaunchMadeOnOldKnowledgeIsMadeAgain(t *testing.T) {
 func TestADiscoveryThatALaterOneSupersededStillCounts(t *testing.T) {
 	h := newHost(t)
 	h.submitAndOffer(spec("/a", 1))
-	_, err := h.examine(nil, false)
+	_, err := h.examine(nil)
 	require.NoError(t, err)
 	first := h.offer(setOffer("x"))[0]
 	require.NoError(t, h.Apply(h.now, scheduler.Undrain{Host: "x"}))
@@ -265,7 +265,7 @@ func TestAnExaminationChecksEachFreeGPU(t *testing.T) {
 	h := newHost(t)
 	h.submitAndOffer(spec("/a", 1))
 	h.breakGPU(2)
-	op, err := h.examine(&spec("/doctor", 0).Roles[0], false)
+	op, err := h.examine(&spec("/doctor", 0).Roles[0])
 	require.NoError(t, err)
 	h.offerAll()
 

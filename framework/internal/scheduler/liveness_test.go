@@ -17,7 +17,8 @@ import (
 
 // vanish removes agent x between two subscriptions to a master that lists no agents, and
 // gives up the tasks that it had. It reports whether the scheduler has stopped asking for offers a while later.
-func (h *host) vanish(after time.Duration) (idle bool) {
+func (h *host) vanish() (idle bool) {
+	const after = 7 * time.Minute
 	h.step(msg.Disconnected{Why: "failover"})
 	h.pass(time.Second)
 	calls := h.step(msg.Subscribed{FrameworkID: "framework"})
@@ -50,13 +51,13 @@ func TestACheckStopsWaitingForANeighbourOnAnAgentThatVanished(t *testing.T) {
 	h.fails = func(msg.Launch) cause.Code { return "" }
 	h.step(fromAgent(h.offer(setOffer("y", 0))[0], job.TaskFinished))
 	require.Equal(t, job.Succeeded, h.run("/a").State())
-	assert.True(t, h.vanish(7*time.Minute))
+	assert.True(t, h.vanish())
 }
 
 func TestAServerStopsDiscoveringAnAgentThatVanished(t *testing.T) {
 	h := newServerHost(t)
 	h.submitAndOffer(spec("/a", 1))
-	h.vanish(7 * time.Minute)
+	h.vanish()
 	assert.Empty(t, only[msg.Revive](h.pass(time.Hour)))
 }
 
@@ -66,7 +67,7 @@ func examineWithAbsentImage(t *testing.T, gpusInUse int) (*host, *fleet.Operatio
 	h.found.Docker = &tfmesospb.Docker{Version: "27"}
 	h.submitAndOffer(spec("/a", gpusInUse))
 	role := strict("/check", 1).Roles[0]
-	op, err := h.examine(&role, false)
+	op, err := h.examine(&role)
 	require.NoError(t, err)
 	for len(op.Tasks) == 0 || op.Tasks[len(op.Tasks)-1].Test != diagnosis.TestJob {
 		offer := setOffer("x")
@@ -81,12 +82,12 @@ func examineWithAbsentImage(t *testing.T, gpusInUse int) (*host, *fleet.Operatio
 
 func TestACheckStopsWaitingForItsImageOnAnAgentThatVanished(t *testing.T) {
 	h, _ := examineWithAbsentImage(t, 3)
-	assert.True(t, h.vanish(7*time.Minute))
+	assert.True(t, h.vanish())
 }
 
 func TestAnExaminationEndsThoughItsAgentVanished(t *testing.T) {
 	h, op := examineWithAbsentImage(t, 2)
-	h.vanish(7 * time.Minute)
+	h.vanish()
 	assert.True(t, op.Done())
 }
 

@@ -70,7 +70,8 @@ func (f *Fleet) PullEverywhere(id string, images []string, constraints []job.Con
 		}
 		if keep {
 			_ = f.ForgetImage(name) // it need not be there
-			f.edit().Images = append(f.state.Fleet.Images, msg.StandingImage{Image: f.imageKey(name), Constraints: constraints})
+			record := f.edit()
+			record.Images = append(record.Images, msg.StandingImage{Image: f.imageKey(name), Constraints: constraints})
 		}
 	}
 	return nil

@@ -107,7 +107,8 @@ func (r *Run) EndDeployment(state job.DeploymentState) {
 // AddSlot gives a service's run one more task, which is retired.
 func (r *Run) AddSlot() {
 	seq := len(r.Tasks)
-	r.Edit().Tasks = append(r.Tasks, &job.Task{Seq: seq, Role: r.Spec.Roles[0].Name, Index: seq, State: job.TaskKilled, Retired: true})
+	record := r.Edit()
+	record.Tasks = append(record.Tasks, &job.Task{Seq: seq, Role: r.Spec.Roles[0].Name, Index: seq, State: job.TaskKilled, Retired: true})
 	r.Service.Slots = len(r.Tasks)
 }
 
