@@ -123,3 +123,10 @@ func TestExplain(t *testing.T) {
 	}
 	assert.Empty(t, placement.NewRequest(&job.Role{}, nil, placement.AllAvailable).Explain([]*placement.Offer{offer("x", nil)}))
 }
+
+func TestAJobThatIsExcludedFromItsOnlyLargeAgentIsToldSo(t *testing.T) {
+	request := placement.NewRequest(&job.Role{GPUs: 1}, nil, placement.AllAvailable)
+	request.Excludes = func(on *placement.Agent) bool { return on.Hostname == "large" }
+	why := request.Explain([]*placement.Offer{offer("small", nil), offer("large", nil, uuid(1))})
+	assert.Equal(t, "Cannot run on any agent now, not even on large: the job has failed its check on that host.", why.Text)
+}

@@ -102,7 +102,7 @@ func (r *Request) distance(offer *Offer, misfits []misfit) (total float64) {
 	for _, m := range misfits {
 		need, free, all := r.measure(m.kind, offer)
 		switch {
-		case m.kind == failsConstraint || m.kind == lacksModel || m.kind == excluded:
+		case m.kind == failsConstraint || m.kind == lacksModel:
 			total += ruledOut
 		case m.kind == reserved:
 		case m.kind == undiscovered || m.kind == lacksPorts:

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
@@ -53,4 +55,24 @@ func TestBothSidesOfAPreemptionAreToldOfIt(t *testing.T) {
 	f.pass(10 * time.Second)
 	assert.Equal(t, "Waiting for tasks of lower priority to stop and make room.", f.reason("/urgent"))
 	assert.Equal(t, "Stopping to make room for /urgent, which has a higher priority.", f.reason("/low"))
+}
+
+func TestAnOfferThatComesBeforeATasksEndAddsNoGPUToItsAgent(t *testing.T) {
+	h := newHost(t)
+	offer := func(gpus int) *placement.Offer {
+		o := setOffer("x")
+		o.Free.GPUCount = gpus
+		return o
+	}
+	h.submit(spec("/a", 1))
+	h.submit(spec("/b", 3))
+	h.answer(h.offer(offer(4))[0])
+	for _, launch := range h.offer(offer(4)) {
+		h.step(fromAgent(launch, job.TaskRunning))
+	}
+	require.Equal(t, job.Running, h.run("/b").State())
+
+	h.submit(spec("/next", 4))
+	require.Empty(t, h.offer(offer(1)), "the GPU of /a, whose end is not yet heard")
+	assert.Contains(t, h.reason("/next"), "Waiting for 4 GPUs")
 }

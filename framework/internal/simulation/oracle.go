@@ -66,6 +66,8 @@ type oracle struct {
 	reasonsDue time.Duration
 	// progressAt is when a task that is no service's last ended for good.
 	progressAt time.Duration
+	// excludedUntil is when the longest exclusion from a host that the faults can have caused is over.
+	excludedUntil time.Duration
 }
 
 type storedLaunch struct {
@@ -139,6 +141,7 @@ func (o *oracle) stored(changes msg.Changes) {
 		if of.Run.Service == nil && of.Task.State.Ended() {
 			o.progressAt = o.clock
 		}
+		o.allowForExclusion(of.Task)
 		last := of.Task.Last()
 		if last == nil || o.launches[last.ID].runID != "" {
 			continue
@@ -154,6 +157,20 @@ func (o *oracle) stored(changes msg.Changes) {
 		if role := of.Run.Spec.Role(of.Task.Role); role.GPUs > 0 {
 			o.checkQuotas(of.Run.Spec.Owner)
 			o.checkOrder(of.Run, role)
+		}
+	}
+}
+
+// allowForExclusion follows the manual: five minutes off a host, and twice as long after each further failed check there.
+func (o *oracle) allowForExclusion(task *job.Task) {
+	last, failures := task.Last(), 0
+	if last == nil || last.State != job.TaskFailed || o.clock > o.calmAt+time.Minute {
+		return
+	}
+	for _, a := range task.Attempts {
+		if a.AgentID == last.AgentID && a.State == job.TaskFailed && a.StartedAt.IsZero() {
+			o.excludedUntil = max(o.excludedUntil, o.clock+5*time.Minute<<failures)
+			failures = min(failures+1, 8)
 		}
 	}
 }

@@ -90,7 +90,7 @@ func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
 	for until := w.calmAt; ; until += 5 * time.Second {
 		w.runUntil(until)
 		left := w.oracle.unfinished()
-		w.require(left == "" || until < max(w.calmAt, w.oracle.progressAt)+calmLimit, WorkEnds, "%s", left)
+		w.require(left == "" || until < max(w.calmAt, w.oracle.progressAt, w.oracle.excludedUntil)+calmLimit, WorkEnds, "%s", left)
 		if left == "" {
 			w.oracle.checkStored()
 			return

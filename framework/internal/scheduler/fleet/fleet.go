@@ -165,6 +165,9 @@ func (f *Fleet) Whole(a *Agent) *placement.Agent {
 		return &a.Agent
 	}
 	ours, whole, split := a.Ours.Max(f.state.UsedOn(a.ID)), a.Agent, a.LastFree.Split
+	if cards := len(a.Host.Devices); cards > 0 { // Ours counts a task twice if its room is offered before its end is heard
+		ours.GPUs = min(ours.GPUs, cards)
+	}
 	seen := placement.Resources{CPUs: ours.CPUs, Mem: ours.Mem, Disk: ours.Disk}
 	for _, attempt := range f.state.OpenOn(a.ID) {
 		if attempt.Isolated || len(a.Total.GPUItems) == 0 && a.Total.GPUCount > 0 {
