@@ -29,6 +29,11 @@ func (o *oracle) checkReasons() {
 			launches += task.Launches
 		}
 		o.require(reason != "", Reasons, "%s waits with none", run.ID)
+		// This needs no news from Mesos, so it may never be stale.
+		blocked := launches == 0 && slices.ContainsFunc(o.runs, func(other *job.Run) bool {
+			return other.Result == nil && other.Service == nil && slices.Contains(run.After, other.Submission)
+		})
+		o.require(!blocked || !strings.Contains(reason, scheduler.NextOffer), Reasons, "%s waits for a dependency, and is told: %s", run.ID, reason)
 		if last, known := o.untrue[run]; !o.calm() || o.plausible(run, reason) {
 			delete(o.untrue, run)
 		} else if !known || last.launches != launches {
