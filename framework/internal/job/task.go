@@ -81,10 +81,17 @@ type Attempt struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Uncounted marks an end that counts against no limit of the job's: a drain, or a fault found in the host.
 	Uncounted bool `json:"excused,omitempty"`
-	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
-	PreemptedBy string `json:"preemptedBy,omitempty"`
+	// Diagnosed marks a failed check that may have been the host's fault.
+	Diagnosed bool `json:"investigated,omitempty"`
+	// Ready is set once the check allows the command to start.
+	Ready bool `json:"ready,omitempty"`
+	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.
+	Isolated  bool `json:"isolated,omitempty"`
+	Simulated bool `json:"simulated,omitempty"`
 	// Evicted is set once its host is drained of its tasks, and stays so if the drain ends.
 	Evicted bool `json:"evicted,omitempty"`
+	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
+	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
 	Dismissed cause.Code `json:"dismissed,omitempty"`
 
@@ -95,15 +102,10 @@ type Attempt struct {
 	// Fields holds the agent's value of each field that the role's constraints name.
 	Fields map[string]string `json:"fields,omitempty"`
 	// GPUs is the ledger: the attempt claims these for as long as it is Open.
-	GPUs      []string `json:"gpus,omitempty"`
-	Simulated bool     `json:"simulated,omitempty"`
-	Ports     []int    `json:"ports,omitempty"`
+	GPUs  []string `json:"gpus,omitempty"`
+	Ports []int    `json:"ports,omitempty"`
 	// Address is where the peers of a gang's member reach it, as IP:PORT.
 	Address string `json:"address,omitempty"`
-	// Diagnosed marks a failed check that may have been the host's fault.
-	Diagnosed bool `json:"investigated,omitempty"`
-	// Ready is set once the check allows the command to start.
-	Ready bool `json:"ready,omitempty"`
 	// Healthy is the verdict of the role's health checks, or nil before the first.
 	Healthy *bool `json:"healthy,omitempty"`
 	// HealthReason says which check fails and how, while Healthy is false. HealthAt is when Healthy last changed.
@@ -111,8 +113,6 @@ type Attempt struct {
 	HealthAt     time.Time `json:"healthAt,omitzero"`
 	// ContainerIP is the address of a container that has a Network, once its executor has reported.
 	ContainerIP string `json:"containerIp,omitempty"`
-	// Isolated is set under Mesos's own containerizer, which chooses the GPUs. They are known once the executor has reported.
-	Isolated bool `json:"isolated,omitempty"`
 
 	LaunchedAt time.Time `json:"launchedAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`

@@ -18,8 +18,8 @@ func recordCRC(bucket, key, value []byte) uint64 {
 	if value == nil || bytes.Equal(bucket, metaBucket) && bytes.Equal(key, checksumKey) {
 		return 0
 	}
-	crc := crc32.Checksum(binary.BigEndian.AppendUint32(bytes.Clone(bucket), uint32(len(key))), castagnoli)
-	return uint64(crc32.Update(crc32.Update(crc, castagnoli, key), castagnoli, value))
+	head := binary.BigEndian.AppendUint32(append(make([]byte, 0, 32), bucket...), uint32(len(key)))
+	return uint64(crc32.Update(crc32.Checksum(append(head, key...), castagnoli), castagnoli, value))
 }
 
 // checksum reads every record.

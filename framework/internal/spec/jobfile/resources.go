@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
@@ -88,9 +89,10 @@ func IsGPUImage(image string) bool {
 	return gpuWord.MatchString(image) && !noGPUWord.MatchString(image)
 }
 
-const maxResourceRoles = 64
+// The length is not in the pattern, where a counted class of Unicode would cost every start 10 MB.
+const maxResourceRoles, maxRoleLength = 64, 255
 
-var mesosRole = regexp.MustCompile(`^[^-/\s\p{C}][^\s\p{C}]{0,254}$`)
+var mesosRole = regexp.MustCompile(`^[^-/\s\p{C}][^\s\p{C}]*$`)
 
 // readResourceRoles reads acceptedResourceRoles. Which of them the scheduler has, only a server knows.
 func readResourceRoles(v doc.Value) []string {
@@ -99,7 +101,7 @@ func readResourceRoles(v doc.Value) []string {
 		name, ok := item.Text()
 		switch name = strings.TrimSpace(name); {
 		case !ok, name == "", slices.Contains(roles, name):
-		case !mesosRole.MatchString(name):
+		case !mesosRole.MatchString(name) || utf8.RuneCountInString(name) > maxRoleLength:
 			item.Refuse(item.Describe()+" cannot name a Mesos role", `give one role in each item, or "*" for unreserved resources`)
 		case len(roles) == maxResourceRoles:
 			item.Refuse("there are too many roles", `list only "*" and those that the scheduler was started with`)
