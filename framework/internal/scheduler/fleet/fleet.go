@@ -71,6 +71,8 @@ type Agent struct {
 	seenAt time.Time // in an offer or a list
 	// taskEndedAt is when one of our tasks last ended there, and fellAt since when offers have shown less than Ours.
 	taskEndedAt, fellAt time.Time
+	// mostSinceFall is the most that they have shown since then.
+	mostSinceFall placement.Amount
 	// portsReleasedAt is when a container with a network of its own last ended there.
 	portsReleasedAt time.Time
 
@@ -212,11 +214,15 @@ func (f *Fleet) BeginCycle(offers []*placement.Offer) {
 // a kept offer lacks what has come free. If that were taken for another framework's use, more tasks would be preempted.
 func (a *Agent) noteOurs(now time.Time, ours placement.Amount) {
 	const offeredInParts = 2 * driver.RefuseFor
-	if ours.Covers(a.Ours) || now.Sub(a.taskEndedAt) >= offeredInParts || !a.fellAt.IsZero() && now.Sub(a.fellAt) >= offeredInParts {
-		a.Ours, a.fellAt = ours, time.Time{}
-	} else {
-		a.Ours, a.fellAt = a.Ours.Max(ours), cmp.Or(a.fellAt, now)
+	if !ours.Covers(a.Ours) && now.Sub(a.taskEndedAt) < offeredInParts {
+		a.fellAt, a.mostSinceFall = cmp.Or(a.fellAt, now), a.mostSinceFall.Max(ours)
+		if now.Sub(a.fellAt) < offeredInParts {
+			a.Ours = a.Ours.Max(ours)
+			return
+		}
+		ours = a.mostSinceFall // the fall has lasted, but this offer too may be only a part
 	}
+	a.Ours, a.fellAt, a.mostSinceFall = ours, time.Time{}, placement.Amount{}
 }
 
 // EndCycle notes what is left of the offers.
