@@ -114,7 +114,7 @@ func (e *Engine) batch(first input) []input {
 }
 
 func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
-	stepped := false
+	start, stepped := time.Now(), false
 	for _, in := range batch {
 		if in.apply != nil {
 			in.apply(time.Now())
@@ -130,7 +130,7 @@ func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
 			watcher(effects.Changes, took)
 		}
 	}
-	logChanges(e.log, effects.Changes)
+	logChanges(e.log, effects.Changes, start)
 
 	if stepped {
 		close(e.changed)

@@ -11,7 +11,7 @@ import (
 )
 
 // logChanges writes a line for each task and run that was stored. A job's env and command stay out of it.
-func logChanges(log *logrus.Logger, changes msg.Changes) {
+func logChanges(log *logrus.Logger, changes msg.Changes, batchStart time.Time) {
 	if !log.IsLevelEnabled(logrus.InfoLevel) || len(changes.Runs)+len(changes.Tasks) == 0 {
 		return
 	}
@@ -34,7 +34,7 @@ func logChanges(log *logrus.Logger, changes msg.Changes) {
 	}
 
 	for _, run := range changes.Runs {
-		if run.Result == nil && !run.Stopping() && run.StartedAt.IsZero() && run.LastFailure == "" {
+		if !run.SubmittedAt.Before(batchStart) {
 			fields["job"], fields["run"] = run.Spec.ID, run.ID
 			add("job submitted", "")
 		}
