@@ -24,6 +24,9 @@ func TestAnAppsLifeAsGoMarathonSendsIt(t *testing.T) {
 	assert.Empty(t, created.header.Values("Warning"))
 	assert.Equal(t, "An app with id [/team/web] already exists.", s.do(409, "POST /v2/apps", app("team/web", "other", 1)).get("message"))
 
+	assert.Empty(t, s.do(422, "PUT /v2/apps/bad", `{"cmd": "serve", "dependencies": ["/bad"]}`).header.Get("Location"))
+	assert.Empty(t, s.do(422, "POST /v2/groups", `{"id": "g", "apps": [{"id": "a", "cpus": -1}]}`).header.Get("Location"))
+
 	got := s.get("/v2/apps//team/web").at("app")
 	assert.Equal(t, []string{"2", "2", "[]"}, []string{got.get("tasksRunning"), got.get("tasksHealthy"), got.get("deployments")})
 	assert.Equal(t, []string{"true", "true"}, got.at("tasks").each("healthCheckResults.0.alive"))

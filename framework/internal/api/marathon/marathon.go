@@ -264,6 +264,7 @@ func noApp(id string) error { return failure(http.StatusNotFound, "App '%s' does
 var fieldToPath = strings.NewReplacer(".", "/", "[", "(", "]", ")")
 
 func writeError(w http.ResponseWriter, err error) {
+	w.Header().Del("Location") // nothing was created
 	var refused *spec.Error
 	general := api.ToError(err)
 	answer := &problem{status: general.Status, Message: general.Message}
