@@ -95,7 +95,7 @@ func (r *Request) waits(m misfit, closest *Offer, offers []*Offer) Reason {
 		return Reason{fmt.Sprintf("Waiting behind %s, for which the free room is reserved.", closest.ReservedFor), true}
 	case m.kind == undiscovered:
 		return Reason{Text: fmt.Sprintf("Waiting for the GPUs of %s to be discovered.", host)}
-	case free-Milli(m.outOfUse)*1000 >= need || outOfUse || slices.ContainsFunc(offers, func(o *Offer) bool { return acceptsNote(r.role, o) != "" }):
+	case !m.tooFewWork(need, free) || outOfUse || slices.ContainsFunc(offers, func(o *Offer) bool { return acceptsNote(r.role, o) != "" }):
 		if len(offers) > 1 {
 			host = "any agent now, not even on " + host
 		}
