@@ -19,7 +19,7 @@ const maxBatchCalls, maxBatchBytes = 1024, 1 << 20
 
 // maxUnsent is how many calls may wait before the next event does. Most events lead to more calls, so
 // a scheduler that is quicker than its master would otherwise fill its memory with them.
-const maxUnsent = 16 * maxBatchCalls
+const maxUnsent = 4 * maxBatchCalls
 
 // Send queues calls for the master and returns at once, however slow that is. Without a
 // subscription they are dropped: the next one starts from reconciliation and fresh offers.

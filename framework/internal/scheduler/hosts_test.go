@@ -336,3 +336,31 @@ func TestAnIndexIsDisabledOnOneHostOnly(t *testing.T) {
 	h.submit(spec("/a", 1))
 	assert.Equal(t, "y", h.offer(indexed("x"), indexed("y"))[0].Agent.ID)
 }
+
+func TestALargeClusterIsDiscoveredLittleByLittleUnlessJobsNeedIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		offer func(agent string) *placement.Offer
+		want  []int
+	}{
+		"agents name their GPUs": {func(agent string) *placement.Offer { return setOffer(agent, 0) }, []int{200, 200, 100}},
+		"agents only count them": {func(agent string) *placement.Offer {
+			offer := setOffer(agent)
+			offer.Free.GPUCount = 1
+			return offer
+		}, []int{500, 0, 0}},
+	} {
+		h := newHarness(t)
+		h.config.Fleet.Server = true
+		h.crash()
+		h.step(msg.Subscribed{FrameworkID: "framework"})
+		var discoveries []int
+		for range 3 {
+			var offers []*placement.Offer
+			for i := range 500 {
+				offers = append(offers, test.offer(fmt.Sprint(i)))
+			}
+			discoveries, h.now = append(discoveries, len(h.offer(offers...))), h.now.Add(time.Second)
+		}
+		assert.Equal(t, test.want, discoveries, name)
+	}
+}

@@ -14,6 +14,9 @@ const (
 	rediscoverAfter = time.Minute
 )
 
+// routinePerSecond bounds the discoveries that nothing waits for. Those of a large cluster would otherwise all come at once, ahead of its jobs.
+const routinePerSecond = 200
+
 // discovery is what the executor has found on an agent.
 type discovery struct {
 	// Found is nil until the agent has been discovered.
@@ -41,7 +44,7 @@ func (f *Fleet) maintain(a *Agent, needs Needs) {
 		case a.Found == nil && (needs.Models && !a.knowsModels() || (needs.IDs || f.Config.Server) && a.needsDiscovery()):
 			f.discover(a)
 			a.Discovering = a.discoverAt.IsZero() // after a failure, what the agent declares has to do
-		case f.Config.Server || !a.unfitSince.IsZero():
+		case !a.unfitSince.IsZero() || f.Config.Server && f.routine.AllowN(f.driver.Now, 1):
 			f.discover(a)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -52,6 +54,7 @@ type Fleet struct {
 	listenUntil, listenAgain time.Time
 
 	system     systemTasks
+	routine    *rate.Limiter // of discoveries
 	locks      map[state.GPU]*lock
 	suspects   []*Suspects
 	operations map[string]*Operation
@@ -88,7 +91,7 @@ type Agent struct {
 func New(config Config, d *driver.Driver, s *state.State) *Fleet {
 	return &Fleet{
 		Config: config, driver: d, state: s, agents: map[string]*Agent{}, locks: map[state.GPU]*lock{},
-		operations: map[string]*Operation{}, imageKeys: map[string]string{},
+		operations: map[string]*Operation{}, imageKeys: map[string]string{}, routine: rate.NewLimiter(routinePerSecond, routinePerSecond),
 		system: systemTasks{launched: map[string]*SystemTask{}, claims: map[state.GPU]*SystemTask{}},
 	}
 }

@@ -147,6 +147,11 @@ func (f *Fleet) Prepared(a *Agent, role *job.Role, since time.Time) bool {
 	return !f.mustInstall(a) && !f.mustPull(a, role, since)
 }
 
+// Preparing reports whether all that Prepared lacks is the executor, which is on its way.
+func (f *Fleet) Preparing(a *Agent, role *job.Role, since time.Time) bool {
+	return a.executor.task != nil && !f.mustPull(a, role, since)
+}
+
 // Prepare starts what it takes to make Prepared true.
 func (f *Fleet) Prepare(a *Agent, role *job.Role, since time.Time) {
 	if f.mustInstall(a) {

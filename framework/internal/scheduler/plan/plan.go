@@ -179,6 +179,11 @@ func (c *cycle) prepareAgents(r *state.Run, role *job.Role, tasks int) {
 		on := f.Agent(offer.Agent.ID)
 		return !f.Prepared(on, role, r.SubmittedAt) && !chosen[on] && !f.Pulling(on, role.Image())
 	}
+	if !slices.ContainsFunc(c.offers, func(offer *placement.Offer) bool {
+		return request.Usable(offer) && !f.Preparing(f.Agent(offer.Agent.ID), role, r.SubmittedAt)
+	}) {
+		return // as when a server starts, and ranking every agent would start nothing
+	}
 	defer c.board.Done(request)
 	for range tasks - len(f.Pulls(role.Image())) {
 		place, ok := c.board.Best(request)
