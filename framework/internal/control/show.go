@@ -83,7 +83,11 @@ func (c *Control) Standing(jobID string) (client.Standing, error) {
 		if err != nil {
 			return client.Standing{}, err
 		}
-		return view.Standing(standing), nil
+		j, err := c.Records.Job(jobID, "")
+		if err != nil {
+			return client.Standing{}, err
+		}
+		return j.Standing(standing), nil
 	})
 }
 

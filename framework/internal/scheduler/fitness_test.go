@@ -76,7 +76,7 @@ func TestACardThatTurnsUnfitCostsNoRetryAndComesBackByItself(t *testing.T) {
 			require.Equal(t, job.Running, h.run("/a").State(), code)
 			assert.True(t, h.run("/a").Tasks[0].Attempts[0].Uncounted, code)
 			first := h.GPUs()[0].GPUs[0]
-			assert.Contains(t, []string{"faulty it is lost", "ok a stranger"}, string(first.Health)+" "+first.Reason+first.Stranger)
+			assert.Contains(t, []string{"faulty it is lost", "ok a stranger"}, string(first.Health)+" "+first.Reason+first.ForeignProcess)
 
 			h.wait(time.Minute)
 			assert.Empty(t, h.run("/b").Tasks[0].Attempts, code)
@@ -125,7 +125,7 @@ func TestOurOwnTaskIsNoOccupant(t *testing.T) {
 	h.finishFirst()
 	h.submitAndOffer(spec("/b", 3))
 	assert.Equal(t, []string{uuid("x", 0), uuid("x", 2), uuid("x", 3)}, gpu.IDs(h.running[0].GPUs))
-	assert.Empty(t, h.GPUs()[0].GPUs[1].Stranger, "it is not outside Mesos")
+	assert.Empty(t, h.GPUs()[0].GPUs[1].ForeignProcess, "it is not outside Mesos")
 }
 
 func TestAHostWhoseDockerRefusesGPUsIsSetAsideUntilAnEmptyContainerStarts(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -68,6 +69,15 @@ func (h *harness) stored() msg.Snapshot {
 func (h *harness) crash() {
 	h.config.UnreachableTimeout, h.now = unreachableTimeout, h.now.Add(time.Millisecond)
 	h.Scheduler, h.records = scheduler.New(h.config, h.stored()), view.NewRecords(h.stored())
+}
+
+// why returns the job's standing as a client gets it.
+func (h *harness) why(id string) client.Standing {
+	standing, err := h.Standing(id)
+	require.NoError(h.t, err)
+	j, err := h.records.Job(id, "")
+	require.NoError(h.t, err)
+	return j.Standing(standing)
 }
 
 func (h *harness) encode(record any) []byte {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -113,4 +114,18 @@ func TestNoTaskIDIsUsedAgainAfterARestore(t *testing.T) {
 	h.step(msg.Subscribed{FrameworkID: "framework"})
 	assert.NotEqual(t, before.TaskID, h.offer(setOffer("x", 1))[0].TaskID)
 	assert.Equal(t, []msg.Kill{{TaskRef: ref(before)}}, only[msg.Kill](h.step(fromMaster(before, job.TaskRunning))))
+}
+
+func TestAJobOutlivesItsPrunedDependency(t *testing.T) {
+	h := newHarness(t)
+	h.submit(spec("/a", 0))
+	h.submit(after("/b", "/a"))
+	require.NoError(t, h.Apply(h.now, scheduler.Kill{JobID: "/a"}))
+	h.flush()
+	h.now = h.now.Add(day)
+	require.Equal(t, []string{"r1"}, h.prune(job.Retention{Runs: 1}, 100))
+
+	why := h.why("/b")
+	assert.Equal(t, client.Failed, why.State)
+	assert.Empty(t, why.WaitsFor)
 }

@@ -57,8 +57,8 @@ func viewGPU(g fleet.GPU) client.GPU {
 		}
 	case g.Availability == placement.Allocated: // a check of the scheduler's own
 		view.State = client.GPUHeld
-	case g.Stranger != "":
-		view.State, view.Reason = client.GPUOccupied, cmp.Or(g.Reason, g.Stranger)
+	case g.ForeignProcess != "":
+		view.State, view.Reason = client.GPUOccupied, cmp.Or(g.Reason, g.ForeignProcess)
 	case g.Availability == placement.OtherFramework:
 		view.State = client.GPULocked
 	}
@@ -91,16 +91,16 @@ func Images(all []msg.StandingImage) client.StandingList {
 	return list
 }
 
-// Standing returns a job's place in the queue in the API's types.
-func Standing(standing scheduler.Standing) client.Standing {
+// Standing returns the job's place in the queue in the API's types.
+func (j *Job) Standing(standing scheduler.Standing) client.Standing {
 	spec := &standing.Run.Spec
 	view := client.Standing{
-		ID: spec.ID, State: client.JobState(standing.Run.Of.State()), Reason: standing.Reason,
+		ID: spec.ID, State: j.row().State, Reason: standing.Reason,
 		Position: standing.Position, Waiting: standing.Waiting, Priority: spec.Priority,
 		Owner: spec.Owner, OwnerGPUs: standing.Run.Account.Used, OwnerLimit: standing.Run.Account.GPUs,
 		HeldOn: append([]string{}, standing.ReservedOn...), Roles: []client.RoleStanding{},
 	}
-	if dependency := standing.Run.WaitsFor(); dependency != nil && standing.Run.Result == nil {
+	if dependency := standing.Run.WaitsFor(); dependency != nil && standing.Run.FailedDependency() == nil {
 		view.WaitsFor, view.WaitsForService = dependency.Spec().ID, dependency.Spec().IsService()
 	}
 	for _, role := range standing.Roles {

@@ -83,9 +83,6 @@ func (j *Job) Show(reasons Reasons, withLogs bool) client.Job {
 			}
 			view.Tasks = append(view.Tasks, shown)
 		}
-		if view.State == client.Queued && run.State() == job.Running { // a service's old instances still serve
-			view.State = client.Running
-		}
 	}
 	if spec.Gang && spec.Sweep == nil && view.State == client.Failed && first.Tasks[0].Last() != nil {
 		view.FailedFirst = first.FirstFailed().Name()

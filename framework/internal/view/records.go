@@ -153,8 +153,8 @@ func (r *Records) Jobs() []*Job {
 	return jobs
 }
 
-// Job returns a submission of a job: the latest if runID is empty. The id
-// of an experiment's run gives that run alone, even if it has been retried since.
+// Job returns a submission of a job: the latest if runID is empty. A sweep has the id of its first run.
+// That of any other experiment's run gives that run alone, even if it has been retried since.
 func (r *Records) Job(jobID, runID string) (*Job, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()

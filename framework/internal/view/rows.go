@@ -67,6 +67,14 @@ func (j *Job) newRow() client.JobRow {
 			countTask(&r, run, task)
 		}
 	}
+	for _, old := range j.Replaced { // a service's old instances still serve
+		if r.State == client.Queued && old.State() == job.Running {
+			r.State = client.Running
+		}
+		for _, task := range old.Tasks {
+			countTask(&r, old, task)
+		}
+	}
 	return r
 }
 

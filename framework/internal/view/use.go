@@ -9,9 +9,6 @@ import (
 
 // viewUse returns the recent samples of an attempt's GPUs.
 func viewUse(a *job.Attempt) []client.GPUUse {
-	if len(a.Use) == 0 {
-		return nil
-	}
 	var views []client.GPUUse
 	for _, use := range a.RecentUse(time.Now()) {
 		views = append(views, client.GPUUse{

@@ -152,8 +152,8 @@ func (ds *Diagnoses) Attempts(r *state.Run) (attempts []*state.Attempt) {
 	return attempts
 }
 
-// Tick ends those whose task has failed or was killed. One whose task
-// has gone on to run elsewhere is the likeliest to find a broken GPU.
+// Tick ends those whose task has failed or was killed. It keeps those whose task
+// has gone on to run elsewhere, since that suggests a broken GPU.
 func (ds *Diagnoses) Tick() {
 	awaitsNeighbour := func(check *fleet.SystemTask) bool { return check.Patient && check.Waiting() }
 	for _, d := range slices.Clone(ds.open) {

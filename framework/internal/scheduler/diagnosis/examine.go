@@ -166,8 +166,8 @@ func (e *examination) checkEveryGPU(test string, setup fleet.Setup) (checks []*f
 			f.End(check, fleet.Failed, job.Outcome{Cause: cause.GPUFaulty, Reason: fault})
 		case device.Missing:
 			f.End(check, fleet.Failed, job.Outcome{Cause: cause.NotListed, Reason: gpu.MissingReason})
-		case a.Stranger(device.ID) != "":
-			f.End(check, fleet.Failed, job.Outcome{Cause: cause.GPUOccupied, Reason: a.Stranger(device.ID)})
+		case a.ForeignProcess(device.ID) != "":
+			f.End(check, fleet.Failed, job.Outcome{Cause: cause.GPUOccupied, Reason: a.ForeignProcess(device.ID)})
 		case claimant != nil:
 			f.Skip(check, "in use by job %s", claimant.Run.Spec.ID)
 		case f.ByUse(a.ID, device.ID) == placement.OtherFramework:

@@ -47,7 +47,7 @@ func failedChecks(task *job.Task) (failed []*job.Attempt) {
 // stoppedBySMI reports whether the task's own nvidia-smi found its GPU unfit, which no image causes.
 func stoppedBySMI(a *job.Attempt) bool { return a.Cause.In(cause.GPUFaulty, cause.GPUOccupied) }
 
-// failuresByHost leaves out as many such stops as it takes to be Contradicted.
+// failuresByHost counts a task's failed checks by agent. The first few stops by nvidia-smi are free.
 func failuresByHost(task *job.Task) map[string]int {
 	counts, free := map[string]int{}, maxContradictions
 	for _, a := range failedChecks(task) {

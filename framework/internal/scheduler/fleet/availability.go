@@ -46,7 +46,7 @@ func (f *Fleet) Availability(agentID, gpuID string) placement.Availability {
 
 // ByHealth is the ledger of a cluster with no task.
 func (f *Fleet) ByHealth(agentID, gpuID string) placement.Availability {
-	if f.Condition(agentID, gpuID).Health != msg.Healthy || f.agents[agentID].Stranger(gpuID) != "" {
+	if f.Condition(agentID, gpuID).Health != msg.Healthy || f.agents[agentID].ForeignProcess(gpuID) != "" {
 		return placement.OutOfUse
 	}
 	return placement.Available

@@ -66,7 +66,7 @@ type Agent struct {
 	placement.Agent
 	// LastFree is what was left of its last offer.
 	LastFree placement.Resources
-	// Ours is what was offered then, with what this scheduler's tasks had: all that no other framework had.
+	// Ours is that offer plus what our tasks were using: the part of the agent that no other framework had.
 	Ours placement.Amount
 	// Offered is false until its first offer, and from the end of one of our tasks there until its next.
 	Offered bool
@@ -213,7 +213,7 @@ func (f *Fleet) BeginCycle(offers []*placement.Offer) {
 	}
 }
 
-// noteOurs distrusts a fall that follows the end of one of our tasks. Mesos then offers the agent in parts, and
+// noteOurs does not let Ours shrink just after one of our tasks has ended. Mesos then offers the agent in parts, and
 // a kept offer lacks what has come free. If that were taken for another framework's use, more tasks would be preempted.
 func (a *Agent) noteOurs(now time.Time, ours placement.Amount) {
 	const offeredInParts = 2 * driver.RefuseFor

@@ -96,8 +96,8 @@ func (a *Agent) occupant(gpuID string) occupant {
 	return a.occupants[gpuID]
 }
 
-// Stranger says what process outside Mesos fills a GPU, or returns "".
-func (a *Agent) Stranger(gpuID string) string {
+// ForeignProcess says what process outside Mesos fills a GPU, or returns "".
+func (a *Agent) ForeignProcess(gpuID string) string {
 	if o := a.occupant(gpuID); !o.task {
 		return o.what
 	}

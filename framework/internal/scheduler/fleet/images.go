@@ -147,8 +147,8 @@ func (f *Fleet) Prepared(a *Agent, role *job.Role, since time.Time) bool {
 	return !f.mustInstall(a) && !f.mustPull(a, role, since)
 }
 
-// Preparing reports whether all that Prepared lacks is the executor, which is on its way.
-func (f *Fleet) Preparing(a *Agent, role *job.Role, since time.Time) bool {
+// AwaitsOnlyExecutor reports whether the agent is installing the executor, and needs no pull.
+func (f *Fleet) AwaitsOnlyExecutor(a *Agent, role *job.Role, since time.Time) bool {
 	return a.executor.task != nil && !f.mustPull(a, role, since)
 }
 

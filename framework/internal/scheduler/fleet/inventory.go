@@ -40,8 +40,8 @@ type GPU struct {
 	Availability placement.Availability
 	// Claimant is nil unless an attempt has it.
 	Claimant *state.Attempt
-	// Stranger says what process outside Mesos fills it, if one does.
-	Stranger string
+	// ForeignProcess says what process outside Mesos fills it, if one does.
+	ForeignProcess string
 }
 
 // Inventory lists every known agent, and every claim even if its agent is gone.
@@ -54,7 +54,7 @@ func (f *Fleet) Inventory() []*AgentGPUs {
 		}
 		entry := GPU{
 			Device: device, Condition: f.Condition(to.AgentID, device.ID), Availability: f.ByUse(to.AgentID, device.ID),
-			Claimant: f.state.Claimant(to.AgentID, device.ID), Stranger: f.agents[to.AgentID].Stranger(device.ID),
+			Claimant: f.state.Claimant(to.AgentID, device.ID), ForeignProcess: f.agents[to.AgentID].ForeignProcess(device.ID),
 		}
 		if device.Missing && entry.Health == msg.Healthy {
 			entry.Condition = msg.Condition{Health: msg.Missing, Reason: gpu.MissingReason}

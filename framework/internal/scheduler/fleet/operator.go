@@ -72,7 +72,7 @@ func (f *Fleet) AbandonedOn(name string) (*state.Attempt, error) {
 		case a.Unconfirmed:
 			return a, nil
 		default:
-			err = refusal.Conflict.Because("GPU %s is held by a live task of job %s; kill the job to free it", name, a.Run.Spec.ID)
+			err = refusal.Conflict.Because("GPU %s is in use by a live task of job %s; kill the job to free it", name, a.Run.Spec.ID)
 		}
 	}
 	return nil, err

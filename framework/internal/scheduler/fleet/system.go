@@ -184,7 +184,7 @@ func (f *Fleet) End(t *SystemTask, result SystemState, outcome job.Outcome) {
 		return
 	}
 	f.release(t)
-	// Thousands may be live, and the oldest end first, so those before it move up.
+	// Shift the earlier entries, not the later: thousands may be live, and the one that ends is usually near the front.
 	live := f.system.live
 	copy(live[1:], live[:slices.Index(live, t)])
 	live[0], f.system.live = nil, live[1:]

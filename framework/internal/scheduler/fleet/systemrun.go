@@ -21,7 +21,7 @@ const (
 	offerTimeout = time.Minute
 	// runTimeout is how long one may take once launched, beyond its check's own timeout. A pull may take any time.
 	runTimeout = 3 * time.Minute
-	// maxFetches bounds those that fetch the executor from here at once. A large cluster may have a twentieth of its agents at it.
+	// At most maxFetches agents, or a twentieth of them if that is more, download the executor at once.
 	maxFetches = 32
 )
 

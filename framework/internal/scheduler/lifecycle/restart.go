@@ -89,7 +89,7 @@ func stable(a *job.Attempt) bool {
 	return !a.StartedAt.IsZero() && a.EndedAt.Sub(a.StartedAt) >= stableAfter
 }
 
-// restartBackoff returns the wait before a restart that so many have come before.
+// restartBackoff returns the wait before the next restart, given how many there have been.
 func restartBackoff(b job.Backoff, before int) time.Duration {
 	if b.Seconds == 0 {
 		return 0
@@ -102,8 +102,8 @@ func lostBackoff(losses int) time.Duration {
 	return min(time.Second<<min(losses-1, 8)-time.Second, maxLostBackoff)
 }
 
-// Revive decides again for a failed instance of a service that now persists.
-func (l *Lifecycle) Revive(r *state.Run, task *job.Task) {
+// RestartFailed decides again for a failed instance of a service that now persists.
+func (l *Lifecycle) RestartFailed(r *state.Run, task *job.Task) {
 	if backoff, again := runsAgain(r.Last(task), false); again {
 		l.Requeue(r, task, backoff)
 	}

@@ -18,7 +18,7 @@ import (
 // launchesPerCycle bounds one commit, and the memory and the pause that go with it. The offers that are left go to the next cycle.
 const launchesPerCycle = 4096
 
-// Planner owns the reservations, and only reads the other parts.
+// Planner owns the reservations. It changes no record, but through the Actions that it is given.
 type Planner struct {
 	Driver    *driver.Driver
 	State     *state.State
@@ -180,9 +180,9 @@ func (c *cycle) prepareAgents(r *state.Run, role *job.Role, tasks int) {
 		return !f.Prepared(on, role, r.SubmittedAt) && !chosen[on] && !f.Pulling(on, role.Image())
 	}
 	if !slices.ContainsFunc(c.offers, func(offer *placement.Offer) bool {
-		return request.Usable(offer) && !f.Preparing(f.Agent(offer.Agent.ID), role, r.SubmittedAt)
+		return request.Usable(offer) && !f.AwaitsOnlyExecutor(f.Agent(offer.Agent.ID), role, r.SubmittedAt)
 	}) {
-		return // as when a server starts, and ranking every agent would start nothing
+		return // every unprepared agent is already installing or pulling, so skip the ranking
 	}
 	defer c.board.Done(request)
 	for range tasks - len(f.Pulls(role.Image())) {

@@ -17,8 +17,8 @@ const probation = 2 * time.Second
 type action any
 
 type (
-	// revive tries again the instances whose command could not start.
-	revive []instance
+	// restart tries again the instances whose command could not start.
+	restart []instance
 	// fail ends a service none of whose instances has ever started.
 	fail struct{ reason string }
 	// retire stops instances that are not wanted.
@@ -48,7 +48,7 @@ func next(v *state.Service, now time.Time) action {
 	own, wanted := instances(r), r.Spec.Roles[0].Instances
 	switch failed := slices.DeleteFunc(slices.Clone(own), func(i instance) bool { return i.State != job.TaskFailed }); {
 	case r.Persists() && len(failed) > 0:
-		return revive(failed)
+		return restart(failed)
 	case r.Unended == 0 && r.FirstFailure() != "":
 		return fail{r.FirstFailure()}
 	case len(v.Old) > 0 && r.Blocked():

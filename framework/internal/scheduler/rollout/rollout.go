@@ -108,13 +108,13 @@ func (rs *Rollouts) reconcile(o *rollout) {
 	l, r := rs.lifecycle, o.run
 	rs.setDue(o, time.Time{})
 	for _, old := range slices.Clone(o.service.Old) {
-		l.Finish(old) // one that was killed may have waited only for those before it, which are now the current run's to wait for
+		l.Finish(old) // a killed run may have waited for still older ones, for which the current run now waits
 	}
 	for {
 		switch action := next(o.service, rs.now()).(type) {
-		case revive:
+		case restart:
 			for _, i := range action {
-				l.Revive(r, i.Task)
+				l.RestartFailed(r, i.Task)
 			}
 		case fail:
 			l.Terminate(r, job.Failed, action.reason)

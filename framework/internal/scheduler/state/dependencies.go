@@ -27,8 +27,11 @@ func (sub *Submission) met() bool {
 
 // unmet returns the first dependency that keeps the run from starting and matches, or nil.
 func (r *Run) unmet(which func(*Submission) bool) *Submission {
+	if r.Active || r.Result != nil { // the dependencies of one that has ended may have been pruned
+		return nil
+	}
 	for _, id := range r.After {
-		if dependency := r.state.dependency(id); !r.Active && !dependency.met() && which(dependency) {
+		if dependency := r.state.dependency(id); !dependency.met() && which(dependency) {
 			return dependency
 		}
 	}
