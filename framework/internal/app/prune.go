@@ -57,8 +57,9 @@ func (a *App) pruneJobs() {
 
 // isEndedSystemTask asks the scheduler too, since the task may still be running, and a job may have such a name.
 func (a *App) isEndedSystemTask(taskID string) bool {
-	kind, _, _ := strings.Cut(taskID, ".")
-	if !slices.Contains([]msg.SystemKind{"tfmesos-" + msg.Discover, "tfmesos-" + msg.Pull, "tfmesos-" + msg.Check}, msg.SystemKind(kind)) {
+	name, _, _ := strings.Cut(taskID, ".")
+	kind, ours := strings.CutPrefix(name, "tfmesos-")
+	if !slices.Contains([]msg.SystemKind{msg.Install, msg.Discover, msg.Pull, msg.Check}, msg.SystemKind(kind)) || !ours {
 		return false
 	}
 	_, err := a.control.Sandbox(taskID)

@@ -110,7 +110,9 @@ func (c *Client) watchAgents(sub *subscription, deliver func(msg.Event)) {
 			list, err = sub.decoder.Agents(data)
 			return err
 		})
-		if err != nil {
+		if sub.ctx.Err() != nil { // which is no refusal
+			return
+		} else if err != nil {
 			logf := c.config.Log.Debugf
 			if !warned && (transport.StatusCode(err) == http.StatusUnauthorized || errors.Is(err, transport.ErrTooLarge)) {
 				logf, warned = c.config.Log.Warnf, true
