@@ -73,6 +73,8 @@ type Masters struct {
 	URLs []string
 	// Digest is "user:password" for ZooKeeper, or "".
 	Digest string
+	// File is the one that they were read from, if any.
+	File string
 }
 
 var lineBreaks = regexp.MustCompile(`\s*[\r\n]\s*`)
@@ -109,6 +111,7 @@ func ReadMasters(value string, secure bool) (Masters, error) {
 	if err != nil {
 		return Masters{}, fmt.Errorf("%s: %w", path, err)
 	}
+	masters.File = path
 	return masters, nil
 }
 

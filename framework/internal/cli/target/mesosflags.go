@@ -56,7 +56,9 @@ func (f *Flags) resolveMesos(c *app.Config, file *config.File, master string) (e
 	if err != nil {
 		return fmt.Errorf("--master or %s: %w", masterEnv, err)
 	}
-	c.Masters, c.ZooKeeperDigest = masters.URLs, masters.Digest
+	if c.Masters, c.ZooKeeperDigest = masters.URLs, masters.Digest; masters.File != "" { // it may hold ZooKeeper's password
+		c.Policy.Private = append(c.Policy.Private, masters.File)
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package target
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -26,4 +27,17 @@ func TestMesosSecretsMayComeFromTheEnvironmentAndReachNoTask(t *testing.T) {
 
 	require.NoError(t, new(mesosFlags).withoutMesos())
 	assert.Empty(t, os.Getenv(secretEnv)+os.Getenv(masterEnv))
+}
+
+func TestNoJobMayMountACredentialThatAFlagNames(t *testing.T) {
+	cmd := &cobra.Command{}
+	flags := AddFrameworkFlags(cmd, nil, "")
+	require.NoError(t, cmd.ParseFlags([]string{"--secret-file", "/srv/secret", "--mesos-key", "/srv/key"}))
+	assert.Subset(t, flags.withFile(&config.File{}, true).Policy.Private, []string{"/srv/secret", "/srv/key"})
+
+	var c app.Config
+	masters := filepath.Join(t.TempDir(), "zk")
+	require.NoError(t, os.WriteFile(masters, []byte("zk://me:pw@z/mesos"), 0o600))
+	require.NoError(t, AddFrameworkFlags(&cobra.Command{}, nil, "").resolveMesos(&c, &config.File{}, "file://"+masters))
+	assert.Equal(t, []string{masters}, c.Policy.Private)
 }
