@@ -18,8 +18,6 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/tfmesos/tfmesos/framework/internal/api"
-	"github.com/tfmesos/tfmesos/framework/internal/api/marathon"
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
@@ -180,18 +178,7 @@ func (a *App) start(ctx context.Context) error {
 		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, Uploads: uploads,
 		Outputs: control.Folders{Dir: outputRoot, Private: a.embedded != nil && os.Geteuid() != 0},
 	}, a.engine, stored)
-	server := &api.Server{
-		Control: a.control, Logs: a.mesos, Files: a.mesos.Files, ShowLaunch: a.showLaunch,
-		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
-	}
-	if !config.Transient {
-		server.Mounts, server.Backup = a.monitors(stored.Runs), a.store.Backup
-	}
-	events := marathon.NewEvents(stored, a.done)
-	a.engine.Watch(events.Observe)
-	v2 := &marathon.Server{Control: a.control, Settings: config.Jobs, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
-	server.Mounts = append(server.Mounts, v2.Mounts()...)
-	a.Handler = server.Handler()
+	a.Handler = a.routes(stored, uploads)
 	a.run()
 	go a.every(pruneUploadsEvery, func() { a.pruneUploads(uploads) })
 	if !config.Transient {
