@@ -2,9 +2,11 @@ package app
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
 )
 
 // Fit adapts a job to the cluster, with a warning for each change, or refuses it.
@@ -54,4 +56,21 @@ func (a *App) everFits(spec *job.Spec) error {
 			"or size this one with --agents, --simulate-gpus, --agent-cpus and --agent-mem", spec.ID, why)
 	}
 	return err
+}
+
+// fullPolicy completes the operator's policy with what the framework knows of itself.
+func (c Config) fullPolicy(outputRoot string) policy.Policy {
+	p := c.Policy
+	p.OwnVolumes, p.OwnParameters, p.OutputRoot, p.Private = c.Jobs.Volumes, c.Jobs.Parameters, outputRoot, nil
+	for _, path := range slices.Concat(c.Policy.Private, []string{c.DataDir, string(c.Secrets)}) {
+		absolute, err := filepath.Abs(path)
+		if path == "" || err != nil {
+			continue
+		}
+		p.Private = append(p.Private, absolute)
+		if target, err := filepath.EvalSymlinks(absolute); err == nil && target != absolute {
+			p.Private = append(p.Private, target)
+		}
+	}
+	return p
 }

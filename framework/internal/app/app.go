@@ -5,6 +5,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 const (
@@ -225,6 +227,16 @@ func (a *App) openStore() (engine.Store, msg.Snapshot, error) {
 		kind = "embedded"
 	}
 	return db, stored, db.Bind(kind, stored)
+}
+
+// openUploads keeps a server's uploads with its data, and a transient framework's until it closes.
+func (a *App) openUploads() (*upload.Store, error) {
+	dir := filepath.Join(a.config.DataDir, "uploads")
+	if a.config.Transient {
+		dir = filepath.Join(cmp.Or(a.config.DataDir, os.TempDir()), "tfmesos-uploads-"+rand.Text())
+		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })
+	}
+	return upload.Open(dir)
 }
 
 // teardown ends what a transient framework still runs, without the grace period where it can.

@@ -8,10 +8,12 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
 const (
-	pruneJobsEvery = 10 * time.Minute
+	pruneJobsEvery    = 10 * time.Minute
+	pruneUploadsEvery = time.Hour
 	// systemSandboxFor is how long the embedded cluster keeps the sandbox of a discovery, a pull or a check.
 	systemSandboxFor = time.Hour
 )
@@ -64,4 +66,17 @@ func (a *App) isEndedSystemTask(taskID string) bool {
 	}
 	_, err := a.control.Sandbox(taskID)
 	return errors.Is(err, refusal.NotFound)
+}
+
+// pruneUploads removes the old uploads that no job needs.
+func (a *App) pruneUploads(uploads *upload.Store) {
+	var inUse []string
+	for _, j := range a.control.Records.Jobs() {
+		for _, run := range append(j.Runs[:1:1], j.Replaced...) {
+			inUse = append(inUse, run.Spec.Upload)
+		}
+	}
+	if err := uploads.Prune(inUse, time.Now()); err != nil {
+		a.config.Log.Warnf("cannot remove old uploads: %v", err)
+	}
 }
