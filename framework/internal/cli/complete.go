@@ -37,7 +37,7 @@ func completeArguments(cmd *cobra.Command, term *cmdutil.Terminal) {
 		completeArguments(sub, term)
 	}
 	usage := strings.Fields(cmd.Use)
-	if len(usage) < 2 || cmd.ValidArgsFunction != nil || cmd.Flag("server") == nil {
+	if len(usage) < 2 || cmd.Flag("server") == nil {
 		return
 	}
 	argument, repeats := strings.CutSuffix(strings.Trim(usage[1], "[]"), "...")

@@ -51,10 +51,9 @@ func readPolicy(v doc.Value) policy.Policy {
 	f, _ := v.Fields(policyExample, nil)
 	for _, member := range f.Members(policyExample) {
 		// Elsewhere a misspelt key gets a warning, but here it would leave open what was meant to be closed.
-		if meant := doc.Closest(member.Key(), policyKeys); meant == "" {
-			member.Refuse("a policy has no such key", "use privileged, requireImage, dockerParameters, hostPaths or fetchFrom")
-		} else if meant != member.Key() {
-			member.Refuse("a policy has no such key", `did you mean "`+meant+`"?`)
+		if !slices.Contains(policyKeys, member.Key()) {
+			const fix = "use privileged, requireImage, dockerParameters, hostPaths or fetchFrom"
+			member.Refuse("a policy has no such key", doc.DidYouMean(member.Key(), policyKeys, fix))
 		}
 	}
 	return policy.Policy{

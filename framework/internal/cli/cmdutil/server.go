@@ -67,15 +67,12 @@ func (t *Terminal) ServerClient(cmd *cobra.Command) (*client.Client, error) {
 
 // newClient takes a file of certificates to mean TLS, where the address has no scheme.
 func newClient(address, caFile string) (*client.Client, error) {
-	if caFile == "" {
-		return client.New(address)
-	}
-	if !strings.Contains(address, "://") {
+	if caFile != "" && !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
 	c, err := client.New(address)
-	if err != nil {
-		return nil, err
+	if err != nil || caFile == "" {
+		return c, err
 	}
 	const most = 4 << 20
 	certificates, err := ReadPath(caFile, most)

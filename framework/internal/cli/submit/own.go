@@ -83,14 +83,15 @@ func markTornDown(jobs []client.Job) {
 
 func keepResults(term *cmdutil.Terminal, jobs []client.Job) {
 	for _, job := range jobs {
+		dir := filepath.Join(job.OutputDir, follow.KeptDir)
 		var result bytes.Buffer
 		err := cmdutil.WriteJSON(&result, client.JobList{Jobs: []client.Job{job}})
 		if err == nil {
-			err = os.WriteFile(filepath.Join(job.OutputDir, follow.KeptDir, "result.json"), result.Bytes(), 0o644)
+			err = os.WriteFile(filepath.Join(dir, "result.json"), result.Bytes(), 0o644)
 		}
 		if err == nil && job.Experiments != nil {
 			result.Reset()
-			err = errors.Join(sheet.WriteExperiments(&result, job), os.WriteFile(filepath.Join(job.OutputDir, follow.KeptDir, "experiments.csv"), result.Bytes(), 0o644))
+			err = errors.Join(sheet.WriteExperiments(&result, job), os.WriteFile(filepath.Join(dir, "experiments.csv"), result.Bytes(), 0o644))
 		}
 		if err != nil {
 			term.Say("warning: cannot keep the result of %s: %v", job.ID, err)
