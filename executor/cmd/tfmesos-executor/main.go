@@ -21,6 +21,9 @@ import (
 
 var version = "dev"
 
+// dockerFailed is the exit code of a docker run that could not start its container.
+const dockerFailed = 125
+
 const about = `tfmesos-executor runs one task of a tfmesos job: it locks the task's GPUs, asks
 TensorFlow what it sees, and starts the command. A Mesos agent starts it. To
 run a job, use "tfmesos submit".
@@ -55,7 +58,9 @@ func execute() int {
 		return 2
 	}
 
-	if simulateRefusal() {
+	// Fail the container as NVIDIA's container hook would, if its simulated GPUs have such a fault.
+	if words, err := os.ReadFile(os.Getenv(pb.SimulatedRefusalVariable)); err == nil {
+		_, _ = os.Stderr.Write(words)
 		return dockerFailed
 	}
 

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -33,6 +35,14 @@ type Config struct {
 	// AckTimeout bounds the wait for a connected agent to acknowledge the last update.
 	AckTimeout time.Duration
 }
+
+// PID names a libprocess process, such as slave(1)@10.0.0.5:5051.
+type PID struct {
+	ID   string
+	Addr string
+}
+
+func (p PID) String() string { return p.ID + "@" + p.Addr }
 
 // ConfigFromEnv reads the MESOS_ variables.
 func ConfigFromEnv(getenv func(string) string) (Config, error) {
@@ -76,6 +86,14 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	// the executor's exit before the update, it would report a failure instead.
 	c.AckTimeout = max(c.RecoveryTimeout, minAckTimeout)
 	return c, errors.Join(errs...)
+}
+
+func parsePID(s string) (PID, error) {
+	id, addr, _ := strings.Cut(s, "@")
+	if _, _, err := net.SplitHostPort(addr); err != nil || id == "" {
+		return PID{}, fmt.Errorf("%q is not of the form id@host:port", s)
+	}
+	return PID{ID: id, Addr: addr}, nil
 }
 
 var (
