@@ -9,8 +9,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -151,11 +151,7 @@ func scalar(name string, token json.Token) *pb.Metric {
 			return &pb.Metric{Name: name, Value: &pb.Metric_Number{Number: number}}
 		}
 	}
-	if len(text) > maxText {
-		const more = "…"
-		text = strings.ToValidUTF8(text[:maxText-len(more)], "") + more
-	}
-	return &pb.Metric{Name: name, Value: &pb.Metric_Text{Text: text}}
+	return &pb.Metric{Name: name, Value: &pb.Metric_Text{Text: report.Head(text, maxText)}}
 }
 
 // quoteNonFinite turns those numbers into strings, which makes Python's output JSON.

@@ -16,20 +16,20 @@ const (
 
 // CapDiscovery caps a discovery's lists and strings, and makes its strings valid UTF-8.
 func CapDiscovery(d *pb.Discovery) {
-	d.DriverVersion, d.GpuProblem = head(d.DriverVersion, maxName), head(d.GpuProblem, maxSentence)
-	d.SimulatedDir = head(d.SimulatedDir, maxDir)
+	d.DriverVersion, d.GpuProblem = Head(d.DriverVersion, maxName), Head(d.GpuProblem, maxSentence)
+	d.SimulatedDir = Head(d.SimulatedDir, maxDir)
 	d.Gpus = d.Gpus[:min(len(d.Gpus), maxGPUs)]
 	for _, g := range d.Gpus {
-		g.Uuid, g.BusId, g.Model, g.Path = head(g.Uuid, maxName), head(g.BusId, maxName), head(g.Model, maxPath), head(g.Path, maxNodePath)
-		g.Fault, g.Occupant = head(g.Fault, maxFault), head(g.Occupant, maxFault)
+		g.Uuid, g.BusId, g.Model, g.Path = Head(g.Uuid, maxName), Head(g.BusId, maxName), Head(g.Model, maxPath), Head(g.Path, maxNodePath)
+		g.Fault, g.Occupant = Head(g.Fault, maxFault), Head(g.Occupant, maxFault)
 	}
 	d.Links = d.Links[:min(len(d.Links), maxLinks)]
 	for _, l := range d.Links {
-		l.A, l.B = head(l.A, maxName), head(l.B, maxName)
+		l.A, l.B = Head(l.A, maxName), Head(l.B, maxName)
 	}
 	if d.Docker != nil {
-		d.Docker.Version, d.Docker.Problem = head(d.Docker.Version, maxName), head(d.Docker.Problem, maxSentence)
-		d.Docker.CdiProblem = head(d.Docker.CdiProblem, maxSentence)
+		d.Docker.Version, d.Docker.Problem = Head(d.Docker.Version, maxName), Head(d.Docker.Problem, maxSentence)
+		d.Docker.CdiProblem = Head(d.Docker.CdiProblem, maxSentence)
 	}
 }
 

@@ -34,14 +34,14 @@ const (
 func Cap(r *pb.Report) *pb.Report {
 	r = proto.CloneOf(r)
 	if l := r.Listing; l != nil {
-		l.Source, l.Version, l.Note = head(l.Source, maxName), head(l.Version, maxName), head(l.Note, maxSentence)
+		l.Source, l.Version, l.Note = Head(l.Source, maxName), Head(l.Version, maxName), Head(l.Note, maxSentence)
 		l.Nodes, l.Devices = heads(l.Nodes, maxPath), l.Devices[:min(len(l.Devices), maxItems)]
 		for _, d := range l.Devices {
-			d.Name, d.Type, d.Description = head(d.Name, maxName), head(d.Type, maxName), head(d.Description, maxDescription)
+			d.Name, d.Type, d.Description = Head(d.Name, maxName), Head(d.Type, maxName), Head(d.Description, maxDescription)
 		}
 	}
 	if o := r.Outcome; o != nil {
-		o.Cause, o.Reason, o.Signal = head(o.Cause, maxName), head(o.Reason, maxSentence), head(o.Signal, maxName)
+		o.Cause, o.Reason, o.Signal = Head(o.Cause, maxName), Head(o.Reason, maxSentence), Head(o.Signal, maxName)
 		o.StderrTail, o.BusyGpus = tail(o.StderrTail, TailBytes), heads(o.BusyGpus, maxPath)
 	}
 	r.IsolatedGpus = heads(r.IsolatedGpus, maxName)
@@ -57,7 +57,7 @@ func CapUsage(u *pb.GPUUsage) {
 }
 
 // CapHealth caps a verdict's reason.
-func CapHealth(h *pb.Health) { h.Reason = head(h.Reason, maxSentence) }
+func CapHealth(h *pb.Health) { h.Reason = Head(h.Reason, maxSentence) }
 
 // WriteListing writes a listing as JSON into a folder.
 func WriteListing(dir string, listing *pb.Listing) error {
@@ -68,7 +68,8 @@ func WriteListing(dir string, listing *pb.Listing) error {
 	return os.WriteFile(filepath.Join(dir, ListingFile), append(text, '\n'), 0o644)
 }
 
-func head(s string, size int) string {
+// Head makes a string valid UTF-8, and cuts it to size bytes with an ellipsis.
+func Head(s string, size int) string {
 	const more = "…"
 	s = strings.ToValidUTF8(s, string(utf8.RuneError))
 	if len(s) <= size {
@@ -80,7 +81,7 @@ func head(s string, size int) string {
 func heads(list []string, size int) []string {
 	var capped []string
 	for _, s := range list[:min(len(list), maxItems)] {
-		capped = append(capped, head(s, size))
+		capped = append(capped, Head(s, size))
 	}
 	return capped
 }
