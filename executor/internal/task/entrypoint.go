@@ -50,15 +50,14 @@ func newPlan(launch *pb.Launch, host Host, env run.Env) plan {
 	if !launch.Container || i < 0 {
 		return p
 	}
-	switch {
-	case runsEntrypoint(p.command):
-		p.entrypoint = host.Entrypoints[i]
-	case !fromImage:
-		p.entrypoint = host.Entrypoints[i]
-		p.command = slices.Concat([]string{p.entrypoint}, p.command)
+	if !runsEntrypoint(p.command) {
+		if fromImage {
+			return p
+		}
+		p.command = slices.Concat([]string{host.Entrypoints[i]}, p.command)
 	}
-	if runsEntrypoint(launch.Python) {
-		p.entrypoint = ""
+	if !runsEntrypoint(launch.Python) {
+		p.entrypoint = host.Entrypoints[i]
 	}
 	return p
 }
