@@ -65,10 +65,7 @@ func withDroppedFields(out []byte) []byte {
 			o.fill("ContainerConfig", "null", "Entrypoint", "Env")
 		}
 	}
-	filled, err := json.Marshal(list)
-	if err != nil {
-		return out
-	}
+	filled, _ := json.Marshal(list) // every value is valid JSON
 	return append(filled, '\n')
 }
 

@@ -15,10 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-var (
-	errStalled  = errors.New("the pull stalled")
-	errVanished = errors.New("the engine ended the pull, but does not have the image")
-)
+var errStalled = errors.New("the pull stalled")
 
 // pace is a pull's timing.
 type pace struct {
@@ -143,7 +140,7 @@ func (p *puller) attempt(ctx context.Context) error {
 	// An engine that shuts down may end the stream without a word.
 	has, err := p.has(ctx)
 	if err == nil && !has {
-		return errVanished
+		return errors.New("the engine ended the pull, but does not have the image")
 	}
 	return err
 }

@@ -8,9 +8,6 @@ import (
 	"syscall"
 )
 
-// ErrEnded means that the program has exited, so nothing can run beside it.
-var ErrEnded = errors.New("the task's command has ended")
-
 // helpers are the short programs that run beside a Process. Its reap waits for every child, and so passes on their statuses.
 type helpers struct {
 	mu      sync.Mutex
@@ -49,7 +46,7 @@ func (h *helpers) start(path string, argv []string, env Env, files []uintptr) (i
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
-		return 0, nil, ErrEnded
+		return 0, nil, errors.New("the task's command has ended")
 	}
 	pid, err := forkExec(path, argv, env, files)
 	if err != nil {
