@@ -70,21 +70,16 @@ func setFile(path, text string) error {
 	return updateFile(path, text, fileMode)
 }
 
-// updateFile leaves a file alone if it already contains the text.
+// updateFile leaves a file alone if it already contains the text. Otherwise it replaces
+// it atomically, since a running task may be reading it or have it mapped.
 func updateFile(path, text string, mode fs.FileMode) error {
 	if old, err := os.ReadFile(path); err == nil && string(old) == text {
 		return nil
 	}
-	return writeFile(path, []byte(text), mode)
-}
-
-// writeFile replaces path atomically, since a running task may be reading it
-// or have it mapped.
-func writeFile(path string, data []byte, mode fs.FileMode) error {
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
+	return renameio.WriteFile(path, []byte(text), mode, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
 }
 
 // lockDir waits for other processes that are preparing dir, so that all of them

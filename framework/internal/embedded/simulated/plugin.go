@@ -44,10 +44,8 @@ func installPlugin(ctx context.Context, path string) (note string, err error) {
 	case err != nil:
 		return fmt.Sprintf("TensorFlow cannot list the simulated GPUs, so only their device nodes will be checked: %v. "+
 			"Install a C compiler with libc's headers, such as the packages gcc and libc6-dev.", err), nil
-	case bytes.Equal(installed, library):
-		return "", nil
 	}
-	return "", writeFile(path, library, fileMode)
+	return "", updateFile(path, string(library), fileMode)
 }
 
 // cachedPlugin returns the compiled plugin. The cache only saves time, so one
@@ -63,7 +61,7 @@ func cachedPlugin(ctx context.Context) ([]byte, error) {
 	}
 	library, err := compilePlugin(ctx)
 	if err == nil && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = writeFile(path, library, fileMode)
+		_ = updateFile(path, string(library), fileMode)
 	}
 	return library, err
 }
