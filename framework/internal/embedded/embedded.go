@@ -111,7 +111,7 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 	if shared.Fetcher, err = fetcher.New(dir.join("fetch")); err != nil {
 		return err
 	}
-	if shared.Containerizers, err = c.containerizers(dir, cfg.Docker); err != nil {
+	if shared.Containerizers, err = c.containerizers(cfg.Docker); err != nil {
 		return err
 	}
 
@@ -142,12 +142,12 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 }
 
 // containerizers also removes the processes and containers that a crashed cluster left behind.
-func (c *Cluster) containerizers(dir *workDir, withDocker bool) (map[mesos.ContainerInfo_Type]container.Containerizer, error) {
-	if err := container.KillStrays(dir.join("slaves")); err != nil {
+func (c *Cluster) containerizers(withDocker bool) (map[mesos.ContainerInfo_Type]container.Containerizer, error) {
+	if err := container.KillStrays(c.dir.join("slaves")); err != nil {
 		c.log.WithError(err).Warn("An earlier cluster may have left processes running")
 	}
 	all := map[mesos.ContainerInfo_Type]container.Containerizer{mesos.ContainerInfo_MESOS: container.Process{Log: c.log}}
-	docker, marker := container.Docker{Cluster: dir.label(), Log: c.log}, dir.join("docker-used")
+	docker, marker := container.Docker{Cluster: c.dir.label(), Log: c.log}, c.dir.join("docker-used")
 	sweep := func() error {
 		if err := docker.Sweep(); err != nil {
 			return fmt.Errorf("remove the cluster's containers: %w", err)

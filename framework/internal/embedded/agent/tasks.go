@@ -60,6 +60,6 @@ func (a *Agent) endTask(f *framework, t *task, state mesos.TaskState, reason mes
 	a.record(f, t, mesos.TaskStatus{
 		TaskID: t.info.TaskID, AgentID: &mesos.AgentID{Value: a.ID}, ExecutorID: &t.info.Executor.ExecutorID,
 		State: &state, Reason: &reason, Message: &message,
-		Source: mesos.SOURCE_AGENT.Enum(), Timestamp: protocol.Timestamp(time.Now()), UUID: id[:],
+		Source: mesos.SOURCE_AGENT.Enum(), Timestamp: protocol.Timestamp(), UUID: id[:],
 	})
 }

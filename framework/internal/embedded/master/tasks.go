@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"slices"
-	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
@@ -75,7 +74,7 @@ func fillAllocation(resources []mesos.Resource, role string) {
 func masterStatus(id mesos.TaskID, agent *mesos.AgentID, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) mesos.TaskStatus {
 	return mesos.TaskStatus{
 		TaskID: id, AgentID: agent, State: &state, Reason: &reason, Message: &message,
-		Source: mesos.SOURCE_MASTER.Enum(), Timestamp: protocol.Timestamp(time.Now()),
+		Source: mesos.SOURCE_MASTER.Enum(), Timestamp: protocol.Timestamp(),
 	}
 }
 

@@ -29,9 +29,9 @@ func Terminal(state mesos.TaskState) bool {
 	}
 }
 
-// Timestamp returns t in Mesos's form, seconds since the epoch.
-func Timestamp(t time.Time) *float64 {
-	return new(float64(t.UnixMicro()) / 1e6)
+// Timestamp returns the current time in Mesos's form, seconds since the epoch.
+func Timestamp() *float64 {
+	return new(float64(time.Now().UnixMicro()) / 1e6)
 }
 
 // Errorf returns an error in Mesos's own words. Schedulers and users see such
