@@ -1,7 +1,6 @@
 package container
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -229,5 +228,5 @@ func output(cmd *exec.Cmd) (string, error) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", &commandError{cmd.Args, exit.Sys().(syscall.WaitStatus), string(exit.Stderr)}
 	}
-	return string(bytes.TrimSpace(stdout)), err
+	return strings.TrimSpace(string(stdout)), err
 }

@@ -2,6 +2,7 @@ package validation
 
 import (
 	"cmp"
+	"slices"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
@@ -129,10 +130,8 @@ func container(info *mesos.ContainerInfo) error {
 	if info.Docker == nil {
 		return protocol.Errorf("DockerInfo 'docker' is not set for DOCKER typed ContainerInfo")
 	}
-	for _, p := range info.Docker.Parameters {
-		if p.Key == "name" {
-			return protocol.Errorf("Parameter in DockerInfo must not be 'name'")
-		}
+	if slices.ContainsFunc(info.Docker.Parameters, func(p mesos.Parameter) bool { return p.Key == "name" }) {
+		return protocol.Errorf("Parameter in DockerInfo must not be 'name'")
 	}
 	return nil
 }
