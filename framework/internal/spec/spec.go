@@ -7,6 +7,7 @@
 package spec
 
 import (
+	_ "embed" // for Schema
 	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
@@ -19,6 +20,12 @@ import (
 
 // MaxFileSize is the size in bytes of the largest file that Parse reads.
 const MaxFileSize = 4 << 20
+
+// Schema is a JSON Schema of a job file in its plain spelling. Tests check it against the
+// reader, and write the tables of docs/job-file.md from it.
+//
+//go:embed job.schema.json
+var Schema string
 
 // Result is what a job file contains.
 type Result struct {
