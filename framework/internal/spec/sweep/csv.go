@@ -128,14 +128,12 @@ func (t *table) split(lines []string) ([]row, bool) {
 				cells[i] = strings.TrimSpace(cells[i])
 			}
 		}
-		if slices.ContainsFunc(cells, filled) {
+		if width(cells) > 0 {
 			line, _ := reader.FieldPos(0)
 			rows = append(rows, row{line, cells})
 		}
 	}
 }
-
-func filled(cell string) bool { return cell != "" }
 
 func (t *table) checkHeader(header row) bool {
 	at, ok := t.cell(header.line, "", ""), true
@@ -145,7 +143,7 @@ func (t *table) checkHeader(header row) bool {
 		header.cells[i] = name
 		switch {
 		case name == "":
-		case !variableName.MatchString(name) && (name[0] >= '0' && name[0] <= '9' || width(header) == 1):
+		case !variableName.MatchString(name) && (name[0] >= '0' && name[0] <= '9' || width(header.cells) == 1):
 			at.Refuse("the first row must name the parameters, and "+diag.Quote(name)+" cannot name a variable",
 				"start with a row such as LR,BATCH_SIZE, with any title above it behind a #")
 			return false
@@ -161,23 +159,23 @@ func (t *table) checkHeader(header row) bool {
 }
 
 // width counts a row's cells up to the last that is filled.
-func width(r row) int {
-	n := len(r.cells)
-	for n > 0 && r.cells[n-1] == "" {
+func width(cells []string) int {
+	n := len(cells)
+	for n > 0 && cells[n-1] == "" {
 		n--
 	}
 	return n
 }
 
 func (t *table) checkRow(header, r row) bool {
-	at, columns := t.cell(r.line, "", ""), width(header)
+	at, columns := t.cell(r.line, "", ""), width(header.cells)
 	switch {
 	case len(r.cells) < columns:
 		at.Refuse(fmt.Sprintf("this row ends after cell %d, and line %d names %d columns", len(r.cells), header.line, columns),
 			fmt.Sprintf("give every column a cell, even an empty one, with %q between them; or remove the row", t.separator))
 		return false
-	case width(r) > columns:
-		at.Refuse(fmt.Sprintf("this row has %d cells, and the names on line %d end after column %d", width(r), header.line, columns),
+	case width(r.cells) > columns:
+		at.Refuse(fmt.Sprintf("this row has %d cells, and the names on line %d end after column %d", width(r.cells), header.line, columns),
 			fmt.Sprintf("name every column in the first row, write decimals with a point, and put a value that contains %q in double quotes", t.separator))
 		return false
 	case slices.Equal(r.cells[:columns], header.cells[:columns]):
