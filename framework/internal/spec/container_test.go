@@ -88,7 +88,7 @@ func TestWhichImageAJobGets(t *testing.T) {
 	} {
 		for i, settings := range []spec.Settings{replace, fallback} {
 			got := "refused"
-			if result, err := spec.ParseWith("job.json", []byte(file), settings); err == nil {
+			if result, err := parseWith([]byte(file), settings); err == nil {
 				got = result.Jobs[0].Roles[0].Image()
 			}
 			assert.Equal(t, want[i], got, file)
@@ -105,7 +105,7 @@ func TestAJobsOwnWinsOverTheSettings(t *testing.T) {
 			{Key: "cap-add", Value: "IPC_LOCK"}, {Key: "ipc", Value: "host"}, {Key: "ulimit", Value: "core=1"}, {Key: "ulimit", Value: "stack=1"},
 		},
 	}
-	result, err := spec.ParseWith("job.json", []byte(`[`+app(`"user": "own", "tfmesos": {"shmSize": 5, "ulimits": {"core": 2}}, "container": {
+	result, err := parseWith([]byte(`[`+app(`"user": "own", "tfmesos": {"shmSize": 5, "ulimits": {"core": 2}}, "container": {
 		"volumes": [{"hostPath": "/own", "containerPath": "/data"}],
 		"docker": {"image": "tf", "parameters": [{"key": "w", "value": "/own"}, {"key": "env", "value": "A=own"},
 			{"key": "cap-add", "value": "SYS_PTRACE"}, {"key": "tmpfs", "value": "/tmp"}]}}`)+`,

@@ -47,7 +47,7 @@ func TestARoleInheritsWhatItDoesNotOverride(t *testing.T) {
 }
 
 func TestSettingsReachEveryRoleAndAPSMayAskForAGPU(t *testing.T) {
-	result, err := spec.ParseWith("job.json", []byte(`{"id": "a", "mem": 1024, "tfmesos": {"roles": {
+	result, err := parseWith([]byte(`{"id": "a", "mem": 1024, "tfmesos": {"roles": {
 		"ps": {"cmd": "a", "gpus": 1}, "evaluator": {"cmd": "b", "container": {"docker": {"image": "own"}}}}}}`),
 		spec.Settings{Image: "given", Volumes: []job.Volume{{HostPath: "/d", ContainerPath: "/d"}}})
 	require.NoError(t, err)

@@ -42,7 +42,7 @@ func TestMistakesWithSecrets(t *testing.T) {
 
 func TestPrivilegedNeedsTheOperatorsLeave(t *testing.T) {
 	for _, allowed := range []bool{false, true} {
-		result, err := spec.ParseWith("job.json", []byte(docker(`"privileged": true`)), spec.Settings{}.Over(spec.Settings{AllowPrivileged: allowed}))
+		result, err := parseWith([]byte(docker(`"privileged": true`)), spec.Settings{}.Over(spec.Settings{AllowPrivileged: allowed}))
 		require.NoError(t, err)
 		assert.Equal(t, allowed, result.Jobs[0].Roles[0].Container.Privileged)
 	}

@@ -45,11 +45,8 @@ type (
 
 // Parse reads the jobs in data, which messages call name. Any error is an
 // *Error. A refused file yields no jobs, but still yields its warnings.
-func Parse(name string, data []byte) (Result, error) { return ParseWith(name, data, Settings{}) }
-
-// ParseWith is Parse with settings, which must have come from ParseSettings or a config file.
-func ParseWith(name string, data []byte, settings Settings) (Result, error) {
-	return Submission{Name: name, Data: data, Settings: settings}.Parse()
+func Parse(name string, data []byte) (Result, error) {
+	return Submission{Name: name, Data: data}.Parse()
 }
 
 // Submission is a job file with all that comes with it.
@@ -63,7 +60,7 @@ type Submission struct {
 	Open func(name string) (sweep.File, error)
 }
 
-// Parse is like the function ParseWith.
+// Parse is like the function Parse. The settings must have come from ParseSettings or a config file.
 func (s Submission) Parse() (Result, error) {
 	report := diag.NewReport(s.Name)
 	_, jobs := s.read(report, false)

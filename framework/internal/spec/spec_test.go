@@ -20,6 +20,10 @@ func accept(t require.TestingT, file string) spec.Result {
 	return result
 }
 
+func parseWith(data []byte, settings spec.Settings) (spec.Result, error) {
+	return spec.Submission{Name: "job.json", Data: data, Settings: settings}.Parse()
+}
+
 func refuse(t require.TestingT, file string) []spec.Problem {
 	result, err := spec.Parse("job.json", []byte(file))
 	var refusal *spec.Error
