@@ -57,11 +57,8 @@ func (e *Error) Error() string {
 // Quote makes text from a file fit to print: quoted, escaped and short.
 func Quote(s string) string {
 	const maxRunes = 80
-	runes := 0
-	for i := range s {
-		if runes++; runes > maxRunes {
-			return strconv.Quote(s[:i] + "…")
-		}
+	if short := fmt.Sprintf("%.*s", maxRunes, s); short != s {
+		s = short + "…"
 	}
 	return strconv.Quote(s)
 }
