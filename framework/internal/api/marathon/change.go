@@ -87,7 +87,9 @@ func (s *Server) apply(r *request, c *change) error {
 		s.Events.posted(r, &app{spec: spec, versions: []job.Version{{At: c.version}}})
 	}
 	if c.admitted.Version.IsZero() { // no service had anything to do, and a client may still wait for the event
-		s.Events.doneAtOnce(&deployment{id: c.Deployment, version: c.version})
+		d := &deployment{id: c.Deployment, version: c.version}
+		s.Events.announce(d)
+		s.Events.conclude(d, false)
 	}
 	return nil
 }

@@ -180,7 +180,7 @@ func keepUnshown(who auth.Identity, definition object, before *app) (object, err
 
 // hidePassword returns a URI as replies show it.
 func hidePassword(uri string) string {
-	if parsed, err := url.Parse(uri); err == nil && parsed.User != nil {
+	if parsed, err := url.Parse(uri); err == nil {
 		if _, has := parsed.User.Password(); has {
 			return parsed.Redacted()
 		}

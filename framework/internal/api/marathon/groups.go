@@ -344,7 +344,7 @@ func (s *Server) deployGroup(r *request, c *change, id string, status int) error
 
 // plan returns the deployment that the change would be.
 func (c *change) plan() *deployment {
-	d := &deployment{id: c.Deployment, actions: map[string]job.Action{}}
+	d := &deployment{actions: map[string]job.Action{}}
 	for _, spec := range slices.Concat(c.admitted.Defined, c.admitted.Scaled) {
 		switch before := c.before[spec.ID]; {
 		case before == nil:

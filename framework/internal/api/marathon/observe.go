@@ -133,11 +133,6 @@ func (e *Events) conclude(d *deployment, failed bool) {
 	e.publish("deployment_success", fields{"id": d.id, "plan": d.plan()})
 }
 
-func (e *Events) doneAtOnce(d *deployment) {
-	e.announce(d)
-	e.conclude(d, false)
-}
-
 // observeTask begins with the attempt that was seen last, since one commit may contain its end and the next launch.
 func (e *Events) observeTask(run *job.Run, t *job.Task) {
 	tasks := e.seen(run).tasks
