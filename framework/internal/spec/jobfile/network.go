@@ -160,10 +160,10 @@ func readNetworks(v doc.Value) (network wantedNetwork, found bool) {
 			f.Refuse(`the mode "container" needs the name of a Docker network`, "write it like "+namedExample+`, or use the mode "container/bridge"`)
 		case mode == "container":
 			this.name = readNetworkName(name)
-		case !name.Empty():
-			name.Warn(fmt.Sprintf(`ignored in the mode %q; the mode "container" joins a network by its name`, mode))
-			fallthrough
 		default:
+			if !name.Empty() {
+				name.Warn(fmt.Sprintf(`ignored in the mode %q; the mode "container" joins a network by its name`, mode))
+			}
 			if mode != "host" {
 				this.name = job.BridgeNetwork
 			}
