@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -31,8 +32,8 @@ const (
 var errNotRegular = errors.New("it is not a regular file")
 
 // Read returns the metrics in a folder, or none if it has no such file. With an
-// error, which is a line for the job's log, it still returns what it could read.
-func Read(dir string) ([]*pb.Metric, error) {
+// error, which is a line for the job's log, it still returns what it could read. Names and texts pass through mask.
+func Read(dir string, mask func(string) string) ([]*pb.Metric, error) {
 	path := filepath.Join(dir, fileName)
 	text, err := readRegular(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -43,6 +44,12 @@ func Read(dir string) ([]*pb.Metric, error) {
 	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	entries, syntaxErr := parse(text)
 	metrics := choose(entries)
+	for _, m := range metrics { // a secret that had been cut would no longer be recognised
+		m.Name = report.Head(mask(m.Name), maxName)
+		if value, ok := m.Value.(*pb.Metric_Text); ok {
+			value.Text = report.Head(mask(value.Text), maxText)
+		}
+	}
 	switch {
 	case syntaxErr != nil:
 		err = fmt.Errorf("cannot read all of %s: %w; write one JSON object, or one on each line", path, syntaxErr)

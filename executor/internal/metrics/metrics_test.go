@@ -12,13 +12,19 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+var (
+	key  = strings.Repeat("k", maxText+1)
+	mask = secret.NewMask([]*pb.Secret{{Value: []byte(key)}})
 )
 
 func read(t *testing.T, text string) ([]*pb.Metric, error) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), []byte(text), 0o600))
-	return Read(dir)
+	return Read(dir, mask.Text)
 }
 
 func show(metrics []*pb.Metric) string {
@@ -80,11 +86,17 @@ func TestTooManyMetricsKeepTheSummaryAndFitAReport(t *testing.T) {
 
 func TestOnlyARegularFileIsRead(t *testing.T) {
 	dir := t.TempDir()
-	metrics, err := Read(dir)
+	metrics, err := Read(dir, mask.Text)
 	require.NoError(t, err, "a job need not write any")
 	assert.Empty(t, metrics)
 
 	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, fileName), 0o600))
-	_, err = Read(dir)
+	_, err = Read(dir, mask.Text)
 	assert.ErrorIs(t, err, errNotRegular)
+}
+
+func TestASecretIsHiddenEvenIfItIsLongerThanAText(t *testing.T) {
+	metrics, err := read(t, fmt.Sprintf(`{"token": %q, %[1]q: 1}`, key))
+	require.NoError(t, err)
+	assert.Equal(t, `token="[secret]" [secret]=1`, show(metrics))
 }

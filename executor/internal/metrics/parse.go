@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -151,7 +150,7 @@ func scalar(name string, token json.Token) *pb.Metric {
 			return &pb.Metric{Name: name, Value: &pb.Metric_Number{Number: number}}
 		}
 	}
-	return &pb.Metric{Name: name, Value: &pb.Metric_Text{Text: report.Head(text, maxText)}}
+	return &pb.Metric{Name: name, Value: &pb.Metric_Text{Text: text}}
 }
 
 // quoteNonFinite turns those numbers into strings, which makes Python's output JSON.

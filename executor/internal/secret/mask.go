@@ -101,7 +101,7 @@ func (m Mask) Text(text string) string {
 }
 
 // Report hides the texts in those fields of a report that can quote what a task printed.
-// The others are codes and ids, which must stay as they are.
+// Metrics are masked as they are read. The others are codes and ids, which must stay as they are.
 func (m Mask) Report(r *pb.Report) {
 	if o := r.Outcome; o != nil {
 		o.Reason, o.StderrTail = m.Text(o.Reason), m.Text(o.StderrTail)
@@ -111,10 +111,5 @@ func (m Mask) Report(r *pb.Report) {
 	}
 	if r.Health != nil {
 		r.Health.Reason = m.Text(r.Health.Reason)
-	}
-	for _, metric := range r.Metrics {
-		if value, ok := metric.Value.(*pb.Metric_Text); ok {
-			value.Text = m.Text(value.Text)
-		}
 	}
 }

@@ -43,7 +43,7 @@ func TestAReportKeepsItsCodes(t *testing.T) {
 	report := func(text string) *pb.Report {
 		return &pb.Report{
 			Outcome: &pb.Outcome{Cause: "killed", Reason: text, StderrTail: text}, Listing: &pb.Listing{Note: text},
-			Metrics: []*pb.Metric{{Name: "a", Value: &pb.Metric_Text{Text: text}}}, Health: &pb.Health{Reason: text},
+			Health: &pb.Health{Reason: text},
 		}
 	}
 	got := report("key=killed")

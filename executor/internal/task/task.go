@@ -298,7 +298,7 @@ func (t *Task) readMetrics() {
 		return
 	}
 	var err error
-	if t.found.Metrics, err = metrics.Read(t.launch.OutputDir); err != nil {
+	if t.found.Metrics, err = metrics.Read(t.launch.OutputDir, t.mask.Text); err != nil {
 		t.host.Log.Print(err)
 	}
 }
