@@ -127,6 +127,7 @@ func TestBadRequests(t *testing.T) {
 		{"POST /v1/jobs", aJob, nil, 409, "job /team/a is still queued"},
 		{"POST /v1/jobs?name=b.json", "{\n" + `"id": "b", "cmd": "true", "gpus": 0.5}`, nil, 400, "b.json:2: gpus"},
 		{"POST /v1/jobs", strings.Repeat(" ", spec.MaxFileSize+1), nil, 413, "MiB"},
+		{"POST /v1/previews", strings.Repeat(" ", spec.MaxFileSize+1), nil, 413, "MiB"},
 		{"POST /v1/jobs", aJob, []string{"Content-Type", "text/plain"}, 415, "application/json"},
 		{"GET /v1/jobs", "", []string{"Host", "rebound.example"}, 403, "loopback"},
 		{"PUT /v1/jobs", aJob, nil, 405, "PUT"},

@@ -86,11 +86,7 @@ func fileName(r *http.Request) string { return cmp.Or(r.URL.Query().Get("name"),
 func (s *Server) parse(r *http.Request, body spec.Submission) (spec.Result, error) {
 	parsed, err := s.parseJobs(body, r.URL.RawQuery)
 	if err != nil {
-		answer := ToError(err)
-		if len(body.Data) > spec.MaxFileSize {
-			answer.Status = http.StatusRequestEntityTooLarge
-		}
-		return parsed, answer
+		return parsed, err
 	}
 	return parsed, s.attachUpload(r, parsed.Jobs)
 }
@@ -115,6 +111,9 @@ func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, e
 		}
 	}
 	parsed, err := sub.Parse()
-	parsed.Warnings = append(warnings, parsed.Warnings...)
+	if parsed.Warnings = append(warnings, parsed.Warnings...); len(sub.Data) > spec.MaxFileSize {
+		answer := ToError(err)
+		answer.Status, err = http.StatusRequestEntityTooLarge, answer
+	}
 	return parsed, err
 }

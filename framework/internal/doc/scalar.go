@@ -49,10 +49,13 @@ func (v Value) Is(want string) bool {
 	return strings.EqualFold(strings.TrimSpace(v.node.Text), want)
 }
 
+// IsTrue reports whether the value spells true.
+func (v Value) IsTrue() bool { return v.Is("true") || v.Is("1") || v.Is("yes") || v.Is("on") }
+
 // Bool returns true or false, quoted or not and in YAML's older spellings too, or else fallback.
 func (v Value) Bool(fallback bool) bool {
 	switch {
-	case v.Is("true"), v.Is("1"), v.Is("yes"), v.Is("on"):
+	case v.IsTrue():
 		return true
 	case v.Is("false"), v.Is("0"), v.Is("no"), v.Is("off"):
 		return false

@@ -86,7 +86,7 @@ func TestPutMergesUnlessToldNotToAndPatchNeverCreates(t *testing.T) {
 
 const loose = `{"id": "loose", "cmd": "run", "cpus": "0.5", "instances": 0, "env": {"N": 3, "B": true}, "labels": {"n": 1}, "envv": {},
 	"uris": ["https://me:hunter2@files.invalid/a.tgz?a=1&b=2"], "constraints": [["hostname", "unique"]], "taskKillGracePeriodSeconds": "5",
-	"container": {"docker": {"image": "i", "network": "bridge", "forcePullImage": "true", "portMappings": [{"containerPort": "80", "namee": "x"}]}},
+	"container": {"docker": {"image": "i", "network": "bridge", "forcePullImage": "yes", "portMappings": [{"containerPort": "+80", "namee": "x"}]}},
 	"healthChecks": [{"path": "/up", "intervalSeconds": 5.0}], "upgradeStrategy": {"maximumOverCapacity": "0"}, "tfmesos": {"check": "off"}}`
 
 func TestAnAppThatIsReadAndSentBackDoesNotChange(t *testing.T) {

@@ -165,7 +165,7 @@ func (s *Server) serve(r *request) (err error) {
 			return failure(http.StatusBadRequest, "%s must be true or false", name)
 		}
 	}
-	if r.Method == http.MethodGet {
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		return handle(r)
 	}
 

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
-	"strconv"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -22,10 +22,12 @@ type (
 
 func unquoted(data []byte) string { return object{"": data}.text("") }
 
+func scalar(data []byte) doc.Value { return doc.Root(&doc.Node{Text: unquoted(data)}, nil) }
+
 func (n *number) UnmarshalJSON(data []byte) error {
-	var value float64
-	_ = json.Unmarshal([]byte(unquoted(data)), &value) // what is no number was ignored
-	*n = number(value)
+	if value, _ := scalar(data).AsNumber(); !math.IsInf(value, 0) { // what is no finite number was ignored
+		*n = number(value)
+	}
 	return nil
 }
 
@@ -33,8 +35,7 @@ func (n *number) UnmarshalJSON(data []byte) error {
 func (n number) MarshalJSON() ([]byte, error) { return json.Marshal(math.Ceil(float64(n))) }
 
 func (b *boolean) UnmarshalJSON(data []byte) error {
-	value, _ := strconv.ParseBool(strings.TrimSpace(unquoted(data))) // as above
-	*b = boolean(value)
+	*b = boolean(scalar(data).IsTrue())
 	return nil
 }
 
