@@ -58,10 +58,7 @@ func (a *App) monitors(stored []*job.Run) []api.Mount {
 
 // showLaunch returns what Mesos, the executor and Docker would be given.
 func (a *App) showLaunch(ctx context.Context, launch msg.Launch) (client.Launch, error) {
-	task, message, err := a.mesos.Preview(ctx, launch)
-	if err != nil {
-		return client.Launch{}, err
-	}
+	task, message := a.mesos.Preview(ctx, launch)
 	shown := client.Launch{
 		Job: launch.JobID, Role: launch.Role.Name, Host: launch.Agent.Hostname,
 		StandIn: launch.Agent.ID == msg.StandInAgent, Simulated: launch.Agent.Host.Simulated != "",

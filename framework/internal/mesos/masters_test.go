@@ -3,6 +3,7 @@ package mesos
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,12 +24,13 @@ func TestReadMasters(t *testing.T) {
 			URLs: []string{"http://m1:5050", "http://10.0.0.2:5051", "https://m3/mesos", "http://[::1]:5050"},
 		},
 		"zk://z1:2182, z2,[::1]/a/mesos/":                     {URLs: []string{"zk://z1:2182,z2:2181,[::1]:2181/a/mesos"}},
-		"zk://me:p@ss/w:rd@z/mesos":                           {[]string{"zk://z:2181/mesos"}, "me:p@ss/w:rd"},
-		"file://" + saved(t, "\uFEFFzk://me:pw@z/mesos \r\n"): {[]string{"zk://z:2181/mesos"}, "me:pw"},
+		"zk://me:p@ss/w:rd@z/mesos":                           {URLs: []string{"zk://z:2181/mesos"}, Digest: "me:p@ss/w:rd"},
+		"file://" + saved(t, "\uFEFFzk://me:pw@z/mesos \r\n"): {URLs: []string{"zk://z:2181/mesos"}, Digest: "me:pw"},
 		"file://" + saved(t, "m1:5050\r\n \r\nm2\r\n"):        {URLs: []string{"http://m1:5050", "http://m2:5050"}},
 	} {
 		masters, err := ReadMasters(value, false)
 		require.NoError(t, err, value)
+		_, want.File, _ = strings.Cut(value, "file://")
 		assert.Equal(t, want, masters, value)
 	}
 	masters, err := ReadMasters("m1", true)

@@ -37,8 +37,7 @@ func TestOnlyAFileWithTheDigestIsRun(t *testing.T) {
 
 func preview(t *testing.T, launch msg.Launch) (*mesos.TaskInfo, string) {
 	b := &Builder{User: "ml", GPUResource: "gpu_ids", Executor: func(map[string]string) (string, string) { return "http://s/x", "abc" }}
-	task, message, err := b.Preview(t.Context(), launch)
-	require.NoError(t, err)
+	task, message := b.Preview(t.Context(), launch)
 	return task, message.ExecutorDigest
 }
 
@@ -81,8 +80,7 @@ func TestAPublishedPortIsHeldUntilTheContainerHasGone(t *testing.T) {
 func TestAPreviewHidesTheJobsVariablesAndLeavesItsLaunchAlone(t *testing.T) {
 	b := &Builder{Executor: func(map[string]string) (string, string) { return "http://s/x", "abc" }}
 	launch := msg.Launch{Role: &job.Role{Env: map[string]string{"KEY": "hunter2"}}, Env: map[string]string{"KEY": "hunter2", "HOST": "h"}}
-	task, message, err := b.Preview(t.Context(), launch)
-	require.NoError(t, err)
+	task, message := b.Preview(t.Context(), launch)
 	assert.Empty(t, task.Data)
 	assert.Equal(t, map[string]string{"KEY": Hidden, "HOST": "h"}, message.Env)
 	assert.Equal(t, "hunter2", launch.Env["KEY"])

@@ -19,7 +19,7 @@ import (
 const Hidden = "HIDDEN"
 
 // Preview builds a task as a launch does, from unreserved resources. It returns its data apart, and hides what may be secret.
-func (b *Builder) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskInfo, *tfmesospb.Launch, error) {
+func (b *Builder) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskInfo, *tfmesospb.Launch) {
 	task, message := b.build(ctx, launch, "FRAMEWORK-ID", pool.New(b.offerOf(launch.Used), b.GPUResource))
 	for _, secret := range message.Secrets {
 		secret.Value = nil
@@ -42,7 +42,7 @@ func (b *Builder) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskIn
 			parameters[i].Value = name + "=" + Hidden
 		}
 	}
-	return &task, message, nil
+	return &task, message
 }
 
 // hideCredentials also hides a query, where a signed URL has its signature.
