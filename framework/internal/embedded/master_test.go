@@ -67,11 +67,12 @@ func TestRefusedRequests(t *testing.T) {
 		{post(t, url, jsonCall(s, subscription[1:len(subscription)-1])), 400, "'framework_id' differs"},
 		{post(t, url, `{"type": "REVIVE"}`), 400, "Expecting 'framework_id'"},
 		{post(t, url, jsonCall(s, `"type": "KILL"`)), 400, "Expecting 'kill'"},
+		{post(t, url, jsonCall(s, `"type": "ACCEPT", "accept": {}`)), 400, "several offers, or of none"},
+		{post(t, url, jsonCall(s, `"type": "REVIVE", "revive": {"roles": ["*"]}`)), 400, "single roles"},
 		{post(t, url, jsonCall(s, `"type": "ACKNOWLEDGE", "acknowledge": {"uuid": "AAAAAAAAAAAAAAAAAAAAAA=="}`)), 400, "Not a valid UUID"},
 		{post(t, url, `{"type": "REVIVE", "framework_id": {"value": "x"}}`), 400, "Framework cannot be found"},
 		{post(t, url, revive), 400, "should include the 'Mesos-Stream-Id'"},
 		{post(t, url, revive, "Mesos-Stream-Id", "stale"), 400, "didn't match the stream ID"},
-		{post(t, c.URL()+"/api/v1", `{}`), 400, "Expecting 'type'"},
 		{post(t, c.URL()+"/api/v1", `{"type": "GET_QUOTA"}`), 501, "GET_QUOTA"},
 	} {
 		assert.Equal(t, tc.status, tc.got.status, tc.text)
@@ -241,7 +242,6 @@ func TestDeclineSuppressRevive(t *testing.T) {
 	s.call(calls.Suppress())
 	s.call(calls.Decline(offer.ID).With(calls.RefuseSeconds(0)))
 	allocate()
-	s.call(calls.ReviveWith([]string{"not-mine"}))
 	s.requireNo(scheduler.Event_OFFERS)
 
 	s.call(calls.Decline(s.reviveOffer().ID).With(calls.RefuseSeconds(0)))
@@ -258,31 +258,20 @@ func TestDeclinedOfferPassesToAnotherFramework(t *testing.T) {
 	offer := first.offer()
 	second := subscribe(t, c, frameworkInfo())
 	second.launch(offer, newTask(offer, "theft"))
-	assert.Contains(t, second.update(mesos.TASK_DROPPED).GetMessage(), "has invalid framework")
+	assert.Contains(t, second.update(mesos.TASK_DROPPED).GetMessage(), "no longer valid")
 	second.requireNo(scheduler.Event_OFFERS)
 
 	first.call(calls.Decline(offer.ID).With(calls.RefuseSeconds(0)))
 	assert.Equal(t, offered(offer), offered(second.offer()))
 }
 
-func TestInvalidOffers(t *testing.T) {
-	c := startCluster(t, Config{Agents: []AgentConfig{{Resources: defaultResources}, {Resources: defaultResources}}}, quiet)
-	s := subscribe(t, c, frameworkInfo())
-	for text, pick := range map[string]func(a, b mesos.OfferID) []mesos.OfferID{
-		"No offers specified": func(_, _ mesos.OfferID) []mesos.OfferID { return nil },
-		"no longer valid":     func(a, _ mesos.OfferID) []mesos.OfferID { return []mesos.OfferID{a, {Value: "old"}} },
-		"Duplicate offer":     func(a, _ mesos.OfferID) []mesos.OfferID { return []mesos.OfferID{a, a} },
-		"one single agent":    func(a, b mesos.OfferID) []mesos.OfferID { return []mesos.OfferID{a, b} },
-	} {
-		offers := s.next(scheduler.Event_OFFERS).Offers.Offers
-		require.Len(t, offers, 2)
-		s.accept(pick(offers[0].ID, offers[1].ID), newTask(offers[0], "t"))
-		status := s.peek(mesos.TASK_DROPPED)
-		assert.Equal(t, mesos.REASON_INVALID_OFFERS, status.GetReason())
-		assert.Contains(t, status.GetMessage(), text)
-		s.call(calls.Decline(offers[0].ID, offers[1].ID))
-		s.call(calls.Revive())
-	}
+func TestAnOfferCanBeUsedOnlyOnce(t *testing.T) {
+	_, s, offer := setUp(t)
+	s.call(calls.Decline(offer.ID).With(calls.RefuseSeconds(never)))
+	s.launch(offer, newTask(offer, "t"))
+	status := s.peek(mesos.TASK_DROPPED)
+	assert.Equal(t, mesos.REASON_INVALID_OFFERS, status.GetReason())
+	assert.Contains(t, status.GetMessage(), "no longer valid")
 }
 
 func TestInvalidTasks(t *testing.T) {
@@ -310,7 +299,7 @@ func TestInvalidTasks(t *testing.T) {
 		{"'..' is disallowed", func(t *task) { t.Executor.ExecutorID.Value = ".." }},
 		{"duplicate ID", func(t *task) { t.TaskID = live.TaskID }},
 		{"invalid agent", func(t *task) { t.AgentID.Value = "other" }},
-		{"grace_period' must be non-negative", func(t *task) {
+		{"does not implement resource limits, kill policies", func(t *task) {
 			t.KillPolicy = &mesos.KillPolicy{GracePeriod: &mesos.DurationInfo{Nanoseconds: -1}}
 		}},
 		{"uses no resources", wants("")},
@@ -330,7 +319,6 @@ func TestInvalidTasks(t *testing.T) {
 		{"must be 'CUSTOM'", func(t *task) { t.Executor.Type = mesos.ExecutorInfo_DEFAULT }},
 		{"'ExecutorInfo.command' must be set", func(t *task) { t.Executor.Command = nil }},
 		{"invalid FrameworkID", func(t *task) { t.Executor.FrameworkID = &mesos.FrameworkID{Value: "other"} }},
-		{"not compatible", func(t *task) { t.Executor.ExecutorID.Value, t.Executor.Data = "live", []byte("x") }},
 		{"a second task for an executor", func(t *task) { t.Executor = live.Executor }},
 		{"command or container of their own", func(t *task) { t.Executor, t.Command = nil, &mesos.CommandInfo{} }},
 		{"other than plain values", func(t *task) { t.Executor.Command.Environment.Variables[0].Secret = &mesos.Secret{} }},

@@ -42,8 +42,6 @@ func (a *Agent) serveOperator(w http.ResponseWriter, r *http.Request) error {
 func (a *Agent) answer(call *operator.Call) (*operator.Response, error) {
 	const missing = "Failed to validate agent::Call: Expecting '%s' to be present"
 	switch call.Type {
-	case operator.Call_UNKNOWN:
-		return nil, httpapi.Refuse(http.StatusBadRequest, missing, "type")
 	case operator.Call_LIST_FILES:
 		if call.ListFiles == nil {
 			return nil, httpapi.Refuse(http.StatusBadRequest, missing, "list_files")

@@ -29,8 +29,8 @@ type Allocation struct {
 
 // A Subscription says what a connected framework may be offered.
 type Subscription struct {
-	Roles, Suppressed []string
-	GPUAware          bool
+	Roles    []string
+	GPUAware bool
 }
 
 type agent struct {
@@ -74,7 +74,7 @@ func (a *Allocator) AddAgent(id string, total resource.List) {
 // Activate starts offers to a framework that gets none.
 func (a *Allocator) Activate(framework string, s Subscription) {
 	for _, role := range s.Roles {
-		a.clients = append(a.clients, &client{framework: framework, role: role, gpuAware: s.GPUAware, suppressed: slices.Contains(s.Suppressed, role)})
+		a.clients = append(a.clients, &client{framework: framework, role: role, gpuAware: s.GPUAware})
 	}
 }
 
@@ -83,17 +83,19 @@ func (a *Allocator) Deactivate(framework string) {
 	a.clients = slices.DeleteFunc(a.clients, func(c *client) bool { return c.framework == framework })
 }
 
-// Suppress stops offers to the given roles of a framework; no roles means all.
-func (a *Allocator) Suppress(framework string, roles []string) {
-	for _, c := range a.clientsOf(framework, roles) {
-		c.suppressed = true
+// Suppress stops offers to a framework.
+func (a *Allocator) Suppress(framework string) {
+	for _, c := range a.clients {
+		c.suppressed = c.suppressed || c.framework == framework
 	}
 }
 
-// Revive undoes Suppress and clears the roles' filters.
-func (a *Allocator) Revive(framework string, roles []string) {
-	for _, c := range a.clientsOf(framework, roles) {
-		c.suppressed, c.filters = false, nil
+// Revive undoes Suppress and clears the framework's filters.
+func (a *Allocator) Revive(framework string) {
+	for _, c := range a.clients {
+		if c.framework == framework {
+			c.suppressed, c.filters = false, nil
+		}
 	}
 }
 
@@ -118,8 +120,10 @@ func (a *Allocator) Refuse(refused Allocation, filters *mesos.Filters, now time.
 	case seconds > 0:
 		duration = time.Duration(min(seconds, maxRefusal.Seconds()) * float64(time.Second))
 	}
-	for _, c := range a.clientsOf(refused.Framework, []string{refused.Role}) {
-		c.filters = append(c.filters, filter{refused.Agent, refused.Resources.Unallocate(), now.Add(max(duration, a.interval))})
+	for _, c := range a.clients {
+		if c.framework == refused.Framework && c.role == refused.Role {
+			c.filters = append(c.filters, filter{refused.Agent, refused.Resources.Unallocate(), now.Add(max(duration, a.interval))})
+		}
 	}
 }
 
@@ -148,14 +152,4 @@ func (a *Allocator) Allocate(now time.Time) []Allocation {
 func (ag *agent) suits(c *client) bool {
 	refused := slices.ContainsFunc(c.filters, func(f filter) bool { return f.agent == ag.id && f.refused.Contains(ag.free) })
 	return !refused && !c.suppressed && (c.gpuAware || !ag.hasGPUs)
-}
-
-func (a *Allocator) clientsOf(framework string, roles []string) []*client {
-	var found []*client
-	for _, c := range a.clients {
-		if c.framework == framework && (len(roles) == 0 || slices.Contains(roles, c.role)) {
-			found = append(found, c)
-		}
-	}
-	return found
 }

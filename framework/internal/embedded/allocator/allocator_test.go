@@ -77,12 +77,3 @@ func TestFairness(t *testing.T) {
 		a.Recover(allocation)
 	}
 }
-
-func TestRolesAreSuppressedApart(t *testing.T) {
-	a := withAgent(t, "cpus:1", Subscription{Roles: []string{"a", "b"}, Suppressed: []string{"a"}})
-	allocation := only(t, a.Allocate(epoch))
-	assert.Equal(t, "b", allocation.Role)
-	a.Recover(allocation)
-	a.Revive("first", []string{"a"})
-	assert.Equal(t, "a", only(t, a.Allocate(epoch)).Role)
-}

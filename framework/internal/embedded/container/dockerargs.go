@@ -137,12 +137,6 @@ func networkArgs(spec Spec) (args []string, parameters []mesos.Parameter, err er
 	if err != nil {
 		return nil, nil, err
 	}
-	if hostname := spec.Container.Hostname; hostname != nil {
-		if network == "host" {
-			return nil, nil, protocol.Errorf("Unable to set hostname with host network mode")
-		}
-		args = append(args, "--hostname", *hostname)
-	}
 	for _, m := range info.PortMappings {
 		if network == "host" || network == "none" {
 			return nil, nil, protocol.Errorf("Port mappings are only supported for bridge and user-defined networks")

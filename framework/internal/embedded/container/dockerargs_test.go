@@ -34,7 +34,6 @@ func TestRunArgs(t *testing.T) {
 	spec.Command.Environment = &mesos.Environment{Variables: []mesos.Environment_Variable{
 		{Name: "B", Value: new("own")}, {Name: "A", Value: new("own")},
 	}}
-	spec.Container.Hostname = new("host")
 	spec.Container.Volumes = []mesos.Volume{
 		{HostPath: new("executor"), ContainerPath: "/sbin/docker-init", Mode: mesos.RO.Enum()},
 		{HostPath: new("/data"), ContainerPath: "data", Mode: mesos.RW.Enum()},
@@ -47,7 +46,7 @@ func TestRunArgs(t *testing.T) {
 	assert.Equal(t, "run --privileged --cpu-shares 1536 --memory 67108864 "+
 		"-e A=agent -e B=own -e MESOS_ALLOCATION_ROLE=ml -e MESOS_CONTAINER_NAME=mesos-id -e MESOS_SANDBOX=/mnt/mesos/sandbox "+
 		"-v /box/executor:/sbin/docker-init:ro -v /data:/mnt/mesos/sandbox/data:rw -v /box:/mnt/mesos/sandbox "+
-		"--net own --hostname host -p 31000:80/tcp --entrypoint /bin/sh --name mesos-id --init=true --net=second --label=k=v image -c train",
+		"--net own -p 31000:80/tcp --entrypoint /bin/sh --name mesos-id --init=true --net=second --label=k=v image -c train",
 		commandLine(t, spec))
 }
 
@@ -63,7 +62,6 @@ func TestRunArgsRefusals(t *testing.T) {
 	for want, spoil := range map[string]func(Spec){
 		"no command value":          func(s Spec) { s.Command.Value = nil },
 		"are relative":              func(s Spec) { s.Container.Volumes = []mesos.Volume{{HostPath: new("a"), ContainerPath: "b"}} },
-		"hostname with host":        func(s Spec) { s.Container.Hostname = new("host") },
 		"only supported for bridge": func(s Spec) { s.Container.Docker.PortMappings = mappings },
 		"No network info":           func(s Spec) { s.Container.Docker.Network = mesos.ContainerInfo_DockerInfo_USER.Enum() },
 		"Port [80] not included": func(s Spec) {

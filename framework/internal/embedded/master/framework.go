@@ -2,7 +2,6 @@ package master
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -20,7 +19,7 @@ type framework struct {
 	stream    *stream              // nil while disconnected
 	failover  *time.Timer          // set while disconnected
 	tasks     map[string]*task
-	executors map[executorKey]*executor
+	executors map[executorKey]*allocator.Allocation
 }
 
 // A stream is the response to one SUBSCRIBE.
@@ -40,11 +39,6 @@ func (f *framework) send(event *scheduler.Event) {
 	if f.stream != nil {
 		f.stream.events.Put(event)
 	}
-}
-
-// hasRoles reports whether the framework subscribes to all of these roles.
-func (f *framework) hasRoles(roles []string) bool {
-	return !slices.ContainsFunc(roles, func(role string) bool { return !slices.Contains(f.info.Roles, role) })
 }
 
 // subscribe attaches a stream to the framework that the call names or creates.
@@ -69,11 +63,7 @@ func (m *Master) subscribe(call *scheduler.Call_Subscribe, s *stream) (*framewor
 		MasterInfo:               m.info,
 	}})
 	f.send(&scheduler.Event{Type: scheduler.Event_HEARTBEAT})
-	m.allocator.Activate(f.id, allocator.Subscription{
-		Roles:      f.info.Roles,
-		Suppressed: call.SuppressedRoles,
-		GPUAware:   protocol.Capable(f.info, mesos.FrameworkInfo_Capability_GPU_RESOURCES),
-	})
+	m.allocator.Activate(f.id, allocator.Subscription{Roles: f.info.Roles, GPUAware: protocol.Capable(f.info, mesos.FrameworkInfo_Capability_GPU_RESOURCES)})
 	m.allocate()
 	for _, a := range m.agents {
 		a.ResendUpdates(f.id)
@@ -101,7 +91,7 @@ func (m *Master) admit(info *mesos.FrameworkInfo) (*framework, error) {
 		m.nextFramework++
 		info.ID = &mesos.FrameworkID{Value: id}
 	}
-	f := &framework{id: id, info: info, tasks: map[string]*task{}, executors: map[executorKey]*executor{}}
+	f := &framework{id: id, info: info, tasks: map[string]*task{}, executors: map[executorKey]*allocator.Allocation{}}
 	m.frameworks[id] = f
 	return f, nil
 }
@@ -154,7 +144,7 @@ func (m *Master) remove(f *framework) {
 		m.allocator.Recover(t.allocated)
 	}
 	for _, e := range f.executors {
-		m.allocator.Recover(e.allocated)
+		m.allocator.Recover(*e)
 	}
 	delete(m.frameworks, f.id)
 	m.removed[f.id] = true

@@ -56,8 +56,7 @@ func (m *Master) serveScheduler(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// dispatch carries out a well-formed call. One that names an unknown agent or
-// role is dropped without a word, as in Mesos.
+// dispatch carries out a well-formed call. One that names an unknown agent is dropped without a word, as in Mesos.
 func (m *Master) dispatch(f *framework, call *scheduler.Call) error {
 	switch call.Type {
 	case scheduler.Call_TEARDOWN:
@@ -67,14 +66,10 @@ func (m *Master) dispatch(f *framework, call *scheduler.Call) error {
 	case scheduler.Call_DECLINE:
 		m.decline(f, call.Decline)
 	case scheduler.Call_REVIVE:
-		if roles := call.Revive.GetRoles(); f.hasRoles(roles) {
-			m.allocator.Revive(f.id, roles)
-			m.allocate()
-		}
+		m.allocator.Revive(f.id)
+		m.allocate()
 	case scheduler.Call_SUPPRESS:
-		if roles := call.Suppress.GetRoles(); f.hasRoles(roles) {
-			m.allocator.Suppress(f.id, roles)
-		}
+		m.allocator.Suppress(f.id)
 	case scheduler.Call_KILL:
 		return m.kill(f, call.Kill)
 	case scheduler.Call_SHUTDOWN:

@@ -2,7 +2,6 @@ package master
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -11,7 +10,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/agent"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/allocator"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
-	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
 )
 
 // allocate offers what is free, in one event per framework.
@@ -75,49 +73,19 @@ func (m *Master) accept(f *framework, call *scheduler.Call_Accept) error {
 		tasks = append(tasks, op.GetLaunch().GetTaskInfos()...)
 	}
 
-	invalid := m.checkOffers(f, call.OfferIDs)
-	offers := m.takeOffers(f, call.OfferIDs)
-	if invalid != nil {
-		for _, offer := range offers {
-			m.allocator.Recover(offer)
-		}
+	offers := m.takeOffers(f, call.OfferIDs) // which has one id
+	if len(offers) == 0 {
+		message := fmt.Sprintf("Task launched with invalid offers: Offer %s is no longer valid", call.OfferIDs[0].Value)
 		for _, info := range tasks {
-			f.report(info.TaskID, &info.AgentID, mesos.TASK_DROPPED, mesos.REASON_INVALID_OFFERS, "Task launched with invalid offers: "+invalid.Error())
+			f.report(info.TaskID, &info.AgentID, mesos.TASK_DROPPED, mesos.REASON_INVALID_OFFERS, message)
 		}
 		return nil // the call itself is accepted
 	}
 
 	pool := offers[0]
-	for _, offer := range offers[1:] {
-		pool.Resources = pool.Resources.Plus(offer.Resources)
-	}
 	for _, info := range tasks {
 		pool.Resources = pool.Resources.Minus(m.launch(f, info, pool))
 	}
 	m.allocator.Refuse(pool, call.Filters, time.Now())
-	return nil
-}
-
-// checkOffers says why the offers cannot be accepted together.
-func (m *Master) checkOffers(f *framework, ids []mesos.OfferID) error {
-	if len(ids) == 0 {
-		return protocol.Errorf("No offers specified")
-	}
-	first := m.offers[ids[0].Value]
-	for i, id := range ids {
-		offer, ok := m.offers[id.Value]
-		switch {
-		case slices.Contains(ids[:i], id):
-			return protocol.Errorf("Duplicate offer %s in offer list", id.Value)
-		case !ok:
-			return protocol.Errorf("Offer %s is no longer valid", id.Value)
-		case offer.Framework != f.id:
-			return protocol.Errorf("Offer %s has invalid framework %s while framework %s is expected", id.Value, offer.Framework, f.id)
-		case offer.Role != first.Role:
-			return protocol.Errorf("Aggregated offers must be allocated to the same role. Offer %s uses role '%s' but another is using role '%s'", id.Value, offer.Role, first.Role)
-		case offer.Agent != first.Agent:
-			return protocol.Errorf("Aggregated offers must belong to one single agent. Offer %s uses agent %s and agent %s", id.Value, offer.Agent, first.Agent)
-		}
-	}
 	return nil
 }

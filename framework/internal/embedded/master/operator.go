@@ -18,14 +18,10 @@ func (m *Master) serveOperator(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.ReadCall(w, r, &call); err != nil {
 		return err
 	}
-	switch call.Type {
-	case operator.Call_GET_AGENTS:
-		return httpapi.Respond(w, &operator.Response{Type: operator.Response_GET_AGENTS, GetAgents: m.listAgents()})
-	case operator.Call_UNKNOWN:
-		return httpapi.Refuse(http.StatusBadRequest, "Failed to validate master::Call: Expecting 'type' to be present")
-	default:
+	if call.Type != operator.Call_GET_AGENTS {
 		return httpapi.Unimplemented(call.Type)
 	}
+	return httpapi.Respond(w, &operator.Response{Type: operator.Response_GET_AGENTS, GetAgents: m.listAgents()})
 }
 
 // listAgents leaves out what is allocated and offered, which the scheduler does not read.

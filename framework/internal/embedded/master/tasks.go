@@ -23,11 +23,6 @@ type task struct {
 
 type executorKey struct{ agent, id string }
 
-type executor struct {
-	info      *mesos.ExecutorInfo
-	allocated allocator.Allocation
-}
-
 // launch starts a task or reports why not, and returns what it took from the pool.
 func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Allocation) resource.List {
 	context := validation.Launch{
@@ -42,9 +37,7 @@ func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Alloca
 			e.FrameworkID = f.info.ID
 		}
 		key.id = e.ExecutorID.Value
-		if running := f.executors[key]; running != nil {
-			context.Running = running.info
-		}
+		context.ExecutorRuns = f.executors[key] != nil
 	}
 	cost, err := validation.Task(&info, context)
 	if err != nil {
@@ -57,7 +50,7 @@ func (m *Master) launch(f *framework, info mesos.TaskInfo, pool allocator.Alloca
 	}
 	staging := mesos.TaskStatus{State: mesos.TASK_STAGING.Enum(), ExecutorID: &info.Executor.ExecutorID}
 	f.tasks[info.TaskID.Value] = &task{allocated: part(cost.Task), last: staging}
-	f.executors[key] = &executor{info: info.Executor, allocated: part(cost.Executor)}
+	f.executors[key] = new(part(cost.Executor))
 	m.agents[pool.Agent].RunTask(*f.info, info)
 	return cost.Task.Plus(cost.Executor)
 }
@@ -166,7 +159,7 @@ func (m *Master) ExecutorExited(agent, framework, executor string, waitStatus in
 	if f == nil || f.executors[key] == nil {
 		return
 	}
-	m.allocator.Recover(f.executors[key].allocated)
+	m.allocator.Recover(*f.executors[key])
 	delete(f.executors, key)
 	f.send(&scheduler.Event{Type: scheduler.Event_FAILURE, Failure: &scheduler.Event_Failure{
 		AgentID: &mesos.AgentID{Value: agent}, ExecutorID: &mesos.ExecutorID{Value: executor}, Status: &waitStatus,

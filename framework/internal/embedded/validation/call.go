@@ -71,11 +71,15 @@ func Call(call *scheduler.Call, principal string) error {
 		scheduler.Call_RECONCILE:   call.Reconcile == nil,
 		scheduler.Call_MESSAGE:     call.Message == nil,
 	}
-	if missing[call.Type] {
+	switch {
+	case missing[call.Type]:
 		return protocol.Errorf("Expecting '%s' to be present", strings.ToLower(call.Type.String()))
-	}
-	if call.Type == scheduler.Call_ACKNOWLEDGE {
+	case call.Type == scheduler.Call_ACKNOWLEDGE:
 		return UUID(call.Acknowledge.UUID)
+	case call.Type == scheduler.Call_ACCEPT && len(call.Accept.OfferIDs) != 1:
+		return protocol.Unimplemented("an ACCEPT of several offers, or of none")
+	case len(call.Revive.GetRoles())+len(call.Suppress.GetRoles()) > 0:
+		return protocol.Unimplemented("reviving or suppressing single roles")
 	}
 	return nil
 }
@@ -94,16 +98,11 @@ func Subscription(s *scheduler.Call_Subscribe) error {
 	if timeout := info.GetFailoverTimeout(); math.IsNaN(timeout) || math.Abs(timeout) >= time.Duration(math.MaxInt64).Seconds() {
 		return protocol.Errorf("The framework failover_timeout (%v) is invalid", timeout)
 	}
-	for _, role := range s.SuppressedRoles {
-		if !slices.Contains(info.Roles, role) {
-			return protocol.Errorf("Suppressed roles { %s } are not contained in the set of roles", role)
-		}
-	}
 	switch {
 	case !protocol.Capable(info, mesos.FrameworkInfo_Capability_PARTITION_AWARE):
 		return protocol.Unimplemented("frameworks that are not PARTITION_AWARE")
-	case len(info.OfferFilters) > 0:
-		return protocol.Unimplemented("offer filters")
+	case len(info.OfferFilters)+len(s.SuppressedRoles) > 0:
+		return protocol.Unimplemented("offer filters or suppressed roles")
 	}
 	return nil
 }

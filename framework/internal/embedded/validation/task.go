@@ -13,9 +13,9 @@ import (
 // A Launch is what the master knows when it is asked to launch a task.
 type Launch struct {
 	Framework, Agent string
-	Offered          resource.List       // what earlier tasks in the call have left
-	DuplicateID      bool                // the framework has a task with this id
-	Running          *mesos.ExecutorInfo // the agent's executor with the same id, if any
+	Offered          resource.List // what earlier tasks in the call have left
+	DuplicateID      bool          // the framework has a task with this id
+	ExecutorRuns     bool          // the agent has an executor with the same id
 }
 
 // A Cost is what a valid task takes from its offer.
@@ -55,18 +55,14 @@ func taskFields(task *mesos.TaskInfo, launch Launch) error {
 		return protocol.Errorf("Task has duplicate ID: %s", task.TaskID.Value)
 	case task.AgentID.Value != launch.Agent:
 		return protocol.Errorf("Task uses invalid agent %s while agent %s is expected", task.AgentID.Value, launch.Agent)
-	case task.GetKillPolicy().GetGracePeriod().GetNanoseconds() < 0:
-		return protocol.Errorf("Task's 'kill_policy.grace_period' must be non-negative")
-	case task.GetMaxCompletionTime().GetNanoseconds() < 0:
-		return protocol.Errorf("Task's `max_completion_time` must be non-negative")
 	case len(task.Resources) == 0:
 		return protocol.Errorf("Task uses no resources")
 	case (task.Command == nil) == (task.Executor == nil):
 		return protocol.Errorf("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
 	case task.Executor == nil || task.Container != nil:
 		return protocol.Unimplemented("tasks with a command or container of their own")
-	case len(task.Limits) > 0:
-		return protocol.Unimplemented("resource limits")
+	case len(task.Limits) > 0 || task.KillPolicy != nil || task.MaxCompletionTime != nil || task.Executor.GetContainer().GetHostname() != "":
+		return protocol.Unimplemented("resource limits, kill policies, completion times or hostnames")
 	}
 	return nil
 }
@@ -92,9 +88,7 @@ func executor(info *mesos.ExecutorInfo, launch Launch) error {
 		return protocol.Errorf("ExecutorInfo has an invalid FrameworkID (Actual: %s vs Expected: %s)", info.GetFrameworkID().GetValue(), launch.Framework)
 	case info.GetShutdownGracePeriod().GetNanoseconds() < 0:
 		return protocol.Errorf("ExecutorInfo's 'shutdown_grace_period' must be non-negative")
-	case launch.Running != nil && !launch.Running.Equal(info):
-		return protocol.Errorf("ExecutorInfo is not compatible with existing ExecutorInfo with same ExecutorID.")
-	case launch.Running != nil:
+	case launch.ExecutorRuns:
 		return protocol.Unimplemented("a second task for an executor")
 	}
 	return cmp.Or(
