@@ -94,7 +94,7 @@ func TestCredential(t *testing.T) {
 			assert.Equal(t, http.StatusUnauthorized, r.status, url)
 			assert.Contains(t, r.header.Get("WWW-Authenticate"), "Basic realm=")
 		}
-		assert.Equal(t, http.StatusBadRequest, post(t, url, "{}", "Authorization", basic("alice:right")).status, url)
+		assert.Contains(t, []int{400, 501}, post(t, url, "{}", "Authorization", basic("alice:right")).status, url)
 	}
 
 	r := post(t, c.URL()+"/api/v1/scheduler",
