@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 func TestAnAgentRemovedBetweenSubscriptionsIsForgottenThoughTheMasterListsNone(t *testing.T) {
@@ -27,4 +28,15 @@ func TestAnAgentRemovedBetweenSubscriptionsIsForgottenThoughTheMasterListsNone(t
 		hosts = append(hosts, agent.Host)
 	}
 	assert.Equal(t, []string{"busy", "idle"}, hosts)
+}
+
+func TestAnAgentThatIsOfferedNoMoreAfterANewSubscriptionHasNoRoom(t *testing.T) {
+	h := newHarness(t)
+	h.offer(setOffer("x", 0, 1))
+	h.now = h.now.Add(time.Second)
+	h.step(msg.Subscribed{FrameworkID: "framework"})
+	h.submit(spec("/a", 1))
+	assert.Equal(t, scheduler.NextOffer, h.reason("/a"))
+	h.pass(5 * time.Second)
+	assert.Contains(t, h.reason("/a"), "Waiting for 1 GPU: ")
 }

@@ -254,14 +254,16 @@ func (f *Fleet) List(event msg.Agents) {
 	}
 }
 
+// Silent reports whether the agent has been neither offered nor listed since the subscription began. It may be full, or gone.
+func (f *Fleet) Silent(a *Agent) bool { return a.seenAt.Before(f.driver.SubscribedAt) }
+
 // forgetSilentAgents stands in for the list of agents. The news that one was removed is lost
 // if it comes between two subscriptions, so one that has not been offered since may be gone.
 func (f *Fleet) forgetSilentAgents() {
-	subscribedAt := f.driver.SubscribedAt
 	for id, a := range f.agents {
 		// An agent that our tasks fill makes no offers either. An abandoned attempt is no such sign of life.
 		inUse := slices.ContainsFunc(f.state.OpenOn(id), func(a *state.Attempt) bool { return !a.Unconfirmed })
-		if a.seenAt.Before(subscribedAt) && f.driver.Now.Sub(subscribedAt) >= listenEvery && !inUse {
+		if f.Silent(a) && f.driver.Now.Sub(f.driver.SubscribedAt) >= listenEvery && !inUse {
 			f.Remove(id)
 		}
 	}

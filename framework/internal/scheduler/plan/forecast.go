@@ -40,6 +40,9 @@ func (p *Planner) ifNothingChanges(r *state.Run) forecast {
 	}
 	return p.forecast(p.Fleet.Availability, func(a *fleet.Agent) placement.Offer {
 		offer := placement.Offer{Agent: p.Fleet.Whole(a), Free: a.LastFree}
+		if p.Fleet.Silent(a) {
+			offer.Free = placement.Resources{}
+		}
 		if reservations := byAgent[a.ID]; !p.mayBackfill(&r.Spec, reservations) {
 			offer.ReservedFor = slices.MinFunc(reservations, func(a, b reservation) int { return state.BySeq(a.run, b.run) }).run.Spec.ID
 			for _, room := range reservations {
