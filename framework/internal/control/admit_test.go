@@ -9,6 +9,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 func TestAServiceThatStopsBeforeAnAdminRestartsItKeepsItsOwner(t *testing.T) {
@@ -23,4 +24,25 @@ func TestAServiceThatStopsBeforeAnAdminRestartsItKeepsItsOwner(t *testing.T) {
 	admitted, err := r.Admit(auth.Operator, control.Change{Deployment: "d", Define: []job.Spec{*read.Spec()}, Restart: true})
 	require.NoError(t, err)
 	assert.Equal(t, "ada", admitted.Defined[0].Owner)
+}
+
+func TestAScalingIsRefusedIfItsServiceHasBeenReplacedSinceItsAdmission(t *testing.T) {
+	r := newRig(t)
+	deploy := func(gpus int) {
+		spec := job.Spec{ID: "/web", Restart: job.RestartAlways, Retries: job.Unlimited, Roles: []job.Role{{Name: "worker", Instances: 1, GPUs: gpus}}}
+		_, err := r.Submit(auth.Operator, "file", []job.Spec{spec}, true)
+		require.NoError(t, err)
+	}
+	scale := func() *control.Admitted {
+		admitted, err := r.Admit(auth.Operator, control.Change{Deployment: "d", Scale: map[string]int{"/web": 3}})
+		require.NoError(t, err)
+		return admitted
+	}
+	deploy(0)
+	late := scale()
+	deploy(1)
+	require.ErrorIs(t, late.Apply(), refusal.Conflict)
+	first, second := scale(), scale()
+	require.NoError(t, first.Apply())
+	assert.NoError(t, second.Apply(), "another scaling changes no definition")
 }

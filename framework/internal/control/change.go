@@ -142,6 +142,9 @@ func (a *Admitted) check(s *scheduler.Scheduler) error {
 		if err := cmp.Or(live.CheckService(), checkOwner(s, a.who, spec.ID)); err != nil {
 			return err
 		}
+		if !live.Spec().SameTasks(&spec) { // so many were admitted only of the definition before
+			return refusal.Conflict.Because("service %s has just been replaced; look at it, and scale it again", spec.ID)
+		}
 		if spec.TaskCount() > live.Spec().TaskCount() {
 			specs = append(specs, &a.Scaled[i])
 		}
