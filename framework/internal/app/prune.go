@@ -14,7 +14,7 @@ import (
 const (
 	pruneJobsEvery    = 10 * time.Minute
 	pruneUploadsEvery = time.Hour
-	// systemSandboxFor is how long the embedded cluster keeps the sandbox of a discovery, a pull or a check.
+	// systemSandboxFor is how long the embedded cluster keeps the sandbox of a system task.
 	systemSandboxFor = time.Hour
 )
 

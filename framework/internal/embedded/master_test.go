@@ -88,13 +88,17 @@ func TestCredential(t *testing.T) {
 	s := subscribe(t, c, frameworkInfo(), httpcli.Do(httpcli.With(httpcli.BasicAuth("alice", "right"))))
 	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
 
-	for _, url := range []string{c.URL() + "/api/v1/scheduler", c.URL() + "/api/v1", agentURL(s.offer()) + "/api/v1"} {
+	for url, emptyCall := range map[string]int{
+		c.URL() + "/api/v1/scheduler":   http.StatusBadRequest,
+		c.URL() + "/api/v1":             http.StatusNotImplemented,
+		agentURL(s.offer()) + "/api/v1": http.StatusNotImplemented,
+	} {
 		for _, wrong := range []string{"", basic("alice:wrong"), basic("bob:right")} {
 			r := post(t, url, "{}", "Authorization", wrong)
 			assert.Equal(t, http.StatusUnauthorized, r.status, url)
 			assert.Contains(t, r.header.Get("WWW-Authenticate"), "Basic realm=")
 		}
-		assert.Contains(t, []int{400, 501}, post(t, url, "{}", "Authorization", basic("alice:right")).status, url)
+		assert.Equal(t, emptyCall, post(t, url, "{}", "Authorization", basic("alice:right")).status, url)
 	}
 
 	r := post(t, c.URL()+"/api/v1/scheduler",
