@@ -68,6 +68,8 @@ const (
 	Leader Deciders = ""
 	// AllWorkers is the leader and every task of the role worker.
 	AllWorkers Deciders = "all-workers"
+	// AllTasks is every task but those of the role ps and of helpers.
+	AllTasks Deciders = "all"
 )
 
 // Restart says when a program's own exit is followed by another attempt.
@@ -140,6 +142,12 @@ type Role struct {
 	GPUModels []string `json:"gpuModels,omitempty"`
 	// GPUMemoryMiB is the least that each GPU must have.
 	GPUMemoryMiB int `json:"gpuMemoryMiB,omitempty"`
+	// NumberGPUs has CUDA_VISIBLE_DEVICES name the GPUs 0, 1, … rather than by UUID.
+	NumberGPUs bool `json:"numberGpus,omitempty"`
+	// Threads sizes the thread pools of numerical libraries, unless the job or its image does. It is 0 if the job states no cpus.
+	Threads int `json:"threads,omitempty"`
+	// Helper marks a role of a gang, such as TensorBoard, that restarts alone and decides nothing.
+	Helper bool `json:"helper,omitempty"`
 
 	Cmd   string            `json:"cmd,omitempty"`
 	Args  []string          `json:"args,omitempty"`
