@@ -41,7 +41,7 @@ func show(metrics []*pb.Metric) string {
 
 func TestRead(t *testing.T) {
 	for _, c := range []struct{ name, text, want, problem string }{
-		{"scalars", `{"loss": 1e-05, "n": -3, "ok": true, "opt": "adam", "none": null}`, `loss=1e-05 n=-3 ok="true" opt="adam"`, ""},
+		{"scalars", `{"loss": 1e-05, "n": -3, "ok": true, "opt": "adam", "none": null}`, `loss=1e-05 n=-3 ok="true" opt="adam" none="null"`, ""},
 		{"not finite", `{"a": NaN, "b": -Infinity, "c": [1, Infinity], "d": 1e999}`, `a="NaN" b="-Infinity" c="Infinity" d="Infinity"`, ""},
 		{"those words in strings", `{"NaN": "a \" NaN \\", "b": NaN}`, `NaN="a \" NaN \\" b="NaN"`, ""},
 		{"nested", `{"val": {"top": {"1": 0.5}}, "z": 1}`, `val.top.1=0.5 z=1`, ""},
@@ -99,4 +99,33 @@ func TestASecretIsHiddenEvenIfItIsLongerThanAText(t *testing.T) {
 	metrics, err := read(t, fmt.Sprintf(`{"token": %q, %[1]q: 1}`, key))
 	require.NoError(t, err)
 	assert.Equal(t, `token="[secret]" [secret]=1`, show(metrics))
+}
+
+func TestNoEarlierNumberPassesForALastValueThatIsNone(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"loss": [0.9, 0.1, null]}`:                           `loss="null"`,
+		`{"loss": [null, null]}`:                               `loss="null"`,
+		`{"loss": [0.9, null, 0.1]}`:                           `loss=0.1`,
+		`{"loss": [0.9, NaN]}`:                                 `loss="NaN"`,
+		`{"loss": [0.9, -inf]}`:                                `loss="-inf"`,
+		`{"loss": [0.9, "diverged"]}`:                          `loss="diverged"`,
+		`{"loss": [0.9, false]}`:                               `loss="false"`,
+		`{"loss": [0.9, [0.1]]}`:                               `loss="a list"`,
+		`{"loss": ["0.9", "0.1"]}`:                             `loss="0.1"`,
+		`[{"loss": 0.1}, {"loss": null}]`:                      `loss="null"`,
+		`[{"loss": 0.1}, null]`:                                ``,
+		`{"h": [{"loss": 0.1}, null]}`:                         `h="null"`,
+		`{"loss": 0.1} {"loss": null}`:                         `loss="null"`,
+		`{"loss": 0.1} {"loss": nan}`:                          `loss="nan"`,
+		`{"loss": 0.1} {"loss": []}`:                           `loss="a list"`,
+		`{"loss": 0.1} {"loss": {}}`:                           `loss="an object"`,
+		`{"val": {"loss": 0.1}} {"val": null}`:                 `val.loss="null" val="null"`,
+		`{"val": null} {"val": {"loss": 0.1}}`:                 `val="an object" val.loss=0.1`,
+		`{"loss": 0.1} {"loss": None}`:                         `loss="unreadable"`,
+		`{"loss": 0.1} {"lo{"loss": 5}` + "\n" + `{"loss": 7}`: `loss="unreadable"`,
+		`{"loss": 0.1}5}`:                                      `loss=0.1`,
+	} {
+		metrics, _ := read(t, text)
+		assert.Equal(t, want, show(metrics), text)
+	}
 }

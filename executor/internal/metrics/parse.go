@@ -19,50 +19,100 @@ const (
 	maxEntries = 50_000
 )
 
-// nonFinite lists the numbers that Python writes although JSON has none for them.
-var nonFinite = []string{"NaN", "Infinity", "-Infinity"}
+// nonFinite lists the numbers that Python's json and print write although JSON has none for them.
+var nonFinite = []string{"NaN", "Infinity", "-Infinity", "nan", "-nan", "inf", "-inf"}
+
+// These texts stand for a last value that is neither a number nor a string, so that no earlier number passes for it.
+const (
+	textNull       = "null"
+	textList       = "a list"
+	textObject     = "an object"
+	textUnreadable = "unreadable"
+)
+
+var errNoName = errors.New("a value has no name")
 
 type entry struct {
 	metric *pb.Metric
 	depth  int
+	start  int64 // where in the file its outermost object begins
 }
 
 type parser struct {
-	decoder *json.Decoder
-	pending []entry // of the value being read
+	decoder   *json.Decoder
+	entries   []entry
+	positions map[string]int // in entries, by name
+	start     int64          // of the value being read
+	pending   []entry        // of that value
 }
 
 // parse returns the last value of each name in a series of JSON objects. An
 // object that is cut short, as by a kill, counts for nothing; those before it stand.
 func parse(text []byte) ([]entry, error) {
 	text = quoteNonFinite(text)
-	p := parser{decoder: json.NewDecoder(bytes.NewReader(text))}
+	p := parser{decoder: json.NewDecoder(bytes.NewReader(text)), positions: map[string]int{}}
 	p.decoder.UseNumber()
-	var entries []entry
-	positions := map[string]int{}
+	err := p.series()
+	p.spreadNulls()
+	if err == nil {
+		return p.entries, nil
+	}
+	if !errors.Is(err, io.ErrUnexpectedEOF) && bytes.ContainsRune(text[p.start:], ':') { // the rest may hold later values
+		for _, e := range p.entries {
+			e.metric.Value = &pb.Metric_Text{Text: textUnreadable}
+		}
+	}
+	return p.entries, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:p.decoder.InputOffset()], []byte("\n")), err)
+}
+
+func (p *parser) series() error {
 	for {
-		p.pending = p.pending[:0]
+		p.start, p.pending = p.decoder.InputOffset(), p.pending[:0]
 		token, err := p.decoder.Token()
 		if errors.Is(err, io.EOF) {
-			return entries, nil
+			return nil
 		}
 		if err == nil {
 			err = p.value(token, "", 0)
 		}
 		if errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF
-		}
-		if err != nil {
-			return entries, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:p.decoder.InputOffset()], []byte("\n")), err)
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
 		}
 		for _, e := range p.pending {
-			if i, seen := positions[e.metric.Name]; seen {
-				entries[i] = e
-			} else if len(entries) < maxEntries {
-				positions[e.metric.Name] = len(entries)
-				entries = append(entries, e)
+			if i, seen := p.positions[e.metric.Name]; seen {
+				p.entries[i] = e
+			} else if len(p.entries) < maxEntries {
+				p.positions[e.metric.Name] = len(p.entries)
+				p.entries = append(p.entries, e)
 			}
 		}
+	}
+}
+
+// spreadNulls makes "val.loss" null if a later object has made "val" so.
+func (p *parser) spreadNulls() {
+	for _, e := range p.entries {
+		for end, c := range e.metric.Name[:min(len(e.metric.Name), maxName)] {
+			if c != '.' {
+				continue
+			}
+			if i, ok := p.positions[e.metric.Name[:end]]; ok && p.entries[i].start > e.start && p.entries[i].metric.GetText() == textNull {
+				e.metric.Value = &pb.Metric_Text{Text: textNull}
+			}
+		}
+	}
+}
+
+func (p *parser) add(name string, token json.Token, depth int) {
+	p.pending = append(p.pending, entry{scalar(name, token), depth, p.start})
+}
+
+// replace gives a text to a name, but only if an earlier object gave it a value.
+func (p *parser) replace(name, text string, depth int) {
+	if _, seen := p.positions[name]; seen && depth > 0 {
+		p.add(name, text, depth)
 	}
 }
 
@@ -78,14 +128,14 @@ func (p *parser) value(token json.Token, name string, depth int) error {
 	case token == json.Delim('['):
 		return p.list(name, depth)
 	case depth == 0:
-		return errors.New("a value has no name")
-	case token != nil:
-		p.pending = append(p.pending, entry{scalar(name, token), depth})
+		return errNoName
 	}
+	p.add(name, token, depth)
 	return nil
 }
 
 func (p *parser) object(name string, depth int) error {
+	p.replace(name, textObject, depth)
 	if name != "" {
 		name = name[:min(len(name), maxName)] + "." // a longer one is left out anyway
 	}
@@ -106,39 +156,54 @@ func (p *parser) object(name string, depth int) error {
 	return err
 }
 
-// list takes a list of numbers or objects as a history, of which the end counts. Any other gives nothing.
+// list takes a list that has a number, a null or an object as a history, of which the end counts, whatever it is.
+// Any other, such as a matrix or a list of names, gives nothing.
 func (p *parser) list(name string, depth int) error {
-	start := len(p.pending)
+	first, history := len(p.pending), false
 	for p.decoder.More() {
 		token, err := p.decoder.Token()
 		if err != nil {
 			return err
 		}
-		if token == nil {
-			continue
+		if _, nested := token.(json.Delim); depth == 0 && !nested {
+			return errNoName
 		}
-		p.pending = p.pending[:start]
+		p.pending = p.pending[:first]
 		if err := p.value(token, name, depth+1); err != nil {
 			return err
 		}
-		if token != json.Delim('{') && !isNumber(token) {
-			p.pending = p.pending[:start]
-		} else if depth == 0 && isNumber(token) {
-			return errors.New("a value has no name")
+		history = history || token == nil || token == json.Delim('{') || isNumber(token)
+		if token == json.Delim('[') {
+			p.pending = p.pending[:first]
+			if depth > 0 {
+				p.add(name, textList, depth+1)
+			}
 		}
+	}
+	if !history {
+		p.pending = p.pending[:first]
+		p.replace(name, textList, depth)
 	}
 	_, err := p.decoder.Token()
 	return err
 }
 
+// isNumber accepts a string that spells one, which is what json.dump(default=str) makes of NumPy's.
 func isNumber(token json.Token) bool {
-	_, number := token.(json.Number)
 	text, _ := token.(string)
-	return number || slices.Contains(nonFinite, text)
+	_, number := token.(json.Number)
+	if !number {
+		_, err := strconv.ParseFloat(text, 64)
+		number = err == nil
+	}
+	return number
 }
 
 func scalar(name string, token json.Token) *pb.Metric {
-	text := fmt.Sprint(token)
+	text := textNull
+	if token != nil {
+		text = fmt.Sprint(token)
+	}
 	if _, ok := token.(json.Number); ok {
 		number, _ := strconv.ParseFloat(text, 64) // infinite if out of range
 		switch {
@@ -165,7 +230,7 @@ func quoteNonFinite(text []byte) []byte {
 			inString = !inString
 		case inString:
 			escaped = c == '\\'
-		case c == 'N' || c == 'I' || c == '-':
+		case c == 'N' || c == 'I' || c == 'n' || c == 'i' || c == '-':
 			if w := slices.IndexFunc(nonFinite, func(word string) bool { return bytes.HasPrefix(text[i:], []byte(word)) }); w >= 0 {
 				quoted = strconv.AppendQuote(quoted, nonFinite[w])
 				i += len(nonFinite[w]) - 1
