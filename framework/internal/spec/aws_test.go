@@ -100,7 +100,7 @@ func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
 		"tfmesos's own key": {batch(``, `"retryStrategy": {"attempts": 1}`, `"tfmesos": {"lostRetries": 5}`), plainBatch},
 		"capitals":          {`{"JobDefinitionName": "a", "ContainerProperties": {"Image": "tf", "ResourceRequirements": [{"Type": "MEMORY", "Value": 1024}]}}`, plainBatch},
 		"ecsProperties":     {`{"jobDefinitionName": "a", "ecsProperties": {"taskProperties": [{"containers": [{"name": "b", "image": "tf", "memory": 1024}]}]}}`, plainBatch},
-		"a bare container":  {`{"image": "tf", "vcpus": 1, "memory": 1024}`, strings.Replace(plainBatch, `"a"`, `"job"`, 1)},
+		"a bare container":  {`{"image": "tf", "vcpus": 1, "memory": 1024}`, strings.Replace(plainBatch, `"a"`, `"job", "cpus": 1`, 1)},
 		"bare containers":   {`[{"name": "a", "image": "tf", "memory": 1024}]`, `{` + plain + `}`},
 		"describe-job-definitions": {`{"jobDefinitions": [` + batch(`"volumes": [], "secrets": [], "command": []`,
 			`"revision": 3, "status": "ACTIVE", "jobDefinitionArn": "arn:a", "containerOrchestrationType": "ECS", "parameters": {}, "tags": {}`) + `]}`, plainBatch},

@@ -30,13 +30,13 @@ func TestARoleInheritsWhatItDoesNotOverride(t *testing.T) {
 
 	volumes, ports := []job.Volume{{HostPath: "/d", ContainerPath: "/d"}}, []job.Port{{Name: job.PeerPort}, {Name: job.TorchPort}}
 	worker := job.Role{
-		Name: "worker", Instances: 3, CPUs: 2, Mem: 8192, GPUs: 2, Cmd: "train", Env: map[string]string{"A": "1", "B": "2"},
+		Name: "worker", Instances: 3, CPUs: 2, Threads: 2, Mem: 8192, GPUs: 2, Cmd: "train", Env: map[string]string{"A": "1", "B": "2"},
 		Fetch: []job.Fetch{{URI: "code.tgz", Extract: true}}, Constraints: []job.Constraint{{Field: "rack", Operator: job.Cluster}}, Ports: ports,
 		Container: &job.Container{Image: "tf:gpu", ForcePull: true, Volumes: volumes, ShmMiB: 4096, Ulimits: []job.Ulimit{{Name: "core"}}},
 		Check:     job.CheckEnforce, Python: []string{"py"}, CheckTimeoutSeconds: 300, KillGraceSeconds: 10,
 	}
 	ps := job.Role{
-		Name: "ps", Instances: 1, CPUs: 2, Mem: 1024, Args: []string{"serve"}, Env: map[string]string{"A": "1", "B": "3"},
+		Name: "ps", Instances: 1, CPUs: 2, Threads: 2, Mem: 1024, Args: []string{"serve"}, Env: map[string]string{"A": "1", "B": "3"},
 		Fetch: []job.Fetch{{URI: "other", Extract: true}}, Ports: append([]job.Port{{}}, ports...),
 		Container: &job.Container{Image: "tf", ForcePull: true, Volumes: volumes, Ulimits: []job.Ulimit{{Name: "core"}, {Name: "nofile", Soft: 9, Hard: 9}}},
 		Check:     job.CheckReport, Python: []string{"py3"}, CheckTimeoutSeconds: 300, KillGraceSeconds: 10,
@@ -149,5 +149,49 @@ func TestRefusalsOfRolesRestartsAndDependencies(t *testing.T) {
 		problems := refuse(t, file)
 		require.Len(t, problems, 1, file)
 		assert.Contains(t, problems[0].String(), says)
+	}
+}
+
+func TestWhoDecidesAGang(t *testing.T) {
+	for fields, want := range map[string]job.Deciders{
+		`"roles": {"worker": {"instances": 3}}`:                        job.AllWorkers,
+		`"roles": {"worker": {}, "ps": {}, "chief": {"instances": 0}}`: job.AllWorkers,
+		`"roles": {"reader": {}, "writer": {}}`:                        job.AllWorkers,
+		`"roles": {"worker": {}, "chief": {}}`:                         job.Leader,
+		`"roles": {"worker": {}, "master": {}}`:                        job.Leader,
+		`"roles": {"worker": {"instances": 3}}, "success": "chief"`:    job.Leader,
+		`"roles": {"chief": {}, "evaluator": {}}, "success": "all"`:    job.AllTasks,
+		`"success": "all"`: job.Leader,
+	} {
+		assert.Equal(t, want, accept(t, extended(fields)).Jobs[0].Deciders, fields)
+	}
+}
+
+func TestAHelperIsARoleThatNoPeerNeeds(t *testing.T) {
+	roles := accept(t, extended(`"roles": {"worker": {"helper": false}, "board": {"helper": true}}`)).Jobs[0].Roles
+	assert.Equal(t, []bool{false, true}, []bool{roles[0].Helper, roles[1].Helper})
+	for _, name := range []string{"chief", "master", "worker", "ps"} {
+		assert.Contains(t, refuse(t, extended(`"roles": {"a": {}, "`+name+`": {"helper": true}}`))[0].Message, "cannot restart alone")
+	}
+	assert.Contains(t, refuse(t, extended(`"roles": {"board": {"helper": true}, "worker": {"instances": 0}}`))[0].Message, "every role is a helper")
+}
+
+func TestThreadsFollowOnlyTheCPUsThatAJobStates(t *testing.T) {
+	roles := accept(t, extended(`"roles": {"worker": {"cpus": 2.5}, "chief": {"cpus": 0.1}, "ps": {}}`)).Jobs[0].Roles
+	assert.Equal(t, []int{3, 1, 0}, []int{roles[0].Threads, roles[1].Threads, roles[2].Threads})
+}
+
+func TestGPUsAreNumberedOnlyWhereNoOthersCanBeSeen(t *testing.T) {
+	const numbered = `"gpus": 2, "mem": 512, "tfmesos": {"visibleDevices": "numbers", "roles": {"worker": {}, "ps": {}}}`
+	roles := accept(t, app(`"container": {"docker": {"image": "tf"}}, `+numbered)).Jobs[0].Roles
+	assert.Equal(t, []bool{true, false}, []bool{roles[0].NumberGPUs, roles[1].NumberGPUs})
+	assert.Contains(t, refuse(t, app(numbered))[0].String(), "tfmesos.visibleDevices: a task without an image")
+	_, err := parseWith([]byte(app(`"container": {"docker": {"image": "tf", "privileged": true}}, `+numbered)), spec.Settings{AllowPrivileged: true})
+	assert.ErrorContains(t, err, "tfmesos.visibleDevices: a privileged container")
+}
+
+func TestAJobThatSaysNeverDoesNotRunAgainAfterALoss(t *testing.T) {
+	for fields, want := range map[string]int{``: 5, `"restart": "never"`: 0, `"restart": "never", "lostRetries": 2`: 2, `"restart": "on-failure"`: 5} {
+		assert.Equal(t, want, accept(t, extended(fields)).Jobs[0].LostRetries, fields)
 	}
 }

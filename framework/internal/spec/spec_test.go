@@ -80,7 +80,7 @@ func TestEveryHonouredField(t *testing.T) {
 		ID:     "/team/mnist",
 		Labels: map[string]string{"owner": "ada"},
 		Roles: []job.Role{{
-			Name: "worker", Instances: 3, CPUs: 0.5, Mem: 8192, Disk: 100, GPUs: 2,
+			Name: "worker", Instances: 3, CPUs: 0.5, Threads: 1, Mem: 8192, Disk: 100, GPUs: 2,
 			Args: []string{"python", "train.py", "--lr", "1e-3", ""},
 			Env:  map[string]string{"URL": "http://example.com/#a", "GREETING": "grüß /* 你好 */"},
 			User: "1000:1000",

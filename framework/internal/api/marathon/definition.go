@@ -246,6 +246,10 @@ func (s *Server) parse(r *request, file any, definitions map[string]object) ([]j
 		if definition == nil { // the parser also knows groups, replies and other systems' files
 			return nil, invalid(invalidObject, "/", "must be one Marathon app; send a group to /v2/groups, and other files with tfmesos submit")
 		}
+		// Replies fill in the default cpus, which must not size the thread pools of an app that is read and sent back.
+		if before, role := s.lookUp(jobSpec.ID), &jobSpec.Roles[0]; before != nil && before.spec.Roles[0].CPUs == role.CPUs {
+			role.Threads = min(role.Threads, before.spec.Roles[0].Threads)
+		}
 		// So that the app means the same without its group.
 		definition["id"], definition["dependencies"] = encode(jobSpec.ID), encode(append([]string{}, jobSpec.Dependencies...))
 		jobSpec.Definition = encode(definition)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -22,7 +23,7 @@ type madeJob struct {
 	ID        string            `json:"id"`
 	Cmd       string            `json:"cmd,omitempty"`
 	Args      []string          `json:"args,omitempty"`
-	CPUs      float64           `json:"cpus"`
+	CPUs      float64           `json:"cpus,omitzero"` // only if asked for, since thread pools follow it
 	Mem       float64           `json:"mem"`
 	GPUs      int               `json:"gpus"`
 	Env       map[string]string `json:"env,omitempty"`
@@ -30,6 +31,10 @@ type madeJob struct {
 	Extension struct {
 		Roles   map[string]madeRole `json:"roles,omitempty"`
 		Success string              `json:"success,omitempty"`
+		// Only a dry run has these. Otherwise they travel as flags.
+		Sweep       []validSet `json:"sweep,omitempty"`
+		Array       int        `json:"array,omitempty"`
+		MaxParallel int        `json:"maxParallel,omitempty"`
 	} `json:"tfmesos,omitzero"`
 }
 
@@ -87,6 +92,29 @@ func (j *madeJob) setGang(workers int, ps madeRole) {
 	if ps.Instances > 0 {
 		j.Extension.Roles[job.PSRole] = ps
 	}
+}
+
+// withSweepFlags returns the job with what --sweep, --array, --set and --max-parallel have made of it when it was read.
+func (j madeJob) withSweepFlags(read job.Spec) madeJob {
+	if read.Sweep == nil {
+		j.Args, j.Env = read.Roles[0].Args, read.Roles[0].Env
+		return j
+	}
+	j.Extension.MaxParallel = read.Sweep.MaxParallel
+	for _, set := range read.Sweep.Sets {
+		index := 0
+		if i := slices.IndexFunc(set, func(p job.Param) bool { return p.Name == job.ArrayIndex }); i >= 0 {
+			index, _ = strconv.Atoi(set[i].Value)
+			set, j.Extension.Array = slices.Concat(set[:i], set[i+1:]), max(j.Extension.Array, index+1)
+		}
+		if index == 0 {
+			j.Extension.Sweep = append(j.Extension.Sweep, set)
+		}
+	}
+	if !slices.ContainsFunc(j.Extension.Sweep, func(set validSet) bool { return len(set) > 0 }) {
+		j.Extension.Sweep = nil
+	}
+	return j
 }
 
 func (j *madeJob) container() *madeContainer {

@@ -84,7 +84,7 @@ in the image $` + imageEnv + `, until every worker has succeeded. It may hold
 		if err := cmd.Root().PersistentPreRunE(cmd, words); err != nil { // it ran before the flags were read
 			return err
 		}
-		made, err := o.job(words, !flags.Changed("upload"))
+		made, err := o.job(words, flags.Changed)
 		if err != nil {
 			return err
 		}
@@ -103,18 +103,27 @@ in the image $` + imageEnv + `, until every worker has succeeded. It may hold
 	return cmd
 }
 
-// job makes the job. With here, its command starts in this process's working folder.
-func (o tfrunOptions) job(words []string, here bool) (*madeJob, error) {
+// job makes the job. Without --upload, its command starts in this process's working folder.
+func (o tfrunOptions) job(words []string, given func(flag string) bool) (*madeJob, error) {
 	kind := cmp.Or(strings.ToUpper(o.containerizer), "MESOS")
 	switch {
 	case kind != "MESOS" && kind != "DOCKER":
 		return nil, fmt.Errorf("-C is %q; give MESOS or DOCKER, and put a space between -Cw or -Cs and its value", o.containerizer)
 	case o.worker.count < 0 || o.ps.count < 0 || o.worker.count+o.ps.count == 0:
 		return nil, errors.New("-w and -s count tasks; give at least one")
+	case o.worker.cpus == 0:
+		return nil, errors.New("-Cw: 0 is too few; give the CPU cores for each worker, such as 4 or 0.5")
 	}
 	made := newMadeJob(words)
-	made.CPUs, made.GPUs, made.Mem = o.worker.cpus, o.worker.gpus, o.worker.mem
-	made.setGang(o.worker.count, madeRole{o.ps.count, &o.ps.cpus, &o.ps.mem, &o.ps.gpus})
+	made.GPUs, made.Mem = o.worker.gpus, o.worker.mem
+	ps := madeRole{Instances: o.ps.count, Mem: &o.ps.mem, GPUs: &o.ps.gpus}
+	if given("worker-cpus") {
+		made.CPUs = o.worker.cpus
+	}
+	if given("worker-cpus") || given("server-cpus") { // or else it would inherit the workers'
+		ps.CPUs = &o.ps.cpus
+	}
+	made.setGang(o.worker.count, ps)
 	if image := os.Getenv(imageEnv); image != "" {
 		made.container().Type, made.container().Docker.Image = kind, image
 	}
@@ -126,7 +135,7 @@ func (o tfrunOptions) job(words []string, here bool) (*madeJob, error) {
 	}
 
 	made.Cmd = undoubleBraces(strings.Join(words, " "))
-	if here {
+	if !given("upload") {
 		dir, err := os.Getwd()
 		if err != nil {
 			return nil, fmt.Errorf("cannot tell the working folder: %w", err)

@@ -53,7 +53,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	if !hasGPUs(spec.Roles) {
 		warnOfNoGPUs(app.Peek("gpus"), extension, spec.Roles)
 	}
-	spec.Deciders = readSuccess(extension.Get("success"), spec.Gang)
+	spec.Deciders = readSuccess(extension.Get("success"), &spec)
 	readRestart(app, extension, &spec)
 	spec.Priority = extension.Get("priority").Int(0, priorityRange)
 	spec.Preemptible = extension.Get("preemptible").Bool(false)

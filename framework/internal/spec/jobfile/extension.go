@@ -29,6 +29,7 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 	if role.GPUs > 0 { // a role with none may have inherited these
 		role.GPUModels, role.GPUMemoryMiB, role.RequireGPUWithinSeconds = models, memory, within
 	}
+	role.NumberGPUs = readVisibleDevices(f.Get("visibleDevices"), role, hasImage)
 	if size := f.Get("shmSize"); usable(size, hasImage) {
 		limits = readShmSize(size)
 	}
@@ -39,6 +40,20 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 		ngc = asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/"))
 	}
 	return limits, ngc
+}
+
+// readVisibleDevices reports whether the role's GPUs are named 0, 1, …, which they are only where no others can be seen.
+func readVisibleDevices(v doc.Value, role *job.Role, hasImage bool) bool {
+	const meaning = "so 0 could be another task's"
+	if v.Choice("uuids", "uuids", "numbers") != "numbers" || role.GPUs == 0 {
+		return false
+	}
+	if !hasImage {
+		v.Refuse("a task without an image can reach every GPU of its machine, "+meaning, `name an image in container.docker.image, or use "uuids"`)
+	} else if role.Container != nil && role.Container.Privileged {
+		v.Refuse("a privileged container can reach every GPU of its machine, "+meaning, `remove "privileged", or use "uuids"`)
+	}
+	return true
 }
 
 // readPython reads a list of words, or one string that is split at spaces.

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,9 +31,12 @@ var (
 
 // readResources fills in how many tasks role has and how large they are. Its Container must be set.
 func readResources(app *doc.Fields, role *job.Role) {
-	instances, mem, gpus := app.Get("instances"), app.Get("mem"), app.Get("gpus")
+	instances, cpus, mem, gpus := app.Get("instances"), app.Get("cpus"), app.Get("mem"), app.Get("gpus")
 	role.Instances = instances.Int(1, instancesRange)
-	role.CPUs = app.Get("cpus").Float(defaultCPUs, cpusRange)
+	role.CPUs = cpus.Float(defaultCPUs, cpusRange)
+	if cpus.Given() {
+		role.Threads = int(math.Ceil(role.CPUs))
+	}
 	role.Mem = mem.Float(defaultMem, memRange)
 	role.Disk = app.Get("disk").Float(0, diskRange)
 	role.GPUs = gpus.Int(0, gpusRange)
@@ -59,7 +63,7 @@ func hasGPUs(roles []job.Role) bool {
 
 // warnOfNoGPUs is for a job that asks for no GPU. It warns of the keys and images that suggest it meant to.
 func warnOfNoGPUs(gpus doc.Value, extension *doc.Fields, roles []job.Role) {
-	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin"} {
+	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"} {
 		if v := extension.Peek(key); !v.Empty() {
 			v.Warn(`ignored, since the job asks for no GPU; set "gpus": 1 to get one`)
 		}

@@ -34,7 +34,11 @@ var ignoredWithoutRestart = []ignored{
 
 // readRestart reads when a job runs again, and when it is stopped.
 func readRestart(app, extension *doc.Fields, spec *job.Spec) {
-	spec.LostRetries = extension.Get("lostRetries").Int(defaultLostRetries, lostRetriesRange)
+	lostRetries := defaultLostRetries
+	if extension.Get("restart").Is(never) { // a command that must not run twice must not after a loss either
+		lostRetries = 0
+	}
+	spec.LostRetries = extension.Get("lostRetries").Int(lostRetries, lostRetriesRange)
 	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, timeoutRange)
 	idle := extension.Get("idleTimeout")
 	spec.IdleTimeoutSeconds = idle.Seconds(0, timeoutRange)

@@ -13,6 +13,7 @@ import (
 
 const (
 	maxRoles     = 32
+	masterRole   = "master" // what Estimator once called the chief
 	roleExample  = `{"instances": 2, "gpus": 1}`
 	rolesExample = `{"chief": {}, "worker": ` + roleExample + `}`
 )
@@ -27,7 +28,7 @@ var (
 		{"portDefinitions", "ports"}, {"requirePorts"}, {"networks"}, {"ipAddress"}, {"taskKillGracePeriodSeconds"},
 		{"healthChecks"}, {"readinessChecks"}, {"acceptedResourceRoles"},
 	}
-	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin"}
+	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"}
 
 	roleHints = doc.Hints{
 		"command": "cmd", "arguments": "args", "memory": "mem", "ram": "mem", "cores": "cpus", "num_gpus": "gpus",
@@ -80,6 +81,7 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 			continue
 		}
 		role := f.readRole(member.Key(), fields, fields)
+		role.Helper = readHelper(fields.Get("helper"), role.Name)
 		checkMember(fields, &role)
 		if i := slices.IndexFunc(roles, func(other job.Role) bool { return hostsName(other.Name) == hostsName(role.Name) }); i >= 0 && roles[i].Name != role.Name {
 			member.Refuse(fmt.Sprintf("this role and %s would share one TFMESOS_…_HOSTS variable", diag.Quote(roles[i].Name)), "give them names that differ more")
@@ -91,7 +93,21 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 	if v.Kind() == doc.Object && !slices.ContainsFunc(members, func(member doc.Value) bool { return !member.Peek("instances").Is("0") }) {
 		v.Refuse("no role has any instances", "write it like "+rolesExample)
 	}
+	if len(roles) > 0 && !slices.ContainsFunc(roles, func(role job.Role) bool { return !role.Helper }) {
+		v.Refuse("every role is a helper, so none would decide when the job ends", `remove "helper" from the role that does the work`)
+	}
 	return roles
+}
+
+// readHelper refuses a helper that its peers connect to, since they would not learn its new address after a restart.
+func readHelper(v doc.Value, role string) bool {
+	helper := v.Bool(false)
+	if helper && slices.Contains([]string{job.ChiefRole, masterRole, job.DefaultRole, job.PSRole}, role) {
+		v.Refuse(fmt.Sprintf("the role %q takes part in the training, so it cannot restart alone", role),
+			`remove "helper", or give the role another name, such as "tensorboard"`)
+		return false
+	}
+	return helper
 }
 
 func hostsName(role string) string { return strings.ToUpper(strings.ReplaceAll(role, "-", "_")) }
@@ -121,7 +137,7 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 	switch meant := doc.Closest(role.Name, tensorFlowRoles); {
 	case !roleName.MatchString(role.Name):
 		fields.Refuse(diag.Quote(role.Name)+" cannot name a role", `use up to 63 letters, digits, hyphens and underscores, as in "worker"`)
-	case role.Name == "master":
+	case role.Name == masterRole:
 		fields.Warn(`tf.distribute refuses a cluster with a role of this name; unless the program is an old Estimator's, call it "chief"`)
 	case meant != "" && meant != role.Name:
 		fields.Warn(fmt.Sprintf("TensorFlow gives this name no meaning; did you mean %q?", meant))
@@ -141,13 +157,17 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 }
 
 // readSuccess says whose success is the job's. Without roles, every instance has to succeed.
-func readSuccess(v doc.Value, gang bool) job.Deciders {
-	all := v.Choice(job.ChiefRole, job.ChiefRole, string(job.AllWorkers)) == string(job.AllWorkers)
-	if v.Is(job.ChiefRole) && !gang {
+func readSuccess(v doc.Value, spec *job.Spec) job.Deciders {
+	usual := string(job.AllWorkers)
+	if slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Name == job.ChiefRole || role.Name == masterRole }) {
+		usual = job.ChiefRole
+	}
+	choice := v.Choice(usual, job.ChiefRole, string(job.AllWorkers), string(job.AllTasks))
+	if v.Is(job.ChiefRole) && !spec.Gang {
 		v.Warn("ignored; a job without roles succeeds when all its instances do")
 	}
-	if all && gang {
-		return job.AllWorkers
+	if choice == job.ChiefRole || !spec.Gang {
+		return job.Leader
 	}
-	return job.Leader
+	return job.Deciders(choice)
 }
