@@ -24,7 +24,7 @@ func TestTfrunsShellLine(t *testing.T) {
 		{`{"finalizer": "exit 6"}`, "true", "", 6},
 	} {
 		require.NoError(t, os.WriteFile("extra.json", []byte(test.extra), 0o644))
-		made, err := tfrunOptions{worker: tfrunRole{count: 1}, extraConfig: "extra.json"}.job([]string{test.command}, func(string) bool { return false })
+		made, err := tfrunOptions{worker: tfrunRole{count: 1, cpus: 1}, extraConfig: "extra.json"}.job([]string{test.command}, func(string) bool { return false })
 		require.NoError(t, err)
 		shell := exec.Command("/bin/sh", "-c", made.Cmd)
 		shell.Dir, shell.Env = t.TempDir(), os.Environ()
