@@ -160,3 +160,10 @@ func (s *Store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	http.ServeFile(w, r, s.file(id))
 }
+
+// Key returns the key with which ServeHTTP encrypts an archive.
+func (s *Store) Key(id string) []byte {
+	mac := hmac.New(sha256.New, s.key)
+	mac.Write([]byte("contents " + id))
+	return mac.Sum(nil)
+}
