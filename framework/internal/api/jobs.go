@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 const maxWait = 30 * time.Second
@@ -33,7 +34,7 @@ func (s *Server) submit(r *http.Request) (client.JobList, error) {
 	if err != nil {
 		return client.JobList{}, failure(http.StatusBadRequest, "replace must be true or false")
 	}
-	list, err := s.Control.Submit(sender(r), fileName(r), parsed.Jobs, replace)
+	list, err := s.Control.Submit(sender(r), fileName(r), parsed.Jobs, replace, nil)
 	list.Warnings = append(parsed.Warnings, list.Warnings...)
 	return list, err
 }
@@ -108,12 +109,12 @@ func (s *Server) killJob(r *http.Request) (client.JobList, error) {
 }
 
 // action returns a handler for a POST that names a job and says nothing more. It must still be JSON, which no other site's form can send.
-func action(do func(who auth.Identity, id string) (client.JobList, error)) func(*http.Request) (client.JobList, error) {
+func action(do func(who auth.Identity, id string, request *job.Request) (client.JobList, error)) func(*http.Request) (client.JobList, error) {
 	return func(r *http.Request) (client.JobList, error) {
 		if _, err := readJSON(r); err != nil {
 			return client.JobList{}, err
 		}
-		return do(sender(r), jobID(r))
+		return do(sender(r), jobID(r), nil)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // Submit queues the jobs of one file: all of them, or none. With replace, they may have the ids of live services.
-func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, replace bool) (client.JobList, error) {
+func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, replace bool, request *job.Request) (client.JobList, error) {
 	change := Change{Define: specs}
 	if replace {
 		change.Deployment = c.config.NewID()
@@ -26,20 +26,21 @@ func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, r
 	if err != nil {
 		return client.JobList{}, fmt.Errorf("%s: %w", fileName, err)
 	}
-	return admitted.applyAndShow()
+	return admitted.applyAndShow(request)
 }
 
 // deploy makes a change to services under a new deployment.
-func (c *Control) deploy(who auth.Identity, change Change) (client.JobList, error) {
+func (c *Control) deploy(who auth.Identity, change Change, request *job.Request) (client.JobList, error) {
 	change.Deployment = c.config.NewID()
 	admitted, err := c.Admit(who, change)
 	if err != nil {
 		return client.JobList{}, err
 	}
-	return admitted.applyAndShow()
+	return admitted.applyAndShow(request)
 }
 
-func (a *Admitted) applyAndShow() (client.JobList, error) {
+func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
+	a.mark(request)
 	if err := a.Apply(); err != nil {
 		return client.JobList{}, err
 	}
@@ -63,7 +64,7 @@ func (a *Admitted) applyAndShow() (client.JobList, error) {
 }
 
 // Retry runs again what did not succeed: a job as a new submission, and a sweep's experiments in their places.
-func (c *Control) Retry(who auth.Identity, jobID string) (client.JobList, error) {
+func (c *Control) Retry(who auth.Identity, jobID string, request *job.Request) (client.JobList, error) {
 	j, err := c.Records.Job(jobID, "")
 	if err != nil {
 		return client.JobList{}, err
@@ -80,7 +81,7 @@ func (c *Control) Retry(who auth.Identity, jobID string) (client.JobList, error)
 	a.Defined = []job.Spec{spec}
 	if spec.Sweep == nil {
 		a.runs = c.newRuns(spec)
-		return a.applyAndShow()
+		return a.applyAndShow(request)
 	}
 	for _, old := range failed {
 		// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
@@ -89,7 +90,7 @@ func (c *Control) Retry(who auth.Identity, jobID string) (client.JobList, error)
 		})
 		a.runs[len(a.runs)-1].SpecOf = a.runs[0].ID
 	}
-	return a.applyAndShow()
+	return a.applyAndShow(request)
 }
 
 // newRuns returns the run of a job, or those of its experiments.
@@ -111,17 +112,17 @@ func (c *Control) newRuns(spec job.Spec) []*job.Run {
 }
 
 // Restart replaces a service's instances in a rolling way.
-func (c *Control) Restart(who auth.Identity, jobID string) (client.JobList, error) {
+func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request) (client.JobList, error) {
 	j, err := c.service(jobID)
 	if err != nil {
 		return client.JobList{}, err
 	}
-	return c.deploy(who, Change{Define: []job.Spec{*j.Spec()}, Restart: true, Read: map[string]string{jobID: j.AppVersion()}})
+	return c.deploy(who, Change{Define: []job.Spec{*j.Spec()}, Restart: true, Read: map[string]string{jobID: j.AppVersion()}}, request)
 }
 
 // Scale sets how many instances a service has.
 func (c *Control) Scale(who auth.Identity, jobID string, instances int) (client.JobList, error) {
-	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}})
+	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}}, nil)
 }
 
 // Kill asks for a job to be stopped.

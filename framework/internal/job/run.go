@@ -37,6 +37,8 @@ type Run struct {
 	SpecOf string `json:"specOf,omitempty"`
 	// After holds the Submission of each of the Spec's dependencies.
 	After []string `json:"after,omitempty"`
+	// Request is set on the first run of each job that a request with an Idempotency-Key made.
+	Request *Request `json:"request,omitempty"`
 	// StartedAt is when its first command started.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 

@@ -44,7 +44,7 @@ func (u *users) deploy(id string) {
 	}
 	u.request(verb, fmt.Sprintf("%s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
 		func(c *control.Control) error {
-			return u.oracle.answered(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, true))
+			return u.oracle.answered(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, true, nil))
 		})
 }
 
@@ -59,7 +59,7 @@ func (u *users) runService() {
 }
 
 func (u *users) restart(id string) {
-	u.request("restarts", id, func(c *control.Control) error { return u.oracle.answered(c.Restart(auth.Operator, id)) })
+	u.request("restarts", id, func(c *control.Control) error { return u.oracle.answered(c.Restart(auth.Operator, id, nil)) })
 }
 
 func (u *users) scale(id string) {

@@ -152,7 +152,7 @@ func (u *users) fillAndPreempt() {
 func (u *users) submit(spec job.Spec, kind string) {
 	u.jobIDs, u.owners[spec.ID] = append(u.jobIDs, spec.ID), cmp.Or(u.owners[spec.ID], spec.Owner)
 	u.request("submits a "+kind, describeSpec(&spec), func(c *control.Control) error {
-		return u.oracle.answered(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false))
+		return u.oracle.answered(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false, nil))
 	})
 }
 
@@ -160,7 +160,7 @@ func (u *users) submit(spec job.Spec, kind string) {
 func (u *users) retry() {
 	for _, j := range u.jobs() {
 		if spec := j.Spec(); !spec.IsService() && slices.ContainsFunc(j.Runs, (*job.Run).Retriable) {
-			u.request("retries", spec.ID, func(c *control.Control) error { return u.oracle.answered(c.Retry(u.as(spec.Owner), spec.ID)) })
+			u.request("retries", spec.ID, func(c *control.Control) error { return u.oracle.answered(c.Retry(u.as(spec.Owner), spec.ID, nil)) })
 		}
 	}
 }
