@@ -74,7 +74,7 @@ func (p *realPolicy) Ended(task *trace.Task) {
 
 func (p *realPolicy) Dropped(task *trace.Task) {
 	delete(p.tasks, jobID(task))
-	must(p.scheduler.Apply(p.now(), scheduler.Kill{JobID: jobID(task)}))
+	must(p.scheduler.Apply(p.now(), scheduler.Kill{JobIDs: []string{jobID(task)}}))
 }
 
 // answerCalls answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.

@@ -104,10 +104,7 @@ func (a *Admitted) apply(s *scheduler.Scheduler, now time.Time) error {
 	for _, spec := range a.Scaled {
 		commands = append(commands, scheduler.Scale{JobID: spec.ID, Instances: spec.Roles[0].Instances, Deployment: id})
 	}
-	for _, jobID := range a.change.Remove {
-		commands = append(commands, scheduler.Kill{JobID: jobID, Deployment: id})
-	}
-	for _, command := range append(commands, scheduler.SetGroups(a.change.Groups)) {
+	for _, command := range append(commands, scheduler.Kill{JobIDs: a.change.Remove, Deployment: id}, scheduler.SetGroups(a.change.Groups)) {
 		if err := s.Apply(now, command); err != nil {
 			return err
 		}

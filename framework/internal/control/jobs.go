@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -127,20 +128,45 @@ func (c *Control) Scale(who auth.Identity, jobID string, instances int) (client.
 
 // Kill asks for a job to be stopped.
 func (c *Control) Kill(who auth.Identity, jobID string) (client.JobList, error) {
-	var killed string
+	return c.KillAll(who, []Target{{JobID: jobID}})
+}
+
+// Target is a job. With a Submission, it is that one alone, and no later one under the same id.
+type Target struct{ JobID, Submission string }
+
+// KillAll asks for jobs to be stopped: all of them, or none.
+func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, error) {
+	targets = slices.Clone(targets)
 	err := c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
-		if err := checkOwner(s, who, jobID); err != nil {
-			return err
+		var kill scheduler.Kill
+		for i, target := range targets {
+			if _, err := c.Records.Job(target.JobID, target.Submission); err != nil {
+				return err
+			}
+			latest := s.Job(target.JobID)
+			if latest == nil { // it was pruned in this very commit
+				return job.NotFound(target.JobID)
+			}
+			if targets[i].Submission = cmp.Or(target.Submission, latest.ID); targets[i].Submission != latest.ID {
+				continue
+			}
+			if err := who.CheckOwner(target.JobID, latest.Spec().Owner); err != nil {
+				return err
+			}
+			kill.JobIDs = append(kill.JobIDs, target.JobID)
 		}
-		if sub := s.Job(jobID); sub != nil {
-			killed = sub.ID
-		}
-		return s.Apply(now, scheduler.Kill{JobID: jobID})
+		return s.Apply(now, kill)
 	})
 	if err != nil {
 		return client.JobList{}, err
 	}
-	return c.Job(who, jobID, killed)
+	jobs := make([]*view.Job, len(targets))
+	for i, target := range targets {
+		if jobs[i], err = c.Records.Job(target.JobID, target.Submission); err != nil {
+			return client.JobList{}, err
+		}
+	}
+	return c.show(who, jobs...)
 }
 
 // CancelDeployment has the deployments of these services count as over. Each still works towards what was set.

@@ -42,7 +42,7 @@ func BenchmarkKillingASweepThatAnotherDependsOn(b *testing.B) {
 			}
 			require.NoError(b, h.Apply(h.now, scheduler.Submit{Runs: runs}))
 		}
-		require.NoError(b, h.Apply(h.now, scheduler.Kill{JobID: "/first"}))
+		require.NoError(b, h.Apply(h.now, scheduler.Kill{JobIDs: []string{"/first"}}))
 		require.Equal(b, job.Failed, h.Job("/second").State())
 	}
 }

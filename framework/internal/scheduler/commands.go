@@ -33,14 +33,26 @@ func (c Submit) apply(s *Scheduler) error {
 	return s.rollouts.Deploy(c.Deployment, c.Runs, c.Restart)
 }
 
-// Kill stops a job. With a Deployment's id, that deployment lasts until a service's last task has gone.
-type Kill struct{ JobID, Deployment string }
+// Kill stops jobs together, so that none starts in the place of another, or fails because it depends on one.
+// With a Deployment's id, that deployment lasts until the services' last tasks have gone.
+type Kill struct {
+	JobIDs     []string
+	Deployment string
+}
 
 func (c Kill) apply(s *Scheduler) error {
-	if v := s.state.Service(c.JobID); v != nil && c.Deployment != "" {
-		v.Current.BeginDeployment(s.driver.Now, c.Deployment, job.StopService)
+	for _, id := range c.JobIDs {
+		if s.state.Latest(id) == nil {
+			return job.NotFound(id)
+		}
 	}
-	return s.lifecycle.Kill(c.JobID)
+	for _, id := range c.JobIDs {
+		if v := s.state.Service(id); v != nil && c.Deployment != "" {
+			v.Current.BeginDeployment(s.driver.Now, c.Deployment, job.StopService)
+		}
+	}
+	s.lifecycle.Kill(c.JobIDs)
+	return nil
 }
 
 // Scale sets how many instances a service has. Those that stay are not disturbed.

@@ -137,7 +137,7 @@ func (h *harness) submit(spec job.Spec) []msg.Call {
 }
 
 func (h *harness) kill(id string) []msg.Call {
-	require.NoError(h.t, h.Apply(h.now, scheduler.Kill{JobID: id}))
+	require.NoError(h.t, h.Apply(h.now, scheduler.Kill{JobIDs: []string{id}}))
 	return h.flush().Calls
 }
 

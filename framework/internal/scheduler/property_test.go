@@ -51,7 +51,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 			w.flush()
 		},
 		"kill": func(t *rapid.T) {
-			_ = w.Apply(w.now, scheduler.Kill{JobID: jobID.Draw(t, "job")}) // the job may not exist
+			_ = w.Apply(w.now, scheduler.Kill{JobIDs: []string{jobID.Draw(t, "job")}}) // the job may not exist
 			w.flush()
 		},
 		"offer": func(*rapid.T) { w.offerEverything() },

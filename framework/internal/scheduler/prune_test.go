@@ -120,7 +120,7 @@ func TestAJobOutlivesItsPrunedDependency(t *testing.T) {
 	h := newHarness(t)
 	h.submit(spec("/a", 0))
 	h.submit(after("/b", "/a"))
-	require.NoError(t, h.Apply(h.now, scheduler.Kill{JobID: "/a"}))
+	require.NoError(t, h.Apply(h.now, scheduler.Kill{JobIDs: []string{"/a"}}))
 	h.flush()
 	h.now = h.now.Add(day)
 	require.Equal(t, []string{"r1"}, h.prune(job.Retention{Runs: 1}, 100))

@@ -427,7 +427,7 @@ func TestAReplacementWhoseDependencyFailsSaysSoAndTheServiceRunsOn(t *testing.T)
 	c.deploy(next)
 	assert.Equal(t, "/train", c.why("/web").WaitsFor)
 
-	require.NoError(t, c.Apply(c.now, scheduler.Kill{JobID: "/train"}))
+	require.NoError(t, c.Apply(c.now, scheduler.Kill{JobIDs: []string{"/train"}}))
 	c.seconds(10)
 	assert.Equal(t, map[string]int{"v1": 1}, c.commands())
 	why := c.why("/web")

@@ -17,19 +17,19 @@ func (l *Lifecycle) setTaskState(r *state.Run, task *job.Task, to job.TaskState)
 	}
 }
 
-// Kill stops a job. Killing one that has ended does nothing.
-func (l *Lifecycle) Kill(jobID string) error {
-	sub := l.state.Latest(jobID)
-	if sub == nil {
-		return job.NotFound(jobID)
-	}
-	for _, record := range sub.Runs {
-		if r := l.state.Run(record.ID); r.Result == nil && !r.KillRequested {
-			r.Edit().KillRequested = true
-			l.stopTasks(r)
+// Kill stops jobs, which must be known. Killing one that has ended does nothing.
+func (l *Lifecycle) Kill(jobIDs []string) {
+	var killed []*state.Run
+	for _, id := range jobIDs {
+		for _, record := range l.state.Latest(id).Runs {
+			if r := l.state.Run(record.ID); r.Result == nil && !r.KillRequested {
+				r.Edit().KillRequested, killed = true, append(killed, r)
+			}
 		}
 	}
-	return nil
+	for _, r := range killed {
+		l.stopTasks(r)
+	}
 }
 
 // Terminate fixes a run's result, which it gets once its tasks have been stopped. The first such decision stands.
