@@ -94,9 +94,14 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 		return nil, errors.New("run takes a command, as in tfmesos run -- python train.py; see tfmesos run --help")
 	case o.workers < 0 || o.ps < 0 || given("workers") && o.workers == 0 && o.ps == 0:
 		return nil, errors.New("--workers and --ps count tasks; give at least one")
+	case o.cpus == 0:
+		return nil, errors.New("--cpus: 0 is too few; give the CPU cores for each task, such as 4 or 0.5")
 	}
 	made := newMadeJob(words)
-	made.Args, made.CPUs, made.GPUs, made.Mem = words, o.cpus, o.gpus, runMem
+	made.Args, made.GPUs, made.Mem = words, o.gpus, runMem
+	if given("cpus") {
+		made.CPUs = o.cpus
+	}
 	if o.servers {
 		made.ID, made.Cmd = madeID([]string{"servers"}), serverCommand()
 	}

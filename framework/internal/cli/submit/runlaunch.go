@@ -66,7 +66,7 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 	}
 	if l.dryRun {
 		l.Warn(file.Warnings)
-		return l.PrintJSON(made)
+		return l.PrintJSON(made.withSweepFlags(file.Jobs[0]))
 	}
 	l.files = []jobfile.File{file}
 	if err := l.pack(); err != nil {
