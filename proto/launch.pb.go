@@ -122,7 +122,7 @@ func (x HealthCheck_Probe) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HealthCheck_Probe.Descriptor instead.
 func (HealthCheck_Probe) EnumDescriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{3, 0}
+	return file_proto_launch_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Launch tells an executor what to run. It travels in TaskInfo.data, which
@@ -171,6 +171,20 @@ type Launch struct {
 	AwaitStart bool `protobuf:"varint,18,opt,name=await_start,json=awaitStart,proto3" json:"await_start,omitempty"`
 	// A folder in the sandbox, in which the check and the command start. Empty means the executor's own.
 	WorkDir string `protobuf:"bytes,19,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
+	// Set if the sandbox has an archive of the user's code.
+	Upload *Upload `protobuf:"bytes,50,opt,name=upload,proto3" json:"upload,omitempty"`
+	// Says where in output_dir the task's own files go. Absent for a system task.
+	Results *Results `protobuf:"bytes,60,opt,name=results,proto3" json:"results,omitempty"`
+	// The output folders of the job's dependencies, which must exist.
+	InputDirs []string `protobuf:"bytes,61,rep,name=input_dirs,json=inputDirs,proto3" json:"input_dirs,omitempty"`
+	// The size of the thread pools of numerical libraries, unless the job or its image gives one. 0 means any.
+	Threads uint32 `protobuf:"varint,62,opt,name=threads,proto3" json:"threads,omitempty"`
+	// Name the GPUs 0, 1, … in CUDA_VISIBLE_DEVICES.
+	NumberGpus bool `protobuf:"varint,63,opt,name=number_gpus,json=numberGpus,proto3" json:"number_gpus,omitempty"`
+	// The account under which Mesos starts a task that has no container.
+	User string `protobuf:"bytes,64,opt,name=user,proto3" json:"user,omitempty"`
+	// The hosts of a gang's members, which are to be reached without a proxy.
+	Peers []string `protobuf:"bytes,65,rep,name=peers,proto3" json:"peers,omitempty"`
 	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run for as long as the command does.
@@ -358,6 +372,55 @@ func (x *Launch) GetWorkDir() string {
 	return ""
 }
 
+func (x *Launch) GetUpload() *Upload {
+	if x != nil {
+		return x.Upload
+	}
+	return nil
+}
+
+func (x *Launch) GetResults() *Results {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *Launch) GetInputDirs() []string {
+	if x != nil {
+		return x.InputDirs
+	}
+	return nil
+}
+
+func (x *Launch) GetThreads() uint32 {
+	if x != nil {
+		return x.Threads
+	}
+	return 0
+}
+
+func (x *Launch) GetNumberGpus() bool {
+	if x != nil {
+		return x.NumberGpus
+	}
+	return false
+}
+
+func (x *Launch) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Launch) GetPeers() []string {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
 func (x *Launch) GetSandboxByDefault() bool {
 	if x != nil {
 		return x.SandboxByDefault
@@ -414,6 +477,70 @@ func (x *Launch) GetPull() *Pull {
 	return nil
 }
 
+// Results are a task's places in its run's output folder. Paths are relative to that.
+type Results struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The folder for what the command makes or changes in its working folder. Empty means that this is not kept.
+	WorkDir string `protobuf:"bytes,1,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
+	// The task's own output folder, if it is one of several instances. Its files move up once it has succeeded.
+	InstanceDir string `protobuf:"bytes,2,opt,name=instance_dir,json=instanceDir,proto3" json:"instance_dir,omitempty"`
+	// When the run was submitted, in nanoseconds since 1970. An older file in its folder is an earlier run's.
+	SubmittedAt   int64 `protobuf:"varint,3,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Results) Reset() {
+	*x = Results{}
+	mi := &file_proto_launch_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Results) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Results) ProtoMessage() {}
+
+func (x *Results) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_launch_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Results.ProtoReflect.Descriptor instead.
+func (*Results) Descriptor() ([]byte, []int) {
+	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Results) GetWorkDir() string {
+	if x != nil {
+		return x.WorkDir
+	}
+	return ""
+}
+
+func (x *Results) GetInstanceDir() string {
+	if x != nil {
+		return x.InstanceDir
+	}
+	return ""
+}
+
+func (x *Results) GetSubmittedAt() int64 {
+	if x != nil {
+		return x.SubmittedAt
+	}
+	return 0
+}
+
 // Secret is a value that the executor hands to the task, and hides in its logs and reports.
 type Secret struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -427,7 +554,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +566,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +579,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+	return file_proto_launch_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Secret) GetValue() []byte {
@@ -487,7 +614,7 @@ type Control struct {
 
 func (x *Control) Reset() {
 	*x = Control{}
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +626,7 @@ func (x *Control) String() string {
 func (*Control) ProtoMessage() {}
 
 func (x *Control) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +639,7 @@ func (x *Control) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Control.ProtoReflect.Descriptor instead.
 func (*Control) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{2}
+	return file_proto_launch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Control) GetStart() bool {
@@ -552,7 +679,7 @@ type HealthCheck struct {
 
 func (x *HealthCheck) Reset() {
 	*x = HealthCheck{}
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +691,7 @@ func (x *HealthCheck) String() string {
 func (*HealthCheck) ProtoMessage() {}
 
 func (x *HealthCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +704,7 @@ func (x *HealthCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthCheck.ProtoReflect.Descriptor instead.
 func (*HealthCheck) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{3}
+	return file_proto_launch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HealthCheck) GetProbe() HealthCheck_Probe {
@@ -689,7 +816,7 @@ type GPU struct {
 
 func (x *GPU) Reset() {
 	*x = GPU{}
-	mi := &file_proto_launch_proto_msgTypes[4]
+	mi := &file_proto_launch_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +828,7 @@ func (x *GPU) String() string {
 func (*GPU) ProtoMessage() {}
 
 func (x *GPU) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[4]
+	mi := &file_proto_launch_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +841,7 @@ func (x *GPU) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPU.ProtoReflect.Descriptor instead.
 func (*GPU) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{4}
+	return file_proto_launch_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GPU) GetId() string {
@@ -760,7 +887,7 @@ type Simulation struct {
 
 func (x *Simulation) Reset() {
 	*x = Simulation{}
-	mi := &file_proto_launch_proto_msgTypes[5]
+	mi := &file_proto_launch_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +899,7 @@ func (x *Simulation) String() string {
 func (*Simulation) ProtoMessage() {}
 
 func (x *Simulation) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[5]
+	mi := &file_proto_launch_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +912,7 @@ func (x *Simulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulation.ProtoReflect.Descriptor instead.
 func (*Simulation) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{5}
+	return file_proto_launch_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Simulation) GetDevDir() string {
@@ -806,7 +933,8 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\"\xea\b\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/upload.proto\"\xc3\n" +
+	"\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -835,7 +963,16 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x0fexecutor_digest\x18\x16 \x01(\tR\x0eexecutorDigest\x12\x1f\n" +
 	"\vawait_start\x18\x12 \x01(\bR\n" +
 	"awaitStart\x12\x19\n" +
-	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12,\n" +
+	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12'\n" +
+	"\x06upload\x182 \x01(\v2\x0f.tfmesos.UploadR\x06upload\x12*\n" +
+	"\aresults\x18< \x01(\v2\x10.tfmesos.ResultsR\aresults\x12\x1d\n" +
+	"\n" +
+	"input_dirs\x18= \x03(\tR\tinputDirs\x12\x18\n" +
+	"\athreads\x18> \x01(\rR\athreads\x12\x1f\n" +
+	"\vnumber_gpus\x18? \x01(\bR\n" +
+	"numberGpus\x12\x12\n" +
+	"\x04user\x18@ \x01(\tR\x04user\x12\x14\n" +
+	"\x05peers\x18A \x03(\tR\x05peers\x12,\n" +
 	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
 	"\asecrets\x18( \x03(\v2\x0f.tfmesos.SecretR\asecrets\x12%\n" +
@@ -846,7 +983,11 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\aResults\x12\x19\n" +
+	"\bwork_dir\x18\x01 \x01(\tR\aworkDir\x12!\n" +
+	"\finstance_dir\x18\x02 \x01(\tR\vinstanceDir\x12!\n" +
+	"\fsubmitted_at\x18\x03 \x01(\x03R\vsubmittedAt\"N\n" +
 	"\x06Secret\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\fR\x05value\x12\x1a\n" +
 	"\bvariable\x18\x02 \x01(\tR\bvariable\x12\x12\n" +
@@ -902,37 +1043,41 @@ func file_proto_launch_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_proto_launch_proto_goTypes = []any{
 	(Check)(0),             // 0: tfmesos.Check
 	(HealthCheck_Probe)(0), // 1: tfmesos.HealthCheck.Probe
 	(*Launch)(nil),         // 2: tfmesos.Launch
-	(*Secret)(nil),         // 3: tfmesos.Secret
-	(*Control)(nil),        // 4: tfmesos.Control
-	(*HealthCheck)(nil),    // 5: tfmesos.HealthCheck
-	(*GPU)(nil),            // 6: tfmesos.GPU
-	(*Simulation)(nil),     // 7: tfmesos.Simulation
-	nil,                    // 8: tfmesos.Launch.EnvEntry
-	(*Install)(nil),        // 9: tfmesos.Install
-	(*Discover)(nil),       // 10: tfmesos.Discover
-	(*Pull)(nil),           // 11: tfmesos.Pull
+	(*Results)(nil),        // 3: tfmesos.Results
+	(*Secret)(nil),         // 4: tfmesos.Secret
+	(*Control)(nil),        // 5: tfmesos.Control
+	(*HealthCheck)(nil),    // 6: tfmesos.HealthCheck
+	(*GPU)(nil),            // 7: tfmesos.GPU
+	(*Simulation)(nil),     // 8: tfmesos.Simulation
+	nil,                    // 9: tfmesos.Launch.EnvEntry
+	(*Upload)(nil),         // 10: tfmesos.Upload
+	(*Install)(nil),        // 11: tfmesos.Install
+	(*Discover)(nil),       // 12: tfmesos.Discover
+	(*Pull)(nil),           // 13: tfmesos.Pull
 }
 var file_proto_launch_proto_depIdxs = []int32{
-	8,  // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
-	6,  // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
+	9,  // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
+	7,  // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
 	0,  // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
-	7,  // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
-	5,  // 4: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
-	3,  // 5: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
-	9,  // 6: tfmesos.Launch.install:type_name -> tfmesos.Install
-	10, // 7: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	11, // 8: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	1,  // 9: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
+	10, // 4: tfmesos.Launch.upload:type_name -> tfmesos.Upload
+	3,  // 5: tfmesos.Launch.results:type_name -> tfmesos.Results
+	6,  // 6: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
+	4,  // 7: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
+	11, // 8: tfmesos.Launch.install:type_name -> tfmesos.Install
+	12, // 9: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	13, // 10: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	1,  // 11: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -941,13 +1086,14 @@ func file_proto_launch_proto_init() {
 		return
 	}
 	file_proto_host_proto_init()
+	file_proto_upload_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_launch_proto_rawDesc), len(file_proto_launch_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,7 +45,9 @@ type Report struct {
 	// Sent with a TASK_RUNNING whenever it changes, and with the last status. Absent before the first verdict.
 	Health *Health `protobuf:"bytes,20,opt,name=health,proto3" json:"health,omitempty"`
 	// The address of a container that is on a network of its own. Sent with TASK_STARTING and the last status.
-	ContainerIp   string `protobuf:"bytes,21,opt,name=container_ip,json=containerIp,proto3" json:"container_ip,omitempty"`
+	ContainerIp string `protobuf:"bytes,21,opt,name=container_ip,json=containerIp,proto3" json:"container_ip,omitempty"`
+	// Sent with a TASK_RUNNING every 2 seconds, while the command has ended and the copy of its files is making progress.
+	Keeping       bool `protobuf:"varint,22,opt,name=keeping,proto3" json:"keeping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +157,13 @@ func (x *Report) GetContainerIp() string {
 		return x.ContainerIp
 	}
 	return ""
+}
+
+func (x *Report) GetKeeping() bool {
+	if x != nil {
+		return x.Keeping
+	}
+	return false
 }
 
 // Health is the verdict of a task's checks.
@@ -473,6 +482,10 @@ type Outcome struct {
 	// The bytes of the command's output that went through Docker, and may not be in the sandbox yet.
 	RelayedStdout int64 `protobuf:"varint,7,opt,name=relayed_stdout,json=relayedStdout,proto3" json:"relayed_stdout,omitempty"`
 	RelayedStderr int64 `protobuf:"varint,8,opt,name=relayed_stderr,json=relayedStderr,proto3" json:"relayed_stderr,omitempty"`
+	// What the user should know even if the task succeeded, such as a child that was killed for memory.
+	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The folder that has what the command made or changed in its working folder. Empty if there was nothing.
+	KeptDir       string `protobuf:"bytes,10,opt,name=kept_dir,json=keptDir,proto3" json:"kept_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,11 +576,25 @@ func (x *Outcome) GetRelayedStderr() int64 {
 	return 0
 }
 
+func (x *Outcome) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Outcome) GetKeptDir() string {
+	if x != nil {
+		return x.KeptDir
+	}
+	return ""
+}
+
 var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\xce\x03\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\xe8\x03\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
@@ -579,7 +606,8 @@ const file_proto_report_proto_rawDesc = "" +
 	"\x05usage\x18\b \x01(\v2\x11.tfmesos.GPUUsageR\x05usage\x12#\n" +
 	"\rexecutor_path\x18\t \x01(\tR\fexecutorPath\x12'\n" +
 	"\x06health\x18\x14 \x01(\v2\x0f.tfmesos.HealthR\x06health\x12!\n" +
-	"\fcontainer_ip\x18\x15 \x01(\tR\vcontainerIp\":\n" +
+	"\fcontainer_ip\x18\x15 \x01(\tR\vcontainerIp\x12\x18\n" +
+	"\akeeping\x18\x16 \x01(\bR\akeeping\":\n" +
 	"\x06Health\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"U\n" +
@@ -598,7 +626,7 @@ const file_proto_report_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12 \n" +
-	"\vdescription\x18\x04 \x01(\tR\vdescription\"\x8b\x02\n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\"\xc2\x02\n" +
 	"\aOutcome\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12 \n" +
@@ -608,7 +636,10 @@ const file_proto_report_proto_rawDesc = "" +
 	"stderrTail\x12\x1b\n" +
 	"\tbusy_gpus\x18\x06 \x03(\tR\bbusyGpus\x12%\n" +
 	"\x0erelayed_stdout\x18\a \x01(\x03R\rrelayedStdout\x12%\n" +
-	"\x0erelayed_stderr\x18\b \x01(\x03R\rrelayedStderrB\f\n" +
+	"\x0erelayed_stderr\x18\b \x01(\x03R\rrelayedStderr\x12\x1a\n" +
+	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x19\n" +
+	"\bkept_dir\x18\n" +
+	" \x01(\tR\akeptDirB\f\n" +
 	"\n" +
 	"_exit_codeB,Z*github.com/tfmesos/tfmesos/proto;tfmesospbb\x06proto3"
 

@@ -16,8 +16,9 @@ const (
 	ExitCode    Code = "exit-code"
 	Signal      Code = "signal"
 	OutOfMemory Code = "out-of-memory"
-	Unhealthy   Code = "unhealthy"  // killed by the executor, for failing a health check
-	GPUUnused   Code = "gpu-unused" // under tfmesos.requireGpuWithin
+	Unhealthy   Code = "unhealthy"    // killed by the executor, for failing a health check
+	GPUUnused   Code = "gpu-unused"   // under tfmesos.requireGpuWithin
+	ResultsLost Code = "results-lost" // it succeeded, but its files could not be put in the output folder
 )
 
 // Causes that nvidia-smi gives. A GPU may also become faulty while the command runs.
@@ -40,6 +41,7 @@ const (
 	GPUBusy         Code = "gpu-busy"
 	LockFailed      Code = "lock-failed"
 	NoWorkDir       Code = "no-work-dir"
+	MissingPath     Code = "missing-path" // that of a read-only volume, or a dependency's output folder
 	NoSecret        Code = "no-secret"
 	NoCommand       Code = "no-command"
 	NoShell         Code = "no-shell"

@@ -13,7 +13,7 @@ import (
 )
 
 // grant limits the privileges of the task's programs and gives them their secrets, before the first of them starts.
-func (t *Task) grant(env run.Env) (revoke func(), failure *pb.Outcome) {
+func (t *Task) grant(env run.Env, sandbox string) (revoke func(), failure *pb.Outcome) {
 	if t.launch.NoNewPrivileges {
 		// The flag is a thread's, and a program may be started from any.
 		if _, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0); errno != 0 {
@@ -23,7 +23,7 @@ func (t *Task) grant(env run.Env) (revoke func(), failure *pb.Outcome) {
 	if problem := t.launch.SecretProblem; problem != "" {
 		return func() {}, cause.NoSecret.Because("The task did not start, because %s; have the operator fix that, then retry the job.", problem)
 	}
-	files, err := secret.Give(t.launch.Secrets, env, t.sandbox())
+	files, err := secret.Give(t.launch.Secrets, env, sandbox)
 	if err != nil {
 		failure = cause.NoSecret.Because(`The task cannot be given a secret file (%v); choose a path that is free and that `+
 			`its user may create, such as /run/secrets/NAME in a container.`, err)

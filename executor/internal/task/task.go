@@ -21,6 +21,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
+	"github.com/tfmesos/tfmesos/executor/internal/upload"
 	"github.com/tfmesos/tfmesos/executor/internal/usage"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -173,18 +174,21 @@ func (t *Task) runJob() *pb.Outcome {
 	}
 
 	env := environment(t.host.Environ, t.launch, allocation)
-	if dir, _ := os.Getwd(); dir == "/" && t.launch.SandboxByDefault {
-		_ = enterWorkDir(".", t.sandbox(), env) // an image's own user may not be let in, and then stays
-	}
-	if failure := enterWorkDir(t.launch.WorkDir, t.sandbox(), env); failure != nil {
+	sandbox, removeUpload, failure := upload.Unpack(t.launch.Upload, t.sandbox())
+	defer removeUpload()
+	if failure != nil {
 		return failure
 	}
-	if t.launch.WorkDir != "" {
-		if err := restoreNames(); err != nil {
-			t.host.Log.Printf("uploaded files whose names are not ASCII keep stand-in names (%v); rename them, or set the job's \"user\" to root", err)
-		}
+	if sandbox != t.sandbox() {
+		env["MESOS_SANDBOX"] = sandbox
 	}
-	revoke, failure := t.grant(env)
+	if dir, _ := os.Getwd(); dir == "/" && t.launch.SandboxByDefault {
+		_ = enterWorkDir(".", sandbox, env) // an image's own user may not be let in, and then stays
+	}
+	if failure := enterWorkDir(t.launch.WorkDir, sandbox, env); failure != nil {
+		return failure
+	}
+	revoke, failure := t.grant(env, sandbox)
 	defer revoke()
 	if failure != nil {
 		return failure

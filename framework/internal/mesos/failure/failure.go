@@ -12,7 +12,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/sandbox"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/taskinfo"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
@@ -56,7 +55,7 @@ var launchFaults = []launchFault{
 		"free some space on the agent, under its --work_dir and Docker's folder"},
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + taskinfo.ExecutorFile + `'`), cause.ExecutorNotFetched,
 		"the agent must be able to reach the scheduler: set --advertise to an address that it can"},
-	{regexp.MustCompile(`Failed to fetch '[^']*/` + regexp.QuoteMeta(upload.FileName) + `'`), cause.UploadNotFetched,
+	{regexp.MustCompile(`Failed to fetch '[^']*/` + regexp.QuoteMeta(tfmesospb.UploadFile) + `'`), cause.UploadNotFetched,
 		"the agent must have room for the upload and be able to reach the scheduler: set --advertise to an address that it can"},
 	{regexp.MustCompile(`Failed to fetch '`), cause.FetchFailed,
 		"check the job's fetch, which the agent must be able to reach"},
@@ -124,8 +123,6 @@ var (
 	cutOff = regexp.MustCompile(tfmesospb.CutOff + `.*$`)
 	// turnedAway matches the last words of an executor that never got its task.
 	turnedAway = regexp.MustCompile(`(?:^|\n)tfmesos: ((?:cannot reach the agent \S+@|the agent \S+ hung up before it had registered).*)$`)
-	// uploadSecret is the part of an upload's address that must stay out of the scheduler's log.
-	uploadSecret = regexp.MustCompile(`/[0-9a-f]{64}/[0-9a-f]+(/` + regexp.QuoteMeta(upload.FileName) + `)`)
 	// login and signature are the credentials in an address. The fetcher also keeps a query in its file's name.
 	login     = regexp.MustCompile(`://[^/\s]*@`)
 	signature = regexp.MustCompile(`(/[^\s?]*\?)[^\s']+`)
@@ -137,7 +134,7 @@ var (
 
 // hideInAddresses removes what would let others fetch a job's files, since every user sees a reason.
 func hideInAddresses(text string) string {
-	text = login.ReplaceAllString(uploadSecret.ReplaceAllString(text, "$1"), "://"+taskinfo.Hidden+"@")
+	text = login.ReplaceAllString(text, "://"+taskinfo.Hidden+"@")
 	return signature.ReplaceAllString(text, "${1}"+taskinfo.Hidden)
 }
 

@@ -117,7 +117,7 @@ const (
 )
 
 // isolate turns a launch into one for Mesos's own containerizer, whose
-// gpu/nvidia isolator chooses the GPUs. Of the executor's command it keeps only the URIs.
+// gpu/nvidia isolator chooses the GPUs.
 func (b *Builder) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, launch msg.Launch) {
 	role := launch.Role
 	message.Args, message.IsolatedGpus = role.Args, uint32(role.GPUs)
@@ -130,7 +130,7 @@ func (b *Builder) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launc
 		own = []job.Volume{{HostPath: driver, ContainerPath: driver, ReadOnly: true}}
 	}
 
-	executor.Command = &mesos.CommandInfo{Shell: new(false), URIs: executor.Command.URIs}
+	executor.Command = &mesos.CommandInfo{Shell: new(false)}
 	executor.Container = &mesos.ContainerInfo{Type: mesos.ContainerInfo_MESOS.Enum()}
 	if role.Container == nil {
 		return

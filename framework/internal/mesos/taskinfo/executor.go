@@ -1,7 +1,6 @@
 package taskinfo
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,7 +49,7 @@ func (b *Builder) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.L
 
 	if slices.Contains(tfmesospb.PackagedExecutors(), path) {
 		message.ExecutorDigest = digest
-	} else if docker == nil && !inImage && cmp.Or(command.GetUser(), b.User) != b.User {
+	} else if docker == nil && !inImage && command.GetUser() != b.User {
 		path = "" // that user may not be let into the folders above it
 	}
 	installing := launch.System == msg.Install

@@ -24,6 +24,9 @@ func (b *Builder) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskIn
 	for _, secret := range message.Secrets {
 		secret.Value = nil
 	}
+	if message.Upload != nil {
+		message.Upload = &tfmesospb.Upload{Digest: Hidden}
+	}
 	message.Env = maps.Clone(message.Env)
 	for name := range message.Env {
 		if _, own := launch.Role.Env[name]; own {
@@ -32,9 +35,6 @@ func (b *Builder) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskIn
 	}
 	for i, uri := range task.Executor.Command.URIs {
 		task.Executor.Command.URIs[i].Value = hideCredentials(uri.Value)
-		if launch.Upload != "" && uri.Value == b.UploadURL(launch.Upload) { // whoever knows it can fetch the upload
-			task.Executor.Command.URIs[i].Value = Hidden
-		}
 	}
 	parameters := task.Executor.Container.GetDocker().GetParameters()
 	for i, p := range parameters {

@@ -2,6 +2,7 @@
 package taskinfo
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -19,7 +20,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
-	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -37,6 +37,7 @@ type Builder struct {
 	User, SandboxGroup, GPUResource string
 	Executor                        func(attributes map[string]string) (url, digest string)
 	UploadURL                       func(id string) string
+	UploadKey                       func(id string) []byte
 	Login                           func(ctx context.Context, image string) (*tfmesospb.Login, error)
 	Secrets                         secret.Store
 	Log                             logrus.FieldLogger
@@ -110,6 +111,7 @@ func (b *Builder) build(ctx context.Context, launch msg.Launch, frameworkID stri
 	if launch.Isolated {
 		b.isolate(task.Executor, message, launch)
 	}
+	b.addFiles(task.Executor, message, launch)
 	b.addPrivileges(task.Executor, message, role)
 	b.addExecutor(task.Executor, message, launch)
 	return task, message
@@ -133,11 +135,10 @@ func executorLaunch(launch msg.Launch, access gpu.Access) *tfmesospb.Launch {
 		DriverDir:           access.DriverDir,
 		HealthChecks:        healthChecks(launch),
 		Simulation:          access.Simulation,
+		Threads:             uint32(role.Threads),
+		NumberGpus:          role.NumberGPUs,
 	}
 	message.RequireGpuWithinSeconds = uint32(role.RequireGPUWithinSeconds)
-	if launch.Upload != "" {
-		message.WorkDir = upload.Folder
-	}
 	if role.Container == nil {
 		message.Args = role.Args
 	} else if role.Container.Mesos && !launch.Isolated {
@@ -182,16 +183,6 @@ func (b *Builder) commandInfo(launch msg.Launch, access gpu.Access) *mesos.Comma
 		variable := mesos.Environment_Variable{Name: name, Value: new(access.Env[name])}
 		command.Environment.Variables = append(command.Environment.Variables, variable)
 	}
-	for _, fetch := range role.Fetch {
-		uri := mesos.CommandInfo_URI{Value: fetch.URI, Extract: &fetch.Extract, Executable: &fetch.Executable, Cache: &fetch.Cache}
-		if fetch.DestPath != "" {
-			uri.OutputFile = &fetch.DestPath
-		}
-		command.URIs = append(command.URIs, uri)
-	}
-	if launch.Upload != "" {
-		command.URIs = append(command.URIs, mesos.CommandInfo_URI{Value: b.UploadURL(launch.Upload), Extract: new(true), Cache: new(true)})
-	}
 	return command
 }
 
@@ -208,13 +199,14 @@ func (b *Builder) addPrivileges(executor *mesos.ExecutorInfo, message *tfmesospb
 	}
 	message.NoNewPrivileges = role.Account != nil
 
-	docker := executor.GetContainer().GetDocker()
+	// The user is always named, since Mesos keeps the one with which the framework first subscribed.
+	user, docker := b.User, executor.GetContainer().GetDocker()
+	executor.Command.User = &user
 	if docker == nil {
-		if role.Account != nil {
-			executor.Command.User = &role.Account.Name
-		} else if role.User != "" {
-			executor.Command.User = &role.User
+		if user = cmp.Or(role.User, user); role.Account != nil {
+			user = role.Account.Name
 		}
+		message.User = user
 		return
 	}
 	if role.Container.Privileged {

@@ -1,0 +1,31 @@
+package job
+
+import (
+	"path"
+	"strconv"
+	"time"
+)
+
+// KeptWorkDirs is the folder, in a run's output folder, that has what its tasks left in their working folders.
+const KeptWorkDirs = "tfmesos-work"
+
+// Results are a task's places in its run's output folder. Paths are relative to that.
+type Results struct {
+	// WorkDir gets what the command makes or changes in its working folder.
+	WorkDir string
+	// InstanceDir is the task's own output folder, or "" where it shares the run's.
+	InstanceDir string
+	// SubmittedAt tells the run's files from those of an earlier run in the same folder.
+	SubmittedAt time.Time
+}
+
+// ResultsOf returns the places of one of the run's tasks. The instances of a job that ends are
+// independent, so each has its own folder. The tasks of a gang or of a service work together in one.
+func (r *Run) ResultsOf(task *Task) Results {
+	index := strconv.Itoa(task.Index)
+	results := Results{WorkDir: path.Join(KeptWorkDirs, task.Role+"-"+index), SubmittedAt: r.SubmittedAt}
+	if !r.Spec.Gang && r.Service == nil && len(r.Tasks) > 1 {
+		results.InstanceDir = "instance-" + index
+	}
+	return results
+}
