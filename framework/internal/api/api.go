@@ -84,6 +84,7 @@ var statuses = map[refusal.Kind]int{
 	refusal.Unsuitable:        http.StatusUnprocessableEntity,
 	refusal.UnknownDependency: http.StatusUnprocessableEntity,
 	refusal.QueueFull:         http.StatusTooManyRequests,
+	refusal.CannotStore:       http.StatusInsufficientStorage,
 	refusal.Offline:           http.StatusBadGateway,
 }
 

@@ -16,6 +16,7 @@ const (
 	UnknownDependency Kind = "unknown dependency"
 	QueueFull         Kind = "the queue is full"
 	Offline           Kind = "not connected to the Mesos master"
+	CannotStore       Kind = "the server cannot store changes"
 	Stopped           Kind = "the scheduler has stopped"
 )
 
