@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -31,20 +32,25 @@ func (r Records) Load() (msg.Snapshot, error) {
 		return snapshot, damaged("its record of the cluster is unreadable: %v", err)
 	}
 
-	specs := map[string]job.Spec{}
+	firsts := map[string]*job.Run{}
 	err := r.Runs.ForEach(func(key, value []byte) error {
 		run := &job.Run{}
 		if err := json.Unmarshal(value, run); err != nil {
 			return damaged("run %x is unreadable: %v", key, err)
 		}
-		if run.Spec.ID != "" {
-			specs[run.ID] = run.Spec
-		} else if run.Spec = specs[cmp.Or(run.SpecOf, run.Submission)]; run.Spec.ID == "" {
+		switch first := firsts[cmp.Or(run.SpecOf, run.Submission)]; {
+		case run.Spec.ID != "":
+			firsts[run.ID] = run
+		case first == nil:
 			return damaged("the spec of run %x is missing", key)
+		case run.After == nil || slices.Equal(run.After, first.After):
+			run.Spec, run.After = first.Spec, first.After
+		default: // format 2 may have an experiment with inputs of its own, which it must then always store
+			run.Spec, run.SpecOf = first.Spec, run.ID
 		}
 		run.Tasks = run.NewTasks()
 		for _, task := range run.Tasks {
-			if err := get(r.Tasks, taskKey(run, task), task); err != nil {
+			if err := r.loadTask(run, task); err != nil {
 				return damaged("task %s of job %s is unreadable: %v", task.Name(), run.Spec.ID, err)
 			}
 		}
@@ -66,12 +72,12 @@ func (r Records) Save(changes msg.Changes) error {
 	for _, run := range changes.Runs {
 		record := *run
 		if cmp.Or(run.SpecOf, run.Submission, run.ID) != run.ID {
-			record.Spec = job.Spec{}
+			record.Spec, record.After = job.Spec{}, nil
 		}
 		errs = append(errs, put(r.Runs, runKey(run), record))
 	}
 	for _, t := range changes.Tasks {
-		errs = append(errs, put(r.Tasks, taskKey(t.Run, t.Task), t.Task))
+		errs = append(errs, r.saveTask(t.Run, t.Task))
 	}
 	if changes.History != nil {
 		errs = append(errs, put(r.Meta, historyKey, changes.History))
@@ -79,7 +85,7 @@ func (r Records) Save(changes msg.Changes) error {
 	for _, run := range changes.Pruned {
 		errs = append(errs, r.Runs.Delete(runKey(run)))
 		for _, task := range run.Tasks {
-			errs = append(errs, r.Tasks.Delete(taskKey(run, task)))
+			errs = append(errs, r.deleteTask(run, task))
 		}
 	}
 	return errors.Join(errs...)
@@ -102,7 +108,3 @@ func put(bucket Bucket, key []byte, record any) error {
 }
 
 func runKey(run *job.Run) []byte { return binary.BigEndian.AppendUint64(nil, run.Seq) }
-
-func taskKey(run *job.Run, task *job.Task) []byte {
-	return binary.BigEndian.AppendUint64(runKey(run), uint64(task.Seq))
-}
