@@ -113,11 +113,12 @@ const (
 
 // Causes of a task that the scheduler stopped, beside Killed.
 const (
-	Stopped    Code = "stopped" // with the rest of its job or gang
-	Preempted  Code = "preempted"
-	Drained    Code = "drained"
-	ScaledDown Code = "scaled-down"
-	Replaced   Code = "replaced"
+	Stopped         Code = "stopped" // with the rest of its job or gang
+	Preempted       Code = "preempted"
+	Drained         Code = "drained"
+	ServerRestarted Code = "server-restarted" // with its embedded cluster
+	ScaledDown      Code = "scaled-down"
+	Replaced        Code = "replaced"
 )
 
 // Causes that only the scheduler's own tasks have.

@@ -18,6 +18,8 @@ type Change struct {
 	// Deployment is the id under which services change. Without one, no live service is replaced, and killed tasks run again.
 	Deployment string
 	Define     []job.Spec
+	// From holds, by job id, the run whose inputs a definition keeps. Any other reads the latest run of each dependency.
+	From map[string]string
 	// Restart replaces even a service whose definition is the same.
 	Restart bool
 	// Scale holds the new number of instances, by job id.
@@ -57,7 +59,11 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 		if err != nil {
 			return nil, err
 		}
-		a.Warnings, a.Defined, a.runs = append(a.Warnings, warnings...), append(a.Defined, spec), append(a.runs, c.newRuns(spec)...)
+		runs := c.newRuns(spec)
+		if from := c.Records.Run(change.From[spec.ID]); from != nil {
+			warnings = append(warnings, c.keepInputs(runs, from)...)
+		}
+		a.Warnings, a.Defined, a.runs = append(a.Warnings, warnings...), append(a.Defined, spec), append(a.runs, runs...)
 	}
 	for _, id := range slices.Sorted(maps.Keys(change.Scale)) {
 		spec, err := c.admitScale(who, id, change.Scale[id])
@@ -71,6 +77,11 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 
 // Apply makes the change, and returns once it is stored.
 func (a *Admitted) Apply() error {
+	if len(a.runs) > 0 { // a kill must pass in any case
+		if err := a.control.CanKeep(); err != nil {
+			return err
+		}
+	}
 	outputs := a.control.config.Outputs
 	made, err := outputs.Make(a.runs)
 	var unused []string

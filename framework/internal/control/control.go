@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"sync"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -43,6 +44,8 @@ type Config struct {
 	MaxQueuedTasks int
 	// Fit, if set, fits a job to the cluster, with a warning for each change, or refuses it.
 	Fit func(*job.Spec) (warnings []string, err error)
+	// CanKeep, if set, refuses new work while the server could not keep it.
+	CanKeep func() error
 
 	Outputs Outputs
 	Uploads *upload.Store
@@ -61,6 +64,8 @@ type Control struct {
 	reasons reasons
 	agents  cached[[]client.Agent]
 	head    cached[[]string]
+	// keysInUse has a channel for each idempotency key whose request is under way, which is closed at its end.
+	keysInUse sync.Map
 }
 
 // New returns the control of an engine that has yet to run, and whose scheduler starts from stored.
@@ -106,4 +111,32 @@ func (c *Control) Connection() (Connection, error) {
 // Ready returns once the scheduler has subscribed and knows its agents.
 func (c *Control) Ready(ctx context.Context) error {
 	return c.engine.Await(ctx, func(s *scheduler.Scheduler) bool { return s.Connection().Offline == "" && s.Connection().KnowsAgents })
+}
+
+// CanKeep refuses while the server could not keep new work.
+func (c *Control) CanKeep() error {
+	if c.config.CanKeep == nil {
+		return nil
+	}
+	return c.config.CanKeep()
+}
+
+// Interrupt stops every task, to run again at no cost when the server is back, and launches no more.
+// It returns once they have ended, or fails soon after the longest grace period.
+func (c *Control) Interrupt() error {
+	const toReport = 5 * time.Second
+	var grace time.Duration
+	err := c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+		grace, _ = s.LongestGrace()
+		return s.Apply(now, scheduler.Interrupt{})
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), grace+toReport)
+	defer cancel()
+	return c.engine.Await(ctx, func(s *scheduler.Scheduler) bool {
+		_, found := s.LongestGrace()
+		return !found
+	})
 }

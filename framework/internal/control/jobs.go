@@ -60,6 +60,9 @@ func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
 		jobs = append(jobs, j)
 	}
 	list, err := a.control.show(a.who, jobs...)
+	for i, spec := range a.Defined[:min(len(a.Defined), len(list.Jobs))] {
+		list.Jobs[i].Unchanged = submitted[spec.ID] == "" && jobs[i].Runs[0].Service.Deployment.ID != a.change.Deployment
+	}
 	list.Warnings = a.Warnings
 	return list, err
 }
@@ -82,16 +85,22 @@ func (c *Control) Retry(who auth.Identity, jobID string, request *job.Request) (
 	a.Defined = []job.Spec{spec}
 	if spec.Sweep == nil {
 		a.runs = c.newRuns(spec)
-		return a.applyAndShow(request)
+	} else {
+		a.runs = c.retriedExperiments(spec, failed)
 	}
-	for _, old := range failed {
-		// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
-		a.runs = append(a.runs, &job.Run{
-			ID: c.config.NewID(), Submission: j.ID, Experiment: old.Experiment, Params: old.Params, Spec: spec, OutputDir: old.OutputDir,
-		})
-		a.runs[len(a.runs)-1].SpecOf = a.runs[0].ID
-	}
+	a.Warnings = append(a.Warnings, c.keepInputs(a.runs, failed[0])...)
 	return a.applyAndShow(request)
+}
+
+func (c *Control) retriedExperiments(spec job.Spec, failed []*job.Run) (runs []*job.Run) {
+	for i, old := range failed {
+		// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
+		runs = append(runs, &job.Run{
+			ID: c.config.NewID(), Submission: old.Submission, Experiment: old.Experiment, Params: old.Params, Spec: spec, OutputDir: old.OutputDir,
+		})
+		runs[i].SpecOf = runs[0].ID
+	}
+	return runs
 }
 
 // newRuns returns the run of a job, or those of its experiments.
@@ -118,7 +127,9 @@ func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request)
 	if err != nil {
 		return client.JobList{}, err
 	}
-	return c.deploy(who, Change{Define: []job.Spec{*j.Spec()}, Restart: true, Read: map[string]string{jobID: j.AppVersion()}}, request)
+	return c.deploy(who, Change{
+		Define: []job.Spec{*j.Spec()}, Restart: true, From: map[string]string{jobID: j.ID}, Read: map[string]string{jobID: j.AppVersion()},
+	}, request)
 }
 
 // Scale sets how many instances a service has.

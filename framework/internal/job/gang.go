@@ -79,6 +79,17 @@ func (r *Run) addresses() map[string][]string {
 	return addresses
 }
 
+// Hosts returns those of the addresses of a gang's latest attempts, each once.
+func (r *Run) Hosts() (hosts []string) {
+	if r.Spec.Gang {
+		for _, task := range r.Tasks {
+			hosts = append(hosts, hostOf(task.Last().Address))
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
 func addGang(env map[string]string, run *Run, task *Task, attempt *Attempt) {
 	addresses := run.addresses()
 	env["TFMESOS_DISTRIBUTED"], env["TFMESOS_ADDRESS"] = "1", attempt.Address

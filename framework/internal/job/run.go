@@ -35,7 +35,7 @@ type Run struct {
 	Params     []Param `json:"params,omitempty"`
 	// SpecOf is set for a retried experiment, which was admitted anew: it is the ID of the first run that was retried with it.
 	SpecOf string `json:"specOf,omitempty"`
-	// After holds the Submission of each of the Spec's dependencies.
+	// After holds its inputs: the Submission of each of the Spec's dependencies. They are fixed when it is admitted.
 	After []string `json:"after,omitempty"`
 	// Request is set on the first run of each job that a request with an Idempotency-Key made.
 	Request *Request `json:"request,omitempty"`
@@ -139,14 +139,12 @@ func (r *Run) Stopping() bool { return r.Terminating() || r.MemberFailed }
 // Retriable reports whether the run has ended without success.
 func (r *Run) Retriable() bool { return r.Result != nil && r.Result.State != Succeeded }
 
-// Metrics returns those that were reported last.
+// Metrics returns those that were reported last. A command that has ended with none leaves its task with none.
 func (r *Run) Metrics() []Metric {
 	var latest *Attempt
 	for _, task := range r.Tasks {
-		for _, attempt := range task.Attempts {
-			if len(attempt.Metrics) > 0 && (latest == nil || attempt.EndedAt.After(latest.EndedAt)) {
-				latest = attempt
-			}
+		if attempt := task.lastToEnd(); attempt != nil && len(attempt.Metrics) > 0 && (latest == nil || attempt.EndedAt.After(latest.EndedAt)) {
+			latest = attempt
 		}
 	}
 	if latest == nil {

@@ -64,15 +64,26 @@ type Service struct {
 	Slots int `json:"slots"`
 	// Up is set once all the instances of this or an earlier definition have been ready together.
 	Up bool `json:"up,omitempty"`
+	// Complete is set once those of this definition have been, with no old one left.
+	Complete bool `json:"complete,omitempty"`
 	// Replaces and ReplacedBy are the ids of the runs before and after this one.
 	Replaces   string `json:"replaces,omitempty"`
 	ReplacedBy string `json:"replacedBy,omitempty"`
+	// ResumedAfter is set once a replacement has failed, and left this run in charge: no run of its job up to that Seq counts as later.
+	ResumedAfter uint64 `json:"resumedAfter,omitempty"`
+	// FailedReplacement says why, until the next change.
+	FailedReplacement string `json:"failedReplacement,omitempty"`
 	// Inherited is how many GPUs the service held when this run began to replace it. It is 0 once that is done.
 	Inherited int `json:"inherited,omitempty"`
 	// Versions lists the latest changes, the oldest first. Only the newest run has them.
 	Versions []Version `json:"versions,omitempty"`
 	// Deployment is the latest.
 	Deployment Deployment `json:"deployment,omitzero"`
+}
+
+// Outlasts reports whether the run is a service's that went on when the other, a later one, had failed to replace it.
+func (r *Run) Outlasts(other *Run) bool {
+	return r.Service != nil && r.Seq < other.Seq && other.Seq <= r.Service.ResumedAfter
 }
 
 // Version is a service as one change left it.

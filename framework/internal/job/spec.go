@@ -23,11 +23,15 @@ type Spec struct {
 	Preemptible bool `json:"preemptible,omitempty"`
 	// LostRetries is how often each task may be run again after the cluster lost it.
 	LostRetries int `json:"lostRetries"`
+	// AtMostOnce keeps a command that may have begun from running again even after a drain, which otherwise costs nothing.
+	AtMostOnce bool `json:"atMostOnce,omitempty"`
 
 	// Gang is set for a job with roles. Its tasks start, fail and restart together.
 	Gang bool `json:"gang,omitempty"`
 	// Deciders says whose success is a gang's.
 	Deciders Deciders `json:"deciders,omitempty"`
+	// DistinctHosts keeps any two tasks of a gang off one host, whatever their roles.
+	DistinctHosts bool `json:"distinctHosts,omitempty"`
 
 	Restart Restart `json:"restart,omitempty"`
 	// Retries is how often Restart may apply to a task or a gang, or Unlimited.
@@ -50,6 +54,8 @@ type Spec struct {
 	Sweep *Sweep `json:"sweep,omitempty"`
 	// Upload names an archive of the user's code, in whose folder the command starts.
 	Upload string `json:"upload,omitempty"`
+	// DiscardWorkDir leaves what a command made in its working folder out of its results.
+	DiscardWorkDir bool `json:"discardWorkDir,omitempty"`
 
 	// Upgrade paces the replacement of a service's instances. Nil means DefaultUpgrade.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`

@@ -5,13 +5,14 @@ type StopIntent int
 
 // Where several apply, the first counts.
 const (
-	NoStop         StopIntent = iota
-	StopDismissed             // its service no longer wants it
-	StopRunEnding             // its run's result has been decided
-	StopRunKilled             // a user has killed its run
-	StopPreempted             // a job of higher priority needs its room
-	StopEvicted               // its host has been drained
-	StopGangMember            // another member of its gang has failed
+	NoStop          StopIntent = iota
+	StopDismissed              // its service no longer wants it
+	StopRunEnding              // its run's result has been decided
+	StopRunKilled              // a user has killed its run
+	StopPreempted              // a job of higher priority needs its room
+	StopInterrupted            // the server stops, and its embedded cluster with it
+	StopEvicted                // its host has been drained
+	StopGangMember             // another member of its gang has failed
 )
 
 // StopIntent says why one of the run's attempts is being stopped. Whatever stops a task, or reports why, asks this.
@@ -25,6 +26,8 @@ func (r *Run) StopIntent(a *Attempt) StopIntent {
 		return StopRunKilled
 	case a.PreemptedBy != "":
 		return StopPreempted
+	case a.Interrupted:
+		return StopInterrupted
 	case a.Evicted:
 		return StopEvicted
 	case r.MemberFailed:

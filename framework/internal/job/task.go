@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -45,6 +46,8 @@ type Task struct {
 	Launches int `json:"launches,omitempty"`
 	// Restarts counts what a task that is in no gang has used of Retries.
 	Restarts int `json:"restarts,omitempty"`
+	// EarlierLosses counts those of its losses whose attempts are no longer kept.
+	EarlierLosses int `json:"earlierLosses,omitempty"`
 	// Retired marks an instance that its service no longer wants.
 	Retired bool `json:"retired,omitempty"`
 }
@@ -70,6 +73,16 @@ func (t *Task) Last() *Attempt {
 	return t.Attempts[len(t.Attempts)-1]
 }
 
+// lastToEnd returns the latest attempt whose command has run to an end, or nil.
+func (t *Task) lastToEnd() *Attempt {
+	for _, a := range slices.Backward(t.Attempts) {
+		if a.State == TaskFinished || a.ExitCode != nil || len(a.Metrics) > 0 {
+			return a
+		}
+	}
+	return nil
+}
+
 // Attempt is one Mesos task with its own executor.
 type Attempt struct {
 	// ID is the id of both the Mesos task and its executor.
@@ -90,6 +103,10 @@ type Attempt struct {
 	Simulated bool `json:"simulated,omitempty"`
 	// Evicted is set once its host is drained of its tasks, and stays so if the drain ends.
 	Evicted bool `json:"evicted,omitempty"`
+	// Interrupted is set once the server stops, and its embedded cluster with it.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// NeverBegan marks an end that is known to have come before the command's start.
+	NeverBegan bool `json:"neverBegan,omitempty"`
 	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
 	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
@@ -144,6 +161,10 @@ type Outcome struct {
 	Signal   string `json:"signal,omitempty"`
 	// Metrics are those of metrics.json when the command had ended.
 	Metrics []Metric `json:"metrics,omitempty"`
+	// Warnings say what a user should know even after a success, such as that the kernel killed a child for memory.
+	Warnings []string `json:"warnings,omitempty"`
+	// KeptDir is where the files are that the command made or changed in its working folder, if it did any.
+	KeptDir string `json:"keptDir,omitempty"`
 	// Relayed is the output that may still have been on its way to the sandbox. It matters only for moments.
 	Relayed LogSizes `json:"-"`
 }

@@ -55,6 +55,10 @@ type Launch struct {
 	AwaitStart bool
 	// Upload is the id of the archive in whose folder the command starts, if any.
 	Upload string
+	// Results is nil for a system task.
+	Results *job.Results
+	// Inputs are the output folders of the job's dependencies, and Peers the hosts of a gang's members.
+	Inputs, Peers []string
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool
 	// ForcePull has Mesos ask the registry, or a Pull do so, even if the agent has the image.

@@ -58,6 +58,8 @@ type Status struct {
 	Outcome job.Outcome
 	// Ready says that the check allows the command to start.
 	Ready bool
+	// Stopping is an executor's answer to a kill. Keeping says that it is still copying what its command has left.
+	Stopping, Keeping bool
 	// Healthy is the latest verdict of the task's checks, if there is one, and HealthReason says what fails.
 	Healthy      *bool
 	HealthReason string

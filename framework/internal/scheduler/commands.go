@@ -18,6 +18,7 @@ func (s *Scheduler) Apply(now time.Time, command Command) error {
 
 // Submit queues new runs. Each has its ID, Submission, Spec and OutputDir set, and an experiment its
 // Experiment and Params too. One whose Submission exists already takes the place of a run that did not succeed.
+// One that repeats an earlier run has that one's inputs in After, with "" for a dependency that is new.
 type Submit struct {
 	Runs []*job.Run
 	// With a Deployment's id, a run may have the id of a live service, which it then replaces in a rolling
@@ -52,6 +53,15 @@ func (c Kill) apply(s *Scheduler) error {
 		}
 	}
 	s.lifecycle.Kill(c.JobIDs)
+	return nil
+}
+
+// Interrupt stops every task, and has nothing launch any more. The tasks run again at no cost under the next scheduler.
+type Interrupt struct{}
+
+func (Interrupt) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	s.interrupted = true
+	s.lifecycle.Interrupt()
 	return nil
 }
 

@@ -11,6 +11,11 @@ import (
 
 // cycle decides what becomes of the fresh offers, and of those that were kept.
 func (s *Scheduler) cycle(fresh []*placement.Offer) {
+	if s.interrupted {
+		s.answerOffers(append(fresh, s.driver.TakeKept()...), nil, plan.Result{})
+		return
+	}
+
 	// 1. Learn what the offers say of their agents.
 	offers := s.takeOffers(fresh)
 	s.fleet.BeginCycle(offers)

@@ -42,6 +42,16 @@ func (s *Scheduler) Job(jobID string) *job.Submission {
 // LiveTasks counts those that wait or run.
 func (s *Scheduler) LiveTasks() int { return s.state.LiveTasks }
 
+// LongestGrace returns the longest grace period of a task that is on its agent, and whether there is any such task.
+func (s *Scheduler) LongestGrace() (grace time.Duration, found bool) {
+	for _, a := range s.state.OpenAttempts() {
+		if a.State.Alive() {
+			grace, found = max(grace, job.Seconds(a.Role().KillGraceSeconds)), true
+		}
+	}
+	return grace, found
+}
+
 // CheckSubmit refuses what a Submit of the runs would, and queues nothing.
 func (s *Scheduler) CheckSubmit(runs []*job.Run) error {
 	_, err := s.lifecycle.Check(runs, false)

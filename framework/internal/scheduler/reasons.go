@@ -101,9 +101,7 @@ func (e *explainer) whyWaiting(r *state.Run) string {
 }
 
 func whyBlocked(r *state.Run) string {
-	switch dependency, failed := r.WaitsFor(), r.FailedDependency(); {
-	case failed != nil: // only a service's new definition outlives that
-		return fmt.Sprintf("Its dependency %s ended %s; once that has succeeded, run tfmesos restart %s", failed.Spec().ID, failed.State(), r.Spec.ID)
+	switch dependency := r.WaitsFor(); {
 	case dependency != nil && dependency.Spec().IsService():
 		return fmt.Sprintf("Waiting for %s to be ready", dependency.Spec().ID)
 	case dependency != nil:

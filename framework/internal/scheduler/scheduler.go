@@ -44,7 +44,8 @@ type Scheduler struct {
 	lifecycle *lifecycle.Lifecycle // statuses, stops and restarts
 	rollouts  *rollout.Rollouts    // services
 
-	inquiries []msg.Inquiry
+	inquiries   []msg.Inquiry
+	interrupted bool
 }
 
 // New returns a scheduler in the stored state, with no subscription.

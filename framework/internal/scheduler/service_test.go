@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -417,28 +416,6 @@ func TestADependantStartsOnceItsServiceIsUp(t *testing.T) {
 	c.deploy(checked(serviceSpec("v2", 1, 0)))
 	c.seconds(5)
 	assert.Equal(t, map[string]int{"v2": 1, "true": 1}, c.commands())
-}
-
-func TestAReplacementWhoseDependencyFailsSaysSoAndTheServiceRunsOn(t *testing.T) {
-	c := up(t, 2, serviceSpec("v1", 1, 1))
-	c.submit(spec("/train", 9))
-	next := serviceSpec("v2", 1, 1)
-	next.Dependencies = []string{"/train"}
-	c.deploy(next)
-	assert.Equal(t, "/train", c.why("/web").WaitsFor)
-
-	require.NoError(t, c.Apply(c.now, scheduler.Kill{JobIDs: []string{"/train"}}))
-	c.seconds(10)
-	assert.Equal(t, map[string]int{"v1": 1}, c.commands())
-	why := c.why("/web")
-	assert.Empty(t, why.WaitsFor)
-	assert.Contains(t, why.Reason, "Its dependency /train ended killed; once that has succeeded, run tfmesos restart /web.")
-
-	j, err := c.records.Job("/web", "")
-	require.NoError(t, err)
-	row := j.Row(nil)
-	assert.EqualValues(t, []client.JobState{"running", "running", "running"}, []client.JobState{why.State, row.State, j.Show(nil, false).State})
-	assert.Equal(t, 1, row.HeldGPUs)
 }
 
 func TestAServiceReachesItsLastDefinitionAfterAnything(t *testing.T) {

@@ -37,8 +37,9 @@ var plantedBugs = []struct {
 		"for _, task := range r.Tasks { if task.State == job.TaskStarting { l.driver.Send(msg.Start{TaskRef: r.Last(task).Ref()}) } }", WholeGangs,
 	},
 	{
-		"leave a kill unstored", "scheduler/lifecycle", "func (l *Lifecycle) Kill(jobID string) error {",
-		"if sub := l.state.Latest(jobID); sub != nil && sub.Live > 0 { defer l.stopTasks(l.state.Run(sub.Runs[0].ID)); sub.Runs[0].KillRequested = true }", RunsSurvive,
+		"leave a kill unstored", "scheduler/lifecycle", "func (l *Lifecycle) Kill(jobIDs []string) {",
+		"for _, id := range jobIDs { if sub := l.state.Latest(id); sub.Live > 0 { " +
+			"defer l.stopTasks(l.state.Run(sub.Runs[0].ID)); sub.Runs[0].KillRequested = true } }", RunsSurvive,
 	},
 	{
 		"forget to name a dependency", "scheduler", "func whyBlocked(r *state.Run) string {",

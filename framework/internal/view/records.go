@@ -23,6 +23,7 @@ type Records struct {
 	runs        map[string]*job.Run
 	submissions map[string]*Job
 	latest      map[string]*Job // by job id
+	requests    requests
 	groups      map[string]msg.Group
 	history     msg.History
 }
@@ -34,12 +35,23 @@ type Job struct {
 	Replaced []*job.Run
 
 	seq, revision uint64
-	row           func() client.JobRow
+	// sweep is nil for any other job. Recount and row each work once, for the first reader.
+	sweep   *totals
+	recount func() *totals
+	row     func() client.JobRow
+	// whole is the sweep of a job that is one experiment of it.
+	whole *Job
+}
+
+func newJob(id string, runs ...*job.Run) *Job {
+	j := &Job{Submission: job.Submission{ID: id, Runs: runs}}
+	j.recount, j.row = sync.OnceValue(func() *totals { return newTotals(j.Runs) }), sync.OnceValue(j.newRow)
+	return j
 }
 
 // NewRecords copies what is stored.
 func NewRecords(stored msg.Snapshot) *Records {
-	r := &Records{runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}}
+	r := &Records{runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}, requests: requests{}}
 	r.Apply(msg.Changes{Fleet: &stored.Fleet, History: &stored.History, Runs: stored.Runs})
 	return r
 }
@@ -71,6 +83,7 @@ func (r *Records) Apply(changes msg.Changes) {
 	}
 	for _, run := range changes.Pruned {
 		delete(r.runs, run.ID)
+		r.requests.remove(run)
 		delete(r.submissions, run.Submission)
 		if latest := r.latest[run.Spec.ID]; latest != nil && latest.ID == run.Submission {
 			delete(r.latest, run.Spec.ID)
@@ -107,14 +120,13 @@ func copyTask(task *job.Task) *job.Task {
 // put takes the runs of one commit in the order of their submission.
 func (r *Records) put(run *job.Run) {
 	r.runs[run.ID] = run
-	latest := r.latest[run.Spec.ID]
-	if r.submissions[run.Submission] == nil {
-		first := &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
-		if latest != nil && latest.Runs[0].Service != nil {
-			first.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil })
-			r.edit(latest).Replaced = nil // only the latest submission's are kept up to date
-		}
-		r.submissions[first.ID], r.latest[run.Spec.ID] = first, first
+	r.requests.add(run)
+	latest, known := r.latest[run.Spec.ID], r.submissions[run.Submission] != nil
+	if !known {
+		r.submissions[run.Submission] = &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
+	}
+	if latest == nil || !known && !latest.Runs[0].Outlasts(run) || run.Outlasts(latest.Runs[0]) {
+		r.makeLatest(run, latest)
 	} else if i := slices.IndexFunc(latest.Replaced, func(old *job.Run) bool { return old.ID == run.ID }); i >= 0 {
 		latest = r.edit(latest)
 		if latest.Replaced[i] = run; run.Result != nil {
@@ -122,12 +134,17 @@ func (r *Records) put(run *job.Run) {
 		}
 	}
 
-	switch j := r.edit(r.submissions[run.Submission]); {
-	case run.Experiment == len(j.Runs):
-		j.Runs = append(j.Runs, run)
-	case run.Seq >= j.Runs[run.Experiment].Seq: // or else it has been retried since
-		j.Runs[run.Experiment] = run
+	r.edit(r.submissions[run.Submission]).setRun(run)
+}
+
+// makeLatest puts the run's submission in the place of the job's latest, which may be nil.
+func (r *Records) makeLatest(run *job.Run, latest *Job) {
+	j := r.edit(r.submissions[run.Submission])
+	if latest != nil && latest.Runs[0].Service != nil {
+		j.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil || old.Seq >= run.Seq })
+		r.edit(latest).Replaced = nil // only the latest submission's are kept up to date
 	}
+	r.latest[run.Spec.ID] = j
 }
 
 // edit returns the job for a change: this commit's own copy, which no reader has seen yet.
@@ -135,8 +152,11 @@ func (r *Records) edit(j *Job) *Job {
 	if j.revision == r.revision {
 		return j
 	}
-	fresh := &Job{Submission: job.Submission{ID: j.ID, Runs: slices.Clone(j.Runs)}, Replaced: slices.Clone(j.Replaced), seq: j.seq, revision: r.revision}
-	fresh.row = sync.OnceValue(fresh.newRow)
+	fresh := newJob(j.ID, slices.Clone(j.Runs)...)
+	fresh.Replaced, fresh.seq, fresh.revision = slices.Clone(j.Replaced), j.seq, r.revision
+	if j.sweep != nil {
+		fresh.sweep = j.totals().clone()
+	}
 	r.submissions[j.ID] = fresh
 	if id := r.runs[j.ID].Spec.ID; r.latest[id] == j {
 		r.latest[id] = fresh
@@ -166,7 +186,9 @@ func (r *Records) Job(jobID, runID string) (*Job, error) {
 	case run == nil || run.Spec.ID != jobID:
 		return nil, refusal.NotFound.Because("job %s has no run %q", jobID, runID)
 	case run.Submission != run.ID:
-		return &Job{Submission: job.Submission{ID: run.ID, Runs: []*job.Run{run}}}, nil
+		alone := newJob(run.ID, run)
+		alone.whole = r.submissions[run.Submission]
+		return alone, nil
 	}
 	return r.submissions[runID], nil
 }

@@ -49,6 +49,7 @@ func Status(update mesos.TaskStatus) msg.Status {
 		status.Report, status.IsolatedGPUs = readListing(report.GetListing()), report.GetIsolatedGpus()
 		status.Discovery, status.Progress, status.Ready = report.GetDiscovery(), report.GetPullProgress(), report.GetReady()
 		status.ContainerIP, status.ExecutorPath, status.Usage = report.GetContainerIp(), report.GetExecutorPath(), readUsage(report.GetUsage())
+		status.Keeping = report.GetKeeping()
 		if health := report.GetHealth(); health != nil {
 			status.Healthy, status.HealthReason = &health.Healthy, health.Reason
 		}
@@ -66,6 +67,9 @@ func Status(update mesos.TaskStatus) msg.Status {
 		status.Outcome.Metrics = readMetrics(report.GetMetrics())
 		if cause.Code(outcome.Cause) == cause.GPUFaulty && outcome.ExitCode != nil {
 			status.State = job.TaskLost // the command failed with its GPU, as it would with its host
+		}
+		if cause.Code(outcome.Cause).In(cause.DiskFull, cause.UploadNotFetched) && outcome.ExitCode == nil {
+			status.State = job.TaskLost // the command never started, and another agent may do better
 		}
 	default:
 		readEnd(&status, update)
@@ -104,6 +108,7 @@ func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
 func readOutcome(message *tfmesospb.Outcome) job.Outcome {
 	outcome := job.Outcome{Cause: cause.Code(message.Cause), Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
 	outcome.Relayed = job.LogSizes{Stdout: message.RelayedStdout, Stderr: message.RelayedStderr}
+	outcome.Warnings, outcome.KeptDir = message.Warnings, message.KeptDir
 	if message.ExitCode != nil {
 		outcome.ExitCode = new(int(*message.ExitCode))
 	}

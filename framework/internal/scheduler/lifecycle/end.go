@@ -13,6 +13,9 @@ import (
 // end records how an attempt ended, and has its task run again or end with it.
 func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome, usage *job.GPUUsage) {
 	r, record, launch := a.Run, a.Edit(), l.timersOf(a).launch
+	// An executor reports its command's start before its end, but may have had no time for either.
+	record.NeverBegan = to != job.TaskFinished && a.StartedAt.IsZero() && outcome.ExitCode == nil &&
+		!outcome.Cause.In(cause.Lost, cause.Unreachable, cause.ExecutorDied, cause.FrameworkRemoved)
 	to, outcome, uncounted := interpret(a, to, outcome)
 	record.State, record.Outcome, record.Uncounted = to, outcome, a.Uncounted || uncounted
 	record.EndedAt, record.Usage = l.driver.Now, lastUsage(a, usage)

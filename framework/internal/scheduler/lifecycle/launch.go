@@ -86,7 +86,8 @@ func Describe(a *state.Attempt, place placement.Placement) msg.Launch {
 	r, role := a.Run, new(*a.Role())
 	role.Cmd, role.Args = job.Command(r.Run, a.Task)
 	env := job.Environment(r.Run, a.Task, a.Attempt)
-	if inputs := r.Inputs(); len(inputs) > 0 {
+	inputs := r.Inputs()
+	if len(inputs) > 0 {
 		env["TFMESOS_INPUT_DIR"], env["TFMESOS_INPUT_DIRS"] = inputs[0], strings.Join(inputs, ":")
 		if role.Container != nil {
 			role.Container = new(*role.Container)
@@ -100,5 +101,6 @@ func Describe(a *state.Attempt, place placement.Placement) msg.Launch {
 		TaskID: a.ID, JobID: r.Spec.ID, Labels: r.Spec.Labels, Role: role, Env: env, OutputDir: r.OutputDir, Upload: r.Spec.Upload,
 		Agent: *place.Offer.Agent, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
 		SkipHealth: diagnosis.Contradicted(a.Task), AwaitStart: r.Spec.Gang,
+		Results: new(r.ResultsOf(a.Task)), Inputs: inputs, Peers: r.Hosts(),
 	}
 }

@@ -59,10 +59,11 @@ func (l *Lifecycle) Resubscribed() {
 		t.Resubscribed()
 		t.unreachableSince = time.Time{}
 	}
-	// A run may have waited only for a check of its diagnosis when the scheduler last stopped.
 	for _, r := range l.state.LiveRuns() {
-		if r.Unended == 0 && len(r.Tasks) > 0 && r.Service == nil {
-			l.Finish(r)
+		if r.Service != nil {
+			l.followDependencies(r) // in a store of format 2, a replacement waits even for one that has failed
+		} else if r.Unended == 0 && len(r.Tasks) > 0 {
+			l.Finish(r) // it may have waited only for a check of its diagnosis when the scheduler last stopped
 		}
 	}
 }

@@ -17,6 +17,8 @@ const (
 	maxLostBackoff = 30 * time.Second
 	// stableAfter is how long a service's instance must have run for its next restart to count as the first.
 	stableAfter = 10 * time.Minute
+	// lostLaunches is how often a job that runs at most once is launched again while its command has yet to begin.
+	lostLaunches = 5
 )
 
 // runsAgain decides after an attempt's end, and counts that against the job's limits unless it is free.
@@ -27,7 +29,7 @@ func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) 
 	case r.KillRequested || a.Task.Retired || r.Ending != nil && r.Ending.State != job.Succeeded:
 		return 0, false
 	case free:
-		return 0, true
+		return 0, !spec.AtMostOnce || a.Cause == cause.Preempted || !mayHaveBegun(a) // a preemptible job has asked to run again
 	}
 	var restarts *int
 	if spec.Gang {
@@ -40,6 +42,9 @@ func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) 
 	switch {
 	case a.State == job.TaskLost:
 		losses := countLoss(a)
+		if spec.AtMostOnce {
+			return lostBackoff(losses), losses <= lostLaunches && !mayHaveBegun(a)
+		}
 		return lostBackoff(losses), losses <= spec.LostRetries || r.Service != nil && spec.LostRetries > 0
 	case policyRestarts(spec, a.Attempt, *restarts):
 	case a.State == job.TaskFailed && r.Persists():
@@ -49,6 +54,14 @@ func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) 
 	}
 	*restarts++
 	return backoff, true
+}
+
+// mayHaveBegun reports whether the attempt's command may have started, or in a gang any member's.
+func mayHaveBegun(a *state.Attempt) bool {
+	if !a.Run.Spec.Gang {
+		return !a.NeverBegan
+	}
+	return slices.ContainsFunc(a.Run.Tasks, func(task *job.Task) bool { return !task.Last().NeverBegan })
 }
 
 // policyRestarts reports whether tfmesos.restart asks for another attempt after so many restarts.
@@ -82,7 +95,7 @@ func countLoss(a *state.Attempt) (losses int) {
 			break
 		}
 	}
-	return losses
+	return losses + a.Task.EarlierLosses
 }
 
 func stable(a *job.Attempt) bool {

@@ -89,18 +89,22 @@ func (l *Lifecycle) Finish(r *state.Run) {
 // ReleaseDependants follows the end of a submission, or a service's coming up.
 func (l *Lifecycle) ReleaseDependants(sub *state.Submission) {
 	l.driver.WantOffers()
-	for _, r := range l.state.Dependants(sub) {
+	for _, r := range l.state.Released(sub.Spec().ID) {
 		l.followDependencies(r)
 		l.queues.Join(r)
 		l.state.Touch(r.Spec.ID)
 	}
 }
 
-// followDependencies fails a run whose dependency has. It spares a service's new definition, whose failure would take the old instances down.
+// followDependencies fails a run whose dependency has. If that was to replace a service, the old instances serve on.
 func (l *Lifecycle) followDependencies(r *state.Run) {
-	if failed := r.FailedDependency(); failed != nil && !r.Replacing() {
-		l.Terminate(r, job.Failed, fmt.Sprintf("its dependency %s ended %s; once that has succeeded, run tfmesos retry %s",
-			failed.Spec().ID, failed.State(), r.Spec.ID))
+	if failed := r.FailedDependency(); failed != nil && !r.Terminating() {
+		why := fmt.Sprintf("its dependency %s ended %s", failed.Spec().ID, failed.State())
+		if r.HandBack(fmt.Sprintf("Run %s failed to replace it: %s", r.ID, why)) {
+			l.Terminate(r, job.Failed, why+", so the old instances serve on; once that has succeeded, run tfmesos submit --replace again")
+		} else {
+			l.Terminate(r, job.Failed, why+"; once that has succeeded, run tfmesos retry "+r.Spec.ID)
+		}
 	}
 	l.Finish(r)
 }

@@ -32,6 +32,16 @@ func (l *Lifecycle) stop(a *state.Attempt) {
 	}
 }
 
+// Interrupt stops every live attempt. Each runs again at no cost, once something may launch.
+func (l *Lifecycle) Interrupt() {
+	for _, a := range l.state.OpenAttempts() {
+		if !a.State.Ended() {
+			a.Edit().Interrupted = true
+			l.stop(a)
+		}
+	}
+}
+
 // Dismiss stops one attempt of a service, whose task runs again unless it is retired.
 func (l *Lifecycle) Dismiss(a *state.Attempt, why cause.Code) {
 	a.Edit().Dismissed = cmp.Or(a.Dismissed, why)
@@ -63,6 +73,8 @@ func interpret(a *state.Attempt, to job.TaskState, outcome job.Outcome) (_ job.T
 	case to == job.TaskFinished:
 	case intent == job.StopPreempted && !a.Unconfirmed: // even if it failed, as a gang's member may for want of a peer
 		return ends(job.TaskLost, cause.Preempted, "the task gave way to "+a.PreemptedBy+", which has a higher priority", true)
+	case intent == job.StopInterrupted && !a.Unconfirmed: // likewise
+		return ends(job.TaskLost, cause.ServerRestarted, "the server was restarted", true)
 	case to == job.TaskFailed:
 	case intent == job.StopDismissed:
 		return ends(job.TaskKilled, a.Dismissed, dismissals[a.Dismissed], true)

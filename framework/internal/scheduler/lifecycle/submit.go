@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -13,6 +14,11 @@ func (l *Lifecycle) Submit(records []*job.Run, deploymentID string) error {
 	after, err := l.Check(records, deploymentID != "")
 	if err != nil {
 		return err
+	}
+	for i, record := range records {
+		if err := l.checkReplacement(record, after[i]); err != nil {
+			return err
+		}
 	}
 	runs := make([]*state.Run, len(records))
 	for i, record := range records {
@@ -30,7 +36,7 @@ func (l *Lifecycle) Submit(records []*job.Run, deploymentID string) error {
 	return nil
 }
 
-// Check refuses what Submit would, and otherwise returns the submissions that each run would wait for.
+// Check refuses runs whose ids or dependencies Submit would, and otherwise returns each run's inputs. A sweep's experiments share one list.
 func (l *Lifecycle) Check(records []*job.Run, mayReplace bool) (after [][]string, err error) {
 	incoming, ids := map[string]string{}, map[string]bool{}
 	for _, record := range records {
@@ -44,21 +50,56 @@ func (l *Lifecycle) Check(records []*job.Run, mayReplace bool) (after [][]string
 		if first := incoming[record.Spec.ID]; l.state.Submission(first) == nil && !ids[first] {
 			return nil, refusal.NotFound.Because("job %s has just been pruned; submit it again", record.Spec.ID)
 		}
-		for _, id := range record.Spec.Dependencies {
-			switch latest := l.state.Latest(id); {
-			case incoming[id] != "":
-				after[i] = append(after[i], incoming[id])
-			case latest == nil:
-				return nil, refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together",
-					record.Spec.ID, id)
-			case l.state.DependsOn(latest, record.Submission):
-				return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
-			default:
-				after[i] = append(after[i], latest.ID)
-			}
+		if i > 0 && records[i-1].Spec.ID == record.Spec.ID {
+			after[i] = after[i-1]
+		} else if after[i], err = l.bind(record, incoming); err != nil {
+			return nil, err
 		}
 	}
 	return after, nil
+}
+
+// bind chooses a submission of each of a new run's dependencies: the one that comes with it, or else the one
+// that the record has kept from an earlier run, unless that has failed, or else the latest.
+func (l *Lifecycle) bind(record *job.Run, incoming map[string]string) (after []string, err error) {
+	waitsForIt := l.state.WaitingFor(record.Submission)
+	for i, id := range record.Spec.Dependencies {
+		if incoming[id] != "" {
+			after = append(after, incoming[id])
+			continue
+		}
+		input := l.state.Latest(id)
+		if i < len(record.After) && record.After[i] != "" {
+			if kept := l.state.Dependency(record.After[i]); kept == nil {
+				return nil, refusal.Conflict.Because("job %s read run %s of %s, which has been pruned; submit it again, to read the latest run",
+					record.Spec.ID, record.After[i], id)
+			} else if !kept.Failed() {
+				input = kept
+			}
+		}
+		if input == nil {
+			return nil, refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together",
+				record.Spec.ID, id)
+		}
+		if waitsForIt[input.ID] {
+			return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
+		}
+		after = append(after, input.ID)
+	}
+	return after, nil
+}
+
+// checkReplacement refuses a service's new definition that could never start.
+func (l *Lifecycle) checkReplacement(record *job.Run, after []string) error {
+	if v := l.state.Service(record.Spec.ID); v == nil || v.Current.Terminating() {
+		return nil
+	}
+	failed := slices.IndexFunc(after, func(id string) bool { return l.state.Submission(id) != nil && l.state.Submission(id).Failed() })
+	if failed < 0 {
+		return nil
+	}
+	return refusal.Conflict.Because("service %s stays as it is, since its dependency %s ended %s; replace it once that has succeeded",
+		record.Spec.ID, record.Spec.Dependencies[failed], l.state.Submission(after[failed]).State())
 }
 
 // checkID refuses a run whose job id is taken.

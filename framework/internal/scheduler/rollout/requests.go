@@ -10,16 +10,20 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// Deploy submits runs that may have the ids of live services. If only
-// its instances differ the service is scaled, and the run is not used, unless restart is set.
+// Deploy submits runs that may have the ids of live services. If its definition and its inputs
+// differ only in the instances, the service is scaled, and the run is not used, unless restart is set.
 func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool) error {
+	after, err := rs.lifecycle.Check(records, true)
+	if err != nil {
+		return err
+	}
 	var fresh, scaled []*job.Run
-	for _, record := range records {
+	for i, record := range records {
 		switch v := rs.state.Service(record.Spec.ID); {
 		case v != nil && !record.Spec.IsService():
 			return refusal.Conflict.Because(`job %s is a service, and only a service can replace it: one with "restart": "always" `+
 				"and no retries, roles or sweep; or kill it first", record.Spec.ID)
-		case v != nil && !restart && !v.Current.Terminating() && v.Current.Spec.SameTasks(&record.Spec):
+		case v != nil && !restart && !v.Current.Terminating() && v.Current.Spec.SameTasks(&record.Spec) && rs.sameInputs(v.Current, after[i]):
 			scaled = append(scaled, record)
 		default:
 			fresh = append(fresh, record)
@@ -36,6 +40,11 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 		rs.scale(o, deploymentID, record.Spec.Roles[0].Instances)
 	}
 	return nil
+}
+
+// sameInputs reports whether a run has those inputs. Another service counts as the same whatever its definition, as in Marathon.
+func (rs *Rollouts) sameInputs(r *state.Run, after []string) bool {
+	return slices.EqualFunc(r.After, after, func(has, other string) bool { return has == other || rs.state.Dependency(has).Spec().IsService() })
 }
 
 // changeable refuses a job that is no service which can be changed.

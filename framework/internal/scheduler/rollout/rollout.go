@@ -100,7 +100,7 @@ func (rs *Rollouts) Reconcile() {
 
 // underWay reports whether any news of the service's tasks may let it go on.
 func (o *rollout) underWay() bool {
-	return len(o.service.Old) > 0 || !o.run.Service.Up || o.run.Service.Deployment.State == job.Deploying
+	return len(o.service.Old) > 0 || !o.run.Service.Complete || o.run.Service.Deployment.State == job.Deploying
 }
 
 // reconcile carries out every action that is possible now.
@@ -129,7 +129,8 @@ func (rs *Rollouts) reconcile(o *rollout) {
 		case add:
 			rs.add(r, int(action))
 		case complete:
-			rs.complete(r)
+			r.Complete()
+			l.ReleaseDependants(r.Of)
 		case wait:
 			if rs.dueBy(o, action.until); len(o.service.Old) > 0 {
 				rs.watchForStall(o, action.ready)
@@ -157,14 +158,6 @@ func (rs *Rollouts) add(r *state.Run, count int) {
 	}
 }
 
-func (rs *Rollouts) complete(r *state.Run) {
-	wasUp := r.Service.Up
-	r.EndDeployment(job.Deployed)
-	if r.Edit().Service.Inherited, r.Edit().Service.Up = 0, true; !wasUp {
-		rs.lifecycle.ReleaseDependants(r.Of)
-	}
-}
-
 // Progress says how far a change to a service has come, or returns "".
 func (rs *Rollouts) Progress(r *state.Run) string {
 	o := rs.byJob[r.Spec.ID]
@@ -173,6 +166,8 @@ func (rs *Rollouts) Progress(r *state.Run) string {
 	}
 	wanted, ready := r.Spec.Roles[0].Instances, countReady(instances(r), false, rs.now()).ready
 	switch {
+	case r.Service.FailedReplacement != "":
+		return r.Service.FailedReplacement
 	case len(o.service.Old) > 0:
 		return fmt.Sprintf("Replacing: %d of %d new instances are ready, and %d old remain%s.", ready, wanted, o.service.OldTasks(), o.obstacle)
 	case stopping(r) > 0:

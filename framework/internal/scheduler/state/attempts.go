@@ -12,8 +12,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
-// maxHistory bounds the attempts kept of a task that restarts for ever.
-const maxHistory = 100
+// A task keeps so many attempts, and the Message of so many. A message is mostly the end of a log, which has it too.
+const (
+	maxHistory  = 100
+	maxMessages = 10
+)
 
 // Attempt is a job.Attempt with its task and run.
 type Attempt struct {
@@ -103,9 +106,7 @@ func (r *Run) Launch(now time.Time, task *job.Task, place placement.Placement) *
 	if r.Spec.Gang {
 		record.Address = job.HostPort(record.AgentAddress(), role.PortNamed(job.PeerPort, place.Ports))
 	}
-	if r.Spec.Retries == job.Unlimited {
-		r.trimHistory(task)
-	}
+	r.trimHistory(task)
 	task.Attempts = append(task.Attempts, record)
 	r.activate()
 	return r.index(task, record)
@@ -113,13 +114,20 @@ func (r *Run) Launch(now time.Time, task *job.Task, place placement.Placement) *
 
 // trimHistory makes room for one more attempt. One that still claims GPUs stays.
 func (r *Run) trimHistory(task *job.Task) {
+	for _, old := range task.Attempts[:max(len(task.Attempts)+1-maxMessages, 0)] {
+		if old.Message != "" {
+			r.state.attempts[old.ID].Edit().Message = ""
+		}
+	}
 	for len(task.Attempts) >= maxHistory {
 		i := slices.IndexFunc(task.Attempts[:len(task.Attempts)-1], func(a *job.Attempt) bool { return !a.Open() })
 		if i < 0 {
 			return
 		}
 		if oldest := task.Attempts[i]; oldest.State == job.TaskLost && !oldest.Uncounted {
-			r.CountLoss(oldest.AgentID, -1)
+			if r.CountLoss(oldest.AgentID, -1); r.Spec.Retries != job.Unlimited { // what runs for ever is forgiven
+				task.EarlierLosses++
+			}
 		}
 		delete(r.state.attempts, task.Attempts[i].ID)
 		task.Attempts = slices.Delete(task.Attempts, i, i+1)

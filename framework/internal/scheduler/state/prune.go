@@ -77,22 +77,26 @@ func (s *State) finished() (list []*finished, runs int) {
 	return list, runs
 }
 
-// needed returns the submissions that live work still refers to.
+// needed returns the submissions that live work refers to, and the inputs that were read by what can be retried or rolled back to.
 func (s *State) needed(inUse []*Attempt) map[*Submission]bool {
-	needed := map[*Submission]bool{}
-	for _, r := range s.runs {
-		if r.Of.Live == 0 {
-			continue
-		}
-		for _, id := range r.After {
-			if s.submissions[id] != nil { // that of an experiment which has ended may have gone before its sweep was retried
-				needed[s.submissions[id]], needed[s.dependency(id)] = true, true
+	needed, seen := map[*Submission]bool{}, map[*inputs]bool{}
+	keepInputs := func(r *Run) {
+		if r != nil && !seen[r.inputs] {
+			seen[r.inputs] = true
+			for _, id := range r.After {
+				needed[s.submissions[id]], needed[s.Dependency(id)] = true, true
 			}
 		}
-		if r.Service != nil { // it can be rolled back to any of its versions
+	}
+	for _, r := range s.runs {
+		if r.Of.Live > 0 || !r.StartedAt.IsZero() && r.Of.Failed() && s.latest[r.Spec.ID] == r.Of {
+			keepInputs(r)
+		}
+		if r.Of.Live > 0 && r.Service != nil {
 			needed[s.submissions[r.Service.Replaces]] = true
 			for _, version := range r.Service.Versions {
 				needed[s.submissions[version.Run]] = true
+				keepInputs(s.runs[version.Run])
 			}
 		}
 	}

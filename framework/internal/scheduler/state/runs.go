@@ -17,6 +17,7 @@ type Submission struct {
 	// Live runs have no result yet, and active ones among them have been launched.
 	Live, active int
 	seq          uint64
+	lastInputs   *inputs
 	ended        job.State // what State has returned since its last run ended, if anything
 }
 
@@ -44,7 +45,8 @@ type Run struct {
 	// LostOn counts its lost attempts by agent id.
 	LostOn map[string]int
 
-	state *State
+	state  *State
+	inputs *inputs
 }
 
 // Run returns the one with that id, or nil.
@@ -82,9 +84,13 @@ func (s *State) add(record *job.Run) *Run {
 	sub := s.submissions[record.Submission]
 	if sub == nil {
 		sub = &Submission{Submission: job.Submission{ID: record.Submission}, seq: record.Seq}
-		s.submissions[sub.ID], s.latest[record.Spec.ID] = sub, sub
+		if latest := s.latest[record.Spec.ID]; latest == nil || !latest.Runs[0].Outlasts(record) {
+			s.latest[record.Spec.ID] = sub
+		}
+		s.submissions[sub.ID] = sub
 	}
 	sub.ended = ""
+	s.outcomes++
 	if record.Experiment < len(sub.Runs) {
 		sub.Runs[record.Experiment] = record
 	} else {
@@ -92,12 +98,11 @@ func (s *State) add(record *job.Run) *Run {
 	}
 
 	r := &Run{Run: record, Of: sub, Account: s.accounts.Of(record.Spec.Owner), state: s}
-	s.lastSeq, s.runs[r.ID] = r.Seq, r
-	if r.Result == nil {
+	if s.lastSeq, s.runs[r.ID] = max(s.lastSeq, r.Seq), r; r.Service != nil {
+		s.lastSeq = max(s.lastSeq, r.Service.ResumedAfter) // that run may have been pruned
+	}
+	if s.addInputs(r); r.Result == nil {
 		sub.Live++
-		for _, id := range r.Spec.Dependencies {
-			s.dependants[id] = sorted.Insert(s.dependants[id], r, BySeq)
-		}
 		for i := range r.Spec.Roles {
 			s.Demand.Observe(&r.Spec.Roles[i])
 		}
@@ -153,9 +158,13 @@ func (r *Run) Finish(result *job.Result) {
 	s := r.state
 	r.Edit().Result, r.Waiting = result, nil
 	s.timed = sorted.Remove(s.timed, r, BySeq)
-	s.dropDependant(r)
-	if r.Of.Live--; r.Active {
+	if r.Active {
 		r.Of.active--
+	} else {
+		s.dropDependant(r)
+	}
+	if r.Of.Live--; r.Of.Live == 0 {
+		s.outcomes++
 	}
 	if r.Service != nil {
 		s.dropService(r)

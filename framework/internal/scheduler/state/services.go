@@ -80,6 +80,40 @@ func (v *Service) handOver(now time.Time, record *job.Run) {
 	beginDeployment(now, record, record.ID, job.ReplaceService)
 }
 
+// HandBack undoes the hand-over to a run that will never start, so that the one before it serves
+// on. It reports false, and changes nothing, if the run replaces none that could.
+func (r *Run) HandBack(why string) bool {
+	s := r.state
+	v := s.services[r.Spec.ID]
+	if !r.Replacing() || !slices.ContainsFunc(v.Old, func(old *Run) bool { return !old.Terminating() }) {
+		return false
+	}
+	before := v.Old[len(v.Old)-1]
+	v.Current, v.Old, s.latest[r.Spec.ID] = before, v.Old[:len(v.Old)-1], before.Of
+	resumed := before.Edit().Service
+	resumed.ReplacedBy, resumed.ResumedAfter, resumed.FailedReplacement = "", s.lastSeq, why
+	resumed.Versions = slices.DeleteFunc(slices.Clone(r.Service.Versions), func(version job.Version) bool {
+		of := s.runs[version.Run]
+		return of == nil || of.Seq > before.Seq
+	})
+	if len(resumed.Versions) == 0 { // they have all given way to those of the replacement
+		resumed.Versions = []job.Version{{At: before.SubmittedAt.Truncate(time.Millisecond), Run: before.ID, Instances: before.Spec.Roles[0].Instances}}
+	}
+	r.EndDeployment(job.Canceled)
+	r.Edit().Service.Versions = nil
+	s.outcomes++
+	s.Touch(r.Spec.ID)
+	return true
+}
+
+// Complete records that all the run's instances are ready, and no old one is left.
+func (r *Run) Complete() {
+	r.EndDeployment(job.Deployed)
+	service := r.Edit().Service
+	service.Inherited, service.Up, service.Complete = 0, true, true
+	r.state.outcomes++
+}
+
 // BeginDeployment records a change that has been made to a service's run.
 func (r *Run) BeginDeployment(now time.Time, id string, action job.Action) {
 	beginDeployment(now, r.Edit(), id, action)
@@ -87,6 +121,7 @@ func (r *Run) BeginDeployment(now time.Time, id string, action job.Action) {
 
 func beginDeployment(now time.Time, r *job.Run, id string, action job.Action) {
 	at, versions := now.Truncate(time.Millisecond), r.Service.Versions
+	r.Service.FailedReplacement = ""
 	if len(versions) > 0 && !at.After(versions[len(versions)-1].At) {
 		at = versions[len(versions)-1].At.Add(time.Millisecond) // a version goes by its time
 	}

@@ -30,7 +30,8 @@ type State struct {
 	runs        map[string]*Run
 	submissions map[string]*Submission
 	latest      map[string]*Submission // by job id
-	dependants  map[string][]*Run      // the live ones that have not been launched, by the job id that they depend on
+	dependants  map[string][]*inputs   // those of the live runs that have not been launched, by the job id that they depend on
+	outcomes    int                    // counts the changes that may meet or fail a dependency
 	timed       []*Run                 // the active ones that have a timeout
 	services    map[string]*Service    // by job id
 
@@ -51,7 +52,7 @@ func New(stored msg.Snapshot, shares sharing.Config) *State {
 	s := &State{
 		FrameworkID: stored.FrameworkID, Fleet: stored.Fleet, history: stored.History, accounts: sharing.NewAccounts(shares),
 		runs: map[string]*Run{}, submissions: map[string]*Submission{}, latest: map[string]*Submission{},
-		dependants: map[string][]*Run{}, services: map[string]*Service{},
+		dependants: map[string][]*inputs{}, services: map[string]*Service{},
 		attempts: map[string]*Attempt{}, open: list.New(), openOn: map[string][]*Attempt{}, claims: map[GPU]*Attempt{},
 		preemptible: map[int]int{}, marked: map[any]bool{},
 	}

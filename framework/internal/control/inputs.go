@@ -1,0 +1,41 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// keepInputs has new runs of one job read what an earlier run read. It warns of each dependency that has run again since.
+func (c *Control) keepInputs(runs []*job.Run, from *job.Run) (warnings []string) {
+	read := map[string]string{}
+	for i, input := range from.After {
+		read[from.Spec.Dependencies[i]] = input
+	}
+	spec := &runs[0].Spec
+	var after []string
+	for _, id := range spec.Dependencies {
+		kept, err := c.Records.Job(id, read[id])
+		if err != nil && !c.hasStarted(from) {
+			read[id] = "" // it has been pruned, but nothing has read it
+		}
+		if after = append(after, read[id]); err != nil || kept.State() != job.Succeeded {
+			continue
+		}
+		if latest, err := c.Records.Job(id, ""); err == nil && latest.ID != kept.ID {
+			warnings = append(warnings, fmt.Sprintf("job %s reads run %s of %s as before, though that has run again since; "+
+				"to read the latest run, submit the job's file again", spec.ID, kept.ID, id))
+		}
+	}
+	for _, run := range runs {
+		run.After = after
+	}
+	return warnings
+}
+
+// hasStarted reports whether any command of the run's submission has.
+func (c *Control) hasStarted(run *job.Run) bool {
+	j, err := c.Records.Job(run.Spec.ID, run.Submission)
+	return err != nil || slices.ContainsFunc(j.Runs, func(run *job.Run) bool { return !run.StartedAt.IsZero() })
+}
