@@ -13,6 +13,8 @@ type Service struct {
 	Ready     int `json:"ready"`
 	// Deploying is set from a start, a scaling or a replacement until all its instances are ready and the others are gone.
 	Deploying bool `json:"deploying"`
+	// ReplacedBy is the run that a restart or an update has put in this one's place.
+	ReplacedBy string `json:"replacedBy,omitempty"`
 }
 
 // ScaleRequest is the body of POST /v1/scales/{id}.

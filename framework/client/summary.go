@@ -43,6 +43,7 @@ type JobRow struct {
 	ID       string   `json:"id"`
 	Run      string   `json:"run"`
 	State    JobState `json:"state"`
+	Starting bool     `json:"starting,omitempty"`
 	Reason   string   `json:"reason"`
 	Owner    string   `json:"owner,omitempty"`
 	Priority int      `json:"priority,omitempty"`
@@ -64,8 +65,8 @@ type JobRow struct {
 	EndedAt     time.Time `json:"endedAt,omitzero"`
 }
 
-// Waiting reports whether the job is queued, or has a task that is.
-func (r *JobRow) Waiting() bool { return r.State == Queued || r.Tasks[TaskQueued] > 0 }
+// Waiting reports whether the job is queued and not yet starting, or has a task that is queued.
+func (r *JobRow) Waiting() bool { return r.State == Queued && !r.Starting || r.Tasks[TaskQueued] > 0 }
 
 // RoleSize is what each task of a role asks for.
 type RoleSize struct {

@@ -28,6 +28,10 @@ func (s JobState) Ended() bool { return s == Succeeded || s == Failed || s == Ki
 type Job struct {
 	ID    string   `json:"id"`
 	State JobState `json:"state"`
+	// Starting marks a queued job that has left the queue: a task of it has been launched, and has not listed its devices yet.
+	Starting bool `json:"starting,omitempty"`
+	// Unchanged, in the answer to a submission with replace, marks a service that was already as the file describes it.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Reason says why the job waits, or why it did not succeed.
 	Reason      string            `json:"reason"`
 	Run         string            `json:"run"`
@@ -40,21 +44,32 @@ type Job struct {
 	// Tasks are those of every experiment, in a sweep.
 	Tasks        []Task   `json:"tasks"`
 	Dependencies []string `json:"dependencies,omitempty"`
+	// Inputs has the run of each dependency whose output the job reads.
+	Inputs []Input `json:"inputs,omitempty"`
+	// Upload is the id of the code that was uploaded with the job. Only its owner and admins see it.
+	Upload string `json:"upload,omitempty"`
 	// FailedFirst names the member that made a gang fail, as ROLE:INDEX.
 	FailedFirst string `json:"failedFirst,omitempty"`
 	// Metrics are those of metrics.json in the output folder: numbers, or text.
 	Metrics map[string]any `json:"metrics,omitempty"`
-	// Parameters names a sweep's parameters, in order.
+	// Parameters names a sweep's parameters, in order. Those that have only one value are shown only to its owner and admins.
 	Parameters  []string     `json:"parameters,omitempty"`
 	Experiments []Experiment `json:"experiments,omitempty"`
 	// Service is set for a job that stays up until it is killed.
 	Service *Service `json:"service,omitempty"`
 }
 
+// Input is the run of a dependency.
+type Input struct {
+	Job string `json:"job"`
+	Run string `json:"run"`
+}
+
 // Experiment is one run of a sweep: the latest, if it was retried.
 type Experiment struct {
 	Index     int               `json:"index"`
 	State     JobState          `json:"state"`
+	Starting  bool              `json:"starting,omitempty"`
 	Reason    string            `json:"reason"`
 	Run       string            `json:"run"`
 	OutputDir string            `json:"outputDir"`
@@ -97,6 +112,8 @@ type Task struct {
 	Attempt
 	// Earlier lists the attempts before the current one.
 	Earlier []Attempt `json:"earlier,omitempty"`
+	// DroppedAttempts counts those before Earlier, which are no longer kept.
+	DroppedAttempts int `json:"droppedAttempts,omitempty"`
 }
 
 // Attempt is one launch of a task.

@@ -7,9 +7,10 @@ import (
 
 // Standing says where a job stands in the queue, and why.
 type Standing struct {
-	ID     string   `json:"id"`
-	State  JobState `json:"state"`
-	Reason string   `json:"reason"`
+	ID       string   `json:"id"`
+	State    JobState `json:"state"`
+	Starting bool     `json:"starting,omitempty"`
+	Reason   string   `json:"reason"`
 	// Position is the job's among the Waiting jobs and experiments, from 1, as the
 	// order would be if all ahead of it started. It is 0 if the job is not in the queue.
 	Position int    `json:"position"`

@@ -75,7 +75,7 @@ func (c *Control) JobPage(filter client.JobFilter) (client.JobPage, error) {
 		slices.Reverse(matches)
 	}
 	shown := page(matches, filter.Offset, filter.Limit)
-	reasons, err := c.Reasons(shown)
+	reasons, err := c.askReasons(shown, view.Reasons.AddForRow)
 	answer := client.JobPage{Total: len(matches), Jobs: make([]client.JobRow, len(shown))}
 	for i, j := range shown {
 		answer.Jobs[i] = j.Row(reasons)

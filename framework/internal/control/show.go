@@ -45,6 +45,10 @@ type reasons struct {
 // Reasons asks the scheduler why the jobs' live runs are in their states. It takes short turns, so that even the
 // longest list keeps no launch waiting. It replaces each live job in the list with the copy that matches its reasons.
 func (c *Control) Reasons(jobs []*view.Job) (view.Reasons, error) {
+	return c.askReasons(jobs, view.Reasons.Add)
+}
+
+func (c *Control) askReasons(jobs []*view.Job, add func(view.Reasons, *view.Job, func(runID string) string)) (view.Reasons, error) {
 	const atATime = 2 * time.Millisecond
 	found := view.Reasons{}
 	var live []int
@@ -63,7 +67,7 @@ func (c *Control) Reasons(jobs []*view.Job) (view.Reasons, error) {
 				i := live[0]
 				if fresh, err := c.Records.Job(jobs[i].Spec().ID, jobs[i].ID); err == nil { // or else it has just been pruned
 					jobs[i] = fresh
-					found.Add(fresh, r.explain)
+					add(found, fresh, r.explain)
 				}
 			}
 			r.spent += c.config.Now().Sub(start)

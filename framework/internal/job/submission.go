@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
@@ -28,39 +27,13 @@ func (s *Submission) OutputDir() string {
 	return path.Dir(s.Runs[0].OutputDir)
 }
 
-func (s *Submission) counts() map[State]int {
-	counts := map[State]int{}
+// State is Succeeded only if that of every run is.
+func (s *Submission) State() State {
+	counts := StateCounts{}
 	for _, run := range s.Runs {
 		counts[run.State()]++
 	}
-	return counts
-}
-
-// State is Succeeded only if that of every run is.
-func (s *Submission) State() State {
-	switch counts := s.counts(); {
-	case counts[Queued] == len(s.Runs):
-		return Queued
-	case counts[Queued]+counts[Running] > 0:
-		return Running
-	case counts[Killed] > 0:
-		return Killed
-	case counts[Failed] > 0:
-		return Failed
-	}
-	return Succeeded
-}
-
-// Tally counts the experiments by state.
-func (s *Submission) Tally() string {
-	counts := s.counts()
-	var parts []string
-	for _, state := range []State{Succeeded, Failed, Killed, Running, Queued} {
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
-		}
-	}
-	return "experiments: " + strings.Join(parts, ", ")
+	return counts.State()
 }
 
 // NotFound is the refusal for an id that no job has.

@@ -1,11 +1,13 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
 // Reasons says, by run id, why live runs are in their states.
@@ -21,37 +23,40 @@ func (r Reasons) Add(j *Job, explain func(runID string) string) {
 	}
 }
 
+// AddForRow asks only about the one run whose reason the job's Row shows.
+func (r Reasons) AddForRow(j *Job, explain func(runID string) string) {
+	run := j.Runs[0]
+	if j.Spec().Sweep != nil {
+		run = j.nextExperiment()
+	}
+	if run != nil && run.Result == nil {
+		r[run.ID] = explain(run.ID)
+	}
+}
+
 // Of returns a run's reason, or "" if its state needs none.
 func (r Reasons) Of(run *job.Run) string {
 	if run.Result != nil {
-		return run.Result.Reason
+		return tty.Strip(run.Result.Reason)
 	}
-	return r[run.ID]
-}
-
-func launched(run *job.Run) bool {
-	return slices.ContainsFunc(run.Tasks, func(task *job.Task) bool { return task.Launches > 0 })
-}
-
-// nextExperiment returns the first live run that has not been launched, or nil. All such runs wait for the same thing.
-func (j *Job) nextExperiment() *job.Run {
-	if i := slices.IndexFunc(j.Runs, func(run *job.Run) bool { return run.Result == nil && !launched(run) }); i >= 0 {
-		return j.Runs[i]
-	}
-	return nil
+	return tty.Strip(r[run.ID])
 }
 
 func (j *Job) reason(reasons Reasons) string {
-	state := j.State()
-	switch {
-	case j.Spec().Sweep == nil:
+	if j.Spec().Sweep == nil {
 		return reasons.Of(j.Runs[0])
-	case state == job.Succeeded:
+	}
+	t := j.totals()
+	state := t.runs.State()
+	if state == job.Succeeded {
 		return ""
 	}
-	reason := j.Tally()
-	if i := slices.IndexFunc(j.Runs, func(run *job.Run) bool { return run.State() == job.Failed }); i >= 0 {
-		reason += fmt.Sprintf("; #%d failed: %s", j.Runs[i].Experiment, reasons.Of(j.Runs[i]))
+	reason := t.runs.String()
+	if t.starting > 0 {
+		reason += fmt.Sprintf(" (%d of them starting)", t.starting)
+	}
+	if t.firstFailed != nil {
+		reason += fmt.Sprintf("; #%d failed: %s", t.firstFailed.Experiment, reasons.Of(t.firstFailed))
 	}
 	if next := j.nextExperiment(); next != nil && state == job.Queued { // otherwise the running ones are why
 		reason += "; the next: " + reasons.Of(next)
@@ -59,22 +64,30 @@ func (j *Job) reason(reasons Reasons) string {
 	return reason
 }
 
-// Show returns the job in the API's types. Without withLogs, it leaves out the end of each task's standard error.
-func (j *Job) Show(reasons Reasons, withLogs bool) client.Job {
-	spec, first, row := j.Spec(), j.Runs[0], j.newRow()
+// Show returns the job in the API's types. Unless it is for the owner, it leaves out the
+// end of each task's standard error, the upload, and the parameters that all experiments share.
+func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
+	spec, first, row := j.Spec(), j.Runs[0], j.row()
 	view := client.Job{
-		ID: spec.ID, State: row.State, Reason: j.reason(reasons), Run: j.ID, OutputDir: j.OutputDir(), Owner: spec.Owner, Priority: spec.Priority,
+		ID: spec.ID, State: row.State, Starting: row.Starting, Reason: j.reason(reasons), Run: j.ID,
+		OutputDir: j.OutputDir(), Owner: spec.Owner, Priority: spec.Priority,
 		Labels: spec.Labels, Dependencies: spec.Dependencies, SubmittedAt: row.SubmittedAt, EndedAt: row.EndedAt, Tasks: []client.Task{},
 	}
-	if first.Service != nil {
-		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: first.Service.Deployment.State == job.Deploying}
+	if forOwner {
+		view.Upload = spec.Upload
+	}
+	for i, run := range first.After[:min(len(first.After), len(spec.Dependencies))] {
+		view.Inputs = append(view.Inputs, client.Input{Job: spec.Dependencies[i], Run: run})
+	}
+	if service := first.Service; service != nil {
+		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: service.Deployment.State == job.Deploying, ReplacedBy: service.ReplacedBy}
 	}
 	for i, run := range slices.Concat(j.Runs, j.Replaced) {
 		for _, task := range run.Tasks {
 			if task.Gone() && first.Service.ReplacedBy == "" {
 				continue
 			}
-			shown := viewTask(task, run.Spec.Role(task.Role), withLogs)
+			shown := viewTask(task, run.Spec.Role(task.Role), forOwner)
 			if spec.Sweep != nil {
 				shown.Experiment = new(run.Experiment)
 			}
@@ -90,15 +103,20 @@ func (j *Job) Show(reasons Reasons, withLogs bool) client.Job {
 	if spec.Sweep == nil {
 		view.Metrics = viewMetrics(first)
 	} else {
-		j.addExperiments(&view, reasons)
+		j.addExperiments(&view, reasons, forOwner)
 	}
 	return view
 }
 
-func (j *Job) addExperiments(view *client.Job, reasons Reasons) {
+func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
+	var shown map[string]bool
+	if !forOwner {
+		shown = varyingParams(cmp.Or(j.whole, j).Runs)
+	}
+	named := map[string]bool{}
 	for _, run := range j.Runs {
 		experiment := client.Experiment{
-			Index: run.Experiment, State: client.JobState(run.State()), Run: run.ID, OutputDir: run.OutputDir,
+			Index: run.Experiment, State: client.JobState(run.State()), Starting: starting(run), Run: run.ID, OutputDir: run.OutputDir,
 			Params: map[string]string{}, Metrics: viewMetrics(run), StartedAt: run.StartedAt,
 		}
 		if run.Result != nil {
@@ -108,12 +126,30 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons) {
 			experiment.Reason = reasons.Of(run)
 		}
 		for _, param := range run.Params {
-			if experiment.Params[param.Name] = param.Value; !slices.Contains(view.Parameters, param.Name) {
-				view.Parameters = append(view.Parameters, param.Name)
+			if !forOwner && !shown[param.Name] {
+				continue
+			}
+			if experiment.Params[param.Name] = param.Value; !named[param.Name] {
+				named[param.Name], view.Parameters = true, append(view.Parameters, param.Name)
 			}
 		}
 		view.Experiments = append(view.Experiments, experiment)
 	}
+}
+
+// varyingParams returns the names that differ among the runs. One that they all share may be a key given with --set.
+func varyingParams(runs []*job.Run) map[string]bool {
+	uses := map[job.Param]int{}
+	for _, run := range runs {
+		for _, param := range run.Params {
+			uses[param]++
+		}
+	}
+	varying := map[string]bool{}
+	for param, count := range uses {
+		varying[param.Name] = count < len(runs)
+	}
+	return varying
 }
 
 func viewMetrics(run *job.Run) map[string]any {
@@ -129,6 +165,9 @@ func viewMetrics(run *job.Run) map[string]any {
 func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 	view := client.Task{Role: task.Role, Index: task.Index}
 	attempts := task.Attempts
+	if len(attempts) > 0 {
+		view.DroppedAttempts = max(0, attempts[0].Number-1)
+	}
 	if last := task.Last(); last != nil && last.State == task.State {
 		view.Attempt, attempts = viewAttempt(last, withLogs), attempts[:len(attempts)-1]
 		view.IP = last.IP(role)
@@ -150,7 +189,7 @@ func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 	warnings, message := []string{}, ""
 	if withLogs {
-		message = a.Message
+		message = tty.Strip(a.Message)
 	}
 	if a.Usage != nil {
 		warnings = append(warnings, a.Usage.Warnings...)
@@ -158,9 +197,9 @@ func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 	return client.Attempt{
 		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: warnings,
 		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
-		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: a.Reason, Message: message,
+		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: tty.Strip(a.Reason), Message: message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
-		Healthy: a.Healthy, HealthReason: a.HealthReason,
+		Healthy: a.Healthy, HealthReason: tty.Strip(a.HealthReason),
 		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,
 	}
 }

@@ -47,48 +47,27 @@ func Roles(spec *job.Spec) []client.RoleSize {
 }
 
 func (j *Job) newRow() client.JobRow {
-	spec, first := j.Spec(), j.Runs[0]
+	spec, t := j.Spec(), j.totals()
+	state := t.runs.State()
+	if len(j.Replaced) > 0 {
+		t = t.clone()
+	}
+	for _, old := range j.Replaced { // a service's old instances still serve
+		if t.countTasks(old, 1); state == job.Queued && old.State() == job.Running {
+			state = job.Running
+		}
+	}
 	r := client.JobRow{
-		ID: spec.ID, Run: j.ID, State: client.JobState(j.State()), Owner: spec.Owner, Priority: spec.Priority,
-		Roles: Roles(spec), Tasks: map[client.TaskState]int{}, SubmittedAt: first.SubmittedAt, Revision: j.revision,
+		ID: spec.ID, Run: j.ID, State: client.JobState(state), Starting: state == job.Queued && t.starting > 0,
+		Owner: spec.Owner, Priority: spec.Priority, Revision: j.revision, Roles: Roles(spec),
+		Tasks: t.tasks, HeldGPUs: t.heldGPUs, QueuedGPUs: t.queuedGPUs, Simulated: t.simulated,
+		SubmittedAt: t.submittedAt, StartedAt: t.startedAt,
 	}
 	if spec.Sweep != nil {
 		r.Experiments = len(j.Runs)
 	}
-	for _, run := range j.Runs {
-		r.SubmittedAt = earlier(r.SubmittedAt, run.SubmittedAt)
-		if !run.StartedAt.IsZero() && (r.StartedAt.IsZero() || run.StartedAt.Before(r.StartedAt)) {
-			r.StartedAt = run.StartedAt
-		}
-		if r.State.Ended() && run.Result != nil && run.Result.At.After(r.EndedAt) {
-			r.EndedAt = run.Result.At
-		}
-		for _, task := range run.Tasks {
-			countTask(&r, run, task)
-		}
-	}
-	for _, old := range j.Replaced { // a service's old instances still serve
-		if r.State == client.Queued && old.State() == job.Running {
-			r.State = client.Running
-		}
-		for _, task := range old.Tasks {
-			countTask(&r, old, task)
-		}
+	if r.State.Ended() {
+		r.EndedAt = t.endedAt
 	}
 	return r
-}
-
-func countTask(r *client.JobRow, run *job.Run, task *job.Task) {
-	if !task.Gone() {
-		r.Tasks[client.TaskState(task.State)]++
-	}
-	if task.State == job.TaskQueued {
-		r.QueuedGPUs += run.Spec.Role(task.Role).GPUs
-	}
-	if last := task.Last(); last != nil {
-		r.Simulated = r.Simulated || last.Simulated
-		if last.Open() {
-			r.HeldGPUs += len(last.GPUs)
-		}
-	}
 }

@@ -1,0 +1,41 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+)
+
+// requests holds, by the key of a job.Request, the ids of the runs that record it.
+type requests map[string]map[string]bool
+
+func (index requests) add(run *job.Run) {
+	if run.Request == nil {
+		return
+	}
+	if index[run.Request.Key] == nil {
+		index[run.Request.Key] = map[string]bool{}
+	}
+	index[run.Request.Key][run.ID] = true
+}
+
+func (index requests) remove(run *job.Run) {
+	if run.Request == nil {
+		return
+	}
+	if delete(index[run.Request.Key], run.ID); len(index[run.Request.Key]) == 0 {
+		delete(index, run.Request.Key)
+	}
+}
+
+// RunsOfRequest returns the kept runs that record a request with that key, in the order of their submission.
+func (r *Records) RunsOfRequest(key string) []*job.Run {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	var runs []*job.Run
+	for id := range r.requests[key] {
+		runs = append(runs, r.runs[id])
+	}
+	slices.SortFunc(runs, bySeq)
+	return runs
+}
