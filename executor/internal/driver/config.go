@@ -17,7 +17,6 @@ var ErrNoAgent = errors.New("MESOS_SLAVE_PID is not set")
 const (
 	defaultRecoveryTimeout = 15 * time.Minute
 	defaultShutdownGrace   = 5 * time.Second
-	minAckTimeout          = 30 * time.Second
 )
 
 // Config is what an agent tells its executor through the environment.
@@ -32,8 +31,6 @@ type Config struct {
 	RecoveryTimeout time.Duration
 	// ShutdownGrace is the time between a shutdown and the executor's destruction.
 	ShutdownGrace time.Duration
-	// AckTimeout bounds the wait for a connected agent to acknowledge the last update.
-	AckTimeout time.Duration
 }
 
 // PID names a libprocess process, such as slave(1)@10.0.0.5:5051.
@@ -82,9 +79,6 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	if checkpoint, _ := strconv.ParseBool(getenv("MESOS_CHECKPOINT")); checkpoint {
 		c.RecoveryTimeout = duration("MESOS_RECOVERY_TIMEOUT", defaultRecoveryTimeout)
 	}
-	// An agent that is frozen deserves as long as one that is gone: if it saw
-	// the executor's exit before the update, it would report a failure instead.
-	c.AckTimeout = max(c.RecoveryTimeout, minAckTimeout)
 	return c, errors.Join(errs...)
 }
 

@@ -37,7 +37,7 @@ type driver struct {
 	result     chan Status
 	messages   <-chan []byte
 	recovery   <-chan time.Time // fires when a lost agent is overdue
-	ackOverdue <-chan time.Time // fires when the last acknowledgement is overdue
+	ackOverdue <-chan time.Time // fires when a shutdown has waited enough for the last acknowledgement
 	deadline   <-chan time.Time // fires when a shutdown has had its time
 
 	disowned <-chan struct{} // closed when a lost agent has returned without calling back
@@ -96,10 +96,7 @@ func (d *driver) loop(signalled <-chan struct{}) error {
 			d.err = errors.New("the agent has restarted without this task")
 			d.leave(AgentLost)
 		case <-d.ackOverdue:
-			if d.leaving {
-				return d.err
-			}
-			return fmt.Errorf("the agent did not acknowledge the task's last status within %v", d.config.AckTimeout)
+			return d.err
 		case <-d.deadline:
 			if !d.ended {
 				return errors.Join(d.err, errors.New("the task's processes outlasted the shutdown"))
@@ -123,7 +120,6 @@ func (d *driver) receive(m message) error {
 		d.registered = true
 		if d.link != nil {
 			d.recovery = nil
-			d.awaitLastAck()
 		}
 	case "ReconnectExecutorMessage":
 		return handle(m, d.reconnect)
@@ -209,7 +205,7 @@ func (d *driver) agentLost() {
 		d.err = fmt.Errorf("lost the agent %s: %w", d.config.Agent, cause)
 		d.leave(AgentLost)
 	case d.recovery == nil:
-		d.recovery, d.ackOverdue = time.After(d.config.RecoveryTimeout), nil
+		d.recovery = time.After(d.config.RecoveryTimeout)
 	}
 }
 
@@ -254,14 +250,11 @@ func (d *driver) end(id *mesos.TaskID, status Status) {
 	d.awaitLastAck()
 }
 
-// awaitLastAck bounds the wait after the last status. During an outage the recovery timeout does that.
+// awaitLastAck bounds a shutdown's wait after the last status. Otherwise the executor waits for as long as it
+// is connected: a frozen agent that saw the exit before the status would report the task as lost.
 func (d *driver) awaitLastAck() {
-	switch {
-	case !d.ended:
-	case d.leaving:
+	if d.ended && d.leaving {
 		d.ackOverdue = time.After(partingTime)
-	case d.recovery == nil:
-		d.ackOverdue = time.After(d.config.AckTimeout)
 	}
 }
 

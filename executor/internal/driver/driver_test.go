@@ -129,12 +129,6 @@ func TestReconnectReplacesALinkThatLooksWhole(t *testing.T) {
 	assert.NoError(t, r.wait())
 }
 
-func TestWaitForTheLastAcknowledgementIsBounded(t *testing.T) {
-	r := launched(t, func(c *Config) { c.AckTimeout = time.Millisecond })
-	r.task.last <- Status{State: Finished}
-	assert.ErrorContains(t, r.wait(), "did not acknowledge")
-}
-
 func TestShutdownDoesNotWaitForATaskForEver(t *testing.T) {
 	r := launched(t, func(c *Config) { c.ShutdownGrace = 100 * time.Millisecond })
 	r.Send("ShutdownExecutorMessage", &mesos.ShutdownExecutorMessage{})

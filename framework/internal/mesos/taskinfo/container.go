@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -30,6 +31,9 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 	if (len(role.Fetch) > 0 || launch.Upload != "") && b.SandboxGroup != "" {
 		// Only its owner and group can enter a sandbox, and the image's USER may be neither.
 		parameters = append(parameters, job.Parameter{Key: "group-add", Value: b.SandboxGroup})
+	}
+	if role.Account == nil && launch.OutputDir != "" {
+		parameters = append(parameters, job.Parameter{Key: "group-add", Value: strconv.Itoa(job.OutputGroup)})
 	}
 	if size := role.Container.ShmMiB; size > 0 {
 		parameters = append(parameters, job.Parameter{Key: "shm-size", Value: fmt.Sprintf("%dm", size)})
