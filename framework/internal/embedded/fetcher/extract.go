@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/go-archive/compression"
 	"golang.org/x/sys/unix"
@@ -57,7 +59,7 @@ func untar(archive io.Reader, root *os.Root, xz bool) error {
 	for members := tar.NewReader(content); err == nil; {
 		var h *tar.Header
 		if h, err = members.Next(); err == nil && slices.Contains(tarKinds, h.Typeflag) {
-			err = create(root, h.Name, h.FileInfo().Mode(), h.Linkname, members)
+			err = create(root, h.Name, h.FileInfo().Mode(), h.ModTime, h.Linkname, members)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -89,7 +91,7 @@ func unzip(archive *os.File, root *os.Root) error {
 			target, err = io.ReadAll(io.LimitReader(content, unix.PathMax))
 		}
 		if err == nil {
-			err = create(root, member.Name, member.Mode()&^0o022, string(target), content)
+			err = create(root, member.Name, member.Mode(), member.Modified, string(target), content)
 		}
 		if err := errors.Join(err, content.Close()); err != nil {
 			return err
@@ -98,14 +100,13 @@ func unzip(archive *os.File, root *os.Root) error {
 	return nil
 }
 
-// create makes a folder, a link to target, or a file.
-func create(root *os.Root, name string, mode fs.FileMode, target string, content io.Reader) error {
+// create makes a folder, a link to target, or a file. The group may read each, since a container's user enters the sandbox through it.
+func create(root *os.Root, name string, mode fs.FileMode, modified time.Time, target string, content io.Reader) error {
 	switch name = filepath.Clean(name); {
+	case name == "stdout" || name == "stderr":
+		return fmt.Errorf("its %q would replace the task's log", name)
 	case mode.IsDir() && name != ".":
-		if err := root.MkdirAll(name, 0o755); err != nil {
-			return err
-		}
-		return root.Chmod(name, 0o755) // the umask is a user's own here, and would keep an image's user out
+		return makeFolder(root, name)
 	case target != "":
 		if err := makeRoom(root, name); err != nil {
 			return err
@@ -115,7 +116,10 @@ func create(root *os.Root, name string, mode fs.FileMode, target string, content
 		}
 		return root.Link(target, name)
 	case !mode.IsDir():
-		return writeFile(root, name, content, mode.Perm())
+		if err := writeFile(root, name, content, mode.Perm()&^0o022|0o440|mode&0o100>>3); err != nil {
+			return err
+		}
+		return root.Chtimes(name, modified, modified)
 	}
 	return nil
 }

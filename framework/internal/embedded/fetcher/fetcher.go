@@ -2,6 +2,7 @@
 package fetcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,11 +23,13 @@ import (
 
 // A Fetcher downloads and caches URIs. It is safe for concurrent use.
 type Fetcher struct {
-	client   *http.Client
-	cacheDir string
+	client     *http.Client
+	cacheDir   string
+	cacheBytes int64
 
 	mu    sync.Mutex
 	cache map[cacheKey]*cacheEntry
+	uses  int
 }
 
 // New returns a fetcher that caches in cacheDir. Like a restarted Mesos agent,
@@ -39,7 +42,7 @@ func New(cacheDir string) (*Fetcher, error) {
 		return nil, err
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true}
-	return &Fetcher{client: &http.Client{Transport: transport}, cacheDir: cacheDir, cache: map[cacheKey]*cacheEntry{}}, nil
+	return &Fetcher{client: &http.Client{Transport: transport}, cacheDir: cacheDir, cacheBytes: maxCacheBytes, cache: map[cacheKey]*cacheEntry{}}, nil
 }
 
 // Fetch puts the URIs into dir, in order, and writes nothing outside it. Each
@@ -67,7 +70,7 @@ func (f *Fetcher) fetch(ctx context.Context, uri *mesos.CommandInfo_URI, root *o
 		return f.fetchCached(ctx, uri, root, name, user)
 	}
 
-	source, _, err := f.open(ctx, uri.Value)
+	source, _, err := f.open(ctx, uri.Value, root)
 	if err != nil {
 		return err
 	}
@@ -117,7 +120,7 @@ func outputName(uri *mesos.CommandInfo_URI) (string, error) {
 }
 
 // open starts to read a URI, and says whether its size is known beforehand.
-func (f *Fetcher) open(ctx context.Context, uri string) (source io.ReadCloser, sized bool, err error) {
+func (f *Fetcher) open(ctx context.Context, uri string, sandbox *os.Root) (source io.ReadCloser, sized bool, err error) {
 	scheme, local, isURL := strings.Cut(uri, "://")
 	switch {
 	case !isURL:
@@ -135,8 +138,8 @@ func (f *Fetcher) open(ctx context.Context, uri string) (source io.ReadCloser, s
 	if info, err := os.Stat(local); err == nil && !info.Mode().IsRegular() {
 		return nil, false, errors.New("not a regular file")
 	}
-	file, err := os.Open(local)
-	return file, true, err
+	source, err = openAsOwner(ctx, local, sandbox)
+	return source, true, err
 }
 
 func (f *Fetcher) get(ctx context.Context, url string) (body io.ReadCloser, sized bool, err error) {
@@ -155,10 +158,21 @@ func (f *Fetcher) get(ctx context.Context, url string) (body io.ReadCloser, size
 	return response.Body, response.ContentLength >= 0, nil
 }
 
+// makeFolder makes a folder and those above it, whatever the umask, which is a user's own here and would keep an image's user out.
+func makeFolder(root *os.Root, name string) error {
+	if _, err := root.Stat(name); !errors.Is(err, fs.ErrNotExist) || name == "." {
+		return err
+	}
+	if err := makeFolder(root, filepath.Dir(name)); err != nil {
+		return err
+	}
+	return cmp.Or(root.Mkdir(name, 0o755), root.Chmod(name, 0o755))
+}
+
 // makeRoom creates name's directory and unlinks what is in the way. Writing
 // over it instead could reach the cache through a hard link.
 func makeRoom(root *os.Root, name string) error {
-	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+	if err := makeFolder(root, filepath.Dir(name)); err != nil {
 		return err
 	}
 	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {

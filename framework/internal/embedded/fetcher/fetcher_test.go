@@ -13,7 +13,9 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/stretchr/testify/assert"
@@ -74,7 +76,7 @@ func tarball(t *testing.T, headers ...tar.Header) []byte {
 		if h.Linkname == "" {
 			content = []byte(h.Name)
 		}
-		h.Mode, h.Size = 0o755, int64(len(content))
+		h.Mode, h.Size = 0o700, int64(len(content))
 		require.NoError(t, w.WriteHeader(&h))
 		_, err := w.Write(content)
 		require.NoError(t, err)
@@ -175,6 +177,7 @@ func TestRefusals(t *testing.T) {
 		{uri{Value: source(t, "a.zip", []byte("text"))}, "Failed to extract"},
 		{uri{Value: source(t, "a.zip", zipped(t, "../escaped"))}, "escapes"},
 		{uri{Value: source(t, "a.tar", tarball(t, tar.Header{Name: "../escaped"}))}, "escapes"},
+		{uri{Value: source(t, "a.tar", tarball(t, tar.Header{Name: "./stdout"}))}, "would replace the task's log"},
 		{uri{Value: source(t, "a.tar", throughLink)}, "Failed to extract"},
 	} {
 		dir, err := os.MkdirTemp(parent, "sandbox")
@@ -212,6 +215,44 @@ func TestCache(t *testing.T) {
 	unsized := uri{Value: url + "/chunked", Cache: new(true)}
 	assert.Equal(t, binary, read(t, fetch(t, f, unsized, unsized), "chunked"))
 	assert.EqualValues(t, 5, requests.Load())
+}
+
+func TestTheCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
+	url, requests := serve(t, "four")
+	f := newFetcher(t)
+	f.cacheBytes = 8
+	for _, name := range []string{"a", "b", "a", "c", "a", "chunked"} {
+		fetch(t, f, uri{Value: url + "/" + name, Cache: new(true)})
+	}
+	assert.EqualValues(t, 4, requests.Load())
+	kept, err := os.ReadDir(f.cacheDir)
+	require.NoError(t, err)
+	assert.Len(t, kept, 2)
+}
+
+func TestAnArchivesFilesKeepTheirTimesAndOpenToTheGroup(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o077))
+	modified := time.Unix(1e9, 0)
+	dir := fetch(t, newFetcher(t), uri{Value: source(t, "a.tar", tarball(t, tar.Header{Name: "d/e/tool", ModTime: modified}))})
+	for name, mode := range map[string]os.FileMode{"d": 0o755, "d/e/tool": 0o750} {
+		info, err := os.Stat(filepath.Join(dir, name))
+		require.NoError(t, err)
+		assert.Equal(t, mode, info.Mode().Perm(), name)
+		assert.True(t, info.IsDir() || info.ModTime().Equal(modified))
+	}
+}
+
+func TestALocalFileIsReadWithTheRightsOfTheSandboxsOwner(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a sandbox away")
+	}
+	f, dir, private := newFetcher(t), t.TempDir(), source(t, "private", []byte("secret"))
+	require.NoError(t, os.Chown(dir, 4321, 4321))
+	for _, cache := range []bool{false, true} {
+		assert.ErrorContains(t, f.Fetch(t.Context(), []uri{{Value: private, Cache: &cache}}, dir, "user"), "Permission denied")
+	}
+	require.NoError(t, f.Fetch(t.Context(), []uri{{Value: "/etc/passwd"}}, dir, "user"))
+	assert.Equal(t, read(t, "/etc/passwd"), read(t, dir, "passwd"))
 }
 
 func TestCancelEndsADownload(t *testing.T) {

@@ -3,6 +3,7 @@ package taskinfo
 import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
+	"github.com/tfmesos/tfmesos/framework/internal/fetch"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -10,10 +11,11 @@ import (
 // addFiles has Mesos fetch the job's files and its upload.
 func (b *Builder) addFiles(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, launch msg.Launch) {
 	command := executor.Command
-	for _, fetch := range launch.Role.Fetch {
-		uri := mesos.CommandInfo_URI{Value: fetch.URI, Extract: &fetch.Extract, Executable: &fetch.Executable, Cache: &fetch.Cache}
-		if fetch.DestPath != "" {
-			uri.OutputFile = &fetch.DestPath
+	for _, wanted := range launch.Role.Fetch {
+		file := fetch.ForMesos(wanted)
+		uri := mesos.CommandInfo_URI{Value: file.URI, Extract: &file.Extract, Executable: &file.Executable, Cache: &file.Cache}
+		if file.DestPath != "" {
+			uri.OutputFile = &file.DestPath
 		}
 		command.URIs = append(command.URIs, uri)
 	}
