@@ -29,8 +29,11 @@ const sourceNodes = "device-nodes"
 type Check struct {
 	Launch     *pb.Launch
 	Allocation *gpu.Allocation
-	// Env is the command's environment.
-	Env run.Env
+	// Command is what the task is to run, and Env its environment.
+	Command []string
+	Env     run.Env
+	// Executor is the program that finds the command's interpreters. Without it, the one on PATH is asked.
+	Executor string
 	// Entrypoint, if set, is a program that completes that environment and then execs its arguments.
 	Entrypoint string
 	// Locks are inherited by the child, which touches the GPUs.
@@ -44,22 +47,40 @@ type Result struct {
 	Mismatch *pb.Outcome
 	// Stuck is set if the child could not be killed. Nothing may run beside it.
 	Stuck bool
+
+	// passed lists the installations that were checked, as they were at began.
+	passed []installation
+	began  time.Time
 }
 
 // Run makes the check. If ctx ends first, the result means nothing.
 func (c Check) Run(ctx context.Context) Result {
-	var a answer
+	began, answers := time.Now(), []answer{{}}
 	if !c.lacksPlugin() && !c.notWorthAsking() {
 		ctx, cancel := context.WithTimeout(ctx, c.timeout())
 		defer cancel()
-		a = c.ask(ctx)
+		answers = c.askInterpreters(ctx)
 	}
 	// The nodes come second, because on a host CUDA's first use may be what creates them.
+	nodes := c.checkNodes(ctx)
+	var result Result
+	var passed []installation
+	for _, a := range answers {
+		if result = c.judge(a, nodes); result.Mismatch != nil {
+			break
+		}
+		passed = append(passed, installationOf(a.Library, a.Folder, a.python))
+	}
+	result.passed, result.began = passed, began
+	return result
+}
+
+func (c Check) checkNodes(ctx context.Context) gpu.Nodes {
 	var nodes gpu.Nodes
 	if !wait.Within(ctx, c.timeout(), func() { nodes = c.Allocation.CheckNodes() }) {
-		return c.judge(a, gpu.Nodes{Mismatch: c.nodeTimeout()})
+		return gpu.Nodes{Mismatch: c.nodeTimeout()}
 	}
-	return c.judge(a, nodes)
+	return nodes
 }
 
 // FindIsolated returns the allocation that Mesos's isolator made, or why it cannot be told.
@@ -125,6 +146,10 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 		}
 	}
 
+	if mismatch != nil && c.isOffPath(a.python) {
+		mismatch.Reason += fmt.Sprintf(" The check used %s, which the command runs; tfmesos.python names another.", a.command())
+	}
+
 	// A wrong node is the deeper cause of whatever the library made of it.
 	if mismatch = cmp.Or(nodes.Mismatch, mismatch); mismatch != nil {
 		mismatch.StderrTail = a.log
@@ -134,13 +159,13 @@ func (c Check) judge(a answer, nodes gpu.Nodes) Result {
 
 // whyUnasked says why there was no library to ask, or "" if there was or should have been.
 func (c Check) whyUnasked(a answer) string {
-	python := strings.Join(a.python, " ")
+	python := a.command()
 	switch {
 	case c.lacksPlugin():
 		return "The plugin that shows simulated GPUs to TensorFlow was not built (that takes a C compiler on the host)"
 	case c.notWorthAsking():
 		return fmt.Sprintf("The job has no GPU, and less than the %d MiB that importing TensorFlow takes", minImportMiB)
-	case a.python == nil:
+	case a.python.Argv == nil:
 		return "There is no Python on the job's PATH"
 	case a.Absent:
 		return "TensorFlow is not installed for " + python + ", nor is PyTorch or JAX"
@@ -148,6 +173,8 @@ func (c Check) whyUnasked(a answer) string {
 		return a.library().name + " cannot see simulated GPUs"
 	case a.Unlistable:
 		return "This TensorFlow is too old to list its devices"
+	case a.exit.Stopped && !a.Started && a.python.Dir != "": // as "uv run" does, it may be installing the environment
+		return fmt.Sprintf("%s did not start within %v", python, c.timeout())
 	case a.neverRan() && len(c.Launch.GetPython()) == 0:
 		return fmt.Sprintf("%s does not start (%s)", python, a.startFailure())
 	}

@@ -60,7 +60,7 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 	}
 	if a.neverRan() {
 		return cause.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the Python on the job's PATH.",
-			strings.Join(a.python, " "), a.startFailure())
+			a.command(), a.startFailure())
 	}
 
 	code, fact := cause.CheckCrashed, fmt.Sprintf("Python %s while %s", a.exit, activity)

@@ -15,6 +15,7 @@ type findings struct {
 	Library     string       `json:"library"` // the last that the script turned to
 	Absent      bool         `json:"absent"`  // there is none of the libraries
 	Imported    bool         `json:"imported"`
+	Folder      string       `json:"folder"` // the one that holds the library's package
 	Version     string       `json:"version"`
 	CUDA        *bool        `json:"cuda"`
 	Unlistable  bool         `json:"unlistable"` // this TensorFlow predates device_lib

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/interpreter"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -126,7 +127,7 @@ func TestATimeoutSaysWhatTheCheckWasDoing(t *testing.T) {
 	c := newCheck(t, "", nil)
 	listed := findings{Started: true, Imported: true, Listed: true, Devices: []*pb.Device{{Name: "/device:GPU:0", Type: "GPU"}}}
 	stopped := func(f findings, log string) Result {
-		return c.judge(answer{findings: f, python: []string{"python"}, log: log, exit: run.Exit{Stopped: true}}, gpu.Nodes{})
+		return c.judge(answer{findings: f, python: interpreter.Python{Argv: []string{"python"}}, log: log, exit: run.Exit{Stopped: true}}, gpu.Nodes{})
 	}
 	assertCause(t, stopped(listed, ""), cause.CheckTimeout, "still running a small operation on /device:GPU:0 after 5m0s; raise")
 	assertCause(t, stopped(listed, ptxLog), cause.GPUUnsupported, `GPU:0 after 5m0s, probably compiling kernels, since TensorFlow warned "`+ptxWarning)

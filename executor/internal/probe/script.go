@@ -4,12 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/executor/internal/interpreter"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
@@ -21,7 +20,7 @@ const outputBytes = 256 << 10
 // An answer is all that came of running the script with one interpreter.
 type answer struct {
 	findings
-	python   []string // nil if there is no Python
+	python   interpreter.Python // with no Argv if there is none
 	startErr error
 	exit     run.Exit
 	log      string
@@ -37,59 +36,8 @@ func (a answer) neverRan() bool {
 	return !a.Started && !a.Listed && !a.exit.Stopped && !a.exit.SIGKILLed()
 }
 
-// ask runs the script with the first interpreter that has the most preferred
-// library. If none has any, it returns the answer of one that at least ran.
-func (c Check) ask(ctx context.Context) answer {
-	var best answer
-	wanted := libraries
-	for _, python := range c.interpreters() {
-		a := c.runScript(ctx, python, wanted)
-		switch {
-		case a.exit.Survivors, a.exit.Stopped:
-			return a
-		case !a.Absent && !a.neverRan():
-			if best, wanted = a, libraries[:a.rank()%len(libraries)]; len(wanted) == 0 {
-				return a
-			}
-		case !best.Started:
-			best = a
-		}
-	}
-	return best
-}
-
-func (c Check) interpreters() [][]string {
-	if python := c.Launch.GetPython(); len(python) > 0 {
-		return [][]string{python}
-	}
-	if c.Entrypoint != "" { // it may change PATH, so it does the search
-		return [][]string{{"python3"}, {"python"}}
-	}
-	var found [][]string
-	for _, name := range []string{"python3", "python"} {
-		path, err := c.Env.LookPath(name)
-		if err == nil && (found == nil || !sameInterpreter(found[0][0], path)) {
-			found = append(found, []string{path})
-		}
-	}
-	// An environment that has only "python" still comes before the system's "python3".
-	folders := filepath.SplitList(c.Env["PATH"])
-	position := func(python []string) int {
-		return slices.IndexFunc(folders, func(dir string) bool { return filepath.Clean(dir) == filepath.Dir(python[0]) })
-	}
-	slices.SortStableFunc(found, func(a, b []string) int { return position(a) - position(b) })
-	return found
-}
-
-// sameInterpreter also compares folders: a virtual environment's Python is a link to the system's.
-func sameInterpreter(a, b string) bool {
-	x, errX := os.Stat(a)
-	y, errY := os.Stat(b)
-	return errX == nil && errY == nil && os.SameFile(x, y) && filepath.Dir(a) == filepath.Dir(b)
-}
-
-func (c Check) runScript(ctx context.Context, python []string, wanted []library) answer {
-	env := maps.Clone(c.Env)
+func (c Check) runScript(ctx context.Context, python interpreter.Python, wanted []library) answer {
+	env := maps.Clone(python.Env)
 	env["TF_CPP_MIN_LOG_LEVEL"] = "0"         // some explanations are only INFO
 	env["TF_CPP_VMODULE"] = "dso_loader=1"    // recent releases otherwise do not name a missing library
 	env["TF_FORCE_GPU_ALLOW_GROWTH"] = "true" // the check needs little of the GPU's memory
@@ -105,8 +53,8 @@ func (c Check) runScript(ctx context.Context, python []string, wanted []library)
 	for _, l := range wanted {
 		sources = append(sources, l.source)
 	}
-	argv := slices.Concat(python, []string{"-c", program(), strings.Join(sources, ","), strconv.Itoa(len(c.Allocation.GPUs)), c.operation(), marker})
-	if c.Entrypoint != "" {
+	argv := slices.Concat(python.Argv, []string{"-c", program(), strings.Join(sources, ","), strconv.Itoa(len(c.Allocation.GPUs)), c.operation(), marker})
+	if c.Entrypoint != "" && python.Dir == "" { // one that was found in the command has been through it
 		argv = slices.Insert(argv, 0, c.Entrypoint)
 	}
 
@@ -128,3 +76,6 @@ func (c Check) runScript(ctx context.Context, python []string, wanted []library)
 	}
 	return a
 }
+
+// command returns the words that start the interpreter.
+func (a answer) command() string { return shorten(strings.Join(a.python.Argv, " ")) }
