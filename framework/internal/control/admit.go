@@ -45,7 +45,8 @@ func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []s
 			return nil, refusal.Unsuitable.Because("job %s: %v", spec.ID, err)
 		}
 	}
-	return warnings, nil
+	more, err := c.checkLaunch(spec)
+	return append(warnings, more...), err
 }
 
 // subject gives a job its owner's rights: it gains none from an admin who runs it again.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
@@ -20,6 +21,8 @@ const (
 	maxFitted = 5
 	// maxPreviews bounds the answer for a file with very many jobs.
 	maxPreviews = 100
+
+	wouldBeRefused = "a submit would be refused here: "
 )
 
 // Validate adds to the result what Submit would say of the jobs, and returns its refusal. It runs nothing.
@@ -49,21 +52,37 @@ func (c *Control) Validate(who auth.Identity, specs []job.Spec, result *client.V
 	})
 }
 
-// Preview returns the launch of the first task of each role of the jobs, and runs nothing.
+// Preview returns the launch of the first task of each role of the jobs, and runs nothing. It refuses what the sender may not
+// submit, and warns of what could be submitted at another time or to another cluster.
 func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.Launch, warnings []string, err error) {
-	if len(specs) > maxPreviews {
-		warnings, specs = []string{fmt.Sprintf("only the first %d of %d jobs are shown", maxPreviews, len(specs))}, specs[:maxPreviews]
-	}
-	outputDirs := map[string]string{}
-	for _, spec := range specs {
-		more, err := c.admitNew(who, &spec)
-		if errors.Is(err, refusal.Unsuitable) { // it may be meant for another cluster
-			more = append(more, fmt.Sprintf("a submit would be refused here: %v", err))
+	specs, admitted := slices.Clone(specs), make([]*job.Spec, len(specs))
+	for i := range specs {
+		more, err := c.admitNew(who, &specs[i])
+		if errors.Is(err, refusal.Unsuitable) {
+			more = append(more, wouldBeRefused+err.Error())
 		} else if err != nil {
 			return nil, nil, err
 		}
+		warnings, admitted[i] = append(warnings, more...), &specs[i]
+	}
+	if err := c.engine.View(func(s *scheduler.Scheduler) error { return c.checkRoom(s, who, admitted) }); err != nil {
+		return nil, nil, err
+	}
+
+	if len(specs) > maxPreviews {
+		warnings, specs = append(warnings, fmt.Sprintf("only the first %d of %d jobs are shown", maxPreviews, len(specs))), specs[:maxPreviews]
+	}
+	outputDirs := map[string]string{}
+	for _, spec := range specs {
+		if live, err := c.Records.Job(spec.ID, ""); err == nil && !live.Ended() {
+			warning := fmt.Sprintf("%sjob %s is still %s", wouldBeRefused, spec.ID, live.State())
+			if live.CheckService() == nil {
+				warning = fmt.Sprintf("service %s is live, so a submit needs --replace", spec.ID)
+			}
+			warnings = append(warnings, warning)
+		}
 		sub := job.Submission{Runs: c.newRuns(spec)}
-		warnings, outputDirs[spec.ID] = append(warnings, more...), sub.OutputDir()
+		outputDirs[spec.ID] = sub.OutputDir()
 
 		// A dependency's output folder comes from the same file, or else from the job that the server has.
 		var inputs []string

@@ -76,6 +76,9 @@ func (r *Report) Warn(at Pos, field, message string) {
 	r.warnings.add(r.finding(at, field, message, ""))
 }
 
+// Problems counts the reasons not to run the file.
+func (r *Report) Problems() int { return len(r.problems.order) }
+
 // Err returns an *Error, or nil if nothing was refused.
 func (r *Report) Err() error {
 	if len(r.problems.order) == 0 {

@@ -49,6 +49,15 @@ func (v Value) Size() int {
 	return size
 }
 
+// Bytes counts those of the keys and texts in v.
+func (v Value) Bytes() int {
+	bytes := len(v.node.Key) + len(v.node.Text)
+	for _, child := range v.node.Children {
+		bytes += Value{node: child}.Bytes()
+	}
+	return bytes
+}
+
 // Missing returns no value in v's place.
 func (v Value) Missing() Value { return Value{v.newNode(Null, ""), v.path, v.report} }
 

@@ -2,6 +2,7 @@ package doc
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,20 +12,32 @@ import (
 )
 
 // Fields is an object with a fixed set of keys. The set is whatever its reader
-// asks for, so a key cannot be accepted without being read: Close warns of the rest.
+// asks for, so a key cannot be accepted without being read: Close refuses the rest.
 type Fields struct {
 	Value
 	known []string
 	hints Hints
+	// explained are stray keys that another problem has named already.
+	explained []string
 }
 
 // Hints maps keys that people write by mistake, in lower case, to the field they mean.
 type Hints map[string]string
 
-// Fields opens an object. An empty value opens with no fields; anything else
+// With returns h, and a hint for each of keys, which belong in the object at a path such as "container.docker".
+func (h Hints) With(at string, keys ...string) Hints {
+	all := Hints{}
+	for _, key := range keys {
+		all[strings.ToLower(key)] = at + "." + key
+	}
+	maps.Copy(all, h)
+	return all
+}
+
+// Fields opens an object. A missing value opens with no fields; anything else
 // is refused, with example to show a good object, and is not ok.
 func (v Value) Fields(example string, hints Hints) (fields *Fields, ok bool) {
-	return &Fields{Value: v, hints: hints}, v.expect(Object, "an object", example) || v.Empty()
+	return &Fields{Value: v, hints: hints}, v.expect(Object, "an object", example) || !v.Given()
 }
 
 // Objects opens each object of a list, of which example shows one. The caller closes them.
@@ -46,7 +59,7 @@ func (f *Fields) Get(key string) Value {
 
 // Require is Get for a text that must be there. It is not ok if that was refused.
 func (f *Fields) Require(key, message, fix string) (v Value, text string, ok bool) {
-	if v = f.Get(key); v.Empty() {
+	if v = f.Get(key); !v.Given() || v.Kind() == String && v.Empty() {
 		v.Refuse(message, f.FixMissing(key, fix))
 		return v, "", false
 	}
@@ -64,48 +77,65 @@ func (f *Fields) Skip(keys ...string) {
 	}
 }
 
-// FixMissing returns the fix for a field that is missing: to correct a key that
+// FixMissing returns the fix for a missing field that is being refused: to correct a key that
 // seems meant for it, if there is one, and otherwise fix.
 func (f *Fields) FixMissing(field, fix string) string {
 	for _, child := range f.node.Children {
 		if f.stray(child) && child.Key != field && f.guess(child.Key, []string{field}) == field {
+			f.explained = append(f.explained, child.Key)
 			return fmt.Sprintf("did you mean %q where line %d has %s?", field, child.Pos.Line, diag.Quote(child.Key))
 		}
 	}
 	return fix
 }
 
-// Close warns of each key that nothing asked for.
+// Close refuses each key that nothing asked for: whatever it was meant to change would not happen.
 func (f *Fields) Close() {
 	for _, child := range f.node.Children {
-		if !f.stray(child) {
+		if !f.stray(child) || slices.Contains(f.explained, child.Key) {
 			continue
 		}
-		message := "unknown key, which is ignored"
-		if meant := f.guess(child.Key, f.known); meant != "" {
-			message += fmt.Sprintf("; did you mean %q?", meant)
+		fix := `remove it, or start its name with "x-" to keep it as a note`
+		if f.report.Problems() < maxGuesses {
+			if meant := f.guess(child.Key, f.known); meant != "" {
+				fix = fmt.Sprintf("did you mean %q?", meant)
+			}
 		}
-		f.member(child).Warn(message)
+		f.member(child).Refuse("unknown key", fix)
 	}
 }
+
+// maxGuesses bounds the cost of a file that is all unknown keys. It is far more than a report shows.
+const maxGuesses = 1000
 
 // annotations are the keys with which people and editors put notes in JSON.
 // A key that starts with x- is one too, as YAML's anchors are often kept under.
 var annotations = []string{"$schema", "$comment", "_comment", "//"}
 
-func (f *Fields) stray(child *Node) bool {
-	return f.Kind() == Object && !slices.Contains(f.known, child.Key) && !slices.Contains(annotations, child.Key) &&
-		!strings.HasPrefix(child.Key, "x-") && (!child.empty() || slices.ContainsFunc(child.Children, namesSomething))
+// Knows reports whether key has been asked for.
+func (f *Fields) Knows(key string) bool { return slices.Contains(f.known, key) }
+
+// Stray reports whether the object has key, and Close would refuse it.
+func (f *Fields) Stray(key string) bool {
+	child := f.node.child(key)
+	return child != nil && f.stray(child)
 }
 
-// namesSomething reports a member such as "chief": {}, whose key alone has a meaning.
-func namesSomething(member *Node) bool { return member.Key != "" && member.Kind == Object }
+// stray passes over null, [] and {}, which clients send for fields of their own. It does not pass over "", which is a template's unset variable.
+func (f *Fields) stray(child *Node) bool {
+	return f.Kind() == Object && !f.Knows(child.Key) && !slices.Contains(annotations, child.Key) &&
+		!strings.HasPrefix(child.Key, "x-") && (child.Kind == String || child.Text != "" || len(child.Children) > 0)
+}
 
 func (f *Fields) guess(key string, options []string) string {
 	if meant, ok := f.hints[strings.ToLower(key)]; ok {
 		return meant
 	}
-	return Closest(key, options)
+	near := Closest(key, slices.Concat(options, slices.Sorted(maps.Keys(f.hints))))
+	if slices.Contains(options, near) {
+		return near
+	}
+	return f.hints[near]
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")

@@ -5,7 +5,7 @@ import "slices"
 // With returns the object v with each of inherited whose key it does not give.
 // Messages about those still name the place where they were written.
 func (v Value) With(inherited ...Value) Value {
-	if v.Kind() != Object && !v.Empty() {
+	if v.Kind() != Object && v.Given() {
 		return v // for its reader to refuse
 	}
 	merged := &Node{Kind: Object, Pos: v.node.Pos, Key: v.node.Key}
@@ -29,9 +29,9 @@ func (v Value) With(inherited ...Value) Value {
 // Over merges the object v with the object base, member by member and to a depth of levels. Where both give a value, v's wins.
 func (v Value) Over(base Value, levels int) Value {
 	switch {
-	case v.Kind() != Object && v.Empty():
+	case !v.Given():
 		return base
-	case levels == 0, v.Kind() != Object, base.Kind() != Object && base.Empty():
+	case levels == 0, v.Kind() != Object, !base.Given():
 		return v
 	case base.Kind() != Object:
 		return base // for its reader to refuse

@@ -59,7 +59,7 @@ func (v Value) Bool(fallback bool) bool {
 		return true
 	case v.Is("false"), v.Is("0"), v.Is("no"), v.Is("off"):
 		return false
-	case !v.Empty():
+	case v.Given():
 		v.MustBe("true or false", "write true or false")
 	}
 	return fallback
@@ -67,7 +67,7 @@ func (v Value) Bool(fallback bool) bool {
 
 // Choice returns the option that the value spells in any case, or else fallback.
 func (v Value) Choice(fallback string, options ...string) string {
-	if v.Empty() {
+	if !v.Given() {
 		return fallback
 	}
 	for _, option := range options {

@@ -76,7 +76,8 @@ func (v Value) Len() int { return len(v.node.Children) }
 // Given reports whether the value is there and is not null.
 func (v Value) Given() bool { return v.Kind() != Null }
 
-// Empty reports whether the value is missing, null or "", or contains only such values.
+// Empty reports whether the value is missing, null or "", or contains only such values. It says nothing
+// of the value's type, and a template's unset variable looks just so: only Given may excuse a field from being read.
 func (v Value) Empty() bool { return v.node.empty() }
 
 // Has reports whether the value is an object in which key is given.
@@ -94,6 +95,9 @@ func (v Value) Peek(key string) Value {
 	return v.member(child)
 }
 
+// Refused reports whether anything in the value's file has been refused.
+func (v Value) Refused() bool { return v.report.Problems() > 0 }
+
 // Refuse records a reason not to run the file.
 func (v Value) Refuse(message, fix string) { v.report.Refuse(v.node.Pos, v.path, message, fix) }
 
@@ -105,7 +109,7 @@ func (v Value) MustBe(want, fix string) {
 // Warn records what will happen instead of what the value asks for.
 func (v Value) Warn(message string) { v.report.Warn(v.node.Pos, v.path, message) }
 
-// Items returns a list's items other than null. An empty value has none;
+// Items returns a list's items other than null. A missing value has none;
 // anything else is refused, with example to show a good list.
 func (v Value) Items(example string) []Value { return v.children(List, "a list", example) }
 
@@ -144,7 +148,7 @@ func (v Value) children(kind Kind, want, example string) []Value {
 }
 
 func (v Value) expect(kind Kind, want, example string) bool {
-	if v.Kind() != kind && !v.Empty() {
+	if v.Kind() != kind && v.Given() {
 		v.MustBe(want, "write it like "+example)
 	}
 	return v.Kind() == kind

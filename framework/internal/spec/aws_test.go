@@ -67,8 +67,9 @@ func mounting(paths ...string) string {
 }
 
 func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
-	const plain = `"id": "a", "mem": 1024, "taskKillGracePeriodSeconds": 30, "portDefinitions": [], "container": {"docker": {"image": "tf"}}`
-	plainBatch := `{` + plain + `, "tfmesos": {"batchVariables": true}}`
+	const plain = `"id": "a", "mem": 1024, "taskKillGracePeriodSeconds": 30, "portDefinitions": [], "container": {"docker": {"image": "tf"}},
+		"tfmesos": {"restart": "never"}`
+	plainBatch := `{` + strings.Replace(plain, `"never"`, `"never", "batchVariables": true`, 1) + `}`
 	for name, tc := range map[string]struct{ definition, means string }{
 		"Batch": {fullBatch, `{"id": "train-resnet", "args": ["train", "--epochs", "10"], "user": "1000", "gpus": 2, "cpus": 0.25, "mem": 4096, "disk": 30720,
 			"env": {"A": "b", "EMPTY": ""}, "labels": {"Team": "vision"}, "taskKillGracePeriodSeconds": 30, "portDefinitions": [],
@@ -79,13 +80,13 @@ func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
 		"ECS": {fullECS, `{"id": "serve", "args": ["-v", "--port", "8501"], "cpus": 2, "mem": 4096, "gpus": 1, "labels": {"team": "vision"},
 			"taskKillGracePeriodSeconds": 5, "networks": [{"mode": "container/bridge"}],
 			"healthChecks": [{"protocol": "COMMAND", "command": {"value": "probe 'it'\\''s up'"},
-				"gracePeriodSeconds": 0, "intervalSeconds": 30, "timeoutSeconds": 5, "maxConsecutiveFailures": 2}],
+				"gracePeriodSeconds": 0, "intervalSeconds": 30, "timeoutSeconds": 5, "maxConsecutiveFailures": -1}], "tfmesos": {"restart": "never"},
 			"container": {"portMappings": [{"containerPort": 8501, "hostPort": 0, "name": "rest"}, {"containerPort": 53, "hostPort": 31053, "protocol": "udp"}],
 				"docker": {"image": "serving:1", "parameters": [{"key": "cap-drop", "value": "NET_RAW"}, {"key": "ipc", "value": "host"},
 				{"key": "entrypoint", "value": "/bin/serve"}, {"key": "workdir", "value": "/models"}, {"key": "add-host", "value": "db:10.0.0.2"},
 				{"key": "label", "value": "Owner=ml"}]}}}`},
 		"multi-node": {multiNode, `{"id": "mpi", "args": ["train"], "cpus": 2, "mem": 1024, "taskKillGracePeriodSeconds": 30, "portDefinitions": [],
-			"container": {"docker": {"image": "tf"}}, "tfmesos": {"batchVariables": true, "roles": {
+			"container": {"docker": {"image": "tf"}}, "tfmesos": {"batchVariables": true, "restart": "never", "distinctHosts": true, "roles": {
 				"worker": {"instances": 2}, "chief": {}, "nodes-3-3": {}, "nodes-4-5": {"instances": 2, "mem": 2048, "args": ["serve"]}}}}`},
 		"a line of shell":  {ecs(`"entryPoint": ["sh", "-c"], "command": ["a && b"], "cpu": 512`), `{` + plain + `, "cmd": "a && b", "cpus": 0.5}`},
 		"the host's ports": {ecs(`"portMappings": [{"containerPort": 80}]`, `"networkMode": "host"`), `{` + strings.Replace(plain, "[]", `[{"port": 80}]`, 1) + `, "requirePorts": true}`},
@@ -97,7 +98,7 @@ func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
 				`{"portMappings": [{"containerPort": 53, "hostPort": 54, "protocol": "udp,tcp"}], "docker"`, 1) + `}`},
 		"no entry point": {ecs(`"entryPoint": [""], "command": ["run"]`),
 			`{"args": ["run"], ` + strings.Replace(plain, `"tf"`, `"tf", "parameters": [{"key": "entrypoint", "value": ""}]`, 1) + `}`},
-		"tfmesos's own key": {batch(``, `"retryStrategy": {"attempts": 1}`, `"tfmesos": {"lostRetries": 5}`), plainBatch},
+		"tfmesos's own key": {batch(``, `"retryStrategy": {"attempts": 1}`, `"tfmesos": {"lostRetries": 5}`), strings.Replace(plainBatch, `"restart": "never", `, "", 1)},
 		"capitals":          {`{"JobDefinitionName": "a", "ContainerProperties": {"Image": "tf", "ResourceRequirements": [{"Type": "MEMORY", "Value": 1024}]}}`, plainBatch},
 		"ecsProperties":     {`{"jobDefinitionName": "a", "ecsProperties": {"taskProperties": [{"containers": [{"name": "b", "image": "tf", "memory": 1024}]}]}}`, plainBatch},
 		"a bare container":  {`{"image": "tf", "vcpus": 1, "memory": 1024}`, strings.Replace(plainBatch, `"a"`, `"job", "cpus": 1`, 1)},
@@ -295,8 +296,6 @@ func TestMessagesAboutDefinitions(t *testing.T) {
 	}
 	for _, tc := range []struct{ file, field, says string }{
 		{strings.Replace(batch(``), `"a"`, `"${NAME}"`, 1), "jobDefinitionName", "the job's id is /name"},
-		{batch(`"vcpu": 2`), inBatch + "vcpu", `did you mean "vcpus"`},
-		{batch(`"gpus": 2`), inBatch + "gpus", `did you mean "resourceRequirements"`},
 		{batch(`"jobRoleArn": "arn:a"`), inBatch + "jobRoleArn", "no AWS credentials"},
 		{batch(`"resourceRequirements": [{"type": "MEMORY", "value": "2048"}]`), inBatch + "memory", "another amount"},
 		{batch(`"volumes": [{"name": "a"}]`), inBatch + "volumes[0]", "no entry of mountPoints"},

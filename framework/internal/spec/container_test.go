@@ -67,7 +67,7 @@ func TestBadLimits(t *testing.T) {
 		extension(`"ulimits": {"nofile": {"soft": 5}}`):             "nofile.hard: a number is required",
 		extension(`"ulimits": ["memlock=-1"]`):                      "must be an object",
 		extension(`"ngc": "maybe"`):                                 "true or false",
-		parameter("shm-size", ""):                                   "not a usable size",
+		parameter("shm-size", "x"):                                  "not a usable size",
 		parameter("ulimit", "memlock"):                              "NAME=LIMIT",
 	} {
 		problems := refuse(t, file)
@@ -84,7 +84,7 @@ func TestWhichImageAJobGets(t *testing.T) {
 		app(`"container": {"volumes": [{"hostPath": "/a", "containerPath": "/b"}]}`): {"new", "usual"},
 		app(`"container": {"type": "MESOS"}`):                                        {"new", ""},
 		app(`"container": {"docker": {"image": "${IMAGE}"}}`):                        {"new", "refused"},
-		`{"id": "a", "command": "true"}`:                                             {"new", "refused"},
+		`{"id": "a"}`: {"new", "refused"},
 	} {
 		for i, settings := range []spec.Settings{replace, fallback} {
 			got := "refused"

@@ -87,7 +87,7 @@ func TestHealthChecks(t *testing.T) {
 	})
 	for file, want := range map[string]job.HealthCheck{
 		checked(`{"portIndex": 1, "path": "up?x=1"}`):                    with(func(c *job.HealthCheck) { c.PortIndex, c.Path = 1, "/up?x=1" }),
-		checked(`{"protocol": "https", "port": 8443, "portIndex": 9}`):   with(func(c *job.HealthCheck) { c.Probe, c.Port = job.ProbeHTTPS, 8443 }),
+		checked(`{"protocol": "https", "port": 8443, "portIndex": 0}`):   with(func(c *job.HealthCheck) { c.Probe, c.Port = job.ProbeHTTPS, 8443 }),
 		checked(`{"protocol": "TCP", "maxConsecutiveFailures": 0}`):      with(func(c *job.HealthCheck) { c.Probe, c.Path, c.MaxFailures = job.ProbeTCP, "", 0 }),
 		checked(`{"protocol": "MESOS_HTTP", "ipProtocol": "IPv6"}`):      with(func(c *job.HealthCheck) { c.Loopback, c.IPv6, c.DelaySeconds = true, true, 15 }),
 		checked(`{"protocol": "COMMAND", "command": {"value": "true"}}`): command,
@@ -159,7 +159,7 @@ func TestWhatANetworkOrCheckLeavesOutIsWarnedOf(t *testing.T) {
 		{networked(bridge, `[{"containerPort": 80, "servicePort": 10000}]`), "bridge", "servicePort: ignored"},
 		{checked(`{"protocol": "TCP", "path": "/health"}`), "", "path: ignored"},
 		{checked(`{"protocol": "HTTP", "command": {"value": "true"}}`), "", "command: ignored"},
-		{checked(`{"interval": 5}`), "", `did you mean "intervalSeconds"`},
+		{checked(`{"port": 80, "portIndex": 1}`), "", "portIndex: ignored"},
 	} {
 		result := accept(t, test.file)
 		require.Len(t, result.Warnings, 1, test.file)

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -30,7 +29,10 @@ func ParseSettings(query url.Values) (Settings, []string, error) {
 	volumes, parameters := &doc.Node{Kind: doc.List, Key: "volume"}, &doc.Node{Kind: doc.List, Key: "dockerParameter"}
 	for _, volume := range query["volume"] {
 		parts := strings.Split(volume, ":")
-		mode := cmp.Or(strings.ToUpper(strings.Join(parts[min(2, len(parts)):], ":")), "RW")
+		mode := "RW"
+		if len(parts) > 2 {
+			mode = strings.ToUpper(strings.Join(parts[2:], ":"))
+		}
 		if len(parts) < 2 || parts[0] == "" || mode != "RO" && mode != "RW" {
 			report.Refuse(diag.Pos{}, volumes.Key, diag.Quote(volume)+" is not a volume", "write HOST_PATH:CONTAINER_PATH, with :RO to make it read-only")
 			return Settings{}, nil, report.Err()

@@ -19,8 +19,8 @@ import (
 // sampleDir holds files that other projects have published. It lies beside the repository, and most checkouts lack it.
 const sampleDir = "../../../../shared/data"
 
-// fairRefusals are for what tfmesos cannot run, and what Marathon itself refuses.
-var fairRefusals = []string{"persistent volumes", "external volumes", "together with cmd", "--pid cannot", "--name cannot", "declares no secret"}
+// fairRefusals are for what tfmesos cannot run, what Marathon itself refuses, and the misspelt keys that it overlooks.
+var fairRefusals = []string{"persistent volumes", "external volumes", "together with cmd", "--pid cannot", "--name cannot", "declares no secret", "unknown key"}
 
 // eachSample checks own, and then the published files of a kind.
 func eachSample(t *testing.T, kind, own string, check func(t *testing.T, data []byte, jobs []job.Spec)) {

@@ -107,11 +107,19 @@ func (s Submission) parseText(report *diag.Report) (*doc.Node, bool) {
 		return nil, false
 	}
 	text, ok := doc.Decode(s.Data, report)
-	switch {
-	case !ok:
+	if !ok {
 		return nil, false
-	case doc.IsYAML(s.Name, text):
-		return doc.ParseYAML(text, report)
 	}
-	return doc.ParseJSON(text, report)
+	parse := doc.ParseJSON
+	if doc.IsYAML(s.Name, text) {
+		parse = doc.ParseYAML
+	}
+	if format, fix := foreignText(text); format != "" {
+		trial := diag.NewReport(s.Name)
+		if tree, ok := parse(text, trial); !ok || !describesJobs(doc.Root(tree, trial)) {
+			report.Refuse(diag.Pos{}, "", "this is "+format+", not a job file", fix)
+			return nil, false
+		}
+	}
+	return parse(text, report)
 }

@@ -82,7 +82,7 @@ func TestEveryHonouredField(t *testing.T) {
 		Roles: []job.Role{{
 			Name: "worker", Instances: 3, CPUs: 0.5, Threads: 1, Mem: 8192, Disk: 100, GPUs: 2,
 			Args: []string{"python", "train.py", "--lr", "1e-3", ""},
-			Env:  map[string]string{"URL": "http://example.com/#a", "GREETING": "grüß /* 你好 */"},
+			Env:  map[string]string{"URL": "http://example.com/#a", "GREETING": "grüß /* 你好 */", "A": "b"},
 			User: "1000:1000",
 			Fetch: []job.Fetch{
 				{URI: "https://example.com/a.tgz", Extract: true},
@@ -203,15 +203,16 @@ func TestShapes(t *testing.T) {
 func TestAllProblemsComeAtOnceInFileOrder(t *testing.T) {
 	result, err := spec.Parse("job.json", []byte(`{
   "gpus": 0.5,
-  "memory": 4096,
+  "memory": 4096, "tty": true,
   "cmd": "true", "cpus": -1, "id": "My_Job",
   "cmd": "false"
 }`))
 	assert.EqualError(t, err, `job.json:2: gpus: must be a whole number, not 0.5; give the number of GPUs for each task, such as 1 or 2: tasks never share a GPU
+job.json:3: memory: unknown key; did you mean "mem"?
 job.json:4: cpus: must be at least 0.001, not -1; give the CPU cores for each task, such as 4 or 0.5
 job.json:4: id: "My_Job" is not a valid id: its parts contain only a-z, 0-9, hyphens and dots, and start and end with a letter or digit; use "my-job"
 job.json:5: cmd: given twice, first on line 4; keep one of the two`)
-	assert.Equal(t, []string{`job.json:3: memory: unknown key, which is ignored; did you mean "mem"?`}, result.Warnings)
+	assert.Equal(t, []string{"job.json:3: tty: ignored; the task has no terminal, and its output goes to its logs"}, result.Warnings)
 }
 
 func TestFindingsAreCappedToTheEarliest(t *testing.T) {
@@ -251,10 +252,10 @@ func TestLimits(t *testing.T) {
 }
 
 func TestControlCharactersStayText(t *testing.T) {
-	result, err := spec.Parse("a\x1b[2J\n.json", []byte(`{"id": "\u001b[2J\n", "cmd": "true", "\u001b\u202e": 1}`))
+	_, err := spec.Parse("a\x1b[2J\n.json", []byte(`{"id": "\u001b[2J\n", "cmd": "true", "\u001b\u202e": 1}`))
 	require.Error(t, err)
 	assert.Contains(t, err.Error(), `"a\x1b[2J\n.json":1: id: "\x1b[2J\n" is not`)
-	assert.Equal(t, []string{`"a\x1b[2J\n.json":1: ["\x1b\u202e"]: unknown key, which is ignored`}, result.Warnings)
+	assert.Contains(t, err.Error(), `"a\x1b[2J\n.json":1: ["\x1b\u202e"]: unknown key`)
 }
 
 func TestAFileOfTooManyExperimentsIsRefusedWithoutMakingThem(t *testing.T) {

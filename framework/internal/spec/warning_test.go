@@ -11,14 +11,6 @@ import (
 func TestWarnings(t *testing.T) {
 	const firstParameter = "container.docker.parameters[0]"
 	for _, tc := range []struct{ file, field, says string }{
-		{app(`"gpu": 2`), "gpu", `did you mean "gpus"?`},
-		{app(`"GPUs": 2`), "GPUs", `did you mean "gpus"?`},
-		{app(`"gups": 2`), "gups", `did you mean "gpus"?`},
-		{app(`"health_checks": [{"path": "/"}]`), "health_checks", `did you mean "healthChecks"?`},
-		{app(`"volumes": [{"hostPath": "/a"}]`), "volumes", `did you mean "container.volumes"?`},
-		{app(`"tfmesos": {"chek": "off"}`), "tfmesos.chek", `did you mean "check"?`},
-		{app(`"fetch": [{"uri": "a", "extact": false}]`), "fetch[0].extact", `did you mean "extract"?`},
-		{docker(`"gpus": 1`), "container.docker.gpus", `beside "id"`},
 		{app(`"constraints": [["Hostname", "UNIQUE"]]`), "constraints[0][0]", `did you mean "hostname"?`},
 
 		{`{"id": "a", "cmd": "python\u00a0train.py"}`, "cmd", "no-break space"},
@@ -57,17 +49,10 @@ func TestWarnings(t *testing.T) {
 		{app(`"backoffSeconds": 600, "tfmesos": {"retries": 1}`), "backoffSeconds", "caps every wait"},
 		{extended(`"roles": {"master": {}}`), "tfmesos.roles.master", "tf.distribute refuses"},
 		{extended(`"roles": {"workers": {}}`), "tfmesos.roles.workers", `did you mean "worker"?`},
-		{extended(`"roles": {"worker": {"gpu": 1}}`), "tfmesos.roles.worker.gpu", `did you mean "gpus"?`},
-		{extended(`"roles": {"worker": {"retries": 1}}`), "tfmesos.roles.worker.retries", "the whole job"},
 		{extended(`"success": "chief"`), "tfmesos.success", "without roles"},
 		{app(`"env": {"TF_CONFIG": "{}"}, "tfmesos": {"roles": {"chief": {}, "worker": {}}}`), "env.TF_CONFIG", "remove this one"},
-		{app(`"roles": {"worker": {"instances": 2}}`), "roles", `did you mean "tfmesos.roles"?`},
-		{app(`"roles": {"chief": {}, "worker": {}}`), "roles", `did you mean "tfmesos.roles"?`},
-		{extended(`"role": {"chief": {}}`), "tfmesos.role", `did you mean "roles"?`},
 		{extended(`"maxParallel": 2`), "tfmesos.maxParallel", "no sweep"},
 		{extended(`"sweep": [{"A": 1, "B": 2}, {"B": 2, "A": 1}]`), "tfmesos.sweep", "more than once"},
-		{`{"id": "a", "cmd": "t {A} ${B}", "tfmesos": {"sweep": {"A": [1], "B": [1]}}}`, "tfmesos.sweep", `write "$A"`},
-		{`{"id": "a", "args": ["t", "{lr}"], "tfmesos": {"sweep": {"LR": [1]}}}`, "tfmesos.sweep", "did you mean {LR}?"},
 	} {
 		t.Run(tc.field+" "+tc.says, func(t *testing.T) {
 			warnings := accept(t, tc.file).Warnings
@@ -101,8 +86,4 @@ func TestNoWarning(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { assert.Empty(t, accept(t, file).Warnings) })
 	}
-}
-
-func TestFarFetchedKeyGetsNoGuess(t *testing.T) {
-	assert.Equal(t, []string{"job.json:1: remarks: unknown key, which is ignored"}, accept(t, app(`"remarks": "a"`)).Warnings)
 }

@@ -140,6 +140,7 @@ func (s *Server) update(r *request, c *change, update object) (object, error) {
 		return nil, failure(http.StatusConflict, "App '%s' came as a job file, so only its instances can be changed alone; "+
 			"PUT the whole app with partialUpdate=false, or use tfmesos submit --replace", id)
 	}
+	c.From[id] = a.version().Run // what was not sent stays, and so do the inputs
 	return complete(merge(storedDefinition(&a.spec), update), a), nil
 }
 

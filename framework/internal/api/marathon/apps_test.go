@@ -84,15 +84,15 @@ func TestPutMergesUnlessToldNotToAndPatchNeverCreates(t *testing.T) {
 	assert.Equal(t, "0", s.get("/v2/apps/a").get("app.instances"))
 }
 
-const loose = `{"id": "loose", "cmd": "run", "cpus": "0.5", "instances": 0, "env": {"N": 3, "B": true}, "labels": {"n": 1}, "envv": {},
+const loose = `{"id": "loose", "cmd": "run", "cpus": "0.5", "instances": 0, "env": {"N": 3, "B": true}, "labels": {"n": 1}, "envv": {}, "tty": true,
 	"uris": ["https://me:hunter2@files.invalid/a.tgz?a=1&b=2"], "constraints": [["hostname", "unique"]], "taskKillGracePeriodSeconds": "5",
-	"container": {"docker": {"image": "i", "network": "bridge", "forcePullImage": "yes", "portMappings": [{"containerPort": "+80", "namee": "x"}]}},
+	"container": {"docker": {"image": "i", "network": "bridge", "forcePullImage": "yes", "portMappings": [{"containerPort": "+80"}]}},
 	"healthChecks": [{"path": "/up", "intervalSeconds": 5.0}], "upgradeStrategy": {"maximumOverCapacity": "0"}, "tfmesos": {"check": "off"}}`
 
 func TestAnAppThatIsReadAndSentBackDoesNotChange(t *testing.T) {
 	s := serve(t, nil)
 	created := s.deploy(201, "POST /v2/apps", loose)
-	assert.Contains(t, strings.Join(created.header.Values("Warning"), "\n"), `did you mean \"name\"`)
+	assert.Contains(t, strings.Join(created.header.Values("Warning"), "\n"), "tty: ignored")
 	s.deploy(201, "POST /v2/apps", app("plain", "run", 1))
 
 	got := s.get("/v2/apps/loose").at("app")

@@ -29,7 +29,7 @@ type change struct {
 
 func newChange(r *request) *change {
 	return &change{
-		Change: control.Change{Deployment: uuid.NewString(), Scale: map[string]int{}, Groups: map[string]msg.Group{}, Read: map[string]string{}},
+		Change: control.Change{Deployment: uuid.NewString(), Scale: map[string]int{}, Groups: map[string]msg.Group{}, Read: map[string]string{}, From: map[string]string{}},
 		before: map[string]*app{}, force: r.flag("force", false),
 	}
 }
@@ -42,12 +42,13 @@ func (c *change) resize(a *app, instances int) {
 	c.before[a.spec.ID], c.Scale[a.spec.ID] = a, instances
 }
 
-// restore has the app defined as it is in then, which is its present or an earlier version.
+// restore has the app defined as it is in then, with the same inputs. That is its present or an earlier version.
 func (c *change) restore(now, then *app) error {
 	if !now.spec.IsService() {
 		return failure(http.StatusConflict, "App '%s' is no service, so it cannot be changed; delete it, and create it again", now.spec.ID)
 	}
 	c.before[now.spec.ID], c.Define = now, append(c.Define, then.spec)
+	c.From[now.spec.ID] = then.version().Run
 	return nil
 }
 

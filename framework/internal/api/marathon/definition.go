@@ -221,7 +221,7 @@ func complete(definition object, before *app) object {
 		}
 	}
 	// Experiments that never ended would keep the rest of their sweep waiting.
-	if !extension.has("restart") && !extension.has("sweep") && (!extension.has("array") || extension.text("array") == "0") {
+	if extension["restart"] == nil && !extension.has("sweep") && (!extension.has("array") || extension.text("array") == "0") {
 		extension["restart"] = encode(job.RestartAlways)
 		definition["tfmesos"] = encode(extension)
 	}

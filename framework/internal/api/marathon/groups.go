@@ -3,6 +3,7 @@ package marathon
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -155,7 +156,9 @@ func (s *Server) scaleGroup(r *request, sent object) error {
 		return invalid(invalidObject, "/scaleBy", "cannot be sent with other changes")
 	}
 	sent["apps"], sent["scaleBy"] = encode([]object{}), nil
-	s.warnOfKeys(r, sent)
+	if err := s.checkKeys(r, sent); err != nil {
+		return err
+	}
 	t, err := s.group(r)
 	if err != nil {
 		return err
@@ -175,7 +178,7 @@ func (s *Server) defineGroup(r *request, t tree, sent object, status int) error 
 	if err == nil && len(w.definitions) > 0 {
 		w.change.Define, err = s.parse(r, file, w.definitions)
 	} else if err == nil {
-		s.warnOfKeys(r, file)
+		err = s.checkKeys(r, file)
 	}
 	if err != nil {
 		return err
@@ -184,10 +187,17 @@ func (s *Server) defineGroup(r *request, t tree, sent object, status int) error 
 	return s.deployGroup(r, w.change, t.id, status)
 }
 
-// warnOfKeys is for a group that defines no app, as when "apps" itself is misspelt. The parser refuses that, but still warns.
-func (s *Server) warnOfKeys(r *request, group any) {
-	parsed, _ := spec.Parse("request", encode(group))
+// checkKeys is for a group that defines no app, as when "apps" itself is misspelt.
+func (s *Server) checkKeys(r *request, group any) error {
+	parsed, err := spec.Parse("request", encode(group))
+	if refused, ok := errors.AsType[*spec.Error](err); ok {
+		// The one problem of no field is that the file has no job, which a group need not.
+		if refused.Problems = slices.DeleteFunc(refused.Problems, func(p spec.Problem) bool { return p.Field == "" }); len(refused.Problems) > 0 {
+			return refused
+		}
+	}
 	s.warn(r, parsed.Warnings)
+	return nil
 }
 
 // groupWalk compares a group that was sent with the one that exists.

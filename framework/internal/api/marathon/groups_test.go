@@ -48,9 +48,11 @@ func TestAGroupsLife(t *testing.T) {
 func TestAGroupWithoutAppsDropsNothingInSilence(t *testing.T) {
 	s := serve(t, nil)
 	warnings := func(line, body string) []string { return s.deploy(200, line, body).header.Values("Warning") }
-	assert.Regexp(t, `did you mean \\"apps`, warnings("PUT /v2/groups/g", `{"app": [`+app("a", "run", 1)+`]}`))
-	assert.Regexp(t, `did you mean \\"scaleBy`, warnings("PUT /v2/groups/g", `{"scaleby": 2}`))
-	assert.Regexp(t, `dryRun: unknown key`, warnings("PUT /v2/groups/g", `{"scaleBy": 2, "dryRun": true}`))
+	refusal := func(body string) string { return s.do(422, "PUT /v2/groups/g", body).get("details.0.errors.0") }
+	assert.Contains(t, refusal(`{"app": [`+app("a", "run", 1)+`]}`), `did you mean "apps"`)
+	assert.Contains(t, refusal(`{"scaleby": 2}`), `did you mean "scaleBy"`)
+	assert.Contains(t, refusal(`{"scaleBy": 2, "dryRun": true}`), "unknown key")
+	assert.Contains(t, refusal(`{"env": {"A": "b"}}`), "each of the group's apps")
 	assert.Regexp(t, `dependencies: ignored`, warnings("PUT /v2/groups/g", `{"dependencies": ["/db"]}`))
 	assert.Empty(t, warnings("PUT /v2/groups/g", `{"scaleBy": 2}`))
 	assert.Empty(t, warnings("PUT /v2/groups", s.get("/v2/groups").String()))

@@ -70,7 +70,7 @@ type container struct {
 }
 
 type docker struct {
-	Image          word          `json:"image"`
+	Image          word          `json:"image,omitempty"`
 	Network        word          `json:"network,omitempty"`
 	PortMappings   []portMapping `json:"portMappings,omitzero"`
 	Privileged     boolean       `json:"privileged"`

@@ -26,7 +26,7 @@ func (a *app) version() job.Version { return a.versions[len(a.versions)-1] }
 
 // newApp returns nil unless the job is an app, and has not been deleted.
 func newApp(j *view.Job) *app {
-	if j == nil || j.AppVersion() == "" {
+	if j == nil || j.AppVersion() == "" || len(j.Spec().Roles) == 0 { // a stored job may have none
 		return nil
 	}
 	first := j.Runs[0]
@@ -64,8 +64,11 @@ func (a *app) noteFailure(run *job.Run, t *job.Task) {
 func (s *Server) apps(group string) []*app {
 	var apps []*app
 	for _, j := range s.Control.Records.Jobs() {
-		if within(j.Spec().ID, group) && j.AppVersion() != "" {
-			apps = append(apps, newApp(j))
+		if !within(j.Spec().ID, group) {
+			continue
+		}
+		if a := newApp(j); a != nil {
+			apps = append(apps, a)
 		}
 	}
 	slices.SortFunc(apps, func(a, b *app) int { return cmp.Compare(a.spec.ID, b.spec.ID) })

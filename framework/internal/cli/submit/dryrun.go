@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -23,6 +25,9 @@ func (s *submission) showDryRun(ctx context.Context) error {
 		return err
 	}
 	defer done()
+	if err := s.checkDependencies(ctx, c); err != nil {
+		return err
+	}
 	all := client.Preview{Launches: []client.Launch{}, Warnings: []string{}}
 	for _, file := range s.files {
 		if s.upload != nil {
@@ -41,6 +46,31 @@ func (s *submission) showDryRun(ctx context.Context) error {
 		}
 		fmt.Fprintln(w, "Nothing was submitted. Ids, GPUs and ports are examples, and HIDDEN stands for what may be secret.")
 	})
+}
+
+// checkDependencies refuses one that neither the server nor the files have. A preview cannot, since it sees one file.
+func (s *submission) checkDependencies(ctx context.Context, c *client.Client) error {
+	known := map[string]bool{}
+	for _, file := range s.files { // each comes after those that it depends on
+		for _, job := range file.Jobs {
+			known[job.ID] = true
+		}
+		for _, job := range file.Jobs {
+			for _, id := range job.Dependencies {
+				if known[id] {
+					continue
+				}
+				_, err := c.Job(ctx, id, client.JobOptions{})
+				if refused, ok := errors.AsType[*client.Error](err); ok && refused.Status == http.StatusNotFound {
+					return fmt.Errorf("%s: job %s depends on %s, which has not been submitted; submit that first, or both together", file.Name, job.ID, id)
+				} else if err != nil {
+					return cmdutil.FromServer(err)
+				}
+				known[id] = true
+			}
+		}
+	}
+	return nil
 }
 
 func printLaunch(w io.Writer, launch client.Launch) {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/jobfile"
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 
@@ -79,11 +81,31 @@ func validateCommand(term *cmdutil.Terminal) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result := summarize(files)
+		config, err := term.ConfigFile()
+		if err != nil {
+			return err
+		}
+		result, rules := summarize(files), config.Policy
+		rules.OwnVolumes, rules.OwnParameters = config.Jobs.Volumes, config.Jobs.Parameters
+		result.Warnings = append(result.Warnings, policyWarnings(files, rules)...)
 		term.Warn(result.Warnings)
 		return term.Print(result, result.print)
 	}
 	return cmd
+}
+
+// policyWarnings only warns, since a server's policy may differ from the config file's.
+func policyWarnings(files []jobfile.File, rules policy.Policy) (warnings []string) {
+	for _, file := range files {
+		for i := 0; i < len(file.Jobs) && len(warnings) < diag.MaxWarnings; i++ {
+			if err := rules.Check(&file.Jobs[i], policy.Subject{Admin: true}); err != nil {
+				for line := range strings.Lines(err.Error()) {
+					warnings = append(warnings, file.Name+": submit refuses this, unless the server's policy allows it: "+strings.TrimSpace(line))
+				}
+			}
+		}
+	}
+	return warnings
 }
 
 func summarize(files []jobfile.File) validation {

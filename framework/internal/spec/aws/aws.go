@@ -176,6 +176,13 @@ func withOwn(definition *doc.Fields, extension *doc.Node) *doc.Node {
 	return extension.OrNil()
 }
 
+// runOnce keeps a lost task from running again, as AWS does, unless the definition's own tfmesos key says otherwise.
+func runOnce(definition *doc.Fields, extension *doc.Node) {
+	if own := definition.Peek("tfmesos"); !own.Has("retries") {
+		extension.Add("restart", own.NewText("never"))
+	}
+}
+
 // required refuses a field that is missing, and reports whether it is there.
 func required(f *doc.Fields, key, fix string) bool {
 	v := f.Get(key)
@@ -185,10 +192,10 @@ func required(f *doc.Fields, key, fix string) bool {
 	return !v.Empty()
 }
 
-// each reads the objects of a list, and warns of the keys that read did not ask for.
+// each reads the objects of a list, and refuses the keys that read did not ask for.
 func each(list doc.Value, example string, read func(*doc.Fields)) {
 	for _, f := range list.Objects(example, nil) {
-		if !f.Empty() {
+		if f.Len() > 0 {
 			read(f)
 			f.Close()
 		}
@@ -209,9 +216,9 @@ func number(v doc.Value) *doc.Node {
 	return given(v)
 }
 
-// given returns v for another reader to check, or nil if it is empty.
+// given returns v for another reader to check, or nil if it is missing.
 func given(v doc.Value) *doc.Node {
-	if v.Empty() {
+	if !v.Given() {
 		return nil
 	}
 	return v.Node()

@@ -51,7 +51,9 @@ func (t *translator) batch(v doc.Value) *doc.Node {
 	timeout, _ := f.Get("timeout").Fields(`{"attemptDurationSeconds": 3600}`, nil)
 	extension.Add("attemptTimeout", given(timeout.Get("attemptDurationSeconds")))
 	timeout.Close()
-	readRetries(f.Get("retryStrategy"), extension)
+	if !readRetries(f.Get("retryStrategy"), extension) {
+		runOnce(f, extension)
+	}
 
 	app.Add("labels", given(f.Get("tags")))
 	warnIgnored(f, ignoredInBatch)
@@ -107,7 +109,9 @@ func (b *batchJob) readTask(single, ecs doc.Value, app, extension *doc.Node) boo
 		}
 		defer task.Close()
 		c = readContainer(only, task.Peek("volumes"), b.name)
+		c.grace = cmp.Or(given(c.Get("stopTimeout")), c.grace)
 		c.Skip("name", "essential")
+		warnIgnored(c.Fields, []ignored{{"startTimeout", noOtherContainer, nil}})
 	}
 	task.Skip("volumes")
 	c.readPlatform(task)
@@ -140,9 +144,6 @@ var (
 
 // readCommand returns args, with {name} for each Ref::name.
 func (b *batchJob) readCommand(v doc.Value) *doc.Node {
-	if v.Empty() {
-		return nil
-	}
 	var args []*doc.Node
 	for _, word := range v.Words(`["python", "train.py"]`) {
 		if whole := wholeReference.FindStringSubmatch(word); whole != nil {
@@ -164,7 +165,7 @@ func (b *batchJob) readCommand(v doc.Value) *doc.Node {
 			return match
 		})))
 	}
-	return v.NewList(args...)
+	return v.NewList(args...).OrNil()
 }
 
 // placeholder declares a parameter. Its name must suit a variable, since --set makes it one.

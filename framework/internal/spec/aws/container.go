@@ -184,7 +184,7 @@ func (c *container) write(app, extension *doc.Node) {
 	docker := c.NewObject().Add("image", image.Node()).Add("privileged", c.privileged).Add("parameters", c.NewList(c.parameters...).OrNil())
 	own := c.NewObject().Add("docker", docker).
 		Add("volumes", c.NewList(c.volumes...).OrNil()).Add("portMappings", c.NewList(c.portMappings...).OrNil())
-	if image.Empty() { // so that the job's reader asks for one
+	if !image.Given() { // so that the job's reader asks for one
 		own.Add("type", image.NewText("DOCKER"))
 	}
 	app.Add("cmd", c.cmd).Add("args", c.args).Add("cpus", c.cpus).Add("mem", c.mem).Add("disk", c.disk).Add("gpus", c.gpus).

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 const (
@@ -45,8 +46,9 @@ func (t *translator) ecs(v doc.Value) *doc.Node {
 	warnIgnored(c.Fields, ignoredInECSContainer)
 
 	network := c.readNetwork(f.Get("networkMode"))
-	health := readHealthCheck(c.Get("healthCheck"))
+	health := readHealthCheck(c.Get("healthCheck"), f.Peek("tfmesos").Peek("restart").Is(string(job.RestartAlways)))
 	app, extension := t.newApp(v, name), v.NewObject()
+	runOnce(f, extension)
 	c.write(app, extension)
 	app.Children = append(app.Children, network.Children...)
 
@@ -54,7 +56,7 @@ func (t *translator) ecs(v doc.Value) *doc.Node {
 	each(f.Get("tags"), `{"key": "team", "value": "vision"}`, func(tag *doc.Fields) { labels.Add(text(tag, "key"), tag.NewText(text(tag, "value"))) })
 	warnIgnored(f, ignoredInECS)
 	refuseAny(f, refusedInECS)
-	f.Skip("taskDefinitionArn", "revision", "status", "compatibilities", "requiresAttributes", "registeredAt", "registeredBy", "deregisteredAt")
+	f.Skip("taskDefinitionArn", "revision", "status", "compatibilities", "requiresAttributes", "registeredAt", "registeredBy", "deregisteredAt", "deleteRequestedAt")
 	return app.Add("healthChecks", health).Add("labels", labels.OrNil()).Add("tfmesos", withOwn(f, extension))
 }
 
@@ -64,7 +66,7 @@ func amount(v doc.Value, withUnit *regexp.Regexp, r doc.Range, divisor float64) 
 	if value, _ := v.Text(); withUnit.MatchString(value) {
 		n, _ = strconv.ParseFloat(withUnit.FindStringSubmatch(value)[1], 64)
 		n = min(n, 1e12) * unitsPerCPU // too large for the job's reader, but finite
-	} else if value != "" {
+	} else if v.Given() {
 		n = v.Float(0, r)
 	}
 	if n == 0 {
@@ -97,15 +99,10 @@ func (c *container) readSize(task *doc.Fields) {
 
 // readEntryPoint makes cmd of a line for sh -c, and leaves any other entry point to Docker.
 func (c *container) readEntryPoint() {
-	words := func(v doc.Value) []string {
-		if v.Empty() && v.Len() == 0 { // [""] clears the image's entry point
-			return nil
-		}
-		return v.Words(`["python", "train.py"]`)
-	}
+	const example = `["python", "train.py"]`
 	entryPoint, command := c.Get("entryPoint"), c.Get("command")
-	first := words(entryPoint)
-	all := slices.Concat(first, words(command))
+	first := entryPoint.Words(example) // [""] clears the image's entry point
+	all := slices.Concat(first, command.Words(example))
 	if len(first) > 0 {
 		if len(all) == 3 && (all[0] == "sh" || all[0] == "/bin/sh") && all[1] == "-c" {
 			c.cmd = command.NewText(all[2])
@@ -220,17 +217,21 @@ func (fixed fixedPorts) joins(port *doc.Node, protocol doc.Value) bool {
 
 var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
 
-// readHealthCheck returns Marathon's healthChecks, with ECS's defaults.
-func readHealthCheck(v doc.Value) *doc.Node {
+// readHealthCheck returns Marathon's healthChecks, with ECS's defaults. ECS replaces an unhealthy task only in a service.
+func readHealthCheck(v doc.Value, inService bool) *doc.Node {
 	const example = `["CMD-SHELL", "curl -f http://localhost/"]`
 	f, _ := v.Fields(`{"command": `+example+`}`, nil)
 	defer f.Close()
 	command, check := f.Get("command"), v.NewObject().Add("protocol", v.NewText("COMMAND"))
 	timing := func(key string, usual float64) *doc.Node { return cmp.Or(given(f.Get(key)), v.NewNumber(usual)) }
 	grace, interval, timeout, retries := timing("startPeriod", 0), timing("interval", 30), timing("timeout", 5), timing("retries", 3)
+	if !inService {
+		f.Peek("retries").Int(0, sizeRange)
+		retries = v.NewNumber(job.Unlimited)
+	}
 	words := command.Words(example)
 	switch {
-	case v.Empty(), len(words) > 0 && words[0] == "NONE":
+	case v.Len() == 0, len(words) > 0 && words[0] == "NONE":
 		return nil
 	case len(words) < 2, words[0] != "CMD" && words[0] != "CMD-SHELL":
 		command.Refuse("must be CMD or CMD-SHELL, and then a command", "write it like "+example)

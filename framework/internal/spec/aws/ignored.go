@@ -13,13 +13,15 @@ type ignored struct {
 }
 
 const (
-	noCredentials = "the task gets no AWS credentials from its role, so give it some in a variable or a volume if it calls AWS"
-	clustersLogin = `the image is pulled with the login under "registries" in the scheduler's config file, or else with the one that each machine has`
-	ownCluster    = "the task runs on this cluster's machines"
-	ownLogs       = "the task's output is in tfmesos logs"
-	noTerminal    = "the task has no terminal and no input, and its output goes to its logs"
-	noShell       = "nothing opens a shell in a running task"
-	machinesSwap  = "the task swaps as its machine's Docker allows"
+	noCredentials      = "the task gets no AWS credentials from its role, so give it some in a variable or a volume if it calls AWS"
+	clustersLogin      = `the image is pulled with the login under "registries" in the scheduler's config file, or else with the one that each machine has`
+	ownCluster         = "the task runs on this cluster's machines"
+	ownLogs            = "the task's output is in tfmesos logs"
+	noTerminal         = "the task has no terminal and no input, and its output goes to its logs"
+	noShell            = "nothing opens a shell in a running task"
+	noOtherContainer   = "there is no other container to wait for"
+	noCountedResources = "nothing limits how many such jobs run at once, but for --max-parallel in an array"
+	machinesSwap       = "the task swaps as its machine's Docker allows"
 )
 
 var (
@@ -28,7 +30,7 @@ var (
 	ignoredInBatch = []ignored{
 		{"platformCapabilities", ownCluster, []string{"EC2"}},
 		{"schedulingPriority", "the job has the usual priority, unless tfmesos.priority gives another", nil},
-		{"consumableResourceProperties", "nothing limits how many such jobs run at once, but for --max-parallel in an array", nil},
+		{"consumableResourceProperties", noCountedResources, nil},
 	}
 	ignoredInBatchTask = []ignored{
 		{"jobRoleArn", noCredentials, nil},
@@ -42,6 +44,7 @@ var (
 	}
 	ignoredInRange = []ignored{
 		{"instanceTypes", ownCluster + ", with as many GPUs as resourceRequirements asks for", nil},
+		{"consumableResourceProperties", noCountedResources, nil},
 	}
 	ignoredInECS = []ignored{
 		{"taskRoleArn", noCredentials, nil},
@@ -59,7 +62,7 @@ var (
 	ignoredInECSContainer = []ignored{
 		{"interactive", noTerminal, nil},
 		{"pseudoTerminal", noTerminal, nil},
-		{"startTimeout", "there is no other container to wait for", nil},
+		{"startTimeout", noOtherContainer, nil},
 		{"credentialSpecs", "the task gets no Active Directory account", nil},
 		{"restartPolicy", "the task runs once, unless tfmesos.restart says otherwise", nil},
 		{"versionConsistency", "each machine runs the image that it has under that name", []string{"disabled"}},
@@ -84,8 +87,9 @@ type refused struct{ key, message, fix string }
 const otherContainers = "this names another container, and a task here has one"
 
 var (
+	refusedEKS     = refused{"eksProperties", "a job for Kubernetes (EKS) is not supported", "describe its container under containerProperties"}
 	refusedInBatch = []refused{
-		{"eksProperties", "a job for Kubernetes (EKS) is not supported", "describe its container under containerProperties"},
+		refusedEKS,
 		{"dependsOn", "these are the ids of jobs on AWS, and the job would start without their results", `convert the file, and name jobs under "dependencies"`},
 		{"containerOverrides", "a definition has no overrides, and the job would run without these", "make these changes in containerProperties"},
 	}

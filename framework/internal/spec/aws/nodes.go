@@ -85,7 +85,7 @@ func (b *batchJob) readNodes(v doc.Value, extension *doc.Node) bool {
 		}
 		roles.Add(name, role)
 	}
-	extension.Add("roles", roles)
+	extension.Add("roles", roles).Add("distinctHosts", v.NewTrue()) // Batch gives each node a machine, and so its own ports
 	return true
 }
 
@@ -99,6 +99,7 @@ func readRanges(v doc.Value, count int) (ranges []nodeRange, ok bool) {
 	each(v, rangeExample, func(f *doc.Fields) {
 		r := nodeRange{container: f.Get("container"), ecs: f.Get("ecsProperties")}
 		warnIgnored(f, ignoredInRange)
+		refuseAny(f, []refused{refusedEKS})
 		parts := targetNodes.FindStringSubmatch(text(f, "targetNodes"))
 		if parts != nil {
 			if parts[2] == "" {

@@ -53,7 +53,8 @@ func retries(rules []*rule, e ending) bool {
 }
 
 // readRetries evaluates the rules for a lost machine and for each exit code, and writes the results as tfmesos's retry keys.
-func readRetries(v doc.Value, extension *doc.Node) {
+// It reports whether a job can have a second attempt.
+func readRetries(v doc.Value, extension *doc.Node) bool {
 	f, _ := v.Fields(`{"attempts": 3}`, nil)
 	defer f.Close()
 	attempts, list := f.Get("attempts"), f.Get("evaluateOnExit")
@@ -65,19 +66,22 @@ func readRetries(v doc.Value, extension *doc.Node) {
 	})
 	if len(rules) > maxRules {
 		list.Refuse(fmt.Sprintf("there are %d rules, and Batch takes %d", len(rules), maxRules), "remove some")
-		return
+		return false
 	}
 	if !attempts.Given() {
 		warnIgnored(f, []ignored{{"evaluateOnExit", "without attempts, a program that fails does not run again", nil}})
-		return
+		return false
 	}
 	again, lost := attempts.Int(1, attemptsRange)-1, 0
 	if retries(rules, hostLost) {
 		lost = again
 	}
-	extension.Add("lostRetries", attempts.NewNumber(float64(lost)))
 	codes := retriedCodes(list, rules)
-	if again > 0 && len(codes) > 0 {
+	afterExit := again > 0 && len(codes) > 0
+	if afterExit || lost > 0 {
+		extension.Add("lostRetries", attempts.NewNumber(float64(lost)))
+	}
+	if afterExit {
 		extension.Add("retries", attempts.NewNumber(float64(again)))
 		if codes[0].Text != fmt.Sprintf("1-%d", job.MaxExitCode) {
 			extension.Add("retryOn", list.NewList(codes...))
@@ -88,6 +92,7 @@ func readRetries(v doc.Value, extension *doc.Node) {
 			r.at.Warn("ignored; the rules are asked only about an exit code, a lack of memory and a lost machine, and this one decides none of those")
 		}
 	}
+	return afterExit || lost > 0
 }
 
 // retriedCodes returns numbers, and ranges such as "2-9".

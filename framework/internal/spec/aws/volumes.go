@@ -15,10 +15,10 @@ const (
 	mountOnHosts  = "mount the storage on the machines, and name that folder in host.sourcePath"
 )
 
-var refusedInVolume = []refused{
-	{"efsVolumeConfiguration", "an EFS file system is not mounted, and the job would run without its data", mountOnHosts},
-	{"eFSVolumeConfiguration", "an EFS file system is not mounted, and the job would run without its data", mountOnHosts},
-	{"fsxWindowsFileServerVolumeConfiguration", "an FSx file system is not mounted, and the job would run without its data", mountOnHosts},
+// otherVolumes names the storage behind each kind of volume that only AWS can mount.
+var otherVolumes = [][2]string{
+	{"efsVolumeConfiguration", "an EFS file system"}, {"eFSVolumeConfiguration", "an EFS file system"},
+	{"s3filesVolumeConfiguration", "an S3 file system"}, {"fsxWindowsFileServerVolumeConfiguration", "an FSx file system"},
 }
 
 // mount is a mount point joined with its volume.
@@ -52,7 +52,12 @@ func readMounts(volumeList, mountPoints doc.Value) []mount {
 		case !required(f, "containerPath", "write it like "+mountExample), !required(f, "sourceVolume", "write it like "+mountExample):
 		case v == nil:
 			f.Peek("sourceVolume").Refuse("no volume is named "+f.Peek("sourceVolume").Describe(), volumeFix(name, volumes))
+		case v.hostPath == "" && v.mounted:
+			f.Refuse("scratch space can be mounted on one path only", "give the volume a host.sourcePath, or give this path a volume of its own")
 		default:
+			if v.hostPath == "" && readOnly {
+				f.Peek("readOnly").Warn("ignored; a volume with no host.sourcePath is the task's own scratch space")
+			}
 			v.mounted, mounts = true, append(mounts, mount{f.Value, v.source, f.Peek("containerPath"), v.hostPath, readOnly})
 		}
 	})
@@ -72,19 +77,35 @@ func volumeFix(name string, volumes map[string]*volume) string {
 	return doc.DidYouMean(name, slices.Sorted(maps.Keys(volumes)), fix)
 }
 
+// readVolume takes a volume for scratch space only if nothing in it suggests that its files should last.
 func readVolume(f *doc.Fields) *volume {
+	const lost = " is not mounted, and the job would run without its data"
 	host, _ := f.Get("host").Fields(`{"sourcePath": "/srv/data"}`, nil)
 	defer host.Close()
-	refuseAny(f, refusedInVolume)
+	if source := host.Get("sourcePath"); source.Kind() == doc.String && source.Empty() {
+		source.Refuse("is empty", "name a folder of the machine, or remove it for scratch space that ends with the task")
+	}
+	for _, other := range otherVolumes {
+		if kind := f.Get(other[0]); kind.Given() {
+			kind.Refuse(other[1]+lost, mountOnHosts)
+		}
+	}
 	if late := f.Get("configuredAtLaunch"); late.Bool(false) {
 		late.Refuse("an EBS volume is not attached, and the job would run without its data", mountOnHosts)
 	}
-	// Any other Docker volume lasts only as long as its task.
-	if docker := f.Get("dockerVolumeConfiguration"); docker.Peek("scope").Is("shared") || !docker.Peek("driverOpts").Empty() ||
-		!docker.Peek("driver").Empty() && !docker.Peek("driver").Is("local") {
+	docker, _ := f.Get("dockerVolumeConfiguration").Fields(`{"scope": "task"}`, nil)
+	defer docker.Close()
+	docker.Skip("autoprovision", "labels")
+	shared, driver := docker.Get("scope").Choice("task", "task", "shared") == "shared", text(docker, "driver")
+	if !docker.Get("driverOpts").Empty() || shared || driver != "" && driver != "local" {
 		docker.Refuse("a Docker volume that is shared or has a driver is not supported, and the job would run without its data", mountOnHosts)
 	}
-	return &volume{at: f.Value, source: host.Get("sourcePath"), hostPath: text(host, "sourcePath")}
+	for _, member := range f.Members("") {
+		if key := member.Key(); strings.HasSuffix(key, "Configuration") && !f.Knows(key) {
+			f.Get(key).Refuse("a volume of this kind"+lost, mountOnHosts)
+		}
+	}
+	return &volume{at: f.Value, source: host.Peek("sourcePath"), hostPath: text(host, "sourcePath")}
 }
 
 // addMount makes scratch space a volume with no name, which starts with what the image has there, as on AWS.

@@ -13,7 +13,7 @@ const maxWordLength = 128<<10 - 1
 
 func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	cmdValue, argsValue := app.Get("cmd"), app.Get("args")
-	hasCmd := !cmdValue.Empty() && (cmdValue.Kind() != doc.String || !cmdValue.Is(""))
+	hasCmd := cmdValue.Given() && (cmdValue.Kind() != doc.String || !cmdValue.Is(""))
 	switch {
 	case !hasCmd:
 	case cmdValue.Kind() == doc.List:
@@ -33,8 +33,11 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	switch {
 	case hasCmd && len(args) > 0:
 		argsValue.Refuse("cannot be given together with cmd", "keep cmd for a line of shell, or args for a program and its arguments")
-	case hasCmd, c.mayHaveCommand, c.wantsImage && len(args) > 0:
-	case argsValue.Empty():
+	case hasCmd, c.wantsImage && len(args) > 0, argsValue.Given() && argsValue.Kind() != doc.List:
+	case c.mayHaveCommand && cmdValue.Given():
+		cmdValue.Refuse("is empty", "give a line of shell, or remove it to run the image's own command")
+	case c.mayHaveCommand:
+	case len(args) == 0:
 		fix := app.FixMissing("container.docker.image", `add "cmd", "args", or an image with a command of its own`)
 		cmdValue.Refuse("the job has nothing to run", app.FixMissing("cmd", fix))
 	case len(args) > 0 && args[0] == "":
@@ -53,12 +56,9 @@ func checkLength(v doc.Value, word string) {
 var userName = regexp.MustCompile(`^\w[\w.@$\\-]*(:\w[\w.@$\\-]*)?$`)
 
 func readUser(v doc.Value, c container) string {
-	if v.Empty() {
-		return ""
-	}
 	user, ok := v.Text()
 	switch user = strings.TrimSpace(user); {
-	case !ok:
+	case !ok, v.Empty():
 	case !userName.MatchString(user):
 		v.Refuse(v.Describe()+" is not a user name", `give a name such as "nobody" or, with an image, a uid:gid such as "1000:1000"`)
 	case !c.wantsImage && strings.Contains(user, ":"):

@@ -38,7 +38,6 @@ func (f *file) readConstraints(v doc.Value) []job.Constraint {
 	var constraints []job.Constraint
 	for _, item := range v.Items(constraintsExample) {
 		switch {
-		case item.Empty():
 		case item.Kind() != doc.List:
 			// One message is enough for a constraint whose own brackets were left out.
 			item.Refuse("each constraint must be a list of its own, not "+item.Describe(), "write constraints like "+constraintsExample)
@@ -52,7 +51,7 @@ func (f *file) readConstraints(v doc.Value) []job.Constraint {
 
 func (f *file) readConstraint(v doc.Value) job.Constraint {
 	parts := v.Items("")
-	if len(parts) < 2 || v.Len() > 3 || parts[0].Kind() == doc.String && parts[0].Is("") || parts[1].Empty() {
+	if len(parts) < 2 || v.Len() > 3 || parts[0].Kind() == doc.String && parts[0].Is("") || parts[1].Kind() == doc.String && parts[1].Empty() {
 		v.Refuse("a constraint is a field, an operator and at most one value", "write constraints like "+constraintsExample)
 		return job.Constraint{}
 	}
@@ -61,7 +60,7 @@ func (f *file) readConstraint(v doc.Value) job.Constraint {
 	if meant := doc.Closest(c.Field, builtInFields); meant != "" && !slices.Contains(builtInFields, c.Field) {
 		parts[0].Warn(fmt.Sprintf("%s is taken for the name of an attribute that the machines must have; did you mean %q?", parts[0].Describe(), meant))
 	}
-	if len(parts) == 2 || parts[2].Empty() {
+	if len(parts) == 2 || parts[2].Kind() == doc.String && parts[2].Empty() {
 		switch c.Operator {
 		case job.Like, job.Unlike, job.MaxPer, job.Is:
 			v.Refuse(string(c.Operator)+" needs a value", "add it as the third item")

@@ -17,18 +17,9 @@ import (
 const (
 	dockerExample    = `{"image": "` + pb.TensorFlowGPUImage + `"}`
 	containerExample = `{"docker": ` + dockerExample + `}`
+	noImage          = "a container needs an image"
+	noImageFix       = `name one, or remove "container" to run the command directly on a machine`
 	noPrivileges     = `ignored, since a privileged container could use every GPU of its machine; the task runs unprivileged, with the GPUs that "gpus" asks for`
-)
-
-var (
-	containerHints = doc.Hints{
-		"image": "docker.image", "forcepullimage": "docker.forcePullImage", "parameters": "docker.parameters",
-		"privileged": "docker.privileged", "network": "docker.network", "shmsize": "tfmesos.shmSize", "ulimits": "tfmesos.ulimits",
-	}
-	dockerHints = doc.Hints{
-		"forcepull": "forcePullImage", "volumes": "container.volumes", "params": "parameters",
-		"shmsize": "tfmesos.shmSize", "ulimits": "tfmesos.ulimits",
-	}
 )
 
 // container is what the rest of an app needs to know of its container key.
@@ -39,6 +30,8 @@ type container struct {
 	wantsImage bool
 	// mayHaveCommand is false for a cluster's default image: a job without a command is unlikely to want that image's.
 	mayHaveCommand bool
+	// parameters are the job's own.
+	parameters []parameter
 	// network and portMappings are left for readNetwork. Marathon 1.4 kept the mappings under docker.
 	network, portMappings, oldPortMappings doc.Value
 }
@@ -48,19 +41,20 @@ func readContainer(v doc.Value, settings Settings) container {
 	docker, dockerOK := f.Get("docker").Fields(dockerExample, dockerHints)
 	kind, image := f.Get("type"), docker.Get("image")
 	mesos := kind.Choice("DOCKER", "DOCKER", "MESOS") == "MESOS"
-	onHost := mesos && docker.Empty()
+	onHost := mesos && docker.Len() == 0
 	name := settings.Image
-	if name == "" && !image.Empty() { // what is replaced may be a placeholder
+	if name == "" && image.Given() { // what is replaced may be a placeholder
 		name = readOwnImage(image)
 	}
-	mayHaveCommand := name != ""
+	mayHaveCommand := name != "" || image.Given()
 	if !onHost {
 		name = cmp.Or(name, settings.DefaultImage)
 	}
-	wantsImage := name != "" || !v.Empty() && !onHost
+	wantsImage := name != "" || (!v.Empty() || docker.Len() > 0) && !onHost
 	c := container{
 		wantsImage:      wantsImage,
 		mayHaveCommand:  mayHaveCommand || wantsImage && name == "",
+		parameters:      readParameters(docker.Get("parameters")),
 		network:         docker.Get("network"),
 		portMappings:    f.Get("portMappings"),
 		oldPortMappings: docker.Get("portMappings"),
@@ -68,16 +62,16 @@ func readContainer(v doc.Value, settings Settings) container {
 	if appc := f.Get("appc"); !appc.Empty() {
 		c.wantsImage, c.mayHaveCommand = true, true
 		appc.Refuse("appc images are not supported", `name a Docker image: "container": `+containerExample)
-	} else if c.wantsImage && ok && dockerOK && image.Empty() && name == "" {
-		fix := f.FixMissing("docker.image", `name one, or remove "container" to run the command directly on a machine`)
-		image.Refuse("a container needs an image", docker.FixMissing("image", f.FixMissing("docker", fix)))
+	} else if c.wantsImage && ok && dockerOK && !image.Given() && name == "" {
+		fix := f.FixMissing("docker.image", noImageFix)
+		image.Refuse(noImage, docker.FixMissing("image", f.FixMissing("docker", fix)))
 	}
 
 	own := job.Container{
 		Mesos:      mesos,
 		Image:      name,
 		ForcePull:  docker.Get("forcePullImage").Bool(false),
-		Parameters: slices.Concat(readParameters(docker.Get("parameters")), readLinuxInfo(f.Get("linuxInfo"), c.wantsImage)),
+		Parameters: slices.Concat(withoutPlaces(c.parameters), readLinuxInfo(f.Get("linuxInfo"), c.wantsImage)),
 		Volumes:    readVolumes(f.Get("volumes"), c.wantsImage, nil),
 	}
 	if name != "" {
@@ -91,8 +85,12 @@ func readContainer(v doc.Value, settings Settings) container {
 		}
 	}
 	warnIgnored(docker, ignoredInDocker)
+	if required := docker.Peek("requirePorts"); required.Given() && c.network.Is("BRIDGE") { // as in Marathon's own examples
+		docker.Skip("requirePorts")
+		required.Warn("ignored; on the bridge, a mapping always gets the hostPort that it names")
+	}
 	for _, fields := range []*doc.Fields{f, docker} {
-		warnMisplaced(fields, appKeys, `ignored here; move it out of "container", to sit beside "id"`)
+		refuseMisplaced(fields, appKeys, `move it out of "container", to sit beside "id"`)
 		fields.Close()
 	}
 	return c
@@ -139,8 +137,11 @@ var imageCharacters = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]-]*$`)
 
 func readOwnImage(v doc.Value) string {
 	image, ok := v.Text()
+	checkLength(v, "MARATHON_APP_DOCKER_IMAGE="+image)
 	switch problem := ImageProblem(image); {
 	case !ok, problem == "":
+	case strings.TrimSpace(image) == "":
+		v.Refuse(noImage, noImageFix)
 	case imageCharacters.MatchString(image) && !strings.Contains(image, "://"):
 		v.Warn(v.Describe() + " " + problem + ", so the job will fail at its pull; " + ImageFix)
 	default:

@@ -10,8 +10,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec/order"
 )
 
-// maxDependencies bounds those of a file's jobs together, since one on a group stands for many.
-const maxDependencies = 100_000
+const (
+	// maxDependencies bounds those of a file's jobs together, since one on a group stands for many.
+	maxDependencies = 100_000
+	// maxInputs bounds those of one job, whose output folders must fit in one variable.
+	maxInputs = 1000
+)
 
 // dependency is one item of a list of dependencies.
 type dependency struct {
@@ -68,7 +72,7 @@ func (f *file) resolveDependencies(root doc.Value) {
 			switch {
 			case d.id == rootID:
 				d.at.Refuse("names the root of all jobs, this one among them", `name one job or group, such as "/train"`)
-				continue
+				named = nil
 			case named != nil:
 			case meaning[d.otherwise] != nil:
 				named = meaning[d.otherwise]
@@ -83,6 +87,10 @@ func (f *file) resolveDependencies(root doc.Value) {
 		}
 		slices.Sort(ids)
 		f.jobs[i].Dependencies = slices.Compact(ids)
+		if n := len(f.jobs[i].Dependencies); n > maxInputs {
+			f.places[i].Peek("dependencies").Refuse(fmt.Sprintf("the job has %d dependencies, and may have %d, since TFMESOS_INPUT_DIRS lists their folders", n, maxInputs),
+				"make jobs that are alike one sweep, which is one dependency")
+		}
 	}
 	if first, message := order.Cycle(f.jobs); message != "" {
 		slices.Concat(f.dependencies[first]...)[0].at.Refuse(message, order.CycleFix)

@@ -1,23 +1,10 @@
 package jobfile
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
-
-// gpuVariables tell a task which GPUs it has, so only the scheduler may set them.
-var gpuVariables = []string{"NV_GPU", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"}
-
-// dropsGPUVariable reports whether name is one of gpuVariables, and warns at v if so.
-func dropsGPUVariable(v doc.Value, name string) bool {
-	if !slices.Contains(gpuVariables, name) {
-		return false
-	}
-	v.Warn("ignored; tfmesos sets " + name + ` to the GPUs that it gives the task, and "gpus" says how many`)
-	return true
-}
 
 func readEnv(v doc.Value) map[string]string {
 	env := map[string]string{}
@@ -30,6 +17,7 @@ func readEnv(v doc.Value) map[string]string {
 		default:
 			env[name], _ = variable.Text()
 			checkLength(variable, name+"="+env[name])
+			warnIfUnexpanded(variable, env[name])
 		}
 	}
 	return nilIfEmpty(env)

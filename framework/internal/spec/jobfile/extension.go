@@ -30,14 +30,15 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 		role.GPUModels, role.GPUMemoryMiB, role.RequireGPUWithinSeconds = models, memory, within
 	}
 	role.NumberGPUs = readVisibleDevices(f.Get("visibleDevices"), role, hasImage)
-	if size := f.Get("shmSize"); usable(size, hasImage) {
-		limits = readShmSize(size)
+	size, ulimits := f.Get("shmSize"), f.Get("ulimits")
+	if shm := readShmSize(size); usable(size, hasImage) {
+		limits = shm
 	}
-	if ulimits := f.Get("ulimits"); usable(ulimits, hasImage) {
-		limits = append(limits, readUlimits(ulimits)...)
+	if own := readUlimits(ulimits); usable(ulimits, hasImage) {
+		limits = append(limits, own...)
 	}
-	if asked := f.Get("ngc"); !asked.Is("false") && (asked.Empty() || usable(asked, hasImage)) {
-		ngc = asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/"))
+	if asked := f.Get("ngc"); asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/")) {
+		ngc = !asked.Given() || usable(asked, hasImage)
 	}
 	return limits, ngc
 }
@@ -58,9 +59,6 @@ func readVisibleDevices(v doc.Value, role *job.Role, hasImage bool) bool {
 
 // readPython reads a list of words, or one string that is split at spaces.
 func readPython(v doc.Value) []string {
-	if v.Empty() {
-		return nil
-	}
 	if v.Kind() != doc.String {
 		words := v.Words(pythonExample)
 		if len(words) > 0 && words[0] == "" {
@@ -72,8 +70,9 @@ func readPython(v doc.Value) []string {
 	if strings.ContainsAny(line, `"'\$&|;`) {
 		v.Refuse(v.Describe()+" needs a shell, and none reads it", "write it as a list of words, like "+pythonExample)
 	}
-	if words := strings.Fields(line); len(words) > 0 {
-		return words
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		v.Refuse("is empty", "remove it, or write it like "+pythonExample)
 	}
-	return nil
+	return words
 }

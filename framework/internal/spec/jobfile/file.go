@@ -1,7 +1,7 @@
 // Package jobfile reads a job file, whose syntax is that of Marathon's apps and groups.
 //
-// Every key is honoured, warned about with what happens instead, or refused.
-// Refusal is for a key without which the job would be wrong or lose data.
+// Every key is honoured, warned about with what happens instead, or refused. Refusal is for a
+// key without which the job would be wrong or lose data, and so for any that is not known.
 package jobfile
 
 import (
@@ -47,12 +47,15 @@ func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
 		}
 		root.Refuse(fmt.Sprintf("the jobs have %s instances in all, counting each experiment's, and one file may have %d", tasks, maxTasks),
 			"split them over several files")
-	} else {
+	} else if !f.tooLarge {
 		for _, expand := range f.expansions {
 			expand()
 		}
 	}
 	f.resolveDependencies(root)
+	for i := 0; i < len(f.jobs) && !root.Refused(); i++ { // the rest of a refused file may not be whole
+		checkExec(f.places[i], &f.jobs[i])
+	}
 	return f.jobs
 }
 
@@ -61,6 +64,8 @@ type file struct {
 	report *diag.Report
 
 	jobs []job.Spec
+	// places contains where each job was written.
+	places []doc.Value
 	// dependencies contains for each job its groups' lists, and its own.
 	dependencies [][][]dependency
 	groups       []string
@@ -73,6 +78,10 @@ type file struct {
 	refusedSweeps int
 	// uncounted is set if a job's tasks were left out, since the file was refused already.
 	uncounted bool
+	// copies counts what roles inherit and settings add, and parameters those of all experiments.
+	copies, parameters size
+	// tooLarge is set once either has passed its limit, after which nothing more is written out.
+	tooLarge bool
 	// filled counts the bytes that parameters have put into args.
 	filled int
 	// sawApp is set even for an app that was refused.
@@ -100,12 +109,12 @@ func isGroup(v doc.Value) bool { return v.Has("apps") || v.Has("groups") || v.Ha
 
 // group reads a group. Only the outermost may lack an id, as a server's list of apps does.
 func (f *file) group(v doc.Value, parent string, outermost bool, inherited [][]dependency) {
-	group, ok := v.Fields(`{"id": "team", "apps": […]}`, nil)
+	group, ok := v.Fields(`{"id": "team", "apps": […]}`, doc.Hints{"name": "id", "jobs": "apps"})
 	if !ok {
 		return
 	}
 	id := parent
-	if !group.Get("id").Empty() || !outermost {
+	if group.Get("id").Given() || !outermost {
 		if own, ok := readID(group, parent); ok {
 			id = own
 		}
@@ -123,6 +132,7 @@ func (f *file) group(v doc.Value, parent string, outermost bool, inherited [][]d
 	}
 	warnIgnored(group, ignoredInGroup)
 	group.Skip("version")
+	refuseMisplaced(group, appKeys, "move it into each of the group's apps")
 	group.Close()
 }
 
@@ -136,6 +146,9 @@ func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
 		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
 		return
 	}
+	if !f.countCopies(v) {
+		return
+	}
 	spec, own := f.readApp(v, group)
 	if line, taken := f.lines[spec.ID]; taken {
 		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")
@@ -143,7 +156,7 @@ func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
 		f.lines[spec.ID] = v.Peek("id").Line()
 	}
 	f.dependencies = append(f.dependencies, append(slices.Clip(inherited), own))
-	f.jobs = append(f.jobs, spec)
+	f.jobs, f.places = append(f.jobs, spec), append(f.places, v)
 }
 
 func (f *file) refusePod(v doc.Value) {

@@ -29,7 +29,7 @@ const (
 var (
 	waitRange     = doc.Range{Max: 366 * day, Fix: "give seconds, such as 30"}
 	periodRange   = doc.Range{Min: 0.1, Max: day, Fix: "give seconds, such as 10"}
-	failuresRange = doc.Range{Max: 1e6, Fix: "give the number of failures in a row at which the task is replaced, such as 3"}
+	failuresRange = doc.Range{Min: -1, Max: 1e6, Fix: "give the number of failures in a row at which the task is replaced, such as 3, or -1 for never"}
 	indexRange    = doc.Range{Max: 65535, Fix: "give the position of one of the job's ports, counted from 0"}
 	statusRange   = doc.Range{Min: 200, Max: 599, Fix: "give an HTTP status, such as 200"}
 
@@ -82,9 +82,10 @@ func readHealthCheck(f *doc.Fields, role *job.Role, ports int) job.HealthCheck {
 		check.DelaySeconds = defaultMesosDelay
 		if check.MaxFailures == 0 {
 			check.MaxFailures = 1
-			failures.Warn("0 has the task killed at its first failure, as Mesos does for " + protocol + "; only for HTTP, HTTPS and TCP does it mean never")
+			failures.Warn("0 has the task killed at its first failure, as Mesos does for " + protocol + "; -1 means never")
 		}
 	}
+	check.MaxFailures = max(check.MaxFailures, 0)
 	check.DelaySeconds = f.Get("delaySeconds").Float(check.DelaySeconds, waitRange)
 	version := f.Get("ipProtocol")
 	if check.IPv6 = version.Choice("IPv4", "IPv4", "IPv6") == "IPv6"; check.IPv6 && !loopback {
@@ -94,9 +95,20 @@ func readHealthCheck(f *doc.Fields, role *job.Role, ports int) job.HealthCheck {
 	port, index := f.Get("port"), f.Get("portIndex")
 	if check.Probe == job.ProbeCommand {
 		check.Command = readCheckCommand(command)
+		if port.Int(0, portRange) != 0 {
+			port.Warn("ignored; a COMMAND check connects to no port")
+		}
+		if index.Int(0, indexRange) != 0 {
+			index.Warn("ignored; a COMMAND check connects to no port")
+		}
 	} else {
 		if !command.Empty() {
 			command.Warn(`ignored; only the protocol "COMMAND" runs it`)
+		} else {
+			command.Members(commandExample)
+		}
+		if port.Int(0, portRange) != 0 && index.Int(0, indexRange) != 0 {
+			index.Warn(`ignored, since "port" is given too`)
 		}
 		if check.Port = innerPort(role, port.Int(0, portRange), loopback); check.Port == 0 {
 			check.PortIndex = readPortIndex(index, ports)
@@ -104,7 +116,7 @@ func readHealthCheck(f *doc.Fields, role *job.Role, ports int) job.HealthCheck {
 	}
 	if check.Probe == job.ProbeHTTP || check.Probe == job.ProbeHTTPS {
 		check.Path = readCheckPath(path)
-	} else if !path.Empty() && !path.Is("/") {
+	} else if page, _ := path.Text(); page != "" && page != "/" {
 		path.Warn("ignored; a " + protocol + " check asks for no page")
 	}
 	return check
@@ -148,9 +160,10 @@ func readCheckCommand(v doc.Value) string {
 		v = f.Get("value")
 	}
 	command, ok := v.Text()
-	if v.Empty() || ok && strings.TrimSpace(command) == "" {
+	if !v.Given() || ok && strings.TrimSpace(command) == "" {
 		v.Refuse("a COMMAND check needs a command line", `write it like "command": `+commandExample)
 	}
+	checkLength(v, command)
 	return command
 }
 

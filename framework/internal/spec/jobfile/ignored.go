@@ -22,7 +22,7 @@ const (
 )
 
 var ignoredInApp = []ignored{
-	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", nil},
+	{"check", "no such check is run (the check of a task's GPUs is tfmesos.check)", func(v doc.Value) bool { return v.Kind() != doc.Object }},
 	{"unreachableStrategy", "a task whose machine is lost runs again elsewhere, up to tfmesos.lostRetries times",
 		fieldsAre(map[string][]string{"inactiveAfterSeconds": {"0", "300"}, "expungeAfterSeconds": {"0", "600"}})},
 	{"residency", "a task is not tied to the machine that it first ran on", nil},
@@ -30,6 +30,7 @@ var ignoredInApp = []ignored{
 	{"executor", "tfmesos's own executor runs the command", oneOf("//cmd")},
 	{"executorResources", "tfmesos's own executor takes 0.01 cpus and 32 MiB on top of the job's", nil},
 	{"tty", "the task has no terminal, and its output goes to its logs", oneOf("false")},
+	{"taskRateLimit", "tasks start as room allows", nil},
 	{"storeUrls", `these files are not fetched unless "fetch" lists them`, nil},
 }
 
@@ -55,19 +56,6 @@ func warnIgnored(f *doc.Fields, keys []ignored) {
 	for _, k := range keys {
 		if v := f.Get(k.key); !v.Empty() && (k.idle == nil || !k.idle(v)) {
 			v.Warn("ignored; " + k.instead)
-		}
-	}
-}
-
-// appKeys belong at the top of an app.
-var appKeys = []string{"cmd", "args", "cpus", "mem", "gpus", "instances", "env", "user", "requirePorts", "dependencies", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"}
-
-// warnMisplaced warns of each of the keys, which belong elsewhere, that f has.
-func warnMisplaced(f *doc.Fields, keys []string, message string) {
-	for _, key := range keys {
-		if v := f.Peek(key); !v.Empty() {
-			f.Skip(key)
-			v.Warn(message)
 		}
 	}
 }

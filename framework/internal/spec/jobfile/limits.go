@@ -48,8 +48,9 @@ func readLinuxInfo(v doc.Value, hasImage bool) []job.Parameter {
 	if mode := ipc.Get("mode"); mode.Choice("PRIVATE", "PRIVATE", "SHARE_PARENT") != "PRIVATE" && hasImage {
 		mode.Warn(`ignored; the container has shared memory of its own, unless the parameter {"key": "ipc", "value": "host"} gives it the machine's`)
 	}
-	if size := ipc.Get("shmSize"); usable(size, hasImage) {
-		return readShmSize(size)
+	size := ipc.Get("shmSize")
+	if shm := readShmSize(size); usable(size, hasImage) {
+		return shm
 	}
 	return nil
 }

@@ -40,13 +40,16 @@ func readNetwork(app *doc.Fields, c container, inGang bool, role *job.Role) {
 	ports, listed := readHostPorts(app)
 	required := app.Get("requirePorts").Bool(false)
 	written := c.portMappings
-	if written.Len() == 0 && c.oldPortMappings.Given() {
+	if len(written.Items("["+mappingExample+"]")) == 0 && c.oldPortMappings.Given() {
 		written = c.oldPortMappings
-	} else if c.oldPortMappings.Len() > 0 {
+	} else if len(c.oldPortMappings.Items("["+mappingExample+"]")) > 0 {
 		c.oldPortMappings.Warn("ignored; container.portMappings is read instead")
 	}
 	reply := app.Has("versionInfo")
 	mappings := readMappings(written, reply)
+	if network.name != "" && c.wantsImage && !inGang {
+		warnOfHostParameter(app.Peek("container").Peek("docker").Peek("parameters"))
+	}
 
 	switch {
 	case network.name == "":
@@ -151,17 +154,14 @@ func chooseNetwork(networks, mode doc.Value, address *doc.Fields) wantedNetwork 
 // readNetworks reports whether networks has an entry.
 func readNetworks(v doc.Value) (network wantedNetwork, found bool) {
 	for _, f := range v.Objects(networkExample, nil) {
-		if f.Empty() {
-			continue
-		}
 		name, this := f.Get("name"), wantedNetwork{at: f.Value}
 		switch mode := f.Get("mode").Choice("container", "host", "container/bridge", "container"); {
-		case mode == "container" && name.Empty() && (f.Peek("mode").Empty() || f.Peek("mode").Is(mode)):
+		case mode == "container" && name.Empty() && (!f.Peek("mode").Given() || f.Peek("mode").Is(mode)):
 			f.Refuse(`the mode "container" needs the name of a Docker network`, "write it like "+namedExample+`, or use the mode "container/bridge"`)
 		case mode == "container":
 			this.name = readNetworkName(name)
 		default:
-			if !name.Empty() {
+			if text, _ := name.Text(); text != "" {
 				name.Warn(fmt.Sprintf(`ignored in the mode %q; the mode "container" joins a network by its name`, mode))
 			}
 			if mode != "host" {

@@ -104,7 +104,7 @@ func readResourceRoles(v doc.Value) []string {
 	for _, item := range v.Items(`["*", "ml"]`) {
 		name, ok := item.Text()
 		switch name = strings.TrimSpace(name); {
-		case !ok, name == "", slices.Contains(roles, name):
+		case !ok, slices.Contains(roles, name):
 		case !mesosRole.MatchString(name) || utf8.RuneCountInString(name) > maxRoleLength:
 			item.Refuse(item.Describe()+" cannot name a Mesos role", `give one role in each item, or "*" for unreserved resources`)
 		case len(roles) == maxResourceRoles:

@@ -34,11 +34,12 @@ var ignoredWithoutRestart = []ignored{
 
 // readRestart reads when a job runs again, and when it is stopped.
 func readRestart(app, extension *doc.Fields, spec *job.Spec) {
-	lostRetries := defaultLostRetries
-	if extension.Get("restart").Is(never) { // a command that must not run twice must not after a loss either
+	saysNever, lostRetries := extension.Get("restart").Is(never), defaultLostRetries
+	if saysNever { // a command that must not run twice must not after a loss either
 		lostRetries = 0
 	}
 	spec.LostRetries = extension.Get("lostRetries").Int(lostRetries, lostRetriesRange)
+	spec.AtMostOnce = saysNever && spec.LostRetries == 0
 	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, timeoutRange)
 	idle := extension.Get("idleTimeout")
 	spec.IdleTimeoutSeconds = idle.Seconds(0, timeoutRange)

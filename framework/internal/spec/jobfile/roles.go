@@ -13,6 +13,7 @@ import (
 
 const (
 	maxRoles     = 32
+	maxGangTasks = 5000
 	masterRole   = "master" // what Estimator once called the chief
 	roleExample  = `{"instances": 2, "gpus": 1}`
 	rolesExample = `{"chief": {}, "worker": ` + roleExample + `}`
@@ -28,15 +29,6 @@ var (
 		{"portDefinitions", "ports"}, {"requirePorts"}, {"networks"}, {"ipAddress"}, {"taskKillGracePeriodSeconds"},
 		{"healthChecks"}, {"readinessChecks"}, {"acceptedResourceRoles"},
 	}
-	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"}
-
-	roleHints = doc.Hints{
-		"command": "cmd", "arguments": "args", "memory": "mem", "ram": "mem", "cores": "cpus", "num_gpus": "gpus",
-		"replicas": "instances", "count": "instances", "num": "instances", "environment": "env", "shm": "shmSize",
-		"docker": "container.docker", "image": "container.docker.image", "volumes": "container.volumes",
-	}
-	// jobKeys apply to a job as a whole.
-	jobKeys = []string{"array", "parameters", "attemptTimeout", "retryOn", "batchVariables", "restart", "retries", "lostRetries", "timeout", "idleTimeout", "priority", "preemptible", "sweep", "maxParallel", "success", "dependencies", "labels"}
 )
 
 // readRole reads one kind of task. What Marathon lacks is in extension, which for a gang's role is the same object as fields.
@@ -59,8 +51,12 @@ func (f *file) readRole(name string, fields, extension *doc.Fields) job.Role {
 	readResources(fields, &role)
 	limits, ngc := readExtension(extension, &role, container.wantsImage)
 	if role.Container != nil {
+		checkOverlaps(fields, extension, container, &role)
 		completeContainer(&role, limits, f.Settings, ngc)
+		applyParameters(fields, &role)
 	}
+	checkGPUVariables(fields, &role)
+	checkShellUse(fields, &role)
 	return role
 }
 
@@ -69,13 +65,19 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 	if instances := app.Get("instances"); instances.Given() && !instances.Is("1") {
 		instances.Refuse("a job with roles has as many tasks as its roles say", `remove it, and give "instances" in each role`)
 	}
-	members := v.Members(rolesExample)
+	app.Skip(append(slices.Concat(inheritedFromApp...), "env", "container")...) // even if no role is left to read them
+	extension.Skip(append(slices.Clip(inheritedFromExtension), "ulimits")...)
+	members := v.MembersAndNulls(rolesExample)
 	if len(members) > maxRoles {
 		v.Refuse(fmt.Sprintf("there are %d roles, and a job may have %d", len(members), maxRoles), `make tasks that are alike one role, with "instances"`)
 		members = members[:maxRoles]
 	}
 	var roles []job.Role
 	for _, member := range members {
+		if !member.Given() { // as YAML reads a name with nothing after it
+			member.MustBe("an object", `write {} for a role with the app's fields, or remove it`)
+			continue
+		}
 		fields, ok := inherit(member, app, extension).Fields(roleExample, roleHints)
 		if !ok || member.Peek("instances").Is("0") {
 			continue
@@ -92,6 +94,10 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 	}
 	if v.Kind() == doc.Object && !slices.ContainsFunc(members, func(member doc.Value) bool { return !member.Peek("instances").Is("0") }) {
 		v.Refuse("no role has any instances", "write it like "+rolesExample)
+	}
+	if tasks := (&job.Spec{Roles: roles}).TaskCount(); tasks > maxGangTasks {
+		v.Refuse(fmt.Sprintf("the roles have %d tasks, and Linux passes a program the addresses of about %d in TF_CONFIG", tasks, maxGangTasks),
+			`use fewer and larger tasks; for tasks that do not talk to each other, give "instances" and no roles`)
 	}
 	if len(roles) > 0 && !slices.ContainsFunc(roles, func(role job.Role) bool { return !role.Helper }) {
 		v.Refuse("every role is a helper, so none would decide when the job ends", `remove "helper" from the role that does the work`)
@@ -152,8 +158,10 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 			fields.Refuse(fmt.Sprintf("tfmesos gives each role a port named %q", name), "give yours another name")
 		}
 	}
-	warnMisplaced(fields, jobKeys, "ignored here, since it applies to the whole job; move it out of the role")
-	warnMisplaced(fields, []string{"tfmesos"}, `ignored; in a role, keys such as "check" stand beside "cpus"`)
+	refuseMisplaced(fields, jobKeys, `it applies to the whole job, so move it out of the role, to sit beside "roles"`)
+	refuseMisplaced(fields, []string{"dependencies", "labels", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"},
+		`it applies to the whole job, so move it out of the role, to sit beside "id"`)
+	refuseMisplaced(fields, []string{"tfmesos"}, `in a role, keys such as "check" stand beside "cpus"`)
 }
 
 // readSuccess says whose success is the job's. Without roles, every instance has to succeed.

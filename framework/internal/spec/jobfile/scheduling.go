@@ -21,14 +21,14 @@ var (
 )
 
 func readModels(v doc.Value) []string {
-	if v.Empty() {
-		return nil
-	}
 	var models []string
 	if v.Kind() == doc.List {
 		models = v.Words(modelExample)
 	} else if text, ok := v.Text(); ok {
 		models = strings.FieldsFunc(text, func(r rune) bool { return r == '|' || r == ',' })
+		if len(models) == 0 {
+			models = []string{text} // to be refused
+		}
 	}
 	for i, model := range models {
 		if models[i] = strings.TrimSpace(model); !strings.ContainsFunc(model, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
@@ -39,7 +39,7 @@ func readModels(v doc.Value) []string {
 }
 
 func readGPUMemory(v doc.Value) int {
-	if _, isNumber := v.AsNumber(); isNumber || v.Kind() != doc.String || v.Empty() {
+	if _, isNumber := v.AsNumber(); isNumber || v.Kind() != doc.String {
 		mib := v.Int(0, gpuMemoryRange)
 		if mib > 0 && mib < leastGPUMemory {
 			v.Refuse(fmt.Sprintf("%d is in MiB, which any GPU has", mib), fmt.Sprintf(`write "%dGB" if that is meant`, mib))

@@ -49,7 +49,9 @@ func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
 	if env := fields.Peek("env"); env.Kind() == doc.Object {
 		for _, variable := range env.Members("") {
 			if variable.Has("secret") && !slices.Contains(gpuVariables, variable.Key()) {
-				add(variable.Peek("secret"), job.Secret{Variable: variable.Key()})
+				reference, _ := variable.Fields("", nil)
+				add(reference.Get("secret"), job.Secret{Variable: variable.Key()})
+				reference.Close()
 			}
 		}
 	}
@@ -69,7 +71,7 @@ func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
 	return secrets
 }
 
-func isSecretVolume(volume doc.Value) bool { return !volume.Peek("secret").Empty() }
+func isSecretVolume(volume doc.Value) bool { return volume.Has("secret") }
 
 // readSecretSource drops the slash with which Marathon's users often start a source.
 func readSecretSource(v doc.Value) string {
@@ -88,7 +90,8 @@ func readSecretSource(v doc.Value) string {
 
 func readSecretPath(volume doc.Value, hasImage bool, others []job.Secret) string {
 	f, _ := volume.Fields(`{"containerPath": "/run/secrets/key", "secret": "key"}`, volumeHints)
-	f.Skip("secret", "mode")
+	f.Skip("secret")
+	f.Get("mode").Choice("RO", "RO", "RW") // the file is a copy, so either is safe
 	defer f.Close()
 	given, ok := readVolumePath(f, "containerPath", nil)
 	switch target, v := path.Clean(given), f.Peek("containerPath"); {

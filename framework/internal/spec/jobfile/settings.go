@@ -32,7 +32,7 @@ func ReadSettings(volumes, parameters doc.Value, hostPath func(doc.Value) string
 			}
 		}
 	}
-	return Settings{Volumes: readVolumes(volumes, true, hostPath), Parameters: readParameters(parameters)}
+	return Settings{Volumes: readVolumes(volumes, true, hostPath), Parameters: withoutPlaces(readParameters(parameters))}
 }
 
 // Over returns s together with whatever in base it does not contradict.

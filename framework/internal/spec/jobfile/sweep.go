@@ -3,11 +3,8 @@ package jobfile
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 
-	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
@@ -16,14 +13,6 @@ import (
 var (
 	maxParallelRange = doc.Range{Max: sweep.MaxExperiments, Fix: "give the number of experiments to run at once, or 0 for any number"}
 	arrayRange       = doc.Range{Max: sweep.MaxExperiments, Fix: "give the number of experiments, such as 10"}
-	// placeholder also matches the shell's ${NAME}, which is none.
-	placeholder = regexp.MustCompile(`\$?\{(\w+)\}`)
-	// gangNames are the variables and placeholders that only a gang has.
-	gangNames = []string{
-		"MASTER_ADDR", "MASTER_PORT", "RANK", "NODE_RANK", "WORLD_SIZE",
-		"PET_MASTER_ADDR", "PET_MASTER_PORT", "PET_NODE_RANK", "PET_NNODES",
-		"ps_hosts", "worker_hosts", "job_name", "task_index",
-	}
 )
 
 // maxRefusedSweeps ends the counting of a file's sweeps, since a few bytes can ask for a large one.
@@ -35,7 +24,7 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	v, most := extension.Get("sweep"), extension.Get("maxParallel")
 	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
 	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
-	if f.tooManyTasks() || f.refusedSweeps >= maxRefusedSweeps {
+	if f.tooManyTasks() || f.tooLarge || f.refusedSweeps >= maxRefusedSweeps {
 		f.uncounted = true
 		return
 	}
@@ -70,6 +59,9 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	}
 	if isSweep {
 		f.experiments += count
+	}
+	if count > 0 && !f.countParameters(v, plan, count, parameters, len(spec.Roles), isSweep) {
+		return
 	}
 	switch {
 	case count == 0:
@@ -115,66 +107,6 @@ func (f *file) ownSweep(v doc.Value) sweep.Plan {
 	}
 	f.sweepFiles[name] = opened.Read(f.report)
 	return f.sweepFiles[name]
-}
-
-// checkUse checks how a job's commands take up the parameters.
-func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, defaults doc.Value) {
-	for _, name := range names {
-		if spec.Gang && slices.Contains(gangNames, name) {
-			v.Refuse("in a job with roles, tfmesos sets "+name, fmt.Sprintf("give the parameter another name, such as %q", "MY_"+name))
-		}
-	}
-	inArgs := map[string]bool{}
-	for _, role := range spec.Roles {
-		for _, name := range placeholders(role.Cmd) {
-			if slices.Contains(names, name) {
-				v.Warn(fmt.Sprintf(`cmd contains {%s}, which is replaced only in args; in cmd write "$%s"`, name, name))
-			}
-		}
-		for _, name := range placeholders(role.Args...) {
-			if slices.Contains(names, name) {
-				inArgs[name] = true
-			} else if meant := doc.Closest(name, names); meant != "" && len(name) > 1 && !defaults.Has(name) {
-				v.Warn(fmt.Sprintf("args contains %s, which is no parameter and stays as it is; did you mean {%s}?", diag.Quote("{"+name+"}"), meant))
-			}
-		}
-	}
-	for _, name := range names {
-		if !inArgs[name] {
-			warnIfMisspelt(name, names, defaults)
-			continue
-		}
-		lacks := func(set []job.Param) bool {
-			return !slices.ContainsFunc(set, func(p job.Param) bool { return p.Name == name })
-		}
-		if i := slices.IndexFunc(sets, lacks); i >= 0 {
-			v.Refuse(fmt.Sprintf("args contains {%s}, and parameter set %d of %d has no %s", name, i+1, len(sets), name), "give it in every set")
-		}
-	}
-}
-
-// warnIfMisspelt is for a name that args does not use. It still becomes a variable, so the job would run with a default unnoticed.
-func warnIfMisspelt(name string, names []string, defaults doc.Value) {
-	if defaults.Kind() != doc.Object || defaults.Len() > sweep.MaxNames || len(name) < 2 || defaults.Has(name) {
-		return
-	}
-	for _, member := range defaults.Members("") {
-		if !slices.Contains(names, member.Key()) && doc.Closest(name, []string{member.Key()}) != "" {
-			member.Warn(fmt.Sprintf("keeps this value, since %s is no parameter and only sets a variable; did you mean %s?", name, member.Key()))
-		}
-	}
-}
-
-func placeholders(texts ...string) []string {
-	var names []string
-	for _, text := range texts {
-		for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
-			if match[0][0] != '$' {
-				names = append(names, match[1])
-			}
-		}
-	}
-	return names
 }
 
 // setVariables does for a job that runs once what an experiment's parameters do to its variables.

@@ -39,8 +39,10 @@ func readVolumes(v doc.Value, hasImage bool, completeHostPath func(doc.Value) st
 		}
 		target := inContainer(volume.ContainerPath)
 		switch line, taken := lines[target]; {
+		case !hasImage && path.Clean(volume.HostPath) == target && volume.ReadOnly:
+			item.Refuse("nothing keeps a task without an image from writing to this path", "add container.docker.image, or remove the volume")
 		case !hasImage && path.Clean(volume.HostPath) == target:
-			item.Warn("ignored; a task without an image sees this path as it is on its machine, whatever the mode")
+			item.Warn("ignored; a task without an image sees this path as it is on its machine")
 		case !hasImage:
 			item.Refuse("nothing can be mounted for a task without an image, so the job would not find these files, or would lose what it wrote",
 				"remove the volume and use "+diag.Quote(volume.HostPath)+" in the command, or add container.docker.image")
@@ -59,11 +61,11 @@ func readVolumes(v doc.Value, hasImage bool, completeHostPath func(doc.Value) st
 
 func readVolume(v doc.Value, completeHostPath func(doc.Value) string) (job.Volume, bool) {
 	f, ok := v.Fields(volumeExample, volumeHints)
-	if !ok || v.Empty() {
+	if !ok {
 		return job.Volume{}, false
 	}
 	for _, other := range otherVolumes {
-		if kind := f.Get(other.key); !kind.Empty() {
+		if kind := f.Get(other.key); kind.Given() {
 			kind.Refuse(other.message, other.fix)
 			return job.Volume{}, false
 		}
@@ -88,6 +90,9 @@ func readVolumePath(volume *doc.Fields, key string, complete func(doc.Value) str
 	case strings.HasPrefix(text, "~"), strings.HasPrefix(text, "$"), strings.TrimSpace(text) != text:
 		v.Refuse(v.Describe()+" would be taken letter for letter, since no shell reads it", `write the path in full, such as "/home/ada/data"`)
 	default:
+		if name := variableIn(text); name != "" {
+			v.Warn(fmt.Sprintf("no shell reads this path, so %s stays in it as it is", name))
+		}
 		return text, true
 	}
 	return "", false

@@ -1,0 +1,95 @@
+package jobfile
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
+)
+
+// A key that is unknown or in the wrong place is refused. These tables find the one that was meant.
+
+var (
+	// appKeys belong at the top of an app.
+	appKeys = []string{
+		"cmd", "args", "cpus", "mem", "disk", "gpus", "instances", "env", "secrets", "labels", "user", "fetch", "uris", "dependencies",
+		"constraints", "acceptedResourceRoles", "taskKillGracePeriodSeconds", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds",
+		"upgradeStrategy", "killSelection", "container", "networks", "ipAddress", "portDefinitions", "ports", "requirePorts",
+		"healthChecks", "readinessChecks", "tfmesos",
+	}
+	// jobKeys belong under tfmesos, and apply to a job as a whole.
+	jobKeys = []string{
+		"roles", "success", "distinctHosts", "restart", "retries", "retryOn", "lostRetries", "timeout", "attemptTimeout", "idleTimeout",
+		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir",
+	}
+	// inheritedFromExtension belong under tfmesos, or in a role.
+	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"}
+	extensionKeys          = slices.Concat(jobKeys, inheritedFromExtension, []string{"ulimits"})
+	dockerKeys             = []string{"image", "forcePullImage", "parameters", "privileged", "network"}
+
+	// taskHints are other systems' words for what an app and a role both have.
+	taskHints = doc.Hints{
+		"command": "cmd", "entrypoint": "cmd", "script": "cmd", "arguments": "args", "memory": "mem", "ram": "mem", "cores": "cpus", "vcpus": "cpus",
+		"num_gpus": "gpus", "gpu_count": "gpus", "gres": "gpus", "slots": "gpus", "replicas": "instances", "count": "instances", "num": "instances",
+		"environment": "env", "docker": "container.docker", "workdir": "container.docker.parameters", "mounts": "container.volumes",
+	}.With("container.docker", dockerKeys...).With("container", "volumes", "portMappings", "linuxInfo")
+
+	appHints = with(taskHints, doc.Hints{
+		"name": "id", "depends_on": "dependencies", "after": "dependencies", "needs": "dependencies", "time": "tfmesos.timeout", "shm": "tfmesos.shmSize",
+	}).With("tfmesos", extensionKeys...)
+	roleHints      = with(taskHints, doc.Hints{"shm": "shmSize", "sidecar": "helper"})
+	extensionHints = doc.Hints{
+		"shm": "shmSize", "sharedmemorysize": "shmSize", "restartpolicy": "restart", "maxretries": "retries", "successpolicy": "success",
+		"gputype": "gpuModel", "gpumem": "gpuMemory", "vram": "gpuMemory", "spot": "preemptible", "gpu": "gpus",
+		"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel", "helper": "roles.NAME.helper",
+	}.With("container.docker", "image")
+	containerHints = doc.Hints{}.With("docker", dockerKeys...).With("tfmesos", extensionKeys...)
+	dockerHints    = doc.Hints{"forcepull": "forcePullImage", "params": "parameters"}.
+			With("container", "type", "volumes", "linuxInfo").With("tfmesos", extensionKeys...)
+)
+
+func with(a, b doc.Hints) doc.Hints {
+	all := maps.Clone(a)
+	maps.Copy(all, b)
+	return all
+}
+
+// refuseMisplaced refuses each of the keys, which belong elsewhere, that f has.
+func refuseMisplaced(f *doc.Fields, keys []string, fix string) {
+	for _, key := range keys {
+		if f.Stray(key) {
+			f.Get(key).Refuse("has no effect here", fix)
+		}
+	}
+}
+
+// readUnusedKeys reads the keys of Marathon's that change nothing here. Some are easily taken for others that do.
+func readUnusedKeys(app *doc.Fields) {
+	if check := app.Peek("check"); check.Given() && check.Kind() != doc.Object {
+		check.Refuse("Marathon's key of this name is an object", `did you mean "tfmesos.check"?`)
+	}
+	warnIgnored(app, ignoredInApp)
+	switch role := app.Get("role"); {
+	case role.Len() > 0:
+		role.Refuse("Marathon's key of this name is the name of a Mesos role", `did you mean "tfmesos.roles"?`)
+	case !role.Empty() && !role.Is("*") && !app.Has("versionInfo"): // a server fills in the role of every app that it reports on
+		role.Warn("ignored; the job uses the share of the cluster (the Mesos role) that the scheduler was started with")
+	}
+	if tasks := app.Peek("tasks"); tasks.Given() && tasks.Kind() != doc.List {
+		tasks.Refuse("is the list of tasks in a Marathon server's reply", `did you mean "instances"?`)
+	}
+	app.Skip(ReplyKeys...)
+
+	// Marathon overlooks a misplaced mount, so apps that ran there have this one. It could add nothing in its right place either.
+	volumes := app.Peek("volumes")
+	if volumes.Kind() == doc.List && volumes.Len() > 0 && !slices.ContainsFunc(volumes.Items(""), func(v doc.Value) bool { return !mountsDriver(v) }) {
+		app.Skip("volumes")
+		volumes.Warn(`ignored; tfmesos gives a task with GPUs their driver, and other volumes belong under "container"`)
+	}
+}
+
+func mountsDriver(volume doc.Value) bool {
+	target, _ := volume.Peek("containerPath").Text()
+	return path.Clean(target) == "/usr/local/nvidia"
+}
