@@ -47,7 +47,9 @@ type Report struct {
 	// The address of a container that is on a network of its own. Sent with TASK_STARTING and the last status.
 	ContainerIp string `protobuf:"bytes,21,opt,name=container_ip,json=containerIp,proto3" json:"container_ip,omitempty"`
 	// Sent with a TASK_RUNNING every 2 seconds, while the command has ended and the copy of its files is making progress.
-	Keeping       bool `protobuf:"varint,22,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	Keeping bool `protobuf:"varint,22,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	// Sent in the task's present state 2 seconds after each kill, unless it has ended. It shows that the executor is not frozen.
+	Stopping      bool `protobuf:"varint,23,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,13 @@ func (x *Report) GetContainerIp() string {
 func (x *Report) GetKeeping() bool {
 	if x != nil {
 		return x.Keeping
+	}
+	return false
+}
+
+func (x *Report) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
 	}
 	return false
 }
@@ -594,7 +603,7 @@ var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\xe8\x03\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\x84\x04\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
@@ -607,7 +616,8 @@ const file_proto_report_proto_rawDesc = "" +
 	"\rexecutor_path\x18\t \x01(\tR\fexecutorPath\x12'\n" +
 	"\x06health\x18\x14 \x01(\v2\x0f.tfmesos.HealthR\x06health\x12!\n" +
 	"\fcontainer_ip\x18\x15 \x01(\tR\vcontainerIp\x12\x18\n" +
-	"\akeeping\x18\x16 \x01(\bR\akeeping\":\n" +
+	"\akeeping\x18\x16 \x01(\bR\akeeping\x12\x1a\n" +
+	"\bstopping\x18\x17 \x01(\bR\bstopping\":\n" +
 	"\x06Health\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"U\n" +

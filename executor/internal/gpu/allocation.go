@@ -36,8 +36,9 @@ type Allocation struct {
 	// Simulation is nil where the agent's GPUs are real.
 	Simulation *Simulation
 
-	devDir string
-	cards  []Card
+	devDir   string
+	cards    []Card
+	numbered bool
 }
 
 // Simulation is what a task has of the simulated driver.

@@ -17,7 +17,10 @@ func (a *Allocation) Env() map[string]string {
 		"CUDA_VISIBLE_DEVICES":   list,
 		"NVIDIA_VISIBLE_DEVICES": cmp.Or(list, "void"),
 	}
-	if slices.ContainsFunc(ids, isIndex) {
+	if a.numbered {
+		env["CUDA_VISIBLE_DEVICES"] = strings.Join(numbers(len(ids)), ",")
+	}
+	if a.numbered || slices.ContainsFunc(ids, isIndex) {
 		// Indexes are nvidia-smi's, while CUDA by default counts the fastest GPU first.
 		env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
 	}
@@ -39,13 +42,30 @@ func (a *Allocation) visibleIDs() []string {
 	if !a.Container || !slices.ContainsFunc(ids, func(id string) bool { return isIndex(id) || filepath.IsAbs(id) }) {
 		return ids
 	}
-	anonymous := slices.ContainsFunc(a.GPUs, func(g GPU) bool { return g.UUID == "" })
+	if slices.ContainsFunc(a.GPUs, func(g GPU) bool { return g.UUID == "" }) {
+		return numbers(len(ids))
+	}
 	for i, g := range a.GPUs {
-		if anonymous {
-			ids[i] = strconv.Itoa(i)
-		} else {
-			ids[i] = g.UUID
-		}
+		ids[i] = g.UUID
 	}
 	return ids
+}
+
+// Number has Env name the GPUs 0, 1, … to CUDA, and reports whether it could. Numbers mean the task's
+// own GPUs only where it can open no others, and cannot name a MIG slice.
+func (a *Allocation) Number() bool {
+	nodes := a.CheckNodes()
+	a.numbered = a.Container && nodes.Mismatch == nil && nodes.Gateway == "" && !slices.ContainsFunc(a.GPUs, GPU.IsSlice)
+	if a.numbered { // so that the variables list them in the same order
+		slices.SortStableFunc(a.GPUs, func(x, y GPU) int { return cmp.Compare(x.BusID, y.BusID) })
+	}
+	return a.numbered
+}
+
+func numbers(count int) []string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = strconv.Itoa(i)
+	}
+	return list
 }

@@ -19,7 +19,8 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-const fileName = "metrics.json"
+// FileName is the name of the metrics in an output folder.
+const FileName = "metrics.json"
 
 // The last three keep the metrics under 12 KiB, which a report has to spare once a command has run.
 const (
@@ -31,10 +32,26 @@ const (
 
 var errNotRegular = errors.New("it is not a regular file")
 
+// A Version tells a folder's metrics from those that it had earlier. That of a folder with none is the zero value.
+type Version struct {
+	inode    uint64
+	size     int64
+	modified syscall.Timespec
+}
+
+// VersionIn returns the version of the metrics in a folder.
+func VersionIn(dir string) Version {
+	var stat syscall.Stat_t
+	if syscall.Stat(filepath.Join(dir, FileName), &stat) != nil {
+		return Version{}
+	}
+	return Version{stat.Ino, stat.Size, stat.Mtim}
+}
+
 // Read returns the metrics in a folder, or none if it has no such file. With an
 // error, which is a line for the job's log, it still returns what it could read. Names and texts pass through mask.
 func Read(dir string, mask func(string) string) ([]*pb.Metric, error) {
-	path := filepath.Join(dir, fileName)
+	path := filepath.Join(dir, FileName)
 	text, err := readRegular(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil

@@ -23,7 +23,7 @@ var (
 
 func read(t *testing.T, text string) ([]*pb.Metric, error) {
 	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), []byte(text), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, FileName), []byte(text), 0o600))
 	return Read(dir, mask.Text)
 }
 
@@ -90,7 +90,7 @@ func TestOnlyARegularFileIsRead(t *testing.T) {
 	require.NoError(t, err, "a job need not write any")
 	assert.Empty(t, metrics)
 
-	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, fileName), 0o600))
+	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, FileName), 0o600))
 	_, err = Read(dir, mask.Text)
 	assert.ErrorIs(t, err, errNotRegular)
 }

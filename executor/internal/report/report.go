@@ -23,6 +23,7 @@ const ListingFile = "tfmesos-devices.json"
 // Together these limits keep a report under 64 KiB.
 const (
 	maxItems       = 64
+	maxWarnings    = 8
 	maxName        = 64
 	maxPath        = 192
 	maxDescription = 256
@@ -41,8 +42,9 @@ func Cap(r *pb.Report) *pb.Report {
 		}
 	}
 	if o := r.Outcome; o != nil {
-		o.Cause, o.Reason, o.Signal = Head(o.Cause, maxName), Head(o.Reason, maxSentence), Head(o.Signal, maxName)
-		o.StderrTail, o.BusyGpus = tail(o.StderrTail, TailBytes), heads(o.BusyGpus, maxPath)
+		o.Cause, o.Reason, o.Signal = Head(o.Cause, maxName), Head(Plain(o.Reason), maxSentence), Head(o.Signal, maxName)
+		o.StderrTail, o.BusyGpus = tail(Plain(o.StderrTail), TailBytes), heads(o.BusyGpus, maxPath)
+		o.Warnings, o.KeptDir = heads(o.Warnings[:min(len(o.Warnings), maxWarnings)], maxSentence/4), strings.ToValidUTF8(o.KeptDir, "?")
 	}
 	r.IsolatedGpus = heads(r.IsolatedGpus, maxName)
 	CapUsage(r.Usage)

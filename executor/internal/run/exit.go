@@ -20,6 +20,8 @@ type Exit struct {
 	Stopped bool
 	// Survivors is set if some process outlasted SIGKILL: it is stuck in the kernel, or another user's.
 	Survivors bool
+	// CutShort names the processes that the program left running, and that were ended by a signal for it.
+	CutShort []string
 	// OOM is what the kernel killed for lack of memory while the program ran.
 	OOM OOMKills
 }

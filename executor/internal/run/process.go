@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 const (
 	// sweepInterval is the time between rounds of SIGKILL, which catch processes forked during the round before.
 	sweepInterval = 20 * time.Millisecond
+	// maxTermInterval is the longest time between looks for processes whose turn for SIGTERM has come.
+	maxTermInterval = 250 * time.Millisecond
 	// sweepTimeout is how long a killed process may take to go. Freeing a large model's memory takes seconds.
 	sweepTimeout = 2 * time.Minute
 )
@@ -45,6 +48,10 @@ type Process struct {
 	status syscall.WaitStatus
 	exited chan struct{} // closed once status is set
 	gone   chan struct{} // closed once no descendant is left
+
+	mu sync.Mutex
+	// cutShort has the orphans that a signal ended after the program's exit.
+	cutShort map[int]bool
 }
 
 // Start starts a program in the current folder, in a process group of its own.
@@ -58,7 +65,7 @@ func Start(spec Spec) (_ *Process, err error) {
 		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
 	}
 
-	p := &Process{oom: watchOOM(), exited: make(chan struct{}), gone: make(chan struct{})}
+	p := &Process{oom: watchOOM(), exited: make(chan struct{}), gone: make(chan struct{}), cutShort: map[int]bool{}}
 	p.helpers.waiting = map[int]chan<- syscall.WaitStatus{}
 	if p.lifeline, err = newLifeline(); err != nil {
 		return nil, err
@@ -95,6 +102,7 @@ func Start(spec Spec) (_ *Process, err error) {
 // forkExec starts a program in a process group of its own, to be killed if this process dies.
 func forkExec(path string, argv []string, env Env, files []uintptr) (pid int, err error) {
 	defer raiseOOMScore()()
+	defer resetThread()()
 	return syscall.ForkExec(path, argv, &syscall.ProcAttr{
 		Env: env.List(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
@@ -115,6 +123,10 @@ func (p *Process) reap() {
 		case pid == p.pid && !seen:
 			p.status, seen = status, true
 			close(p.exited)
+		case seen && status.Signaled():
+			p.mu.Lock()
+			p.cutShort[pid] = true
+			p.mu.Unlock()
 		}
 	}
 }
@@ -124,7 +136,7 @@ func (p *Process) Exited() bool { return isClosed(p.exited) }
 
 // Ending says when a process is to be ended.
 type Ending struct {
-	// Term, once closed, has SIGTERM sent to the program and its descendants.
+	// Term, once closed, has SIGTERM sent to the program, and to each descendant in its turn.
 	Term <-chan struct{}
 	// Kill, once closed after Term, has SIGKILL sent to them.
 	Kill <-chan struct{}
@@ -143,15 +155,8 @@ func (p *Process) Wait(ending Ending) Exit {
 		stopped = !p.Exited()
 	}
 
-	if !isClosed(p.gone) {
-		p.signal(syscall.SIGTERM)
-		p.signal(syscall.SIGCONT) // a stopped process could not act on it
-		select {
-		case <-p.gone:
-		case <-overdue:
-		case <-ending.Kill:
-		}
-	}
+	terminator := newTerminator(!stopped)
+	p.terminate(terminator, overdue, ending.Kill)
 	survivors := !p.sweep()
 	p.lifeline.close()
 	p.streams.drain()
@@ -161,7 +166,34 @@ func (p *Process) Wait(ending Ending) Exit {
 		exit = exitOf(p.status)
 	}
 	exit.Stopped, exit.Survivors, exit.OOM = stopped, survivors, p.oom.kills()
+	if !stopped {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		exit.CutShort = terminator.names(p.cutShort)
+	}
 	return exit
+}
+
+// terminate asks the descendants to end, until they have or their time is up.
+func (p *Process) terminate(t *terminator, overdue <-chan time.Time, kill <-chan struct{}) {
+	for pause := sweepInterval; !isClosed(p.gone); pause = min(2*pause, maxTermInterval) {
+		all := descendants()
+		t.round(all)
+		if pause == sweepInterval {
+			if len(all) == 0 { // there is no /proc
+				p.signal(syscall.SIGTERM)
+			}
+			p.signal(syscall.SIGCONT) // a stopped process could not act on it
+		}
+		select {
+		case <-p.gone:
+		case <-time.After(pause):
+		case <-overdue:
+			return
+		case <-kill:
+			return
+		}
+	}
 }
 
 // sweep kills until no descendant is left, and reports whether it got there.

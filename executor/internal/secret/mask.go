@@ -105,6 +105,9 @@ func (m Mask) Text(text string) string {
 func (m Mask) Report(r *pb.Report) {
 	if o := r.Outcome; o != nil {
 		o.Reason, o.StderrTail = m.Text(o.Reason), m.Text(o.StderrTail)
+		for i, warning := range o.Warnings {
+			o.Warnings[i] = m.Text(warning)
+		}
 	}
 	if r.Listing != nil {
 		r.Listing.Note = m.Text(r.Listing.Note)

@@ -32,7 +32,6 @@ func (t *Task) grant(env run.Env, sandbox string) (revoke func(), failure *pb.Ou
 }
 
 // masked returns a stream that hides the secrets, and a function to call at its end.
-// Without secrets it is w itself, which a program can then write to directly.
 func (t *Task) masked(w io.Writer) (stream io.Writer, flush func()) {
 	if len(t.mask) == 0 {
 		return w, func() {}

@@ -68,3 +68,21 @@ func exitOutcome(launch *pb.Launch, exit run.Exit) *pb.Outcome {
 	}
 	return code.Because("The command %s.", exit)
 }
+
+// remark tells what a command's exit code does not.
+func (t *Task) remark(argv []string, env run.Env, exit run.Exit, outcome *pb.Outcome) {
+	if exit.OOM.Ours(t.launch.Container) && cause.Code(outcome.Cause) != cause.OutOfMemory {
+		t.warn("The kernel killed %d of the command's processes for lack of memory, so its results may be incomplete; raise %s.", exit.OOM.Count, report.Memory(t.launch.MemMib))
+	}
+	if len(exit.CutShort) > 0 && exit.Code == 0 {
+		t.warn("The command ended while %s still ran, which was then stopped; to let it finish, end the command with \"wait\".", strings.Join(exit.CutShort, ", "))
+	}
+	if exit.Survivors {
+		t.warn("Some of the task's processes cannot be killed; look for them on the agent.")
+	}
+	if hint := windowsLineEnds(argv, env, exit.Code == exitCannotRun || exit.Code == exitNotFound); hint != "" && cause.Code(outcome.Cause) == cause.ExitCode {
+		outcome.Reason += " " + hint
+	} else if hint != "" {
+		t.warn("%s", hint)
+	}
+}

@@ -16,12 +16,12 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
+	"github.com/tfmesos/tfmesos/executor/internal/logs"
 	"github.com/tfmesos/tfmesos/executor/internal/metrics"
 	"github.com/tfmesos/tfmesos/executor/internal/probe"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
-	"github.com/tfmesos/tfmesos/executor/internal/upload"
 	"github.com/tfmesos/tfmesos/executor/internal/usage"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -53,11 +53,15 @@ type Task struct {
 	mask      secret.Mask
 	progress  func(driver.Status)
 	messages  chan []byte
-	// found is what the task has learnt so far, for its last status.
-	found *pb.Report
+	kills     chan struct{}
+	// found and warnings are what the task has learnt so far, for its last status.
+	found    *pb.Report
+	warnings []string
 
-	stderr        io.Writer
-	relayedStderr func() int64
+	stdout, stderr *logs.Log
+	// madeHome is the home folder that was made for the task, if any.
+	madeHome   string
+	oldMetrics metrics.Version
 
 	// released ends when the scheduler lets the command start.
 	released context.Context
@@ -67,20 +71,21 @@ type Task struct {
 	term, kill context.Context
 	sendTerm   context.CancelCauseFunc
 	sendKill   context.CancelFunc
+	// overtime ends when the executor must report, or be destroyed before it has.
+	overtime    context.Context
+	endOvertime context.CancelCauseFunc
 }
 
 // New returns the task for a TaskInfo's data.
 func New(host Host, data []byte) *Task {
-	t := &Task{host: host, launch: &pb.Launch{}, found: &pb.Report{}, messages: make(chan []byte)}
+	t := &Task{host: host, launch: &pb.Launch{}, found: &pb.Report{}, messages: make(chan []byte), kills: make(chan struct{}, 1)}
 	t.launchErr = proto.Unmarshal(data, t.launch)
 	t.mask = secret.NewMask(t.launch.Secrets)
 	if host.OwnNetwork {
 		t.found.ContainerIp = host.Address
 	}
-	t.stderr, t.relayedStderr = t.relayed(host.Stderr)
-	if host.Log.Writer() == host.Stderr { // the executor's own lines take room in that log too
-		host.Log.SetOutput(t.stderr)
-	}
+	t.openLogs()
+	t.overtime, t.endOvertime = context.WithCancelCause(context.Background())
 	t.term, t.sendTerm = context.WithCancelCause(context.Background())
 	t.kill, t.sendKill = context.WithCancel(context.Background())
 	t.released, t.release = context.WithCancel(context.Background())
@@ -104,8 +109,15 @@ func (t *Task) Stop(stop driver.Stop) {
 	}
 	if stop.Limit != nil {
 		grace = min(grace, *stop.Limit)
+		time.AfterFunc(*stop.Limit, func() { t.endOvertime(errShutdown) })
 	}
 	t.end(requestOutcome(stop.Origin), grace)
+	if stop.Origin == driver.Kill {
+		select {
+		case t.kills <- struct{}{}:
+		default: // one answer serves both
+		}
+	}
 }
 
 // end stops the task's programs. The outcome of the first call becomes the task's.
@@ -116,8 +128,10 @@ func (t *Task) end(outcome *pb.Outcome, grace time.Duration) {
 
 // Run returns the last status, by which time no process is left and the locks are free.
 func (t *Task) Run(progress func(driver.Status)) driver.Status {
-	t.progress = progress
+	stopAnswering := t.answerKills(progress)
 	t.found.Outcome = t.run()
+	stopAnswering()
+	t.closeLogs(t.found.Outcome)
 	switch cause.Code(t.found.Outcome.Cause) {
 	case "":
 		return t.status(driver.Finished, t.found)
@@ -152,9 +166,13 @@ func (t *Task) run() *pb.Outcome {
 }
 
 func (t *Task) runJob() *pb.Outcome {
+	t.resetProcess()
+	var allocation *gpu.Allocation
+	if failure := t.askDriver(func() { allocation = gpu.Resolve(t.launch) }); failure != nil {
+		return failure
+	}
 	locks, busy, err := gpu.Lock(t.launch.Gpus)
 	defer locks.Release()
-	allocation := gpu.Resolve(t.launch)
 	if err != nil {
 		return cause.LockFailed.Because("The task cannot lock a %s (%v); let its user read that folder, or create it.", allocation.Noun(), err)
 	}
@@ -172,31 +190,24 @@ func (t *Task) runJob() *pb.Outcome {
 		}
 		t.found.IsolatedGpus = allocation.IDs()
 	}
+	if failure := cmp.Or(t.numberGPUs(allocation), checkInputs(t.launch.InputDirs)); failure != nil {
+		return failure
+	}
 
 	env := environment(t.host.Environ, t.launch, allocation)
-	sandbox, removeUpload, failure := upload.Unpack(t.launch.Upload, t.sandbox())
+	sandbox, removeUpload, failure := t.enterSandbox(env)
 	defer removeUpload()
 	if failure != nil {
 		return failure
 	}
-	if sandbox != t.sandbox() {
-		env["MESOS_SANDBOX"] = sandbox
-	}
-	if dir, _ := os.Getwd(); dir == "/" && t.launch.SandboxByDefault {
-		_ = enterWorkDir(".", sandbox, env) // an image's own user may not be let in, and then stays
-	}
-	if failure := enterWorkDir(t.launch.WorkDir, sandbox, env); failure != nil {
-		return failure
-	}
+	t.madeHome = giveHome(env, t.launch, sandbox, "/tmp", "/dev/shm")
 	revoke, failure := t.grant(env, sandbox)
 	defer revoke()
 	if failure != nil {
 		return failure
 	}
 	plan := newPlan(t.launch, t.host, env)
-	if err := prepareOutputDir(t.launch.OutputDir); err != nil {
-		t.host.Log.Printf("the output folder is not writable (%v); give the task's user access to it, or set the job's \"user\"", err)
-	}
+	t.prepareOutput()
 
 	monitor := usage.NewMonitor(t.launch, allocation, env)
 	if unfit := monitor.Before(t.term); unfit != nil && t.term.Err() == nil {
@@ -265,15 +276,17 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 		return cause.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
 	tail := run.NewTail(lastErrorBytes)
-	stdout, relayedStdout := t.relayed(t.host.Stdout)
-	stdout, flushStdout := t.masked(stdout)
+	stdout, flushStdout := t.masked(t.stdout)
 	stderr, flushStderr := t.masked(io.MultiWriter(tail, &monitor.Log, t.stderr))
+	work := t.watchWorkDir(env)
 	process, err := run.Start(run.Spec{
 		Argv: argv, Env: env, Inherit: locks,
 		Stdout: stdout, Stderr: stderr,
 	})
 	if err != nil {
-		return startOutcome(t.launch, argv[0], env, err)
+		outcome := startOutcome(t.launch, argv[0], env, err)
+		outcome.Reason = cmp.Or(windowsLineEnds(argv[:1], env, true), outcome.Reason)
+		return outcome
 	}
 	t.progress(driver.Status{State: driver.Running})
 	stopWatching, stopSampling := t.watchHealth(process, env), t.sample(monitor)
@@ -282,10 +295,6 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	stopSampling()
 	flushStdout()
 	flushStderr()
-	if exit.Survivors {
-		t.host.Log.Print("some of the task's processes cannot be killed; look for them on the agent")
-	}
-	t.readMetrics()
 	t.found.Usage = monitor.Usage()
 
 	outcome := t.stopOutcome()
@@ -293,18 +302,9 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 		outcome = monitor.After(t.term, exitOutcome(t.launch, exit), tail.String())
 	}
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
-	outcome.RelayedStdout, outcome.RelayedStderr = relayedStdout(), t.relayedStderr()
+	t.remark(argv, env, exit, outcome)
+	t.collect(work, outcome)
 	return outcome
-}
-
-func (t *Task) readMetrics() {
-	if t.launch.OutputDir == "" {
-		return
-	}
-	var err error
-	if t.found.Metrics, err = metrics.Read(t.launch.OutputDir, t.mask.Text); err != nil {
-		t.host.Log.Print(err)
-	}
 }
 
 func (t *Task) sandbox() string { return run.ParseEnv(t.host.Environ)["MESOS_SANDBOX"] }

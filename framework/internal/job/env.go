@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,7 +25,8 @@ func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 	env["TFMESOS_TASK_INDEX"] = strconv.Itoa(task.Index)
 	env["TFMESOS_ATTEMPT"] = strconv.Itoa(attempt.Number)
 	env["TFMESOS_RUN_ID"] = run.ID
-	env["TFMESOS_OUTPUT_DIR"] = run.OutputDir
+	env["TFMESOS_RUN_OUTPUT_DIR"] = run.OutputDir
+	env["TFMESOS_OUTPUT_DIR"] = path.Join(run.OutputDir, run.ResultsOf(task).InstanceDir)
 
 	env["HOST"] = attempt.Host
 	env["MESOS_TASK_ID"] = attempt.ID

@@ -11,7 +11,7 @@ const KeptWorkDirs = "tfmesos-work"
 
 // Results are a task's places in its run's output folder. Paths are relative to that.
 type Results struct {
-	// WorkDir gets what the command makes or changes in its working folder.
+	// WorkDir gets what the command makes or changes in its working folder. It is "" if that is not kept.
 	WorkDir string
 	// InstanceDir is the task's own output folder, or "" where it shares the run's.
 	InstanceDir string
@@ -23,7 +23,10 @@ type Results struct {
 // independent, so each has its own folder. The tasks of a gang or of a service work together in one.
 func (r *Run) ResultsOf(task *Task) Results {
 	index := strconv.Itoa(task.Index)
-	results := Results{WorkDir: path.Join(KeptWorkDirs, task.Role+"-"+index), SubmittedAt: r.SubmittedAt}
+	results := Results{SubmittedAt: r.SubmittedAt}
+	if !r.Spec.DiscardWorkDir {
+		results.WorkDir = path.Join(KeptWorkDirs, task.Role+"-"+index)
+	}
 	if !r.Spec.Gang && r.Service == nil && len(r.Tasks) > 1 {
 		results.InstanceDir = "instance-" + index
 	}

@@ -51,6 +51,8 @@ var launchFaults = []launchFault{
 		"the agent's host needs sha256sum: run `sudo apt install coreutils`"},
 	{regexp.MustCompile(`bind source path does not exist: .*/` + taskinfo.ExecutorFile + `|` + `/` + taskinfo.ExecutorFile + `'(: .*[Nn]o such file| in HOST_PATH volume does not exist)`),
 		cause.ExecutorChanged, "the executor that was installed on the agent has gone: check that the agent and its Docker see the same --work_dir"},
+	{regexp.MustCompile(`bind source path does not exist`), cause.MissingPath,
+		"a read-only volume's hostPath, and a dependency's output folder, must exist on the agent"},
 	{noSpace, cause.DiskFull,
 		"free some space on the agent, under its --work_dir and Docker's folder"},
 	{regexp.MustCompile(`Failed to fetch '[^']*/` + taskinfo.ExecutorFile + `'`), cause.ExecutorNotFetched,
@@ -101,7 +103,7 @@ var launchFaults = []launchFault{
 	{regexp.MustCompile(`Unexpected HTTP response '|Failed to perform 'curl'|BASIC Authorization|WWW-Authenticate|manifest MIME type`), cause.ImageNotPulled,
 		"Mesos pulls this image itself: check its name, that the agent can reach its registry, that the agent's --docker_config " +
 			"has the login, and that the image has a Docker manifest and not only an OCI one"},
-	{regexp.MustCompile(`in HOST_PATH volume does not exist`), cause.LaunchFailed,
+	{regexp.MustCompile(`in HOST_PATH volume does not exist`), cause.MissingPath,
 		"Mesos's containerizer creates no host path: create or share it on the agent, or list its parent in --host_path_volume_force_creation"},
 	{regexp.MustCompile(`Failed to set RLMT_`), cause.LaunchFailed,
 		"lower the job's ulimits to what the agent may grant"},

@@ -51,16 +51,36 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: p.Key, Value: p.Value})
 	}
 
-	return &mesos.ContainerInfo{Type: mesos.ContainerInfo_DOCKER.Enum(), Docker: docker, Volumes: volumes(launch, access.Volumes)}
+	container := &mesos.ContainerInfo{Type: mesos.ContainerInfo_DOCKER.Enum(), Docker: docker, Volumes: ownVolumes(launch, access.Volumes)}
+	seen := map[job.Volume]bool{}
+	for i, v := range role.Container.Volumes {
+		switch {
+		case seen[v]: // a job may name a dependency's folder itself, and Docker refuses a repeated mount
+		case !v.ReadOnly || !path.IsAbs(v.HostPath):
+			container.Volumes = append(container.Volumes, volume(v))
+		case path.IsAbs(v.ContainerPath):
+			docker.Parameters = append(docker.Parameters, readOnlyMount(v.HostPath, v.ContainerPath))
+		default: // only Mesos knows the sandbox's path, so the mount is there just to require the source
+			container.Volumes = append(container.Volumes, volume(v))
+			docker.Parameters = append(docker.Parameters, readOnlyMount(v.HostPath, path.Join(executorMount, "volumes", strconv.Itoa(i))))
+		}
+		seen[v] = true
+	}
+	return container
 }
 
-// volumes returns the containerizer's own, the output folder, and the job's.
-func volumes(launch msg.Launch, own []job.Volume) []mesos.Volume {
+// readOnlyMount fails the launch if the source does not exist. For a volume, Docker would make an empty folder.
+func readOnlyMount(source, target string) mesos.Parameter {
+	return mesos.Parameter{Key: "mount", Value: "type=bind," + csvField("source="+source) + "," + csvField("target="+target) + ",readonly"}
+}
+
+// ownVolumes returns the containerizer's own, and the output folder.
+func ownVolumes(launch msg.Launch, own []job.Volume) []mesos.Volume {
 	if launch.OutputDir != "" {
 		own = append(own, job.Volume{HostPath: launch.OutputDir, ContainerPath: launch.OutputDir})
 	}
 	var all []mesos.Volume
-	for _, v := range slices.Concat(own, launch.Role.Container.Volumes) {
+	for _, v := range own {
 		all = append(all, volume(v))
 	}
 	return all
@@ -145,7 +165,10 @@ func (b *Builder) isolate(executor *mesos.ExecutorInfo, message *tfmesospb.Launc
 		Docker: &mesos.Image_Docker{Name: role.Container.Image},
 		Cached: new(!role.Container.ForcePull),
 	}}
-	executor.Container.Volumes = volumes(launch, own)
+	executor.Container.Volumes = ownVolumes(launch, own)
+	for _, v := range role.Container.Volumes {
+		executor.Container.Volumes = append(executor.Container.Volumes, volume(v))
+	}
 	if role.GPUs > 0 {
 		// Mesos puts the driver on the image's search paths, which the job's env may replace.
 		message.DriverDir = injectedDriver

@@ -62,8 +62,7 @@ func (b *Builder) addExecutor(executor *mesos.ExecutorInfo, message *tfmesospb.L
 
 	switch {
 	case docker != nil && path != "":
-		// Unlike a volume, a mount fails if its source has gone, and leaves no folder in its place.
-		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: "mount", Value: "type=bind," + csvField("source="+path) + ",target=" + dockerInit + ",readonly"})
+		docker.Parameters = append(docker.Parameters, readOnlyMount(path, dockerInit))
 	case docker != nil:
 		container.Volumes = append(container.Volumes, volume(job.Volume{HostPath: ExecutorFile, ContainerPath: dockerInit, ReadOnly: true}))
 	case inImage:

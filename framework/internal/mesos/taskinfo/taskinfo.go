@@ -138,6 +138,10 @@ func executorLaunch(launch msg.Launch, access gpu.Access) *tfmesospb.Launch {
 		Threads:             uint32(role.Threads),
 		NumberGpus:          role.NumberGPUs,
 	}
+	message.InputDirs, message.Peers = launch.Inputs, launch.Peers
+	if r := launch.Results; r != nil {
+		message.Results = &tfmesospb.Results{WorkDir: r.WorkDir, InstanceDir: r.InstanceDir, SubmittedAt: r.SubmittedAt.UnixNano()}
+	}
 	message.RequireGpuWithinSeconds = uint32(role.RequireGPUWithinSeconds)
 	if role.Container == nil {
 		message.Args = role.Args

@@ -35,3 +35,34 @@ func TestChecksProbeThePortOnWhichTheProgramListens(t *testing.T) {
 	launch.Role.Network = &job.Network{Mappings: []job.Mapping{{ContainerPort: 80}, {Published: true}, {ContainerPort: 443, Published: true}}}
 	assert.Equal(t, []probe{{"", 80, false}, {"127.0.0.1", 31001, false}, {"::1", 7, false}, {"", 31001, true}}, probed())
 }
+
+// Mesos keeps the user with which a framework first subscribed.
+func TestEveryTaskNamesItsUser(t *testing.T) {
+	for want, roles := range map[string][]*job.Role{
+		"ml":  {{}, {User: "4321", Container: &job.Container{Image: "tf"}}},
+		"ada": {{User: "ada"}, {User: "1000:1000", Account: &job.Account{Name: "ada"}}},
+	} {
+		for _, role := range roles {
+			task, _ := preview(t, msg.Launch{Role: role})
+			assert.Equal(t, want, task.Executor.Command.GetUser())
+		}
+	}
+}
+
+func TestReadOnlyVolumesRequireTheirHostPath(t *testing.T) {
+	data := job.Volume{HostPath: "/data", ContainerPath: "/in", ReadOnly: true}
+	task, _ := preview(t, msg.Launch{Role: &job.Role{Container: &job.Container{Image: "tf", Volumes: []job.Volume{
+		data, data, {HostPath: "/a,b", ContainerPath: "relative", ReadOnly: true}, {HostPath: "/new", ContainerPath: "/out"},
+	}}}})
+	var mounts, volumes []string
+	for _, p := range task.Executor.Container.Docker.Parameters {
+		if p.Key == "mount" {
+			mounts = append(mounts, p.Value)
+		}
+	}
+	for _, v := range task.Executor.Container.Volumes {
+		volumes = append(volumes, v.ContainerPath)
+	}
+	assert.Equal(t, []string{"type=bind,source=/data,target=/in,readonly", `type=bind,"source=/a,b",target=/.tfmesos/volumes/2,readonly`}, mounts)
+	assert.Equal(t, []string{"relative", "/out", dockerInit}, volumes)
+}

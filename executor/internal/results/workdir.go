@@ -1,0 +1,189 @@
+package results
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// Earlier is the number of a task's earlier attempts whose files are kept beside the latest's.
+const Earlier = 9
+
+// logName matches a task's logs in its sandbox, and what Mesos's logrotate module keeps beside them.
+var logName = regexp.MustCompile(`^std(out|err)(\.\d+(\.gz)?|\.logrotate\..*)?$`)
+
+// systemFolders are no part of the working folder of a container that starts in /.
+var systemFolders = []string{
+	"/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt",
+	"/opt", "/proc", "/root", "/run", "/sbin", "/sys", "/tmp", "/usr", "/var",
+}
+
+// A WorkDir is a command's working folder, as it was before the command.
+type WorkDir struct {
+	dir, sandbox string
+	since        time.Time
+	skip         map[string]bool
+}
+
+// Watch returns the working folder dir. Whatever changes in it from now on counts as the command's,
+// but for the logs in the sandbox, the folders to skip, and volumes, which outlast the task anyway.
+func Watch(dir, sandbox string, skip ...string) *WorkDir {
+	w := &WorkDir{dir: resolve(dir), sandbox: resolve(sandbox), since: time.Now(), skip: map[string]bool{}}
+	if w.dir == "/" {
+		skip = slices.Concat(skip, systemFolders)
+	}
+	for _, path := range skip {
+		w.skip[path], w.skip[resolve(path)] = true, true
+	}
+	mounts, _ := procfs.GetMounts() // without /proc, a volume is copied like any folder
+	inVolume, volumes := findVolumes(mounts, w.dir, w.sandbox)
+	w.skip[w.dir] = w.skip[w.dir] || inVolume
+	for _, path := range volumes {
+		w.skip[path] = true
+	}
+
+	// Files get their times from a clock that moves once in a few milliseconds.
+	var now unix.Timespec
+	for unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) == nil && now.Nano() <= w.since.UnixNano() && time.Since(w.since) < time.Second {
+		time.Sleep(time.Millisecond)
+	}
+	return w
+}
+
+func resolve(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
+}
+
+func (w *WorkDir) changed(info fs.FileInfo) bool {
+	at := changeTime(info)
+	if at.Nanosecond() == 0 { // the file system keeps whole seconds
+		return at.Unix() >= w.since.Unix()
+	}
+	return at.After(w.since)
+}
+
+func (w *WorkDir) skips(path string) bool {
+	name := filepath.Base(path)
+	return w.skip[path] || name == "__pycache__" || filepath.Dir(path) == w.sandbox && logName.MatchString(name)
+}
+
+// Kept says what Keep has done.
+type Kept struct {
+	// Files is the number of files that are now in the destination. With none, there is no such folder.
+	Files int
+	// Dropped is the folder of an earlier attempt that was removed, or "".
+	Dropped string
+}
+
+// Keep puts the files that were made or changed into a new folder dest, whose parent is a folder in the output folder.
+// A dest that exists becomes dest.1, that one dest.2, and so on. Keep goes on past an error, so that it saves all that it can.
+func (w *WorkDir) Keep(ctx context.Context, dest string, progress Progress) (kept Kept, err error) {
+	var partial string // dest's name until it is complete
+	var failed failures
+	folderFor := func(rel string) (err error) {
+		if partial == "" {
+			if partial, err = makePartial(dest); err != nil {
+				return err
+			}
+		}
+		return os.MkdirAll(filepath.Join(partial, rel), 0o777)
+	}
+	visit := func(path string, info fs.FileInfo) bool {
+		progress()
+		if ctx.Err() != nil {
+			failed.first = cmp.Or(failed.first, context.Cause(ctx))
+			return false
+		}
+		if w.skips(path) {
+			return false
+		}
+		rel, _ := filepath.Rel(w.dir, path) // both are absolute
+		switch {
+		case !w.changed(info):
+			return info.IsDir() && unix.Access(path, unix.R_OK|unix.X_OK) == nil // an image may have folders that are closed to its user
+		case info.IsDir():
+			_ = folderFor(rel) // for one that is empty; a file in it would meet the error again
+		case hasContents(info):
+			err := folderFor(filepath.Dir(rel))
+			if err == nil {
+				err = place(ctx, path, filepath.Join(partial, rel), info, progress)
+			}
+			if err != nil {
+				failed.add(path, err)
+			} else {
+				kept.Files++
+			}
+		}
+		return true
+	}
+	if !w.skip[w.dir] && unix.Access(w.dir, unix.R_OK) == nil {
+		walk(w.dir, visit, failed.add)
+	}
+
+	// Even if this attempt has made nothing, an earlier one's files must not pass for its own.
+	kept.Dropped, err = rotate(dest)
+	switch {
+	case kept.Files == 0 && partial != "":
+		_ = os.RemoveAll(partial)         // it has only empty folders
+		_ = os.Remove(filepath.Dir(dest)) // unless another task uses it
+	case kept.Files > 0 && err == nil:
+		err = os.Rename(partial, dest)
+	}
+	return kept, cmp.Or(failed.err(), err)
+}
+
+// makePartial tries again if another task has just removed the empty parent.
+func makePartial(dest string) (dir string, err error) {
+	parent := filepath.Dir(dest)
+	for range 5 {
+		if err = MakeOutputDir(filepath.Dir(parent)); err == nil {
+			err = MakeDir(parent)
+		}
+		if err == nil {
+			dir, err = os.MkdirTemp(parent, filepath.Base(dest)+".partial-")
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if err == nil {
+		_ = os.Chmod(dir, 0o755) // some network file systems keep no modes
+	}
+	return dir, err
+}
+
+func rotate(dest string) (dropped string, err error) {
+	name := func(age int) string {
+		if age == 0 {
+			return dest
+		}
+		return fmt.Sprintf("%s.%d", dest, age)
+	}
+	free := 0
+	for free < Earlier && exists(name(free)) {
+		free++
+	}
+	if exists(name(free)) {
+		dropped, err = name(free), os.RemoveAll(name(free))
+	}
+	for age := free; age > 0 && err == nil; age-- {
+		err = os.Rename(name(age-1), name(age))
+	}
+	return dropped, err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

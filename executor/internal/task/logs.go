@@ -1,0 +1,41 @@
+package task
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/tfmesos/tfmesos/executor/internal/logs"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// openLogs puts the executor between the command and its logs. A command that had the
+// files themselves could fill the disk, and would empty one by writing to /dev/stdout.
+func (t *Task) openLogs() {
+	t.stdout, t.stderr = logs.New("stdout", t.host.Stdout, logs.Default), logs.New("stderr", t.host.Stderr, logs.Default)
+	if t.host.Log.Writer() == t.host.Stderr { // the executor's own lines take room in that log too
+		t.host.Log.SetOutput(t.stderr)
+	}
+}
+
+// closeLogs completes an outcome with the task's warnings, and with what a reader of its logs must know.
+func (t *Task) closeLogs(outcome *pb.Outcome) {
+	outcome.Warnings = t.warnings
+	finish := func(log *logs.Log, stream *os.File) (relayed int64) {
+		written, warnings := log.Finish()
+		outcome.Warnings = append(outcome.Warnings, warnings...)
+		// Docker's streams reach the sandbox some time after they are written. The last
+		// status may overtake them, so it carries the count, for which a reader can wait.
+		if kind, err := stream.Stat(); t.launch.Container && err == nil && kind.Mode()&os.ModeNamedPipe != 0 {
+			return written
+		}
+		return 0
+	}
+	outcome.RelayedStdout, outcome.RelayedStderr = finish(t.stdout, t.host.Stdout), finish(t.stderr, t.host.Stderr)
+}
+
+// warn tells the user something that fails no task, in its log and in its last status.
+func (t *Task) warn(format string, args ...any) {
+	warning := t.mask.Text(fmt.Sprintf(format, args...))
+	t.host.Log.Print(warning)
+	t.warnings = append(t.warnings, warning)
+}
