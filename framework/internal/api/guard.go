@@ -28,18 +28,24 @@ func (s *Server) guard(mount Mount) http.Handler {
 
 // authorize returns the request with its sender's identity, if the sender has the right.
 func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Right) (*http.Request, error) {
-	who := auth.Operator
+	var who auth.Identity
+	var stranger error
 	if s.Keyring.Required() {
 		who = s.Keyring.Identify(token(r))
 	} else if !IsLoopback(r.Host) {
 		// A web page whose own name has been pointed at loopback would count as of the same origin.
 		return nil, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host)
+	} else if stranger = checkLocalOperator(r); stranger == nil {
+		who = auth.Operator
 	}
 	if sameOrigin.Check(r) != nil {
 		return nil, failure(http.StatusForbidden, "a page of another site may change nothing here; use this server's own page, or the tfmesos command")
 	}
 	if err := s.checkRate(w, r, who); err != nil {
 		return nil, err
+	}
+	if stranger != nil && right != auth.None {
+		return nil, stranger
 	}
 	if who.Role == "" && right != auth.None {
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -38,9 +38,11 @@ func (s *Server) checkRate(w http.ResponseWriter, r *http.Request, who auth.Iden
 	}
 
 	buckets, key, perSecond := t.users, who.User, cmp.Or(s.MaxRequestRate, defaultRequestRate)
-	if who.Role == "" {
-		key, _, _ = net.SplitHostPort(r.RemoteAddr)
-		buckets, perSecond = t.anonymous, min(perSecond, anonymousRate)
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	// Were a right guess answered while wrong ones are not, the limit would slow no guessing.
+	guessing := t.anonymous[address] != nil && t.anonymous[address].Tokens() < 1 && s.Keyring.Guessable(token(r))
+	if who.Role == "" || guessing {
+		buckets, key, perSecond = t.anonymous, address, min(perSecond, anonymousRate)
 	}
 	if buckets[key] == nil {
 		buckets[key] = rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds)

@@ -2,8 +2,10 @@ package app
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
@@ -17,7 +19,7 @@ func (a *App) Fit(spec *job.Spec) (warnings []string, err error) {
 			warnings = append(warnings, fmt.Sprintf("job %s may run on several hosts, which see one another's output and checkpoints "+
 				"only if the scheduler's --output-root is a folder that they share; none was given", spec.ID))
 		}
-		return warnings, nil
+		return append(warnings, a.config.warnOfUnknownAccount(spec)...), nil
 	}
 	for i := range spec.Roles {
 		warning, err := a.embedded.admit(&spec.Roles[i])
@@ -62,6 +64,10 @@ func (a *App) everFits(spec *job.Spec) error {
 func (c Config) fullPolicy(outputRoot string) policy.Policy {
 	p := c.Policy
 	p.OwnVolumes, p.OwnParameters, p.OutputRoot, p.Private = c.Jobs.Volumes, c.Jobs.Parameters, outputRoot, nil
+	p.NeedsNames, p.NoContainers = len(c.Masters) > 0, c.Embedded.Containerizer == ContainerizerProcess
+	if len(c.Masters) == 0 && os.Geteuid() != 0 {
+		p.OnlyUID = strconv.Itoa(os.Geteuid())
+	}
 	for _, path := range slices.Concat(c.Policy.Private, []string{c.DataDir, string(c.Secrets)}) {
 		absolute, err := filepath.Abs(path)
 		if path == "" || err != nil {

@@ -26,11 +26,11 @@ type Identity struct {
 	// User is "" for the server's own token, and where the server has no token.
 	User string
 	Role Role
-	// RunAs, if set, is the account that all of this user's tasks run as.
+	// RunAs is the account that all of this user's tasks run as. Only an admin may have none.
 	RunAs *job.Account
 }
 
-// Operator is whoever has the server's own token, or reaches a server that has none.
+// Operator is whoever has the server's own token, or, where it has none, is root or the server's account.
 var Operator = Identity{Role: Admin}
 
 // Right is what a route asks of a request.

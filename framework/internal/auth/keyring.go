@@ -1,10 +1,12 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,8 +26,13 @@ type Keyring struct {
 	// inUse stays set once there has been a file, so that losing it does not open the server.
 	inUse   bool
 	read    fs.FileInfo // nil if the file has to be read again
-	tokens  map[string]Token
+	tokens  tokenSet
 	problem string
+}
+
+type tokenSet struct {
+	all    []Token
+	byHash map[string]Token
 }
 
 // NewKeyring returns a keyring with the server's own token, unless that is "".
@@ -41,25 +48,25 @@ func (k *Keyring) Follow(file File, warn func(error)) error {
 	return nil
 }
 
-// current returns the users' tokens by hash, and whether the server has or had a file of them.
-func (k *Keyring) current() (tokens map[string]Token, inUse bool) {
+// current returns the users' tokens, and whether the server has or had a file of them.
+func (k *Keyring) current() (tokens tokenSet, inUse bool) {
 	if k.file == "" {
-		return nil, false
+		return tokenSet{}, false
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	info, err := os.Stat(string(k.file))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !k.inUse:
-		return nil, false
+		return tokenSet{}, false
 	case err == nil && k.read != nil && os.SameFile(info, k.read) && info.ModTime().Equal(k.read.ModTime()):
 		return k.tokens, true
 	}
 
 	records, err := k.file.Read()
-	k.inUse, k.read, k.tokens = true, nil, make(map[string]Token, len(records))
+	k.inUse, k.read, k.tokens = true, nil, tokenSet{records, make(map[string]Token, len(records))}
 	for _, record := range records {
-		k.tokens[record.SHA256] = record
+		k.tokens.byHash[record.SHA256] = record
 	}
 	if err == nil {
 		k.problem = ""
@@ -89,10 +96,16 @@ func (k *Keyring) Identify(token string) Identity {
 		return Operator
 	}
 	tokens, _ := k.current()
-	if record, ok := tokens[digest]; ok && !record.Expired(time.Now()) {
-		return Identity{User: record.User, Role: record.Role, RunAs: record.RunAs}
+	if record, ok := tokens.byHash[digest]; ok && !record.Expired(time.Now()) {
+		return Identity{User: record.User, Role: record.Role, RunAs: record.Account(tokens.all)}
 	}
 	return Identity{}
+}
+
+// Guessable reports whether the token is the server's own, and so short that trying many could find it.
+func (k *Keyring) Guessable(token string) bool {
+	const enough = 20
+	return k != nil && k.operator != "" && len(token) < enough && k.Identify(token) == Operator
 }
 
 // AccountOf returns the account that the newest of a user's tokens to fix one does, or nil.
@@ -100,12 +113,28 @@ func (k *Keyring) AccountOf(user string) *job.Account {
 	if k == nil {
 		return nil
 	}
-	var newest Token
 	tokens, _ := k.current()
-	for _, record := range tokens {
-		if record.User == user && record.RunAs != nil && !record.CreatedAt.Before(newest.CreatedAt) {
-			newest = record
-		}
+	return namedAccount(tokens.all, user)
+}
+
+// RightsOf returns the rights of a stored job, which had an account or nil, when someone other than its owner runs it again.
+// The owner's tokens may all have been revoked.
+func (k *Keyring) RightsOf(owner string, had *job.Account) (admin bool, runAs *job.Account) {
+	if k == nil || owner == "" {
+		return owner == "", had
 	}
-	return newest.RunAs
+	tokens, _ := k.current()
+	if runAs = cmp.Or(namedAccount(tokens.all, owner), had); runAs != nil {
+		return false, runAs
+	}
+	if slices.ContainsFunc(tokens.all, func(t Token) bool { return t.User == owner && t.Role == Admin && !t.Expired(time.Now()) }) {
+		return true, nil
+	}
+	return false, PrivateAccount(owner)
+}
+
+// Knows reports whether a user has a token that has not expired.
+func (k *Keyring) Knows(user string) bool {
+	tokens, _ := k.current()
+	return slices.ContainsFunc(tokens.all, func(t Token) bool { return t.User == user && !t.Expired(time.Now()) })
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -82,7 +83,15 @@ type fileFormat struct {
 
 // Read returns the records. Its error is fs.ErrNotExist if no token was ever made.
 func (f File) Read() ([]Token, error) {
-	data, err := os.ReadFile(string(f))
+	file, err := os.Open(string(f))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if err := checkWriters(file); err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(file)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +100,26 @@ func (f File) Read() ([]Token, error) {
 		return nil, fmt.Errorf("%s is damaged, or from a newer tfmesos: %w; restore it, or remove it and make the tokens anew", f, err)
 	}
 	return tokens, nil
+}
+
+// checkWriters refuses a file in which another account could have put a token, as in a data folder under /tmp.
+func checkWriters(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	dir, err := os.Stat(filepath.Dir(file.Name()))
+	if err != nil {
+		return err
+	}
+	owner := func(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+	switch {
+	case !slices.Contains([]int{0, os.Geteuid(), owner(dir)}, owner(info)):
+		return fmt.Errorf("%s belongs to uid %d, which is not the server's account; remove it, or check it and change its owner", file.Name(), owner(info))
+	case info.Mode()&0o002 != 0:
+		return fmt.Errorf("every account can write to %s; check it, and run chmod 600 on it", file.Name())
+	}
+	return nil
 }
 
 // parse refuses an unknown key, which might have restricted its token.
@@ -119,7 +148,9 @@ func (f File) Create(record *Token) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(string(f)), 0o711); err != nil {
 		return "", err
 	}
-	return token, f.change(func(tokens []Token) ([]Token, error) { return append(tokens, *record), nil })
+	return token, f.change(func(tokens []Token) ([]Token, error) {
+		return append(tokens, *record), checkPrivateAccount(record.User, tokens)
+	})
 }
 
 // Revoke removes the token with this id, or else all those of the user with this name, and returns them.

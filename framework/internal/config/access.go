@@ -22,7 +22,7 @@ type Access struct {
 }
 
 var (
-	policyKeys    = []string{"privileged", "requireImage", "dockerParameters", "hostPaths", "fetchFrom"}
+	policyKeys    = []string{"privileged", "requireImage", "dockerParameters", "hostPaths", "fetchFrom", "openOutputs"}
 	parameterRule = regexp.MustCompile(`^[a-z][a-z0-9-]+(=|$)`)
 )
 
@@ -52,13 +52,14 @@ func readPolicy(v doc.Value) policy.Policy {
 	for _, member := range f.Members(policyExample) {
 		// Elsewhere a misspelt key gets a warning, but here it would leave open what was meant to be closed.
 		if !slices.Contains(policyKeys, member.Key()) {
-			const fix = "use privileged, requireImage, dockerParameters, hostPaths or fetchFrom"
+			const fix = "use privileged, requireImage, dockerParameters, hostPaths, fetchFrom or openOutputs"
 			member.Refuse("a policy has no such key", doc.DidYouMean(member.Key(), policyKeys, fix))
 		}
 	}
 	return policy.Policy{
 		Privileged:   f.Get("privileged").Bool(false),
 		RequireImage: f.Get("requireImage").Bool(false),
+		OpenOutputs:  f.Get("openOutputs").Bool(false),
 		Parameters: readRules(f.Get("dockerParameters"), func(item doc.Value) string {
 			if item.Kind() != doc.String || !parameterRule.MatchString(text(item)) {
 				item.Refuse(item.Describe()+" is not KEY or KEY=VALUE", `write it like "cap-add=SYS_ADMIN", without leading hyphens`)

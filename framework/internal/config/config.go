@@ -34,6 +34,8 @@ type File struct {
 	Path string
 	// Warnings each name the file, line and field.
 	Warnings []string
+	// Unread is the system's file, if that would have been read but this account may not.
+	Unread string
 
 	Server, TokenFile string
 	Listen, Data      string

@@ -36,21 +36,31 @@ func Load(path string) (File, error) {
 		}
 		return file, err
 	}
-	var warnings []string
 	for _, path := range usualPlaces() {
 		file, err := readFile(path)
+		_, missing := os.Lstat(path) // a link that leads nowhere is not missing
+		unread, failed := errors.AsType[*fs.PathError](err)
 		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		case errors.Is(err, fs.ErrPermission):
-			// A service's own file must not keep other users from running anything.
-			warnings = append(warnings, fmt.Sprintf("%s is not used, since you may not read it; make a config file of your own, or set %s=%s",
-				path, Env, os.DevNull))
-		default:
-			file.Warnings = append(warnings, file.Warnings...)
+		case !failed:
 			return file, err
+		case errors.Is(missing, fs.ErrNotExist), errors.Is(missing, syscall.ENOTDIR):
+		case path != systemFile && errors.Is(missing, fs.ErrPermission) && !inOwnHome():
+			// HOME is another account's, as it is after su or setpriv.
+		case path == systemFile && errors.Is(err, fs.ErrPermission):
+			// A service's own file must not keep other users from running anything.
+			return File{Unread: path}, nil
+		default:
+			return File{}, &spec.Error{Problems: []spec.Problem{{
+				File: path, Message: unread.Err.Error(), Fix: fmt.Sprintf("mend or remove it, or set %s=%s for no settings", Env, os.DevNull),
+			}}}
 		}
 	}
-	return File{Warnings: warnings}, nil
+	return File{}, nil
+}
+
+func inOwnHome() bool {
+	info, err := os.Stat(os.Getenv("HOME"))
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
 func usualPlaces() []string {

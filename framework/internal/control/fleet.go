@@ -76,6 +76,11 @@ func (c *Control) Pull(who auth.Identity, request client.PullRequest) (client.Op
 
 // Examine starts the tests of every agent. Given a job, it also runs that job's check on each free GPU.
 func (c *Control) Examine(who auth.Identity, checked *job.Spec, full bool) (client.Operation, error) {
+	if (checked != nil || full) && who.Role != auth.Admin {
+		// Its check would run outside the sender's quota, and could fail on purpose to have a GPU quarantined.
+		return client.Operation{}, refusal.Forbidden.Because("only an admin may run a check on every GPU, as doctor's --image, --job and --full do; " +
+			"to check an image on one, submit a job: tfmesos run --image IMAGE --gpus 1 -- true")
+	}
 	command := scheduler.Examine{Operation: c.config.NewID(), Full: full}
 	if checked != nil {
 		// No command is run, no instance has to fit, and the check takes one GPU at a time.

@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/folder"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -22,44 +26,130 @@ type Outputs interface {
 	Remove(dirs []string)
 }
 
-// Folders is the Outputs on this machine's file system.
+// Folders is the Outputs on this machine's file system. A run's folder is open to this process,
+// to the accounts that its tasks run as and to job.OutputGroup, and to no one else.
 type Folders struct {
 	Dir string
+	// User is the account of the tasks outside Docker that name none.
+	User string
 	// Private closes a new Dir to other users, where every task outside a container is this process's user.
 	Private bool
+	// Open opens each folder to every account that can reach it.
+	Open bool
 }
+
+// openMode lets in any account, and so is safe only behind a closed folder.
+const openMode = 0o777 | os.ModeSticky
 
 // Root implements Outputs.
 func (f Folders) Root() string { return f.Dir }
 
-// Make makes folders that any user can write to, since an image's
-// USER is not known here. Only the root's own mode can keep others out.
+// Make implements Outputs. A folder that exists is opened to its run's account, which may have changed.
 func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	rootMode := os.FileMode(0o711)
 	if f.Private {
 		rootMode = 0o700
 	}
 	err = os.MkdirAll(f.Dir, rootMode)
-	mkdir := func(dir string, mode os.FileMode) {
+	open := f.isOpen()
+	var uids []int
+	var ownTasks bool // all run as this process does, or as root
+	mkdir := func(dir string, ofSweep bool) {
 		if err != nil {
 			return
 		}
-		if err = os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
-			err = nil // a retried experiment's
-		} else if err == nil {
-			made, err = append(made, dir), os.Chmod(dir, mode)
+		if err = os.Mkdir(dir, 0o700); err == nil {
+			made = append(made, dir)
+		} else if !errors.Is(err, fs.ErrExist) {
+			return
+		}
+		switch {
+		case open && ofSweep:
+			err = os.Chmod(dir, 0o755)
+		case open:
+			err = os.Chmod(dir, openMode)
+		default:
+			// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
+			err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
+			if errors.Is(err, folder.ErrNoACL) && ownTasks {
+				err = nil
+			}
 		}
 	}
-	for _, run := range runs {
-		if run.Spec.Sweep != nil && run.ID == cmp.Or(run.SpecOf, run.Submission) { // the first of those submitted or retried together
-			mkdir(filepath.Dir(run.OutputDir), 0o755)
+	for i, run := range runs {
+		if i == 0 || run.Submission != runs[i-1].Submission {
+			uids = f.uids(&run.Spec)
+			ownTasks = len(uids) == 0 && !slices.ContainsFunc(run.Spec.Roles, func(r job.Role) bool { return r.Container != nil })
+			if run.Spec.Sweep != nil {
+				mkdir(filepath.Dir(run.OutputDir), true)
+			}
 		}
-		mkdir(run.OutputDir, 0o777|os.ModeSticky)
+		mkdir(run.OutputDir, false)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, folder.ErrNoACL):
+		err = fmt.Errorf("cannot open the job's output folder to its tasks alone: %w; choose an --output-root on another file system, "+
+			`or let every account in with "policy": {"openOutputs": true} in the config file`, err)
+	case err != nil:
 		err = fmt.Errorf("cannot make the job's output folder: %w; choose another --output-root", err)
 	}
 	return made, err
+}
+
+// isOpen reports whether runs' folders need not keep anyone out.
+func (f Folders) isOpen() bool {
+	root, err := os.Stat(f.Dir)
+	return f.Open || f.Private && err == nil && root.Mode().Perm()&0o077 == 0
+}
+
+// uids returns the accounts of a job's tasks as far as this machine knows them, but for root and its own.
+func (f Folders) uids(spec *job.Spec) (uids []int) {
+	for _, role := range spec.Roles {
+		id, _, _ := strings.Cut(role.User, ":")
+		if role.Account != nil {
+			id, _, _ = strings.Cut(role.Account.IDs, ":")
+		} else if role.Container == nil || role.Container.Mesos {
+			if account, err := user.Lookup(cmp.Or(role.User, f.User)); err == nil {
+				id = account.Uid
+			}
+		}
+		if uid, err := strconv.Atoi(id); err == nil && uid > 0 && uid != os.Geteuid() && !slices.Contains(uids, uid) {
+			uids = append(uids, uid)
+		}
+	}
+	return uids
+}
+
+// CloseOld closes the folders under Dir that are open to every account, as they are after Open has been set. It leaves those of
+// live runs, whose containers may lack the group. A folder whose run has been pruned is closed to all but this process.
+func (f Folders) CloseOld(stored []*job.Run) error {
+	entries, err := os.ReadDir(f.Dir)
+	if f.isOpen() || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	specs, live := map[string]*job.Spec{}, map[string]bool{}
+	for _, run := range stored {
+		dir := (&job.Submission{Runs: []*job.Run{run}}).OutputDir()
+		specs[dir], live[dir] = &run.Spec, live[dir] || run.Result == nil
+	}
+	for _, entry := range entries {
+		dir := filepath.Join(f.Dir, entry.Name())
+		if !job.IsOutputName(entry.Name()) || live[dir] {
+			continue
+		}
+		ofSweep := hasMode(filepath.Join(dir, "0"), openMode) && hasMode(dir, 0o755)
+		if !ofSweep && !hasMode(dir, openMode) {
+			continue
+		}
+		failed := folder.Share(dir, f.uids(cmp.Or(specs[dir], &job.Spec{})), job.OutputGroup, !ofSweep)
+		err = cmp.Or(err, failed)
+	}
+	return err
+}
+
+func hasMode(dir string, mode os.FileMode) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.Mode()&^os.ModeSetgid == os.ModeDir|mode
 }
 
 // Remove implements Outputs.

@@ -2,12 +2,14 @@ package control_test
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -22,4 +24,39 @@ func TestASweepWhoseOutputWasDeletedCanBeRetried(t *testing.T) {
 	list, err = r.Retry(auth.Operator, "/sweep", nil)
 	require.NoError(t, err)
 	assert.DirExists(t, list.Jobs[0].Experiments[1].OutputDir)
+}
+
+func mode(t *testing.T, dir string) os.FileMode {
+	info, err := os.Stat(dir)
+	require.NoError(t, err)
+	return info.Mode() &^ os.ModeDir
+}
+
+func TestFoldersThatWereOpenToAllAreClosedOnceTheirRunsHaveEnded(t *testing.T) {
+	root := t.TempDir()
+	run := func(name string, result *job.Result) *job.Run {
+		return &job.Run{Submission: name, OutputDir: filepath.Join(root, name+".20260102-030405.0123456789ab"), Result: result}
+	}
+	ended, live, pruned, experiment := run("ended", &job.Result{}), run("live", nil), run("pruned", nil), run("sweep", &job.Result{})
+	experiment.Spec.Sweep, experiment.OutputDir = &job.Sweep{}, filepath.Join(experiment.OutputDir, "0")
+	other := &job.Run{OutputDir: filepath.Join(root, "not-a-run")}
+	_, err := control.Folders{Dir: root, Open: true}.Make([]*job.Run{ended, live, pruned, experiment, other})
+	require.NoError(t, err)
+
+	require.NoError(t, control.Folders{Dir: root}.CloseOld([]*job.Run{ended, live, experiment}))
+	for _, dir := range []string{ended.OutputDir, pruned.OutputDir, filepath.Dir(experiment.OutputDir)} {
+		assert.Zero(t, mode(t, dir)&0o007, dir)
+	}
+	for _, dir := range []string{live.OutputDir, other.OutputDir} {
+		assert.Equal(t, 0o777|os.ModeSticky, mode(t, dir))
+	}
+}
+
+func TestALinkInPlaceOfAnOutputFolderIsNotFollowed(t *testing.T) {
+	root, elsewhere := t.TempDir(), t.TempDir()
+	before, run := mode(t, elsewhere), &job.Run{OutputDir: filepath.Join(root, "a")}
+	require.NoError(t, os.Symlink(elsewhere, run.OutputDir))
+	_, err := control.Folders{Dir: root}.Make([]*job.Run{run})
+	require.Error(t, err)
+	assert.Equal(t, before, mode(t, elsewhere))
 }

@@ -23,11 +23,27 @@ func (c checker) checkUser() error {
 	return fmt.Errorf("the jobs of %s run as %s, not as %q; remove it", c.who.User, account.IDs, role.User)
 }
 
+// checkAccount refuses a task outside Docker that the cluster cannot start as its owner's account.
+func (c checker) checkAccount() error {
+	account, container := c.who.RunAs, c.role.Container
+	if account == nil {
+		return nil
+	}
+	switch uid, _, _ := strings.Cut(account.IDs, ":"); {
+	case c.NeedsNames && account.Name == "" && (container == nil || container.Mesos):
+		return fmt.Errorf("Mesos starts a task outside Docker only as an account with a name, and the token of %s names none; "+ //nolint:staticcheck // a name
+			"give the job a Docker image, or ask for a token made with --run-as NAME", c.who.User)
+	case c.OnlyUID != "" && c.OnlyUID != uid && (container == nil || c.NoContainers):
+		return fmt.Errorf("the server is not root, so outside a container it cannot start a task as the account of %s (%s); "+
+			"give the job a Docker image, or ask the operator to run the server as root", c.who.User, account.IDs)
+	}
+	return nil
+}
+
 // FixAccount makes a role run as the account, whatever its image says. It leaves alone what the role shares with another.
 func FixAccount(role *job.Role, account *job.Account) error {
-	if account.Name == "" && (role.Container == nil || role.Container.Mesos) {
-		return fmt.Errorf("its token fixes the ids %s and no account's name, which Mesos needs for a task outside Docker; "+
-			"give the job a Docker image, or ask for a token made with --run-as NAME", account.IDs)
+	if account.Name == "" && role.Container == nil {
+		account = &job.Account{Name: account.IDs, IDs: account.IDs} // the embedded cluster takes ids for a name
 	}
 	role.Account, role.User = account, account.Name
 	if role.Container != nil {

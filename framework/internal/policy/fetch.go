@@ -37,10 +37,11 @@ func (c checker) checkFetch(uri string) error {
 
 func (c checker) checkLocalFetch(file string) error {
 	switch {
-	case c.who.RunAs != nil && c.role.Container != nil && c.HostPaths == nil:
-		// Mesos copies it as the framework's account.
-		return fmt.Errorf("%s would be read with rights that the task's account lacks; mount it as a volume", diag.Quote(file))
-	case !path.IsAbs(file) && (c.HostPaths != nil || !filepath.IsLocal(file)):
+	case (c.who.RunAs != nil && c.role.Container != nil || !c.who.Admin) && c.HostPaths == nil:
+		// It may be copied as the framework's account.
+		return fmt.Errorf("%s would be read with rights that the task's account lacks; "+
+			`copy it in the command, mount it as a volume, or ask the operator to list it in "policy.hostPaths"`, diag.Quote(file))
+	case !path.IsAbs(file) && (c.limited() || !filepath.IsLocal(file)):
 		return fmt.Errorf("%s is a relative path on the agent; write it in full", diag.Quote(file))
 	case !path.IsAbs(file):
 		return nil

@@ -41,6 +41,9 @@ var harmlessValues = map[string]*regexp.Regexp{
 // runtimeVariable matches what a container runtime reads to choose devices, and what tells the executor of its agent.
 var runtimeVariable = regexp.MustCompile(`^(NV_GPU|\w+_VISIBLE_DEVICES|NVIDIA_(MIG|IMEX)_\w+|DOCKER_RESOURCE_.*|MESOS_.*|LIBPROCESS_.*)$`)
 
+// hostLogOption matches a log driver's option that names a socket or a file.
+var hostLogOption = regexp.MustCompile(`(?i)^([^=]*-address=\s*unix|[^=]*(tls-|capath))`)
+
 // harmlessMountOptions leave out those of a volume's driver, with which the local one binds any path.
 var harmlessMountOptions = []string{"bind-propagation", "consistency", "tmpfs-mode", "tmpfs-size", "volume-label", "volume-nocopy"}
 
@@ -57,6 +60,10 @@ func (c checker) checkParameter(p job.Parameter) error {
 	switch values := harmlessValues[p.Key]; {
 	case p.Key == "group-add" && c.who.RunAs != nil:
 		why = "would give the task a group that its account may lack"
+	case p.Key == "link" && !c.who.Admin:
+		why = "would show the variables of another container"
+	case p.Key == "log-opt" && !c.who.Admin && hostLogOption.MatchString(p.Value):
+		why = "would have Docker use one of the agent's sockets or files as root"
 	case slices.Contains(harmless, p.Key), values != nil && values.MatchString(p.Value):
 		return nil
 	case text == "ipc=host":
@@ -138,6 +145,8 @@ func (c checker) checkMount(source, target string, readOnly bool) error {
 	case c.HostPaths != nil:
 		return fmt.Errorf("Docker's volume %s may be another user's; mount one of the paths that this cluster allows: %s", //nolint:staticcheck // a name
 			diag.Quote(source), list(c.HostPaths))
+	case c.limited():
+		return fmt.Errorf("Docker's volume %s may be another user's; leave out its name, or save in $TFMESOS_OUTPUT_DIR", diag.Quote(source)) //nolint:staticcheck // a name
 	}
 	return nil
 }

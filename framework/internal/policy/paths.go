@@ -26,8 +26,8 @@ var (
 	}
 	// harmlessPaths lie within those.
 	harmlessPaths = []string{"/dev/shm", "/dev/infiniband", "/dev/hugepages", "/dev/log", "/dev/null", "/dev/urandom", "/run/media"}
-	// systemPaths contain what root runs, so that whoever writes there as a container's root becomes the host's.
-	systemPaths = []string{"/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/var/spool", "/root/.ssh"}
+	// publicPaths contain what every account may read.
+	publicPaths = []string{"/etc/localtime", "/etc/timezone", "/etc/passwd", "/etc/group", "/etc/ssl/certs"}
 	// gpuTargets are places in a container where a mount asks NVIDIA's runtime for a GPU, or hides the GPUs' locks.
 	gpuTargets = []string{"/var/run/nvidia-container-devices", "/run/nvidia-container-devices", "/run/tfmesos", "/var/run/tfmesos"}
 )
@@ -102,7 +102,7 @@ func (c checker) checkVolume(v job.Volume) error {
 		return c.checkHostPath(v.HostPath, v.ReadOnly)
 	case !filepath.IsLocal(v.HostPath):
 		return fmt.Errorf("%s leads out of the task's own folder (its sandbox); write the path in full", diag.Quote(v.HostPath))
-	case c.HostPaths != nil && c.unpacks && path.Clean(v.HostPath) != ".":
+	case c.limited() && c.unpacks && path.Clean(v.HostPath) != ".":
 		return fmt.Errorf(`%s could be a link out of an archive that the job unpacks; mount "." instead, which is the whole sandbox`, diag.Quote(v.HostPath))
 	}
 	return nil
@@ -126,7 +126,7 @@ func (c checker) checkHostPath(given string, readOnly bool) error {
 		return fmt.Errorf(`%s has ".." in it; write the path without`, quoted)
 	case c.isOwnOutput(p):
 		return nil
-	case !c.who.Admin && overlaps(p, c.Private...):
+	case !c.who.Admin && (overlaps(p, c.Private...) || c.isOthersOutput(p)):
 		return fmt.Errorf("%s would show the scheduler's own files, or other users' output; name a path beside them", quoted)
 	case c.HostPaths != nil:
 		if slices.ContainsFunc(c.HostPaths, func(rule PathRule) bool { return rule.allows(p, readOnly, c.who.User) }) {
@@ -139,12 +139,17 @@ func (c checker) checkHostPath(given string, readOnly bool) error {
 		return fmt.Errorf("this cluster does not allow %s, %s; it allows %s", quoted, mode, list(c.HostPaths))
 	case overlaps(p, gpuPaths...) && !withinAny(p, harmlessPaths), within(p, "/sys") && !readOnly:
 		return fmt.Errorf("%s could lead to other tasks' GPUs; %s", quoted, askForPath)
-	case !c.who.Admin && !readOnly && overlaps(p, systemPaths...):
-		return fmt.Errorf("writing to %s could take over the machine; make the mount read-only, %s", quoted, askForPath)
-	case !c.who.Admin && overlaps(p, c.OutputRoot):
-		return fmt.Errorf("%s would show other users' output; %s", quoted, askForPath)
+	case !c.who.Admin && !c.isForEveryUser(p, readOnly):
+		return fmt.Errorf("%s could show other users' files, so by default a user reaches only their own home and output folders; %s", quoted, askForPath)
 	}
 	return nil
+}
+
+// isForEveryUser admits paths that no user can turn into a link, and that lie behind no closed folder.
+func (c checker) isForEveryUser(p string, readOnly bool) bool {
+	account := c.who.RunAs
+	return slices.Contains(harmlessPaths, p) || readOnly && slices.Contains(publicPaths, p) ||
+		account != nil && account.Name != "" && p == "/home/"+account.Name
 }
 
 // isOwnOutput admits the folder of one of the user's runs. What lies in it may be
@@ -155,7 +160,14 @@ func (c checker) isOwnOutput(p string) bool {
 		return false
 	}
 	folder, below, _ := strings.Cut(rest, "/")
-	return (below == "" || c.HostPaths == nil) && (c.who.Admin || c.who.OwnsOutput != nil && c.who.OwnsOutput(folder))
+	return (below == "" || !c.limited()) && (c.who.Admin || c.who.OwnsOutput != nil && c.who.OwnsOutput(folder))
+}
+
+// isOthersOutput holds whatever hostPaths allows, since a mount of what lies in a closed folder passes that folder by.
+func (c checker) isOthersOutput(p string) bool {
+	rest, inside := strings.CutPrefix(p, c.OutputRoot+"/")
+	folder, _, _ := strings.Cut(rest, "/")
+	return c.OutputRoot != "" && inside && job.IsOutputName(folder) && !c.isOwnOutput(path.Join(c.OutputRoot, folder))
 }
 
 func list[T any](items []T) string {

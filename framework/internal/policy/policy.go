@@ -9,7 +9,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// Policy is the operator's. The zero Policy refuses the direct ways to another task's GPUs.
+// Policy is the operator's. The zero Policy keeps an admin from the direct ways to another task's GPUs,
+// and any other user from all of an agent's files but their own.
 type Policy struct {
 	// Privileged allows privileged containers.
 	Privileged bool
@@ -21,6 +22,8 @@ type Policy struct {
 	HostPaths []PathRule
 	// FetchFrom, unless nil, are the starts of all the URLs that a job may fetch.
 	FetchFrom []string
+	// OpenOutputs opens each output folder to every account, for a file system on which it cannot be opened to some.
+	OpenOutputs bool
 
 	// OwnVolumes and OwnParameters are what the operator adds to every job.
 	OwnVolumes    []job.Volume
@@ -28,6 +31,11 @@ type Policy struct {
 	// Private lists the server's own files and folders, and OutputRoot contains every user's output.
 	Private    []string
 	OutputRoot string
+	// NeedsNames is set on Mesos, which takes no ids for a task outside Docker.
+	NeedsNames bool
+	// OnlyUID is set where tasks outside a container can run as no other, and NoContainers where all are outside one.
+	OnlyUID      string
+	NoContainers bool
 }
 
 // Subject is whom a job runs for.
@@ -70,11 +78,16 @@ type checker struct {
 	unpacks bool
 }
 
+// limited reports whether only listed host paths may be reached. Nothing less stops an attacker: Docker
+// follows links, and passes closed folders, as root.
+func (c checker) limited() bool { return c.HostPaths != nil || !c.who.Admin }
+
 func (c checker) check(report func(field string, err error)) {
 	for _, fetch := range c.role.Fetch {
 		report("fetch", c.checkFetch(fetch.URI))
 	}
 	report("user", c.checkUser())
+	report("container", c.checkAccount())
 	container := c.role.Container
 	if container == nil {
 		if c.RequireImage {

@@ -88,11 +88,43 @@ func TestByDefaultNotEvenAnAdminsJobReachesOtherGPUs(t *testing.T) {
 }
 
 func TestByDefaultOrdinaryJobsPass(t *testing.T) {
-	allows(t, policy.Policy{}, ada,
+	allows(t, policy.Policy{}, fixed, "workdir=/w", "env=A=b", "ipc=host", "cap-add=IPC_LOCK", "tmpfs=/scratch", "volume=/anonymous", "log-opt=max-size=1m",
+		"mount /home/ada:/h", "mount /dev/shm:/dev/shm", "mount /etc/localtime:/etc/localtime:RO", "mount data:/data", "fetch https://example.com/a.tgz")
+	allows(t, policy.Policy{}, admin,
 		"workdir=/w", "label=a=b", "env=A=b", "env=NVIDIA_DRIVER_CAPABILITIES=all", "ipc=host", "cap-add=IPC_LOCK", "device=/dev/infiniband/uverbs0",
 		"device=/dev/fuse:/dev/fuse:rwm", "security-opt=no-new-privileges", "user=7:8", "tmpfs=/scratch:size=1g", "volume=cache:/cache", "volume=/anonymous",
 		"mount=type=bind,source=/usr/lib,target=/l,readonly", "mount /srv/data:/data", "mount /dev/shm:/dev/shm", "mount /device-logs:/l",
 		"mount /etc/localtime:/etc/localtime:RO", "mount /sys:/s:RO", "mount data:/data", "fetch https://example.com/a.tgz", "fetch /srv/a.tgz")
+}
+
+func TestByDefaultAUserMountsNothingThatCouldLeadToAnothersFiles(t *testing.T) {
+	for _, who := range []policy.Subject{ada, fixed} {
+		refuses(t, policy.Policy{}, who, "could show other users' files",
+			"mount /home/bob:/h:RO", "mount /home:/h:RO", "mount /root:/h:RO", "mount /nfs/users/bob:/h", "volume=/home/bob/code:/c:ro",
+			"mount=type=bind,src=/home/bob,dst=/h", "mount /home/ada/link:/l", "mount /tmp/link:/l:RO", "mount /dev/shm/link:/l",
+			"mount /etc/cron.d:/c", "mount /etc/passwd:/p", "mount /etc/shadow:/s:RO")
+		refuses(t, policy.Policy{}, who, "another user's", "volume=cache:/c", "mount=src=cache,dst=/c")
+		refuses(t, policy.Policy{}, who, "remove it", "link=other", "log-opt=syslog-address=unix:///run/a.sock", "log-opt=syslog-tls-key=/root/key")
+		assert.ErrorContains(t, new(policy.Policy).Check(asking("unpack https://example.com/a.tgz", "mount link:/l"), who), "could be a link")
+
+		onHost := &job.Spec{Roles: []job.Role{{Fetch: []job.Fetch{{URI: "/home/bob/.ssh/id_rsa"}}}}}
+		assert.ErrorContains(t, new(policy.Policy).Check(onHost, who), "rights that the task's account lacks")
+	}
+	refuses(t, policy.Policy{}, policy.Subject{User: "bob", RunAs: &job.Account{IDs: "7:7"}}, "could show", "mount /home/bob:/h", "mount /home/:/h")
+}
+
+func TestATaskThatCannotRunAsItsAccountIsRefused(t *testing.T) {
+	onHost, numeric := &job.Spec{Roles: []job.Role{{}}}, policy.Subject{User: "bob", RunAs: &job.Account{IDs: "7:7"}}
+	mesos, unprivileged := policy.Policy{NeedsNames: true}, policy.Policy{OnlyUID: "1000"}
+	require.ErrorContains(t, mesos.Check(onHost, numeric), "--run-as NAME")
+	require.ErrorContains(t, unprivileged.Check(onHost, numeric), "the server is not root")
+	for _, p := range []policy.Policy{mesos, unprivileged} {
+		require.NoError(t, p.Check(asking(), numeric))
+		require.NoError(t, p.Check(onHost, fixed))
+		require.NoError(t, p.Check(onHost, admin))
+	}
+	unprivileged.NoContainers = true
+	require.ErrorContains(t, unprivileged.Check(asking(), numeric), "the server is not root")
 }
 
 func TestTheOperatorCanAllowMore(t *testing.T) {
@@ -108,11 +140,16 @@ func TestTheOperatorCanAllowMore(t *testing.T) {
 
 func TestAUserReachesNeitherTheServersFilesNorOthersOutput(t *testing.T) {
 	p := policy.Policy{Private: []string{"/srv/tfmesos", "/srv/keys/token"}, OutputRoot: "/shared/runs"}
-	wishes := []string{"mount /srv:/s:RO", "mount /srv/tfmesos/tokens.json:/t", "fetch /srv/keys/token", "mount /shared:/s", "mount /shared/runs/bobs:/b:RO"}
-	refuses(t, p, ada, "would show", wishes...)
+	const bobs = "/shared/runs/b.20260102-030405.0123456789ab"
+	wishes := []string{"mount /srv:/s:RO", "mount /srv/tfmesos/tokens.json:/t", "mount /shared:/s", "mount " + bobs + ":/b:RO"}
+	refuses(t, p, ada, "show", wishes...)
 	allows(t, p, admin, wishes...)
-	allows(t, p, ada, "mount /shared/runs/adas:/a", "mount /shared/runs/adas/3:/a", "mount /shared/data:/d")
-	refuses(t, p, ada, "make the mount read-only", "mount /etc/cron.d:/c", "volume=/usr/bin:/b", "mount=type=bind,src=/etc,dst=/e,ro,ro=false")
+	allows(t, p, ada, "mount /shared/runs/adas:/a")
+	refuses(t, p, ada, "could show", "mount /shared/runs/adas/link:/a")
+
+	p.HostPaths = rules(t, "/shared/**")
+	allows(t, p, ada, "mount /shared:/s", "mount /shared/runs/data:/d")
+	refuses(t, p, ada, "other users' output", "mount "+bobs+"/checkpoints:/c:RO", "fetch "+bobs+"/model.keras")
 
 	p.HostPaths = rules(t, "/srv/**")
 	refuses(t, p, ada, "scheduler's own files", "mount /srv/tfmesos:/t")
@@ -148,7 +185,8 @@ func TestAFixedAccountHasNoWayRound(t *testing.T) {
 	assert.Equal(t, asking("as ada", "user=ada", "workdir=/w").Roles[0], stored)
 
 	onHost := job.Role{}
-	require.ErrorContains(t, policy.FixAccount(&onHost, &job.Account{IDs: "1:1"}), "--run-as NAME")
+	require.NoError(t, policy.FixAccount(&onHost, &job.Account{IDs: "1:1"}))
+	assert.Equal(t, "1:1", onHost.User, "with no name it would be the framework's")
 	require.NoError(t, policy.FixAccount(&onHost, account))
 	assert.Equal(t, "ada", onHost.User)
 }

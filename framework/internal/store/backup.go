@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,8 +15,8 @@ import (
 // copyBatch bounds the bytes that a backup holds in memory at once.
 const copyBatch = 16 << 20
 
-// Backup returns a copy of the store as of one commit, which has passed all of
-// Open's checks. The file has no name, so closing it frees its space. Saves go on meanwhile.
+// Backup returns a copy of the store as of one commit, which has passed all of Open's checks,
+// with the tokens and uploads that lie beside it. The file has no name, so closing it frees its space. Saves go on meanwhile.
 //
 // It is a file, and no stream, since bbolt cannot grow while anyone reads: a slow reader would stall the scheduler.
 func (s *Store) Backup() (*os.File, error) {
@@ -29,7 +30,7 @@ func (s *Store) Backup() (*os.File, error) {
 func (s *Store) scratchDir() string { return s.db.Path() + ".tmp" }
 
 func (s *Store) backup() (*os.File, error) {
-	if err := os.MkdirAll(s.scratchDir(), 0o700); err != nil {
+	if err := os.Mkdir(s.scratchDir(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp(s.scratchDir(), "")
@@ -44,6 +45,9 @@ func (s *Store) backup() (*os.File, error) {
 		return nil, err
 	}
 	if err = s.db.View(func(from *bolt.Tx) error { return copyBuckets(db, from) }); err == nil {
+		err = packFiles(db, filepath.Dir(s.db.Path())) // after the records, so that every upload which they name is there
+	}
+	if err == nil {
 		err = update(db, func(records Records) error {
 			return records.Meta.Put(backupKey, []byte(time.Now().UTC().Format(time.RFC3339)))
 		})
@@ -88,6 +92,14 @@ func (s *Store) adoptBackup(found *contents, now time.Time) error {
 	found.History.Restored = "-" + strconv.FormatInt(now.UnixMilli(), 36)
 	s.Notes = append(s.Notes, fmt.Sprintf("starting from a backup of %s: tasks launched since then are killed, "+
 		"and those that have ended since then run again", found.backup))
+	notes, err := unpackFiles(s.db, filepath.Dir(s.db.Path()))
+	if s.Notes = append(s.Notes, notes...); err != nil {
+		return err
+	}
+	// A copy may have been made under any umask, and the records contain every job's environment.
+	if err := os.Chmod(s.db.Path(), fileMode); err != nil {
+		s.Notes = append(s.Notes, fmt.Sprintf("other accounts may be able to read the records: %v", err))
+	}
 	return update(s.db, func(records Records) error {
 		return errors.Join(records.Meta.Delete(backupKey), put(records.Meta, historyKey, found.History))
 	})

@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	maxListeners = 256
+	// Each user has places of their own, so that none can take another's.
+	maxListeners      = 32
+	maxAdminListeners = 256
 	// backlog is how many events a listener may fall behind. It is then cut off, so that it cannot miss an event without knowing.
 	backlog = 1 << 14
 	// keepAlive spaces the comments that keep an idle stream open, and bounds each write.
@@ -25,6 +27,8 @@ type Events struct {
 
 	mu        sync.Mutex
 	listeners map[*listener]bool
+	// streams counts those of each user, with the ones that were cut off and have yet to end.
+	streams map[string]int
 
 	// Only the engine's goroutine uses these.
 	runs        map[string]*seenRun
@@ -32,6 +36,7 @@ type Events struct {
 }
 
 type listener struct {
+	user   string
 	kinds  []string // none means all
 	frames chan []byte
 }
@@ -68,11 +73,15 @@ func (e *Events) posted(r *request, a *app) {
 	e.publish("api_post_event", fields{"clientIp": r.clientIP(), "uri": r.URL.Path, "appDefinition": a.definition(auth.Identity{})})
 }
 
-func (e *Events) listen(l *listener) bool {
+func (e *Events) listen(l *listener, most int) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if len(e.listeners) < maxListeners {
+	if e.streams == nil {
+		e.streams = map[string]int{}
+	}
+	if e.streams[l.user] < most {
 		e.listeners[l] = true
+		e.streams[l.user]++
 	}
 	return e.listeners[l]
 }
@@ -81,12 +90,17 @@ func (e *Events) leave(l *listener) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.listeners, l)
+	e.streams[l.user]--
 }
 
 func (e *Events) stream(r *request) error {
-	l := &listener{kinds: r.URL.Query()["event_type"], frames: make(chan []byte, backlog)}
-	if !e.listen(l) {
-		return failure(http.StatusTooManyRequests, "%d clients already follow the events, which is the most", maxListeners)
+	who, most := auth.From(r.Context()), maxListeners
+	if who.Role == auth.Admin {
+		most = maxAdminListeners
+	}
+	l := &listener{user: who.User, kinds: r.URL.Query()["event_type"], frames: make(chan []byte, backlog)}
+	if !e.listen(l, most) {
+		return failure(http.StatusTooManyRequests, "%d of your clients already follow the events, which is the most", most)
 	}
 	e.publish("event_stream_attached", fields{"remoteAddress": r.clientIP()})
 	defer e.publish("event_stream_detached", fields{"remoteAddress": r.clientIP()})

@@ -51,3 +51,13 @@ func TestEventsFollowEachDeployment(t *testing.T) {
 }
 
 func last(events []value) value { return events[len(events)-1] }
+
+func TestNoUserTakesAnothersEventStreams(t *testing.T) {
+	admin, ann, bob, _ := serveUsers(t)
+	for range 32 {
+		ann.listen("?event_type=none")
+	}
+	assert.Contains(t, ann.do(429, "GET /v2/events", "").String(), "32 of your clients")
+	bob.listen("")
+	admin.listen("")
+}

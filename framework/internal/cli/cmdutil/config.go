@@ -3,6 +3,7 @@ package cmdutil
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -19,9 +20,20 @@ func (t *Terminal) ConfigFile() (*config.File, error) {
 		if t.Warn(file.Warnings); err != nil {
 			return nil, err
 		}
-		t.config = &file
+		if t.config = &file; file.Unread != "" {
+			t.Say("warning: %s is not used, since you may not read it; make a config file of your own, or set %s=%s", file.Unread, config.Env, os.DevNull)
+		}
 	}
 	return t.config, nil
+}
+
+// CheckRead refuses to act as a server, or for one, without the settings that it may have.
+func CheckRead(file *config.File) error {
+	if file.Unread == "" {
+		return nil
+	}
+	return fmt.Errorf("%s: permission denied, and it may say who gets in; run this as an account that can read it, or give another --config (%s for none)",
+		file.Unread, os.DevNull)
 }
 
 // FlagOr returns the value of a flag that was given, or else the file's, or else the flag's default.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"strings"
 	"unicode"
@@ -61,8 +62,47 @@ func (t *Terminal) ServerClient(cmd *cobra.Command) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if own, ok := tokensServer(file, c.URL()); !ok && strings.TrimSpace(os.Getenv(TokenEnv)) == "" {
+		t.Say("warning: %s is for %s, so no token is sent to %s; set %s to that server's", file.Where("tokenFile"), own, c.URL(), TokenEnv)
+		return c, nil
+	}
 	c.Token, err = ReadToken(file)
 	return c, err
+}
+
+// tokensServer returns the server that the file's token is for, and whether it may be sent to an address. The token
+// of a file that names no server is for any.
+func tokensServer(file *config.File, address string) (own string, ok bool) {
+	own = cmp.Or(file.Server, localAddress(file.Listen))
+	if own == "" || file.TokenFile == "" {
+		return own, true
+	}
+	to, err := url.Parse(address)
+	if err != nil {
+		return own, false
+	}
+	matches := func(named, certificates string) bool {
+		if !strings.Contains(named, "://") {
+			if named = "//" + named; certificates != "" {
+				named = "https:" + named
+			}
+		}
+		u, err := url.Parse(named)
+		return err == nil && (u.Scheme != "https" || to.Scheme == "https") && endpoint(u, cmp.Or(u.Scheme, to.Scheme)) == endpoint(to, to.Scheme)
+	}
+	return own, file.Server != "" && matches(file.Server, file.ServerCA) || file.Listen != "" && matches(localAddress(file.Listen), file.TLSCert)
+}
+
+// endpoint spells a server's address in one way.
+func endpoint(u *url.URL, scheme string) string {
+	host, port := strings.ToLower(u.Hostname()), "80"
+	if host == "localhost" || host == "" {
+		host = "127.0.0.1"
+	}
+	if scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(host, cmp.Or(u.Port(), port)) + strings.TrimRight(u.Path, "/")
 }
 
 // newClient takes a file of certificates to mean TLS, where the address has no scheme.

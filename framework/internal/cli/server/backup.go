@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -22,8 +21,9 @@ import (
 func backupCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE|DIR",
-		Short: "Save a copy of a running server's records",
-		Long: `Save a copy of a running server's records. It needs an admin's token.
+		Short: "Save a copy of a running server's records, tokens and uploads",
+		Long: `Save a copy of a running server's records, with its users' tokens and its uploads.
+It needs an admin's token.
 
 In a folder, the file is named after the time. No file is ever overwritten. The
 copy holds every job's environment, so only you can read it.
@@ -66,18 +66,26 @@ func backupPath(given string) (string, error) {
 
 // saveBackup gives the file its name only once it is whole and on disk.
 func saveBackup(ctx context.Context, c *client.Client, path string) (int64, error) {
-	part, err := renameio.TempFile(filepath.Dir(path), path)
+	part, err := os.CreateTemp(filepath.Dir(path), ".tfmesos-backup-")
 	if err != nil {
 		return 0, err
 	}
-	defer part.Cleanup() //nolint:errcheck // it fails only where the write has
+	defer os.Remove(part.Name())
+	defer part.Close()
 	size, err := c.Backup(ctx, part)
 	if err != nil {
 		return 0, err
 	}
-	err = part.CloseAtomicallyReplace()
-	if failed, ok := errors.AsType[*os.LinkError](err); ok {
-		err = &fs.PathError{Op: "rename", Path: path, Err: failed.Err}
+	if err := part.Sync(); err != nil {
+		return 0, err
 	}
-	return size, err
+	// A rename alone would replace a file that has appeared meanwhile.
+	reserved, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	if err := errors.Join(reserved.Close(), os.Rename(part.Name(), path)); err != nil {
+		return 0, errors.Join(err, os.Remove(path))
+	}
+	return size, nil
 }

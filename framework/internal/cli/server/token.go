@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +19,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
 
 // tokenView is a token as the commands print it. Only create knows the token itself.
@@ -51,7 +55,7 @@ at its next request. From the first token on, it answers nobody without one.`,
 		RunE: withTokens(term, func(file auth.File, _ []string) error {
 			tokens, err := file.Read()
 			if errors.Is(err, fs.ErrNotExist) {
-				term.Say("there is no %s; make a token with tfmesos token create, or give the server's --data", file)
+				term.Say("there is no %s; make a token with tfmesos token create", file)
 			} else if err != nil {
 				return err
 			}
@@ -78,15 +82,44 @@ func withTokens(term *cmdutil.Terminal, do func(auth.File, []string) error) func
 		if err != nil {
 			return err
 		}
-		path, err := filepath.Abs(filepath.Join(cmdutil.FlagOr(cmd, "data", file.Data), auth.FileName))
+		if !cmd.Flag("data").Changed {
+			if err := cmdutil.CheckRead(file); err != nil {
+				return err
+			}
+		}
+		dir, err := filepath.Abs(cmdutil.FlagOr(cmd, "data", file.Data))
 		if err != nil {
 			return err
 		}
-		if err = do(auth.File(path), args); errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		if err = checkDataFolder(term, dir, cmd.Name() == "create" && (cmd.Flag("data").Changed || file.Data != "")); err == nil {
+			err = do(auth.File(filepath.Join(dir, auth.FileName)), args)
+		}
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%w; run this as the server's account, and with its --data", err)
 		}
 		return err
 	}
+}
+
+// checkDataFolder refuses a folder that is no server's. With mayBeNew it takes an empty or missing
+// one, since a server that listens on the network needs a token before its first start.
+func checkDataFolder(term *cmdutil.Terminal, dir string, mayBeNew bool) error {
+	for _, name := range []string{store.FileName, auth.FileName} {
+		if _, err := os.Stat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = os.Stat(filepath.Dir(dir))
+	}
+	// A new file system has lost+found, and a new home its dot files.
+	inUse := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" && !strings.HasPrefix(e.Name(), ".") })
+	if !mayBeNew || inUse || err != nil {
+		return fmt.Errorf("%s is no server's data folder, since it has no %s; run this with its --data, or start serve on this folder first", dir, store.FileName)
+	}
+	term.Say("warning: no server has run on %s yet; the token counts only for one that is started with that --data", dir)
+	return nil
 }
 
 func tokenCreateCommand(term *cmdutil.Terminal) *cobra.Command {
@@ -98,7 +131,7 @@ func tokenCreateCommand(term *cmdutil.Terminal) *cobra.Command {
 		Args: cmdutil.Needs("one user's name", 1),
 	}
 	role := cmd.Flags().String("role", string(auth.User), "read-only, user or admin")
-	runAs := cmd.Flags().String("run-as", "", "`ACCOUNT` that all its tasks run as: one of this machine's, NAME:UID:GID, or UID:GID for Docker alone")
+	runAs := cmd.Flags().String("run-as", "", "`ACCOUNT` that all its tasks run as: one of this machine's, NAME:UID:GID, or UID:GID (default a uid of its own; any for an admin)")
 	expires := cmd.Flags().Duration("expires", 0, "how long it lasts, such as 720h (default for ever)")
 	cmd.RunE = withTokens(term, func(file auth.File, args []string) (err error) {
 		record := auth.Token{User: args[0], Role: auth.Role(*role), CreatedAt: time.Now().UTC()}
@@ -117,11 +150,20 @@ func tokenCreateCommand(term *cmdutil.Terminal) *cobra.Command {
 			return err
 		}
 		term.Say("token %s for %s (%s) is in %s, as a hash: it cannot be shown again", record.ID(), record.User, record.Role, file)
+		if record.Role != auth.Admin && record.RunAs != nil && isServersAccount(record.RunAs, file) {
+			term.Say("warning: its tasks run as root or as the server's account, so they can reach all users' files")
+		}
 		view := viewToken(record)
 		view.Token = token
 		return term.Print(view, func(w io.Writer) { fmt.Fprintln(w, token) })
 	})
 	return cmd
+}
+
+func isServersAccount(account *job.Account, file auth.File) bool {
+	uid, _, _ := strings.Cut(account.IDs, ":")
+	info, err := os.Stat(string(file))
+	return uid == "0" || err == nil && uid == fmt.Sprint(info.Sys().(*syscall.Stat_t).Uid)
 }
 
 // parseAccount leaves the form of the ids to be checked with the rest of the token.
@@ -152,8 +194,8 @@ func printTokens(term *cmdutil.Terminal, tokens []auth.Token) error {
 		table := cmdutil.Table{{"ID", "USER", "ROLE", "RUNS AS", "CREATED", "EXPIRES"}}
 		for _, token := range tokens {
 			runAs, expires := "", "never"
-			if token.RunAs != nil {
-				runAs = strings.TrimSpace(token.RunAs.Name + " " + token.RunAs.IDs)
+			if account := token.Account(tokens); account != nil {
+				runAs = strings.TrimSpace(account.Name + " " + account.IDs)
 			}
 			if token.Expired(time.Now()) {
 				expires = "expired"

@@ -49,8 +49,8 @@ func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                                 "server http://file from-file",
 		"TFMESOS_TOKEN=variable":           "server http://file variable",
-		"TFMESOS_SERVER=variable":          "server http://variable from-file",
-		"TFMESOS_SERVER=v --server flag":   "server http://flag from-file",
+		"TFMESOS_SERVER=variable":          "server http://variable ",
+		"TFMESOS_SERVER=v --server flag":   "server http://flag ",
 		"MESOS_MASTER=variable":            "masters [http://variable:5050] tf from-file",
 		"TFMESOS_SERVER=v --master flag":   "masters [http://flag:5050] tf from-file",
 		"MESOS_MASTER=v --simulate-gpus 1": "masters []  ",

@@ -32,7 +32,12 @@ type Sandbox struct {
 func (s Store) Create(framework, executor, container string, owner User) (*Sandbox, error) {
 	runs := filepath.Join(string(s), "frameworks", framework, "executors", executor, "runs")
 	box := &Sandbox{Dir: filepath.Join(runs, container), Owner: owner}
-	if err := os.MkdirAll(box.Dir, 0o755); err != nil {
+	// Only root starts tasks as other accounts, which have to pass the folders above. Docker needs no leave to.
+	above := os.FileMode(0o700)
+	if os.Geteuid() == 0 {
+		above = 0o711
+	}
+	if err := os.MkdirAll(box.Dir, above); err != nil {
 		return nil, err
 	}
 	if err := os.Chmod(box.Dir, 0o750); err != nil {

@@ -1,0 +1,71 @@
+// Package folder opens a folder to some accounts, and closes it to all others.
+package folder
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNoACL says that a folder has been closed, but could not be opened to everyone who was named.
+var ErrNoACL = errors.New("its file system does not take a POSIX ACL")
+
+// Share lets the accounts and the group into a folder, beside this process. With write, it gives the
+// folder to the first account if it may. It takes an ACL only for what an owner and a group cannot say.
+func Share(path string, uids []int, gid int, write bool) error {
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+
+	owner, others, rights := os.Geteuid(), uids, uint16(0o5)
+	if write {
+		if rights = 0o7; len(uids) > 0 {
+			owner, others = uids[0], uids[1:]
+		}
+	}
+	if dir.Chown(owner, gid) != nil {
+		others = uids
+	} else if len(others) == 0 {
+		// An ACL that the folder has inherited would come into force with the group's rights.
+		_ = unix.Fremovexattr(int(dir.Fd()), aclAttribute) // as a rule there is none
+		return dir.Chmod(0o700 | os.FileMode(rights)<<3)
+	}
+	switch err := unix.Fsetxattr(int(dir.Fd()), aclAttribute, encodeACL(others, gid, rights), 0); {
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.EINVAL): // the second for ids that a user namespace lacks
+		return cmp.Or(dir.Chmod(0o700), fmt.Errorf("%s: %w", path, ErrNoACL))
+	case err != nil:
+		return &fs.PathError{Op: "set the ACL of", Path: path, Err: err}
+	}
+	return nil
+}
+
+const aclAttribute = "system.posix_acl_access"
+
+// encodeACL returns the attribute as Linux stores it: a version, and entries in the order of their tags.
+func encodeACL(uids []int, gid int, rights uint16) []byte {
+	const version, noID = 2, -1
+	const tagOwner, tagUser, tagOwningGroup, tagGroup, tagMask, tagOthers = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
+	order := binary.LittleEndian
+	acl := order.AppendUint32(nil, version)
+	add := func(tag, rights uint16, id int) {
+		acl = order.AppendUint32(order.AppendUint16(order.AppendUint16(acl, tag), rights), uint32(id))
+	}
+	add(tagOwner, 0o7, noID)
+	for _, uid := range slices.Sorted(slices.Values(uids)) {
+		add(tagUser, rights, uid)
+	}
+	add(tagOwningGroup, 0, noID)
+	add(tagGroup, rights, gid)
+	add(tagMask, rights, noID)
+	add(tagOthers, 0, noID)
+	return acl
+}

@@ -1,0 +1,12 @@
+package job
+
+import "regexp"
+
+// OutputGroup is the group that may open every output folder. No account has it. Only a container
+// whose user is the image's choice is given it, and only an admin can run one.
+const OutputGroup = 65530
+
+var outputName = regexp.MustCompile(`\.\d{8}-\d{6}\.[0-9a-f]{12}$`)
+
+// IsOutputName reports whether a name in the output root is that of a submission's folder.
+func IsOutputName(name string) bool { return outputName.MatchString(name) }
