@@ -91,16 +91,15 @@ func TestAFileThatCannotBeReadIsRefusedUntouched(t *testing.T) {
 		want string
 	}{
 		"newer": {
-			written(func(b map[string]map[string]string) { b["meta"][hex.EncodeToString(formatKey)] = "3" }),
-			"a newer tfmesos wrote it, in format 3, and this one reads up to format 2. It has not been changed; upgrade tfmesos",
+			written(func(b map[string]map[string]string) { b["meta"][hex.EncodeToString(formatKey)] = "4" }),
+			"a newer tfmesos wrote it, in format 4, and this one reads up to format 3. It has not been changed; upgrade tfmesos",
 		},
 		"a record that is no JSON": {written(func(b map[string]map[string]string) { b["runs"]["0000000000000007"] = "{" }), "it is damaged: run"},
 		"another program's":        {written(func(b map[string]map[string]string) { clear(b); b["other"] = nil }), "not a tfmesos store"},
 		"text":                     {[]byte(`{"id": "/mnist"}`), "not a tfmesos store"},
 		"empty":                    {[]byte{}, "it is damaged: it is empty"},
 		"all zeros":                {zeroed(0, len(good)), "its start has been overwritten"},
-		"first header zeroed":      {zeroed(0, pageSize), "its start has been overwritten"},
-		"second header zeroed":     {zeroed(pageSize, 2*pageSize), "its second header is unreadable"},
+		"both headers zeroed":      {zeroed(0, 2*pageSize), "its start has been overwritten"},
 		"all but headers zeroed":   {zeroed(2*pageSize, len(good)), "has been overwritten"},
 		"cut short":                {good[:len(good)-1], "cut short"},
 		"cut to its headers":       {good[:2*pageSize], "cut short"},

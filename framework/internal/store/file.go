@@ -43,18 +43,24 @@ func cannotOpen(path string, err error) error {
 	return fmt.Errorf("cannot open %s: %w. It has not been changed; %s", path, err, fix)
 }
 
-// create makes the file under another name first, so that one which is empty or half made can only be damaged.
 func create(path string) error {
+	return createWith(path, func(temp string) error {
+		db, err := bolt.Open(temp, fileMode, nil)
+		if err != nil {
+			return err
+		}
+		return errors.Join(db.Update(stamp), db.Close())
+	})
+}
+
+// createWith has the file written under another name first, so that one which is empty or half made can only be damaged.
+func createWith(path string, write func(temp string) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), FileName+".new-")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	db, err := bolt.Open(file.Name(), fileMode, nil)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	if err := errors.Join(db.Update(stamp), db.Close()); err != nil {
+	if err := errors.Join(write(file.Name()), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	// A link, unlike a rename, cannot replace the file of a server that was quicker. Some file systems have none.
@@ -87,6 +93,8 @@ type contents struct {
 	msg.Snapshot
 	format int
 	backup string
+	file   *os.File // the database's own
+	torn   bool     // one of its two headers is incomplete
 }
 
 // openChecked locks the file, and reads all of it before anything can be written.
@@ -100,10 +108,11 @@ func openChecked(path string) (*bolt.DB, contents, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := lockAndCheck(file); err != nil {
+		if found.torn, err = lockAndCheck(file); err != nil {
 			_ = file.Close() // it has only been read
 			return nil, err
 		}
+		found.file = file
 		return file, nil
 	}})
 	if err != nil {
@@ -116,22 +125,22 @@ func openChecked(path string) (*bolt.DB, contents, error) {
 }
 
 // lockAndCheck takes bbolt's own lock ahead of it, since a file that is being written looks damaged.
-func lockAndCheck(file *os.File) error {
+func lockAndCheck(file *os.File) (torn bool, err error) {
 	for deadline := time.Now().Add(lockWait); ; time.Sleep(lockWait / 20) {
 		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 		if err == nil {
 			break
 		}
 		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
+			return false, &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
 		}
 		if time.Now().After(deadline) {
-			return errInUse
+			return false, errInUse
 		}
 	}
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return false, err
 	}
 	return checkPages(file, info.Size())
 }

@@ -32,7 +32,7 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 				db, before, err := openChecked(kept)
 				require.NoError(t, err)
 				require.NoError(t, db.Close())
-				assert.Equal(t, contents{Snapshot: stored, format: version}, before, "what going back to the older tfmesos takes")
+				assert.Equal(t, contents{Snapshot: stored, format: version, file: before.file}, before, "what going back to the older tfmesos takes")
 			}
 
 			s, states := scheduler.New(scheduler.Config{}, stored), map[string]job.State{}
@@ -44,6 +44,10 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 				"/running": job.Running, "/service": job.Running, "/waiting": job.Queued,
 			}, states)
 			assert.Equal(t, new(3), stored.Runs[1].Tasks[0].Last().ExitCode)
+			if version >= 3 {
+				assert.Len(t, stored.Runs[1].Tasks[0].Attempts, 3)
+				assert.Equal(t, []string{stored.Runs[0].ID}, stored.Runs[3].After, "the input of a sweep's second experiment")
+			}
 			assert.NoError(t, s.Job("/service").CheckService())
 			require.Len(t, s.GPUs(), 1)
 			assert.Equal(t, "/running", s.GPUs()[0].GPUs[0].Claimant.Run.Spec.ID, "its claim")

@@ -17,7 +17,8 @@ import (
 // This file reads the pages first with bounds, after version 2 of bbolt's layout.
 
 const (
-	boltMagic, boltVersion = 0xED0CDAED, 2
+	boltMagic, boltVersion   = 0xED0CDAED, 2
+	minPageSize, maxPageSize = 1 << 10, 1 << 24
 
 	// Every page starts with its id (8 bytes), its kind (2), its count of elements (2) and of further pages (4).
 	pageHeader, elementSize = 16, 16
@@ -42,7 +43,7 @@ func readMeta(file io.ReaderAt, offset uint64) (meta, bool) {
 	sum.Write(data[:56])
 	m := meta{uint64(native.Uint32(data[8:])), native.Uint64(data[16:]), native.Uint64(data[32:]), native.Uint64(data[40:]), native.Uint64(data[48:])}
 	return m, err == nil && native.Uint32(data) == boltMagic && native.Uint32(data[4:]) == boltVersion &&
-		native.Uint64(data[56:]) == sum.Sum64() && m.pageSize >= 1024 && bits.OnesCount64(m.pageSize) == 1
+		native.Uint64(data[56:]) == sum.Sum64() && m.pageSize >= minPageSize && bits.OnesCount64(m.pageSize) == 1
 }
 
 // pages walks a file, in which each page must be either in use once, or free.
@@ -52,27 +53,43 @@ type pages struct {
 	seen []bool
 }
 
-func checkPages(file io.ReaderAt, size int64) error {
+// checkPages also reports whether one of the two headers is incomplete.
+func checkPages(file io.ReaderAt, size int64) (torn bool, err error) {
 	if size == 0 {
-		return damaged("it is empty")
+		return false, damaged("it is empty")
 	}
-	newest, ok := readMeta(file, 0)
-	if !ok {
-		return errors.New("it is not a tfmesos store, or its start has been overwritten")
-	}
-	// bbolt would go by one header alone, and so might drop the last commit in silence.
-	other, ok := readMeta(file, newest.pageSize)
-	if ok && other.txid > newest.txid {
-		newest = other
-	}
+	newest, whole := newestMeta(file)
 	switch {
+	case whole == 0:
+		return false, errors.New("it is not a tfmesos store, or its start has been overwritten")
 	case uint64(size)/newest.pageSize < max(newest.pages, 2):
-		return damaged("it is cut short, to %d of %d bytes", size, newest.pages*newest.pageSize)
-	case !ok:
-		return damaged("its second header is unreadable")
+		return false, damaged("it is cut short, to %d of %d bytes", size, newest.pages*newest.pageSize)
 	}
+	return whole == 1, (&pages{meta: newest, file: file, seen: make([]bool, max(newest.pages, 2))}).check()
+}
 
-	p := pages{meta: newest, file: file, seen: make([]bool, max(newest.pages, 2))}
+// newestMeta returns the header that bbolt goes by, and how many are whole. A commit ends
+// by overwriting the older one, so a power cut can tear it, and that commit was never acknowledged.
+func newestMeta(file io.ReaderAt) (newest meta, whole int) {
+	first, ok := readMeta(file, 0)
+	if !ok { // and so the size of a page is not known
+		for size := uint64(minPageSize); size <= maxPageSize; size *= 2 {
+			if second, ok := readMeta(file, size); ok && second.pageSize == size {
+				return second, 1
+			}
+		}
+		return meta{}, 0
+	}
+	switch second, ok := readMeta(file, first.pageSize); {
+	case !ok:
+		return first, 1
+	case second.txid > first.txid:
+		return second, 2
+	}
+	return first, 2
+}
+
+func (p *pages) check() error {
 	p.seen[0], p.seen[1] = true, true
 	if err := p.checkFreelist(); err != nil {
 		return err

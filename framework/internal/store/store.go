@@ -1,19 +1,23 @@
 // Package store keeps the scheduler's state in a bbolt file.
 //
-// Format 2 has three buckets:
+// Format 3 has three buckets:
 //
-//	meta   "format" → "2"; "checksum" → that of all other records;
+//	meta   "format" → "3"; "checksum" → that of all other records;
 //	       "frameworkId" → the Mesos framework id; "cluster" → "embedded" or "Mesos";
 //	       "fleet", "history" → msg.Fleet and History as JSON;
 //	       "backup" → when it was taken, in a backup that has not been served from
 //	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
-//	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its attempts
+//	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its last attempt and the numbers of the earlier ones;
+//	       those and an attempt's Number (8 bytes) → each earlier job.Attempt as JSON
 //
-// Only the first run of a submission, or of a retry of its experiments, has the spec. The others share it.
+// A backup has a fourth, files: the data folder's tokens and uploads, which its first start unpacks.
+//
+// Only the first run of a submission, or of a retry of its experiments, has the spec and the inputs. The others share them.
 // A task has no record until it first changes. GPU claims are the GPUs of the
 // open attempts, so a claim is written in the same record as its launch.
 //
-// Format 1 lacks the checksum. Open upgrades it, and keeps a copy as it was.
+// Format 2 has all of a task's attempts in its record, and the inputs in every run; both still read as they are.
+// Format 1 also lacks the checksum. Open upgrades either, and keeps a copy as it was.
 package store
 
 import (
@@ -22,6 +26,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -32,7 +37,7 @@ import (
 // FileName is the store's name in the data folder.
 const FileName = "tfmesos.db"
 
-const format = 2
+const format = 3
 
 var (
 	metaBucket, runBucket, taskBucket = []byte("meta"), []byte("runs"), []byte("tasks")
@@ -48,12 +53,22 @@ type Store struct {
 	// Notes say what Open has done to the file that its operator should know.
 	Notes []string
 
-	db *bolt.DB
+	path string
+	// copying is held while a backup reads db, and writing for all other use. Replacing db takes both.
+	copying, writing sync.Mutex
+	db               *bolt.DB
+	file             *os.File // db's
+	// filled is how far the file is known to have no holes.
+	filled int64
+	// inDoubt is set if a commit has failed too late to be undone.
+	inDoubt bool
+	// stranger is the last file that was found in the store's place, and is not a copy of it.
+	stranger fs.FileInfo
 }
 
 // Open opens the store in dir, creating both if need be, and reads it. It writes nothing to a file that it refuses.
 func Open(dir string) (*Store, msg.Snapshot, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o711); err != nil {
 		return nil, msg.Snapshot{}, fmt.Errorf("cannot create the data folder: %w; choose another with --data", err)
 	}
 	path := filepath.Join(dir, FileName)
@@ -67,7 +82,11 @@ func Open(dir string) (*Store, msg.Snapshot, error) {
 		return nil, msg.Snapshot{}, cannotOpen(path, err)
 	}
 
-	s := &Store{db: db}
+	s := &Store{path: path, db: db, file: found.file}
+	if found.torn {
+		s.Notes = append(s.Notes, fmt.Sprintf("one of the two headers of %s is incomplete, as after a power cut during a commit; "+
+			"going on from the last commit that is whole", path))
+	}
 	if found.format < format {
 		err = s.upgrade(found.format)
 	}
@@ -109,15 +128,29 @@ func (s *Store) Bind(kind string, stored msg.Snapshot) error {
 
 // Save writes the changes in one commit.
 func (s *Store) Save(changes msg.Changes) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.checkPlace(); err != nil {
+		return s.cannotWrite(err)
+	}
+	_ = s.fillReserve() // on a full disk, what is left of it may do
+	before, _ := s.position()
 	if err := update(s.db, func(records Records) error { return records.Save(changes) }); err != nil {
+		after, _ := s.position()
+		s.inDoubt = s.inDoubt || after != before
 		return s.cannotWrite(err)
 	}
 	return nil
 }
 
 func (s *Store) cannotWrite(err error) error {
-	return fmt.Errorf("cannot write %s: %w", s.db.Path(), err)
+	return fmt.Errorf("cannot write %s: %w", s.path, err)
 }
 
-// Close releases the file.
-func (s *Store) Close() error { return s.db.Close() }
+// Close releases the file. After its last, empty commit, either header leads to all the records.
+func (s *Store) Close() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_ = s.db.Update(func(*bolt.Tx) error { return nil }) // the file is sound without it
+	return s.db.Close()
+}

@@ -88,12 +88,13 @@ func TestWhatIsSavedIsLoaded(t *testing.T) {
 
 func TestASweepsSpecIsStoredOnce(t *testing.T) {
 	dir, first := t.TempDir(), sample().Runs[0]
-	second := &job.Run{ID: "r2", Seq: 8, Submission: first.ID, Experiment: 2, Spec: first.Spec, Tasks: first.Spec.NewTasks()}
+	second := &job.Run{ID: "r2", Seq: 8, Submission: first.ID, Experiment: 2, After: first.After, Spec: first.Spec, Tasks: first.Spec.NewTasks()}
 	s, _, err := Open(dir)
 	require.NoError(t, err)
 	require.NoError(t, s.Save(msg.Changes{Runs: []*job.Run{first, second}}))
 	require.NoError(t, s.db.View(func(tx *bolt.Tx) error {
 		assert.NotContains(t, string(tx.Bucket(runBucket).Get(runKey(second))), "roles")
+		assert.NotContains(t, string(tx.Bucket(runBucket).Get(runKey(second))), "after")
 		return nil
 	}))
 	require.NoError(t, s.Close())

@@ -12,8 +12,8 @@ until grep -q 'listening on' log; do kill -0 "$server" && sleep 0.1; done
 
 submit() { "$tfmesos" submit - <<<"{\"id\": \"$1\", \"cpus\": 0.1, $2}"; }
 submit "done" '"cmd": "true", "gpus": 1'
-submit broken '"cmd": "exit 3"'
-submit sweep '"cmd": "true", "tfmesos": {"sweep": {"LR": [0.1, 0.01]}}'
+submit broken '"cmd": "exit 3", "tfmesos": {"restart": "on-failure", "retries": 2}'
+submit sweep '"cmd": "true", "dependencies": ["/done"], "tfmesos": {"sweep": {"LR": [0.1, 0.01]}}'
 submit gang '"cmd": "true", "tfmesos": {"roles": {"chief": {}, "worker": {}}}'
 "$tfmesos" wait /done /broken /sweep /gang || true
 submit running '"cmd": "sleep 600", "gpus": 1, "dependencies": ["/done"]'
@@ -21,4 +21,6 @@ submit service '"cmd": "sleep 600", "tfmesos": {"restart": "always"}'
 submit waiting '"cmd": "true", "gpus": 2'
 until [[ $("$tfmesos" status /running /service --output json | grep -c '"state": *"running"') == 4 ]]; do sleep 0.1; done
 kill -KILL "$server"
-install -m 644 tfmesos-data/tfmesos.db "$out"
+# Without the zeros that the server keeps in reserve, past the pages that its two headers count.
+pages() { od -An -tu8 -j "$1" -N 8 tfmesos-data/tfmesos.db; }
+head -c $((4096 * ($(pages 56) > $(pages 4152) ? $(pages 56) : $(pages 4152)))) tfmesos-data/tfmesos.db >"$out"

@@ -1,0 +1,42 @@
+// Package disk says how much room a folder's file system has.
+package disk
+
+import (
+	"fmt"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// A disk with less room than this counts as full.
+const minFree, minFreeInodes = 4 << 20, 32
+
+// Space is in bytes. Free leaves out what is kept for root.
+type Space struct {
+	Free, Size int64
+	noInodes   bool
+}
+
+// Measure returns the space of the file system that holds path.
+func Measure(path string) (Space, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return Space{}, &fs.PathError{Op: "measure", Path: path, Err: err}
+	}
+	block := uint64(stat.Bsize)
+	return Space{Free: int64(stat.Bavail * block), Size: int64(stat.Blocks * block), noInodes: stat.Files > 0 && stat.Ffree < minFreeInodes}, nil
+}
+
+// Check returns an error if the file system that holds path is full. One that reports no size never is.
+func Check(path string) error {
+	space, err := Measure(path)
+	switch {
+	case err != nil:
+		return err
+	case space.Size > 0 && space.Free < minFree:
+		return fmt.Errorf("the disk of %s is full, with %d KiB left; free some space", path, space.Free>>10)
+	case space.noInodes:
+		return fmt.Errorf("the disk of %s has run out of inodes; remove some files", path)
+	}
+	return nil
+}
