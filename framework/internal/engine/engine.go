@@ -1,9 +1,12 @@
 // Package engine runs the scheduler: one goroutine feeds it events and
 // requests, stores the changes that they cause, and only then acts on them.
+// A batch that cannot be stored, or that panics, is undone.
 package engine
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,22 +36,31 @@ type Store interface {
 
 // Engine is safe for concurrent use.
 type Engine struct {
-	scheduler *scheduler.Scheduler
-	store     Store
-	cluster   Cluster
-	log       *logrus.Logger
-	watchers  []func(msg.Changes, time.Duration)
+	recovery *Recovery
+	store    Store
+	cluster  Cluster
+	log      *logrus.Logger
+	watchers []func(msg.Changes, time.Duration)
 
 	inbox   chan input
 	stopped chan struct{}
+
+	// Only Run's goroutine uses the rest.
+	scheduler *scheduler.Scheduler
 	// changed is closed and replaced after each batch that may have changed something.
 	changed chan struct{}
+	// connection is nil after a failed batch, until it is time to try again.
+	connection *connection
+	outage     outage
+	clock      clock
 }
 
-// input is an event or a request. Apply runs in its turn, and finish once its batch is stored.
+// input is an event or a request. Apply runs in its turn, and finish once its batch is stored, or has failed and been undone.
 type input struct {
 	apply  func(now time.Time)
-	finish func()
+	finish func(failure error)
+	// from is an event's connection.
+	from *connection
 }
 
 // New returns an engine that does nothing until Run.
@@ -65,21 +77,14 @@ func (e *Engine) Watch(watcher func(msg.Changes, time.Duration)) {
 	e.watchers = append(e.watchers, watcher)
 }
 
-// Run serves until ctx ends, when it returns nil, or until the store or the connection fails.
+// Run serves until ctx ends, when it returns nil, or until the connection fails for good, or a batch fails and cannot be undone.
 func (e *Engine) Run(parent context.Context) error {
 	ctx, fail := context.WithCancelCause(parent)
-	var workers sync.WaitGroup
-	defer workers.Wait()
+	defer e.disconnect()
 	defer close(e.stopped)
 	defer fail(nil)
 
-	frameworkID := e.scheduler.Connection().FrameworkID
-	workers.Go(func() {
-		if err := e.cluster.Run(ctx, frameworkID, e.deliver); err != nil {
-			fail(err)
-		}
-	})
-
+	e.connect(ctx, fail)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
@@ -91,16 +96,44 @@ func (e *Engine) Run(parent context.Context) error {
 			}
 			return context.Cause(ctx)
 		case <-ticker.C:
-			first = e.event(msg.Tick{})
+			if e.connection == nil && e.mayResume() {
+				e.connect(ctx, fail)
+			}
+			if !e.clock.tick(time.Now()) || e.connection == nil {
+				continue
+			}
+			first = e.event(e.connection, msg.Tick{})
 		case first = <-e.inbox:
 		}
-		inquiries, err := e.process(e.batch(first))
-		if err != nil {
+		if err := e.process(e.batch(first)); err != nil {
 			return err
 		}
-		for _, inquiry := range inquiries {
-			workers.Go(func() { e.deliver(e.cluster.Explain(ctx, inquiry)) })
+	}
+}
+
+// connection is one Run of the cluster, with the inquiries that its events have led to.
+type connection struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+}
+
+func (e *Engine) connect(ctx context.Context, fail func(error)) {
+	c, frameworkID := &connection{}, e.scheduler.Connection().FrameworkID
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	c.workers.Go(func() {
+		if err := e.cluster.Run(c.ctx, frameworkID, func(event msg.Event) { e.deliver(c, event) }); err != nil && c.ctx.Err() == nil {
+			fail(err)
 		}
+	})
+	e.connection = c
+}
+
+func (e *Engine) disconnect() {
+	if c := e.connection; c != nil {
+		c.cancel()
+		c.workers.Wait()
+		e.connection = nil
 	}
 }
 
@@ -113,35 +146,51 @@ func (e *Engine) batch(first input) []input {
 	return batch
 }
 
-func (e *Engine) process(batch []input) ([]msg.Inquiry, error) {
-	start, stepped := time.Now(), false
-	for _, in := range batch {
-		if in.apply != nil {
-			in.apply(time.Now())
-			stepped = true
+// process returns an error only if the engine cannot go on.
+func (e *Engine) process(batch []input) error {
+	// A scheduler that has been restored knows nothing of the connection before it.
+	batch = slices.DeleteFunc(batch, func(in input) bool { return in.from != nil && in.from != e.connection })
+	failure := e.outage.unwritable
+	if failure == nil && slices.ContainsFunc(batch, func(in input) bool { return in.apply != nil }) {
+		if failure = e.contain(func() error { return e.step(batch) }); failure != nil {
+			if err := e.rollBack(failure); err != nil {
+				return err
+			}
 		}
-	}
-	effects, took, err := Commit(e.scheduler, e.store, e.cluster.Send)
-	if err != nil {
-		return nil, err
-	}
-	if !effects.Changes.Empty() || len(effects.Changes.Sampled) > 0 {
-		for _, watcher := range e.watchers {
-			watcher(effects.Changes, took)
-		}
-	}
-	logChanges(e.log, effects.Changes, start)
-
-	if stepped {
 		close(e.changed)
 		e.changed = make(chan struct{})
 	}
 	for _, in := range batch {
 		if in.finish != nil {
-			in.finish()
+			in.finish(failure)
 		}
 	}
-	return effects.Inquiries, nil
+	return nil
+}
+
+// step applies a batch, stores it, and acts on it. It fails only if nothing has been stored.
+func (e *Engine) step(batch []input) error {
+	start := time.Now()
+	for _, in := range batch {
+		if in.apply != nil {
+			in.apply(time.Now())
+		}
+	}
+	effects, took, err := Commit(e.scheduler, e.store, e.cluster.Send)
+	if err != nil {
+		return refusal.CannotStore.Because("the server has changed nothing, since it %v", err)
+	}
+	if !effects.Changes.Empty() || len(effects.Changes.Sampled) > 0 {
+		for _, watcher := range e.watchers {
+			_ = e.contain(func() error { watcher(effects.Changes, took); return nil }) // it has been logged
+		}
+	}
+	_ = e.contain(func() error { logChanges(e.log, effects.Changes, start); return nil }) // as above
+	for _, inquiry := range effects.Inquiries {
+		c := e.connection
+		c.workers.Go(func() { e.deliver(c, e.cluster.Explain(c.ctx, inquiry)) })
+	}
+	return nil
 }
 
 // Commit stores what the scheduler's steps have changed, and only then sends their calls. It also returns how long storing took.
@@ -158,22 +207,22 @@ func Commit(s *scheduler.Scheduler, store Store, send func([]msg.Call)) (effects
 	return effects, took, nil
 }
 
-func (e *Engine) event(event msg.Event) input {
-	return input{apply: func(now time.Time) { e.scheduler.Step(now, event) }}
+func (e *Engine) event(from *connection, event msg.Event) input {
+	return input{from: from, apply: func(now time.Time) { e.scheduler.Step(now, event) }}
 }
 
-func (e *Engine) deliver(event msg.Event) {
+func (e *Engine) deliver(from *connection, event msg.Event) {
 	select {
-	case e.inbox <- e.event(event):
-	case <-e.stopped:
+	case e.inbox <- e.event(from, event):
+	case <-from.ctx.Done():
 	}
 }
 
 // request queues an input, and returns once it is finished or the engine has stopped.
-func (e *Engine) request(apply func(time.Time), finish func()) error {
+func (e *Engine) request(apply func(time.Time), finish func(failure error)) error {
 	done := make(chan struct{})
 	select {
-	case e.inbox <- input{apply, func() { finish(); close(done) }}:
+	case e.inbox <- input{apply: apply, finish: func(failure error) { finish(failure); close(done) }}:
 	case <-e.stopped:
 	}
 	select {
@@ -188,10 +237,11 @@ func (e *Engine) request(apply func(time.Time), finish func()) error {
 	}
 }
 
-// Update calls change with the scheduler, and returns once what it did is stored.
+// Update calls change with the scheduler, and returns once what it did is stored, or has been undone.
 func (e *Engine) Update(change func(s *scheduler.Scheduler, now time.Time) error) error {
 	var result error
-	if err := e.request(func(now time.Time) { result = change(e.scheduler, now) }, func() {}); err != nil {
+	apply := func(now time.Time) { result = change(e.scheduler, now) }
+	if err := e.request(apply, func(failure error) { result = cmp.Or(failure, result) }); err != nil {
 		return err
 	}
 	return result
@@ -201,7 +251,7 @@ func (e *Engine) Update(change func(s *scheduler.Scheduler, now time.Time) error
 // stored. Read must copy whatever it keeps.
 func (e *Engine) View(read func(s *scheduler.Scheduler) error) error {
 	var result error
-	if err := e.request(nil, func() { result = read(e.scheduler) }); err != nil {
+	if err := e.request(nil, func(error) { result = e.contain(func() error { return read(e.scheduler) }) }); err != nil {
 		return err
 	}
 	return result
@@ -212,7 +262,11 @@ func (e *Engine) Await(ctx context.Context, done func(s *scheduler.Scheduler) bo
 	for {
 		var finished bool
 		var changed <-chan struct{}
-		if err := e.request(nil, func() { finished, changed = done(e.scheduler), e.changed }); err != nil || finished {
+		err := e.View(func(s *scheduler.Scheduler) error {
+			finished, changed = done(s), e.changed
+			return nil
+		})
+		if err != nil || finished {
 			return err
 		}
 		select {

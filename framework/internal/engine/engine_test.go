@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"errors"
 	"io"
 	"testing"
 	"testing/synctest"
@@ -16,7 +15,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
-	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
@@ -25,9 +23,12 @@ type rig struct {
 	*engine.Engine
 	commit  chan error
 	commits int
-	events  chan msg.Event
-	sent    []msg.Call
-	ended   chan error
+	// Restore fails with unreadable, and Probe with unwritable.
+	unreadable, unwritable error
+	connections            int
+	events                 chan msg.Event
+	sent                   []msg.Call
+	ended                  chan error
 }
 
 func (r *rig) Save(msg.Changes) error {
@@ -36,6 +37,7 @@ func (r *rig) Save(msg.Changes) error {
 }
 
 func (r *rig) Run(ctx context.Context, _ string, deliver func(msg.Event)) error {
+	r.connections++
 	for {
 		select {
 		case <-ctx.Done():
@@ -61,11 +63,19 @@ func (r *rig) takeSent() []msg.Call {
 	return sent
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, watchers ...func(msg.Changes, time.Duration)) *rig {
 	r := &rig{commit: make(chan error), events: make(chan msg.Event), ended: make(chan error, 1)}
 	log := logrus.New()
 	log.Out = io.Discard
-	r.Engine = engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{FrameworkID: "f"}), r, r, log)
+	empty := func() *scheduler.Scheduler { return scheduler.New(scheduler.Config{}, msg.Snapshot{FrameworkID: "f"}) }
+	r.Engine = engine.New(empty(), r, r, log)
+	r.RecoverWith(engine.Recovery{
+		Restore: func() (*scheduler.Scheduler, error) { return empty(), r.unreadable },
+		Probe:   func() error { return r.unwritable },
+	})
+	for _, watcher := range watchers {
+		r.Watch(watcher)
+	}
 	go func() { r.ended <- r.Engine.Run(t.Context()) }()
 	r.events <- msg.Subscribed{FrameworkID: "f"}
 	r.takeSent()
@@ -119,16 +129,5 @@ func TestWritesThatAreReadyTogetherShareACommit(t *testing.T) {
 			require.NoError(t, <-result)
 		}
 		assert.Equal(t, 2, r.commits)
-	})
-}
-
-func TestAFailedWriteStopsTheEngineAndIsNotAcknowledged(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r, full := newRig(t), errors.New("disk full")
-		submitted := r.submit("a")
-		r.commit <- full
-		require.ErrorIs(t, <-submitted, refusal.Stopped)
-		require.ErrorIs(t, <-r.ended, full)
-		assert.Empty(t, r.takeSent())
 	})
 }
