@@ -25,6 +25,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
+	"github.com/tfmesos/tfmesos/framework/internal/metrics"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -88,6 +89,8 @@ type Config struct {
 	MaxQueuedTasks, MaxRequestRate int
 
 	Log *logrus.Logger
+	// Drops are the counters that a server's metrics show beside the framework's own.
+	Drops metrics.Drops
 }
 
 // App is a running framework.
@@ -104,6 +107,7 @@ type App struct {
 	store    *store.Store // nil if Transient
 	mesos    *mesos.Client
 	embedded *embeddedCluster // nil on Mesos
+	keeper   *keeper          // nil if Transient
 	closers  []func() error
 
 	done chan struct{}
@@ -142,6 +146,7 @@ func (a *App) start(ctx context.Context) error {
 		a.closers = append(a.closers, a.embedded.Close)
 		a.Cluster, a.Notes = a.embedded.description, a.embedded.notes
 		connection.Masters, connection.Principal, connection.Secret = []string{a.embedded.URL()}, embeddedPrincipal, a.embedded.secret
+		connection.Unavailable = a.embedded.Unavailable
 	}
 
 	uploads, err := a.openUploads()
@@ -160,33 +165,50 @@ func (a *App) start(ctx context.Context) error {
 		return err
 	}
 	a.closers = append(a.closers, artifacts.Close)
-	connection.Executor, connection.UploadURL = artifacts.Executor, artifacts.UploadURL
+	connection.Executor, connection.UploadURL, connection.UploadKey = artifacts.Executor, artifacts.UploadURL, uploads.Key
 
 	a.mesos = mesos.NewClient(connection)
-	prepull := config.Prepull
-	if config.Transient {
-		prepull = nil // it may end before the pulls do
-	}
-	state := scheduler.New(scheduler.Config{
-		UnreachableTimeout: config.UnreachableTimeout, Sharing: config.Sharing,
-		Fleet: fleet.Config{
-			Server: !config.Transient, Prepull: prepull, InstallExecutor: true,
-			NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
-		},
-	}, stored)
-	a.engine = engine.New(state, db, a.mesos, config.Log)
+	a.engine = a.newEngine(db, stored)
 	a.control = control.New(control.Config{
 		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,
-		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, Uploads: uploads,
+		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads,
 		Outputs: control.Folders{Dir: outputRoot, Private: a.embedded != nil && os.Geteuid() != 0},
 	}, a.engine, stored)
-	a.Handler = a.routes(stored, uploads)
-	a.run()
-	go a.every(pruneUploadsEvery, func() { a.pruneUploads(uploads) })
+	a.Handler = a.containPanics(a.routes(stored, uploads))
 	if !config.Transient {
-		go a.every(pruneJobsEvery, a.pruneJobs)
+		a.keeper = a.newKeeper(stored.Runs)
+	}
+	a.run()
+	a.startUpkeep(uploads)
+	if a.config.Transient {
+		a.closers = append(a.closers, a.teardown)
+	} else if a.embedded != nil {
+		a.closers = append(a.closers, a.interrupt)
 	}
 	return nil
+}
+
+func (a *App) newEngine(db engine.Store, stored msg.Snapshot) *engine.Engine {
+	config := scheduler.Config{
+		UnreachableTimeout: a.config.UnreachableTimeout, Sharing: a.config.Sharing,
+		Fleet: fleet.Config{
+			Server: !a.config.Transient, InstallExecutor: true,
+			NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
+		},
+	}
+	if a.config.Transient { // it may end before any pulls would, and has nothing to go back to
+		return engine.New(scheduler.New(config, stored), db, a.mesos, a.config.Log)
+	}
+	config.Fleet.Prepull = a.config.Prepull
+	e := engine.New(scheduler.New(config, stored), db, a.mesos, a.config.Log)
+	e.RecoverWith(engine.Recovery{Probe: a.store.Probe, Restore: func() (*scheduler.Scheduler, error) {
+		stored, err := a.store.Load()
+		if err != nil {
+			return nil, err
+		}
+		return scheduler.New(config, stored), nil
+	}})
+	return e
 }
 
 func (a *App) run() {
@@ -200,9 +222,6 @@ func (a *App) run() {
 		<-a.done
 		return nil
 	})
-	if a.config.Transient {
-		a.closers = append(a.closers, a.teardown)
-	}
 }
 
 // noStore stands in for the store of a transient framework, which never restarts.
@@ -248,6 +267,14 @@ func (a *App) teardown() error {
 	ctx, cancel := context.WithTimeout(context.Background(), teardownTimeout)
 	defer cancel()
 	return a.mesos.Teardown(ctx)
+}
+
+// interrupt stops the embedded cluster's tasks while the scheduler can still hear of their ends, which then cost them nothing.
+func (a *App) interrupt() error {
+	if errors.Is(a.control.Interrupt(), context.DeadlineExceeded) {
+		a.embedded.Destroy() // they have had their grace period
+	}
+	return nil // after any other failure, closing the cluster stops them
 }
 
 func mesosConfig(config Config) mesos.Config {

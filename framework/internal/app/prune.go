@@ -1,71 +1,37 @@
 package app
 
 import (
-	"errors"
+	"context"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
-const (
-	pruneJobsEvery    = 10 * time.Minute
-	pruneUploadsEvery = time.Hour
-	// systemSandboxFor is how long the embedded cluster keeps the sandbox of a system task.
-	systemSandboxFor = time.Hour
-)
-
-// every calls do at once, and then after each interval until the framework stops.
-func (a *App) every(interval time.Duration, do func()) {
-	for {
-		do()
-		select {
-		case <-a.done:
-			return
-		case <-time.After(interval):
-		}
-	}
-}
+// orphanSandboxFor is how long the embedded cluster keeps a sandbox that is of no run on record, such as a system task's.
+const orphanSandboxFor = time.Hour
 
 // pruneJobs applies the retention policy.
-func (a *App) pruneJobs() {
-	runs, err := a.control.Prune(a.config.Retention)
-	if err != nil {
-		return // the framework has stopped
-	}
-	gone := map[string]bool{}
-	for _, run := range runs {
-		for _, task := range run.Tasks {
-			for _, attempt := range task.Attempts {
-				gone[attempt.ID] = true
-			}
-		}
-	}
+func (a *App) pruneJobs(ctx context.Context) {
+	runs, _ := a.control.Prune(a.config.Retention) // the engine has logged any failure, and the next call goes on
+	// The runs of a commit that failed are still there.
+	runs = slices.DeleteFunc(runs, func(run *job.Run) bool { return a.control.Records.Run(run.ID) != nil })
+	a.keepPruned(ctx, runs)
+
 	if a.embedded != nil { // Mesos's agents remove their own
-		err := a.embedded.RemoveSandboxes(func(id string, launched time.Time) bool {
-			return gone[id] || time.Since(launched) > systemSandboxFor && a.isEndedSystemTask(id)
-		})
-		if err != nil {
-			a.config.Log.Warnf("cannot remove old sandboxes: %v", err)
+		pruned := map[string]bool{}
+		for _, run := range runs {
+			pruned[run.ID] = true
 		}
+		a.embedded.Sandboxes.Remove(attempts{a.control.Records}, func(id string, launched time.Time) bool {
+			run, _ := splitAttemptID(id)
+			return pruned[run] || time.Since(launched) > orphanSandboxFor && a.control.Records.Run(run) == nil
+		})
 	}
 	if len(runs) > 0 {
 		a.config.Log.Infof("pruned %s, as --keep-for and --keep-runs say", count(len(runs), "finished run"))
 	}
-}
-
-// isEndedSystemTask asks the scheduler too, since the task may still be running, and a job may have such a name.
-func (a *App) isEndedSystemTask(taskID string) bool {
-	name, _, _ := strings.Cut(taskID, ".")
-	kind, ours := strings.CutPrefix(name, "tfmesos-")
-	if !slices.Contains([]msg.SystemKind{msg.Install, msg.Discover, msg.Pull, msg.Check}, msg.SystemKind(kind)) || !ours {
-		return false
-	}
-	_, err := a.control.Sandbox(taskID)
-	return errors.Is(err, refusal.NotFound)
 }
 
 // pruneUploads removes the old uploads that no job needs.

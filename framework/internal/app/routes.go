@@ -40,11 +40,51 @@ func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
 	return server.Handler()
 }
 
+// containPanics answers a request whose handler panics with a 500, unless the answer has begun.
+func (a *App) containPanics(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := &trackedAnswer{ResponseWriter: w}
+		defer func() {
+			value := recover()
+			if value == nil {
+				return
+			}
+			if value != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+				if a.logPanic(value); !answer.begun {
+					const message = "internal error; the server's log has the details"
+					api.WriteJSON(w, http.StatusInternalServerError, map[string]string{"error": message, "message": message}) // for /v1 and /v2
+					return
+				}
+			}
+			panic(http.ErrAbortHandler)
+		}()
+		handler.ServeHTTP(answer, r)
+	})
+}
+
+type trackedAnswer struct {
+	http.ResponseWriter
+	begun bool
+}
+
+func (w *trackedAnswer) WriteHeader(status int) {
+	w.begun = true
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *trackedAnswer) Write(p []byte) (int, error) {
+	w.begun = true
+	return w.ResponseWriter.Write(p)
+}
+
+// Unwrap is for http.ResponseController.
+func (w *trackedAnswer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 // monitors returns the web page, the metrics and the probes.
 func (a *App) monitors(stored []*job.Run) []api.Mount {
 	events := metrics.NewEvents(stored)
 	a.engine.Watch(events.Note)
-	health := &metrics.Health{Connection: a.control.Connection, Patience: probeTimeout}
+	health := &metrics.Health{Connection: a.control.Connection, CanKeep: a.canKeep, Patience: probeTimeout}
 	page := web.Handler()
 	return []api.Mount{
 		// The page's files contain no data. It asks for a token, and sends it to /v1.
@@ -52,7 +92,7 @@ func (a *App) monitors(stored []*job.Run) []api.Mount {
 		{Pattern: web.Prefix, Right: auth.None, Handler: page},
 		{Pattern: "/healthz", Right: auth.None, Handler: http.HandlerFunc(health.Live)},
 		{Pattern: "/readyz", Right: auth.None, Handler: http.HandlerFunc(health.Ready)},
-		{Pattern: "/metrics", Right: auth.Read, Handler: metrics.Handler(events, a.control.Summary)},
+		{Pattern: "/metrics", Right: auth.Read, Handler: metrics.Handler(events, a.control.Summary, health, a.config.Drops)},
 	}
 }
 

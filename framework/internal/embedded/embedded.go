@@ -5,6 +5,7 @@
 //
 //	master ─ validation     the scheduler and operator APIs, and who has what
 //	  ├─ allocator          who is offered what
+//	  ├─ gc                 the sandboxes of executors that have ended
 //	  └─ agent              executors and their status updates
 //	       ├─ sandbox       their directories
 //	       ├─ fetcher       their files
@@ -13,8 +14,8 @@
 //
 // The cluster covers what tfmesos uses, and answers the rest with "does not implement".
 // It speaks protobuf only, and runs one task in each custom executor. It has no HTTP
-// executor API, reservation, resource limit, persistent volume, quota, fair sharing,
-// maintenance or sandbox garbage collection, and its agents neither fail nor recover.
+// executor API, reservation, resource limit, persistent volume, quota, fair sharing
+// or maintenance, and its agents neither fail nor recover.
 package embedded
 
 import (
@@ -28,6 +29,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -36,6 +38,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/agent"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/fetcher"
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/gc"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/master"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/resource"
@@ -73,13 +76,17 @@ var mesosTiming = timing{allocation: time.Second, heartbeat: 15 * time.Second, r
 
 // A Cluster is a running master with its agents.
 type Cluster struct {
-	url     string
-	dir     *workDir
-	log     logrus.FieldLogger
-	agents  []*agent.Agent
-	master  *master.Master
-	release []func() error // run in reverse, once the executors are gone
-	close   func() error
+	// Sandboxes removes nothing until it is called.
+	Sandboxes *gc.Collector
+
+	shortage atomic.Pointer[shortage]
+	url      string
+	dir      *workDir
+	log      logrus.FieldLogger
+	agents   []*agent.Agent
+	master   *master.Master
+	release  []func() error // run in reverse, once the executors are gone
+	close    func() error
 }
 
 // Start starts a cluster, and returns once its agents are registered.
@@ -103,7 +110,12 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 	}
 	c.dir, c.release = dir, append(c.release, dir.close)
 
+	c.Sandboxes = gc.New(dir.join("slaves"), c.log)
+
 	shared := agent.Config{
+		Prepare:             dir.repair,
+		TurnedBack:          c.turnedBack,
+		Ended:               c.Sandboxes.Ended,
 		Credential:          httpapi.Credential{Principal: cfg.Principal, Secret: cfg.Secret},
 		RegistrationTimeout: periods.registration,
 		UpdateRetry:         periods.updateRetry,
@@ -167,7 +179,7 @@ func (c *Cluster) containerizers(withDocker bool) (map[mesos.ContainerInfo_Type]
 		return nil, cmp.Or(container.CheckEngine(context.Background()), err)
 	}
 	c.release = append(c.release, sweep)
-	all[mesos.ContainerInfo_DOCKER] = docker
+	all[mesos.ContainerInfo_DOCKER], c.dir.docker = docker, true
 	return all, os.WriteFile(marker, nil, 0o644)
 }
 
@@ -213,6 +225,14 @@ func (c *Cluster) serve(build func(netip.AddrPort) http.Handler) (netip.AddrPort
 
 // URL returns the master's address, as http://127.0.0.1:port.
 func (c *Cluster) URL() string { return c.url }
+
+// AgentURL returns where an agent of this cluster, or of an earlier one in its directory, serves its sandboxes. It is "" if none does.
+func (c *Cluster) AgentURL(agentID string) string {
+	if i := slices.IndexFunc(c.agents, func(a *agent.Agent) bool { return a.ID == agentID }); i >= 0 {
+		return "http://" + c.agents[i].Address.String()
+	}
+	return ""
+}
 
 // Close shuts the executors down, by force once their grace period is over, and
 // leaves no process and no container. Sandboxes stay. It may be called again.

@@ -1,13 +1,14 @@
 package embedded
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
+	"sync"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
@@ -22,6 +23,10 @@ import (
 type workDir struct {
 	path string
 	id   string
+	// docker is set if docker-used belongs in it.
+	docker bool
+
+	mu   sync.Mutex
 	lock *os.File
 }
 
@@ -40,17 +45,50 @@ func openWorkDir(path string) (*workDir, error) {
 	if w.path, err = filepath.EvalSymlinks(path); err != nil {
 		return nil, err
 	}
-	if w.lock, err = os.OpenFile(w.join("cluster-id"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-		return nil, err
-	}
-	if err := w.claim(); err != nil {
-		w.lock.Close()
-		return nil, err
-	}
-	return w, nil
+	return w, w.open()
 }
 
-// claim takes the lock, and reads the id or makes one.
+func (w *workDir) open() (err error) {
+	earlier := w.lock
+	if w.lock, err = os.OpenFile(w.join("cluster-id"), os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		if err = w.claim(); err != nil {
+			w.lock.Close()
+		}
+	}
+	if err != nil {
+		w.lock = earlier
+	} else if earlier != nil {
+		earlier.Close()
+	}
+	return err
+}
+
+// repair makes again what has been removed of the directory, but not the folder above it.
+func (w *workDir) repair() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	mkdir := func(path string, mode os.FileMode) error {
+		if err := os.Mkdir(path, mode); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	}
+	if err := cmp.Or(mkdir(w.path, 0o755), mkdir(w.join("fetch"), 0o700)); err != nil {
+		return err
+	}
+	own, err := w.lock.Stat()
+	if there, gone := os.Stat(w.lock.Name()); err != nil || gone == nil && os.SameFile(own, there) {
+		return err
+	}
+	if w.docker {
+		if err := os.WriteFile(w.join("docker-used"), nil, 0o644); err != nil {
+			return err
+		}
+	}
+	return w.open()
+}
+
+// claim takes the lock, and reads the id or makes one. A cluster that runs keeps the one that it has.
 func (w *workDir) claim() error {
 	switch err := unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
 	case errors.Is(err, unix.EWOULDBLOCK):
@@ -62,11 +100,13 @@ func (w *workDir) claim() error {
 	if err != nil {
 		return err
 	}
-	if id, err := uuid.ParseBytes(stored); err == nil {
+	if id, err := uuid.ParseBytes(stored); err == nil && w.id == "" {
 		w.id = id.String()
 		return nil
 	}
-	w.id = uuid.NewString()
+	if w.id == "" {
+		w.id = uuid.NewString()
+	}
 	_, err = w.lock.WriteString(w.id)
 	return errors.Join(err, w.lock.Truncate(int64(len(w.id))), w.lock.Sync())
 }
@@ -82,19 +122,9 @@ func (w *workDir) label() string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// RemoveSandboxes removes those that unwanted selects, by their executor's id and the time of their last launch.
-func (c *Cluster) RemoveSandboxes(unwanted func(executorID string, launched time.Time) bool) error {
-	found, err := fs.Glob(os.DirFS(c.dir.path), "slaves/*/frameworks/*/executors/*")
-	errs := []error{err}
-	for _, name := range found {
-		if info, err := os.Stat(c.dir.join(name, "runs")); err == nil && unwanted(filepath.Base(name), info.ModTime()) {
-			errs = append(errs, os.RemoveAll(c.dir.join(name)))
-		}
-	}
-	return errors.Join(errs...)
-}
-
 // close unlocks explicitly, since a child being forked may have a copy of the descriptor.
 func (w *workDir) close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	return errors.Join(unix.Flock(int(w.lock.Fd()), unix.LOCK_UN), w.lock.Close())
 }

@@ -157,13 +157,26 @@ func (c *Client) encodeAccept(sub *subscription, accept msg.Accept) (*api.Call, 
 		return nil, fmt.Errorf("offer %s did not come from Mesos", accept.OfferID)
 	}
 	offered := pool.New(offer.Resources, c.config.GPUResource)
-	tasks := make([]mesos.TaskInfo, len(accept.Launches))
-	for i, launch := range accept.Launches {
+	tasks := make([]mesos.TaskInfo, 0, len(accept.Launches))
+	for _, launch := range accept.Launches {
+		builder := c.Builder
+		if launch.System == msg.Pull {
+			found := c.findLogin(sub, launch)
+			if found == nil {
+				continue
+			}
+			builder = new(*c.Builder)
+			builder.Login = found.answer
+		}
 		sub.decoder.Maintenance.Track(launch.Agent.ID, launch.TaskID, true)
-		var err error
-		if tasks[i], err = c.Build(sub.ctx, launch, sub.FrameworkID, offered); err != nil {
+		task, err := builder.Build(sub.ctx, launch, sub.FrameworkID, offered)
+		if err != nil {
 			return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)
 		}
+		tasks = append(tasks, task)
+	}
+	if len(tasks) == 0 {
+		return calls.Decline(id).With(refuse), nil
 	}
 	return calls.Accept(calls.OfferOperations{calls.OpLaunch(tasks...)}.WithOffers(id)).With(refuse), nil
 }

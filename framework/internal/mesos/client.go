@@ -7,6 +7,7 @@
 package mesos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/taskinfo"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/transport"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
 )
 
 const (
@@ -58,7 +60,7 @@ func NewClient(config Config) *Client {
 	http := transport.NewClient(config.Principal, config.Secret, config.TLS)
 	return &Client{Reader: sandbox.Reader{Agents: http}, config: config, http: http, Builder: &taskinfo.Builder{
 		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
-		UploadURL: config.UploadURL, Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
+		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
 	}}
 }
 
@@ -86,7 +88,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &session{
-		Client: c, locator: c.config.locator(ctx), deliver: deliver,
+		Client: c, locator: c.config.locator(ctx), deliver: func(event msg.Event) { deliver(c.markUnavailable(event)) },
 		frameworkID: frameworkID, hadID: frameworkID != "", backoff: minBackoff, lastSeen: time.Now(),
 	}
 	for {
@@ -111,6 +113,29 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 		}
 		s.backoff = min(2*s.backoff, maxBackoff)
 	}
+}
+
+// markUnavailable gives the agents of an event the reason, if there is one, for which they can take no task.
+func (c *Client) markUnavailable(event msg.Event) msg.Event {
+	if c.config.Unavailable == nil {
+		return event
+	}
+	var agents []*placement.Agent
+	switch event := event.(type) {
+	case msg.Agents:
+		agents = event.Agents
+	case msg.Offers:
+		for _, offer := range event.Offers {
+			agents = append(agents, offer.Agent)
+		}
+	}
+	if len(agents) > 0 {
+		why := c.config.Unavailable()
+		for _, agent := range agents {
+			agent.Unavailable = cmp.Or(agent.Unavailable, why)
+		}
+	}
+	return event
 }
 
 // session is what one Run keeps from subscription to subscription.
@@ -167,6 +192,7 @@ func (s *session) follow(sub *subscription, found leader.Candidates) error {
 	s.frameworkID, s.hadID, s.logged = sub.FrameworkID, true, nil
 	s.config.Log.Infof("subscribed to %s as framework %s", sub.Master, s.frameworkID)
 	opened := time.Now()
+	sub.deliver = s.deliver
 	s.last.Store(sub)
 	s.deliver(msg.Subscribed{FrameworkID: sub.FrameworkID})
 

@@ -58,6 +58,10 @@ type Config struct {
 	Executor func(attributes map[string]string) (url, digest string)
 	// UploadURL returns where agents fetch an upload.
 	UploadURL func(id string) string
+	// UploadKey returns the key with which that file is encrypted.
+	UploadKey func(id string) []byte
+	// Unavailable, if set, says why no agent should be given a task for now, or returns "".
+	Unavailable func() string
 
 	// Login returns the login for an image's registry, or nil if there is none.
 	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)

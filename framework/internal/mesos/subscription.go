@@ -46,6 +46,9 @@ type subscription struct {
 	// unsent counts the calls that have yet to be encoded, and sent tells when that has fallen.
 	unsent atomic.Int64
 	sent   chan struct{}
+
+	deliver    func(msg.Event)
+	slowLogins slowLogins
 }
 
 // subscribe returns once the leader, found by following redirects, has said SUBSCRIBED.

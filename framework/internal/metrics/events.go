@@ -18,7 +18,12 @@ type Events struct {
 	wait, start, commit           prometheus.Histogram
 
 	// live contains each task's attempt that has not ended. Only the scheduler's goroutine touches it.
-	live map[*job.Task]liveAttempt
+	live map[taskKey]liveAttempt
+}
+
+type taskKey struct {
+	run string
+	seq int
 }
 
 type liveAttempt struct {
@@ -41,12 +46,12 @@ func NewEvents(stored []*job.Run) *Events {
 			0.25, 0.5, 1, 2, 5, 10, 20, 60, 180, 600),
 		commit: histogram("store_commit_seconds", "Time that the scheduler waited for a batch of changes to reach the disk.",
 			0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5),
-		live: map[*job.Task]liveAttempt{},
+		live: map[taskKey]liveAttempt{},
 	}
 	for _, run := range stored {
 		for _, task := range run.Tasks {
 			if last := task.Last(); last != nil && !last.State.Ended() {
-				e.live[task] = liveAttempt{last.ID, !last.StartedAt.IsZero()}
+				e.live[taskKey{run.ID, task.Seq}] = liveAttempt{last.ID, !last.StartedAt.IsZero()}
 			}
 		}
 	}
@@ -83,12 +88,13 @@ func (e *Events) Note(changes msg.Changes, took time.Duration) {
 
 // noteTask compares a task with what it was. One batch may end an attempt and launch the next.
 func (e *Events) noteTask(run *job.Run, task *job.Task) {
-	known, last := e.live[task], task.Last()
+	key := taskKey{run.ID, task.Seq}
+	known, last := e.live[key], task.Last()
 	if i := slices.IndexFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == known.id }); i >= 0 {
 		a := task.Attempts[i]
 		if !known.started && !a.StartedAt.IsZero() {
 			e.start.Observe(a.StartedAt.Sub(a.LaunchedAt).Seconds())
-			e.live[task] = liveAttempt{a.ID, true}
+			e.live[key] = liveAttempt{a.ID, true}
 		}
 		if a.State.Ended() {
 			e.attempts.WithLabelValues(string(a.State)).Inc()
@@ -100,7 +106,7 @@ func (e *Events) noteTask(run *job.Run, task *job.Task) {
 
 	switch {
 	case last == nil || last.State.Ended():
-		delete(e.live, task)
+		delete(e.live, key)
 	case last.ID != known.id:
 		since := run.SubmittedAt
 		if n := len(task.Attempts); n > 1 {
@@ -108,6 +114,6 @@ func (e *Events) noteTask(run *job.Run, task *job.Task) {
 		}
 		e.launches.Inc()
 		e.wait.Observe(last.LaunchedAt.Sub(since).Seconds())
-		e.live[task] = liveAttempt{id: last.ID}
+		e.live[key] = liveAttempt{id: last.ID}
 	}
 }

@@ -15,6 +15,8 @@ import (
 type Health struct {
 	// Connection asks the scheduler.
 	Connection func() (control.Connection, error)
+	// CanKeep, if set, fails while the server refuses new work.
+	CanKeep func() error
 	// Patience is how long the scheduler may take to answer.
 	Patience time.Duration
 
@@ -28,29 +30,38 @@ func (h *Health) Live(w http.ResponseWriter, _ *http.Request) {
 	reply(w, stuck)
 }
 
-// Ready succeeds while the scheduler can also launch tasks.
+// Ready succeeds while the scheduler can also store jobs and launch tasks.
 func (h *Health) Ready(w http.ResponseWriter, _ *http.Request) {
 	stuck, unready := h.ask()
 	reply(w, cmp.Or(stuck, unready))
 }
 
 func (h *Health) ask() (stuck, unready string) {
-	answer := h.asking.DoChan("", func() (any, error) { return h.Connection() })
+	answer := h.asking.DoChan("", func() (any, error) {
+		switch connection, err := h.Connection(); {
+		case err != nil:
+			return "", err
+		case h.refusesWork():
+			return "the data folder is full or gone; see the server's log", nil
+		case connection.Offline != "":
+			return "not connected to a Mesos master", nil
+		case !connection.KnowsAgents:
+			return "the agents are not known yet", nil
+		}
+		return "", nil
+	})
 	select {
 	case result := <-answer:
-		switch connection := result.Val.(control.Connection); {
-		case result.Err != nil:
+		if result.Err != nil {
 			return result.Err.Error(), ""
-		case connection.Offline != "":
-			return "", "not connected to a Mesos master"
-		case !connection.KnowsAgents:
-			return "", "the agents are not known yet"
 		}
-		return "", ""
+		return "", result.Val.(string)
 	case <-time.After(h.Patience):
 		return fmt.Sprintf("the scheduler has not answered for %s", h.Patience), ""
 	}
 }
+
+func (h *Health) refusesWork() bool { return h.CanKeep != nil && h.CanKeep() != nil }
 
 func reply(w http.ResponseWriter, problem string) {
 	w.Header().Set("Cache-Control", "no-store")

@@ -29,7 +29,7 @@ func get(handler http.HandlerFunc) (status int, body string) {
 }
 
 func scrape(events *metrics.Events, sum client.Summary, err error) (status int, body string) {
-	return get(metrics.Handler(events, func() (client.Summary, []client.Agent, error) { return sum, nil, err }).ServeHTTP)
+	return get(metrics.Handler(events, func() (client.Summary, []client.Agent, error) { return sum, nil, err }, &metrics.Health{}, metrics.Drops{}).ServeHTTP)
 }
 
 func TestEachEventCountsOnceHoweverOftenItsTaskIsStored(t *testing.T) {

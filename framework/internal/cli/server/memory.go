@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -23,6 +24,22 @@ func limitGarbage(ctx context.Context) {
 		case <-tick:
 			metrics.Read(live)
 			debug.SetMemoryLimit(max(largeHeap, int64(live[0].Value.Uint64())*3/2))
+		}
+	}
+}
+
+// returnMemory gives the system back what dropped clients have held, until ctx ends. An idle server would keep it for minutes.
+func returnMemory(ctx context.Context, dropped func() int64) {
+	for tick, seen := time.Tick(5*time.Second), int64(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+			if now := dropped(); now != seen {
+				seen = now
+				runtime.GC() // the buffers of encoding/json outlast one collection
+				debug.FreeOSMemory()
+			}
 		}
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	stdlog "log"
-	"net/http"
+	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -19,6 +21,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
 // Commands returns the commands of this group.
@@ -55,6 +58,8 @@ tokenFile holds one, every request must bear a token.`,
 		if err != nil {
 			return err
 		}
+		defer log.buffer.flush()
+		outliveTerminal()
 		file, err := term.ConfigFile()
 		if err != nil {
 			return err
@@ -66,7 +71,8 @@ tokenFile holds one, every request must bear a token.`,
 		if own.Retention, err = retention(cmd, file, *keepFor, *keepRuns); err != nil {
 			return err
 		}
-		own.DataDir, own.Log, own.TakeOver = cmdutil.FlagOr(cmd, "data", file.Data), log, *takeOver
+		own.DataDir, own.Log, own.TakeOver = cmdutil.FlagOr(cmd, "data", file.Data), log.Logger, *takeOver
+		own.Drops.LogLines = log.buffer.dropped.Load
 		own.OutputRoot = cmp.Or(own.OutputRoot, filepath.Join(own.DataDir, "output"))
 
 		address, err := secureAPI(cmd, file, &own)
@@ -76,10 +82,14 @@ tokenFile holds one, every request must bear a token.`,
 		if file.Path != "" {
 			log.Infof("settings from %s", file.Path)
 		}
-		return serve(cmd.Context(), own, address, log)
+		return serve(cmd.Context(), own, address, log.Logger)
 	}
 	return cmd
 }
+
+// outliveTerminal has the process go on after a hang-up, and with its standard error closed.
+// It catches the signals, since tasks would inherit their being ignored.
+func outliveTerminal() { signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE) }
 
 // retention checks --keep-for and --keep-runs. A flag that was given beats the config file.
 func retention(cmd *cobra.Command, file *config.File, keepFor string, keepRuns int) (job.Retention, error) {
@@ -97,6 +107,8 @@ func serve(ctx context.Context, config app.Config, address apiAddress, log *logr
 	ctx, stop := cmdutil.UntilSignal(ctx)
 	defer stop()
 	go limitGarbage(ctx)
+	go returnMemory(ctx, stall.Dropped)
+	config.Drops.Clients = stall.Dropped
 	listener, url, err := address.listen()
 	if err != nil {
 		return err
@@ -117,10 +129,8 @@ func serve(ctx context.Context, config app.Config, address apiAddress, log *logr
 	_ = framework.Ready(ready)
 	cancel()
 
-	server := &http.Server{
-		Handler: framework.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: stdlog.New(lineLogger{log, logrus.ErrorLevel}, "", 0),
-	}
+	server := stall.NewServer(framework.Handler)
+	server.ErrorLog = stdlog.New(lineLogger{log, logrus.ErrorLevel}, "", 0)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	log.Infof("listening on %s", url)

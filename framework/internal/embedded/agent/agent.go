@@ -46,6 +46,12 @@ type Config struct {
 	Fetcher        *fetcher.Fetcher
 	Containerizers map[mesos.ContainerInfo_Type]container.Containerizer
 
+	// Prepare is called before each launch, and may refuse it. TurnedBack hears why one was turned
+	// back, and Ended the sandbox of each executor that has gone. None may wait, or call the agent.
+	Prepare    func() error
+	TurnedBack func(error)
+	Ended      func(sandbox string)
+
 	RegistrationTimeout time.Duration // from launch, so it covers the fetch and the pull
 	UpdateRetry         time.Duration // until an unacknowledged update is first resent
 	Log                 logrus.FieldLogger

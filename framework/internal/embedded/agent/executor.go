@@ -19,7 +19,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/sandbox"
 )
 
-const defaultShutdownGrace = 5 * time.Second
+const (
+	defaultShutdownGrace = 5 * time.Second
+	suspendedAfter       = time.Second
+)
 
 type executorState int
 
@@ -86,20 +89,32 @@ func (a *Agent) launch(f *framework, t *task) error {
 
 	t.executor, f.executors[e.id()], a.byPrivateName[e.agent.Name] = e, e, e
 	e.lifetime, e.destroy = context.WithCancel(context.Background())
-	e.deadline = a.after(a.RegistrationTimeout, func() {
-		if e.state == registering {
-			e.state, e.timedOut = terminating, true
-			e.destroy()
-		}
-	})
+	a.awaitRegistration(e, a.RegistrationTimeout)
 	a.running.Go(func() {
 		end, err := a.run(e.lifetime, e, spec)
 		box.Close()
+		a.Ended(box.Dir)
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.executorEnded(e, end, err)
 	})
 	return nil
+}
+
+// awaitRegistration destroys an executor that has not registered in time. A timer that
+// fires late shows that this process was suspended, and has yet to read what came meanwhile.
+func (a *Agent) awaitRegistration(e *executor, timeout time.Duration) {
+	due := time.Now().Add(timeout)
+	e.deadline = a.after(timeout, func() {
+		switch {
+		case e.state != registering:
+		case time.Since(due) > suspendedAfter:
+			a.awaitRegistration(e, a.RegistrationTimeout)
+		default:
+			e.state, e.timedOut = terminating, true
+			e.destroy()
+		}
+	})
 }
 
 // run fetches an executor and runs it to its end, without the lock.
@@ -118,7 +133,9 @@ func (a *Agent) run(ctx context.Context, e *executor, spec container.Spec) (cont
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return container.Unknown("Container destroyed while fetching"), nil
 	}
-	if err := errors.Join(err, spec.Sandbox.Chown()); err != nil {
+	if err := errors.Join(err, spec.Sandbox.Chown()); container.IsShortage(err) {
+		return container.Termination{}, err
+	} else if err != nil {
 		// Mesos's fetcher is a process, so the status carries only its exit code.
 		fmt.Fprintln(spec.Sandbox.Stderr, err)
 		return container.Termination{}, protocol.Errorf("Failed to fetch all URIs for container '%s': exited with status 1", spec.ID)
@@ -153,6 +170,10 @@ func (a *Agent) executorEnded(e *executor, end container.Termination, launchErr 
 	}
 	a.Log.WithField("executor", e.id()).Debug(message)
 	if a.frameworks[f.id] != f {
+		return
+	}
+	if container.IsShortage(launchErr) {
+		a.turnBack(f, e.task, launchErr)
 		return
 	}
 	a.reportExit(f, e.id(), end.Status)

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"errors"
+	"syscall"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,10 +36,21 @@ func (a *Agent) RunTask(info mesos.FrameworkInfo, taskInfo mesos.TaskInfo) {
 	f.info = info
 	t := &task{info: taskInfo, state: mesos.TASK_STAGING, seen: map[string]bool{}}
 	f.tasks[taskInfo.TaskID.Value] = t
-	if err := a.launch(f, t); err != nil {
+	if err := a.Prepare(); err != nil {
+		a.turnBack(f, t, err)
+	} else if err := a.launch(f, t); container.IsShortage(err) || errors.Is(err, syscall.ENOSPC) {
+		a.turnBack(f, t, err)
+	} else if err != nil {
 		a.reportExit(f, taskInfo.Executor.ExecutorID.Value, container.UnknownStatus)
 		a.endTask(f, t, mesos.TASK_DROPPED, mesos.REASON_EXECUTOR_TERMINATED, err.Error())
 	}
+}
+
+// turnBack ends a task of which nothing has run, as Mesos does one whose offer was no longer good.
+func (a *Agent) turnBack(f *framework, t *task, why error) {
+	a.TurnedBack(why)
+	a.reportExit(f, t.info.Executor.ExecutorID.Value, container.UnknownStatus)
+	a.endTask(f, t, mesos.TASK_DROPPED, mesos.REASON_INVALID_OFFERS, why.Error())
 }
 
 // KillTask kills a task whose executor has yet to register. For any other it only

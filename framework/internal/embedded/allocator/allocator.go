@@ -99,6 +99,11 @@ func (a *Allocator) Revive(framework string) {
 	}
 }
 
+// Wanted reports whether any framework takes offers.
+func (a *Allocator) Wanted() bool {
+	return slices.ContainsFunc(a.clients, func(c *client) bool { return !c.suppressed })
+}
+
 // Recover frees all or part of an earlier allocation.
 func (a *Allocator) Recover(freed Allocation) {
 	for _, ag := range a.agents {

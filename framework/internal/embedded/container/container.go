@@ -3,6 +3,7 @@ package container
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,6 +45,11 @@ type Containerizer interface {
 	// Run returns when the executor and all that it started are gone. Ending ctx
 	// destroys them. An error means that the launch failed.
 	Run(ctx context.Context, spec Spec) (Termination, error)
+}
+
+// IsShortage reports whether this process or its machine has run out of descriptors or processes. That is no task's fault, and passes.
+func IsShortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EAGAIN)
 }
 
 // commandEnv returns the variables that the command itself sets.

@@ -180,8 +180,10 @@ func pull(ctx context.Context, spec Spec) error {
 	if strings.HasPrefix(image, "-") {
 		return protocol.Errorf("Invalid image name '%s'", image)
 	}
-	if !spec.Container.Docker.GetForcePullImage() && dockerCommand(ctx, "image", "inspect", image).Run() == nil {
-		return nil
+	if !spec.Container.Docker.GetForcePullImage() {
+		if err := dockerCommand(ctx, "image", "inspect", image).Run(); err == nil || IsShortage(err) {
+			return err
+		}
 	}
 
 	cmd := dockerCommand(ctx, "pull", image)

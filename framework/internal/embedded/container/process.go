@@ -25,7 +25,9 @@ func (p Process) Run(ctx context.Context, spec Spec) (Termination, error) {
 		return Termination{}, protocol.Errorf("Unsupported container image type: %v", image.GetType())
 	}
 	cmd := hostCommand(spec)
-	if err := cmd.Start(); err != nil {
+	if err := cmd.Start(); IsShortage(err) {
+		return Termination{}, err
+	} else if err != nil {
 		// In Mesos it is a helper process that fails, so the launch itself succeeds.
 		fmt.Fprintf(spec.Sandbox.Stderr, "Failed to execute '%s': %v\n", spec.Command.GetValue(), err)
 		return Termination{Status: 1 << 8}, nil

@@ -4,6 +4,7 @@ package libprocess
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,13 +12,18 @@ import (
 	"net/netip"
 	"path"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/mailbox"
 )
 
-const namespace = "mesos.internal."
+const (
+	namespace       = "mesos.internal."
+	descriptorRetry = 100 * time.Millisecond
+)
 
 // A PID is the name and address of a process, written name@ip:port.
 type PID struct {
@@ -126,6 +132,11 @@ type connection struct {
 
 func dial(ctx context.Context, address netip.AddrPort) (*connection, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	// An executor that misses its task would wait for ever.
+	for ctx.Err() == nil && (errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)) {
+		time.Sleep(descriptorRetry)
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	}
 	if err != nil {
 		return nil, err
 	}

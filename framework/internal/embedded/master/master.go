@@ -36,25 +36,23 @@ type Master struct {
 	cfg     Config
 	info    *mesos.MasterInfo
 	started time.Time
-	stop    context.CancelFunc
-	ticking sync.WaitGroup
 
-	mu            sync.Mutex
-	closed        bool
-	allocator     *allocator.Allocator
-	agents        map[string]*agent.Agent
-	frameworks    map[string]*framework
-	removed       map[string]bool // ids of frameworks that may not return
-	offers        map[string]allocator.Allocation
-	nextFramework int
-	nextOffer     int
+	mu             sync.Mutex
+	closed         bool
+	nextAllocation *time.Timer // nil while no framework wants offers
+	allocator      *allocator.Allocator
+	agents         map[string]*agent.Agent
+	frameworks     map[string]*framework
+	removed        map[string]bool // ids of frameworks that may not return
+	offers         map[string]allocator.Allocation
+	nextFramework  int
+	nextOffer      int
 }
 
 // New starts a master with no agents.
 func New(cfg Config) *Master {
 	ip, ip4 := cfg.Address.Addr().String(), cfg.Address.Addr().As4()
-	ctx, stop := context.WithCancel(context.Background())
-	m := &Master{
+	return &Master{
 		cfg: cfg,
 		info: &mesos.MasterInfo{
 			ID:       uuid.NewString(),
@@ -66,21 +64,12 @@ func New(cfg Config) *Master {
 			Address:  &mesos.Address{Hostname: &ip, IP: &ip, Port: int32(cfg.Address.Port())},
 		},
 		started:    time.Now(),
-		stop:       stop,
 		allocator:  allocator.New(cfg.AllocationInterval),
 		agents:     map[string]*agent.Agent{},
 		frameworks: map[string]*framework{},
 		removed:    map[string]bool{},
 		offers:     map[string]allocator.Allocation{},
 	}
-	m.ticking.Go(func() {
-		every(ctx, cfg.AllocationInterval, func() {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			m.allocate()
-		})
-	})
-	return m
 }
 
 // AddAgent registers an agent.
@@ -94,12 +83,11 @@ func (m *Master) AddAgent(a *agent.Agent) {
 
 // Close ends every subscription. The master gives agents no order afterwards.
 func (m *Master) Close() {
-	m.stop()
-	m.ticking.Wait()
-
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.closed = true
+	if m.closed = true; m.nextAllocation != nil {
+		m.nextAllocation.Stop()
+	}
 	for _, f := range m.frameworks {
 		m.disconnect(f)
 	}

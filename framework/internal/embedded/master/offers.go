@@ -12,8 +12,19 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 )
 
-// allocate offers what is free, in one event per framework.
+// allocate offers what is free, in one event per framework. It does so again after each interval, until none wants offers.
 func (m *Master) allocate() {
+	if !m.allocator.Wanted() {
+		return
+	}
+	if m.nextAllocation == nil {
+		m.nextAllocation = time.AfterFunc(m.cfg.AllocationInterval, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.nextAllocation = nil
+			m.allocate()
+		})
+	}
 	batches := map[*framework][]mesos.Offer{}
 	for _, allocation := range m.allocator.Allocate(time.Now()) {
 		f := m.frameworks[allocation.Framework]

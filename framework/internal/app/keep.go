@@ -1,0 +1,136 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/kept"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+const (
+	// sandboxesLast is how long a Mesos agent keeps a sandbox by default. Till then, a log that could not be kept is tried again.
+	sandboxesLast = 7 * 24 * time.Hour
+	// relayedWithin is how long after an attempt's end its output may be on its way to the sandbox.
+	relayedWithin = 10 * time.Second
+)
+
+// keeper writes each run's record and logs into its output folder when it ends, since its sandboxes may go long before it is pruned.
+type keeper struct {
+	kept.Keeper
+	wake chan struct{}
+
+	mu    sync.Mutex
+	ended []string
+
+	// unsure lists the runs whose files may be missing: after a failure, or a stop of the server.
+	unsure []string
+}
+
+func (a *App) newKeeper(stored []*job.Run) *keeper {
+	k := &keeper{Keeper: kept.Keeper{Logs: a.mesos, Sandbox: a.sandboxOf}, wake: make(chan struct{}, 1)}
+	for _, run := range stored {
+		if run.Result != nil {
+			k.unsure = append(k.unsure, run.ID)
+		}
+	}
+	a.engine.Watch(func(changes msg.Changes, _ time.Duration) {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		for _, run := range changes.Runs {
+			if run.Result != nil {
+				k.ended = append(k.ended, run.ID)
+			}
+		}
+		if len(k.ended) > 0 && len(k.wake) == 0 {
+			k.wake <- struct{}{}
+		}
+	})
+	return k
+}
+
+func (a *App) sandboxOf(attempt *job.Attempt) msg.Sandbox {
+	sandbox := msg.Sandbox{AgentURL: attempt.AgentURL, FrameworkID: attempt.FrameworkID, ExecutorID: attempt.ID}
+	if a.embedded != nil { // whose ports change at each start
+		sandbox.AgentURL = a.embedded.AgentURL(attempt.AgentID)
+	}
+	if time.Since(attempt.EndedAt) < relayedWithin {
+		sandbox.Expected = attempt.Relayed
+	}
+	return sandbox
+}
+
+// keepEnded follows the runs that have ended since its last call.
+func (a *App) keepEnded(ctx context.Context) {
+	k := a.keeper
+	k.mu.Lock()
+	ended := k.ended
+	k.ended = nil
+	k.mu.Unlock()
+	if err := a.keep(ctx, ended, false); err != nil {
+		a.config.Log.Warnf("cannot keep all records and logs in the output folders yet: %v", err)
+	}
+}
+
+// keepMissing makes up for failures and stops.
+func (a *App) keepMissing(ctx context.Context) {
+	var recent []string
+	for _, id := range a.keeper.unsure {
+		if run := a.control.Records.Run(id); run != nil && time.Since(run.Result.At) < sandboxesLast {
+			recent = append(recent, id)
+		}
+	}
+	a.keeper.unsure = nil
+	_ = a.keep(ctx, recent, true) // pruning tells of what is missing then
+}
+
+// keep returns one of its errors.
+func (a *App) keep(ctx context.Context, runIDs []string, onlyMissing bool) (err error) {
+	var runs []*job.Run
+	for _, id := range runIDs {
+		if run := a.control.Records.Run(id); run != nil {
+			runs = append(runs, run)
+		}
+	}
+	for _, runs := range bySubmission(runs) {
+		j, pruned := a.control.Records.Job(runs[0].Spec.ID, runs[0].Submission)
+		if pruned != nil || ctx.Err() != nil {
+			continue
+		}
+		if failure := a.keeper.Keep(ctx, j, runs, onlyMissing); failure != nil {
+			for _, run := range runs {
+				a.keeper.unsure = append(a.keeper.unsure, run.ID)
+			}
+			err = fmt.Errorf("job %s: %w", j.Spec().ID, failure)
+		}
+	}
+	return err
+}
+
+// keepPruned is the last chance for runs that the scheduler has just forgotten.
+func (a *App) keepPruned(ctx context.Context, pruned []*job.Run) {
+	for _, runs := range bySubmission(pruned) {
+		j := view.NewRecords(msg.Snapshot{Runs: runs}).Jobs()[0]
+		if err := a.keeper.Keep(ctx, j, j.Runs, true); err != nil {
+			a.config.Log.Warnf("job %s is pruned, and not all of its record and logs are in %s: %v", j.Spec().ID, j.OutputDir(), err)
+		}
+	}
+}
+
+// bySubmission keeps the order of the runs.
+func bySubmission(runs []*job.Run) (groups [][]*job.Run) {
+	index := map[string]int{}
+	for _, run := range runs {
+		id := cmp.Or(run.Submission, run.ID)
+		if _, known := index[id]; !known {
+			index[id], groups = len(groups), append(groups, nil)
+		}
+		groups[index[id]] = append(groups[index[id]], run)
+	}
+	return groups
+}

@@ -1,0 +1,129 @@
+package app
+
+import (
+	"context"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+const (
+	pruneJobsEvery    = 10 * time.Minute
+	pruneUploadsEvery = time.Hour
+	checkDiskEvery    = 5 * time.Second
+	// lastWrites is how long a stop waits for the records and logs of the runs that have just ended.
+	lastWrites = 2 * time.Second
+)
+
+// startUpkeep starts what a framework does to its disk beside scheduling.
+func (a *App) startUpkeep(uploads *upload.Store) {
+	ctx, stop := context.WithCancel(context.Background())
+	writes, stopWrites := context.WithCancel(context.Background())
+	var workers sync.WaitGroup
+	a.closers = append(a.closers, func() error {
+		defer stopWrites()
+		stop()
+		defer time.AfterFunc(lastWrites, stopWrites).Stop()
+		// A file system that hangs must not keep the process from ending.
+		done := make(chan struct{})
+		go func() { workers.Wait(); close(done) }()
+		select {
+		case <-done:
+		case <-time.After(2 * lastWrites):
+		}
+		return nil
+	})
+
+	workers.Go(func() { a.repeat(ctx, pruneUploadsEvery, nil, func() { a.pruneUploads(uploads) }) })
+	if a.embedded != nil {
+		sandboxes := a.embedded.Sandboxes
+		workers.Go(func() {
+			a.repeat(ctx, checkDiskEvery, sandboxes.Due(), func() { sandboxes.Collect(attempts{a.control.Records}) })
+		})
+	}
+	if a.config.Transient {
+		return
+	}
+	workers.Go(func() { a.repeat(ctx, checkDiskEvery, nil, a.logChangesOfRoom()) })
+	workers.Go(func() {
+		var prunedAt time.Time
+		a.repeat(ctx, pruneJobsEvery, a.keeper.wake, func() {
+			if a.keepEnded(writes); time.Since(prunedAt) >= pruneJobsEvery {
+				prunedAt = time.Now()
+				a.pruneJobs(writes)
+				a.keepMissing(writes)
+			}
+		})
+		a.keepEnded(writes)
+	})
+}
+
+// repeat calls do at once, and then whenever it is woken or the interval has passed, until ctx ends. A panic ends only that call.
+func (a *App) repeat(ctx context.Context, interval time.Duration, wake <-chan struct{}, do func()) {
+	for ctx.Err() == nil {
+		func() {
+			defer func() {
+				if value := recover(); value != nil {
+					a.logPanic(value)
+				}
+			}()
+			do()
+		}()
+		select {
+		case <-ctx.Done():
+		case <-wake:
+		case <-time.After(interval):
+		}
+	}
+}
+
+func (a *App) logPanic(value any) {
+	a.config.Log.WithField("stack", string(debug.Stack())).Errorf("internal error: %v", value)
+}
+
+// canKeep refuses new work while the store has no room for it.
+func (a *App) canKeep() error {
+	if a.store == nil {
+		return nil
+	}
+	if err := a.store.CheckRoom(); err != nil {
+		return refusal.CannotStore.Because("the server takes no new work for now: %v", err)
+	}
+	return nil
+}
+
+func (a *App) logChangesOfRoom() func() {
+	refusing := false
+	return func() {
+		err := a.canKeep()
+		if err != nil && !refusing {
+			a.config.Log.Error(err)
+		} else if err == nil && refusing {
+			a.config.Log.Info("the server takes new work again")
+		}
+		refusing = err != nil
+	}
+}
+
+// attempts tells the collector of sandboxes about executors, which have the ids of their attempts: JOB.RUN-TASK-LAUNCH.
+type attempts struct{ records *view.Records }
+
+// splitAttemptID returns no run for a system task, whose id has fewer parts.
+func splitAttemptID(id string) (run, task string) {
+	if parts := strings.Split(id[strings.LastIndex(id, ".")+1:], "-"); len(parts) >= 3 {
+		return parts[0], parts[0] + "-" + parts[1]
+	}
+	return "", ""
+}
+
+func (attempts) TaskOf(id string) string {
+	_, task := splitAttemptID(id)
+	return task
+}
+
+func (a attempts) Has(id string) bool { return a.records.RunOfTask(id) != nil }
