@@ -73,7 +73,7 @@ func TestALaunchThatFailsSaysWhy(t *testing.T) {
 			cause, reason string
 		}{
 			{job("/image").with("container.docker.image", missingImage), "image-not-pulled", "connection refused); check the registry"},
-			{job("/option").with("container.docker.parameters", []app{{"key": "stop-timeout", "value": "soon"}}), "launch-failed", "--stop-timeout"},
+			{job("/option").with("container.docker.parameters", []app{{"key": "pids-limit", "value": "soon"}}), "launch-failed", "--pids-limit"},
 			{job("/user").with("user", "stranger"), "launch-failed", "unable to find user stranger"},
 			{job("/nothing").with("cmd", nil), "no-command", "give the job a cmd or args"},
 			{job("/no-shell").with("container.docker.image", emptyImage), "no-shell", "args"},

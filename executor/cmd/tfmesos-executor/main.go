@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
+	"github.com/tfmesos/tfmesos/executor/internal/interpreter"
 	"github.com/tfmesos/tfmesos/executor/internal/task"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -45,6 +46,9 @@ func execute() int {
 		fmt.Println("tfmesos-executor", version)
 		return 0
 	}
+	if len(os.Args) > 2 && os.Args[1] == interpreter.Subcommand {
+		return findInterpreters(os.Args[2], os.Args[3:])
+	}
 	logger := log.New(os.Stderr, "tfmesos: ", 0)
 	if len(os.Args) > 1 && os.Args[1] == "discover" {
 		return discover(os.Args[2:], logger)
@@ -71,6 +75,7 @@ func execute() int {
 	defer stop()
 
 	host := task.Host{Entrypoints: task.NVIDIAEntrypoints(), Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr, Log: logger}
+	host.Executor = fmt.Sprintf("/proc/%d/exe", os.Getpid())
 	if i := slices.Index(os.Args, "--"); i >= 0 {
 		host.Argv = os.Args[i+1:]
 	}

@@ -48,7 +48,7 @@ func (h *helpers) start(path string, argv []string, env Env, files []uintptr) (i
 	if h.closed {
 		return 0, nil, errors.New("the task's command has ended")
 	}
-	pid, err := forkExec(path, argv, env, files)
+	pid, err := forkExec(path, Spec{Argv: argv, Env: env}, files)
 	if err != nil {
 		return 0, nil, err
 	}

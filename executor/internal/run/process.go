@@ -31,6 +31,8 @@ type Spec struct {
 	// Argv is the program, which is looked up on Env's PATH, and its arguments.
 	Argv []string
 	Env  Env
+	// Dir is the folder to start in, if not the current one.
+	Dir string
 	// Stdout and Stderr are handed to the program if they are files, and fed from a pipe otherwise.
 	Stdout, Stderr io.Writer
 	// Inherit lists files that stay open for as long as the program or its descendants keep them.
@@ -88,7 +90,7 @@ func Start(spec Spec) (_ *Process, err error) {
 		files = append(files, f.Fd())
 	}
 
-	p.pid, err = forkExec(path, spec.Argv, spec.Env, append(files, uintptr(p.lifeline.read)))
+	p.pid, err = forkExec(path, spec, append(files, uintptr(p.lifeline.read)))
 	if errors.Is(err, syscall.ENOENT) {
 		return nil, ErrNoInterpreter // LookPath has just seen the file itself
 	} else if err != nil {
@@ -100,11 +102,11 @@ func Start(spec Spec) (_ *Process, err error) {
 }
 
 // forkExec starts a program in a process group of its own, to be killed if this process dies.
-func forkExec(path string, argv []string, env Env, files []uintptr) (pid int, err error) {
+func forkExec(path string, spec Spec, files []uintptr) (pid int, err error) {
 	defer raiseOOMScore()()
 	defer resetThread()()
-	return syscall.ForkExec(path, argv, &syscall.ProcAttr{
-		Env: env.List(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	return syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
+		Dir: spec.Dir, Env: spec.Env.List(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 }
 

@@ -34,6 +34,8 @@ const lastErrorBytes = 32 << 10
 type Host struct {
 	// Argv is the command that Docker appended to the executor's arguments, if any.
 	Argv []string
+	// Executor is a path from which the executor can start itself.
+	Executor string
 	// Entrypoints are the places where a container may have NVIDIA's entrypoint.
 	Entrypoints    []string
 	Environ        []string
@@ -57,6 +59,8 @@ type Task struct {
 	// found and warnings are what the task has learnt so far, for its last status.
 	found    *pb.Report
 	warnings []string
+	// imports is nil unless the check is to be made again for what the command imports.
+	imports *probe.Watch
 
 	stdout, stderr *logs.Log
 	// madeHome is the home folder that was made for the task, if any.
@@ -217,7 +221,7 @@ func (t *Task) runJob() *pb.Outcome {
 		t.progress(t.status(driver.Starting, &pb.Report{Ready: true}))
 		t.awaitStart()
 	}
-	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Env: env, Entrypoint: plan.entrypoint, Locks: locks})
+	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Command: t.toCheck(plan), Env: env, Executor: t.host.Executor, Entrypoint: plan.entrypoint, Locks: locks})
 	if t.term.Err() != nil {
 		return t.stopOutcome()
 	}
@@ -255,7 +259,7 @@ func (t *Task) check(check probe.Check) *pb.Outcome {
 		return nil
 	}
 	listing, mismatch := result.Listing, result.Mismatch
-	t.found.Listing = listing
+	t.found.Listing, t.imports = listing, probe.NewWatch(check, result)
 	if mismatch != nil && t.launch.Check == pb.Check_CHECK_REPORT && !result.Stuck {
 		listing.Note = strings.TrimSpace(mismatch.Reason + ` The command runs anyway, because tfmesos.check is "report". ` + listing.Note)
 		mismatch = nil
@@ -289,17 +293,18 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 		return outcome
 	}
 	t.progress(driver.Status{State: driver.Running})
-	stopWatching, stopSampling := t.watchHealth(process, env), t.sample(monitor)
+	stopWatching, stopSampling, stopImports := t.watchHealth(process, env), t.sample(monitor), t.watchImports()
 	exit := process.Wait(run.Ending{Term: t.term.Done(), Kill: t.kill.Done(), Leftovers: t.grace()})
 	stopWatching()
 	stopSampling()
+	stopImports()
 	flushStdout()
 	flushStderr()
 	t.found.Usage = monitor.Usage()
 
 	outcome := t.stopOutcome()
 	if !exit.Stopped {
-		outcome = monitor.After(t.term, exitOutcome(t.launch, exit), tail.String())
+		outcome = t.recheck(monitor.After(t.term, exitOutcome(t.launch, exit), tail.String()))
 	}
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
 	t.remark(argv, env, exit, outcome)

@@ -24,7 +24,8 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 	if role.Container == nil {
 		return nil
 	}
-	parameters := []job.Parameter{{Key: "init", Value: "true"}}
+	// An image's STOPSIGNAL would go to the executor, which SIGQUIT or SIGKILL ends before its command has saved anything.
+	parameters := []job.Parameter{{Key: "init", Value: "true"}, {Key: "stop-signal", Value: "SIGTERM"}}
 	if role.User != "" {
 		parameters = append(parameters, job.Parameter{Key: "user", Value: role.User})
 	}
