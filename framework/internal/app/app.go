@@ -172,7 +172,7 @@ func (a *App) start(ctx context.Context) error {
 	a.control = control.New(control.Config{
 		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,
 		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads,
-		Outputs: control.Folders{Dir: outputRoot, Private: a.embedded != nil && os.Geteuid() != 0},
+		Outputs: a.outputs(outputRoot, stored),
 	}, a.engine, stored)
 	a.Handler = a.containPanics(a.routes(stored, uploads))
 	if !config.Transient {

@@ -38,7 +38,8 @@ func serveCommand(term *cmdutil.Terminal) *cobra.Command {
 Stopping it stops no job on Mesos: start it again on the same --data within a
 week. Jobs on the embedded cluster stop with it, and run again when it is back.
 If tfmesos token has made a token, or if $` + cmdutil.TokenEnv + ` or the config file's
-tokenFile holds one, every request must bear a token.`,
+tokenFile holds one, every request must bear a token. Without tokens it answers
+only your account and root.`,
 		Example: `  tfmesos serve --simulate-gpus 4
   tfmesos serve --master m1:5050,m2:5050,m3:5050 --data /var/lib/tfmesos --output-root /shared/runs`,
 		Args: cobra.NoArgs,

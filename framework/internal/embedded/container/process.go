@@ -3,7 +3,6 @@ package container
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -69,7 +68,7 @@ func hostCommand(spec Spec) *exec.Cmd {
 	}
 	cmd.Dir = spec.Sandbox.Dir
 	cmd.Env = slices.Concat( // later values win
-		os.Environ(),
+		spec.Sandbox.Owner.Environ(),
 		assignments(spec.Env),
 		[]string{"PWD=" + spec.Sandbox.Dir, "MESOS_SANDBOX=" + spec.Sandbox.Dir},
 		assignments(commandEnv(spec.Command)),
