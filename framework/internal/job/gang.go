@@ -3,7 +3,9 @@ package job
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,14 +17,14 @@ import (
 const masterRole = "master"
 
 // trainers returns the tasks that compute, the leader first: those of
-// TensorFlow's own roles if there are any, and otherwise all but ps and evaluator.
+// TensorFlow's own roles if there are any, and otherwise all but ps, evaluator and helpers.
 func (r *Run) trainers() []*Task {
 	var tasks []*Task
 	for _, role := range []string{ChiefRole, masterRole, DefaultRole} {
 		tasks = append(tasks, r.tasksOf(func(name string) bool { return name == role })...)
 	}
 	if len(tasks) == 0 {
-		tasks = r.tasksOf(func(name string) bool { return name != PSRole && name != EvaluatorRole })
+		tasks = r.tasksOf(func(name string) bool { return name != PSRole && name != EvaluatorRole && !r.Spec.Role(name).Helper })
 	}
 	return tasks
 }
@@ -31,15 +33,61 @@ func (r *Run) tasksOf(role func(name string) bool) []*Task {
 	return slices.DeleteFunc(slices.Clone(r.Tasks), func(task *Task) bool { return !role(task.Role) })
 }
 
-// Decided reports whether the gang's deciders have all finished. One with none runs until it is killed.
-func (r *Run) Decided() bool {
-	deciders := r.trainers()
-	if len(deciders) > 1 && r.Spec.Deciders != AllWorkers {
-		deciders = deciders[:1]
+// Members returns the gang's tasks, but for its helpers.
+func (r *Run) Members() []*Task {
+	return r.tasksOf(func(name string) bool { return !r.Spec.Role(name).Helper })
+}
+
+// deciders returns the tasks whose success is the gang's.
+func (r *Run) deciders() []*Task {
+	switch trainers := r.trainers(); {
+	case len(r.Spec.DecidingRoles) > 0:
+		return r.tasksOf(func(name string) bool { return slices.Contains(r.Spec.DecidingRoles, name) })
+	case len(trainers) == 0:
+		return r.Members()
+	case r.Spec.Deciders == Leader:
+		return trainers[:1]
+	default:
+		return trainers
 	}
+}
+
+// Decided reports whether the gang's deciders have all finished.
+func (r *Run) Decided() bool {
+	deciders := r.deciders()
 	return len(deciders) > 0 && !slices.ContainsFunc(deciders, func(task *Task) bool {
 		return task.Last() == nil || task.Last().State != TaskFinished
 	})
+}
+
+// unfinished says what the success of a gang would hide, or returns "". A ps is
+// always stopped, and so is a helper, or a worker that only serves a chief beside a ps.
+func (r *Run) unfinished() string {
+	hasPS := r.Spec.Role(PSRole) != nil
+	for _, task := range r.Tasks {
+		switch last := task.Last(); {
+		case r.Spec.Role(task.Role).Helper:
+			if failure := task.HelperFailure(); failure != "" {
+				return failure
+			}
+		case last == nil || last.State == TaskFinished || task.Role == PSRole || hasPS && task.Role == DefaultRole:
+		case last.State == TaskFailed:
+			return fmt.Sprintf("%s failed, which does not decide the job: %s; to count it, list its role in tfmesos.success", task.Name(), strings.TrimSuffix(last.Reason, "."))
+		default:
+			return task.Name() + " was stopped before it had ended; to wait for it, list its role in tfmesos.success"
+		}
+	}
+	return ""
+}
+
+// HelperFailure says how a helper failed last, or returns "" if it never has.
+func (t *Task) HelperFailure() string {
+	for _, a := range slices.Backward(t.Attempts) {
+		if a.State == TaskFailed && !a.Uncounted {
+			return fmt.Sprintf("Attempt %d of the helper %s failed: %s", a.Number, t.Name(), strings.TrimSuffix(a.Reason, "."))
+		}
+	}
+	return ""
 }
 
 // FirstFailed returns the member that broke a gang whose attempts have all ended.
@@ -57,7 +105,7 @@ func (r *Run) FirstFailed() *Task {
 		}
 		return 2
 	}
-	return slices.MinFunc(r.Tasks, func(a, b *Task) int {
+	return slices.MinFunc(r.Members(), func(a, b *Task) int {
 		return cmp.Or(cmp.Compare(rank(a.Last()), rank(b.Last())), a.Last().EndedAt.Compare(b.Last().EndedAt))
 	})
 }
@@ -99,9 +147,10 @@ func addGang(env map[string]string, run *Run, task *Task, attempt *Attempt) {
 	}
 
 	// tf.distribute refuses a cluster that has a role it does not know, so a helper such as TensorBoard is left out.
+	// The evaluator must find itself there, and the others must not: a coordinator would wait for it to serve.
 	trainers := run.trainers()
 	maps.DeleteFunc(addresses, func(role string, _ []string) bool {
-		return role != PSRole && !slices.ContainsFunc(trainers, func(t *Task) bool { return t.Role == role })
+		return role != PSRole && (role != EvaluatorRole || task.Role != role) && !slices.ContainsFunc(trainers, func(t *Task) bool { return t.Role == role })
 	})
 	config, _ := json.Marshal(map[string]any{ // strings and numbers always encode
 		"cluster": addresses, "task": map[string]any{"type": task.Role, "index": task.Index}, "environment": "cloud",
@@ -113,11 +162,12 @@ func addGang(env map[string]string, run *Run, task *Task, attempt *Attempt) {
 		host := hostOf(leader.Last().Address)
 		port := strconv.Itoa(run.Spec.Role(leader.Role).PortNamed(TorchPort, leader.Last().Ports))
 		size, own := strconv.Itoa(len(trainers)), strconv.Itoa(rank)
-		// The first four suit one process for each task. torchrun reads its own, and sets those anew for each of its processes.
+		// The first row suits one process for each task. torchrun reads its own, and sets those anew for each of its processes.
 		maps.Copy(env, map[string]string{
-			"MASTER_ADDR": host, "MASTER_PORT": port, "RANK": own, "WORLD_SIZE": size, "NODE_RANK": own,
+			"MASTER_ADDR": host, "MASTER_PORT": port, "RANK": own, "WORLD_SIZE": size, "NODE_RANK": own, "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1",
 			"PET_MASTER_ADDR": host, "PET_MASTER_PORT": port, "PET_NODE_RANK": own, "PET_NNODES": size,
-			"PET_NPROC_PER_NODE": strconv.Itoa(max(run.Spec.Role(task.Role).GPUs, 1)),
+			"PET_NPROC_PER_NODE":      strconv.Itoa(max(run.Spec.Role(task.Role).GPUs, 1)),
+			"JAX_COORDINATOR_ADDRESS": net.JoinHostPort(host, port), "JAX_NUM_PROCESSES": size, "JAX_PROCESS_ID": own,
 		})
 	}
 }

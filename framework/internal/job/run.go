@@ -185,6 +185,9 @@ func (r *Run) FirstFailure() string {
 // Conclude returns the result of a run whose tasks have all ended. A kill that
 // came too late to stop anything does not change it.
 func (r *Run) Conclude(now time.Time) *Result {
+	if r.Ending != nil && r.Ending.State == Succeeded {
+		return &Result{State: Succeeded, Reason: r.unfinished(), At: now}
+	}
 	if r.Ending != nil {
 		return &Result{State: r.Ending.State, Reason: r.Ending.Reason, At: now}
 	}

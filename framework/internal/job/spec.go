@@ -30,6 +30,8 @@ type Spec struct {
 	Gang bool `json:"gang,omitempty"`
 	// Deciders says whose success is a gang's.
 	Deciders Deciders `json:"deciders,omitempty"`
+	// DecidingRoles, if any, take the place of Deciders: the gang waits for every task of these.
+	DecidingRoles []string `json:"decidingRoles,omitempty"`
 	// DistinctHosts keeps any two tasks of a gang off one host, whatever their roles.
 	DistinctHosts bool `json:"distinctHosts,omitempty"`
 

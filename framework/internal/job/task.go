@@ -57,6 +57,9 @@ func (t *Task) Name() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
 
 func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.State == TaskLost) }
 
+// Launched reports whether the task has left the queue, and has not ended.
+func (t *Task) Launched() bool { return t.State != TaskQueued && !t.State.Ended() }
+
 // NextNumber returns the Number of the attempt to come.
 func (t *Task) NextNumber() int {
 	if last := t.Last(); last != nil {

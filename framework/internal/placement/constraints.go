@@ -29,6 +29,8 @@ func newConstraint(c job.Constraint, peers []map[string]string) *constraint {
 	case job.Like, job.Unlike:
 		// The job file's reader has checked it; an invalid one would match nothing.
 		parsed.pattern, _ = regexp.Compile(`^(?:` + c.Value + `)$`)
+	case job.Unique:
+		parsed.limit = 1
 	case job.MaxPer, job.GroupBy:
 		parsed.limit, _ = strconv.Atoi(c.Value)
 	}
@@ -61,9 +63,7 @@ func (c *constraint) allows(agent *Agent) bool {
 		return c.Operator == job.Unlike
 	}
 	switch c.Operator {
-	case job.Unique:
-		return c.peers[value] == 0
-	case job.MaxPer:
+	case job.Unique, job.MaxPer:
 		return c.peers[value] < c.limit
 	case job.Like, job.Unlike:
 		return c.pattern != nil && c.pattern.MatchString(value) == (c.Operator == job.Like)
@@ -78,6 +78,45 @@ func (c *constraint) allows(agent *Agent) bool {
 		return c.balances(value)
 	}
 	return false
+}
+
+// caps reports whether the constraint limits how many tasks share a value.
+func (c *constraint) caps() bool { return c.Operator == job.Unique || c.Operator == job.MaxPer }
+
+// CountOthers has tasks of the job's other definitions, given by their agents, count against UNIQUE and MAX_PER.
+// They do not count for CLUSTER and GROUP_BY, which must hold among the tasks that stay.
+func (r *Request) CountOthers(others []*Agent) {
+	for _, c := range r.constraints {
+		for _, other := range others {
+			if value, ok := other.field(c.Field); ok && c.caps() {
+				c.peers[value]++
+			}
+		}
+	}
+}
+
+// Excess returns the positions of those others that must go before a task may be placed on the agent. The first are spared first.
+func (r *Request) Excess(agent *Agent, others []*Agent) (positions []int) {
+	for i, other := range others {
+		shared := slices.DeleteFunc(slices.Clone(r.constraints), func(c *constraint) bool {
+			own, _ := agent.field(c.Field)
+			value, ok := other.field(c.Field)
+			return !c.caps() || !ok || value != own
+		})
+		if r.CountOthers([]*Agent{other}); slices.ContainsFunc(shared, func(c *constraint) bool { return !c.allows(agent) }) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// OnePerHost keeps the role's tasks off these hosts, and off one another's.
+func (r *Request) OnePerHost(taken []string) {
+	c := newConstraint(job.Constraint{Field: "hostname", Operator: job.Unique}, nil)
+	for _, host := range taken {
+		c.peers[host]++
+	}
+	r.constraints = append(r.constraints, c)
 }
 
 // Matches reports whether the agent meets constraints that do not depend on other tasks.

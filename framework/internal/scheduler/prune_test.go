@@ -129,3 +129,19 @@ func TestAJobOutlivesItsPrunedDependency(t *testing.T) {
 	assert.Equal(t, client.Failed, why.State)
 	assert.Empty(t, why.WaitsFor)
 }
+
+func TestAnAbandonedAttemptIsNotWaitedForWithoutEnd(t *testing.T) {
+	for gpus, wait := range []time.Duration{time.Second, 14 * day} {
+		h := newHarness(t)
+		launch := h.start(spec("/cut-off", gpus), scalarOffer("y", 4))
+		h.step(fromMaster(launch, job.TaskUnreachable))
+		h.step(msg.AgentRemoved{AgentID: "y"})
+		h.kill("/cut-off")
+		h.pass(wait - time.Second/2)
+		assert.Equal(t, gpus > 0, h.run("/cut-off").Tasks[0].Last().Open())
+		h.pass(time.Second / 2)
+		assert.NotContains(t, only[msg.Reconcile](h.pass(day)), msg.Reconcile{Tasks: []msg.TaskRef{ref(launch)}})
+		assert.Equal(t, []string{"r1"}, h.prune(job.Retention{For: day}, 100))
+		assert.Equal(t, []msg.Kill{{TaskRef: ref(launch)}}, only[msg.Kill](h.step(fromMaster(launch, job.TaskRunning))))
+	}
+}

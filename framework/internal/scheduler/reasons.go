@@ -47,10 +47,20 @@ func (e *explainer) explain(runID string) string {
 	case r.MemberFailed:
 		return sentences("A member has failed, so the others are being stopped", e.whyLaunched(r))
 	case r.Spec.Gang:
-		return sentences(e.whyWaiting(r), e.whyLaunched(r))
+		return sentences(helperFailure(r), e.whyWaiting(r), e.whyLaunched(r))
 	default:
 		return sentences(r.FirstFailure(), s.rollouts.Progress(r), e.whyWaiting(r), e.whyLaunched(r))
 	}
+}
+
+// helperFailure names a helper of a running gang that is down.
+func helperFailure(r *state.Run) string {
+	for _, task := range r.Tasks {
+		if r.Spec.Role(task.Role).Helper && task.State != job.TaskRunning && len(r.Waiting) < r.Unended && task.HelperFailure() != "" {
+			return task.HelperFailure()
+		}
+	}
+	return ""
 }
 
 // sentences joins those that are not empty, each with one full stop.
@@ -88,7 +98,7 @@ func (e *explainer) whyWaiting(r *state.Run) string {
 	if len(r.Waiting) < r.Unended {
 		some = fmt.Sprintf("%d of %d tasks have not started", len(r.Waiting), r.Spec.TaskCount())
 	}
-	if last := task.Last(); r.Spec.Gang && r.LastFailure != "" {
+	if last := task.Last(); r.Spec.Gang && r.LastFailure != "" && !r.OnlyHelpersWait() {
 		before = "Last time, " + r.LastFailure
 	} else if !r.Spec.Gang && last != nil {
 		before = strings.TrimSuffix(fmt.Sprintf("Attempt %d ended %s: %s", last.Number, last.State, last.Reason), ": ")
@@ -126,7 +136,7 @@ func (e *explainer) whyDelayed(r *state.Run, task *job.Task) string {
 
 func (e *explainer) whyLimited(r *state.Run) string {
 	const uses = "Waiting for its share: %s is using %d of the %d GPUs allowed, and "
-	gpus, q := r.Spec.GPUsAtOnce(), e.s.queues.Of(r)
+	gpus, q := r.GPUsAtOnce(), e.s.queues.Of(r)
 	if by := r.Account.LimitedBy(gpus); by != nil {
 		return fmt.Sprintf(uses+"this job needs %d more", by.Name, by.Used, *by.GPUs, gpus)
 	}

@@ -130,8 +130,8 @@ func (s *Scheduler) update(status msg.Status) {
 		s.fleet.Update(system, status)
 	case a != nil:
 		s.lifecycle.Update(a, status)
-	case status.State.Alive(): // nothing accounts for its GPUs
-		s.driver.Send(msg.Kill{TaskRef: ref})
+	case status.State.Alive():
+		s.driver.StopUnknown(status)
 	}
 }
 

@@ -167,23 +167,36 @@ func TestAnUnknownTaskIsKilled(t *testing.T) {
 	calls := newHarness(t).step(fromAgent(stranger, job.TaskRunning))
 	assert.Len(t, only[msg.Acknowledge](calls), 1)
 	assert.Contains(t, calls, msg.Kill{TaskRef: ref(stranger)})
+	assert.NotContains(t, calls, msg.Shutdown{TaskRef: ref(stranger)})
+	assert.Contains(t, newHarness(t).step(fromMaster(stranger, job.TaskRunning)), msg.Shutdown{TaskRef: ref(stranger)}, "its executor may be frozen")
 }
 
 func TestAKillIsRepeatedThroughACrashAndThenForced(t *testing.T) {
-	h := newHarness(t)
-	a := h.start(spec("/a", 1), setOffer("x", 0))
-	kill, shutdown := msg.Kill{TaskRef: ref(a)}, msg.Shutdown{TaskRef: ref(a)}
-	assert.Equal(t, []msg.Call{kill}, h.kill("/a"))
+	for name, c := range map[string]struct {
+		stopping, keeping bool
+		want              int
+	}{
+		"a frozen executor":                   {want: 10},
+		"one that outlives its grace period":  {stopping: true, want: 40},
+		"one that copies results for a while": {keeping: true, want: 130},
+	} {
+		h := newHarness(t)
+		a := h.start(spec("/a", 1), setOffer("x", 0))
+		kill := msg.Kill{TaskRef: ref(a)}
+		assert.Equal(t, []msg.Call{kill}, h.kill("/a"))
+		h.crash()
+		assert.Contains(t, h.step(msg.Subscribed{FrameworkID: "framework"}), kill)
 
-	h.crash()
-	assert.Contains(t, h.step(msg.Subscribed{FrameworkID: "framework"}), kill)
-	calls := h.pass(35 * time.Second)
-	assert.Contains(t, calls, kill)
-	assert.NotContains(t, calls, shutdown)
-	assert.Contains(t, h.pass(5*time.Second), shutdown)
-
-	h.step(fromAgent(a, job.TaskLost))
-	assert.Equal(t, job.Killed, h.run("/a").State())
+		seconds := 5
+		for ; len(only[msg.Shutdown](h.pass(5*time.Second))) == 0 && seconds < 1000; seconds += 5 {
+			answer := fromAgent(a, job.TaskRunning)
+			answer.Stopping, answer.Keeping = c.stopping || c.keeping, c.keeping && seconds <= 100
+			h.step(answer)
+		}
+		assert.Equal(t, c.want, seconds, name)
+		h.step(fromAgent(a, job.TaskLost))
+		assert.Equal(t, job.Killed, h.run("/a").State())
+	}
 }
 
 func TestAKillThatComesTooLateLeavesTheResult(t *testing.T) {

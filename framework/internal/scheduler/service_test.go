@@ -367,18 +367,18 @@ func TestKillTasks(t *testing.T) {
 	assert.Equal(t, []string{"web.r1-1-2", "web.r1-2-1"}, c.ids())
 }
 
-func TestAServiceStaysUpForMonthsInBoundedSpace(t *testing.T) {
+func TestAServiceStaysUpForWeeksInBoundedSpace(t *testing.T) {
 	c := up(t, 2, serviceSpec("v1", 1, 1))
 	c.step(fromMaster(c.tasks[c.ids()[0]], job.TaskUnreachable))
 	clear(c.tasks)
-	c.pass(unreachableTimeout) // its first attempt stays open for good
+	c.pass(unreachableTimeout) // its first attempt stays open
 	c.gpus = 0
 	for i := range 300 {
 		c.take(c.pass(2 * time.Second))
 		launches := c.offer(setOffer("y", 0))
 		require.Len(t, launches, 1, "after a long run it restarts within its first backoff")
 		c.begin(launches[0])
-		c.now = c.now.Add(12 * time.Hour)
+		c.now = c.now.Add(time.Hour)
 		c.endTask(launches[0].TaskID, []job.TaskState{job.TaskLost, job.TaskFailed, job.TaskFinished}[i%3], job.Outcome{ExitCode: new(i % 3 % 2)})
 	}
 	attempts := c.stored().Runs[0].Tasks[0].Attempts

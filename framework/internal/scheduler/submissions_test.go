@@ -157,3 +157,68 @@ func TestASweepKeepsToItsCapAndRetriesInPlace(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, job.Failed, replaced.State())
 }
+
+func TestEveryTasksHistoryIsBoundedAndItsLossesStillCount(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.Restart, s.Retries, s.LostRetries = job.RestartOnFailure, 1_000_000, 1
+	h.submit(s)
+	h.step(fromAgent(h.offer(setOffer("x"))[0], job.TaskLost))
+	for range 150 {
+		failed := exited(h.offer(setOffer("x"))[0], 1)
+		failed.Outcome.Message = "Traceback"
+		h.step(failed)
+	}
+	attempts := h.run("/a").Tasks[0].Attempts
+	require.Len(t, attempts, 100)
+	assert.Equal(t, []string{"", "Traceback"}, []string{attempts[89].Message, attempts[90].Message})
+
+	h.crash()
+	h.step(msg.Subscribed{FrameworkID: "framework"})
+	h.step(fromAgent(h.offer(setOffer("x"))[0], job.TaskLost))
+	assert.Equal(t, job.Failed, h.run("/a").State())
+}
+
+func TestARetryThatReportsNoMetricsHasNone(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.Restart, s.Retries = job.RestartOnFailure, 1
+	failed := exited(h.start(s, setOffer("x")), 1)
+	failed.Outcome.Metrics = []job.Metric{{Name: "loss", Number: new(9.0)}}
+	h.step(failed)
+	again := h.offer(setOffer("x"))[0]
+	assert.Len(t, h.run("/a").Metrics(), 1)
+	h.step(fromAgent(again, job.TaskFinished))
+	assert.Empty(t, h.run("/a").Metrics())
+}
+
+func TestTheServersStopCostsAJobNothing(t *testing.T) {
+	once := spec("/a", 0)
+	once.LostRetries, once.AtMostOnce = 0, true
+	for name, c := range map[string]struct {
+		spec    job.Spec
+		reached job.TaskState
+		end     job.Outcome
+		want    job.State
+	}{
+		"by default":                        {spec("/a", 0), job.TaskRunning, job.Outcome{}, job.Queued},
+		"at most once, and begun":           {once, job.TaskRunning, job.Outcome{}, job.Failed},
+		"at most once, and not begun":       {once, job.TaskStarting, job.Outcome{}, job.Queued},
+		"at most once, and it is not known": {once, job.TaskStarting, job.Outcome{Cause: "lost"}, job.Failed},
+	} {
+		h := newHarness(t)
+		h.submit(c.spec)
+		for i := 0; i < 7 && h.run("/a").Result == nil; i++ {
+			launch := h.offer(setOffer("x"))[0]
+			h.step(fromAgent(launch, c.reached))
+			require.NoError(t, h.Apply(h.now, scheduler.Interrupt{}))
+			assert.Len(t, only[msg.Kill](h.flush().Calls), 1)
+			end := fromAgent(launch, job.TaskKilled)
+			end.Outcome = c.end
+			h.step(end)
+			assert.Empty(t, h.offer(setOffer("x")))
+			h.crash()
+			h.step(msg.Subscribed{FrameworkID: "framework"})
+		}
+		assert.Equal(t, c.want, h.run("/a").State(), name)
+		assert.Contains(t, h.reason("/a"), "the server was restarted", name)
+	}
+}

@@ -49,7 +49,7 @@ func Status(update mesos.TaskStatus) msg.Status {
 		status.Report, status.IsolatedGPUs = readListing(report.GetListing()), report.GetIsolatedGpus()
 		status.Discovery, status.Progress, status.Ready = report.GetDiscovery(), report.GetPullProgress(), report.GetReady()
 		status.ContainerIP, status.ExecutorPath, status.Usage = report.GetContainerIp(), report.GetExecutorPath(), readUsage(report.GetUsage())
-		status.Keeping = report.GetKeeping()
+		status.Stopping, status.Keeping = report.GetStopping(), report.GetKeeping()
 		if health := report.GetHealth(); health != nil {
 			status.Healthy, status.HealthReason = &health.Healthy, health.Reason
 		}

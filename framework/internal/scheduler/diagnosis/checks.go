@@ -87,8 +87,8 @@ func (l Launch) outdated(on *fleet.Agent) bool {
 
 // emptySetup is for a check that only the host can fail. It finds no Python, and so looks at the device nodes alone.
 func (ds *Diagnoses) emptySetup(on *fleet.Agent) fleet.Setup {
-	role := &job.Role{CPUs: 0.01, Mem: 64, CheckTimeoutSeconds: 60}
-	if !ds.fleet.Config.NoContainers && on.Host.Runtime != gpu.RuntimeMesos { // Mesos's containerizer cannot use Docker's images
+	role := &job.Role{CPUs: 0.01, Mem: 64, CheckTimeoutSeconds: 60, Cmd: "true"} // never run, but Docker starts no container without a command
+	if !ds.fleet.Config.NoContainers && on.Host.Runtime != gpu.RuntimeMesos {    // Mesos's containerizer cannot use Docker's images
 		role.Container = &job.Container{Image: tfmesospb.EmptyImage}
 	}
 	return fleet.Setup{Role: role, Env: map[string]string{"PATH": "/nonexistent"}}

@@ -18,8 +18,11 @@ const (
 	reconcileAllEvery = 10 * time.Minute
 
 	// Mesos may lose a kill, and never escalates one.
-	killEvery     = 5 * time.Second
-	shutdownAfter = 30 * time.Second // beyond the task's grace period
+	killEvery = 5 * time.Second
+	// An executor answers each kill that it outlives. It is shut down once it has been silent for frozenAfter,
+	// or has outlived its grace period by stuckAfter. Its agent then gives it one grace period, and destroys it.
+	frozenAfter = 2 * killEvery
+	stuckAfter  = 30 * time.Second
 
 	// detailsWait is how long the master's word that a task has ended waits
 	// for the agent's, which has the details. An agent first repeats an update after 10 s.
@@ -36,6 +39,8 @@ type Task struct {
 	reconcileBackoff time.Duration
 
 	stoppingSince, killAt time.Time
+	// answeredAt is when the executor last showed that it is not frozen, and keepingAt that it is still copying results.
+	answeredAt, keepingAt time.Time
 
 	// end is the master's word that the task has ended. It counts from endAt, unless the agent's comes first.
 	end   *msg.Status
@@ -85,18 +90,41 @@ func (d *Driver) Reconcile() {
 	}
 }
 
-// Stop sends a kill if one is due, and has the executor destroyed if it has ignored them past its grace period.
+// Stop sends a kill if one is due, and has the executor destroyed if it ignores them.
 func (d *Driver) Stop(t *Task, grace time.Duration) {
 	if d.Offline != "" || d.Now.Before(t.killAt) {
 		return
 	}
 	if !t.Stopping() {
-		t.stoppingSince = d.Now
+		t.stoppingSince, t.answeredAt = d.Now, d.Now
 	}
 	t.killAt = d.Now.Add(killEvery)
 	d.Send(msg.Kill{TaskRef: t.Ref})
-	if d.Now.Sub(t.stoppingSince) >= grace+shutdownAfter {
+	frozen := min(d.Now.Sub(t.answeredAt), d.Now.Sub(d.SubscribedAt)) >= frozenAfter
+	if frozen || d.Now.Sub(t.stoppingSince) >= grace+stuckAfter && d.Now.Sub(t.keepingAt) >= stuckAfter {
 		d.Send(msg.Shutdown{TaskRef: t.Ref})
+	}
+}
+
+// Answered follows any status of a task.
+func (d *Driver) Answered(t *Task, status msg.Status) {
+	if status.Stopping || status.Keeping {
+		t.answeredAt = d.Now
+	}
+	if status.Keeping {
+		t.keepingAt = d.Now
+	}
+}
+
+// StopUnknown stops a live task that no open record accounts for. It has no timers, so where
+// only the master speaks for it, its executor is shut down at once, in case that is frozen.
+func (d *Driver) StopUnknown(status msg.Status) {
+	ref := msg.TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}
+	if !status.Stopping && !status.Keeping {
+		d.Send(msg.Kill{TaskRef: ref})
+	}
+	if status.UUID == nil {
+		d.Send(msg.Shutdown{TaskRef: ref})
 	}
 }
 

@@ -92,7 +92,7 @@ func New(config Config, d *driver.Driver, s *state.State) *Fleet {
 	return &Fleet{
 		Config: config, driver: d, state: s, agents: map[string]*Agent{}, locks: map[state.GPU]*lock{},
 		operations: map[string]*Operation{}, imageKeys: map[string]string{}, routine: rate.NewLimiter(routinePerSecond, routinePerSecond),
-		system: systemTasks{launched: map[string]*SystemTask{}, claims: map[state.GPU]*SystemTask{}},
+		system: systemTasks{liveOn: map[string][]*SystemTask{}, pulls: map[string]int{}, launched: map[string]*SystemTask{}, claims: map[state.GPU]*SystemTask{}},
 	}
 }
 
@@ -276,7 +276,7 @@ func (f *Fleet) KnowsAgents() bool {
 
 // WantsOffers reports whether a system task waits for an offer, or agents are to be learnt from offers.
 func (f *Fleet) WantsOffers() bool {
-	return f.driver.Now.Before(f.listenUntil) || slices.ContainsFunc(f.system.live, (*SystemTask).Waiting)
+	return f.driver.Now.Before(f.listenUntil) || f.system.waiting > 0
 }
 
 // TickAgents starts the system tasks that are due.

@@ -133,8 +133,14 @@ func (f *Fleet) pullStanding(a *Agent) {
 // Pulls returns those of an image that have not ended.
 func (f *Fleet) Pulls(name string) []*SystemTask {
 	key := f.imageKey(name)
+	if f.system.pulls[key] == 0 {
+		return nil
+	}
 	return f.liveWhere(func(t *SystemTask) bool { return t.Kind == msg.Pull && t.Image == key })
 }
+
+// CountPulls counts them.
+func (f *Fleet) CountPulls(name string) int { return f.system.pulls[f.imageKey(name)] }
 
 // Pulling reports whether the agent has a pull of the image that has not ended.
 func (f *Fleet) Pulling(a *Agent, name string) bool {

@@ -97,7 +97,7 @@ func (f *Fleet) addInstall(a *Agent, fetch bool) {
 			i.failure = t.Outcome
 		}
 		// The agent's other system tasks would fare no better.
-		for _, other := range slices.Clone(f.system.live) {
+		for _, other := range slices.Clone(f.system.liveOn[a.ID]) {
 			if other.AgentID == a.ID && other.Waiting() && (a.InstallFailure().Cause != "" || t.State == Skipped && !other.Patient) {
 				f.End(other, t.State, t.Outcome)
 			}

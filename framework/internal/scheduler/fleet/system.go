@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"container/list"
 	"fmt"
 	"slices"
 	"time"
@@ -64,6 +65,7 @@ type SystemTask struct {
 	// canceled says why a task that is still being stopped is no longer wanted.
 	canceled string
 
+	entry                         *list.Element // in the list of live tasks
 	timers                        driver.Task
 	executorPath                  string
 	addedAt, launchedAt, deadline time.Time
@@ -71,20 +73,43 @@ type SystemTask struct {
 }
 
 type systemTasks struct {
-	live     []*SystemTask          // those that have not ended, the oldest first
-	launched map[string]*SystemTask // by Mesos task id
+	live     list.List                // those that have not ended, the oldest first
+	liveOn   map[string][]*SystemTask // the same, by agent id
+	launched map[string]*SystemTask   // by Mesos task id
 	claims   map[state.GPU]*SystemTask
 	serial   int
+	// waiting counts those in that state, fetching the installations that download the executor now, and pulls the live ones by image.
+	waiting, fetching int
+	pulls             map[string]int
 }
 
 // liveWhere returns the matching system tasks that have not ended, the oldest first.
 func (f *Fleet) liveWhere(matches func(*SystemTask) bool) (tasks []*SystemTask) {
-	for _, t := range f.system.live {
-		if matches(t) {
+	for entry := f.system.live.Front(); entry != nil; entry = entry.Next() {
+		if t := entry.Value.(*SystemTask); matches(t) {
 			tasks = append(tasks, t)
 		}
 	}
 	return tasks
+}
+
+// setState is the one place where a system task changes state.
+func (f *Fleet) setState(t *SystemTask, to SystemState) {
+	count := func(sign int) {
+		if t.Waiting() {
+			f.system.waiting += sign
+		} else if t.State == Running && t.fetches() {
+			f.system.fetching += sign
+		}
+		if t.Kind == msg.Pull && !t.Ended() {
+			if f.system.pulls[t.Image] += sign; f.system.pulls[t.Image] == 0 {
+				delete(f.system.pulls, t.Image)
+			}
+		}
+	}
+	count(-1)
+	t.State = to
+	count(1)
 }
 
 // Waiting reports whether the task waits to be launched.
@@ -131,7 +156,7 @@ func (t *SystemTask) fetches() bool { return t.Kind == msg.Install && t.force }
 
 func (f *Fleet) add(a *Agent, t *SystemTask) *SystemTask {
 	t.AgentID, t.Host, t.Simulated, t.addedAt = a.ID, a.Hostname, a.Host.Simulated != "", f.driver.Now
-	f.system.live = append(f.system.live, t)
+	t.entry, f.system.liveOn[a.ID] = f.system.live.PushBack(t), append(f.system.liveOn[a.ID], t)
 	f.requeue(t)
 	return t
 }
@@ -144,9 +169,6 @@ func (f *Fleet) AddCheck(a *Agent, setup Setup, gpuID string) *SystemTask {
 	if role.Container != nil { // every GPU must be judged on the same image
 		role.Container = new(*role.Container)
 		role.Container.ForcePull = false
-	}
-	if role.Cmd == "" && len(role.Args) == 0 {
-		role.Cmd = "true" // never run, but Docker starts no container without a command
 	}
 	setup.Role = role
 	return f.add(a, &SystemTask{Kind: msg.Check, GPU: gpuID, Image: role.Image(), Setup: setup})
@@ -166,7 +188,8 @@ func (f *Fleet) Pair(a, b *SystemTask) {
 
 func (f *Fleet) requeue(t *SystemTask) {
 	f.release(t)
-	t.State, t.deadline = Waiting, f.driver.Now.Add(offerTimeout)
+	f.setState(t, Waiting)
+	t.deadline = f.driver.Now.Add(offerTimeout)
 }
 
 func (f *Fleet) release(t *SystemTask) {
@@ -184,11 +207,13 @@ func (f *Fleet) End(t *SystemTask, result SystemState, outcome job.Outcome) {
 		return
 	}
 	f.release(t)
-	// Shift the earlier entries, not the later: thousands may be live, and the one that ends is usually near the front.
-	live := f.system.live
-	copy(live[1:], live[:slices.Index(live, t)])
-	live[0], f.system.live = nil, live[1:]
-	t.State, t.Outcome = result, outcome
+	f.system.live.Remove(t.entry)
+	others := slices.DeleteFunc(f.system.liveOn[t.AgentID], func(other *SystemTask) bool { return other == t })
+	if f.system.liveOn[t.AgentID] = others; len(others) == 0 {
+		delete(f.system.liveOn, t.AgentID)
+	}
+	f.setState(t, result)
+	t.Outcome = outcome
 	for _, next := range t.next {
 		next()
 	}

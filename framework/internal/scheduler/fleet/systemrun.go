@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -28,17 +27,23 @@ const (
 // LaunchSystemTasks takes room out of the offers for those that wait, and returns the launches for each offer.
 func (f *Fleet) LaunchSystemTasks(offers []*placement.Offer) map[*placement.Offer][]msg.Launch {
 	launches := map[*placement.Offer][]msg.Launch{}
-	if len(f.system.live) == 0 {
+	if f.system.waiting == 0 {
 		return launches
 	}
 	byAgent := placement.ByAgent(offers)
-	fetching := len(f.liveWhere(func(t *SystemTask) bool { return t.State == Running && t.fetches() }))
+	for _, offer := range offers {
+		if own := byAgent[offer.Agent.ID]; own[0] == offer {
+			f.launchOn(f.agents[offer.Agent.ID], own, launches)
+		}
+	}
+	return launches
+}
 
-	for i := 0; i < len(f.system.live); i++ { // a task may add an installation or a pull
-		t := f.system.live[i]
-		switch a := f.agents[t.AgentID]; {
-		case !t.Waiting() || byAgent[t.AgentID] == nil:
-		case t.fetches() && fetching >= max(maxFetches, len(f.agents)/20):
+func (f *Fleet) launchOn(a *Agent, offers []*placement.Offer, launches map[*placement.Offer][]msg.Launch) {
+	for i := 0; i < len(f.system.liveOn[a.ID]); i++ { // a task may add an installation or a pull
+		switch t := f.system.liveOn[a.ID][i]; {
+		case !t.Waiting():
+		case t.fetches() && f.system.fetching >= max(maxFetches, len(f.agents)/20):
 			t.deadline = f.driver.Now.Add(offerTimeout)
 		case t.Kind != msg.Install && (f.mustInstall(a) || a.InstallFailure().Cause != ""):
 			f.install(a)
@@ -46,14 +51,11 @@ func (f *Fleet) LaunchSystemTasks(offers []*placement.Offer) map[*placement.Offe
 			f.pull(a, t.Image, false)
 			t.deadline = f.driver.Now.Add(offerTimeout)
 		default:
-			if place, ok := f.request(t).Place(byAgent[t.AgentID]); ok {
-				if launches[place.Offer] = append(launches[place.Offer], f.launch(t, a, place)); t.fetches() {
-					fetching++
-				}
+			if place, ok := f.request(t).Place(offers); ok {
+				launches[place.Offer] = append(launches[place.Offer], f.launch(t, a, place))
 			}
 		}
 	}
-	return launches
 }
 
 // request lets a check have the one GPU that it names, healthy or not.
@@ -75,7 +77,8 @@ func (f *Fleet) launch(t *SystemTask, on *Agent, place placement.Placement) msg.
 	now := f.driver.Now
 	f.system.serial++ // with the time, it keeps ids apart across restarts too
 	id := fmt.Sprintf("tfmesos-%s.%s-%d", t.Kind, strconv.FormatInt(now.UnixMicro(), 36), f.system.serial)
-	t.State, t.AgentURL, t.launchedAt, t.deadline = Running, on.URL, now, time.Time{}
+	f.setState(t, Running)
+	t.AgentURL, t.launchedAt, t.deadline = on.URL, now, time.Time{}
 	t.timers = f.driver.Launched(msg.TaskRef{TaskID: id, AgentID: on.ID})
 	if f.system.launched[id] = t; t.Kind != msg.Pull {
 		t.deadline = now.Add(runTimeout + job.Seconds(t.Setup.Role.CheckTimeoutSeconds))
@@ -97,6 +100,7 @@ func (f *Fleet) SystemTask(taskID string) *SystemTask { return f.system.launched
 // Update applies a status to a system task.
 func (f *Fleet) Update(t *SystemTask, status msg.Status) {
 	f.driver.Heard(&t.timers, status.State)
+	f.driver.Answered(&t.timers, status)
 	t.Report, t.Progress = cmp.Or(status.Report, t.Report), cmp.Or(status.Progress, t.Progress)
 	if len(status.IsolatedGPUs) > 0 {
 		t.GPU = status.IsolatedGPUs[0]
@@ -164,7 +168,7 @@ func (f *Fleet) Resubscribed() {
 
 // TickSystemTasks ends those that are overdue, and reconciles those that have been silent.
 func (f *Fleet) TickSystemTasks() {
-	for _, t := range slices.Clone(f.system.live) {
+	for _, t := range f.liveWhere(func(*SystemTask) bool { return true }) {
 		a, overdue := f.agents[t.AgentID], !t.deadline.IsZero() && !f.driver.Now.Before(t.deadline)
 		switch {
 		case t.Waiting() && a == nil:

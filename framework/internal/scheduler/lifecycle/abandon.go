@@ -21,6 +21,14 @@ func (l *Lifecycle) abandon(a *state.Attempt) {
 	}, nil)
 }
 
+// pastWaitingFor reports whether an abandoned attempt may be taken as gone. If it returns after all, it is still killed.
+// One with no GPU is kept only while it could run beside its replacement, or its agent may be heard from.
+func (l *Lifecycle) pastWaitingFor(a *state.Attempt) bool {
+	const masterForgets = 14 * 24 * time.Hour // an unreachable agent, by the default of --registry_max_agent_age
+	idle := a.Size.GPUs == 0 && a.Run.Result != nil && l.fleet.Agent(a.AgentID) == nil
+	return idle || l.driver.Now.Sub(a.EndedAt) >= masterForgets
+}
+
 // worthKeeping reports whether a lost attempt's command has reached its own end after all, or runs on with its claim intact.
 func worthKeeping(a *state.Attempt, status msg.Status) bool {
 	ownEnd := status.State == job.TaskFinished || status.State == job.TaskFailed && (status.Secondhand || status.Outcome.ExitCode != nil)

@@ -26,7 +26,7 @@ func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome,
 		l.Close(a)
 	}
 
-	if l.diagnoses.Begin(a, launch); r.Spec.Gang {
+	if l.diagnoses.Begin(a, launch); r.Spec.Gang && (!a.Role().Helper || r.Stopping()) {
 		l.memberEnded(a)
 	} else if backoff, again := runsAgain(a, a.Uncounted || a.Diagnosed); again {
 		l.Requeue(r, a.Task, backoff)

@@ -15,15 +15,16 @@ import (
 // A gang's members are launched together and wait, once checked, for a Start.
 // When one fails or is lost, the others are stopped. Only when all are gone
 // is it decided which was first, and whether they run again.
+// A helper is launched and stopped with them, but holds nobody up, and runs again alone.
 
 // startGang lets the commands start if every member has passed its check.
 func (l *Lifecycle) startGang(r *state.Run) {
 	if !r.Spec.Gang || r.Stopping() ||
-		slices.ContainsFunc(r.Tasks, func(task *job.Task) bool { return task.State == job.TaskQueued || !task.Last().Ready }) {
+		slices.ContainsFunc(r.Members(), func(task *job.Task) bool { return task.State == job.TaskQueued || !task.Last().Ready }) {
 		return
 	}
 	for _, task := range r.Tasks {
-		if task.State == job.TaskStarting {
+		if task.State == job.TaskStarting && task.Last().Ready {
 			l.driver.Send(msg.Start{TaskRef: r.Last(task).Ref()})
 		}
 	}
@@ -60,8 +61,9 @@ func (l *Lifecycle) restartGang(r *state.Run) bool {
 	switch {
 	case r.KillRequested:
 	case r.Ending != nil && r.Ending.State == job.Succeeded:
-		finished := slices.IndexFunc(r.Tasks, func(task *job.Task) bool { return task.Last().State == job.TaskFinished })
-		backoff, again = runsAgain(r.Last(r.Tasks[finished]), false)
+		members := r.Members()
+		finished := slices.IndexFunc(members, func(task *job.Task) bool { return task.Last().State == job.TaskFinished })
+		backoff, again = runsAgain(r.Last(members[finished]), false)
 	case r.Ending != nil || !r.MemberFailed:
 	case neverBegan(r):
 		for _, task := range r.Tasks {
@@ -98,7 +100,7 @@ func neverBegan(r *state.Run) bool {
 func noteFirstFailure(r *state.Run) *state.Attempt {
 	first := r.FirstFailed()
 	r.Edit().LastFailure = firstToFail(first)
-	for _, task := range r.Tasks {
+	for _, task := range r.Members() {
 		if a := r.Last(task); task != first && a.State == job.TaskFailed && a.ExitCode != nil {
 			a.Edit().Uncounted, a.Edit().Reason = true, fmt.Sprintf("after %s had failed: %s", first.Name(), a.Reason)
 		}

@@ -113,6 +113,8 @@ func (l *Lifecycle) tickAttempt(a *state.Attempt, t *timers) {
 		a.Edit().Evicted = true
 	}
 	switch {
+	case a.Unconfirmed && l.pastWaitingFor(a):
+		l.Close(a)
 	case a.Unconfirmed:
 		if t.Stopping() {
 			l.kill(a)

@@ -21,6 +21,8 @@ const (
 	lostLaunches = 5
 )
 
+var helperBackoff = job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 300}
+
 // runsAgain decides after an attempt's end, and counts that against the job's limits unless it is free.
 // For a gang, the attempt is the one whose end decides for all.
 func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) {
@@ -28,6 +30,8 @@ func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) 
 	switch {
 	case r.KillRequested || a.Task.Retired || r.Ending != nil && r.Ending.State != job.Succeeded:
 		return 0, false
+	case a.Role().Helper:
+		return helperRunsAgain(a, free)
 	case free:
 		return 0, !spec.AtMostOnce || a.Cause == cause.Preempted || !mayHaveBegun(a) // a preemptible job has asked to run again
 	}
@@ -56,12 +60,25 @@ func runsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) 
 	return backoff, true
 }
 
+// helperRunsAgain is for as long as its gang runs, unless its command has succeeded or cannot start.
+func helperRunsAgain(a *state.Attempt, free bool) (backoff time.Duration, again bool) {
+	if free || a.State == job.TaskFinished || a.State == job.TaskFailed && a.NeverBegan {
+		return 0, free
+	}
+	task := a.Run.EditTask(a.Task)
+	if stable(a.Attempt) {
+		task.Restarts = 0
+	}
+	task.Restarts++
+	return restartBackoff(helperBackoff, task.Restarts-1), true
+}
+
 // mayHaveBegun reports whether the attempt's command may have started, or in a gang any member's.
 func mayHaveBegun(a *state.Attempt) bool {
 	if !a.Run.Spec.Gang {
 		return !a.NeverBegan
 	}
-	return slices.ContainsFunc(a.Run.Tasks, func(task *job.Task) bool { return !task.Last().NeverBegan })
+	return slices.ContainsFunc(a.Run.Members(), func(task *job.Task) bool { return !task.Last().NeverBegan })
 }
 
 // policyRestarts reports whether tfmesos.restart asks for another attempt after so many restarts.

@@ -40,9 +40,9 @@ func (l *Lifecycle) Terminate(r *state.Run, result job.State, reason string) {
 	}
 }
 
-// FailTask fails a task whose diagnosis has left it nowhere to run. It is queued, unless it is in a gang.
+// FailTask fails a task whose diagnosis has left it nowhere to run. It is queued, unless it is a member of a gang.
 func (l *Lifecycle) FailTask(r *state.Run, task *job.Task) {
-	if r.Spec.Gang {
+	if r.Spec.Gang && !r.Spec.Role(task.Role).Helper {
 		if l.Terminate(r, job.Failed, firstToFail(task)); task.State == job.TaskKilled { // it was queued again, and has been stopped with the rest
 			r.SetTaskState(task, job.TaskFailed)
 		}

@@ -13,6 +13,7 @@ import (
 func (l *Lifecycle) Update(a *state.Attempt, status msg.Status) {
 	t := l.timersOf(a)
 	l.driver.Heard(&t.Task, a.State)
+	l.driver.Answered(&t.Task, status)
 	l.note(a, status)
 	if !a.Run.Spec.Gang && a.Task.State == job.TaskQueued && a.Task.Last() == a.Attempt && worthKeeping(a, status) {
 		l.takeBack(a)
@@ -22,8 +23,8 @@ func (l *Lifecycle) Update(a *state.Attempt, status msg.Status) {
 		l.advance(a, t, status)
 	case a.Unconfirmed && status.State.Alive():
 		l.kill(a)
-	case status.State.Alive(): // nothing accounts for its GPUs
-		l.driver.Send(msg.Kill{TaskRef: msg.TaskRef{TaskID: status.TaskID, AgentID: status.AgentID}})
+	case status.State.Alive():
+		l.driver.StopUnknown(status)
 	case status.State == job.TaskUnreachable:
 		t.KillWasLost()
 	default:

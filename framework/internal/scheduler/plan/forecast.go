@@ -89,7 +89,13 @@ func (f forecast) whyNot(r *state.Run, newRequest requestFunc) placement.Reason 
 	if g.stuck == nil {
 		return placement.Reason{}
 	}
+	if r.OnlyHelpersWait() {
+		return g.why()
+	}
 	why, together := g.why(), fmt.Sprintf("Its %d tasks must start together", len(r.Tasks))
+	if r.Spec.DistinctHosts {
+		together += ", each on a host of its own"
+	}
 	room := fmt.Sprintf("%s, and there is room for only %d.", together, g.placed)
 	switch {
 	case g.placed > 0 && !why.Busy:

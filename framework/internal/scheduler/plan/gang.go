@@ -35,7 +35,7 @@ func (g gangPlan) take(board *placement.Board) {
 // planGang takes nothing from the offers. A role may take the one place that another needs, so one that finds none
 // gets to choose first in the next try.
 func planGang(r *state.Run, offers []*placement.Offer, ledger placement.Ledger, newRequest requestFunc) gangPlan {
-	roles := hardestFirst(&r.Spec)
+	roles := hardestFirst(r.RolesAtOnce())
 	first := planRoles(r, roles, offers, ledger, newRequest)
 	for g, tries := first, 1; tries < 2*len(roles) && g.stuck != nil && g.stuck != roles[0]; tries++ {
 		roles = slices.Insert(slices.DeleteFunc(roles, func(role *job.Role) bool { return role == g.stuck }), 0, g.stuck)
@@ -61,10 +61,12 @@ func planRoles(r *state.Run, roles []*job.Role, offers []*placement.Offer, ledge
 	}
 
 	g := gangPlan{places: map[string][]placement.Placement{}, left: map[*placement.Offer]placement.Resources{}}
-	gang := placement.NewGang(r.Spec.Roles)
+	gang, hosts := placement.NewGang(r.RolesAtOnce()), hostsInUse(r)
 	for _, role := range roles {
 		request := newRequest(r, role, withTaken)
-		request.Gang = gang
+		if request.Gang = gang; r.Spec.DistinctHosts {
+			request.OnePerHost(hosts)
+		}
 		for range role.Instances {
 			place, ok := request.Place(copies)
 			if !ok {
@@ -76,17 +78,27 @@ func planRoles(r *state.Run, roles []*job.Role, offers []*placement.Offer, ledge
 			g.left[originals[place.Offer]] = place.Offer.Free
 			place.Offer = originals[place.Offer]
 			g.places[role.Name] = append(g.places[role.Name], place)
-			g.placed++
+			g.placed, hosts = g.placed+1, append(hosts, place.Offer.Agent.Hostname)
 		}
 	}
 	return g
 }
 
+// hostsInUse returns those of a gang that goes on while its helpers are placed.
+func hostsInUse(r *state.Run) (hosts []string) {
+	for _, task := range r.Tasks {
+		if r.OnlyHelpersWait() && task.Launched() {
+			hosts = append(hosts, task.Last().Host)
+		}
+	}
+	return hosts
+}
+
 // hardestFirst puts the roles with constraints, and then the larger ones, before those that fit anywhere.
-func hardestFirst(spec *job.Spec) []*job.Role {
-	roles := make([]*job.Role, len(spec.Roles))
+func hardestFirst(all []job.Role) []*job.Role {
+	roles := make([]*job.Role, len(all))
 	for i := range roles {
-		roles[i] = &spec.Roles[i]
+		roles[i] = &all[i]
 	}
 	slices.SortStableFunc(roles, func(a, b *job.Role) int {
 		return cmp.Or(cmp.Compare(len(b.Constraints), len(a.Constraints)), cmp.Compare(b.GPUs, a.GPUs),
@@ -95,7 +107,7 @@ func hardestFirst(spec *job.Spec) []*job.Role {
 	return roles
 }
 
-// launchGang launches every member or none. If they would fit once their agents have the executor and the images, it prepares those.
+// launchGang launches every task that waits, or none. If they would fit once their agents have the executor and the images, it prepares those.
 func (c *cycle) launchGang(r *state.Run) bool {
 	f := c.p.Fleet
 	g := planGang(r, c.offers, f.Availability, func(r *state.Run, role *job.Role, ledger placement.Ledger) *placement.Request {
@@ -105,16 +117,16 @@ func (c *cycle) launchGang(r *state.Run) bool {
 	})
 	if g.stuck == nil {
 		g.take(c.board)
-		places := make([]placement.Placement, len(r.Tasks))
-		for i, task := range r.Tasks {
-			places[i] = g.places[task.Role][task.Index]
+		places := make([]placement.Placement, len(r.Waiting))
+		for i, task := range r.Waiting {
+			places[i], g.places[task.Role] = g.places[task.Role][0], g.places[task.Role][1:]
 		}
-		c.actions.Launch(r, r.Tasks, places)
+		c.actions.Launch(r, slices.Clone(r.Waiting), places)
 		return true
 	}
 
 	g = planGang(r, c.offers, f.Availability, c.offerRequest)
-	for _, role := range hardestFirst(&r.Spec) {
+	for _, role := range hardestFirst(r.Spec.Roles) {
 		for _, place := range g.places[role.Name] {
 			f.Prepare(f.Agent(place.Offer.Agent.ID), role, r.SubmittedAt)
 		}

@@ -125,7 +125,7 @@ func (c *cycle) serve(at *queue.Cursor, s *search) queue.Progress {
 	if s.stuck = true; !c.reserve(at, s) {
 		return queue.QueueDone
 	}
-	r.Account.Reserve(r.Spec.GPUsAtOnce())
+	r.Account.Reserve(r.GPUsAtOnce())
 	at.Passed++
 	s.reserved++
 	return queue.Served
@@ -185,7 +185,7 @@ func (c *cycle) prepareAgents(r *state.Run, role *job.Role, tasks int) {
 		return // every unprepared agent is already installing or pulling, so skip the ranking
 	}
 	defer c.board.Done(request)
-	for range tasks - len(f.Pulls(role.Image())) {
+	for range tasks - f.CountPulls(role.Image()) {
 		place, ok := c.board.Best(request)
 		if !ok {
 			return
@@ -211,10 +211,48 @@ func (c *cycle) offerRequest(r *state.Run, role *job.Role, ledger placement.Ledg
 
 // request returns one for a role of the run, with all that the run has met so far.
 func (p *Planner) request(r *state.Run, role *job.Role, ledger placement.Ledger) *placement.Request {
+	request := p.requestAlone(r, role, ledger)
+	if len(role.Constraints) > 0 {
+		request.CountOthers(p.agentsOf(p.otherDefinitions(r)))
+	}
+	return request
+}
+
+// otherDefinitions returns the launched attempts of the other runs of a service, which count against its constraints.
+func (p *Planner) otherDefinitions(r *state.Run) (attempts []*state.Attempt) {
+	v := p.State.Service(r.Spec.ID)
+	if v == nil {
+		return nil
+	}
+	for _, other := range append(slices.Clip(v.Old), v.Current) {
+		for _, task := range other.Tasks {
+			if other != r && task.Launched() {
+				attempts = append(attempts, other.Last(task))
+			}
+		}
+	}
+	return attempts
+}
+
+// agentsOf returns that of each attempt. Of one that is away, only the hostname is known.
+func (p *Planner) agentsOf(attempts []*state.Attempt) []*placement.Agent {
+	agents := make([]*placement.Agent, len(attempts))
+	for i, a := range attempts {
+		if on := p.Fleet.Agent(a.AgentID); on != nil {
+			agents[i] = &on.Agent
+		} else {
+			agents[i] = &placement.Agent{Hostname: a.Host, Attributes: a.Fields}
+		}
+	}
+	return agents
+}
+
+// requestAlone is request, as if the job had no other run.
+func (p *Planner) requestAlone(r *state.Run, role *job.Role, ledger placement.Ledger) *placement.Request {
 	var peers []map[string]string
-	if len(role.Constraints) > 0 && !r.Spec.Gang { // a gang is placed anew as a whole
+	if len(role.Constraints) > 0 && (!r.Spec.Gang || r.OnlyHelpersWait()) { // otherwise a gang is placed anew as a whole
 		for _, task := range r.Tasks {
-			if task.State != job.TaskQueued && !task.State.Ended() {
+			if task.Role == role.Name && task.Launched() {
 				peers = append(peers, task.Last().Fields)
 			}
 		}

@@ -94,7 +94,7 @@ func (c *cycle) reserve(at *queue.Cursor, s *search) bool {
 	}
 	if found == nil && mayWait {
 		if found = c.findRoom(at, s, false); found != nil {
-			c.budget -= float64(max(at.Run.Spec.GPUsAtOnce(), 1))
+			c.budget -= float64(max(at.Run.GPUsAtOnce(), 1))
 		}
 	}
 	if s.reserved == 0 && found != nil {
@@ -128,7 +128,7 @@ func (p *Planner) WantsToPreempt() bool {
 }
 
 func (p *Planner) pulling(r *state.Run) bool {
-	return slices.ContainsFunc(r.Spec.Roles, func(role job.Role) bool { return len(p.Fleet.Pulls(role.Image())) > 0 })
+	return slices.ContainsFunc(r.Spec.Roles, func(role job.Role) bool { return p.Fleet.CountPulls(role.Image()) > 0 })
 }
 
 func (c *cycle) searchedEnough() bool {

@@ -17,6 +17,8 @@ import (
 // room is a search for room that this scheduler's own tasks now have. It works on the forecast ifOurTasksEnded.
 type room struct {
 	p *Planner
+	// newRequest is the planner's request, or for a search that stops a service's old instances, one that does not count them.
+	newRequest requestFunc
 	// stops is set if it stops the attempts that yield, and waits for no other. Otherwise it waits for whatever will end.
 	stops  bool
 	yields func(*state.Attempt) bool
@@ -35,7 +37,7 @@ func preemptible(spec *job.Spec, to *state.Run) bool {
 // That is the order on one agent. Between agents, loss decides.
 func (p *Planner) roomFor(r *state.Run, preempts bool, before []reservation) room {
 	return room{
-		p: p, stops: preempts, before: before,
+		p: p, newRequest: p.request, stops: preempts, before: before,
 		yields: func(a *state.Attempt) bool { return preemptible(&a.Run.Spec, r) },
 		spareFirst: func(a, b *state.Attempt) int {
 			return cmp.Or(cmp.Compare(b.Run.Spec.Priority, a.Run.Spec.Priority), a.LaunchedAt.Compare(b.LaunchedAt))
@@ -52,7 +54,7 @@ func (p *Planner) GiveWay(r *state.Run, old []*state.Attempt) (on *fleet.Agent, 
 		worth[a] = len(old) - i
 	}
 	m := room{
-		p: p, stops: true, yields: func(a *state.Attempt) bool { return worth[a] > 0 },
+		p: p, newRequest: p.requestAlone, stops: true, yields: func(a *state.Attempt) bool { return worth[a] > 0 },
 		spareFirst: func(a, b *state.Attempt) int { return cmp.Compare(worth[b], worth[a]) },
 	}
 	f, role := p.ifOurTasksEnded(), &r.Spec.Roles[0]
@@ -68,7 +70,12 @@ func (p *Planner) GiveWay(r *state.Run, old []*state.Attempt) (on *fleet.Agent, 
 		return nil, nil
 	}
 	return p.Fleet.Agent(place.Offer.Agent.ID), func(stop func(*state.Attempt)) {
-		if !m.clear(r, map[string][]placement.Placement{role.Name: {place}}, stop) {
+		// Those that a constraint leaves no place for go first, since they may make the room too.
+		excess := p.requestAlone(r, role, f.ledger).Excess(place.Offer.Agent, p.agentsOf(old))
+		for _, i := range excess {
+			stop(old[i])
+		}
+		if !m.clear(r, map[string][]placement.Placement{role.Name: {place}}, stop) && len(excess) == 0 {
 			stop(last(place.Offer))
 		}
 	}
@@ -122,7 +129,7 @@ func (m room) attempts(offer *placement.Offer, with stay) []*state.Attempt {
 func (m room) request(r *state.Run, role *job.Role, ledger placement.Ledger) *placement.Request {
 	// Amounts are counted as if any attempt's share were as good as another's. That is
 	// not so for a model on an agent that has several, nor for a port that a role requires.
-	need, request := placement.Need(role), m.p.request(r, role, func(agentID, gpuID string) placement.Availability {
+	need, request := placement.Need(role), m.newRequest(r, role, func(agentID, gpuID string) placement.Availability {
 		if a := m.p.State.Claimant(agentID, gpuID); a != nil && role.IsPicky() && m.outlasts(a) && mixed(&m.p.Fleet.Agent(agentID).Host) {
 			return placement.Allocated
 		}

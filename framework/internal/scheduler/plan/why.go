@@ -12,7 +12,7 @@ import (
 // WhyNoRoom says why the last offers had no room for the run. Its Text is empty if they had, or if fresh ones may.
 func (p *Planner) WhyNoRoom(r *state.Run) placement.Reason {
 	const offerDelay = 2 * time.Second // Mesos allocates once a second
-	if r.Spec.Gang && p.neverFits(r) {
+	if r.Spec.Gang && !r.OnlyHelpersWait() && p.neverFits(r) {
 		return placement.Reason{Text: "The cluster is too small, even when it is empty. " + p.WhyNever(r)}
 	}
 	if slices.ContainsFunc(p.reservations[p.Queues.Of(r)], p.awaitsVictims) {

@@ -23,7 +23,7 @@ func (q *Queue) LimitedBy() *sharing.Account { return q.limit.by }
 // smaller jobs would keep the account at its limit for ever. Nothing is reserved for a run that could never start.
 func (q *Queues) AtLimit(c *Cursor, neverFits func(*state.Run) bool) bool {
 	const checkEvery = time.Minute // since neverFits looks at every agent
-	l, gpus, now := &c.Queue.limit, c.Run.Spec.GPUsAtOnce(), q.driver.Now
+	l, gpus, now := &c.Queue.limit, c.Run.GPUsAtOnce(), q.driver.Now
 	by := c.Run.Account.LimitedBy(gpus)
 	if l.by = by; by == nil || by.Permanent+gpus > *by.GPUs {
 		return by != nil

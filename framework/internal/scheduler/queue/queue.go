@@ -47,6 +47,10 @@ type Queues struct {
 	queues  map[key]*Queue
 	entries map[*state.Run]*entry
 	backoff map[*job.Task]time.Time // waiting tasks that may not launch before then
+	last    struct {
+		roles *job.Role
+		shape unique.Handle[string]
+	}
 }
 
 type entry struct {
@@ -57,7 +61,7 @@ type entry struct {
 
 // New returns the queues of the stored runs.
 func New(d *driver.Driver, s *state.State, unlike func(*state.Run) bool) *Queues {
-	q := &Queues{d, s, unlike, map[key]*Queue{}, map[*state.Run]*entry{}, map[*job.Task]time.Time{}}
+	q := &Queues{driver: d, state: s, unlike: unlike, queues: map[key]*Queue{}, entries: map[*state.Run]*entry{}, backoff: map[*job.Task]time.Time{}}
 	for _, r := range s.LiveRuns() {
 		q.Join(r)
 	}
@@ -66,30 +70,36 @@ func New(d *driver.Driver, s *state.State, unlike func(*state.Run) bool) *Queues
 
 func (q *Queues) keyOf(r *state.Run) key {
 	spec := &r.Spec
-	k := key{owner: spec.Owner, priority: spec.Priority}
+	k := key{owner: spec.Owner, priority: spec.Priority, shape: q.shapeOf(spec)}
 	if spec.Sweep != nil && spec.Sweep.MaxParallel > 0 {
 		k.own = r.Of
 	}
-	if r.Service != nil && r.Service.Inherited > 0 || q.unlike(r) { // a service that inherits may go first
+	if r.Service != nil && r.Service.Inherited > 0 || q.unlike(r) || r.OnlyHelpersWait() { // a service that inherits may go first
 		k.own = r
 	}
-	// Any field may matter to placement but those that are cleared here.
+	if role := &spec.Roles[0]; !spec.Gang && len(role.Constraints) > 0 && (role.Instances > 1 || spec.IsService()) {
+		k.own = r // they may count where its other tasks are
+	}
+	return k
+}
+
+// shapeOf returns all that matters to placement. A sweep's experiments come in a row, and share their roles.
+func (q *Queues) shapeOf(spec *job.Spec) unique.Handle[string] {
+	if q.last.roles == &spec.Roles[0] && spec.Sweep != nil {
+		return q.last.shape
+	}
+	// Any field may matter but those that are cleared here.
 	roles := slices.Clone(spec.Roles)
 	for i := range roles {
 		role := &roles[i]
 		role.Cmd, role.Args = fmt.Sprint(role.Cmd != "", len(role.Args) > 0), nil
-		role.Env, role.Fetch, role.Python, role.HealthChecks = nil, nil, nil, nil
-		if spec.Gang {
-			continue
+		if role.Env, role.Fetch, role.Python, role.HealthChecks = nil, nil, nil, nil; !spec.Gang {
+			role.Instances = 0
 		}
-		if len(role.Constraints) > 0 && (role.Instances > 1 || spec.IsService()) {
-			k.own = r // they may count where its other tasks are
-		}
-		role.Instances = 0
 	}
-	shape, _ := json.Marshal([]any{roles, spec.Gang, spec.Preemptible, spec.TimeLimit()}) // as the store does
-	k.shape = unique.Make(string(shape))
-	return k
+	shape, _ := json.Marshal([]any{roles, spec.Gang, spec.DistinctHosts, spec.Preemptible, spec.TimeLimit()}) // as the store does
+	q.last.roles, q.last.shape = &spec.Roles[0], unique.Make(string(shape))
+	return q.last.shape
 }
 
 // All returns the queues in no order.

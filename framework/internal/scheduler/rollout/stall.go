@@ -59,7 +59,7 @@ func (rs *Rollouts) stalled(o *rollout, ready int) bool {
 // giveWay stops old instances of one agent, in whose place a new one fits.
 func (rs *Rollouts) giveWay(o *rollout, ready int) {
 	r, role, f := o.run, &o.run.Spec.Roles[0], rs.plan.Fleet
-	if len(f.Pulls(role.Image())) > 0 {
+	if f.CountPulls(role.Image()) > 0 {
 		return
 	}
 	old := byWorth(instances(o.service.Old...), r.Spec.KillOldest)

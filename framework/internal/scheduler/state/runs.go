@@ -179,3 +179,31 @@ func (r *Run) SweepIsFull(more int) bool {
 
 // Blocked reports whether the run waits for something other than offers.
 func (r *Run) Blocked() bool { return r.WaitsFor() != nil || r.SweepIsFull(0) }
+
+// OnlyHelpersWait reports whether the run is a gang that goes on while some of its helpers wait to run again.
+func (r *Run) OnlyHelpersWait() bool {
+	return r.Spec.Gang && len(r.Waiting) > 0 && r.Unended > len(r.Waiting)
+}
+
+// RolesAtOnce returns a gang's roles, each with as many instances as must be launched together: all, or the helpers that wait.
+func (r *Run) RolesAtOnce() (roles []job.Role) {
+	if len(r.Waiting) == 0 || len(r.Waiting) == len(r.Tasks) {
+		return r.Spec.Roles
+	}
+	for _, task := range r.Waiting {
+		if len(roles) == 0 || roles[len(roles)-1].Name != task.Role {
+			roles = append(roles, *r.Spec.Role(task.Role))
+			roles[len(roles)-1].Instances = 0
+		}
+		roles[len(roles)-1].Instances++
+	}
+	return roles
+}
+
+// GPUsAtOnce returns how many GPUs the run needs to launch anything.
+func (r *Run) GPUsAtOnce() int {
+	if !r.OnlyHelpersWait() {
+		return r.Spec.GPUsAtOnce()
+	}
+	return (&job.Spec{Gang: true, Roles: r.RolesAtOnce()}).GPUsAtOnce()
+}
