@@ -32,7 +32,9 @@ type task struct {
 	state job.TaskState // empty until it reaches its agent
 	cards []*card
 	// ready is set once its check has passed.
-	ready, stopping bool
+	ready, stopping, frozen bool
+	// wasCutOff is set once the scheduler has been told that it is unreachable.
+	wasCutOff bool
 
 	updates []msg.Status // those not yet acknowledged
 	sends   int          // counts the sendings of an update, each of which voids the retry of the one before
@@ -180,6 +182,11 @@ func (t *task) exit(code int) {
 }
 
 func (t *task) kill() {
+	t.later(time.Second, func() {
+		if !t.frozen {
+			t.report(msg.Status{State: t.state, Stopping: true})
+		}
+	})
 	if t.stopping {
 		return
 	}
@@ -189,6 +196,7 @@ func (t *task) kill() {
 	case t.state != job.TaskRunning:
 		t.end(job.TaskKilled, outcome)
 	case t.on.chance(0.03):
+		t.frozen = t.on.chance(0.5)
 		t.on.counts["executors that ignore a kill"]++
 	default:
 		outcome.ExitCode = new(143)

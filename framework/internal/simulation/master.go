@@ -78,6 +78,9 @@ func (m *master) findTask(taskID string) (*knownAgent, *knownTask) {
 }
 
 func (m *master) tell(event msg.Event) {
+	if status, is := event.(msg.Status); is && status.State == job.TaskUnreachable && m.oracle.tasks[status.TaskID] != nil {
+		m.oracle.tasks[status.TaskID].wasCutOff = true
+	}
 	if to := m.stream; to != nil {
 		m.transmit(&to.events, func() { m.server.receive(to, event) })
 	}

@@ -30,6 +30,9 @@ const (
 	StoreThenAct Invariant = "nothing is launched or acknowledged before it is stored"
 	TrueRecords  Invariant = "the records tell what happened"
 	NoJobLost    Invariant = "a sound job that allows for losses succeeds"
+	SameInputs   Invariant = "the experiments of a sweep read the same inputs"
+	AtMostOnce   Invariant = "a command that may run only once does"
+	Constraints  Invariant = "a constraint holds through every change of a job"
 	Quotas       Invariant = "no launch takes a user or a team over its limit"
 	FairOrder    Invariant = "tasks start by priority, and then by fair share"
 	Preemption   Invariant = "no task is preempted needlessly"
@@ -60,6 +63,8 @@ type oracle struct {
 	// givenUp holds the attempts that were ever given up as unreachable.
 	givenUp, preempted map[string]bool
 	busyUntil          map[string]time.Duration // by host
+	inputs             map[string]string        // by submission, what its experiments have read
+	begun              map[slot]string          // the id of the attempt whose command has started
 	untrue             map[*job.Run]untrueReason
 	// shared holds each attempt that readers have been given, as it was then.
 	shared     map[*job.Attempt]job.Attempt
@@ -79,6 +84,7 @@ func newOracle(w *world) *oracle {
 	return &oracle{
 		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{},
 		claims: map[[2]string]string{}, givenUp: map[string]bool{}, preempted: map[string]bool{},
+		inputs: map[string]string{}, begun: map[slot]string{},
 		busyUntil: map[string]time.Duration{}, untrue: map[*job.Run]untrueReason{}, shared: map[*job.Attempt]job.Attempt{},
 	}
 }
@@ -147,13 +153,14 @@ func (o *oracle) stored(changes msg.Changes) {
 			continue
 		}
 		launch := storedLaunch{slot: slot{of.Run.ID, of.Task.Seq}, gpus: last.GPUs}
-		for _, member := range of.Run.Tasks {
-			if of.Run.Spec.Gang {
+		for _, member := range of.Run.Members() {
+			if of.Run.Spec.Gang && !of.Run.Spec.Role(of.Task.Role).Helper {
 				o.require(member.Last() != nil, WholeGangs, "%s was launched without %s", last.ID, member.Name())
 				launch.gang = append(launch.gang, member.Last().ID)
 			}
 		}
 		o.launches[last.ID] = launch
+		o.checkUnique(of.Run, last)
 		if role := of.Run.Spec.Role(of.Task.Role); role.GPUs > 0 {
 			o.checkQuotas(of.Run.Spec.Owner)
 			o.checkOrder(of.Run, role)
@@ -215,6 +222,10 @@ func (o *oracle) collided(t *task, c *card) {
 
 // started checks a command as it starts.
 func (o *oracle) started(t *task) {
+	if run := o.run(t.slot.runID); run != nil {
+		o.checkInputs(run, t)
+		o.checkAtMostOnce(run, t)
+	}
 	for _, id := range t.gang {
 		o.require(o.tasks[id] != nil && o.tasks[id].ready, WholeGangs, "%s started before %s had passed its check", t.TaskID, id)
 	}
@@ -248,7 +259,10 @@ func (o *oracle) check() {
 			if t.System != "" {
 				o.markBusy(a.host)
 			} else if t.alive() && t.frameworkID == o.master.frameworkID {
-				if record := o.record(t); record == nil || !record.Open() {
+				// One that was given up and has no GPU is forgotten with its run's end, and killed if it returns.
+				run := o.run(t.slot.runID)
+				forgotten := t.Role.GPUs == 0 && (run == nil || run.Result != nil) && t.wasCutOff
+				if record := o.record(t); !forgotten && (record == nil || !record.Open()) {
 					o.fail(TrueRecords, "%s is %s, and no record holds its place or its GPUs", t.TaskID, t.state)
 				}
 			}
@@ -265,23 +279,23 @@ func (o *oracle) check() {
 
 func isQueued(task *job.Task) bool { return task.State == job.TaskQueued }
 
-func isLaunched(task *job.Task) bool { return !isQueued(task) && !task.State.Ended() }
-
 func (o *oracle) checkRun(run *job.Run) {
-	queued, unended := 0, 0
+	members, queued, unended := 0, 0, 0
 	for _, task := range run.Tasks {
-		if isQueued(task) {
-			queued++
+		if run.Spec.Gang && !run.Spec.Role(task.Role).Helper {
+			if members++; isQueued(task) {
+				queued++
+			}
 		}
 		if !task.State.Ended() {
 			unended++
 		}
 		for _, attempt := range task.Attempts {
-			o.checkAttempt(attempt, attempt == task.Last() && isLaunched(task))
+			o.checkAttempt(attempt, attempt == task.Last() && task.Launched())
 		}
 	}
-	if run.Spec.Gang && queued > 0 && queued < len(run.Tasks) {
-		o.fail(WholeGangs, "%d of the %d members of %s are queued", queued, len(run.Tasks), run.ID)
+	if queued > 0 && queued < members {
+		o.fail(WholeGangs, "%d of the %d members of %s are queued", queued, members, run.ID)
 	}
 
 	result, ended := o.results[run.ID]
@@ -356,6 +370,7 @@ func (o *oracle) checkStored() {
 			}
 		}
 	}
+	o.checkLatest(stored)
 	onDisk, _ := json.Marshal(stored.Fleet)
 	inMemory, _ := json.Marshal(o.fleet)
 	o.require(bytes.Equal(onDisk, inMemory), RunsSurvive, "a change was not stored:\nmemory %s\ndisk   %s", inMemory, onDisk)

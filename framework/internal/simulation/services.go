@@ -20,6 +20,10 @@ func (u *users) instances(gpus int) int {
 	return u.intN(min(maxInstances, u.gpus()/gpus) + 1)
 }
 
+func (u *users) hostsWith(gpus int) int {
+	return len(slices.DeleteFunc(slices.Clone(u.agents), func(a *agent) bool { return len(a.cards) < gpus }))
+}
+
 // deploy starts a service, or gives one a new definition.
 func (u *users) deploy(id string) {
 	gpus := u.intN(3)
@@ -28,12 +32,15 @@ func (u *users) deploy(id string) {
 	if u.chance(0.4) {
 		role.HealthChecks = []job.HealthCheck{{Command: "true"}}
 	}
+	if u.chance(0.2) {
+		role.Instances, role.Constraints = min(role.Instances, u.hostsWith(gpus)), []job.Constraint{{Field: "hostname", Operator: job.Unique}}
+	}
 	spec := job.Spec{
 		ID: id, Roles: []job.Role{role}, LostRetries: manyLosses, Priority: u.priority(), KillOldest: u.chance(0.5), Preemptible: u.chance(0.3),
 		Restart: job.RestartAlways, Retries: job.Unlimited, Backoff: job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10},
 		Upgrade: &job.Upgrade{MinimumHealthCapacity: pick(u, 0, 0.5, 1), MaximumOverCapacity: pick(u, 0, 0.5, 1)},
 	}
-	if len(u.jobIDs) > 0 && u.chance(0.1) {
+	if len(u.jobIDs) > 0 && u.chance(0.25) {
 		if other := pick(u, u.jobIDs...); other != id {
 			spec.Dependencies = []string{other}
 		}
@@ -65,6 +72,9 @@ func (u *users) restart(id string) {
 func (u *users) scale(id string) {
 	if j, err := u.server.control.Records.Job(id, ""); err == nil {
 		instances := u.instances(j.Spec().Roles[0].GPUs)
+		if len(j.Spec().Roles[0].Constraints) > 0 {
+			instances = min(instances, u.hostsWith(j.Spec().Roles[0].GPUs))
+		}
 		u.request("scales", fmt.Sprint(id, " to ", instances), func(c *control.Control) error {
 			return u.oracle.answered(c.Scale(auth.Operator, id, instances))
 		})

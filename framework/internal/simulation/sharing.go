@@ -30,7 +30,7 @@ func (o *oracle) checkQuotas(owner string) {
 	check := func(limit *int, users ...string) {
 		used := 0
 		o.eachTask(func(run *job.Run, task *job.Task) {
-			if slices.Contains(users, run.Spec.Owner) && isLaunched(task) && !o.givenUp[task.Last().ID] {
+			if slices.Contains(users, run.Spec.Owner) && task.Launched() && !o.givenUp[task.Last().ID] {
 				used += run.Spec.Role(task.Role).GPUs
 			}
 		})

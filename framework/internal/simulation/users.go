@@ -107,6 +107,10 @@ func (u *users) gangRoles() []job.Role {
 	each := pick(u, 1, 1, 2)
 	roles := []job.Role{u.role(job.DefaultRole, 1+u.intN(min(u.gpus()/each, max(len(u.agents)/8, 4))), each), u.role(job.PSRole, 1, 0)}
 	roles[1].Cmd = serves
+	if u.chance(0.3) && roles[0].Instances < 4 {
+		roles = append(roles, u.role("board", 1, min(u.intN(2), u.gpus()-roles[0].Instances*each)))
+		roles[2].Helper = true
+	}
 	for i := range roles {
 		roles[i].Ports = []job.Port{{Name: job.PeerPort}, {Name: job.TorchPort}}
 	}
@@ -124,7 +128,7 @@ func (u *users) spec() (spec job.Spec, kind string) {
 	if spec.Restart = pick(u, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
 		spec.Retries, spec.Backoff = u.intN(3), job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10}
 	}
-	spec.Preemptible = u.chance(0.4)
+	spec.Preemptible, spec.AtMostOnce = u.chance(0.4), spec.Restart == job.RestartNever && spec.LostRetries == 0 && u.chance(0.7)
 	if u.chance(0.1) {
 		spec.TimeoutSeconds = 5 + u.intN(60)
 	}
@@ -246,7 +250,7 @@ func refusedLikeABadImage(task *job.Task) bool {
 // mustSucceed reports whether only the cluster could make the run fail, and the job allows for that.
 func (u *users) mustSucceed(run *job.Run) bool {
 	spec := &run.Spec
-	sound := run.Service == nil && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Cmd != succeeds && role.Name != job.PSRole })
+	sound := run.Service == nil && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Cmd != succeeds && role.Name != job.PSRole && !role.Helper })
 	patient := spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested
 	// A server waits for a faulty GPU to be mended. A scheduler that ends with its jobs does not.
 	outlastsFaults := u.server.config.Fleet.Server || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
