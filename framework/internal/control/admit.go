@@ -54,8 +54,7 @@ func (c *Control) subject(who auth.Identity, stored *job.Spec) policy.Subject {
 	owner := stored.Owner
 	subject := policy.Subject{User: owner, Admin: who.Role == auth.Admin, RunAs: who.RunAs}
 	if owner != who.User {
-		// The owner's tokens may all have been revoked.
-		subject.Admin, subject.RunAs = owner == "", cmp.Or(c.config.Keyring.AccountOf(owner), stored.Roles[0].Account)
+		subject.Admin, subject.RunAs = c.config.Keyring.RightsOf(owner, stored.Roles[0].Account)
 	}
 	subject.OwnsOutput = func(folder string) bool {
 		run := c.Records.Run(folder[strings.LastIndex(folder, ".")+1:])

@@ -83,7 +83,7 @@ func (a *Admitted) Apply() error {
 		}
 	}
 	outputs := a.control.config.Outputs
-	made, err := outputs.Make(a.runs)
+	made, err := outputs.Make(slices.Concat(a.runs, a.inLiveFolders()))
 	var unused []string
 	if err == nil {
 		err = a.control.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
@@ -100,6 +100,16 @@ func (a *Admitted) Apply() error {
 	}
 	outputs.Remove(unused)
 	return err
+}
+
+// inLiveFolders returns each new definition of a live service in the folder that it will take over, which its account must be able to open.
+func (a *Admitted) inLiveFolders() (runs []*job.Run) {
+	for _, spec := range a.Defined {
+		if live, err := a.control.service(spec.ID); err == nil && a.change.Deployment != "" {
+			runs = append(runs, &job.Run{Submission: live.ID, Spec: spec, OutputDir: live.OutputDir()})
+		}
+	}
+	return runs
 }
 
 func (a *Admitted) apply(s *scheduler.Scheduler, now time.Time) error {
