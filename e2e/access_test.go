@@ -99,7 +99,8 @@ func TestATokensAccountHoldsWhateverTheImageSays(t *testing.T) {
 		prints := func(user func(...string) *process, job app) string {
 			return user("submit", "--wait", c.files(job)[0]).expect(0).stdout.String()
 		}
-		assert.Contains(t, prints(s.user("bob"), job.with("id", "/free").with("user", "ada")), "0\n0\n", "without a fixed account, the image has its way")
+		assert.Contains(t, prints(s.user("root", "--role", "admin"), job.with("id", "/free").with("user", "ada")), "0\n0 65530\n", "an admin's image has its way")
+		assert.Contains(t, prints(s.user("bob"), job.with("id", "/own")), "1907767256\n1907767256\nNoNewPrivs:\t1\n")
 		ada := s.user("ada", "--run-as", "ada:1234:5678")
 		assert.Contains(t, prints(ada, job.with("user", "ada")), "1234\n5678\nNoNewPrivs:\t1\n")
 		assert.Contains(t, ada("submit", c.files(job.with("user", "root"))[0]).expect(2).stderr.String(), "run as 1234:5678")
