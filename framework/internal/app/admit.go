@@ -19,7 +19,7 @@ func (a *App) Fit(spec *job.Spec) (warnings []string, err error) {
 			warnings = append(warnings, fmt.Sprintf("job %s may run on several hosts, which see one another's output and checkpoints "+
 				"only if the scheduler's --output-root is a folder that they share; none was given", spec.ID))
 		}
-		return append(warnings, a.config.warnOfUnknownAccount(spec)...), nil
+		return append(warnings, a.config.warnOfClosedOutput(spec)...), nil
 	}
 	for i := range spec.Roles {
 		warning, err := a.embedded.admit(&spec.Roles[i])

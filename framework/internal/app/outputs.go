@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/user"
 	"runtime"
+	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -27,9 +28,14 @@ func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	return folders
 }
 
-// warnOfUnknownAccount is for a task outside Docker whose account only the agents have.
-func (c Config) warnOfUnknownAccount(spec *job.Spec) []string {
-	if c.DefaultOutputRoot || c.Policy.OpenOutputs {
+// warnOfClosedOutput finds the jobs on Mesos that may be unable to write to their output folders.
+func (c Config) warnOfClosedOutput(spec *job.Spec) []string {
+	_, account := c.Keyring.RightsOf(spec.Owner, nil)
+	if c.DefaultOutputRoot && account != nil && slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Container != nil }) {
+		return []string{fmt.Sprintf("job %s can write to its output folder only on an agent that shares the scheduler's --output-root, and none was given; "+
+			"elsewhere Docker makes the folder, for root alone", spec.ID)}
+	}
+	if c.DefaultOutputRoot || c.Policy.OpenOutputs || account != nil {
 		return nil
 	}
 	for _, role := range spec.Roles {

@@ -35,22 +35,17 @@ func (f *File) readAccess(top *doc.Fields, dir folder) {
 	f.Policy = readPolicy(top.Get("policy"))
 	f.Jobs.AllowPrivileged = f.Policy.Privileged
 	for _, member := range top.Members("") {
-		switch name := member.Key(); {
-		case name != "dockerParameters" && slices.Contains(policyKeys, name):
+		if name := member.Key(); name != "dockerParameters" && slices.Contains(policyKeys, name) {
 			member.Refuse("this would have no effect here", `move it into "policy"`)
-		case name != "policy" && doc.Closest(name, []string{"policy", "policies"}) != "":
-			member.Refuse("there is no such key", `did you mean "policy"?`)
-		default:
-			continue
+			top.Skip(name)
 		}
-		top.Skip(member.Key())
 	}
 }
 
 func readPolicy(v doc.Value) policy.Policy {
 	f, _ := v.Fields(policyExample, nil)
 	for _, member := range f.Members(policyExample) {
-		// Elsewhere a misspelt key gets a warning, but here it would leave open what was meant to be closed.
+		// Elsewhere a key with an empty value is passed over, but here an empty list allows nothing.
 		if !slices.Contains(policyKeys, member.Key()) {
 			const fix = "use privileged, requireImage, dockerParameters, hostPaths, fetchFrom or openOutputs"
 			member.Refuse("a policy has no such key", doc.DidYouMean(member.Key(), policyKeys, fix))

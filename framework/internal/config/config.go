@@ -73,7 +73,7 @@ var hints = doc.Hints{
 	"url": "server", "masters": "master", "roles": "role", "defaultimage": "image", "images": "prepull",
 	"parameters": "dockerParameters", "dockeroptions": "dockerParameters", "docker": "dockerParameters",
 	"registry": "registries", "logins": "registries", "auths": "registries", "datadir": "data",
-	"secrets": "secretsDir", "cafile": "serverCa", "certfile": "tlsCert", "keyfile": "tlsKey",
+	"policies": "policy", "tokenpath": "tokenFile", "secrets": "secretsDir", "cafile": "serverCa", "certfile": "tlsCert", "keyfile": "tlsKey",
 	"output": "outputRoot", "outputdir": "outputRoot",
 }
 

@@ -117,12 +117,23 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestAnUnknownKeyIsRefused(t *testing.T) {
+	for text, says := range map[string]string{
+		`{"token_file": "t"}`: `did you mean "tokenFile"?`, `{"sever": "s"}`: `did you mean "server"?`, `{"TLSKey": "k"}`: `did you mean "tlsKey"?`,
+		`{"auth_required": true}`: "unknown key", `{"sharing": {"default": {"gpu": 1}}}`: `did you mean "gpus"?`,
+		`{"sharing": {"teams": {"a": {"members": "b", "limit": 1}}}}`: "unknown key", `{"registries": {"nvcr.io": {"password_file": "p"}}}`: "passwordFile",
+		`{"volumes": [{"hostPath": "/a", "containerPath": "/a", "mod": "RO"}]}`: `did you mean "mode"?`,
+	} {
+		_, err := parse(text)
+		assert.ErrorContains(t, err, says, text)
+	}
+}
+
 func TestWarnings(t *testing.T) {
-	file, err := parse("{\"sever\": \"s\",\n\"dockerParameters\": [{\"key\": \"gpus\", \"value\": \"all\"}]}")
+	file, err := parse("{\n\"dockerParameters\": [{\"key\": \"gpus\", \"value\": \"all\"}]}")
 	require.NoError(t, err)
-	require.Len(t, file.Warnings, 2)
-	assert.Equal(t, `/lab/config.json:1: sever: unknown key, which is ignored; did you mean "server"?`, file.Warnings[0])
-	assert.Contains(t, file.Warnings[1], ":2: dockerParameters[0]: Docker's --gpus is ignored")
+	require.Len(t, file.Warnings, 1)
+	assert.Contains(t, file.Warnings[0], ":2: dockerParameters[0]: Docker's --gpus is ignored")
 	assert.Empty(t, file.Jobs.Parameters)
 }
 

@@ -20,14 +20,16 @@ const copyBatch = 16 << 20
 //
 // It is a file, and no stream, since bbolt cannot grow while anyone reads: a slow reader would stall the scheduler.
 func (s *Store) Backup() (*os.File, error) {
+	s.copying.Lock()
+	defer s.copying.Unlock()
 	file, err := s.backup()
 	if err != nil {
-		return nil, fmt.Errorf("cannot back up %s: %w", s.db.Path(), err)
+		return nil, fmt.Errorf("cannot back up %s: %w", s.path, err)
 	}
 	return file, nil
 }
 
-func (s *Store) scratchDir() string { return s.db.Path() + ".tmp" }
+func (s *Store) scratchDir() string { return s.path + ".tmp" }
 
 func (s *Store) backup() (*os.File, error) {
 	if err := os.Mkdir(s.scratchDir(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -45,7 +47,7 @@ func (s *Store) backup() (*os.File, error) {
 		return nil, err
 	}
 	if err = s.db.View(func(from *bolt.Tx) error { return copyBuckets(db, from) }); err == nil {
-		err = packFiles(db, filepath.Dir(s.db.Path())) // after the records, so that every upload which they name is there
+		err = packFiles(db, filepath.Dir(s.path)) // after the records, so that every upload which they name is there
 	}
 	if err == nil {
 		err = update(db, func(records Records) error {
@@ -92,12 +94,12 @@ func (s *Store) adoptBackup(found *contents, now time.Time) error {
 	found.History.Restored = "-" + strconv.FormatInt(now.UnixMilli(), 36)
 	s.Notes = append(s.Notes, fmt.Sprintf("starting from a backup of %s: tasks launched since then are killed, "+
 		"and those that have ended since then run again", found.backup))
-	notes, err := unpackFiles(s.db, filepath.Dir(s.db.Path()))
+	notes, err := unpackFiles(s.db, filepath.Dir(s.path))
 	if s.Notes = append(s.Notes, notes...); err != nil {
 		return err
 	}
 	// A copy may have been made under any umask, and the records contain every job's environment.
-	if err := os.Chmod(s.db.Path(), fileMode); err != nil {
+	if err := os.Chmod(s.path, fileMode); err != nil {
 		s.Notes = append(s.Notes, fmt.Sprintf("other accounts may be able to read the records: %v", err))
 	}
 	return update(s.db, func(records Records) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/config"
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
 
@@ -127,7 +128,7 @@ func (a apiAddress) listen() (listener net.Listener, url string, err error) {
 	if listener, err = net.Listen("tcp", a.address); err != nil {
 		return nil, "", fmt.Errorf("%w; choose another --listen", err)
 	}
-	if a.tls == nil {
+	if listener = stall.Limit(listener); a.tls == nil {
 		return listener, "http://" + listener.Addr().String(), nil
 	}
 	return tls.NewListener(listener, a.tls), "https://" + listener.Addr().String(), nil
