@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 )
 
@@ -95,7 +97,7 @@ func ofAncestor(proc, pid string) Flags {
 				}
 				return env["MESOS_"+strings.ToUpper(flag)]
 			}
-			return Flags{Isolation: value("isolation"), DockerSocket: value("docker_socket")}
+			return Flags{Isolation: value("isolation"), DockerSocket: cmp.Or(value("docker_socket"), docker.DefaultSocket)}
 		}
 		_, rest, _ := strings.Cut(read("status"), "\nPPid:\t")
 		pid, _, _ = strings.Cut(rest, "\n")

@@ -71,11 +71,11 @@ func (m machine) discover(ctx context.Context, request Request) *pb.Discovery {
 
 	d.Docker, d.GpuIsolator = engine, request.Agent.IsolatesGPUs()
 	if d.SimulatedDir != "" {
-		info.CDISpecDirs = []string{filepath.Join(d.SimulatedDir, "cdi")}
+		info.CDISpecDirs, info.ListsDevices = []string{filepath.Join(d.SimulatedDir, "cdi")}, false
 	}
 	if engine.Version != "" {
-		specs := readCDISpecs(info.CDISpecDirs)
-		engine.GpuRuntimes, engine.CdiProblem = m.runtimes(info, specs, d), staleCDI(specs)
+		devices := readCDI(info)
+		engine.GpuRuntimes, engine.CdiProblem = m.runtimes(info, devices, d), devices.problem(d.Gpus)
 	}
 	report.CapDiscovery(d)
 	return d

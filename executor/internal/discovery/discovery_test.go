@@ -102,7 +102,7 @@ func TestRuntimes(t *testing.T) {
 	fixture.WriteFile(t, m.path("/run/docker/plugins/nvidia-docker.sock"), "")
 	assert.Equal(t, []string{"devices"}, runtimes(`{"ServerVersion": "1.13.1"}`))
 
-	assert.Equal(t, []string{"devices"}, m.runtimes(docker.Info{ServerVersion: "28.2.2"}, nil, &pb.Discovery{SimulatedDir: "/sim"}))
+	assert.Equal(t, []string{"devices"}, m.runtimes(docker.Info{ServerVersion: "28.2.2"}, cdiView{}, &pb.Discovery{SimulatedDir: "/sim"}))
 }
 
 func TestImages(t *testing.T) {

@@ -26,7 +26,7 @@ func (m machine) askDocker(ctx context.Context) (*pb.Docker, docker.Info) {
 	} else if err != nil {
 		return &pb.Docker{Problem: fmt.Sprintf("Docker does not work (%.*s); %s.", smi.MaxQuoted, err, restartDocker)}, info
 	}
-	d := &pb.Docker{Version: info.ServerVersion}
+	d := &pb.Docker{Version: string(info.ServerVersion)}
 	if err := engine.Images(ctx, report.ImageAdder(d)); err != nil {
 		d.MoreImages = true
 	}
@@ -34,16 +34,16 @@ func (m machine) askDocker(ctx context.Context) (*pb.Docker, docker.Info) {
 }
 
 // runtimes lists the ways in which the engine can let GPUs into a container, the best first.
-func (m machine) runtimes(info docker.Info, specs []cdiSpec, d *pb.Discovery) []string {
+func (m machine) runtimes(info docker.Info, devices cdiView, d *pb.Discovery) []string {
 	if d.SimulatedDir != "" {
 		return []string{"devices"} // NVIDIA's tools know nothing of simulated GPUs
 	}
 	var runtimes []string
 	// CDI is first because its containers keep their GPUs when systemd reloads.
-	if len(d.Gpus) > 0 && len(specs) > 0 && !slices.ContainsFunc(d.Gpus, func(g *pb.FoundGPU) bool { return g.Fault == "" && !namesGPU(specs, g.Uuid) }) {
+	if devices.hasAll(d.Gpus) {
 		runtimes = append(runtimes, "cdi")
 	}
-	if hasGPUsFlag(info.ServerVersion) && m.tool("nvidia-container-runtime-hook") != "" {
+	if info.ServerVersion.AtLeast(19, 3) && m.tool("nvidia-container-runtime-hook") != "" {
 		runtimes = append(runtimes, "gpus")
 	}
 	if _, ok := info.Runtimes["nvidia"]; ok {
@@ -55,11 +55,4 @@ func (m machine) runtimes(info docker.Info, specs []cdiSpec, d *pb.Discovery) []
 		runtimes = append(runtimes, "devices")
 	}
 	return runtimes
-}
-
-// hasGPUsFlag reports whether an engine is 19.03 or later. No release of 19 came before that.
-func hasGPUsFlag(version string) bool {
-	var major int
-	_, err := fmt.Sscanf(version, "%d.", &major)
-	return err == nil && major >= 19
 }

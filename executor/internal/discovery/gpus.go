@@ -35,7 +35,11 @@ type driver struct {
 
 func (m machine) realGPUs(ctx context.Context) *pb.Discovery {
 	tool := &smi.Tool{Find: func() string { return m.tool(smi.Name) }, Env: m.env, Timeout: m.timeout}
-	return driver{machine: m, proc: m.path(driverDir), dev: m.path("/dev"), sys: m.path("/sys/bus/pci/devices"), smi: tool}.describe(ctx)
+	found := driver{machine: m, proc: m.path(driverDir), dev: m.path("/dev"), sys: m.path("/sys/bus/pci/devices"), smi: tool}.describe(ctx)
+	if found.GpuProblem == "" {
+		m.loadUVM(ctx)
+	}
+	return found
 }
 
 // simulatedGPUs asks a folder of simulated GPUs as it would ask a real driver.

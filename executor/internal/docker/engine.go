@@ -14,15 +14,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 )
 
-const (
-	defaultHost   = "unix:///var/run/docker.sock"
-	maxErrorBytes = 64 << 10
-)
+const maxErrorBytes = 64 << 10
 
 // An Engine is the Docker daemon of this host.
 type Engine struct {
@@ -30,7 +28,7 @@ type Engine struct {
 	client *http.Client
 }
 
-// New returns the engine that an environment's DOCKER_HOST names. It does not connect yet.
+// New returns the engine that Docker's client would use in an environment. It does not connect yet.
 func New(env run.Env) *Engine {
 	e := &Engine{env: env}
 	e.client = &http.Client{
@@ -41,14 +39,14 @@ func New(env run.Env) *Engine {
 }
 
 func (e *Engine) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	socket, ok := strings.CutPrefix(cmp.Or(e.env["DOCKER_HOST"], defaultHost), "unix://")
-	if !ok {
-		return nil, &UnreachableError{"DOCKER_HOST does not name a socket of this host; unset it, or set it to unix:// and the socket's path."}
+	at, err := findEndpoint(e.env)
+	if err != nil {
+		return nil, err
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", at.socket)
 	if err != nil {
 		installed := e.env.LookTool("dockerd") != "" || e.env.LookTool("docker") != ""
-		return nil, unreachable(socket, err, installed)
+		return nil, unreachable(at, err, installed)
 	}
 	return conn, nil
 }
@@ -62,8 +60,8 @@ type ReplyError struct {
 
 func (e *ReplyError) Error() string { return e.Message }
 
-// call returns the body of a successful reply.
-func (e *Engine) call(ctx context.Context, method string, target url.URL, header http.Header, content io.Reader) (io.ReadCloser, error) {
+// call returns a successful reply.
+func (e *Engine) call(ctx context.Context, method string, target url.URL, header http.Header, content io.Reader) (*http.Response, error) {
 	target.Scheme, target.Host = "http", "docker"
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), content)
 	if err != nil {
@@ -75,7 +73,7 @@ func (e *Engine) call(ctx context.Context, method string, target url.URL, header
 		return nil, errors.Unwrap(err) // the URL's host is made up
 	}
 	if reply.StatusCode == http.StatusOK {
-		return reply.Body, nil
+		return reply, nil
 	}
 	defer reply.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(reply.Body, maxErrorBytes))
@@ -84,32 +82,50 @@ func (e *Engine) call(ctx context.Context, method string, target url.URL, header
 	return nil, &ReplyError{reply.StatusCode, cmp.Or(body.Message, strings.TrimSpace(string(text)), reply.Status)}
 }
 
-func (e *Engine) get(ctx context.Context, path string) (io.ReadCloser, error) {
+func (e *Engine) get(ctx context.Context, path string) (*http.Response, error) {
 	return e.call(ctx, http.MethodGet, url.URL{Path: path}, http.Header{}, nil)
+}
+
+// A Version is numbers with dots between them, which any text may follow.
+type Version string
+
+// AtLeast compares its first two numbers. One that is missing counts as 0.
+func (v Version) AtLeast(major, minor int) bool {
+	var has [2]int
+	_, _ = fmt.Sscanf(strings.TrimPrefix(string(v), "v"), "%d.%d", &has[0], &has[1])
+	return slices.Compare(has[:], []int{major, minor}) >= 0
 }
 
 // Info is what an engine says of itself.
 type Info struct {
-	ServerVersion string
+	ServerVersion Version
 	Runtimes      map[string]struct{}
 	Plugins       struct{ Volume []string }
 	// CDISpecDirs is empty unless CDI is on.
 	CDISpecDirs []string
+	// DiscoveredDevices means something only if ListsDevices is set, as from API 1.50.
+	DiscoveredDevices []Device
+	ListsDevices      bool `json:"-"`
 }
+
+// A Device is one that the engine can put in a container by name.
+type Device struct{ Source, ID string }
 
 // Info asks the engine about itself.
 func (e *Engine) Info(ctx context.Context) (Info, error) {
 	var info Info
-	body, err := e.get(ctx, "/info")
+	reply, err := e.get(ctx, "/info")
 	if err != nil {
 		return info, err
 	}
-	defer body.Close()
-	if err := json.NewDecoder(body).Decode(&info); err != nil {
+	defer reply.Body.Close()
+	if err := json.NewDecoder(reply.Body).Decode(&info); err != nil {
 		return info, fmt.Errorf("its reply is unreadable: %w", err)
 	}
 	if info.ServerVersion == "" {
 		return info, errors.New("its reply names no version")
 	}
+	// An empty list is left out.
+	info.ListsDevices = info.DiscoveredDevices != nil || Version(reply.Header.Get("Api-Version")).AtLeast(1, 50)
 	return info, nil
 }

@@ -19,13 +19,13 @@ import (
 
 // Images passes on each tag and digest of the engine's images, until add returns false.
 func (e *Engine) Images(ctx context.Context, add func(name string) bool) error {
-	body, err := e.get(ctx, "/images/json")
+	reply, err := e.get(ctx, "/images/json")
 	if err != nil {
 		return err
 	}
-	defer body.Close()
+	defer reply.Body.Close()
 	// One image at a time: with its labels, a long list is megabytes.
-	list := json.NewDecoder(body)
+	list := json.NewDecoder(reply.Body)
 	if _, err := list.Token(); err != nil {
 		return err
 	}
@@ -46,13 +46,13 @@ func (e *Engine) Images(ctx context.Context, add func(name string) bool) error {
 
 // Has reports whether the engine has an image.
 func (e *Engine) Has(ctx context.Context, image string) (bool, error) {
-	body, err := e.get(ctx, "/images/"+image+"/json")
-	if reply, ok := errors.AsType[*ReplyError](err); ok && reply.Status == http.StatusNotFound {
+	reply, err := e.get(ctx, "/images/"+image+"/json")
+	if refusal, ok := errors.AsType[*ReplyError](err); ok && refusal.Status == http.StatusNotFound {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	return true, body.Close()
+	return true, reply.Body.Close()
 }
 
 // An Event is one message about a pull's progress.
@@ -87,12 +87,12 @@ func (e *Engine) ImportEmpty(ctx context.Context, name string) error {
 }
 
 func (e *Engine) create(ctx context.Context, query url.Values, header http.Header, content io.Reader, onEvent func(Event)) error {
-	body, err := e.call(ctx, http.MethodPost, url.URL{Path: "/images/create", RawQuery: query.Encode()}, header, content)
+	reply, err := e.call(ctx, http.MethodPost, url.URL{Path: "/images/create", RawQuery: query.Encode()}, header, content)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
-	for stream := json.NewDecoder(body); ; {
+	defer reply.Body.Close()
+	for stream := json.NewDecoder(reply.Body); ; {
 		var line struct {
 			Event
 			Error       string

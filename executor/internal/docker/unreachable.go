@@ -15,10 +15,12 @@ type UnreachableError struct{ Problem string }
 
 func (e *UnreachableError) Error() string { return e.Problem }
 
-func unreachable(socket string, err error, installed bool) *UnreachableError {
-	missing := errors.Is(err, fs.ErrNotExist)
+func unreachable(at endpoint, err error, installed bool) *UnreachableError {
+	socket, missing := at.socket, errors.Is(err, fs.ErrNotExist)
 	problem := fmt.Sprintf("Docker cannot be reached (%v); check DOCKER_HOST, and read `journalctl -u docker`.", err)
 	switch {
+	case at.context != "":
+		problem = fmt.Sprintf("The engine of the Docker context %q cannot be reached (%v); start it, as with `systemctl --user start docker` if it is rootless, or %s.", at.context, err, chooseContext)
 	case errors.Is(err, fs.ErrPermission):
 		problem = fmt.Sprintf("Docker is forbidden to the user %s, who may not open %s; add that user to the group docker for its next login or task, with `sudo usermod -aG docker %[1]s`.", userName(), socket)
 	case missing && !installed:

@@ -13,10 +13,10 @@ import (
 )
 
 func TestWhyTheEngineIsUnreachable(t *testing.T) {
-	assert.ErrorContains(t, unreachable("/s", syscall.ENOENT, false), "not installed")
-	assert.ErrorContains(t, unreachable("/s", syscall.ENOENT, true), "not running")
-	assert.ErrorContains(t, unreachable("/s", syscall.EACCES, true), "forbidden to the user "+userName())
-	assert.ErrorContains(t, unreachable("/s", syscall.ENOTDIR, true), "not a directory")
+	assert.ErrorContains(t, unreachable(endpoint{socket: "/s"}, syscall.ENOENT, false), "not installed")
+	assert.ErrorContains(t, unreachable(endpoint{socket: "/s"}, syscall.ENOENT, true), "not running")
+	assert.ErrorContains(t, unreachable(endpoint{socket: "/s"}, syscall.EACCES, true), "forbidden to the user "+userName())
+	assert.ErrorContains(t, unreachable(endpoint{socket: "/s"}, syscall.ENOTDIR, true), "not a directory")
 }
 
 func TestASocketThatADeadEngineLeft(t *testing.T) {

@@ -43,7 +43,7 @@ var decisive = []symptom{
 	{`tfmesos: cuInit returns 802\b|system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY`, cause.DriverUnusable,
 		"the driver is not ready; start nvidia-fabricmanager on the agent, in the version of its driver"},
 	{`tfmesos: cuInit returns 999\b|cuInit(\(0\) failed)?: .*CUDA_ERROR_UNKNOWN|CUDA unknown error|CUDA driver initialization failed`, cause.DriverUnusable,
-		"the driver fails to initialise; load the nvidia-uvm module on the agent and check that /dev/nvidia-uvm reaches the task"},
+		"the driver fails to initialise; load the nvidia-uvm module on the agent with `sudo nvidia-modprobe -u -c 0`, and check that /dev/nvidia-uvm reaches the task"},
 	{`tfmesos: cuInit returns 100\b|no NVIDIA GPU device is present|CUDA_ERROR_NO_DEVICE|No CUDA GPUs are available|No visible GPU devices`, cause.NoDeviceNode,
 		"CUDA finds no device node for it; check that /dev/nvidiactl and /dev/nvidiaN reach the task, and that the agent declares GPUs which it has"},
 	{`unable to find libcuda\.so`, cause.NoDriver, noDriver},

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	pb "github.com/tfmesos/tfmesos/proto"
@@ -23,6 +24,7 @@ const (
 	absent
 	lasting // a retry would meet the same
 	passing
+	throttled // the registry takes only so many requests in a second or a minute
 )
 
 // The first symptom that matches decides.
@@ -35,7 +37,9 @@ var symptoms = []struct {
 	{`x509:|HTTP response to HTTPS client`, lasting, "put the registry's certificate in /etc/docker/certs.d on the agent, or add it to Docker's insecure-registries"},
 	{`no matching manifest|no match for platform`, lasting, "use an image that is built for the agent's architecture"},
 	{`connection refused|no such host|network is unreachable|no route to host`, lasting, "check the registry's name and port, that it is up, and that the agent can reach it"},
-	{`toomanyrequests|429 Too Many`, lasting, "wait for the registry's rate limit to pass, or raise it with a login in " + loginSettings},
+	// Docker Hub counts pulls over hours, and ECR Public bytes over a month.
+	{`(?i)pull rate limit|data limit exceeded`, lasting, "wait for the registry's quota to be renewed, or raise it with a login in " + loginSettings},
+	{`(?i)toomanyrequests|too many requests|rate exceeded|status(?: code)?:? 429`, throttled, "pull on fewer agents at once, or raise the registry's rate limit with a login in " + loginSettings},
 	{`(?i:status(?: code)?):? 5\d\d|\b5\d\d (?:Internal Server|Bad Gateway|Service Unavailable|Gateway Time)`, passing, "try again when the registry has recovered"},
 	{`(?i)unauthorized|no basic auth credentials|authentication required|incorrect username or password|token has expired|invalid_grant|status(?: code)?:? 401`, rejected, ""},
 	{`repository does not exist or may require`, hidden, ""},
@@ -63,6 +67,19 @@ func (p *puller) classify(reply *docker.ReplyError) (_ fault, fix string) {
 		return absent, ""
 	}
 	return unknown, "read Docker's log on the agent"
+}
+
+// pauses returns the pause before each retry after an error, of which there are none if it would last.
+func (p *puller) pauses(err error) []time.Duration {
+	if reply, ok := errors.AsType[*docker.ReplyError](err); ok {
+		if f, _ := p.classify(reply); f == throttled {
+			return p.pace.throttled
+		}
+	}
+	if p.transient(err) {
+		return p.pace.backoff
+	}
+	return nil
 }
 
 // transient reports whether another attempt may succeed.

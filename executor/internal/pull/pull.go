@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "crypto/sha256" // for digests in references
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/distribution/reference"
@@ -23,8 +24,8 @@ type pace struct {
 	report time.Duration
 	// stall is how long the engine may have no news.
 	stall time.Duration
-	// backoff lists the pause before each retry.
-	backoff []time.Duration
+	// backoff lists the pause before each retry. Throttled is for a registry's rate limit, under which many agents must take turns.
+	backoff, throttled []time.Duration
 }
 
 // Run makes sure that the engine has an image, and returns nil or the failure. It
@@ -33,6 +34,9 @@ func Run(ctx context.Context, engine *docker.Engine, request *pb.Pull, progress 
 	p := puller{engine: engine, request: request, pace: pace{
 		report: time.Second, stall: 10 * time.Minute, backoff: []time.Duration{2 * time.Second, 8 * time.Second, 30 * time.Second},
 	}}
+	for _, seconds := range []time.Duration{2, 4, 8, 16, 32, 60, 60, 60, 60} {
+		p.pace.throttled = append(p.pace.throttled, seconds*time.Second)
+	}
 	return p.run(ctx, progress)
 }
 
@@ -103,11 +107,14 @@ func (p *puller) run(ctx context.Context, progress func(*pb.PullProgress)) *pb.O
 		if err == nil {
 			return nil
 		}
-		if retries == len(p.pace.backoff) || !p.transient(err) || !wait.Sleep(ctx, p.pace.backoff[retries]) {
+		if pauses := p.pauses(err); retries >= len(pauses) || !wait.Sleep(ctx, jitter(pauses[retries])) {
 			return p.explain(err)
 		}
 	}
 }
+
+// jitter keeps agents that were refused together from asking again together.
+func jitter(pause time.Duration) time.Duration { return pause/2 + rand.N(pause+1) }
 
 func (p *puller) has(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.pace.stall, errStalled)

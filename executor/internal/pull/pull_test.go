@@ -23,13 +23,13 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-const retries = 2
+const retries, throttledRetries = 2, 5
 
 var digest = "sha256:" + strings.Repeat("ab", 32)
 
 func newPuller(env run.Env, request *pb.Pull) *puller {
 	return &puller{engine: docker.New(env), request: request,
-		pace: pace{report: time.Millisecond, stall: fixture.Patience, backoff: make([]time.Duration, retries)}}
+		pace: pace{report: time.Millisecond, stall: fixture.Patience, backoff: make([]time.Duration, retries), throttled: make([]time.Duration, throttledRetries)}}
 }
 
 func ignore(*pb.PullProgress) {}
@@ -138,6 +138,11 @@ func TestCauses(t *testing.T) {
 		{stream, "failed to register layer: open /etc/x: permission denied", &pb.Pull{Login: login}, cause.ImageNotPulled, "Docker's log", 1},
 		{500, head + "received unexpected HTTP status: 503 Service Unavailable", &pb.Pull{}, cause.ImageNotPulled, "503", 1 + retries},
 		{stream, "unexpected EOF", &pb.Pull{}, cause.ImageNotPulled, "connection", 1 + retries},
+		{500, "toomanyrequests: Rate exceeded", &pb.Pull{}, cause.ImageNotPulled, "fewer agents", 1 + throttledRetries},
+		{stream, "TOOMANYREQUESTS: retry-after: 801µs, allowed: 44000/minute", &pb.Pull{}, cause.ImageNotPulled, "fewer agents", 1 + throttledRetries},
+		{429, head + "unexpected status: 429 Too Many Requests", &pb.Pull{}, cause.ImageNotPulled, "fewer agents", 1 + throttledRetries},
+		{500, "toomanyrequests: You have reached your unauthenticated pull rate limit.", &pb.Pull{}, cause.ImageNotPulled, "quota", 1},
+		{500, "429 Too Many Requests - Server message: toomanyrequests: Data limit exceeded", &pb.Pull{}, cause.ImageNotPulled, "quota", 1},
 		{502, "something new", &pb.Pull{}, cause.ImageNotPulled, "something new", 1 + retries},
 	} {
 		var e fakeEngine
@@ -164,6 +169,21 @@ func TestABrokenPullIsRetried(t *testing.T) {
 		return e.pulls.Load() > 2 // the second ends well, with no image
 	}).run(t.Context(), ignore))
 	assert.EqualValues(t, 3, e.pulls.Load())
+}
+
+func TestAThrottledPullGoesOnAfterOtherRetriesWouldHaveEnded(t *testing.T) {
+	var e fakeEngine
+	assert.Nil(t, e.puller(t, &pb.Pull{Image: "tf"}, func(w http.ResponseWriter, r *http.Request) bool {
+		return e.pulls.Load() > throttledRetries || failing(http.StatusInternalServerError, "toomanyrequests: Rate exceeded")(w, r)
+	}).run(t.Context(), ignore))
+
+	pauses := map[time.Duration]bool{}
+	for range 20 {
+		pause := jitter(time.Minute)
+		assert.InDelta(t, time.Minute, pause, float64(30*time.Second))
+		pauses[pause] = true
+	}
+	assert.Greater(t, len(pauses), 1, "agents do not retry in step")
 }
 
 func TestProgressIsReportedWhenItChanges(t *testing.T) {

@@ -48,6 +48,12 @@ func MarkSimulated(text string, simulated bool) string {
 	return text
 }
 
+// Abbreviates reports whether text is the start of a UUID, with at least four of its digits. It may end in an ellipsis, as top prints it.
+func Abbreviates(text, id string) bool {
+	text = strings.TrimRight(text, "….")
+	return len(text) >= len("GPU-1234") && uuidPattern.MatchString(id) && strings.HasPrefix(strings.ToLower(id), strings.ToLower(text))
+}
+
 var (
 	uuidPattern  = regexp.MustCompile(`^(GPU(-[0-9A-Za-z]+)+|MIG(-[0-9A-Za-z]+)+(/[0-9]+/[0-9]+)?)$`)
 	indexPattern = regexp.MustCompile(`^(0|[1-9][0-9]{0,3})$`)

@@ -135,6 +135,15 @@ func DockerInstalled() bool {
 	return err == nil
 }
 
+// ContextSocket returns the socket of the current Docker context, or "" if that is the default one or on another host.
+func ContextSocket(ctx context.Context) string {
+	said, _ := ask(ctx, "docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}") // clients before 19.03 have no contexts
+	if socket, local := strings.CutPrefix(firstLine(said), "unix://"); local && socket != DefaultSocket {
+		return socket
+	}
+	return ""
+}
+
 func askDocker(ctx context.Context, socket string) Docker {
 	if !DockerInstalled() {
 		return Docker{Socket: socket, NoClient: true}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -55,7 +56,7 @@ use the GPUs, or this Mesos cannot run on this host.`,
 	flags.StringVar(&setup.Attributes, "attributes", "", "more of mesos-agent's `ATTRIBUTES`, such as rack:7")
 	simulatedDir := flags.String("simulated", "", "declare the GPUs that simulate-gpus made in `DIR`")
 	mesosAgent := flags.String("mesos-agent", "", "`FILE` of the mesos-agent that gets the flags (default the one on PATH, in /usr/local/sbin or in /usr/sbin)")
-	socket := flags.String("docker-socket", "", "`FILE` of the socket of the agent's Docker engine (default DOCKER_HOST's, or else /var/run/docker.sock)")
+	socket := flags.String("docker-socket", "", "`FILE` of the socket of the agent's Docker engine (default the one that the docker command uses)")
 	executor := flags.String("executor", "", "`FILE` of the executor, which looks at the host (default the one installed with this program)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -78,7 +79,7 @@ use the GPUs, or this Mesos cannot run on this host.`,
 		if err := setup.Check(); err != nil {
 			return err
 		}
-		if *socket, err = dockerSocket(*socket); err != nil {
+		if *socket, err = dockerSocket(cmd.Context(), *socket); err != nil {
 			return err
 		}
 		if setup.Executor, err = filepath.Abs(cmp.Or(*executor, artifact.DefaultPath())); err != nil {
@@ -108,11 +109,14 @@ use the GPUs, or this Mesos cannot run on this host.`,
 	return cmd
 }
 
-// dockerSocket returns the absolute path of the socket that the flag or DOCKER_HOST names, or "" if neither names one.
-func dockerSocket(flag string) (string, error) {
+// dockerSocket returns the absolute path of the socket that the flag, DOCKER_HOST or Docker's context names, or "" if none names one.
+func dockerSocket(ctx context.Context, flag string) (string, error) {
 	source, given := "--docker-socket", flag
 	if flag == "" {
 		source, given = "DOCKER_HOST", os.Getenv("DOCKER_HOST")
+	}
+	if given == "" {
+		source, given = "Docker's context", mesoshost.ContextSocket(ctx)
 	}
 	if given == "" {
 		return "", nil

@@ -26,7 +26,7 @@ func gpusCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "gpus",
 		Short:   "List each agent's GPUs with their owner and health",
-		Example: "  tfmesos gpus\n  tfmesos gpus disable GPU-3a13… --reason 'ECC errors'",
+		Example: "  tfmesos gpus\n  tfmesos gpus disable GPU-3a13bd5c --reason 'ECC errors'",
 		Args:    cobra.NoArgs,
 	}
 	answer := func(list client.GPUList, err error) error {
@@ -35,7 +35,7 @@ func gpusCommand(term *cmdutil.Terminal) *cobra.Command {
 	term.OnServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error { return answer(c.GPUs(ctx)) })
 
 	add := func(name, short string, change func(*client.Client, context.Context, string) (client.GPUList, error)) *cobra.Command {
-		sub := &cobra.Command{Use: name + " GPU", Short: short, Args: cmdutil.Needs("one GPU's UUID, or HOST/INDEX", 1)}
+		sub := &cobra.Command{Use: name + " GPU", Short: short, Args: cmdutil.Needs("one GPU's UUID or its start, or HOST/INDEX", 1)}
 		sub.Example = "  tfmesos gpus " + name + " GPU-3a13bd5c-7f20-4e1b-9c44-5d0e8a6f21b7\n  tfmesos gpus " + name + " gpu-1/0"
 		cmd.AddCommand(sub)
 		return term.OnServer(sub, func(ctx context.Context, c *client.Client, ids []string) error { return answer(change(c, ctx, ids[0])) })

@@ -89,7 +89,11 @@ func (d *driver) setFault(index int, fault Fault) {
 func (d *driver) saveFault() error {
 	spec := ""
 	if d.fault == StaleCDI {
-		spec = fmt.Sprintf(`{"kind": "nvidia.com/gpu", "containerEdits": {"mounts": [{"hostPath": %q}]}}`, goneLibrary)
+		var devices []string
+		for _, c := range d.cards {
+			devices = append(devices, fmt.Sprintf(`{"name": %q}`, c.id))
+		}
+		spec = fmt.Sprintf(`{"kind": "nvidia.com/gpu", "devices": [%s], "containerEdits": {"mounts": [{"hostPath": %q}]}}`, strings.Join(devices, ", "), goneLibrary)
 	}
 	return cmp.Or(
 		setFile(d.file(faultFile), string(d.fault)),
