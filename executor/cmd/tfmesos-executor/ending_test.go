@@ -27,7 +27,7 @@ func TestKillLetsTheCommandFinishUp(t *testing.T) {
 	e.run(&pb.Launch{KillGraceSeconds: forever, Cmd: `sh -c 'trap "echo saved; exit" TERM; echo ready; while :; do sleep 0.1; done'; echo unreachable`})
 	require.Equal(t, "ready", e.line())
 	e.kill()
-	assert.Equal(t, "killed", e.expect(driver.Killed).Outcome.Cause)
+	assert.Equal(t, "killed", e.last(driver.Killed).Outcome.Cause)
 	assert.Equal(t, "saved", e.line())
 	assert.Zero(t, e.wait())
 }
@@ -37,7 +37,7 @@ func TestKillEscalates(t *testing.T) {
 	e.run(&pb.Launch{Cmd: stubborn, KillGraceSeconds: 1})
 	pid := e.number()
 	e.kill()
-	assert.Equal(t, "SIGKILL", e.expect(driver.Killed).Outcome.Signal)
+	assert.Equal(t, "SIGKILL", e.last(driver.Killed).Outcome.Signal)
 	assertGone(t, pid)
 }
 
@@ -48,7 +48,7 @@ func TestASecondKillShortensTheGrace(t *testing.T) {
 	e.kill()
 	zeroGrace := []byte{0x1a, 4, 0x0a, 2, 0x08, 0} // kill_policy { grace_period { nanoseconds: 0 } }
 	e.Send("KillTaskMessage", &mesos.KillTaskMessage{FrameworkId: fixture.FrameworkID, TaskId: fixture.TaskID, XXX_unrecognized: zeroGrace})
-	assert.Equal(t, "SIGKILL", e.expect(driver.Killed).Outcome.Signal)
+	assert.Equal(t, "SIGKILL", e.last(driver.Killed).Outcome.Signal)
 }
 
 func TestShutdownNeedsNoAcknowledgement(t *testing.T) {
@@ -94,7 +94,7 @@ func TestOrphansAreReapedWhileTheCommandRuns(t *testing.T) {
 	orphan := e.number()
 	assert.Eventually(t, func() bool { return syscall.Kill(orphan, 0) != nil }, fixture.Patience, time.Millisecond)
 	e.kill()
-	e.expect(driver.Killed)
+	e.last(driver.Killed)
 }
 
 func TestTheCommandDiesWithTheExecutor(t *testing.T) {

@@ -60,7 +60,7 @@ func (c Check) runScript(ctx context.Context, python interpreter.Python, wanted 
 
 	a := answer{python: python}
 	process, err := run.Start(run.Spec{
-		Argv: argv, Env: env, Stdout: lines, Stderr: maskedErr, Inherit: c.Locks,
+		Argv: argv, Env: env, Dir: python.Dir, Stdout: lines, Stderr: maskedErr, Inherit: c.Locks,
 	})
 	if err != nil {
 		a.startErr = err
