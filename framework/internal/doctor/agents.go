@@ -92,11 +92,7 @@ func (d *Diagnosis) checkAgent(f Facts, discovery client.SystemTask) {
 		a.Docker = agent.Discovery.Docker
 		a.checkDriver(agent, f.Embedded())
 		if problem := agent.Discovery.CDIProblem; problem != "" && agent.Declared > 0 {
-			grade := Failed
-			if agent.Runtime != "" && agent.Runtime != string(gpu.RuntimeCDI) && !agent.Simulated {
-				grade = Warning // its tasks get their GPUs in another way
-			}
-			a.Findings.add("cdi", grade, "%s", problem)
+			a.Findings.add("cdi", Failed, "%s", problem)
 		}
 		if !f.Embedded() && !passed { // this machine's own checks have said what it lacks
 			a.checkDocker(agent)
