@@ -1,24 +1,20 @@
 // Package client talks to a tfmesos server, and defines the JSON types of its API.
 //
-// A method's error is an *Error if the server answered, and otherwise says why it did not.
+// A method's error is an *Error if the server answered, and otherwise says why it did not. Where the answer to a change is lost,
+// the method sends it again if that is safe. If it still has no answer, its error wraps ErrOutcomeUnknown.
 package client
 
 import (
-	"bytes"
 	"context"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 )
 
 // NextOffsetHeader tells, in an answer from /v1/logs, where the next read starts.
@@ -33,8 +29,13 @@ type Client struct {
 	Token string
 	// HTTP makes the requests.
 	HTTP *http.Client
+	// Notify, if set, is told when the answer to a change is lost, and the request is sent again.
+	Notify func(string)
 
 	base *url.URL
+	// idempotent allows a change to be sent again, and key is its Idempotency-Key, if it needs one for that.
+	idempotent bool
+	key        string
 }
 
 // New returns a client for the server at a URL or at HOST:PORT.
@@ -83,7 +84,9 @@ func (c *Client) Wait(ctx context.Context, id string) (Job, error) {
 	options := JobOptions{Wait: 30 * time.Second}
 	job, err := c.Job(ctx, id, JobOptions{})
 	for options.Run = job.Run; err == nil && !job.State.Ended(); {
-		job, err = c.Job(ctx, id, options)
+		if job, err = c.Job(ctx, id, options); errors.As(err, new(*foreignError)) { // a proxy may not wait that long
+			job, err = c.Job(ctx, id, JobOptions{Run: options.Run})
+		}
 	}
 	return job, err
 }
@@ -93,9 +96,30 @@ func (c *Client) Kill(ctx context.Context, id string) (Job, error) {
 	return c.oneJob(ctx, http.MethodDelete, "/v1/jobs/", id, nil, nil)
 }
 
+// KillRequest is the body of POST /v1/kills.
+type KillRequest struct {
+	Jobs []JobRef `json:"jobs"`
+}
+
+// JobRef names a job.
+type JobRef struct {
+	ID string `json:"id"`
+	// Run, if set, leaves out any later run with the same id.
+	Run string `json:"run,omitempty"`
+}
+
+// KillAll is Kill for several jobs at once, so that none takes the room that another has left. It is repeated only if each names its run.
+func (c *Client) KillAll(ctx context.Context, jobs []JobRef) (JobList, error) {
+	if !slices.ContainsFunc(jobs, func(job JobRef) bool { return job.Run == "" }) {
+		c = c.repeatable()
+	}
+	body, _ := json.Marshal(KillRequest{Jobs: jobs}) // text always encodes
+	return decode[JobList](c.do(ctx, http.MethodPost, "/v1/kills", nil, body))
+}
+
 // Retry runs a job that failed or was killed again; of a sweep, only the experiments that did.
 func (c *Client) Retry(ctx context.Context, id string) (Job, error) {
-	return c.oneJob(ctx, http.MethodPost, "/v1/retries/", id, nil, nil)
+	return c.withKey("").oneJob(ctx, http.MethodPost, "/v1/retries/", id, nil, nil)
 }
 
 func jobPath(route, id string) (string, error) {
@@ -121,6 +145,7 @@ func (c *Client) oneJob(ctx context.Context, method, route, id string, query url
 	if len(list.Jobs) != 1 {
 		return Job{}, fmt.Errorf("the server answered with %d jobs for %q", len(list.Jobs), id)
 	}
+	list.Jobs[0].Warnings = list.Warnings
 	return list.Jobs[0], nil
 }
 
@@ -161,118 +186,7 @@ func (c *Client) log(ctx context.Context, attemptID string, query url.Values) ([
 	}
 	next, err := strconv.ParseInt(res.header.Get(NextOffsetHeader), 10, 64)
 	if err != nil {
-		return nil, 0, fmt.Errorf("the answer has no %s header", NextOffsetHeader)
+		return nil, 0, res.foreign
 	}
 	return res.body, next, nil
-}
-
-type response struct {
-	header http.Header
-	body   []byte
-}
-
-func (c *Client) do(ctx context.Context, method, path string, query url.Values, body []byte) (response, error) {
-	return c.send(ctx, method, path, query, "application/json", body)
-}
-
-func (c *Client) send(ctx context.Context, method, path string, query url.Values, bodyType string, body []byte) (response, error) {
-	res, err := c.open(ctx, method, path, query, bodyType, body)
-	if err != nil {
-		return response{}, err
-	}
-	defer res.Body.Close()
-	return c.read(res)
-}
-
-// withTimeout returns a client whose requests may take this long, or any time for 0.
-func (c *Client) withTimeout(timeout time.Duration) *Client {
-	other := *c
-	other.HTTP = new(*c.HTTP)
-	other.HTTP.Timeout = timeout
-	return &other
-}
-
-// open returns once the answer has begun.
-func (c *Client) open(ctx context.Context, method, path string, query url.Values, bodyType string, body []byte) (*http.Response, error) {
-	target := *c.base
-	target.Path, target.RawPath, target.RawQuery = strings.TrimRight(c.base.Path, "/")+path, "", query.Encode()
-	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if method == http.MethodPost {
-		req.Header.Set("Content-Type", bodyType)
-	}
-	if c.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.Token)
-	}
-
-	res, err := doWithRetries(c.HTTP, req)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server at %s: %w%s", c.URL(), err, connectFix(err))
-	}
-	return res, nil
-}
-
-// connectFix returns what to add to an error in connecting, if the remedy is known.
-func connectFix(err error) string {
-	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return "; start tfmesos serve there, or name another with --server or TFMESOS_SERVER"
-	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return "; name the certificate of its authority with --server-ca or TFMESOS_SERVER_CA"
-	case errors.Is(err, http.ErrSchemeMismatch):
-		return "; start its address with http://"
-	}
-	return ""
-}
-
-// read returns an answer that is a success, or else its error.
-func (c *Client) read(res *http.Response) (response, error) {
-	data, err := io.ReadAll(res.Body)
-	if err != nil {
-		return response{}, fmt.Errorf("lost the server at %s: %w", c.URL(), err)
-	}
-	if res.StatusCode < http.StatusMultipleChoices {
-		return response{res.Header, data}, nil
-	}
-	if res.StatusCode == http.StatusBadRequest && bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
-		return response{}, fmt.Errorf("the server at %s speaks TLS; start its address with https:// instead", c.URL())
-	}
-	answer := &Error{Status: res.StatusCode}
-	if json.Unmarshal(data, answer) != nil || answer.Message == "" {
-		return response{}, fmt.Errorf("%s answered %q, and not as a tfmesos server does", c.URL(), res.Status)
-	}
-	return response{}, answer
-}
-
-// doWithRetries sends a request again if the server, which has then done nothing, asks it to wait a moment.
-func doWithRetries(via *http.Client, req *http.Request) (*http.Response, error) {
-	const tries, longestWait = 10, 5
-	try := 0
-	return backoff.Retry(req.Context(), func() (*http.Response, error) {
-		again := req.Clone(req.Context())
-		again.Body, _ = req.GetBody() // it is in memory
-		res, err := via.Do(again)
-		if try++; err != nil || res.StatusCode != http.StatusTooManyRequests || try == tries {
-			return res, backoff.Permanent(errors.Unwrap(err))
-		}
-		seconds, err := strconv.Atoi(res.Header.Get("Retry-After"))
-		if err != nil || seconds > longestWait {
-			return res, nil //nolint:nilerr // the answer says what is wrong
-		}
-		_ = res.Body.Close()
-		return nil, backoff.RetryAfter(seconds)
-	})
-}
-
-func decode[T any](res response, err error) (T, error) {
-	var value T
-	if err != nil {
-		return value, err
-	}
-	if err := json.Unmarshal(res.body, &value); err != nil {
-		return value, fmt.Errorf("the answer is not a tfmesos server's: %w", err)
-	}
-	return value, nil
 }

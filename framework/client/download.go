@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -41,16 +40,17 @@ func (c *Client) Files(ctx context.Context, attemptID, path string) (io.ReadClos
 	if err != nil {
 		return nil, err
 	}
+	if res.Header.Get("Content-Type") != "application/x-tar" {
+		return nil, errors.Join(c.foreign(res), res.Body.Close())
+	}
 	return res.Body, nil
 }
 
 // download returns a successful answer, whose body may take any time to read.
-func (c *Client) download(ctx context.Context, path string, query url.Values) (*http.Response, error) {
-	res, err := c.withTimeout(0).open(ctx, http.MethodGet, path, query, "", nil)
-	if err != nil || res.StatusCode == http.StatusOK {
-		return res, err
-	}
-	defer res.Body.Close()
-	_, err = c.read(res)
-	return nil, cmp.Or(err, errors.New("the answer is not a tfmesos server's"))
+func (c *Client) download(ctx context.Context, path string, query url.Values) (res *http.Response, err error) {
+	err = c.repeat(ctx, http.MethodGet, func() (err error) {
+		res, err = c.withTimeout(0).open(ctx, http.MethodGet, path, query, "", nil) //nolint:bodyclose // the caller does
+		return err
+	})
+	return res, err
 }

@@ -99,7 +99,7 @@ type StandingImage struct {
 // Pull starts pulling images.
 func (c *Client) Pull(ctx context.Context, request PullRequest) (Operation, error) {
 	body, _ := json.Marshal(request) // text and a boolean always encode
-	return decode[Operation](c.do(ctx, http.MethodPost, "/v1/pulls", nil, body))
+	return decode[Operation](c.repeatable().do(ctx, http.MethodPost, "/v1/pulls", nil, body))
 }
 
 // ExamineWith has every agent describe its host again, and start a container. Given a job file, it then runs that
@@ -131,12 +131,12 @@ func (c *Client) ForgetImage(ctx context.Context, image string) (StandingList, e
 
 // DisableGPU takes a GPU out of use. A task that has it runs on. An index needs its host, as in gpu-1/0.
 func (c *Client) DisableGPU(ctx context.Context, id, reason string) (GPUList, error) {
-	return decode[GPUList](c.do(ctx, http.MethodPut, "/v1/disabled/"+id, url.Values{"reason": {reason}}, nil))
+	return decode[GPUList](c.repeatable().do(ctx, http.MethodPut, "/v1/disabled/"+id, url.Values{"reason": {reason}}, nil))
 }
 
 // EnableGPU puts a disabled, quarantined or suspect GPU back in use.
 func (c *Client) EnableGPU(ctx context.Context, id string) (GPUList, error) {
-	return decode[GPUList](c.do(ctx, http.MethodDelete, "/v1/disabled/"+id, nil, nil))
+	return decode[GPUList](c.repeatable().do(ctx, http.MethodDelete, "/v1/disabled/"+id, nil, nil))
 }
 
 // Drain keeps new tasks off a host. With evict, its tasks are stopped and run again elsewhere.
@@ -145,10 +145,10 @@ func (c *Client) Drain(ctx context.Context, host string, evict bool) (GPUList, e
 	if !evict {
 		query.Set("evict", "false")
 	}
-	return decode[GPUList](c.do(ctx, http.MethodPut, "/v1/drained/"+host, query, nil))
+	return decode[GPUList](c.repeatable().do(ctx, http.MethodPut, "/v1/drained/"+host, query, nil))
 }
 
 // Undrain gives a host tasks again, once its GPUs have been discovered again.
 func (c *Client) Undrain(ctx context.Context, host string) (GPUList, error) {
-	return decode[GPUList](c.do(ctx, http.MethodDelete, "/v1/drained/"+host, nil, nil))
+	return decode[GPUList](c.repeatable().do(ctx, http.MethodDelete, "/v1/drained/"+host, nil, nil))
 }

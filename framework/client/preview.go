@@ -29,5 +29,5 @@ type Launch struct {
 
 // Preview takes what SubmitWith does, and runs nothing. Any Upload in the options stands for an archive, which need not be there.
 func (c *Client) Preview(ctx context.Context, name string, file []byte, options SubmitOptions) (Preview, error) {
-	return decode[Preview](c.postJobFile(ctx, "/v1/previews", name, file, options))
+	return decode[Preview](c.repeatable().postJobFile(ctx, "/v1/previews", name, file, options))
 }

@@ -25,10 +25,10 @@ type ScaleRequest struct {
 // Scale sets how many instances a service has, and returns without waiting for that.
 func (c *Client) Scale(ctx context.Context, id string, instances int) (Job, error) {
 	body, _ := json.Marshal(ScaleRequest{Instances: &instances}) // a number always encodes
-	return c.oneJob(ctx, http.MethodPost, "/v1/scales/", id, nil, body)
+	return c.repeatable().oneJob(ctx, http.MethodPost, "/v1/scales/", id, nil, body)
 }
 
 // Restart has a service's instances replaced in a rolling way, and returns without waiting for that.
 func (c *Client) Restart(ctx context.Context, id string) (Job, error) {
-	return c.oneJob(ctx, http.MethodPost, "/v1/restarts/", id, nil, nil)
+	return c.withKey("").oneJob(ctx, http.MethodPost, "/v1/restarts/", id, nil, nil)
 }

@@ -46,6 +46,8 @@ type SubmitOptions struct {
 	Upload string
 	// Replace lets a job update the live service that has its id.
 	Replace bool
+	// IdempotencyKey makes a second submission with the same key answer with the jobs of the first. By default each call has a new one.
+	IdempotencyKey string
 
 	// Files contains the contents of each file that a job's tfmesos.sweep names, by that name.
 	Files map[string][]byte
@@ -62,7 +64,7 @@ func (c *Client) Submit(ctx context.Context, name string, file []byte) (JobList,
 
 // SubmitWith is Submit with options.
 func (c *Client) SubmitWith(ctx context.Context, name string, file []byte, options SubmitOptions) (JobList, error) {
-	return decode[JobList](c.postJobFile(ctx, "/v1/jobs", name, file, options))
+	return decode[JobList](c.withKey(options.IdempotencyKey).postJobFile(ctx, "/v1/jobs", name, file, options))
 }
 
 func (o SubmitOptions) query(name string) url.Values {

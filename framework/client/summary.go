@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -123,9 +124,13 @@ type JobFilter struct {
 	State     JobState
 	ID, Owner string
 	// Text is looked for in ids and owners, in any case.
-	Text          string
+	Text string
+	// Limit is 0 for the server's default, or AllJobs.
 	Offset, Limit int
 }
+
+// AllJobs, as a JobFilter's Limit, asks for every match in one answer.
+const AllJobs = math.MaxInt
 
 // Summary returns the cluster's counts.
 func (c *Client) Summary(ctx context.Context) (Summary, error) {
@@ -138,7 +143,9 @@ func (c *Client) JobPage(ctx context.Context, filter JobFilter) (JobPage, error)
 		"state": {string(filter.State)}, "id": {filter.ID}, "owner": {filter.Owner}, "q": {filter.Text},
 		"offset": {strconv.Itoa(filter.Offset)},
 	}
-	if filter.Limit != 0 {
+	if filter.Limit == AllJobs {
+		query.Set("limit", "all")
+	} else if filter.Limit != 0 {
 		query.Set("limit", strconv.Itoa(filter.Limit))
 	}
 	return decode[JobPage](c.do(ctx, http.MethodGet, "/v1/summary/jobs", query, nil))

@@ -57,6 +57,8 @@ type Job struct {
 	Experiments []Experiment `json:"experiments,omitempty"`
 	// Service is set for a job that stays up until it is killed.
 	Service *Service `json:"service,omitempty"`
+	// Warnings are those of the JobList that the job came in, from a method that returns one job.
+	Warnings []string `json:"-"`
 }
 
 // Input is the run of a dependency.
@@ -110,6 +112,10 @@ type Task struct {
 	// Outdated marks an instance of a service's earlier definition, which is being replaced.
 	Outdated bool `json:"outdated,omitempty"`
 	Attempt
+	// Metrics are those of its own metrics.json.
+	Metrics map[string]any `json:"metrics,omitempty"`
+	// KeptDir has the files that its command made or changed in its working folder, if there are any.
+	KeptDir string `json:"keptDir,omitempty"`
 	// Earlier lists the attempts before the current one.
 	Earlier []Attempt `json:"earlier,omitempty"`
 	// DroppedAttempts counts those before Earlier, which are no longer kept.
@@ -149,7 +155,7 @@ type Attempt struct {
 	Use []GPUUse `json:"use,omitempty"`
 	// GPUsUsed are those of its GPUs that the command was seen to use. It is nil where that cannot be known.
 	GPUsUsed []string `json:"gpusUsed" nullable:"true"`
-	// Warnings say which GPUs the command has not used, and the likely cause.
+	// Warnings say which GPUs the command has not used, and what else went wrong without failing it, such as a child that was killed for memory.
 	Warnings []string `json:"warnings"`
 
 	LaunchedAt time.Time `json:"launchedAt,omitzero"`
@@ -306,6 +312,8 @@ type Error struct {
 	Message string `json:"error"`
 	// Problems lists what is wrong with a job file.
 	Problems []Problem `json:"problems,omitempty"`
+
+	retryAfter string
 }
 
 func (e *Error) Error() string { return e.Message }

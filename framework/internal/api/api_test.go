@@ -79,9 +79,9 @@ const aJob = `{"id": "team/a", "cmd": "true", "env": {"KEY": "hunter2"}}`
 
 func TestAJobsLifeThroughTheClient(t *testing.T) {
 	c, _ := serve(t, "")
-	list, err := c.Submit(t.Context(), "a.json", []byte(`{"id": "team/a", "cmd": "true", "cpu": 2}`))
+	list, err := c.Submit(t.Context(), "a.json", []byte(`{"id": "team/a", "cmd": "true", "tty": true}`))
 	require.NoError(t, err)
-	assert.Contains(t, list.Warnings[0], "a.json:1: cpu")
+	assert.Contains(t, list.Warnings[0], "a.json:1: tty")
 	assert.Equal(t, client.Queued, list.Jobs[0].State)
 	assert.DirExists(t, list.Jobs[0].OutputDir)
 

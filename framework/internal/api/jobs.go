@@ -1,18 +1,23 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
 const maxWait = 30 * time.Second
@@ -22,7 +27,12 @@ func jobID(r *http.Request) string { return "/" + strings.Trim(r.PathValue("id")
 func sender(r *http.Request) auth.Identity { return auth.From(r.Context()) }
 
 func (s *Server) submit(r *http.Request) (client.JobList, error) {
-	body, err := readSubmission(r)
+	contents := sha256.New()
+	body, err := readSubmissionWith(r, contents)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	request, err := keyedRequest(r, contents.Sum(nil))
 	if err != nil {
 		return client.JobList{}, err
 	}
@@ -34,8 +44,14 @@ func (s *Server) submit(r *http.Request) (client.JobList, error) {
 	if err != nil {
 		return client.JobList{}, failure(http.StatusBadRequest, "replace must be true or false")
 	}
-	list, err := s.Control.Submit(sender(r), fileName(r), parsed.Jobs, replace, nil)
-	list.Warnings = append(parsed.Warnings, list.Warnings...)
+	ids := make([]string, len(parsed.Jobs))
+	for i := range ids {
+		ids[i] = parsed.Jobs[i].ID
+	}
+	list, err := s.Control.Once(sender(r), request, ids, func() (client.JobList, error) {
+		return s.Control.Submit(sender(r), fileName(r), parsed.Jobs, replace, request)
+	})
+	list.Warnings = slices.Concat(headerWarnings(r), parsed.Warnings, list.Warnings)
 	return list, err
 }
 
@@ -46,7 +62,7 @@ func (s *Server) validate(r *http.Request) (client.Validation, error) {
 		return client.Validation{}, err
 	}
 	parsed, err := s.parse(r, body)
-	result := client.Validation{Jobs: []client.ValidJob{}, Warnings: append([]string{}, parsed.Warnings...)}
+	result := client.Validation{Jobs: []client.ValidJob{}, Warnings: append(headerWarnings(r), parsed.Warnings...)}
 	if err == nil {
 		err = s.Control.Validate(sender(r), parsed.Jobs, &result)
 	}
@@ -75,7 +91,7 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 	if err != nil {
 		return preview, fmt.Errorf("%s: %w", fileName(r), err)
 	}
-	preview = client.Preview{Launches: make([]client.Launch, len(launches)), Warnings: append(append([]string{}, parsed.Warnings...), warnings...)}
+	preview = client.Preview{Launches: make([]client.Launch, len(launches)), Warnings: append(append(headerWarnings(r), parsed.Warnings...), warnings...)}
 	for i, launch := range launches {
 		if preview.Launches[i], err = s.ShowLaunch(r.Context(), launch); err != nil {
 			return preview, failure(http.StatusUnprocessableEntity, "%s: job %s could not be launched: %v", fileName(r), launch.JobID, err)
@@ -84,7 +100,13 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 	return preview, nil
 }
 
-func (s *Server) listJobs(r *http.Request) (client.JobList, error) { return s.Control.Jobs(sender(r)) }
+func (s *Server) listJobs(r *http.Request) (client.JobList, error) {
+	filter, err := readJobFilter(r)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return s.Control.Jobs(sender(r), filter)
+}
 
 func (s *Server) getJob(r *http.Request) (client.JobList, error) {
 	id, runID := jobID(r), r.URL.Query().Get("run")
@@ -105,16 +127,48 @@ func (s *Server) getJob(r *http.Request) (client.JobList, error) {
 func (s *Server) why(r *http.Request) (client.Standing, error) { return s.Control.Standing(jobID(r)) }
 
 func (s *Server) killJob(r *http.Request) (client.JobList, error) {
-	return s.Control.Kill(sender(r), jobID(r))
+	return s.Control.KillAll(sender(r), []control.Target{{JobID: jobID(r), Submission: r.URL.Query().Get("run")}})
+}
+
+func (s *Server) killJobs(r *http.Request) (client.JobList, error) {
+	const shape = `send the jobs to kill, such as {"jobs": [{"id": "/a"}, {"id": "/b", "run": "82f05419e31a"}]}`
+	body, err := readJSON(r)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	if len(body) > spec.MaxFileSize {
+		return client.JobList{}, failure(http.StatusRequestEntityTooLarge, "the list of jobs is over %d MiB; kill them in several requests", spec.MaxFileSize>>20)
+	}
+	var request client.KillRequest
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields() // a misspelt "run" would kill more than was meant
+	if err := decoder.Decode(&request); err != nil || len(request.Jobs) == 0 {
+		return client.JobList{}, failure(http.StatusBadRequest, shape)
+	}
+	// A sweep that is named a thousand times would be shown a thousand times.
+	var targets []control.Target
+	named := map[control.Target]bool{}
+	for _, ref := range request.Jobs {
+		if target := (control.Target{JobID: "/" + strings.Trim(ref.ID, "/"), Submission: ref.Run}); !named[target] {
+			named[target], targets = true, append(targets, target)
+		}
+	}
+	return s.Control.KillAll(sender(r), targets)
 }
 
 // action returns a handler for a POST that names a job and says nothing more. It must still be JSON, which no other site's form can send.
-func action(do func(who auth.Identity, id string, request *job.Request) (client.JobList, error)) func(*http.Request) (client.JobList, error) {
+func (s *Server) action(do func(who auth.Identity, id string, request *job.Request) (client.JobList, error)) func(*http.Request) (client.JobList, error) {
 	return func(r *http.Request) (client.JobList, error) {
-		if _, err := readJSON(r); err != nil {
+		body, err := readJSON(r)
+		if err != nil {
 			return client.JobList{}, err
 		}
-		return do(sender(r), jobID(r), nil)
+		warnOfFields(r, body)
+		request, err := keyedRequest(r, []byte(jobID(r)))
+		if err != nil {
+			return client.JobList{}, err
+		}
+		return s.Control.Once(sender(r), request, []string{jobID(r)}, func() (client.JobList, error) { return do(sender(r), jobID(r), request) })
 	}
 }
 
@@ -127,5 +181,6 @@ func (s *Server) scale(r *http.Request) (client.JobList, error) {
 	if json.Unmarshal(body, &request) != nil || request.Instances == nil {
 		return client.JobList{}, failure(http.StatusBadRequest, `send a whole number of instances, such as {"instances": 3}`)
 	}
+	warnOfFields(r, body, "instances")
 	return s.Control.Scale(sender(r), jobID(r), *request.Instances)
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -170,6 +171,12 @@ func (d *describer) operation(op operation) members {
 			schema["items"] = members{"type": "string"}
 		}
 		parameters = append(parameters, members{"name": p.name, "in": "query", "description": p.text, "schema": schema})
+	}
+	if slices.Contains(keyed, op.id) {
+		parameters = append(parameters, members{
+			"name": client.IdempotencyKeyHeader, "in": "header", "schema": members{"type": "string", "maxLength": 255},
+			"description": "A request that is sent again with its key is answered with the runs that it made the first time.",
+		})
 	}
 	right := api.Rights()[op.route]
 	described := members{

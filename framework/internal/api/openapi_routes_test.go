@@ -36,11 +36,19 @@ var (
 		{"maxParallel", "integer", "How many experiments run at once."},
 		{"upload", "string", "The id of an archive of code, in whose folder each command starts."},
 	}
-	paging = []parameter{
-		{"q", "string", "Text to look for, in any case."},
-		{"offset", "integer", "How many to skip."},
-		{"limit", "integer", "How many to return."},
+	search     = parameter{"q", "string", "Text to look for, in any case."}
+	jobFilters = []parameter{
+		{"state", "string", "A job's state, or waiting."},
+		{"owner", "string", "A user."},
+		{"id", "string", "One job."},
+		search,
 	}
+	paging = []parameter{
+		{"offset", "integer", "How many to skip."},
+		{"limit", "string", "How many to return, or all."},
+	}
+	// keyed are the operations that take an Idempotency-Key.
+	keyed = []string{"submit", "retry", "restart"}
 )
 
 const exampleJob = `{"id": "other", "cmd": "true"}`
@@ -50,7 +58,7 @@ var operations = []operation{
 	{"POST /v1/jobs", "submit", "Submit a job file, whole or not at all",
 		append(slices.Clip(jobOptions), parameter{"replace", "boolean", "Update the live services that have these ids."}),
 		jobFile, client.JobList{}, 201, `/v1/jobs {"id": "sweep", "cmd": "true", "tfmesos": {"sweep": {"A": [1, 2]}}}`},
-	{"GET /v1/jobs", "listJobs", "List the latest run of each job", nil, nil, client.JobList{}, 200, "/v1/jobs"},
+	{"GET /v1/jobs", "listJobs", "List the latest run of each job", jobFilters, nil, client.JobList{}, 200, "/v1/jobs"},
 	{"GET /v1/jobs/{id}", "getJob", "Show one job", []parameter{
 		{"run", "string", "An earlier run."},
 		{"wait", "string", "A duration, such as 10s, for which to delay the answer until the job ends. At most 30s count."},
@@ -60,7 +68,10 @@ var operations = []operation{
 		{"run", "string", "An earlier run."},
 		{"sort", "string", "index, state, time, params.NAME or metrics.NAME; with - before it, the largest first."},
 	}, nil, "text/csv", 200, ""},
-	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped", nil, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
+	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped",
+		[]parameter{{"run", "string", "Only this run, and no later one."}}, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
+	{"POST /v1/kills", "killAll", "Ask for several jobs to be stopped at once: all of them, or none",
+		nil, client.KillRequest{}, client.JobList{}, 200, `/v1/kills {"jobs": [{"id": "sweep"}]}`},
 	{"POST /v1/retries/{id}", "retry", "Run a failed or killed job again", nil, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
 	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",
 		jobOptions, jobFile, client.Validation{}, 200, "/v1/validations " + exampleJob},
@@ -81,12 +92,8 @@ var operations = []operation{
 	}, nil, client.Usage{}, 200, "/v1/usage"},
 
 	{"GET /v1/summary", "getSummary", "Count jobs, tasks and GPUs", nil, nil, client.Summary{}, 200, "/v1/summary"},
-	{"GET /v1/summary/jobs", "pageJobs", "List a page of jobs", append([]parameter{
-		{"state", "string", "A job's state, or waiting."},
-		{"owner", "string", "A user."},
-		{"id", "string", "One job."},
-	}, paging...), nil, client.JobPage{}, 200, "/v1/summary/jobs"},
-	{"GET /v1/summary/agents", "pageAgents", "List a page of agents", paging, nil, client.AgentPage{}, 200, "/v1/summary/agents"},
+	{"GET /v1/summary/jobs", "pageJobs", "List a page of jobs", slices.Concat(jobFilters, paging), nil, client.JobPage{}, 200, "/v1/summary/jobs"},
+	{"GET /v1/summary/agents", "pageAgents", "List a page of agents", append([]parameter{search}, paging...), nil, client.AgentPage{}, 200, "/v1/summary/agents"},
 	{"GET /v1/session", "getSession", "Say whose the request's token is, if the server needs one", nil, nil, client.Session{}, 200, "/v1/session"},
 
 	{"POST /v1/restarts/{id}", "restart", "Replace a service's instances in a rolling way",

@@ -58,9 +58,11 @@ func TestOpenAPIHasEveryRouteAndParameterAndNoOther(t *testing.T) {
 	listed, read, literals := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, op := range operations {
 		routes = append(routes, op.route)
+		var names []string
 		for _, p := range op.query {
-			listed[p.name] = true
+			listed[p.name], names = true, append(names, p.name)
 		}
+		assert.ElementsMatch(t, api.Parameters(op.route), names, op.route)
 	}
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(api.Rights())), routes, howToUpdate)
 

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -20,6 +21,10 @@ func (s *Server) getResults(w http.ResponseWriter, r *http.Request) error {
 	value := valueIn(column)
 	if value == nil {
 		return failure(http.StatusBadRequest, "sort is %q; give index, state, time, params.NAME or metrics.NAME", column)
+	}
+	if kind, name, _ := strings.Cut(column, "."); kind == "params" && !slices.Contains(sweep.Parameters, name) ||
+		kind == "metrics" && !slices.Contains(sheet.MetricNames(sweep), name) {
+		warningsOf(r).add("no experiment has %.100q to sort by", column)
 	}
 	sheet.Sort(sweep.Experiments, value, descending)
 	var text bytes.Buffer

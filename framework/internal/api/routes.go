@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
@@ -16,6 +17,8 @@ type Mount struct {
 	Handler http.Handler
 	// Refuse, if set, writes the guard's refusals in the handler's own format. ToError gives their status.
 	Refuse func(http.ResponseWriter, error)
+	// Parameters are those of the query that the handler reads. Any other draws a Warning header.
+	Parameters []string
 }
 
 // route maps methods to endpoints, so that every error is in JSON.
@@ -24,51 +27,68 @@ type route map[string]endpoint
 type endpoint struct {
 	right  auth.Right
 	handle func(http.ResponseWriter, *http.Request) error
+	// parameters are those of the query that handle reads.
+	parameters []string
+}
+
+// streams returns an endpoint that writes its own answer.
+func streams(right auth.Right, handle func(http.ResponseWriter, *http.Request) error) endpoint {
+	return endpoint{right: right, handle: handle}
+}
+
+func (e endpoint) takes(parameters ...string) endpoint {
+	e.parameters = slices.Concat(e.parameters, parameters)
+	return e
 }
 
 // replies returns an endpoint that answers with what handle returns, as JSON.
 func replies[T any](right auth.Right, status int, handle func(*http.Request) (T, error)) endpoint {
-	return endpoint{right, func(w http.ResponseWriter, r *http.Request) error {
+	return streams(right, func(w http.ResponseWriter, r *http.Request) error {
 		value, err := handle(r)
 		if err == nil {
 			WriteJSON(w, status, value)
 		}
 		return err
-	}}
+	})
 }
 
 func (s *Server) routes() map[string]route {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	const ok, created, accepted = http.StatusOK, http.StatusCreated, http.StatusAccepted
+	jobs := route{
+		post: replies(auth.Submit, created, s.submit).takes(jobOptions...).takes("replace"),
+		get:  replies(auth.Read, ok, s.listJobs).takes(jobFilters...),
+	}
 	return map[string]route{
-		"/v1/jobs":              {post: replies(auth.Submit, created, s.submit), get: replies(auth.Read, ok, s.listJobs)},
-		"/v1/jobs/{$}":          {post: replies(auth.Submit, created, s.submit), get: replies(auth.Read, ok, s.listJobs)},
-		"/v1/jobs/{id...}":      {get: replies(auth.Read, ok, s.getJob), del: replies(auth.Own, ok, s.killJob)},
-		"/v1/logs/{task}":       {get: {auth.Own, s.getLog}},
-		"/v1/files/{task}":      {get: {auth.Own, s.getFiles}},
-		"/v1/previews":          {post: replies(auth.Submit, ok, s.preview)},
+		"/v1/jobs":              jobs,
+		"/v1/jobs/{$}":          jobs,
+		"/v1/jobs/{id...}":      {get: replies(auth.Read, ok, s.getJob).takes("run", "wait"), del: replies(auth.Own, ok, s.killJob).takes("run")},
+		"/v1/kills":             {post: replies(auth.Submit, ok, s.killJobs)},
+		"/v1/logs/{task}":       {get: streams(auth.Own, s.getLog).takes("stream", "offset", "tail")},
+		"/v1/files/{task}":      {get: streams(auth.Own, s.getFiles).takes("path")},
+		"/v1/previews":          {post: replies(auth.Submit, ok, s.preview).takes(jobOptions...)},
 		"/v1/why/{id...}":       {get: replies(auth.Read, ok, s.why)},
-		"/v1/results/{id...}":   {get: {auth.Read, s.getResults}},
-		"/v1/usage":             {get: replies(auth.Read, ok, s.getUsage)},
-		"/v1/retries/{id...}":   {post: replies(auth.Own, created, action(s.Control.Retry))},
+		"/v1/results/{id...}":   {get: streams(auth.Read, s.getResults).takes("run", "sort")},
+		"/v1/usage":             {get: replies(auth.Read, ok, s.getUsage).takes("since", "until")},
+		"/v1/retries/{id...}":   {post: replies(auth.Own, created, s.action(s.Control.Retry))},
 		"/v1/scales/{id...}":    {post: replies(auth.Own, ok, s.scale)},
-		"/v1/restarts/{id...}":  {post: replies(auth.Own, created, action(s.Control.Restart))},
+		"/v1/restarts/{id...}":  {post: replies(auth.Own, created, s.action(s.Control.Restart))},
 		"/v1/uploads":           {post: replies(auth.Submit, created, s.putUpload)},
-		"/v1/backup":            {get: {auth.Administer, s.getBackup}},
+		"/v1/backup":            {get: streams(auth.Administer, s.getBackup)},
 		"/v1/gpus":              {get: replies(auth.Read, ok, s.listGPUs)},
 		"/v1/claims/{id...}":    {del: replies(auth.Administer, ok, s.releaseGPU)},
-		"/v1/disabled/{id...}":  {put: replies(auth.Administer, ok, s.disableGPU), del: replies(auth.Administer, ok, s.enableGPU)},
-		"/v1/drained/{host}":    {put: replies(auth.Administer, ok, s.drain), del: replies(auth.Administer, ok, s.undrain)},
+		"/v1/disabled/{id...}":  {put: replies(auth.Administer, ok, s.disableGPU).takes("reason"), del: replies(auth.Administer, ok, s.enableGPU)},
+		"/v1/drained/{host}":    {put: replies(auth.Administer, ok, s.drain).takes("evict"), del: replies(auth.Administer, ok, s.undrain)},
 		"/v1/pulls":             {post: replies(auth.Submit, accepted, s.pull)},
-		"/v1/examinations":      {post: replies(auth.Submit, accepted, s.examine)},
-		"/v1/examinations/full": {post: replies(auth.Submit, accepted, s.examine)},
+		"/v1/examinations":      {post: replies(auth.Submit, accepted, s.examine).takes(jobOptions...)},
+		"/v1/examinations/full": {post: replies(auth.Submit, accepted, s.examine).takes(jobOptions...)},
 		"/v1/operations/{id}":   {get: replies(auth.Read, ok, s.getOperation)},
 		"/v1/summary":           {get: replies(auth.Read, ok, s.getSummary)},
-		"/v1/summary/jobs":      {get: replies(auth.Read, ok, s.pageJobs)},
-		"/v1/summary/agents":    {get: replies(auth.Read, ok, s.pageAgents)},
-		"/v1/validations":       {post: replies(auth.Submit, ok, s.validate)},
+		"/v1/summary/jobs":      {get: replies(auth.Read, ok, s.pageJobs).takes(jobFilters...).takes("offset", "limit")},
+		"/v1/summary/agents":    {get: replies(auth.Read, ok, s.pageAgents).takes("q", "offset", "limit")},
+		"/v1/validations":       {post: replies(auth.Submit, ok, s.validate).takes(jobOptions...)},
 		"/v1/session":           {get: replies(auth.None, ok, s.getSession)},
-		"/v1/images":            {get: replies(auth.Read, ok, s.listImages), del: replies(auth.Administer, ok, s.forgetImage)},
+		"/v1/images":            {get: replies(auth.Read, ok, s.listImages), del: replies(auth.Administer, ok, s.forgetImage).takes("image")},
 	}
 }
 
@@ -79,6 +99,7 @@ func (s *Server) Handler() http.Handler {
 		mux.Handle(pattern, s.serveRoute(methods))
 	}
 	for _, mount := range s.Mounts {
+		mount.Handler = warnOfUnknown(mount.Handler, mount.Parameters)
 		mux.Handle(mount.Pattern, s.guard(mount))
 	}
 	mux.Handle("/", s.serveRoute(nil))
@@ -96,9 +117,13 @@ func (s *Server) serveRoute(methods route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		found, ok := methods[r.Method]
 		if !ok {
-			found = endpoint{auth.Read, methods.refuse}
+			found = streams(auth.Read, methods.refuse)
 		}
 		r, err := s.authorize(w, r, found.right)
+		w.Header().Set("Cache-Control", "no-store") // a proxy's copy would show a job as it no longer is
+		if err == nil && ok {
+			r, err = checkQuery(w, r, found.parameters)
+		}
 		if err == nil {
 			err = found.handle(s.untilRevoked(w, r, found.right))
 		}

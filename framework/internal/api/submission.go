@@ -3,11 +3,11 @@ package api
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"mime/multipart"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 
@@ -20,11 +20,22 @@ import (
 // maxPartsSize bounds a job file and its sweep files together.
 const maxPartsSize = 32 << 20
 
+// jobOptions are the parameters of every route that takes a job file.
+var jobOptions = []string{"name", "image", "defaultImage", "volume", "dockerParameter", "set", "array", "maxParallel", "upload"}
+
 // yamlTypes are as safe as JSON's: no other site's form can send them.
 var yamlTypes = []string{"application/yaml", "application/x-yaml", "text/yaml"}
 
 // readSubmission reads a body that is a job file, or has parts for one and its sweep files.
 func readSubmission(r *http.Request) (spec.Submission, error) {
+	return readSubmissionWith(r, io.Discard)
+}
+
+// readSubmissionWith also writes all that it reads to contents, but for the boundaries, which differ each time.
+func readSubmissionWith(r *http.Request, contents io.Writer) (spec.Submission, error) {
+	note := func(part, name string, data []byte) {
+		fmt.Fprintf(contents, "%q %q %d %s", part, name, len(data), data)
+	}
 	files := map[string][]byte{}
 	sub := spec.Submission{Name: fileName(r), Open: func(name string) (sweep.File, error) {
 		if data, sent := files[name]; sent {
@@ -39,12 +50,14 @@ func readSubmission(r *http.Request) (spec.Submission, error) {
 	if kind != client.PartsType {
 		var err error
 		sub.Data, err = readJSON(r)
+		note(client.JobPart, "", sub.Data)
 		return sub, err
 	}
 
 	parts := multipart.NewReader(http.MaxBytesReader(nil, r.Body, maxPartsSize), parameters["boundary"])
 	for {
 		part, file, err := readPart(parts)
+		note(part, file.Name, file.Data)
 		_, sent := files[file.Name]
 		switch {
 		case errors.As(err, new(*http.MaxBytesError)):
@@ -93,10 +106,9 @@ func (s *Server) parse(r *http.Request, body spec.Submission) (spec.Result, erro
 
 // parseJobs reads a job file with the settings and sweep options in its request's query, and under those the server's.
 func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, error) {
-	// URL.Query drops what it cannot read, and the job would run without it.
-	query, err := url.ParseQuery(rawQuery)
+	query, err := parseQuery(rawQuery)
 	if err != nil {
-		return spec.Result{}, &spec.Error{Problems: []spec.Problem{{File: "query", Message: err.Error(), Fix: "percent-encode each value"}}}
+		return spec.Result{}, err
 	}
 	settings, warnings, err := spec.ParseSettings(query)
 	if err != nil {

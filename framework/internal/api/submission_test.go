@@ -25,7 +25,7 @@ func parseSent(t *testing.T, file string, options client.SubmitOptions) (parsed 
 		if sub, err = readSubmission(r); err == nil {
 			parsed, err = (&Server{}).parseJobs(sub, r.URL.RawQuery)
 		}
-		_, _ = io.WriteString(w, "{}")
+		_, _ = io.WriteString(w, `{"jobs": []}`)
 	}))
 	c, newErr := client.New(server.URL)
 	require.NoError(t, newErr)

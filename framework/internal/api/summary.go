@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -18,14 +19,25 @@ func (s *Server) getSummary(*http.Request) (client.Summary, error) {
 	return summary, err
 }
 
-func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
+// jobFilters are the parameters that readJobFilter reads.
+var jobFilters = []string{"state", "owner", "id", "q"}
+
+func readJobFilter(r *http.Request) (client.JobFilter, error) {
 	query := r.URL.Query()
 	filter := client.JobFilter{State: client.JobState(query.Get("state")), Owner: query.Get("owner"), Text: query.Get("q")}
 	if id := query.Get("id"); id != "" {
 		filter.ID = "/" + strings.Trim(id, "/")
 	}
 	if !filter.State.Ended() && !slices.Contains([]client.JobState{"", client.Queued, client.Running, client.Waiting}, filter.State) {
-		return page, failure(http.StatusBadRequest, "state is %q; give queued, running, succeeded, failed, killed or waiting", filter.State)
+		return filter, failure(http.StatusBadRequest, "state is %.40q; give queued, running, succeeded, failed, killed or waiting", filter.State)
+	}
+	return filter, nil
+}
+
+func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
+	filter, err := readJobFilter(r)
+	if err != nil {
+		return page, err
 	}
 	if filter.Offset, filter.Limit, err = readPage(r); err != nil {
 		return page, err
@@ -46,8 +58,11 @@ func readPage(r *http.Request) (offset, limit int, err error) {
 	if offset, err = strconv.Atoi(cmp.Or(query.Get("offset"), "0")); err != nil || offset < 0 {
 		return 0, 0, failure(http.StatusBadRequest, "offset is %q; give a whole number, 0 or more", query.Get("offset"))
 	}
+	if query.Get("limit") == "all" {
+		return offset, math.MaxInt, nil
+	}
 	if limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultPageSize))); err != nil || limit < 1 || limit > maxPageSize {
-		return 0, 0, failure(http.StatusBadRequest, "limit is %q; give 1 to %d", query.Get("limit"), maxPageSize)
+		return 0, 0, failure(http.StatusBadRequest, "limit is %q; give 1 to %d, or all", query.Get("limit"), maxPageSize)
 	}
 	return offset, limit, nil
 }

@@ -141,7 +141,7 @@ func TestALongListTakesTheSchedulerOnlyForMomentsAndEndedJobsNotAtAll(t *testing
 		require.NoError(t, r.submit(fmt.Sprint("/job", i), "", 0))
 	}
 	r.cost, r.views = time.Millisecond, 0
-	list, err := r.Jobs(auth.Operator)
+	list, err := r.Jobs(auth.Operator, client.JobFilter{})
 	require.NoError(t, err)
 	assert.Equal(t, 10, r.views, "each job has used up a turn")
 	for _, listed := range list.Jobs {
@@ -150,7 +150,7 @@ func TestALongListTakesTheSchedulerOnlyForMomentsAndEndedJobsNotAtAll(t *testing
 	}
 
 	r.views = 0
-	list, err = r.Jobs(auth.Operator)
+	list, err = r.Jobs(auth.Operator, client.JobFilter{})
 	require.NoError(t, err)
 	assert.Equal(t, job.KilledOnRequest, list.Jobs[9].Reason)
 	assert.Zero(t, r.views)

@@ -11,9 +11,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// Jobs returns the latest submission of each job, the oldest first.
-func (c *Control) Jobs(who auth.Identity) (client.JobList, error) {
-	return c.show(who, c.Records.Jobs()...)
+// Jobs returns the latest submission of each job that matches, the oldest first. It has no pages.
+func (c *Control) Jobs(who auth.Identity, filter client.JobFilter) (client.JobList, error) {
+	return c.show(who, view.MatchJobs(c.Records.Jobs(), filter)...)
 }
 
 // Job returns one submission of a job, as Records.Job finds it.
@@ -27,11 +27,15 @@ func (c *Control) Job(who auth.Identity, jobID, runID string) (client.JobList, e
 
 func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, error) {
 	reasons, err := c.Reasons(jobs)
+	return listOf(who, jobs, reasons), err
+}
+
+func listOf(who auth.Identity, jobs []*view.Job, reasons view.Reasons) client.JobList {
 	list := client.JobList{Jobs: make([]client.Job, len(jobs))}
 	for i, j := range jobs {
 		list.Jobs[i] = j.Show(reasons, who.Owns(j.Spec().Owner))
 	}
-	return list, err
+	return list
 }
 
 // reasons is used only on the scheduler's goroutine.
