@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +32,13 @@ func Main(version string, args []string, streams Streams) int {
 
 	root := rootCommand(term, version)
 	root.SetArgs(args)
-	err := root.ExecuteContext(context.Background())
+	cmd, err := root.ExecuteContextC(context.Background())
 	term.Report(err)
+	// No write checks for itself. A server only counts the lines of its log that it drops.
+	if lost := screen.Failure(); lost != nil && cmd.Name() != "serve" && !errors.Is(err, lost) {
+		term.Report(term.OutputError())
+		err = cmp.Or(err, term.OutputError())
+	}
 	return cmdutil.ExitCode(err)
 }
 

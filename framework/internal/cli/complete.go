@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 )
 
 // completionTimeout keeps a server that is away from freezing the shell.
@@ -67,7 +68,7 @@ func completions(cmd *cobra.Command, term *cmdutil.Terminal, argument string, gi
 	defer cancel()
 
 	var found []string
-	for word, description := range candidates(ctx, c, cmd.Name(), argument) {
+	for word, description := range candidates(ctx, c, cmd.Name(), argument, begun) {
 		if begun != "" && begun[0] != '/' {
 			word = strings.TrimPrefix(word, "/") // a job's id may be typed without it
 		}
@@ -80,13 +81,13 @@ func completions(cmd *cobra.Command, term *cmdutil.Terminal, argument string, gi
 }
 
 // candidates returns the words that a command's argument may be, each with a description.
-func candidates(ctx context.Context, c *client.Client, command, argument string) map[string]string {
+func candidates(ctx context.Context, c *client.Client, command, argument, begun string) map[string]string {
 	words := map[string]string{}
 	if after, isJob := strings.CutPrefix(argument, "ID"); isJob {
-		list, _ := c.Jobs(ctx)
+		list, _ := c.JobPage(ctx, client.JobFilter{Text: strings.TrimSuffix(begun, ":"), Limit: client.AllJobs})
 		for _, job := range list.Jobs {
 			if command != "kill" || !job.State.Ended() {
-				words[job.ID+strings.TrimSuffix(after, "PATH")] = string(job.State)
+				words[job.ID+strings.TrimSuffix(after, "PATH")] = follow.StateWord(job.State, job.Starting)
 			}
 		}
 		return words

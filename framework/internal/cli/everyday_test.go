@@ -40,8 +40,8 @@ func TestInitWritesAValidFileAndReplacesNone(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	inFolder(t)
 	serveAnswers(t, map[string]any{
-		"jobs": client.JobList{Jobs: []client.Job{{ID: "/ab", State: client.Running}, {ID: "/ac", State: client.Failed}, {ID: "/$(b)"}}},
-		"gpus": client.GPUList{Agents: []client.Agent{{Host: "h", GPUs: []client.GPU{{ID: "0", Health: client.Healthy}}}}},
+		"summary": client.JobPage{Jobs: []client.JobRow{{ID: "/ab", State: client.Running}, {ID: "/ac", State: client.Failed}, {ID: "/$(b)"}}},
+		"gpus":    client.GPUList{Agents: []client.Agent{{Host: "h", GPUs: []client.GPU{{ID: "0", Health: client.Healthy}}}}},
 	})
 	for line, want := range map[string]string{
 		"status /":       "/ab\trunning\n/ac\tfailed\n:4\n",

@@ -83,6 +83,7 @@ func serveHostile(t *testing.T, sweep bool) {
 	job.State, job.Tasks[0].State, job.Tasks[0].StartedAt = client.Failed, client.TaskFailed, time.Now()
 	job.Tasks = append(job.Tasks, job.Tasks[0])
 	job.Tasks[1].Index, job.Tasks[1].Reason = 1, "another "+hostile
+	job.Service.ReplacedBy = "" // or it would be followed for ever
 	if !sweep {
 		job.Experiments = nil
 	}
@@ -93,7 +94,7 @@ func serveHostile(t *testing.T, sweep bool) {
 	operation.Done = true
 	gpus := filled[client.GPUList]()
 	serveAnswers(t, map[string]any{
-		"jobs": jobs, "retries": jobs, "gpus": gpus, "disabled": gpus, "usage": filled[client.Usage](), "previews": preview,
+		"jobs": jobs, "retries": jobs, "kills": jobs, "summary": filled[client.JobPage](), "gpus": gpus, "disabled": gpus, "usage": filled[client.Usage](), "previews": preview,
 		"pulls": operation, "images": filled[client.StandingList](),
 	})
 }
@@ -163,7 +164,7 @@ func TestFormulasInEveryCSVStayText(t *testing.T) {
 		rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
 		require.NoError(t, err)
 		for _, cell := range append(rows[0], rows[1]...) {
-			assert.Equal(t, strings.Contains(cell, "=1+1"), strings.HasPrefix(cell, "'=1+1"), "%s: %q", line, cell)
+			assert.Equal(t, strings.Contains(cell, "=1+1"), strings.HasPrefix(cell, "'=1+1") || strings.HasPrefix(cell, "metrics.=1+1"), "%s: %q", line, cell)
 		}
 	}
 }

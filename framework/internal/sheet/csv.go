@@ -19,7 +19,7 @@ func WriteExperiments(w io.Writer, job client.Job) error {
 		return fmt.Errorf("job %s is not a sweep, so it has no experiments to list", job.ID)
 	}
 	metrics := MetricNames(job)
-	rows := [][]string{slices.Concat([]string{"experiment", "state"}, job.Parameters, metrics, []string{"seconds", "reason", "outputDir"})}
+	rows := [][]string{Headings([]string{"experiment", "state"}, job.Parameters, metrics, []string{"seconds", "reason", "outputDir"})}
 	for _, e := range job.Experiments {
 		row := []string{fmt.Sprint(e.Index), string(e.State)}
 		for _, name := range job.Parameters {
@@ -37,6 +37,33 @@ func WriteExperiments(w io.Writer, job client.Job) error {
 	return WriteCSV(w, rows)
 }
 
+// Headings returns those of a sweep's table, no two alike. A parameter or metric whose name is
+// taken by a fixed column, or a metric whose name is a parameter's, is called params.NAME or metrics.NAME.
+func Headings(before, params, metrics, after []string) []string {
+	headings, taken := slices.Concat(before, params, metrics, after), map[string]bool{}
+	for _, name := range slices.Concat(before, after) {
+		taken[name] = true
+	}
+	var repeated []int
+	for i := len(before); i < len(headings)-len(after); i++ {
+		if taken[asText(headings[i])] {
+			repeated = append(repeated, i)
+		}
+		taken[asText(headings[i])] = true
+	}
+	for _, i := range repeated {
+		prefix := "metrics."
+		if i < len(before)+len(params) {
+			prefix = "params."
+		}
+		for taken[asText(headings[i])] {
+			headings[i] = prefix + headings[i]
+		}
+		taken[asText(headings[i])] = true
+	}
+	return headings
+}
+
 // afterSeparator finds a formula for a spreadsheet that splits at semicolons or tabs, as many outside the US do.
 var afterSeparator = regexp.MustCompile(`([;\t\n])([=+@-])`)
 
@@ -44,12 +71,18 @@ var afterSeparator = regexp.MustCompile(`([;\t\n])([=+@-])`)
 func WriteCSV(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = afterSeparator.ReplaceAllString(tty.Defuse(cell, tty.Spell), "$1'$2"); isFormula(cell) {
-				row[i] = "'" + row[i]
-			}
+			row[i] = asText(cell)
 		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func asText(cell string) string {
+	text := afterSeparator.ReplaceAllString(tty.Defuse(cell, tty.Spell), "$1'$2")
+	if isFormula(cell) {
+		return "'" + text
+	}
+	return text
 }
 
 // isFormula reports whether a spreadsheet might run a cell. Some trim it first, and some take the full-width signs.

@@ -42,6 +42,9 @@ func sortKeyOf(value any) sortKey {
 	return sortKey{class: 1, text: text}
 }
 
+// IsNumber reports whether Sort takes a value for one.
+func IsNumber(value any) bool { return sortKeyOf(value).class == 0 }
+
 // Param returns an experiment's parameter, or nil.
 func Param(e client.Experiment, name string) any {
 	if value, ok := e.Params[name]; ok {

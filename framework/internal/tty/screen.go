@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/term"
 )
@@ -17,6 +18,8 @@ const eraseLine = "\r\x1b[K"
 // Screen is safe for concurrent use, and so are its streams.
 type Screen struct {
 	Out, Err *Stream
+
+	failure atomic.Pointer[error]
 
 	mu     sync.Mutex
 	live   bool
@@ -62,7 +65,26 @@ func isPipe(w io.Writer) bool {
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
+// Failure returns the error of the first write that failed, or nil.
+func (s *Screen) Failure() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
 func (s *Stream) Write(p []byte) (int, error) {
+	if len(p) == 0 { // a full device refuses even that, though nothing is lost
+		return 0, nil
+	}
+	n, err := s.write(p)
+	if err != nil {
+		s.screen.failure.CompareAndSwap(nil, new(err))
+	}
+	return n, err
+}
+
+func (s *Stream) write(p []byte) (int, error) {
 	screen := s.screen
 	screen.mu.Lock()
 	defer screen.mu.Unlock()

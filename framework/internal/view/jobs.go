@@ -101,7 +101,7 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 		view.FailedFirst = first.FirstFailed().Name()
 	}
 	if spec.Sweep == nil {
-		view.Metrics = viewMetrics(first)
+		view.Metrics = viewMetrics(first.Metrics())
 	} else {
 		j.addExperiments(&view, reasons, forOwner)
 	}
@@ -117,7 +117,7 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 	for _, run := range j.Runs {
 		experiment := client.Experiment{
 			Index: run.Experiment, State: client.JobState(run.State()), Starting: starting(run), Run: run.ID, OutputDir: run.OutputDir,
-			Params: map[string]string{}, Metrics: viewMetrics(run), StartedAt: run.StartedAt,
+			Params: map[string]string{}, Metrics: viewMetrics(run.Metrics()), StartedAt: run.StartedAt,
 		}
 		if run.Result != nil {
 			experiment.EndedAt = run.Result.At
@@ -152,9 +152,9 @@ func varyingParams(runs []*job.Run) map[string]bool {
 	return varying
 }
 
-func viewMetrics(run *job.Run) map[string]any {
+func viewMetrics(reported []job.Metric) map[string]any {
 	metrics := map[string]any{}
-	for _, metric := range run.Metrics() {
+	for _, metric := range reported {
 		if metrics[metric.Name] = metric.Text; metric.Number != nil {
 			metrics[metric.Name] = *metric.Number
 		}
@@ -170,7 +170,10 @@ func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 	}
 	if last := task.Last(); last != nil && last.State == task.State {
 		view.Attempt, attempts = viewAttempt(last, withLogs), attempts[:len(attempts)-1]
-		view.IP = last.IP(role)
+		view.IP, view.KeptDir = last.IP(role), last.KeptDir // an earlier attempt's has been renamed
+		if len(last.Metrics) > 0 {
+			view.Metrics = viewMetrics(last.Metrics)
+		}
 		for _, e := range role.Endpoints(last.Ports) {
 			view.Endpoints = append(view.Endpoints, client.Endpoint{
 				Name: e.Name, Address: last.Reach(role, e), HostPort: e.HostPort, ContainerPort: e.ContainerPort, Protocol: e.Protocol,
@@ -195,7 +198,7 @@ func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 		warnings = append(warnings, a.Usage.Warnings...)
 	}
 	return client.Attempt{
-		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: warnings,
+		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: append(warnings, a.Warnings...),
 		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
 		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: tty.Strip(a.Reason), Message: message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,

@@ -48,7 +48,7 @@ func StatusOf(err error) int {
 
 // FromServer classifies the error of a client's method.
 func FromServer(err error) error {
-	if status := StatusOf(err); err == nil || status != 0 && status < http.StatusInternalServerError {
+	if status := StatusOf(err); err == nil || errors.As(err, new(ExitError)) || status != 0 && status < http.StatusInternalServerError {
 		return err
 	}
 	return ExitError{Code: ExitUnreachable, Cause: err}
@@ -65,6 +65,14 @@ func ExitCode(err error) int {
 		return ExitUnreachable
 	}
 	return ExitBadInput
+}
+
+// OutputError returns the error of the first write to standard output or standard error that failed, or nil.
+func (t *Terminal) OutputError() error {
+	if err := t.Screen.Failure(); err != nil {
+		return ExitError{Code: ExitBadInput, Cause: fmt.Errorf("some output was lost: %w", err)}
+	}
+	return nil
 }
 
 // Report tells the user of the error that ends the command, unless it has no cause to tell.

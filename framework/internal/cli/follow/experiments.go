@@ -27,24 +27,6 @@ func AddSortFlag(cmd *cobra.Command, term *cmdutil.Terminal) *Printer {
 	return p
 }
 
-// Rank returns the jobs with their experiments in order. Those without a value come last.
-func (p *Printer) Rank(jobs []client.Job) []client.Job {
-	name, descending := strings.CutPrefix(p.sortBy, "-")
-	jobs = slices.Clone(jobs)
-	for i, job := range jobs {
-		known := append(sheet.MetricNames(job), job.Parameters...)
-		if name == "" || job.Experiments == nil {
-			continue
-		}
-		if !slices.Contains(known, name) {
-			p.Say("warning: no experiment of %s has %q to sort by; there are: %s", job.ID, name, strings.Join(known, ", "))
-		}
-		jobs[i].Experiments = slices.Clone(job.Experiments)
-		sheet.Sort(jobs[i].Experiments, func(e client.Experiment) any { return cmp.Or(e.Metrics[name], sheet.Param(e, name)) }, descending)
-	}
-	return jobs
-}
-
 func shortMetric(value any) string {
 	if number, ok := value.(float64); ok && number != math.Trunc(number) {
 		return strconv.FormatFloat(number, 'g', 5, 64)
@@ -54,15 +36,16 @@ func shortMetric(value any) string {
 
 func printExperiments(w io.Writer, job client.Job, sortedBy string) {
 	metrics := sheet.MetricNames(job)
-	if i := slices.Index(metrics, strings.TrimPrefix(sortedBy, "-")); i > 0 {
+	sorted, _ := findColumn(job, strings.TrimPrefix(sortedBy, "-"))
+	if i := slices.Index(metrics, sorted.name); sorted.metric && i > 0 {
 		metrics = slices.Concat(metrics[i:i+1], metrics[:i], metrics[i+1:])
 	}
 	hidden := metrics[min(len(metrics), maxMetricColumns):]
 	metrics = metrics[:len(metrics)-len(hidden)]
 
-	table := cmdutil.Table{slices.Concat([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})}
+	table := cmdutil.Table{sheet.Headings([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})}
 	for _, e := range job.Experiments {
-		row := []string{fmt.Sprint(e.Index), string(e.State)}
+		row := []string{fmt.Sprint(e.Index), StateWord(e.State, e.Starting)}
 		for _, name := range job.Parameters {
 			row = append(row, cmp.Or(e.Params[name], "-"))
 		}

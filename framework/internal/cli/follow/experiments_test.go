@@ -26,17 +26,39 @@ func fourExperiments() []client.Job {
 	return []client.Job{job}
 }
 
-func TestExperimentsAreRankedByNumberWithTheRestLast(t *testing.T) {
-	var said bytes.Buffer
-	term := &cmdutil.Terminal{Streams: cmdutil.Streams{Err: &said}}
-	for by, want := range map[string][]int{"loss": {2, 3, 1, 0}, "-loss": {3, 2, 1, 0}, "LR": {2, 3, 1, 0}, "los": {0, 1, 2, 3}} {
-		var order []int
-		for _, e := range (&Printer{Terminal: term, sortBy: by}).Rank(fourExperiments())[0].Experiments {
-			order = append(order, e.Index)
-		}
-		assert.Equal(t, want, order, by)
+func rank(jobs []client.Job, by string) (order []int, said string) {
+	var stderr bytes.Buffer
+	for _, e := range (&Printer{Terminal: &cmdutil.Terminal{Streams: cmdutil.Streams{Err: &stderr}}, sortBy: by}).Rank(jobs)[0].Experiments {
+		order = append(order, e.Index)
 	}
-	assert.Equal(t, "tfmesos: warning: no experiment of /s has \"los\" to sort by; there are: loss, LR\n", said.String())
+	return order, stderr.String()
+}
+
+func TestExperimentsAreRankedByNumberWithTheRestLast(t *testing.T) {
+	const note = "tfmesos: note: in /s, ranked last because the last value of loss is no number: #1 (NaN), #0 (none)\n"
+	for by, want := range map[string]struct {
+		order []int
+		says  string
+	}{
+		"loss": {[]int{2, 3, 1, 0}, note}, "-loss": {[]int{3, 2, 1, 0}, note}, "LR": {[]int{2, 3, 1, 0}, ""},
+		"los": {[]int{0, 1, 2, 3}, "tfmesos: warning: no experiment of /s has \"los\" to sort by; there are: loss, LR\n"},
+	} {
+		order, said := rank(fourExperiments(), by)
+		assert.Equal(t, want.order, order, by)
+		assert.Equal(t, want.says, said, by)
+	}
+}
+
+func TestARankingNeverMixesAMetricWithAParameter(t *testing.T) {
+	jobs := fourExperiments()
+	jobs[0].Experiments[3].Metrics["LR"], jobs[0].Experiments[3].State = 5.0, client.Failed
+	order, said := rank(jobs, "LR")
+	assert.Equal(t, []int{3, 0, 1, 2}, order)
+	assert.Contains(t, said, "give --sort params.LR")
+	assert.Contains(t, said, "#3 of /s is ranked first, but it ended failed")
+
+	order, _ = rank(jobs, "-params.LR")
+	assert.Equal(t, []int{1, 3, 2, 0}, order)
 }
 
 func TestCSVHasValuesInFullAndNoFormula(t *testing.T) {

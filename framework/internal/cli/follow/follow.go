@@ -3,6 +3,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,6 +36,8 @@ type Follower struct {
 	Progress bool
 	// Ready follows a service only until it has what its last change asked for.
 	Ready bool
+	// Replacements goes on with the run that takes a service's place in a restart or an update.
+	Replacements bool
 	// OwnFramework says that there is no server, which might go away and come back.
 	OwnFramework bool
 
@@ -101,6 +104,7 @@ func (f *Follower) follow(ctx context.Context, jobs []client.Job) error {
 
 func (f *Follower) followJob(ctx context.Context, job *client.Job) error {
 	progress := narrator{term: f.Terminal, told: map[string]client.TaskState{}}
+	replaced := "" // the run that was followed before this one
 	for {
 		if f.Progress {
 			progress.tellTasks(*job)
@@ -114,11 +118,19 @@ func (f *Follower) followJob(ctx context.Context, job *client.Job) error {
 				return err
 			}
 		}
-		if job.State.Ended() || f.isReady(*job) {
+		options := client.JobOptions{Run: job.Run, Wait: PollEvery}
+		switch replaceable := f.Replacements && job.Service != nil; {
+		case replaceable && job.Service.ReplacedBy != "":
+			replaced, options = job.Run, client.JobOptions{Run: job.Service.ReplacedBy}
+			f.Say("%s was restarted or updated; following its new run, %s", job.ID, options.Run)
+		case replaceable && job.State == client.Failed && replaced != "" && !f.Ready && f.servesOn(ctx, job.ID, replaced):
+			replaced, options = "", client.JobOptions{Run: replaced}
+			f.Say("%s; following the run that it was to replace, which serves on", strings.TrimSuffix(Headline(*job), "."))
+		case job.State.Ended() || f.isReady(*job):
 			return nil
 		}
 		err := f.persist(ctx, func() error {
-			next, err := f.Client.Job(ctx, job.ID, client.JobOptions{Run: job.Run, Wait: PollEvery})
+			next, err := f.Client.Job(ctx, job.ID, options)
 			if err == nil {
 				*job = next
 			}
@@ -128,6 +140,16 @@ func (f *Follower) followJob(ctx context.Context, job *client.Job) error {
 			return err
 		}
 	}
+}
+
+// servesOn reports whether a service's run is its latest again, as after a replacement that has failed.
+func (f *Follower) servesOn(ctx context.Context, id, run string) bool {
+	var latest client.Job
+	err := f.persist(ctx, func() (err error) {
+		latest, err = f.Client.Job(ctx, id, client.JobOptions{})
+		return err
+	})
+	return err == nil && latest.Run == run
 }
 
 // persist repeats a request for as long as the server is away.
@@ -159,8 +181,19 @@ func (f *Follower) sayOnChange(away bool, text string) {
 	}
 }
 
+// serverAway reports whether a request may succeed later. Any answer that is not the server's own, such as a proxy's, has the status 0.
 func serverAway(err error) bool {
-	return err != nil && (cmdutil.StatusOf(err) == 0 || cmdutil.StatusOf(err) == http.StatusServiceUnavailable)
+	return err != nil && !errors.As(err, new(cmdutil.ExitError)) &&
+		slices.Contains([]int{0, http.StatusServiceUnavailable, http.StatusTooManyRequests}, cmdutil.StatusOf(err))
+}
+
+// Refs names the jobs' runs.
+func Refs(jobs []client.Job) []client.JobRef {
+	refs := make([]client.JobRef, len(jobs))
+	for i, job := range jobs {
+		refs[i] = client.JobRef{ID: job.ID, Run: job.Run}
+	}
+	return refs
 }
 
 // narrator tells what is new about one job.

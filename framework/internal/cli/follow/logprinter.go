@@ -7,19 +7,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/kept"
 )
 
 const (
-	// KeptDir is the folder, in a run's output folder, where a command with no server keeps the logs and the result.
-	KeptDir = "tfmesos"
 	// maxLine is how much of an unfinished line waits for its end, so that the line gets one prefix.
 	maxLine = 64 << 10
 	// maxReads bounds the reads of a live log in one poll, so that no task keeps the others waiting.
@@ -44,13 +42,22 @@ type LogPrinter struct {
 	whole   bool
 	mu      sync.Mutex
 	cursors map[cursorKey]*cursor
+	// live has, by job id, the attempts that had not ended when they were last shown.
+	live map[string][]shownAttempt
+	// logsOnly is set if the logs are all that the command shows, and polled once it has shown what was there at first.
+	logsOnly, polled bool
 	// missed is set when some log could not be read.
 	missed atomic.Bool
 }
 
 // NewLogPrinter returns a printer of all that the jobs' tasks write.
 func (p *Printer) NewLogPrinter(c *client.Client, jobs []client.Job) *LogPrinter {
-	return &LogPrinter{printer: p, client: c, Tail: -1, manyJobs: len(jobs) > 1, cursors: map[cursorKey]*cursor{}}
+	return &LogPrinter{printer: p, client: c, Tail: -1, manyJobs: len(jobs) > 1, cursors: map[cursorKey]*cursor{}, live: map[string][]shownAttempt{}}
+}
+
+type shownAttempt struct {
+	task    client.Task
+	attempt client.Attempt
 }
 
 type cursorKey struct {
@@ -61,48 +68,82 @@ type cursorKey struct {
 // cursor is a position in one log.
 type cursor struct {
 	cursorKey
-	out            io.Writer
-	prefix, copyTo string
-	offset         int64
-	partial        []byte
-	begun, done    bool
-	warned         bool
+	out    io.Writer
+	prefix string
+	// copyTo names its copy in the output folder, if it has one.
+	outputDir, copyTo string
+	offset            int64
+	tail              int
+	partial           []byte
+	begun, done       bool
+	warned            bool
 }
 
-// Show prints the job's logs so far or, with follow, until its end. If a log could not be read, it exits as out of reach.
-func (p *LogPrinter) Show(ctx context.Context, jobs []client.Job, follow bool) (err error) {
-	if follow {
-		_, err = (&Follower{Printer: p.printer, Client: p.client, Logs: p}).FollowOrDetach(ctx, jobs)
-	} else {
-		p.whole = true
-		err = cmdutil.FromServer(p.print(ctx, jobs[0]))
-		p.flush()
+// Show prints the job's logs so far. If a log could not be read, it exits as out of reach.
+func (p *LogPrinter) Show(ctx context.Context, job client.Job) error {
+	p.whole, p.logsOnly = true, true
+	err := cmdutil.FromServer(p.print(ctx, job))
+	p.flush()
+	return p.conclude(job, err)
+}
+
+// Follow is Show until the job's end. With replacements, it goes on when a service is restarted or updated.
+func (p *LogPrinter) Follow(ctx context.Context, job client.Job, replacements bool) error {
+	p.logsOnly = true
+	jobs := []client.Job{job}
+	_, err := (&Follower{Printer: p.printer, Client: p.client, Logs: p, Replacements: replacements}).FollowOrDetach(ctx, jobs)
+	if err == nil && jobs[0].Service != nil && !job.State.Ended() && jobs[0].State.Ended() { // which nobody expects of a service
+		p.printer.Say("%s", Headline(jobs[0]))
 	}
+	return p.conclude(jobs[0], err)
+}
+
+func (p *LogPrinter) conclude(job client.Job, err error) error {
 	switch {
-	case err == nil && p.missed.Load():
+	case err != nil:
+		return err
+	case p.printer.OutputError() != nil:
+		return p.printer.OutputError()
+	case p.missed.Load():
 		return cmdutil.ExitError{Code: cmdutil.ExitUnreachable}
-	case err == nil && len(p.cursors) == 0:
-		p.printer.Say("no logs to show: %s", Headline(jobs[0]))
+	case len(p.cursors) == 0:
+		p.printer.Say("no logs to show: %s", Headline(job))
 	}
-	return err
+	return nil
 }
 
-// print shows what is new in the job's logs. It fails only if the server does.
+// print shows what is new in the job's logs. It fails only if the server does, or if logs are all that is asked for and cannot be written.
 func (p *LogPrinter) print(ctx context.Context, job client.Job) error {
+	var shown, live []shownAttempt
+	listed := map[string]bool{}
 	for _, task := range job.Tasks {
 		for _, attempt := range Launched(task) {
+			listed[attempt.ID] = true
 			// A staging task has written nothing, and the agent of an unreachable one would not answer.
 			quiet := attempt.State == client.TaskStaging || attempt.State == client.TaskUnreachable
 			if quiet || p.Wanted != nil && !p.Wanted(task, attempt) {
 				continue
 			}
-			for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
-				if err := p.advance(ctx, p.cursor(job, task, attempt, stream), attempt); err != nil {
-					return err
-				}
+			if shown = append(shown, shownAttempt{task, attempt}); !attempt.State.Ended() {
+				live = append(live, shown[len(shown)-1])
 			}
 		}
 	}
+	// A service lists an instance no more once it has been scaled away or replaced, and its last lines are still to be read.
+	p.mu.Lock()
+	gone := slices.DeleteFunc(slices.Clone(p.live[job.ID]), func(s shownAttempt) bool { return listed[s.attempt.ID] })
+	p.mu.Unlock()
+
+	for i, s := range append(gone, shown...) {
+		for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
+			if err := p.advance(ctx, p.cursor(job, s.task, s.attempt, stream), s.attempt, i < len(gone)); err != nil {
+				return err
+			}
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.live[job.ID], p.polled = live, true
 	return nil
 }
 
@@ -111,9 +152,18 @@ func (p *LogPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 	defer p.mu.Unlock()
 	key := cursorKey{attempt.ID, stream}
 	if c := p.cursors[key]; c != nil {
+		if !c.done && (c.prefix == "" || task.Outdated) { // a service may have been scaled up, or replaced
+			c.prefix = p.prefix(job, task)
+		}
 		return c
 	}
-	c := &cursor{cursorKey: key, out: p.printer.Out, prefix: p.prefix(job, task)}
+	c := &cursor{cursorKey: key, out: p.printer.Out, prefix: p.prefix(job, task), tail: p.Tail}
+	if p.logsOnly && p.polled {
+		c.tail = -1 // all of it is new
+		if stream == client.Stdout && (job.Service != nil || attempt.Number > 1) {
+			p.printer.Say("following the new task of %s %s, %s", job.ID, TaskName(task), attempt.ID)
+		}
+	}
 	if stream == client.Stderr || p.printer.JSON() {
 		c.out = p.printer.Err
 	}
@@ -121,19 +171,16 @@ func (p *LogPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 		c.out = io.Discard
 	}
 	if p.Keep {
-		name := fmt.Sprintf("%s-%d.%d.%s", task.Role, task.Index, attempt.Number, stream)
-		if task.Experiment != nil {
-			name = fmt.Sprintf("%d.%s", *task.Experiment, name)
-		}
-		c.copyTo = filepath.Join(job.OutputDir, KeptDir, name)
+		c.outputDir, c.copyTo = job.OutputDir, kept.LogName(task.Experiment, task.Role, task.Index, attempt.Number, stream)
 	}
 	p.cursors[key] = c
 	return c
 }
 
-func (p *LogPrinter) advance(ctx context.Context, c *cursor, attempt client.Attempt) error {
+// advance shows what is new in one log. Gone says that the job no longer lists the attempt.
+func (p *LogPrinter) advance(ctx context.Context, c *cursor, attempt client.Attempt, gone bool) error {
 	ended := attempt.State.Ended()
-	for reads := 0; !c.done && (ended || p.whole || reads < maxReads); reads++ {
+	for reads := 0; !c.done && (ended || gone || p.whole || reads < maxReads); reads++ {
 		data, next, err := p.read(ctx, c)
 		// A token that is refused for this log would be refused for the others.
 		if status := cmdutil.StatusOf(err); serverAway(err) || status == http.StatusUnauthorized || status == http.StatusForbidden {
@@ -151,20 +198,23 @@ func (p *LogPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 			p.printer.Say("warning: cannot keep a copy of the log: %v", err)
 			c.copyTo = ""
 		}
+		if err := p.printer.OutputError(); err != nil && p.logsOnly {
+			return err
+		}
 		if caughtUp {
 			break
 		}
 	}
-	if ended && !c.done {
-		c.done = true
+	if (ended || gone) && !c.done {
+		c.done = ended
 		c.flush()
 	}
 	return nil
 }
 
 func (p *LogPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error) {
-	if !c.begun && p.Tail >= 0 {
-		return p.client.LogTail(ctx, c.attemptID, c.stream, p.Tail)
+	if !c.begun && c.tail >= 0 {
+		return p.client.LogTail(ctx, c.attemptID, c.stream, c.tail)
 	}
 	return p.client.Log(ctx, c.attemptID, c.stream, c.offset)
 }
@@ -223,12 +273,11 @@ func (c *cursor) save(data []byte) error {
 	if c.copyTo == "" || len(data) == 0 {
 		return nil
 	}
-	file, err := os.OpenFile(c.copyTo, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	folder, err := kept.Open(c.outputDir)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
+	return errors.Join(folder.Append(c.copyTo, data), folder.Close())
 }
 
 // prefix names only as much as tells a task from the others.
@@ -240,7 +289,14 @@ func (p *LogPrinter) prefix(job client.Job, task client.Task) string {
 	if task.Experiment != nil {
 		parts = append(parts, fmt.Sprint("#", *task.Experiment))
 	}
-	if len(job.Tasks) > max(len(job.Experiments), 1) || task.Address != "" {
+	several := len(job.Tasks) > max(len(job.Experiments), 1)
+	if job.Service != nil { // one instance and its replacement count as one
+		several = job.Service.Instances > 1 || task.Index > 0
+	}
+	switch {
+	case several && task.Outdated:
+		parts = append(parts, TaskName(task))
+	case several || task.Address != "":
 		parts = append(parts, MemberName(task))
 	}
 	if len(parts) == 0 || p.OneTask {

@@ -44,18 +44,18 @@ func describeProgress(jobs map[string]client.Job, elapsed time.Duration) string 
 	var tasks []client.Task
 	states := map[string]int{}
 	for _, last = range jobs {
-		states[string(last.State)]++
+		states[StateWord(last.State, last.Starting)]++
 		tasks = append(tasks, last.Tasks...)
 	}
 	parts := []string{"jobs: " + tally(states)}
 	if len(jobs) == 1 {
-		parts[0] = last.ID + " " + string(last.State)
+		parts[0] = last.ID + " " + StateWord(last.State, last.Starting)
 	}
 
 	clear(states)
 	if len(jobs) == 1 && last.Experiments != nil {
 		for _, experiment := range last.Experiments {
-			states[string(experiment.State)]++
+			states[StateWord(experiment.State, experiment.Starting)]++
 		}
 		parts = append(parts, "experiments: "+tally(states))
 	} else if len(tasks) > len(jobs) {

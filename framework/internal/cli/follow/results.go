@@ -167,6 +167,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 
 	var first *client.Task
 	for _, task := range job.Tasks {
+		if task.DroppedAttempts > 0 {
+			detail("note", fmt.Sprintf("%s's attempts before number %d are no longer kept", TaskName(task), task.DroppedAttempts+1))
+		}
 		for _, earlier := range task.Earlier[max(0, len(task.Earlier)-earlierAttempts):] {
 			if earlier.Cause == string(cause.Stopped) {
 				continue
@@ -180,7 +183,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 			detail("note", task.Report.Note)
 		}
 		for _, warning := range task.Warnings {
-			if task.Cause != string(cause.GPUUnused) { // whose reason says the same
+			if task.Cause != string(cause.GPUUnused) || !strings.Contains(warning, "GPU") { // whose reason says the same
 				detail("warning for "+TaskName(task), warning)
 			}
 		}
@@ -198,17 +201,52 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 	if first != nil && (!sawLogs || first.ExitCode == nil) {
 		PrintEvidence(w, first.Message, job.Reason)
 	}
-	var metrics []string
-	for _, name := range slices.Sorted(maps.Keys(job.Metrics)) {
-		metrics = append(metrics, name+" "+shortMetric(job.Metrics[name]))
+	printResultsOfTasks(w, job)
+	for _, input := range job.Inputs {
+		detail("input", input.Job+", run "+input.Run)
 	}
-	detail("metrics", strings.Join(metrics, ", "))
 	detail("output", job.OutputDir)
+}
+
+// printResultsOfTasks says what the job's tasks reported, and where their files are. A sweep's table has its metrics.
+func printResultsOfTasks(w io.Writer, job client.Job) {
+	line := func(label, text string) { fmt.Fprintf(w, "  %s\n", cmdutil.Printable(label+": "+text)) }
+	reported := slices.DeleteFunc(slices.Clone(job.Tasks), func(task client.Task) bool { return len(task.Metrics) == 0 })
+	if len(reported) > 1 && job.Experiments == nil {
+		for _, task := range reported {
+			line("metrics of "+TaskName(task), listMetrics(task.Metrics))
+		}
+	} else if len(job.Metrics) > 0 {
+		line("metrics", listMetrics(job.Metrics))
+	}
+
+	kept := slices.DeleteFunc(slices.Clone(job.Tasks), func(task client.Task) bool { return task.KeptDir == "" })
+	if len(kept) == 1 {
+		line("files from the working folder", kept[0].KeptDir)
+	} else if len(kept) > 1 {
+		line("files from the working folders", fmt.Sprintf("%s, and likewise for %s", kept[0].KeptDir, cmdutil.Counted(len(kept)-1, "other task")))
+	}
+}
+
+func listMetrics(metrics map[string]any) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(metrics)) {
+		pairs = append(pairs, name+" "+shortMetric(metrics[name]))
+	}
+	return strings.Join(pairs, ", ")
 }
 
 // Headline gives a job's id, state and reason in one line.
 func Headline(job client.Job) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", job.ID, job.State, job.Reason), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", job.ID, StateWord(job.State, job.Starting), job.Reason), ": ")
+}
+
+// StateWord is the state of a job or an experiment as people see it. One that has been launched is no longer "queued".
+func StateWord(state client.JobState, starting bool) string {
+	if starting {
+		return "starting"
+	}
+	return string(state)
 }
 
 // PrintEvidence prints the last lines of a task's message, unless the reason already quotes it.

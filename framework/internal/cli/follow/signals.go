@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -55,11 +54,11 @@ func outputClosed() bool {
 func (f *Follower) FollowOrKill(ctx context.Context, jobs []client.Job, signals <-chan os.Signal) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	go f.killOnSignal(ctx, slices.Clone(jobs), signals, abort)
+	go f.killOnSignal(ctx, Refs(jobs), signals, abort)
 	return f.follow(ctx, jobs)
 }
 
-func (f *Follower) killOnSignal(ctx context.Context, jobs []client.Job, signals <-chan os.Signal, abort func(error)) {
+func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signals <-chan os.Signal, abort func(error)) {
 	for killed := false; ; killed = true {
 		select {
 		case <-ctx.Done():
@@ -67,11 +66,11 @@ func (f *Follower) killOnSignal(ctx context.Context, jobs []client.Job, signals 
 		case received := <-signals:
 			if !killed {
 				f.Say("%s: killing the jobs; Ctrl-C now stops waiting for them to end", signalNames[received])
-				for _, job := range jobs {
-					if _, err := f.Client.Kill(ctx, job.ID); err != nil {
+				go func() { // so that the next Ctrl-C is heard while the request is repeated
+					if _, err := f.Client.KillAll(ctx, jobs); err != nil {
 						abort(cmdutil.ErrInterrupted)
 					}
-				}
+				}()
 			} else if received == os.Interrupt {
 				abort(cmdutil.ErrInterrupted)
 			}

@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
-	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
@@ -23,33 +21,6 @@ func Commands(term *cmdutil.Terminal) []*cobra.Command {
 		lsCommand(term), statusCommand(term), whyCommand(term), logsCommand(term), cpCommand(term),
 		waitCommand(term), killCommand(term), retryCommand(term), scaleCommand(term), restartCommand(term),
 	}
-}
-
-func lsCommand(term *cmdutil.Terminal) *cobra.Command {
-	cmd := &cobra.Command{Use: "ls", Short: "List a server's jobs", Example: "  tfmesos ls", Args: cobra.NoArgs}
-	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		list, err := c.Jobs(ctx)
-		return term.PrintAnswer(list, err, func(w io.Writer) { printJobs(w, list.Jobs) })
-	})
-}
-
-func printJobs(w io.Writer, jobs []client.Job) {
-	table := cmdutil.Table{{"JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON"}}
-	for _, job := range jobs {
-		finished, gpus, simulated := 0, 0, false
-		for _, task := range job.Tasks {
-			switch {
-			case task.State == client.TaskFinished:
-				finished++
-			case !task.State.Ended():
-				gpus += len(task.GPUs)
-				simulated = simulated || task.Simulated
-			}
-		}
-		table.Row(job.ID, string(job.State), fmt.Sprintf("%d/%d", finished, len(job.Tasks)), gpu.MarkSimulated(fmt.Sprint(gpus), simulated),
-			job.SubmittedAt.Local().Format(time.DateTime), job.Reason)
-	}
-	table.Print(w)
 }
 
 func statusCommand(term *cmdutil.Terminal) *cobra.Command {
@@ -104,7 +75,12 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return (&follow.Follower{Printer: out, Client: c, Progress: !*ready, Ready: *ready}).Await(ctx, list)
+		if *ready {
+			if err := checkServices(term, list.Jobs); err != nil {
+				return err
+			}
+		}
+		return (&follow.Follower{Printer: out, Client: c, Progress: !*ready, Ready: *ready, Replacements: true}).Await(ctx, list)
 	})
 }
 
@@ -119,8 +95,8 @@ func killCommand(term *cmdutil.Terminal) *cobra.Command {
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		// A misspelt id kills nothing, rather than some.
 		list, err := getJobs(ctx, c, ids, "")
-		for i := 0; err == nil && i < len(ids); i++ {
-			list.Jobs[i], err = c.Kill(ctx, ids[i])
+		if err == nil {
+			list, err = c.KillAll(ctx, follow.Refs(list.Jobs))
 			err = cmdutil.FromServer(err)
 		}
 		if err == nil && !*noWait {
@@ -135,8 +111,12 @@ func killCommand(term *cmdutil.Terminal) *cobra.Command {
 
 func retryCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "retry ID...",
-		Short:   "Run failed or killed jobs again; of a sweep, only those experiments",
+		Use:   "retry ID...",
+		Short: "Run failed or killed jobs again; of a sweep, only those experiments",
+		Long: `Run failed or killed jobs again; of a sweep, only those experiments.
+
+A retry runs the job as it was submitted, with the code that was uploaded then.
+After changing the code or the job file, submit it again.`,
 		Example: "  tfmesos retry /sweep --wait\n  tfmesos retry /train /evaluate",
 		Args:    cmdutil.Needs("one or more jobs' ids, a dependency before its dependants", -1),
 	}
@@ -158,6 +138,8 @@ func retryCommand(term *cmdutil.Terminal) *cobra.Command {
 				list.Jobs = list.Jobs[:i]
 				break
 			}
+			tellOfRerun(term, list.Jobs[i])
+			list.Warnings = append(list.Warnings, list.Jobs[i].Warnings...)
 		}
 
 		switch {
@@ -170,6 +152,14 @@ func retryCommand(term *cmdutil.Terminal) *cobra.Command {
 		logs.Wanted = func(_ client.Task, attempt client.Attempt) bool { return !old[attempt.ID] }
 		return (&follow.Follower{Printer: out, Client: c, Logs: logs}).Await(ctx, list)
 	})
+}
+
+// tellOfRerun passes on the warnings of a retry or a restart, and says that changes to the code since the upload are not in it.
+func tellOfRerun(term *cmdutil.Terminal, job client.Job) {
+	term.Warn(job.Warnings)
+	if job.Upload != "" {
+		term.Say("note: %s runs the code that was uploaded when it was submitted; to run changed code, submit it again", job.ID)
+	}
 }
 
 // printHeadlines prints one line for each job that a command has just changed.

@@ -1,10 +1,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -51,38 +51,43 @@ func logsCommand(term *cmdutil.Terminal) *cobra.Command {
 			return err
 		}
 		logs := (&follow.Printer{Terminal: term}).NewLogPrinter(c, list.Jobs)
-		logs.Wanted, logs.OneTask, logs.Tail = wanted, tasks == 1, o.tail
-		return logs.Show(ctx, list.Jobs, o.follow)
+		logs.Wanted, logs.OneTask, logs.Tail = wanted, tasks == 1 && (o.task != "" || list.Jobs[0].Service == nil), o.tail
+		if o.follow {
+			return logs.Follow(ctx, list.Jobs[0], o.run == "" && o.attempt == 0)
+		}
+		return logs.Show(ctx, list.Jobs[0])
 	})
 }
 
 // selection returns the test for the attempts that the options ask for, and how many tasks have them.
+// Attempts and instances that are launched later pass it too, unless one attempt was named.
 func (o logsOptions) selection(job client.Job) (wanted func(client.Task, client.Attempt) bool, tasks int, err error) {
-	// from has the first attempt to show of each chosen task. Later ones follow, unless one was named.
-	from := map[string]int{}
-	only := o.attempt != 0
+	chosen := func(task client.Task) bool {
+		return (o.experiment < 0 || task.Experiment != nil && *task.Experiment == o.experiment) &&
+			(o.task == "" || o.task == follow.MemberName(task) || o.task == strconv.Itoa(task.Index))
+	}
+	// past has the attempts that another has already followed.
+	past := map[string]bool{}
 	for _, task := range job.Tasks {
 		attempts := follow.Launched(task)
-		named := slices.IndexFunc(attempts, func(a client.Attempt) bool { return a.ID == o.task })
-		switch {
-		case o.experiment >= 0 && (task.Experiment == nil || *task.Experiment != o.experiment):
-		case named >= 0:
-			from[follow.TaskName(task)], only = attempts[named].Number, true
-		case o.task != "" && o.task != follow.MemberName(task) && o.task != strconv.Itoa(task.Index):
-		case o.attempt == 0:
-			from[follow.TaskName(task)] = task.Number
-			if task.ID == "" {
-				from[follow.TaskName(task)]-- // the next has not been launched
+		for i, attempt := range attempts {
+			if attempt.ID == o.task && (o.experiment < 0 || task.Experiment != nil && *task.Experiment == o.experiment) {
+				return func(_ client.Task, attempt client.Attempt) bool { return attempt.ID == o.task }, 1, nil
 			}
-		case o.attempt > 0 && o.attempt <= task.Number:
-			from[follow.TaskName(task)] = o.attempt
+			past[attempt.ID] = i < len(attempts)-1
+		}
+		switch {
+		case !chosen(task), o.attempt > task.Number:
+		case o.attempt != 0 && o.attempt <= task.DroppedAttempts:
+			err = fmt.Errorf("the first %s of %s %s are no longer kept; give a later one", cmdutil.Counted(task.DroppedAttempts, "attempt"), job.ID, follow.TaskName(task))
+		default:
+			tasks++
 		}
 	}
-	if len(from) == 0 && (o.task != "" || only || o.experiment >= 0) {
-		return nil, 0, fmt.Errorf("job %s has no such experiment, task or attempt; see tfmesos status %s", job.ID, job.ID)
+	if tasks == 0 && (o.task != "" || o.attempt != 0 || o.experiment >= 0) {
+		return nil, 0, cmp.Or(err, fmt.Errorf("job %s has no such experiment, task or attempt; see tfmesos status %s", job.ID, job.ID))
 	}
 	return func(task client.Task, attempt client.Attempt) bool {
-		first, chosen := from[follow.TaskName(task)]
-		return chosen && (attempt.Number == first || !only && attempt.Number > first)
-	}, len(from), nil
+		return chosen(task) && (attempt.Number == o.attempt || o.attempt == 0 && !past[attempt.ID])
+	}, tasks, nil
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,7 @@ func restartCommand(term *cmdutil.Terminal) *cobra.Command {
 	}
 	return changeService(cmd, term, func(ctx context.Context, c *client.Client, args []string) (client.Job, error) {
 		job, err := c.Restart(ctx, args[0])
+		tellOfRerun(term, job)
 		return job, cmdutil.FromServer(err)
 	})
 }
@@ -49,7 +51,7 @@ func changeService(cmd *cobra.Command, term *cmdutil.Terminal, change func(conte
 	wait := cmd.Flags().Bool("wait", false, waitReadyUsage)
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		job, err := change(ctx, c, args)
-		list := client.JobList{Jobs: []client.Job{job}}
+		list := client.JobList{Jobs: []client.Job{job}, Warnings: job.Warnings}
 		switch {
 		case err != nil:
 			return err
@@ -58,4 +60,18 @@ func changeService(cmd *cobra.Command, term *cmdutil.Terminal, change func(conte
 		}
 		return printHeadlines(term, list)
 	})
+}
+
+// checkServices refuses wait --ready if none of the jobs can become ready, and otherwise says which cannot.
+func checkServices(term *cmdutil.Terminal, jobs []client.Job) error {
+	if !slices.ContainsFunc(jobs, func(job client.Job) bool { return job.Service != nil }) {
+		return fmt.Errorf(`%s is no service, so it never becomes ready; leave out --ready to wait for its end. `+
+			`A service has "restart": "always" under "tfmesos"`, jobs[0].ID)
+	}
+	for _, job := range jobs {
+		if job.Service == nil && !job.State.Ended() {
+			term.Say("%s is no service, so this waits for its end", job.ID)
+		}
+	}
+	return nil
 }

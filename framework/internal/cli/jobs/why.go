@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 )
 
 func whyCommand(term *cmdutil.Terminal) *cobra.Command {
@@ -40,7 +41,7 @@ func printStanding(w io.Writer, s client.Standing) {
 	case s.State.Ended():
 		line("%s has ended: its state is %s.", s.ID, s.State)
 	default:
-		line("%s is %s.", s.ID, s.State)
+		line("%s is %s.", s.ID, follow.StateWord(s.State, s.Starting))
 	}
 	switch {
 	case s.Position == 0:

@@ -1,19 +1,17 @@
 package submit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
-	"github.com/tfmesos/tfmesos/framework/internal/sheet"
+	"github.com/tfmesos/tfmesos/framework/internal/kept"
 )
 
 // onOwnFramework runs the jobs to their end on a framework that ends with them.
@@ -39,11 +37,6 @@ func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signa
 	list, err := s.send(ctx, framework.Client)
 	if err != nil {
 		return cmp.Or(framework.Err(), errors.Unwrap(err), err)
-	}
-	for _, job := range list.Jobs {
-		if err := os.MkdirAll(filepath.Join(job.OutputDir, follow.KeptDir), 0o755); err != nil {
-			return err
-		}
 	}
 
 	f := s.follower(framework.Client, list.Jobs)
@@ -83,15 +76,9 @@ func markTornDown(jobs []client.Job) {
 
 func keepResults(term *cmdutil.Terminal, jobs []client.Job) {
 	for _, job := range jobs {
-		dir := filepath.Join(job.OutputDir, follow.KeptDir)
-		var result bytes.Buffer
-		err := cmdutil.WriteJSON(&result, client.JobList{Jobs: []client.Job{job}})
+		folder, err := kept.Open(job.OutputDir)
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, "result.json"), result.Bytes(), 0o644)
-		}
-		if err == nil && job.Experiments != nil {
-			result.Reset()
-			err = errors.Join(sheet.WriteExperiments(&result, job), os.WriteFile(filepath.Join(dir, "experiments.csv"), result.Bytes(), 0o644))
+			err = errors.Join(folder.WriteRecord(job), folder.Close())
 		}
 		if err != nil {
 			term.Say("warning: cannot keep the result of %s: %v", job.ID, err)

@@ -75,6 +75,9 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 	if l.where.Server == nil {
 		l.shareCores(&l.where.Own, file.Jobs[0])
 	}
+	if !warnOfInput(l.Terminal) {
+		defer warnOfInput(l.Terminal) // what writes to a pipe may be slow
+	}
 	return l.start(ctx, true)
 }
 

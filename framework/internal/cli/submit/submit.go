@@ -136,6 +136,9 @@ func (s *submission) send(ctx context.Context, c *client.Client) (all client.Job
 	for _, file := range s.files {
 		file.Options.Upload, file.Options.Replace = stored.ID, s.replace
 		list, err := c.SubmitWith(ctx, file.Name, file.Data, file.Options)
+		if errors.Is(err, client.ErrOutcomeUnknown) {
+			err = fmt.Errorf("%w\nbefore you submit it again, see tfmesos status %s", err, file.Jobs[0].ID)
+		}
 		if err != nil {
 			return all, cmdutil.FromServer(err)
 		}
@@ -165,11 +168,20 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 	case err != nil || !wait:
 		return errors.Join(err, s.Print(list, func(w io.Writer) {
 			for _, job := range list.Jobs {
-				fmt.Fprintf(w, "%s submitted\n", cmdutil.Printable(job.ID))
+				outcome := "submitted"
+				if job.Unchanged {
+					outcome = "unchanged"
+				}
+				fmt.Fprintln(w, cmdutil.Printable(job.ID), outcome)
 			}
 		}))
 	}
 
+	for _, job := range list.Jobs {
+		if job.Unchanged {
+			s.Say("%s is unchanged", job.ID)
+		}
+	}
 	f := s.follower(s.where.Server, list.Jobs)
 	if !s.killOnInterrupt {
 		return f.Await(ctx, list)
@@ -183,5 +195,5 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 
 // follower returns a follower that shows the jobs' progress and logs.
 func (s *submission) follower(c *client.Client, jobs []client.Job) *follow.Follower {
-	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true}
+	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true, Replacements: true}
 }

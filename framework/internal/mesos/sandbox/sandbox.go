@@ -96,8 +96,6 @@ func fileError(err error) error {
 }
 
 const (
-	// maxTail is how far back a tail reaches.
-	maxTail  = 64 << 20
 	pageSize = 64 << 10
 	// ContainerizerProgress is a pattern for the lines that start a task's stderr when all is well.
 	ContainerizerProgress = `(?:Preparing rootfs at '|Marked '/' as rslave|Changing root to /|Overwriting environment variable ')`
@@ -142,7 +140,7 @@ func (r Reader) TailOffset(ctx context.Context, sandbox msg.Sandbox, stream stri
 	if err != nil || lines == 0 {
 		return size, err
 	}
-	first := max(int64(len(preamble.Find(head))), size-maxTail)
+	first := int64(len(preamble.Find(head)))
 	// The last byte is left out: if it is a newline, it starts no line.
 	for end := size - 1; end > first; end -= pageSize {
 		start := max(first, end-pageSize)

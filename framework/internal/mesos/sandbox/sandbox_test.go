@@ -75,3 +75,11 @@ func TestALogIsReadOnceItsEndHasArrived(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "a\nb\n", string(data))
 }
+
+func TestATailReachesBackAsFarAsItsLines(t *testing.T) {
+	line := strings.Repeat("x", 99) + "\n"
+	sandbox := sandboxWith(t, strings.Repeat(line, 800_001))
+	offset, err := Reader{transport.NewClient("", "", nil)}.TailOffset(t.Context(), sandbox, "stderr", 800_000)
+	require.NoError(t, err)
+	assert.EqualValues(t, len(line), offset)
+}

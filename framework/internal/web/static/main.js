@@ -47,7 +47,7 @@ function makeView(path) {
 }
 
 function chooseView() {
-  if (!app.identity) return;
+  if (!app.identity || (!app.identity.role && !app.identity.tokens)) return; // where no token is asked for, none would help
   const key = app.identity.role ? current().path : 'sign in';
   if (key === viewKey) return;
   view = app.identity.role ? makeView(key) : signInView(app);
@@ -65,6 +65,7 @@ async function load() {
     }
     chooseView();
     if (app.identity.role) [app.summary] = await Promise.all([get('summary'), view.load()]);
+    else if (!app.identity.tokens) await get('summary'); // its refusal says why
     app.trouble = '';
   } catch (error) {
     if (error.status === undefined) throw error;

@@ -1,0 +1,85 @@
+package follow
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/sheet"
+)
+
+// column is a metric or a parameter of a sweep.
+type column struct {
+	name   string
+	metric bool
+}
+
+// findColumn takes a metric's name, a parameter's, or either as metrics.NAME or params.NAME.
+func findColumn(job client.Job, name string) (column, bool) {
+	metrics := sheet.MetricNames(job)
+	for _, c := range []column{{name, true}, {name, false}, {strings.TrimPrefix(name, "metrics."), true}, {strings.TrimPrefix(name, "params."), false}} {
+		if c.metric && slices.Contains(metrics, c.name) || !c.metric && slices.Contains(job.Parameters, c.name) {
+			return c, true
+		}
+	}
+	return column{}, false
+}
+
+func (c column) of(e client.Experiment) any {
+	if c.metric {
+		return e.Metrics[c.name]
+	}
+	return sheet.Param(e, c.name)
+}
+
+// Rank returns the jobs with their experiments in order. Those without a number come last.
+func (p *Printer) Rank(jobs []client.Job) []client.Job {
+	name, descending := strings.CutPrefix(p.sortBy, "-")
+	jobs = slices.Clone(jobs)
+	for i, job := range jobs {
+		if name == "" || job.Experiments == nil {
+			continue
+		}
+		by, found := findColumn(job, name)
+		if !found {
+			p.Say("warning: no experiment of %s has %q to sort by; there are: %s", job.ID, name, strings.Join(append(sheet.MetricNames(job), job.Parameters...), ", "))
+			continue
+		}
+		jobs[i].Experiments = slices.Clone(job.Experiments)
+		sheet.Sort(jobs[i].Experiments, by.of, descending)
+		if by.metric && slices.Contains(job.Parameters, name) {
+			p.Say("note: %s is ranked by the metric %s; for the parameter, give --sort params.%[2]s", job.ID, name)
+		}
+		if by.metric {
+			p.explainRanking(jobs[i], by)
+		}
+	}
+	return jobs
+}
+
+// explainRanking points out the experiments whose place could mislead. A metric that is text throughout needs no word.
+func (p *Printer) explainRanking(job client.Job, by column) {
+	best := job.Experiments[0]
+	if !sheet.IsNumber(by.of(best)) {
+		return
+	}
+	if best.State == client.Failed || best.State == client.Killed {
+		p.Say("note: #%d of %s is ranked first, but it ended %s", best.Index, job.ID, best.State)
+	}
+	const most = 5
+	var last []string
+	for _, e := range job.Experiments {
+		if value := by.of(e); value != nil && !sheet.IsNumber(value) {
+			last = append(last, fmt.Sprintf("#%d (%s)", e.Index, sheet.Text(value)))
+		} else if value == nil && e.State == client.Succeeded {
+			last = append(last, fmt.Sprintf("#%d (none)", e.Index))
+		}
+	}
+	if len(last) > most {
+		last = append(last[:most], fmt.Sprintf("and %d more", len(last)-most))
+	}
+	if len(last) > 0 {
+		p.Say("note: in %s, ranked last because the last value of %s is no number: %s", job.ID, by.name, strings.Join(last, ", "))
+	}
+}
