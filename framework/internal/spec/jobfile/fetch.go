@@ -41,9 +41,6 @@ func readFetch(app *doc.Fields) []job.Fetch {
 	}
 	uris := app.Get("uris")
 	for _, item := range uris.Items(`["https://example.com/train.py"]`) {
-		if item.Empty() {
-			continue
-		}
 		file := job.Fetch{URI: readURI(item)}
 		if file.Extract = fetch.IsArchive(fetch.Name(file)); files == nil {
 			taken.add(item, file)
@@ -141,7 +138,7 @@ func readURI(v doc.Value) string {
 }
 
 func readDestPath(v doc.Value) string {
-	if v.Empty() {
+	if !v.Given() || v.Kind() == doc.String && v.Empty() {
 		return ""
 	}
 	dest, ok := v.Text()

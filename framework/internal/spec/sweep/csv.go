@@ -45,7 +45,8 @@ func readCSV(text string, report *diag.Report) Plan {
 		return nil
 	}
 	header := rows[0]
-	if !t.checkHeader(header) {
+	header.cells = header.cells[:width(header.cells)]
+	if !t.checkSize(header, len(rows)-1) || !t.checkHeader(header) {
 		return nil
 	}
 	var factor Factor
@@ -130,9 +131,24 @@ func (t *table) split(lines []string) ([]row, bool) {
 		}
 		if width(cells) > 0 {
 			line, _ := reader.FieldPos(0)
-			rows = append(rows, row{line, cells})
+			if rows = append(rows, row{line, cells}); len(rows)-1 > MaxExperiments {
+				refuseTooMany(t.cell(line, "", ""))
+				return nil, false
+			}
 		}
 	}
+}
+
+// checkSize refuses a table that is too large, before its cells become parameters.
+func (t *table) checkSize(header row, experiments int) bool {
+	names, size := 0, 0
+	for _, name := range header.cells {
+		if name != "" {
+			names, size = names+1, size+len(name)
+		}
+	}
+	at := t.cell(header.line, "", "")
+	return checkNames(at, names) && checkBytes(at, size*experiments)
 }
 
 func (t *table) checkHeader(header row) bool {

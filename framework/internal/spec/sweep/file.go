@@ -45,6 +45,10 @@ func (f File) Read(report *diag.Report) Plan {
 	case doc.IsYAML(f.Name, text) && !strings.EqualFold(path.Ext(f.Name), ".csv") && strings.Contains(text, ":"):
 		tree, ok = doc.ParseYAML(text, report)
 	case first[0] == '{' && f.isJSONLines(text, first):
+		if hasTooManyLines(text) {
+			refuseTooMany(doc.Root(&doc.Node{}, report))
+			return nil
+		}
 		tree, ok = doc.ParseJSONLines(text, report)
 	case first[0] == '{', first[0] == '[', strings.HasPrefix(first, "/*"), strings.HasPrefix(first, "```"):
 		tree, ok = doc.ParseJSON(text, report)
@@ -65,6 +69,17 @@ func firstLine(text string) string {
 		}
 	}
 	return ""
+}
+
+// hasTooManyLines counts the sets of JSON Lines, before any is parsed.
+func hasTooManyLines(text string) bool {
+	sets := 0
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(strings.TrimSpace(line), "{") {
+			sets++
+		}
+	}
+	return sets > MaxExperiments
 }
 
 // isJSONLines tells several objects from one, which is a grid unless the file's name says otherwise.

@@ -26,6 +26,7 @@ const (
 const (
 	gridExample = `{"LR": [0.1, 0.01], "BS": [32, 64]}`
 	setExample  = `{"LR": 0.1, "BS": 32}`
+	howToShrink = "give fewer values, or split it over several jobs"
 )
 
 // Plan is a sweep that has not been multiplied out: an experiment is one set from each factor.
@@ -41,6 +42,10 @@ func Read(v doc.Value) Plan {
 	case doc.Object:
 		return readGrid(v).warnRepeats(v)
 	case doc.List:
+		if v.Len() > MaxExperiments {
+			refuseTooMany(v)
+			return nil
+		}
 		return readSets(v).warnRepeats(v)
 	}
 	v.MustBe("a grid, a list of parameter sets or a file's name", "write it like "+gridExample)
@@ -48,8 +53,20 @@ func Read(v doc.Value) Plan {
 }
 
 func readGrid(v doc.Value) Plan {
+	members := v.Members("")
+	if !checkNames(v, len(members)) {
+		return nil
+	} else if len(members) == 0 {
+		refuseEmpty(v)
+	} else if len(members) < v.Len() {
+		v.Warn(`a parameter that is null or has no value is not set in any experiment; write "" for an empty value`)
+	}
 	var plan Plan
-	for _, member := range v.Members("") {
+	for _, member := range members {
+		if member.Kind() == doc.List && member.Len() > MaxExperiments {
+			refuseTooMany(member)
+			return nil
+		}
 		values := member.OneOrMany()
 		if member.Kind() == doc.List && (len(values) == 0 || len(values) < member.Len()) {
 			member.Refuse("the list is empty or contains null", `give one or more values, with "" for an empty one`)
@@ -62,9 +79,6 @@ func readGrid(v doc.Value) Plan {
 			factor = append(factor, []job.Param{ReadParam(member.Key(), value)})
 		}
 		plan = append(plan, factor)
-	}
-	if len(v.Members("")) == 0 {
-		refuseEmpty(v)
 	}
 	return plan
 }
@@ -95,6 +109,24 @@ func readSets(v doc.Value) Plan {
 
 func refuseEmpty(v doc.Value) {
 	v.Refuse("the sweep has no experiments", "give at least one parameter a value")
+}
+
+func refuseTooMany(v doc.Value) {
+	v.Refuse(fmt.Sprintf("the sweep has more than the %d experiments that it may have", MaxExperiments), howToShrink)
+}
+
+func checkNames(v doc.Value, n int) bool {
+	if n > MaxNames {
+		v.Refuse(fmt.Sprintf("the sweep has %d parameters, and may have %d", n, MaxNames), `move those that do not vary to "env"`)
+	}
+	return n <= MaxNames
+}
+
+func checkBytes(v doc.Value, size int) bool {
+	if size > maxSize {
+		v.Refuse(fmt.Sprintf("the experiments' parameters come to more than %d MiB", maxSize>>20), "pass the names of files in place of long values")
+	}
+	return size <= maxSize
 }
 
 // ReadParam reads the value of one parameter.
@@ -161,8 +193,7 @@ func (p Plan) Names() []string {
 
 // Count returns the number of experiments, or refuses at v a sweep that is too large and returns 0.
 func (p Plan) Count(v doc.Value) int {
-	if n := len(p.Names()); n > MaxNames {
-		v.Refuse(fmt.Sprintf("the sweep has %d parameters, and may have %d", n, MaxNames), `move those that do not vary to "env"`)
+	if !checkNames(v, len(p.Names())) {
 		return 0
 	}
 	product := big.NewInt(1)
@@ -170,17 +201,18 @@ func (p Plan) Count(v doc.Value) int {
 		product.Mul(product, big.NewInt(int64(len(factor))))
 	}
 	if product.Cmp(big.NewInt(MaxExperiments)) > 0 {
-		v.Refuse(fmt.Sprintf("the sweep has %s experiments, and may have %d", product, MaxExperiments), "give fewer values, or split it over several jobs")
+		v.Refuse(fmt.Sprintf("the sweep has %s experiments, and may have %d", product, MaxExperiments), howToShrink)
 		return 0
 	}
 	count, size := int(product.Int64()), 0
 	for _, factor := range p {
-		for _, param := range slices.Concat(factor...) {
-			size += (len(param.Name) + len(param.Value)) * (count / len(factor))
+		for _, set := range factor {
+			for _, param := range set {
+				size += (len(param.Name) + len(param.Value)) * (count / len(factor))
+			}
 		}
 	}
-	if size > maxSize {
-		v.Refuse(fmt.Sprintf("the experiments' parameters come to more than %d MiB", maxSize>>20), "pass the names of files in place of long values")
+	if !checkBytes(v, size) {
 		return 0
 	}
 	return count
