@@ -26,8 +26,9 @@ func cpCommand(term *cmdutil.Terminal) *cobra.Command {
 		Use:   "cp ID:PATH DEST",
 		Short: "Copy a file or a folder out of a task's sandbox",
 		Long: `Copy a file or a folder out of a task's sandbox, $MESOS_SANDBOX, while the task runs or afterwards.
-PATH starts at the sandbox's top; with none, all of it is copied. DEST is as for cp -r, or - for
-standard output. It exits 1 if it had to leave something out.`,
+PATH starts at the sandbox's top, or else at the command's working folder; with none, all of the
+sandbox is copied. DEST is as for cp -r, or - for standard output.
+It exits 1 if it had to leave something out.`,
 		Example: `  tfmesos cp /mnist:model.keras .
   tfmesos cp /mnist:checkpoints ./saved --task worker:0 --attempt 1
   tfmesos cp /mnist:tfmesos-devices.json -`,
