@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,6 +64,54 @@ func TestAnEditNeedsNoNewImage(t *testing.T) {
 	})
 }
 
+func TestAnUploadIsPrivateKeepsItsOrderAndCanBeCopiedBack(t *testing.T) {
+	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		dir, now := project(t, c, "word"), time.Now()
+		require.NoError(t, os.Chtimes(filepath.Join(dir, "lib/keep.ckpt"), now, now))
+		require.NoError(t, os.Chtimes(filepath.Join(dir, "train.sh"), now, now.Add(time.Millisecond)))
+		input := filepath.Join(scratch(t), "input.txt")
+		require.NoError(t, os.WriteFile(input, []byte("fetched\n"), 0o644))
+		job := c.app("/root", `stat -c %a . train.sh lib/keep.ckpt && [ train.sh -nt lib/keep.ckpt ] && [ -O train.sh ] &&
+			cat "$MESOS_SANDBOX/upload/link" ../input.txt && echo saved >model.keras`, 0).with("fetch", []string{input})
+		jobs := []app{job}
+		if c.kind != onProcesses {
+			nonRoot := job.with("container.docker.image", nonRootImage)
+			jobs = append(jobs, nonRoot.with("id", "/non-root"),
+				nonRoot.with("id", "/read-only").with("container.docker.parameters", []app{{"key": "read-only", "value": "true"}}))
+		}
+		s := c.serve()
+		s.submitUpload(dir, jobs...)
+		for _, job := range jobs {
+			id := s.result(job["id"].(string), client.Succeeded).ID
+			assert.Equal(t, "700\n700\n600\nword\nfetched\n", s.stdout(id), id)
+			for _, name := range []string{"model.keras", "upload/model.keras"} {
+				assert.Equal(t, "saved\n", s.run("cp", id+":"+name, "-").expect(0).stdout.String(), id)
+			}
+		}
+	})
+}
+
+func TestAChangedUploadIsNotRun(t *testing.T) {
+	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		s := c.serve()
+		s.submit(c.app("/blocker", untilReleased, 1))
+		blocker := s.awaitRunning("/blocker")
+		s.submitUpload(project(t, c, "word"), c.app("/train", "./train.sh", 1).with("tfmesos.lostRetries", 0))
+		stored, err := filepath.Glob(filepath.Join(c.dir, "tfmesos-data", "uploads", "*.tar.gz"))
+		require.NoError(t, err)
+		require.Len(t, stored, 1)
+		changed := []byte(read(t, stored[0]))
+		changed[4]++ // gzip's own time, so that the archive is still a sound one
+		require.NoError(t, os.WriteFile(stored[0], changed, 0o600))
+		release(t, blocker.OutputDir)
+
+		task := s.result("/train", client.Failed).Tasks[0]
+		assert.Equal(t, "upload-not-fetched", task.Cause, task.Reason)
+		assert.Contains(t, task.Reason, "wrong SHA-256")
+		assert.Empty(t, s.stdout("/train"))
+	})
+}
+
 func TestUploadedNamesNeedNotBeASCII(t *testing.T) {
 	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		dir, name := project(t, c, "word"), "données/"+strings.Repeat("数", 80)
@@ -70,14 +119,14 @@ func TestUploadedNamesNeedNotBeASCII(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("found\n"), 0o600))
 		require.NoError(t, os.Symlink(name, filepath.Join(dir, "données.txt")))
 		s := c.serve()
-		s.submitUpload(dir, c.app("/names", "cat données.txt "+name+" && [ ! -e .tfmesos-names ]", 0))
+		s.submitUpload(dir, c.app("/names", "cat données.txt "+name, 0))
 		s.result("/names", client.Succeeded)
 		assert.Equal(t, "found\nfound\n", s.stdout("/names"))
 
 		if c.kind != onProcesses {
-			s.submitUpload(dir, c.app("/non-root", "cat link", 0).with("container.docker.image", nonRootImage))
+			s.submitUpload(dir, c.app("/non-root", "cat données.txt", 0).with("container.docker.image", nonRootImage))
 			s.result("/non-root", client.Succeeded)
-			assert.Contains(t, s.run("logs", "/non-root").expect(0).stderr.String(), `keep stand-in names ("données": permission denied)`)
+			assert.Equal(t, "found\n", s.stdout("/non-root"))
 		}
 	})
 }
@@ -101,6 +150,7 @@ func TestAnUploadWithoutAServer(t *testing.T) {
 			submit := tfmesos(t, dir, []string{"TMPDIR=" + temp}, slices.Concat([]string{"submit", "--upload", ".", file}, c.flags)...).expect(0)
 			assert.Contains(t, submit.stdout.String(), projectOutput+"word\n")
 			assert.Contains(t, submit.stderr.String(), "uploading .: 5 files")
+			assert.Contains(t, submit.stderr.String(), "left out by .gitignore: .env, lib/old.ckpt\n")
 			assert.DirExists(t, filepath.Join(dir, "tfmesos-output"))
 		}
 		left, err := os.ReadDir(temp)
@@ -140,7 +190,7 @@ func TestAnUploadThatCannotBeFetchedIsRetried(t *testing.T) {
 		task := s.result("/train", client.Failed).Tasks[0]
 		assert.Equal(t, "upload-not-fetched", task.Cause, task.Reason)
 		assert.Equal(t, 2, task.Number)
-		assert.Contains(t, task.Reason, "/uploads/tfmesos-upload.tar.gz", "the address loses its secret")
+		assert.Contains(t, task.Reason, "--advertise")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -17,7 +18,10 @@ func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != client.UploadType {
 		return stored, failure(http.StatusUnsupportedMediaType, "send the archive with Content-Type: %s", client.UploadType)
 	}
-	stored.ID, err = s.Uploads.Put(r.Body)
+	if err := s.Control.CanKeep(); err != nil {
+		return stored, err
+	}
+	stored.ID, err = s.Uploads.Put(r.Body, sender(r).User)
 	switch {
 	case errors.Is(err, upload.ErrTooLarge):
 		return stored, failure(http.StatusRequestEntityTooLarge, "%v", err)
@@ -35,7 +39,11 @@ func (s *Server) attachUpload(r *http.Request, jobs []job.Spec) error {
 		return nil
 	}
 	id := r.URL.Query().Get("upload")
-	if err := s.Uploads.Keep(id, time.Now()); errors.Is(err, upload.ErrUnknown) {
+	err := upload.ErrUnknown
+	if who := sender(r); who.Role == auth.Admin || s.Uploads.SentBy(id, who.User) {
+		err = s.Uploads.Keep(id, time.Now())
+	}
+	if errors.Is(err, upload.ErrUnknown) {
 		return failure(http.StatusBadRequest, "there is no upload %s; send the archive to /v1/uploads, and give the id in the answer", diag.Quote(id))
 	} else if err != nil {
 		return err

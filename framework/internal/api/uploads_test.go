@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/api"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
@@ -18,7 +21,7 @@ func TestAJobNamesOnlyAStoredUpload(t *testing.T) {
 	c, _ := serve(t, "")
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "train.py"), nil, 0o600))
-	archive, err := upload.Pack(dir)
+	archive, err := upload.Options{}.Pack(dir)
 	require.NoError(t, err)
 	stored, err := c.Upload(t.Context(), archive.Data)
 	require.NoError(t, err)
@@ -29,6 +32,20 @@ func TestAJobNamesOnlyAStoredUpload(t *testing.T) {
 	}
 	_, err = c.SubmitWith(t.Context(), "a.json", []byte(aJob), client.SubmitOptions{Upload: stored.ID})
 	assert.NoError(t, err)
+}
+
+func TestToKnowAnUploadsIDGivesNoRightToIt(t *testing.T) {
+	uploads, err := upload.Open(t.TempDir())
+	require.NoError(t, err)
+	s, dir := serveUsersUnder(t, control.Config{Uploads: uploads}, &api.Server{Uploads: uploads}), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "train.py"), nil, 0o600))
+	archive, err := upload.Options{}.Pack(dir)
+	require.NoError(t, err)
+	_, stored := request(t, s.client, "POST /v1/uploads", string(archive.Data), "Content-Type", client.UploadType, "Authorization", "Bearer "+s.tokens["ada"])
+
+	submit := fmt.Sprint("POST /v1/jobs?upload=", stored["id"])
+	assert.Contains(t, s.expect(400, "bob", submit, aJob), "there is no upload")
+	s.expect(201, "ada", submit, aJob)
 }
 
 func TestUploadsThatAreRefused(t *testing.T) {

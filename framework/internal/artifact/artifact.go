@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
@@ -66,7 +67,7 @@ func Serve(listener net.Listener, advertised, path string, uploads *upload.Store
 			paths = append(paths, path+"-"+arch)
 		}
 	}
-	s.http = &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	s.http = stall.NewServer(s)
 	for _, path := range paths {
 		b, err := open(path)
 		if err != nil {
@@ -74,7 +75,7 @@ func Serve(listener net.Listener, advertised, path string, uploads *upload.Store
 		}
 		s.builds = append(s.builds, b)
 	}
-	go s.http.Serve(listener) //nolint:errcheck // it ends only with Close
+	go s.http.Serve(stall.Limit(listener)) //nolint:errcheck // it ends only with Close
 	return s, nil
 }
 
@@ -129,7 +130,7 @@ func (s *Server) Executor(attributes map[string]string) (url, digest string) {
 	return s.base + b.urlPath, b.digest
 }
 
-// UploadURL returns where agents fetch an upload. It cannot be guessed.
+// UploadURL returns where agents fetch an upload, encrypted.
 func (s *Server) UploadURL(id string) string { return s.base + uploadsPath + s.uploads.URLPath(id) }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -11,13 +11,13 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 const (
 	// Folder is the archive's one folder, and so the command's in the sandbox.
-	Folder = "upload"
-	// FileName ends the address of every archive. Mesos's fetcher unpacks by suffix.
-	FileName = "tfmesos-upload.tar.gz"
+	Folder = tfmesospb.UploadFolder
 
 	// MaxBytes limits the total size of the files.
 	MaxBytes = 100 << 20
@@ -74,8 +74,6 @@ func checkEntries(entries *tar.Reader) error {
 		switch {
 		case repeated:
 			return fmt.Errorf("%q comes twice", name)
-		case !isASCII(name):
-			return fmt.Errorf("Mesos cannot unpack %q, whose name is not ASCII; rename it, or use submit --upload", name) //nolint:staticcheck // a name
 		case !folder && h.Typeflag != tar.TypeReg && h.Typeflag != tar.TypeSymlink:
 			return fmt.Errorf("%q is not a file, a folder or a symbolic link", name)
 		case h.Typeflag != tar.TypeReg && h.Size != 0: // programs disagree on where the next entry starts

@@ -1,145 +1,168 @@
 package upload
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/git-pkgs/gitignore"
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
 	gitIgnore    = ".gitignore"
-	ownIgnore    = ".tfmesosignore"
 	dockerIgnore = ".dockerignore"
+	// OwnIgnore is the ignore file that has the last word.
+	OwnIgnore = ".tfmesosignore"
 )
 
-// rules say what the ignore files leave out of a folder. Names are relative to it, with slashes.
+// windowsPath finds a backslash that escapes nothing, in a line that is no comment.
+var windowsPath = regexp.MustCompile(`(?m)^(?:[^#\\\n](?:[^\\\n]|\\[^\pL\pN\n])*)\\[\pL\pN].*`)
+
+// rules say what the ignore files leave out of one folder. Each folder's derive from its parent's. Paths are absolute.
 type rules struct {
-	// top is the folder's repository, or the folder itself; prefix leads from there to the folder.
-	top, prefix string
-	git         *gitignore.Matcher
-	docker      *patternmatcher.PatternMatcher // nil unless it applies
-	// used lists the kinds of file that were found.
-	used []string
+	root   string
+	own    *patterns
+	git    repository
+	docker *patternmatcher.PatternMatcher
 }
 
-// newRules reads the rules that come from outside the folder's tree. Those inside come with enter.
-func newRules(root string) (*rules, error) {
-	r, err := repositoryRules(root)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(filepath.Join(root, ownIgnore)); err == nil {
-		return r, nil
-	}
-	file := filepath.Join(root, dockerIgnore)
-	text, err := r.read(file)
-	if text == nil {
+// newRules returns the rules of the uploaded folder, with those from above it in its repository.
+func newRules(root string) (r rules, err error) {
+	top := topOf(root)
+	r = rules{root: root, own: newPatterns(top, false)}
+	if err := r.openRepository(top, root); err != nil {
 		return r, err
 	}
-	patterns, err := ignorefile.ReadAll(bytes.NewReader(text))
+	dir := top
+	for part := range strings.SplitSeq(r.own.relative(root), "/") {
+		if part == "" {
+			break
+		} else if err := r.load(dir); err != nil {
+			return r, err
+		}
+		dir = filepath.Join(dir, part)
+	}
+	if err := r.load(root); err != nil {
+		return r, err
+	}
+
+	text, err := readIgnoreFile(filepath.Join(root, dockerIgnore))
+	if err != nil {
+		return r, err
+	}
+	lines, err := ignorefile.ReadAll(strings.NewReader(text))
 	if err == nil {
-		r.docker, err = patternmatcher.New(patterns)
+		r.docker, err = patternmatcher.New(lines)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; correct it, or write a %s to use in its place", file, err, ownIgnore)
+		return r, fmt.Errorf("%s: %w; correct it", filepath.Join(root, dockerIgnore), err)
 	}
 	return r, nil
 }
 
-// repositoryRules returns the rules of the folders above root in its Git repository.
-// They do not count if they leave root itself out, since the user has asked for it.
-func repositoryRules(root string) (*rules, error) {
-	alone := &rules{top: root, git: gitignore.New("")}
-	r := &rules{top: root, git: gitignore.New("")}
-	var above []string
-	for {
-		if _, err := os.Lstat(filepath.Join(r.top, ".git")); err == nil {
-			break
-		} else if r.top == filepath.Dir(r.top) {
-			return alone, nil
-		}
-		above = slices.Insert(above, 0, filepath.Base(r.top))
-		r.top = filepath.Dir(r.top)
-	}
-	for i := range above {
-		if err := r.load(path.Join(above[:i]...)); err != nil {
-			return nil, err
-		}
-	}
-	if r.prefix = path.Join(above...); r.prefix != "" && r.git.MatchPath(r.prefix, true) {
-		return alone, nil
-	}
-	return r, nil
-}
-
-// enter adds the rules of a folder, after those of its parents.
-func (r *rules) enter(name string) error {
-	if name == "." {
-		return r.load(r.prefix)
-	}
-	return r.load(path.Join(r.prefix, name))
-}
-
-func (r *rules) load(dir string) error {
-	for _, name := range []string{gitIgnore, ownIgnore} {
-		text, err := r.read(filepath.Join(r.top, dir, name))
+func (r *rules) openRepository(top, dir string) error {
+	var excludes []string
+	r.git, excludes = openRepository(top, dir)
+	for _, file := range excludes {
+		text, err := readIgnoreFile(file)
 		if err != nil {
 			return err
 		}
-		if text != nil {
-			r.git.AddPatterns(text, dir)
-		}
+		r.git.ignores.add(ignoreFile{text, top, r.shown(file)}, r.root)
 	}
 	return nil
 }
 
-// read returns an ignore file as UTF-8, however Windows saved it, or nil if there is none.
-func (r *rules) read(file string) ([]byte, error) {
-	info, err := os.Stat(file)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return nil, nil
-	}
-	text, err := os.ReadFile(file)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
+// shown names an ignore file from the uploaded folder, if it is in there.
+func (r *rules) shown(file string) string { return strings.TrimPrefix(file, r.root+"/") }
+
+// load adds the ignore files in a folder, after those of its parents.
+func (r *rules) load(dir string) error {
+	file := filepath.Join(dir, gitIgnore)
+	text, err := readIgnoreFile(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if kind := filepath.Base(file); !slices.Contains(r.used, kind) {
-		r.used = append(r.used, kind)
+	r.git.ignores.add(ignoreFile{text, dir, r.shown(file)}, r.root)
+
+	file = filepath.Join(dir, OwnIgnore)
+	if text, err = readIgnoreFile(file); err != nil {
+		return err
 	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+	if at := windowsPath.FindStringIndex(text); at != nil {
+		return fmt.Errorf("%s:%d: %q has a backslash; write / between folders", file, 1+strings.Count(text[:at[0]], "\n"), text[at[0]:at[1]])
+	}
+	r.own.add(ignoreFile{text, dir, r.shown(file)}, r.root)
+	if bad := r.own.matcher.Errors(); len(bad) > 0 {
+		return fmt.Errorf("%s:%d: %q is not a pattern (%s); correct it", file, bad[0].Line, bad[0].Pattern, bad[0].Message)
+	}
+	return nil
 }
 
-// match reports whether an entry is left out, and if so whether all that is under it is too.
-func (r *rules) match(name string, isFolder bool) (ignored, wholly bool, err error) {
-	if r.git.MatchPath(path.Join(r.prefix, name), isFolder) {
-		return true, true, nil
+// enter returns the rules of a folder within r's. Wanted is false if only some exception leads into it.
+func (r rules) enter(dir string, wanted bool) (rules, error) {
+	if r.own.match(dir, true).Negate {
+		if r.git.ignores.match(dir, true).Ignored {
+			r.git.ignores = r.git.ignores.keeping(dir)
+		}
+		var lines []string
+		for _, p := range r.docker.Patterns() {
+			if p.Exclusion() {
+				lines = append(lines, "!"+p.String())
+			} else if matches, _ := patternmatcher.MatchesOrParentMatches(r.shown(dir), []string{p.String()}); !matches {
+				lines = append(lines, p.String())
+			}
+		}
+		r.docker, _ = patternmatcher.New(lines) // they have passed before
 	}
-	if r.docker == nil {
-		return false, false, nil
+	if wanted && exists(dir, ".git") { // a submodule, or another repository, in which the outer one's rules do not hold
+		if err := r.openRepository(dir, dir); err != nil {
+			return r, err
+		}
 	}
-	if ignored, err = r.docker.MatchesOrParentMatches(name); err != nil {
-		return false, false, fmt.Errorf("%s: %w", dockerIgnore, err)
+	err := r.load(dir)
+	return r, err
+}
+
+// names reports whether a "!" line spells out an entry's own name, as it must for credentials.
+func (r rules) names(file string, isFolder bool) bool {
+	own := r.own.match(file, isFolder)
+	last := path.Base(strings.TrimPrefix(strings.TrimRight(own.Pattern, " "), "!"))
+	return own.Negate && strings.ReplaceAll(last, `\`, "") == filepath.Base(file)
+}
+
+// ignoredBy returns the ignore file that leaves an entry out, if one does.
+func (r rules) ignoredBy(file string, isFolder bool) (string, error) {
+	switch own := r.own.match(file, isFolder); {
+	case own.Ignored:
+		return own.Source, nil
+	case own.Negate, r.git.tracks(file):
+		return "", nil
 	}
+	var source string
+	if git := r.git.ignores.match(file, isFolder); git.Ignored {
+		source = git.Source
+	} else if ignored, err := r.docker.MatchesOrParentMatches(r.shown(file)); err != nil {
+		return "", fmt.Errorf("%s: %w; correct it", dockerIgnore, err)
+	} else if ignored {
+		source = dockerIgnore
+	}
+	if source != "" && r.git.unasked != nil {
+		return "", fmt.Errorf("%s names %q, which is sent only if Git tracks it, but Git cannot be asked: %w; mend that, or list the name in %s, with or without a !",
+			source, r.shown(file), r.git.unasked, OwnIgnore)
+	}
+	return source, nil
+}
+
+// hasExceptionIn reports whether something may be sent from a folder that the ignore file source leaves out.
+func (r rules) hasExceptionIn(dir, source string) bool {
 	// Unlike Git, Docker can bring back a file whose folder is left out.
-	return ignored, ignored && !slices.ContainsFunc(r.docker.Patterns(), func(p *patternmatcher.Pattern) bool {
-		first, _, nested := strings.Cut(p.String(), "/")
-		top, _, _ := strings.Cut(name, "/")
-		under, _ := path.Match(first, top)
-		return p.Exclusion() && (nested && under || strings.Contains(first, "**"))
-	}), nil
+	return r.own.hasExceptionIn(dir) && !r.own.match(dir, true).Ignored ||
+		source == dockerIgnore && slices.ContainsFunc(r.docker.Patterns(), func(p *patternmatcher.Pattern) bool {
+			return p.Exclusion() && leadsThrough(strings.Split(p.String(), "/"), r.shown(dir))
+		})
 }

@@ -1,68 +1,78 @@
 package upload
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/docker/go-units"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-// named is how many of the largest files or folders a refusal names.
-const named = 5
-
-const howToShrink = "list what the job does not need in " + ownIgnore + ", and give it data through a volume or \"fetch\""
-
-// alwaysLeftOut are Git's folder, and the default names of tfmesos's own.
-var alwaysLeftOut = []string{".git", "tfmesos-output", "tfmesos-data", tfmesospb.NamesFile}
+// The reasons for leaving something out, beside the name of an ignore file.
+const (
+	// Credentials are sent only if a line of OwnIgnore spells out their name.
+	Credentials = "credentials"
+	// Ours are the folders of tfmesos's own, to which the same applies.
+	Ours = "tfmesos's own"
+	// history is Git's folder, which nobody expects to be sent.
+	history = "history"
+)
 
 // An entry is a file, folder or link. Its name is relative to the uploaded folder.
 type entry struct {
-	name   string
-	mode   fs.FileMode
-	size   int64
-	target string
+	name     string
+	mode     fs.FileMode
+	size     int64
+	modified time.Time
+	target   string
+}
+
+// An Omission is a file that is not sent, or a folder with all that it holds. A folder's name ends in a slash.
+type Omission struct {
+	Name string
+	// Reason is Credentials, Ours, or the ignore file that names it.
+	Reason string
 }
 
 // A listing is what an archive will contain, each folder before its contents.
 type listing struct {
-	root     string
-	rules    *rules
-	leaveOut []fs.FileInfo
+	Options
+	root string
+	// secrets and output are the options' paths, by identity.
+	secrets, output []fs.FileInfo
+	buffer          []byte
 
 	entries  []entry
 	listed   map[string]bool
 	size     int64
+	leftOut  []Omission
+	outside  []string // the links that lead out of the folder
 	warnings []string
 }
 
-// list opens no file but the ignore files, so that too large a folder is refused quickly.
-func list(root string, leaveOut []string) (*listing, error) {
-	rules, err := newRules(root)
-	if err != nil {
+func (o Options) list(root string) (*listing, error) {
+	l, err := o.walkAll(root)
+	if len(l.Secrets) > len(o.Secrets) { // a config file in the folder may have named what came before it
+		l, err = l.walkAll(root)
+	}
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	l := &listing{root: root, rules: rules, listed: map[string]bool{".": true}}
-	for _, other := range leaveOut {
-		if info, err := os.Stat(other); err == nil {
-			l.leaveOut = append(l.leaveOut, info)
-		}
-	}
-	if err := l.walk("."); err != nil {
-		return nil, err
-	}
-	if l.size > MaxBytes {
+	case l.size > MaxBytes:
 		return nil, l.tooLarge()
+	case len(l.outside) > named:
+		l.outside = append(l.outside[:named], fmt.Sprintf("and %d more", len(l.outside)-named))
+		fallthrough
+	case len(l.outside) > 0:
+		return nil, fmt.Errorf("a link that leads out of the folder would be broken in the task: %s; put a copy in its place, "+
+			"upload a folder that holds both, or list the link in %s and give the job a volume", strings.Join(l.outside, ", "), OwnIgnore)
 	}
 	for _, e := range l.entries {
 		if e.target == "" {
@@ -75,16 +85,49 @@ func list(root string, leaveOut []string) (*listing, error) {
 	return l, nil
 }
 
-func (l *listing) walk(folder string) error {
-	children, err := os.ReadDir(filepath.Join(l.root, folder))
-	if err == nil {
-		err = l.rules.enter(folder)
+func (o Options) walkAll(root string) (*listing, error) {
+	l := &listing{
+		Options: o, root: root, secrets: identities(o.Secrets...), output: identities(o.Output),
+		buffer: make([]byte, headBytes), listed: map[string]bool{".": true},
 	}
+	r, err := newRules(root)
+	if err != nil {
+		return l, err
+	}
+	var withheld string
+	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && isOneOf(info, l.secrets) || endsWithOne(dir, credentialFolders) {
+			withheld = Credentials
+		}
+	}
+	return l, l.walk(".", r, withheld)
+}
+
+func identities(paths ...string) (infos []fs.FileInfo) {
+	for _, file := range paths {
+		if info, err := os.Stat(file); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+func isOneOf(info fs.FileInfo, others []fs.FileInfo) bool {
+	return slices.ContainsFunc(others, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
+}
+
+// walk lists a folder. If that is withheld for a reason, so is all in it that the user has not named.
+func (l *listing) walk(folder string, r rules, withheld string) error {
+	dir := filepath.Join(l.root, folder)
+	children, err := os.ReadDir(dir)
 	if err != nil {
 		return unreadable(err)
 	}
 	for _, child := range children {
-		if err := l.visit(path.Join(folder, child.Name()), child); err != nil {
+		l.noteConfig(filepath.Join(dir, child.Name()), child)
+	}
+	for _, child := range children {
+		if err := l.visit(path.Join(folder, child.Name()), child, r, withheld); err != nil {
 			return err
 		}
 		if len(l.entries) > MaxEntries {
@@ -94,25 +137,53 @@ func (l *listing) walk(folder string) error {
 	return nil
 }
 
-func (l *listing) visit(name string, child fs.DirEntry) error {
-	ignored, wholly, err := l.rules.match(name, child.IsDir())
-	if err != nil || wholly || ignored && !child.IsDir() || slices.Contains(alwaysLeftOut, child.Name()) {
-		return err
+// noteConfig adds the secrets that a file names, if it is a config file of tfmesos's. One that is ignored counts too.
+func (l *listing) noteConfig(file string, child fs.DirEntry) {
+	if l.SecretsOf == nil || !child.Type().IsRegular() || !strings.HasPrefix(path.Ext(file), ".json") {
+		return
 	}
+	if head, err := readHead(file, l.buffer); err == nil && len(head) < headBytes {
+		named := l.SecretsOf(file, head)
+		l.Secrets, l.secrets = append(l.Secrets, named...), append(l.secrets, identities(named...)...)
+	}
+}
+
+func (l *listing) visit(name string, child fs.DirEntry, r rules, withheld string) error {
+	file, isFolder := filepath.Join(l.root, name), child.IsDir()
 	info, err := child.Info()
-	switch {
-	case errors.Is(err, fs.ErrNotExist): // an editor's temporary file, say
-	case err != nil:
+	if errors.Is(err, fs.ErrNotExist) { // an editor's temporary file, say
+		return nil
+	} else if err != nil {
 		return unreadable(err)
-	case slices.ContainsFunc(l.leaveOut, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
-	case info.IsDir() && isDataFolder(filepath.Join(l.root, name)):
-	case info.IsDir():
-		if !ignored {
-			l.add(entry{name: name, mode: fs.ModeDir})
+	}
+
+	var ignoredBy string
+	if r.names(file, isFolder) && name != tfmesospb.NamesFile {
+		withheld = ""
+	} else if withheld == "" {
+		if withheld = l.withheldByPath(name, info); withheld == "" {
+			if ignoredBy, err = r.ignoredBy(file, isFolder); err != nil {
+				return err
+			}
 		}
-		return l.walk(name)
+		// A folder that is too large will be refused, and need not be read.
+		if withheld == "" && ignoredBy == "" && info.Mode().IsRegular() && l.size <= MaxBytes {
+			head, err := readHead(file, l.buffer)
+			if err != nil {
+				return unreadable(err)
+			} else if holdsCredentials(file, head, l.SecretValues) {
+				withheld = Credentials
+			}
+		}
+	}
+
+	switch reason := withheld + ignoredBy; {
+	case isFolder:
+		return l.visitFolder(entry{name: name, mode: fs.ModeDir, modified: info.ModTime()}, r, withheld, ignoredBy)
+	case reason != "":
+		l.omit(name, reason)
 	case info.Mode().IsRegular():
-		l.add(entry{name: name, mode: info.Mode(), size: info.Size()})
+		l.add(entry{name: name, mode: info.Mode(), size: info.Size(), modified: info.ModTime()})
 	case info.Mode()&fs.ModeSymlink != 0:
 		return l.addLink(name)
 	default:
@@ -121,18 +192,49 @@ func (l *listing) visit(name string, child fs.DirEntry) error {
 	return nil
 }
 
-// isDataFolder recognises a server's folder under any name, which only that server was told.
-func isDataFolder(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, store.FileName))
-	return err == nil
+// withheldByPath returns the reason, if there is one, to leave something out whatever Git says of it.
+func (l *listing) withheldByPath(name string, info fs.FileInfo) string {
+	switch base := path.Base(name); {
+	case base == ".git":
+		return history
+	case base == "tfmesos-data", isOneOf(info, l.secrets), info.IsDir() && isCredentialsFolder(filepath.Join(l.root, name)),
+		// The uploaded folder may itself be a server's.
+		(name == "uploads" || name == "cluster") && exists(l.root, store.FileName):
+		return Credentials
+	case base == "tfmesos-output", name == tfmesospb.NamesFile, isOneOf(info, l.output):
+		return Ours
+	}
+	return ""
+}
+
+func (l *listing) visitFolder(folder entry, r rules, withheld, ignoredBy string) error {
+	dir, reason := filepath.Join(l.root, folder.name), withheld+ignoredBy
+	entries, omissions := len(l.entries), len(l.leftOut)
+	if reason == "" || r.hasExceptionIn(dir, ignoredBy) {
+		inner, err := r.enter(dir, reason == "")
+		if err != nil {
+			return err
+		}
+		l.add(folder)
+		if err := l.walk(folder.name, inner, withheld); err != nil || reason == "" || len(l.entries) > entries+1 {
+			return err
+		}
+	}
+	l.entries, l.leftOut = l.entries[:entries], l.leftOut[:omissions]
+	delete(l.listed, folder.name)
+	l.omit(folder.name+"/", reason)
+	return nil
 }
 
 func (l *listing) add(e entry) {
-	if parent := path.Dir(e.name); !l.listed[parent] {
-		l.add(entry{name: parent, mode: fs.ModeDir})
-	}
 	l.entries, l.listed[e.name] = append(l.entries, e), true
 	l.size += e.size
+}
+
+func (l *listing) omit(name, reason string) {
+	if reason != history {
+		l.leftOut = append(l.leftOut, Omission{name, reason})
+	}
 }
 
 // addLink keeps a link's text where that will mean the same in the sandbox, and otherwise makes it relative.
@@ -150,7 +252,7 @@ func (l *listing) addLink(name string) error {
 	if staysInside(name, target) {
 		l.add(entry{name: name, mode: fs.ModeSymlink, target: target})
 	} else {
-		l.warn("the link %q is left out: it leads to %q, outside the folder", name, text)
+		l.outside = append(l.outside, fmt.Sprintf("%q (to %q)", name, text))
 	}
 	return nil
 }
@@ -168,49 +270,6 @@ func (l *listing) warn(format string, args ...any) {
 	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
 }
 
-func (l *listing) tooLarge() error {
-	files, folders := map[string]int64{}, map[string]int64{}
-	for _, e := range l.entries {
-		if e.size > 0 {
-			files[e.name] = e.size
-		}
-		if top, _, nested := strings.Cut(e.name, "/"); nested {
-			folders[top+"/"] += e.size
-		}
-	}
-	show := func(size int64) string { return units.BytesSize(float64(size)) }
-	largest := "The largest files are " + leaders(files, show)
-	if len(folders) > 0 {
-		largest += ", and the largest folders " + leaders(folders, show)
-	}
-	return fmt.Errorf("it holds %s, and %w. %s; %s", show(l.size), ErrTooLarge, largest, howToShrink)
-}
-
-func (l *listing) tooMany() error {
-	counts := map[string]int64{}
-	for _, e := range l.entries {
-		top, _, nested := strings.Cut(e.name, "/")
-		if !nested {
-			top = "."
-		}
-		counts[top+"/"]++
-	}
-	return fmt.Errorf("it has too many files: %w. Of those counted so far, most are in %s; %s",
-		ErrTooLarge, leaders(counts, func(n int64) string { return fmt.Sprint(n) }), howToShrink)
-}
-
-// leaders lists the names with the greatest amounts.
-func leaders(amounts map[string]int64, show func(int64) string) string {
-	names := slices.SortedFunc(maps.Keys(amounts), func(a, b string) int {
-		return cmp.Or(cmp.Compare(amounts[b], amounts[a]), cmp.Compare(a, b))
-	})
-	names = names[:min(len(names), named)]
-	for i, name := range names {
-		names[i] = fmt.Sprintf("%q (%s)", name, show(amounts[name]))
-	}
-	return strings.Join(names, ", ")
-}
-
 func unreadable(err error) error {
-	return fmt.Errorf("%w; make it readable, or list it in %s", err, ownIgnore)
+	return fmt.Errorf("%w; make it readable, or list it in %s", err, OwnIgnore)
 }

@@ -11,29 +11,44 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
-
-	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-// modified is the time of every entry. Python cannot put a file from before 1980 in a wheel.
-var modified = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+// oldest is the time of an archive's oldest entry. Python cannot put a file from before 1980 in a wheel.
+var oldest = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// tick separates two times in an archive, by as much as the coarsest file systems need.
+const tick = 2 * time.Second
 
 // An Archive is a packed folder.
 type Archive struct {
 	Data []byte
 	// Files counts the files and links, and Size is their total before compression.
-	Files int
-	Size  int64
-	// IgnoreFiles names the kinds of ignore file that applied.
-	IgnoreFiles []string
+	Files       int
+	Size        int64
+	LeftOut     []Omission
 	Warnings    []string
+	IgnoreFiles []string
 }
 
-// Pack packs a folder, without what its ignore files name or the paths in leaveOut.
-// The same contents give the same bytes, whoever owns them and whenever they were written.
-func Pack(dir string, leaveOut ...string) (*Archive, error) {
+// Options say what to leave out of a folder, beside what its ignore files name and the credentials that any folder may hold.
+type Options struct {
+	// Output is the folder of earlier runs' results.
+	Output string
+	// Secrets are the paths of files and folders that hold credentials, and SecretValues the contents of such files.
+	Secrets, SecretValues []string
+	// SecretsOf returns more such paths, if a file in the folder is a config file that names any.
+	SecretsOf func(file string, data []byte) []string
+}
+
+// Pack packs a folder without these secrets.
+func Pack(dir string, secrets ...string) (*Archive, error) {
+	return Options{Secrets: secrets}.Pack(dir)
+}
+
+// Pack packs a folder. The same contents, written in the same order, give the same bytes, whoever owns them and whenever that was.
+func (o Options) Pack(dir string) (*Archive, error) {
 	if info, err := os.Stat(dir); err != nil {
 		return nil, fmt.Errorf("%w; name the folder that holds the job's code", errors.Unwrap(err))
 	} else if !info.IsDir() {
@@ -50,33 +65,49 @@ func Pack(dir string, leaveOut ...string) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := list(root, leaveOut)
+	l, err := o.list(root)
 	if err != nil {
 		return nil, err
 	}
 
-	archive := &Archive{Size: l.size, IgnoreFiles: l.rules.used, Warnings: l.warnings}
+	archive := &Archive{Size: l.size, LeftOut: l.leftOut, Warnings: l.warnings}
 	for _, e := range l.entries {
 		if !e.mode.IsDir() {
 			archive.Files++
 		}
 	}
 	switch {
-	case archive.Files == 0 && len(archive.IgnoreFiles) > 0:
-		return nil, fmt.Errorf("no file is left after %s; bring the job's files back with lines such as !*.py in %s",
-			strings.Join(archive.IgnoreFiles, " and "), ownIgnore)
+	case archive.Files == 0 && len(l.leftOut) > 0:
+		return nil, fmt.Errorf("every file is left out, such as %q (%s); bring the job's files back with lines such as !*.py in %s",
+			l.leftOut[0].Name, l.leftOut[0].Reason, OwnIgnore)
 	case archive.Files == 0:
 		return nil, errors.New("it holds no file; name the folder that holds the job's code")
 	}
-	archive.Data, err = write(root, l.entries)
+	archive.Data, err = write(root, ranked(append([]entry{{name: ".", mode: fs.ModeDir}}, l.entries...)))
 	return archive, err
+}
+
+// ranked keeps only the order of the entries' times, which is all that make asks of them. True times
+// would make another archive after each touch, and could lie in the future of an agent's clock.
+func ranked(entries []entry) []entry {
+	times := make([]time.Time, len(entries))
+	for i, e := range entries {
+		times[i] = e.modified
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	times = slices.CompactFunc(times, time.Time.Equal)
+	for i, e := range entries {
+		rank, _ := slices.BinarySearchFunc(times, e.modified, time.Time.Compare)
+		entries[i].modified = oldest.Add(time.Duration(rank) * tick)
+	}
+	return entries
 }
 
 func write(root string, entries []entry) ([]byte, error) {
 	var data bytes.Buffer
 	compressor := gzip.NewWriter(&data)
 	w := tar.NewWriter(compressor)
-	for _, e := range append([]entry{{name: ".", mode: fs.ModeDir}}, entries...) {
+	for _, e := range entries {
 		err := w.WriteHeader(header(e))
 		if err == nil && e.mode.IsRegular() {
 			err = copyFile(w, filepath.Join(root, e.name), e.size)
@@ -85,29 +116,21 @@ func write(root string, entries []entry) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if names := trueNames(entries); names != nil {
-		if err := w.WriteHeader(header(entry{name: tfmesospb.NamesFile, size: int64(len(names))})); err != nil {
-			return nil, err
-		}
-		if _, err := w.Write(names); err != nil {
-			return nil, err
-		}
-	}
 	err := errors.Join(w.Close(), compressor.Close())
 	return data.Bytes(), err
 }
 
-// header gives everyone the owner's right to read and to run, since the image's user is not known.
+// header gives rights to the owner alone, who will be the task's user.
 func header(e entry) *tar.Header {
-	// GNU's format keeps a link's target as bytes. In PAX, one that is not ASCII depends on the agent's locale.
-	h := &tar.Header{Format: tar.FormatGNU, Name: path.Join(Folder, standIn(e.name)), ModTime: modified, Mode: 0o755}
+	// GNU's format keeps names as bytes, which need not be UTF-8.
+	h := &tar.Header{Format: tar.FormatGNU, Name: path.Join(Folder, e.name), ModTime: e.modified, Mode: 0o700}
 	switch {
 	case e.mode.IsDir():
 		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
 	case e.mode.IsRegular():
-		h.Typeflag, h.Size, h.Mode = tar.TypeReg, e.size, int64(0o444|e.mode&0o200)
+		h.Typeflag, h.Size, h.Mode = tar.TypeReg, e.size, int64(0o400|e.mode&0o200)
 		if e.mode&0o111 != 0 {
-			h.Mode |= 0o111
+			h.Mode |= 0o100
 		}
 	default:
 		h.Typeflag, h.Linkname = tar.TypeSymlink, e.target
@@ -123,7 +146,7 @@ func copyFile(w io.Writer, name string, size int64) error {
 	}
 	defer file.Close()
 	if _, err = io.CopyN(w, file, size); errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s changed while it was read; try again, or list it in %s", name, ownIgnore)
+		return fmt.Errorf("%s changed while it was read; try again, or list it in %s", name, OwnIgnore)
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ func (files tree) with(empty ...string) tree {
 // pack returns an archive that a server accepts, and the headers of its files and links.
 func pack(t *testing.T, dir string, leaveOut ...string) (*Archive, map[string]*tar.Header) {
 	t.Helper()
-	archive, err := Pack(dir, leaveOut...)
+	archive, err := Options{Secrets: leaveOut}.Pack(dir)
 	require.NoError(t, err)
 	require.NoError(t, check(bytes.NewReader(archive.Data)))
 	plain, err := gzip.NewReader(bytes.NewReader(archive.Data))
@@ -71,36 +70,69 @@ func packed(t *testing.T, dir string, leaveOut ...string) string {
 	return strings.Join(slices.Sorted(maps.Keys(headers)), " ")
 }
 
-func TestTheSameContentsGiveTheSameBytes(t *testing.T) {
-	files := tree{"a.py": "1", "lib/" + strings.Repeat("é", 100): "2"}
-	one, other := files.write(t), files.write(t)
-	require.NoError(t, os.Chtimes(filepath.Join(other, "a.py"), time.Unix(1, 0), time.Unix(1, 0)))
+// touch sets each name's time a nanosecond after that of the one before.
+func touch(t *testing.T, dir string, start time.Time, names ...string) {
+	for i, name := range names {
+		require.NoError(t, os.Chtimes(filepath.Join(dir, name), start, start.Add(time.Duration(i))))
+	}
+}
+
+func TestTheSameContentsInTheSameOrderGiveTheSameBytes(t *testing.T) {
+	long := "lib/" + strings.Repeat("é", 100)
+	files := tree{"a.py": "1", long: "2"}
+	one, other := files.write(t), files.with("tfmesos-output/x").write(t)
+	touch(t, one, time.Now(), "a.py", long, "lib", ".")
+	touch(t, other, time.Unix(1, 0), ".", "a.py", long, "lib")
 	require.NoError(t, os.Chmod(filepath.Join(other, "a.py"), 0o664))
-	first, _ := pack(t, one)
+	first, headers := pack(t, one)
 	second, _ := pack(t, other)
 	assert.Equal(t, first.Data, second.Data)
+	assert.Contains(t, headers, long)
 
 	require.NoError(t, os.WriteFile(filepath.Join(other, "a.py"), []byte("3"), 0))
+	touch(t, other, time.Unix(1, 0), "a.py", long, "lib")
 	edited, _ := pack(t, other)
 	assert.NotEqual(t, first.Data, edited.Data)
 }
 
-func TestAnyUserMayReadAndRun(t *testing.T) {
-	dir := tree{}.with("private", "script", "read-only").write(t)
-	require.NoError(t, os.Chmod(filepath.Join(dir, "script"), 0o700|os.ModeSetuid))
-	require.NoError(t, os.Chmod(filepath.Join(dir, "read-only"), 0o400))
+func TestTimesKeepTheirOrder(t *testing.T) {
+	dir := tree{}.with("config.txt", "result.txt", "twin.txt", "future.txt").write(t)
+	now := time.Now()
+	touch(t, dir, now, "result.txt", "config.txt")
+	touch(t, dir, now, "twin.txt")
+	touch(t, dir, now.AddDate(1, 0, 0), "future.txt")
 	_, headers := pack(t, dir)
-	for name, mode := range map[string]int64{"private": 0o644, "script": 0o755, "read-only": 0o444} {
+	assert.True(t, headers["config.txt"].ModTime.After(headers["result.txt"].ModTime))
+	assert.Equal(t, headers["result.txt"].ModTime, headers["twin.txt"].ModTime)
+	assert.WithinRange(t, headers["future.txt"].ModTime, headers["config.txt"].ModTime.Add(time.Second), now)
+}
+
+func TestOnlyTheOwnerMayReadAndRun(t *testing.T) {
+	dir := tree{}.with("public", "script", "read-only").write(t)
+	require.NoError(t, os.Chmod(filepath.Join(dir, "public"), 0o666))
+	require.NoError(t, os.Chmod(filepath.Join(dir, "script"), 0o755|os.ModeSetuid))
+	require.NoError(t, os.Chmod(filepath.Join(dir, "read-only"), 0o444))
+	_, headers := pack(t, dir)
+	for name, mode := range map[string]int64{"public": 0o600, "script": 0o700, "read-only": 0o400} {
 		assert.Equal(t, mode, headers[name].Mode, name)
+	}
+}
+
+func TestALinkOutOfTheFolderIsRefusedByName(t *testing.T) {
+	for _, target := range []string{"../outside", "$DIR/outside", "..", "self/../outside", "$DIR/none", "../none"} {
+		dir := filepath.Join(tree{"outside": "", "code/a": "", "code/self": "-> .", "code/config": "-> " + target}.write(t), "code")
+		_, err := Pack(dir)
+		assert.ErrorContains(t, err, `leads out of the folder would be broken in the task: "config" (to "`, target)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, OwnIgnore), []byte("config\n.*"), 0o600))
+		assert.Equal(t, "a self", packed(t, dir))
 	}
 }
 
 func TestLinksAndSpecialFiles(t *testing.T) {
 	dir := filepath.Join(tree{
-		"outside": "", "code/a": "", "code/.gitignore": "hidden", "code/hidden": "",
+		"code/a": "", "code/.gitignore": "hidden", "code/hidden": "",
 		"code/lib/up": "-> ../a", "code/self": "-> .", "code/dangling": "-> later", "code/to-hidden": "-> hidden",
 		"code/lib/absolute": "-> $DIR/code/a", "code/out-and-in": "-> ../code/a",
-		"code/out": "-> ../outside", "code/through-self": "-> self/../outside", "code/via-out": "-> out", "code/nowhere": "-> $DIR/none",
 	}.write(t), "code")
 	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	archive, headers := pack(t, dir)
@@ -114,55 +146,10 @@ func TestLinksAndSpecialFiles(t *testing.T) {
 		"lib/up": "../a", "self": ".", "dangling": "later", "to-hidden": "hidden", "lib/absolute": "../a", "out-and-in": "a",
 	}, links)
 	assert.NotContains(t, headers, "pipe")
-	warned := []string{"nowhere", "out", "pipe", "through-self", "via-out", "to-hidden"}
+	warned := []string{"pipe", "to-hidden"}
 	require.Len(t, archive.Warnings, len(warned))
 	for i, name := range warned {
 		assert.Contains(t, archive.Warnings[i], fmt.Sprintf("%q", name))
-	}
-}
-
-func TestIgnoreFiles(t *testing.T) {
-	for _, c := range []struct {
-		name      string
-		files     tree
-		dir, want string
-	}{
-		{"own folders", tree{}.with("a", ".git/HEAD", "sub/.git", "tfmesos-output/x", "sub/tfmesos-data/x", "state/tfmesos.db", "state/x"), "", "a"},
-		{"own file has the last word", tree{".gitignore": "*.csv\n.*", ".tfmesosignore": "!small.csv\nb"}.with("a", "b", "big.csv", "small.csv"), "", "a small.csv"},
-		{"own file replaces Docker's", tree{".dockerignore": "*", ".tfmesosignore": ".*"}.with("a"), "", "a"},
-		{"Docker's is anchored", tree{".dockerignore": ".*\n*.md", ".gitignore": "b"}.with("a.md", "b", "doc/a.md"), "", "doc/a.md"},
-		{"Docker's brings files back", tree{".dockerignore": "*\n!src/keep\n!**/*.py"}.with("src/keep", "src/no", "x/y/a.py", "x/no"), "", "src/keep x/y/a.py"},
-		{"BOM and CRLF", tree{".gitignore": "\uFEFFb\r\n.*\r\n"}.with("a", "b"), "", "a"},
-		{"UTF-16", tree{".gitignore": "\xff\xfeb\x00\r\x00\n\x00.\x00*\x00"}.with("a", "b"), "", "a"},
-		{"the repository's", tree{".git/HEAD": "", ".gitignore": "*.pyc\n/src/b\n/a"}.with("src/a", "src/a.pyc", "src/b"), "src", "a"},
-		{"a folder that the repository ignores", tree{".git/HEAD": "", ".gitignore": "build/"}.with("build/a"), "build", "a"},
-		{"outside any repository", tree{".gitignore": "a"}.with("src/a"), "src", "a"},
-	} {
-		t.Run(c.name, func(t *testing.T) { assert.Equal(t, c.want, packed(t, filepath.Join(c.files.write(t), c.dir))) })
-	}
-}
-
-func TestItLeavesOutWhatGitDoes(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git is not installed")
-	}
-	for _, rules := range [][2]string{
-		{"*.log\n!keep.log\n/data/\n# a.py", "!*.log\n/a.py"},
-		{"*\n!*/\n!*.py", ""},
-		{"data/\n!data/a.py", "deep/"},
-		{"data/**\n!data/a.py\n**/deep/[!a]*", "*.py  "},
-		{"src/*\n!src/deep\n\\#x", "!a.py"},
-	} {
-		files := tree{".gitignore": rules[0], "src/.gitignore": rules[1]}
-		for _, folder := range []string{"", "data/", "src/", "src/data/", "src/deep/"} {
-			files.with(folder+"a.py", folder+"run.log", folder+"keep.log", folder+"#x")
-		}
-		dir := files.write(t)
-		git := exec.Command("sh", "-c", "git init -q && git ls-files --others --exclude-per-directory=.gitignore")
-		git.Dir = dir
-		listed, err := git.Output()
-		require.NoError(t, err)
-		assert.ElementsMatch(t, strings.Fields(string(listed)), strings.Fields(packed(t, dir)), "%q", rules)
 	}
 }
 
@@ -176,7 +163,7 @@ func TestRefusals(t *testing.T) {
 	require.NoError(t, os.Truncate(filepath.Join(dir, "big/data/x"), MaxBytes))
 	require.NoError(t, os.Truncate(filepath.Join(dir, "big/y"), 1))
 	for name, words := range map[string]string{
-		"missing": "no such file", "file": "not a folder", "empty": "holds no file", "ignored": "no file is left after .dockerignore",
+		"missing": "no such file", "file": "not a folder", "empty": "holds no file", "ignored": `every file is left out, such as ".dockerignore" (.dockerignore)`,
 		"bad": ".dockerignore: syntax error", "big": `largest files are "data/x" (100MiB), "y" (1B), and the largest folders "data/" (100MiB)`,
 	} {
 		_, err := Pack(filepath.Join(dir, name))

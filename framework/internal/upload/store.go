@@ -2,7 +2,6 @@ package upload
 
 import (
 	"cmp"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,6 +24,8 @@ const (
 	keyFile    = "key"
 	suffix     = ".tar.gz"
 	tempPrefix = "incoming-"
+	// senderMark follows an archive's id in the name of an empty file, which says that a user has sent it.
+	senderMark = ".from-"
 )
 
 // ErrUnknown says that an id names no stored archive.
@@ -37,7 +37,7 @@ var validID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // An archive's modification time is when it was last wanted.
 type Store struct {
 	dir string
-	// key makes the addresses, which knowing an archive's contents must not reveal.
+	// key makes each archive's address and its own key.
 	key []byte
 
 	mu       sync.Mutex // keeps Prune from removing what has just been wanted
@@ -57,9 +57,9 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-// Put checks an archive and returns its id, by which time it would survive a crash.
-func (s *Store) Put(archive io.Reader) (id string, err error) {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+// Put checks an archive that a user has sent and returns its id, by which time it would survive a crash.
+func (s *Store) Put(archive io.Reader, user string) (id string, err error) {
+	if err := os.Mkdir(s.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	temp, err := os.CreateTemp(s.dir, tempPrefix)
@@ -83,10 +83,10 @@ func (s *Store) Put(archive io.Reader) (id string, err error) {
 		return "", err
 	}
 	id = hex.EncodeToString(hash.Sum(nil))
-	return id, s.commit(temp.Name(), id)
+	return id, s.commit(temp.Name(), id, user)
 }
 
-func (s *Store) commit(temp, id string) error {
+func (s *Store) commit(temp, id, user string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.keySaved {
@@ -96,7 +96,7 @@ func (s *Store) commit(temp, id string) error {
 		}
 		s.keySaved = true
 	}
-	return cmp.Or(os.Rename(temp, s.file(id)), flush(s.dir))
+	return cmp.Or(os.Rename(temp, s.file(id)), os.WriteFile(s.senderFile(id, user), nil, 0o600), flush(s.dir))
 }
 
 func flush(name string) error {
@@ -108,6 +108,16 @@ func flush(name string) error {
 }
 
 func (s *Store) file(id string) string { return filepath.Join(s.dir, id+suffix) }
+
+func (s *Store) senderFile(id, user string) string {
+	return filepath.Join(s.dir, fmt.Sprintf("%s%s%x", id, senderMark, user))
+}
+
+// SentBy reports whether this user has sent the archive. To know its id gives no right to it.
+func (s *Store) SentBy(id, user string) bool {
+	_, err := os.Stat(s.senderFile(id, user))
+	return validID.MatchString(id) && err == nil
+}
 
 // Keep starts an archive's Retention anew, or returns ErrUnknown.
 func (s *Store) Keep(id string, now time.Time) error {
@@ -142,28 +152,10 @@ func (s *Store) Prune(inUse []string, now time.Time) error {
 			err = errors.Join(err, os.Remove(filepath.Join(s.dir, file.Name())))
 		}
 	}
-	return err
-}
-
-// URLPath returns the path at which ServeHTTP serves an archive.
-func (s *Store) URLPath(id string) string {
-	mac := hmac.New(sha256.New, s.key)
-	mac.Write([]byte(id))
-	return fmt.Sprintf("/%s/%x/%s", id, mac.Sum(nil)[:16], FileName)
-}
-
-func (s *Store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	id, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	if !validID.MatchString(id) || !hmac.Equal([]byte(r.URL.Path), []byte(s.URLPath(id))) {
-		http.NotFound(w, r)
-		return
+	for _, file := range files {
+		if id, _, isMark := strings.Cut(file.Name(), senderMark); isMark && !exists(s.dir, id+suffix) {
+			err = errors.Join(err, os.Remove(filepath.Join(s.dir, file.Name())))
+		}
 	}
-	http.ServeFile(w, r, s.file(id))
-}
-
-// Key returns the key with which ServeHTTP encrypts an archive.
-func (s *Store) Key(id string) []byte {
-	mac := hmac.New(sha256.New, s.key)
-	mac.Write([]byte("contents " + id))
-	return mac.Sum(nil)
+	return err
 }

@@ -12,10 +12,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 func open(t *testing.T, dir string) *Store {
@@ -26,7 +29,7 @@ func open(t *testing.T, dir string) *Store {
 
 func put(t *testing.T, s *Store, text string) (id string, data []byte) {
 	archive, _ := pack(t, tree{"a": text}.write(t))
-	id, err := s.Put(bytes.NewReader(archive.Data))
+	id, err := s.Put(bytes.NewReader(archive.Data), "ada")
 	require.NoError(t, err)
 	return id, archive.Data
 }
@@ -37,17 +40,29 @@ func get(s *Store, path string) *httptest.ResponseRecorder {
 	return w
 }
 
-func TestAnAddressIsSecretAndLasts(t *testing.T) {
+func TestAnAddressLastsAndGivesNothingAway(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "uploads")
 	s := open(t, dir)
 	id, data := put(t, s, "code")
 	assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256(data)), id)
+	other, _ := put(t, s, "more code")
+	assert.NotEqual(t, s.Key(id), s.Key(other))
 
 	restarted := open(t, dir)
-	assert.Equal(t, data, get(restarted, s.URLPath(id)).Body.Bytes())
+	assert.Equal(t, s.URLPath(id), restarted.URLPath(id))
+	assert.NotContains(t, s.URLPath(id), id[:16])
+	served := get(restarted, s.URLPath(id))
+	assert.Equal(t, fmt.Sprint(len(data)), served.Header().Get("Content-Length"))
+	assert.ErrorIs(t, check(bytes.NewReader(served.Body.Bytes())), gzip.ErrHeader)
+	plain, err := (&tfmesospb.Upload{Key: s.Key(id)}).Crypt(served.Body)
+	require.NoError(t, err)
+	assert.NoError(t, iotest.TestReader(plain, data))
+
 	for _, path := range []string{open(t, t.TempDir()).URLPath(id), "/" + id, "/" + id + suffix, "/" + keyFile, "/"} {
 		assert.Equal(t, http.StatusNotFound, get(restarted, path).Code, path)
 	}
+	assert.True(t, restarted.SentBy(id, "ada"))
+	assert.False(t, restarted.SentBy(id, "bob"))
 }
 
 func TestPruneKeepsWhatIsWanted(t *testing.T) {
@@ -63,9 +78,9 @@ func TestPruneKeepsWhatIsWanted(t *testing.T) {
 		return names
 	}
 	key := filepath.Join(dir, keyFile)
-	assert.Len(t, left(Retention-time.Hour), 4)
-	assert.Equal(t, []string{s.file(used), key}, left(2*Retention, used, ""))
-	assert.Equal(t, []string{s.file(used), key}, left(3*Retention-time.Hour), "the time counts from the last use")
+	assert.Len(t, left(Retention-time.Hour), 6)
+	assert.Equal(t, []string{s.senderFile(used, "ada"), s.file(used), key}, left(2*Retention, used, ""))
+	assert.Equal(t, []string{s.senderFile(used, "ada"), s.file(used), key}, left(3*Retention-time.Hour), "the time counts from the last use")
 	assert.Equal(t, []string{key}, left(3*Retention+time.Hour))
 	assert.ErrorIs(t, s.Keep(unused, time.Now()), ErrUnknown)
 }
@@ -105,7 +120,6 @@ func TestUnsafeArchivesAreRefused(t *testing.T) {
 		{of(tar.Header{Name: "upload/../stdout"}), "not in a folder"},
 		{of(tar.Header{Name: "/upload/a"}), "not in a folder"},
 		{of(link("upload/l", "."), tar.Header{Name: "upload/l/a"}), "not in a folder"},
-		{of(tar.Header{Name: "upload/é"}), "not ASCII"},
 		{of(link("upload", ".")), "comes twice"},
 		{of(link("upload/l", "..")), "leads out"},
 		{of(link("upload/l", "/a")), "leads out"},
@@ -118,7 +132,7 @@ func TestUnsafeArchivesAreRefused(t *testing.T) {
 		{of(many...), "at most 100 MiB"},
 		{archiveOf(t, maxArchiveBytes), "at most 100 MiB"},
 	} {
-		_, err := open(t, dir).Put(bytes.NewReader(c.archive))
+		_, err := open(t, dir).Put(bytes.NewReader(c.archive), "")
 		assert.ErrorContains(t, err, c.words)
 	}
 	left, err := os.ReadDir(dir)
