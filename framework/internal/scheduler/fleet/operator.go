@@ -26,7 +26,7 @@ func (f *Fleet) findGPU(name string) (*Agent, string, error) {
 			}
 		}
 	}
-	return nil, "", refusal.NotFound.Because("there is no GPU %q; give a whole id from tfmesos gpus, and if that id is only an index, as HOST/INDEX", name)
+	return nil, "", refusal.NotFound.Because("there is no GPU %q; give a UUID from tfmesos gpus, or its start. HOST/INDEX takes the index of nvidia-smi on a host that has been discovered and has no MIG slices", name)
 }
 
 // Quarantine takes the GPU of a failed check out of use until an operator enables it.
@@ -38,6 +38,10 @@ func (f *Fleet) Quarantine(check *SystemTask, reason string) {
 
 // Disable takes a GPU out of use.
 func (f *Fleet) Disable(name, reason string) error {
+	name, err := f.WholeName(name)
+	if err != nil {
+		return err
+	}
 	a, _, err := f.findGPU(name)
 	switch {
 	case err != nil:
@@ -52,6 +56,10 @@ func (f *Fleet) Disable(name, reason string) error {
 
 // Enable puts a GPU back in use, and returns it if its agent is known.
 func (f *Fleet) Enable(name string) (state.GPU, error) {
+	name, err := f.WholeName(name)
+	if err != nil {
+		return state.GPU{}, err
+	}
 	a, id, err := f.findGPU(name)
 	if _, stored := f.state.Fleet.OutOfUse[name]; err != nil && !stored {
 		return state.GPU{}, err
@@ -65,7 +73,11 @@ func (f *Fleet) Enable(name string) (state.GPU, error) {
 
 // AbandonedOn returns the abandoned attempt that still claims a GPU.
 func (f *Fleet) AbandonedOn(name string) (*state.Attempt, error) {
-	err := refusal.NotFound.Because("no task claims GPU %q; see tfmesos gpus, and give an index as HOST/INDEX", name)
+	name, err := f.WholeName(name)
+	if err != nil {
+		return nil, err
+	}
+	err = refusal.NotFound.Because("no task claims GPU %q; see tfmesos gpus, and give an index as HOST/INDEX", name)
 	for _, a := range f.state.OpenAttempts() {
 		switch {
 		case !slices.ContainsFunc(a.GPUs, func(id string) bool { return gpuName(a.Host, id) == name }):
