@@ -108,15 +108,6 @@ func (k *Keyring) Guessable(token string) bool {
 	return k != nil && k.operator != "" && len(token) < enough && k.Identify(token) == Operator
 }
 
-// AccountOf returns the account that the newest of a user's tokens to fix one does, or nil.
-func (k *Keyring) AccountOf(user string) *job.Account {
-	if k == nil {
-		return nil
-	}
-	tokens, _ := k.current()
-	return namedAccount(tokens.all, user)
-}
-
 // RightsOf returns the rights of a stored job, which had an account or nil, when someone other than its owner runs it again.
 // The owner's tokens may all have been revoked.
 func (k *Keyring) RightsOf(owner string, had *job.Account) (admin bool, runAs *job.Account) {
