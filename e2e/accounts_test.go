@@ -134,6 +134,10 @@ func TestNoAccountReadsOrRunsAsAnotherUser(t *testing.T) {
 		for _, name := range []string{"root", "54001"} {
 			assert.Contains(t, bob("submit", c.files(c.app("/as", "true", 0).with("user", name))[0]).expect(2).stderr.String(), "the jobs of bob run as")
 		}
+		if c.kind == onProcesses {
+			require.NoError(t, os.Chmod(c.dir, 0o700))
+			assert.Contains(t, bob("submit", c.files(c.app("/closed", "true", 0))[0]).expect(2).stderr.String(), "may not pass "+c.dir+",")
+		}
 		if c.kind == onMesos {
 			onHost := c.files(c.app("/host", "true", 0).with("container", nil))[0]
 			assert.Contains(t, bob("submit", onHost).expect(2).stderr.String(), "--run-as NAME")

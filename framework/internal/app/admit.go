@@ -1,12 +1,14 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
+	"github.com/tfmesos/tfmesos/framework/internal/folder"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
 )
@@ -67,6 +69,10 @@ func (c Config) fullPolicy(outputRoot string) policy.Policy {
 	p.NeedsNames, p.NoContainers = len(c.Masters) > 0, c.Embedded.Containerizer == ContainerizerProcess
 	if len(c.Masters) == 0 && os.Geteuid() != 0 {
 		p.OnlyUID = strconv.Itoa(os.Geteuid())
+	} else if cluster, err := filepath.Abs(filepath.Join(c.DataDir, "cluster")); len(c.Masters) == 0 && err == nil {
+		p.ClosedTo = func(uid string) string {
+			return cmp.Or(folder.ClosedTo(uid, cluster), folder.ClosedTo(uid, outputRoot))
+		}
 	}
 	for _, path := range slices.Concat(c.Policy.Private, []string{c.DataDir, string(c.Secrets)}) {
 		absolute, err := filepath.Abs(path)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"runtime"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/control"
@@ -17,8 +16,7 @@ import (
 func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	folders := control.Folders{
 		Dir: root, User: a.config.User, Open: a.config.Policy.OpenOutputs,
-		// No agent runs on another system than Linux, so no task needs to pass a default root there.
-		Private: a.embedded != nil && os.Geteuid() != 0 || runtime.GOOS != "linux" && a.config.DefaultOutputRoot,
+		Private: a.embedded != nil && os.Geteuid() != 0, Unshared: a.embedded == nil && a.config.DefaultOutputRoot,
 	}
 	if !a.config.Transient {
 		if err := folders.CloseOld(stored.Runs); err != nil {

@@ -36,6 +36,8 @@ type Folders struct {
 	Private bool
 	// Open opens each folder to every account that can reach it.
 	Open bool
+	// Unshared says that agents are unlikely to see Dir, so that a folder which cannot be opened to a task is no error.
+	Unshared bool
 }
 
 // openMode lets in any account, and so is safe only behind a closed folder.
@@ -50,7 +52,9 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	if f.Private {
 		rootMode = 0o700
 	}
-	err = os.MkdirAll(f.Dir, rootMode)
+	if _, err = os.Stat(f.Dir); errors.Is(err, fs.ErrNotExist) {
+		err = cmp.Or(os.MkdirAll(f.Dir, rootMode), os.Chmod(f.Dir, rootMode)) // whatever the umask
+	}
 	open := f.isOpen()
 	var uids []int
 	var ownTasks bool // all run as this process does, or as root
@@ -71,7 +75,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 		default:
 			// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
 			err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
-			if errors.Is(err, folder.ErrNoACL) && ownTasks {
+			if errors.Is(err, folder.ErrNoACL) && (ownTasks || f.Unshared) {
 				err = nil
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -46,6 +47,17 @@ func Share(path string, uids []int, gid int, write bool) error {
 		return &fs.PathError{Op: "set the ACL of", Path: path, Err: err}
 	}
 	return nil
+}
+
+// ClosedTo returns a folder from path upwards that an account certainly may not pass, or "".
+func ClosedTo(uid, path string) string {
+	for dir := path; uid != "0" && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		// The account may be in the folder's group, or in its ACL, whose mask shows as the group's rights.
+		if info, err := os.Stat(dir); err == nil && info.Mode()&0o011 == 0 && fmt.Sprint(info.Sys().(*syscall.Stat_t).Uid) != uid {
+			return dir
+		}
+	}
+	return ""
 }
 
 const aclAttribute = "system.posix_acl_access"

@@ -36,6 +36,11 @@ func (c checker) checkAccount() error {
 	case c.OnlyUID != "" && c.OnlyUID != uid && (container == nil || c.NoContainers):
 		return fmt.Errorf("the server is not root, so outside a container it cannot start a task as the account of %s (%s); "+
 			"give the job a Docker image, or ask the operator to run the server as root", c.who.User, account.IDs)
+	case c.ClosedTo != nil && (container == nil || c.NoContainers):
+		if dir := c.ClosedTo(uid); dir != "" {
+			return fmt.Errorf("the account of %s (%s) may not pass %s, on the way to its task's folders; "+
+				"give the job a Docker image, or ask the operator to move --data or --output-root, or to run chmod o+x on it", c.who.User, account.IDs, dir)
+		}
 	}
 	return nil
 }

@@ -36,6 +36,8 @@ type Policy struct {
 	// OnlyUID is set where tasks outside a container can run as no other, and NoContainers where all are outside one.
 	OnlyUID      string
 	NoContainers bool
+	// ClosedTo, if set, returns a folder that a task outside a container has to pass, and that a uid may not. Or else it returns "".
+	ClosedTo func(uid string) string
 }
 
 // Subject is whom a job runs for.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sirupsen/logrus/hooks/test"
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -44,4 +45,11 @@ func TestTheServersSecretsAreClosedToOtherAccounts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, info.Mode().Perm())
 	}
+}
+
+func TestAServerDoesNotStartWithoutTheSystemsConfigFile(t *testing.T) {
+	cmd := &cobra.Command{}
+	cmd.Flags().String("listen", "127.0.0.1:0", "")
+	_, err := secureAPI(cmd, &config.File{Unread: "/etc/tfmesos/config.json"}, &app.Config{})
+	require.ErrorContains(t, err, "/etc/tfmesos/config.json: permission denied")
 }

@@ -40,6 +40,11 @@ func (s Store) Create(framework, executor, container string, owner User) (*Sandb
 	if err := os.MkdirAll(box.Dir, above); err != nil {
 		return nil, err
 	}
+	for dir, workDir := runs, filepath.Dir(filepath.Dir(string(s))); above != 0o700 && len(dir) > len(workDir); dir = filepath.Dir(dir) {
+		if err := os.Chmod(dir, above); err != nil { // whatever the umask
+			return nil, err
+		}
+	}
 	if err := os.Chmod(box.Dir, 0o750); err != nil {
 		return nil, err
 	}
