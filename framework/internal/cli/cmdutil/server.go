@@ -62,6 +62,7 @@ func (t *Terminal) ServerClient(cmd *cobra.Command) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Notify = func(text string) { t.Say("%s", text) }
 	if own, ok := tokensServer(file, c.URL()); !ok && strings.TrimSpace(os.Getenv(TokenEnv)) == "" {
 		t.Say("warning: %s is for %s, so no token is sent to %s; set %s to that server's", file.Where("tokenFile"), own, c.URL(), TokenEnv)
 		return c, nil
