@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -98,6 +99,9 @@ func killCommand(term *cmdutil.Terminal) *cobra.Command {
 		if err == nil {
 			list, err = c.KillAll(ctx, follow.Refs(list.Jobs))
 			err = cmdutil.FromServer(err)
+		}
+		if i := slices.IndexFunc(list.Jobs, wasReplaced); err == nil && i >= 0 {
+			err = fmt.Errorf("%s has just been restarted or updated, and its new run goes on; kill it again", list.Jobs[i].ID)
 		}
 		if err == nil && !*noWait {
 			_, err = (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c}).FollowOrDetach(ctx, list.Jobs)

@@ -75,3 +75,5 @@ func checkServices(term *cmdutil.Terminal, jobs []client.Job) error {
 	}
 	return nil
 }
+
+func wasReplaced(job client.Job) bool { return job.Service != nil && job.Service.ReplacedBy != "" }

@@ -4,6 +4,7 @@ import (
 	_ "embed" // for the server's program
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -141,10 +142,10 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 
 func parseMiB(text string) (float64, error) {
 	if mib, err := strconv.ParseFloat(text, 64); err == nil {
-		return mib, nil
+		return mib, nil // which the job's checks judge
 	}
 	size, err := units.RAMInBytes(text)
-	if err != nil {
+	if err != nil || size < 0 || size == math.MaxInt64 { // an overflow gives one or the other
 		return 0, fmt.Errorf("--mem is %q; give MiB, or a size such as 8g", text)
 	}
 	return float64(size) / units.MiB, nil

@@ -135,6 +135,8 @@ func (s *submission) send(ctx context.Context, c *client.Client) (all client.Job
 	}
 	for _, file := range s.files {
 		file.Options.Upload, file.Options.Replace = stored.ID, s.replace
+		// Whoever gives up with Ctrl-C needs the id too, which run has made up.
+		c.Notify = func(text string) { s.Say("%s: %s", file.Jobs[0].ID, text) }
 		list, err := c.SubmitWith(ctx, file.Name, file.Data, file.Options)
 		if errors.Is(err, client.ErrOutcomeUnknown) {
 			err = fmt.Errorf("%w\nbefore you submit it again, see tfmesos status %s", err, file.Jobs[0].ID)
