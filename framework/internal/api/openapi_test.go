@@ -101,7 +101,7 @@ func exampleServer(t *testing.T) func(method, example string) *httptest.Response
 	}
 	code := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(code, "train.py"), nil, 0o600))
-	archive, err := upload.Pack(code)
+	archive, err := upload.Options{}.Pack(code)
 	require.NoError(t, err)
 
 	handler := server.Handler()

@@ -69,7 +69,7 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 		return l.PrintJSON(made.withSweepFlags(file.Jobs[0]))
 	}
 	l.files = []jobfile.File{file}
-	if err := l.pack(); err != nil {
+	if err := l.packUpload(); err != nil {
 		return err
 	}
 	if l.where.Server == nil {

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -71,7 +69,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		if s.files, err = jobfile.ReadAll(cmd, term, paths, s.where.Server != nil); err != nil {
 			return err
 		}
-		switch err := s.pack(); {
+		switch err := s.packUpload(); {
 		case err != nil:
 			return err
 		case *dry:
@@ -95,33 +93,6 @@ type submission struct {
 	replace bool
 	// killOnInterrupt has Ctrl-C kill the jobs on a server too, in place of detaching.
 	killOnInterrupt bool
-}
-
-// pack packs the folder that --upload names, if any.
-func (s *submission) pack() error {
-	flag := s.cmd.Flag("upload")
-	if !flag.Changed {
-		return nil
-	}
-	dir := flag.Value.String()
-	if dir == "" {
-		return errors.New("--upload is empty; name a folder, or . for this one")
-	}
-	config := s.where.Config
-	archive, err := upload.Pack(dir, config.Data, cmdutil.FlagOr(s.cmd, "output-root", config.OutputRoot), config.TokenFile)
-	if err != nil {
-		return fmt.Errorf("--upload %s: %w", dir, err)
-	}
-	for _, warning := range archive.Warnings {
-		s.Say("warning: --upload %s: %s", dir, warning)
-	}
-	summary := cmdutil.Counted(archive.Files, "file") + ", " + units.BytesSize(float64(archive.Size))
-	if len(archive.IgnoreFiles) > 0 {
-		summary += ", after " + strings.Join(archive.IgnoreFiles, " and ")
-	}
-	s.Say("uploading %s: %s", dir, summary)
-	s.upload = archive
-	return nil
 }
 
 // send returns the jobs that were accepted, even if a later file was not.
