@@ -109,13 +109,11 @@ func TestAFullDiskUnderTheStore(t *testing.T) {
 
 		empty := fill()
 		large := c.app("/refused", `touch "$TFMESOS_OUTPUT_DIR/ran"`, 0).with("env.PADDING", strings.Repeat("x", 100_000))
-		assert.NotZero(t, s.run(append([]string{"submit"}, c.files(large)...)...).wait())
-		assert.NotZero(t, s.wait())
-		assert.Contains(t, s.stderr.String(), "no space left on device")
+		s.refusesToStore(large, "is full")
 
 		finish(t, running)
 		empty()
-		s.restart()
+		s.awaitReadiness(http.StatusOK)
 		assertFinishedOnce(t, s, running)
 		assert.Len(t, s.run("ls", "--output", "json").expect(0).jobs(), 1)
 		ran, _ := filepath.Glob(filepath.Join(c.dir, "output", "refused*", "*", "ran"))

@@ -2,14 +2,15 @@
 package disk
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 
 	"golang.org/x/sys/unix"
 )
 
-// A disk with less room than this counts as full.
-const minFree, minFreeInodes = 4 << 20, 32
+// A disk with less room than its Margin, or with fewer inodes than this, counts as full.
+const minFreeInodes = 32
 
 // Space is in bytes. Free leaves out what is kept for root.
 type Space struct {
@@ -27,13 +28,19 @@ func Measure(path string) (Space, error) {
 	return Space{Free: int64(stat.Bavail * block), Size: int64(stat.Blocks * block), noInodes: stat.Files > 0 && stat.Ffree < minFreeInodes}, nil
 }
 
+// Margin is 4 MiB, or a sixteenth of a disk that is smaller than 64 MiB.
+func (s Space) Margin() int64 {
+	const margin = 4 << 20
+	return min(margin, cmp.Or(s.Size/16, margin))
+}
+
 // Check returns an error if the file system that holds path is full. One that reports no size never is.
 func Check(path string) error {
 	space, err := Measure(path)
 	switch {
 	case err != nil:
 		return err
-	case space.Size > 0 && space.Free < minFree:
+	case space.Size > 0 && space.Free < space.Margin():
 		return fmt.Errorf("the disk of %s is full, with %d KiB left; free some space", path, space.Free>>10)
 	case space.noInodes:
 		return fmt.Errorf("the disk of %s has run out of inodes; remove some files", path)

@@ -79,14 +79,16 @@ type Cluster struct {
 	// Sandboxes removes nothing until it is called.
 	Sandboxes *gc.Collector
 
-	shortage atomic.Pointer[shortage]
-	url      string
-	dir      *workDir
-	log      logrus.FieldLogger
-	agents   []*agent.Agent
-	master   *master.Master
-	release  []func() error // run in reverse, once the executors are gone
-	close    func() error
+	// executors has an element for each one that runs.
+	executors chan struct{}
+	shortage  atomic.Pointer[shortage]
+	url       string
+	dir       *workDir
+	log       logrus.FieldLogger
+	agents    []*agent.Agent
+	master    *master.Master
+	release   []func() error // run in reverse, once the executors are gone
+	close     func() error
 }
 
 // Start starts a cluster, and returns once its agents are registered.
@@ -95,7 +97,7 @@ func Start(cfg Config) (*Cluster, error) {
 }
 
 func start(cfg Config, periods timing) (*Cluster, error) {
-	c := &Cluster{log: cfg.Log}
+	c := &Cluster{log: cfg.Log, executors: make(chan struct{}, maxExecutors(len(cfg.Agents)))}
 	c.close = sync.OnceValue(c.shutdown)
 	if err := c.assemble(cfg, periods); err != nil {
 		return nil, fmt.Errorf("embedded cluster: %w", errors.Join(err, c.Close()))
@@ -113,7 +115,7 @@ func (c *Cluster) assemble(cfg Config, periods timing) error {
 	c.Sandboxes = gc.New(dir.join("slaves"), c.log)
 
 	shared := agent.Config{
-		Prepare:             dir.repair,
+		Admit:               c.admit,
 		TurnedBack:          c.turnedBack,
 		Ended:               c.Sandboxes.Ended,
 		Credential:          httpapi.Credential{Principal: cfg.Principal, Secret: cfg.Secret},

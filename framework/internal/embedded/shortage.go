@@ -2,6 +2,8 @@ package embedded
 
 import (
 	"fmt"
+	"math"
+	"syscall"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/disk"
@@ -15,6 +17,30 @@ type shortage struct {
 	at  time.Time
 }
 
+// maxExecutors leaves descriptors for the rest of the process, whose API takes up to a quarter of them.
+func maxExecutors(agents int) int {
+	const perExecutor, perAgent, others = 6, 2, 32
+	limit := syscall.Rlimit{Cur: math.MaxInt32}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
+	return max(1, (int(min(limit.Cur, math.MaxInt32))/4*3-others-perAgent*agents)/perExecutor)
+}
+
+func (c *Cluster) errTooManyExecutors() error {
+	return fmt.Errorf("the limit on open files has room for only %d tasks at once; raise it with ulimit -n, or systemd's LimitNOFILE", cap(c.executors))
+}
+
+func (c *Cluster) admit() (release func(), err error) {
+	if err := c.dir.repair(); err != nil {
+		return nil, err
+	}
+	select {
+	case c.executors <- struct{}{}:
+		return func() { <-c.executors }, nil
+	default:
+		return nil, c.errTooManyExecutors()
+	}
+}
+
 func (c *Cluster) turnedBack(err error) {
 	if last := c.shortage.Swap(&shortage{err, time.Now()}); last == nil || time.Since(last.at) > time.Minute {
 		c.log.Warnf("cannot launch a task for now, and will try again: %v", err)
@@ -26,6 +52,9 @@ func (c *Cluster) Unavailable() string {
 	err := c.dir.repair()
 	if err == nil {
 		err = disk.Check(c.dir.path)
+	}
+	if err == nil && len(c.executors) == cap(c.executors) {
+		err = c.errTooManyExecutors()
 	}
 	if last := c.shortage.Load(); err == nil && last != nil && time.Since(last.at) < shortageLasts {
 		err = last.err

@@ -160,5 +160,8 @@ func (c *contents) read(tx *bolt.Tx) (err error) {
 	}
 	c.backup = string(meta.Get(backupKey))
 	c.Snapshot, err = Records{Meta: meta, Runs: runs, Tasks: tasks}.Load()
+	for _, run := range c.Runs {
+		mendRoleless(run)
+	}
 	return err
 }

@@ -17,13 +17,8 @@ import (
 
 // This file keeps an open store writable when its disk fills, and notices when its file is taken away.
 
-const (
-	// reserve is how much of the disk the file takes ahead of its records. When the disk
-	// is full, kills and results go there. It is refilled in steps of reserveStep.
-	reserve, reserveStep = 4 << 20, 1 << 20
-	// A folder that has changed within folderSettles may still be being removed or copied.
-	folderSettles = time.Second
-)
+// A folder that has changed within folderSettles may still be being removed or copied.
+const folderSettles = time.Second
 
 // CheckRoom returns an error unless the store can take new work: its file is in place, and neither its disk nor its reserve is used up.
 func (s *Store) CheckRoom() error {
@@ -66,13 +61,14 @@ func (s *Store) position() (commit int, size int64) {
 }
 
 // fillReserve writes zeros past the last page. bbolt grows its file with holes, which a full disk could not fill.
+// It writes a quarter more than it must, so that few commits have to.
 func (s *Store) fillReserve() error {
 	_, size := s.position()
-	if s.filled = max(s.filled, size); s.filled >= size+reserve {
+	if s.filled = max(s.filled, size); s.filled >= size+s.reserve {
 		return nil
 	}
-	for zeros := make([]byte, 64<<10); s.filled < size+reserve+reserveStep; s.filled += int64(len(zeros)) {
-		if _, err := s.file.WriteAt(zeros, s.filled); err != nil && s.filled < size+reserve {
+	for zeros := make([]byte, 16<<10); s.filled < size+s.reserve*5/4; s.filled += int64(len(zeros)) {
+		if _, err := s.file.WriteAt(zeros, s.filled); err != nil && s.filled < size+s.reserve {
 			return errors.Unwrap(err) // without the path
 		} else if err != nil {
 			break

@@ -80,9 +80,9 @@ func TestAFileThatCannotGrowTakesSmallChangesAndNoNewWork(t *testing.T) {
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(s.filled), Max: limit.Max}))
 	defer lift()
 
-	require.NoError(t, s.Save(adding(sampleRun(2, 2*reserveStep))))
+	require.NoError(t, s.Save(adding(sampleRun(2, int(s.reserve/2)))))
 	require.ErrorIs(t, s.CheckRoom(), syscall.EFBIG)
-	require.Error(t, s.Save(adding(sampleRun(3, 2*reserve))))
+	require.Error(t, s.Save(adding(sampleRun(3, int(2*s.reserve)))))
 	require.NoError(t, s.Probe())
 	stored, err := s.Load()
 	require.NoError(t, err)
@@ -90,7 +90,7 @@ func TestAFileThatCannotGrowTakesSmallChangesAndNoNewWork(t *testing.T) {
 
 	lift()
 	require.NoError(t, s.CheckRoom())
-	require.NoError(t, s.Save(adding(sampleRun(3, 2*reserve))))
+	require.NoError(t, s.Save(adding(sampleRun(3, int(2*s.reserve)))))
 }
 
 func TestATornHeaderLosesOnlyTheCommitThatItWasFor(t *testing.T) {

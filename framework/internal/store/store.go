@@ -31,6 +31,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
@@ -58,8 +59,9 @@ type Store struct {
 	copying, writing sync.Mutex
 	db               *bolt.DB
 	file             *os.File // db's
-	// filled is how far the file is known to have no holes.
-	filled int64
+	// reserve is how much of the disk the file takes ahead of its records. When the disk is full,
+	// kills and results go there. Filled is how far the file is known to have no holes.
+	reserve, filled int64
 	// inDoubt is set if a commit has failed too late to be undone.
 	inDoubt bool
 	// stranger is the last file that was found in the store's place, and is not a copy of it.
@@ -82,7 +84,8 @@ func Open(dir string) (*Store, msg.Snapshot, error) {
 		return nil, msg.Snapshot{}, cannotOpen(path, err)
 	}
 
-	s := &Store{path: path, db: db, file: found.file}
+	space, _ := disk.Measure(dir) // CheckRoom tells of a failure
+	s := &Store{path: path, db: db, file: found.file, reserve: space.Margin()}
 	if found.torn {
 		s.Notes = append(s.Notes, fmt.Sprintf("one of the two headers of %s is incomplete, as after a power cut during a commit; "+
 			"going on from the last commit that is whole", path))

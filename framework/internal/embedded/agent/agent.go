@@ -46,9 +46,9 @@ type Config struct {
 	Fetcher        *fetcher.Fetcher
 	Containerizers map[mesos.ContainerInfo_Type]container.Containerizer
 
-	// Prepare is called before each launch, and may refuse it. TurnedBack hears why one was turned
-	// back, and Ended the sandbox of each executor that has gone. None may wait, or call the agent.
-	Prepare    func() error
+	// Admit is called before each launch, and may refuse it. What it returns is called once the executor has gone.
+	// TurnedBack hears why a launch was turned back, and Ended each sandbox that is no longer used. None may wait, or call the agent.
+	Admit      func() (release func(), err error)
 	TurnedBack func(error)
 	Ended      func(sandbox string)
 

@@ -55,8 +55,8 @@ func (e *executor) shutdownGrace() time.Duration {
 	return defaultShutdownGrace
 }
 
-// launch creates the sandbox for a task's executor, and starts the executor in the background.
-func (a *Agent) launch(f *framework, t *task) error {
+// launch creates the sandbox for a task's executor, and starts the executor in the background. It calls release once that has gone.
+func (a *Agent) launch(f *framework, t *task, release func()) error {
 	e := &executor{framework: f, task: t, agent: a.privatePID()}
 	info, containerID := t.info.Executor, uuid.NewString()
 	for _, other := range f.tasks {
@@ -93,6 +93,7 @@ func (a *Agent) launch(f *framework, t *task) error {
 	a.running.Go(func() {
 		end, err := a.run(e.lifetime, e, spec)
 		box.Close()
+		release()
 		a.Ended(box.Dir)
 		a.mu.Lock()
 		defer a.mu.Unlock()

@@ -36,14 +36,20 @@ func (a *Agent) RunTask(info mesos.FrameworkInfo, taskInfo mesos.TaskInfo) {
 	f.info = info
 	t := &task{info: taskInfo, state: mesos.TASK_STAGING, seen: map[string]bool{}}
 	f.tasks[taskInfo.TaskID.Value] = t
-	if err := a.Prepare(); err != nil {
+	release, err := a.Admit()
+	if err != nil {
 		a.turnBack(f, t, err)
-	} else if err := a.launch(f, t); container.IsShortage(err) || errors.Is(err, syscall.ENOSPC) {
-		a.turnBack(f, t, err)
-	} else if err != nil {
-		a.reportExit(f, taskInfo.Executor.ExecutorID.Value, container.UnknownStatus)
-		a.endTask(f, t, mesos.TASK_DROPPED, mesos.REASON_EXECUTOR_TERMINATED, err.Error())
+		return
 	}
+	if err = a.launch(f, t, release); err == nil {
+		return
+	}
+	if release(); container.IsShortage(err) || errors.Is(err, syscall.ENOSPC) {
+		a.turnBack(f, t, err)
+		return
+	}
+	a.reportExit(f, taskInfo.Executor.ExecutorID.Value, container.UnknownStatus)
+	a.endTask(f, t, mesos.TASK_DROPPED, mesos.REASON_EXECUTOR_TERMINATED, err.Error())
 }
 
 // turnBack ends a task of which nothing has run, as Mesos does one whose offer was no longer good.
