@@ -160,11 +160,26 @@ func TestWhoDecidesAGang(t *testing.T) {
 		`"roles": {"worker": {}, "chief": {}}`:                         job.Leader,
 		`"roles": {"worker": {}, "master": {}}`:                        job.Leader,
 		`"roles": {"worker": {"instances": 3}}, "success": "chief"`:    job.Leader,
-		`"roles": {"chief": {}, "evaluator": {}}, "success": "all"`:    job.AllTasks,
-		`"success": "all"`: job.Leader,
+		`"success": "all"`:                                             job.Leader,
 	} {
 		assert.Equal(t, want, accept(t, extended(fields)).Jobs[0].Deciders, fields)
 	}
+}
+
+func TestSuccessMayNameTheRolesThatDecide(t *testing.T) {
+	with := func(success string) string {
+		return extended(`"roles": {"chief": {}, "worker": {}, "evaluator": {}, "ps": {}, "board": {"helper": true}, "spare": {"instances": 0}}, "success": ` + success)
+	}
+	assert.Equal(t, []string{"chief", "worker", "evaluator"}, accept(t, with(`"all"`)).Jobs[0].DecidingRoles)
+	assert.Equal(t, []string{"chief", "evaluator"}, accept(t, with(`["chief", "evaluator", "chief", "spare"]`)).Jobs[0].DecidingRoles)
+	refusedOnce(t, []mistake{
+		{with(`["evaluater"]`), "tfmesos.success[0]", `did you mean "evaluator"?`},
+		{with(`["ps"]`), "tfmesos.success[0]", "cannot decide"},
+		{with(`["chief", "board"]`), "tfmesos.success[1]", "cannot decide"},
+		{with(`[]`), "tfmesos.success", "lists no role"},
+		{with(`["spare"]`), "tfmesos.success", "lists no role"},
+		{extended(`"success": ["worker"]`), "tfmesos.success", "the job has none"},
+	})
 }
 
 func TestAHelperIsARoleThatNoPeerNeeds(t *testing.T) {

@@ -46,5 +46,5 @@ func TestRolesWithGPUsInheritTheModel(t *testing.T) {
 
 	result = accept(t, app(`"tfmesos": {"gpuModel": "T4"}`))
 	require.Len(t, result.Warnings, 1)
-	assert.Contains(t, result.Warnings[0], "the job asks for no GPU")
+	assert.Contains(t, result.Warnings[0], "the task gets no GPU")
 }

@@ -31,6 +31,8 @@ type field struct {
 	// path has [] for an item of a list, and * for a name of the user's.
 	path   string
 	schema doc.Value
+	// resolved is what schema refers to, or else schema itself.
+	resolved doc.Value
 	// repeated is set on a field that the schema describes in another place.
 	repeated bool
 	// in returns a job file in which the field has a value, or has none if that is nil.
@@ -56,6 +58,16 @@ func schemaFields(t testing.TB, definition string, file object) []field {
 	root := doc.Root(tree, report)
 	require.NoError(t, report.Err())
 
+	resolve := func(schema doc.Value) doc.Value {
+		if ref, ok := schema.Peek("$ref").Text(); ok {
+			schema = root
+			for _, key := range strings.Split(ref, "/")[1:] {
+				schema = schema.Peek(key)
+			}
+			require.True(t, schema.Given(), ref)
+		}
+		return schema
+	}
 	var fields []field
 	var walk func(f field, base object)
 	walk = func(f field, base object) {
@@ -63,11 +75,7 @@ func schemaFields(t testing.TB, definition string, file object) []field {
 			if f.repeated = f.repeated || strings.Contains(ref, "/properties/"); ref == "#/definitions/app" || ref == "#/definitions/group" {
 				return
 			}
-			f.schema = root
-			for _, key := range strings.Split(ref, "/")[1:] {
-				f.schema = f.schema.Peek(key)
-			}
-			require.True(t, f.schema.Given(), ref)
+			f.schema = resolve(f.schema)
 		}
 		if examples := f.schema.Peek("examples").Items(""); len(examples) > 0 {
 			base, _ = plain(t, examples[0]).(object)
@@ -83,16 +91,16 @@ func schemaFields(t testing.TB, definition string, file object) []field {
 			}
 		}
 		for _, property := range f.schema.Peek("properties").Members("") {
-			child := field{strings.TrimPrefix(f.path+"."+property.Key(), "."), property, f.repeated, with(property.Key())}
+			child := field{strings.TrimPrefix(f.path+"."+property.Key(), "."), property, resolve(property), f.repeated, with(property.Key())}
 			fields = append(fields, child)
 			inner, _ := base[property.Key()].(object)
 			walk(child, inner)
 		}
 		if items := f.schema.Peek("items"); items.Given() {
-			walk(field{f.path + "[]", items, f.repeated, func(value any) object { return f.in([]any{value}) }}, nil)
+			walk(field{f.path + "[]", items, items, f.repeated, func(value any) object { return f.in([]any{value}) }}, nil)
 		}
 		if values := f.schema.Peek("additionalProperties"); values.Kind() == doc.Object {
-			walk(field{f.path + ".*", values, f.repeated, with(anyName)}, nil)
+			walk(field{f.path + ".*", values, values, f.repeated, with(anyName)}, nil)
 		}
 	}
 	walk(field{schema: root.Peek("definitions").Peek(definition), in: func(value any) object { return value.(object) }}, file)

@@ -291,3 +291,10 @@ func TestAnArraysExperimentsDoNotRestart(t *testing.T) {
 	s.do(201, "POST /v2/apps", `{"id": "a", "cmd": "run", "tfmesos": {"array": 3, "maxParallel": 1}}`)
 	assert.JSONEq(t, `{"array": 3, "maxParallel": 1}`, s.get("/v2/apps/a?embed=app.tfmesos").get("app.tfmesos"))
 }
+
+func TestAnAppWithAListOfEmptyRolesIsRefused(t *testing.T) {
+	s := serve(t, nil)
+	assert.Equal(t, "/tfmesos/roles", s.do(422, "POST /v2/apps", `{"id": "/bad", "cmd": "true", "tfmesos": {"roles": [{}]}}`).get("details.0.path"))
+	s.do(422, "POST /v2/apps", `{"id": "/bad", "cmd": "true", "tfmesos": {"restart": ""}}`)
+	assert.Equal(t, "[]", s.get("/v2/apps").get("apps"))
+}

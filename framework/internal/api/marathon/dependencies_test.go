@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestADependencyMayBeALiveGroup(t *testing.T) {
@@ -28,4 +29,33 @@ func TestNothingIsLeftWaitingForADeletedDependency(t *testing.T) {
 	s.deploy(200, "PUT /v2/apps", `[`+app("db", "run", 1)+`, `+late+`]`)
 	s.deploy(200, "POST /v2/apps/web/restart", "")
 	assert.Len(t, s.get("/v2/tasks?status=RUNNING").at("tasks").each("id"), 4)
+}
+
+// pick runs a job that a service depends on to its end, and returns its run.
+func (s site) pick(cmd string) string {
+	s.do(201, "POST /v1/jobs", `{"id": "pick", "cmd": "`+cmd+`"}`)
+	return s.get("/v1/jobs/pick?wait=30s").get("jobs.0.run")
+}
+
+func TestOnlyAWholeDefinitionTakesNewInputs(t *testing.T) {
+	s := serve(t, nil)
+	input := func() string {
+		web, err := s.records.Job("/web", "")
+		require.NoError(t, err)
+		return web.Runs[0].After[0]
+	}
+	whole := `{"dependencies": ["/pick"], ` + app("web", "run", 1)[1:]
+	first := s.pick("finish")
+	version := s.deploy(201, "POST /v2/apps", whole).get("version")
+	second := s.pick("finish")
+	require.NotEqual(t, first, second)
+
+	s.deploy(200, "PUT /v2/apps/web", `{"env": {"A": "b"}}`)
+	assert.Equal(t, first, input(), "a partial update")
+	s.deploy(200, "POST /v2/apps/web/restart", "")
+	assert.Equal(t, first, input(), "a restart")
+	s.deploy(200, "PUT /v2/apps/web?partialUpdate=false", whole)
+	assert.Equal(t, second, input(), "a whole definition")
+	s.deploy(200, "PUT /v2/apps/web", `{"version": "`+version+`"}`)
+	assert.Equal(t, first, input(), "a rollback")
 }

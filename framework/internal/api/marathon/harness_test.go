@@ -30,7 +30,7 @@ import (
 )
 
 // obliging is a store that keeps nothing, and a cluster that does everything at once. A task whose
-// cmd is "sick" fails its health check, and one whose cmd is "crash" exits.
+// cmd is "sick" fails its health check, one whose cmd is "crash" fails, and one whose cmd is "finish" succeeds.
 type obliging struct {
 	engine.Cluster
 	calls chan msg.Call
@@ -75,6 +75,10 @@ func oblige(call msg.Call, deliver func(msg.Event)) {
 				status.State, status.Outcome = job.TaskFailed, job.Outcome{ExitCode: new(1), Reason: "exited with code 1"}
 			}
 			deliver(status)
+			if launch.Role.Cmd == "finish" {
+				status.State = job.TaskFinished
+				deliver(status)
+			}
 		}
 	}
 }

@@ -47,7 +47,9 @@ type Server struct {
 // Mounts returns the routes, for the API to guard.
 func (s *Server) Mounts() []api.Mount {
 	return []api.Mount{
-		{Pattern: "/v2/", Right: auth.Read, Handler: s, Refuse: writeError},
+		{Pattern: "/v2/", Right: auth.Read, Handler: s, Refuse: writeError, Parameters: []string{
+			"cmd", "dryRun", "embed", "event_type", "force", "host", "id", "label", "partialUpdate", "scale", "status", "status[]", "wipe",
+		}},
 		{Pattern: "/ping", Right: auth.Read, Handler: s, Refuse: writeError},
 	}
 }

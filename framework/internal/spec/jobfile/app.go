@@ -30,10 +30,11 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	} else {
 		spec.Roles = []job.Role{f.readRole(job.DefaultRole, app, extension)}
 	}
+	warnOfUnusedSecrets(v, spec.Roles)
 	if !hasGPUs(spec.Roles) {
 		warnOfNoGPUs(app.Peek("gpus"), extension, spec.Roles)
 	}
-	spec.Deciders = readSuccess(extension.Get("success"), &spec)
+	readSuccess(extension.Get("success"), extension.Peek("roles"), &spec)
 	distinct := extension.Get("distinctHosts")
 	if spec.DistinctHosts = distinct.Bool(false) && spec.Gang; distinct.IsTrue() && !spec.Gang {
 		distinct.Refuse("is for a job with roles", `to keep instances apart, write "constraints": [["hostname", "UNIQUE"]]`)

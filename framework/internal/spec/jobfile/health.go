@@ -64,7 +64,7 @@ func openChecks(v doc.Value, example string, hints doc.Hints) []*doc.Fields {
 func readHealthCheck(f *doc.Fields, role *job.Role, ports int) job.HealthCheck {
 	command, path, failures := f.Get("command"), f.Get("path"), f.Get("maxConsecutiveFailures")
 	protocol := string(job.ProbeHTTP)
-	if !command.Empty() {
+	if command.Given() {
 		protocol = string(job.ProbeCommand)
 	}
 	protocol = f.Get("protocol").Choice(protocol, "HTTP", "HTTPS", "TCP", "COMMAND", "MESOS_HTTP", "MESOS_HTTPS", "MESOS_TCP")
@@ -102,10 +102,8 @@ func readHealthCheck(f *doc.Fields, role *job.Role, ports int) job.HealthCheck {
 			index.Warn("ignored; a COMMAND check connects to no port")
 		}
 	} else {
-		if !command.Empty() {
+		if command.Given() {
 			command.Warn(`ignored; only the protocol "COMMAND" runs it`)
-		} else {
-			command.Members(commandExample)
 		}
 		if port.Int(0, portRange) != 0 && index.Int(0, indexRange) != 0 {
 			index.Warn(`ignored, since "port" is given too`)
@@ -206,6 +204,6 @@ func readReadinessCheck(f *doc.Fields, ports []job.Endpoint) job.HealthCheck {
 	if keep := f.Get("preserveLastResponse"); keep.Bool(false) {
 		keep.Warn("ignored; only the status of the answer is looked at")
 	}
-	f.Skip("name") // only Marathon's own reports use it
+	f.Get("name").Text() // only Marathon's own reports use it
 	return check
 }

@@ -61,13 +61,18 @@ func hasGPUs(roles []job.Role) bool {
 	return slices.ContainsFunc(roles, func(role job.Role) bool { return role.GPUs > 0 })
 }
 
-// warnOfNoGPUs is for a job that asks for no GPU. It warns of the keys and images that suggest it meant to.
-func warnOfNoGPUs(gpus doc.Value, extension *doc.Fields, roles []job.Role) {
+// warnOfGPUKeys is for a job or a role that asks for no GPU.
+func warnOfGPUKeys(object doc.Value) {
 	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"} {
-		if v := extension.Peek(key); !v.Empty() {
-			v.Warn(`ignored, since the job asks for no GPU; set "gpus": 1 to get one`)
+		if v := object.Peek(key); !v.Empty() {
+			v.Warn(`ignored, since the task gets no GPU; set "gpus": 1 to get one`)
 		}
 	}
+}
+
+// warnOfNoGPUs is for a job that asks for no GPU. It warns of the keys and images that suggest it meant to.
+func warnOfNoGPUs(gpus doc.Value, extension *doc.Fields, roles []job.Role) {
+	warnOfGPUKeys(extension.Value)
 	if gpus.Given() && !gpus.Is("0") {
 		return
 	}

@@ -60,6 +60,7 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 		if slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return len(role.HealthChecks) > 0 }) {
 			spec.Backoff = readBackoff(app) // for the replacement of an unhealthy task
 		} else {
+			readDelays(app) // a value of the wrong type is refused even so
 			warnIgnored(app, ignoredWithoutRestart)
 		}
 		return
@@ -75,14 +76,17 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	spec.Backoff = readBackoff(app)
 }
 
-func readBackoff(app *doc.Fields) job.Backoff {
-	first, most := app.Get("backoffSeconds"), app.Get("maxLaunchDelaySeconds")
-	backoff := job.Backoff{
-		Seconds:    first.Float(defaultBackoff.Seconds, delayRange),
+func readDelays(app *doc.Fields) job.Backoff {
+	return job.Backoff{
+		Seconds:    app.Get("backoffSeconds").Float(defaultBackoff.Seconds, delayRange),
 		Factor:     app.Get("backoffFactor").Float(defaultBackoff.Factor, factorRange),
-		MaxSeconds: most.Float(defaultBackoff.MaxSeconds, delayRange),
+		MaxSeconds: app.Get("maxLaunchDelaySeconds").Float(defaultBackoff.MaxSeconds, delayRange),
 	}
-	if first.Given() && backoff.Seconds > backoff.MaxSeconds {
+}
+
+func readBackoff(app *doc.Fields) job.Backoff {
+	backoff := readDelays(app)
+	if first := app.Peek("backoffSeconds"); first.Given() && backoff.Seconds > backoff.MaxSeconds {
 		first.Warn(`is more than "maxLaunchDelaySeconds", which caps every wait; raise that too`)
 	}
 	return backoff

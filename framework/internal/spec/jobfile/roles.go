@@ -85,6 +85,10 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 		role := f.readRole(member.Key(), fields, fields)
 		role.Helper = readHelper(fields.Get("helper"), role.Name)
 		checkMember(fields, &role)
+		warnOfUnusedSecrets(member, []job.Role{role})
+		if role.GPUs == 0 {
+			warnOfGPUKeys(member)
+		}
 		if i := slices.IndexFunc(roles, func(other job.Role) bool { return hostsName(other.Name) == hostsName(role.Name) }); i >= 0 && roles[i].Name != role.Name {
 			member.Refuse(fmt.Sprintf("this role and %s would share one TFMESOS_…_HOSTS variable", diag.Quote(roles[i].Name)), "give them names that differ more")
 		}
@@ -164,18 +168,63 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 	refuseMisplaced(fields, []string{"tfmesos"}, `in a role, keys such as "check" stand beside "cpus"`)
 }
 
+const successExample = `["chief", "evaluator"]`
+
 // readSuccess says whose success is the job's. Without roles, every instance has to succeed.
-func readSuccess(v doc.Value, spec *job.Spec) job.Deciders {
+func readSuccess(v, written doc.Value, spec *job.Spec) {
+	const all = "all"
+	if v.Kind() == doc.List {
+		spec.DecidingRoles = readDecidingRoles(v, written, spec)
+		return
+	}
 	usual := string(job.AllWorkers)
-	if slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Name == job.ChiefRole || role.Name == masterRole }) {
+	if spec.Role(job.ChiefRole) != nil || spec.Role(masterRole) != nil {
 		usual = job.ChiefRole
 	}
-	choice := v.Choice(usual, job.ChiefRole, string(job.AllWorkers), string(job.AllTasks))
-	if v.Is(job.ChiefRole) && !spec.Gang {
-		v.Warn("ignored; a job without roles succeeds when all its instances do")
+	switch choice := v.Choice(usual, job.ChiefRole, string(job.AllWorkers), all); {
+	case !spec.Gang:
+		if v.Is(job.ChiefRole) {
+			v.Warn("ignored; a job without roles succeeds when all its instances do")
+		}
+	case choice == all:
+		for _, role := range spec.Roles {
+			if role.Name != job.PSRole && !role.Helper {
+				spec.DecidingRoles = append(spec.DecidingRoles, role.Name)
+			}
+		}
+	case choice != job.ChiefRole:
+		spec.Deciders = job.AllWorkers
 	}
-	if choice == job.ChiefRole || !spec.Gang {
-		return job.Leader
+}
+
+// readDecidingRoles passes over a role that is written with no instances.
+func readDecidingRoles(v, written doc.Value, spec *job.Spec) (deciding []string) {
+	if !spec.Gang {
+		v.Refuse("lists roles, and the job has none", "remove it; a job without roles succeeds when all its instances do")
+		return nil
 	}
-	return job.Deciders(choice)
+	var names []string
+	for _, role := range spec.Roles {
+		names = append(names, role.Name)
+	}
+	named := false
+	for _, item := range v.Items(successExample) {
+		name, ok := item.Text()
+		switch role := spec.Role(name); {
+		case !ok:
+		case role == nil && written.Has(name):
+			continue
+		case role == nil:
+			item.Refuse("the job has no role "+item.Describe(), doc.DidYouMean(name, names, "name one of tfmesos.roles"))
+		case role.Helper, name == job.PSRole:
+			item.Refuse("this role runs until the job ends, so it cannot decide when that is", "remove it from the list")
+		case !slices.Contains(deciding, name):
+			deciding = append(deciding, name)
+		}
+		named = true
+	}
+	if !named {
+		v.Refuse("lists no role that has any instances", "write it like "+successExample)
+	}
+	return deciding
 }

@@ -71,6 +71,23 @@ func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
 	return secrets
 }
 
+// warnOfUnusedSecrets looks at those that an app or a role declares.
+func warnOfUnusedSecrets(declarer doc.Value, roles []job.Role) {
+	declared := declarer.Peek("secrets")
+	if declared.Kind() != doc.Object || declared.Len() > maxSecrets {
+		return
+	}
+	for _, secret := range declared.Members("") {
+		source, _ := secret.Peek("source").Text()
+		uses := func(role job.Role) bool {
+			return slices.ContainsFunc(role.Secrets, func(s job.Secret) bool { return s.Source == strings.TrimPrefix(source, "/") })
+		}
+		if !slices.ContainsFunc(roles, uses) {
+			secret.Warn(fmt.Sprintf(`ignored; the task gets a secret only where "env" or a volume has {"secret": %s}`, diag.Quote(secret.Key())))
+		}
+	}
+}
+
 func isSecretVolume(volume doc.Value) bool { return volume.Has("secret") }
 
 // readSecretSource drops the slash with which Marathon's users often start a source.
@@ -91,6 +108,9 @@ func readSecretSource(v doc.Value) string {
 func readSecretPath(volume doc.Value, hasImage bool, others []job.Secret) string {
 	f, _ := volume.Fields(`{"containerPath": "/run/secrets/key", "secret": "key"}`, volumeHints)
 	f.Skip("secret")
+	if f.Stray("hostPath") {
+		f.Get("hostPath").Refuse("cannot be given together with secret", "keep one of the two")
+	}
 	f.Get("mode").Choice("RO", "RO", "RW") // the file is a copy, so either is safe
 	defer f.Close()
 	given, ok := readVolumePath(f, "containerPath", nil)

@@ -21,20 +21,21 @@ var ignoredWithoutService = []ignored{
 
 // readService reads how a service is scaled and replaced. The rest of the spec must be set.
 func readService(app, extension *doc.Fields, spec *job.Spec) {
-	if !spec.IsService() {
-		warnIgnored(app, ignoredWithoutService)
-		return
-	}
 	strategy, _ := app.Get("upgradeStrategy").Fields(upgradeExample, nil)
 	upgrade := job.Upgrade{
 		MinimumHealthCapacity: strategy.Get("minimumHealthCapacity").Float(1, capacityRange),
 		MaximumOverCapacity:   strategy.Get("maximumOverCapacity").Float(1, capacityRange),
 	}
 	strategy.Close()
+	killOldest := app.Get("killSelection").Choice(youngestFirst, youngestFirst, oldestFirst) == oldestFirst
+	if !spec.IsService() {
+		warnIgnored(app, ignoredWithoutService)
+		return
+	}
 	if upgrade != job.DefaultUpgrade {
 		spec.Upgrade = &upgrade
 	}
-	spec.KillOldest = app.Get("killSelection").Choice(youngestFirst, youngestFirst, oldestFirst) == oldestFirst
+	spec.KillOldest = killOldest
 	if limit := extension.Peek("lostRetries"); limit.Given() && spec.LostRetries > 0 {
 		limit.Warn("ignored; a service's lost instance runs again however often it is lost, unless this is 0")
 	}
