@@ -32,6 +32,12 @@ func TestParseBusID(t *testing.T) {
 	}
 }
 
+func TestParseMiB(t *testing.T) {
+	for text, want := range map[string]int64{"2048 MiB": 2048, "2048": 2048, "[N/A]": 0, "99999999999999999999 MiB": 0} {
+		assert.Equal(t, want, ParseMiB(text), text)
+	}
+}
+
 func TestParseInformation(t *testing.T) {
 	assert.Equal(t, Card{BusID: "0000:04:00.0"},
 		ParseInformation("GPU UUID: \t GPU-????????-????-????-????-????????????\nBus Location: \t 0000:04:00.0\n"))

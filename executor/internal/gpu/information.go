@@ -59,7 +59,10 @@ func NodeOfMinor(minor string) string {
 
 // ParseMiB reads "2048 MiB" or "2048", and returns 0 for anything else.
 func ParseMiB(size string) int64 {
-	mib, _ := strconv.ParseUint(strings.TrimSuffix(size, " MiB"), 10, 63)
+	mib, err := strconv.ParseUint(strings.TrimSuffix(size, " MiB"), 10, 32)
+	if err != nil {
+		return 0
+	}
 	return int64(mib)
 }
 

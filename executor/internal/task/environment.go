@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"maps"
+	"net"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -22,7 +23,9 @@ func environment(environ []string, launch *pb.Launch, allocation *gpu.Allocation
 	env := run.ParseEnv(environ)
 	delete(env, "MESOS_EXECUTOR_AUTHENTICATION_TOKEN")
 	if !launch.Container { // these are then the agent's, and not an image's
-		delete(env, "PYTHONUNBUFFERED")
+		for _, name := range []string{"PYTHONUNBUFFERED", "MASTER_PORT", "PET_MASTER_PORT"} {
+			delete(env, name)
+		}
 		if launch.Threads > 0 {
 			for _, name := range slices.Concat(threadVariables, followOpenMP) {
 				delete(env, name)
@@ -49,6 +52,7 @@ func environment(environ []string, launch *pb.Launch, allocation *gpu.Allocation
 			setDefault(env, name, strconv.Itoa(int(launch.Threads)))
 		}
 	}
+	chooseTorchPort(env)
 	bypassProxy(env, launch.Peers)
 	return env
 }
@@ -63,6 +67,18 @@ var (
 func setDefault(env run.Env, name, value string) {
 	if _, set := env[name]; !set {
 		env[name] = value
+	}
+}
+
+// chooseTorchPort keeps two tasks on one host from both taking PyTorch's default port. A gang has one already.
+func chooseTorchPort(env run.Env) {
+	if env["MASTER_PORT"] != "" || env["PET_MASTER_PORT"] != "" {
+		return
+	}
+	if listener, err := net.Listen("tcp", ":0"); err == nil {
+		port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+		env["MASTER_PORT"], env["PET_MASTER_PORT"] = port, port
+		_ = listener.Close() // it has accepted nothing
 	}
 }
 

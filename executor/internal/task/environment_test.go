@@ -62,3 +62,14 @@ func TestAHomeThatIsMissingGivesWayUnlessTheJobNamesIt(t *testing.T) {
 	giveHome(env, &pb.Launch{Env: env}, os.TempDir())
 	assert.Equal(t, "/nonexistent", env["HOME"])
 }
+
+func TestATaskGetsAFreePortForPyTorchUnlessItHasOne(t *testing.T) {
+	env := environment([]string{"MASTER_PORT=1"}, &pb.Launch{}, &gpu.Allocation{})
+	assert.NotEqual(t, "1", env["MASTER_PORT"])
+	assert.Equal(t, env["MASTER_PORT"], env["PET_MASTER_PORT"])
+	assert.Regexp(t, `^\d{4,5}$`, env["MASTER_PORT"])
+
+	env = environment([]string{"MASTER_PORT=1"}, &pb.Launch{Container: true}, &gpu.Allocation{})
+	assert.Equal(t, "1", env["MASTER_PORT"])
+	assert.NotContains(t, env, "PET_MASTER_PORT")
+}

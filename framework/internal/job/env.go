@@ -43,6 +43,9 @@ func Environment(run *Run, task *Task, attempt *Attempt) map[string]string {
 	addPorts(env, role.Endpoints(attempt.Ports))
 	if run.Spec.Gang {
 		addGang(env, run, task, attempt)
+	} else if role.GPUs > 0 {
+		// For torchrun. A RANK or WORLD_SIZE would put Hugging Face's Trainer on one GPU.
+		env["PET_NPROC_PER_NODE"] = strconv.Itoa(role.GPUs)
 	}
 	if run.Spec.Sweep != nil {
 		env["TFMESOS_EXPERIMENT"] = strconv.Itoa(run.Experiment)

@@ -20,7 +20,7 @@ func TestEnvironment(t *testing.T) {
 	}}
 	attempt := &Attempt{ID: "team_a.r1-1-3", Number: 2, Host: "gpu-1", Ports: []int{31001, 31000}}
 	assert.Equal(t, map[string]string{
-		"TFMESOS_JOB_NAME": "worker", "TFMESOS_TASK_INDEX": "1", "TFMESOS_ATTEMPT": "2", "TFMESOS_RUN_ID": "r1", "TFMESOS_OUTPUT_DIR": "/out", "TFMESOS_RUN_OUTPUT_DIR": "/out",
+		"TFMESOS_JOB_NAME": "worker", "TFMESOS_TASK_INDEX": "1", "TFMESOS_ATTEMPT": "2", "TFMESOS_RUN_ID": "r1", "TFMESOS_OUTPUT_DIR": "/out", "TFMESOS_RUN_OUTPUT_DIR": "/out", "PET_NPROC_PER_NODE": "2",
 		"HOST": "mine", "MESOS_TASK_ID": "team_a.r1-1-3",
 		"MARATHON_APP_ID": "/team/a", "MARATHON_APP_VERSION": "2027-01-15T08:00:00.005Z", "MARATHON_APP_DOCKER_IMAGE": "tf",
 		"MARATHON_APP_RESOURCE_CPUS": "0.25", "MARATHON_APP_RESOURCE_MEM": "128.0",
