@@ -75,7 +75,7 @@ func askKernel(request diagRequest) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(socket) //nolint:errcheck // nothing is buffered
+	defer unix.Close(socket)
 	if _, err := unix.Write(socket, message); err != nil {
 		return nil, err
 	}
