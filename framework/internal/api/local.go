@@ -1,10 +1,12 @@
 package api
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
 	"os"
+	"syscall"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 )
@@ -20,6 +22,8 @@ func checkLocalOperator(r *http.Request) error {
 	local, _ := netip.ParseAddrPort(address.String())
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
 	switch uid, err := auth.PeerUID(local, remote); {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return failure(http.StatusServiceUnavailable, "the server has too many open files; try again")
 	case err != nil:
 		return failure(http.StatusForbidden, "this server has no tokens, and cannot tell which account made the connection (%v); %s", err, fix)
 	case uid != 0 && uid != os.Geteuid():

@@ -31,7 +31,9 @@ type Events struct {
 	streams map[string]int
 
 	// Only the engine's goroutine uses these.
-	runs        map[string]*seenRun
+	runs map[string]*seenRun
+	// liveRuns counts those of each app.
+	liveRuns    map[string]int
 	deployments map[string]*seenDeployment
 }
 
