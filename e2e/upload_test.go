@@ -150,7 +150,8 @@ func TestAnUploadWithoutAServer(t *testing.T) {
 			submit := tfmesos(t, dir, []string{"TMPDIR=" + temp}, slices.Concat([]string{"submit", "--upload", ".", file}, c.flags)...).expect(0)
 			assert.Contains(t, submit.stdout.String(), projectOutput+"word\n")
 			assert.Contains(t, submit.stderr.String(), "uploading .: 5 files")
-			assert.Contains(t, submit.stderr.String(), "left out by .gitignore: .env, lib/old.ckpt\n")
+			assert.Contains(t, submit.stderr.String(), "left out by .gitignore: lib/old.ckpt\n")
+			assert.Contains(t, submit.stderr.String(), "left out as credentials: .env;")
 			assert.DirExists(t, filepath.Join(dir, "tfmesos-output"))
 		}
 		left, err := os.ReadDir(temp)

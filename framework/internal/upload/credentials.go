@@ -2,6 +2,7 @@ package upload
 
 import (
 	"bytes"
+	"compress/gzip"
 	"io"
 	"os"
 	"path"
@@ -75,8 +76,11 @@ func isCredentialsFolder(dir string) bool {
 	return endsWithOne(dir, credentialFolders) || exists(dir, store.FileName) || isSecretsDir(dir)
 }
 
+var secretsDirName = regexp.MustCompile(`(?i)secret|cred|key|vault|private`)
+
+// isSecretsDir knows one by its layout. Code may have users/ and shared/ too, so those count only under a telling name.
 func isSecretsDir(dir string) bool {
-	if !exists(dir, "operator") && !strings.Contains(strings.ToLower(filepath.Base(dir)), "secret") {
+	if !exists(dir, "operator") && !secretsDirName.MatchString(filepath.Base(dir)) {
 		return false
 	}
 	children, _ := os.ReadDir(dir)
@@ -86,11 +90,19 @@ func isSecretsDir(dir string) bool {
 	})
 }
 
-// holdsCredentials judges a file by its path and its first bytes. Values are secrets that the user is known to have.
+func isCredentialsName(file string) bool {
+	return endsWithOne(file, credentialFiles) && !endsWithOne(file, examples)
+}
+
+// holdsCredentials judges a file by its first bytes. Values are secrets that the user is known to have.
 func holdsCredentials(file string, head []byte, values []string) bool {
+	if path.Ext(file) == ".gz" { // as a backup often is
+		if plain, err := gzip.NewReader(bytes.NewReader(head)); err == nil {
+			head, _ = io.ReadAll(io.LimitReader(plain, headBytes))
+		}
+	}
 	switch {
-	case endsWithOne(file, credentialFiles) && !endsWithOne(file, examples),
-		endsWithOne(file, settingsFiles) && secretSetting.Match(head),
+	case endsWithOne(file, settingsFiles) && secretSetting.Match(head),
 		len(head) > boltMagicOffset && bytes.HasPrefix(head[boltMagicOffset:], []byte(boltMagic)),
 		slices.ContainsFunc(values, func(value string) bool { return value != "" && string(bytes.TrimSpace(head)) == value }):
 		return true

@@ -1,6 +1,7 @@
 package upload
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,6 +26,7 @@ func TestCredentialsAreLeftOutAndNamed(t *testing.T) {
 		"prod.env":            "LR=1\nWANDB_API_KEY=abc\n",
 		".npmrc":              "//example.com/:_authToken=abc",
 		"my-token":            "tfmesos_" + strings.Repeat("A", 26) + "\n",
+		".env.prod":           "-> ../elsewhere",
 		"operator-token":      "hunter2\n",
 		"tracked/.env.local":  "",
 		"tracked/Server.KEY":  "",
@@ -58,7 +60,10 @@ func TestAServersFilesAreKnownUnderAnyName(t *testing.T) {
 	require.NoError(t, db.Close())
 	_, err = auth.File(filepath.Join(dir, "users")).Create(&auth.Token{User: "ada", Role: auth.User})
 	require.NoError(t, err)
-	assert.Subset(t, leftOut(t, dir), []string{"tfmesos.db credentials", "uploads/ credentials", "users credentials"})
+	gzip := exec.Command("sh", "-c", "gzip <tfmesos.db >backup.gz")
+	gzip.Dir = dir
+	require.NoError(t, gzip.Run())
+	assert.Subset(t, leftOut(t, dir), []string{"backup.gz credentials", "tfmesos.db credentials", "uploads/ credentials", "users credentials"})
 }
 
 func TestAConfigFileInTheFolderNamesSecrets(t *testing.T) {

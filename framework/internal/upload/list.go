@@ -194,10 +194,11 @@ func (l *listing) visit(name string, child fs.DirEntry, r rules, withheld string
 
 // withheldByPath returns the reason, if there is one, to leave something out whatever Git says of it.
 func (l *listing) withheldByPath(name string, info fs.FileInfo) string {
-	switch base := path.Base(name); {
+	switch base, file := path.Base(name), filepath.Join(l.root, name); {
 	case base == ".git":
 		return history
-	case base == "tfmesos-data", isOneOf(info, l.secrets), info.IsDir() && isCredentialsFolder(filepath.Join(l.root, name)),
+	case base == "tfmesos-data", isOneOf(info, l.secrets),
+		info.IsDir() && isCredentialsFolder(file), !info.IsDir() && isCredentialsName(file),
 		// The uploaded folder may itself be a server's.
 		(name == "uploads" || name == "cluster") && exists(l.root, store.FileName):
 		return Credentials

@@ -108,7 +108,7 @@ func omissions(leftOut []upload.Omission, all bool) []string {
 		case reason == upload.Ours:
 			lines = append(lines, fmt.Sprintf("left out as %s: %s", reason, strings.Join(list, ", ")))
 		case len(list) > namesPerReason && !all:
-			lines = append(lines, fmt.Sprintf("left out by %s: %s, and %d more, which --dry-run lists",
+			lines = append(lines, fmt.Sprintf("left out by %s: %s, and %d more, which submit --dry-run lists",
 				reason, strings.Join(list[:namesPerReason], ", "), len(list)-namesPerReason))
 		default:
 			lines = append(lines, fmt.Sprintf("left out by %s: %s", reason, strings.Join(list, ", ")))
