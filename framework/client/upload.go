@@ -23,5 +23,5 @@ func (c *Client) Upload(ctx context.Context, archive []byte) (Upload, error) {
 	if c.HTTP.Timeout != 0 {
 		c = c.withTimeout(max(c.HTTP.Timeout, uploadTimeout))
 	}
-	return decode[Upload](c.send(ctx, http.MethodPost, "/v1/uploads", nil, UploadType, archive))
+	return decode[Upload](c.repeatable().send(ctx, http.MethodPost, "/v1/uploads", nil, UploadType, archive))
 }

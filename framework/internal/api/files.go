@@ -8,16 +8,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
-
-// archiveStall is how long a client may read none of an archive, which as a whole may take hours.
-const archiveStall = time.Minute
 
 func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
 	sandbox, err := s.Control.Sandbox(r.PathValue("task"))
@@ -81,6 +77,5 @@ func (b *archiveBody) Write(p []byte) (int, error) {
 		b.begun = true
 		b.w.Header().Set("Content-Type", "application/x-tar")
 	}
-	_ = http.NewResponseController(b.w).SetWriteDeadline(time.Now().Add(archiveStall)) // not every writer has one
 	return b.w.Write(p)
 }

@@ -11,14 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // A repository is what Git knows of a working tree. A folder in no repository has one that tracks nothing.
 type repository struct {
 	ignores *patterns
-	// tracked holds the key of each tracked file, and of the folders above it.
+	// tracked holds each tracked file, and the folders above it.
 	tracked map[string]bool
 	// unasked says why tracked is not known.
 	unasked error
@@ -66,17 +64,14 @@ func openRepository(top, dir string) (r repository, excludes []string) {
 		r.unasked = err
 	}
 	for name := range strings.SplitSeq(names, "\x00") {
-		for name = r.key(name); name != "." && name != "" && !r.tracked[name]; name = path.Dir(name) {
+		for name = r.ignores.fold(name); name != "." && name != "" && !r.tracked[name]; name = path.Dir(name) {
 			r.tracked[name] = true
 		}
 	}
 	return r, excludes
 }
 
-// key spells a name one way, since macOS may list it in another than Git recorded.
-func (r repository) key(name string) string { return r.ignores.fold(norm.NFC.String(name)) }
-
-func (r repository) tracks(file string) bool { return r.tracked[r.key(r.ignores.relative(file))] }
+func (r repository) tracks(file string) bool { return r.tracked[r.ignores.relative(file)] }
 
 // git runs a query in dir, about no other repository than the one at top, even from within a hook of Git's.
 func git(top, dir string, args ...string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
@@ -38,7 +39,7 @@ func newRules(root string) (r rules, err error) {
 		return r, err
 	}
 	dir := top
-	for part := range strings.SplitSeq(r.own.relative(root), "/") {
+	for part := range strings.SplitSeq(strings.TrimPrefix(root[len(top):], "/"), "/") {
 		if part == "" {
 			break
 		} else if err := r.load(dir); err != nil {
@@ -93,6 +94,9 @@ func (r *rules) load(dir string) error {
 	if text, err = readIgnoreFile(file); err != nil {
 		return err
 	}
+	if !utf8.ValidString(text) {
+		return fmt.Errorf("%s is not UTF-8, so a name in it may match nothing; save it as UTF-8", file)
+	}
 	if at := windowsPath.FindStringIndex(text); at != nil {
 		return fmt.Errorf("%s:%d: %q has a backslash; write / between folders", file, 1+strings.Count(text[:at[0]], "\n"), text[at[0]:at[1]])
 	}
@@ -132,7 +136,7 @@ func (r rules) enter(dir string, wanted bool) (rules, error) {
 func (r rules) names(file string, isFolder bool) bool {
 	own := r.own.match(file, isFolder)
 	last := path.Base(strings.TrimPrefix(strings.TrimRight(own.Pattern, " "), "!"))
-	return own.Negate && strings.ReplaceAll(last, `\`, "") == filepath.Base(file)
+	return own.Negate && strings.ReplaceAll(last, `\`, "") == r.own.fold(filepath.Base(file))
 }
 
 // ignoredBy returns the ignore file that leaves an entry out, if one does.

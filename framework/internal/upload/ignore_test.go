@@ -51,6 +51,7 @@ func TestIgnoreFiles(t *testing.T) {
 		{"Docker's is anchored", tree{".dockerignore": ".*\n*.md", ".gitignore": "b"}.with("a.md", "b", "doc/a.md"), "", "doc/a.md"},
 		{"Docker's brings files back", tree{".dockerignore": "*\n!src/keep\n!**/*.py"}.with("src/keep", "src/no", "x/y/a.py", "x/no"), "", "src/keep x/y/a.py"},
 		{"BOM and CRLF", tree{".gitignore": "\uFEFFb\r\n.*\r\n"}.with("a", "b"), "", "a"},
+		{"accents as macOS lists them", tree{OwnIgnore: "donn\u00e9es\n.*"}.with("a", "donne\u0301es/b"), "", "a"},
 		{"CR", tree{OwnIgnore: "b\r.*\r"}.with("a", "b"), "", "a"},
 		{"UTF-16", tree{".gitignore": "\xff\xfeb\x00\r\x00\n\x00.\x00*\x00"}.with("a", "b"), "", "a"},
 		{"the repository's", tree{".git/HEAD": "", ".gitignore": "*.pyc\n/src/b\n/a"}.with("src/a", "src/a.pyc", "src/b"), "src", "a"},
@@ -123,6 +124,7 @@ func TestAnIgnoreFileThatCannotMeanWhatItSaysIsRefused(t *testing.T) {
 	for text, words := range map[string]string{
 		"# a\\b\n\\#a\\ b\ndata\\raw":         `.tfmesosignore:3: "data\\raw" has a backslash`,
 		"a\n[[:nope:]]":                       ".tfmesosignore:2: ",
+		"donn\xe9es":                          "is not UTF-8",
 		"a\x00\n\x00":                         "is not text",
 		strings.Repeat("a", maxIgnoreBytes+1): "larger than 1 MiB",
 	} {

@@ -16,6 +16,7 @@ import (
 	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // maxIgnoreBytes limits one ignore file.
@@ -61,8 +62,9 @@ func newPatterns(top string, ignoreCase bool) *patterns {
 	return &patterns{top: top, ignoreCase: ignoreCase, matcher: gitignore.New("")}
 }
 
+// fold spells a name one way, since macOS may list it in another than was typed.
 func (p *patterns) fold(text string) string {
-	if p.ignoreCase {
+	if text = norm.NFC.String(text); p.ignoreCase {
 		return strings.ToLower(text)
 	}
 	return text
