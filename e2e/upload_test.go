@@ -44,6 +44,14 @@ func (s *server) submitUpload(dir string, apps ...app) {
 	s.run(append([]string{"submit", "--upload", dir}, s.cluster.files(apps...)...)...).expect(0)
 }
 
+// storedUpload returns the path of the server's one archive.
+func storedUpload(t *testing.T, c *cluster) string {
+	stored, err := filepath.Glob(filepath.Join(c.dir, "tfmesos-data", "uploads", "*.tar.gz"))
+	require.NoError(t, err)
+	require.Len(t, stored, 1)
+	return stored[0]
+}
+
 func TestAnEditNeedsNoNewImage(t *testing.T) {
 	on(t, everywhere, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		job := c.app("/train", "./train.sh", 0)
@@ -91,18 +99,34 @@ func TestAnUploadIsPrivateKeepsItsOrderAndCanBeCopiedBack(t *testing.T) {
 	})
 }
 
+func TestAnAgentFetchesAnUploadOnceAndNoVolumeGetsItsFiles(t *testing.T) {
+	on(t, []string{onDocker, onMesos}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
+		s, data := c.serve(), scratch(t)
+		require.NoError(t, os.Chmod(data, 0o777))
+		require.NoError(t, os.WriteFile(filepath.Join(data, "dataset"), nil, 0o644))
+		s.submit(c.app("/blocker", untilReleased, 1))
+		blocker := s.awaitRunning("/blocker")
+		volumes := []app{{"hostPath": data, "containerPath": "/mnt/mesos/sandbox/upload/lib", "mode": "RW"}}
+		s.submitUpload(project(t, c, "word"), c.app("/first", "ls train.sh lib/*", 0).with("container.volumes", volumes),
+			c.app("/second", "ls train.sh lib/*", 1).with("container.volumes", volumes).with("container.docker.image", nonRootImage).with("tfmesos.check", "off"))
+		s.result("/first", client.Succeeded)
+		require.NoError(t, os.Remove(storedUpload(t, c)))
+		release(t, blocker.OutputDir)
+		s.result("/second", client.Succeeded)
+		assert.Equal(t, "lib/dataset\ntrain.sh\nlib/dataset\ntrain.sh\n", s.stdout("/first")+s.stdout("/second"))
+	})
+}
+
 func TestAChangedUploadIsNotRun(t *testing.T) {
 	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		s.submit(c.app("/blocker", untilReleased, 1))
 		blocker := s.awaitRunning("/blocker")
 		s.submitUpload(project(t, c, "word"), c.app("/train", "./train.sh", 1).with("tfmesos.lostRetries", 0))
-		stored, err := filepath.Glob(filepath.Join(c.dir, "tfmesos-data", "uploads", "*.tar.gz"))
-		require.NoError(t, err)
-		require.Len(t, stored, 1)
-		changed := []byte(read(t, stored[0]))
+		stored := storedUpload(t, c)
+		changed := []byte(read(t, stored))
 		changed[4]++ // gzip's own time, so that the archive is still a sound one
-		require.NoError(t, os.WriteFile(stored[0], changed, 0o600))
+		require.NoError(t, os.WriteFile(stored, changed, 0o600))
 		release(t, blocker.OutputDir)
 
 		task := s.result("/train", client.Failed).Tasks[0]
@@ -182,10 +206,8 @@ func TestAnUploadThatCannotBeFetchedIsRetried(t *testing.T) {
 		s.submit(c.app("/blocker", untilReleased, 1))
 		blocker := s.awaitRunning("/blocker")
 		s.submitUpload(project(t, c, "word"), c.app("/train", "./train.sh", 1).with("tfmesos.lostRetries", 1))
-		stored, err := filepath.Glob(filepath.Join(c.dir, "tfmesos-data", "uploads", "*.tar.gz"))
-		require.NoError(t, err)
-		require.Len(t, stored, 1)
-		require.NoError(t, os.Remove(stored[0]))
+		stored := storedUpload(t, c)
+		require.NoError(t, os.Remove(stored))
 		release(t, blocker.OutputDir)
 
 		task := s.result("/train", client.Failed).Tasks[0]
