@@ -55,16 +55,23 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	if _, err = os.Stat(f.Dir); errors.Is(err, fs.ErrNotExist) {
 		err = cmp.Or(os.MkdirAll(f.Dir, rootMode), os.Chmod(f.Dir, rootMode)) // whatever the umask
 	}
-	open := f.isOpen()
+	mayOpen := f.isOpen()
 	var uids []int
 	var ownTasks bool // all run as this process does, or as root
 	mkdir := func(dir string, ofSweep bool) {
 		if err != nil {
 			return
 		}
-		if err = os.Mkdir(dir, 0o700); err == nil {
+		// A service, or a sweep that is retried, may have its folder under an earlier root.
+		inRoot := strings.HasPrefix(dir, f.Dir+"/")
+		open := f.Open || mayOpen && inRoot
+		switch err = os.Mkdir(dir, 0o700); {
+		case err == nil:
 			made = append(made, dir)
-		} else if !errors.Is(err, fs.ErrExist) {
+		case errors.Is(err, fs.ErrNotExist) && !inRoot:
+			err = nil // its agent makes it
+			return
+		case !errors.Is(err, fs.ErrExist):
 			return
 		}
 		switch {

@@ -60,3 +60,13 @@ func TestALinkInPlaceOfAnOutputFolderIsNotFollowed(t *testing.T) {
 	require.Error(t, err)
 	assert.Equal(t, before, mode(t, elsewhere))
 }
+
+func TestAClosedRootGuardsNoFolderUnderAnEarlierOne(t *testing.T) {
+	folders := control.Folders{Dir: filepath.Join(t.TempDir(), "new"), Private: true}
+	inside, outside := &job.Run{OutputDir: filepath.Join(folders.Dir, "a")}, &job.Run{OutputDir: filepath.Join(t.TempDir(), "a")}
+	_, err := folders.Make([]*job.Run{inside, outside, {OutputDir: filepath.Join(t.TempDir(), "gone", "a")}})
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o700), mode(t, folders.Dir))
+	assert.Equal(t, 0o777|os.ModeSticky, mode(t, inside.OutputDir))
+	assert.Zero(t, mode(t, outside.OutputDir)&0o007)
+}
