@@ -175,3 +175,38 @@ func TestRealGPUs(t *testing.T) {
 	assert.Equal(t, []string{"/device:GPU:0"}, gpusSeen(gpu))
 	assert.Empty(t, gpusSeen(jobs[1].Tasks[0]))
 }
+
+func TestAGPUIsNamedByItsIndexOrTheStartOfItsUUID(t *testing.T) {
+	t.Parallel()
+	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 3}, func(t *testing.T, c *cluster) {
+		s := c.serve()
+		s.submit(c.app("/held", untilReleased, 3).with("tfmesos.check", "off"))
+		s.awaitRunning("/held")
+		disabled := func(args ...string) (ids []string) {
+			var list client.GPUList
+			s.run(append([]string{"gpus", "--output", "json"}, args...)...).expect(0).decode(&list)
+			for _, g := range list.Agents[0].GPUs {
+				if g.Health == client.Disabled {
+					ids = append(ids, g.ID)
+				}
+			}
+			return ids
+		}
+		listing := start(t, exec.Command(c.gpuDir+"/driver/bin/nvidia-smi", "-L"))
+		second := listing.awaitOutput(`GPU 1: .*UUID: (GPU-[\w-]+)\)`)[1]
+		short := s.run("top", "--once").awaitOutput(second[:len("GPU-12345678")] + "…")[0]
+
+		assert.Equal(t, []string{second}, disabled("disable", "localhost/1"))
+		assert.Empty(t, disabled("enable", short))
+		assert.Equal(t, []string{second}, disabled("disable", strings.ToLower(strings.TrimSuffix(short, "…"))))
+		assert.Empty(t, disabled("enable", second))
+		for _, name := range []string{"localhost/3", "elsewhere/0", "GPU-", "1"} {
+			refused := s.run("gpus", "disable", name)
+			assert.NotZero(t, refused.wait())
+			assert.Contains(t, refused.stderr.String(), "there is no GPU")
+		}
+		release := s.run("gpus", "release", "localhost/1")
+		assert.NotZero(t, release.wait())
+		assert.Contains(t, release.stderr.String(), second+" is in use by a live task of job /held")
+	})
+}

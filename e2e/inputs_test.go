@@ -39,7 +39,9 @@ func TestAServiceServesTheModelOfItsDefinition(t *testing.T) {
 		s := c.serve()
 		service := c.service("any", 1, 0).with("dependencies", []string{"/pick"}).
 			with("cmd", `cd "$TFMESOS_OUTPUT_DIR"; cat "$TFMESOS_INPUT_DIR/model" > served; touch any; exec sleep 1000`)
-		replace := func(apps ...app) *process { return s.run(append([]string{"submit", "--replace"}, c.files(apps...)...)...) }
+		replace := func(apps ...app) *process {
+			return s.run(append([]string{"submit", "--replace"}, c.files(apps...)...)...)
+		}
 		served := func() string { return read(t, s.ready("wait", "--ready", "/serving").OutputDir, "served") }
 
 		replace(c.pick("first"), service).expect(0)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,11 +32,22 @@ func (c *cluster) example(name, prefix string, folders ...string) app {
 	a := app{}
 	require.NoError(c.t, json.Unmarshal([]byte(read(c.t, "../examples", name)), &a))
 	var volumes []app
-	for _, folder := range append(folders, prefix) {
+	for _, folder := range slices.Compact(slices.Sorted(slices.Values(append(folders, prefix)))) {
 		volumes = append(volumes, app{"hostPath": folder, "containerPath": folder, "mode": "RO"})
 	}
 	a["container"], a["env"] = app{"docker": app{"image": plainImage}, "volumes": volumes}, app{"PATH": prefix + "/bin:/usr/bin:/bin"}
+	if c.kind != onMesos {
+		a["constraints"] = [][]string{{"hostname", "CLUSTER", "127.0.0.2"}}
+	}
 	return a
+}
+
+// serveExamples gives the embedded cluster a second agent, whose name is not the address that it listens on.
+func (c *cluster) serveExamples() *server {
+	if c.kind == onMesos {
+		return c.serve()
+	}
+	return c.serve("--agents", "2")
 }
 
 func (s *server) submitExample(a app, folder string) {
@@ -72,7 +84,7 @@ func TestTensorBoardExamples(t *testing.T) {
 	on(t, inContainers, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		prefix := needNotebook(t)
 		python, folders := needTensorFlow(t)
-		s := c.serve()
+		s := c.serveExamples()
 		train := c.example("tensorboard/train.json", prefix, folders...)
 		worker := train["tfmesos"].(map[string]any)["roles"].(map[string]any)["worker"].(map[string]any)
 		worker["env"] = app{"PATH": filepath.Dir(python) + ":/usr/bin:/bin"}
@@ -95,7 +107,7 @@ func TestJupyterExample(t *testing.T) {
 	on(t, inContainers, agentGPUs{count: 2}, func(t *testing.T, c *cluster) {
 		prefix, open := needNotebook(t), scratch(t)
 		require.NoError(t, os.WriteFile(open+"/jupyter_server_config.py", []byte("c.ServerApp.token = ''\nc.IdentityProvider.token = ''\n"), 0o644))
-		s := c.serve()
+		s := c.serveExamples()
 		s.submitExample(c.example("jupyter/job.json", prefix, open).with("env.JUPYTER_CONFIG_DIR", open).with("env.JUPYTER_TOKEN", ""), "jupyter")
 		url := s.run("logs", "/jupyter", "-f").awaitOutput(`Open (\S+)\n`)[1]
 		base, token, _ := strings.Cut(url, "?token=")

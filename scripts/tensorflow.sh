@@ -4,33 +4,41 @@ set -euo pipefail
 
 usage() {
   cat <<'END'
-usage: scripts/tensorflow.sh [--install] [--gpu]
+usage: scripts/tensorflow.sh [--install] [--gpu] [--packages]
 
 Prints the first of: $TFMESOS_TEST_PYTHON; python3 or python on PATH, if it has
 TensorFlow; the environment in .cache/tensorflow.
 
-  --install  if there is none, make that environment
-  --gpu      look for, or install, a build with CUDA
+  --install   if there is none, make that environment, with TensorBoard and Jupyter
+  --gpu       look for, or install, a build with CUDA
+  --packages  only print the conda-forge packages of that environment
 END
 }
 
 # The release that the simulated GPUs are tested with.
 readonly version=2.19
+# For the examples. TensorBoard imports pkg_resources, which setuptools has dropped.
+readonly tools=(tensorboard notebook 'setuptools<81')
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 readonly prefix=$root/.cache/tensorflow
-# Written last, so that an interrupted installation is not taken for a whole one.
+# It lists the tools, and is written last, so that an interrupted installation is not taken for a whole one.
 readonly stamp=$prefix/.installed
 
 install=false
 build=cpu
+list=false
 for arg in "$@"; do
   case $arg in
     --install) install=true ;;
     --gpu) build=gpu ;;
+    --packages) list=true ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
   esac
 done
+
+readonly packages=(python=3.12 "tensorflow-$build=$version" "${tools[@]}")
+if $list; then printf '%s\n' "${packages[@]}" && exit 0; fi
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -44,7 +52,7 @@ suits() {
 }
 
 with_conda() {
-  "$1" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "tensorflow-$build=$version"
+  "$1" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
 }
 
 with_pip() {
@@ -56,8 +64,8 @@ with_pip() {
   fi
   "$1" -m venv "$prefix" || return
   # A new Python has only newer releases.
-  "$prefix/bin/python" -m pip install --quiet "$package==$version.*" ||
-    "$prefix/bin/python" -m pip install --quiet "$package>$version"
+  "$prefix/bin/python" -m pip install --quiet "$package==$version.*" "${tools[@]}" ||
+    "$prefix/bin/python" -m pip install --quiet "$package>$version" "${tools[@]}"
 }
 
 install_with() {
@@ -65,7 +73,7 @@ install_with() {
   rm -rf "$prefix"
   mkdir -p "$(dirname "$prefix")"
   if [[ $1 == python3 ]]; then with_pip "$1"; else with_conda "$1"; fi &&
-    "$prefix/bin/python" -c 'import tensorflow' && suits "$prefix/bin/python" && touch "$stamp"
+    "$prefix/bin/python" -c 'import tensorflow, tensorboard.default' && suits "$prefix/bin/python" && echo "${tools[*]}" >"$stamp"
 }
 
 if [[ -n ${TFMESOS_TEST_PYTHON:-} ]]; then
@@ -75,13 +83,14 @@ if [[ -n ${TFMESOS_TEST_PYTHON:-} ]]; then
 fi
 
 for python in python3 python; do
-  if suits "$python"; then
+  # The environment itself may be on PATH, and out of date.
+  if [[ $(command -v "$python") != "$prefix"/* ]] && suits "$python"; then
     # What is on PATH may be a version manager's shim.
     exec "$python" -c 'import sys; print(sys.executable)'
   fi
 done
 
-if [[ -e $stamp ]] && suits "$prefix/bin/python"; then
+if [[ $(cat "$stamp" 2>/dev/null) == "${tools[*]}" ]] && suits "$prefix/bin/python"; then
   echo "$prefix/bin/python"
   exit 0
 fi

@@ -59,4 +59,4 @@ write_job gpu-a 2 gpu
 write_job gpu-b 2 gpu
 write_job cpu 0 cpu
 install -m 755 /vagrant/guest/demo.sh /usr/local/bin/tfmesos-demo
-echo 'export TFMESOS_SERVER=http://127.0.0.1:8080' >/etc/profile.d/tfmesos.sh
+printf '%s\n' "alias tfmesos='sudo TFMESOS_SERVER=http://127.0.0.1:8080 tfmesos'" >/etc/profile.d/tfmesos.sh

@@ -16,7 +16,7 @@ import (
 )
 
 // mapsItself makes a stand-in look as TensorFlow does in /proc. In the command it then lasts as an import does.
-const mapsItself = `import mmap, time; part = open(os.path.dirname(__file__) + "/libtensorflow_framework.so.2"); ` +
+const mapsItself = `import mmap, time; part = open(os.path.dirname(__file__) + "/python/_pywrap_tensorflow_internal.so"); ` +
 	`mapped = mmap.mmap(part.fileno(), 0, prot=mmap.PROT_READ); "tfmesos_driver" in sys.modules or time.sleep(1.5)`
 
 // venv returns a virtual environment whose TensorFlow lists these devices, or that has none.
@@ -25,7 +25,7 @@ func venv(t *testing.T, version string, devices ...fixture.Device) string {
 	require.NoError(t, exec.Command(fixture.Python3(t), "-m", "venv", "--without-pip", dir).Run())
 	if version != "" {
 		modules := fixture.TensorFlow{Version: version, Devices: devices, OnImport: mapsItself}.Install(t)
-		fixture.WriteFile(t, modules+"/tensorflow/libtensorflow_framework.so.2", "compiled")
+		fixture.WriteFile(t, modules+"/tensorflow/python/_pywrap_tensorflow_internal.so", "compiled")
 		site, _ := filepath.Glob(dir + "/lib/*/site-packages")
 		fixture.WriteFile(t, site[0]+"/tensorflow.pth", modules)
 	}

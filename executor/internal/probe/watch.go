@@ -37,7 +37,7 @@ func installationOf(source, folder string, python interpreter.Python) installati
 }
 
 // compiledPart matches a file that a process maps as it imports a library, and gives the package's folder and name.
-var compiledPart = regexp.MustCompile(`^(.*?)/(tensorflow|torch|jaxlib)(?:_core)?/(?:lib/|python/)?(?:libtensorflow|_pywrap_tensorflow|libtorch|_C\.|xla_extension|_jax\.)[^/]*$`)
+var compiledPart = regexp.MustCompile(`^(.*)/(tensorflow|torch|jaxlib)(?:_core)?/(?:python/_pywrap_|_C\.|xla_extension\.|_jax\.)[^/]*$`)
 
 var sourceOfPackage = map[string]string{"tensorflow": sourceTensorFlow, "torch": "pytorch", "jaxlib": "jax"}
 

@@ -212,7 +212,7 @@ def check_first_library():
         # Python 3 imports any folder of that name, as a package without a file.
         if getattr(module, "__file__", None) is not None:
             emit(imported=True, version=text(getattr(module, "__version__", "")))
-            emit(folder=text(os.path.dirname(os.path.realpath(os.path.dirname(module.__file__)))))
+            emit(folder=text(os.path.dirname(os.path.dirname(os.path.realpath(module.__file__)))))
             check(module, list_devices, run)
             return
     emit(absent=True)

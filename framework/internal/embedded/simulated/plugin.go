@@ -2,6 +2,7 @@ package simulated
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -21,6 +22,11 @@ const pluginName = "libsimulated_gpu.so"
 //
 //go:embed plugin/*.c plugin/*.h
 var sources embed.FS
+
+// The plugin runs this file from its own folder.
+//
+//go:embed plugin/simulated_gpu.py
+var adapter string
 
 // compilerArgs link with nothing, not even libc: the plugin then names no symbol
 // version, and uses whichever libc the task's Python has loaded. The other flags
@@ -45,7 +51,7 @@ func installPlugin(ctx context.Context, path string) (note string, err error) {
 		return fmt.Sprintf("TensorFlow cannot list the simulated GPUs, so only their device nodes will be checked: %v. "+
 			"Install a C compiler with libc's headers, such as the packages gcc and libc6-dev.", err), nil
 	}
-	return "", updateFile(path, string(library), fileMode)
+	return "", cmp.Or(updateFile(filepath.Join(filepath.Dir(path), "simulated_gpu.py"), adapter, fileMode), updateFile(path, string(library), fileMode))
 }
 
 // cachedPlugin returns the compiled plugin. The cache only saves time, so one

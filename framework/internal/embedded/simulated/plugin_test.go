@@ -213,3 +213,22 @@ print(x.device.split("/")[-1], round(float(x), 3))
 	assert.Equal(t, "/device:CPU:0 False\n",
 		output(t, append(os.Environ(), taskEnv(host, "CUDA_VISIBLE_DEVICES=")...), python, "-c", list))
 }
+
+func TestKerasFitsWhereRealGPUsWouldUseXLAOrCuDNNOrNCCL(t *testing.T) {
+	python := needTensorFlow(t)
+	const fit = `
+import numpy as np, tensorflow as tf
+def fit(layer, **options):
+    model = tf.keras.Sequential([layer(1)])
+    model.compile("sgd", "mse", **options)
+    losses = model.fit(np.ones([8, 2, 1]), np.ones([8, 1]), epochs=2, verbose=0).history["loss"]
+    print(layer.__name__, losses[1] < losses[0], model.jit_compile)
+fit(tf.keras.layers.LSTM)
+fit(tf.keras.layers.Dense)
+with tf.distribute.MirroredStrategy().scope():
+    print(tf.distribute.get_strategy().num_replicas_in_sync, end=" ")
+    fit(tf.keras.layers.GRU)
+`
+	assert.Equal(t, "LSTM True False\nDense True True\n2 GRU True False\n",
+		output(t, append(os.Environ(), taskEnv(withPlugin(t, 2))...), python, "-c", fit))
+}

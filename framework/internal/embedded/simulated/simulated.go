@@ -12,6 +12,7 @@
 //	driver/fault, driver/refusal, cdi/           the host's Fault, what Docker then says, and a stale CDI spec
 //	driver/bin/nvidia-smi                        a script that answers as nvidia-smi does
 //	driver/lib64/libsimulated_gpu.so             a TensorFlow device plugin
+//	driver/lib64/simulated_gpu.py                what the plugin changes in TensorFlow
 //	locks/<uuid>/                                what an executor locks
 package simulated
 

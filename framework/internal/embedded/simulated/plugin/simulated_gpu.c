@@ -30,6 +30,20 @@ static void find_status_functions(void) {
   set_status = (void (*)(TF_Status*, int, const char*))dlsym(tensorflow, "TF_SetStatus");
 }
 
+// adapt_tensorflow runs simulated_gpu.py in the Python that is loading the plugin, if one is.
+static void adapt_tensorflow(void) {
+  void* process = dlopen(NULL, RTLD_LAZY);
+  int (*lock)(void) = (int (*)(void))dlsym(process, "PyGILState_Ensure");
+  void (*unlock)(int) = (void (*)(int))dlsym(process, "PyGILState_Release");
+  int (*run)(const char*, void*) = (int (*)(const char*, void*))dlsym(process, "PyRun_SimpleStringFlags");
+  if (lock == NULL || unlock == NULL || run == NULL || getenv("TFMESOS_SIMULATED_DRIVER") == NULL) return;
+  int state = lock();
+  run("exec(__import__('pathlib').Path(__import__('os').environ['TFMESOS_SIMULATED_DRIVER'], 'lib64/simulated_gpu.py').read_text(),"
+      "{'__name__': 'simulated_gpu'})",
+      NULL);
+  unlock(state);
+}
+
 // A simulated GPU runs no kernel, so a copy to it fails in the words that a kernel would.
 static void fail_for_want_of_kernels(TF_Status* status) {
   enum { kInternal = 13 };
@@ -184,6 +198,7 @@ static void create_stream_executor(const SP_Platform* platform, SE_CreateStreamE
 
 void SE_InitPlugin(SE_PlatformRegistrationParams* params, TF_Status* status) {
   find_status_functions();
+  adapt_tensorflow();
   *params->platform = (SP_Platform){
       .struct_size = END_OF(SP_Platform, force_memory_growth),
       .name = "SIMULATED",  // TensorFlow aborts on a name outside [A-Z][A-Z_]*.
