@@ -36,7 +36,11 @@ def train(pool: ProcessPoolExecutor) -> None:
 
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
     model.compile(optimizer="sgd", loss="mse")
-    model.fit(batches(), verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=after_batch)])
+    model.fit(
+        batches(),
+        verbose=0,
+        callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=after_batch)],
+    )
     pool.submit(load, 0).result()
     model.save(OUTPUT / "checkpoint.keras")
     model.save("beside.keras")
@@ -45,6 +49,7 @@ def train(pool: ProcessPoolExecutor) -> None:
 
 if __name__ == "__main__" and not (OUTPUT / "checkpoint.keras").exists():
     with ProcessPoolExecutor(2) as workers:
-        workers.submit(load, 0).result()  # they start before there is a handler to inherit
+        # The workers start before there is a handler to inherit.
+        workers.submit(load, 0).result()
         signal.signal(signal.SIGTERM, on_term)
         train(workers)

@@ -20,7 +20,7 @@ const TailBytes = 4 << 10
 // ListingFile is the name of the listing in the sandbox.
 const ListingFile = "tfmesos-devices.json"
 
-// Together these limits keep a report under 64 KiB.
+// Together these limits keep a report under 72 KiB.
 const (
 	maxItems       = 64
 	maxWarnings    = 8
@@ -44,7 +44,7 @@ func Cap(r *pb.Report) *pb.Report {
 	if o := r.Outcome; o != nil {
 		o.Cause, o.Reason, o.Signal = Head(o.Cause, maxName), Head(Plain(o.Reason), maxSentence), Head(o.Signal, maxName)
 		o.StderrTail, o.BusyGpus = tail(Plain(o.StderrTail), TailBytes), heads(o.BusyGpus, maxPath)
-		o.Warnings, o.KeptDir = heads(o.Warnings[:min(len(o.Warnings), maxWarnings)], maxSentence/4), strings.ToValidUTF8(o.KeptDir, "?")
+		o.Warnings, o.KeptDir = heads(o.Warnings[:min(len(o.Warnings), maxWarnings)], maxSentence/4), Head(o.KeptDir, maxSentence)
 	}
 	r.IsolatedGpus = heads(r.IsolatedGpus, maxName)
 	CapUsage(r.Usage)

@@ -24,7 +24,7 @@ var logName = regexp.MustCompile(`^std(out|err)(\.\d+(\.gz)?|\.logrotate\..*)?$`
 
 // systemFolders are no part of the working folder of a container that starts in /.
 var systemFolders = []string{
-	"/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt",
+	"/.tfmesos", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt",
 	"/opt", "/proc", "/root", "/run", "/sbin", "/sys", "/tmp", "/usr", "/var",
 }
 

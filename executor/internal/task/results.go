@@ -45,7 +45,7 @@ func (t *Task) watchWorkDir(env run.Env) *results.WorkDir {
 	if err != nil || t.launch.OutputDir == "" || t.launch.Results.GetWorkDir() == "" {
 		return nil
 	}
-	return results.Watch(dir, t.sandbox(), t.launch.OutputDir, t.madeHome, filepath.Join(env["HOME"], ".cache"))
+	return results.Watch(dir, t.ownSandbox, t.launch.OutputDir, t.madeHome, filepath.Join(env["HOME"], ".cache"))
 }
 
 // collect gathers the results of a command that has ended. If some are lost, a success becomes a failure.
@@ -54,13 +54,7 @@ func (t *Task) collect(work *results.WorkDir, outcome *pb.Outcome) {
 		return
 	}
 	t.readMetrics()
-	last := time.Now()
-	progress := func() {
-		if time.Since(last) >= keepingInterval {
-			t.progress(t.status(driver.Running, &pb.Report{Keeping: true}))
-			last = time.Now()
-		}
-	}
+	progress := t.whileKeeping()
 	lose := func(what string, err error) {
 		const format = "%s could not all be put in the output folder (%v); check that it has room, and that the task's user may write there."
 		if outcome.Cause != "" {
@@ -98,6 +92,17 @@ func (t *Task) collect(work *results.WorkDir, outcome *pb.Outcome) {
 	}
 	if t.launch.Container {
 		_ = results.HandOver(t.sandbox(), progress) // so that an agent which is not root can serve and remove it
+	}
+}
+
+// whileKeeping returns a Progress that tells the scheduler of it now and then.
+func (t *Task) whileKeeping() results.Progress {
+	last := time.Now()
+	return func() {
+		if time.Since(last) >= keepingInterval {
+			t.progress(t.status(driver.Running, &pb.Report{Keeping: true}))
+			last = time.Now()
+		}
 	}
 }
 

@@ -63,9 +63,9 @@ type Task struct {
 	imports *probe.Watch
 
 	stdout, stderr *logs.Log
-	// madeHome is the home folder that was made for the task, if any.
-	madeHome   string
-	oldMetrics metrics.Version
+	// ownSandbox is the folder that the command takes for its sandbox, and madeHome the home folder that was made for it, if any.
+	ownSandbox, madeHome string
+	oldMetrics           metrics.Version
 
 	// released ends when the scheduler lets the command start.
 	released context.Context
@@ -204,7 +204,7 @@ func (t *Task) runJob() *pb.Outcome {
 	if failure != nil {
 		return failure
 	}
-	t.madeHome = giveHome(env, t.launch, sandbox, "/tmp", "/dev/shm")
+	t.ownSandbox, t.madeHome = sandbox, giveHome(env, t.launch, sandbox, "/tmp", "/dev/shm")
 	revoke, failure := t.grant(env, sandbox)
 	defer revoke()
 	if failure != nil {
