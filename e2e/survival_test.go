@@ -141,7 +141,7 @@ func TestRemovedPartsOfTheDataFolderAreMadeAgain(t *testing.T) {
 	s := c.serve()
 	s.submit(c.app("/before", "true", 1).with("tfmesos.check", "off"))
 	awaitFile(t, s.ranOnce("/before").OutputDir, "tfmesos", "result.json")
-	for _, part := range []string{"cluster", "output"} {
+	for _, part := range []string{"cluster", "output", "simulated"} {
 		require.NoError(t, os.RemoveAll(filepath.Join(c.dir, "tfmesos-data", part)))
 	}
 	s.submit(c.app("/after", "echo again", 1).with("tfmesos.check", "off"))

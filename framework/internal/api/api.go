@@ -41,7 +41,7 @@ type Server struct {
 	Settings spec.Settings
 	// Backup, if set, returns a copy of the store.
 	Backup func() (*os.File, error)
-	// Keyring has the tokens. Without one, whoever addresses loopback is the operator.
+	// Keyring has the tokens. Without any, root and this account are the operator.
 	Keyring *auth.Keyring
 	// MaxRequestRate is for each user and second, or 0 for the default.
 	MaxRequestRate int
@@ -95,7 +95,9 @@ func readJSON(r *http.Request) ([]byte, error) {
 		return nil, failure(http.StatusUnsupportedMediaType, "send the body with Content-Type: application/json")
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, spec.MaxFileSize+1))
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, failure(http.StatusRequestTimeout, "the body arrived too slowly")
+	} else if err != nil {
 		return nil, failure(http.StatusBadRequest, "cannot read the body: %v", err)
 	}
 	return body, nil

@@ -146,7 +146,7 @@ func (a *App) start(ctx context.Context) error {
 		a.closers = append(a.closers, a.embedded.Close)
 		a.Cluster, a.Notes = a.embedded.description, a.embedded.notes
 		connection.Masters, connection.Principal, connection.Secret = []string{a.embedded.URL()}, embeddedPrincipal, a.embedded.secret
-		connection.Unavailable = a.embedded.Unavailable
+		connection.Unavailable = a.embedded.unavailable
 	}
 
 	uploads, err := a.openUploads()
@@ -174,7 +174,7 @@ func (a *App) start(ctx context.Context) error {
 		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads,
 		Outputs: a.outputs(outputRoot, stored),
 	}, a.engine, stored)
-	a.Handler = a.containPanics(a.routes(stored, uploads))
+	a.Handler = a.contain(a.routes(stored, uploads))
 	if !config.Transient {
 		a.keeper = a.newKeeper(stored.Runs)
 	}

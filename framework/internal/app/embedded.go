@@ -53,6 +53,8 @@ type embeddedCluster struct {
 	// noDocker says why containers cannot run. With hostOnly, that was asked for.
 	noDocker error
 	hostOnly bool
+	// simulated has the agents whose GPUs this cluster has made.
+	simulated []gpu.Host
 }
 
 func startEmbedded(ctx context.Context, config Config) (*embeddedCluster, error) {
@@ -125,6 +127,7 @@ func (c *embeddedCluster) findGPUs(ctx context.Context, config Config, dir strin
 				c.notes = append(c.notes, folder.Note)
 			}
 		}
+		c.simulated = hosts
 		return hosts, count(options.Agents*options.SimulateGPUs, "simulated GPU"), nil
 	}
 
@@ -148,6 +151,19 @@ func (c *embeddedCluster) findGPUs(ctx context.Context, config Config, dir strin
 		return hosts, count(total, "simulated GPU"), nil
 	}
 	return hosts, count(total, "GPU"), nil
+}
+
+// unavailable says why no task could be launched now, or returns "". It makes again what has been removed from under the data folder.
+func (c *embeddedCluster) unavailable() string {
+	if why := c.Unavailable(); why != "" {
+		return why
+	}
+	for _, host := range c.simulated {
+		if err := simulated.Restore(context.Background(), host); err != nil {
+			return err.Error()
+		}
+	}
+	return ""
 }
 
 // machineResources returns an agent's scalars, in the syntax of mesos-agent.

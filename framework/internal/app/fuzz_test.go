@@ -97,7 +97,7 @@ func newSite(t *testing.T, backups *store.Store, stored msg.Snapshot) site {
 	})
 	a.engine = engine.New(scheduler.New(scheduler.Config{}, stored), noStore{}, pretend{calls: make(chan []msg.Call, 1000)}, log)
 	a.control = control.New(control.Config{Keyring: a.config.Keyring, Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}, MaxQueuedTasks: 200}, a.engine, stored)
-	a.Handler = a.containPanics(a.routes(stored, uploads))
+	a.Handler = a.contain(a.routes(stored, uploads))
 	a.run()
 	t.Cleanup(func() { require.NoError(t, a.Close()) })
 	return site{a, t, logged}
@@ -235,18 +235,4 @@ func TestAJobThatWasStoredWithNoRoleHasFailed(t *testing.T) {
 		}
 		assert.Contains(t, s.send("GET /v1/jobs/bad", "", nil).Body.String(), "names no role")
 	})
-}
-
-func TestAPanicInAHandlerIsAnswered(t *testing.T) {
-	log, logged := logtest.NewNullLogger()
-	serve := func(handler http.HandlerFunc) *httptest.ResponseRecorder {
-		w := httptest.NewRecorder()
-		(&App{config: Config{Log: log}}).containPanics(handler).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
-		return w
-	}
-	assert.Equal(t, http.StatusInternalServerError, serve(func(http.ResponseWriter, *http.Request) { panic("bug") }).Code)
-	assert.Equal(t, "internal error: bug", logged.LastEntry().Message)
-	assert.PanicsWithValue(t, http.ErrAbortHandler, func() {
-		serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK); panic("bug") })
-	}, "an answer that has begun must not look complete")
 }

@@ -40,46 +40,6 @@ func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
 	return server.Handler()
 }
 
-// containPanics answers a request whose handler panics with a 500, unless the answer has begun.
-func (a *App) containPanics(handler http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		answer := &trackedAnswer{ResponseWriter: w}
-		defer func() {
-			value := recover()
-			if value == nil {
-				return
-			}
-			if value != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
-				if a.logPanic(value); !answer.begun {
-					const message = "internal error; the server's log has the details"
-					api.WriteJSON(w, http.StatusInternalServerError, map[string]string{"error": message, "message": message}) // for /v1 and /v2
-					return
-				}
-			}
-			panic(http.ErrAbortHandler)
-		}()
-		handler.ServeHTTP(answer, r)
-	})
-}
-
-type trackedAnswer struct {
-	http.ResponseWriter
-	begun bool
-}
-
-func (w *trackedAnswer) WriteHeader(status int) {
-	w.begun = true
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *trackedAnswer) Write(p []byte) (int, error) {
-	w.begun = true
-	return w.ResponseWriter.Write(p)
-}
-
-// Unwrap is for http.ResponseController.
-func (w *trackedAnswer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
 // monitors returns the web page, the metrics and the probes.
 func (a *App) monitors(stored []*job.Run) []api.Mount {
 	events := metrics.NewEvents(stored)

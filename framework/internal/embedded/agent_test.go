@@ -226,6 +226,9 @@ func TestAnotherUser(t *testing.T) {
 	offer := s.offer()
 	task := newTask(offer, "t", "sh touch writable && id -u")
 	task.Executor.Command.User = &nobody.Username
+	self := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(must(os.Executable()))))) // that user may not read the file itself
+	t.Cleanup(self.Close)
+	task.Executor.Command.URIs[0].Value = self.URL + "/" + filepath.Base(must(os.Executable()))
 	s.launch(offer, task)
 	if os.Geteuid() == 0 {
 		assert.Equal(t, nobody.Uid, s.message())
@@ -330,4 +333,16 @@ func TestReadFile(t *testing.T) {
 		_, status := readFile(t, offer, agentapi.Call_ReadFile{Path: path})
 		assert.Equal(t, want, status, path)
 	}
+}
+
+func TestALaunchForWhichTheMachineHasNoRoomIsTurnedBack(t *testing.T) {
+	c, s, offer := setUp(t)
+	for range cap(c.executors) {
+		c.executors <- struct{}{}
+	}
+	assert.Contains(t, c.Unavailable(), "ulimit -n")
+	s.launch(offer, newTask(offer, "t"))
+	assert.Equal(t, mesos.REASON_INVALID_OFFERS, s.update(mesos.TASK_DROPPED).GetReason())
+	s.next(scheduler.Event_FAILURE)
+	assert.Equal(t, offered(offer), offered(s.reviveOffer()))
 }

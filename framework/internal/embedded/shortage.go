@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"fmt"
-	"math"
 	"syscall"
 	"time"
 
@@ -19,10 +18,10 @@ type shortage struct {
 
 // maxExecutors leaves descriptors for the rest of the process, whose API takes up to a quarter of them.
 func maxExecutors(agents int) int {
-	const perExecutor, perAgent, others = 6, 2, 32
-	limit := syscall.Rlimit{Cur: math.MaxInt32}
+	const perExecutor, perAgent, others, plenty = 6, 2, 32, 1 << 20
+	limit := syscall.Rlimit{Cur: plenty}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
-	return max(1, (int(min(limit.Cur, math.MaxInt32))/4*3-others-perAgent*agents)/perExecutor)
+	return max(1, (int(min(limit.Cur, plenty))/4*3-others-perAgent*agents)/perExecutor)
 }
 
 func (c *Cluster) errTooManyExecutors() error {
