@@ -36,7 +36,8 @@ func serveCommand(term *cmdutil.Terminal) *cobra.Command {
 		Long: `Run the long-lived scheduler, its API and its web page.
 
 Stopping it stops no job on Mesos: start it again on the same --data within a
-week. Jobs on the embedded cluster stop with it, and run again when it is back.
+week. Jobs on the embedded cluster stop with it, and run again when it is back,
+at no cost to their lostRetries.
 If tfmesos token has made a token, or if $` + cmdutil.TokenEnv + ` or the config file's
 tokenFile holds one, every request must bear a token. Without tokens it answers
 only your account and root.`,

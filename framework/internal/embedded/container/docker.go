@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
@@ -99,6 +100,10 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	args, err := runArgs(spec, hostDir, ClusterLabel+"="+d.Cluster)
 	if err != nil {
 		return Termination{}, err
+	}
+	// The client relays the output to the sandbox. The engine's own copy would be unbounded, and nothing would read it.
+	if !slices.ContainsFunc(spec.Container.Docker.Parameters, func(p mesos.Parameter) bool { return p.Key == "log-driver" || p.Key == "log-opt" }) {
+		args = slices.Insert(args, 1, "--log-driver=none")
 	}
 	// With --rm, the engine removes the container even if this process has been killed by then.
 	client := dockerCommand(context.WithoutCancel(ctx), slices.Insert(args, 1, "--rm")...)
