@@ -100,7 +100,9 @@ func (s *server) gpuIDs() (ids []string) {
 }
 
 func (c *cluster) pageToken(user string, flags ...string) string {
-	require.NoError(c.t, os.MkdirAll(filepath.Join(c.dir, "tfmesos-data"), 0o755))
+	if _, err := os.Stat(filepath.Join(c.dir, "tfmesos-data")); err != nil { // only a server's folder takes tokens
+		c.serve().stop(syscall.SIGTERM)
+	}
 	return strings.TrimSpace(c.run(append([]string{"token", "create", user}, flags...)...).expect(0).stdout.String())
 }
 

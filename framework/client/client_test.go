@@ -107,7 +107,7 @@ func TestTheLastAnswerSaysWhetherTheOutcomeIsKnown(t *testing.T) {
 			unknown  bool
 		}{
 			{[]int{409}, 1, false}, {[]int{503}, 1, false}, {[]int{504}, changeTries, true},
-			{[]int{504, 409}, 2, false}, {[]int{504, 401}, 2, true}, {[]int{hangUp, 503}, changeTries, true},
+			{[]int{502, 409}, 2, false}, {[]int{504, 401}, 2, true}, {[]int{hangUp, 503}, changeTries, true},
 		} {
 			sent, told := 0, 0
 			c := clientOf(t, "localhost", func(w http.ResponseWriter, _ *http.Request) {
@@ -146,10 +146,10 @@ func TestARequestIsSentAgainOnlyAfterAShortRetryAfter(t *testing.T) {
 
 func TestAProxysOwnAnswerIsNeverTakenForTheServers(t *testing.T) {
 	requests := map[string]func(context.Context, *Client) error{
-		"jobs":   func(ctx context.Context, c *Client) error { return errOf(c.Jobs(ctx)) },
-		"page":   func(ctx context.Context, c *Client) error { return errOf(c.JobPage(ctx, JobFilter{})) },
-		"why":    func(ctx context.Context, c *Client) error { return errOf(c.Why(ctx, "/a")) },
-		"files":  func(ctx context.Context, c *Client) error { return errOf(c.Files(ctx, "t", "f")) },
+		"jobs":  func(ctx context.Context, c *Client) error { return errOf(c.Jobs(ctx)) },
+		"page":  func(ctx context.Context, c *Client) error { return errOf(c.JobPage(ctx, JobFilter{})) },
+		"why":   func(ctx context.Context, c *Client) error { return errOf(c.Why(ctx, "/a")) },
+		"files": func(ctx context.Context, c *Client) error { return errOf(c.Files(ctx, "t", "f")) },
 		"log": func(ctx context.Context, c *Client) error {
 			_, _, err := c.Log(ctx, "t", Stdout, 0)
 			return err

@@ -71,7 +71,7 @@ func (c *Client) repeat(ctx context.Context, method string, send func() error) e
 		case refused != nil && refused.Status < http.StatusInternalServerError:
 			// The server has judged the request itself, and would have recognised it if it had carried it out before.
 			unknown = unknown && (refused.Status == http.StatusUnauthorized || refused.Status == http.StatusForbidden)
-		case unknown, answerLost(last):
+		case unknown, answerLost(last), c.key != "" && refused != nil && refused.Status == http.StatusBadGateway: // which these routes never give
 			if c.idempotent && !unknown && c.Notify != nil && ctx.Err() == nil {
 				c.Notify(fmt.Sprintf("%v; asking again, which is safe", last))
 			}

@@ -129,7 +129,7 @@ type JobFilter struct {
 	Offset, Limit int
 }
 
-// AllJobs, as a JobFilter's Limit, asks for every match in one answer.
+// AllJobs is the Limit of a JobFilter that asks for every match in one answer.
 const AllJobs = math.MaxInt
 
 // Summary returns the cluster's counts.

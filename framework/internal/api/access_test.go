@@ -234,7 +234,7 @@ const aService = `{"id": "s", "cmd": "true", "tfmesos": {"restart": "always"}}`
 func TestAnAdminTakesOverNoJobOfTheOperators(t *testing.T) {
 	s := serveUsers(t, &api.Server{}, &job.Run{
 		ID: "1", Result: &job.Result{State: job.Failed}, Spec: job.Spec{ID: "/old", Roles: []job.Role{{Cmd: "true"}}},
-	}, storedService(""))
+	}, storedService(t, ""))
 	for line, id := range map[string]string{"POST /v1/retries/old": "/old", "POST /v1/restarts/s": "/s", "POST /v1/jobs?replace=true": "/s"} {
 		s.expect(201, "root", line, aService)
 		sub := s.stored(id)
@@ -243,14 +243,14 @@ func TestAnAdminTakesOverNoJobOfTheOperators(t *testing.T) {
 }
 
 // storedService runs as no fixed account.
-func storedService(owner string) *job.Run {
-	return &job.Run{ID: "2", Seq: 2, Spec: job.Spec{
+func storedService(t *testing.T, owner string) *job.Run {
+	return &job.Run{ID: "2", Seq: 2, OutputDir: t.TempDir(), Spec: job.Spec{
 		ID: "/s", Owner: owner, Restart: job.RestartAlways, Retries: job.Unlimited, Roles: []job.Role{{Name: job.DefaultRole, Cmd: "true"}},
 	}}
 }
 
 func TestNoChangeToAServiceEscapesItsOwnersAccount(t *testing.T) {
-	s := serveUsers(t, &api.Server{}, storedService("ada"))
+	s := serveUsers(t, &api.Server{}, storedService(t, "ada"))
 	for _, user := range []string{"ada", "root"} {
 		assert.Contains(t, s.expect(409, user, "POST /v1/scales/s", `{"instances": 2}`), "restart it")
 	}

@@ -43,7 +43,7 @@ func (r *Records) Usage(from, to time.Time) client.Usage {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(clipped)) {
-		usage.Gaps = append(usage.Gaps, fmt.Sprintf("job %s restarts without limit, and only its latest attempts are kept", id))
+		usage.Gaps = append(usage.Gaps, fmt.Sprintf("job %s has restarted so often that only its latest attempts are kept", id))
 	}
 	usage.From, usage.Users, usage.Jobs = cmp.Or(from, first), users.rows(), jobs.rows()
 	return usage

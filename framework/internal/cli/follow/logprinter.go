@@ -1,9 +1,7 @@
 package follow
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,12 +15,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/kept"
 )
 
-const (
-	// maxLine is how much of an unfinished line waits for its end, so that the line gets one prefix.
-	maxLine = 64 << 10
-	// maxReads bounds the reads of a live log in one poll, so that no task keeps the others waiting.
-	maxReads = 16
-)
+// maxReads bounds the reads of a live log in one poll, so that no task keeps the others waiting.
+const maxReads = 16
 
 // LogPrinter copies tasks' logs to the terminal, each byte once.
 type LogPrinter struct {
@@ -58,25 +52,6 @@ func (p *Printer) NewLogPrinter(c *client.Client, jobs []client.Job) *LogPrinter
 type shownAttempt struct {
 	task    client.Task
 	attempt client.Attempt
-}
-
-type cursorKey struct {
-	attemptID string
-	stream    client.Stream
-}
-
-// cursor is a position in one log.
-type cursor struct {
-	cursorKey
-	out    io.Writer
-	prefix string
-	// copyTo names its copy in the output folder, if it has one.
-	outputDir, copyTo string
-	offset            int64
-	tail              int
-	partial           []byte
-	begun, done       bool
-	warned            bool
 }
 
 // Show prints the job's logs so far. If a log could not be read, it exits as out of reach.
@@ -234,50 +209,6 @@ func (p *LogPrinter) flush() {
 	for _, c := range p.cursors {
 		c.flush()
 	}
-}
-
-// write passes a lone task's output through as it is, and other tasks' line by line.
-func (c *cursor) write(data []byte) {
-	if c.prefix == "" {
-		_, _ = c.out.Write(data) // a closed terminal is no reason to stop following
-		return
-	}
-	c.partial = append(c.partial, data...)
-	var lines []byte
-	for {
-		// A progress bar ends its lines with a carriage return alone.
-		end := bytes.IndexAny(c.partial, "\r\n")
-		if end < 0 || c.partial[end] == '\r' && end == len(c.partial)-1 {
-			break
-		}
-		if c.partial[end] == '\r' && c.partial[end+1] == '\n' {
-			end++
-		}
-		lines = append(append(lines, c.prefix...), c.partial[:end+1]...)
-		c.partial = c.partial[end+1:]
-	}
-	_, _ = c.out.Write(lines)
-	if len(c.partial) > maxLine {
-		c.flush()
-	}
-}
-
-func (c *cursor) flush() {
-	if len(c.partial) > 0 {
-		fmt.Fprintf(c.out, "%s%s\n", c.prefix, c.partial)
-		c.partial = nil
-	}
-}
-
-func (c *cursor) save(data []byte) error {
-	if c.copyTo == "" || len(data) == 0 {
-		return nil
-	}
-	folder, err := kept.Open(c.outputDir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Append(c.copyTo, data), folder.Close())
 }
 
 // prefix names only as much as tells a task from the others.
