@@ -87,6 +87,6 @@ func TestCredentialsAreSentOnlyByName(t *testing.T) {
 		dir := tree{OwnIgnore: own + "\n" + OwnIgnore}.with("a", ".env", "lib/test.key", ".aws/config", ".aws/region").write(t)
 		assert.Equal(t, want, packed(t, dir), own)
 	}
-	_, err := Pack(filepath.Join(tree{}.with(".aws/sso/cache").write(t), ".aws/sso"))
+	_, err := Options{}.Pack(filepath.Join(tree{}.with(".aws/sso/cache").write(t), ".aws/sso"))
 	assert.ErrorContains(t, err, `such as "cache" (credentials)`)
 }

@@ -71,7 +71,7 @@ func TestWhatGitTracksIsSentAndTheRestIsListed(t *testing.T) {
 	assert.Equal(t, []string{"big .tfmesosignore", "data/corpus .gitignore", "local.json .dockerignore", "local.yaml .gitignore", "logs/ .gitignore"}, leftOut(t, dir))
 
 	t.Setenv("PATH", "")
-	_, err := Pack(dir)
+	_, err := Options{}.Pack(dir)
 	assert.ErrorContains(t, err, `.gitignore names "data", which is sent only if Git tracks it, but Git cannot be asked`)
 }
 
@@ -128,7 +128,7 @@ func TestAnIgnoreFileThatCannotMeanWhatItSaysIsRefused(t *testing.T) {
 		"a\x00\n\x00":                         "is not text",
 		strings.Repeat("a", maxIgnoreBytes+1): "larger than 1 MiB",
 	} {
-		_, err := Pack(tree{OwnIgnore: text}.write(t))
+		_, err := Options{}.Pack(tree{OwnIgnore: text}.write(t))
 		assert.ErrorContains(t, err, words)
 	}
 }

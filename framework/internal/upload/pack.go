@@ -25,11 +25,10 @@ const tick = 2 * time.Second
 type Archive struct {
 	Data []byte
 	// Files counts the files and links, and Size is their total before compression.
-	Files       int
-	Size        int64
-	LeftOut     []Omission
-	Warnings    []string
-	IgnoreFiles []string
+	Files    int
+	Size     int64
+	LeftOut  []Omission
+	Warnings []string
 }
 
 // Options say what to leave out of a folder, beside what its ignore files name and the credentials that any folder may hold.
@@ -40,11 +39,6 @@ type Options struct {
 	Secrets, SecretValues []string
 	// SecretsOf returns more such paths, if a file in the folder is a config file that names any.
 	SecretsOf func(file string, data []byte) []string
-}
-
-// Pack packs a folder without these secrets.
-func Pack(dir string, secrets ...string) (*Archive, error) {
-	return Options{Secrets: secrets}.Pack(dir)
 }
 
 // Pack packs a folder. The same contents, written in the same order, give the same bytes, whoever owns them and whenever that was.

@@ -121,7 +121,7 @@ func TestOnlyTheOwnerMayReadAndRun(t *testing.T) {
 func TestALinkOutOfTheFolderIsRefusedByName(t *testing.T) {
 	for _, target := range []string{"../outside", "$DIR/outside", "..", "self/../outside", "$DIR/none", "../none"} {
 		dir := filepath.Join(tree{"outside": "", "code/a": "", "code/self": "-> .", "code/config": "-> " + target}.write(t), "code")
-		_, err := Pack(dir)
+		_, err := Options{}.Pack(dir)
 		assert.ErrorContains(t, err, `leads out of the folder would be broken in the task: "config" (to "`, target)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, OwnIgnore), []byte("config\n.*"), 0o600))
 		assert.Equal(t, "a self", packed(t, dir))
@@ -166,7 +166,7 @@ func TestRefusals(t *testing.T) {
 		"missing": "no such file", "file": "not a folder", "empty": "holds no file", "ignored": `every file is left out, such as ".dockerignore" (.dockerignore)`,
 		"bad": ".dockerignore: syntax error", "big": `largest files are "data/x" (100MiB), "y" (1B), and the largest folders "data/" (100MiB)`,
 	} {
-		_, err := Pack(filepath.Join(dir, name))
+		_, err := Options{}.Pack(filepath.Join(dir, name))
 		assert.ErrorContains(t, err, words)
 	}
 }
@@ -180,6 +180,6 @@ func TestTheServerTakesAsManyFilesAsTheClientPacks(t *testing.T) {
 	assert.Equal(t, MaxEntries-1, archive.Files)
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "a"), nil, 0o600))
-	_, err := Pack(dir)
+	_, err := Options{}.Pack(dir)
 	assert.ErrorContains(t, err, `most are in "venv/"`)
 }
