@@ -156,7 +156,7 @@ func (r rules) ignoredBy(file string, isFolder bool) (string, error) {
 		source = dockerIgnore
 	}
 	if source != "" && r.git.unasked != nil {
-		return "", fmt.Errorf("%s names %q, which is sent only if Git tracks it, but Git cannot be asked: %w; mend that, or list the name in %s, with or without a !",
+		return "", fmt.Errorf("%s names %q, which is sent only if Git tracks it, but Git cannot be asked: %w; mend that, or decide with a line in %s",
 			source, r.shown(file), r.git.unasked, OwnIgnore)
 	}
 	return source, nil

@@ -54,11 +54,12 @@ func Read(v doc.Value) Plan {
 
 func readGrid(v doc.Value) Plan {
 	members := v.Members("")
-	if !checkNames(v, len(members)) {
+	switch {
+	case !checkNames(v, len(members)):
 		return nil
-	} else if len(members) == 0 {
+	case len(members) == 0:
 		refuseEmpty(v)
-	} else if len(members) < v.Len() {
+	case len(members) < v.Len():
 		v.Warn(`a parameter that is null or has no value is not set in any experiment; write "" for an empty value`)
 	}
 	var plan Plan
