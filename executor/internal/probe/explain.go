@@ -59,7 +59,7 @@ func (c Check) explainSilence(a answer) *pb.Outcome {
 		return limit
 	}
 	if a.neverRan() {
-		return cause.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the Python on the job's PATH.",
+		return cause.BadPython.Because("The interpreter %q does not start (%s); correct tfmesos.python, or remove it to use the command's own.",
 			a.command(), a.startFailure())
 	}
 

@@ -33,7 +33,7 @@ var symptoms = []struct {
 	fault   fault
 	fix     string
 }{
-	{`no space left on device`, lasting, "free some of the agent's disk, as with `docker image prune`"},
+	{`no space left on device`, lasting, "free some of the agent's disk, as with `docker image prune --all`"},
 	{`x509:|HTTP response to HTTPS client`, lasting, "put the registry's certificate in /etc/docker/certs.d on the agent, or add it to Docker's insecure-registries"},
 	{`no matching manifest|no match for platform`, lasting, "use an image that is built for the agent's architecture"},
 	{`connection refused|no such host|network is unreachable|no route to host`, lasting, "check the registry's name and port, that it is up, and that the agent can reach it"},

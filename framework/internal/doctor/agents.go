@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -154,7 +155,7 @@ func (a *Agent) checkDriver(agent client.Agent, embedded bool) {
 	case agent.Declared > 0 && found.Found == 0:
 		a.Findings.add("driver", Failed, "the agent declares GPUs, but no driver on its host lists one: look for Xid errors in its `sudo dmesg`, then run `sudo reboot`")
 	case agent.Declared == 0 && found.Found > 0 && !embedded:
-		a.Findings.add("gpus", Warning, "the host has GPUs, but its agent declares none: restart it with the flags from `tfmesos agent-config`")
+		a.Findings.add("gpus", Warning, "the host has GPUs, but its agent declares none: %s", gpu.RedeclareFix)
 	}
 }
 
@@ -171,7 +172,7 @@ func (a *Agent) checkDocker(agent client.Agent) {
 	case len(found.Runtimes) == 0:
 		a.Findings.add("toolkit", Failed, "Docker has no way to give a container a GPU: %s", gpu.NoRuntimeFix)
 	default:
-		a.Findings.add("toolkit", Failed, "the agent's runtime is %s, but its Docker supports only %s: restart it with the flags from `tfmesos agent-config`",
+		a.Findings.add("toolkit", Failed, "the agent's runtime is %s, but its Docker supports only %s: "+gpu.RedeclareFix,
 			agent.Runtime, strings.Join(found.Runtimes, ", "))
 	}
 }
@@ -184,14 +185,19 @@ func (a *Agent) checkHealth(g client.GPU) {
 	case g.Health == client.Suspect:
 		result = Warning
 	case g.Health == client.Disabled:
-		result, reason = Info, reason+"."+enableFix(g.ID)
+		result, reason = Info, reason+"."+enableFix(a.Host, g.ID)
 	case g.Health == client.Quarantined:
-		reason += enableFix(g.ID)
+		reason += enableFix(a.Host, g.ID)
 	}
 	a.Findings.add("health", result, "%s is %s: %s", gpu.MarkSimulated(g.ID, a.Simulated), g.Condition(), reason)
 }
 
-func enableFix(id string) string { return " To use it again, run `tfmesos gpus enable " + id + "`" }
+func enableFix(host, id string) string {
+	if _, err := strconv.Atoi(id); err == nil {
+		id = host + "/" + id
+	}
+	return " To use it again, run `tfmesos gpus enable " + id + "`"
+}
 
 // pullCauses are those of a task that did not get its image.
 var pullCauses = []cause.Code{cause.ImageNotPulled, cause.ImageNotFound, cause.LoginRequired, cause.WrongPassword, cause.LaunchTimeout}
@@ -209,10 +215,10 @@ func diagnoseGPU(check client.SystemTask, agent client.Agent, defaultImage bool)
 		g.Result, g.Evidence = Skipped, ""
 		g.Reason = fmt.Sprintf("No operation was run, because the agent cannot pull %s. Name an image that it has, with `tfmesos doctor --full --image IMAGE`", check.Image)
 	case g.Result == Failed && g.Health == client.Quarantined:
-		g.Reason += " The GPU is quarantined." + enableFix(g.GPU)
+		g.Reason += " The GPU is quarantined." + enableFix(agent.Host, g.GPU)
 	case g.Result != OK:
 	case g.Health == client.Quarantined:
-		g.Result, g.Reason = Warning, "It passed, but is still quarantined."+enableFix(g.GPU)
+		g.Result, g.Reason = Warning, "It passed, but is still quarantined."+enableFix(agent.Host, g.GPU)
 	case g.Test != client.TestJob: // The others ask only which GPUs a task can reach.
 	case g.Report != nil && g.Report.Note != "":
 		g.Result, g.Reason = Warning, g.Report.Note

@@ -86,3 +86,8 @@ func TestAServerThatAnswersIsNotTheOneOutOfReach(t *testing.T) {
 	assert.Equal(t, "executor:info server:failed ", results(Diagnose(Facts{Server: "s", Unreachable: errors.New("refused")}).Checks))
 	assert.Equal(t, "executor:info master:failed ", results(Diagnose(Facts{Server: "s", Unreachable: &client.Error{}}).Checks))
 }
+
+func TestTheAdviceToEnableAnIndexNamesItsHost(t *testing.T) {
+	assert.Contains(t, enableFix("gpu-1", "0"), "`tfmesos gpus enable gpu-1/0`")
+	assert.Contains(t, enableFix("gpu-1", "GPU-a"), "`tfmesos gpus enable GPU-a`")
+}

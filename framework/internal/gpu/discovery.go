@@ -8,6 +8,9 @@ import (
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
+// RedeclareFix is how an agent's resources or attributes are changed. Mesos would refuse a plain restart.
+const RedeclareFix = "drain and stop it, remove meta/slaves/latest from its work folder, and start it with the flags from `tfmesos agent-config`"
+
 // MissingReason says why a device that is Missing is given to no task.
 const MissingReason = "the agent declares it, but the host's driver does not list it: look for Xid errors in the kernel's log; " +
 	"or, if the card was removed or its MIG slices have changed, drain the agent, remove meta/slaves/latest from its work folder, " +

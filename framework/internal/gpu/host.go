@@ -215,7 +215,7 @@ func (h Host) Resolve(item string) (Device, error) {
 // are named, some perhaps Missing; otherwise the first count that were discovered.
 // It never invents indexes, since two tasks could then be given one GPU.
 func (h Host) Identify(count int) ([]Device, error) {
-	const fix = "restart it with the flags that `tfmesos agent-config` prints on its host"
+	const fix = RedeclareFix
 	switch {
 	case h.Problem != "":
 		return nil, errors.New(h.Problem)

@@ -4,9 +4,12 @@ TensorFlow and Keras turn to these as soon as they list a GPU. The plugin runs
 this file while TensorFlow is being imported, so that a program needs no change.
 """
 
+from __future__ import annotations
+
 import functools
 import os
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 CPU = "/device:CPU:0"
 
@@ -37,7 +40,7 @@ def refuse_cudnn() -> None:
 
 def reduce_on_the_cpu() -> None:
     """A collective takes a device once, so a worker of several can have only one GPU."""
-    import tensorflow as tf  # type: ignore[import-untyped]
+    import tensorflow as tf
     from tensorflow.python.distribute import (  # type: ignore[import-untyped]
         cross_device_ops,
         mirrored_strategy,
