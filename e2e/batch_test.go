@@ -104,7 +104,31 @@ func TestAMultiNodeDefinitionEndsWithItsMainNode(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(c.dir, "nodes.yaml"), []byte(multiNodeDefinition), 0o644))
 		converted := c.run("convert", "nodes.yaml").expect(0).stdout.String()
 		require.NoError(t, os.WriteFile(filepath.Join(c.dir, "nodes.json"), []byte(converted), 0o644))
+		if c.kind == onMesos {
+			c.addSimulatedAgent("second", agentGPUs{})
+		} else {
+			c.flags = append(c.flags, "--agents", "2")
+		}
 		job := c.run(slices.Concat([]string{"submit", "--output", "json", "nodes.json", "--image", plainImage}, c.flags)...).expect(0).jobs()[0]
 		assert.Equal(t, "1 1 2\n", read(t, job.OutputDir, "main"))
+		assert.NotEqual(t, job.Tasks[0].Host, job.Tasks[1].Host, "each node has a machine's ports to itself")
 	})
+}
+
+const unhealthyDefinition = `
+family: unwell
+containerDefinitions:
+  - image: none
+    memory: 64
+    command: [sh, -c, 'until [ "$(grep -c . /tmp/checks)" -ge 3 ]; do sleep 0.05; done 2>/dev/null']
+    healthCheck: {command: [CMD-SHELL, "echo failed >> /tmp/checks; false"], interval: 0.2, retries: 1}
+tfmesos: {check: off}
+`
+
+func TestATaskFromECSGoesOnThoughItFailsItsHealthCheck(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, onDocker, agentGPUs{})
+	require.NoError(t, os.WriteFile(filepath.Join(c.dir, "task.yaml"), []byte(unhealthyDefinition), 0o644))
+	job := c.run(slices.Concat([]string{"submit", "--output", "json", "task.yaml", "--image", plainImage}, c.flags)...).expect(0).jobs()[0]
+	assert.Equal(t, 1, job.Tasks[0].Number)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -59,4 +60,28 @@ func TestADryRunNeedsNoGPUAndShowsNoSecret(t *testing.T) {
 		assert.NotContains(t, shown, "/uploads/", "whoever knows an upload's address can fetch it")
 	}
 	assert.NoDirExists(t, c.dir+"/tfmesos-output")
+}
+
+func TestADryRunRefusesADependencyThatSubmitWouldNotFind(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, onProcesses, agentGPUs{})
+	files := c.files(c.app("/second", "true", 0).with("dependencies", []string{"/first"}), c.app("/first", "true", 0))
+	refused := c.run(slices.Concat([]string{"submit", "--dry-run", files[0]}, c.flags)...).expect(2)
+	assert.Contains(t, refused.stderr.String(), "depends on /first, which has not been submitted")
+	c.run(slices.Concat([]string{"submit", "--dry-run"}, files, c.flags)...).expect(0)
+}
+
+func TestTheLargestEnvironmentThatIsAcceptedArrivesAsWritten(t *testing.T) {
+	t.Parallel()
+	on(t, inContainers, agentGPUs{}, func(t *testing.T, c *cluster) {
+		a := c.app("/large", `echo "$PORT $(env | grep -c '^LONG') ${#LONG19}" > "$TFMESOS_OUTPUT_DIR/seen"`, 0).with("tfmesos.check", "off").
+			with("container.docker.parameters", []app{{"key": "env", "value": "PORT=8888"}})
+		for i := range 20 {
+			a = a.with(fmt.Sprint("env.LONG", i), strings.Repeat("x", 103_000))
+		}
+		job := c.submitAlone(a).expect(0).jobs()[0]
+		assert.Equal(t, "8888 20 103000\n", read(t, job.OutputDir, "seen"))
+		refused := c.run("validate", c.files(a.with("env.MORE", strings.Repeat("x", 5000)))[0]).expect(2)
+		assert.Contains(t, refused.stderr.String(), "Linux passes a program 2048 KiB")
+	})
 }

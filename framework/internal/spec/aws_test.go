@@ -80,7 +80,7 @@ func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
 		"ECS": {fullECS, `{"id": "serve", "args": ["-v", "--port", "8501"], "cpus": 2, "mem": 4096, "gpus": 1, "labels": {"team": "vision"},
 			"taskKillGracePeriodSeconds": 5, "networks": [{"mode": "container/bridge"}],
 			"healthChecks": [{"protocol": "COMMAND", "command": {"value": "probe 'it'\\''s up'"},
-				"gracePeriodSeconds": 0, "intervalSeconds": 30, "timeoutSeconds": 5, "maxConsecutiveFailures": -1}], "tfmesos": {"restart": "never"},
+				"gracePeriodSeconds": 0, "delaySeconds": 30, "intervalSeconds": 30, "timeoutSeconds": 5, "maxConsecutiveFailures": -1}], "tfmesos": {"restart": "never"},
 			"container": {"portMappings": [{"containerPort": 8501, "hostPort": 0, "name": "rest"}, {"containerPort": 53, "hostPort": 31053, "protocol": "udp"}],
 				"docker": {"image": "serving:1", "parameters": [{"key": "cap-drop", "value": "NET_RAW"}, {"key": "ipc", "value": "host"},
 				{"key": "entrypoint", "value": "/bin/serve"}, {"key": "workdir", "value": "/models"}, {"key": "add-host", "value": "db:10.0.0.2"},

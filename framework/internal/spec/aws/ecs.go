@@ -244,6 +244,7 @@ func readHealthCheck(v doc.Value, inService bool) *doc.Node {
 		}
 	}
 	check.Add("command", command.NewObject().Add("value", command.NewText(strings.Join(words[1:], " "))))
+	check.Add("delaySeconds", interval) // Docker's first check comes after one
 	check.Add("gracePeriodSeconds", grace).Add("intervalSeconds", interval).Add("timeoutSeconds", timeout).Add("maxConsecutiveFailures", retries)
 	return v.NewList(check)
 }
