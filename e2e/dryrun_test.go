@@ -57,7 +57,7 @@ func TestADryRunNeedsNoGPUAndShowsNoSecret(t *testing.T) {
 			assert.Contains(t, shown, text)
 		}
 		assert.NotContains(t, shown, "hunter2")
-		assert.NotContains(t, shown, "/uploads/", "whoever knows an upload's address can fetch it")
+		assert.Regexp(t, `upload"?:[\s{]+"?digest"?: "?HIDDEN"?\s+}?`, shown, "and no key to it")
 	}
 	assert.NoDirExists(t, c.dir+"/tfmesos-output")
 }

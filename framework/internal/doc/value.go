@@ -2,7 +2,7 @@ package doc
 
 import (
 	"fmt"
-	"regexp"
+	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 )
@@ -47,13 +47,18 @@ func (v Value) at(i int) Value {
 	return Value{child, fmt.Sprintf("%s[%d]", v.path, i), v.report}
 }
 
-var plainKey = regexp.MustCompile(`^[\w-]{1,80}$`)
+// plainKey reports whether a key can stand in a path without quotes.
+func plainKey(key string) bool {
+	return key != "" && len(key) <= 80 && !strings.ContainsFunc(key, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+	})
+}
 
 func (v Value) member(child *Node) Value {
 	switch {
 	case child.path != "":
 		return Value{child, child.path, v.report}
-	case !plainKey.MatchString(child.Key):
+	case !plainKey(child.Key):
 		return Value{child, v.path + "[" + diag.Quote(child.Key) + "]", v.report}
 	case v.path == "":
 		return Value{child, child.Key, v.report}

@@ -50,6 +50,10 @@ func TestLimitsCountAJobAsItIsWrittenOut(t *testing.T) {
 		"parameters of several sweeps": {file: manyApps(5, `"tfmesos": {"array": 10000, "sweep": {`+many(100, `"P%d": 1`)+`}}`), says: "come to more than 2010000 values"},
 		"defaults in each experiment": {file: `{"id": "a", "args": ["t", "{B}"], "tfmesos": {"array": 5000, "sweep": [{"A": 1}, {"B": 1}], "parameters": {"B": "` + long + `"}}}`,
 			says: "come to more than 64 MiB"},
+		"constraints": {file: app(`"constraints": [` + many(1001, `["a", "IS", "%d"]`) + `]`), says: "may have 1000"},
+		"models":      {file: extended(`"gpuModel": "` + many(101, "A%d") + `"`), says: "may name 100"},
+		"nodes": {file: `{"nodeProperties": {"numNodes": 30, "nodeRangeProperties": [{"targetNodes": "0:", "container": {"image": "tf", "memory": 1, "command": [` +
+			many(9, `"`+long+`"`) + `]}}, ` + many(9, `{"targetNodes": "%d", "container": {"memory": 2}}`) + `]}}`, says: "or 4 MiB"},
 		"dependencies": {file: app(`"dependencies": [` + many(2000, `"/d%d"`) + `]`), says: "has 2000 dependencies, and may have 1000"},
 	} {
 		t.Run(name, func(t *testing.T) {

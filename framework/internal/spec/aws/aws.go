@@ -96,8 +96,8 @@ func Translate(root doc.Value, fileName string) *doc.Node {
 
 type translator struct {
 	fallbackName string
-	// nodeValues counts the values in the roles of multi-node jobs, where one container may stand many times.
-	nodeValues int
+	// These count what is in the roles of multi-node jobs, where one container may stand many times.
+	nodeValues, nodeBytes int
 }
 
 func (t *translator) definition(v doc.Value) *doc.Node {

@@ -17,6 +17,7 @@ const (
 	// maxRanges is three times AWS's own limit, and keeps the roles within a job's.
 	maxRanges     = 15
 	maxNodeValues = 50_000
+	maxNodeBytes  = 4 << 20
 )
 
 var (
@@ -68,8 +69,10 @@ func (b *batchJob) readNodes(v doc.Value, extension *doc.Node) bool {
 			f.Peek("nodeRangeProperties").Refuse(fmt.Sprintf("no range gives node %d a container", first), "add one, like "+rangeExample)
 			return false
 		}
-		if b.nodeValues += container.Size() + ecs.Size(); b.nodeValues > maxNodeValues {
-			v.Refuse(fmt.Sprintf("written out for each range, the nodes' containers contain more than %d values", maxNodeValues), "use fewer ranges, or several files")
+		b.nodeValues, b.nodeBytes = b.nodeValues+container.Size()+ecs.Size(), b.nodeBytes+container.Bytes()+ecs.Bytes()
+		if b.nodeValues > maxNodeValues || b.nodeBytes > maxNodeBytes {
+			v.Refuse(fmt.Sprintf("written out for each range, the nodes' containers contain more than %d values or %d MiB", maxNodeValues, maxNodeBytes>>20),
+				"use fewer ranges, or several files")
 			return false
 		}
 		switch {

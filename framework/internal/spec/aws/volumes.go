@@ -103,6 +103,7 @@ func readVolume(f *doc.Fields) *volume {
 	for _, member := range f.Members("") {
 		if key := member.Key(); strings.HasSuffix(key, "Configuration") && !f.Knows(key) {
 			f.Get(key).Refuse("a volume of this kind"+lost, mountOnHosts)
+			break // any more are unknown keys
 		}
 	}
 	return &volume{at: f.Value, source: host.Peek("sourcePath"), hostPath: text(host, "sourcePath")}

@@ -15,6 +15,7 @@ import (
 
 const (
 	constraintsExample = `[["hostname", "UNIQUE"], ["rack", "LIKE", "a.*"]]`
+	maxConstraints     = 1000
 	maxPatternLength   = 8192
 	// maxPatternsLength bounds a file's patterns together: Unicode classes are slow to compile.
 	maxPatternsLength = 64 << 10
@@ -35,6 +36,10 @@ var (
 func ReadConstraints(v doc.Value) []job.Constraint { return new(file).readConstraints(v) }
 
 func (f *file) readConstraints(v doc.Value) []job.Constraint {
+	if v.Len() > maxConstraints { // each is tried on every agent
+		v.Refuse(fmt.Sprintf("there are %d constraints, and a task may have %d", v.Len(), maxConstraints), `join those of one field, as in ["hostname", "UNLIKE", "a|b"]`)
+		return nil
+	}
 	var constraints []job.Constraint
 	for _, item := range v.Items(constraintsExample) {
 		switch {

@@ -41,3 +41,14 @@ func nilIfEmpty(m map[string]string) map[string]string {
 	}
 	return m
 }
+
+// membersOf is for many look-ups in an object, each of which Peek would search. It reports nothing.
+func membersOf(v doc.Value) map[string]doc.Value {
+	members := map[string]doc.Value{}
+	if v.Kind() == doc.Object {
+		for _, member := range v.Members("") {
+			members[member.Key()] = member
+		}
+	}
+	return members
+}

@@ -84,6 +84,8 @@ type file struct {
 	tooLarge bool
 	// filled counts the bytes that parameters have put into args.
 	filled int
+	// compared counts the parameters' names with which placeholders were compared, in search of a misspelling.
+	compared int
 	// sawApp is set even for an app that was refused.
 	sawApp bool
 	// patternBytes counts the bytes of its regular expressions.

@@ -37,18 +37,8 @@ func checkGPUVariables(fields *doc.Fields, role *job.Role) {
 	if order := env.Peek("CUDA_DEVICE_ORDER"); order.Given() && !order.Is("PCI_BUS_ID") && role.GPUs > 0 {
 		order.Warn("may be ignored; where tfmesos names the task's GPUs by number, it sets this to PCI_BUS_ID")
 	}
-	for _, name := range slices.Sorted(maps.Keys(role.Env)) {
-		if !strings.HasPrefix(name, "NVIDIA_") || role.Container == nil || role.GPUs == 0 || setsVariable(role.Container, name) {
-			continue
-		}
-		switch isSetting := runtimeSetting.MatchString(name); {
-		case runtimeDevice.MatchString(name):
-			env.Peek(name).Warn("NVIDIA's container runtime is not given this, since it would add devices that the task was not given")
-		case isSetting && role.Container.Mesos:
-			env.Peek(name).Warn(`NVIDIA's container runtime is not given this in a container of the type MESOS; use the type "DOCKER"`)
-		case isSetting: // env reaches only the command, which is too late
-			role.Container.Parameters = append(role.Container.Parameters, job.Parameter{Key: "env", Value: name + "=" + role.Env[name]})
-		}
+	if role.Container != nil && role.GPUs > 0 {
+		passToRuntime(membersOf(env), role)
 	}
 
 	for key, texts := range map[string][]string{"cmd": {role.Cmd}, "args": role.Args} {
@@ -65,8 +55,26 @@ func checkGPUVariables(fields *doc.Fields, role *job.Role) {
 	}
 }
 
-func setsVariable(c *job.Container, name string) bool {
-	return slices.ContainsFunc(c.Parameters, func(p job.Parameter) bool { return p.Key == "env" && strings.HasPrefix(p.Value, name+"=") })
+// passToRuntime makes parameters of the variables that NVIDIA's runtime reads, since env reaches only the command.
+func passToRuntime(env map[string]doc.Value, role *job.Role) {
+	c := role.Container
+	for _, p := range c.Parameters {
+		if name, _, _ := strings.Cut(p.Value, "="); p.Key == "env" && p.Value == name+"="+role.Env[name] {
+			delete(env, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		switch value, isText := role.Env[name]; {
+		case !isText, !strings.HasPrefix(name, "NVIDIA_"):
+		case runtimeDevice.MatchString(name):
+			env[name].Warn("NVIDIA's container runtime is not given this, since it would add devices that the task was not given")
+		case !runtimeSetting.MatchString(name):
+		case c.Mesos:
+			env[name].Warn(`NVIDIA's container runtime is not given this in a container of the type MESOS; use the type "DOCKER"`)
+		default:
+			c.Parameters = append(c.Parameters, job.Parameter{Key: "env", Value: name + "=" + value})
+		}
+	}
 }
 
 // effectOfChoosing says what can go wrong if a command sets CUDA_VISIBLE_DEVICES to value, or returns "".

@@ -16,7 +16,7 @@ import (
 
 // applyParameters gives effect to the parameters whose work tfmesos does, and not Docker. The role's container must be complete.
 func applyParameters(fields *doc.Fields, role *job.Role) {
-	c, variables := role.Container, map[string]string{}
+	c, variables, hasGrace := role.Container, map[string]string{}, fields.Has("taskKillGracePeriodSeconds")
 	c.Parameters = slices.DeleteFunc(c.Parameters, func(p job.Parameter) bool {
 		switch name, value, hasValue := strings.Cut(p.Value, "="); p.Key {
 		case "env": // it stays a parameter too, for the policy and for whatever starts before the command
@@ -27,7 +27,7 @@ func applyParameters(fields *doc.Fields, role *job.Role) {
 			c.ForcePull = true
 			return true
 		case "stop-timeout":
-			if !fields.Has("taskKillGracePeriodSeconds") {
+			if !hasGrace {
 				role.KillGraceSeconds, _ = strconv.Atoi(p.Value)
 			}
 			return true
@@ -46,21 +46,16 @@ func applyParameters(fields *doc.Fields, role *job.Role) {
 
 // checkOverlaps tells of each of a role's own parameters that loses against another key, or that Docker would refuse beside it.
 func checkOverlaps(fields, extension *doc.Fields, c container, role *job.Role) {
-	mounts, env := map[string]bool{}, map[string]doc.Value{}
+	mounts, env, ulimits := map[string]bool{}, membersOf(fields.Peek("env")), membersOf(extension.Peek("ulimits"))
 	for _, volume := range c.docker.Volumes {
 		mounts[inContainer(volume.ContainerPath)] = true
 	}
-	if v := fields.Peek("env"); v.Kind() == doc.Object && len(c.parameters) > 0 {
-		for _, variable := range v.Members("") {
-			env[variable.Key()] = variable
-		}
-	}
 	var sizes []doc.Value // of shared memory; the last wins
-	sharesIPC, ulimits := false, extension.Peek("ulimits")
+	sharesIPC, grace, user := false, fields.Peek("taskKillGracePeriodSeconds"), fields.Peek("user")
 	for _, p := range c.parameters {
 		name, value, _ := strings.Cut(p.Value, "=")
 		loses := func(to string) { p.at.Warn(fmt.Sprintf("Docker's --%s is ignored, since %s", p.Key, to)) }
-		switch grace := fields.Peek("taskKillGracePeriodSeconds"); p.Key {
+		switch p.Key {
 		case "env":
 			if variable, both := env[name]; both && (variable.Kind() == doc.Object || role.Env[name] != value) {
 				loses(`"env" gives ` + diag.Quote(name) + " another value")
@@ -75,10 +70,10 @@ func checkOverlaps(fields, extension *doc.Fields, c container, role *job.Role) {
 			}
 		case "user":
 			if role.User != "" && role.User != p.Value {
-				fields.Peek("user").Warn("ignored, since the Docker parameter of this name gives another")
+				user.Warn("ignored, since the Docker parameter of this name gives another")
 			}
 		case ulimitOption:
-			if ulimits.Has(name) {
+			if _, both := ulimits[name]; both {
 				loses("tfmesos.ulimits gives that limit too")
 			}
 		case shmOption:

@@ -25,7 +25,7 @@ var (
 )
 
 // checkUse checks how a job's commands take up the parameters.
-func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, defaults doc.Value) {
+func (f *file) checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, defaults doc.Value) {
 	for _, name := range names {
 		if spec.Gang && slices.Contains(gangNames, name) {
 			v.Refuse("in a job with roles, tfmesos sets "+name, fmt.Sprintf("give the parameter another name, such as %q", "MY_"+name))
@@ -39,12 +39,12 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 	}
 	inArgs := map[string]bool{}
 	for _, role := range spec.Roles {
-		checkOutsideArgs(v, spec, &role, names, declared)
+		f.checkOutsideArgs(v, spec, &role, names, declared)
 		for _, name := range placeholders(role.Args...) {
 			if slices.Contains(names, name) {
 				inArgs[name] = true
 			} else if !slices.Contains(declared, name) {
-				checkStrayPlaceholder(v, "args", name, names, spec.Gang)
+				f.checkStrayPlaceholder(v, "args", name, names, spec.Gang)
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, d
 }
 
 // checkOutsideArgs refuses a parameter's placeholder where nothing replaces it, since every run would get the same text.
-func checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, names, declared []string) {
+func (f *file) checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, names, declared []string) {
 	for _, name := range placeholders(role.Cmd) {
 		switch {
 		case slices.Contains(names, name):
@@ -71,7 +71,7 @@ func checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, names, declar
 		case slices.Contains(declared, name):
 			v.Refuse(fmt.Sprintf("cmd contains {%s}, which is replaced only in args", name), fmt.Sprintf(`use "args", or give %s under "env" and write "$%[1]s"`, name))
 		default:
-			checkStrayPlaceholder(v, "cmd", name, names, spec.Gang)
+			f.checkStrayPlaceholder(v, "cmd", name, names, spec.Gang)
 		}
 	}
 	if len(names) == 0 {
@@ -105,7 +105,11 @@ func checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, names, declar
 }
 
 // checkStrayPlaceholder looks at a {name} that is no parameter, and so stays as it is.
-func checkStrayPlaceholder(v doc.Value, key, name string, names []string, gang bool) {
+func (f *file) checkStrayPlaceholder(v doc.Value, key, name string, names []string, gang bool) {
+	const maxCompared = 1_000_000
+	if f.compared += len(names); f.compared > maxCompared {
+		return // text with so many is not the user's own
+	}
 	contains, meant := key+" contains "+diag.Quote("{"+name+"}"), doc.Closest(name, names)
 	written := "{" + meant + "}"
 	if key == "cmd" {

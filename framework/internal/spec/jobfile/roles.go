@@ -207,12 +207,13 @@ func readDecidingRoles(v, written doc.Value, spec *job.Spec) (deciding []string)
 	for _, role := range spec.Roles {
 		names = append(names, role.Name)
 	}
-	named := false
+	named, all := false, membersOf(written)
 	for _, item := range v.Items(successExample) {
 		name, ok := item.Text()
+		_, isWritten := all[name]
 		switch role := spec.Role(name); {
 		case !ok:
-		case role == nil && written.Has(name):
+		case role == nil && isWritten:
 			continue
 		case role == nil:
 			item.Refuse("the job has no role "+item.Describe(), doc.DidYouMean(name, names, "name one of tfmesos.roles"))

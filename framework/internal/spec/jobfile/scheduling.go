@@ -11,6 +11,7 @@ import (
 
 const (
 	modelExample = `["A100", "H100"]`
+	maxModels    = 100
 	// No GPU that TensorFlow can use has less memory, in MiB. A smaller number was meant in GB.
 	leastGPUMemory = 256
 )
@@ -29,6 +30,10 @@ func readModels(v doc.Value) []string {
 		if len(models) == 0 {
 			models = []string{text} // to be refused
 		}
+	}
+	if len(models) > maxModels {
+		v.Refuse(fmt.Sprintf("there are %d models, and a task may name %d", len(models), maxModels), "name fewer, or ask by tfmesos.gpuMemory")
+		return nil
 	}
 	for i, model := range models {
 		if models[i] = strings.TrimSpace(model); !strings.ContainsFunc(model, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {

@@ -58,7 +58,7 @@ func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
 	if volumes := fields.Peek("container").Peek("volumes"); volumes.Kind() == doc.List {
 		for _, volume := range volumes.Items("") {
 			if isSecretVolume(volume) {
-				add(volume.Peek("secret"), job.Secret{Path: readSecretPath(volume, hasImage, secrets)})
+				add(volume.Peek("secret"), job.Secret{Path: readSecretPath(volume, hasImage, secrets[:min(len(secrets), maxSecrets)])})
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 func (f *file) expand(plan sweep.Plan, spec *job.Spec, v, parameters doc.Value) {
 	names, sets := plan.Names(), plan.Sets()
 	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
-	checkUse(v, spec, names, sets, parameters)
+	f.checkUse(v, spec, names, sets, parameters)
 	if spec.Sweep != nil {
 		spec.Sweep.Sets = sets
 	} else {
