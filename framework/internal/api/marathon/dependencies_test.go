@@ -59,3 +59,26 @@ func TestOnlyAWholeDefinitionTakesNewInputs(t *testing.T) {
 	s.deploy(200, "PUT /v2/apps/web", `{"version": "`+version+`"}`)
 	assert.Equal(t, first, input(), "a rollback")
 }
+
+func TestADeploymentFailsWithItsDependency(t *testing.T) {
+	s := serve(t, nil)
+	s.pick("finish")
+	whole := `{"dependencies": ["/pick"], ` + app("web", "run", 1)[1:]
+	s.deploy(201, "POST /v2/apps", whole)
+	serving := s.tasks("web")
+
+	s.do(201, "POST /v1/jobs", `{"id": "pick", "cmd": "run"}`)
+	until := s.listen("")
+	deployment := s.do(200, "PUT /v2/apps/web?partialUpdate=false", whole).get("deploymentId")
+	assert.Equal(t, []string{deployment}, s.get("/v2/deployments").each("id"))
+	s.do(200, "DELETE /v1/jobs/pick", "")
+	events := until("deployment_failed")
+	assert.Equal(t, deployment, events[len(events)-1].get("id"))
+	assert.Empty(t, s.get("/v2/deployments").each("id"))
+	assert.Equal(t, serving, s.tasks("web"))
+
+	s.deploy(200, "PUT /v2/apps/web", `{"instances": 2}`)
+	for _, event := range append(events, until("deployment_success")...) {
+		assert.NotEqual(t, "app_terminated_event", event.get("eventType"))
+	}
+}

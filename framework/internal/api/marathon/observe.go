@@ -33,7 +33,10 @@ type seenDeployment struct {
 
 // NewEvents starts from the stored state. Its streams end when stopped is closed.
 func NewEvents(stored msg.Snapshot, stopped <-chan struct{}) *Events {
-	e := &Events{stopped: stopped, listeners: map[*listener]bool{}, runs: map[string]*seenRun{}, deployments: map[string]*seenDeployment{}}
+	e := &Events{
+stopped: stopped, listeners: map[*listener]bool{}, runs: map[string]*seenRun{}, liveRuns: map[string]int{},
+deployments: map[string]*seenDeployment{},
+}
 	var changes msg.Changes
 	for _, run := range stored.Runs {
 		if run.Result == nil && run.Spec.IsApp() {
@@ -50,6 +53,7 @@ func NewEvents(stored msg.Snapshot, stopped <-chan struct{}) *Events {
 func (e *Events) seen(run *job.Run) *seenRun {
 	if e.runs[run.ID] == nil {
 		e.runs[run.ID] = &seenRun{tasks: map[int]seenTask{}}
+		e.liveRuns[run.Spec.ID]++
 	}
 	return e.runs[run.ID]
 }
@@ -76,7 +80,9 @@ func (e *Events) Observe(changes msg.Changes, _ time.Duration) {
 	}
 	for _, run := range changes.Runs {
 		if run.Result != nil && e.runs[run.ID] != nil {
-			if delete(e.runs, run.ID); run.Service == nil || run.Service.ReplacedBy == "" {
+			delete(e.runs, run.ID)
+			if e.liveRuns[run.Spec.ID]--; e.liveRuns[run.Spec.ID] == 0 { // an app outlives a run that is replaced, and a replacement that fails
+				delete(e.liveRuns, run.Spec.ID)
 				e.publish("app_terminated_event", fields{"appId": run.Spec.ID})
 			}
 		}
