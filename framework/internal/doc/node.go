@@ -35,6 +35,8 @@ type Node struct {
 
 	// path is set on a node that was moved from where it was written.
 	path string
+	// missing marks a Null that stands for a member that was not written.
+	missing bool
 }
 
 // empty reports whether n says nothing: it is null or "", or contains only such values.

@@ -81,6 +81,9 @@ func (v Value) Len() int { return len(v.node.Children) }
 // Given reports whether the value is there and is not null.
 func (v Value) Given() bool { return v.Kind() != Null }
 
+// IsNull reports whether the value is written as null, and is not merely missing.
+func (v Value) IsNull() bool { return !v.Given() && !v.node.missing }
+
 // Empty reports whether the value is missing, null or "", or contains only such values. It says nothing
 // of the value's type, and a template's unset variable looks just so: only Given may excuse a field from being read.
 func (v Value) Empty() bool { return v.node.empty() }
@@ -95,7 +98,7 @@ func (v Value) Has(key string) bool {
 func (v Value) Peek(key string) Value {
 	child := v.node.child(key)
 	if child == nil {
-		child = &Node{Key: key, Pos: v.node.Pos}
+		child = &Node{Key: key, Pos: v.node.Pos, missing: true}
 	}
 	return v.member(child)
 }

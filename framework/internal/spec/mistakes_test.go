@@ -131,19 +131,18 @@ func TestAVolumeThatWouldNotHoldIsRefused(t *testing.T) {
 
 func TestAPlaceholderThatNothingReplacesIsRefused(t *testing.T) {
 	swept := func(fields string) string { return `{"id": "a", ` + fields + `, "tfmesos": {"sweep": {"LR": [1, 2]}}}` }
-	const at = "tfmesos.sweep"
 	refusedOnce(t, []mistake{
-		{swept(`"cmd": "train --lr {LR} ${LR}"`), at, `in cmd write "$LR"`},
-		{swept(`"args": ["train", "{lr}"]`), at, "did you mean {LR}?"},
-		{swept(`"cmd": "train", "env": {"OUT": "/data/{LR}"}`), at, "env contains {LR}"},
-		{swept(`"cmd": "train", "uris": ["http://h/{LR}.csv"]`), at, "fetch contains {LR}"},
-		{swept(`"container": {"docker": {"image": "tf"}, "volumes": [{"hostPath": "/{LR}", "containerPath": "/a"}]}`), at, "container contains {LR}"},
-		{`{"id": "a", "cmd": "t {TFMESOS_ARRAY_INDEX}", "tfmesos": {"array": 2}}`, at, `write "$TFMESOS_ARRAY_INDEX"`},
-		{`{"id": "a", "cmd": "t {N}", "tfmesos": {"parameters": {"N": 2}}}`, at, `give N under "env"`},
+		{swept(`"cmd": "train --lr {LR} ${LR}"`), "cmd", `write "$LR"`},
+		{swept(`"args": ["train", "{lr}"]`), "args", "did you mean {LR}?"},
+		{swept(`"cmd": "train", "env": {"OUT": "/data/{LR}"}`), "env", "contains {LR}"},
+		{swept(`"cmd": "train", "uris": ["http://h/{LR}.csv"]`), "uris", "contains {LR}"},
+		{swept(`"container": {"docker": {"image": "tf"}, "volumes": [{"hostPath": "/{LR}", "containerPath": "/a"}]}`), "container", "contains {LR}"},
+		{`{"id": "a", "cmd": "t {TFMESOS_ARRAY_INDEX}", "tfmesos": {"array": 2}}`, "cmd", `write "$TFMESOS_ARRAY_INDEX"`},
+		{`{"id": "a", "cmd": "t {N}", "tfmesos": {"parameters": {"N": 2}}}`, "cmd", `give N under "env"`},
 	})
 	warnedOnce(t, []mistake{
-		{swept(`"cmd": "train {lr}"`), at, "did you mean $LR?"},
-		{`{"id": "a", "cmd": "train {task_index}", "instances": 2}`, at, "only in a job with roles"},
+		{swept(`"cmd": "train {lr}"`), "cmd", "did you mean $LR?"},
+		{`{"id": "a", "cmd": "train {task_index}", "instances": 2}`, "cmd", "only in a job with roles"},
 	})
 	_, err := spec.Submission{Data: []byte(`{"id": "a", "cmd": "t {LR}"}`), Flags: sweep.Flags{Set: []string{"LR=1"}}}.Parse()
 	assert.ErrorContains(t, err, `write "$LR"`)

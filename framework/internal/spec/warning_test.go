@@ -14,6 +14,7 @@ func TestWarnings(t *testing.T) {
 		{app(`"constraints": [["Hostname", "UNIQUE"]]`), "constraints[0][0]", `did you mean "hostname"?`},
 
 		{`{"id": "a", "cmd": "python\u00a0train.py"}`, "cmd", "no-break space"},
+		{app(`"gpus": null`), "gpus", "gets no GPU"},
 		{app(`"instances": 0`), "instances", "runs nothing"},
 		{app(`"gpus": 1`), "mem", "the default of 128 MiB is too little"},
 		{app(`"gpus": 1, "mem": 8`), "mem", "8 MiB is too little"},

@@ -44,7 +44,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	spec.Priority = extension.Get("priority").Int(0, priorityRange)
 	spec.Preemptible = extension.Get("preemptible").Bool(false)
 	readAttempts(extension, &spec)
-	f.readSweep(extension, &spec)
+	f.readSweep(v, extension, &spec)
 	readService(app, extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 

@@ -17,7 +17,9 @@ func readEnv(v doc.Value) map[string]string {
 		default:
 			env[name], _ = variable.Text()
 			checkLength(variable, name+"="+env[name])
-			warnIfUnexpanded(variable, env[name])
+			if !strings.HasPrefix(name, "TFRUN_") { // tfrun keeps lines of shell in these
+				warnIfUnexpanded(variable, env[name])
+			}
 		}
 	}
 	return nilIfEmpty(env)

@@ -25,7 +25,8 @@ var (
 )
 
 // checkUse checks how a job's commands take up the parameters.
-func (f *file) checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]job.Param, defaults doc.Value) {
+func (f *file) checkUse(app doc.Value, spec *job.Spec, names []string, sets [][]job.Param) {
+	v, defaults := app.Peek("tfmesos").Peek("sweep"), app.Peek("tfmesos").Peek("parameters")
 	for _, name := range names {
 		if spec.Gang && slices.Contains(gangNames, name) {
 			v.Refuse("in a job with roles, tfmesos sets "+name, fmt.Sprintf("give the parameter another name, such as %q", "MY_"+name))
@@ -39,12 +40,13 @@ func (f *file) checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]jo
 	}
 	inArgs := map[string]bool{}
 	for _, role := range spec.Roles {
-		f.checkOutsideArgs(v, spec, &role, names, declared)
+		f.checkOutsideArgs(app, spec, &role, names, declared)
+		args := placeOf(app, role.Name, "args")
 		for _, name := range placeholders(role.Args...) {
 			if slices.Contains(names, name) {
 				inArgs[name] = true
 			} else if !slices.Contains(declared, name) {
-				f.checkStrayPlaceholder(v, "args", name, names, spec.Gang)
+				f.checkStrayPlaceholder(args, name, names, spec.Gang)
 			}
 		}
 	}
@@ -62,16 +64,28 @@ func (f *file) checkUse(v doc.Value, spec *job.Spec, names []string, sets [][]jo
 	}
 }
 
+// placeOf returns where a role's key was written: in the role, or else in its app.
+func placeOf(app doc.Value, role, key string) doc.Value {
+	if own := app.Peek("tfmesos").Peek("roles").Peek(role); own.Has(key) {
+		return own.Peek(key)
+	}
+	if key == "fetch" && !app.Has(key) {
+		key = "uris"
+	}
+	return app.Peek(key)
+}
+
 // checkOutsideArgs refuses a parameter's placeholder where nothing replaces it, since every run would get the same text.
-func (f *file) checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, names, declared []string) {
+func (f *file) checkOutsideArgs(app doc.Value, spec *job.Spec, role *job.Role, names, declared []string) {
+	cmd := placeOf(app, role.Name, "cmd")
 	for _, name := range placeholders(role.Cmd) {
 		switch {
 		case slices.Contains(names, name):
-			v.Refuse(fmt.Sprintf("cmd contains {%s}, which is replaced only in args", name), fmt.Sprintf(`in cmd write "$%s"`, name))
+			cmd.Refuse(fmt.Sprintf("contains {%s}, which is replaced only in args", name), fmt.Sprintf(`write "$%s"`, name))
 		case slices.Contains(declared, name):
-			v.Refuse(fmt.Sprintf("cmd contains {%s}, which is replaced only in args", name), fmt.Sprintf(`use "args", or give %s under "env" and write "$%[1]s"`, name))
+			cmd.Refuse(fmt.Sprintf("contains {%s}, which is replaced only in args", name), fmt.Sprintf(`use "args", or give %s under "env" and write "$%[1]s"`, name))
 		default:
-			f.checkStrayPlaceholder(v, "cmd", name, names, spec.Gang)
+			f.checkStrayPlaceholder(cmd, name, names, spec.Gang)
 		}
 	}
 	if len(names) == 0 {
@@ -95,9 +109,10 @@ func (f *file) checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, nam
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(texts)) {
+		v := placeOf(app, role.Name, key)
 		for _, name := range placeholders(texts[key]...) {
 			if slices.Contains(names, name) {
-				v.Refuse(fmt.Sprintf("%s contains {%s}, which is replaced only in args", key, name),
+				v.Refuse(fmt.Sprintf("contains {%s}, which is replaced only in args", name),
 					fmt.Sprintf(`make the whole value a parameter, or build it in "cmd" from "$%s"`, name))
 			}
 		}
@@ -105,12 +120,12 @@ func (f *file) checkOutsideArgs(v doc.Value, spec *job.Spec, role *job.Role, nam
 }
 
 // checkStrayPlaceholder looks at a {name} that is no parameter, and so stays as it is.
-func (f *file) checkStrayPlaceholder(v doc.Value, key, name string, names []string, gang bool) {
+func (f *file) checkStrayPlaceholder(v doc.Value, name string, names []string, gang bool) {
 	const maxCompared = 1_000_000
 	if f.compared += len(names); f.compared > maxCompared {
 		return // text with so many is not the user's own
 	}
-	contains, meant := key+" contains "+diag.Quote("{"+name+"}"), doc.Closest(name, names)
+	key, contains, meant := v.Key(), "contains "+diag.Quote("{"+name+"}"), doc.Closest(name, names)
 	written := "{" + meant + "}"
 	if key == "cmd" {
 		written = "$" + meant

@@ -41,6 +41,9 @@ func readResources(app *doc.Fields, role *job.Role) {
 	role.Disk = app.Get("disk").Float(0, diskRange)
 	role.GPUs = gpus.Int(0, gpusRange)
 
+	if gpus.IsNull() { // as YAML reads a template's unset variable
+		gpus.Warn("has no value, so the task gets no GPU; give a number")
+	}
 	if role.Instances == 0 {
 		instances.Warn("is 0, so the job is accepted but runs nothing")
 	}

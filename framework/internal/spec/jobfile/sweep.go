@@ -20,7 +20,7 @@ const maxRefusedSweeps = 10
 
 // readSweep plans a job's experiments, from its own sweep and the command line's, and
 // counts its tasks. The roles must be set.
-func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
+func (f *file) readSweep(app doc.Value, extension *doc.Fields, spec *job.Spec) {
 	v, most := extension.Get("sweep"), extension.Get("maxParallel")
 	maxParallel := cmp.Or(f.Extra.MaxParallel, most.Int(0, maxParallelRange))
 	array, parameters := extension.Get("array").Int(0, arrayRange), extension.Get("parameters")
@@ -69,17 +69,18 @@ func (f *file) readSweep(extension *doc.Fields, spec *job.Spec) {
 	case isSweep:
 		spec.Sweep = &job.Sweep{MaxParallel: maxParallel}
 		read := *spec // which shares its roles and its sweep
-		f.expansions = append(f.expansions, func() { f.expand(plan, &read, v, parameters) })
+		f.expansions = append(f.expansions, func() { f.expand(plan, &read, app) })
 	default:
-		f.expand(plan, spec, v, parameters)
+		f.expand(plan, spec, app)
 	}
 }
 
 // expand multiplies a plan out, and gives the job its parameters.
-func (f *file) expand(plan sweep.Plan, spec *job.Spec, v, parameters doc.Value) {
+func (f *file) expand(plan sweep.Plan, spec *job.Spec, app doc.Value) {
+	parameters := app.Peek("tfmesos").Peek("parameters")
 	names, sets := plan.Names(), plan.Sets()
 	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
-	f.checkUse(v, spec, names, sets, parameters)
+	f.checkUse(app, spec, names, sets)
 	if spec.Sweep != nil {
 		spec.Sweep.Sets = sets
 	} else {
