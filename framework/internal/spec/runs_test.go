@@ -23,10 +23,14 @@ import (
 )
 
 // oddValues are tried in any field, beside those that suit it.
-var oddValues = []any{
-	nil, "", " ", "it's \"a\" <b>\n\x1b$HOME {x}", "héllo 你好", 0, 0.5, []any{}, []any{object{}}, object{}, object{"PORT": 8888, "NV_GPU": "0"},
-	object{"worker": object{"instances": 2, "env": object{"A": "b"}}, "ps": object{}},
-	[]any{object{"key": "env", "value": "PORT=8888"}}, []any{object{"key": "env", "value": "stack=9"}},
+var oddValues = []any{nil, "", " ", "it's \"a\" <b>\n\x1b$HOME {x}", "héllo 你好", 0, 0.5, []any{}, []any{object{}}, object{}}
+
+// often has the fields that checkAsWritten looks at, with more values that suit them.
+var often = map[string][]any{
+	"gpus": nil, "cpus": nil, "mem": nil, "user": nil,
+	"env":                         {object{"PORT": 7777, "NV_GPU": "0"}, object{"HOST": "a b", "A": ""}},
+	"tfmesos.roles":               {object{"worker": object{"instances": 2, "env": object{"A": "b"}}, "ps": object{}}},
+	"container.docker.parameters": {[]any{object{"key": "env", "value": "PORT=8888"}}, []any{object{"key": "env", "value": "stack=9"}}},
 }
 
 // overlay returns base with the values of top, object by object.
@@ -69,11 +73,11 @@ func TestWhatValidateAcceptsRunsAsWrittenOrDrawsAWarning(t *testing.T) {
 	for _, f := range schemaFields(t, "app", object{}) {
 		if !f.schema.Has("readOnly") && strings.Count(f.path, ".") < 4 && (!f.repeated || !strings.Contains(f.path, "[]")) {
 			times := 1
-			if slices.Contains([]string{"env", "gpus", "cpus", "mem", "user", "tfmesos.roles", "container.docker.parameters"}, f.path) {
-				times = 8 // what checkAsWritten looks at
+			if _, ok := often[f.path]; ok {
+				times = 8
 			}
 			for range times {
-				fields, samples = append(fields, f), append(samples, slices.Concat(f.samples(t)...))
+				fields, samples = append(fields, f), append(samples, append(slices.Concat(f.samples(t)...), often[f.path]...))
 			}
 		}
 	}
