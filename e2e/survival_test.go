@@ -140,7 +140,7 @@ func TestRemovedPartsOfTheDataFolderAreMadeAgain(t *testing.T) {
 	c := newCluster(t, onProcesses, agentGPUs{count: 1})
 	s := c.serve()
 	s.submit(c.app("/before", "true", 1).with("tfmesos.check", "off"))
-	awaitFile(t, s.ranOnce("/before").OutputDir, "tfmesos", "result.json")
+	awaitSaved(t, s.ranOnce("/before"))
 	for _, part := range []string{"cluster", "output", "simulated"} {
 		require.NoError(t, os.RemoveAll(filepath.Join(c.dir, "tfmesos-data", part)))
 	}
@@ -274,29 +274,34 @@ func TestFewDescriptorsFailNoExperiment(t *testing.T) {
 	assert.Contains(t, s.stderr.String(), "has room for only 26 tasks at once")
 }
 
-func TestAnOutputFolderSaysWhereItCameFrom(t *testing.T) {
+// awaitSaved returns the folder in which an ended job's record and logs wait until it is pruned.
+func awaitSaved(t *testing.T, job client.Job) string {
+	dir := filepath.Join(filepath.Dir(job.OutputDir), ".tfmesos", filepath.Base(job.OutputDir))
+	awaitFile(t, dir, "tfmesos", "result.json")
+	return dir
+}
+
+func TestAPrunedJobsFolderSaysWhereItCameFrom(t *testing.T) {
 	on(t, []string{onProcesses, onMesos}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		sweep := c.unchecked("/sweep", "echo rate $LR # s3cret").with("env.KEY", "s3cret").with("tfmesos.sweep", app{"LR": []int{1, 2}, "TOKEN": []string{"s3cret"}})
-		s.submit(sweep)
-		job := s.result("/sweep", client.Succeeded)
-		kept := filepath.Join(job.OutputDir, "tfmesos")
-		check := func() {
-			awaitFile(t, kept, "result.json")
+		s.submit(sweep, sweep.with("id", "/older"))
+		jobs := []client.Job{s.result("/sweep", client.Succeeded), s.result("/older", client.Succeeded)}
+		awaitSaved(t, jobs[0])
+		assert.NoDirExists(t, filepath.Join(jobs[0].OutputDir, "tfmesos"), "a job that depends on it would find that among the results")
+		require.NoError(t, os.RemoveAll(awaitSaved(t, jobs[1]))) // as if an older server had ended it
+
+		s.stop(syscall.SIGTERM)
+		s.process = c.run(append(s.args, "--keep-for", "1ms")...)
+		s.awaitOutput("pruned 4 finished runs")
+		for _, job := range jobs {
+			kept := filepath.Join(job.OutputDir, "tfmesos")
 			var list client.JobList
 			require.NoError(t, json.Unmarshal([]byte(read(t, kept, "result.json")), &list))
-			assert.Equal(t, []string{"/sweep", job.Run, "2"}, []string{list.Jobs[0].ID, list.Jobs[0].Run, list.Jobs[0].Experiments[1].Params["LR"]})
+			assert.Equal(t, []string{job.ID, job.Run, "2"}, []string{list.Jobs[0].ID, list.Jobs[0].Run, list.Jobs[0].Experiments[1].Params["LR"]})
 			assert.NotContains(t, read(t, kept, "result.json")+read(t, kept, "experiments.csv"), "s3cret")
 			assert.Equal(t, "rate 2\n", read(t, kept, "1.worker-0.1.stdout"))
 		}
-		check()
-
-		// As for a run that an older server ended.
-		s.stop(syscall.SIGTERM)
-		require.NoError(t, os.RemoveAll(kept))
-		s.process = c.run(append(s.args, "--keep-for", "1ms")...)
-		s.awaitOutput("pruned 2 finished runs")
-		check()
 	})
 }
 

@@ -20,7 +20,7 @@ const (
 	relayedWithin = 10 * time.Second
 )
 
-// keeper writes each run's record and logs into its output folder when it ends, since its sandboxes may go long before it is pruned.
+// keeper saves each run's record and logs when it ends, since its sandboxes may go long before it is pruned. Then they go to its output folder.
 type keeper struct {
 	kept.Keeper
 	wake chan struct{}
@@ -73,7 +73,7 @@ func (a *App) keepEnded(ctx context.Context) {
 	k.ended = nil
 	k.mu.Unlock()
 	if err := a.keep(ctx, ended, false); err != nil {
-		a.config.Log.Warnf("cannot keep all records and logs in the output folders yet: %v", err)
+		a.config.Log.Warnf("cannot save all records and logs for the output folders yet: %v", err)
 	}
 }
 
@@ -112,13 +112,25 @@ func (a *App) keep(ctx context.Context, runIDs []string, onlyMissing bool) (err 
 	return err
 }
 
-// keepPruned is the last chance for runs that the scheduler has just forgotten.
+// keepPruned gives runs that the scheduler has just forgotten their files.
 func (a *App) keepPruned(ctx context.Context, pruned []*job.Run) {
-	for _, runs := range bySubmission(pruned) {
-		j := view.NewRecords(msg.Snapshot{Runs: runs}).Jobs()[0]
-		if err := a.keeper.Keep(ctx, j, j.Runs, true); err != nil {
+	warn := func(j *view.Job, err error) {
+		if err != nil {
 			a.config.Log.Warnf("job %s is pruned, and not all of its record and logs are in %s: %v", j.Spec().ID, j.OutputDir(), err)
 		}
+	}
+	var delivered []*view.Job
+	for _, runs := range bySubmission(pruned) {
+		j := view.NewRecords(msg.Snapshot{Runs: runs}).Jobs()[0]
+		if latest, err := a.control.Records.Job(j.Spec().ID, ""); err == nil && latest.OutputDir() == j.OutputDir() {
+			warn(j, a.keeper.Keep(ctx, j, j.Runs, true)) // a service's versions share a folder
+			continue
+		}
+		warn(j, kept.Deliver(j.OutputDir()))
+		delivered = append(delivered, j)
+	}
+	for _, j := range delivered { // last, since it may wait for agents
+		warn(j, a.keeper.Complete(ctx, j))
 	}
 }
 

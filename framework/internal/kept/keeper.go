@@ -39,10 +39,19 @@ type Keeper struct {
 	failedAt map[string]time.Time // by agent
 }
 
-// Keep writes the logs of those of a job's runs that have ended, and its record once all have. With onlyMissing it skips
-// what has been written since its end. An output folder that has been removed stays so, and a sandbox that has is no error.
+// Keep writes the logs of a job's runs, which have ended, and its record once all have. They wait for Deliver. With onlyMissing
+// it skips what has been written since its end. An output folder or a sandbox that has been removed is no error.
 func (k *Keeper) Keep(ctx context.Context, j *view.Job, runs []*job.Run, onlyMissing bool) error {
-	folder, err := Open(j.OutputDir())
+	return k.keep(ctx, openPending, j, runs, onlyMissing)
+}
+
+// Complete writes what Deliver has not brought, straight into the output folder.
+func (k *Keeper) Complete(ctx context.Context, j *view.Job) error {
+	return k.keep(ctx, Open, j, j.Runs, true)
+}
+
+func (k *Keeper) keep(ctx context.Context, open func(string) (*Folder, error), j *view.Job, runs []*job.Run, onlyMissing bool) error {
+	folder, err := open(j.OutputDir())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

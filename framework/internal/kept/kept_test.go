@@ -103,6 +103,9 @@ func TestTheRecordAndTheEndsOfTheLastLogsAreKept(t *testing.T) {
 	j := endedJob(output, "first", "silent", "long", "last")
 	logs := &agent{logs: map[string]string{"first": "1", "long": strings.Repeat("x", maxLog) + "end", "last": "4"}}
 	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, false))
+	assert.NoDirExists(t, filepath.Join(output, Dir), "other jobs may still read the folder")
+	require.NoError(t, Deliver(output))
+	assert.NoDirExists(t, pendingOf(output))
 
 	names, err := fs.Glob(os.DirFS(filepath.Join(output, Dir)), "*")
 	require.NoError(t, err)
@@ -118,15 +121,30 @@ func TestAnAgentThatIsAwayIsAskedOnceAndItsLogsAreKeptLater(t *testing.T) {
 	j := endedJob(output, "a", "b")
 	require.ErrorContains(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, false), "no route to host")
 	assert.Equal(t, 1, logs.asked)
-	assert.FileExists(t, filepath.Join(output, Dir, RecordFile))
+	assert.FileExists(t, filepath.Join(pendingOf(output), Dir, RecordFile))
 
 	logs.away = false
 	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, true))
 	logs.logs["b"] = "what is left after its sandbox was thinned out"
-	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, true))
+	require.NoError(t, errors.Join(Deliver(output), newKeeper(logs).Complete(t.Context(), j)))
 	assert.Equal(t, "2", read(t, output, Dir, "worker-0.2.stdout"))
+}
 
-	require.NoError(t, os.RemoveAll(output))
-	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, true))
+func TestNothingIsKeptForAnOutputFolderThatWasRemoved(t *testing.T) {
+	output, keeper := t.TempDir(), newKeeper(&agent{})
+	j := endedJob(output)
+	require.NoError(t, keeper.Keep(t.Context(), j, j.Runs, false))
+	require.NoError(t, errors.Join(os.Remove(output), Deliver(output), keeper.Complete(t.Context(), j), keeper.Keep(t.Context(), j, j.Runs, false)))
 	assert.NoDirExists(t, output)
+	assert.NoDirExists(t, pendingOf(output))
+}
+
+func TestALinkInTheOutputRootGetsNoFiles(t *testing.T) {
+	output, elsewhere := t.TempDir(), t.TempDir()
+	require.NoError(t, os.Symlink(elsewhere, filepath.Join(filepath.Dir(output), pendingDir)))
+	j, keeper := endedJob(output), newKeeper(&agent{})
+	require.ErrorContains(t, keeper.Keep(t.Context(), j, j.Runs, false), "not a folder of the server's account")
+	require.NoError(t, errors.Join(Deliver(output), keeper.Complete(t.Context(), j)))
+	assert.FileExists(t, filepath.Join(output, Dir, RecordFile))
+	require.NoError(t, os.Remove(elsewhere), "it is empty")
 }

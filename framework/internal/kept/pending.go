@@ -1,0 +1,84 @@
+package kept
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Other jobs may read an output folder for as long as its run is on record, and expect only its results there.
+// Till then a server has the Folder wait in pendingDir, beside the output folders.
+const pendingDir = ".tfmesos"
+
+func pendingOf(outputDir string) string {
+	return filepath.Join(filepath.Dir(outputDir), pendingDir, filepath.Base(outputDir))
+}
+
+// openPending is as Open, for the Folder that waits.
+func openPending(outputDir string) (*Folder, error) {
+	if _, err := os.Stat(outputDir); err != nil {
+		return nil, err
+	}
+	dir := pendingOf(outputDir)
+	if err := os.Mkdir(filepath.Dir(dir), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	if err := checkOwn(filepath.Dir(dir)); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return Open(dir)
+}
+
+// checkOwn refuses what another account has made, in an output root that is open to it.
+func checkOwn(dir string) error {
+	info, err := os.Lstat(dir)
+	if err == nil && (!info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid()) {
+		return fmt.Errorf("%s is not a folder of the server's account; remove it", dir)
+	}
+	return err
+}
+
+// Deliver moves what has waited into the output folder, or removes it if that is gone.
+func Deliver(outputDir string) error {
+	dir := pendingOf(outputDir)
+	if checkOwn(filepath.Dir(dir)) != nil {
+		return nil //nolint:nilerr // nothing has been written there
+	}
+	from, err := os.Open(filepath.Join(dir, Dir))
+	if err != nil {
+		return os.RemoveAll(dir)
+	}
+	defer from.Close()
+	folder, err := Open(outputDir)
+	if err == nil {
+		err = errors.Join(folder.takeAll(from), folder.Close())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; they stay in %s", err, from.Name())
+	}
+	return os.RemoveAll(dir)
+}
+
+func (f *Folder) takeAll(from *os.File) error {
+	to, err := f.root.Open(".")
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	names, err := from.Readdirnames(0)
+	for _, name := range names {
+		_ = os.Lchown(filepath.Join(from.Name(), name), f.uid, f.gid) // only root can give it away
+		if failure := unix.Renameat(int(from.Fd()), name, int(to.Fd()), name); failure != nil {
+			err = &fs.PathError{Op: "move", Path: name, Err: failure}
+		}
+	}
+	return err
+}
