@@ -34,9 +34,9 @@ type seenDeployment struct {
 // NewEvents starts from the stored state. Its streams end when stopped is closed.
 func NewEvents(stored msg.Snapshot, stopped <-chan struct{}) *Events {
 	e := &Events{
-stopped: stopped, listeners: map[*listener]bool{}, runs: map[string]*seenRun{}, liveRuns: map[string]int{},
-deployments: map[string]*seenDeployment{},
-}
+		stopped: stopped, listeners: map[*listener]bool{}, runs: map[string]*seenRun{}, liveRuns: map[string]int{},
+		deployments: map[string]*seenDeployment{},
+	}
 	var changes msg.Changes
 	for _, run := range stored.Runs {
 		if run.Result == nil && run.Spec.IsApp() {
