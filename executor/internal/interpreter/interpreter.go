@@ -122,6 +122,7 @@ func (d *dryRun) follow(ctx context.Context, c call) {
 		d.shell(ctx, c)
 		return
 	case isQuestion(c.argv):
+		d.steps.Add(stepsPerProgram)
 		answer(ctx, c)
 		return
 	case name == "env":
@@ -157,9 +158,11 @@ func (d *dryRun) python(c call) {
 	for i, arg := range c.argv[1:] {
 		if arg == "-m" && i+2 < len(c.argv) && slices.Contains(setupModules, c.argv[i+2]) {
 			return
-		} else if !strings.HasPrefix(arg, "-") || arg == "-c" || arg == "-m" || arg == "-" {
+		}
+		if !strings.HasPrefix(arg, "-") || arg == "-c" || arg == "-m" || arg == "-" {
 			break
-		} else if strings.ContainsAny(arg, "EISs") && strings.Trim(arg, "-EISsBOu") == "" {
+		}
+		if strings.ContainsAny(arg, "EISs") && strings.Trim(arg, "-EISsBOu") == "" {
 			argv = append(argv, arg)
 		}
 	}

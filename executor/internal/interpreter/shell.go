@@ -22,8 +22,8 @@ import (
 // unknown is the output of every program that a dry run does not start.
 const unknown = "tfmesos_unknown_output"
 
-// maxSteps ends a loop that only a real program would end.
-const maxSteps = 10_000
+// maxSteps ends a loop that only a real program would end. A program that is started takes as long as many steps.
+const maxSteps, stepsPerProgram = 10_000, 30
 
 var shells = []string{"sh", "bash", "dash", "ash"}
 
