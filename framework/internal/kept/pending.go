@@ -50,7 +50,7 @@ func checkOwn(dir string) error {
 func Deliver(outputDir string) error {
 	dir := pendingOf(outputDir)
 	if checkOwn(filepath.Dir(dir)) != nil {
-		return nil //nolint:nilerr // nothing has been written there
+		return nil // nothing has been written there
 	}
 	from, err := os.Open(filepath.Join(dir, Dir))
 	if err != nil {

@@ -68,10 +68,11 @@ func (s *Store) fillReserve() error {
 		return nil
 	}
 	for zeros := make([]byte, 16<<10); s.filled < size+s.reserve*5/4; s.filled += int64(len(zeros)) {
-		if _, err := s.file.WriteAt(zeros, s.filled); err != nil && s.filled < size+s.reserve {
+		if _, err := s.file.WriteAt(zeros, s.filled); err != nil {
+			if s.filled >= size+s.reserve {
+				err = nil
+			}
 			return errors.Unwrap(err) // without the path
-		} else if err != nil {
-			break
 		}
 	}
 	return nil

@@ -93,7 +93,10 @@ func (b *logBuffer) drain() {
 func (b *logBuffer) flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for timeout := time.After(maxLogWait); b.written != nil && b.await(timeout); {
+	for timeout := time.After(maxLogWait); b.written != nil; {
+		if !b.await(timeout) {
+			return
+		}
 	}
 }
 

@@ -49,6 +49,9 @@ type Collector struct {
 	// withFiles and withLogs list, the oldest first, those that may have something to remove. Removable is all of that, in bytes.
 	withFiles, withLogs []*sandbox
 	removable           int64
+	// untold is what has been removed for lack of room since the last warning.
+	untold int64
+	toldAt time.Time
 }
 
 // New takes up the sandboxes under the agents' folders in root, none of which may be in use.
@@ -92,8 +95,9 @@ func (c *Collector) Collect(records Records) {
 		c.shrink(c.withLogs[0], (*sandbox).cutLogs)
 		c.withLogs = c.withLogs[1:]
 	}
-	if freed := before - c.removable; freed > 0 {
-		c.log.Warnf("the disk of %s is nearly full: removed %d KiB from the sandboxes of the tasks that ended first", c.root, freed>>10)
+	if c.untold += before - c.removable; c.untold > 0 && time.Since(c.toldAt) >= time.Minute {
+		c.log.Warnf("the disk of %s is nearly full: removed %d KiB from the sandboxes of the tasks that ended first", c.root, c.untold>>10)
+		c.untold, c.toldAt = 0, time.Now()
 	}
 }
 
