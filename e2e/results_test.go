@@ -143,7 +143,7 @@ func TestKerasSavesItsCheckpointWhenItIsStopped(t *testing.T) {
 		require.NoError(t, os.Mkdir(code, 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(code, "save_on_stop.py"), []byte(read(t, "testdata/save_on_stop.py")), 0o644))
 		piped := func(id string) app {
-			return c.app(id, "python save_on_stop.py 2>&1 | tee log", 0).withTensorFlow(t).with("tfmesos.check", "off").with("taskKillGracePeriodSeconds", 600)
+			return c.app(id, "python save_on_stop.py 2>&1 | tee log", 0).withTensorFlow(t).with("tfmesos.check", "off").with("taskKillGracePeriodSeconds", 110)
 		}
 		s := c.serve()
 		jobs := s.run(append([]string{"submit", "--output", "json", "--upload", code}, c.files(

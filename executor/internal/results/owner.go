@@ -10,9 +10,9 @@ import (
 // HandOver lets the owner of a folder read and delete what this process's user has made in it. Root gives its files
 // away. Another user cannot, and opens them instead; the folder itself, or one above it, keeps strangers out.
 func HandOver(dir string, progress Progress) error {
-	top, err := os.Stat(dir)
+	top, _ := os.Stat(dir)
 	self := uint32(os.Geteuid())
-	if err != nil || stat(top).Uid == self {
+	if top == nil || stat(top).Uid == self { // the task may have removed it
 		return nil
 	}
 	mounted := map[string]bool{}

@@ -27,7 +27,7 @@ func write(t *testing.T, dir string, files map[string]string) {
 // contents describes each file, link and empty folder under dir.
 func contents(t *testing.T, dir string) map[string]string {
 	found := map[string]string{}
-	walk(dir, func(path string, info fs.FileInfo) bool {
+	walk(dir, func(path string, _ fs.FileInfo) bool {
 		rel, _ := filepath.Rel(dir, path)
 		delete(found, filepath.Dir(rel))
 		if target, err := os.Readlink(path); err == nil {

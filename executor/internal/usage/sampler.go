@@ -100,7 +100,7 @@ func (r *reading) setCard(card smi.GPU) {
 		r.MemoryTotalMib = &card.MemoryMiB
 	}
 	if len(card.Slices) > 0 && r.fault == "" {
-		r.fault = "the card is divided into MIG slices, so CUDA cannot use it whole; restart the agent with the flags from `tfmesos agent-config`"
+		r.fault = "the card is divided into MIG slices, so CUDA cannot use it whole; drain and stop the agent, remove meta/slaves/latest from its work folder, and start it with the flags from `tfmesos agent-config`"
 	}
 	if card.Utilization != nil {
 		r.Percent = new(uint32(*card.Utilization))
