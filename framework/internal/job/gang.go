@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -159,7 +158,8 @@ func addGang(env map[string]string, run *Run, task *Task, attempt *Attempt) {
 
 	if rank := slices.Index(trainers, task); rank >= 0 {
 		leader := trainers[0]
-		host := hostOf(leader.Last().Address)
+		address := leader.Last().Address
+		host := hostOf(address)
 		port := strconv.Itoa(run.Spec.Role(leader.Role).PortNamed(TorchPort, leader.Last().Ports))
 		size, own := strconv.Itoa(len(trainers)), strconv.Itoa(rank)
 		// The first row suits one process for each task. torchrun reads its own, and sets those anew for each of its processes.
@@ -167,7 +167,7 @@ func addGang(env map[string]string, run *Run, task *Task, attempt *Attempt) {
 			"MASTER_ADDR": host, "MASTER_PORT": port, "RANK": own, "WORLD_SIZE": size, "NODE_RANK": own, "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1",
 			"PET_MASTER_ADDR": host, "PET_MASTER_PORT": port, "PET_NODE_RANK": own, "PET_NNODES": size,
 			"PET_NPROC_PER_NODE":      strconv.Itoa(max(run.Spec.Role(task.Role).GPUs, 1)),
-			"JAX_COORDINATOR_ADDRESS": net.JoinHostPort(host, port), "JAX_NUM_PROCESSES": size, "JAX_PROCESS_ID": own,
+			"JAX_COORDINATOR_ADDRESS": address[:strings.LastIndex(address, ":")+1] + port, "JAX_NUM_PROCESSES": size, "JAX_PROCESS_ID": own,
 		})
 	}
 }

@@ -76,8 +76,6 @@ const (
 	Leader Deciders = ""
 	// AllWorkers is the leader and every task of the role worker.
 	AllWorkers Deciders = "all-workers"
-	// AllTasks is every task but those of the role ps and of helpers.
-	AllTasks Deciders = "all"
 )
 
 // Restart says when a program's own exit is followed by another attempt.

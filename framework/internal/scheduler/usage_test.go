@@ -46,6 +46,6 @@ func TestUsageNamesAJobWhoseEarlyAttemptsAreForgotten(t *testing.T) {
 		h.now = h.now.Add(time.Second)
 		h.step(fromAgent(launch, job.TaskFinished))
 	}
-	assert.Contains(t, h.records.Usage(time.Time{}, h.now).Gaps[0], "job /a restarts without limit")
+	assert.Contains(t, h.records.Usage(time.Time{}, h.now).Gaps[0], "job /a has restarted so often")
 	assert.Empty(t, h.records.Usage(h.now.Add(-time.Minute), h.now).Gaps)
 }

@@ -26,7 +26,7 @@ func (a *app) version() job.Version { return a.versions[len(a.versions)-1] }
 
 // newApp returns nil unless the job is an app, and has not been deleted.
 func newApp(j *view.Job) *app {
-	if j == nil || j.AppVersion() == "" || len(j.Spec().Roles) == 0 { // a stored job may have none
+	if j == nil || j.AppVersion() == "" {
 		return nil
 	}
 	first := j.Runs[0]

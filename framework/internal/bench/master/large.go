@@ -13,11 +13,13 @@ const (
 	Role = "research"
 	// masterID starts every id, as in Mesos.
 	masterID = "5b1c07e2-93aa-4d61-8f40-2c7e6d19b3f8"
+	// agentPort reaches nothing. The server asks agents for logs, and must not find a real one.
+	agentPort = 0
 )
 
 // enlargeOffer adds what Mesos says of an agent in production. The benchmark's tasks use none of it.
 func (a *agent) enlargeOffer(offer *mesos.Offer) {
-	offer.URL = &mesos.URL{Scheme: "http", Path: new("/slave(1)"), Address: mesos.Address{Hostname: &a.hostname, IP: &a.ip, Port: 5051}}
+	offer.URL = &mesos.URL{Scheme: "http", Path: new("/slave(1)"), Address: mesos.Address{Hostname: &a.hostname, IP: &a.ip, Port: agentPort}}
 	offer.Attributes, offer.AllocationInfo = a.attributes(), &mesos.Resource_AllocationInfo{Role: new(Role)}
 	offer.Resources = allocated(withPortsAndDisk(offer.Resources))
 }
@@ -25,9 +27,9 @@ func (a *agent) enlargeOffer(offer *mesos.Offer) {
 // enlargeListing does the same for GET_AGENTS, which repeats an agent's resources up to four times.
 func (a *agent) enlargeListing(listed *operator.Response_GetAgents_Agent) {
 	total := withPortsAndDisk(listed.TotalResources)
-	listed.AgentInfo.Port, listed.AgentInfo.Attributes, listed.AgentInfo.Resources = new(int32(5051)), a.attributes(), total
+	listed.AgentInfo.Port, listed.AgentInfo.Attributes, listed.AgentInfo.Resources = new(int32(agentPort)), a.attributes(), total
 	listed.TotalResources, listed.AllocatedResources, listed.OfferedResources = total, allocated(total), allocated(total)
-	listed.Version, listed.PID, listed.RegisteredTime = "1.11.0", new("slave(1)@"+a.ip+":5051"), &mesos.TimeInfo{Nanoseconds: 1.7e18}
+	listed.Version, listed.PID, listed.RegisteredTime = "1.11.0", new("slave(1)@"+a.ip+":0"), &mesos.TimeInfo{Nanoseconds: 1.7e18}
 	for kind := mesos.AgentInfo_Capability_MULTI_ROLE; kind <= mesos.AgentInfo_Capability_AGENT_DRAINING; kind++ {
 		listed.Capabilities = append(listed.Capabilities, mesos.AgentInfo_Capability{Type: kind})
 	}

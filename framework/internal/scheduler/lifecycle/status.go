@@ -35,7 +35,8 @@ func (l *Lifecycle) Update(a *state.Attempt, status msg.Status) {
 // note records what the executor says of its GPUs, its address and its health. The executor
 // itself ends a task that fails its health checks too often, so that happens while the scheduler is away too.
 func (l *Lifecycle) note(a *state.Attempt, status msg.Status) {
-	if a.Report == nil && status.Report != nil {
+	// The last status has a new report if a library was checked after the command.
+	if status.Report != nil && (a.Report == nil || status.State.Ended() && a.Open()) {
 		a.Edit().Report = status.Report
 	}
 	if !a.Open() {
