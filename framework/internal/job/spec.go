@@ -252,6 +252,8 @@ type Volume struct {
 	HostPath      string `json:"hostPath"`
 	ContainerPath string `json:"containerPath"`
 	ReadOnly      bool   `json:"readOnly,omitempty"`
+	// Optional lets a read-only volume be empty where its HostPath is missing. No job file sets it.
+	Optional bool `json:"-"`
 }
 
 // Port is a host port that the task wants. Number 0 means any.

@@ -57,7 +57,7 @@ type Launch struct {
 	Upload string
 	// Results is nil for a system task.
 	Results *job.Results
-	// Inputs are the output folders of the job's dependencies, and Peers the hosts of a gang's members.
+	// Inputs are the dependencies' output folders that must exist, and Peers the hosts of a gang's members.
 	Inputs, Peers []string
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool

@@ -164,6 +164,15 @@ func TestAJobThatComesWithANewDefinitionWaitsForItsInstances(t *testing.T) {
 	assert.Equal(t, job.Running, c.run("/smoke").State())
 }
 
+func TestOnlyTheFolderOfADependencyThatIsNoServiceMustExist(t *testing.T) {
+	c := up(t, 0, serviceSpec("v1", 1, 0))
+	c.pick("model")
+	c.picked(job.TaskFinished)
+	c.submit(after("/client", "/web", "/pick"))
+	c.seconds(1)
+	assert.Equal(t, []string{"model"}, c.tasks[c.run("/client").Tasks[0].Last().ID].Inputs)
+}
+
 func TestJobsThatAreKilledTogetherAllEndKilled(t *testing.T) {
 	h := newHarness(t)
 	h.submit(spec("/a", 0))

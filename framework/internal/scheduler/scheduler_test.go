@@ -113,6 +113,17 @@ func TestUpdatesMayRepeatOrComeLate(t *testing.T) {
 	assert.Equal(t, starting.Report, h.run("/a").Tasks[0].Last().Report)
 }
 
+func TestTheReportOfACheckAfterTheCommandReplacesTheFirst(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 0), setOffer("x"))
+	starting, failed := fromAgent(a, job.TaskStarting), fromAgent(a, job.TaskFailed)
+	starting.Report, failed.Report = &job.Report{Source: "device-nodes"}, &job.Report{Source: "tensorflow"}
+	h.step(starting)
+	h.step(failed)
+	h.step(starting)
+	assert.Equal(t, failed.Report, h.run("/a").Tasks[0].Last().Report)
+}
+
 func TestTheMastersWordWaitsForTheExecutors(t *testing.T) {
 	for name, wait := range map[string]time.Duration{"in time": time.Minute, "late": time.Hour} {
 		t.Run(name, func(t *testing.T) {

@@ -53,11 +53,11 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 	}
 
 	container := &mesos.ContainerInfo{Type: mesos.ContainerInfo_DOCKER.Enum(), Docker: docker, Volumes: ownVolumes(launch, access.Volumes)}
-	seen := map[job.Volume]bool{}
+	seen := map[string]bool{}
 	for i, v := range role.Container.Volumes {
 		switch {
-		case seen[v]: // a job may name a dependency's folder itself, and Docker refuses a repeated mount
-		case !v.ReadOnly || !path.IsAbs(v.HostPath):
+		case seen[v.ContainerPath]: // a job may name a dependency's folder itself, and Docker refuses a repeated mount
+		case !v.ReadOnly || v.Optional || !path.IsAbs(v.HostPath):
 			container.Volumes = append(container.Volumes, volume(v))
 		case path.IsAbs(v.ContainerPath):
 			docker.Parameters = append(docker.Parameters, readOnlyMount(v.HostPath, v.ContainerPath))
@@ -65,7 +65,7 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 			container.Volumes = append(container.Volumes, volume(v))
 			docker.Parameters = append(docker.Parameters, readOnlyMount(v.HostPath, path.Join(executorMount, "volumes", strconv.Itoa(i))))
 		}
-		seen[v] = true
+		seen[v.ContainerPath] = true
 	}
 	return container
 }

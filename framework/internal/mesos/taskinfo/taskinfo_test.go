@@ -53,6 +53,7 @@ func TestReadOnlyVolumesRequireTheirHostPath(t *testing.T) {
 	data := job.Volume{HostPath: "/data", ContainerPath: "/in", ReadOnly: true}
 	task, _ := preview(t, msg.Launch{Role: &job.Role{Container: &job.Container{Image: "tf", Volumes: []job.Volume{
 		data, data, {HostPath: "/a,b", ContainerPath: "relative", ReadOnly: true}, {HostPath: "/new", ContainerPath: "/out"},
+		{HostPath: "/db", ContainerPath: "/db", ReadOnly: true, Optional: true},
 	}}}})
 	var mounts, volumes []string
 	for _, p := range task.Executor.Container.Docker.Parameters {
@@ -64,5 +65,5 @@ func TestReadOnlyVolumesRequireTheirHostPath(t *testing.T) {
 		volumes = append(volumes, v.ContainerPath)
 	}
 	assert.Equal(t, []string{"type=bind,source=/data,target=/in,readonly", `type=bind,"source=/a,b",target=/.tfmesos/volumes/2,readonly`}, mounts)
-	assert.Equal(t, []string{"relative", "/out", dockerInit}, volumes)
+	assert.Equal(t, []string{"relative", "/out", "/db", dockerInit}, volumes)
 }

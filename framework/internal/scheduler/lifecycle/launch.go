@@ -86,21 +86,24 @@ func Describe(a *state.Attempt, place placement.Placement) msg.Launch {
 	r, role := a.Run, new(*a.Role())
 	role.Cmd, role.Args = job.Command(r.Run, a.Task)
 	env := job.Environment(r.Run, a.Task, a.Attempt)
+	var dirs, required []string
 	inputs := r.Inputs()
+	for _, input := range inputs {
+		if dirs = append(dirs, input.HostPath); !input.Optional {
+			required = append(required, input.HostPath)
+		}
+	}
 	if len(inputs) > 0 {
-		env["TFMESOS_INPUT_DIR"], env["TFMESOS_INPUT_DIRS"] = inputs[0], strings.Join(inputs, ":")
+		env["TFMESOS_INPUT_DIR"], env["TFMESOS_INPUT_DIRS"] = dirs[0], strings.Join(dirs, ":")
 		if role.Container != nil {
 			role.Container = new(*role.Container)
-			role.Container.Volumes = slices.Clip(role.Container.Volumes)
-			for _, dir := range inputs {
-				role.Container.Volumes = append(role.Container.Volumes, job.Volume{HostPath: dir, ContainerPath: dir, ReadOnly: true})
-			}
+			role.Container.Volumes = slices.Concat(role.Container.Volumes, inputs)
 		}
 	}
 	return msg.Launch{
 		TaskID: a.ID, JobID: r.Spec.ID, Labels: r.Spec.Labels, Role: role, Env: env, OutputDir: r.OutputDir, Upload: r.Spec.Upload,
 		Agent: *place.Offer.Agent, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
 		SkipHealth: diagnosis.Contradicted(a.Task), AwaitStart: r.Spec.Gang,
-		Results: new(r.ResultsOf(a.Task)), Inputs: inputs, Peers: r.Hosts(),
+		Results: new(r.ResultsOf(a.Task)), Inputs: required, Peers: r.Hosts(),
 	}
 }

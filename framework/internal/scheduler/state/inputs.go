@@ -112,13 +112,15 @@ func (r *Run) FailedDependency() *Submission {
 	return failed
 }
 
-// Inputs returns the output folders of the run's dependencies.
-func (r *Run) Inputs() []string {
-	dirs := make([]string, len(r.After))
+// Inputs returns the output folders of the run's dependencies, as a container mounts them.
+// A service's is optional: a job waits for a service to serve, and not for its files.
+func (r *Run) Inputs() []job.Volume {
+	volumes := make([]job.Volume, len(r.After))
 	for i, id := range r.After {
-		dirs[i] = r.state.submissions[id].OutputDir()
+		sub := r.state.submissions[id]
+		volumes[i] = job.Volume{HostPath: sub.OutputDir(), ContainerPath: sub.OutputDir(), ReadOnly: true, Optional: sub.Runs[0].Service != nil}
 	}
-	return dirs
+	return volumes
 }
 
 // Released returns the runs that depend on a job, have not been launched, and have nothing more to wait for: they may start, or must fail.
