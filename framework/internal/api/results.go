@@ -12,7 +12,7 @@ import (
 
 // getResults sends a sweep's experiments as CSV.
 func (s *Server) getResults(w http.ResponseWriter, r *http.Request) error {
-	list, err := s.Control.Job(sender(r), jobID(r), r.URL.Query().Get("run"))
+	list, err := s.showJob(r)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
 const defaultPageSize, maxPageSize = 50, 500
@@ -41,6 +42,11 @@ func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
 	}
 	if filter.Offset, filter.Limit, err = readPage(r); err != nil {
 		return page, err
+	}
+	if filter.Limit > maxPageSize {
+		if err := stall.TakeTurn(r); err != nil {
+			return page, err
+		}
 	}
 	return s.Control.JobPage(filter)
 }

@@ -137,7 +137,9 @@ func (c *conn) CloseWrite() error {
 }
 
 func (c *conn) SetWriteDeadline(t time.Time) error {
-	c.deadline.Store(&t)
+	if c.deadline.Store(&t); !t.IsZero() && time.Until(t) < step {
+		return c.Conn.SetWriteDeadline(t) // for a write that is under way
+	}
 	return nil
 }
 
@@ -159,6 +161,7 @@ func (c *conn) Write(p []byte) (written int, err error) {
 			return written, err
 		}
 		if deadline := c.deadline.Load(); deadline != nil && !deadline.IsZero() && time.Now().After(*deadline) {
+			c.discardUnsent()
 			return written, err
 		}
 		if n > 0 {
@@ -180,11 +183,15 @@ func (c *conn) setWaited(waited *time.Duration, to time.Duration) {
 	*waited = to
 }
 
-// drop also frees what the kernel holds for the client.
 func (c *conn) drop() {
 	dropped.Add(1)
+	c.discardUnsent()
+	_ = c.Close() // the write has its own error
+}
+
+// discardUnsent has Close free what the kernel holds for the client.
+func (c *conn) discardUnsent() {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // without it, the kernel gives up later
 	}
-	_ = c.Close() // the write has its own error
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
 // Server has what the routes need.
@@ -168,6 +169,11 @@ func (s *Server) serve(r *request) (err error) {
 		}
 	}
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		if !slices.Contains([]string{"/ping", "/v2/events", "/v2/info", "/v2/leader"}, path.Clean(r.URL.Path)) { // the others read every app
+			if err := stall.TakeTurn(r.Request); err != nil {
+				return err
+			}
+		}
 		return handle(r)
 	}
 
