@@ -87,6 +87,16 @@ func TestAFullDiskRefusesNewJobsAndCostsTheOthersNothing(t *testing.T) {
 	s.ranOnce("/new")
 }
 
+func TestAFullDiskUnderTheOutputRootRefusesNewJobs(t *testing.T) {
+	c := newCluster(t, onProcesses, agentGPUs{})
+	fill := c.smallDataDisk(t, "8m")
+	s := c.serve("--data", filepath.Join(c.dir, "elsewhere"), "--output-root", filepath.Join(c.dir, "tfmesos-data"))
+	empty := fill()
+	s.refusesToStore(c.unchecked("/new", "true"), "is full")
+	empty()
+	s.awaitReadiness(http.StatusOK)
+}
+
 func TestACrashLoopWithAnUploadDoesNotFillTheDisk(t *testing.T) {
 	c := newCluster(t, onProcesses, agentGPUs{})
 	c.smallDataDisk(t, "80m")

@@ -56,7 +56,7 @@ var changes = map[string]change{
 	"submit":        {func(ctx context.Context, c *Client) error { return errOf(c.Submit(ctx, "f", []byte("job"))) }, true, true},
 	"retry":         {func(ctx context.Context, c *Client) error { return errOf(c.Retry(ctx, "/a")) }, true, true},
 	"restart":       {func(ctx context.Context, c *Client) error { return errOf(c.Restart(ctx, "/a")) }, true, true},
-	"scale":         {func(ctx context.Context, c *Client) error { return errOf(c.Scale(ctx, "/a", 2)) }, true, false},
+	"scale":         {func(ctx context.Context, c *Client) error { return errOf(c.Scale(ctx, "/a", 2)) }, true, true},
 	"drain":         {func(ctx context.Context, c *Client) error { return errOf(c.Drain(ctx, "h", true)) }, true, false},
 	"undrain":       {func(ctx context.Context, c *Client) error { return errOf(c.Undrain(ctx, "h")) }, true, false},
 	"disable":       {func(ctx context.Context, c *Client) error { return errOf(c.DisableGPU(ctx, "g", "")) }, true, false},

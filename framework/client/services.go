@@ -25,7 +25,7 @@ type ScaleRequest struct {
 // Scale sets how many instances a service has, and returns without waiting for that.
 func (c *Client) Scale(ctx context.Context, id string, instances int) (Job, error) {
 	body, _ := json.Marshal(ScaleRequest{Instances: &instances}) // a number always encodes
-	return c.repeatable().oneJob(ctx, http.MethodPost, "/v1/scales/", id, nil, body)
+	return c.withKey("").oneJob(ctx, http.MethodPost, "/v1/scales/", id, nil, body)
 }
 
 // Restart has a service's instances replaced in a rolling way, and returns without waiting for that.

@@ -46,6 +46,8 @@ type SubmitOptions struct {
 	Upload string
 	// Replace lets a job update the live service that has its id.
 	Replace bool
+	// After is for Preview alone: the ids of dependencies that would be submitted first.
+	After []string
 	// IdempotencyKey makes a second submission with the same key answer with the jobs of the first. By default each call has a new one.
 	IdempotencyKey string
 
@@ -68,7 +70,7 @@ func (c *Client) SubmitWith(ctx context.Context, name string, file []byte, optio
 }
 
 func (o SubmitOptions) query(name string) url.Values {
-	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters, "set": o.Set}
+	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters, "set": o.Set, "after": o.After}
 	for key, text := range map[string]string{"image": o.Image, "defaultImage": o.DefaultImage, "upload": o.Upload} {
 		if text != "" {
 			query.Set(key, text)

@@ -71,6 +71,30 @@ func TestARetryAndARestartWithTheirKeysHappenOnce(t *testing.T) {
 	}
 }
 
+func TestARepeatedScalingDoesNotUndoALaterOne(t *testing.T) {
+	c, _ := serve(t, "")
+	instances := func(line, body, key string) any {
+		code, answer := request(t, c, line, body, client.IdempotencyKeyHeader, key)
+		require.Less(t, code, http.StatusMultipleChoices, answer)
+		return answer["jobs"].([]any)[0].(map[string]any)["service"].(map[string]any)["instances"]
+	}
+	replace := func(n int, key string) any {
+		return instances("POST /v1/jobs?replace=true", fmt.Sprintf(`{"id": "web", "cmd": "true", "instances": %d, "tfmesos": {"restart": "always"}}`, n), key)
+	}
+	scale := func(n int, key string) any {
+		return instances("POST /v1/scales/web", fmt.Sprintf(`{"instances": %d}`, n), key)
+	}
+	assert.Equal(t, []any{1.0, 1.0, 2.0, 3.0, 4.0}, []any{replace(1, "new"), replace(1, "same"), replace(2, "more"), scale(3, "scale"), scale(4, "last")})
+	assert.Equal(t, []any{4.0, 4.0, 4.0, 4.0}, []any{replace(1, "new"), replace(1, "same"), replace(2, "more"), scale(3, "scale")})
+	code, _ := request(t, c, "POST /v1/scales/web", `{"instances": 9}`, client.IdempotencyKeyHeader, "scale")
+	assert.Equal(t, http.StatusUnprocessableEntity, code)
+
+	for i := range 100 {
+		scale(4, fmt.Sprint(i))
+	}
+	assert.Equal(t, []any{4.0, 3.0}, []any{replace(1, "new"), scale(3, "scale")}, "only the latest scalings are recorded")
+}
+
 func TestARefusedRequestDoesNotUseItsKeyUp(t *testing.T) {
 	c, _ := serve(t, "")
 	first := runOf(t, c, "POST /v1/jobs", aJob, "k1")

@@ -18,6 +18,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
 const maxWait = 30 * time.Second
@@ -87,7 +88,7 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 			parsed.Jobs[i].Upload = "UPLOAD-ID"
 		}
 	}
-	launches, warnings, err := s.Control.Preview(sender(r), parsed.Jobs)
+	launches, warnings, err := s.Control.Preview(sender(r), parsed.Jobs, r.URL.Query()["after"]...)
 	if err != nil {
 		return preview, fmt.Errorf("%s: %w", fileName(r), err)
 	}
@@ -102,7 +103,7 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 
 func (s *Server) listJobs(r *http.Request) (client.JobList, error) {
 	filter, err := readJobFilter(r)
-	if err != nil {
+	if err = cmp.Or(err, stall.TakeTurn(r)); err != nil {
 		return client.JobList{}, err
 	}
 	return s.Control.Jobs(sender(r), filter)
@@ -118,6 +119,18 @@ func (s *Server) getJob(r *http.Request) (client.JobList, error) {
 		ctx, cancel := context.WithTimeout(r.Context(), min(wait, maxWait))
 		defer cancel()
 		if err := s.Control.Wait(ctx, id, runID); err != nil {
+			return client.JobList{}, err
+		}
+	}
+	return s.showJob(r)
+}
+
+// showJob returns the job that a request names. Only a large one waits for a turn.
+func (s *Server) showJob(r *http.Request) (client.JobList, error) {
+	const manyTasks = 100
+	id, runID := jobID(r), r.URL.Query().Get("run")
+	if j, err := s.Control.Records.Job(id, runID); err == nil && len(j.Runs)*len(j.Runs[0].Tasks) > manyTasks {
+		if err := stall.TakeTurn(r); err != nil {
 			return client.JobList{}, err
 		}
 	}
@@ -182,5 +195,11 @@ func (s *Server) scale(r *http.Request) (client.JobList, error) {
 		return client.JobList{}, failure(http.StatusBadRequest, `send a whole number of instances, such as {"instances": 3}`)
 	}
 	warnOfFields(r, body, "instances")
-	return s.Control.Scale(sender(r), jobID(r), *request.Instances)
+	keyed, err := keyedRequest(r, fmt.Appendf(nil, "%s %d", jobID(r), *request.Instances))
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return s.Control.Once(sender(r), keyed, []string{jobID(r)}, func() (client.JobList, error) {
+		return s.Control.Scale(sender(r), jobID(r), *request.Instances, keyed)
+	})
 }

@@ -48,7 +48,7 @@ var (
 		{"limit", "string", "How many to return, or all."},
 	}
 	// keyed are the operations that take an Idempotency-Key.
-	keyed = []string{"submit", "retry", "restart"}
+	keyed = []string{"submit", "retry", "restart", "scale"}
 )
 
 const exampleJob = `{"id": "other", "cmd": "true"}`
@@ -76,7 +76,8 @@ var operations = []operation{
 	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",
 		jobOptions, jobFile, client.Validation{}, 200, "/v1/validations " + exampleJob},
 	{"POST /v1/previews", "preview", "Show what Mesos and Docker would be given, and run nothing",
-		jobOptions, jobFile, client.Preview{}, 200, "/v1/previews " + exampleJob},
+		append(slices.Clip(jobOptions), parameter{"after", "array", "The id of a dependency that would be submitted first."}),
+		jobFile, client.Preview{}, 200, "/v1/previews " + exampleJob},
 	{"POST /v1/uploads", "upload", "Store an archive of code", nil, client.UploadType, client.Upload{}, 201, "/v1/uploads"},
 	{"GET /v1/logs/{task}", "getLog", "Read up to 1 MiB of a log; the header Next-Offset says where to go on", []parameter{
 		{"stream", "string", "stdout or stderr."},

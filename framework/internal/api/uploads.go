@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"os"
+	"syscall"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -22,7 +24,14 @@ func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 		return stored, err
 	}
 	stored.ID, err = s.Uploads.Put(r.Body, sender(r).User)
+	if err == nil {
+		err = s.Uploads.Trim(sender(r).User, s.Control.Records.Uploads)
+	}
 	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return stored, failure(http.StatusInsufficientStorage, "the server's disk has no room for the upload; have its operator free some space")
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return stored, failure(http.StatusRequestTimeout, "the body arrived too slowly")
 	case errors.Is(err, upload.ErrTooLarge):
 		return stored, failure(http.StatusRequestEntityTooLarge, "%v", err)
 	case errors.Is(err, upload.ErrInvalid):

@@ -101,14 +101,15 @@ type App struct {
 	Cluster string
 	Notes   []string
 
-	config   Config
-	engine   *engine.Engine
-	control  *control.Control
-	store    *store.Store // nil if Transient
-	mesos    *mesos.Client
-	embedded *embeddedCluster // nil on Mesos
-	keeper   *keeper          // nil if Transient
-	closers  []func() error
+	config     Config
+	outputRoot string
+	engine     *engine.Engine
+	control    *control.Control
+	store      *store.Store // nil if Transient
+	mesos      *mesos.Client
+	embedded   *embeddedCluster // nil on Mesos
+	keeper     *keeper          // nil if Transient
+	closers    []func() error
 
 	done chan struct{}
 	err  error
@@ -167,7 +168,7 @@ func (a *App) start(ctx context.Context) error {
 	a.closers = append(a.closers, artifacts.Close)
 	connection.Executor, connection.UploadURL, connection.UploadKey = artifacts.Executor, artifacts.UploadURL, uploads.Key
 
-	a.mesos = mesos.NewClient(connection)
+	a.mesos, a.outputRoot = mesos.NewClient(connection), outputRoot
 	a.engine = a.newEngine(db, stored)
 	a.control = control.New(control.Config{
 		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,

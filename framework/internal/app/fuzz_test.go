@@ -225,7 +225,11 @@ func FuzzRoutes(f *testing.F) {
 
 func TestAJobThatWasStoredWithNoRoleHasFailed(t *testing.T) {
 	db := openStore(t)
-	require.NoError(t, db.Save(msg.Changes{Runs: []*job.Run{{ID: "b", Seq: 1, Submission: "b", Spec: job.Spec{ID: "/bad", Gang: true}}}}))
+	waits := job.Spec{ID: "/next", Dependencies: []string{"/bad"}, Roles: []job.Role{{Name: "worker"}}}
+	require.NoError(t, db.Save(msg.Changes{Runs: []*job.Run{
+		{ID: "b", Seq: 1, Submission: "b", Spec: job.Spec{ID: "/bad", Gang: true}},
+		{ID: "n", Seq: 2, Submission: "n", Spec: waits, After: []string{"b"}},
+	}}))
 	stored, err := db.Load()
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
@@ -234,5 +238,6 @@ func TestAJobThatWasStoredWithNoRoleHasFailed(t *testing.T) {
 			assert.Equal(t, http.StatusOK, s.send("GET "+view, "", nil).Code, view)
 		}
 		assert.Contains(t, s.send("GET /v1/jobs/bad", "", nil).Body.String(), "names no role")
+		assert.Contains(t, s.send("GET /v1/jobs/next", "", nil).Body.String(), "its dependency /bad ended failed")
 	})
 }

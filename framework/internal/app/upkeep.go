@@ -2,11 +2,14 @@ package app
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
@@ -86,12 +89,19 @@ func (a *App) logPanic(value any) {
 	a.config.Log.WithField("stack", string(debug.Stack())).Errorf("internal error: %v", value)
 }
 
-// canKeep refuses new work while the store has no room for it.
+// canKeep refuses new work while the store or the output root has no room for it.
 func (a *App) canKeep() error {
 	if a.store == nil {
 		return nil
 	}
-	if err := a.store.CheckRoom(); err != nil {
+	err := a.store.CheckRoom()
+	if err == nil {
+		err = disk.Check(a.outputRoot)
+		if errors.Is(err, fs.ErrNotExist) { // the next job makes it
+			return nil
+		}
+	}
+	if err != nil {
 		return refusal.CannotStore.Because("the server takes no new work for now: %v", err)
 	}
 	return nil

@@ -45,6 +45,7 @@ type Admitted struct {
 	who     auth.Identity
 	change  Change
 	runs    []*job.Run
+	request *job.Request
 }
 
 // Admit checks a change against the operator's rules, and changes nothing.
@@ -123,7 +124,7 @@ func (a *Admitted) apply(s *scheduler.Scheduler, now time.Time) error {
 		commands[0] = scheduler.KillTasks{TaskIDs: a.change.KillTasks, Deployment: id}
 	}
 	for _, spec := range a.Scaled {
-		commands = append(commands, scheduler.Scale{JobID: spec.ID, Instances: spec.Roles[0].Instances, Deployment: id})
+		commands = append(commands, scheduler.Scale{JobID: spec.ID, Instances: spec.Roles[0].Instances, Deployment: id, Request: a.request})
 	}
 	for _, command := range append(commands, scheduler.Kill{JobIDs: a.change.Remove, Deployment: id}, scheduler.SetGroups(a.change.Groups)) {
 		if err := s.Apply(now, command); err != nil {

@@ -53,8 +53,8 @@ func (c *Control) Validate(who auth.Identity, specs []job.Spec, result *client.V
 }
 
 // Preview returns the launch of the first task of each role of the jobs, and runs nothing. It refuses what the sender may not
-// submit, and warns of what could be submitted at another time or to another cluster.
-func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.Launch, warnings []string, err error) {
+// submit, and warns of what could be submitted at another time or to another cluster. After has the jobs that would be submitted first.
+func (c *Control) Preview(who auth.Identity, specs []job.Spec, after ...string) (launches []msg.Launch, warnings []string, err error) {
 	specs, admitted := slices.Clone(specs), make([]*job.Spec, len(specs))
 	for i := range specs {
 		more, err := c.admitNew(who, &specs[i])
@@ -66,6 +66,9 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.L
 		warnings, admitted[i] = append(warnings, more...), &specs[i]
 	}
 	if err := c.engine.View(func(s *scheduler.Scheduler) error { return c.checkRoom(s, who, admitted) }); err != nil {
+		return nil, nil, err
+	}
+	if err := c.checkKnown(specs, after); err != nil {
 		return nil, nil, err
 	}
 
@@ -102,4 +105,23 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec) (launches []msg.L
 		launches = append(launches, first...)
 	}
 	return launches, warnings, nil
+}
+
+// checkKnown refuses a dependency that is not on record, among the jobs, or named in after.
+func (c *Control) checkKnown(specs []job.Spec, after []string) error {
+	coming := map[string]bool{}
+	for _, id := range after {
+		coming[id] = true
+	}
+	for _, spec := range specs {
+		coming[spec.ID] = true
+	}
+	for _, spec := range specs {
+		for _, id := range spec.Dependencies {
+			if _, err := c.Records.Job(id, ""); err != nil && !coming[id] {
+				return refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together", spec.ID, id)
+			}
+		}
+	}
+	return nil
 }

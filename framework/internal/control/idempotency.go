@@ -7,6 +7,7 @@ func (a *Admitted) mark(request *job.Request) {
 	if request == nil {
 		return
 	}
+	a.request = request
 	for i, run := range a.runs {
 		if i == 0 {
 			run.Request = &job.Request{Key: request.Key, Digest: request.Digest, Warnings: a.Warnings}

@@ -133,8 +133,8 @@ func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request)
 }
 
 // Scale sets how many instances a service has.
-func (c *Control) Scale(who auth.Identity, jobID string, instances int) (client.JobList, error) {
-	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}}, nil)
+func (c *Control) Scale(who auth.Identity, jobID string, instances int, request *job.Request) (client.JobList, error) {
+	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}}, request)
 }
 
 // Kill asks for a job to be stopped.

@@ -1,6 +1,8 @@
 package control
 
 import (
+	"slices"
+
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -8,8 +10,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// Once calls change, which passes request on to Submit, Retry or Restart, unless that request has been carried out before. It then
-// answers with the runs that it made, as they are now. JobIDs are those that the request is about. A nil request is always new.
+// Once calls change, which passes request on to Submit, Retry, Restart or Scale, unless that request has been carried out before. It then
+// answers with the runs that it made or scaled, as they are now. JobIDs are those that the request is about. A nil request is always new.
 func (c *Control) Once(who auth.Identity, request *job.Request, jobIDs []string, change func() (client.JobList, error)) (client.JobList, error) {
 	if request == nil {
 		return change()
@@ -24,7 +26,9 @@ func (c *Control) Once(who auth.Identity, request *job.Request, jobIDs []string,
 		}
 		// It was stored, and then the server began to stop.
 	}
-	if made[0].Request.Digest != request.Digest {
+	recorded := made[0].Requests()
+	first := recorded[slices.IndexFunc(recorded, func(other *job.Request) bool { return other.Key == request.Key })]
+	if first.Digest != request.Digest {
 		return client.JobList{}, refusal.Unsuitable.Because("this %s came with another request before, for job %s; give each request a key of its own",
 			client.IdempotencyKeyHeader, made[0].Spec.ID)
 	}
@@ -41,7 +45,7 @@ func (c *Control) Once(who auth.Identity, request *job.Request, jobIDs []string,
 	}
 	reasons, _ := c.Reasons(jobs) // the answer matters more than its reasons
 	list := listOf(who, jobs, reasons)
-	list.Warnings = made[0].Request.Warnings
+	list.Warnings = first.Warnings
 	return list, nil
 }
 

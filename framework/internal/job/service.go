@@ -77,6 +77,8 @@ type Service struct {
 	Inherited int `json:"inherited,omitempty"`
 	// Versions lists the latest changes, the oldest first. Only the newest run has them.
 	Versions []Version `json:"versions,omitempty"`
+	// Scalings lists the latest requests with a key that made no run of their own, the oldest first.
+	Scalings []*Request `json:"scalings,omitempty"`
 	// Deployment is the latest.
 	Deployment Deployment `json:"deployment,omitzero"`
 }

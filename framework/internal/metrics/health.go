@@ -33,6 +33,9 @@ func (h *Health) Live(w http.ResponseWriter, _ *http.Request) {
 // Ready succeeds while the scheduler can also store jobs and launch tasks.
 func (h *Health) Ready(w http.ResponseWriter, _ *http.Request) {
 	stuck, unready := h.ask()
+	if stuck == "" && h.refusesWork() {
+		unready = "the data folder or the output root is full, gone or hung; see the server's log"
+	}
 	reply(w, cmp.Or(stuck, unready))
 }
 
@@ -41,8 +44,6 @@ func (h *Health) ask() (stuck, unready string) {
 		switch connection, err := h.Connection(); {
 		case err != nil:
 			return "", err
-		case h.refusesWork():
-			return "the data folder is full or gone; see the server's log", nil
 		case connection.Offline != "":
 			return "not connected to a Mesos master", nil
 		case !connection.KnowsAgents:
@@ -61,7 +62,18 @@ func (h *Health) ask() (stuck, unready string) {
 	}
 }
 
-func (h *Health) refusesWork() bool { return h.CanKeep != nil && h.CanKeep() != nil }
+// refusesWork does not wait long for a file system that hangs, as a shared output root may.
+func (h *Health) refusesWork() bool {
+	if h.CanKeep == nil {
+		return false
+	}
+	select {
+	case result := <-h.asking.DoChan("disk", func() (any, error) { return "", h.CanKeep() }):
+		return result.Err != nil
+	case <-time.After(h.Patience):
+		return true
+	}
+}
 
 func reply(w http.ResponseWriter, problem string) {
 	w.Header().Set("Cache-Control", "no-store")

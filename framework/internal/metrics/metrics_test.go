@@ -101,6 +101,11 @@ func TestProbes(t *testing.T) {
 		sched.Step(time.Now(), msg.Agents{})
 		expect("ok", "ok")
 
+		hung := make(chan struct{})
+		health.CanKeep = func() error { <-hung; return nil }
+		expect("ok", "the data folder or the output root is full, gone or hung; see the server's log")
+		close(hung)
+
 		stuck, questions := make(chan struct{}), 0
 		health.Connection = func() (control.Connection, error) {
 			questions++

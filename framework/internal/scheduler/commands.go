@@ -69,9 +69,13 @@ func (Interrupt) apply(s *Scheduler) error { //nolint:unparam // it is a Command
 type Scale struct {
 	JobID, Deployment string
 	Instances         int
+	// Request, if set, is recorded with the service.
+	Request *job.Request
 }
 
-func (c Scale) apply(s *Scheduler) error { return s.rollouts.Scale(c.Deployment, c.JobID, c.Instances) }
+func (c Scale) apply(s *Scheduler) error {
+	return s.rollouts.Scale(c.Deployment, c.JobID, c.Instances, c.Request)
+}
 
 // KillTasks stops instances of services. They run again, unless the services are scaled down under a Deployment's id.
 type KillTasks struct {

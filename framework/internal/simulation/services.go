@@ -76,7 +76,7 @@ func (u *users) scale(id string) {
 			instances = min(instances, u.hostsWith(j.Spec().Roles[0].GPUs))
 		}
 		u.request("scales", fmt.Sprint(id, " to ", instances), func(c *control.Control) error {
-			return u.oracle.answered(c.Scale(auth.Operator, id, instances))
+			return u.oracle.answered(c.Scale(auth.Operator, id, instances, nil))
 		})
 	}
 }

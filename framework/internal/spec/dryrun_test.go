@@ -22,7 +22,7 @@ func TestADryRunSaysWhatSubmitWould(t *testing.T) {
 
 	forbidden := strings.Replace(parameter("cap-add", "SYS_ADMIN"), `"a"`, `"last"`, 1)
 	for _, file := range []string{
-		`{"id": "b", "dependencies": ["/a"], ` + inImage + `}`, app(inImage),
+		`{"id": "b", "dependencies": ["/a"], ` + inImage + `}`, `{"id": "b", "dependencies": ["/unknown"], ` + inImage + `}`, app(inImage),
 		strings.TrimSuffix(manyApps(100, inImage), "]") + "," + forbidden + "]",
 	} {
 		_, _, previewErr := s.Preview(bob, jobs(file))
@@ -35,7 +35,7 @@ func TestADryRunSaysWhatSubmitWould(t *testing.T) {
 	uploaded := jobs(strings.Replace(parameter("workdir", "/src"), `"a"`, `"b"`, 1))
 	uploaded[0].Upload = "code"
 	for says, specs := range map[string][]job.Spec{"job /a is still": jobs(app(inImage)), "TFMESOS_INPUT_DIRS": jobs(long), "--workdir is ignored": uploaded} {
-		_, warnings, err := s.Preview(ada, specs)
+		_, warnings, err := s.Preview(ada, specs, specs[0].Dependencies...)
 		require.NoError(t, err)
 		assert.Contains(t, strings.Join(warnings, "\n"), says)
 	}

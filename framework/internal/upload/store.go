@@ -42,6 +42,7 @@ type Store struct {
 
 	mu       sync.Mutex // keeps Prune from removing what has just been wanted
 	keySaved bool
+	sent     map[string]sent // by user
 }
 
 // Open returns the store in a folder, which is made with the first archive.
@@ -50,7 +51,7 @@ func Open(dir string) (*Store, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot open the uploads: %w", err)
 	}
-	s := &Store{dir: dir, key: key, keySaved: len(key) > 0}
+	s := &Store{dir: dir, key: key, keySaved: len(key) > 0, sent: map[string]sent{}}
 	if !s.keySaved {
 		s.key = []byte(rand.Text())
 	}
@@ -83,10 +84,10 @@ func (s *Store) Put(archive io.Reader, user string) (id string, err error) {
 		return "", err
 	}
 	id = hex.EncodeToString(hash.Sum(nil))
-	return id, s.commit(temp.Name(), id, user)
+	return id, s.commit(temp.Name(), id, user, size)
 }
 
-func (s *Store) commit(temp, id, user string) error {
+func (s *Store) commit(temp, id, user string, size int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.keySaved {
@@ -96,6 +97,7 @@ func (s *Store) commit(temp, id, user string) error {
 		}
 		s.keySaved = true
 	}
+	s.noteSent(id, user, size)
 	return cmp.Or(os.Rename(temp, s.file(id)), os.WriteFile(s.senderFile(id, user), nil, 0o600), flush(s.dir))
 }
 

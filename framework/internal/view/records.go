@@ -119,6 +119,9 @@ func copyTask(task *job.Task) *job.Task {
 
 // put takes the runs of one commit in the order of their submission.
 func (r *Records) put(run *job.Run) {
+	if last := r.runs[run.ID]; last != nil {
+		r.requests.remove(last)
+	}
 	r.runs[run.ID] = run
 	r.requests.add(run)
 	latest, known := r.latest[run.Spec.ID], r.submissions[run.Submission] != nil
@@ -198,6 +201,17 @@ func (r *Records) Run(id string) *job.Run {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.runs[id]
+}
+
+// Uploads returns the ids of those that any run names.
+func (r *Records) Uploads() map[string]bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	named := map[string]bool{}
+	for _, run := range r.runs {
+		named[run.Spec.Upload] = true
+	}
+	return named
 }
 
 // RunOfTask returns the run that has an attempt with that Mesos task id, or nil.

@@ -10,21 +10,19 @@ import (
 type requests map[string]map[string]bool
 
 func (index requests) add(run *job.Run) {
-	if run.Request == nil {
-		return
+	for _, request := range run.Requests() {
+		if index[request.Key] == nil {
+			index[request.Key] = map[string]bool{}
+		}
+		index[request.Key][run.ID] = true
 	}
-	if index[run.Request.Key] == nil {
-		index[run.Request.Key] = map[string]bool{}
-	}
-	index[run.Request.Key][run.ID] = true
 }
 
 func (index requests) remove(run *job.Run) {
-	if run.Request == nil {
-		return
-	}
-	if delete(index[run.Request.Key], run.ID); len(index[run.Request.Key]) == 0 {
-		delete(index, run.Request.Key)
+	for _, request := range run.Requests() {
+		if delete(index[request.Key], run.ID); len(index[request.Key]) == 0 {
+			delete(index, request.Key)
+		}
 	}
 }
 

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,13 +24,21 @@ func (s *submission) showDryRun(ctx context.Context) error {
 		return err
 	}
 	defer done()
-	if err := s.checkDependencies(ctx, c); err != nil {
-		return err
-	}
+	earlier := map[string]bool{} // each file comes after those that it depends on
 	all := client.Preview{Launches: []client.Launch{}, Warnings: []string{}}
 	for _, file := range s.files {
 		if s.upload != nil {
 			file.Options.Upload = "unsent"
+		}
+		for _, job := range file.Jobs {
+			for _, id := range job.Dependencies {
+				if earlier[id] && !slices.Contains(file.Options.After, id) {
+					file.Options.After = append(file.Options.After, id)
+				}
+			}
+		}
+		for _, job := range file.Jobs {
+			earlier[job.ID] = true
 		}
 		preview, err := c.Preview(ctx, file.Name, file.Data, file.Options)
 		if err != nil {
@@ -46,31 +53,6 @@ func (s *submission) showDryRun(ctx context.Context) error {
 		}
 		fmt.Fprintln(w, "Nothing was submitted. Ids, GPUs and ports are examples, and HIDDEN stands for what may be secret.")
 	})
-}
-
-// checkDependencies refuses one that neither the server nor the files have. A preview cannot, since it sees one file.
-func (s *submission) checkDependencies(ctx context.Context, c *client.Client) error {
-	known := map[string]bool{}
-	for _, file := range s.files { // each comes after those that it depends on
-		for _, job := range file.Jobs {
-			known[job.ID] = true
-		}
-		for _, job := range file.Jobs {
-			for _, id := range job.Dependencies {
-				if known[id] {
-					continue
-				}
-				_, err := c.Job(ctx, id, client.JobOptions{})
-				if refused, ok := errors.AsType[*client.Error](err); ok && refused.Status == http.StatusNotFound {
-					return fmt.Errorf("%s: job %s depends on %s, which has not been submitted; submit that first, or both together", file.Name, job.ID, id)
-				} else if err != nil {
-					return cmdutil.FromServer(err)
-				}
-				known[id] = true
-			}
-		}
-	}
-	return nil
 }
 
 func printLaunch(w io.Writer, launch client.Launch) {

@@ -60,8 +60,8 @@ func (l *Lifecycle) Resubscribed() {
 		t.unreachableSince = time.Time{}
 	}
 	for _, r := range l.state.LiveRuns() {
-		if r.Service != nil {
-			l.followDependencies(r) // in a store of format 2, a replacement waits even for one that has failed
+		if r.Service != nil || r.FailedDependency() != nil {
+			l.followDependencies(r) // in a store of format 2, a run may wait for one that has failed
 		} else if r.Unended == 0 && len(r.Tasks) > 0 {
 			l.Finish(r) // it may have waited only for a check of its diagnosis when the scheduler last stopped
 		}

@@ -37,6 +37,7 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 		if record.Spec.Definition != nil {
 			o.run.Edit().Spec.Definition = record.Spec.Definition
 		}
+		o.run.Edit().Service.RecordScaling(record.Request)
 		rs.scale(o, deploymentID, record.Spec.Roles[0].Instances)
 	}
 	return nil
@@ -56,9 +57,10 @@ func (rs *Rollouts) changeable(jobID string) error {
 }
 
 // Scale sets how many instances a service has.
-func (rs *Rollouts) Scale(deploymentID, jobID string, instances int) error {
+func (rs *Rollouts) Scale(deploymentID, jobID string, instances int, request *job.Request) error {
 	err := rs.changeable(jobID)
 	if err == nil {
+		rs.of(jobID).run.Edit().Service.RecordScaling(request)
 		rs.scale(rs.of(jobID), deploymentID, instances)
 	}
 	return err
