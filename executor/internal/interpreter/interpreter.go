@@ -2,14 +2,13 @@
 //
 // The command goes through a dry run. A shell in this process evaluates its variables, folders,
 // conditions and sourced files, and follows it into scripts, but writes no file and starts no
-// program, except for a few that only answer a question.
+// program, except for a few queries such as dirname.
 package interpreter
 
 import (
 	"context"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,11 +27,9 @@ const Subcommand = "find-interpreters"
 
 const (
 	// maxFound bounds the imports that a check makes, and maxDepth the scripts and wrappers within one another.
-	maxFound = 8
-	maxDepth = 16
-	// maxShebang is as much of a first line as Linux reads.
-	maxShebang = 256
-	maxScript  = 1 << 20
+	maxFound  = 8
+	maxDepth  = 16
+	maxScript = 1 << 20
 )
 
 // A Python is an interpreter, as a command starts it.
@@ -71,6 +68,8 @@ func Find(ctx context.Context, argv []string, env run.Env, dir string, found fun
 
 type dryRun struct {
 	steps atomic.Int32
+	// entered has each folder that the command has changed to.
+	entered sync.Map
 
 	mu    sync.Mutex // a shell's pipelines and background jobs are goroutines
 	found func(Python)
@@ -114,16 +113,15 @@ func (d *dryRun) follow(ctx context.Context, c call) {
 		c.printUnknown()
 		return
 	}
-	name := filepath.Base(c.argv[0])
-	switch {
+	switch name, query := filepath.Base(c.argv[0]), c.query(); {
 	case IsPython(name):
 		d.python(c)
 	case slices.Contains(shells, name):
 		d.shell(ctx, c)
 		return
-	case isQuestion(c.argv):
+	case query != "":
 		d.steps.Add(stepsPerProgram)
-		answer(ctx, c)
+		c.runQuery(ctx, query)
 		return
 	case name == "env":
 		d.follow(ctx, c.behindEnv())
@@ -132,7 +130,7 @@ func (d *dryRun) follow(ctx context.Context, c call) {
 		d.follow(ctx, c.behindWrapper())
 		return
 	case runners[name] != nil:
-		if argv := c.behindRunner(); argv != nil {
+		if argv := c.behindRunner(); argv != nil && d.standIn(c.dir) == c.dir { // it goes by the files of its folder
 			d.add(c, argv)
 		}
 	default:
@@ -172,7 +170,7 @@ func (d *dryRun) python(c call) {
 }
 
 func (d *dryRun) add(c call, argv []string) {
-	p := Python{Argv: argv, Env: maps.Clone(c.env), Dir: c.dir, Tool: c.tool}
+	p := Python{Argv: argv, Env: maps.Clone(c.env), Dir: d.standIn(c.dir), Tool: c.tool}
 	key := p.Key()
 	if strings.Contains(key, unknown) || strings.Contains(c.argv[0], unknown) {
 		return
@@ -191,28 +189,11 @@ func (d *dryRun) add(c call, argv []string) {
 // script follows a program's #! line, and reports whether it has one.
 func (d *dryRun) script(ctx context.Context, c call) bool {
 	path := c.look(c.argv[0])
-	line, _, _ := strings.Cut(readUpTo(path, maxShebang), "\n")
-	line, ok := strings.CutPrefix(line, "#!")
+	line, ok := strings.CutPrefix(run.FirstLine(path), "#!")
 	if words := strings.Fields(line); ok && len(words) > 0 {
 		c.tool = filepath.Base(filepath.Dir(path)) == "bin"
 		d.follow(ctx, c.with(slices.Concat(words, []string{path}, c.argv[1:])...))
 		return true
 	}
 	return false
-}
-
-func readHead(path string) string { return readUpTo(path, maxScript) }
-
-// readUpTo returns "" for what is no regular file. It looks before it opens, since a FIFO would lose what it holds to the dry run.
-func readUpTo(path string, most int64) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, most))
-	return string(text)
 }

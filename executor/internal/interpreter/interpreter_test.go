@@ -27,6 +27,8 @@ func project(t *testing.T) (dir string, env run.Env) {
 		"path/uv":           trace,
 		"path/poetry":       trace,
 		"path/conda":        "#!/bin/sh\n[ \"$1 $2\" = 'shell.posix activate' ] && echo \"export PATH=@/$3/bin:\\$PATH\" || echo >@/ran\n",
+		"path/uname":        trace,
+		"which":             trace,
 		"conda.sh":          `[ -z "$ZSH_VERSION" ] || self=${(%):-%x}${.sh.file}; conda() { \local verb=$1; \eval "$(command conda shell.posix $verb "$2")"; }`,
 		"venv/bin/torchrun": "#!@/venv/bin/python\nimport torch\n",
 		"venv/bin/quoted":   "#!/bin/sh\n'''exec' \"@/venv/bin/python\" \"$0\" \"$@\"\n' '''\nimport sys\nsys.exit(main(",
@@ -84,13 +86,20 @@ func TestFind(t *testing.T) {
 		"uv --quiet run -p python3.11 -n fit.py":                   "path/uv --quiet run -p python3.11 -n python",
 		"uv run --with=jax -m fit":                                 "path/uv run --with=jax python",
 		"./uv.py":                                                  "path/uv run --quiet python",
+		"uname -m; ./which python; $(which python) fit.py":         "path/python",
+		"exec > >(tee ran); venv/bin/python fit.py <(echo a)":      venv,
+		"while read a; do venv/bin/python; done < <(ls)":           venv,
+		"set -e; ulimit -n 99; trap : TERM; venv/bin/python":       venv,
+		"mkdir a && cd a && ../venv/bin/python fit.py":             venv,
+		"set -e; tar xf a.tar; cd a/b; python fit.py":              "path/python",
 		"poetry run fit":                                           "path/poetry run python",
 
 		// It starts none, or a dry run cannot know which.
-		"echo python; ls venv/bin/python; rm -r venv": "",
-		"uv pip install python; uv run inline.py":     "",
-		"make train":          "",
-		"$(cat which) fit.py": "",
+		"echo python; ls venv/bin/python; rm -r venv":         "",
+		"uv pip install python; uv run inline.py":             "",
+		"tar xf a.tar; cd a; uv run fit.py":                   "",
+		"make train":                                          "",
+		"$(cat which) fit.py":                                 "",
 		"LD_LIBRARY_PATH=$(dirname $(cat a)) venv/bin/python": "",
 		"export $(cat .env | xargs); venv/bin/python fit.py":  "",
 		"tar xf env.tar; . env/bin/activate; python fit.py":   "",
@@ -122,6 +131,17 @@ func TestAnInterpreterComesWithItsVariablesAndFolder(t *testing.T) {
 	assert.Subset(t, found[0].Env, run.Env{"LD_LIBRARY_PATH": "/cudnn", "A": "1"})
 	assert.NotContains(t, found[0].Env, "own")
 	assert.NotContains(t, found[0].Env, "GONE")
-	_, err := os.Stat(dir + "/ran")
-	assert.ErrorIs(t, err, os.ErrNotExist)
+	assert.NoFileExists(t, dir+"/ran")
+
+	found = find(t, dir, env, "sh", "-c", "cd jobs/new/folder && python fit.py")
+	require.Len(t, found, 1)
+	assert.Equal(t, dir+"/jobs", found[0].Dir, "the check comes before that folder is made")
+}
+
+func TestAProcessSubstitutionMakesNoFile(t *testing.T) {
+	dir, env := project(t)
+	env["TMPDIR"] = t.TempDir()
+	var made []os.DirEntry
+	Find(t.Context(), []string{"bash", "-c", "python fit.py <(echo a)"}, env, dir, func(Python) { made, _ = os.ReadDir(env["TMPDIR"]) })
+	assert.Equal(t, []os.DirEntry{}, made)
 }

@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -49,7 +46,7 @@ func (d *dryRun) shell(ctx context.Context, c call) {
 	}
 	source := args[0]
 	if !isLine {
-		source = readHead(c.path(args[0]))
+		source = readScript(c.path(args[0]))
 	} else if args = args[1:]; len(args) == 0 {
 		args = c.argv[:1]
 	}
@@ -64,7 +61,8 @@ func (d *dryRun) shell(ctx context.Context, c call) {
 	}
 	runner, err := interp.New(
 		interp.Env(expand.ListEnviron(c.env.List()...)), interp.Dir(c.dir), interp.Params(append([]string{"--"}, args[1:]...)...),
-		interp.StdIO(nil, c.stdout, io.Discard), interp.OpenHandler(openForDryRun), interp.CallHandler(d.step),
+		interp.StdIO(nil, c.stdout, io.Discard), interp.CallHandler(d.step),
+		interp.OpenHandler(openCopy), interp.ProcSubstHandler(substituteProcess), interp.StatHandler(d.stat), interp.AccessHandler(d.access),
 		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc {
 			return func(ctx context.Context, argv []string) error {
 				d.follow(ctx, c.in(interp.HandlerCtx(ctx), argv))
@@ -100,12 +98,16 @@ func (d *dryRun) step(ctx context.Context, argv []string) ([]string, error) {
 	switch name := argv[0]; {
 	case name == unknown, name == "module", name == "ml", name == "spack":
 		return nil, errLost
+	case name == "ulimit", name == "trap": // this shell fails at them, which would end a script under set -e
+		return []string{"true"}, nil
 	case len(argv) == 1:
+	case (name == "cd" || name == "pushd") && !strings.Contains(argv[len(argv)-1], unknown):
+		d.entered.Store(filepath.Clean(call{dir: interp.HandlerCtx(ctx).Dir}.path(argv[len(argv)-1])), true)
 	case name == "eval":
 		return evaluate(strings.Join(argv[1:], " "))
 	case name == "." || name == "source":
 		c := call{}.in(interp.HandlerCtx(ctx), argv)
-		text := cmp.Or(readHead(c.path(argv[1])), readHead(c.look(argv[1])))
+		text := cmp.Or(readScript(c.path(argv[1])), readScript(c.look(argv[1])))
 		if _, err := evaluate(text); err != nil || text == "" { // the command may be about to make it
 			return nil, errLost
 		}
@@ -130,44 +132,4 @@ func portable(text, path string) string {
 	text = escapedDeclaration.ReplaceAllString(text, "$1")
 	text = foreignExpansion.ReplaceAllLiteralString(text, unknown)
 	return bashSource.ReplaceAllLiteralString(text, path)
-}
-
-// openForDryRun opens a copy of a regular file, which is empty for any other, and forgets what is written.
-func openForDryRun(ctx context.Context, path string, flag int, _ os.FileMode) (io.ReadWriteCloser, error) {
-	var text string
-	if flag&(os.O_WRONLY|os.O_RDWR) == 0 {
-		path = call{dir: interp.HandlerCtx(ctx).Dir}.path(path)
-		text = portable(readHead(path), path)
-	}
-	return struct {
-		io.ReadCloser
-		io.Writer
-	}{io.NopCloser(strings.NewReader(text)), io.Discard}, nil
-}
-
-// isQuestion reports whether a program only prints something that scripts build their environment from.
-func isQuestion(argv []string) bool {
-	switch filepath.Base(argv[0]) {
-	case "basename", "dirname", "readlink", "realpath", "uname", "which":
-		return true
-	case "conda", "mamba", "micromamba":
-		if len(argv) < 3 {
-			return false
-		}
-		return argv[1] == "info" || strings.HasPrefix(argv[1], "shell") && slices.Contains([]string{"hook", "activate", "deactivate"}, argv[2])
-	}
-	return false
-}
-
-// answer runs such a program.
-func answer(ctx context.Context, c call) {
-	output := []byte(unknown + "\n")
-	if path := c.look(c.argv[0]); path != "" && !strings.Contains(strings.Join(c.argv, " "), unknown) {
-		cmd := exec.CommandContext(ctx, path, c.argv[1:]...)
-		cmd.Env, cmd.Dir = c.env.List(), c.dir
-		if text, err := cmd.Output(); err == nil {
-			output = text
-		}
-	}
-	_, _ = c.stdout.Write(output)
 }

@@ -87,5 +87,5 @@ func (c call) behindRunner() []string {
 
 // namesItsOwnPackages reports whether a script has the inline metadata from which a runner makes an environment for it alone.
 func (c call) namesItsOwnPackages(script string) bool {
-	return strings.Contains(readHead(c.path(script)), "# /// script")
+	return strings.Contains(readScript(c.path(script)), "# /// script")
 }

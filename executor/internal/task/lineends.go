@@ -1,9 +1,7 @@
 package task
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,26 +28,12 @@ func windowsLineEnds(argv []string, env run.Env, neverStarted bool) string {
 		if found, err := env.LookPath(path); err == nil {
 			path = found
 		}
-		line := firstLine(path)
+		line := run.FirstLine(path)
 		forShell := strings.HasSuffix(path, ".sh") || i > 0 && slices.Contains([]string{"sh", "bash", "source", "."}, filepath.Base(words[i-1]))
-		if bytes.HasSuffix(line, []byte("\r")) && (forShell || neverStarted && bytes.HasPrefix(line, []byte("#!"))) {
+		if strings.HasSuffix(line, "\r") && (forShell || neverStarted && strings.HasPrefix(line, "#!")) {
 			return fmt.Sprintf("The script %s has Windows line ends, and Linux takes each carriage return for part of a word; "+
 				"save it with Unix line ends (LF), or convert it with dos2unix.", word)
 		}
 	}
 	return ""
-}
-
-func firstLine(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 256))
-	line, _, _ := bytes.Cut(head, []byte("\n"))
-	return line
 }
