@@ -10,3 +10,6 @@ var outputName = regexp.MustCompile(`\.\d{8}-\d{6}\.[0-9a-f]{12}$`)
 
 // IsOutputName reports whether a name in the output root is that of a submission's folder.
 func IsOutputName(name string) bool { return outputName.MatchString(name) }
+
+// PendingDir is the folder in the output root where the records and logs of ended runs wait until they are pruned.
+const PendingDir = ".tfmesos"

@@ -141,7 +141,7 @@ func TestNothingIsKeptForAnOutputFolderThatWasRemoved(t *testing.T) {
 
 func TestALinkInTheOutputRootGetsNoFiles(t *testing.T) {
 	output, elsewhere := t.TempDir(), t.TempDir()
-	require.NoError(t, os.Symlink(elsewhere, filepath.Join(filepath.Dir(output), pendingDir)))
+	require.NoError(t, os.Symlink(elsewhere, filepath.Join(filepath.Dir(output), job.PendingDir)))
 	j, keeper := endedJob(output), newKeeper(&agent{})
 	require.ErrorContains(t, keeper.Keep(t.Context(), j, j.Runs, false), "not a folder of the server's account")
 	require.NoError(t, errors.Join(Deliver(output), keeper.Complete(t.Context(), j)))

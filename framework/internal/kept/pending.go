@@ -9,14 +9,15 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // Other jobs may read an output folder for as long as its run is on record, and expect only its results there.
-// Till then a server has the Folder wait in pendingDir, beside the output folders.
-const pendingDir = ".tfmesos"
+// Till then a server has the Folder wait in job.PendingDir, beside the output folders.
 
 func pendingOf(outputDir string) string {
-	return filepath.Join(filepath.Dir(outputDir), pendingDir, filepath.Base(outputDir))
+	return filepath.Join(filepath.Dir(outputDir), job.PendingDir, filepath.Base(outputDir))
 }
 
 // openPending is as Open, for the Folder that waits.

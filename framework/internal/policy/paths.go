@@ -167,7 +167,8 @@ func (c checker) isOwnOutput(p string) bool {
 func (c checker) isOthersOutput(p string) bool {
 	rest, inside := strings.CutPrefix(p, c.OutputRoot+"/")
 	folder, _, _ := strings.Cut(rest, "/")
-	return c.OutputRoot != "" && inside && job.IsOutputName(folder) && !c.isOwnOutput(path.Join(c.OutputRoot, folder))
+	return c.OutputRoot != "" && inside &&
+		(folder == job.PendingDir || job.IsOutputName(folder) && !c.isOwnOutput(path.Join(c.OutputRoot, folder)))
 }
 
 func list[T any](items []T) string {

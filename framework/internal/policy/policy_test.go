@@ -149,7 +149,8 @@ func TestAUserReachesNeitherTheServersFilesNorOthersOutput(t *testing.T) {
 
 	p.HostPaths = rules(t, "/shared/**")
 	allows(t, p, ada, "mount /shared:/s", "mount /shared/runs/data:/d")
-	refuses(t, p, ada, "other users' output", "mount "+bobs+"/checkpoints:/c:RO", "fetch "+bobs+"/model.keras")
+	refuses(t, p, ada, "other users' output", "mount "+bobs+"/checkpoints:/c:RO", "fetch "+bobs+"/model.keras",
+		"mount /shared/runs/.tfmesos/b.20260102-030405.0123456789ab/tfmesos:/logs:RO")
 
 	p.HostPaths = rules(t, "/srv/**")
 	refuses(t, p, ada, "scheduler's own files", "mount /srv/tfmesos:/t")
