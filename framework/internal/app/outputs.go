@@ -9,10 +9,11 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/kept"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
-// outputs returns the maker of output folders. A server first closes those that it finds open.
+// outputs returns the maker of output folders. A server first closes those that it finds open, and completes those of pruned runs.
 func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	folders := control.Folders{
 		Dir: root, User: a.config.User, Open: a.config.Policy.OpenOutputs,
@@ -21,6 +22,9 @@ func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	if !a.config.Transient {
 		if err := folders.CloseOld(stored.Runs); err != nil {
 			a.config.Log.Warnf("cannot limit every old output folder to its owner: %v", err)
+		}
+		if err := kept.DeliverPruned(root, stored.Runs); err != nil {
+			a.config.Log.Warnf("cannot give every pruned job's output folder its record and logs: %v", err)
 		}
 	}
 	return folders

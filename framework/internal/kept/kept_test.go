@@ -148,3 +148,13 @@ func TestALinkInTheOutputRootGetsNoFiles(t *testing.T) {
 	assert.FileExists(t, filepath.Join(output, Dir, RecordFile))
 	require.NoError(t, os.Remove(elsewhere), "it is empty")
 }
+
+func TestWhatACrashHasLeftWaitingIsDelivered(t *testing.T) {
+	pruned, onRecord := endedJob(t.TempDir()), endedJob(t.TempDir())
+	for _, j := range []*view.Job{pruned, onRecord} {
+		require.NoError(t, newKeeper(&agent{}).Keep(t.Context(), j, j.Runs, false))
+	}
+	require.NoError(t, DeliverPruned(filepath.Dir(pruned.OutputDir()), onRecord.Runs))
+	assert.FileExists(t, filepath.Join(pruned.OutputDir(), Dir, RecordFile))
+	assert.NoDirExists(t, filepath.Join(onRecord.OutputDir(), Dir))
+}

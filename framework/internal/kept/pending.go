@@ -1,6 +1,7 @@
 package kept
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -66,6 +67,21 @@ func Deliver(outputDir string) error {
 		return fmt.Errorf("%w; they stay in %s", err, from.Name())
 	}
 	return os.RemoveAll(dir)
+}
+
+// DeliverPruned is Deliver for each folder under root that is of no stored run, as a crash just after pruning leaves it.
+func DeliverPruned(root string, stored []*job.Run) (err error) {
+	onRecord := map[string]bool{}
+	for _, run := range stored {
+		onRecord[(&job.Submission{Runs: []*job.Run{run}}).OutputDir()] = true
+	}
+	waiting, _ := os.ReadDir(filepath.Join(root, job.PendingDir)) // it is made when a run first ends
+	for _, entry := range waiting {
+		if dir := filepath.Join(root, entry.Name()); !onRecord[dir] {
+			err = cmp.Or(err, Deliver(dir))
+		}
+	}
+	return err
 }
 
 func (f *Folder) takeAll(from *os.File) error {
