@@ -102,6 +102,8 @@ func TestALibraryThatCouldNotBeForeseenIsCheckedAfterTheCommand(t *testing.T) {
 		{"blind", hidden("@blind"), "@good", "2.2.0", "gpu-unused", ""},
 		{"good", hidden("@good"), "@empty", "2.1.0", "", ""},
 		{"both", hidden("@blind") + hidden("@good"), "@good", "2.1.0", "", "A part of the command ran without its simulated GPU"},
+		{"hidden", "CUDA_VISIBLE_DEVICES=-1 python -c 'import tensorflow'", "@good", "2.1.0", "gpu-unused", ""},
+		{"hidden from one step", "CUDA_VISIBLE_DEVICES= python -c 'import tensorflow'; python -c 'import tensorflow'", "@good", "2.1.0", "", ""},
 		{"removed", `cp -a @blind copy; ` + hidden("copy") + "rm -r copy", "@empty", "", "", "may have run on the CPU"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -58,6 +58,8 @@ type Watch struct {
 	// live is by process id, and ended has one of each installation.
 	live  map[int]importer
 	ended map[installation]importer
+	// hidden and shown are set once an importer has been seen that was started without the task's GPUs, and with them.
+	hidden, shown bool
 }
 
 // NewWatch returns a watch over the command that has passed a check, or nil if the job does not want one.
@@ -146,7 +148,13 @@ func (w *Watch) inspect(pid int) (found importer, ok bool) {
 		return found, false
 	}
 
-	python := w.check.withTaskGPUs(interpreter.Python{Argv: argv[:1], Env: run.ParseEnv(environ), Dir: dir})
+	env := run.ParseEnv(environ)
+	if w.check.hidesGPUs(env) {
+		w.hidden = true
+	} else if len(env) > 0 {
+		w.shown = true
+	}
+	python := w.check.withTaskGPUs(interpreter.Python{Argv: argv[:1], Env: env, Dir: dir})
 	if !interpreter.IsPython(argv[0]) { // it has changed its title; only its own name leads to a virtual environment
 		python.Argv = []string{program}
 	} else if strings.Contains(argv[0], "/") && !filepath.IsAbs(argv[0]) {
@@ -155,6 +163,14 @@ func (w *Watch) inspect(pid int) (found importer, ok bool) {
 	found = importer{installation: installationOf(libraries[rank].source, folder, python), python: python, library: libraries[rank]}
 	found.checked = slices.Contains(w.before.passed, found.installation) && !changedSince(file, w.before.began)
 	return found, true
+}
+
+// hidesGPUs reports whether CUDA finds no GPU in this environment. It stops at the first entry that names none.
+func (c Check) hidesGPUs(env run.Env) bool {
+	list, set := env["CUDA_VISIBLE_DEVICES"]
+	first, _, _ := strings.Cut(list, ",")
+	index, err := strconv.Atoi(first)
+	return set && (first == "" || err == nil && (index < 0 || c.Launch.GetContainer() && index >= len(c.Allocation.GPUs)))
 }
 
 func changedSince(path string, when time.Time) bool {
@@ -170,6 +186,10 @@ func (w *Watch) Recheck(ctx context.Context, usage *pb.GPUUsage) (listing *pb.Li
 		return nil, nil
 	}
 	c, anyPassed := w.check, false
+	if w.hidden && !w.shown {
+		return nil, cause.GPUUnused.Because(`The command ran without its %s, which it hid by setting CUDA_VISIBLE_DEVICES; `+
+			`leave that variable as tfmesos sets it, or ask for no "gpus".`, c.Allocation.Noun())
+	}
 	limited, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
 	for _, i := range slices.SortedFunc(maps.Values(w.ended), func(a, b importer) int { return strings.Compare(a.folder, b.folder) }) {
