@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -117,9 +118,8 @@ func TestAContainersResultsAndSurroundings(t *testing.T) {
 	})
 }
 
-// Mesos's own fetcher keeps an archive's modes, and in a container the user is not the sandbox's owner.
 func TestAnotherUserReadsAFetchedArchive(t *testing.T) {
-	on(t, []string{onProcesses, onDocker}, agentGPUs{}, func(t *testing.T, c *cluster) {
+	on(t, everywhere, agentGPUs{}, func(t *testing.T, c *cluster) {
 		if c.kind == onProcesses && os.Getuid() != 0 {
 			t.Skip("only root can run a task as another user")
 		}
@@ -134,6 +134,26 @@ func TestAnotherUserReadsAFetchedArchive(t *testing.T) {
 		s := c.serve()
 		s.result(s.submit(job)[0].ID, client.Succeeded)
 		assert.Equal(t, "0 nobody\n", s.stdout("/nobody"))
+	})
+}
+
+func TestAContainerIsStoppedWithItsOwnSignal(t *testing.T) {
+	on(t, inContainers, agentGPUs{}, func(t *testing.T, c *cluster) {
+		image, base := imageName("stop-signal"), strings.ReplaceAll(imageName("base"), ":", "-")
+		mustRun(t, "docker", "create", "--network=host", "--name", base, "--stop-signal=SIGQUIT", plainImage, "true")
+		mustRun(t, "docker", "commit", base, image)
+		mustRun(t, "docker", "rm", base)
+		t.Cleanup(func() { mustRun(t, "docker", "rmi", "--force", image) })
+		job := func(id string) app {
+			const cmd = `for s in QUIT USR1 TERM; do trap "echo $s; exit" $s; done; touch "$TFMESOS_OUTPUT_DIR/ready"; while :; do sleep 0.1; done`
+			return c.app(id, cmd, 0).with("tfmesos.check", "off").with("container.docker.image", image)
+		}
+		s := c.serve()
+		for i, job := range s.submit(job("/image"), job("/own").with("container.docker.parameters", []app{{"key": "stop-signal", "value": "SIGUSR1"}})) {
+			awaitFile(t, job.OutputDir, "ready")
+			s.run("kill", job.ID).expect(0)
+			assert.Equal(t, []string{"QUIT\n", "USR1\n"}[i], s.stdout(job.ID))
+		}
 	})
 }
 

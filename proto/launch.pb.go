@@ -185,6 +185,8 @@ type Launch struct {
 	User string `protobuf:"bytes,64,opt,name=user,proto3" json:"user,omitempty"`
 	// The hosts of a gang's members, which are to be reached without a proxy.
 	Peers []string `protobuf:"bytes,65,rep,name=peers,proto3" json:"peers,omitempty"`
+	// The job's Docker parameter stop-signal, which takes the place of SIGTERM and of the image's STOPSIGNAL.
+	StopSignal string `protobuf:"bytes,66,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
 	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run for as long as the command does.
@@ -419,6 +421,13 @@ func (x *Launch) GetPeers() []string {
 		return x.Peers
 	}
 	return nil
+}
+
+func (x *Launch) GetStopSignal() string {
+	if x != nil {
+		return x.StopSignal
+	}
+	return ""
 }
 
 func (x *Launch) GetSandboxByDefault() bool {
@@ -933,7 +942,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/upload.proto\"\xc3\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/upload.proto\"\xe4\n" +
 	"\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
@@ -972,7 +981,9 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\vnumber_gpus\x18? \x01(\bR\n" +
 	"numberGpus\x12\x12\n" +
 	"\x04user\x18@ \x01(\tR\x04user\x12\x14\n" +
-	"\x05peers\x18A \x03(\tR\x05peers\x12,\n" +
+	"\x05peers\x18A \x03(\tR\x05peers\x12\x1f\n" +
+	"\vstop_signal\x18B \x01(\tR\n" +
+	"stopSignal\x12,\n" +
 	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
 	"\asecrets\x18( \x03(\v2\x0f.tfmesos.SecretR\asecrets\x12%\n" +

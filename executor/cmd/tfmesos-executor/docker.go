@@ -12,7 +12,7 @@ import (
 )
 
 // docker is the program that an agent's --docker flag names. Mesos calls it as
-// "-H SOCKET COMMAND …". It runs the real client with the same arguments, and
+// "-H SOCKET COMMAND …". It runs the real client with the same arguments, prepares tfmesos's own containers, and
 // adds to the output of inspect the fields that Mesos requires and Docker has dropped.
 //
 // Asking Docker for an older API is not enough: with the containerd image
@@ -27,6 +27,9 @@ func docker(args []string) int {
 	if len(args) > 2 && args[2] == "inspect" {
 		err = inspect(client, args)
 	} else {
+		if len(args) > 2 && args[2] == "run" {
+			args = prepareRun(client, args)
+		}
 		// Mesos signals this process and waits for it, so it must become the client.
 		err = syscall.Exec(client, append([]string{client}, args...), os.Environ())
 	}

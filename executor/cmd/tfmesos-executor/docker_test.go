@@ -30,6 +30,34 @@ func TestAsDockerItBecomesTheClient(t *testing.T) {
 	assert.Equal(t, 125, cmd.ProcessState.ExitCode())
 }
 
+func TestAsDockerItPreparesOnlyItsOwnContainers(t *testing.T) {
+	sandbox, outside := t.TempDir(), filepath.Join(t.TempDir(), "key")
+	require.NoError(t, os.Chmod(sandbox, 0o750))
+	require.NoError(t, os.Mkdir(sandbox+"/private", 0o700))
+	for _, path := range []string{sandbox + "/private/data", outside} {
+		require.NoError(t, os.WriteFile(path, nil, 0o600))
+	}
+	require.NoError(t, os.Symlink(outside, sandbox+"/soft"))
+	require.NoError(t, os.Link(outside, sandbox+"/hard"))
+	modes := func() (all []os.FileMode) {
+		for _, path := range []string{sandbox, sandbox + "/private", sandbox + "/private/data", outside} {
+			info, err := os.Stat(path)
+			require.NoError(t, err)
+			all = append(all, info.Mode().Perm())
+		}
+		return all
+	}
+	run := func(parameters string) string {
+		args := "run -e MESOS_SANDBOX=/s -v " + filepath.Dir(outside) + ":/data:rw -v " + sandbox + ":/s --name n " + parameters + " --user=1 nginx -g"
+		_, stdout, _ := asDocker(t, `if [ "$3 $7" = "image nginx" ]; then echo SIGQUIT; else echo "$@"; fi`, strings.Fields(args)...)
+		return stdout
+	}
+	assert.NotContains(t, run("--init=true"), "SIGQUIT")
+	assert.Equal(t, []os.FileMode{0o750, 0o700, 0o600, 0o600}, modes())
+	assert.Contains(t, run("--init=true --stop-signal=SIGTERM"), " --name n --env=TFMESOS_IMAGE_STOPSIGNAL=SIGQUIT --init=true ")
+	assert.Equal(t, []os.FileMode{0o750, 0o755, 0o644, 0o600}, modes())
+}
+
 func TestAsDockerItAddsWhatMesosRequiresToInspect(t *testing.T) {
 	const empty = `{"Entrypoint": null, "Env": null}`
 	for name, c := range map[string]struct{ printed, want string }{

@@ -75,3 +75,26 @@ func TestAWaitingMemberEndsWithoutRunning(t *testing.T) {
 		assert.Empty(t, e.line())
 	}
 }
+
+// jaxStandIn finds its plugins and cluster types as JAX does.
+var jaxStandIn = map[string]string{
+	"jax/__init__.py":         "import jax_plugins",
+	"jax/_src/clusters.py":    "class ClusterEnv: pass",
+	"jax_plugins/xla_cuda.py": "",
+}
+
+func TestJAXLearnsOfItsGangAndKeepsItsPlugins(t *testing.T) {
+	e, site := start(t, nil), t.TempDir()
+	for name, text := range jaxStandIn {
+		fixture.WriteFile(t, site+"/"+name, text)
+	}
+	e.run(&pb.Launch{
+		Env: map[string]string{"PYTHONPATH": site, "TFMESOS_DISTRIBUTED": "1", "JAX_PROCESS_ID": "2", "JAX_NUM_PROCESSES": "3"},
+		Args: []string{"python3", "-c", `
+import jax._src.clusters, jax_plugins.xla_cuda
+gang, = jax._src.clusters.ClusterEnv.__subclasses__()
+print(gang.is_env_present(), gang.get_process_id(), gang.get_process_count())`},
+	})
+	assert.Equal(t, "True 2 3", e.line(), e.stderr())
+	e.expect(driver.Finished)
+}

@@ -69,6 +69,27 @@ func TestAStopReachesTheProgramOnceAndSparesWhatItNeeds(t *testing.T) {
 	}
 }
 
+func TestTheJobsStopSignalOrElseItsImagesTakesThePlaceOfSIGTERM(t *testing.T) {
+	const program = `python3 -c '
+import signal, sys, time
+for number in 2, 10, 15, 37: signal.signal(number, lambda got, _: (print(got), sys.exit()))
+print("ready"); time.sleep(600)'`
+	for _, c := range []struct{ job, image, want string }{
+		{"", "SIGINT", "2"}, {"usr1", "SIGINT", "10"}, {"15", "SIGINT", "15"}, {"", "SIGRTMIN+3", "37"}, {"", "SIGNONE", "15"},
+	} {
+		t.Run(c.job+" over "+c.image, func(t *testing.T) {
+			t.Parallel()
+			e := start(t, map[string]string{pb.ImageSignalVariable: c.image})
+			// A shell's background job ignores SIGINT.
+			e.run(&pb.Launch{Container: true, StopSignal: c.job, KillGraceSeconds: forever, Cmd: "sleep 600 & " + program + " | cat"})
+			require.Equal(t, "ready", e.line())
+			e.kill()
+			e.last(driver.Killed)
+			assert.Equal(t, c.want, e.line())
+		})
+	}
+}
+
 func TestWhatATrapStartsIsLeftToFinish(t *testing.T) {
 	e := start(t, nil)
 	e.run(&pb.Launch{KillGraceSeconds: forever, Cmd: `trap 'sleep 0.3 && echo copied; exit' TERM; echo ready; while :; do sleep 0.1; done`})

@@ -140,6 +140,8 @@ func (p *Process) Exited() bool { return isClosed(p.exited) }
 type Ending struct {
 	// Term, once closed, has SIGTERM sent to the program, and to each descendant in its turn.
 	Term <-chan struct{}
+	// Signal, if set, is sent in place of that SIGTERM.
+	Signal syscall.Signal
 	// Kill, once closed after Term, has SIGKILL sent to them.
 	Kill <-chan struct{}
 	// Leftovers is the time between SIGTERM and SIGKILL for processes that remain after the program's own exit.
@@ -157,7 +159,7 @@ func (p *Process) Wait(ending Ending) Exit {
 		stopped = !p.Exited()
 	}
 
-	terminator := newTerminator(!stopped)
+	terminator := newTerminator(!stopped, ending.Signal)
 	p.terminate(terminator, overdue, ending.Kill)
 	survivors := !p.sweep()
 	p.lifeline.close()
@@ -183,7 +185,7 @@ func (p *Process) terminate(t *terminator, overdue <-chan time.Time, kill <-chan
 		t.round(all)
 		if pause == sweepInterval {
 			if len(all) == 0 { // there is no /proc
-				p.signal(syscall.SIGTERM)
+				p.signal(t.signal)
 			}
 			p.signal(syscall.SIGCONT) // a stopped process could not act on it
 		}

@@ -24,7 +24,10 @@ var shells = []string{"sh", "ash", "bash", "busybox", "csh", "dash", "fish", "ks
 //   - A program's own children, such as data loaders, get it only when that program has gone. Stopping them is its business.
 //   - The children of a shell, or of a program that ignores SIGTERM, get it with their parent.
 //   - The reader of a pipe, such as tee, gets it only after the writers, unless it has a handler.
+//
+// A job's own stop signal takes the place of SIGTERM, but for a process that ignores it, as a shell's background jobs do SIGINT.
 type terminator struct {
+	signal syscall.Signal
 	// unasked says that the program has ended by itself, so that a pipe's writers may only just have gone.
 	unasked bool
 	// signalled has the name of each process that was sent SIGTERM.
@@ -41,8 +44,11 @@ type processID struct {
 
 func idOf(p procfs.ProcStat) processID { return processID{p.PID, p.Starttime} }
 
-func newTerminator(unasked bool) *terminator {
-	return &terminator{unasked: unasked, signalled: map[processID]string{}, filters: map[processID]time.Time{}}
+func newTerminator(unasked bool, signal syscall.Signal) *terminator {
+	if unasked || signal == 0 {
+		signal = syscall.SIGTERM
+	}
+	return &terminator{signal: signal, unasked: unasked, signalled: map[processID]string{}, filters: map[processID]time.Time{}}
 }
 
 // round signals those whose turn has come. It leaves alone what a signalled process has started since, such as a trap's cp.
@@ -66,18 +72,25 @@ func (t *terminator) round(all []procfs.ProcStat) {
 			continue
 		}
 		t.signalled[idOf(p)], due = p.Comm, append(due, p.PID)
-		if isShell(p.PID) || hasTERM(p.PID, "SigIgn") {
+		if isShell(p.PID) || inSet(p.PID, "SigIgn", t.signalFor(p.PID)) {
 			queue = append(queue, children[p.PID]...)
 		}
 	}
 	for _, pid := range due { // a shell comes before its children, so that it does not go on to its next command
-		_ = syscall.Kill(pid, syscall.SIGTERM) // it may just have exited
+		_ = syscall.Kill(pid, t.signalFor(pid)) // it may just have exited
 	}
+}
+
+func (t *terminator) signalFor(pid int) syscall.Signal {
+	if t.signal != syscall.SIGTERM && inSet(pid, "SigIgn", t.signal) {
+		return syscall.SIGTERM
+	}
+	return t.signal
 }
 
 func (t *terminator) spares(p procfs.ProcStat, written map[string]bool) bool {
 	input := pipeOf(p.PID, syscall.Stdin)
-	if input == "" || hasTERM(p.PID, "SigCgt") {
+	if input == "" || inSet(p.PID, "SigCgt", t.signal) {
 		return false
 	}
 	if _, known := t.filters[idOf(p)]; written[input] || t.unasked && !known {
@@ -113,13 +126,13 @@ func isShell(pid int) bool {
 	return slices.Contains(shells, filepath.Base(strings.TrimSuffix(path, " (deleted)")))
 }
 
-// hasTERM reports whether SIGTERM is in one of the signal sets of a process's status.
-func hasTERM(pid int, set string) bool {
+// inSet reports whether a signal is in one of the signal sets of a process's status.
+func inSet(pid int, set string, signal syscall.Signal) bool {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	for line := range strings.Lines(string(status)) {
 		if digits, ok := strings.CutPrefix(line, set+":"); ok {
 			bits, _ := strconv.ParseUint(strings.TrimSpace(digits), 16, 64)
-			return bits&(1<<(syscall.SIGTERM-1)) != 0
+			return bits&(1<<(signal-1)) != 0
 		}
 	}
 	return false

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -205,6 +206,7 @@ func (t *Task) runJob() *pb.Outcome {
 		return failure
 	}
 	t.ownSandbox, t.madeHome = sandbox, giveHome(env, t.launch, sandbox, "/tmp", "/dev/shm")
+	introduceToJAX(env, sandbox, "/tmp", "/dev/shm")
 	revoke, failure := t.grant(env, sandbox)
 	defer revoke()
 	if failure != nil {
@@ -294,7 +296,7 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	}
 	t.progress(driver.Status{State: driver.Running})
 	stopWatching, stopSampling, stopImports := t.watchHealth(process, env), t.sample(monitor), t.watchImports()
-	exit := process.Wait(run.Ending{Term: t.term.Done(), Kill: t.kill.Done(), Leftovers: t.grace()})
+	exit := process.Wait(run.Ending{Term: t.term.Done(), Signal: t.stopSignal(), Kill: t.kill.Done(), Leftovers: t.grace()})
 	stopWatching()
 	stopSampling()
 	stopImports()
@@ -315,6 +317,14 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 func (t *Task) sandbox() string { return run.ParseEnv(t.host.Environ)["MESOS_SANDBOX"] }
 
 func (t *Task) grace() time.Duration { return time.Duration(t.launch.KillGraceSeconds) * time.Second }
+
+// stopSignal is the job's, or else its image's, or 0.
+func (t *Task) stopSignal() syscall.Signal {
+	if !t.launch.Container {
+		return 0
+	}
+	return syscall.Signal(pb.LinuxSignal(cmp.Or(t.launch.StopSignal, run.ParseEnv(t.host.Environ)[pb.ImageSignalVariable])))
+}
 
 // stopOutcome says why the task was stopped, or is nil if it has not been.
 func (t *Task) stopOutcome() *pb.Outcome {

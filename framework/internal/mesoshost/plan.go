@@ -99,14 +99,11 @@ func (p *Plan) docker(h Host, w Wants) error {
 	case h.Docker.OldClient:
 		return errors.New("this host's Docker engine refuses the docker on PATH as too old: install the client of the engine's own release")
 	}
-	// Later engines drop fields of docker inspect that Mesos requires, and the executor puts them back.
-	// That does no harm, so an engine that did not answer is taken for a later one.
-	if h.Docker.Version == "" || h.Docker.Version.atLeast(21, 0) {
-		if err := CheckPath(w.Executor); err != nil {
-			return fmt.Errorf("the agent must call Docker through the executor, but %w: install tfmesos under a plain path, such as /usr/local", err)
-		}
-		p.AddFlag("docker", w.Executor)
+	// The executor puts back the fields of docker inspect that Mesos requires and later engines drop, and prepares each container.
+	if err := CheckPath(w.Executor); err != nil {
+		return fmt.Errorf("the agent must call Docker through the executor, but %w: install tfmesos under a plain path, such as /usr/local", err)
 	}
+	p.AddFlag("docker", w.Executor)
 	if h.Docker.Socket != "" {
 		p.AddFlag("docker_socket", h.Docker.Socket)
 	}

@@ -22,7 +22,7 @@ var (
 
 	usual    = Wants{Docker: true, GPUs: true, Executor: "/bin/executor"}
 	isolator = Wants{Docker: true, GPUs: true, Executor: "/bin/executor", Isolator: true}
-	byUnit   = Wants{Docker: true, AsVariables: true}
+	byUnit   = Wants{Docker: true, AsVariables: true, Executor: "/bin/executor"}
 )
 
 // on returns a host that systemd runs, and that has the package's unit.
@@ -40,10 +40,10 @@ func TestTheFlagsThatAHostCallsFor(t *testing.T) {
 	}{
 		"a host of Mesos's own time": {on(apache19, docker20, onlyV1), usual, "", ""},
 		"systemd is not running":     {noInit, usual, noSystemd, ""},
-		"a new Docker":               {on(apache112, docker29, onlyV1), usual, "docker=/bin/executor launcher=posix", ""},
-		"a silent engine elsewhere":  {on(clusterd, Docker{Socket: "/s"}, onlyV1), usual, "docker=/bin/executor docker_socket=/s launcher=posix", ""},
+		"a new Docker":               {on(apache112, docker29, onlyV1), usual, "launcher=posix", ""},
+		"a silent engine elsewhere":  {on(clusterd, Docker{Socket: "/s"}, onlyV1), usual, "docker_socket=/s launcher=posix", ""},
 		"v2 beside v1":               {on(apache112, docker20, both), byUnit, "launcher=posix " + noSystemd, "with the unit"},
-		"a current host":             {on(clusterd, docker29, onlyV2), usual, "docker=/bin/executor launcher=posix " + noSystemd, ""},
+		"a current host":             {on(clusterd, docker29, onlyV2), usual, "launcher=posix " + noSystemd, ""},
 		"no Mesos yet":               {on(Mesos{}, docker20, onlyV2), usual, "launcher=posix " + noSystemd, "for clusterd 0.9.0"},
 		"no Docker on v2":            {on(apache19, Docker{NoClient: true}, onlyV2), Wants{}, "launcher=posix " + noSystemd, ""},
 		"the isolator on v1":         {on(apache112, docker20, onlyV1), isolator, "", ""},
@@ -56,6 +56,9 @@ func TestTheFlagsThatAHostCallsFor(t *testing.T) {
 		var flags []string
 		for _, flag := range p.Flags {
 			flags = append(flags, flag.Name+"="+flag.Value)
+		}
+		if p.Docker {
+			c.flags = strings.TrimSpace("docker=/bin/executor " + c.flags)
 		}
 		assert.Equal(t, c.flags, strings.Join(flags, " "), name)
 		assert.Equal(t, c.wants.Docker && c.note != "is left out", p.Docker, name)

@@ -48,12 +48,13 @@ func TestAParameterThatLosesOrFailsIsPointedOut(t *testing.T) {
 		{parameter("t", "true"), at, "no terminal"},
 		{parameter("interactive", ""), at, "no input"},
 		{parameter("attach", "stdout"), at, "both of the task's streams"},
-		{parameter("stop-signal", "SIGINT"), at, "SIGTERM"},
 		{parameter("pull", "never"), at, "is pulled if"},
 	})
 	refusedOnce(t, []mistake{
 		{parameter("workdir", "$MESOS_SANDBOX"), at, "not a full path"},
 		{parameter("stop-timeout", "1m"), at, "not a number of seconds"},
+		{parameter("stop-signal", "SIGSAVE"), at, "not a signal"},
+		{parameter("stop-signal", "65"), at, "not a signal"},
 		{parameter("ip", "10.0.0.2"), at, "only on a named network"},
 		{parameter("sysctl", "net.core.somaxconn=1024"), at, "host's network"},
 		{app(`"container": {"docker": {"image": "tf", "parameters": [{"key": "tmpfs", "value": "/a"}]}, "volumes": [{"hostPath": "/b", "containerPath": "/a/"}]}`),

@@ -18,6 +18,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/protocol"
+	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 const (
@@ -83,7 +84,8 @@ func (d Docker) Sweep() error {
 
 // Run implements Containerizer.
 func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
-	if err := pull(ctx, spec); ctx.Err() != nil {
+	stopSignal, err := pull(ctx, spec)
+	if ctx.Err() != nil {
 		return Unknown("Container destroyed while pulling image"), nil
 	} else if err != nil {
 		return Termination{}, err
@@ -100,6 +102,9 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	args, err := runArgs(spec, hostDir, ClusterLabel+"="+d.Cluster)
 	if err != nil {
 		return Termination{}, err
+	}
+	if stopSignal != "" { // as on an agent whose --docker is the executor
+		args = slices.Insert(args, 1, "--env="+pb.ImageSignalVariable+"="+stopSignal)
 	}
 	// The client relays the output to the sandbox. The engine's own copy would be unbounded, and nothing would read it.
 	if !slices.ContainsFunc(spec.Container.Docker.Parameters, func(p mesos.Parameter) bool { return p.Key == "log-driver" || p.Key == "log-opt" }) {
@@ -177,17 +182,21 @@ func remove(ctx context.Context, containers ...string) error {
 	return err
 }
 
-func pull(ctx context.Context, spec Spec) error {
+// pull sees that the engine has the image, and returns its STOPSIGNAL.
+func pull(ctx context.Context, spec Spec) (stopSignal string, err error) {
 	image := spec.Container.Docker.Image
 	if !strings.Contains(path.Base(image), ":") {
 		image += ":latest"
 	}
 	if strings.HasPrefix(image, "-") {
-		return protocol.Errorf("Invalid image name '%s'", image)
+		return "", protocol.Errorf("Invalid image name '%s'", image)
+	}
+	inspect := func() (string, error) {
+		return output(dockerCommand(ctx, "image", "inspect", "--format", pb.ImageSignalFormat, image))
 	}
 	if !spec.Container.Docker.GetForcePullImage() {
-		if err := dockerCommand(ctx, "image", "inspect", image).Run(); err == nil || IsShortage(err) {
-			return err
+		if stopSignal, err := inspect(); err == nil || IsShortage(err) {
+			return stopSignal, err
 		}
 	}
 
@@ -201,8 +210,10 @@ func pull(ctx context.Context, spec Spec) error {
 			cmd.Env = append(cmd.Env, "DOCKER_HOST="+host, "DOCKER_CONTEXT=")
 		}
 	}
-	_, err := output(cmd)
-	return err
+	if _, err := output(cmd); err != nil {
+		return "", err
+	}
+	return inspect()
 }
 
 func exists(file string) bool {

@@ -19,13 +19,17 @@ import (
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
+// stopSignal is a Docker parameter whose work the executor does.
+const stopSignal = "stop-signal"
+
 func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.ContainerInfo {
 	role := launch.Role
 	if role.Container == nil {
 		return nil
 	}
-	// An image's STOPSIGNAL would go to the executor, which SIGQUIT or SIGKILL ends before its command has saved anything.
-	parameters := []job.Parameter{{Key: "init", Value: "true"}, {Key: "stop-signal", Value: "SIGTERM"}}
+	// Docker's stop signal goes to the executor, which SIGQUIT or SIGKILL would end before its command has saved anything.
+	// The executor, as the agent's --docker, also knows tfmesos's containers by these two.
+	parameters := []job.Parameter{{Key: "init", Value: "true"}, {Key: stopSignal, Value: "SIGTERM"}}
 	if role.User != "" {
 		parameters = append(parameters, job.Parameter{Key: "user", Value: role.User})
 	}
@@ -47,8 +51,9 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 		Network:        mesos.ContainerInfo_DockerInfo_HOST.Enum(),
 		ForcePullImage: new(launch.ForcePull),
 	}
+	own := slices.DeleteFunc(slices.Clone(role.Container.Parameters), func(p job.Parameter) bool { return p.Key == stopSignal })
 	// Of two values for one option Docker takes the last, so the GPUs' come after the job's.
-	for _, p := range slices.Concat(parameters, role.Container.Parameters, access.Parameters) {
+	for _, p := range slices.Concat(parameters, own, access.Parameters) {
 		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: p.Key, Value: p.Value})
 	}
 

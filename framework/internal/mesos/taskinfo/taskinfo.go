@@ -145,7 +145,14 @@ func executorLaunch(launch msg.Launch, access gpu.Access) *tfmesospb.Launch {
 	message.RequireGpuWithinSeconds = uint32(role.RequireGPUWithinSeconds)
 	if role.Container == nil {
 		message.Args = role.Args
-	} else if role.Container.Mesos && !launch.Isolated {
+		return message
+	}
+	for _, p := range role.Container.Parameters {
+		if p.Key == stopSignal {
+			message.StopSignal = p.Value
+		}
+	}
+	if role.Container.Mesos && !launch.Isolated {
 		message.SandboxByDefault = !slices.ContainsFunc(role.Container.Parameters, func(p job.Parameter) bool { return p.Key == "workdir" })
 	}
 	return message

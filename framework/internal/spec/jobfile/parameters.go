@@ -10,6 +10,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 const parameterExample = `{"key": "shm-size", "value": "1g"}`
@@ -34,14 +35,13 @@ var (
 	// alreadySo contains the value with which an option asks for what happens anyway.
 	alreadySo = map[string]string{
 		"net": "host", "network": "host", "restart": "no", "detach": "false", "privileged": "false", "publish-all": "false",
-		"tty": "false", "interactive": "false", "pull": "missing", "stop-signal": "SIGTERM",
+		"tty": "false", "interactive": "false", "pull": "missing",
 	}
 	// dropped says what happens in place of an option that would do nothing, or harm.
 	dropped = map[string]string{
 		"tty":         "the task has no terminal, and its output goes to its logs",
 		"interactive": "the task has no input",
 		"attach":      "both of the task's streams go to its logs",
-		"stop-signal": "the task is stopped with SIGTERM",
 	}
 )
 
@@ -131,6 +131,8 @@ func admitParameter(v doc.Value, p job.Parameter) bool {
 		if seconds, err := strconv.Atoi(p.Value); err != nil || seconds < 0 || seconds > day {
 			v.Refuse(diag.Quote(p.Value)+" is not a number of seconds, up to a day's", killGraceRange.Fix)
 		}
+	case p.Key == "stop-signal" && pb.LinuxSignal(p.Value) == 0:
+		v.Refuse(diag.Quote(p.Value)+" is not a signal", `write it like "SIGINT"`)
 	case p.Key == "pull" && p.Value != "always":
 		v.Warn("Docker's --pull is ignored; the image is pulled if its machine lacks it")
 		return false
