@@ -54,6 +54,8 @@ func newUsers(w *world) *users {
 	}
 	if u.chance(0.1) {
 		u.fillAndPreempt()
+	} else if u.chance(0.1) {
+		u.compete()
 	}
 	u.after(u.calmAt, func() { u.every(5*time.Second, u.windDown) })
 	return u
@@ -151,6 +153,15 @@ func (u *users) fillAndPreempt() {
 	u.after(time.Second, func() { u.submit(filler, "plain job") })
 	u.after(u.between(5*time.Second, 30*time.Second), func() { u.submit(urgent, "plain job") })
 	u.undisturbedUntil = pick(u, 0, 45*time.Second, 45*time.Second) // checkPreemption tells most before the first fault
+}
+
+// compete has two users each ask for every GPU, so that their shares decide. Chance alone seldom does.
+func (u *users) compete() {
+	for _, owner := range []string{"a", "c"} {
+		spec := job.Spec{ID: u.newID("/j"), Owner: owner, LostRetries: manyLosses, Roles: []job.Role{u.role(job.DefaultRole, min(u.gpus(), 8), 1)}}
+		spec.Roles[0].Cmd, spec.Roles[0].Container = succeeds, nil
+		u.after(u.between(0, 2*time.Second), func() { u.submit(spec, "plain job") })
+	}
 }
 
 func (u *users) submit(spec job.Spec, kind string) {
