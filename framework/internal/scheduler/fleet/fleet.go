@@ -66,13 +66,13 @@ type Agent struct {
 	placement.Agent
 	// LastFree is what was left of its last offer.
 	LastFree placement.Resources
-	// Ours is that offer plus what our tasks were using: the part of the agent that no other framework had.
-	Ours placement.Amount
 	// Offered is false until its first offer, and from the end of one of our tasks there until its next.
 	Offered bool
 
 	seenAt time.Time // in an offer or a list
-	// taskEndedAt is when one of our tasks last ended there, and fellAt since when offers have shown less than Ours.
+	// ours is its last offer plus what our tasks were using.
+	ours placement.Amount
+	// taskEndedAt is when one of our tasks last ended there, and fellAt since when offers have shown less than ours.
 	taskEndedAt, fellAt time.Time
 	// mostSinceFall is the most that they have shown since then.
 	mostSinceFall placement.Amount
@@ -163,16 +163,22 @@ func (f *Fleet) Offered(offer *placement.Offer, needs Needs) {
 	f.maintain(a, needs)
 }
 
+// Ours returns the part of the agent that no other framework had at its last offer, and at least what our tasks use now.
+func (f *Fleet) Ours(a *Agent) placement.Amount {
+	ours := a.ours.Max(f.state.UsedOn(a.ID))
+	if cards := len(a.Host.Devices); cards > 0 { // a task counts twice if its room is offered before its end is heard
+		ours.GPUs = min(ours.GPUs, cards)
+	}
+	return ours
+}
+
 // Whole returns the agent with all that it is known to have. Where the master lists no agents,
 // its Total comes from offers, and so lacks what our tasks have had since the scheduler started.
 func (f *Fleet) Whole(a *Agent) *placement.Agent {
 	if f.Listed {
 		return &a.Agent
 	}
-	ours, whole, split := a.Ours.Max(f.state.UsedOn(a.ID)), a.Agent, a.LastFree.Split
-	if cards := len(a.Host.Devices); cards > 0 { // Ours counts a task twice if its room is offered before its end is heard
-		ours.GPUs = min(ours.GPUs, cards)
-	}
+	ours, whole, split := f.Ours(a), a.Agent, a.LastFree.Split
 	seen := placement.Resources{CPUs: ours.CPUs, Mem: ours.Mem, Disk: ours.Disk}
 	for _, attempt := range f.state.OpenOn(a.ID) {
 		if attempt.Isolated || len(a.Total.GPUItems) == 0 && a.Total.GPUCount > 0 {
@@ -213,19 +219,19 @@ func (f *Fleet) BeginCycle(offers []*placement.Offer) {
 	}
 }
 
-// noteOurs does not let Ours shrink just after one of our tasks has ended. Mesos then offers the agent in parts, and
+// noteOurs does not let the amount shrink just after one of our tasks has ended. Mesos then offers the agent in parts, and
 // a kept offer lacks what has come free. If that were taken for another framework's use, more tasks would be preempted.
 func (a *Agent) noteOurs(now time.Time, ours placement.Amount) {
 	const offeredInParts = 2 * driver.RefuseFor
-	if !ours.Covers(a.Ours) && now.Sub(a.taskEndedAt) < offeredInParts {
+	if !ours.Covers(a.ours) && now.Sub(a.taskEndedAt) < offeredInParts {
 		a.fellAt, a.mostSinceFall = cmp.Or(a.fellAt, now), a.mostSinceFall.Max(ours)
 		if now.Sub(a.fellAt) < offeredInParts {
-			a.Ours = a.Ours.Max(ours)
+			a.ours = a.ours.Max(ours)
 			return
 		}
 		ours = a.mostSinceFall // the fall has lasted, but this offer too may be only a part
 	}
-	a.Ours, a.fellAt, a.mostSinceFall = ours, time.Time{}, placement.Amount{}
+	a.ours, a.fellAt, a.mostSinceFall = ours, time.Time{}, placement.Amount{}
 }
 
 // EndCycle notes what is left of the offers.
@@ -254,8 +260,16 @@ func (f *Fleet) List(event msg.Agents) {
 	}
 }
 
-// Silent reports whether the agent has been neither offered nor listed since the subscription began. It may be full, or gone.
-func (f *Fleet) Silent(a *Agent) bool { return a.seenAt.Before(f.driver.SubscribedAt) }
+// Free returns what was left of the agent's last offer, or nothing if it is silent. It is stale if the next offer may show more.
+func (f *Fleet) Free(a *Agent) (free placement.Resources, stale bool) {
+	if f.silent(a) {
+		return placement.Resources{}, true
+	}
+	return a.LastFree, !a.Offered
+}
+
+// silent reports whether the agent has been neither offered nor listed since the subscription began. It may be full, or gone.
+func (f *Fleet) silent(a *Agent) bool { return a.seenAt.Before(f.driver.SubscribedAt) }
 
 // forgetSilentAgents stands in for the list of agents. The news that one was removed is lost
 // if it comes between two subscriptions, so one that has not been offered since may be gone.
@@ -263,7 +277,7 @@ func (f *Fleet) forgetSilentAgents() {
 	for id, a := range f.agents {
 		// An agent that our tasks fill makes no offers either. An abandoned attempt is no such sign of life.
 		inUse := slices.ContainsFunc(f.state.OpenOn(id), func(a *state.Attempt) bool { return !a.Unconfirmed })
-		if f.Silent(a) && f.driver.Now.Sub(f.driver.SubscribedAt) >= listenEvery && !inUse {
+		if f.silent(a) && f.driver.Now.Sub(f.driver.SubscribedAt) >= listenEvery && !inUse {
 			f.Remove(id)
 		}
 	}

@@ -21,6 +21,6 @@ func TestALastingFallIsMeasuredByItsLargestOffer(t *testing.T) {
 	} {
 		a.taskEndedAt = start.Add(time.Duration(offer.second) * time.Second)
 		a.noteOurs(a.taskEndedAt, placement.Amount{GPUs: offer.gpus})
-		assert.Equal(t, offer.want, a.Ours.GPUs, "at second %d", offer.second)
+		assert.Equal(t, offer.want, a.ours.GPUs, "at second %d", offer.second)
 	}
 }

@@ -98,7 +98,7 @@ func (f *Fleet) addInstall(a *Agent, fetch bool) {
 		}
 		// The agent's other system tasks would fare no better.
 		for _, other := range slices.Clone(f.system.liveOn[a.ID]) {
-			if other.AgentID == a.ID && other.Waiting() && (a.InstallFailure().Cause != "" || t.State == Skipped && !other.Patient) {
+			if other.Waiting() && (a.InstallFailure().Cause != "" || t.State == Skipped && !other.Patient) {
 				f.End(other, t.State, t.Outcome)
 			}
 		}

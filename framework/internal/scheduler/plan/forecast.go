@@ -39,10 +39,8 @@ func (p *Planner) ifNothingChanges(r *state.Run) forecast {
 		}
 	}
 	return p.forecast(p.Fleet.Availability, func(a *fleet.Agent) placement.Offer {
-		offer := placement.Offer{Agent: p.Fleet.Whole(a), Free: a.LastFree}
-		if p.Fleet.Silent(a) {
-			offer.Free = placement.Resources{}
-		}
+		free, _ := p.Fleet.Free(a)
+		offer := placement.Offer{Agent: p.Fleet.Whole(a), Free: free}
 		if reservations := byAgent[a.ID]; !p.mayBackfill(&r.Spec, reservations) {
 			offer.ReservedFor = slices.MinFunc(reservations, func(a, b reservation) int { return state.BySeq(a.run, b.run) }).run.Spec.ID
 			for _, room := range reservations {
@@ -61,10 +59,9 @@ func (p *Planner) ifOurTasksEnded() forecast {
 			on = new(*on)
 			on.Discovering = false
 		}
-		ours := a.Ours.Max(p.State.UsedOn(a.ID)) // at least what is in use now
 		total := on.Amount(&on.Total)
-		ours.GPUs = min(ours.GPUs, total.GPUs-p.Fleet.CountOutOfUse(a))
-		return placement.Offer{Agent: on, Free: on.Total, Reserved: total.Minus(ours.Min(total))}
+		usable := total.Minus(placement.Amount{GPUs: p.Fleet.CountOutOfUse(a)})
+		return placement.Offer{Agent: on, Free: on.Total, Reserved: total.Minus(p.Fleet.Ours(a).Min(usable))}
 	})
 }
 

@@ -182,7 +182,7 @@ func (c *cycle) prepareAgents(r *state.Run, role *job.Role, tasks int) {
 	if !slices.ContainsFunc(c.offers, func(offer *placement.Offer) bool {
 		return request.Usable(offer) && !f.AwaitsOnlyExecutor(f.Agent(offer.Agent.ID), role, r.SubmittedAt)
 	}) {
-		return // every unprepared agent is already installing or pulling, so skip the ranking
+		return // each is installing or pulling already, and a large cluster would be ranked anew for every queue
 	}
 	defer c.board.Done(request)
 	for range tasks - f.CountPulls(role.Image()) {

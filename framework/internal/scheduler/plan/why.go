@@ -20,7 +20,7 @@ func (p *Planner) WhyNoRoom(r *state.Run) placement.Reason {
 	}
 	why := p.ifNothingChanges(r).whyNot(r, p.request)
 	if why.Busy && p.Queues.Of(r) != nil && p.Queues.Waited(r) < offerDelay &&
-		slices.ContainsFunc(p.Fleet.Agents(), func(a *fleet.Agent) bool { return !a.Offered || p.Fleet.Silent(a) }) {
+		slices.ContainsFunc(p.Fleet.Agents(), func(a *fleet.Agent) bool { _, stale := p.Fleet.Free(a); return stale }) {
 		return placement.Reason{}
 	}
 	return why
