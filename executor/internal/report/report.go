@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/plain"
 )
 
 // TailBytes is how much of the end of standard error a report contains.
@@ -42,8 +43,8 @@ func Cap(r *pb.Report) *pb.Report {
 		}
 	}
 	if o := r.Outcome; o != nil {
-		o.Cause, o.Reason, o.Signal = Head(o.Cause, maxName), Head(Plain(o.Reason), maxSentence), Head(o.Signal, maxName)
-		o.StderrTail, o.BusyGpus = tail(Plain(o.StderrTail), TailBytes), heads(o.BusyGpus, maxPath)
+		o.Cause, o.Reason, o.Signal = Head(o.Cause, maxName), Head(plain.Text(o.Reason), maxSentence), Head(o.Signal, maxName)
+		o.StderrTail, o.BusyGpus = tail(plain.Text(o.StderrTail), TailBytes), heads(o.BusyGpus, maxPath)
 		o.Warnings, o.KeptDir = heads(o.Warnings[:min(len(o.Warnings), maxWarnings)], maxSentence/4), Head(o.KeptDir, maxSentence)
 	}
 	r.IsolatedGpus = heads(r.IsolatedGpus, maxName)

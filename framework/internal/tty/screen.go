@@ -65,6 +65,9 @@ func isPipe(w io.Writer) bool {
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
+// Unshared returns a writer to the same place, for a command that shows no status. If it blocks, the screen does not.
+func (s *Stream) Unshared() io.Writer { return New(io.Discard, s.w).Err }
+
 // Failure returns the error of the first write that failed, or nil.
 func (s *Screen) Failure() error {
 	if err := s.failure.Load(); err != nil {

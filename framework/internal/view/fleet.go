@@ -8,7 +8,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
-	"github.com/tfmesos/tfmesos/framework/internal/tty"
+	"github.com/tfmesos/tfmesos/proto/plain"
 )
 
 // Agents returns the agents in the API's types.
@@ -73,7 +73,7 @@ func Operation(op *fleet.Operation) client.Operation {
 		view.Steps[i] = client.SystemTask{
 			Kind: client.SystemTaskKind(t.Kind), Test: client.Test(t.Test), Agent: t.AgentID, Host: t.Host, GPU: t.GPU, Image: t.Image,
 			Simulated: t.Simulated && t.Kind == msg.Check, State: client.SystemTaskState(t.State),
-			Cause: string(t.Outcome.Cause), Reason: tty.Strip(t.Outcome.Reason), Message: tty.Strip(t.Outcome.Message), Report: viewReport(t.Report),
+			Cause: string(t.Outcome.Cause), Reason: plain.Text(t.Outcome.Reason), Message: plain.Text(t.Outcome.Message), Report: viewReport(t.Report),
 			DoneBytes: t.Progress.GetDoneBytes(), TotalBytes: t.Progress.GetTotalBytes(),
 		}
 	}
@@ -96,7 +96,7 @@ func Images(all []msg.StandingImage) client.StandingList {
 func (j *Job) Standing(standing scheduler.Standing) client.Standing {
 	spec := &standing.Run.Spec
 	view := client.Standing{
-		ID: spec.ID, State: j.row().State, Starting: j.row().Starting, Reason: tty.Strip(standing.Reason),
+		ID: spec.ID, State: j.row().State, Starting: j.row().Starting, Reason: plain.Text(standing.Reason),
 		Position: standing.Position, Waiting: standing.Waiting, Priority: spec.Priority,
 		Owner: spec.Owner, OwnerGPUs: standing.Run.Account.Used, OwnerLimit: standing.Run.Account.GPUs,
 		HeldOn: append([]string{}, standing.ReservedOn...), Roles: []client.RoleStanding{},

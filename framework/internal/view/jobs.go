@@ -7,7 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/tty"
+	"github.com/tfmesos/tfmesos/proto/plain"
 )
 
 // Reasons says, by run id, why live runs are in their states.
@@ -37,9 +37,9 @@ func (r Reasons) AddForRow(j *Job, explain func(runID string) string) {
 // Of returns a run's reason, or "" if its state needs none.
 func (r Reasons) Of(run *job.Run) string {
 	if run.Result != nil {
-		return tty.Strip(run.Result.Reason)
+		return plain.Text(run.Result.Reason)
 	}
-	return tty.Strip(r[run.ID])
+	return plain.Text(r[run.ID])
 }
 
 func (j *Job) reason(reasons Reasons) string {
@@ -192,7 +192,7 @@ func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 	warnings, message := []string{}, ""
 	if withLogs {
-		message = tty.Strip(a.Message)
+		message = plain.Text(a.Message)
 	}
 	if a.Usage != nil {
 		warnings = append(warnings, a.Usage.Warnings...)
@@ -200,9 +200,9 @@ func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 	return client.Attempt{
 		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: append(warnings, a.Warnings...),
 		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
-		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: tty.Strip(a.Reason), Message: message,
+		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: plain.Text(a.Reason), Message: message,
 		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
-		Healthy: a.Healthy, HealthReason: tty.Strip(a.HealthReason),
+		Healthy: a.Healthy, HealthReason: plain.Text(a.HealthReason),
 		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,
 	}
 }

@@ -1,4 +1,6 @@
-package tty
+// Package plain removes what a program writes for a terminal alone. The executor does so
+// before it cuts a text short, and the framework for what comes from elsewhere.
+package plain
 
 import (
 	"regexp"
@@ -12,8 +14,8 @@ var (
 	redrawn = regexp.MustCompile(`[^\n]*\r([^\r\n])`)
 )
 
-// Strip returns a program's output as plain text: with no colours, and only the last state of each progress bar.
-func Strip(text string) string {
+// Text returns a program's output as plain text: with no colours, and only the last state of each progress bar.
+func Text(text string) string {
 	if !strings.ContainsAny(text, "\x1b\r\b") {
 		return text
 	}
