@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/prometheus/procfs"
+	"github.com/tfmesos/tfmesos/executor/internal/mounts"
 )
 
 // HandOver lets the owner of a folder read and delete what this process's user has made in it. Root gives its files
@@ -16,12 +16,12 @@ func HandOver(dir string, progress Progress) error {
 		return nil
 	}
 	mounted := map[string]bool{}
-	mounts, err := procfs.GetMounts()
+	all, err := mounts.List()
 	if err != nil {
 		return err
 	}
-	for _, m := range mounts {
-		mounted[unescape(m.MountPoint)] = true
+	for _, m := range all {
+		mounted[m.MountPoint] = true
 	}
 	var failed failures
 	walk(resolve(dir), func(path string, info fs.FileInfo) bool {

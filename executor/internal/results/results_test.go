@@ -132,7 +132,7 @@ func TestOnlyMountsThatOutlastTheTaskAreVolumes(t *testing.T) {
 	mounts := []*procfs.MountInfo{
 		mount("/", "/", "overlay"), mount("/runs/1", "/sandbox", "ext4"), mount("/runs/1/scratch", "/scratch", "ext4"), mount("/", "/run", "tmpfs"),
 		mount("/docker/volumes/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef/_data", "/workspace", "ext4"),
-		mount("/runs/10", "/sandbox/data", "ext4"), mount("/home", `/my\040home`, "nfs"),
+		mount("/runs/10", "/sandbox/data", "ext4"), mount("/home", "/my home", "nfs"),
 	}
 	for dir, want := range map[string]bool{"/": false, "/sandbox/upload": false, "/scratch": false, "/workspace": false, "/sandbox/data/a": true, "/my home": true} {
 		inVolume, volumes := findVolumes(mounts, dir, "/sandbox")

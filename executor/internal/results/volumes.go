@@ -11,17 +11,15 @@ import (
 // anonymousVolume matches the source of an image's VOLUME, which Docker removes with the container.
 var anonymousVolume = regexp.MustCompile(`/[0-9a-f]{64}/_data$`)
 
-var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-
 // findVolumes returns the mount points whose files outlast the task, and whether dir lies on one of them.
 func findVolumes(mounts []*procfs.MountInfo, dir, sandbox string) (inVolume bool, volumes []string) {
 	ofDir, ofSandbox := mountOf(mounts, dir), mountOf(mounts, sandbox)
 	for _, m := range mounts {
 		switch {
 		case m.MountPoint == "/", m == ofSandbox, m.FSType == "tmpfs" && m.Root == "/", anonymousVolume.MatchString(m.Root):
-		case ofSandbox != nil && m.MajorMinorVer == ofSandbox.MajorMinorVer && within(unescape(m.Root), source(ofSandbox, sandbox)):
+		case ofSandbox != nil && m.MajorMinorVer == ofSandbox.MajorMinorVer && within(m.Root, source(ofSandbox, sandbox)):
 		default:
-			inVolume, volumes = inVolume || m == ofDir, append(volumes, unescape(m.MountPoint))
+			inVolume, volumes = inVolume || m == ofDir, append(volumes, m.MountPoint)
 		}
 	}
 	return inVolume, volumes
@@ -29,7 +27,7 @@ func findVolumes(mounts []*procfs.MountInfo, dir, sandbox string) (inVolume bool
 
 func mountOf(mounts []*procfs.MountInfo, path string) (found *procfs.MountInfo) {
 	for _, m := range mounts {
-		if within(path, unescape(m.MountPoint)) && (found == nil || len(m.MountPoint) >= len(found.MountPoint)) {
+		if within(path, m.MountPoint) && (found == nil || len(m.MountPoint) >= len(found.MountPoint)) {
 			found = m
 		}
 	}
@@ -38,5 +36,5 @@ func mountOf(mounts []*procfs.MountInfo, path string) (found *procfs.MountInfo) 
 
 // source returns the name that a path on a mount has in its own file system.
 func source(m *procfs.MountInfo, path string) string {
-	return filepath.Join(unescape(m.Root), strings.TrimPrefix(path, unescape(m.MountPoint)))
+	return filepath.Join(m.Root, strings.TrimPrefix(path, m.MountPoint))
 }

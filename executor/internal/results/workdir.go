@@ -12,8 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/tfmesos/tfmesos/executor/internal/mounts"
 )
 
 // Earlier is the number of a task's earlier attempts whose files are kept beside the latest's.
@@ -45,8 +46,8 @@ func Watch(dir, sandbox string, skip ...string) *WorkDir {
 	for _, path := range skip {
 		w.skip[path], w.skip[resolve(path)] = true, true
 	}
-	mounts, _ := procfs.GetMounts() // without /proc, a volume is copied like any folder
-	inVolume, volumes := findVolumes(mounts, w.dir, w.sandbox)
+	all, _ := mounts.List() // without /proc, a volume is copied like any folder
+	inVolume, volumes := findVolumes(all, w.dir, w.sandbox)
 	w.skip[w.dir] = w.skip[w.dir] || inVolume
 	for _, path := range volumes {
 		w.skip[path] = true

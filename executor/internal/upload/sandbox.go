@@ -11,11 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfmesos/tfmesos/executor/internal/mounts"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
-
-// unescape undoes what the kernel does to a path in mountinfo.
-var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
 // volumesIn returns the mount points under the sandbox, relative to it.
 func volumesIn(sandbox string) (map[string]bool, error) {
@@ -23,10 +21,10 @@ func volumesIn(sandbox string) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	all, err := mounts.List()
 	volumes := map[string]bool{}
-	for line := range strings.Lines(string(mounts)) {
-		if name, under := strings.CutPrefix(unescape.Replace(strings.Split(line, " ")[4]), sandbox+"/"); under {
+	for _, m := range all {
+		if name, under := strings.CutPrefix(m.MountPoint, sandbox+"/"); under {
 			volumes[name] = true
 		}
 	}
