@@ -12,9 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/machine"
@@ -169,15 +168,15 @@ func (c *embeddedCluster) unavailable() string {
 // machineResources returns an agent's scalars, in the syntax of mesos-agent.
 func machineResources(options Embedded, dir string) (string, error) {
 	memory, err := machine.Memory()
-	var disk unix.Statfs_t
-	if err := errors.Join(err, unix.Statfs(dir, &disk)); err != nil {
+	space, diskErr := disk.Measure(dir)
+	if err := errors.Join(err, diskErr); err != nil {
 		return "", fmt.Errorf("cannot measure this machine: %w", err)
 	}
 	const mib = 1 << 20
 	// The half core is for the executors' shares, so that jobs can add up to every core.
 	cpus := cmp.Or(options.CPUs, float64(runtime.NumCPU())+0.5)
 	mem := cmp.Or(options.Mem, float64(memory)/mib)
-	return fmt.Sprintf("cpus:%.3f;mem:%.0f;disk:%.0f", cpus, mem, float64(disk.Bavail)*float64(disk.Bsize)/mib), nil
+	return fmt.Sprintf("cpus:%.3f;mem:%.0f;disk:%.0f", cpus, mem, float64(space.Free)/mib), nil
 }
 
 // agentName is the task's HOST, so it has to resolve: every 127.0.0.N is this machine.

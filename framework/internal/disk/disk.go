@@ -1,10 +1,12 @@
-// Package disk says how much room a folder's file system has.
+// Package disk says how much room a folder's file system has, and waits for writes to reach it.
 package disk
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,4 +48,13 @@ func Check(path string) error {
 		return fmt.Errorf("the disk of %s has run out of inodes; remove some files", path)
 	}
 	return nil
+}
+
+// Sync returns once a file, or a folder's list of names, would survive a crash.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }

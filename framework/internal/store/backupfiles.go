@@ -16,6 +16,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 )
 
 // In a backup, the bucket "files" has a bucket for each file, under its path in the data folder.
@@ -110,7 +112,10 @@ func unpackFiles(db *bolt.DB, dir string) (notes []string, err error) {
 			return err
 		})
 		// The files must be on disk before their only other copy goes.
-		return cmp.Or(err, syncFolder(filepath.Join(dir, uploadsFolder)), syncFolder(dir), tx.DeleteBucket(filesBucket))
+		if failed := disk.Sync(filepath.Join(dir, uploadsFolder)); !errors.Is(failed, fs.ErrNotExist) {
+			err = cmp.Or(err, failed)
+		}
+		return cmp.Or(err, disk.Sync(dir), tx.DeleteBucket(filesBucket))
 	})
 	return notes, err
 }
@@ -138,14 +143,4 @@ func unpackFile(pieces *bolt.Bucket, name, target string) error {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
-}
-
-func syncFolder(name string) error {
-	dir, err := os.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

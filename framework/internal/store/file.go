@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
@@ -69,9 +70,7 @@ func createWith(path string, write func(temp string) error) error {
 			return err
 		}
 	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close() // where a folder can be synced
-	}
+	_ = disk.Sync(filepath.Dir(path)) // where a folder can be synced
 	return nil
 }
 

@@ -14,7 +14,8 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sys/unix"
+
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 )
 
 // maxCacheBytes is the default of Mesos's --fetcher_cache_size.
@@ -72,8 +73,8 @@ func (f *Fetcher) release(key cacheKey, e *cacheEntry) {
 		size += other.size
 	}
 	limit := f.cacheBytes
-	if disk := (unix.Statfs_t{}); unix.Statfs(f.cacheDir, &disk) == nil {
-		limit = min(limit, (size+int64(disk.Bavail*uint64(disk.Bsize)))/4)
+	if space, err := disk.Measure(f.cacheDir); err == nil {
+		limit = min(limit, (size+space.Free)/4)
 	}
 	if size <= limit {
 		return

@@ -40,12 +40,12 @@ var compilerArgs = []string{
 
 // installPlugin puts the plugin at path, or returns a note on why it could not be built.
 func installPlugin(ctx context.Context, path string) (note string, err error) {
-	installed, _ := os.ReadFile(path)
+	_, missing := os.Stat(path)
 	library, err := cachedPlugin(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
-	case err != nil && len(installed) > 0:
+	case err != nil && missing == nil:
 		return "", nil // An earlier build serves.
 	case err != nil:
 		return fmt.Sprintf("TensorFlow cannot list the simulated GPUs, so only their device nodes will be checked: %v. "+
