@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,8 +10,13 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
-// operationMemory is how long an operation can be asked about once it is done.
-const operationMemory = time.Hour
+const (
+	// operationMemory is how long an operation can be asked about once it is done, unless these limits are reached.
+	operationMemory                   = time.Hour
+	maxOperations, maxOperationsTasks = 1000, 500_000
+	// No operation starts while an agent has so many system tasks, which take their room before any job.
+	maxBacklog = 100
+)
 
 // Operation is the system tasks that one request asked for.
 type Operation struct {
@@ -30,8 +36,36 @@ func (f *Fleet) NewOperation(id string) (*Operation, error) {
 	if f.driver.Offline != "" {
 		return nil, refusal.Offline.Because("the scheduler is not connected to the Mesos master: %s", f.driver.Offline)
 	}
+	for _, a := range f.Agents() {
+		if n := len(f.system.liveOn[a.ID]); n >= maxBacklog {
+			return nil, refusal.QueueFull.Because("%s has %d pulls and checks under way; ask again once some have ended", a.Hostname, n)
+		}
+	}
+	if !f.makeRoomForOperation() {
+		return nil, refusal.QueueFull.Because("%d requests for pulls and checks are under way; ask again once some have ended", len(f.operations))
+	}
 	f.operations[id] = &Operation{ID: id}
 	return f.operations[id], nil
+}
+
+// makeRoomForOperation forgets those that ended first, while there are too many.
+func (f *Fleet) makeRoomForOperation() bool {
+	var done []*Operation
+	tasks := 0
+	for _, op := range f.operations {
+		if tasks += len(op.Tasks); !op.doneAt.IsZero() {
+			done = append(done, op)
+		}
+	}
+	slices.SortFunc(done, func(a, b *Operation) int { return cmp.Or(a.doneAt.Compare(b.doneAt), cmp.Compare(a.ID, b.ID)) })
+	for ; len(f.operations) >= maxOperations || tasks >= maxOperationsTasks; done = done[1:] {
+		if len(done) == 0 {
+			return false
+		}
+		delete(f.operations, done[0].ID)
+		tasks -= len(done[0].Tasks)
+	}
+	return true
 }
 
 // Operation returns the one with that id.
