@@ -222,3 +222,11 @@ func TestTheServersStopCostsAJobNothing(t *testing.T) {
 		assert.Contains(t, h.reason("/a"), "the server was restarted", name)
 	}
 }
+
+func TestAShortTimeoutHoldsRightAfterSubscribing(t *testing.T) {
+	h, s := newHarness(t), spec("/a", 0)
+	s.TimeoutSeconds = 2
+	h.step(msg.Subscribed{FrameworkID: "framework"})
+	h.start(s, setOffer("x"))
+	assert.Len(t, only[msg.Kill](h.pass(3*time.Second)), 1)
+}

@@ -85,11 +85,13 @@ func (l *Lifecycle) FrameworkRemoved() {
 // Tick fails the runs that are past their timeouts, and fires the timers of the open attempts.
 func (l *Lifecycle) Tick() {
 	const catchUp = 10 * time.Second // for the results of an outage to arrive
-	if now := l.driver.Now; now.Sub(l.driver.SubscribedAt) >= catchUp {
-		for _, r := range l.state.TimedRuns() {
-			if reason := r.Overdue(now); reason != "" {
-				l.Terminate(r, job.Failed, reason)
-			}
+	now, subscribed := l.driver.Now, l.driver.SubscribedAt
+	for _, r := range l.state.TimedRuns() {
+		if now.Sub(subscribed) < catchUp && r.StartedAt.Before(subscribed) {
+			continue
+		}
+		if reason := r.Overdue(now); reason != "" {
+			l.Terminate(r, job.Failed, reason)
 		}
 	}
 	started := map[*state.Run]bool{}
