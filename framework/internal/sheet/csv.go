@@ -1,9 +1,12 @@
 package sheet
 
 import (
+	"cmp"
 	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,13 +16,21 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
+// maxMetricColumns keeps a table from growing with the square of a sweep whose experiments each name their metrics anew.
+const maxMetricColumns = 256
+
 // WriteExperiments writes a sweep's results as CSV, with every value in full.
 func WriteExperiments(w io.Writer, job client.Job) error {
 	if job.Experiments == nil {
 		return fmt.Errorf("job %s is not a sweep, so it has no experiments to list", job.ID)
 	}
-	metrics := MetricNames(job)
-	rows := [][]string{Headings([]string{"experiment", "state"}, job.Parameters, metrics, []string{"seconds", "reason", "outputDir"})}
+	metrics, last := commonMetrics(job), []string{"seconds", "reason", "outputDir"}
+	tooMany := len(metrics) > maxMetricColumns
+	if tooMany {
+		metrics, last = metrics[:maxMetricColumns], append(last, "otherMetrics")
+	}
+	slices.Sort(metrics)
+	rows := [][]string{Headings([]string{"experiment", "state"}, job.Parameters, metrics, last)}
 	for _, e := range job.Experiments {
 		row := []string{fmt.Sprint(e.Index), string(e.State)}
 		for _, name := range job.Parameters {
@@ -32,9 +43,35 @@ func WriteExperiments(w io.Writer, job client.Job) error {
 		if d, known := Duration(e); known {
 			seconds = fmt.Sprintf("%.1f", d.Seconds())
 		}
-		rows = append(rows, append(row, seconds, e.Reason, e.OutputDir))
+		if row = append(row, seconds, e.Reason, e.OutputDir); tooMany {
+			row = append(row, otherMetrics(e, metrics))
+		}
+		rows = append(rows, row)
 	}
 	return WriteCSV(w, rows)
+}
+
+// commonMetrics returns the names of all, starting with those that most experiments have.
+func commonMetrics(job client.Job) []string {
+	counts := map[string]int{}
+	for _, e := range job.Experiments {
+		for name := range e.Metrics {
+			counts[name]++
+		}
+	}
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+}
+
+// otherMetrics returns those that have no column, as a JSON object.
+func otherMetrics(e client.Experiment, columns []string) string {
+	others := map[string]any{}
+	for name, value := range e.Metrics {
+		if _, found := slices.BinarySearch(columns, name); !found {
+			others[name] = value
+		}
+	}
+	text, _ := json.Marshal(others) // they came as JSON
+	return string(text)
 }
 
 // Headings returns those of a sweep's table, no two alike. A parameter or metric whose name is

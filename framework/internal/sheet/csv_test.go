@@ -2,6 +2,8 @@ package sheet
 
 import (
 	"bytes"
+	"encoding/csv"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -25,4 +27,18 @@ func TestNoTwoHeadingsAreAlike(t *testing.T) {
 	}}}))
 	assert.Equal(t, "experiment,state,LR,params.seconds,B,metrics.LR,loss,metrics.state,metrics.metrics.state,seconds,reason,outputDir\n"+
 		"0,succeeded,1,2,3,4,5,6,7,,,\n", text.String())
+}
+
+func TestMetricsPastTheLastColumnShareOne(t *testing.T) {
+	var job client.Job
+	for i := range 1000 {
+		job.Experiments = append(job.Experiments, client.Experiment{Metrics: map[string]any{"loss": 1.0, fmt.Sprint("acc", i): 0.5}})
+	}
+	var text bytes.Buffer
+	require.NoError(t, WriteExperiments(&text, job))
+	rows, err := csv.NewReader(&text).ReadAll()
+	require.NoError(t, err)
+	require.Len(t, rows[0], 2+256+4)
+	assert.Equal(t, []string{"loss", "seconds", "reason", "outputDir", "otherMetrics"}, rows[0][257:])
+	assert.Equal(t, []string{"{}", `{"acc999":0.5}`}, []string{rows[1][261], rows[1000][261]})
 }
