@@ -59,12 +59,12 @@ func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
 		}
 		jobs = append(jobs, j)
 	}
-	list, err := a.control.show(a.who, jobs...)
-	for i, spec := range a.Defined[:min(len(a.Defined), len(list.Jobs))] {
+	list := a.control.showChanged(a.who, jobs...)
+	for i, spec := range a.Defined {
 		list.Jobs[i].Unchanged = submitted[spec.ID] == "" && jobs[i].Runs[0].Service.Deployment.ID != a.change.Deployment
 	}
 	list.Warnings = a.Warnings
-	return list, err
+	return list, nil
 }
 
 // Retry runs again what did not succeed: a job as a new submission, and a sweep's experiments in their places.
@@ -151,8 +151,11 @@ func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, 
 	err := c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
 		var kill scheduler.Kill
 		for i, target := range targets {
-			if _, err := c.Records.Job(target.JobID, target.Submission); err != nil {
+			j, err := c.Records.Job(target.JobID, target.Submission)
+			if err != nil {
 				return err
+			} else if j.Runs[0].Submission != j.ID {
+				return refusal.Invalid.Because("run %s is one experiment of %s, and a sweep is killed whole; leave out the run", j.ID, target.JobID)
 			}
 			latest := s.Job(target.JobID)
 			if latest == nil { // it was pruned in this very commit
@@ -177,7 +180,7 @@ func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, 
 			return client.JobList{}, err
 		}
 	}
-	return c.show(who, jobs...)
+	return c.showChanged(who, jobs...), nil
 }
 
 // CancelDeployment has the deployments of these services count as over. Each still works towards what was set.

@@ -50,6 +50,10 @@ func newRig(t *testing.T) *rig {
 		Now:     func() time.Time { r.now = r.now.Add(r.cost); return r.now },
 		NewID:   func() string { r.ids++; return fmt.Sprint("r", r.ids) },
 	}, r, msg.Snapshot{})
+	r.RecoverWith(engine.Recovery{
+		Restore: func() (*scheduler.Scheduler, error) { return scheduler.New(scheduler.Config{}, msg.Snapshot{}), nil },
+		Probe:   func() error { return nil },
+	})
 	go r.Run(t.Context()) //nolint:errcheck // it ends with the test
 	return r
 }
@@ -66,7 +70,7 @@ func (r *rig) submit(id, owner string, priority int) error {
 }
 
 func (r *rig) kill(id string) error {
-	_, err := r.Kill(auth.Operator, id)
+	_, err := r.KillAll(auth.Operator, []control.Target{{JobID: id}})
 	return err
 }
 
@@ -167,4 +171,16 @@ func TestReadersOfAgentsGetABoundedShareOfTheScheduler(t *testing.T) {
 		assert.Equal(t, wantViews, r.views)
 		r.now = r.now.Add(30 * r.cost)
 	}
+}
+
+func TestReasonsComeFromTheSchedulerThatHasBeenRestored(t *testing.T) {
+	r := newRig(t)
+	r.cost = time.Millisecond // so that reasons are kept for a while
+	require.NoError(t, r.submit("/before", "ada", 0))
+	require.Error(t, r.Update(func(*scheduler.Scheduler, time.Time) error { panic("bug") }))
+
+	require.NoError(t, r.submit("/after", "ada", 0))
+	list, err := r.Job(auth.Operator, "/after", "")
+	require.NoError(t, err)
+	assert.Contains(t, list.Jobs[0].Reason, "bug")
 }

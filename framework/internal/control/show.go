@@ -30,6 +30,12 @@ func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, er
 	return listOf(who, jobs, reasons), err
 }
 
+// showChanged cannot fail, since an error would say that a change which is stored was not made.
+func (c *Control) showChanged(who auth.Identity, jobs ...*view.Job) client.JobList {
+	reasons, _ := c.Reasons(jobs) // the engine has logged any failure
+	return listOf(who, jobs, reasons)
+}
+
 func listOf(who auth.Identity, jobs []*view.Job, reasons view.Reasons) client.JobList {
 	list := client.JobList{Jobs: make([]client.Job, len(jobs))}
 	for i, j := range jobs {
@@ -40,8 +46,10 @@ func listOf(who auth.Identity, jobs []*view.Job, reasons view.Reasons) client.Jo
 
 // reasons is used only on the scheduler's goroutine.
 type reasons struct {
-	// explain caches what it works out of the queues and agents. It is replaced once it is older than goodFor(spent).
+	// explain caches what it works out of the queues and agents. It is replaced once it is older than goodFor(spent),
+	// or once a failed batch has replaced the scheduler that it is of.
 	explain func(runID string) string
+	of      *scheduler.Scheduler
 	madeAt  time.Time
 	spent   time.Duration
 }
@@ -64,8 +72,8 @@ func (c *Control) askReasons(jobs []*view.Job, add func(view.Reasons, *view.Job,
 	for len(live) > 0 {
 		err := c.engine.View(func(s *scheduler.Scheduler) error {
 			r, start := &c.reasons, c.config.Now()
-			if !start.Before(r.madeAt.Add(goodFor(r.spent))) {
-				*r = reasons{explain: s.Explainer(), madeAt: start}
+			if r.of != s || !start.Before(r.madeAt.Add(goodFor(r.spent))) {
+				*r = reasons{explain: s.Explainer(), of: s, madeAt: start}
 			}
 			for ; len(live) > 0 && c.config.Now().Sub(start) < atATime; live = live[1:] {
 				i := live[0]
