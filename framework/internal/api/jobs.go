@@ -21,7 +21,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
-const maxWait = 30 * time.Second
+const (
+	maxWait = 30 * time.Second
+	// A job or a file with more than manyTasks takes a turn.
+	manyTasks = 100
+)
 
 func jobID(r *http.Request) string { return "/" + strings.Trim(r.PathValue("id"), "/") }
 
@@ -79,7 +83,7 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 	if err != nil {
 		return preview, err
 	}
-	parsed, err := s.parseJobs(body, r.URL.RawQuery)
+	parsed, err := s.parseInTurn(r, body)
 	if err != nil {
 		return preview, err
 	}
@@ -103,7 +107,7 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 
 func (s *Server) listJobs(r *http.Request) (client.JobList, error) {
 	filter, err := readJobFilter(r)
-	if err = cmp.Or(err, stall.TakeTurn(r)); err != nil {
+	if err = cmp.Or(err, stall.TakeTurn(r, stall.Listing)); err != nil {
 		return client.JobList{}, err
 	}
 	return s.Control.Jobs(sender(r), filter)
@@ -127,10 +131,9 @@ func (s *Server) getJob(r *http.Request) (client.JobList, error) {
 
 // showJob returns the job that a request names. Only a large one waits for a turn.
 func (s *Server) showJob(r *http.Request) (client.JobList, error) {
-	const manyTasks = 100
 	id, runID := jobID(r), r.URL.Query().Get("run")
 	if j, err := s.Control.Records.Job(id, runID); err == nil && len(j.Runs)*len(j.Runs[0].Tasks) > manyTasks {
-		if err := stall.TakeTurn(r); err != nil {
+		if err := stall.TakeTurn(r, stall.Listing); err != nil {
 			return client.JobList{}, err
 		}
 	}

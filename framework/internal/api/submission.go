@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
 // maxPartsSize bounds a job file and its sweep files together.
@@ -97,11 +98,32 @@ func fileName(r *http.Request) string { return cmp.Or(r.URL.Query().Get("name"),
 
 // parse reads the job file of a request.
 func (s *Server) parse(r *http.Request, body spec.Submission) (spec.Result, error) {
-	parsed, err := s.parseJobs(body, r.URL.RawQuery)
+	parsed, err := s.parseInTurn(r, body)
 	if err != nil {
 		return parsed, err
 	}
 	return parsed, s.attachUpload(r, parsed.Jobs)
+}
+
+// parseInTurn bounds how many files are written out at once. A large one keeps its turn until it is answered.
+func (s *Server) parseInTurn(r *http.Request, body spec.Submission) (spec.Result, error) {
+	const smallFile = 64 << 10
+	if err := stall.TakeTurn(r, stall.Parsing); err != nil {
+		return spec.Result{}, err
+	}
+	parsed, err := s.parseJobs(body, r.URL.RawQuery)
+	tasks := 0
+	for _, j := range parsed.Jobs {
+		runs := 1
+		if j.Sweep != nil {
+			runs = len(j.Sweep.Sets)
+		}
+		tasks += runs * max(j.TaskCount(), 1)
+	}
+	if tasks <= manyTasks && len(body.Data) <= smallFile {
+		stall.EndTurn(r) // so that many share a commit
+	}
+	return parsed, err
 }
 
 // parseJobs reads a job file with the settings and sweep options in its request's query, and under those the server's.

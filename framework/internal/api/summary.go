@@ -44,7 +44,7 @@ func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
 		return page, err
 	}
 	if filter.Limit > maxPageSize {
-		if err := stall.TakeTurn(r); err != nil {
+		if err := stall.TakeTurn(r, stall.Listing); err != nil {
 			return page, err
 		}
 	}

@@ -3,10 +3,12 @@ package app
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 // orphanSandboxFor is how long the embedded cluster keeps a sandbox that is of no run on record, such as a system task's.
@@ -46,3 +48,21 @@ func (a *App) pruneUploads(uploads *upload.Store) {
 		a.config.Log.Warnf("cannot remove old uploads: %v", err)
 	}
 }
+
+// attempts tells the collector of sandboxes about executors, which have the ids of their attempts: JOB.RUN-TASK-LAUNCH.
+type attempts struct{ records *view.Records }
+
+// splitAttemptID returns no run for a system task, whose id has fewer parts.
+func splitAttemptID(id string) (run, task string) {
+	if parts := strings.Split(id[strings.LastIndex(id, ".")+1:], "-"); len(parts) >= 3 {
+		return parts[0], parts[0] + "-" + parts[1]
+	}
+	return "", ""
+}
+
+func (attempts) TaskOf(id string) string {
+	_, task := splitAttemptID(id)
+	return task
+}
+
+func (a attempts) Has(id string) bool { return a.records.RunOfTask(id) != nil }

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/disk"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
-	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 const (
@@ -119,21 +117,3 @@ func (a *App) logChangesOfRoom() func() {
 		refusing = err != nil
 	}
 }
-
-// attempts tells the collector of sandboxes about executors, which have the ids of their attempts: JOB.RUN-TASK-LAUNCH.
-type attempts struct{ records *view.Records }
-
-// splitAttemptID returns no run for a system task, whose id has fewer parts.
-func splitAttemptID(id string) (run, task string) {
-	if parts := strings.Split(id[strings.LastIndex(id, ".")+1:], "-"); len(parts) >= 3 {
-		return parts[0], parts[0] + "-" + parts[1]
-	}
-	return "", ""
-}
-
-func (attempts) TaskOf(id string) string {
-	_, task := splitAttemptID(id)
-	return task
-}
-
-func (a attempts) Has(id string) bool { return a.records.RunOfTask(id) != nil }

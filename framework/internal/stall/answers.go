@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxTurns is how many long answers are built at once. Until it is encoded, one takes several times its size.
+	// maxTurns is how many requests do one kind of Work at once.
 	maxTurns = 2
 	// Writes of more than longAnswer hold at most maxUnsent bytes together. One that is larger than that goes alone.
 	longAnswer, maxUnsent = 256 << 10, 48 << 20
@@ -19,17 +19,30 @@ const (
 	answerPiece = 1 << 20
 )
 
+// Work is a step that may take many times the memory of its request or answer.
+type Work int
+
+// Each kind has turns of its own, so that no submission waits for a client that reads nothing.
+const (
+	Listing Work = iota
+	Parsing
+)
+
 // answers is what the requests of one server share.
 type answers struct {
-	turns, unsent *semaphore.Weighted
-	waiting       atomic.Int64
+	turns   map[Work]*semaphore.Weighted
+	unsent  *semaphore.Weighted
+	waiting atomic.Int64
 }
 
 type answerKey struct{}
 
 // LimitAnswers bounds the memory of the answers that are being built, and of those that their clients have yet to read.
 func LimitAnswers(handler http.Handler) http.Handler {
-	all := &answers{turns: semaphore.NewWeighted(maxTurns), unsent: semaphore.NewWeighted(maxUnsent)}
+	all := &answers{
+		turns:  map[Work]*semaphore.Weighted{Listing: semaphore.NewWeighted(maxTurns), Parsing: semaphore.NewWeighted(maxTurns)},
+		unsent: semaphore.NewWeighted(maxUnsent),
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a := &answer{ResponseWriter: w, all: all}
 		defer a.endTurn()
@@ -37,30 +50,39 @@ func LimitAnswers(handler http.Handler) http.Handler {
 	})
 }
 
-// TakeTurn returns once a request under LimitAnswers may build an answer that could be long. The turn lasts until its first write begins.
-func TakeTurn(r *http.Request) error {
+// TakeTurn returns once a request under LimitAnswers may do the work. The turn lasts until its answer begins, or until EndTurn.
+func TakeTurn(r *http.Request, work Work) error {
 	a, ok := r.Context().Value(answerKey{}).(*answer)
-	if !ok || a.hasTurn {
+	if !ok || a.turn != nil {
 		return nil
 	}
-	err := a.all.turns.Acquire(r.Context(), 1)
-	a.hasTurn = err == nil
+	err := a.all.turns[work].Acquire(r.Context(), 1)
+	if err == nil {
+		a.turn = a.all.turns[work]
+	}
 	return err
+}
+
+// EndTurn is for a request that has turned out to be small.
+func EndTurn(r *http.Request) {
+	if a, ok := r.Context().Value(answerKey{}).(*answer); ok {
+		a.endTurn()
+	}
 }
 
 type answer struct {
 	http.ResponseWriter
-	all     *answers
-	hasTurn bool
+	all  *answers
+	turn *semaphore.Weighted
 }
 
 // Unwrap is for http.ResponseController.
 func (a *answer) Unwrap() http.ResponseWriter { return a.ResponseWriter }
 
 func (a *answer) endTurn() {
-	if a.hasTurn {
-		a.all.turns.Release(1)
-		a.hasTurn = false
+	if a.turn != nil {
+		a.turn.Release(1)
+		a.turn = nil
 	}
 }
 

@@ -40,7 +40,7 @@ func TestUnreadAnswersAreBoundedInBytes(t *testing.T) {
 		}
 		results := make(chan error, 41)
 		handler := LimitAnswers(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			assert.NoError(t, TakeTurn(r))
+			assert.NoError(t, TakeTurn(r, Listing))
 			built.Add(1)
 			_, err := w.Write(long)
 			results <- err
@@ -55,7 +55,7 @@ func TestUnreadAnswersAreBoundedInBytes(t *testing.T) {
 		}
 
 		for range 40 {
-			go get(handler, time.Hour)
+			go get(handler, time.Minute)
 		}
 		synctest.Wait()
 		assert.EqualValues(t, fit+maxTurns, built.Load())
@@ -68,7 +68,31 @@ func TestUnreadAnswersAreBoundedInBytes(t *testing.T) {
 			go get(handler, step/2)
 		}
 		assert.Zero(t, failures(40), "those that keep pace take turns")
-		go get(handler, time.Hour)
+		go get(handler, time.Minute)
 		assert.Zero(t, failures(1), "a slow one is in nobody's way")
+	})
+}
+
+func TestEachKindOfWorkHasItsOwnTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var begun atomic.Int64
+		small, done := make(chan struct{}), make(chan struct{})
+		defer close(done)
+		handler := LimitAnswers(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			assert.NoError(t, TakeTurn(r, map[string]Work{http.MethodGet: Listing, http.MethodPost: Parsing}[r.Method]))
+			begun.Add(1)
+			<-small
+			EndTurn(r)
+			<-done
+		}))
+		for range 10 {
+			go handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+			go handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil))
+		}
+		synctest.Wait()
+		assert.EqualValues(t, 2*maxTurns, begun.Load())
+		close(small)
+		synctest.Wait()
+		assert.EqualValues(t, 20, begun.Load())
 	})
 }

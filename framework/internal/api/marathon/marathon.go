@@ -170,7 +170,7 @@ func (s *Server) serve(r *request) (err error) {
 	}
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		if !slices.Contains([]string{"/ping", "/v2/events", "/v2/info", "/v2/leader"}, path.Clean(r.URL.Path)) { // the others read every app
-			if err := stall.TakeTurn(r.Request); err != nil {
+			if err := stall.TakeTurn(r.Request, stall.Listing); err != nil {
 				return err
 			}
 		}
