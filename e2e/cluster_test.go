@@ -161,8 +161,8 @@ func (c *cluster) files(apps ...app) []string {
 }
 
 // untilReleased is a command that counts its starts in the output folder, and runs until release.
-const untilReleased = `echo start >> "$TFMESOS_OUTPUT_DIR/starts"; echo waiting; ` +
-	`until [ -e "$TFMESOS_OUTPUT_DIR/go" ]; do sleep 0.05; done; echo released; touch "$TFMESOS_OUTPUT_DIR/done"`
+const untilReleased = `echo start >> "$TFMESOS_RUN_OUTPUT_DIR/starts"; echo waiting; ` +
+	`until [ -e "$TFMESOS_RUN_OUTPUT_DIR/go" ]; do sleep 0.05; done; echo released; touch "$TFMESOS_RUN_OUTPUT_DIR/done"`
 
 func release(t testing.TB, outputDirs ...string) {
 	for _, dir := range outputDirs {

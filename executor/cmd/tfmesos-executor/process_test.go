@@ -48,7 +48,8 @@ for limit, soft in (resource.RLIMIT_NOFILE, 256), (resource.RLIMIT_CPU, 1000), (
     resource.setrlimit(limit, (soft, resource.getrlimit(limit)[1]))
 `
 	signals := runBehind(t, setup, &pb.Launch{Args: []string{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"}})
-	assert.Equal(t, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n", signals)
+	// Signals 32 and 33 are glibc's own, and its posix_spawn leaves them ignored, as under make.
+	assert.Regexp(t, `^SigBlk:\t0{16}\nSigIgn:\t0{7}[01][08]0{7}\n$`, signals)
 
 	state := &pb.Launch{Cmd: `umask; [ -e /proc/$$/fd/77 ] && echo inherited; ulimit -a`}
 	inherited := runBehind(t, setup, state)
