@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/folder"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
@@ -38,6 +39,10 @@ type Folders struct {
 	Open bool
 	// Unshared says that agents are unlikely to see Dir, so that a folder which cannot be opened to a task is no error.
 	Unshared bool
+	// Embedded says that every task runs on this machine, and that none has outlived the last server.
+	Embedded bool
+	// Keyring tells which account a stored job's owner has now.
+	Keyring *auth.Keyring
 }
 
 // openMode lets in any account, and so is safe only behind a closed folder.
@@ -46,7 +51,7 @@ const openMode = 0o777 | os.ModeSticky
 // Root implements Outputs.
 func (f Folders) Root() string { return f.Dir }
 
-// Make implements Outputs. A folder that exists is opened to its run's account, which may have changed.
+// Make implements Outputs. A folder that exists passes to its run's account, which may have changed.
 func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	rootMode := os.FileMode(0o711)
 	if f.Private {
@@ -57,6 +62,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	}
 	mayOpen := f.isOpen()
 	var uids []int
+	var account *job.Account
 	var ownTasks bool // all run as this process does, or as root
 	mkdir := func(dir string, ofSweep bool) {
 		if err != nil {
@@ -73,12 +79,12 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 			return
 		case !errors.Is(err, fs.ErrExist):
 			return
+		case !ofSweep:
+			_ = giveFiles(dir, account) // its tasks will tell of a file that they cannot open
 		}
 		switch {
-		case open && ofSweep:
-			err = os.Chmod(dir, 0o755)
 		case open:
-			err = os.Chmod(dir, openMode)
+			err = os.Chmod(dir, modeIfOpen(ofSweep))
 		default:
 			// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
 			err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
@@ -89,7 +95,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	}
 	for i, run := range runs {
 		if i == 0 || run.Submission != runs[i-1].Submission {
-			uids = f.uids(&run.Spec)
+			uids, account = f.uids(&run.Spec), accountOf(&run.Spec)
 			ownTasks = len(uids) == 0 && !slices.ContainsFunc(run.Spec.Roles, func(r job.Role) bool { return r.Container != nil })
 			if run.Spec.Sweep != nil {
 				mkdir(filepath.Dir(run.OutputDir), true)
@@ -131,8 +137,32 @@ func (f Folders) uids(spec *job.Spec) (uids []int) {
 	return uids
 }
 
-// CloseOld closes the folders under Dir that are open to every account, as they are after Open has been set. It leaves those of
-// live runs, whose containers may lack the group. A folder whose run has been pruned is closed to all but this process.
+func accountOf(spec *job.Spec) *job.Account {
+	if len(spec.Roles) == 0 {
+		return nil
+	}
+	return spec.Roles[0].Account
+}
+
+// giveFiles lets an account go on from the files that its user's tasks wrote under another. Only root can do that.
+func giveFiles(dir string, account *job.Account) error {
+	uid, gid, ok := numbers(account)
+	if !ok || os.Geteuid() != 0 {
+		return nil
+	}
+	return folder.Give(dir, uid, gid)
+}
+
+func numbers(account *job.Account) (uid, gid int, ok bool) {
+	if account == nil {
+		return 0, 0, false
+	}
+	_, err := fmt.Sscanf(account.IDs, "%d:%d", &uid, &gid)
+	return uid, gid, err == nil && uid != 0
+}
+
+// CloseOld closes the folders under Dir that are open to every account, as they are after Open has been set.
+// One whose run has been pruned is closed to all but this process.
 func (f Folders) CloseOld(stored []*job.Run) error {
 	entries, err := os.ReadDir(f.Dir)
 	if f.isOpen() || errors.Is(err, fs.ErrNotExist) {
@@ -145,17 +175,45 @@ func (f Folders) CloseOld(stored []*job.Run) error {
 	}
 	for _, entry := range entries {
 		dir := filepath.Join(f.Dir, entry.Name())
-		if !job.IsOutputName(entry.Name()) || live[dir] {
+		if !job.IsOutputName(entry.Name()) {
 			continue
 		}
 		ofSweep := hasMode(filepath.Join(dir, "0"), openMode) && hasMode(dir, 0o755)
-		if !ofSweep && !hasMode(dir, openMode) {
-			continue
+		if ofSweep || hasMode(dir, openMode) {
+			err = cmp.Or(err, f.closeOld(dir, cmp.Or(specs[dir], &job.Spec{}), ofSweep, live[dir]))
 		}
-		failed := folder.Share(dir, f.uids(cmp.Or(specs[dir], &job.Spec{})), job.OutputGroup, !ofSweep)
-		err = cmp.Or(err, failed)
 	}
 	return err
+}
+
+// closeOld also lets in the account that the job's owner has been given since, under which a retry or a dependant will run.
+func (f Folders) closeOld(dir string, spec *job.Spec, ofSweep, live bool) error {
+	had := accountOf(spec)
+	if live && had == nil && !f.Embedded {
+		return nil // its containers may lack the group, and its account may be unknown here
+	}
+	var given error
+	uids := f.uids(spec)
+	_, has := f.Keyring.RightsOf(spec.Owner, had)
+	if uid, _, ok := numbers(has); ok && !slices.Contains(uids, uid) {
+		if live {
+			uids = append(uids, uid)
+		} else {
+			uids, given = slices.Insert(uids, 0, uid), giveFiles(dir, has)
+		}
+	}
+	err := folder.Share(dir, uids, job.OutputGroup, !ofSweep)
+	if live && errors.Is(err, folder.ErrNoACL) { // its tasks must go on
+		return cmp.Or(os.Chmod(dir, modeIfOpen(ofSweep)), err)
+	}
+	return cmp.Or(err, given)
+}
+
+func modeIfOpen(ofSweep bool) os.FileMode {
+	if ofSweep {
+		return 0o755
+	}
+	return openMode
 }
 
 func hasMode(dir string, mode os.FileMode) bool {

@@ -1,8 +1,11 @@
 package control_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -69,4 +72,55 @@ func TestAClosedRootGuardsNoFolderUnderAnEarlierOne(t *testing.T) {
 	assert.Equal(t, os.FileMode(0o700), mode(t, folders.Dir))
 	assert.Equal(t, 0o777|os.ModeSticky, mode(t, inside.OutputDir))
 	assert.Zero(t, mode(t, outside.OutputDir)&0o007)
+}
+
+func TestALiveRunsFolderIsClosedWhereThatShutsNoTaskOut(t *testing.T) {
+	for name, c := range map[string]struct {
+		embedded bool
+		account  *job.Account
+	}{"on the embedded cluster": {embedded: true}, "with an account": {account: &job.Account{IDs: fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())}}} {
+		t.Run(name, func(t *testing.T) {
+			root := t.TempDir()
+			run := &job.Run{OutputDir: filepath.Join(root, "a.20260102-030405.0123456789ab"), Spec: job.Spec{Roles: []job.Role{{Account: c.account}}}}
+			_, err := control.Folders{Dir: root, Open: true}.Make([]*job.Run{run})
+			require.NoError(t, err)
+			require.NoError(t, control.Folders{Dir: root, Embedded: c.embedded}.CloseOld([]*job.Run{run}))
+			assert.Zero(t, mode(t, run.OutputDir)&0o007)
+		})
+	}
+}
+
+func TestAUsersFilesPassToTheirNewAccount(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	owner := func(path string) string {
+		info, err := os.Stat(path)
+		require.NoError(t, err)
+		stat := info.Sys().(*syscall.Stat_t)
+		return fmt.Sprintf("%d:%d", stat.Uid, stat.Gid)
+	}
+	folders := control.Folders{Dir: t.TempDir(), Keyring: auth.NewKeyring("")}
+	run := &job.Run{
+		OutputDir: filepath.Join(folders.Dir, "a.20260102-030405.0123456789ab"), Result: &job.Result{},
+		Spec: job.Spec{Owner: "bo", Roles: []job.Role{{}}},
+	}
+	_, err := control.Folders{Dir: folders.Dir, Open: true}.Make([]*job.Run{run})
+	require.NoError(t, err)
+	checkpoint, outside := filepath.Join(run.OutputDir, "steps", "1"), filepath.Join(folders.Dir, "outside")
+	require.NoError(t, errors.Join(
+		os.Mkdir(filepath.Dir(checkpoint), 0o700), os.WriteFile(checkpoint, nil, 0o600), os.WriteFile(outside, nil, 0o600),
+		os.Link(outside, filepath.Join(run.OutputDir, "hard")), os.Symlink(outside, filepath.Join(run.OutputDir, "soft")),
+	))
+	before := owner(outside)
+
+	require.NoError(t, folders.CloseOld([]*job.Run{run}))
+	assert.Equal(t, auth.PrivateAccount("bo").IDs, owner(checkpoint), "for a job that depends on it")
+	assert.Equal(t, auth.PrivateAccount("bo").IDs, owner(filepath.Dir(checkpoint)))
+
+	run.Spec.Roles[0].Account = &job.Account{IDs: "4321:4321"}
+	_, err = folders.Make([]*job.Run{run})
+	require.NoError(t, err)
+	assert.Equal(t, "4321:4321", owner(checkpoint), "for a retry, or a restart")
+	assert.Equal(t, before, owner(outside))
 }

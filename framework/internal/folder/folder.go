@@ -49,6 +49,41 @@ func Share(path string, uids []int, gid int, write bool) error {
 	return nil
 }
 
+// Give makes an account the owner of what is in a folder. It leaves links, and files
+// with a second name, which may be elsewhere. Others may change the folder meanwhile.
+func Give(path string, uid, gid int) error {
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && name != "." && (entry.IsDir() || entry.Type().IsRegular()) {
+			err = give(root, name, uid, gid)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+}
+
+func give(root *os.Root, name string, uid, gid int) error {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if stat := info.Sys().(*syscall.Stat_t); int(stat.Uid) == uid || stat.Nlink > 1 && !info.IsDir() {
+		return nil
+	}
+	return file.Chown(uid, gid)
+}
+
 // ClosedTo returns a folder from path upwards that an account certainly may not pass, or "".
 func ClosedTo(uid, path string) string {
 	for dir := path; uid != "0" && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -27,7 +27,7 @@ func (r *Run) ResultsOf(task *Task) Results {
 	if !r.Spec.DiscardWorkDir {
 		results.WorkDir = path.Join(KeptWorkDirs, task.Role+"-"+index)
 	}
-	if !r.Spec.Gang && r.Service == nil && len(r.Tasks) > 1 {
+	if !r.Spec.Gang && !r.Spec.SharedOutput && r.Service == nil && len(r.Tasks) > 1 {
 		results.InstanceDir = "instance-" + index
 	}
 	return results

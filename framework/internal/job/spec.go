@@ -58,6 +58,8 @@ type Spec struct {
 	Upload string `json:"upload,omitempty"`
 	// DiscardWorkDir leaves what a command made in its working folder out of its results.
 	DiscardWorkDir bool `json:"discardWorkDir,omitempty"`
+	// SharedOutput gives all instances the run's output folder. The jobs in a store of format 2 have their checkpoints there.
+	SharedOutput bool `json:"sharedOutput,omitempty"`
 
 	// Upgrade paces the replacement of a service's instances. Nil means DefaultUpgrade.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
