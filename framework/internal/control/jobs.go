@@ -137,11 +137,6 @@ func (c *Control) Scale(who auth.Identity, jobID string, instances int, request 
 	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}}, request)
 }
 
-// Kill asks for a job to be stopped.
-func (c *Control) Kill(who auth.Identity, jobID string) (client.JobList, error) {
-	return c.KillAll(who, []Target{{JobID: jobID}})
-}
-
 // Target is a job. With a Submission, it is that one alone, and no later one under the same id.
 type Target struct{ JobID, Submission string }
 

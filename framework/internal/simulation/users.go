@@ -189,7 +189,9 @@ func (u *users) killAny() {
 }
 
 func (u *users) kill(id string) {
-	u.request("kills", id, func(c *control.Control) error { return u.oracle.answered(c.Kill(auth.Operator, id)) })
+	u.request("kills", id, func(c *control.Control) error {
+		return u.oracle.answered(c.KillAll(auth.Operator, []control.Target{{JobID: id}}))
+	})
 }
 
 func (u *users) drain() {
