@@ -64,8 +64,8 @@ type Store struct {
 	reserve, filled int64
 	// inDoubt is set if a commit has failed too late to be undone.
 	inDoubt bool
-	// stranger is the last file that was found in the store's place, and is not a copy of it.
-	stranger fs.FileInfo
+	// foreign is the last file that was found in the store's place, and is not a copy of it.
+	foreign fs.FileInfo
 }
 
 // Open opens the store in dir, creating both if need be, and reads it. It writes nothing to a file that it refuses.
@@ -144,6 +144,21 @@ func (s *Store) Save(changes msg.Changes) error {
 		return s.cannotWrite(err)
 	}
 	return nil
+}
+
+// Probe makes a commit that changes no record.
+func (s *Store) Probe() error { return s.Save(msg.Changes{}) }
+
+// Load reads the records as the last Save that succeeded left them.
+func (s *Store) Load() (msg.Snapshot, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.inDoubt {
+		return msg.Snapshot{}, fmt.Errorf("the disk of %s failed in the middle of a commit, so only a new start can tell what it holds", s.path)
+	}
+	var found contents
+	err := s.db.View(found.read)
+	return found.Snapshot, err
 }
 
 func (s *Store) cannotWrite(err error) error {
