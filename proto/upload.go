@@ -13,8 +13,9 @@ const (
 	UploadFile = "tfmesos-upload.enc"
 	// UploadTmpfs is mounted in a Docker container, for a user who may write nowhere else.
 	UploadTmpfs = "/.tfmesos-upload"
-	// NamesFile may be at the top of an archive, and lists the names that it holds as stand-ins. It contains
-	// pairs of a stand-in's path and its true last element, each ended by NUL, in the order in which to rename them.
+	// NamesFile may be at the top of a stored archive that was packed for Mesos to unpack, with ASCII
+	// stand-ins for its names. It contains pairs of a stand-in's path and its true last element, each
+	// ended by NUL, in the order in which to rename them.
 	NamesFile = ".tfmesos-names"
 )
 

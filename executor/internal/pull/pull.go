@@ -33,10 +33,8 @@ type pace struct {
 func Run(ctx context.Context, engine *docker.Engine, request *pb.Pull, progress func(*pb.PullProgress)) *pb.Outcome {
 	p := puller{engine: engine, request: request, pace: pace{
 		report: time.Second, stall: 10 * time.Minute, backoff: []time.Duration{2 * time.Second, 8 * time.Second, 30 * time.Second},
+		throttled: []time.Duration{2 * time.Second, 4 * time.Second, 8 * time.Second, 16 * time.Second, 32 * time.Second, time.Minute, time.Minute, time.Minute, time.Minute},
 	}}
-	for _, seconds := range []time.Duration{2, 4, 8, 16, 32, 60, 60, 60, 60} {
-		p.pace.throttled = append(p.pace.throttled, seconds*time.Second)
-	}
 	return p.run(ctx, progress)
 }
 

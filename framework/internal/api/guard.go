@@ -29,13 +29,13 @@ func (s *Server) guard(mount Mount) http.Handler {
 // authorize returns the request with its sender's identity, if the sender has the right.
 func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Right) (*http.Request, error) {
 	var who auth.Identity
-	var stranger error
+	var notOperator error
 	if s.Keyring.Required() {
 		who = s.Keyring.Identify(token(r))
 	} else if !IsLoopback(r.Host) {
 		// A web page whose own name has been pointed at loopback would count as of the same origin.
 		return nil, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host)
-	} else if stranger = checkLocalOperator(r); stranger == nil {
+	} else if notOperator = checkLocalOperator(r); notOperator == nil {
 		who = auth.Operator
 	}
 	if sameOrigin.Check(r) != nil {
@@ -44,8 +44,8 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Ri
 	if err := s.checkRate(w, r, who); err != nil {
 		return nil, err
 	}
-	if stranger != nil && right != auth.None {
-		return nil, stranger
+	if notOperator != nil && right != auth.None {
+		return nil, notOperator
 	}
 	if who.Role == "" && right != auth.None {
 		w.Header().Set("WWW-Authenticate", "Bearer")

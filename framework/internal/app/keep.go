@@ -28,15 +28,15 @@ type keeper struct {
 	mu    sync.Mutex
 	ended []string
 
-	// unsure lists the runs whose files may be missing: after a failure, or a stop of the server.
-	unsure []string
+	// incomplete lists the runs whose files may be missing: after a failure, or a stop of the server.
+	incomplete []string
 }
 
 func (a *App) newKeeper(stored []*job.Run) *keeper {
 	k := &keeper{Keeper: kept.Keeper{Logs: a.mesos, Sandbox: a.sandboxOf}, wake: make(chan struct{}, 1)}
 	for _, run := range stored {
 		if run.Result != nil {
-			k.unsure = append(k.unsure, run.ID)
+			k.incomplete = append(k.incomplete, run.ID)
 		}
 	}
 	a.engine.Watch(func(changes msg.Changes, _ time.Duration) {
@@ -80,12 +80,12 @@ func (a *App) keepEnded(ctx context.Context) {
 // keepMissing makes up for failures and stops.
 func (a *App) keepMissing(ctx context.Context) {
 	var recent []string
-	for _, id := range a.keeper.unsure {
+	for _, id := range a.keeper.incomplete {
 		if run := a.control.Records.Run(id); run != nil && time.Since(run.Result.At) < sandboxesLast {
 			recent = append(recent, id)
 		}
 	}
-	a.keeper.unsure = nil
+	a.keeper.incomplete = nil
 	_ = a.keep(ctx, recent, true) // pruning tells of what is missing then
 }
 
@@ -104,7 +104,7 @@ func (a *App) keep(ctx context.Context, runIDs []string, onlyMissing bool) (err 
 		}
 		if failure := a.keeper.Keep(ctx, j, runs, onlyMissing); failure != nil {
 			for _, run := range runs {
-				a.keeper.unsure = append(a.keeper.unsure, run.ID)
+				a.keeper.incomplete = append(a.keeper.incomplete, run.ID)
 			}
 			err = fmt.Errorf("job %s: %w", j.Spec().ID, failure)
 		}

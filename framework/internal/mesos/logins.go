@@ -14,7 +14,7 @@ import (
 // login is not there in time is left out of its ACCEPT. Once it is, the pull is turned back, and its next launch finds it.
 
 const (
-	loginPatience = 100 * time.Millisecond
+	loginWait = 100 * time.Millisecond
 	// loginKept is how long the answer of a slow lookup waits for those launches.
 	loginKept = 30 * time.Second
 )
@@ -48,7 +48,7 @@ func (c *Client) findLogin(sub *subscription, launch msg.Launch) *lookup {
 		select {
 		case <-l.done:
 			return l
-		case <-time.After(loginPatience):
+		case <-time.After(loginWait):
 			slow.keep(launch.Image, l)
 		}
 	} else if l.ended() {

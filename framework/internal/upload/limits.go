@@ -10,8 +10,8 @@ import (
 	"github.com/docker/go-units"
 )
 
-// named is how many files or folders a refusal names.
-const named = 5
+// maxNamed is how many files or folders a refusal names.
+const maxNamed = 5
 
 const howToShrink = "list what the job does not need in " + OwnIgnore + ", and give it data through a volume or \"fetch\""
 
@@ -26,9 +26,9 @@ func (l *listing) tooLarge() error {
 		}
 	}
 	show := func(size int64) string { return units.BytesSize(float64(size)) }
-	largest := "The largest files are " + leaders(files, show)
+	largest := "The largest files are " + greatest(files, show)
 	if len(folders) > 0 {
-		largest += ", and the largest folders " + leaders(folders, show)
+		largest += ", and the largest folders " + greatest(folders, show)
 	}
 	return fmt.Errorf("it holds %s, and %w. %s; %s", show(l.size), ErrTooLarge, largest, howToShrink)
 }
@@ -43,15 +43,15 @@ func (l *listing) tooMany() error {
 		counts[top+"/"]++
 	}
 	return fmt.Errorf("it has too many files: %w. Of those counted so far, most are in %s; %s",
-		ErrTooLarge, leaders(counts, func(n int64) string { return fmt.Sprint(n) }), howToShrink)
+		ErrTooLarge, greatest(counts, func(n int64) string { return fmt.Sprint(n) }), howToShrink)
 }
 
-// leaders lists the names with the greatest amounts.
-func leaders(amounts map[string]int64, show func(int64) string) string {
+// greatest lists the names with the greatest amounts.
+func greatest(amounts map[string]int64, show func(int64) string) string {
 	names := slices.SortedFunc(maps.Keys(amounts), func(a, b string) int {
 		return cmp.Or(cmp.Compare(amounts[b], amounts[a]), cmp.Compare(a, b))
 	})
-	names = names[:min(len(names), named)]
+	names = names[:min(len(names), maxNamed)]
 	for i, name := range names {
 		names[i] = fmt.Sprintf("%q (%s)", name, show(amounts[name]))
 	}

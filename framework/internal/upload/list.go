@@ -19,8 +19,8 @@ import (
 const (
 	// Credentials are sent only if a line of OwnIgnore spells out their name.
 	Credentials = "credentials"
-	// Ours are the folders of tfmesos's own, to which the same applies.
-	Ours = "tfmesos's own"
+	// OwnFiles are those that tfmesos has written, to which the same applies.
+	OwnFiles = "tfmesos's own"
 	// history is Git's folder, which nobody expects to be sent.
 	history = "history"
 )
@@ -37,7 +37,7 @@ type entry struct {
 // An Omission is a file that is not sent, or a folder with all that it holds. A folder's name ends in a slash.
 type Omission struct {
 	Name string
-	// Reason is Credentials, Ours, or the ignore file that names it.
+	// Reason is Credentials, OwnFiles, or the ignore file that names it.
 	Reason string
 }
 
@@ -67,8 +67,8 @@ func (o Options) list(root string) (*listing, error) {
 		return nil, err
 	case l.size > MaxBytes:
 		return nil, l.tooLarge()
-	case len(l.outside) > named:
-		l.outside = append(l.outside[:named], fmt.Sprintf("and %d more", len(l.outside)-named))
+	case len(l.outside) > maxNamed:
+		l.outside = append(l.outside[:maxNamed], fmt.Sprintf("and %d more", len(l.outside)-maxNamed))
 		fallthrough
 	case len(l.outside) > 0:
 		return nil, fmt.Errorf("a link that leads out of the folder would be broken in the task: %s; put a copy in its place, "+
@@ -203,7 +203,7 @@ func (l *listing) withheldByPath(name string, info fs.FileInfo) string {
 		(name == "uploads" || name == "cluster") && exists(l.root, store.FileName):
 		return Credentials
 	case base == "tfmesos-output", name == tfmesospb.NamesFile, isOneOf(info, l.output):
-		return Ours
+		return OwnFiles
 	}
 	return ""
 }

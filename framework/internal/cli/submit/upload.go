@@ -105,7 +105,7 @@ func omissions(leftOut []upload.Omission, all bool) []string {
 		case reason == upload.Credentials:
 			lines = append(lines, fmt.Sprintf(`left out as credentials: %s; give the job "secrets", or send one with a line such as !%s in %s`,
 				strings.Join(list, ", "), list[0], upload.OwnIgnore))
-		case reason == upload.Ours:
+		case reason == upload.OwnFiles:
 			lines = append(lines, fmt.Sprintf("left out as %s: %s", reason, strings.Join(list, ", ")))
 		case len(list) > namesPerReason && !all:
 			lines = append(lines, fmt.Sprintf("left out by %s: %s, and %d more, which submit --dry-run lists",

@@ -22,8 +22,8 @@ const (
 	// A disk is low with less free than a fifth of its size, or than lowBytes.
 	// Then what could be removed is held to a third of what is free.
 	lowShare, lowBytes, shareOfFree = 5, 1 << 30, 3
-	// trifle is the size below which neither a sandbox's files nor a log are worth removing.
-	trifle = 64 << 10
+	// negligible is the size below which neither a sandbox's files nor a log are worth removing.
+	negligible = 64 << 10
 )
 
 // Records is what the scheduler knows of executors.

@@ -95,8 +95,8 @@ func TestALowDiskTakesFilesBeforeLogsAndTheOldestFirst(t *testing.T) {
 	assert.Equal(t, []string{"small-1"}, s.whole("c-1", "small-1"))
 	assert.Contains(t, s.read("c-1", NoteFile), "disk was nearly full")
 	note, rest, _ := strings.Cut(s.read("c-1", "stdout"), "\n")
-	assert.Contains(t, note, fmt.Sprintf("dropped the first %d bytes", mib+7-trifle))
-	assert.Equal(t, strings.Repeat("x", trifle-7)+"the end", rest)
+	assert.Contains(t, note, fmt.Sprintf("dropped the first %d bytes", mib+7-negligible))
+	assert.Equal(t, strings.Repeat("x", negligible-7)+"the end", rest)
 	assert.Zero(t, s.removable)
 }
 

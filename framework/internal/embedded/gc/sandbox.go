@@ -25,7 +25,7 @@ var logNames = []string{"stdout", "stderr"}
 type sandbox struct {
 	dir      string
 	launched time.Time
-	// files and logs are the bytes that removeFiles and cutLogs would free, or 0 for a trifle.
+	// files and logs are the bytes that removeFiles and cutLogs would free, or 0 if that is negligible.
 	files, logs int64
 }
 
@@ -46,13 +46,13 @@ func measure(dir string) (*sandbox, error) {
 			taken := info.Sys().(*syscall.Stat_t).Blocks * 512
 			if !slices.Contains(logNames, name) {
 				s.files += taken
-			} else if taken > 2*trifle {
-				s.logs += taken - trifle
+			} else if taken > 2*negligible {
+				s.logs += taken - negligible
 			}
 		}
 		return nil
 	})
-	if s.files < trifle {
+	if s.files < negligible {
 		s.files = 0
 	}
 	return s, nil
@@ -121,8 +121,8 @@ func (s *sandbox) cutLogs() error {
 	}
 	defer root.Close()
 	for _, name := range logNames {
-		if info, statErr := root.Lstat(name); statErr == nil && info.Mode().IsRegular() && info.Size() > 2*trifle {
-			err = errors.Join(err, cutLog(root, name, info.Size()-trifle))
+		if info, statErr := root.Lstat(name); statErr == nil && info.Mode().IsRegular() && info.Size() > 2*negligible {
+			err = errors.Join(err, cutLog(root, name, info.Size()-negligible))
 		}
 	}
 	return err
@@ -133,7 +133,7 @@ func cutLog(root *os.Root, name string, dropped int64) error {
 	if err != nil {
 		return err
 	}
-	end, err := io.ReadAll(io.NewSectionReader(file, dropped, trifle))
+	end, err := io.ReadAll(io.NewSectionReader(file, dropped, negligible))
 	// The old file goes first, since the disk may have no room for both.
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err

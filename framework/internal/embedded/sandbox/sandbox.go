@@ -32,7 +32,7 @@ type Sandbox struct {
 func (s Store) Create(framework, executor, container string, owner User) (*Sandbox, error) {
 	runs := filepath.Join(string(s), "frameworks", framework, "executors", executor, "runs")
 	box := &Sandbox{Dir: filepath.Join(runs, container), Owner: owner}
-	// Only root starts tasks as other accounts, which have to pass the folders above. Docker needs no leave to.
+	// Only root starts tasks as other accounts, which have to pass the folders above. Docker passes any.
 	above := os.FileMode(0o700)
 	if os.Geteuid() == 0 {
 		above = 0o711
