@@ -18,7 +18,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 const (
@@ -139,12 +139,12 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.UnreachableTimeout = readDuration(top.Get("unreachableTimeout"))
 	f.Sharing = readSharing(top.Get("sharing"))
 
-	f.Jobs = jobfile.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
-	f.Jobs.DefaultImage = jobfile.ReadImage(top.Get("image"))
+	f.Jobs = task.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
+	f.Jobs.DefaultImage = task.ReadImage(top.Get("image"))
 	f.readAccess(top, dir)
 	f.Registries, f.DockerConfig = readRegistries(top.Get("registries"), dir), readDockerConfig(top.Get("dockerConfig"), dir)
 	for _, item := range oneOrMore(top.Get("prepull")) {
-		f.Prepull = append(f.Prepull, jobfile.ReadImage(item))
+		f.Prepull = append(f.Prepull, task.ReadImage(item))
 	}
 }
 

@@ -8,16 +8,13 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
-// maxVariable is the most that Linux passes to a program in one variable.
-const maxVariable = 128<<10 - 1
-
 // checkLaunch says what the reader of a job file cannot, since it knows neither the output root nor the upload.
 func (c *Control) checkLaunch(spec *job.Spec) (warnings []string, err error) {
 	length := len("TFMESOS_INPUT_DIRS")
 	for _, id := range spec.Dependencies {
 		length += len(":") + len(c.config.Outputs.Root()) + len(id) + len(".20060102-150405.0123456789ab")
 	}
-	if length > maxVariable {
+	if length > job.MaxWordLength {
 		return nil, refusal.Unsuitable.Because("job %s: the output folders of its %d dependencies would make TFMESOS_INPUT_DIRS %d bytes long, "+
 			"and Linux passes a program 128 KiB in one variable; make jobs that are alike one sweep, which is one dependency", spec.ID, len(spec.Dependencies), length)
 	}

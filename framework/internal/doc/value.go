@@ -177,3 +177,14 @@ func (v Value) Describe() string {
 		return text
 	}
 }
+
+// ByKey is for many look-ups in an object, each of which Peek would search. It reports nothing.
+func (v Value) ByKey() map[string]Value {
+	members := map[string]Value{}
+	if v.Kind() == Object {
+		for _, member := range v.Members("") {
+			members[member.Key()] = member
+		}
+	}
+	return members
+}

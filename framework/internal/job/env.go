@@ -15,6 +15,9 @@ const maxLabelVariable = 512
 
 var notInName = regexp.MustCompile(`[^A-Z0-9_]+`)
 
+// MaxWordLength is the most that Linux passes to a program in one argument or variable.
+const MaxWordLength = 128<<10 - 1
+
 // Environment returns the variables of an attempt, but for those that name its
 // GPUs, which the executor sets. The job's own env overrides the others, and
 // an experiment's parameters override that.

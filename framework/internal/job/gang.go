@@ -9,14 +9,14 @@ import (
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
-// masterRole is what Estimator once called the chief.
-const masterRole = "master"
+// MasterRole is what Estimator once called the chief.
+const MasterRole = "master"
 
 // trainers returns the tasks that compute, the leader first: those of
 // TensorFlow's own roles if there are any, and otherwise all but ps, evaluator and helpers.
 func (r *Run) trainers() []*Task {
 	var tasks []*Task
-	for _, role := range []string{ChiefRole, masterRole, DefaultRole} {
+	for _, role := range []string{ChiefRole, MasterRole, DefaultRole} {
 		tasks = append(tasks, r.tasksOf(func(name string) bool { return name == role })...)
 	}
 	if len(tasks) == 0 {

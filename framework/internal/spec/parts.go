@@ -9,13 +9,13 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 // CheckImage returns why Docker would not take name for an image, with the fix, or nil.
 func CheckImage(name string) error {
-	if problem := jobfile.ImageProblem(name); problem != "" {
-		return fmt.Errorf("%s %s; %s", diag.Quote(name), problem, jobfile.ImageFix)
+	if problem := task.ImageProblem(name); problem != "" {
+		return fmt.Errorf("%s %s; %s", diag.Quote(name), problem, task.ImageFix)
 	}
 	return nil
 }
@@ -44,8 +44,8 @@ func ParseSettings(query url.Values) (Settings, []string, error) {
 		parameters.Children = append(parameters.Children, object(text("key", key), text("value", value)))
 	}
 	root := doc.Root(object(volumes, parameters, text("image", query.Get("image")), text("defaultImage", query.Get("defaultImage"))), report)
-	checked := jobfile.ReadSettings(root.Peek(volumes.Key), root.Peek(parameters.Key), nil)
-	checked.Image, checked.DefaultImage = jobfile.ReadImage(root.Peek("image")), jobfile.ReadImage(root.Peek("defaultImage"))
+	checked := task.ReadSettings(root.Peek(volumes.Key), root.Peek(parameters.Key), nil)
+	checked.Image, checked.DefaultImage = task.ReadImage(root.Peek("image")), task.ReadImage(root.Peek("defaultImage"))
 	return checked, report.Warnings(), report.Err()
 }
 
@@ -62,7 +62,7 @@ func ParseConstraints(lists [][]string) ([]job.Constraint, error) {
 		tree.Children = append(tree.Children, list)
 	}
 	report := diag.NewReport("")
-	constraints := jobfile.ReadConstraints(doc.Root(tree, report))
+	constraints := task.ReadConstraints(doc.Root(tree, report))
 	if invalid, ok := errors.AsType[*Error](report.Err()); ok {
 		first := invalid.Problems[0]
 		return nil, fmt.Errorf("the constraint %.80q: %s; %s", lists[first.Line-1], first.Message, first.Fix)

@@ -16,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec/aws"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 // MaxFileSize is the size in bytes of the largest file that Parse reads.
@@ -40,7 +41,7 @@ type (
 	// Problem is one reason to refuse a file.
 	Problem = diag.Problem
 	// Settings are what a cluster or a command line adds to every job in a file.
-	Settings = jobfile.Settings
+	Settings = task.Settings
 )
 
 // Parse reads the jobs in data, which messages call name. Any error is an

@@ -15,7 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 )
 
 // object is a JSON object whose values are kept as they were sent, for package spec to check.
@@ -207,7 +207,7 @@ func restorePasswords(definition object, before *job.Spec) {
 // defaults in which Marathon differs from a job file. Before is the app that it updates, or nil.
 func complete(definition object, before *app) object {
 	definition = maps.Clone(definition)
-	for _, key := range jobfile.ReplyKeys {
+	for _, key := range keys.Reply {
 		delete(definition, key)
 	}
 	if before != nil {

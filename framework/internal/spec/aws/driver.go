@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 var (
@@ -62,7 +62,7 @@ func (c *container) requestGPUs(mounts []mount) {
 		}
 	}
 	image := text(c.Fields, "image")
-	forGPUs := jobfile.IsGPUImage(image) || jobfile.IsGPUImage(c.name)
+	forGPUs := task.IsGPUImage(image) || task.IsGPUImage(c.name)
 	forCPUs := !forGPUs && cpuWord.MatchString(path.Base(image)+" "+c.name)
 	signs := c.driver.signs
 	if isPrivileged && (len(signs) > 0 || forGPUs || c.gpus != nil) {

@@ -5,34 +5,25 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
-const (
-	day              = 24 * 60 * 60
-	defaultKillGrace = 10
-)
-
-var killGraceRange = doc.Range{Max: day, Fix: "give the seconds that a task gets to stop, such as 30"}
-
-// ReplyKeys are what a Marathon server adds to an app when it reports on it.
-var ReplyKeys = []string{
-	"version", "versionInfo", "deployments", "tasks", "tasksStaged", "tasksRunning", "tasksHealthy", "tasksUnhealthy",
-	"taskStats", "tasksStats", "lastTaskFailure", "readinessCheckResults",
-}
+var priorityRange = doc.Range{Min: job.MinPriority, Max: job.MaxPriority, Fix: "give a whole number from -1000 to 1000; the highest goes first"}
 
 // readApp returns a job, and the dependencies that it lists. For an app that is in no group, group is "".
 func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
-	app, _ := v.Fields(Example, appHints)
-	extension, _ := app.Get("tfmesos").Fields(`{"check": "report"}`, extensionHints)
-	spec := job.Spec{ID: readAppID(app, cmp.Or(group, rootID)), Labels: readLabels(app.Get("labels"))}
+	app, _ := v.Fields(Example, keys.AppHints)
+	extension, _ := app.Get("tfmesos").Fields(`{"check": "report"}`, keys.ExtensionHints)
+	spec := job.Spec{ID: readAppID(app, cmp.Or(group, rootID)), Labels: task.ReadLabels(app.Get("labels"))}
 	if roles := extension.Get("roles"); roles.Given() && (roles.Kind() != doc.Object || roles.Len() > 0) {
 		spec.Gang, spec.Roles = true, f.readGang(roles, app, extension)
 	} else {
-		spec.Roles = []job.Role{f.readRole(job.DefaultRole, app, extension)}
+		spec.Roles = []job.Role{f.roles.Read(job.DefaultRole, app, extension)}
 	}
-	warnOfUnusedSecrets(v, spec.Roles)
-	if !hasGPUs(spec.Roles) {
-		warnOfNoGPUs(app.Peek("gpus"), extension, spec.Roles)
+	task.WarnOfUnusedSecrets(v, spec.Roles)
+	if !task.HasGPUs(spec.Roles) {
+		task.WarnOfNoGPUs(app.Peek("gpus"), extension, spec.Roles)
 	}
 	readSuccess(extension.Get("success"), extension.Peek("roles"), &spec)
 	distinct := extension.Get("distinctHosts")
@@ -48,9 +39,9 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	readService(app, extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 
-	refuseMisplaced(extension, appKeys, `move it out of "tfmesos", to sit beside "id"`)
+	keys.RefuseMisplaced(extension, keys.App, `move it out of "tfmesos", to sit beside "id"`)
 	extension.Close()
-	readUnusedKeys(app)
+	keys.ReadUnused(app)
 	app.Close()
 	return spec, dependencies
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 // defaults are tfmesos.parameters: what {NAME} in args stands for, where no sweep or --set says.
@@ -73,7 +74,7 @@ func (f *file) fillArgs(v doc.Value, roles []job.Role, parameters []job.Param) {
 				}
 				return value
 			})
-			checkLength(v, role.Args[i])
+			task.CheckLength(v, role.Args[i])
 		}
 	}
 	if f.filled > maxFilled {

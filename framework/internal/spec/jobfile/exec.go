@@ -40,7 +40,7 @@ func checkExec(app doc.Value, spec *job.Spec) {
 		role := &spec.Roles[i]
 		total := execReserve
 		count := func(what string, length int) {
-			if total += length + wordOverhead; length > maxWordLength {
+			if total += length + wordOverhead; length > job.MaxWordLength {
 				app.Refuse(fmt.Sprintf("%s would have %d bytes, which is more than Linux passes to a program in one piece (128 KiB)", what, length),
 					"shorten what it is made of")
 			}
@@ -48,7 +48,7 @@ func checkExec(app doc.Value, spec *job.Spec) {
 		env := sampleEnvironment(spec, role)
 		maps.Copy(env, longest)
 		for name, value := range env {
-			if length := len(name) + len("=") + len(value); length > maxWordLength {
+			if length := len(name) + len("=") + len(value); length > job.MaxWordLength {
 				count("the variable "+diag.Quote(name), length)
 			} else {
 				count("", length)
@@ -122,7 +122,7 @@ func execLimit(role *job.Role) int {
 	stack := int64(usualStack)
 	if role.Container != nil {
 		for _, limit := range role.Container.Ulimits {
-			if limit.Name == "stack" && limit.Soft != unlimited {
+			if limit.Name == "stack" && limit.Soft >= 0 {
 				stack = min(stack, limit.Soft)
 			}
 		}

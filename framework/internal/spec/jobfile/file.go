@@ -11,7 +11,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 // Example is a small job file, for messages.
@@ -22,7 +24,7 @@ const maxTasks = 100_000
 
 // Options are what comes with a file.
 type Options struct {
-	Settings Settings
+	Settings task.Settings
 	Extra    sweep.Extra
 	// Open returns a sweep file that a job names. Its error says what to do. It may be nil.
 	Open func(name string) (sweep.File, error)
@@ -33,7 +35,7 @@ type Options struct {
 // Read returns the jobs in an app, a group, a list of them, or a Marathon
 // server's reply. They are valid only if nothing in root was refused.
 func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
-	f := file{Options: options, report: report, lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}}
+	f := file{Options: options, report: report, roles: task.Reader{Settings: options.Settings}, lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}}
 	for _, item := range root.OneOrMany() {
 		f.top(item)
 	}
@@ -62,6 +64,7 @@ func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
 type file struct {
 	Options
 	report *diag.Report
+	roles  task.Reader
 
 	jobs []job.Spec
 	// places contains where each job was written.
@@ -88,8 +91,6 @@ type file struct {
 	compared int
 	// sawApp is set even for an app that was refused.
 	sawApp bool
-	// patternBytes counts the bytes of its regular expressions.
-	patternBytes int
 }
 
 func (f *file) tooManyTasks() bool { return max(f.tasks, f.experiments) > maxTasks }
@@ -132,9 +133,9 @@ func (f *file) group(v doc.Value, parent string, outermost bool, inherited [][]d
 	if pods := group.Get("pods"); !pods.Empty() {
 		f.refusePod(pods)
 	}
-	warnIgnored(group, ignoredInGroup)
+	keys.IgnoredInGroup.Warn(group)
 	group.Skip("version")
-	refuseMisplaced(group, appKeys, "move it into each of the group's apps")
+	keys.RefuseMisplaced(group, keys.App, "move it into each of the group's apps")
 	group.Close()
 }
 

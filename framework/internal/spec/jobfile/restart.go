@@ -7,6 +7,8 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 const (
@@ -20,17 +22,9 @@ var (
 
 	retriesRange     = doc.Range{Min: job.Unlimited, Max: 1e6, Fix: `give the number of times to run again, such as 3, or "unlimited"`}
 	lostRetriesRange = doc.Range{Max: 1000, Fix: "give the number of times to run a lost task again, or 0 for never"}
-	timeoutRange     = doc.Range{Max: 366 * day, Fix: `give seconds, or a duration such as "90m" or "48h"; 0 is no limit`}
-	delayRange       = doc.Range{Max: 366 * day, Fix: "give the seconds to wait before a restart, such as 10"}
+	delayRange       = doc.Range{Max: task.TimeoutRange.Max, Fix: "give the seconds to wait before a restart, such as 10"}
 	factorRange      = doc.Range{Min: 1, Max: 1000, Fix: "give how many times longer each wait is than the last, such as 2"}
 )
-
-// ignoredWithoutRestart stays silent on the values that a Marathon server fills in.
-var ignoredWithoutRestart = []ignored{
-	{"backoffSeconds", runsOnce, oneOf("1")},
-	{"backoffFactor", runsOnce, oneOf("1.15")},
-	{"maxLaunchDelaySeconds", runsOnce, oneOf("300", "3600")},
-}
 
 // readRestart reads when a job runs again, and when it is stopped.
 func readRestart(app, extension *doc.Fields, spec *job.Spec) {
@@ -40,10 +34,10 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	}
 	spec.LostRetries = extension.Get("lostRetries").Int(lostRetries, lostRetriesRange)
 	spec.AtMostOnce = saysNever && spec.LostRetries == 0
-	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, timeoutRange)
+	spec.TimeoutSeconds = extension.Get("timeout").Seconds(0, task.TimeoutRange)
 	idle := extension.Get("idleTimeout")
-	spec.IdleTimeoutSeconds = idle.Seconds(0, timeoutRange)
-	if spec.IdleTimeoutSeconds > 0 && !hasGPUs(spec.Roles) {
+	spec.IdleTimeoutSeconds = idle.Seconds(0, task.TimeoutRange)
+	if spec.IdleTimeoutSeconds > 0 && !task.HasGPUs(spec.Roles) {
 		idle.Warn(`ignored, since it watches the job's GPUs and the job has none; "timeout" limits any job`)
 	}
 
@@ -61,7 +55,7 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 			spec.Backoff = readBackoff(app) // for the replacement of an unhealthy task
 		} else {
 			readDelays(app) // a value of the wrong type is refused even so
-			warnIgnored(app, ignoredWithoutRestart)
+			keys.IgnoredWithoutRestart.Warn(app)
 		}
 		return
 	}
@@ -96,7 +90,7 @@ const retryOnExample = `[75, "128-255"]`
 
 // readAttempts reads what applies to each attempt. The spec's Restart must be set.
 func readAttempts(extension *doc.Fields, spec *job.Spec) {
-	spec.AttemptTimeoutSeconds = extension.Get("attemptTimeout").Seconds(0, timeoutRange)
+	spec.AttemptTimeoutSeconds = extension.Get("attemptTimeout").Seconds(0, task.TimeoutRange)
 	spec.BatchVariables = extension.Get("batchVariables").Bool(false)
 	retryOn := extension.Get("retryOn")
 	if codes := readExitCodes(retryOn); spec.Restart != job.RestartNever {

@@ -9,12 +9,13 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
 const (
 	maxRoles     = 32
 	maxGangTasks = 5000
-	masterRole   = "master" // what Estimator once called the chief
 	roleExample  = `{"instances": 2, "gpus": 1}`
 	rolesExample = `{"chief": {}, "worker": ` + roleExample + `}`
 )
@@ -31,42 +32,13 @@ var (
 	}
 )
 
-// readRole reads one kind of task. What Marathon lacks is in extension, which for a gang's role is the same object as fields.
-func (f *file) readRole(name string, fields, extension *doc.Fields) job.Role {
-	container := readContainer(fields.Get("container"), f.Settings)
-	role := job.Role{
-		Name:             name,
-		Container:        container.docker,
-		Env:              readEnv(fields.Get("env")),
-		Secrets:          readSecrets(fields, container.wantsImage),
-		User:             readUser(fields.Get("user"), container),
-		Fetch:            readFetch(fields),
-		Constraints:      f.readConstraints(fields.Get("constraints")),
-		ResourceRoles:    readResourceRoles(fields.Get("acceptedResourceRoles")),
-		KillGraceSeconds: fields.Get("taskKillGracePeriodSeconds").Int(defaultKillGrace, killGraceRange),
-	}
-	role.Cmd, role.Args = readCommand(fields, container)
-	readNetwork(fields, container, fields == extension, &role)
-	readChecks(fields, &role)
-	readResources(fields, &role)
-	limits, ngc := readExtension(extension, &role, container.wantsImage)
-	if role.Container != nil {
-		checkOverlaps(fields, extension, container, &role)
-		completeContainer(&role, limits, f.Settings, ngc)
-		applyParameters(fields, &role)
-	}
-	checkGPUVariables(fields, &role)
-	checkShellUse(fields, &role)
-	return role
-}
-
 // readGang returns the roles that have any instances, in file order.
 func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 	if instances := app.Get("instances"); instances.Given() && !instances.Is("1") {
 		instances.Refuse("a job with roles has as many tasks as its roles say", `remove it, and give "instances" in each role`)
 	}
 	app.Skip(append(slices.Concat(inheritedFromApp...), "env", "container")...) // even if no role is left to read them
-	extension.Skip(append(slices.Clip(inheritedFromExtension), "ulimits")...)
+	extension.Skip(append(slices.Clip(keys.InheritedFromExtension), "ulimits")...)
 	members := v.MembersAndNulls(rolesExample)
 	if len(members) > maxRoles {
 		v.Refuse(fmt.Sprintf("there are %d roles, and a job may have %d", len(members), maxRoles), `make tasks that are alike one role, with "instances"`)
@@ -78,16 +50,16 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 			member.MustBe("an object", `write {} for a role with the app's fields, or remove it`)
 			continue
 		}
-		fields, ok := inherit(member, app, extension).Fields(roleExample, roleHints)
+		fields, ok := inherit(member, app, extension).Fields(roleExample, keys.RoleHints)
 		if !ok || member.Peek("instances").Is("0") {
 			continue
 		}
-		role := f.readRole(member.Key(), fields, fields)
+		role := f.roles.Read(member.Key(), fields, fields)
 		role.Helper = readHelper(fields.Get("helper"), role.Name)
 		checkMember(fields, &role)
-		warnOfUnusedSecrets(member, []job.Role{role})
+		task.WarnOfUnusedSecrets(member, []job.Role{role})
 		if role.GPUs == 0 {
-			warnOfGPUKeys(member)
+			task.WarnOfGPUKeys(member)
 		}
 		if i := slices.IndexFunc(roles, func(other job.Role) bool { return hostsName(other.Name) == hostsName(role.Name) }); i >= 0 && roles[i].Name != role.Name {
 			member.Refuse(fmt.Sprintf("this role and %s would share one TFMESOS_…_HOSTS variable", diag.Quote(roles[i].Name)), "give them names that differ more")
@@ -112,7 +84,7 @@ func (f *file) readGang(v doc.Value, app, extension *doc.Fields) []job.Role {
 // readHelper refuses a helper that its peers connect to, since they would not learn its new address after a restart.
 func readHelper(v doc.Value, role string) bool {
 	helper := v.Bool(false)
-	if helper && slices.Contains([]string{job.ChiefRole, masterRole, job.DefaultRole, job.PSRole}, role) {
+	if helper && slices.Contains([]string{job.ChiefRole, job.MasterRole, job.DefaultRole, job.PSRole}, role) {
 		v.Refuse(fmt.Sprintf("the role %q takes part in the training, so it cannot restart alone", role),
 			`remove "helper", or give the role another name, such as "tensorboard"`)
 		return false
@@ -129,14 +101,14 @@ func inherit(role doc.Value, app, extension *doc.Fields) doc.Value {
 		role.Peek("container").Over(app.Get("container"), 2),
 		role.Peek("ulimits").Over(extension.Get("ulimits"), 1),
 	}
-	for _, keys := range inheritedFromApp {
-		for _, key := range keys {
-			if value := app.Get(key); !slices.ContainsFunc(keys, role.Has) && (key != "gpus" || role.Key() != job.PSRole) {
+	for _, set := range inheritedFromApp {
+		for _, key := range set {
+			if value := app.Get(key); !slices.ContainsFunc(set, role.Has) && (key != "gpus" || role.Key() != job.PSRole) {
 				values = append(values, value)
 			}
 		}
 	}
-	for _, key := range inheritedFromExtension {
+	for _, key := range keys.InheritedFromExtension {
 		values = append(values, extension.Get(key))
 	}
 	return role.Without("env", "container", "ulimits").With(values...)
@@ -147,7 +119,7 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 	switch meant := doc.Closest(role.Name, tensorFlowRoles); {
 	case !roleName.MatchString(role.Name):
 		fields.Refuse(diag.Quote(role.Name)+" cannot name a role", `use up to 63 letters, digits, hyphens and underscores, as in "worker"`)
-	case role.Name == masterRole:
+	case role.Name == job.MasterRole:
 		fields.Warn(`tf.distribute refuses a cluster with a role of this name; unless the program is an old Estimator's, call it "chief"`)
 	case meant != "" && meant != role.Name:
 		fields.Warn(fmt.Sprintf("TensorFlow gives this name no meaning; did you mean %q?", meant))
@@ -162,70 +134,8 @@ func checkMember(fields *doc.Fields, role *job.Role) {
 			fields.Refuse(fmt.Sprintf("tfmesos gives each role a port named %q", name), "give yours another name")
 		}
 	}
-	refuseMisplaced(fields, jobKeys, `it applies to the whole job, so move it out of the role, to sit beside "roles"`)
-	refuseMisplaced(fields, []string{"dependencies", "labels", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"},
+	keys.RefuseMisplaced(fields, keys.Job, `it applies to the whole job, so move it out of the role, to sit beside "roles"`)
+	keys.RefuseMisplaced(fields, []string{"dependencies", "labels", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds"},
 		`it applies to the whole job, so move it out of the role, to sit beside "id"`)
-	refuseMisplaced(fields, []string{"tfmesos"}, `in a role, keys such as "check" stand beside "cpus"`)
-}
-
-const successExample = `["chief", "evaluator"]`
-
-// readSuccess says whose success is the job's. Without roles, every instance has to succeed.
-func readSuccess(v, written doc.Value, spec *job.Spec) {
-	const all = "all"
-	if v.Kind() == doc.List {
-		spec.DecidingRoles = readDecidingRoles(v, written, spec)
-		return
-	}
-	usual := string(job.AllWorkers)
-	if spec.Role(job.ChiefRole) != nil || spec.Role(masterRole) != nil {
-		usual = job.ChiefRole
-	}
-	switch choice := v.Choice(usual, job.ChiefRole, string(job.AllWorkers), all); {
-	case !spec.Gang:
-		if v.Is(job.ChiefRole) {
-			v.Warn("ignored; a job without roles succeeds when all its instances do")
-		}
-	case choice == all:
-		for _, role := range spec.Roles {
-			if role.Name != job.PSRole && !role.Helper {
-				spec.DecidingRoles = append(spec.DecidingRoles, role.Name)
-			}
-		}
-	case choice != job.ChiefRole:
-		spec.Deciders = job.AllWorkers
-	}
-}
-
-// readDecidingRoles passes over a role that is written with no instances.
-func readDecidingRoles(v, written doc.Value, spec *job.Spec) (deciding []string) {
-	if !spec.Gang {
-		v.Refuse("lists roles, and the job has none", "remove it; a job without roles succeeds when all its instances do")
-		return nil
-	}
-	var names []string
-	for _, role := range spec.Roles {
-		names = append(names, role.Name)
-	}
-	named, all := false, membersOf(written)
-	for _, item := range v.Items(successExample) {
-		name, ok := item.Text()
-		_, isWritten := all[name]
-		switch role := spec.Role(name); {
-		case !ok:
-		case role == nil && isWritten:
-			continue
-		case role == nil:
-			item.Refuse("the job has no role "+item.Describe(), doc.DidYouMean(name, names, "name one of tfmesos.roles"))
-		case role.Helper, name == job.PSRole:
-			item.Refuse("this role runs until the job ends, so it cannot decide when that is", "remove it from the list")
-		case !slices.Contains(deciding, name):
-			deciding = append(deciding, name)
-		}
-		named = true
-	}
-	if !named {
-		v.Refuse("lists no role that has any instances", "write it like "+successExample)
-	}
-	return deciding
+	keys.RefuseMisplaced(fields, []string{"tfmesos"}, `in a role, keys such as "check" stand beside "cpus"`)
 }

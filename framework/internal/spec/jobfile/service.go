@@ -3,21 +3,16 @@ package jobfile
 import (
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 )
 
 const (
 	upgradeExample = `{"minimumHealthCapacity": 0.5, "maximumOverCapacity": 0}`
-	neverUpgraded  = `only a service ("restart": "always" under "tfmesos") is scaled or replaced`
 	youngestFirst  = "YOUNGEST_FIRST"
 	oldestFirst    = "OLDEST_FIRST"
 )
 
 var capacityRange = doc.Range{Max: 1, Fix: "give a fraction of the instances, such as 0.5"}
-
-var ignoredWithoutService = []ignored{
-	{"upgradeStrategy", neverUpgraded, fieldsAre(map[string][]string{"minimumHealthCapacity": {"1"}, "maximumOverCapacity": {"1"}})},
-	{"killSelection", neverUpgraded, oneOf(youngestFirst)},
-}
 
 // readService reads how a service is scaled and replaced. The rest of the spec must be set.
 func readService(app, extension *doc.Fields, spec *job.Spec) {
@@ -29,7 +24,7 @@ func readService(app, extension *doc.Fields, spec *job.Spec) {
 	strategy.Close()
 	killOldest := app.Get("killSelection").Choice(youngestFirst, youngestFirst, oldestFirst) == oldestFirst
 	if !spec.IsService() {
-		warnIgnored(app, ignoredWithoutService)
+		keys.IgnoredWithoutService.Warn(app)
 		return
 	}
 	if upgrade != job.DefaultUpgrade {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 )
 
@@ -69,7 +70,7 @@ func (f *file) countCopies(app doc.Value) bool {
 		for _, key := range slices.Concat(inheritedFromApp...) {
 			inherited = append(inherited, app.Peek(key))
 		}
-		for _, key := range inheritedFromExtension {
+		for _, key := range keys.InheritedFromExtension {
 			inherited = append(inherited, extension.Peek(key))
 		}
 		for _, v := range inherited {

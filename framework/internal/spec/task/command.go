@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -6,10 +6,8 @@ import (
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
-
-// maxWordLength is the most that Linux passes to a program in one argument or variable.
-const maxWordLength = 128<<10 - 1
 
 func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	cmdValue, argsValue := app.Get("cmd"), app.Get("args")
@@ -20,14 +18,14 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 		cmdValue.MustBe("one line of shell", `join the words, or rename it to "args" to run them without a shell`)
 	default:
 		cmd, _ = cmdValue.Text()
-		checkLength(cmdValue, cmd)
+		CheckLength(cmdValue, cmd)
 		if strings.ContainsRune(cmd, '\u00a0') {
 			cmdValue.Warn("contains a no-break space (U+00A0), as text copied from a web page may; the shell will not split words there, so retype the spaces")
 		}
 	}
 	args = argsValue.Words(`["python", "train.py"], or use "cmd" for a line of shell`)
 	for _, arg := range args {
-		checkLength(argsValue, arg)
+		CheckLength(argsValue, arg)
 	}
 
 	switch {
@@ -46,8 +44,9 @@ func readCommand(app *doc.Fields, c container) (cmd string, args []string) {
 	return cmd, args
 }
 
-func checkLength(v doc.Value, word string) {
-	if len(word) > maxWordLength {
+// CheckLength refuses an argument or a variable that no program could be given.
+func CheckLength(v doc.Value, word string) {
+	if len(word) > job.MaxWordLength {
 		v.Refuse(fmt.Sprintf("%d bytes is more than Linux passes to a program in one piece (128 KiB)", len(word)),
 			`put the text in a file, and bring that in with "fetch"`)
 	}

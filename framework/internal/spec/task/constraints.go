@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"errors"
@@ -33,9 +33,9 @@ var (
 )
 
 // ReadConstraints reads a list of constraints that is not part of an app.
-func ReadConstraints(v doc.Value) []job.Constraint { return new(file).readConstraints(v) }
+func ReadConstraints(v doc.Value) []job.Constraint { return new(Reader).readConstraints(v) }
 
-func (f *file) readConstraints(v doc.Value) []job.Constraint {
+func (r *Reader) readConstraints(v doc.Value) []job.Constraint {
 	if v.Len() > maxConstraints { // each is tried on every agent
 		v.Refuse(fmt.Sprintf("there are %d constraints, and a task may have %d", v.Len(), maxConstraints), `join those of one field, as in ["hostname", "UNLIKE", "a|b"]`)
 		return nil
@@ -48,13 +48,13 @@ func (f *file) readConstraints(v doc.Value) []job.Constraint {
 			item.Refuse("each constraint must be a list of its own, not "+item.Describe(), "write constraints like "+constraintsExample)
 			return nil
 		default:
-			constraints = append(constraints, f.readConstraint(item))
+			constraints = append(constraints, r.readConstraint(item))
 		}
 	}
 	return constraints
 }
 
-func (f *file) readConstraint(v doc.Value) job.Constraint {
+func (r *Reader) readConstraint(v doc.Value) job.Constraint {
 	parts := v.Items("")
 	if len(parts) < 2 || v.Len() > 3 || parts[0].Kind() == doc.String && parts[0].Is("") || parts[1].Kind() == doc.String && parts[1].Empty() {
 		v.Refuse("a constraint is a field, an operator and at most one value", "write constraints like "+constraintsExample)
@@ -79,7 +79,7 @@ func (f *file) readConstraint(v doc.Value) job.Constraint {
 		c.Value = strconv.Itoa(value.Int(1, countRange))
 	case job.Like, job.Unlike:
 		c.Value, _ = value.Text()
-		f.checkPattern(value, c.Value)
+		r.checkPattern(value, c.Value)
 	case job.Cluster, job.Is:
 		c.Value, _ = value.Text()
 	}
@@ -87,15 +87,15 @@ func (f *file) readConstraint(v doc.Value) job.Constraint {
 }
 
 // checkPattern refuses a regular expression that Go cannot read, or reads otherwise than Java.
-func (f *file) checkPattern(v doc.Value, pattern string) {
+func (r *Reader) checkPattern(v doc.Value, pattern string) {
 	if len(pattern) > maxPatternLength {
 		v.Refuse(fmt.Sprintf("the pattern is %d bytes long", len(pattern)), fmt.Sprintf("shorten it to %d", maxPatternLength))
 		return
 	}
-	if f.patternBytes > maxPatternsLength {
+	if r.patternBytes > maxPatternsLength {
 		return // the file has been refused
 	}
-	if f.patternBytes += len(pattern); f.patternBytes > maxPatternsLength {
+	if r.patternBytes += len(pattern); r.patternBytes > maxPatternsLength {
 		v.Refuse(fmt.Sprintf("the file's patterns pass %d KiB in all here", maxPatternsLength>>10), "split the jobs over several files")
 		return
 	}

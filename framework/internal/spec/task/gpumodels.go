@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"unicode"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 const (
@@ -16,10 +15,7 @@ const (
 	leastGPUMemory = 256
 )
 
-var (
-	priorityRange  = doc.Range{Min: job.MinPriority, Max: job.MaxPriority, Fix: "give a whole number from -1000 to 1000; the highest goes first"}
-	gpuMemoryRange = doc.Range{Max: 1 << 22, Fix: `give the least memory of each GPU in MiB, such as 40000, or with a unit, such as "40GiB"`}
-)
+var gpuMemoryRange = doc.Range{Max: 1 << 22, Fix: `give the least memory of each GPU in MiB, such as 40000, or with a unit, such as "40GiB"`}
 
 func readModels(v doc.Value) []string {
 	var models []string

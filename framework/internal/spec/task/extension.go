@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"strings"
@@ -11,6 +11,9 @@ const (
 	defaultCheckTimeout = 300
 	pythonExample       = `["conda", "run", "-n", "tf", "python"]`
 )
+
+// TimeoutRange is that of a time limit.
+var TimeoutRange = doc.Range{Max: 366 * day, Fix: `give seconds, or a duration such as "90m" or "48h"; 0 is no limit`}
 
 var checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 300, or a duration from "1s" to "24h"`}
 
@@ -25,7 +28,7 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 	role.Python = readPython(f.Get("python"))
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
 	models, memory := readModels(f.Get("gpuModel")), readGPUMemory(f.Get("gpuMemory"))
-	within := f.Get("requireGpuWithin").Seconds(0, timeoutRange)
+	within := f.Get("requireGpuWithin").Seconds(0, TimeoutRange)
 	if role.GPUs > 0 { // a role with none may have inherited these
 		role.GPUModels, role.GPUMemoryMiB, role.RequireGPUWithinSeconds = models, memory, within
 	}

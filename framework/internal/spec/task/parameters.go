@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -101,7 +101,7 @@ func admitParameter(v doc.Value, p job.Parameter) bool {
 		v.Refuse(fmt.Sprintf("Docker's --%s cannot be set: %s", p.Key, reason), "remove this parameter")
 		return false
 	}
-	checkLength(v, "--"+p.Key+"="+p.Value)
+	CheckLength(v, "--"+p.Key+"="+p.Value)
 	nvidia := strings.Contains(strings.ToLower(p.Value), "nvidia")
 	switch {
 	case p.Key == "privileged":

@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -46,7 +46,7 @@ func applyParameters(fields *doc.Fields, role *job.Role) {
 
 // checkOverlaps tells of each of a role's own parameters that loses against another key, or that Docker would refuse beside it.
 func checkOverlaps(fields, extension *doc.Fields, c container, role *job.Role) {
-	mounts, env, ulimits := map[string]bool{}, membersOf(fields.Peek("env")), membersOf(extension.Peek("ulimits"))
+	mounts, env, ulimits := map[string]bool{}, fields.Peek("env").ByKey(), extension.Peek("ulimits").ByKey()
 	for _, volume := range c.docker.Volumes {
 		mounts[inContainer(volume.ContainerPath)] = true
 	}

@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 )
 
 const (
@@ -34,7 +35,7 @@ func readNetwork(app *doc.Fields, c container, inGang bool, role *job.Role) {
 	address, _ := app.Get("ipAddress").Fields(`{"networkName": "my-network"}`, nil)
 	network := chooseNetwork(app.Get("networks"), c.network, address)
 	discovered := readDiscovery(address.Get("discovery"))
-	warnIgnored(address, ignoredInAddress)
+	keys.IgnoredInAddress.Warn(address)
 	address.Close()
 
 	ports, listed := readHostPorts(app)
@@ -168,7 +169,7 @@ func readNetworks(v doc.Value) (network wantedNetwork, found bool) {
 				this.name = job.BridgeNetwork
 			}
 		}
-		warnIgnored(f, ignoredInNetwork)
+		keys.IgnoredInNetwork.Warn(f)
 		f.Close()
 		if found && this.name != network.name {
 			f.Refuse("Mesos starts a Docker container on one network only", "keep one entry")
@@ -192,13 +193,6 @@ func readNetworkName(v doc.Value) string {
 	return ""
 }
 
-const noNetworkPolicy = "Docker takes no such setting when a container joins a network"
-
-var (
-	ignoredInNetwork = []ignored{{"labels", noNetworkPolicy, nil}}
-	ignoredInAddress = []ignored{{"groups", noNetworkPolicy, nil}, {"labels", noNetworkPolicy, nil}}
-)
-
 const (
 	portExample    = `{"port": 0, "name": "http"}`
 	mappingExample = `{"containerPort": 6006, "hostPort": 0, "name": "http"}`
@@ -217,7 +211,7 @@ func readHostPorts(app *doc.Fields) (ports []job.Port, listed bool) {
 	for _, f := range definitions.Objects(portExample, nil) {
 		readProtocol(f) // which changes nothing: a host port is reserved for both
 		defined.add(f.Value, job.Port{Number: f.Get("port").Int(0, portRange), Name: readPortName(f)})
-		warnIgnored(f, ignoredInPort)
+		keys.IgnoredInPort.Warn(f)
 		f.Close()
 	}
 	for _, item := range numbers.Items("[0, 0]") {
@@ -251,7 +245,7 @@ func readMappings(v doc.Value, reply bool) []mapping {
 		if service := f.Get("servicePort"); service.Int(0, portRange) != 0 && !reply {
 			service.Warn("ignored; no load balancer is told of it, so reach the task at the address that tfmesos status shows")
 		}
-		warnIgnored(f, ignoredInPort)
+		keys.IgnoredInPort.Warn(f)
 		f.Skip("networkNames") // there is only one network
 		f.Close()
 		mappings = append(mappings, m)
@@ -269,7 +263,7 @@ func readDiscovery(v doc.Value) []mapping {
 	for _, f := range discovery.Get("ports").Objects(example, nil) {
 		m := job.Mapping{ContainerPort: f.Get("number").Int(0, portRange), Name: readPortName(f), Protocol: readProtocol(f)}
 		unique.add(f.Value, job.Port{Name: m.Name})
-		warnIgnored(f, ignoredInPort)
+		keys.IgnoredInPort.Warn(f)
 		f.Close()
 		mappings = append(mappings, mapping{Mapping: m})
 	}

@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -37,8 +38,8 @@ type container struct {
 }
 
 func readContainer(v doc.Value, settings Settings) container {
-	f, ok := v.Fields(containerExample, containerHints)
-	docker, dockerOK := f.Get("docker").Fields(dockerExample, dockerHints)
+	f, ok := v.Fields(containerExample, keys.ContainerHints)
+	docker, dockerOK := f.Get("docker").Fields(dockerExample, keys.DockerHints)
 	kind, image := f.Get("type"), docker.Get("image")
 	mesos := kind.Choice("DOCKER", "DOCKER", "MESOS") == "MESOS"
 	onHost := mesos && docker.Len() == 0
@@ -84,13 +85,13 @@ func readContainer(v doc.Value, settings Settings) container {
 			privileged.Warn(noPrivileges)
 		}
 	}
-	warnIgnored(docker, ignoredInDocker)
+	keys.IgnoredInDocker.Warn(docker)
 	if required := docker.Peek("requirePorts"); required.Given() && c.network.Is("BRIDGE") { // as in Marathon's own examples
 		docker.Skip("requirePorts")
 		required.Warn("ignored; on the bridge, a mapping always gets the hostPort that it names")
 	}
 	for _, fields := range []*doc.Fields{f, docker} {
-		refuseMisplaced(fields, appKeys, `move it out of "container", to sit beside "id"`)
+		keys.RefuseMisplaced(fields, keys.App, `move it out of "container", to sit beside "id"`)
 		fields.Close()
 	}
 	return c
@@ -137,7 +138,7 @@ var imageCharacters = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]-]*$`)
 
 func readOwnImage(v doc.Value) string {
 	image, ok := v.Text()
-	checkLength(v, "MARATHON_APP_DOCKER_IMAGE="+image)
+	CheckLength(v, "MARATHON_APP_DOCKER_IMAGE="+image)
 	switch problem := ImageProblem(image); {
 	case !ok, problem == "":
 	case strings.TrimSpace(image) == "":

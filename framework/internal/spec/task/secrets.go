@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"cmp"
@@ -71,8 +71,8 @@ func readSecrets(fields *doc.Fields, hasImage bool) []job.Secret {
 	return secrets
 }
 
-// warnOfUnusedSecrets looks at those that an app or a role declares.
-func warnOfUnusedSecrets(declarer doc.Value, roles []job.Role) {
+// WarnOfUnusedSecrets looks at those that an app or a role declares.
+func WarnOfUnusedSecrets(declarer doc.Value, roles []job.Role) {
 	declared := declarer.Peek("secrets")
 	if declared.Kind() != doc.Object || declared.Len() > maxSecrets {
 		return

@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 )
 
 // However they were asked for, shared memory and ulimits are these two Docker
@@ -42,7 +43,7 @@ var (
 func readLinuxInfo(v doc.Value, hasImage bool) []job.Parameter {
 	f, _ := v.Fields(`{"ipcInfo": {"shmSize": 2048}}`, doc.Hints{"shmsize": "ipcInfo.shmSize"})
 	defer f.Close()
-	warnIgnored(f, ignoredInLinuxInfo)
+	keys.IgnoredInLinuxInfo.Warn(f)
 	ipc, _ := f.Get("ipcInfo").Fields(`{"shmSize": 2048}`, nil)
 	defer ipc.Close()
 	if mode := ipc.Get("mode"); mode.Choice("PRIVATE", "PRIVATE", "SHARE_PARENT") != "PRIVATE" && hasImage {

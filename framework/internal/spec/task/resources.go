@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -60,12 +60,13 @@ func readResources(app *doc.Fields, role *job.Role) {
 	}
 }
 
-func hasGPUs(roles []job.Role) bool {
+// HasGPUs reports whether any of the roles asks for one.
+func HasGPUs(roles []job.Role) bool {
 	return slices.ContainsFunc(roles, func(role job.Role) bool { return role.GPUs > 0 })
 }
 
-// warnOfGPUKeys is for a job or a role that asks for no GPU.
-func warnOfGPUKeys(object doc.Value) {
+// WarnOfGPUKeys is for a job or a role that asks for no GPU.
+func WarnOfGPUKeys(object doc.Value) {
 	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"} {
 		if v := object.Peek(key); !v.Empty() {
 			v.Warn(`ignored, since the task gets no GPU; set "gpus": 1 to get one`)
@@ -73,9 +74,9 @@ func warnOfGPUKeys(object doc.Value) {
 	}
 }
 
-// warnOfNoGPUs is for a job that asks for no GPU. It warns of the keys and images that suggest it meant to.
-func warnOfNoGPUs(gpus doc.Value, extension *doc.Fields, roles []job.Role) {
-	warnOfGPUKeys(extension.Value)
+// WarnOfNoGPUs is for a job that asks for no GPU. It warns of the keys and images that suggest it meant to.
+func WarnOfNoGPUs(gpus doc.Value, extension *doc.Fields, roles []job.Role) {
+	WarnOfGPUKeys(extension.Value)
 	if gpus.Given() && !gpus.Is("0") {
 		return
 	}

@@ -1,4 +1,6 @@
-package jobfile
+// Package keys says where each key of a job file belongs, which key was meant by one that is unknown,
+// and what happens instead of those of Marathon's that have no effect.
+package keys
 
 import (
 	"maps"
@@ -8,24 +10,22 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
-// A key that is unknown or in the wrong place is refused. These tables find the one that was meant.
-
 var (
-	// appKeys belong at the top of an app.
-	appKeys = []string{
+	// App lists those that belong at the top of an app.
+	App = []string{
 		"cmd", "args", "cpus", "mem", "disk", "gpus", "instances", "env", "secrets", "labels", "user", "fetch", "uris", "dependencies",
 		"constraints", "acceptedResourceRoles", "taskKillGracePeriodSeconds", "backoffSeconds", "backoffFactor", "maxLaunchDelaySeconds",
 		"upgradeStrategy", "killSelection", "container", "networks", "ipAddress", "portDefinitions", "ports", "requirePorts",
 		"healthChecks", "readinessChecks", "tfmesos",
 	}
-	// jobKeys belong under tfmesos, and apply to a job as a whole.
-	jobKeys = []string{
+	// Job lists those that belong under tfmesos, and apply to a job as a whole.
+	Job = []string{
 		"roles", "success", "distinctHosts", "restart", "retries", "retryOn", "lostRetries", "timeout", "attemptTimeout", "idleTimeout",
 		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir",
 	}
-	// inheritedFromExtension belong under tfmesos, or in a role.
-	inheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"}
-	extensionKeys          = slices.Concat(jobKeys, inheritedFromExtension, []string{"ulimits"})
+	// InheritedFromExtension lists those that belong under tfmesos, or in a role.
+	InheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"}
+	extensionKeys          = slices.Concat(Job, InheritedFromExtension, []string{"ulimits"})
 	dockerKeys             = []string{"image", "forcePullImage", "parameters", "privileged", "network"}
 
 	// taskHints are other systems' words for what an app and a role both have.
@@ -34,20 +34,29 @@ var (
 		"num_gpus": "gpus", "gpu_count": "gpus", "gres": "gpus", "slots": "gpus", "replicas": "instances", "count": "instances", "num": "instances",
 		"environment": "env", "docker": "container.docker", "workdir": "container.docker.parameters", "mounts": "container.volumes",
 	}.With("container.docker", dockerKeys...).With("container", "volumes", "portMappings", "linuxInfo")
+)
 
-	appHints = with(taskHints, doc.Hints{
+// The hints for the keys of an app, of a role, and under tfmesos, container and docker.
+var (
+	AppHints = with(taskHints, doc.Hints{
 		"name": "id", "depends_on": "dependencies", "after": "dependencies", "needs": "dependencies", "time": "tfmesos.timeout", "shm": "tfmesos.shmSize",
 	}).With("tfmesos", extensionKeys...)
-	roleHints      = with(taskHints, doc.Hints{"shm": "shmSize", "sidecar": "helper"})
-	extensionHints = doc.Hints{
+	RoleHints      = with(taskHints, doc.Hints{"shm": "shmSize", "sidecar": "helper"})
+	ExtensionHints = doc.Hints{
 		"shm": "shmSize", "sharedmemorysize": "shmSize", "restartpolicy": "restart", "maxretries": "retries", "successpolicy": "success",
 		"gputype": "gpuModel", "gpumem": "gpuMemory", "vram": "gpuMemory", "spot": "preemptible", "gpu": "gpus",
 		"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel", "helper": "roles.NAME.helper",
 	}.With("container.docker", "image")
-	containerHints = doc.Hints{}.With("docker", dockerKeys...).With("tfmesos", extensionKeys...)
-	dockerHints    = doc.Hints{"forcepull": "forcePullImage", "params": "parameters"}.
+	ContainerHints = doc.Hints{}.With("docker", dockerKeys...).With("tfmesos", extensionKeys...)
+	DockerHints    = doc.Hints{"forcepull": "forcePullImage", "params": "parameters"}.
 			With("container", "type", "volumes", "linuxInfo").With("tfmesos", extensionKeys...)
 )
+
+// Reply lists what a Marathon server adds to an app when it reports on it.
+var Reply = []string{
+	"version", "versionInfo", "deployments", "tasks", "tasksStaged", "tasksRunning", "tasksHealthy", "tasksUnhealthy",
+	"taskStats", "tasksStats", "lastTaskFailure", "readinessCheckResults",
+}
 
 func with(a, b doc.Hints) doc.Hints {
 	all := maps.Clone(a)
@@ -55,8 +64,8 @@ func with(a, b doc.Hints) doc.Hints {
 	return all
 }
 
-// refuseMisplaced refuses each of the keys, which belong elsewhere, that f has.
-func refuseMisplaced(f *doc.Fields, keys []string, fix string) {
+// RefuseMisplaced refuses each of the keys, which belong elsewhere, that f has.
+func RefuseMisplaced(f *doc.Fields, keys []string, fix string) {
 	for _, key := range keys {
 		if f.Stray(key) {
 			f.Get(key).Refuse("has no effect here", fix)
@@ -64,12 +73,12 @@ func refuseMisplaced(f *doc.Fields, keys []string, fix string) {
 	}
 }
 
-// readUnusedKeys reads the keys of Marathon's that change nothing here. Some are easily taken for others that do.
-func readUnusedKeys(app *doc.Fields) {
+// ReadUnused reads the keys of Marathon's that change nothing here. Some are easily taken for others that do.
+func ReadUnused(app *doc.Fields) {
 	if check := app.Peek("check"); check.Given() && check.Kind() != doc.Object {
 		check.Refuse("Marathon's key of this name is an object", `did you mean "tfmesos.check"?`)
 	}
-	warnIgnored(app, ignoredInApp)
+	ignoredInApp.Warn(app)
 	switch role := app.Get("role"); {
 	case role.Len() > 0:
 		role.Refuse("Marathon's key of this name is the name of a Mesos role", `did you mean "tfmesos.roles"?`)
@@ -79,7 +88,7 @@ func readUnusedKeys(app *doc.Fields) {
 	if tasks := app.Peek("tasks"); tasks.Given() && tasks.Kind() != doc.List {
 		tasks.Refuse("is the list of tasks in a Marathon server's reply", `did you mean "instances"?`)
 	}
-	app.Skip(ReplyKeys...)
+	app.Skip(Reply...)
 
 	// Marathon overlooks a misplaced mount, so apps that ran there have this one. It could add nothing in its right place either.
 	volumes := app.Peek("volumes")

@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"fmt"
@@ -38,7 +38,7 @@ func checkGPUVariables(fields *doc.Fields, role *job.Role) {
 		order.Warn("may be ignored; where tfmesos names the task's GPUs by number, it sets this to PCI_BUS_ID")
 	}
 	if role.Container != nil && role.GPUs > 0 {
-		passToRuntime(membersOf(env), role)
+		passToRuntime(env.ByKey(), role)
 	}
 
 	for key, texts := range map[string][]string{"cmd": {role.Cmd}, "args": role.Args} {

@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"cmp"
@@ -161,7 +161,7 @@ func readCheckCommand(v doc.Value) string {
 	if !v.Given() || ok && strings.TrimSpace(command) == "" {
 		v.Refuse("a COMMAND check needs a command line", `write it like "command": `+commandExample)
 	}
-	checkLength(v, command)
+	CheckLength(v, command)
 	return command
 }
 

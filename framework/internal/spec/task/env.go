@@ -1,4 +1,4 @@
-package jobfile
+package task
 
 import (
 	"strings"
@@ -16,7 +16,7 @@ func readEnv(v doc.Value) map[string]string {
 		case variable.Has("secret"): // for readSecrets
 		default:
 			env[name], _ = variable.Text()
-			checkLength(variable, name+"="+env[name])
+			CheckLength(variable, name+"="+env[name])
 			if !strings.HasPrefix(name, "TFRUN_") { // tfrun keeps lines of shell in these
 				warnIfUnexpanded(variable, env[name])
 			}
@@ -25,7 +25,8 @@ func readEnv(v doc.Value) map[string]string {
 	return nilIfEmpty(env)
 }
 
-func readLabels(v doc.Value) map[string]string {
+// ReadLabels reads a job's labels, which its tasks get as variables.
+func ReadLabels(v doc.Value) map[string]string {
 	labels := map[string]string{}
 	for _, label := range v.Members(`{"team": "vision"}`) {
 		if name := label.Key(); name == "" || strings.ContainsRune(name, 0) {
@@ -42,15 +43,4 @@ func nilIfEmpty(m map[string]string) map[string]string {
 		return nil
 	}
 	return m
-}
-
-// membersOf is for many look-ups in an object, each of which Peek would search. It reports nothing.
-func membersOf(v doc.Value) map[string]doc.Value {
-	members := map[string]doc.Value{}
-	if v.Kind() == doc.Object {
-		for _, member := range v.Members("") {
-			members[member.Key()] = member
-		}
-	}
-	return members
 }
