@@ -107,9 +107,10 @@ func TestCommandsThatCannotStart(t *testing.T) {
 		{nil, "no-command", "nothing to run"},
 		{[]string{"no-such-program"}, "command-not-found", "PATH"},
 		{[]string{filepath.Join(dir, "absent")}, "command-not-found", "does not exist"},
-		{[]string{filepath.Join(dir, "data")}, "cannot-start", "not an executable"},
+		{[]string{filepath.Join(dir, "data")}, "cannot-start", "chmod +x"},
 		{[]string{fixture.WriteFile(t, filepath.Join(dir, "a"), "echo")}, "cannot-start", "#!"},
-		{[]string{fixture.WriteFile(t, filepath.Join(dir, "b"), "#!/no/such/shell\n")}, "cannot-start", "interpreter"},
+		{[]string{fixture.WriteFile(t, filepath.Join(dir, "b"), "#!/no/such/shell\n")}, "cannot-start", "correct a script's #! line"},
+		{[]string{fixture.WriteFile(t, filepath.Join(dir, "c"), "\uFEFF#!/bin/sh\n")}, "cannot-start", "byte-order mark"},
 	} {
 		e := start(t, nil)
 		e.launch(&pb.Launch{Args: c.args, Check: pb.Check_CHECK_OFF})

@@ -40,6 +40,13 @@ func startOutcome(launch *pb.Launch, program string, env run.Env, err error) *pb
 		return cause.CommandNotFound.Because(`The program %q does not exist; correct the job's "args" or its image.`, program)
 	case notFound:
 		return cause.CommandNotFound.Because(`The program %q is not on the job's PATH (%s); install it, or give its full path in "args".`, program, env["PATH"])
+	case errors.Is(err, run.ErrNotExecutable):
+		return cause.CannotStart.Because(`The program %q is not an executable file for the task's user; make it one with chmod +x, or put its interpreter before it in "args".`, program)
+	case errors.Is(err, run.ErrNoInterpreter):
+		return cause.CannotStart.Because("The program %q names an interpreter or a dynamic loader that is missing where the task runs; "+
+			"correct a script's #! line, or use an image that has it.", program)
+	case errors.Is(err, syscall.ENOEXEC) && strings.HasPrefix(run.FirstLine(program), "\uFEFF#!"):
+		return cause.CannotStart.Because("The script %s has a byte-order mark, which hides its #! line from Linux; save it as UTF-8 without one.", program)
 	case errors.Is(err, syscall.ENOEXEC):
 		return cause.CannotStart.Because("The program %q is not in a format that the agent can run; begin a script with a #! line, and build a binary for the agent's architecture.", program)
 	case errors.Is(err, syscall.E2BIG):

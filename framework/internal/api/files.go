@@ -28,8 +28,12 @@ func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
 	case body.begun:
 		panic(http.ErrAbortHandler) // once the body has begun, only this tells a client that the archive is incomplete
 	case errors.Is(err, fs.ErrNotExist):
-		return failure(http.StatusNotFound, "the sandbox of task %s has no %q; give a path from the sandbox's top, or from the uploaded folder. "+
-			"A sandbox is there from the task's start until its agent removes it", sandbox.ExecutorID, name)
+		hint := "A sandbox is there from the task's start until its agent removes it"
+		if run := s.Control.Records.RunOfTask(sandbox.ExecutorID); run != nil {
+			hint += ". What the task wrote to $TFMESOS_OUTPUT_DIR is in " + run.OutputDir
+		}
+		return failure(http.StatusNotFound, "the sandbox of task %s has no %q; give a path from the sandbox's top, or from the uploaded folder. %s",
+			sandbox.ExecutorID, name, hint)
 	case errors.Is(err, transfer.ErrOutside), errors.Is(err, transfer.ErrSpecial):
 		return failure(http.StatusBadRequest, "cannot copy %q: %v", name, err)
 	default:

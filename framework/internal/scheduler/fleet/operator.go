@@ -26,7 +26,8 @@ func (f *Fleet) findGPU(name string) (*Agent, string, error) {
 			}
 		}
 	}
-	return nil, "", refusal.NotFound.Because("there is no GPU %q; give a UUID from tfmesos gpus, or its start. HOST/INDEX takes the index of nvidia-smi on a host that has been discovered and has no MIG slices", name)
+	return nil, "", refusal.NotFound.Because("there is no GPU %q; give a UUID from tfmesos gpus, or its start. "+
+		"HOST/INDEX takes a host as that command names it, and an index of nvidia-smi's, once the host is discovered and unless it has MIG slices", name)
 }
 
 // Quarantine takes the GPU of a failed check out of use until an operator enables it.
