@@ -212,7 +212,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 func printResultsOfTasks(w io.Writer, job client.Job) {
 	line := func(label, text string) { fmt.Fprintf(w, "  %s\n", cmdutil.Printable(label+": "+text)) }
 	reported := slices.DeleteFunc(slices.Clone(job.Tasks), func(task client.Task) bool { return len(task.Metrics) == 0 })
-	if len(reported) > 1 && job.Experiments == nil {
+	// The tasks of a gang or a service read one file, whichever of them wrote it.
+	differ := slices.ContainsFunc(reported, func(task client.Task) bool { return !maps.Equal(task.Metrics, reported[0].Metrics) })
+	if differ && job.Experiments == nil {
 		for _, task := range reported {
 			line("metrics of "+TaskName(task), listMetrics(task.Metrics))
 		}
