@@ -52,6 +52,7 @@ func TestAStopReachesTheProgramOnceAndSparesWhatItNeeds(t *testing.T) {
 		"a script with a trap":       {Cmd: `printf '#!/bin/bash\ntrap : TERM\npython3 fit.py\n' >go; chmod +x go; ./go | cat`},
 		"a launcher that dies":       {Args: []string{"python3", "-c", "import subprocess; subprocess.run(['python3', 'fit.py'])"}},
 		"a launcher that ignores it": {Args: []string{"python3", "-c", "import signal, subprocess; signal.signal(15, signal.SIG_IGN); subprocess.run(['python3', 'fit.py'])"}},
+		"behind timeout":             {Cmd: "timeout 1h python3 fit.py | cat"},
 		"another session":            {Cmd: "setsid python3 fit.py & wait"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -71,8 +71,12 @@ func (t *terminator) round(all []procfs.ProcStat) {
 		if t.spares(p, written) {
 			continue
 		}
+		if programOf(p.PID) == "timeout" { // it would pass the signal to its whole group, and ends with its child anyway
+			queue = append(queue, children[p.PID]...)
+			continue
+		}
 		t.signalled[idOf(p)], due = p.Comm, append(due, p.PID)
-		if isShell(p.PID) || inSet(p.PID, "SigIgn", t.signalFor(p.PID)) {
+		if slices.Contains(shells, programOf(p.PID)) || inSet(p.PID, "SigIgn", t.signalFor(p.PID)) {
 			queue = append(queue, children[p.PID]...)
 		}
 	}
@@ -120,10 +124,10 @@ func pipeOf(pid, fd int) string {
 	return fmt.Sprint(stat.Dev, stat.Ino)
 }
 
-// isShell goes by the executable, since a process that runs a script takes the script's name.
-func isShell(pid int) bool {
+// programOf goes by the executable, since a process that runs a script takes the script's name.
+func programOf(pid int) string {
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-	return slices.Contains(shells, filepath.Base(strings.TrimSuffix(path, " (deleted)")))
+	return filepath.Base(strings.TrimSuffix(path, " (deleted)"))
 }
 
 // inSet reports whether a signal is in one of the signal sets of a process's status.
