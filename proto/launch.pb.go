@@ -187,6 +187,8 @@ type Launch struct {
 	Peers []string `protobuf:"bytes,65,rep,name=peers,proto3" json:"peers,omitempty"`
 	// The job's Docker parameter stop-signal, which takes the place of SIGTERM and of the image's STOPSIGNAL.
 	StopSignal string `protobuf:"bytes,66,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
+	// The sources of read-only volumes in the sandbox. Docker makes an empty folder of one that no fetch or upload has brought.
+	SandboxInputs []string `protobuf:"bytes,67,rep,name=sandbox_inputs,json=sandboxInputs,proto3" json:"sandbox_inputs,omitempty"`
 	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run for as long as the command does.
@@ -428,6 +430,13 @@ func (x *Launch) GetStopSignal() string {
 		return x.StopSignal
 	}
 	return ""
+}
+
+func (x *Launch) GetSandboxInputs() []string {
+	if x != nil {
+		return x.SandboxInputs
+	}
+	return nil
 }
 
 func (x *Launch) GetSandboxByDefault() bool {
@@ -942,8 +951,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/upload.proto\"\xe4\n" +
-	"\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/upload.proto\"\x8b\v\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -983,7 +991,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x04user\x18@ \x01(\tR\x04user\x12\x14\n" +
 	"\x05peers\x18A \x03(\tR\x05peers\x12\x1f\n" +
 	"\vstop_signal\x18B \x01(\tR\n" +
-	"stopSignal\x12,\n" +
+	"stopSignal\x12%\n" +
+	"\x0esandbox_inputs\x18C \x03(\tR\rsandboxInputs\x12,\n" +
 	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
 	"\asecrets\x18( \x03(\v2\x0f.tfmesos.SecretR\asecrets\x12%\n" +

@@ -41,7 +41,7 @@ func TestTheWorkingFolderIsKeptHoweverTheCommandEnds(t *testing.T) {
 			OutputDir: out, Results: &pb.Results{WorkDir: "work/w-0"}, Env: map[string]string{"OUT": out},
 			Secrets: []*pb.Secret{{Path: "token", Value: []byte("hunter2")}},
 			Cmd: `printf own >"$OUT/model"; printf made >model; printf new >data/changed; touch -r fetched data/changed; ` +
-				`mkdir __pycache__; touch __pycache__/a.pyc; echo logged >&2; echo written; ` + ending,
+				`chmod 400 token; mkdir __pycache__; touch __pycache__/a.pyc; echo logged >&2; echo written; ` + ending,
 		})
 		require.Equal(t, "written", e.line())
 		if state == driver.Killed {
@@ -120,4 +120,22 @@ func TestAMissingInputFailsTheTask(t *testing.T) {
 	outcome := e.expect(driver.Failed).Outcome
 	assert.Equal(t, "missing-path", outcome.Cause)
 	assert.Contains(t, outcome.Reason, gone)
+}
+
+func TestAnEmptyFolderIsNoSourceForAReadOnlyVolume(t *testing.T) {
+	e := start(t, nil)
+	fixture.WriteFile(t, filepath.Join(e.sandbox, "fetched/file"), "")
+	require.NoError(t, os.Mkdir(filepath.Join(e.sandbox, "data"), 0o755))
+	e.launch(&pb.Launch{Cmd: "true", SandboxInputs: []string{"fetched", "fetched/file", "data"}})
+	outcome := e.expect(driver.Failed).Outcome
+	assert.Equal(t, "missing-path", outcome.Cause)
+	assert.Contains(t, outcome.Reason, `"data"`)
+}
+
+func TestAnErrorThatAPipelineHidesIsNamed(t *testing.T) {
+	e := start(t, nil)
+	e.run(&pb.Launch{Cmd: "python3 -c '1/0' 2>&1 | tee log"})
+	warnings := e.expect(driver.Finished).Outcome.Warnings
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "ZeroDivisionError")
 }

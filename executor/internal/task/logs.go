@@ -2,7 +2,10 @@ package task
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
+	"syscall"
 
 	"github.com/tfmesos/tfmesos/executor/internal/logs"
 	pb "github.com/tfmesos/tfmesos/proto"
@@ -20,8 +23,9 @@ func (t *Task) openLogs() {
 // closeLogs completes an outcome with the task's warnings, and with what a reader of its logs must know.
 func (t *Task) closeLogs(outcome *pb.Outcome) {
 	outcome.Warnings = t.warnings
-	finish := func(log *logs.Log, stream *os.File) (relayed int64) {
+	finish := func(log *logs.Log, stream *os.File, name string) (relayed int64) {
 		written, warnings := log.Finish()
+		restore(stream, filepath.Join(t.sandbox(), name))
 		outcome.Warnings = append(outcome.Warnings, warnings...)
 		// Docker's streams reach the sandbox some time after they are written. The last
 		// status may overtake them, so it carries the count, for which a reader can wait.
@@ -30,7 +34,24 @@ func (t *Task) closeLogs(outcome *pb.Outcome) {
 		}
 		return 0
 	}
-	outcome.RelayedStdout, outcome.RelayedStderr = finish(t.stdout, t.host.Stdout), finish(t.stderr, t.host.Stderr)
+	outcome.RelayedStdout, outcome.RelayedStderr = finish(t.stdout, t.host.Stdout, "stdout"), finish(t.stderr, t.host.Stderr, "stderr")
+}
+
+// restore puts back a log that the command has removed from its sandbox, as with rm *.
+func restore(log *os.File, path string) {
+	info, err := log.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Sys().(*syscall.Stat_t).Nlink > 0 {
+		return
+	}
+	removed, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", log.Fd()))
+	if err != nil {
+		return
+	}
+	defer removed.Close()
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()); err == nil {
+		_, _ = io.Copy(file, removed) // a full disk costs log lines, and not the task
+		_ = file.Close()
+	}
 }
 
 // warn tells the user something that fails no task, in its log and in its last status.

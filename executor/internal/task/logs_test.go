@@ -32,3 +32,18 @@ func TestAllThatAContainerLogsCountsAsRelayed(t *testing.T) {
 		assert.Equal(t, want, []int64{outcome.RelayedStdout, outcome.RelayedStderr})
 	}
 }
+
+func TestALogThatTheCommandRemovesIsPutBack(t *testing.T) {
+	sandbox := t.TempDir()
+	file, err := os.Create(sandbox + "/stdout")
+	require.NoError(t, err)
+	defer file.Close()
+	task := New(Host{Stdout: file, Stderr: os.Stderr, Log: log.New(io.Discard, "", 0), Environ: []string{"MESOS_SANDBOX=" + sandbox}}, nil)
+	require.NoError(t, os.Remove(file.Name()))
+	_, err = io.WriteString(task.stdout, "out\n")
+	require.NoError(t, err)
+	task.closeLogs(&pb.Outcome{})
+	text, err := os.ReadFile(file.Name())
+	require.NoError(t, err)
+	assert.Equal(t, "out\n", string(text))
+}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -33,4 +34,19 @@ func TestAMissingShellPointsToArgs(t *testing.T) {
 	outcome := startOutcome(&pb.Launch{Cmd: "train"}, shell, nil, run.ErrNotFound)
 	assert.Equal(t, string(cause.NoShell), outcome.Cause)
 	assert.Contains(t, outcome.Reason, `"args"`)
+}
+
+func TestOnlyAnErrorAtTheEndOfALogIsFinal(t *testing.T) {
+	const trace = "Traceback (most recent call last):\n  File \"fit.py\", line 1, in <module>\n    fit()\n\n    ^^^\n"
+	const ignored = "Exception ignored in: <function AtomicFunction.__del__>\n" + trace + "TypeError: 'NoneType' object is not subscriptable\n"
+	for log, want := range map[string]string{
+		"epoch 1\n" + trace + "KeyError: 'x'\n":                                             "KeyError: 'x'",
+		trace + "KeyError: 'x'\n\nDuring handling\n\n" + trace + "OSError: y\nmore of it\n": "OSError: y",
+		trace + "KeyError: 'x'\n" + ignored:                                                 "KeyError: 'x'",
+		"[rank0]: Traceback (most recent call last):\n[rank0]:   File\n[rank0]: OSError\n":  "[rank0]: OSError",
+		ignored: "",
+		trace + "OSError: trying again\n" + strings.Repeat("epoch\n", 30): "",
+	} {
+		assert.Equal(t, want, finalError(log), log)
+	}
 }

@@ -45,7 +45,15 @@ func (t *Task) watchWorkDir(env run.Env) *results.WorkDir {
 	if err != nil || t.launch.OutputDir == "" || t.launch.Results.GetWorkDir() == "" {
 		return nil
 	}
-	return results.Watch(dir, t.ownSandbox, t.launch.OutputDir, t.madeHome, filepath.Join(env["HOME"], ".cache"))
+	skip := []string{t.launch.OutputDir, t.madeHome, filepath.Join(env["HOME"], ".cache")}
+	for _, secret := range t.launch.Secrets { // a chmod would make one count as changed
+		if path := secret.Path; filepath.IsAbs(path) {
+			skip = append(skip, path)
+		} else if path != "" {
+			skip = append(skip, filepath.Join(t.ownSandbox, path))
+		}
+	}
+	return results.Watch(dir, t.ownSandbox, skip...)
 }
 
 // collect gathers the results of a command that has ended. If some are lost, a success becomes a failure.

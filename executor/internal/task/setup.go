@@ -70,6 +70,12 @@ func (t *Task) enterSandbox(env run.Env) (sandbox string, remove func(), failure
 	if sandbox, remove, failure = upload.Unpack(t.launch.Upload, t.sandbox()); failure != nil {
 		return sandbox, remove, failure
 	}
+	for _, name := range t.launch.SandboxInputs {
+		if entries, err := os.ReadDir(filepath.Join(t.sandbox(), name)); err == nil && len(entries) == 0 {
+			return sandbox, remove, cause.MissingPath.Because(`The hostPath %q of a read-only volume is relative to the task's sandbox, where `+
+				`no "fetch" or upload has put anything; give the full path of a folder on the agent.`, name)
+		}
+	}
 	if sandbox != t.sandbox() {
 		env["MESOS_SANDBOX"] = sandbox
 	}

@@ -281,8 +281,8 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	if len(argv) == 0 {
 		return cause.NoCommand.Because(`The task has nothing to run; give the job a "cmd" or "args", or an image with an ENTRYPOINT or CMD.`)
 	}
-	tail := run.NewTail(lastErrorBytes)
-	stdout, flushStdout := t.masked(t.stdout)
+	tail, stdoutTail := run.NewTail(lastErrorBytes), run.NewTail(lastErrorBytes)
+	stdout, flushStdout := t.masked(io.MultiWriter(stdoutTail, t.stdout))
 	stderr, flushStderr := t.masked(io.MultiWriter(tail, &monitor.Log, t.stderr))
 	work := t.watchWorkDir(env)
 	process, err := run.Start(run.Spec{
@@ -310,6 +310,9 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	}
 	outcome.ExitCode, outcome.Signal, outcome.StderrTail = new(int32(exit.Code)), exit.SignalName(), tail.String()
 	t.remark(argv, env, exit, outcome)
+	if outcome.Cause == "" {
+		t.remarkOnError(stdoutTail.String(), tail.String())
+	}
 	t.collect(work, outcome)
 	return outcome
 }

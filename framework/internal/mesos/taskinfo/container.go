@@ -72,7 +72,26 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 		}
 		seen[v.ContainerPath] = true
 	}
+	for i, p := range own {
+		if parts := strings.Split(p.Value, ":"); p.Key == "volume" && len(parts) == 3 && path.IsAbs(parts[0]) && slices.Contains(strings.Split(parts[2], ","), "ro") {
+			docker.Parameters = append(docker.Parameters, readOnlyMount(parts[0], path.Join(executorMount, "parameters", strconv.Itoa(i))))
+		}
+	}
 	return container
+}
+
+// sandboxInputs returns the sources of the read-only volumes that lie in the sandbox, unless another volume can fill one.
+func sandboxInputs(volumes []job.Volume) (sources []string) {
+	for _, v := range volumes {
+		fills := func(other job.Volume) bool {
+			a, b := path.Clean(other.HostPath)+"/", path.Clean(v.HostPath)+"/"
+			return !other.ReadOnly && (a == "./" || strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
+		}
+		if v.ReadOnly && !path.IsAbs(v.HostPath) && !slices.ContainsFunc(volumes, fills) {
+			sources = append(sources, v.HostPath)
+		}
+	}
+	return sources
 }
 
 // readOnlyMount fails the launch if the source does not exist. For a volume, Docker would make an empty folder.

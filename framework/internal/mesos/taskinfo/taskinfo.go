@@ -147,6 +147,7 @@ func executorLaunch(launch msg.Launch, access gpu.Access) *tfmesospb.Launch {
 		message.Args = role.Args
 		return message
 	}
+	message.SandboxInputs = sandboxInputs(role.Container.Volumes)
 	for _, p := range role.Container.Parameters {
 		if p.Key == stopSignal {
 			message.StopSignal = p.Value

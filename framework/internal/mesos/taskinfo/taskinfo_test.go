@@ -49,6 +49,25 @@ func TestEveryTaskNamesItsUser(t *testing.T) {
 	}
 }
 
+func TestOtherWaysToMountReadOnlyRequireTheSourceToo(t *testing.T) {
+	task, launch := (&Builder{Executor: func(map[string]string) (string, string) { return "", "" }}).Preview(t.Context(), msg.Launch{Role: &job.Role{Container: &job.Container{
+		Image:      "tf",
+		Parameters: []job.Parameter{{Key: "volume", Value: "/data:/in:z,ro"}, {Key: "volume", Value: "/new:/out"}, {Key: "volume", Value: "named:/n:ro"}},
+		Volumes: []job.Volume{
+			{HostPath: "data", ContainerPath: "/a", ReadOnly: true},
+			{HostPath: "scratch", ContainerPath: "/b"}, {HostPath: "scratch/sub", ContainerPath: "/c", ReadOnly: true},
+		},
+	}}})
+	var mounts []string
+	for _, p := range task.Executor.Container.Docker.Parameters {
+		if p.Key == "mount" {
+			mounts = append(mounts, p.Value)
+		}
+	}
+	assert.Equal(t, []string{"type=bind,source=/data,target=/.tfmesos/parameters/0,readonly"}, mounts)
+	assert.Equal(t, []string{"data"}, launch.SandboxInputs)
+}
+
 func TestReadOnlyVolumesRequireTheirHostPath(t *testing.T) {
 	data := job.Volume{HostPath: "/data", ContainerPath: "/in", ReadOnly: true}
 	task, _ := preview(t, msg.Launch{Role: &job.Role{Container: &job.Container{Image: "tf", Volumes: []job.Volume{
