@@ -17,6 +17,7 @@
 // open attempts, so a claim is written in the same record as its launch.
 //
 // Format 2 has all of a task's attempts in its record, and the inputs in every run; both still read as they are.
+// The instances of its jobs share an output folder, which job.Spec.SharedOutput now says.
 // Format 1 also lacks the checksum. Open upgrades either, and keeps a copy as it was.
 package store
 
@@ -32,6 +33,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/disk"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
@@ -91,7 +93,7 @@ func Open(dir string) (*Store, msg.Snapshot, error) {
 			"going on from the last commit that is whole", path))
 	}
 	if found.format < format {
-		err = s.upgrade(found.format)
+		err = s.upgrade(found.format, found.Runs)
 	}
 	if err == nil && found.backup != "" {
 		err = s.adoptBackup(&found, time.Now())
@@ -103,14 +105,26 @@ func Open(dir string) (*Store, msg.Snapshot, error) {
 	return s, found.Snapshot, nil
 }
 
-func (s *Store) upgrade(from int) error {
+func (s *Store) upgrade(from int, runs []*job.Run) error {
 	kept := fmt.Sprintf("%s.format%d", s.db.Path(), from)
 	if err := s.db.View(func(tx *bolt.Tx) error { return tx.CopyFile(kept, fileMode) }); err != nil {
 		return err
 	}
 	s.Notes = append(s.Notes, fmt.Sprintf("upgraded %s to format %d, which an older tfmesos cannot read; %s is the file as it was",
 		s.db.Path(), format, kept))
-	return s.db.Update(stamp)
+	var changes msg.Changes
+	for _, run := range runs {
+		if run.ResultsOf(&job.Task{}).InstanceDir != "" {
+			run.Spec.SharedOutput = true
+			changes.Runs = append(changes.Runs, run)
+		}
+	}
+	return s.db.Update(func(tx *bolt.Tx) error {
+		if err := (Records{Runs: tx.Bucket(runBucket)}).Save(changes); err != nil {
+			return err
+		}
+		return stamp(tx)
+	})
 }
 
 // Bind ties the store to a kind of cluster. It refuses another kind while a job
