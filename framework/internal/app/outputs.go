@@ -18,6 +18,7 @@ func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	folders := control.Folders{
 		Dir: root, User: a.config.User, Open: a.config.Policy.OpenOutputs,
 		Private: a.embedded != nil && os.Geteuid() != 0, Unshared: a.embedded == nil && a.config.DefaultOutputRoot,
+		Embedded: a.embedded != nil, Keyring: a.config.Keyring,
 	}
 	if !a.config.Transient {
 		if err := folders.CloseOld(stored.Runs); err != nil {
