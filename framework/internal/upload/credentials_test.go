@@ -66,6 +66,10 @@ func TestAServersFilesAreKnownUnderAnyName(t *testing.T) {
 	assert.Subset(t, leftOut(t, dir), []string{"backup.gz credentials", "tfmesos.db credentials", "uploads/ credentials", "users credentials"})
 }
 
+func TestTheDefaultDataFolderIsNotOfferedForSending(t *testing.T) {
+	assert.Equal(t, []string{"tfmesos-data/ " + OwnFiles}, leftOut(t, tree{}.with("a", "tfmesos-data/tfmesos.db").write(t)))
+}
+
 func TestAConfigFileInTheFolderNamesSecrets(t *testing.T) {
 	dir := tree{".gitignore": "z.json\n.*", "z.json": "keys"}.with("a", "conf/keys/x").write(t)
 	archive, err := Options{SecretsOf: func(file string, data []byte) []string {

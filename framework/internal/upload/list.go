@@ -197,13 +197,12 @@ func (l *listing) withheldByPath(name string, info fs.FileInfo) string {
 	switch base, file := path.Base(name), filepath.Join(l.root, name); {
 	case base == ".git":
 		return history
-	case base == "tfmesos-data", isOneOf(info, l.secrets),
-		info.IsDir() && isCredentialsFolder(file), !info.IsDir() && isCredentialsName(file),
+	case base == "tfmesos-data", base == "tfmesos-output", name == tfmesospb.NamesFile, isOneOf(info, l.output):
+		return OwnFiles
+	case isOneOf(info, l.secrets), info.IsDir() && isCredentialsFolder(file), !info.IsDir() && isCredentialsName(file),
 		// The uploaded folder may itself be a server's.
 		(name == "uploads" || name == "cluster") && exists(l.root, store.FileName):
 		return Credentials
-	case base == "tfmesos-output", name == tfmesospb.NamesFile, isOneOf(info, l.output):
-		return OwnFiles
 	}
 	return ""
 }
