@@ -57,11 +57,15 @@ func TestFoldersThatWereOpenToAllAreClosedOnceTheirRunsHaveEnded(t *testing.T) {
 
 func TestALinkInPlaceOfAnOutputFolderIsNotFollowed(t *testing.T) {
 	root, elsewhere := t.TempDir(), t.TempDir()
-	before, run := mode(t, elsewhere), &job.Run{OutputDir: filepath.Join(root, "a")}
-	require.NoError(t, os.Symlink(elsewhere, run.OutputDir))
+	before, file := mode(t, elsewhere), filepath.Join(elsewhere, "file")
+	run := &job.Run{OutputDir: filepath.Join(root, "a"), Spec: job.Spec{Roles: []job.Role{{Account: &job.Account{IDs: "4321:4321"}}}}}
+	require.NoError(t, errors.Join(os.Symlink(elsewhere, run.OutputDir), os.WriteFile(file, nil, 0o600)))
 	_, err := control.Folders{Dir: root}.Make([]*job.Run{run})
 	require.Error(t, err)
 	assert.Equal(t, before, mode(t, elsewhere))
+	info, err := os.Stat(file)
+	require.NoError(t, err)
+	assert.EqualValues(t, os.Geteuid(), info.Sys().(*syscall.Stat_t).Uid)
 }
 
 func TestAClosedRootGuardsNoFolderUnderAnEarlierOne(t *testing.T) {

@@ -57,6 +57,10 @@ func Give(path string, uid, gid int) error {
 		return err
 	}
 	defer root.Close()
+	opened, _ := root.Stat(".")
+	if named, _ := os.Lstat(path); !os.SameFile(opened, named) { // OpenRoot follows a link
+		return &fs.PathError{Op: "open", Path: path, Err: syscall.ENOTDIR}
+	}
 	return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && name != "." && (entry.IsDir() || entry.Type().IsRegular()) {
 			err = give(root, name, uid, gid)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -52,5 +53,25 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 			require.Len(t, s.GPUs(), 1)
 			assert.Equal(t, "/running", s.GPUs()[0].GPUs[0].Claimant.Run.Spec.ID, "its claim")
 		})
+	}
+}
+
+func TestTheInstancesOfAJobOfFormat2StillFindTheirCheckpoints(t *testing.T) {
+	dir := t.TempDir()
+	s, _, err := Open(dir)
+	require.NoError(t, err)
+	spec := job.Spec{ID: "/shards", Sweep: &job.Sweep{}, Roles: []job.Role{{Name: "worker", Instances: 2}}}
+	require.NoError(t, s.Save(msg.Changes{Runs: []*job.Run{
+		{ID: "a", Seq: 1, Submission: "a", Spec: spec}, {ID: "b", Seq: 2, Submission: "a", Experiment: 1, Spec: spec},
+	}}))
+	require.NoError(t, update(s.db, func(r Records) error { return r.Meta.Put(formatKey, []byte("2")) }))
+	require.NoError(t, s.Close())
+
+	for range 2 { // the start that upgrades, and the next
+		runs := reopen(t, dir).Runs
+		require.Len(t, runs, 2)
+		for _, run := range runs {
+			assert.Empty(t, run.ResultsOf(run.Tasks[1]).InstanceDir)
+		}
 	}
 }
