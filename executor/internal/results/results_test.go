@@ -50,6 +50,27 @@ func elsewhere(t *testing.T) string {
 	return dir
 }
 
+func TestKeepTakesTheSandboxTooAndLinksFollowTheirFiles(t *testing.T) {
+	for name, folders := range map[string][2]string{"an upload": {"s/upload", "s"}, "a WORKDIR": {"src", "s"}, "the root": {".", "mnt/s"}} {
+		top, dest := t.TempDir(), filepath.Join(t.TempDir(), "work/w-0")
+		dir, sandbox := filepath.Join(top, folders[0]), filepath.Join(top, folders[1])
+		write(t, dir, map[string]string{"fit.py": "old"})
+		write(t, sandbox, map[string]string{"fetched": "old"})
+		work := Watch(dir, sandbox, dir+"/volume")
+		write(t, dir, map[string]string{"runs/5": "best", "volume/data": "outlasts"})
+		write(t, sandbox, map[string]string{"out/model": "m", "stdout": "log"})
+		for link, target := range map[string]string{"runs/best": dir + "/runs/5", "model": sandbox + "/out/model", "data": dir + "/volume/data"} {
+			require.NoError(t, os.Symlink(target, filepath.Join(dir, link)))
+		}
+		_, err := work.Keep(t.Context(), dest, func() {})
+		require.NoError(t, err)
+		assert.Equal(t, map[string]string{
+			"runs/5": "best", "tfmesos-sandbox/out/model": "m",
+			"runs/best": "-> 5", "model": "-> tfmesos-sandbox/out/model", "data": "-> " + dir + "/volume/data",
+		}, contents(t, dest), name)
+	}
+}
+
 func TestKeepTakesWhatIsNewByLinkOrCopy(t *testing.T) {
 	for name, out := range map[string]string{"link": t.TempDir(), "copy": elsewhere(t)} {
 		dir := t.TempDir()

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,9 @@ import (
 
 // Earlier is the number of a task's earlier attempts whose files are kept beside the latest's.
 const Earlier = 9
+
+// sandboxFolder has, among the kept files, those from a sandbox that is not the working folder.
+const sandboxFolder = "tfmesos-sandbox"
 
 // logName matches a task's logs in its sandbox, and what Mesos's logrotate module keeps beside them.
 var logName = regexp.MustCompile(`^std(out|err)(\.\d+(\.gz)?|\.logrotate\..*)?$`)
@@ -36,7 +40,7 @@ type WorkDir struct {
 	skip         map[string]bool
 }
 
-// Watch returns the working folder dir. Whatever changes in it from now on counts as the command's,
+// Watch returns the working folder dir. Whatever changes in it or in the sandbox from now on counts as the command's,
 // but for the logs in the sandbox, the folders to skip, and volumes, which outlast the task anyway.
 func Watch(dir, sandbox string, skip ...string) *WorkDir {
 	w := &WorkDir{dir: resolve(dir), sandbox: resolve(sandbox), since: time.Now(), skip: map[string]bool{}}
@@ -79,6 +83,39 @@ func (w *WorkDir) skips(path string) bool {
 	return w.skip[path] || name == "__pycache__" || filepath.Dir(path) == w.sandbox && logName.MatchString(name)
 }
 
+// keptAs returns the name that a path has among the kept files, or "" if it lies in neither folder.
+func (w *WorkDir) keptAs(path string) string {
+	inDir, inSandbox := within(path, w.dir), w.sandbox != "" && within(path, w.sandbox)
+	if inDir && (!inSandbox || within(w.dir, w.sandbox)) {
+		return filepath.Join(".", strings.TrimPrefix(path, w.dir))
+	} else if inSandbox {
+		return filepath.Join(sandboxFolder, strings.TrimPrefix(path, w.sandbox))
+	}
+	return ""
+}
+
+// linkTarget returns the relative target for a link that names a kept file by its full path, which goes with the task, or else "".
+func (w *WorkDir) linkTarget(link string, info fs.FileInfo) string {
+	if info.Mode()&fs.ModeSymlink == 0 {
+		return ""
+	}
+	target, _ := os.Readlink(link)
+	there, err := os.Stat(target)
+	if !filepath.IsAbs(target) || err != nil || !w.changed(there) {
+		return ""
+	}
+	if target = resolve(target); w.keptAs(target) == "" {
+		return ""
+	}
+	for path := target; path != w.sandbox && path != "/"; path = filepath.Dir(path) {
+		if w.skip[path] && w.keptAs(path) != "" {
+			return ""
+		}
+	}
+	rel, _ := filepath.Rel(filepath.Dir(w.keptAs(link)), w.keptAs(target)) // both are relative
+	return rel
+}
+
 // Kept says what Keep has done.
 type Kept struct {
 	// Files is the number of files that are now in the destination. With none, there is no such folder.
@@ -100,16 +137,22 @@ func (w *WorkDir) Keep(ctx context.Context, dest string, progress Progress) (kep
 		}
 		return os.MkdirAll(filepath.Join(partial, rel), 0o777)
 	}
+	// A volume can show a file of the sandbox in the working folder too.
+	inSandbox, seen := false, map[[2]uint64]bool{}
 	visit := func(path string, info fs.FileInfo) bool {
 		progress()
 		if ctx.Err() != nil {
 			failed.first = cmp.Or(failed.first, context.Cause(ctx))
 			return false
 		}
-		if w.skips(path) {
+		id := [2]uint64{stat(info).Dev, stat(info).Ino}
+		if w.skips(path) || inSandbox && (path == w.dir || seen[id]) || !inSandbox && path == w.sandbox {
 			return false
 		}
-		rel, _ := filepath.Rel(w.dir, path) // both are absolute
+		if info.IsDir() && !inSandbox {
+			seen[id] = true
+		}
+		rel := w.keptAs(path)
 		switch {
 		case !w.changed(info):
 			return info.IsDir() && unix.Access(path, unix.R_OK|unix.X_OK) == nil // an image may have folders that are closed to its user
@@ -117,7 +160,9 @@ func (w *WorkDir) Keep(ctx context.Context, dest string, progress Progress) (kep
 			_ = folderFor(rel) // for one that is empty; a file in it would meet the error again
 		case hasContents(info):
 			err := folderFor(filepath.Dir(rel))
-			if err == nil {
+			if target := w.linkTarget(path, info); err == nil && target != "" {
+				err = os.Symlink(target, filepath.Join(partial, rel))
+			} else if err == nil {
 				err = place(ctx, path, filepath.Join(partial, rel), info, progress)
 			}
 			if err != nil {
@@ -130,6 +175,9 @@ func (w *WorkDir) Keep(ctx context.Context, dest string, progress Progress) (kep
 	}
 	if !w.skip[w.dir] && unix.Access(w.dir, unix.R_OK) == nil {
 		walk(w.dir, visit, failed.add)
+	}
+	if inSandbox = true; w.sandbox != w.dir && unix.Access(w.sandbox, unix.R_OK) == nil {
+		walk(w.sandbox, visit, failed.add)
 	}
 
 	// Even if this attempt has made nothing, an earlier one's files must not pass for its own.
