@@ -81,6 +81,7 @@ type Cluster struct {
 
 	// executors has an element for each one that runs.
 	executors chan struct{}
+	strangers httpapi.Strangers
 	shortage  atomic.Pointer[shortage]
 	url       string
 	dir       *workDir
@@ -98,6 +99,7 @@ func Start(cfg Config) (*Cluster, error) {
 
 func start(cfg Config, periods timing) (*Cluster, error) {
 	c := &Cluster{log: cfg.Log, executors: make(chan struct{}, maxExecutors(len(cfg.Agents)))}
+	c.strangers.Most = maxStrangers()
 	c.close = sync.OnceValue(c.shutdown)
 	if err := c.assemble(cfg, periods); err != nil {
 		return nil, fmt.Errorf("embedded cluster: %w", errors.Join(err, c.Close()))
@@ -211,8 +213,7 @@ func (c *Cluster) serve(build func(netip.AddrPort) http.Handler) (netip.AddrPort
 		return netip.AddrPort{}, err
 	}
 	address := netip.MustParseAddrPort(listener.Addr().String())
-	// No timeouts: event streams and executors' connections are idle for long.
-	server := &http.Server{Handler: build(address)}
+	server := c.strangers.Server(build(address))
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	c.release = append(c.release, func() error {

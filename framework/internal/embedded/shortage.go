@@ -18,10 +18,18 @@ type shortage struct {
 
 // maxExecutors leaves descriptors for the rest of the process, whose API takes up to a quarter of them.
 func maxExecutors(agents int) int {
-	const perExecutor, perAgent, others, plenty = 6, 2, 32, 1 << 20
+	const perExecutor, perAgent, others = 6, 2, 32
+	return max(1, (descriptors()/4*3-others-perAgent*agents)/perExecutor)
+}
+
+// maxStrangers is how many connections without a credential the master and the agents keep.
+func maxStrangers() int { return min(max(descriptors()/16, 1), 512) }
+
+func descriptors() int {
+	const plenty = 1 << 20
 	limit := syscall.Rlimit{Cur: plenty}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
-	return max(1, (int(min(limit.Cur, plenty))/4*3-others-perAgent*agents)/perExecutor)
+	return int(min(limit.Cur, plenty))
 }
 
 func (c *Cluster) errTooManyExecutors() error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/tfmesos/tfmesos/framework/internal/embedded/httpapi"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/libprocess"
 )
 
@@ -22,6 +23,7 @@ func (a *Agent) serveExecutor(w http.ResponseWriter, r *http.Request) {
 	e := a.byPrivateName[r.PathValue("process")]
 	a.mu.Unlock()
 	if e != nil {
+		httpapi.Trust(r)
 		a.inbox(e).ServeHTTP(w, r)
 	} else {
 		http.NotFound(w, r)

@@ -63,15 +63,13 @@ type Credential struct {
 
 // Guard returns h behind the credential.
 func (c Credential) Guard(realm string, h Handler) Handler {
-	if c == (Credential{}) {
-		return h
-	}
 	return func(w http.ResponseWriter, r *http.Request) error {
 		principal, secret, _ := r.BasicAuth()
-		if principal != c.Principal || subtle.ConstantTimeCompare([]byte(secret), []byte(c.Secret)) != 1 {
+		if c != (Credential{}) && (principal != c.Principal || subtle.ConstantTimeCompare([]byte(secret), []byte(c.Secret)) != 1) {
 			w.Header().Set("WWW-Authenticate", fmt.Sprintf("Basic realm=%q", realm))
 			return Refuse(http.StatusUnauthorized, "401 Unauthorized.")
 		}
+		Trust(r)
 		return h(w, r)
 	}
 }
