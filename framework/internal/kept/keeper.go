@@ -24,7 +24,7 @@ const (
 	agentAway = time.Minute
 )
 
-// Logs reads tasks' logs from their agents.
+// Logs reads tasks' logs from their agents. An error that concerns only one log wraps fs.ErrNotExist or fs.ErrInvalid.
 type Logs interface {
 	ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string, offset, length int64) (data []byte, next int64, err error)
 	TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (int64, error)
@@ -103,7 +103,7 @@ func (k *Keeper) keepLog(ctx context.Context, folder *Folder, name string, a *jo
 		return fmt.Errorf("the agent on %s does not answer", a.Host)
 	}
 	size, err := k.Logs.TailOffset(ctx, sandbox, stream, 0)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrInvalid) {
 		if k.failedAt == nil {
 			k.failedAt = map[string]time.Time{}
 		}

@@ -29,7 +29,7 @@ func sandboxPath(sandbox msg.Sandbox, name string) string {
 }
 
 // ReadFile returns up to length bytes of a sandbox's file, and the file's size.
-// The error wraps fs.ErrNotExist if the file is not there yet, or no longer.
+// The error wraps fs.ErrNotExist if the file is not there yet, or no longer, and fs.ErrInvalid if the agent will not read it.
 func (r Reader) ReadFile(ctx context.Context, sandbox msg.Sandbox, name string, offset, length int64) ([]byte, int64, error) {
 	file := sandboxPath(sandbox, name)
 	var data []byte
@@ -38,8 +38,11 @@ func (r Reader) ReadFile(ctx context.Context, sandbox msg.Sandbox, name string, 
 		var reply agent.Response
 		at := offset + int64(len(data))
 		err := r.Agents.Ask(ctx, sandbox.AgentURL, calls.ReadFileWithLength(file, uint64(at), uint64(offset+length-at)), reply.Unmarshal)
-		if transport.StatusCode(err) == http.StatusNotFound {
+		switch transport.StatusCode(err) {
+		case http.StatusNotFound:
 			err = fs.ErrNotExist
+		case http.StatusBadRequest, http.StatusInternalServerError: // the task has put something else there, or closed it
+			err = fmt.Errorf("%w: %w", fs.ErrInvalid, err)
 		}
 		if err != nil {
 			return nil, 0, fmt.Errorf("cannot read %s from the agent at %s: %w", name, sandbox.AgentURL, err)
