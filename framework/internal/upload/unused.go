@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 )
 
 // What one user may have sent since the start, beyond the archives that runs name.
@@ -46,11 +47,22 @@ func (s *Store) Trim(user string, inUse func() map[string]bool) (err error) {
 	}
 	slices.SortFunc(unused, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for ; left.over(2); unused = unused[1:] {
-		id := unused[0].Name()[:len(unused[0].Name())-len(suffix)]
-		err = errors.Join(err, os.Remove(s.file(id)), os.RemoveAll(s.senderFile(id, user)))
+		id := strings.TrimSuffix(unused[0].Name(), suffix)
+		if !s.sentByAnother(id, user) { // it then counts as theirs
+			err = errors.Join(err, os.Remove(s.file(id)), os.RemoveAll(s.senderFile(id, user)))
+		}
 		delete(left.ids, id)
 		left.bytes -= unused[0].Size()
 	}
 	s.sent[user] = left
 	return err
+}
+
+func (s *Store) sentByAnother(id, user string) bool {
+	for other, u := range s.sent {
+		if other != user && u.ids[id] {
+			return true
+		}
+	}
+	return false
 }

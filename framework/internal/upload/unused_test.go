@@ -20,13 +20,15 @@ func TestAUsersUnusedArchivesAreBounded(t *testing.T) {
 		require.NoError(t, s.Keep(id, time.Unix(int64(1+i), 0)))
 		s.noteSent(id, user, size)
 		s.noteSent(id, user, size) // it counts once
-		ids = append(ids, id)
+		if ids = append(ids, id); i == 3 {
+			s.noteSent(id, "bob", size)
+		}
 		require.NoError(t, s.Trim(user, func() map[string]bool {
 			assert.Equal(t, 5, i, "only past the limit")
 			return map[string]bool{ids[1]: true}
 		}))
 	}
-	for i, stays := range []bool{true, true, false, false, true, true} {
+	for i, stays := range []bool{true, true, false, true, true, true} {
 		assert.Equal(t, stays, exists(s.dir, ids[i]+suffix), i)
 	}
 
