@@ -227,7 +227,7 @@ func TestTheServerGoesOnWhateverBecomesOfItsLog(t *testing.T) {
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGHUP))
 	s.submit(c.unchecked("/signals", "grep SigIgn /proc/self/status"))
 	s.ranOnce("/signals")
-	assert.Equal(t, []string{"SigIgn:", "0000000000000000"}, strings.Fields(s.stdout("/signals")))
+	assert.Regexp(t, `^SigIgn:\s0{7}[01][08]0{7}\s*$`, s.stdout("/signals"), "only glibc's own signals, as under make")
 	assert.Greater(t, s.metric("log_lines_dropped_total"), dropped)
 	s.stop(syscall.SIGTERM)
 	require.NoError(t, writer.Close())
