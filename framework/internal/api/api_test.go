@@ -1,17 +1,13 @@
 package api_test
 
 import (
-	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -20,26 +16,17 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/engine/enginetest"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 )
 
-// nowhere is a store that keeps nothing and a cluster that never answers, so jobs stay queued.
-type nowhere struct{ engine.Cluster }
-
-func (nowhere) Save(msg.Changes) error                             { return nil }
-func (nowhere) Send([]msg.Call)                                    {}
-func (nowhere) Run(context.Context, string, func(msg.Event)) error { return nil }
-
 // start runs an engine on a cluster that never answers.
 func start(t *testing.T, config control.Config, stored ...*job.Run) (*control.Control, *engine.Engine) {
-	log := logrus.New()
-	log.Out = io.Discard
 	snapshot := msg.Snapshot{Runs: stored}
-	e := engine.New(scheduler.New(scheduler.Config{UnreachableTimeout: time.Hour}, snapshot), nowhere{}, nowhere{}, log)
+	e := enginetest.New(snapshot)
 	c := control.New(config, e, snapshot)
 	go e.Run(t.Context()) //nolint:errcheck // it ends with the test
 	return c, e

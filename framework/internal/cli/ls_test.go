@@ -1,34 +1,23 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
-	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/engine/enginetest"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
-
-// nowhere is a store that keeps nothing and a cluster that never answers, so jobs stay queued.
-type nowhere struct{ engine.Cluster }
-
-func (nowhere) Save(msg.Changes) error                             { return nil }
-func (nowhere) Send([]msg.Call)                                    {}
-func (nowhere) Run(context.Context, string, func(msg.Event)) error { return nil }
 
 // serveSweep points the commands at a server with one queued sweep of 200 parameters. It returns the count of the bytes in its answers.
 func serveSweep(t testing.TB, experiments int) *atomic.Int64 {
@@ -43,9 +32,7 @@ func serveSweep(t testing.TB, experiments int) *atomic.Int64 {
 			ID: fmt.Sprint("r", i), Seq: uint64(i + 1), Submission: "r0", Experiment: i, Params: params, Spec: spec, Tasks: spec.NewTasks(),
 		})
 	}
-	log := logrus.New()
-	log.Out = io.Discard
-	e := engine.New(scheduler.New(scheduler.Config{}, stored), nowhere{}, nowhere{}, log)
+	e := enginetest.New(stored)
 	handler := (&api.Server{Control: control.New(control.Config{}, e, stored), MaxRequestRate: 1 << 30}).Handler()
 	go e.Run(t.Context()) //nolint:errcheck // it ends with the test
 

@@ -2,14 +2,11 @@ package control_test
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -17,17 +14,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
+	"github.com/tfmesos/tfmesos/framework/internal/engine/enginetest"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
-
-// nowhere is a store that keeps nothing and a cluster that never answers.
-type nowhere struct{ engine.Cluster }
-
-func (nowhere) Save(msg.Changes) error                             { return nil }
-func (nowhere) Send([]msg.Call)                                    {}
-func (nowhere) Run(context.Context, string, func(msg.Event)) error { return nil }
 
 // rig has a clock that moves by cost each time that it is read. It counts how often the scheduler is.
 type rig struct {
@@ -41,10 +32,8 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	log := logrus.New()
-	log.Out = io.Discard
 	r := &rig{t: t, now: time.Unix(1_800_000_000, 0)}
-	r.Engine = engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), nowhere{}, nowhere{}, log)
+	r.Engine = enginetest.New(msg.Snapshot{})
 	r.Control = control.New(control.Config{
 		Outputs: control.Folders{Dir: t.TempDir()},
 		Now:     func() time.Time { r.now = r.now.Add(r.cost); return r.now },
