@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 )
 
 // Retention is how long an archive is kept after a run last named it.
@@ -92,21 +94,13 @@ func (s *Store) commit(temp, id, user string, size int64) error {
 	defer s.mu.Unlock()
 	if !s.keySaved {
 		key := filepath.Join(s.dir, keyFile)
-		if err := cmp.Or(os.WriteFile(key, s.key, 0o600), flush(key), flush(filepath.Dir(s.dir))); err != nil {
+		if err := cmp.Or(os.WriteFile(key, s.key, 0o600), disk.Sync(key), disk.Sync(filepath.Dir(s.dir))); err != nil {
 			return err
 		}
 		s.keySaved = true
 	}
 	s.noteSent(id, user, size)
-	return cmp.Or(os.Rename(temp, s.file(id)), os.WriteFile(s.senderFile(id, user), nil, 0o600), flush(s.dir))
-}
-
-func flush(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return cmp.Or(os.Rename(temp, s.file(id)), os.WriteFile(s.senderFile(id, user), nil, 0o600), disk.Sync(s.dir))
 }
 
 func (s *Store) file(id string) string { return filepath.Join(s.dir, id+suffix) }
