@@ -54,6 +54,13 @@ func (h *harness) list(offers ...*placement.Offer) {
 	h.step(msg.Agents{Agents: agents})
 }
 
+func TestAClusterWithNoAgentIsNotCalledTooSmall(t *testing.T) {
+	h := newHarness(t)
+	h.list()
+	h.submit(gang("/a", 2))
+	assert.Regexp(t, "^No agent has made an offer yet", h.reason("/a"))
+}
+
 func TestTwoGangsThatEachNeedMostOfTheClusterTakeTurns(t *testing.T) {
 	h := newHarness(t)
 	h.list(setOffer("x", 0, 1), setOffer("y", 0, 1))

@@ -13,6 +13,9 @@ import (
 func (p *Planner) WhyNoRoom(r *state.Run) placement.Reason {
 	const offerDelay = 2 * time.Second // Mesos allocates once a second
 	if r.Spec.Gang && !r.OnlyHelpersWait() && p.neverFits(r) {
+		if len(p.Fleet.Agents()) == 0 {
+			return placement.Reason{Text: p.WhyNever(r)}
+		}
 		return placement.Reason{Text: "The cluster is too small, even when it is empty. " + p.WhyNever(r)}
 	}
 	if slices.ContainsFunc(p.reservations[p.Queues.Of(r)], p.awaitsVictims) {
