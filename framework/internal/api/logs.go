@@ -42,8 +42,14 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return failure(http.StatusBadGateway, "%v", err)
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set(client.NextOffsetHeader, strconv.FormatInt(next, 10))
-	_, _ = w.Write(data) // fails only if the client has gone
+	writeText(w, "text/plain; charset=utf-8", data)
 	return nil
+}
+
+// writeText states the length, since neither a client nor a proxy that speaks HTTP/1.0 could otherwise tell that text was cut short.
+func writeText(w http.ResponseWriter, contentType string, text []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	_, _ = w.Write(text) // fails only if the client has gone
 }

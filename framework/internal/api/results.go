@@ -31,8 +31,7 @@ func (s *Server) getResults(w http.ResponseWriter, r *http.Request) error {
 	if err := sheet.WriteExperiments(&text, sweep); err != nil {
 		return failure(http.StatusNotFound, "%v", err)
 	}
-	w.Header().Set("Content-Type", "text/csv")
-	_, _ = text.WriteTo(w) // fails only if the client has gone
+	writeText(w, "text/csv", text.Bytes())
 	return nil
 }
 

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"encoding/csv"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,7 @@ func TestResultsAsCSV(t *testing.T) {
 	send("POST", `/v1/jobs {"id": "s", "cmd": "true", "tfmesos": {"sweep": {"A": [9, "=1", 10]}}}`)
 	for sort, want := range map[string]string{"": "012", "-index": "210", "params.A": "021", "-params.A": "201", "time": "012", "metrics.loss": "012"} {
 		reply := send("GET", "/v1/results/s?sort="+sort)
+		assert.Equal(t, strconv.Itoa(reply.Body.Len()), reply.Header().Get("Content-Length"), "so that a cut is noticed")
 		rows, err := csv.NewReader(reply.Body).ReadAll()
 		require.NoError(t, err)
 		assert.Equal(t, "text/csv", reply.Header().Get("Content-Type"))
