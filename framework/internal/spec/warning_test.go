@@ -52,6 +52,7 @@ func TestWarnings(t *testing.T) {
 		{extended(`"roles": {"workers": {}}`), "tfmesos.roles.workers", `did you mean "worker"?`},
 		{extended(`"success": "chief"`), "tfmesos.success", "without roles"},
 		{app(`"env": {"TF_CONFIG": "{}"}, "tfmesos": {"roles": {"chief": {}, "worker": {}}}`), "env.TF_CONFIG", "remove this one"},
+		{app(`"constraints": [["hostname", "UNIQUE"]], "tfmesos": {"array": 2}`), "constraints", "may share a host"},
 		{extended(`"maxParallel": 2`), "tfmesos.maxParallel", "no sweep"},
 		{extended(`"sweep": [{"A": 1, "B": 2}, {"B": 2, "A": 1}]`), "tfmesos.sweep", "more than once"},
 	} {

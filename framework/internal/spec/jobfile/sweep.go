@@ -60,6 +60,10 @@ func (f *file) readSweep(app doc.Value, extension *doc.Fields, spec *job.Spec) {
 	if isSweep {
 		f.experiments += count
 	}
+	if count > 1 && !spec.Gang && spec.Roles[0].Instances == 1 && slices.ContainsFunc(spec.Roles[0].Constraints, spreads) {
+		app.Peek("constraints").Warn("UNIQUE, MAX_PER and GROUP_BY count only an experiment's own tasks, so several experiments may share a host; " +
+			`to keep them apart, give each a fixed port with "requirePorts"`)
+	}
 	if count > 0 && !f.countParameters(v, plan, count, parameters, len(spec.Roles), isSweep) {
 		return
 	}
@@ -73,6 +77,10 @@ func (f *file) readSweep(app doc.Value, extension *doc.Fields, spec *job.Spec) {
 	default:
 		f.expand(plan, spec, app)
 	}
+}
+
+func spreads(c job.Constraint) bool {
+	return c.Operator == job.Unique || c.Operator == job.MaxPer || c.Operator == job.GroupBy
 }
 
 // expand multiplies a plan out, and gives the job its parameters.
