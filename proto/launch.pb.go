@@ -172,23 +172,23 @@ type Launch struct {
 	// A folder in the sandbox, in which the check and the command start. Empty means the executor's own.
 	WorkDir string `protobuf:"bytes,19,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
 	// Set if the sandbox has an archive of the user's code.
-	Upload *Upload `protobuf:"bytes,50,opt,name=upload,proto3" json:"upload,omitempty"`
+	Upload *Upload `protobuf:"bytes,43,opt,name=upload,proto3" json:"upload,omitempty"`
 	// Says where in output_dir the task's own files go. Absent for a system task.
-	Results *Results `protobuf:"bytes,60,opt,name=results,proto3" json:"results,omitempty"`
+	Results *Results `protobuf:"bytes,44,opt,name=results,proto3" json:"results,omitempty"`
 	// The output folders of the job's dependencies, which must exist.
-	InputDirs []string `protobuf:"bytes,61,rep,name=input_dirs,json=inputDirs,proto3" json:"input_dirs,omitempty"`
+	InputDirs []string `protobuf:"bytes,45,rep,name=input_dirs,json=inputDirs,proto3" json:"input_dirs,omitempty"`
 	// The size of the thread pools of numerical libraries, unless the job or its image gives one. 0 means any.
-	Threads uint32 `protobuf:"varint,62,opt,name=threads,proto3" json:"threads,omitempty"`
+	Threads uint32 `protobuf:"varint,46,opt,name=threads,proto3" json:"threads,omitempty"`
 	// Name the GPUs 0, 1, … in CUDA_VISIBLE_DEVICES.
-	NumberGpus bool `protobuf:"varint,63,opt,name=number_gpus,json=numberGpus,proto3" json:"number_gpus,omitempty"`
+	NumberGpus bool `protobuf:"varint,47,opt,name=number_gpus,json=numberGpus,proto3" json:"number_gpus,omitempty"`
 	// The account under which Mesos starts a task that has no container.
-	User string `protobuf:"bytes,64,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,48,opt,name=user,proto3" json:"user,omitempty"`
 	// The hosts of a gang's members, which are to be reached without a proxy.
-	Peers []string `protobuf:"bytes,65,rep,name=peers,proto3" json:"peers,omitempty"`
+	Peers []string `protobuf:"bytes,49,rep,name=peers,proto3" json:"peers,omitempty"`
 	// The job's Docker parameter stop-signal, which takes the place of SIGTERM and of the image's STOPSIGNAL.
-	StopSignal string `protobuf:"bytes,66,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
+	StopSignal string `protobuf:"bytes,50,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
 	// The sources of read-only volumes in the sandbox. Docker makes an empty folder of one that no fetch or upload has brought.
-	SandboxInputs []string `protobuf:"bytes,67,rep,name=sandbox_inputs,json=sandboxInputs,proto3" json:"sandbox_inputs,omitempty"`
+	SandboxInputs []string `protobuf:"bytes,51,rep,name=sandbox_inputs,json=sandboxInputs,proto3" json:"sandbox_inputs,omitempty"`
 	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run for as long as the command does.
@@ -981,18 +981,18 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\vawait_start\x18\x12 \x01(\bR\n" +
 	"awaitStart\x12\x19\n" +
 	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12'\n" +
-	"\x06upload\x182 \x01(\v2\x0f.tfmesos.UploadR\x06upload\x12*\n" +
-	"\aresults\x18< \x01(\v2\x10.tfmesos.ResultsR\aresults\x12\x1d\n" +
+	"\x06upload\x18+ \x01(\v2\x0f.tfmesos.UploadR\x06upload\x12*\n" +
+	"\aresults\x18, \x01(\v2\x10.tfmesos.ResultsR\aresults\x12\x1d\n" +
 	"\n" +
-	"input_dirs\x18= \x03(\tR\tinputDirs\x12\x18\n" +
-	"\athreads\x18> \x01(\rR\athreads\x12\x1f\n" +
-	"\vnumber_gpus\x18? \x01(\bR\n" +
+	"input_dirs\x18- \x03(\tR\tinputDirs\x12\x18\n" +
+	"\athreads\x18. \x01(\rR\athreads\x12\x1f\n" +
+	"\vnumber_gpus\x18/ \x01(\bR\n" +
 	"numberGpus\x12\x12\n" +
-	"\x04user\x18@ \x01(\tR\x04user\x12\x14\n" +
-	"\x05peers\x18A \x03(\tR\x05peers\x12\x1f\n" +
-	"\vstop_signal\x18B \x01(\tR\n" +
+	"\x04user\x180 \x01(\tR\x04user\x12\x14\n" +
+	"\x05peers\x181 \x03(\tR\x05peers\x12\x1f\n" +
+	"\vstop_signal\x182 \x01(\tR\n" +
 	"stopSignal\x12%\n" +
-	"\x0esandbox_inputs\x18C \x03(\tR\rsandboxInputs\x12,\n" +
+	"\x0esandbox_inputs\x183 \x03(\tR\rsandboxInputs\x12,\n" +
 	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
 	"\asecrets\x18( \x03(\v2\x0f.tfmesos.SecretR\asecrets\x12%\n" +
