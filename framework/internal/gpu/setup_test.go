@@ -41,11 +41,11 @@ func TestAnAgentsFlags(t *testing.T) {
 	}{
 		"Docker's best runtime": {
 			Setup{Resources: "cpus(ml):4; mem:512;", Attributes: "rack:7"}, withDocker(discovery(freshA, freshB), "", "cdi", "gpus"),
-			"containerizers=docker,mesos resources=gpu_ids:{GPU-a,GPU-b};cpus(ml):4;mem:512 attributes=gpu_runtime:cdi;arch:arm64;rack:7", "^$",
+			"containerizers=docker,mesos docker=/bin/executor resources=gpu_ids:{GPU-a,GPU-b};cpus(ml):4;mem:512 attributes=gpu_runtime:cdi;arch:arm64;rack:7", "^$",
 		},
 		"a runtime that was not found": {
 			Setup{Runtime: RuntimeNvidia}, withDocker(discovery(freshA), ""),
-			"containerizers=docker,mesos resources=gpu_ids:{GPU-a} attributes=gpu_runtime:nvidia;arch:arm64", "does not seem to support",
+			"containerizers=docker,mesos docker=/bin/executor resources=gpu_ids:{GPU-a} attributes=gpu_runtime:nvidia;arch:arm64", "does not seem to support",
 		},
 		"the isolator": {
 			Setup{Runtime: RuntimeMesos, Machine: noDocker}, withDocker(discovery(freshA, freshB), "install it"),
@@ -58,19 +58,19 @@ func TestAnAgentsFlags(t *testing.T) {
 				" nvidia_gpu_devices=0 resources=gpus:1 attributes=gpu_runtime:mesos;arch:arm64", "left out.*cgroup v1",
 		},
 		"a new Docker, and no Mesos yet": {
-			Setup{Machine: noMesos, Executor: "/bin/executor"}, withDocker(discovery(freshA), "", "cdi"),
+			Setup{Machine: noMesos}, withDocker(discovery(freshA), "", "cdi"),
 			"containerizers=docker,mesos docker=/bin/executor launcher=posix resources=gpu_ids:{GPU-a} attributes=gpu_runtime:cdi;arch:arm64", "no mesos-agent",
 		},
 		"simulated": {
 			Setup{}, simulatedIn("/sim", discovery(freshA)),
-			"containerizers=docker,mesos resources=gpu_ids:{GPU-a} attributes=gpu_runtime:devices;gpu_simulated:/sim;arch:arm64", "simulated",
+			"containerizers=docker,mesos docker=/bin/executor resources=gpu_ids:{GPU-a} attributes=gpu_runtime:devices;gpu_simulated:/sim;arch:arm64", "simulated",
 		},
 		"no GPU, and Docker forbidden": {
 			Setup{}, withDocker(&tfmesospb.Discovery{}, "join its group"),
-			"containerizers=docker,mesos attributes=arch:arm64", "CPU agent.*join its group",
+			"containerizers=docker,mesos docker=/bin/executor attributes=arch:arm64", "CPU agent.*join its group",
 		},
 	} {
-		c.setup.Arch, c.setup.Machine = "arm64", cmp.Or(c.setup.Machine, plainMachine)
+		c.setup.Arch, c.setup.Executor, c.setup.Machine = "arm64", "/bin/executor", cmp.Or(c.setup.Machine, plainMachine)
 		require.NoError(t, c.setup.Check(), name)
 		a, err := c.setup.Agent(c.found)
 		require.NoError(t, err, name)
