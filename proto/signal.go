@@ -9,9 +9,6 @@ import (
 // ImageSignalVariable has the image's STOPSIGNAL, in the environment of an executor in a container. Only whoever calls Docker can know it.
 const ImageSignalVariable = "TFMESOS_IMAGE_STOPSIGNAL"
 
-// ImageSignalFormat has docker inspect print an image's STOPSIGNAL, or nothing.
-const ImageSignalFormat = `{{with .Config}}{{or (index . "StopSignal") ""}}{{end}}`
-
 // linuxSignals are in the order of their numbers, from 1. The scheduler may run on a system that has others.
 var linuxSignals = strings.Fields(`HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT
 	CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`)

@@ -11,13 +11,13 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 )
 
-// docker is the program that an agent's --docker flag names. Mesos calls it as
+// wrapDocker is the program that an agent's --docker flag names. Mesos calls it as
 // "-H SOCKET COMMAND …". It runs the real client with the same arguments, prepares tfmesos's own containers, and
 // adds to the output of inspect the fields that Mesos requires and Docker has dropped.
 //
 // Asking Docker for an older API is not enough: with the containerd image
 // store, ContainerConfig is null in every version.
-func docker(args []string) int {
+func wrapDocker(args []string) int {
 	client := run.ParseEnv(os.Environ()).LookTool("docker")
 	if client == "" {
 		fmt.Fprintln(os.Stderr, "tfmesos: there is no docker on the agent's PATH; install Docker's client")
@@ -28,7 +28,7 @@ func docker(args []string) int {
 		err = inspect(client, args)
 	} else {
 		if len(args) > 2 && args[2] == "run" {
-			args = prepareRun(client, args)
+			args = prepareRun(args)
 		}
 		// Mesos signals this process and waits for it, so it must become the client.
 		err = syscall.Exec(client, append([]string{client}, args...), os.Environ())

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,14 +11,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/executor/internal/fixture"
 )
 
 // asDocker calls the executor as Mesos calls docker. The real client is the script.
 func asDocker(t *testing.T, script string, args ...string) (cmd *exec.Cmd, stdout, stderr string) {
+	return asDockerOf(t, "unix:///engine.sock", script, args...)
+}
+
+func asDockerOf(t *testing.T, socket, script string, args ...string) (cmd *exec.Cmd, stdout, stderr string) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "docker"), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 	var out, errOut strings.Builder
-	cmd = exec.Command(binary, append([]string{"-H", "unix:///engine.sock"}, args...)...)
+	cmd = exec.Command(binary, append([]string{"-H", socket}, args...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"PATH=" + dir, "HOME=/sandbox"}, &out, &errOut
 	require.NoError(t, cmd.Start())
 	_ = cmd.Wait() // the caller reads the exit code
@@ -47,9 +54,13 @@ func TestAsDockerItPreparesOnlyItsOwnContainers(t *testing.T) {
 		}
 		return all
 	}
+	socket := fixture.Engine(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/images/nginx/json", r.URL.Path)
+		fmt.Fprint(w, `{"Config": {"StopSignal": "SIGQUIT"}}`)
+	})
 	run := func(parameters string) string {
 		args := "run -e MESOS_SANDBOX=/s -v " + filepath.Dir(outside) + ":/data:rw -v " + sandbox + ":/s --name n " + parameters + " --user=1 nginx -g"
-		_, stdout, _ := asDocker(t, `if [ "$3 $7" = "image nginx" ]; then echo SIGQUIT; else echo "$@"; fi`, strings.Fields(args)...)
+		_, stdout, _ := asDockerOf(t, socket, `echo "$@"`, strings.Fields(args)...)
 		return stdout
 	}
 	assert.NotContains(t, run("--init=true"), "SIGQUIT")

@@ -1,19 +1,21 @@
 package main
 
 import (
+	"context"
 	"io/fs"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/tfmesos/tfmesos/executor/internal/docker"
+	"github.com/tfmesos/tfmesos/executor/internal/run"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 // prepareRun does for one of tfmesos's containers what cannot be done from within it, and returns the arguments for Docker.
 // Mesos writes its own options first, then each parameter as one word, then the image.
-func prepareRun(client string, args []string) []string {
+func prepareRun(args []string) []string {
 	first := slices.Index(args, "--init=true")
 	if first < 0 || first+1 == len(args) || args[first+1] != "--stop-signal=SIGTERM" {
 		return args
@@ -25,8 +27,8 @@ func prepareRun(client string, args []string) []string {
 	if image < 0 {
 		return args
 	}
-	out, _ := exec.Command(client, args[0], args[1], "image", "inspect", "--format", pb.ImageSignalFormat, args[first+image]).Output() // the run reports a failure
-	if signal := strings.TrimSpace(string(out)); signal != "" {
+	engine := docker.New(run.Env{"DOCKER_HOST": args[1]})
+	if signal, _ := engine.StopSignal(context.Background(), args[first+image]); signal != "" { // the run reports a failure
 		return slices.Insert(args, first, "--env="+pb.ImageSignalVariable+"="+signal)
 	}
 	return args

@@ -40,7 +40,7 @@ func main() {
 
 func execute() int {
 	if len(os.Args) > 1 && os.Args[1] == "-H" {
-		return docker(os.Args[1:])
+		return wrapDocker(os.Args[1:])
 	}
 	if len(os.Args) == 2 && os.Args[1] == "--version" {
 		fmt.Println("tfmesos-executor", version)

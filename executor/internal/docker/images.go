@@ -55,6 +55,18 @@ func (e *Engine) Has(ctx context.Context, image string) (bool, error) {
 	return true, reply.Body.Close()
 }
 
+// StopSignal returns an image's STOPSIGNAL, or "".
+func (e *Engine) StopSignal(ctx context.Context, image string) (string, error) {
+	reply, err := e.get(ctx, "/images/"+image+"/json")
+	if err != nil {
+		return "", err
+	}
+	defer reply.Body.Close()
+	var inspected struct{ Config struct{ StopSignal string } }
+	err = json.NewDecoder(reply.Body).Decode(&inspected)
+	return inspected.Config.StopSignal, err
+}
+
 // An Event is one message about a pull's progress.
 type Event struct {
 	// ID names a layer.

@@ -192,7 +192,7 @@ func pull(ctx context.Context, spec Spec) (stopSignal string, err error) {
 		return "", protocol.Errorf("Invalid image name '%s'", image)
 	}
 	inspect := func() (string, error) {
-		return output(dockerCommand(ctx, "image", "inspect", "--format", pb.ImageSignalFormat, image))
+		return output(dockerCommand(ctx, "image", "inspect", "--format", `{{with .Config}}{{or (index . "StopSignal") ""}}{{end}}`, image))
 	}
 	if !spec.Container.Docker.GetForcePullImage() {
 		if stopSignal, err := inspect(); err == nil || IsShortage(err) {
