@@ -40,6 +40,9 @@ func parseLikeArgparse(flags *pflag.FlagSet, args []string) (words []string, err
 		case err != nil:
 			return nil, err
 		case flag.NoOptDefVal != "" && joined && !strings.HasPrefix(arg, "--"):
+			if !startsWithShortFlag("-" + value) {
+				return nil, fmt.Errorf("%s takes no value, and %q is no flag to join to it", arg[:2], value)
+			}
 			args, value = append([]string{"-" + value}, args...), flag.NoOptDefVal
 		case joined:
 		case flag.NoOptDefVal != "":
@@ -59,6 +62,10 @@ func parseLikeArgparse(flags *pflag.FlagSet, args []string) (words []string, err
 
 func looksLikeFlag(arg string) bool {
 	return len(arg) > 1 && arg[0] == '-' && !negativeNumber.MatchString(arg)
+}
+
+func startsWithShortFlag(arg string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(tfrunShort)), func(short string) bool { return strings.HasPrefix(arg, short) })
 }
 
 // findFlag returns the flag that arg names, and the value that is joined to it, if any.
