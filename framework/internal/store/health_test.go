@@ -54,6 +54,20 @@ func TestAStoreThatIsTakenAwayRefusesUntilItsFolderIsBack(t *testing.T) {
 	}
 }
 
+func TestACopyThatCannotBeOpenedForNowIsTriedAgain(t *testing.T) {
+	s, dir := openWithARun(t)
+	require.NoError(t, os.Rename(dir, dir+".moved"))
+	require.NoError(t, os.CopyFS(dir, os.DirFS(dir+".moved")))
+	settle(t, dir)
+	var limit syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	err := s.Probe()
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+	require.ErrorIs(t, err, syscall.EMFILE)
+	require.NoError(t, s.Probe())
+}
+
 func TestAnotherFileInTheStoresPlaceIsLeftAlone(t *testing.T) {
 	s, dir := openWithARun(t)
 	path, other := filepath.Join(dir, FileName), usedFile(t)

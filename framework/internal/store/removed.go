@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -45,7 +46,10 @@ func (s *Store) checkPlace() error {
 	} else if s.foreign != nil && os.SameFile(there, s.foreign) && there.ModTime().Equal(s.foreign.ModTime()) {
 		return errReplaced
 	}
-	if err := s.reopen(); err != nil {
+	err = s.reopen()
+	if errno, passing := errors.AsType[syscall.Errno](err); passing {
+		return errno
+	} else if err != nil {
 		s.foreign = there
 		return errReplaced
 	}
