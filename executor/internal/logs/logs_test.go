@@ -17,8 +17,9 @@ func TestPastItsHeadALogHasExcerptsAndItsEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var file strings.Builder
 		log := New("stdout", &file, Limits{Head: 6, Excerpt: 6, Tail: 10, Pause: time.Second})
-		_, _ = io.WriteString(log, "one\ntwo\nthree\nfour\n")
+		_, _ = io.WriteString(log, "one\ntwo\n")
 		assert.Equal(t, "one\ntw", file.String())
+		_, _ = io.WriteString(log, "three\nfour\n")
 		time.Sleep(2 * time.Second)
 		_, _ = io.WriteString(log, "five\n")
 		time.Sleep(2 * time.Second)

@@ -25,6 +25,7 @@ func (r *rig) has(t *testing.T, jobID string) (found bool) {
 }
 
 func (r *rig) connectionsAfter(d time.Duration) int {
+	_ = r.View(func(*scheduler.Scheduler) error { return nil }) // so that what the test has done comes before what a timer starts
 	time.Sleep(d)
 	synctest.Wait()
 	return r.connections
