@@ -8,7 +8,9 @@ targets=$(grep -rHoE --include='*_test.go' '^func Fuzz[[:alnum:]_]+' executor fr
   { echo "no fuzz target matches ${2:-}" >&2; exit 2; }
 failed=0
 while read -r folder target; do
-  if output=$(go test "./$folder" -run '^$' -fuzz "^$target\$" -fuzztime "${1:-5s}" -fuzzminimizetime 1s 2>&1 </dev/null); then
+  # Before 1.27, Go now and then reports the end of -fuzztime as a failure, with this line alone.
+  if output=$(go test "./$folder" -run '^$' -fuzz "^$target\$" -fuzztime "${1:-5s}" -fuzzminimizetime 1s 2>&1 </dev/null) ||
+    [[ $output == *$'s)\n    context deadline exceeded\nFAIL\n'* ]]; then
     echo "ok    $folder $target ($(grep -oE 'execs: [0-9]+' <<<"$output" | tail -n 1))"
   else
     printf 'FAIL  %s %s\n%s\n' "$folder" "$target" "$output"
