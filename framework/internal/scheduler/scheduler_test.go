@@ -182,6 +182,15 @@ func TestAnUnknownTaskIsKilled(t *testing.T) {
 	assert.Contains(t, newHarness(t).step(fromMaster(stranger, job.TaskRunning)), msg.Shutdown{TaskRef: ref(stranger)}, "its executor may be frozen")
 }
 
+func TestAnAgentThatRegistersAfterTheSubscriptionIsReconciledSoon(t *testing.T) {
+	h := newHarness(t)
+	assert.NotContains(t, h.pass(time.Minute), msg.Reconcile{})
+	h.offer(setOffer("late", 0))
+	assert.Contains(t, h.pass(30*time.Second), msg.Reconcile{}, "an unknown task may have its GPUs")
+	h.offer(setOffer("late", 0))
+	assert.NotContains(t, h.pass(time.Minute), msg.Reconcile{})
+}
+
 func TestAKillIsRepeatedThroughACrashAndThenForced(t *testing.T) {
 	for name, c := range map[string]struct {
 		stopping, keeping bool
@@ -250,8 +259,10 @@ func TestALaunchThatGetsNoAnswerIsReconciledWithBackoff(t *testing.T) {
 	h.offer(setOffer("x"))
 	var asked []int
 	for second := 1; second <= 40; second++ {
-		if len(h.pass(time.Second)) > 0 {
-			asked = append(asked, second)
+		for _, call := range only[msg.Reconcile](h.pass(time.Second)) {
+			if len(call.Tasks) > 0 {
+				asked = append(asked, second)
+			}
 		}
 	}
 	assert.Equal(t, []int{20, 22, 26, 34}, asked)

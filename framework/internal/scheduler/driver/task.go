@@ -16,6 +16,8 @@ const (
 	maxReconcileBackoff = time.Minute
 	// reconcileAllEvery spaces the reconciliations that find tasks unknown here.
 	reconcileAllEvery = 10 * time.Minute
+	// reconcileAllSoon lets one such reconciliation serve all the agents that return after a master's failover.
+	reconcileAllSoon = 30 * time.Second
 
 	// Mesos may lose a kill, and never escalates one.
 	killEvery = 5 * time.Second
@@ -87,6 +89,13 @@ func (d *Driver) Reconcile() {
 	if !d.Now.Before(d.reconcileAllAt) {
 		d.Send(msg.Reconcile{})
 		d.reconcileAllAt = d.Now.Add(reconcileAllEvery)
+	}
+}
+
+// AgentAppeared follows the first news of an agent in a subscription. The master may not have known its tasks at the last reconciliation.
+func (d *Driver) AgentAppeared() {
+	if soon := d.Now.Add(reconcileAllSoon); soon.Before(d.reconcileAllAt) {
+		d.reconcileAllAt = soon
 	}
 }
 

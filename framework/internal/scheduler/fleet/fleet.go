@@ -132,6 +132,9 @@ func (f *Fleet) learn(seen *placement.Agent, atLeast placement.Resources) *Agent
 		a = &Agent{images: map[string]*image{}, health: health{releasedAt: map[string]time.Time{}}}
 		f.agents[seen.ID] = a
 	}
+	if f.silent(a) {
+		f.driver.AgentAppeared()
+	}
 	if a.ID == "" || a.Hostname != seen.Hostname {
 		f.changed()
 	}
