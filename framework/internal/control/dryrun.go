@@ -119,7 +119,7 @@ func (c *Control) checkKnown(specs []job.Spec, after []string) error {
 	for _, spec := range specs {
 		for _, id := range spec.Dependencies {
 			if _, err := c.Records.Job(id, ""); err != nil && !coming[id] {
-				return refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together", spec.ID, id)
+				return refusal.NotSubmitted(spec.ID, id)
 			}
 		}
 	}

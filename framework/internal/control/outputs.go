@@ -70,7 +70,6 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 		}
 		// A service, or a sweep that is retried, may have its folder under an earlier root.
 		inRoot := strings.HasPrefix(dir, f.Dir+"/")
-		open := f.Open || mayOpen && inRoot
 		switch err = os.Mkdir(dir, 0o700); {
 		case err == nil:
 			made = append(made, dir)
@@ -82,15 +81,14 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 		case !ofSweep:
 			_ = giveFiles(dir, account) // its tasks will tell of a file that they cannot open
 		}
-		switch {
-		case open:
+		if f.Open || mayOpen && inRoot {
 			err = os.Chmod(dir, modeIfOpen(ofSweep))
-		default:
-			// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
-			err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
-			if errors.Is(err, folder.ErrNoACL) && (ownTasks || f.Unshared) {
-				err = nil
-			}
+			return
+		}
+		// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
+		err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
+		if errors.Is(err, folder.ErrNoACL) && (ownTasks || f.Unshared) {
+			err = nil
 		}
 	}
 	for i, run := range runs {
@@ -98,7 +96,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 			uids, account = f.uids(&run.Spec), accountOf(&run.Spec)
 			ownTasks = len(uids) == 0 && !slices.ContainsFunc(run.Spec.Roles, func(r job.Role) bool { return r.Container != nil })
 			if run.Spec.Sweep != nil {
-				mkdir(filepath.Dir(run.OutputDir), true)
+				mkdir(run.SubmissionDir(), true)
 			}
 		}
 		mkdir(run.OutputDir, false)
@@ -170,7 +168,7 @@ func (f Folders) CloseOld(stored []*job.Run) error {
 	}
 	specs, live := map[string]*job.Spec{}, map[string]bool{}
 	for _, run := range stored {
-		dir := (&job.Submission{Runs: []*job.Run{run}}).OutputDir()
+		dir := run.SubmissionDir()
 		specs[dir], live[dir] = &run.Spec, live[dir] || run.Result == nil
 	}
 	for _, entry := range entries {

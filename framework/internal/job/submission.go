@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -20,12 +19,7 @@ type Submission struct {
 func (s *Submission) Spec() *Spec { return &s.Runs[0].Spec }
 
 // OutputDir returns the run's output folder, or the one that holds those of the experiments.
-func (s *Submission) OutputDir() string {
-	if s.Spec().Sweep == nil {
-		return s.Runs[0].OutputDir
-	}
-	return path.Dir(s.Runs[0].OutputDir)
-}
+func (s *Submission) OutputDir() string { return s.Runs[0].SubmissionDir() }
 
 // State is Succeeded only if that of every run is.
 func (s *Submission) State() State {

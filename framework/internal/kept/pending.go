@@ -73,7 +73,7 @@ func Deliver(outputDir string) error {
 func DeliverPruned(root string, stored []*job.Run) (err error) {
 	onRecord := map[string]bool{}
 	for _, run := range stored {
-		onRecord[(&job.Submission{Runs: []*job.Run{run}}).OutputDir()] = true
+		onRecord[run.SubmissionDir()] = true
 	}
 	waiting, _ := os.ReadDir(filepath.Join(root, job.PendingDir)) // it is made when a run first ends
 	for _, entry := range waiting {

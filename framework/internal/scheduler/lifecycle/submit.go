@@ -78,8 +78,7 @@ func (l *Lifecycle) bind(record *job.Run, incoming map[string]string) (after []s
 			}
 		}
 		if input == nil {
-			return nil, refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together",
-				record.Spec.ID, id)
+			return nil, refusal.NotSubmitted(record.Spec.ID, id)
 		}
 		if waitsForIt[input.ID] {
 			return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
