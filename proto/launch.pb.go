@@ -173,6 +173,8 @@ type Launch struct {
 	WorkDir string `protobuf:"bytes,19,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
 	// Set if the sandbox has an archive of the user's code.
 	Upload *Upload `protobuf:"bytes,43,opt,name=upload,proto3" json:"upload,omitempty"`
+	// Where the executor reaches the scheduler.
+	Server *Server `protobuf:"bytes,52,opt,name=server,proto3" json:"server,omitempty"`
 	// Says where in output_dir the task's own files go. Absent for a system task.
 	Results *Results `protobuf:"bytes,44,opt,name=results,proto3" json:"results,omitempty"`
 	// The output folders of the job's dependencies, which must exist.
@@ -379,6 +381,13 @@ func (x *Launch) GetWorkDir() string {
 func (x *Launch) GetUpload() *Upload {
 	if x != nil {
 		return x.Upload
+	}
+	return nil
+}
+
+func (x *Launch) GetServer() *Server {
+	if x != nil {
+		return x.Server
 	}
 	return nil
 }
@@ -951,7 +960,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/upload.proto\"\x8b\v\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/upload.proto\"\xb4\v\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -981,7 +990,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\vawait_start\x18\x12 \x01(\bR\n" +
 	"awaitStart\x12\x19\n" +
 	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12'\n" +
-	"\x06upload\x18+ \x01(\v2\x0f.tfmesos.UploadR\x06upload\x12*\n" +
+	"\x06upload\x18+ \x01(\v2\x0f.tfmesos.UploadR\x06upload\x12'\n" +
+	"\x06server\x184 \x01(\v2\x0f.tfmesos.ServerR\x06server\x12*\n" +
 	"\aresults\x18, \x01(\v2\x10.tfmesos.ResultsR\aresults\x12\x1d\n" +
 	"\n" +
 	"input_dirs\x18- \x03(\tR\tinputDirs\x12\x18\n" +
@@ -1076,9 +1086,10 @@ var file_proto_launch_proto_goTypes = []any{
 	(*Simulation)(nil),     // 8: tfmesos.Simulation
 	nil,                    // 9: tfmesos.Launch.EnvEntry
 	(*Upload)(nil),         // 10: tfmesos.Upload
-	(*Install)(nil),        // 11: tfmesos.Install
-	(*Discover)(nil),       // 12: tfmesos.Discover
-	(*Pull)(nil),           // 13: tfmesos.Pull
+	(*Server)(nil),         // 11: tfmesos.Server
+	(*Install)(nil),        // 12: tfmesos.Install
+	(*Discover)(nil),       // 13: tfmesos.Discover
+	(*Pull)(nil),           // 14: tfmesos.Pull
 }
 var file_proto_launch_proto_depIdxs = []int32{
 	9,  // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
@@ -1086,18 +1097,19 @@ var file_proto_launch_proto_depIdxs = []int32{
 	0,  // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
 	8,  // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
 	10, // 4: tfmesos.Launch.upload:type_name -> tfmesos.Upload
-	3,  // 5: tfmesos.Launch.results:type_name -> tfmesos.Results
-	6,  // 6: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
-	4,  // 7: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
-	11, // 8: tfmesos.Launch.install:type_name -> tfmesos.Install
-	12, // 9: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	13, // 10: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	1,  // 11: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	11, // 5: tfmesos.Launch.server:type_name -> tfmesos.Server
+	3,  // 6: tfmesos.Launch.results:type_name -> tfmesos.Results
+	6,  // 7: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
+	4,  // 8: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
+	12, // 9: tfmesos.Launch.install:type_name -> tfmesos.Install
+	13, // 10: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	14, // 11: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	1,  // 12: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -1106,6 +1118,7 @@ func file_proto_launch_proto_init() {
 		return
 	}
 	file_proto_host_proto_init()
+	file_proto_server_proto_init()
 	file_proto_upload_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -107,6 +107,7 @@ type App struct {
 	control    *control.Control
 	store      *store.Store // nil if Transient
 	mesos      *mesos.Client
+	artifacts  *artifact.Server
 	embedded   *embeddedCluster // nil on Mesos
 	keeper     *keeper          // nil if Transient
 	closers    []func() error
@@ -165,7 +166,8 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.closers = append(a.closers, artifacts.Close)
+	a.artifacts, a.closers = artifacts, append(a.closers, artifacts.Close)
+	connection.Server = artifacts.Self
 	connection.Executor, connection.UploadURL, connection.UploadKey = artifacts.Executor, artifacts.UploadURL, uploads.Key
 
 	a.mesos, a.outputRoot = mesos.NewClient(connection), outputRoot
@@ -256,7 +258,13 @@ func (a *App) openUploads() (*upload.Store, error) {
 		dir = filepath.Join(cmp.Or(a.config.DataDir, os.TempDir()), "tfmesos-uploads-"+rand.Text())
 		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })
 	}
-	return upload.Open(dir)
+	uploads, err := upload.Open(dir)
+	if err == nil && !a.config.Transient {
+		if err := uploads.SaveKey(); err != nil {
+			a.config.Log.Warnf("cannot save the server's key, so after a restart its running tasks will not know it: %v", err)
+		}
+	}
+	return uploads, err
 }
 
 // teardown ends what a transient framework still runs, without the grace period where it can.

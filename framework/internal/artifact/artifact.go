@@ -1,4 +1,4 @@
-// Package artifact serves what Mesos agents fetch: the executor, and uploads. It
+// Package artifact serves what Mesos agents fetch, the executor and uploads, and the routes that executors call. It
 // listens apart from the API, since agents need no token and must reach nothing else.
 package artifact
 
@@ -18,6 +18,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // ExecutorName is the executor's file name.
@@ -51,7 +52,11 @@ const uploadsPath = "/uploads"
 
 // Server serves the executor and uploads.
 type Server struct {
+	// Self is how executors reach it.
+	Self *tfmesospb.Server
+
 	base    string
+	secure  http.ServeMux
 	builds  []*build // the main one first
 	uploads *upload.Store
 	http    *http.Server
@@ -60,7 +65,11 @@ type Server struct {
 // Serve serves the executor at path, those named path-ARCH beside it, and the uploads,
 // on a listener that agents reach at the address advertised. It takes the listener over.
 func Serve(listener net.Listener, advertised, path string, uploads *upload.Store) (*Server, error) {
-	s := &Server{base: "http://" + advertised, uploads: uploads}
+	config, fingerprint, err := newTLS(uploads.Derive("certificate", ""))
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	s := &Server{Self: &tfmesospb.Server{Address: advertised, Fingerprint: fingerprint}, base: "http://" + advertised, uploads: uploads}
 	paths := []string{path}
 	for _, arch := range []string{"amd64", "arm64", "ppc64le"} {
 		if _, err := os.Stat(path + "-" + arch); err == nil {
@@ -68,6 +77,7 @@ func Serve(listener net.Listener, advertised, path string, uploads *upload.Store
 		}
 	}
 	s.http = stall.NewServer(s)
+	s.http.ConnContext = withConn
 	for _, path := range paths {
 		b, err := open(path)
 		if err != nil {
@@ -75,7 +85,7 @@ func Serve(listener net.Listener, advertised, path string, uploads *upload.Store
 		}
 		s.builds = append(s.builds, b)
 	}
-	go s.http.Serve(stall.Limit(listener)) //nolint:errcheck // it ends only with Close
+	go s.http.Serve(dualListener{stall.Limit(listener), config}) //nolint:errcheck // it ends only with Close
 	return s, nil
 }
 
@@ -133,7 +143,14 @@ func (s *Server) Executor(attributes map[string]string) (url, digest string) {
 // UploadURL returns where agents fetch an upload, encrypted.
 func (s *Server) UploadURL(id string) string { return s.base + uploadsPath + s.uploads.URLPath(id) }
 
+// Handle adds a route for executors, which is served only over TLS. The handler must check who is asking.
+func (s *Server) Handle(pattern string, handler http.Handler) { s.secure.Handle(pattern, handler) }
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if overTLS(r.Context()) {
+		s.secure.ServeHTTP(w, r)
+		return
+	}
 	for _, b := range s.builds {
 		if r.URL.Path == b.urlPath {
 			http.ServeContent(w, r, ExecutorName, time.Time{}, io.NewSectionReader(b.file, 0, b.size))

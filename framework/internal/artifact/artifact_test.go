@@ -3,6 +3,7 @@ package artifact
 import (
 	"bytes"
 	"crypto/sha256"
+	"crypto/tls"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
@@ -70,4 +71,32 @@ func TestADynamicExecutorIsRefused(t *testing.T) {
 	writeProgram(t, path, elf.EM_X86_64, elf.PT_INTERP)
 	_, err := serve(t, path)
 	assert.ErrorContains(t, err, "linked dynamically")
+}
+
+func TestExecutorsRoutesAreServedOnlyOverTLSUnderAKeyThatOutlastsARestart(t *testing.T) {
+	path, dir := filepath.Join(t.TempDir(), ExecutorName), t.TempDir()
+	writeProgram(t, path, elf.EM_X86_64, elf.PT_LOAD)
+	var fingerprints [][]byte
+	for range 2 {
+		listener, advertised, err := Listen("127.0.0.1", nil)
+		require.NoError(t, err)
+		uploads, err := upload.Open(dir)
+		require.NoError(t, err)
+		require.NoError(t, uploads.SaveKey())
+		s, err := Serve(listener, advertised, path, uploads)
+		require.NoError(t, err)
+		defer s.Close()
+		s.Handle("/own", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+
+		code, _ := get(t, s.base+"/own")
+		assert.Equal(t, http.StatusNotFound, code)
+		res, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}).Get("https://" + advertised + "/own")
+		require.NoError(t, err)
+		require.NoError(t, res.Body.Close())
+		assert.Equal(t, http.StatusAccepted, res.StatusCode)
+		shown := sha256.Sum256(res.TLS.PeerCertificates[0].RawSubjectPublicKeyInfo)
+		assert.Equal(t, shown[:], s.Self.Fingerprint)
+		fingerprints = append(fingerprints, shown[:])
+	}
+	assert.Equal(t, fingerprints[0], fingerprints[1])
 }

@@ -28,6 +28,8 @@ type Run struct {
 	Spec        Spec      `json:"spec,omitzero"`
 	OutputDir   string    `json:"outputDir,omitempty"`
 	SubmittedAt time.Time `json:"submittedAt"`
+	// CopyOutputs is set where agents do not see OutputDir. Its tasks write in their sandboxes, and the server copies from there.
+	CopyOutputs bool `json:"copyOutputs,omitempty"`
 
 	// Submission is the ID of the first run that was submitted with this one.
 	Submission string  `json:"submission,omitempty"`

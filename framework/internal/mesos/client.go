@@ -60,7 +60,8 @@ func NewClient(config Config) *Client {
 	http := transport.NewClient(config.Principal, config.Secret, config.TLS)
 	return &Client{Reader: sandbox.Reader{Agents: http}, config: config, http: http, Builder: &taskinfo.Builder{
 		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
-		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
+		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Server: config.Server,
+		Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
 	}}
 }
 

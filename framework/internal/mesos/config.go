@@ -60,6 +60,8 @@ type Config struct {
 	UploadURL func(id string) string
 	// UploadKey returns the key with which that file is encrypted.
 	UploadKey func(id string) []byte
+	// Server is how executors reach the scheduler.
+	Server *tfmesospb.Server
 	// Unavailable, if set, says why no agent should be given a task for now, or returns "".
 	Unavailable func() string
 

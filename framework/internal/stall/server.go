@@ -1,7 +1,6 @@
 package stall
 
 import (
-	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -31,7 +30,7 @@ func NewServer(handler http.Handler) *http.Server {
 }
 
 func track(c net.Conn, state http.ConnState) {
-	if secure, ok := c.(*tls.Conn); ok {
+	if secure, ok := c.(interface{ NetConn() net.Conn }); ok {
 		c = secure.NetConn()
 	}
 	if own, ok := c.(*conn); ok {

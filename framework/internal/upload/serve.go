@@ -15,18 +15,19 @@ import (
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
-func (s *Store) derive(purpose, id string) []byte {
+// Derive returns 32 secret bytes that follow from the server's key, a purpose and an id.
+func (s *Store) Derive(purpose, id string) []byte {
 	mac := hmac.New(sha256.New, s.key)
 	mac.Write([]byte(purpose + " " + id))
 	return mac.Sum(nil)
 }
 
 // Key returns the key with which ServeHTTP encrypts an archive.
-func (s *Store) Key(id string) []byte { return s.derive("contents", id) }
+func (s *Store) Key(id string) []byte { return s.Derive("contents", id) }
 
 // addresses hides an id in its archive's address, since a hash would confirm a guess at the contents.
 func (s *Store) addresses() cipher.AEAD {
-	block, _ := aes.NewCipher(s.derive("addresses", "")) // fails only for a key of another length
+	block, _ := aes.NewCipher(s.Derive("addresses", "")) // fails only for a key of another length
 	aead, _ := cipher.NewGCM(block)
 	return aead
 }
@@ -34,7 +35,7 @@ func (s *Store) addresses() cipher.AEAD {
 // URLPath returns the path at which ServeHTTP serves an archive. It stays the same, so that agents can cache the file.
 func (s *Store) URLPath(id string) string {
 	aead := s.addresses()
-	nonce := s.derive("nonce", id)[:aead.NonceSize():aead.NonceSize()]
+	nonce := s.Derive("nonce", id)[:aead.NonceSize():aead.NonceSize()]
 	return "/" + base64.RawURLEncoding.EncodeToString(aead.Seal(nonce, nonce, []byte(id), nil)) + "/" + tfmesospb.UploadFile
 }
 

@@ -39,7 +39,7 @@ var validID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // An archive's modification time is when it was last wanted.
 type Store struct {
 	dir string
-	// key makes each archive's address and its own key.
+	// key is the server's. It makes each archive's address and its own key, and the certificate for executors.
 	key []byte
 
 	mu       sync.Mutex // keeps Prune from removing what has just been wanted
@@ -60,9 +60,24 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
+// SaveKey makes the folder, and has what follows from the key stay the same after a restart.
+func (s *Store) SaveKey() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := os.Mkdir(s.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	} else if s.keySaved {
+		return nil
+	}
+	key := filepath.Join(s.dir, keyFile)
+	err := cmp.Or(os.WriteFile(key, s.key, 0o600), disk.Sync(key), disk.Sync(s.dir), disk.Sync(filepath.Dir(s.dir)))
+	s.keySaved = err == nil
+	return err
+}
+
 // Put checks an archive that a user has sent and returns its id, by which time it would survive a crash.
 func (s *Store) Put(archive io.Reader, user string) (id string, err error) {
-	if err := os.Mkdir(s.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := s.SaveKey(); err != nil {
 		return "", err
 	}
 	temp, err := os.CreateTemp(s.dir, tempPrefix)
@@ -92,13 +107,6 @@ func (s *Store) Put(archive io.Reader, user string) (id string, err error) {
 func (s *Store) commit(temp, id, user string, size int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.keySaved {
-		key := filepath.Join(s.dir, keyFile)
-		if err := cmp.Or(os.WriteFile(key, s.key, 0o600), disk.Sync(key), disk.Sync(filepath.Dir(s.dir))); err != nil {
-			return err
-		}
-		s.keySaved = true
-	}
 	s.noteSent(id, user, size)
 	return cmp.Or(os.Rename(temp, s.file(id)), os.WriteFile(s.senderFile(id, user), nil, 0o600), disk.Sync(s.dir))
 }

@@ -38,6 +38,7 @@ type Builder struct {
 	Executor                        func(attributes map[string]string) (url, digest string)
 	UploadURL                       func(id string) string
 	UploadKey                       func(id string) []byte
+	Server                          *tfmesospb.Server
 	Login                           func(ctx context.Context, image string) (*tfmesospb.Login, error)
 	Secrets                         secret.Store
 	Log                             logrus.FieldLogger
@@ -74,6 +75,7 @@ func (b *Builder) build(ctx context.Context, launch msg.Launch, frameworkID stri
 	role := launch.Role
 	access := launch.Agent.Host.Access(launch.GPUs, role.Container != nil)
 	message := executorLaunch(launch, access)
+	message.Server = b.Server
 	b.addSystemTask(ctx, message, launch)
 
 	executorShare := placement.Resources{CPUs: placement.ExecutorCPUs, Mem: placement.ExecutorMem, KeepsOffReserved: launch.Used.KeepsOffReserved}
