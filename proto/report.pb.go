@@ -44,6 +44,8 @@ type Report struct {
 	ExecutorPath string `protobuf:"bytes,9,opt,name=executor_path,json=executorPath,proto3" json:"executor_path,omitempty"`
 	// Sent with a TASK_RUNNING whenever it changes, and with the last status. Absent before the first verdict.
 	Health *Health `protobuf:"bytes,20,opt,name=health,proto3" json:"health,omitempty"`
+	// What the command logged in metrics.jsonl and TensorBoard's event files. Sent with the last status.
+	Logged []*Metric `protobuf:"bytes,10,rep,name=logged,proto3" json:"logged,omitempty"`
 	// The address of a container that is on a network of its own. Sent with TASK_STARTING and the last status.
 	ContainerIp string `protobuf:"bytes,21,opt,name=container_ip,json=containerIp,proto3" json:"container_ip,omitempty"`
 	// Sent with a TASK_RUNNING every 2 seconds, while the command has ended and the copy of its files is making progress.
@@ -154,6 +156,13 @@ func (x *Report) GetHealth() *Health {
 	return nil
 }
 
+func (x *Report) GetLogged() []*Metric {
+	if x != nil {
+		return x.Logged
+	}
+	return nil
+}
+
 func (x *Report) GetContainerIp() string {
 	if x != nil {
 		return x.ContainerIp
@@ -229,99 +238,6 @@ func (x *Health) GetReason() string {
 	return ""
 }
 
-// Metric is one value that a job reported.
-type Metric struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The keys of nested objects are joined by dots.
-	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Types that are valid to be assigned to Value:
-	//
-	//	*Metric_Number
-	//	*Metric_Text
-	Value         isMetric_Value `protobuf_oneof:"value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Metric) Reset() {
-	*x = Metric{}
-	mi := &file_proto_report_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Metric) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Metric) ProtoMessage() {}
-
-func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Metric.ProtoReflect.Descriptor instead.
-func (*Metric) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Metric) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Metric) GetValue() isMetric_Value {
-	if x != nil {
-		return x.Value
-	}
-	return nil
-}
-
-func (x *Metric) GetNumber() float64 {
-	if x != nil {
-		if x, ok := x.Value.(*Metric_Number); ok {
-			return x.Number
-		}
-	}
-	return 0
-}
-
-func (x *Metric) GetText() string {
-	if x != nil {
-		if x, ok := x.Value.(*Metric_Text); ok {
-			return x.Text
-		}
-	}
-	return ""
-}
-
-type isMetric_Value interface {
-	isMetric_Value()
-}
-
-type Metric_Number struct {
-	// Finite. NaN and the infinities are text.
-	Number float64 `protobuf:"fixed64,2,opt,name=number,proto3,oneof"`
-}
-
-type Metric_Text struct {
-	Text string `protobuf:"bytes,3,opt,name=text,proto3,oneof"`
-}
-
-func (*Metric_Number) isMetric_Value() {}
-
-func (*Metric_Text) isMetric_Value() {}
-
 // Listing is what the task could see before its command started.
 type Listing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -341,7 +257,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_proto_report_proto_msgTypes[3]
+	mi := &file_proto_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +269,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[3]
+	mi := &file_proto_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +282,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{3}
+	return file_proto_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Listing) GetSource() string {
@@ -417,7 +333,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_proto_report_proto_msgTypes[4]
+	mi := &file_proto_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +345,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[4]
+	mi := &file_proto_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +358,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{4}
+	return file_proto_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Device) GetName() string {
@@ -501,7 +417,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_proto_report_proto_msgTypes[5]
+	mi := &file_proto_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +429,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_report_proto_msgTypes[5]
+	mi := &file_proto_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +442,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_proto_report_proto_rawDescGZIP(), []int{5}
+	return file_proto_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Outcome) GetCause() string {
@@ -603,7 +519,7 @@ var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\x84\x04\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\xad\x04\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
@@ -614,18 +530,15 @@ const file_proto_report_proto_rawDesc = "" +
 	"\ametrics\x18\a \x03(\v2\x0f.tfmesos.MetricR\ametrics\x12'\n" +
 	"\x05usage\x18\b \x01(\v2\x11.tfmesos.GPUUsageR\x05usage\x12#\n" +
 	"\rexecutor_path\x18\t \x01(\tR\fexecutorPath\x12'\n" +
-	"\x06health\x18\x14 \x01(\v2\x0f.tfmesos.HealthR\x06health\x12!\n" +
+	"\x06health\x18\x14 \x01(\v2\x0f.tfmesos.HealthR\x06health\x12'\n" +
+	"\x06logged\x18\n" +
+	" \x03(\v2\x0f.tfmesos.MetricR\x06logged\x12!\n" +
 	"\fcontainer_ip\x18\x15 \x01(\tR\vcontainerIp\x12\x18\n" +
 	"\akeeping\x18\x16 \x01(\bR\akeeping\x12\x1a\n" +
 	"\bstopping\x18\x17 \x01(\bR\bstopping\":\n" +
 	"\x06Health\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"U\n" +
-	"\x06Metric\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
-	"\x04text\x18\x03 \x01(\tH\x00R\x04textB\a\n" +
-	"\x05value\"\x90\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x90\x01\n" +
 	"\aListing\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
@@ -665,32 +578,33 @@ func file_proto_report_proto_rawDescGZIP() []byte {
 	return file_proto_report_proto_rawDescData
 }
 
-var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_proto_report_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_proto_report_proto_goTypes = []any{
 	(*Report)(nil),       // 0: tfmesos.Report
 	(*Health)(nil),       // 1: tfmesos.Health
-	(*Metric)(nil),       // 2: tfmesos.Metric
-	(*Listing)(nil),      // 3: tfmesos.Listing
-	(*Device)(nil),       // 4: tfmesos.Device
-	(*Outcome)(nil),      // 5: tfmesos.Outcome
-	(*Discovery)(nil),    // 6: tfmesos.Discovery
-	(*PullProgress)(nil), // 7: tfmesos.PullProgress
+	(*Listing)(nil),      // 2: tfmesos.Listing
+	(*Device)(nil),       // 3: tfmesos.Device
+	(*Outcome)(nil),      // 4: tfmesos.Outcome
+	(*Discovery)(nil),    // 5: tfmesos.Discovery
+	(*PullProgress)(nil), // 6: tfmesos.PullProgress
+	(*Metric)(nil),       // 7: tfmesos.Metric
 	(*GPUUsage)(nil),     // 8: tfmesos.GPUUsage
 }
 var file_proto_report_proto_depIdxs = []int32{
-	3, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
-	5, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
-	6, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
-	7, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
-	2, // 4: tfmesos.Report.metrics:type_name -> tfmesos.Metric
+	2, // 0: tfmesos.Report.listing:type_name -> tfmesos.Listing
+	4, // 1: tfmesos.Report.outcome:type_name -> tfmesos.Outcome
+	5, // 2: tfmesos.Report.discovery:type_name -> tfmesos.Discovery
+	6, // 3: tfmesos.Report.pull_progress:type_name -> tfmesos.PullProgress
+	7, // 4: tfmesos.Report.metrics:type_name -> tfmesos.Metric
 	8, // 5: tfmesos.Report.usage:type_name -> tfmesos.GPUUsage
 	1, // 6: tfmesos.Report.health:type_name -> tfmesos.Health
-	4, // 7: tfmesos.Listing.devices:type_name -> tfmesos.Device
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7, // 7: tfmesos.Report.logged:type_name -> tfmesos.Metric
+	3, // 8: tfmesos.Listing.devices:type_name -> tfmesos.Device
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_proto_report_proto_init() }
@@ -700,18 +614,14 @@ func file_proto_report_proto_init() {
 	}
 	file_proto_host_proto_init()
 	file_proto_use_proto_init()
-	file_proto_report_proto_msgTypes[2].OneofWrappers = []any{
-		(*Metric_Number)(nil),
-		(*Metric_Text)(nil),
-	}
-	file_proto_report_proto_msgTypes[5].OneofWrappers = []any{}
+	file_proto_report_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_report_proto_rawDesc), len(file_proto_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,8 +25,10 @@ const (
 type Samples struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each of the task's GPUs.
-	Gpus          []*GPUSample `protobuf:"bytes,1,rep,name=gpus,proto3" json:"gpus,omitempty"`
-	Usage         *GPUUsage    `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	Gpus  []*GPUSample `protobuf:"bytes,1,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	Usage *GPUUsage    `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What the command has logged so far. A message with these has nothing else.
+	Metrics       []*Metric `protobuf:"bytes,3,rep,name=metrics,proto3" json:"metrics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,6 +77,123 @@ func (x *Samples) GetUsage() *GPUUsage {
 	return nil
 }
 
+func (x *Samples) GetMetrics() []*Metric {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
+// Metric is a value that a job reported.
+type Metric struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys of nested objects are joined by dots.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Types that are valid to be assigned to Value:
+	//
+	//	*Metric_Number
+	//	*Metric_Text
+	Value isMetric_Value `protobuf_oneof:"value"`
+	// The smallest and the largest finite number that it has been, where that is not its value.
+	Min           *float64 `protobuf:"fixed64,4,opt,name=min,proto3,oneof" json:"min,omitempty"`
+	Max           *float64 `protobuf:"fixed64,5,opt,name=max,proto3,oneof" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Metric) Reset() {
+	*x = Metric{}
+	mi := &file_proto_use_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Metric) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Metric) ProtoMessage() {}
+
+func (x *Metric) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_use_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Metric.ProtoReflect.Descriptor instead.
+func (*Metric) Descriptor() ([]byte, []int) {
+	return file_proto_use_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Metric) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Metric) GetValue() isMetric_Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Metric) GetNumber() float64 {
+	if x != nil {
+		if x, ok := x.Value.(*Metric_Number); ok {
+			return x.Number
+		}
+	}
+	return 0
+}
+
+func (x *Metric) GetText() string {
+	if x != nil {
+		if x, ok := x.Value.(*Metric_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+func (x *Metric) GetMin() float64 {
+	if x != nil && x.Min != nil {
+		return *x.Min
+	}
+	return 0
+}
+
+func (x *Metric) GetMax() float64 {
+	if x != nil && x.Max != nil {
+		return *x.Max
+	}
+	return 0
+}
+
+type isMetric_Value interface {
+	isMetric_Value()
+}
+
+type Metric_Number struct {
+	// Finite. NaN and the infinities are text.
+	Number float64 `protobuf:"fixed64,2,opt,name=number,proto3,oneof"`
+}
+
+type Metric_Text struct {
+	Text string `protobuf:"bytes,3,opt,name=text,proto3,oneof"`
+}
+
+func (*Metric_Number) isMetric_Value() {}
+
+func (*Metric_Text) isMetric_Value() {}
+
 // GPUUsage is what all the samples since the command's start show.
 type GPUUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -90,7 +209,7 @@ type GPUUsage struct {
 
 func (x *GPUUsage) Reset() {
 	*x = GPUUsage{}
-	mi := &file_proto_use_proto_msgTypes[1]
+	mi := &file_proto_use_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +221,7 @@ func (x *GPUUsage) String() string {
 func (*GPUUsage) ProtoMessage() {}
 
 func (x *GPUUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_use_proto_msgTypes[1]
+	mi := &file_proto_use_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +234,7 @@ func (x *GPUUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUUsage.ProtoReflect.Descriptor instead.
 func (*GPUUsage) Descriptor() ([]byte, []int) {
-	return file_proto_use_proto_rawDescGZIP(), []int{1}
+	return file_proto_use_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GPUUsage) GetUsed() []string {
@@ -157,7 +276,7 @@ type GPUSample struct {
 
 func (x *GPUSample) Reset() {
 	*x = GPUSample{}
-	mi := &file_proto_use_proto_msgTypes[2]
+	mi := &file_proto_use_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -169,7 +288,7 @@ func (x *GPUSample) String() string {
 func (*GPUSample) ProtoMessage() {}
 
 func (x *GPUSample) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_use_proto_msgTypes[2]
+	mi := &file_proto_use_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -182,7 +301,7 @@ func (x *GPUSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUSample.ProtoReflect.Descriptor instead.
 func (*GPUSample) Descriptor() ([]byte, []int) {
-	return file_proto_use_proto_rawDescGZIP(), []int{2}
+	return file_proto_use_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GPUSample) GetId() string {
@@ -231,10 +350,20 @@ var File_proto_use_proto protoreflect.FileDescriptor
 
 const file_proto_use_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/use.proto\x12\atfmesos\"Z\n" +
+	"\x0fproto/use.proto\x12\atfmesos\"\x85\x01\n" +
 	"\aSamples\x12&\n" +
 	"\x04gpus\x18\x01 \x03(\v2\x12.tfmesos.GPUSampleR\x04gpus\x12'\n" +
-	"\x05usage\x18\x02 \x01(\v2\x11.tfmesos.GPUUsageR\x05usage\"T\n" +
+	"\x05usage\x18\x02 \x01(\v2\x11.tfmesos.GPUUsageR\x05usage\x12)\n" +
+	"\ametrics\x18\x03 \x03(\v2\x0f.tfmesos.MetricR\ametrics\"\x93\x01\n" +
+	"\x06Metric\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
+	"\x04text\x18\x03 \x01(\tH\x00R\x04text\x12\x15\n" +
+	"\x03min\x18\x04 \x01(\x01H\x01R\x03min\x88\x01\x01\x12\x15\n" +
+	"\x03max\x18\x05 \x01(\x01H\x02R\x03max\x88\x01\x01B\a\n" +
+	"\x05valueB\x06\n" +
+	"\x04_minB\x06\n" +
+	"\x04_max\"T\n" +
 	"\bGPUUsage\x12\x12\n" +
 	"\x04used\x18\x01 \x03(\tR\x04used\x12\x18\n" +
 	"\aunknown\x18\x02 \x01(\bR\aunknown\x12\x1a\n" +
@@ -263,20 +392,22 @@ func file_proto_use_proto_rawDescGZIP() []byte {
 	return file_proto_use_proto_rawDescData
 }
 
-var file_proto_use_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_proto_use_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_proto_use_proto_goTypes = []any{
 	(*Samples)(nil),   // 0: tfmesos.Samples
-	(*GPUUsage)(nil),  // 1: tfmesos.GPUUsage
-	(*GPUSample)(nil), // 2: tfmesos.GPUSample
+	(*Metric)(nil),    // 1: tfmesos.Metric
+	(*GPUUsage)(nil),  // 2: tfmesos.GPUUsage
+	(*GPUSample)(nil), // 3: tfmesos.GPUSample
 }
 var file_proto_use_proto_depIdxs = []int32{
-	2, // 0: tfmesos.Samples.gpus:type_name -> tfmesos.GPUSample
-	1, // 1: tfmesos.Samples.usage:type_name -> tfmesos.GPUUsage
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 0: tfmesos.Samples.gpus:type_name -> tfmesos.GPUSample
+	2, // 1: tfmesos.Samples.usage:type_name -> tfmesos.GPUUsage
+	1, // 2: tfmesos.Samples.metrics:type_name -> tfmesos.Metric
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_proto_use_proto_init() }
@@ -284,14 +415,18 @@ func file_proto_use_proto_init() {
 	if File_proto_use_proto != nil {
 		return
 	}
-	file_proto_use_proto_msgTypes[2].OneofWrappers = []any{}
+	file_proto_use_proto_msgTypes[1].OneofWrappers = []any{
+		(*Metric_Number)(nil),
+		(*Metric_Text)(nil),
+	}
+	file_proto_use_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_use_proto_rawDesc), len(file_proto_use_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -60,6 +60,8 @@ type JobRow struct {
 	HeldGPUs   int  `json:"heldGpus"`
 	QueuedGPUs int  `json:"queuedGpus"`
 	Simulated  bool `json:"simulated"`
+	// Metrics are the job's. A sweep has none of its own.
+	Metrics map[string]any `json:"metrics,omitempty"`
 
 	SubmittedAt time.Time `json:"submittedAt"`
 	StartedAt   time.Time `json:"startedAt,omitzero"`

@@ -50,8 +50,10 @@ type Job struct {
 	Upload string `json:"upload,omitempty"`
 	// FailedFirst names the member that made a gang fail, as ROLE:INDEX.
 	FailedFirst string `json:"failedFirst,omitempty"`
-	// Metrics are those of metrics.json in the output folder: numbers, or text.
+	// Metrics are the latest values that its tasks have logged, and then those of metrics.json: numbers, or text.
 	Metrics map[string]any `json:"metrics,omitempty"`
+	// MetricRanges has the best values of each metric that has been a number.
+	MetricRanges map[string]Range `json:"metricRanges,omitempty"`
 	// Parameters names a sweep's parameters, in order. Those that have only one value are shown only to its owner and admins.
 	Parameters  []string     `json:"parameters,omitempty"`
 	Experiments []Experiment `json:"experiments,omitempty"`
@@ -69,16 +71,17 @@ type Input struct {
 
 // Experiment is one run of a sweep: the latest, if it was retried.
 type Experiment struct {
-	Index     int               `json:"index"`
-	State     JobState          `json:"state"`
-	Starting  bool              `json:"starting,omitempty"`
-	Reason    string            `json:"reason"`
-	Run       string            `json:"run"`
-	OutputDir string            `json:"outputDir"`
-	Params    map[string]string `json:"params"`
-	Metrics   map[string]any    `json:"metrics"`
-	StartedAt time.Time         `json:"startedAt,omitzero"`
-	EndedAt   time.Time         `json:"endedAt,omitzero"`
+	Index        int               `json:"index"`
+	State        JobState          `json:"state"`
+	Starting     bool              `json:"starting,omitempty"`
+	Reason       string            `json:"reason"`
+	Run          string            `json:"run"`
+	OutputDir    string            `json:"outputDir"`
+	Params       map[string]string `json:"params"`
+	Metrics      map[string]any    `json:"metrics"`
+	MetricRanges map[string]Range  `json:"metricRanges,omitempty"`
+	StartedAt    time.Time         `json:"startedAt,omitzero"`
+	EndedAt      time.Time         `json:"endedAt,omitzero"`
 }
 
 // TaskState is the state of a task, or of one attempt at it.
@@ -112,7 +115,7 @@ type Task struct {
 	// Outdated marks an instance of a service's earlier definition, which is being replaced.
 	Outdated bool `json:"outdated,omitempty"`
 	Attempt
-	// Metrics are those of its own metrics.json.
+	// Metrics are those that the task itself has reported.
 	Metrics map[string]any `json:"metrics,omitempty"`
 	// KeptDir has the files that its command made or changed in its working folder, if there are any.
 	KeptDir string `json:"keptDir,omitempty"`
