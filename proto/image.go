@@ -1,5 +1,12 @@
 package tfmesospb
 
+import (
+	_ "crypto/sha256" // for digests in references
+	"strings"
+
+	"github.com/distribution/reference"
+)
+
 // The images that help texts, advice and new job files name. A test in ./docs checks that
 // the manual and the examples agree with them.
 //
@@ -11,3 +18,38 @@ const (
 	// TensorFlowGPUImage has the same TensorFlow, with the CUDA libraries that it loads.
 	TensorFlowGPUImage = TensorFlowImage + "-gpu"
 )
+
+// ImageDigestVariable has the image's Digest, in the environment of an executor in a container. Only whoever calls Docker can know it.
+const ImageDigestVariable = "TFMESOS_IMAGE_DIGEST"
+
+// InspectedImage is what Docker says of an image.
+type InspectedImage struct {
+	ID          string
+	RepoDigests []string
+	Config      struct{ StopSignal string }
+}
+
+// Digest returns a name for the image that cannot come to mean another. That is REPOSITORY@DIGEST, with the
+// repository of the name that was asked for if it can be, or else the id of an image that no registry is known to have.
+func (i InspectedImage) Digest(asked string) string {
+	if named, err := reference.ParseNormalizedNamed(asked); err == nil {
+		for _, digest := range i.RepoDigests {
+			if strings.HasPrefix(digest, reference.FamiliarName(named)+"@") {
+				return digest
+			}
+		}
+	}
+	if len(i.RepoDigests) > 0 {
+		return i.RepoDigests[0]
+	}
+	return i.ID
+}
+
+// Options returns those of docker run that tell an executor of its image.
+func (i InspectedImage) Options(asked string) []string {
+	options := []string{"--env=" + ImageDigestVariable + "=" + i.Digest(asked)}
+	if signal := i.Config.StopSignal; signal != "" {
+		options = append(options, "--env="+ImageSignalVariable+"="+signal)
+	}
+	return options
+}

@@ -56,7 +56,7 @@ func TestAsDockerItPreparesOnlyItsOwnContainers(t *testing.T) {
 	}
 	socket := fixture.Engine(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "/images/nginx/json", r.URL.Path)
-		fmt.Fprint(w, `{"Config": {"StopSignal": "SIGQUIT"}}`)
+		fmt.Fprint(w, `{"Id": "sha256:1", "RepoDigests": ["mirror/nginx@sha256:2", "nginx@sha256:3"], "Config": {"StopSignal": "SIGQUIT"}}`)
 	})
 	run := func(parameters string) string {
 		args := "run -e MESOS_SANDBOX=/s -v " + filepath.Dir(outside) + ":/data:rw -v " + sandbox + ":/s --name n " + parameters + " --user=1 nginx -g"
@@ -65,7 +65,7 @@ func TestAsDockerItPreparesOnlyItsOwnContainers(t *testing.T) {
 	}
 	assert.NotContains(t, run("--init=true"), "SIGQUIT")
 	assert.Equal(t, []os.FileMode{0o750, 0o700, 0o600, 0o600}, modes())
-	assert.Contains(t, run("--init=true --stop-signal=SIGTERM"), " --name n --env=TFMESOS_IMAGE_STOPSIGNAL=SIGQUIT --init=true ")
+	assert.Contains(t, run("--init=true --stop-signal=SIGTERM"), " --name n --env=TFMESOS_IMAGE_DIGEST=nginx@sha256:3 --env=TFMESOS_IMAGE_STOPSIGNAL=SIGQUIT --init=true ")
 	assert.Equal(t, []os.FileMode{0o750, 0o755, 0o644, 0o600}, modes())
 }
 

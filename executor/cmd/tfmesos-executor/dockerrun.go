@@ -10,7 +10,6 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
-	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 // prepareRun does for one of tfmesos's containers what cannot be done from within it, and returns the arguments for Docker.
@@ -28,8 +27,8 @@ func prepareRun(args []string) []string {
 		return args
 	}
 	engine := docker.New(run.Env{"DOCKER_HOST": args[1]})
-	if signal, _ := engine.StopSignal(context.Background(), args[first+image]); signal != "" { // the run reports a failure
-		return slices.Insert(args, first, "--env="+pb.ImageSignalVariable+"="+signal)
+	if inspected, err := engine.Inspect(context.Background(), args[first+image]); err == nil { // the run reports a failure
+		return slices.Insert(args, first, inspected.Options(args[first+image])...)
 	}
 	return args
 }

@@ -17,7 +17,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// Images passes on each tag and digest of the engine's images, until add returns false.
+// Images passes on each tag and digest of the engine's images, until add returns false. A tagged one with no digest has its id for one.
 func (e *Engine) Images(ctx context.Context, add func(name string) bool) error {
 	reply, err := e.get(ctx, "/images/json")
 	if err != nil {
@@ -30,9 +30,15 @@ func (e *Engine) Images(ctx context.Context, add func(name string) bool) error {
 		return err
 	}
 	for list.More() {
-		var image struct{ RepoTags, RepoDigests []string }
+		var image struct {
+			ID                    string
+			RepoTags, RepoDigests []string
+		}
 		if err := list.Decode(&image); err != nil {
 			return err
+		}
+		if len(image.RepoDigests) == 0 && len(image.RepoTags) > 0 && image.ID != "" { // a rerun asks for it so
+			image.RepoDigests = []string{image.ID}
 		}
 		for _, name := range slices.Concat(image.RepoTags, image.RepoDigests) {
 			if !strings.HasPrefix(name, "<none>") && !add(name) {
@@ -55,16 +61,15 @@ func (e *Engine) Has(ctx context.Context, image string) (bool, error) {
 	return true, reply.Body.Close()
 }
 
-// StopSignal returns an image's STOPSIGNAL, or "".
-func (e *Engine) StopSignal(ctx context.Context, image string) (string, error) {
+// Inspect describes an image that the engine has.
+func (e *Engine) Inspect(ctx context.Context, image string) (inspected pb.InspectedImage, err error) {
 	reply, err := e.get(ctx, "/images/"+image+"/json")
 	if err != nil {
-		return "", err
+		return inspected, err
 	}
 	defer reply.Body.Close()
-	var inspected struct{ Config struct{ StopSignal string } }
 	err = json.NewDecoder(reply.Body).Decode(&inspected)
-	return inspected.Config.StopSignal, err
+	return inspected, err
 }
 
 // An Event is one message about a pull's progress.

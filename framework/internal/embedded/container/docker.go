@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -84,7 +85,7 @@ func (d Docker) Sweep() error {
 
 // Run implements Containerizer.
 func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
-	stopSignal, err := pull(ctx, spec)
+	image, err := pull(ctx, spec)
 	if ctx.Err() != nil {
 		return Unknown("Container destroyed while pulling image"), nil
 	} else if err != nil {
@@ -103,9 +104,7 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	if err != nil {
 		return Termination{}, err
 	}
-	if stopSignal != "" { // as on an agent whose --docker is the executor
-		args = slices.Insert(args, 1, "--env="+pb.ImageSignalVariable+"="+stopSignal)
-	}
+	args = slices.Insert(args, 1, image.Options(spec.Container.Docker.Image)...) // as on an agent whose --docker is the executor
 	// The client relays the output to the sandbox. The engine's own copy would be unbounded, and nothing would read it.
 	if !slices.ContainsFunc(spec.Container.Docker.Parameters, func(p mesos.Parameter) bool { return p.Key == "log-driver" || p.Key == "log-opt" }) {
 		args = slices.Insert(args, 1, "--log-driver=none")
@@ -182,21 +181,25 @@ func remove(ctx context.Context, containers ...string) error {
 	return err
 }
 
-// pull sees that the engine has the image, and returns its STOPSIGNAL.
-func pull(ctx context.Context, spec Spec) (stopSignal string, err error) {
+// pull sees that the engine has the image, and describes it.
+func pull(ctx context.Context, spec Spec) (none pb.InspectedImage, err error) {
 	image := spec.Container.Docker.Image
 	if !strings.Contains(path.Base(image), ":") {
 		image += ":latest"
 	}
 	if strings.HasPrefix(image, "-") {
-		return "", protocol.Errorf("Invalid image name '%s'", image)
+		return none, protocol.Errorf("Invalid image name '%s'", image)
 	}
-	inspect := func() (string, error) {
-		return output(dockerCommand(ctx, "image", "inspect", "--format", `{{with .Config}}{{or (index . "StopSignal") ""}}{{end}}`, image))
+	inspect := func() (inspected pb.InspectedImage, err error) {
+		text, err := output(dockerCommand(ctx, "image", "inspect", "--format", "{{json .}}", image))
+		if err == nil {
+			err = json.Unmarshal([]byte(text), &inspected)
+		}
+		return inspected, err
 	}
 	if !spec.Container.Docker.GetForcePullImage() {
-		if stopSignal, err := inspect(); err == nil || IsShortage(err) {
-			return stopSignal, err
+		if inspected, err := inspect(); err == nil || IsShortage(err) {
+			return inspected, err
 		}
 	}
 
@@ -211,7 +214,7 @@ func pull(ctx context.Context, spec Spec) (stopSignal string, err error) {
 		}
 	}
 	if _, err := output(cmd); err != nil {
-		return "", err
+		return none, err
 	}
 	return inspect()
 }
