@@ -20,7 +20,7 @@ func (c *Control) keepInputs(runs []*job.Run, from *job.Run) (warnings []string)
 		if err != nil && !c.hasStarted(from) {
 			read[id] = "" // it has been pruned, but nothing has read it
 		}
-		if after = append(after, read[id]); err != nil || kept.State() != job.Succeeded {
+		if after = append(after, read[id]); err != nil || kept.State() != job.Succeeded && !spec.AfterAny {
 			continue
 		}
 		if latest, err := c.Records.Job(id, ""); err == nil && latest.ID != kept.ID {
@@ -32,6 +32,22 @@ func (c *Control) keepInputs(runs []*job.Run, from *job.Run) (warnings []string)
 		run.After = after
 	}
 	return warnings
+}
+
+// withoutFailedInputs returns the run from which a retry takes its inputs. A job that runs after any end then reads the retry of a
+// dependency that failed, as other jobs do. A sweep does not, since its other experiments have read the one that failed.
+func (c *Control) withoutFailedInputs(run *job.Run) *job.Run {
+	if !run.Spec.AfterAny || run.Spec.Sweep != nil {
+		return run
+	}
+	from := *run
+	from.After = slices.Clone(run.After)
+	for i, input := range run.After {
+		if j, err := c.Records.Job(run.Spec.Dependencies[i], input); err == nil && j.Ended() && j.State() != job.Succeeded {
+			from.After[i] = ""
+		}
+	}
+	return &from
 }
 
 // hasStarted reports whether any command of the run's submission has.

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (c *Control) Retry(who auth.Identity, jobID string, request *job.Request) (
 	} else {
 		a.runs = c.retriedExperiments(spec, failed)
 	}
-	a.Warnings = append(a.Warnings, c.keepInputs(a.runs, failed[0])...)
+	a.Warnings = append(a.Warnings, c.keepInputs(a.runs, c.withoutFailedInputs(failed[0]))...)
 	return a.applyAndShow(request)
 }
 
@@ -156,7 +155,8 @@ func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, 
 			if latest == nil { // it was pruned in this very commit
 				return job.NotFound(target.JobID)
 			}
-			if targets[i].Submission = cmp.Or(target.Submission, latest.ID); targets[i].Submission != latest.ID {
+			if targets[i].Submission = latest.ID; target.Submission != "" && j.ID != latest.ID {
+				targets[i].Submission = j.ID
 				continue
 			}
 			if err := who.CheckOwner(target.JobID, latest.Spec().Owner); err != nil {

@@ -29,7 +29,7 @@ func (s Spec) WithInstances(instances int) Spec {
 // SameTasks reports whether two services differ in nothing but how many instances they have.
 func (s *Spec) SameTasks(other *Spec) bool {
 	encode := func(spec Spec) []byte {
-		spec.Definition = nil
+		spec.Definition, spec.Git, spec.Template = nil, nil, nil
 		data, _ := json.Marshal(spec.WithInstances(0)) // a spec always encodes, and so compares as it would once stored
 		return data
 	}

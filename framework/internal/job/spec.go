@@ -52,10 +52,16 @@ type Spec struct {
 
 	// Dependencies are the absolute ids of the jobs that must succeed first.
 	Dependencies []string `json:"dependencies,omitempty"`
+	// AfterAny lets the job run once they have ended, however they did.
+	AfterAny bool `json:"afterAny,omitempty"`
 	// Sweep makes the job a set of experiments, each a run of its own.
 	Sweep *Sweep `json:"sweep,omitempty"`
 	// Upload names an archive of the user's code, in whose folder the command starts.
 	Upload string `json:"upload,omitempty"`
+	// Git is the commit from which the Upload was made, if it was from one.
+	Git *Git `json:"git,omitempty"`
+	// Template is set if parameters were put into the args of a role.
+	Template *Template `json:"template,omitempty"`
 	// DiscardWorkDir leaves what a command made in its working folder out of its results.
 	DiscardWorkDir bool `json:"discardWorkDir,omitempty"`
 	// SharedOutput gives all instances the run's output folder. The jobs in a store of format 2 have their checkpoints there.

@@ -110,6 +110,7 @@ func TestDefinitionsGiveTheJobsThatTheyMean(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, want := accept(t, tc.definition), accept(t, tc.means)
+			got.Jobs[0].Template = want.Jobs[0].Template // what it means has the parameters filled in
 			assert.Equal(t, want.Jobs, got.Jobs)
 			assert.Len(t, got.Warnings, len(want.Warnings))
 			checkOutcome(t, []byte(tc.definition))

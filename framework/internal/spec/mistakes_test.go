@@ -78,7 +78,7 @@ func TestAnUnknownOrMisplacedKeyIsRefusedWithTheRightOne(t *testing.T) {
 func TestEveryKeyOfTfmesosIsFoundFromTheTopOfAnApp(t *testing.T) {
 	for _, f := range appFields(t, "never") {
 		key, under := strings.CutPrefix(f.path, "tfmesos.")
-		if under && !strings.Contains(key, ".") && key != "parameters" { // which is also Docker's
+		if under && !strings.Contains(key, ".") && key != "parameters" && key != "after" { // Docker's too, and other systems' word for dependencies
 			assert.Contains(t, refuse(t, app(`"`+key+`": 1`))[0].Fix, `"`+f.path+`"`)
 		}
 	}

@@ -89,6 +89,9 @@ func (r *Run) unmet() (waitsFor, failed *Submission) {
 		in.waitsFor, in.failed, in.checked = nil, nil, s.outcomes
 		for _, id := range in.ids {
 			dependency := s.Dependency(id)
+			if r.Spec.AfterAny && dependency.Live == 0 {
+				continue
+			}
 			if !dependency.met(r.SubmittedAt) {
 				in.waitsFor = cmp.Or(in.waitsFor, dependency)
 			}
@@ -113,12 +116,13 @@ func (r *Run) FailedDependency() *Submission {
 }
 
 // Inputs returns the output folders of the run's dependencies, as a container mounts them.
-// A service's is optional: a job waits for a service to serve, and not for its files.
+// A service's is optional: a job waits for a service to serve, and not for its files. So is that of one
+// that has failed, which may never have reached an agent.
 func (r *Run) Inputs() []job.Volume {
 	volumes := make([]job.Volume, len(r.After))
 	for i, id := range r.After {
 		sub := r.state.submissions[id]
-		volumes[i] = job.Volume{HostPath: sub.OutputDir(), ContainerPath: sub.OutputDir(), ReadOnly: true, Optional: sub.Runs[0].Service != nil}
+		volumes[i] = job.Volume{HostPath: sub.OutputDir(), ContainerPath: sub.OutputDir(), ReadOnly: true, Optional: sub.Runs[0].Service != nil || sub.Failed()}
 	}
 	return volumes
 }

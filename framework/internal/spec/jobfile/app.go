@@ -38,9 +38,13 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	f.readSweep(v, extension, &spec)
 	readService(app, extension, &spec)
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
+	spec.AfterAny = extension.Get("after").Choice("success", "success", "any") == "any"
 
 	keys.RefuseMisplaced(extension, keys.App, `move it out of "tfmesos", to sit beside "id"`)
 	extension.Close()
+	if app.Peek("after").Is("any") { // anything else there is taken for dependencies
+		keys.RefuseMisplaced(app, []string{"after"}, `did you mean "tfmesos.after"?`)
+	}
 	keys.ReadUnused(app)
 	app.Close()
 	return spec, dependencies

@@ -28,7 +28,7 @@ func (f *file) readDefaults(v doc.Value, roles []job.Role, names []string) defau
 	var d defaults
 	for _, member := range v.MembersAndNulls(`{"EPOCHS": 10, "INPUT": null}`) {
 		switch name := member.Key(); {
-		case !sweep.CheckName(member, name):
+		case name != job.ArrayIndex && !sweep.CheckName(member, name):
 		case !used[name]:
 			member.Warn(fmt.Sprintf("ignored; args contains no {%s}", name))
 		case member.Given():
@@ -54,6 +54,26 @@ func (d defaults) complete(sets [][]job.Param, names []string) (fixed []job.Para
 		}
 	}
 	return fixed
+}
+
+// newTemplate records the args that the parameters are about to change. It returns nil if there are none.
+func newTemplate(roles []job.Role, parameters []job.Param) *job.Template {
+	t := &job.Template{Args: map[string][]string{}, Values: map[string]string{}}
+	for i := 0; i < len(roles) && len(parameters) > 0; i++ {
+		used := placeholders(roles[i].Args...)
+		for _, param := range parameters {
+			if _, found := slices.BinarySearch(used, param.Name); found {
+				t.Args[roles[i].Name], t.Values[param.Name] = nil, param.Value
+			}
+		}
+		if _, changes := t.Args[roles[i].Name]; changes {
+			t.Args[roles[i].Name] = slices.Clone(roles[i].Args)
+		}
+	}
+	if len(t.Values) == 0 {
+		return nil
+	}
+	return t
 }
 
 // maxFilled bounds what parameters add to the args of one file's jobs, where each may stand many times.

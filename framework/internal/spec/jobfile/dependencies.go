@@ -87,6 +87,9 @@ func (f *file) resolveDependencies(root doc.Value) {
 		}
 		slices.Sort(ids)
 		f.jobs[i].Dependencies = slices.Compact(ids)
+		if f.jobs[i].AfterAny && len(ids) == 0 && !root.Refused() {
+			f.places[i].Peek("tfmesos").Peek("after").Warn(`ignored, since the job has no "dependencies"`)
+		}
 		if n := len(f.jobs[i].Dependencies); n > maxInputs {
 			f.places[i].Peek("dependencies").Refuse(fmt.Sprintf("the job has %d dependencies, and may have %d, since TFMESOS_INPUT_DIRS lists their folders", n, maxInputs),
 				"make jobs that are alike one sweep, which is one dependency")

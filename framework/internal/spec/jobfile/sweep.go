@@ -72,8 +72,8 @@ func (f *file) readSweep(app doc.Value, extension *doc.Fields, spec *job.Spec) {
 		f.refusedSweeps++
 	case isSweep:
 		spec.Sweep = &job.Sweep{MaxParallel: maxParallel}
-		read := *spec // which shares its roles and its sweep
-		f.expansions = append(f.expansions, func() { f.expand(plan, &read, app) })
+		index := len(f.jobs) // which it is about to get
+		f.expansions = append(f.expansions, func() { f.expand(plan, &f.jobs[index], app) })
 	default:
 		f.expand(plan, spec, app)
 	}
@@ -95,6 +95,7 @@ func (f *file) expand(plan sweep.Plan, spec *job.Spec, app doc.Value) {
 		setVariables(spec.Roles, sets[0])
 		fixed = append(fixed, sets[0]...)
 	}
+	spec.Template = newTemplate(spec.Roles, fixed)
 	f.fillArgs(parameters, spec.Roles, fixed)
 }
 

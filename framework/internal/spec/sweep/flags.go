@@ -50,7 +50,11 @@ func (f Flags) Read(report *diag.Report) Extra {
 	}
 	counts := doc.Range{Max: MaxExperiments, Fix: "give a number of experiments, such as 4"}
 	extra.MaxParallel = flag("--max-parallel", strconv.Itoa(f.MaxParallel)).Int(0, counts)
-	if n := flag("--array", strconv.Itoa(f.Array)).Int(0, counts); n > 0 {
+	array := flag("--array", strconv.Itoa(f.Array))
+	if n := array.Int(0, counts); n > 0 {
+		if slices.Contains(extra.Whole.Names(), job.ArrayIndex) {
+			array.Refuse("the sweep gives "+job.ArrayIndex+" itself", "leave out one of the two")
+		}
 		extra.Whole = append(extra.Whole, Array(n))
 	}
 

@@ -86,7 +86,7 @@ func readGrid(v doc.Value) Plan {
 
 func readSets(v doc.Value) Plan {
 	var factor Factor
-	checked, empty := map[string]bool{}, true
+	checked, empty := map[string]bool{job.ArrayIndex: true}, true // a list may spell out an array, or a part of one
 	for _, item := range v.Items("") {
 		var set []job.Param
 		for _, member := range item.Members(setExample) {
