@@ -105,7 +105,7 @@ func TestTheRecordAndTheEndsOfTheLastLogsAreKept(t *testing.T) {
 	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, false))
 	assert.NoDirExists(t, filepath.Join(output, Dir), "other jobs may still read the folder")
 	require.NoError(t, Deliver(output))
-	assert.NoDirExists(t, pendingOf(output))
+	assert.NoDirExists(t, PendingOf(output))
 
 	names, err := fs.Glob(os.DirFS(filepath.Join(output, Dir)), "*")
 	require.NoError(t, err)
@@ -121,7 +121,7 @@ func TestAnAgentThatIsAwayIsAskedOnceAndItsLogsAreKeptLater(t *testing.T) {
 	j := endedJob(output, "a", "b")
 	require.ErrorContains(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, false), "no route to host")
 	assert.Equal(t, 1, logs.asked)
-	assert.FileExists(t, filepath.Join(pendingOf(output), Dir, RecordFile))
+	assert.FileExists(t, filepath.Join(PendingOf(output), Dir, RecordFile))
 
 	logs.away = false
 	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, true))
@@ -136,7 +136,7 @@ func TestNothingIsKeptForAnOutputFolderThatWasRemoved(t *testing.T) {
 	require.NoError(t, keeper.Keep(t.Context(), j, j.Runs, false))
 	require.NoError(t, errors.Join(os.Remove(output), Deliver(output), keeper.Complete(t.Context(), j), keeper.Keep(t.Context(), j, j.Runs, false)))
 	assert.NoDirExists(t, output)
-	assert.NoDirExists(t, pendingOf(output))
+	assert.NoDirExists(t, PendingOf(output))
 }
 
 func TestALinkInTheOutputRootGetsNoFiles(t *testing.T) {

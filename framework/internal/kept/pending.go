@@ -17,7 +17,8 @@ import (
 // Other jobs may read an output folder for as long as its run is on record, and expect only its results there.
 // Till then a server has the Folder wait in job.PendingDir, beside the output folders.
 
-func pendingOf(outputDir string) string {
+// PendingOf returns the folder in which it waits.
+func PendingOf(outputDir string) string {
 	return filepath.Join(filepath.Dir(outputDir), job.PendingDir, filepath.Base(outputDir))
 }
 
@@ -26,7 +27,7 @@ func openPending(outputDir string) (*Folder, error) {
 	if _, err := os.Stat(outputDir); err != nil {
 		return nil, err
 	}
-	dir := pendingOf(outputDir)
+	dir := PendingOf(outputDir)
 	if err := os.Mkdir(filepath.Dir(dir), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func checkOwn(dir string) error {
 
 // Deliver moves what has waited into the output folder, or removes it if that is gone.
 func Deliver(outputDir string) error {
-	dir := pendingOf(outputDir)
+	dir := PendingOf(outputDir)
 	if checkOwn(filepath.Dir(dir)) != nil {
 		return nil // nothing has been written there
 	}
