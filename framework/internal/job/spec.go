@@ -193,6 +193,8 @@ type Role struct {
 	KillGraceSeconds    int      `json:"killGraceSeconds"`
 	// RequireGPUWithinSeconds fails a command that has used none of its GPUs after so long. 0 means never.
 	RequireGPUWithinSeconds int `json:"requireGpuWithinSeconds,omitempty"`
+	// Interactive runs the command on a terminal, to which its user attaches.
+	Interactive bool `json:"interactive,omitempty"`
 }
 
 // IsPicky reports whether only some GPUs will do.

@@ -24,7 +24,7 @@ var (
 		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir", "after",
 	}
 	// InheritedFromExtension lists those that belong under tfmesos, or in a role.
-	InheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"}
+	InheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices", "interactive"}
 	extensionKeys          = slices.Concat(Job, InheritedFromExtension, []string{"ulimits"})
 	dockerKeys             = []string{"image", "forcePullImage", "parameters", "privileged", "network"}
 

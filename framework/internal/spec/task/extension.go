@@ -25,7 +25,7 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 		check = job.CheckEnforce
 	}
 	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
-	role.Python = readPython(f.Get("python"))
+	role.Python, role.Interactive = readPython(f.Get("python")), f.Get("interactive").Bool(false)
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
 	models, memory := readModels(f.Get("gpuModel")), readGPUMemory(f.Get("gpuMemory"))
 	within := f.Get("requireGpuWithin").Seconds(0, TimeoutRange)
