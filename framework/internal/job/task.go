@@ -143,6 +143,10 @@ type Attempt struct {
 	// Usage is what all the samples show. It is nil before the first, and stored with the attempt's end.
 	Usage *GPUUsage `json:"usage,omitempty"`
 
+	// Logged is what its command has logged in metrics.jsonl and TensorBoard's event files, and LoggedAt when that last changed.
+	Logged   []Metric  `json:"logged,omitempty"`
+	LoggedAt time.Time `json:"loggedAt,omitzero"`
+
 	Report *Report `json:"report,omitempty"`
 	Outcome
 }
@@ -180,6 +184,9 @@ type Metric struct {
 	Name   string   `json:"name"`
 	Number *float64 `json:"number,omitempty"`
 	Text   string   `json:"text,omitempty"`
+	// Min and Max are the smallest and the largest number that it has been, where that is not Number.
+	Min *float64 `json:"min,omitempty"`
+	Max *float64 `json:"max,omitempty"`
 }
 
 // Report is what a task could see before its command started. It never changes.

@@ -27,7 +27,7 @@ type Changes struct {
 	History     *History
 	// Pruned runs are deleted with their tasks, after all else is written.
 	Pruned []*job.Run
-	// Sampled tasks have new samples of their GPUs, which are shown and not stored.
+	// Sampled tasks have new samples of their GPUs or new metrics, which are shown and not stored.
 	Sampled []TaskOf
 }
 

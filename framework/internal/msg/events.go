@@ -38,11 +38,12 @@ type AgentRemoved struct{ AgentID string }
 // Tick lets timers fire. It should come about once a second.
 type Tick struct{}
 
-// Sampled brings an executor's samples of its GPUs, which need no At. They are not stored.
+// Sampled brings an executor's samples of its GPUs, which need no At and are not stored, or else what its command has logged.
 type Sampled struct {
 	TaskID string
 	Use    []job.GPUUse
 	Usage  *job.GPUUsage
+	Logged []job.Metric
 }
 
 // Status is a task status update.
@@ -71,6 +72,8 @@ type Status struct {
 	IsolatedGPUs []string
 	// Usage comes with the end of a command that had GPUs.
 	Usage *job.GPUUsage
+	// Logged comes with the end of a command that logged metrics.
+	Logged []job.Metric
 	// ExecutorPath, Discovery and Progress come from system tasks.
 	ExecutorPath string
 	Discovery    *tfmesospb.Discovery

@@ -34,6 +34,8 @@ type timers struct {
 	// agentIsBack is set once an abandoned attempt's agent has been seen again.
 	agentIsBack bool
 	launch      diagnosis.Launch
+	// loggedStoredAt is when its metrics were last stored.
+	loggedStoredAt time.Time
 }
 
 // New takes up the stored attempts.

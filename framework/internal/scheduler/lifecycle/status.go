@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -32,12 +33,15 @@ func (l *Lifecycle) Update(a *state.Attempt, status msg.Status) {
 	}
 }
 
-// note records what the executor says of its GPUs, its address and its health. The executor
+// note records what the executor says of its GPUs, its metrics, its address and its health. The executor
 // itself ends a task that fails its health checks too often, so that happens while the scheduler is away too.
 func (l *Lifecycle) note(a *state.Attempt, status msg.Status) {
 	// The last status has a new report if a library was checked after the command.
 	if status.Report != nil && (a.Report == nil || status.State.Ended() && a.Open()) {
 		a.Edit().Report = status.Report
+	}
+	if len(status.Logged) > 0 && a.ExitCode == nil {
+		a.Edit().Logged, a.Edit().LoggedAt = status.Logged, cmp.Or(a.EndedAt, l.driver.Now)
 	}
 	if !a.Open() {
 		return

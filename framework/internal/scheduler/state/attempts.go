@@ -222,9 +222,14 @@ func (a *Attempt) Forget() {
 
 // Sample sets what the latest samples show of an attempt's GPUs. That is stored only with its next change.
 func (a *Attempt) Sample(use []job.GPUUse, usage *job.GPUUsage) {
-	if a.unshare().Use = use; !a.State.Ended() {
+	if a.Show().Use = use; !a.State.Ended() {
 		a.Usage = usage
 	}
+}
+
+// Show is Edit for a change that readers see at once, and that is stored only with the next.
+func (a *Attempt) Show() *job.Attempt {
 	changes := &a.Run.state.changes
 	changes.Sampled = append(changes.Sampled, msg.TaskOf{Run: a.Run.Run, Task: a.Task})
+	return a.unshare()
 }
