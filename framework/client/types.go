@@ -57,10 +57,21 @@ type Job struct {
 	// Parameters names a sweep's parameters, in order. Those that have only one value are shown only to its owner and admins.
 	Parameters  []string     `json:"parameters,omitempty"`
 	Experiments []Experiment `json:"experiments,omitempty"`
+	// Results is set if they will expire, or have been removed.
+	Results Retention `json:"results,omitzero"`
 	// Service is set for a job that stays up until it is killed.
 	Service *Service `json:"service,omitempty"`
 	// Warnings are those of the JobList that the job came in, from a method that returns one job.
 	Warnings []string `json:"-"`
+}
+
+// Retention says what becomes of a run's results: its output folder, its logs and its upload.
+type Retention struct {
+	// ExpiresAt is when they are due to be removed. They stay while a live job reads them.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	RemovedAt time.Time `json:"removedAt,omitzero"`
+	// RemovedWhy says who or what removed them.
+	RemovedWhy string `json:"removedWhy,omitempty"`
 }
 
 // Input is the run of a dependency.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
@@ -206,6 +207,18 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		detail("input", input.Job+", run "+input.Run)
 	}
 	detail("output", job.OutputDir)
+	detail("results", Retention(job.Results))
+}
+
+// Retention says when results expire, or when and why they were removed. It returns "" for those that are kept for ever.
+func Retention(r client.Retention) string {
+	switch {
+	case !r.RemovedAt.IsZero():
+		return fmt.Sprintf("removed on %s, %s", r.RemovedAt.Local().Format(time.DateTime), r.RemovedWhy)
+	case !r.ExpiresAt.IsZero():
+		return fmt.Sprintf("kept until %s, or for as long as a live job reads them", r.ExpiresAt.Local().Format(time.DateTime))
+	}
+	return ""
 }
 
 // printResultsOfTasks says what the job's tasks reported, and where their files are. A sweep's table has its metrics.
