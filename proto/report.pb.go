@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Report is what an executor puts in TaskStatus.data. It stays under 72 KiB, or 512 KiB with a discovery.
+// Report is what an executor puts in TaskStatus.data. It stays under 88 KiB, or 512 KiB with a discovery.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sent with TASK_STARTING and again with the last status. Absent when the check is off.

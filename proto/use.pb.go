@@ -94,7 +94,7 @@ type Metric struct {
 	//	*Metric_Number
 	//	*Metric_Text
 	Value isMetric_Value `protobuf_oneof:"value"`
-	// The smallest and the largest finite number that it has been, where that is not its value.
+	// The smallest and the largest finite number that it has been. Both are absent if it has only ever been its value.
 	Min           *float64 `protobuf:"fixed64,4,opt,name=min,proto3,oneof" json:"min,omitempty"`
 	Max           *float64 `protobuf:"fixed64,5,opt,name=max,proto3,oneof" json:"max,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -1,4 +1,4 @@
-// Package metrics reads the results that a job leaves in its output folder.
+// Package metrics reads the metrics in a job's output folder: those that it logs while it runs, and those that it leaves.
 package metrics
 
 import (
@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,17 +16,16 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/scalars"
 )
 
 // FileName is the name of the metrics in an output folder.
 const FileName = "metrics.json"
 
-// The last three keep the metrics under 12 KiB, which a report has to spare once a command has run.
 const (
 	maxFileBytes = 8 << 20
-	maxCount     = 64
-	maxName      = 96
-	maxText      = 80
+	// With the limits of package scalars, maxText keeps one list of metrics under 14 KiB.
+	maxText = 80
 )
 
 var errNotRegular = errors.New("it is not a regular file")
@@ -40,9 +38,11 @@ type Version struct {
 }
 
 // VersionIn returns the version of the metrics in a folder.
-func VersionIn(dir string) Version {
+func VersionIn(dir string) Version { return versionOf(filepath.Join(dir, FileName)) }
+
+func versionOf(path string) Version {
 	var stat syscall.Stat_t
-	if syscall.Stat(filepath.Join(dir, FileName), &stat) != nil {
+	if syscall.Stat(path, &stat) != nil {
 		return Version{}
 	}
 	return Version{stat.Ino, stat.Size, stat.Mtim}
@@ -59,20 +59,14 @@ func Read(dir string, mask func(string) string) ([]*pb.Metric, error) {
 		return nil, fmt.Errorf("no metrics are reported from %s: %w", path, err)
 	}
 	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	entries, syntaxErr := parse(text)
-	metrics := choose(entries)
-	for _, m := range metrics { // a secret that had been cut would no longer be recognised
-		m.Name = report.Head(mask(m.Name), maxName)
-		if value, ok := m.Value.(*pb.Metric_Text); ok {
-			value.Text = report.Head(mask(value.Text), maxText)
-		}
-	}
+	entries, syntaxErr := scalars.Parse(text)
+	metrics := hide(scalars.Choose(entries), mask)
 	switch {
 	case syntaxErr != nil:
 		err = fmt.Errorf("cannot read all of %s: %w; write one JSON object, or one on each line", path, syntaxErr)
 	case len(metrics) < len(entries):
 		err = fmt.Errorf("%d of the %d metrics in %s are left out: at most %d are reported, with names of up to %d bytes",
-			len(entries)-len(metrics), len(entries), path, maxCount, maxName)
+			len(entries)-len(metrics), len(entries), path, scalars.MaxCount, scalars.MaxName)
 	}
 	return metrics, err
 }
@@ -100,21 +94,13 @@ func readRegular(path string) ([]byte, error) {
 	return text, err
 }
 
-// choose returns what fits in a report, in the file's order. The least nested
-// go first, so that a long table of details cannot push out a summary.
-func choose(entries []entry) []*pb.Metric {
-	var chosen []int
-	for i, e := range entries {
-		if len(e.metric.Name) <= maxName {
-			chosen = append(chosen, i)
+// hide masks names and texts, and then cuts them. A secret that had been cut would no longer be recognised.
+func hide(metrics []*pb.Metric, mask func(string) string) []*pb.Metric {
+	for _, m := range metrics {
+		m.Name = report.Head(mask(m.Name), scalars.MaxName)
+		if value, ok := m.Value.(*pb.Metric_Text); ok {
+			value.Text = report.Head(mask(value.Text), maxText)
 		}
-	}
-	slices.SortStableFunc(chosen, func(a, b int) int { return cmp.Compare(entries[a].depth, entries[b].depth) })
-	chosen = chosen[:min(len(chosen), maxCount)]
-	slices.Sort(chosen)
-	var metrics []*pb.Metric
-	for _, i := range chosen {
-		metrics = append(metrics, entries[i].metric)
 	}
 	return metrics
 }

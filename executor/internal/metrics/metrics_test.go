@@ -14,6 +14,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/scalars"
 )
 
 var (
@@ -56,7 +57,7 @@ func TestRead(t *testing.T) {
 		{"bare list", `[0.5]`, "", "no name"},
 		{"deep", strings.Repeat("[", 1<<20), "", "nests more than"},
 		{"large", `{"a": 1}` + strings.Repeat(" ", maxFileBytes), "", "larger than 8 MiB"},
-		{"long name", `{"` + strings.Repeat("n", maxName+1) + `": 1, "a": 1}`, "a=1", "1 of the 2 metrics"},
+		{"long name", `{"` + strings.Repeat("n", scalars.MaxName+1) + `": 1, "a": 1}`, "a=1", "1 of the 2 metrics"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			metrics, err := read(t, c.text)
@@ -73,15 +74,15 @@ func TestRead(t *testing.T) {
 func TestTooManyMetricsKeepTheSummaryAndFitAReport(t *testing.T) {
 	text := `{"class": {`
 	for i := range 1000 {
-		text += fmt.Sprintf(`"%0*d": "%s",`, maxName-len("class."), i, strings.Repeat("é\xff", 100))
+		text += fmt.Sprintf(`"%0*d": "%s",`, scalars.MaxName-len("class."), i, strings.Repeat("é\xff", 100))
 	}
 	metrics, err := read(t, text+`"": 0}, "accuracy": 0.9}`)
 	require.ErrorContains(t, err, "left out")
-	require.Len(t, metrics, maxCount)
-	assert.Equal(t, "accuracy", metrics[maxCount-1].Name)
+	require.Len(t, metrics, scalars.MaxCount)
+	assert.Equal(t, "accuracy", metrics[scalars.MaxCount-1].Name)
 	data, err := proto.Marshal(&pb.Report{Metrics: metrics})
 	require.NoError(t, err)
-	assert.Less(t, len(data), 12<<10)
+	assert.Less(t, len(data), 14<<10)
 }
 
 func TestOnlyARegularFileIsRead(t *testing.T) {

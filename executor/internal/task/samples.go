@@ -11,7 +11,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-// Messages carries the samples of the task's GPUs.
+// Messages carries the samples of the task's GPUs, and its metrics.
 func (t *Task) Messages() <-chan []byte { return t.messages }
 
 // sample watches the task's GPUs until the task is asked to stop, or stop is called.
@@ -19,12 +19,16 @@ func (t *Task) sample(monitor *usage.Monitor) (stop func()) {
 	return wait.Background(t.term, func(ctx context.Context) {
 		send := func(samples *pb.Samples) {
 			report.CapUsage(samples.Usage)
-			data, _ := proto.Marshal(samples) // its other strings are ids that came in a message, or quoted
-			select {
-			case t.messages <- data:
-			case <-ctx.Done():
-			}
+			t.send(ctx, samples)
 		}
 		monitor.Watch(ctx, send, func(outcome *pb.Outcome) { t.end(outcome, t.grace()) })
 	})
+}
+
+func (t *Task) send(ctx context.Context, samples *pb.Samples) {
+	data, _ := proto.Marshal(samples) // its strings have been made valid, or are ids that came in a message, or quoted
+	select {
+	case t.messages <- data:
+	case <-ctx.Done():
+	}
 }

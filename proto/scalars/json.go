@@ -1,4 +1,4 @@
-package metrics
+package scalars
 
 import (
 	"bytes"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 
@@ -32,40 +31,41 @@ const (
 
 var errNoName = errors.New("a value has no name")
 
-type entry struct {
-	metric *pb.Metric
-	depth  int
-	start  int64 // where in the file its outermost object begins
-}
-
 type parser struct {
 	decoder   *json.Decoder
-	entries   []entry
+	entries   []Entry
 	positions map[string]int // in entries, by name
 	start     int64          // of the value being read
-	pending   []entry        // of that value
+	pending   []Entry        // of that value
 }
 
-// parse returns the last value of each name in a series of JSON objects. An
-// object that is cut short, as by a kill, counts for nothing; those before it stand.
-func parse(text []byte) ([]entry, error) {
-	text = quoteNonFinite(text)
-	p := parser{decoder: json.NewDecoder(bytes.NewReader(text)), positions: map[string]int{}}
+func newParser(text []byte) *parser {
+	p := &parser{decoder: json.NewDecoder(bytes.NewReader(text))}
 	p.decoder.UseNumber()
-	err := p.series()
+	return p
+}
+
+// Parse returns the last value of each name in a series of JSON objects. An
+// object that is cut short, as by a kill, counts for nothing; those before it stand.
+func Parse(text []byte) ([]Entry, error) {
+	text = quoteNonFinite(text)
+	p := newParser(text)
+	p.positions = map[string]int{}
+	err := p.series(p.keep)
 	p.spreadNulls()
 	if err == nil {
 		return p.entries, nil
 	}
 	if !errors.Is(err, io.ErrUnexpectedEOF) && bytes.ContainsRune(text[p.start:], ':') { // the rest may hold later values
 		for _, e := range p.entries {
-			e.metric.Value = &pb.Metric_Text{Text: textUnreadable}
+			e.Metric.Value = &pb.Metric_Text{Text: textUnreadable}
 		}
 	}
 	return p.entries, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:p.decoder.InputOffset()], []byte("\n")), err)
 }
 
-func (p *parser) series() error {
+// series lends the values of each object to found.
+func (p *parser) series(found func([]Entry)) error {
 	for {
 		p.start, p.pending = p.decoder.InputOffset(), p.pending[:0]
 		token, err := p.decoder.Token()
@@ -80,13 +80,17 @@ func (p *parser) series() error {
 		} else if err != nil {
 			return err
 		}
-		for _, e := range p.pending {
-			if i, seen := p.positions[e.metric.Name]; seen {
-				p.entries[i] = e
-			} else if len(p.entries) < maxEntries {
-				p.positions[e.metric.Name] = len(p.entries)
-				p.entries = append(p.entries, e)
-			}
+		found(p.pending)
+	}
+}
+
+func (p *parser) keep(object []Entry) {
+	for _, e := range object {
+		if i, seen := p.positions[e.Metric.Name]; seen {
+			p.entries[i] = e.after(p.entries[i])
+		} else if len(p.entries) < maxEntries {
+			p.positions[e.Metric.Name] = len(p.entries)
+			p.entries = append(p.entries, e)
 		}
 	}
 }
@@ -94,19 +98,19 @@ func (p *parser) series() error {
 // spreadNulls makes "val.loss" null if a later object has made "val" so.
 func (p *parser) spreadNulls() {
 	for _, e := range p.entries {
-		for end, c := range e.metric.Name[:min(len(e.metric.Name), maxName)] {
+		for end, c := range e.Metric.Name[:min(len(e.Metric.Name), MaxName)] {
 			if c != '.' {
 				continue
 			}
-			if i, ok := p.positions[e.metric.Name[:end]]; ok && p.entries[i].start > e.start && p.entries[i].metric.GetText() == textNull {
-				e.metric.Value = &pb.Metric_Text{Text: textNull}
+			if i, ok := p.positions[e.Metric.Name[:end]]; ok && p.entries[i].start > e.start && p.entries[i].Metric.GetText() == textNull {
+				e.Metric.Value = &pb.Metric_Text{Text: textNull}
 			}
 		}
 	}
 }
 
 func (p *parser) add(name string, token json.Token, depth int) {
-	p.pending = append(p.pending, entry{scalar(name, token), depth, p.start})
+	p.pending = append(p.pending, newEntry(scalar(name, token), depth, p.start))
 }
 
 // replace gives a text to a name, but only if an earlier object gave it a value.
@@ -137,7 +141,7 @@ func (p *parser) value(token json.Token, name string, depth int) error {
 func (p *parser) object(name string, depth int) error {
 	p.replace(name, textObject, depth)
 	if name != "" {
-		name = name[:min(len(name), maxName)] + "." // a longer one is left out anyway
+		name = name[:min(len(name), MaxName)] + "." // a longer one is left out anyway
 	}
 	for p.decoder.More() {
 		key, err := p.decoder.Token()
@@ -159,7 +163,7 @@ func (p *parser) object(name string, depth int) error {
 // list takes a list that has a number, a null or an object as a history, of which the end counts, whatever it is.
 // Any other, such as a matrix or a list of names, gives nothing.
 func (p *parser) list(name string, depth int) error {
-	first, history := len(p.pending), false
+	first, history, earlier := len(p.pending), false, map[string]Entry{}
 	for p.decoder.More() {
 		token, err := p.decoder.Token()
 		if err != nil {
@@ -178,6 +182,14 @@ func (p *parser) list(name string, depth int) error {
 			if depth > 0 {
 				p.add(name, textList, depth+1)
 			}
+		}
+		for i, e := range p.pending[first:] {
+			if before, seen := earlier[e.Metric.Name]; seen {
+				p.pending[first+i] = e.after(before)
+			} else if len(earlier) >= maxEntries {
+				continue
+			}
+			earlier[e.Metric.Name] = p.pending[first+i]
 		}
 	}
 	if !history {
@@ -206,14 +218,7 @@ func scalar(name string, token json.Token) *pb.Metric {
 	}
 	if _, ok := token.(json.Number); ok {
 		number, _ := strconv.ParseFloat(text, 64) // infinite if out of range
-		switch {
-		case math.IsInf(number, 1):
-			text = "Infinity"
-		case math.IsInf(number, -1):
-			text = "-Infinity"
-		default:
-			return &pb.Metric{Name: name, Value: &pb.Metric_Number{Number: number}}
-		}
+		return numeric(name, number)
 	}
 	return &pb.Metric{Name: name, Value: &pb.Metric_Text{Text: text}}
 }

@@ -1,4 +1,4 @@
-package metrics
+package scalars
 
 import (
 	"testing"
@@ -12,13 +12,13 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		entries, _ := parse(text)
+		entries, _ := Parse(text)
 		seen := map[string]bool{}
 		for _, e := range entries {
-			_, err := proto.Marshal(e.metric)
+			_, err := proto.Marshal(e.Metric)
 			require.NoError(t, err, "the task's last status would be empty")
-			require.False(t, seen[e.metric.Name])
-			seen[e.metric.Name] = true
+			require.False(t, seen[e.Metric.Name])
+			seen[e.Metric.Name] = true
 		}
 	})
 }
