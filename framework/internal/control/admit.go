@@ -45,6 +45,9 @@ func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []s
 			return nil, refusal.Unsuitable.Because("job %s: %v", spec.ID, err)
 		}
 	}
+	if err := c.admitRequirements(spec); err != nil {
+		return nil, err
+	}
 	more, err := c.checkLaunch(spec)
 	return append(warnings, more...), err
 }

@@ -187,6 +187,11 @@ type Role struct {
 	HealthChecks    []HealthCheck `json:"healthChecks,omitempty"`
 	ReadinessChecks []HealthCheck `json:"readinessChecks,omitempty"`
 
+	// Requirements is a pip requirements file in the upload. RequirementsCache names the folder in which
+	// each agent keeps what it has installed for the job's owner.
+	Requirements      string `json:"requirements,omitempty"`
+	RequirementsCache string `json:"requirementsCache,omitempty"`
+
 	Check               Check    `json:"check"`
 	Python              []string `json:"python,omitempty"`
 	CheckTimeoutSeconds int      `json:"checkTimeoutSeconds"`

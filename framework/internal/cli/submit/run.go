@@ -27,6 +27,7 @@ const (
 
 type runOptions struct {
 	id, mem           string
+	requirements      string
 	cpus              float64
 	gpus, workers, ps int
 	env, volumes      []string
@@ -36,7 +37,7 @@ type runOptions struct {
 // runFlags names the flag behind each field of the job that run makes.
 var runFlags = fieldFlags{
 	"id": "--id", "args": "the command", "cpus": "--cpus", "mem": "--mem", "gpus": "--gpus", "env": "--env",
-	"container": "--image", "container.volumes": "--volume",
+	"container": "--image", "container.volumes": "--volume", "tfmesos.requirements": "--requirements",
 	"tfmesos.roles.worker.instances": "--workers", "tfmesos.roles.ps.instances": "--ps",
 }
 
@@ -49,6 +50,7 @@ func runCommand(term *cmdutil.Terminal) *cobra.Command {
 No shell reads the command: its words reach the program as they are. It runs
 where submit would run it, and --upload brings your code along.`,
 		Example: `  tfmesos run --gpus 1 --image ` + pb.TensorFlowGPUImage + ` --upload . -- python train.py
+  tfmesos run --upload . --requirements requirements.txt -- python train.py
   tfmesos run --workers 4 --ps 1 --gpus 1 --upload . -- python train.py --task {task_index}
   tfmesos run --servers --workers 2 --ps 1`,
 	}
@@ -61,6 +63,7 @@ where submit would run it, and --upload brings your code along.`,
 	flags.StringVar(&o.mem, "mem", "", fmt.Sprintf("memory for each task: `MIB`, or a size such as 8g (default %d, or %d with GPUs)", runMem, runGPUMem))
 	flags.StringArrayVarP(&o.env, "env", "e", nil, "set `NAME=VALUE`, or pass on your own NAME; may be repeated")
 	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount `HOST[:CONTAINER][:ro]`; may be repeated")
+	flags.StringVar(&o.requirements, "requirements", "", "first install the packages of this pip requirements `FILE`, a path within --upload")
 	flags.IntVar(&o.workers, "workers", 0, "make a gang with `N` workers")
 	flags.IntVar(&o.ps, "ps", 0, "make a gang with `N` parameter servers, and one worker unless --workers is given")
 	flags.BoolVar(&o.servers, "servers", false, "in place of a command, run bare TensorFlow servers and print their targets")
@@ -100,6 +103,7 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 	}
 	made := newMadeJob(words)
 	made.Args, made.GPUs, made.Mem = words, o.gpus, runMem
+	made.Extension.Requirements = o.requirements
 	if given("cpus") {
 		made.CPUs = o.cpus
 	}

@@ -29,8 +29,9 @@ type madeJob struct {
 	Env       map[string]string `json:"env,omitempty"`
 	Container *madeContainer    `json:"container,omitempty"`
 	Extension struct {
-		Roles   map[string]madeRole `json:"roles,omitempty"`
-		Success string              `json:"success,omitempty"`
+		Roles        map[string]madeRole `json:"roles,omitempty"`
+		Success      string              `json:"success,omitempty"`
+		Requirements string              `json:"requirements,omitempty"`
 		// Only a dry run has these. Otherwise they travel as flags.
 		Sweep       []validSet `json:"sweep,omitempty"`
 		Array       int        `json:"array,omitempty"`

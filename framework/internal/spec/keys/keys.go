@@ -24,7 +24,7 @@ var (
 		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir", "after",
 	}
 	// InheritedFromExtension lists those that belong under tfmesos, or in a role.
-	InheritedFromExtension = []string{"check", "python", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices", "interactive"}
+	InheritedFromExtension = []string{"check", "python", "requirements", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices", "interactive"}
 	extensionKeys          = slices.Concat(Job, InheritedFromExtension, []string{"ulimits"})
 	dockerKeys             = []string{"image", "forcePullImage", "parameters", "privileged", "network"}
 
@@ -45,7 +45,7 @@ var (
 	ExtensionHints = doc.Hints{
 		"shm": "shmSize", "sharedmemorysize": "shmSize", "restartpolicy": "restart", "maxretries": "retries", "successpolicy": "success",
 		"gputype": "gpuModel", "gpumem": "gpuMemory", "vram": "gpuMemory", "spot": "preemptible", "gpu": "gpus",
-		"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel", "helper": "roles.NAME.helper",
+		"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel", "helper": "roles.NAME.helper", "pip": "requirements",
 	}.With("container.docker", "image")
 	ContainerHints = doc.Hints{}.With("docker", dockerKeys...).With("tfmesos", extensionKeys...)
 	DockerHints    = doc.Hints{"forcepull": "forcePullImage", "params": "parameters"}.

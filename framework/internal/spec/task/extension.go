@@ -1,6 +1,8 @@
 package task
 
 import (
+	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
@@ -26,6 +28,7 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 	}
 	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
 	role.Python, role.Interactive = readPython(f.Get("python")), f.Get("interactive").Bool(false)
+	role.Requirements = readRequirements(f.Get("requirements"))
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
 	models, memory := readModels(f.Get("gpuModel")), readGPUMemory(f.Get("gpuMemory"))
 	within := f.Get("requireGpuWithin").Seconds(0, TimeoutRange)
@@ -78,4 +81,19 @@ func readPython(v doc.Value) []string {
 		v.Refuse("is empty", "remove it, or write it like "+pythonExample)
 	}
 	return words
+}
+
+// readRequirements reads a path in the upload. An empty one lets a role do without its job's.
+func readRequirements(v doc.Value) string {
+	const fix = `name a pip requirements file in the folder of --upload, such as "requirements.txt"`
+	name, isText := v.Text()
+	switch {
+	case isText && v.Kind() != doc.String:
+		v.Refuse(v.Describe()+" is not a file's name", fix)
+	case name != "" && !filepath.IsLocal(name):
+		v.Refuse(v.Describe()+" is not a path within the upload", fix)
+	case name != "":
+		return path.Clean(name)
+	}
+	return ""
 }
