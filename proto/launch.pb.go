@@ -193,6 +193,8 @@ type Launch struct {
 	SandboxInputs []string `protobuf:"bytes,51,rep,name=sandbox_inputs,json=sandboxInputs,proto3" json:"sandbox_inputs,omitempty"`
 	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
+	// Run the command on a terminal, once a user has attached to it.
+	Interactive bool `protobuf:"varint,32,opt,name=interactive,proto3" json:"interactive,omitempty"`
 	// Run for as long as the command does.
 	HealthChecks []*HealthCheck `protobuf:"bytes,30,rep,name=health_checks,json=healthChecks,proto3" json:"health_checks,omitempty"`
 	Secrets      []*Secret      `protobuf:"bytes,40,rep,name=secrets,proto3" json:"secrets,omitempty"`
@@ -455,6 +457,13 @@ func (x *Launch) GetSandboxByDefault() bool {
 	return false
 }
 
+func (x *Launch) GetInteractive() bool {
+	if x != nil {
+		return x.Interactive
+	}
+	return false
+}
+
 func (x *Launch) GetHealthChecks() []*HealthCheck {
 	if x != nil {
 		return x.HealthChecks
@@ -634,7 +643,9 @@ func (x *Secret) GetPath() string {
 type Control struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every member of the task's gang has passed its check.
-	Start         bool `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	Start bool `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	// A user wants a way into the task.
+	Tunnel        *Tunnel `protobuf:"bytes,2,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -674,6 +685,13 @@ func (x *Control) GetStart() bool {
 		return x.Start
 	}
 	return false
+}
+
+func (x *Control) GetTunnel() *Tunnel {
+	if x != nil {
+		return x.Tunnel
+	}
+	return nil
 }
 
 // HealthCheck is a probe of a running command. Its times are in seconds.
@@ -960,7 +978,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/upload.proto\"\xb4\v\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/tunnel.proto\x1a\x12proto/upload.proto\"\xd6\v\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -1003,7 +1021,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\vstop_signal\x182 \x01(\tR\n" +
 	"stopSignal\x12%\n" +
 	"\x0esandbox_inputs\x183 \x03(\tR\rsandboxInputs\x12,\n" +
-	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x129\n" +
+	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x12 \n" +
+	"\vinteractive\x18  \x01(\bR\vinteractive\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
 	"\asecrets\x18( \x03(\v2\x0f.tfmesos.SecretR\asecrets\x12%\n" +
 	"\x0esecret_problem\x18) \x01(\tR\rsecretProblem\x12*\n" +
@@ -1021,9 +1040,10 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x06Secret\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\fR\x05value\x12\x1a\n" +
 	"\bvariable\x18\x02 \x01(\tR\bvariable\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\"\x1f\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"H\n" +
 	"\aControl\x12\x14\n" +
-	"\x05start\x18\x01 \x01(\bR\x05start\"\xd3\x03\n" +
+	"\x05start\x18\x01 \x01(\bR\x05start\x12'\n" +
+	"\x06tunnel\x18\x02 \x01(\v2\x0f.tfmesos.TunnelR\x06tunnel\"\xd3\x03\n" +
 	"\vHealthCheck\x120\n" +
 	"\x05probe\x18\x01 \x01(\x0e2\x1a.tfmesos.HealthCheck.ProbeR\x05probe\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1090,6 +1110,7 @@ var file_proto_launch_proto_goTypes = []any{
 	(*Install)(nil),        // 12: tfmesos.Install
 	(*Discover)(nil),       // 13: tfmesos.Discover
 	(*Pull)(nil),           // 14: tfmesos.Pull
+	(*Tunnel)(nil),         // 15: tfmesos.Tunnel
 }
 var file_proto_launch_proto_depIdxs = []int32{
 	9,  // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
@@ -1104,12 +1125,13 @@ var file_proto_launch_proto_depIdxs = []int32{
 	12, // 9: tfmesos.Launch.install:type_name -> tfmesos.Install
 	13, // 10: tfmesos.Launch.discover:type_name -> tfmesos.Discover
 	14, // 11: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	1,  // 12: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	15, // 12: tfmesos.Control.tunnel:type_name -> tfmesos.Tunnel
+	1,  // 13: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -1119,6 +1141,7 @@ func file_proto_launch_proto_init() {
 	}
 	file_proto_host_proto_init()
 	file_proto_server_proto_init()
+	file_proto_tunnel_proto_init()
 	file_proto_upload_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
