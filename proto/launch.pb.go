@@ -122,7 +122,7 @@ func (x HealthCheck_Probe) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HealthCheck_Probe.Descriptor instead.
 func (HealthCheck_Probe) EnumDescriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{4, 0}
+	return file_proto_launch_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Launch tells an executor what to run. It travels in TaskInfo.data, which
@@ -191,6 +191,8 @@ type Launch struct {
 	StopSignal string `protobuf:"bytes,50,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
 	// The sources of read-only volumes in the sandbox. Docker makes an empty folder of one that no fetch or upload has brought.
 	SandboxInputs []string `protobuf:"bytes,51,rep,name=sandbox_inputs,json=sandboxInputs,proto3" json:"sandbox_inputs,omitempty"`
+	// Set if packages are to be installed before the check.
+	Requirements *Requirements `protobuf:"bytes,80,opt,name=requirements,proto3" json:"requirements,omitempty"`
 	// Start in the sandbox if the image names no working folder, as Mesos's own containerizer would.
 	SandboxByDefault bool `protobuf:"varint,31,opt,name=sandbox_by_default,json=sandboxByDefault,proto3" json:"sandbox_by_default,omitempty"`
 	// Run the command on a terminal, once a user has attached to it.
@@ -203,9 +205,11 @@ type Launch struct {
 	// Keep the task to its user: no setuid program or file capability has an effect.
 	NoNewPrivileges bool `protobuf:"varint,42,opt,name=no_new_privileges,json=noNewPrivileges,proto3" json:"no_new_privileges,omitempty"`
 	// Each makes this a system task, which uses no other field but executor_digest.
-	Install       *Install  `protobuf:"bytes,23,opt,name=install,proto3" json:"install,omitempty"`
-	Discover      *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
-	Pull          *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
+	Install  *Install  `protobuf:"bytes,23,opt,name=install,proto3" json:"install,omitempty"`
+	Discover *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
+	Pull     *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
+	// The folder to make on the host, for one user's installed requirements.
+	MakeCache     string `protobuf:"bytes,81,opt,name=make_cache,json=makeCache,proto3" json:"make_cache,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +454,13 @@ func (x *Launch) GetSandboxInputs() []string {
 	return nil
 }
 
+func (x *Launch) GetRequirements() *Requirements {
+	if x != nil {
+		return x.Requirements
+	}
+	return nil
+}
+
 func (x *Launch) GetSandboxByDefault() bool {
 	if x != nil {
 		return x.SandboxByDefault
@@ -513,6 +524,77 @@ func (x *Launch) GetPull() *Pull {
 	return nil
 }
 
+func (x *Launch) GetMakeCache() string {
+	if x != nil {
+		return x.MakeCache
+	}
+	return ""
+}
+
+// Requirements are Python packages for a task's command.
+type Requirements struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A pip requirements file, relative to the upload's folder.
+	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// The job owner's cache on this agent, as the task sees it. Empty if the agent has none.
+	CacheDir string `protobuf:"bytes,2,opt,name=cache_dir,json=cacheDir,proto3" json:"cache_dir,omitempty"`
+	// The task's image, if any.
+	Image         string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Requirements) Reset() {
+	*x = Requirements{}
+	mi := &file_proto_launch_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Requirements) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Requirements) ProtoMessage() {}
+
+func (x *Requirements) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_launch_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Requirements.ProtoReflect.Descriptor instead.
+func (*Requirements) Descriptor() ([]byte, []int) {
+	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Requirements) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Requirements) GetCacheDir() string {
+	if x != nil {
+		return x.CacheDir
+	}
+	return ""
+}
+
+func (x *Requirements) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
 // Results are a task's places in its run's output folder. Paths are relative to that.
 type Results struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -528,7 +610,7 @@ type Results struct {
 
 func (x *Results) Reset() {
 	*x = Results{}
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +622,7 @@ func (x *Results) String() string {
 func (*Results) ProtoMessage() {}
 
 func (x *Results) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[1]
+	mi := &file_proto_launch_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +635,7 @@ func (x *Results) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Results.ProtoReflect.Descriptor instead.
 func (*Results) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{1}
+	return file_proto_launch_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Results) GetWorkDir() string {
@@ -590,7 +672,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +684,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[2]
+	mi := &file_proto_launch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +697,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{2}
+	return file_proto_launch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Secret) GetValue() []byte {
@@ -652,7 +734,7 @@ type Control struct {
 
 func (x *Control) Reset() {
 	*x = Control{}
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +746,7 @@ func (x *Control) String() string {
 func (*Control) ProtoMessage() {}
 
 func (x *Control) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[3]
+	mi := &file_proto_launch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +759,7 @@ func (x *Control) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Control.ProtoReflect.Descriptor instead.
 func (*Control) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{3}
+	return file_proto_launch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Control) GetStart() bool {
@@ -724,7 +806,7 @@ type HealthCheck struct {
 
 func (x *HealthCheck) Reset() {
 	*x = HealthCheck{}
-	mi := &file_proto_launch_proto_msgTypes[4]
+	mi := &file_proto_launch_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +818,7 @@ func (x *HealthCheck) String() string {
 func (*HealthCheck) ProtoMessage() {}
 
 func (x *HealthCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[4]
+	mi := &file_proto_launch_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +831,7 @@ func (x *HealthCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthCheck.ProtoReflect.Descriptor instead.
 func (*HealthCheck) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{4}
+	return file_proto_launch_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *HealthCheck) GetProbe() HealthCheck_Probe {
@@ -861,7 +943,7 @@ type GPU struct {
 
 func (x *GPU) Reset() {
 	*x = GPU{}
-	mi := &file_proto_launch_proto_msgTypes[5]
+	mi := &file_proto_launch_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +955,7 @@ func (x *GPU) String() string {
 func (*GPU) ProtoMessage() {}
 
 func (x *GPU) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[5]
+	mi := &file_proto_launch_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +968,7 @@ func (x *GPU) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPU.ProtoReflect.Descriptor instead.
 func (*GPU) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{5}
+	return file_proto_launch_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GPU) GetId() string {
@@ -932,7 +1014,7 @@ type Simulation struct {
 
 func (x *Simulation) Reset() {
 	*x = Simulation{}
-	mi := &file_proto_launch_proto_msgTypes[6]
+	mi := &file_proto_launch_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1026,7 @@ func (x *Simulation) String() string {
 func (*Simulation) ProtoMessage() {}
 
 func (x *Simulation) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_launch_proto_msgTypes[6]
+	mi := &file_proto_launch_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1039,7 @@ func (x *Simulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulation.ProtoReflect.Descriptor instead.
 func (*Simulation) Descriptor() ([]byte, []int) {
-	return file_proto_launch_proto_rawDescGZIP(), []int{6}
+	return file_proto_launch_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Simulation) GetDevDir() string {
@@ -978,7 +1060,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/tunnel.proto\x1a\x12proto/upload.proto\"\xd6\v\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/tunnel.proto\x1a\x12proto/upload.proto\"\xb0\f\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -1020,7 +1102,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x05peers\x181 \x03(\tR\x05peers\x12\x1f\n" +
 	"\vstop_signal\x182 \x01(\tR\n" +
 	"stopSignal\x12%\n" +
-	"\x0esandbox_inputs\x183 \x03(\tR\rsandboxInputs\x12,\n" +
+	"\x0esandbox_inputs\x183 \x03(\tR\rsandboxInputs\x129\n" +
+	"\frequirements\x18P \x01(\v2\x15.tfmesos.RequirementsR\frequirements\x12,\n" +
 	"\x12sandbox_by_default\x18\x1f \x01(\bR\x10sandboxByDefault\x12 \n" +
 	"\vinteractive\x18  \x01(\bR\vinteractive\x129\n" +
 	"\rhealth_checks\x18\x1e \x03(\v2\x14.tfmesos.HealthCheckR\fhealthChecks\x12)\n" +
@@ -1029,10 +1112,16 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x11no_new_privileges\x18* \x01(\bR\x0fnoNewPrivileges\x12*\n" +
 	"\ainstall\x18\x17 \x01(\v2\x10.tfmesos.InstallR\ainstall\x12-\n" +
 	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
-	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x1a6\n" +
+	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x12\x1d\n" +
+	"\n" +
+	"make_cache\x18Q \x01(\tR\tmakeCache\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"U\n" +
+	"\fRequirements\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x1b\n" +
+	"\tcache_dir\x18\x02 \x01(\tR\bcacheDir\x12\x14\n" +
+	"\x05image\x18\x03 \x01(\tR\x05image\"j\n" +
 	"\aResults\x12\x19\n" +
 	"\bwork_dir\x18\x01 \x01(\tR\aworkDir\x12!\n" +
 	"\finstance_dir\x18\x02 \x01(\tR\vinstanceDir\x12!\n" +
@@ -1093,45 +1182,47 @@ func file_proto_launch_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_proto_launch_proto_goTypes = []any{
 	(Check)(0),             // 0: tfmesos.Check
 	(HealthCheck_Probe)(0), // 1: tfmesos.HealthCheck.Probe
 	(*Launch)(nil),         // 2: tfmesos.Launch
-	(*Results)(nil),        // 3: tfmesos.Results
-	(*Secret)(nil),         // 4: tfmesos.Secret
-	(*Control)(nil),        // 5: tfmesos.Control
-	(*HealthCheck)(nil),    // 6: tfmesos.HealthCheck
-	(*GPU)(nil),            // 7: tfmesos.GPU
-	(*Simulation)(nil),     // 8: tfmesos.Simulation
-	nil,                    // 9: tfmesos.Launch.EnvEntry
-	(*Upload)(nil),         // 10: tfmesos.Upload
-	(*Server)(nil),         // 11: tfmesos.Server
-	(*Install)(nil),        // 12: tfmesos.Install
-	(*Discover)(nil),       // 13: tfmesos.Discover
-	(*Pull)(nil),           // 14: tfmesos.Pull
-	(*Tunnel)(nil),         // 15: tfmesos.Tunnel
+	(*Requirements)(nil),   // 3: tfmesos.Requirements
+	(*Results)(nil),        // 4: tfmesos.Results
+	(*Secret)(nil),         // 5: tfmesos.Secret
+	(*Control)(nil),        // 6: tfmesos.Control
+	(*HealthCheck)(nil),    // 7: tfmesos.HealthCheck
+	(*GPU)(nil),            // 8: tfmesos.GPU
+	(*Simulation)(nil),     // 9: tfmesos.Simulation
+	nil,                    // 10: tfmesos.Launch.EnvEntry
+	(*Upload)(nil),         // 11: tfmesos.Upload
+	(*Server)(nil),         // 12: tfmesos.Server
+	(*Install)(nil),        // 13: tfmesos.Install
+	(*Discover)(nil),       // 14: tfmesos.Discover
+	(*Pull)(nil),           // 15: tfmesos.Pull
+	(*Tunnel)(nil),         // 16: tfmesos.Tunnel
 }
 var file_proto_launch_proto_depIdxs = []int32{
-	9,  // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
-	7,  // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
+	10, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
+	8,  // 1: tfmesos.Launch.gpus:type_name -> tfmesos.GPU
 	0,  // 2: tfmesos.Launch.check:type_name -> tfmesos.Check
-	8,  // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
-	10, // 4: tfmesos.Launch.upload:type_name -> tfmesos.Upload
-	11, // 5: tfmesos.Launch.server:type_name -> tfmesos.Server
-	3,  // 6: tfmesos.Launch.results:type_name -> tfmesos.Results
-	6,  // 7: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
-	4,  // 8: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
-	12, // 9: tfmesos.Launch.install:type_name -> tfmesos.Install
-	13, // 10: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	14, // 11: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	15, // 12: tfmesos.Control.tunnel:type_name -> tfmesos.Tunnel
-	1,  // 13: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 3: tfmesos.Launch.simulation:type_name -> tfmesos.Simulation
+	11, // 4: tfmesos.Launch.upload:type_name -> tfmesos.Upload
+	12, // 5: tfmesos.Launch.server:type_name -> tfmesos.Server
+	4,  // 6: tfmesos.Launch.results:type_name -> tfmesos.Results
+	3,  // 7: tfmesos.Launch.requirements:type_name -> tfmesos.Requirements
+	7,  // 8: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
+	5,  // 9: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
+	13, // 10: tfmesos.Launch.install:type_name -> tfmesos.Install
+	14, // 11: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	15, // 12: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	16, // 13: tfmesos.Control.tunnel:type_name -> tfmesos.Tunnel
+	1,  // 14: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -1149,7 +1240,7 @@ func file_proto_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_launch_proto_rawDesc), len(file_proto_launch_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -47,6 +47,7 @@ const (
 	NoShell         Code = "no-shell"
 	CommandNotFound Code = "command-not-found"
 	CannotStart     Code = "cannot-start"
+	Requirements    Code = "requirements-failed"
 )
 
 // Causes of a failed check.

@@ -55,6 +55,8 @@ type Launch struct {
 	AwaitStart bool
 	// Upload is the id of the archive in whose folder the command starts, if any.
 	Upload string
+	// HasCache says that the agent has the folder of Role.RequirementsCache.
+	HasCache bool
 	// Results is nil for a system task.
 	Results *job.Results
 	// Inputs are the dependencies' output folders that must exist, and Peers the hosts of a gang's members.
@@ -77,12 +79,13 @@ const StandInAgent = "AGENT-ID"
 // SystemKind is what a system task does: one that the scheduler runs for itself.
 type SystemKind string
 
-// The kinds of system task. The first three run on the host, with no container: the
+// The kinds of system task. All but Check run on the host, with no container: the
 // agent's registration timeout, which cuts a launch's own pull short, ends once they start.
 const (
 	Install  SystemKind = "install"
 	Discover SystemKind = "discover"
 	Pull     SystemKind = "pull"
+	Cache    SystemKind = "cache"
 	Check    SystemKind = "check"
 )
 
