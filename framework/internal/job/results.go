@@ -24,6 +24,9 @@ type Results struct {
 func (r *Run) ResultsOf(task *Task) Results {
 	index := strconv.Itoa(task.Index)
 	results := Results{SubmittedAt: r.SubmittedAt}
+	if r.Resume != nil { // the copied files are an earlier run's
+		results.SubmittedAt = r.Resume.CopiedAt
+	}
 	if !r.Spec.DiscardWorkDir {
 		results.WorkDir = path.Join(KeptWorkDirs, task.Role+"-"+index)
 	}

@@ -41,6 +41,9 @@ type Run struct {
 	After []string `json:"after,omitempty"`
 	// Request is set on the first run of each job that a request with an Idempotency-Key made.
 	Request *Request `json:"request,omitempty"`
+	// RerunOf is the ID of the run that it was made from, if any. Resume is set if it starts with another's files.
+	RerunOf string  `json:"rerunOf,omitempty"`
+	Resume  *Resume `json:"resume,omitempty"`
 	// StartedAt is when its first command started.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 

@@ -133,6 +133,8 @@ type Attempt struct {
 	HealthAt     time.Time `json:"healthAt,omitzero"`
 	// ContainerIP is the address of a container that has a Network, once its executor has reported.
 	ContainerIP string `json:"containerIp,omitempty"`
+	// ImageDigest names the very image of its container, if its executor could tell: REPOSITORY@DIGEST, or the image's id.
+	ImageDigest string `json:"imageDigest,omitempty"`
 
 	LaunchedAt time.Time `json:"launchedAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`

@@ -66,6 +66,8 @@ type Status struct {
 	HealthReason string
 	// ContainerIP is the address of a container on a network of its own.
 	ContainerIP string
+	// ImageDigest is that of job.Attempt.
+	ImageDigest string
 	// BusyGPUs are those that another scheduler's task had locked.
 	BusyGPUs []string
 	// IsolatedGPUs are those that Mesos's isolator chose.

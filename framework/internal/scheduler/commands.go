@@ -56,6 +56,16 @@ func (c Kill) apply(s *Scheduler) error {
 	return nil
 }
 
+// Resumed says that a run has its copy of an earlier run's output folder, or else why it has not.
+type Resumed struct{ RunID, Failure string }
+
+func (c Resumed) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	if r := s.state.Run(c.RunID); r != nil && r.Result == nil {
+		s.lifecycle.Resumed(r, c.Failure)
+	}
+	return nil
+}
+
 // Interrupt stops every task, and has nothing launch any more. The tasks run again at no cost under the next scheduler.
 type Interrupt struct{}
 

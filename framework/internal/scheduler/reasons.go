@@ -112,6 +112,8 @@ func (e *explainer) whyWaiting(r *state.Run) string {
 
 func whyBlocked(r *state.Run) string {
 	switch dependency := r.WaitsFor(); {
+	case r.Resume.Pending():
+		return "Copying the output folder of run " + r.Resume.Run
 	case dependency != nil && dependency.Spec().IsService():
 		return fmt.Sprintf("Waiting for %s to be ready", dependency.Spec().ID)
 	case dependency != nil:

@@ -224,6 +224,7 @@ func (o *oracle) collided(t *task, c *card) {
 func (o *oracle) started(t *task) {
 	if run := o.run(t.slot.runID); run != nil {
 		o.checkInputs(run, t)
+		o.checkDependency(run, t)
 		o.checkAtMostOnce(run, t)
 	}
 	for _, id := range t.gang {

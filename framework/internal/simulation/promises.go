@@ -24,6 +24,16 @@ func (o *oracle) checkInputs(run *job.Run, t *task) {
 	o.inputs[run.Submission] = input
 }
 
+// checkDependency takes a task whose command starts. A sweep that has failed may have been retried since, and a service need only be up.
+func (o *oracle) checkDependency(run *job.Run, t *task) {
+	for _, id := range run.After {
+		if input := o.run(id); input != nil && input.Service == nil && input.Spec.Sweep == nil {
+			o.require(input.Result != nil && (run.Spec.AfterAny || input.Result.State == job.Succeeded), SameInputs, "%s starts, and %s is %s", t.TaskID, id, input.State())
+			o.counts["starts after a dependency that "+string(input.State())]++
+		}
+	}
+}
+
 // checkAtMostOnce takes a task whose command starts.
 func (o *oracle) checkAtMostOnce(run *job.Run, t *task) {
 	if !run.Spec.AtMostOnce || run.Spec.Preemptible || t.Role.Helper {

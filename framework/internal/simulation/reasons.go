@@ -60,7 +60,7 @@ func (o *oracle) plausible(run *job.Run, reason string) bool {
 	case dependency != nil:
 		o.counts["reasons that name a dependency"]++
 		return slices.Contains(run.Spec.Dependencies, dependency[1]) && slices.ContainsFunc(o.runs, func(other *job.Run) bool {
-			return other.Spec.ID == dependency[1] && (other.Result == nil || other.Result.State != job.Succeeded)
+			return other.Spec.ID == dependency[1] && (other.Result == nil || other.Result.State != job.Succeeded && !run.Spec.AfterAny)
 		})
 	case says("in use", "is using"):
 		o.counts["reasons that say in use"]++

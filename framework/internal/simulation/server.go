@@ -83,7 +83,7 @@ func (s *server) load() {
 	s.require(err == nil, RunsSurvive, "the store cannot be read: %v", err)
 	s.scheduler = scheduler.New(s.config, snapshot)
 	s.control = control.New(control.Config{
-		Sharing: s.config.Sharing, Outputs: noFolders{}, Now: s.now, NewID: func() string { return s.newID("r") },
+		Sharing: s.config.Sharing, Outputs: noFolders{}, Now: s.now, NewID: func() string { return s.newID("r") + "x" }, // none starts with another
 	}, s, snapshot)
 	s.oracle.loaded(snapshot)
 }

@@ -42,7 +42,7 @@ func (u *users) deploy(id string) {
 	}
 	if len(u.jobIDs) > 0 && u.chance(0.25) {
 		if other := pick(u, u.jobIDs...); other != id {
-			spec.Dependencies = []string{other}
+			spec.Dependencies, spec.AfterAny = []string{other}, u.chance(0.3)
 		}
 	}
 	verb, replaces := "starts a service", slices.ContainsFunc(u.services(), func(run *job.Run) bool { return run.Spec.ID == id })

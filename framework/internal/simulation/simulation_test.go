@@ -100,7 +100,7 @@ func TestSeeds(t *testing.T) {
 		"a user scales", "a user replaces a service", "a user restarts", "services that converged", "runs pruned",
 		"attempts preempted", "preemptions for a single task", "launches ahead of another user",
 		"reasons that name a dependency", "reasons that say in use",
-		"commands that may start only once", "launches under a constraint", "experiments with an input",
+		"commands that may start only once", "launches under a constraint", "experiments with an input", "starts after a dependency that failed",
 	} {
 		require.Positive(t, total[name], name)
 	}

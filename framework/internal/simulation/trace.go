@@ -22,8 +22,8 @@ func describeSpec(spec *job.Spec) string {
 	for _, role := range spec.Roles {
 		text += fmt.Sprintf(" %d × %s (%s, %d GPUs, image %q)", role.Instances, role.Name, role.Cmd, role.GPUs, role.Image())
 	}
-	return text + fmt.Sprintf(", restart %q × %d, lostRetries %d, timeout %d, priority %d, preemptible %t, owner %q, after %v",
-		spec.Restart, spec.Retries, spec.LostRetries, spec.TimeoutSeconds, spec.Priority, spec.Preemptible, spec.Owner, spec.Dependencies)
+	return text + fmt.Sprintf(", restart %q × %d, lostRetries %d, timeout %d, priority %d, preemptible %t, owner %q, after %v, however they end %t",
+		spec.Restart, spec.Retries, spec.LostRetries, spec.TimeoutSeconds, spec.Priority, spec.Preemptible, spec.Owner, spec.Dependencies, spec.AfterAny)
 }
 
 func (s *server) traceEvent(event msg.Event) {

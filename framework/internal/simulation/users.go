@@ -124,7 +124,7 @@ func (u *users) spec() (spec job.Spec, kind string) {
 	if len(u.jobIDs) > 0 && u.chance(0.1) {
 		spec.ID = pick(u, u.jobIDs...) // perhaps another user's
 	} else if len(u.jobIDs) > 0 && u.chance(0.25) {
-		spec.Dependencies = []string{pick(u, u.jobIDs...)}
+		spec.Dependencies, spec.AfterAny = []string{pick(u, u.jobIDs...)}, u.chance(0.3)
 		spec.Owner = cmp.Or(u.owners[spec.Dependencies[0]], spec.Owner)
 	}
 	if spec.Restart = pick(u, job.RestartNever, job.RestartNever, job.RestartOnFailure, job.RestartAlways); spec.Restart != job.RestartNever {
@@ -264,7 +264,7 @@ func refusedLikeABadImage(task *job.Task) bool {
 func (u *users) mustSucceed(run *job.Run) bool {
 	spec := &run.Spec
 	sound := run.Service == nil && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Cmd != succeeds && role.Name != job.PSRole && !role.Helper })
-	patient := spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && len(spec.Dependencies) == 0 && !run.KillRequested
+	patient := spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && (len(spec.Dependencies) == 0 || spec.AfterAny) && !run.KillRequested
 	// A server waits for a faulty GPU to be mended. A scheduler that ends with its jobs does not.
 	outlastsFaults := u.server.config.Fleet.Server || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
 	mayLookUnsound := u.counts["a GPU breaks"] > 0 || slices.ContainsFunc(run.Tasks, refusedLikeABadImage)

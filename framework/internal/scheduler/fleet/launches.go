@@ -26,6 +26,9 @@ func (f *Fleet) Started(a *state.Attempt) {
 	}
 	if on := f.agents[a.AgentID]; on != nil && a.Role().Container != nil && !a.Isolated {
 		f.image(on, a.Role().Image()).present, on.executor.misses = true, 0
+		if a.ImageDigest != "" { // by which a rerun will ask for it
+			f.image(on, a.ImageDigest).present = true
+		}
 	}
 }
 

@@ -96,6 +96,18 @@ func (l *Lifecycle) ReleaseDependants(sub *state.Submission) {
 	}
 }
 
+// Resumed lets a run start that has waited for its copy of an earlier run's output folder, or fails it.
+func (l *Lifecycle) Resumed(r *state.Run, failure string) {
+	if failure != "" {
+		l.Terminate(r, job.Failed, failure)
+		return
+	}
+	r.Edit().Resume = &job.Resume{Run: r.Resume.Run, Dir: r.Resume.Dir, CopiedAt: l.driver.Now} // readers share the old one
+	l.queues.Join(r)
+	l.state.Touch(r.Spec.ID)
+	l.Finish(r)
+}
+
 // followDependencies fails a run whose dependency has. If that was to replace a service, the old instances serve on.
 func (l *Lifecycle) followDependencies(r *state.Run) {
 	if failed := r.FailedDependency(); failed != nil && !r.Terminating() {

@@ -52,6 +52,9 @@ func (l *Lifecycle) note(a *state.Attempt, status msg.Status) {
 	if a.ContainerIP == "" && status.ContainerIP != "" {
 		a.Edit().ContainerIP = status.ContainerIP
 	}
+	if a.ImageDigest == "" && status.ImageDigest != "" && a.Role().Container != nil {
+		a.Edit().ImageDigest = status.ImageDigest
+	}
 	if status.Healthy != nil && (a.Healthy == nil || *a.Healthy != *status.Healthy) {
 		record := a.Edit()
 		record.Healthy, record.HealthReason, record.HealthAt = status.Healthy, status.HealthReason, l.driver.Now

@@ -60,7 +60,7 @@ func (l *Lifecycle) Check(records []*job.Run, mayReplace bool) (after [][]string
 }
 
 // bind chooses a submission of each of a new run's dependencies: the one that comes with it, or else the one
-// that the record has kept from an earlier run, unless that has failed, or else the latest.
+// that the record has kept from an earlier run, unless it cannot start after that, or else the latest.
 func (l *Lifecycle) bind(record *job.Run, incoming map[string]string) (after []string, err error) {
 	waitsForIt := l.state.WaitingFor(record.Submission)
 	for i, id := range record.Spec.Dependencies {
@@ -73,7 +73,7 @@ func (l *Lifecycle) bind(record *job.Run, incoming map[string]string) (after []s
 			if kept := l.state.Dependency(record.After[i]); kept == nil {
 				return nil, refusal.Conflict.Because("job %s read run %s of %s, which has been pruned; submit it again, to read the latest run",
 					record.Spec.ID, record.After[i], id)
-			} else if !kept.Failed() {
+			} else if !kept.Failed() || record.Spec.AfterAny {
 				input = kept
 			}
 		}
@@ -90,7 +90,7 @@ func (l *Lifecycle) bind(record *job.Run, incoming map[string]string) (after []s
 
 // checkReplacement refuses a service's new definition that could never start.
 func (l *Lifecycle) checkReplacement(record *job.Run, after []string) error {
-	if v := l.state.Service(record.Spec.ID); v == nil || v.Current.Terminating() {
+	if v := l.state.Service(record.Spec.ID); v == nil || v.Current.Terminating() || record.Spec.AfterAny {
 		return nil
 	}
 	failed := slices.IndexFunc(after, func(id string) bool { return l.state.Submission(id) != nil && l.state.Submission(id).Failed() })

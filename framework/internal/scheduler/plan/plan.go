@@ -105,8 +105,8 @@ func (c *cycle) visit(at *queue.Cursor) queue.Progress {
 // serve launches the queue's next task or gang, or else reserves room for it.
 func (c *cycle) serve(at *queue.Cursor, s *search) queue.Progress {
 	r := at.Run
-	if r.WaitsFor() != nil {
-		c.p.Queues.Leave(r) // until its dependency ends
+	if r.LacksFiles() {
+		c.p.Queues.Leave(r) // until it has them
 		return queue.NextRun
 	}
 	if r.SweepIsFull(s.reserved) {

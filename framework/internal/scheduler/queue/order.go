@@ -116,7 +116,7 @@ func (q *Queues) Order(most int) (runs []*state.Run) {
 		switch {
 		case len(runs) == most:
 			return QueueDone
-		case c.Passed > 0 || c.Run.WaitsFor() != nil:
+		case c.Passed > 0 || c.Run.LacksFiles():
 			return NextRun
 		}
 		runs, c.Passed = append(runs, c.Run), 1

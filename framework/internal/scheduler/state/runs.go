@@ -178,7 +178,10 @@ func (r *Run) SweepIsFull(more int) bool {
 }
 
 // Blocked reports whether the run waits for something other than offers.
-func (r *Run) Blocked() bool { return r.WaitsFor() != nil || r.SweepIsFull(0) }
+func (r *Run) Blocked() bool { return r.LacksFiles() || r.SweepIsFull(0) }
+
+// LacksFiles reports whether the run waits for a dependency, or for its copy of an earlier run's output folder.
+func (r *Run) LacksFiles() bool { return r.WaitsFor() != nil || r.Resume.Pending() }
 
 // OnlyHelpersWait reports whether the run is a gang that goes on while some of its helpers wait to run again.
 func (r *Run) OnlyHelpersWait() bool {
