@@ -284,12 +284,13 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	tail, stdoutTail := run.NewTail(lastErrorBytes), run.NewTail(lastErrorBytes)
 	stdout, flushStdout := t.masked(io.MultiWriter(stdoutTail, t.stdout))
 	stderr, flushStderr := t.masked(io.MultiWriter(tail, &monitor.Log, t.stderr))
-	work := t.watchWorkDir(env)
+	work, finishMetrics := t.watchWorkDir(env), t.followMetrics()
 	process, err := run.Start(run.Spec{
 		Argv: argv, Env: env, Inherit: locks,
 		Stdout: stdout, Stderr: stderr,
 	})
 	if err != nil {
+		finishMetrics()
 		outcome := startOutcome(t.launch, argv[0], env, err)
 		outcome.Reason = cmp.Or(windowsLineEnds(argv[:1], env, true), outcome.Reason)
 		return outcome
@@ -302,6 +303,7 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	stopImports()
 	flushStdout()
 	flushStderr()
+	finishMetrics()
 	t.found.Usage = monitor.Usage()
 
 	outcome := t.stopOutcome()
