@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 
 	"github.com/sirupsen/logrus"
@@ -46,6 +44,8 @@ type OwnFramework struct {
 	Client  *client.Client
 	term    *cmdutil.Terminal
 	scratch string
+	// stopServing is nil until there is a Client.
+	stopServing func() error
 }
 
 // StartOwnFramework returns once the framework knows its agents.
@@ -77,7 +77,7 @@ func StartOwnFramework(ctx context.Context, term *cmdutil.Terminal, config app.C
 		f.CloseOrWarn()
 		return nil, err
 	}
-	f.Client.HTTP = &http.Client{Transport: inProcess{f.Handler}}
+	f.Client.HTTP, f.stopServing = serveInProcess(f.Handler)
 	return f, nil
 }
 
@@ -85,6 +85,9 @@ func StartOwnFramework(ctx context.Context, term *cmdutil.Terminal, config app.C
 func (f *OwnFramework) CloseOrWarn() {
 	if err := f.Close(); err != nil {
 		f.term.Say("warning: %v", err)
+	}
+	if f.stopServing != nil {
+		_ = f.stopServing() // pipes close without fail
 	}
 	_ = os.RemoveAll(f.scratch) // a container may have left root's files
 }
@@ -103,16 +106,4 @@ type plainFormatter struct{}
 
 func (plainFormatter) Format(entry *logrus.Entry) ([]byte, error) {
 	return fmt.Appendf(nil, "tfmesos: %s: %s\n", entry.Level, cmdutil.Printable(entry.Message)), nil
-}
-
-// inProcess reaches the API without a port, which other users of the machine could reach too.
-type inProcess struct{ handler http.Handler }
-
-func (p inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
-	recorder := httptest.NewRecorder()
-	p.handler.ServeHTTP(recorder, req.Clone(req.Context()))
-	if err := req.Context().Err(); err != nil {
-		return nil, err
-	}
-	return recorder.Result(), nil
 }
