@@ -20,8 +20,8 @@ import (
 
 const (
 	interval = time.Second
-	// Values that stay the same are sent again, since Mesos may drop a message: soon, and then now and then.
-	firstRepeat, laterRepeat = 3 * time.Second, 30 * time.Second
+	// Values that stay the same are sent again, since a message may be lost. The pause doubles each time.
+	firstRepeat, longestRepeat = 2 * time.Second, 30 * time.Second
 	// finishWithin bounds how long an ended command's files are read on.
 	finishWithin = 30 * time.Second
 )
@@ -61,17 +61,18 @@ func Follow(ctx context.Context, dir string, mask func(string) string, log func(
 // Watch sends the metrics whenever they have changed, until ctx ends.
 func (l *Live) Watch(ctx context.Context, send func([]*pb.Metric)) {
 	var sent []*pb.Metric
-	var repeatAt time.Time
+	var sentAt time.Time
+	var repeatAfter time.Duration
 	for pause := interval; wait.Sleep(ctx, pause); {
 		if pause = interval; !l.read(ctx) {
 			pause = 0
 		}
 		switch metrics := l.metrics(); {
 		case !slices.EqualFunc(metrics, sent, func(a, b *pb.Metric) bool { return proto.Equal(a, b) }):
-			sent, repeatAt = metrics, time.Now().Add(firstRepeat)
+			sent, sentAt, repeatAfter = metrics, time.Now(), firstRepeat
 			send(sent)
-		case len(sent) > 0 && time.Now().After(repeatAt):
-			repeatAt = time.Now().Add(laterRepeat)
+		case len(sent) > 0 && time.Since(sentAt) >= repeatAfter:
+			sentAt, repeatAfter = time.Now(), min(2*repeatAfter, longestRepeat)
 			send(sent)
 		}
 	}
