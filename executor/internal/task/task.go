@@ -166,6 +166,8 @@ func (t *Task) run() *pb.Outcome {
 		return t.discover()
 	case t.launch.Pull != nil:
 		return t.pull()
+	case t.launch.MakeCache != "":
+		return t.makeCache()
 	}
 	return t.runJob()
 }
@@ -215,6 +217,13 @@ func (t *Task) runJob() *pb.Outcome {
 	plan := newPlan(t.launch, t.host, env)
 	t.prepareOutput()
 
+	check := probe.Check{Launch: t.launch, Allocation: allocation, Command: t.toCheck(plan), Env: env, Executor: t.host.Executor, Entrypoint: plan.entrypoint, Locks: locks}
+	removePackages, failure := t.installRequirements(check)
+	defer removePackages()
+	if failure != nil {
+		return failure
+	}
+
 	monitor := usage.NewMonitor(t.launch, allocation, env)
 	if unfit := monitor.Before(t.term); unfit != nil && t.term.Err() == nil {
 		return unfit
@@ -223,7 +232,7 @@ func (t *Task) runJob() *pb.Outcome {
 		t.progress(t.status(driver.Starting, &pb.Report{Ready: true}))
 		t.awaitStart()
 	}
-	mismatch := t.check(probe.Check{Launch: t.launch, Allocation: allocation, Command: t.toCheck(plan), Env: env, Executor: t.host.Executor, Entrypoint: plan.entrypoint, Locks: locks})
+	mismatch := t.check(check)
 	if t.term.Err() != nil {
 		return t.stopOutcome()
 	}
