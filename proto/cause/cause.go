@@ -17,6 +17,7 @@ const (
 	Signal      Code = "signal"
 	OutOfMemory Code = "out-of-memory"
 	Unhealthy   Code = "unhealthy"    // killed by the executor, for failing a health check
+	Abandoned   Code = "abandoned"    // killed by the executor, since nobody was attached to its terminal
 	GPUUnused   Code = "gpu-unused"   // under tfmesos.requireGpuWithin
 	ResultsLost Code = "results-lost" // it succeeded, but its files could not be put in the output folder
 )

@@ -145,6 +145,7 @@ func executorLaunch(launch msg.Launch, access gpu.Access) *tfmesospb.Launch {
 		message.Results = &tfmesospb.Results{WorkDir: r.WorkDir, InstanceDir: r.InstanceDir, SubmittedAt: r.SubmittedAt.UnixNano()}
 	}
 	message.RequireGpuWithinSeconds = uint32(role.RequireGPUWithinSeconds)
+	message.Interactive = role.Interactive
 	if role.Container == nil {
 		message.Args = role.Args
 		return message
