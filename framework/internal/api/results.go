@@ -19,8 +19,14 @@ func (s *Server) getResults(w http.ResponseWriter, r *http.Request) error {
 	sweep := list.Jobs[0]
 	column, descending := strings.CutPrefix(r.URL.Query().Get("sort"), "-")
 	value := valueIn(column)
+	if best, largest := sheet.Best(column); best != nil {
+		value, descending, sweep = best, descending != largest, sheet.WithBest(sweep, column)
+		if !slices.Contains(sheet.MetricNames(sweep), column) {
+			warningsOf(r).add("no experiment has %.100q to sort by", column)
+		}
+	}
 	if value == nil {
-		return failure(http.StatusBadRequest, "sort is %q; give index, state, time, params.NAME or metrics.NAME", column)
+		return failure(http.StatusBadRequest, "sort is %q; give index, state, time, params.NAME, metrics.NAME, min:NAME or max:NAME", column)
 	}
 	if kind, name, _ := strings.Cut(column, "."); kind == "params" && !slices.Contains(sweep.Parameters, name) ||
 		kind == "metrics" && !slices.Contains(sheet.MetricNames(sweep), name) {

@@ -101,7 +101,8 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 		view.FailedFirst = first.FirstFailed().Name()
 	}
 	if spec.Sweep == nil {
-		view.Metrics = viewMetrics(first.Metrics())
+		metrics := metricsOf(first)
+		view.Metrics, view.MetricRanges = latest(metrics), ranges(metrics)
 	} else {
 		j.addExperiments(&view, reasons, forOwner)
 	}
@@ -115,9 +116,10 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 	}
 	named := map[string]bool{}
 	for _, run := range j.Runs {
+		metrics := metricsOf(run)
 		experiment := client.Experiment{
 			Index: run.Experiment, State: client.JobState(run.State()), Starting: starting(run), Run: run.ID, OutputDir: run.OutputDir,
-			Params: map[string]string{}, Metrics: viewMetrics(run.Metrics()), StartedAt: run.StartedAt,
+			Params: map[string]string{}, Metrics: latest(metrics), MetricRanges: ranges(metrics), StartedAt: run.StartedAt,
 		}
 		if run.Result != nil {
 			experiment.EndedAt = run.Result.At
@@ -152,28 +154,17 @@ func varyingParams(runs []*job.Run) map[string]bool {
 	return varying
 }
 
-func viewMetrics(reported []job.Metric) map[string]any {
-	metrics := map[string]any{}
-	for _, metric := range reported {
-		if metrics[metric.Name] = metric.Text; metric.Number != nil {
-			metrics[metric.Name] = *metric.Number
-		}
-	}
-	return metrics
-}
-
 func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 	view := client.Task{Role: task.Role, Index: task.Index}
 	attempts := task.Attempts
+	var final []job.Metric
 	if len(attempts) > 0 {
 		view.DroppedAttempts = max(0, attempts[0].Number-1)
 	}
 	if last := task.Last(); last != nil && last.State == task.State {
 		view.Attempt, attempts = viewAttempt(last, withLogs), attempts[:len(attempts)-1]
 		view.IP, view.KeptDir = last.IP(role), last.KeptDir // an earlier attempt's has been renamed
-		if len(last.Metrics) > 0 {
-			view.Metrics = viewMetrics(last.Metrics)
-		}
+		final = last.Metrics
 		for _, e := range role.Endpoints(last.Ports) {
 			view.Endpoints = append(view.Endpoints, client.Endpoint{
 				Name: e.Name, Address: last.Reach(role, e), HostPort: e.HostPort, ContainerPort: e.ContainerPort, Protocol: e.Protocol,
@@ -182,6 +173,9 @@ func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 	} else {
 		// The task waits for its next attempt, or was killed while it did.
 		view.Attempt = viewAttempt(&job.Attempt{Number: task.NextNumber(), State: task.State}, withLogs)
+	}
+	if metrics := reported(final, task); len(metrics) > 0 {
+		view.Metrics = latest(metrics)
 	}
 	for _, attempt := range attempts {
 		view.Earlier = append(view.Earlier, viewAttempt(attempt, withLogs))

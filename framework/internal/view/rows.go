@@ -65,6 +65,8 @@ func (j *Job) newRow() client.JobRow {
 	}
 	if spec.Sweep != nil {
 		r.Experiments = len(j.Runs)
+	} else if metrics := metricsOf(j.Runs[0]); len(metrics) > 0 {
+		r.Metrics = latest(metrics)
 	}
 	if r.State.Ended() {
 		r.EndedAt = t.endedAt

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -23,7 +24,7 @@ const maxMetricColumns = 8
 // AddSortFlag returns a printer that obeys --sort.
 func AddSortFlag(cmd *cobra.Command, term *cmdutil.Terminal) *Printer {
 	p := &Printer{Terminal: term}
-	cmd.Flags().StringVar(&p.sortBy, "sort", "", "rank a sweep's experiments by the metric or parameter `NAME`, the smallest first; -NAME for the largest")
+	cmd.Flags().StringVar(&p.sortBy, "sort", "", "rank a sweep's experiments by the metric or parameter `NAME`, the smallest first; -NAME for the largest; min:NAME or max:NAME by a metric's best value")
 	return p
 }
 
@@ -32,6 +33,22 @@ func shortMetric(value any) string {
 		return strconv.FormatFloat(number, 'g', 5, 64)
 	}
 	return cmp.Or(sheet.Text(value), "-")
+}
+
+// FewMetrics lists those that fit in a row of a table: the step, the loss and the accuracy, or others in their place.
+func FewMetrics(metrics map[string]any) string {
+	const most = 3
+	names := slices.Sorted(maps.Keys(metrics))
+	usual := slices.DeleteFunc([]string{"step", "loss", "accuracy"}, func(name string) bool { return metrics[name] == nil })
+	names = slices.Concat(usual, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(usual, name) }))
+	var pairs []string
+	for _, name := range names[:min(len(names), most)] {
+		pairs = append(pairs, name+" "+shortMetric(metrics[name]))
+	}
+	if len(names) > most {
+		pairs = append(pairs, "…")
+	}
+	return cmp.Or(strings.Join(pairs, ", "), "-")
 }
 
 func printExperiments(w io.Writer, job client.Job, sortedBy string) {

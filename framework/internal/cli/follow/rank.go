@@ -13,21 +13,27 @@ import (
 type column struct {
 	name   string
 	metric bool
+	// best is set for min:NAME and max:NAME, and largest for the second.
+	best    func(client.Experiment) any
+	largest bool
 }
 
-// findColumn takes a metric's name, a parameter's, or either as metrics.NAME or params.NAME.
+// findColumn takes a metric's name, a parameter's, either as metrics.NAME or params.NAME, or a metric's after min: or max:.
 func findColumn(job client.Job, name string) (column, bool) {
 	metrics := sheet.MetricNames(job)
-	for _, c := range []column{{name, true}, {name, false}, {strings.TrimPrefix(name, "metrics."), true}, {strings.TrimPrefix(name, "params."), false}} {
+	for _, c := range []column{{name: name, metric: true}, {name: name}, {name: strings.TrimPrefix(name, "metrics."), metric: true}, {name: strings.TrimPrefix(name, "params.")}} {
 		if c.metric && slices.Contains(metrics, c.name) || !c.metric && slices.Contains(job.Parameters, c.name) {
 			return c, true
 		}
 	}
-	return column{}, false
+	best, largest := sheet.Best(name)
+	return column{name, true, best, largest}, best != nil && slices.ContainsFunc(job.Experiments, func(e client.Experiment) bool { return best(e) != nil })
 }
 
 func (c column) of(e client.Experiment) any {
-	if c.metric {
+	if c.best != nil {
+		return c.best(e)
+	} else if c.metric {
 		return e.Metrics[c.name]
 	}
 	return sheet.Param(e, c.name)
@@ -47,7 +53,7 @@ func (p *Printer) Rank(jobs []client.Job) []client.Job {
 			continue
 		}
 		jobs[i].Experiments = slices.Clone(job.Experiments)
-		sheet.Sort(jobs[i].Experiments, by.of, descending)
+		sheet.Sort(jobs[i].Experiments, by.of, descending != by.largest)
 		if by.metric && slices.Contains(job.Parameters, name) {
 			p.Say("note: %s is ranked by the metric %s; for the parameter, give --sort params.%[2]s", job.ID, name)
 		}
@@ -79,7 +85,14 @@ func (p *Printer) explainRanking(job client.Job, by column) {
 	if len(last) > most {
 		last = append(last[:most], fmt.Sprintf("and %d more", len(last)-most))
 	}
-	if len(last) > 0 {
+	if len(last) > 0 && by.best != nil {
+		p.Say("note: in %s, ranked last because %s has never been a number: %s", job.ID, by.name[len("min:"):], strings.Join(last, ", "))
+	} else if len(last) > 0 {
 		p.Say("note: in %s, ranked last because the last value of %s is no number: %s", job.ID, by.name, strings.Join(last, ", "))
 	}
+}
+
+// WithBest gives a sweep a column for the best values, if it is ranked by them.
+func (p *Printer) WithBest(job client.Job) client.Job {
+	return sheet.WithBest(job, strings.TrimPrefix(p.sortBy, "-"))
 }

@@ -49,7 +49,7 @@ func (p *Printer) PrintResults(list client.JobList, sawLogs bool) error {
 				fmt.Fprintln(w)
 			}
 			if job.Experiments != nil {
-				printExperiments(w, job, p.sortBy)
+				printExperiments(w, p.WithBest(job), p.sortBy)
 			}
 			printSummary(w, job, sawLogs && p.Muted == nil)
 		}
@@ -227,7 +227,9 @@ func printResultsOfTasks(w io.Writer, job client.Job) {
 	reported := slices.DeleteFunc(slices.Clone(job.Tasks), func(task client.Task) bool { return len(task.Metrics) == 0 })
 	// The tasks of a gang or a service read one file, whichever of them wrote it.
 	differ := slices.ContainsFunc(reported, func(task client.Task) bool { return !maps.Equal(task.Metrics, reported[0].Metrics) })
-	if differ && job.Experiments == nil {
+	// While they run, each is at another place in it.
+	together := !job.State.Ended() && len(reported) > 0 && (job.Service != nil || reported[0].Address != "")
+	if differ && !together && job.Experiments == nil {
 		for _, task := range reported {
 			line("metrics of "+TaskName(task), listMetrics(task.Metrics))
 		}

@@ -29,14 +29,21 @@ func lsCommand(term *cmdutil.Terminal) *cobra.Command {
 
 // printRows takes the newest job first, and prints it last.
 func printRows(w io.Writer, jobs []client.JobRow) {
-	table := cmdutil.Table{{"JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "REASON"}}
+	table := cmdutil.Table{{"JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "METRICS", "REASON"}}
 	for _, job := range slices.Backward(jobs) {
 		tasks := 0
 		for _, count := range job.Tasks {
 			tasks += count
 		}
 		table.Row(job.ID, follow.StateWord(job.State, job.Starting), fmt.Sprintf("%d/%d", job.Tasks[client.TaskFinished], tasks),
-			gpu.MarkSimulated(fmt.Sprint(job.HeldGPUs), job.Simulated && job.HeldGPUs > 0), job.SubmittedAt.Local().Format(time.DateTime), job.Reason)
+			gpu.MarkSimulated(fmt.Sprint(job.HeldGPUs), job.Simulated && job.HeldGPUs > 0), job.SubmittedAt.Local().Format(time.DateTime),
+			follow.FewMetrics(job.Metrics), job.Reason)
+	}
+	if !slices.ContainsFunc(jobs, func(job client.JobRow) bool { return len(job.Metrics) > 0 }) {
+		column := slices.Index(table[0], "METRICS")
+		for i := range table {
+			table[i] = slices.Delete(table[i], column, column+1)
+		}
 	}
 	table.Print(w)
 }

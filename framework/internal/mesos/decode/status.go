@@ -16,6 +16,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
+	"github.com/tfmesos/tfmesos/proto/scalars"
 )
 
 var taskStates = map[mesos.TaskState]job.TaskState{
@@ -64,7 +65,7 @@ func Status(update mesos.TaskStatus) msg.Status {
 		status.State, status.BusyGPUs = job.TaskQueued, outcome.GetBusyGpus()
 	case outcome != nil:
 		status.Outcome = readOutcome(outcome)
-		status.Outcome.Metrics = readMetrics(report.GetMetrics())
+		status.Outcome.Metrics, status.Logged = readMetrics(report.GetMetrics()), readMetrics(report.GetLogged())
 		if cause.Code(outcome.Cause) == cause.GPUFaulty && outcome.ExitCode != nil {
 			status.State = job.TaskLost // the command failed with its GPU, as it would with its host
 		}
@@ -91,8 +92,11 @@ func readListing(listing *tfmesospb.Listing) *job.Report {
 
 func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
 	var metrics []job.Metric
-	for _, message := range messages {
+	for _, message := range messages[:min(len(messages), scalars.MaxCount)] {
 		metric := job.Metric{Name: message.Name, Text: message.GetText()}
+		if scalars.Spell(message.GetMin())+scalars.Spell(message.GetMax()) == "" {
+			metric.Min, metric.Max = message.Min, message.Max
+		}
 		if value, ok := message.Value.(*tfmesospb.Metric_Number); ok {
 			if math.IsNaN(value.Number) || math.IsInf(value.Number, 0) { // JSON could not store it
 				metric.Text = fmt.Sprint(value.Number)
@@ -197,7 +201,7 @@ func Samples(message *api.Event_Message) msg.Sampled {
 		}
 		event.Use = append(event.Use, use)
 	}
-	event.Usage = readUsage(samples.Usage)
+	event.Usage, event.Logged = readUsage(samples.Usage), readMetrics(samples.Metrics)
 	return event
 }
 

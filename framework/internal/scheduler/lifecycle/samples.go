@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -10,9 +11,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 )
 
-// Sampled takes an executor's samples of its GPUs, and ends a run whose GPUs have been idle past its limit.
+// Sampled takes an executor's samples of its GPUs or its metrics, and ends a run whose GPUs have been idle past its limit.
 func (l *Lifecycle) Sampled(e msg.Sampled) {
 	a := l.state.Attempt(e.TaskID)
+	if a != nil && len(e.Logged) > 0 && !a.State.Ended() {
+		l.logged(a, e.Logged)
+	}
 	if a == nil || !a.Open() || len(a.GPUs) == 0 || !slices.EqualFunc(e.Use, a.GPUs, func(use job.GPUUse, id string) bool { return use.GPU == id }) {
 		return
 	}
@@ -28,6 +32,22 @@ func (l *Lifecycle) Sampled(e msg.Sampled) {
 	}
 	if limit > 0 && l.idleFor(a.Attempt, limit) && !slices.ContainsFunc(r.Tasks, busy) {
 		l.Terminate(r, job.Killed, fmt.Sprintf("its GPUs were idle for its tfmesos.idleTimeout of %s", limit))
+	}
+}
+
+// logged shows an attempt's metrics at once. To spare the store, it has them written only now and then
+// while they keep changing, and when the executor repeats them, which it does soon after the last change.
+func (l *Lifecycle) logged(a *state.Attempt, metrics []job.Metric) {
+	const storeEvery = 15 * time.Second
+	t, now := l.timersOf(a), l.driver.Now
+	changed := !reflect.DeepEqual(metrics, a.Logged)
+	if changed {
+		record := a.Show()
+		record.Logged, record.LoggedAt = metrics, now
+	}
+	if changed && now.Sub(t.loggedStoredAt) >= storeEvery || !changed && a.LoggedAt.After(t.loggedStoredAt) {
+		a.Edit()
+		t.loggedStoredAt = now
 	}
 }
 
