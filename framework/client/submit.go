@@ -13,7 +13,7 @@ import (
 	"strconv"
 )
 
-// PartsType is the Content-Type of a job file that comes with sweep files.
+// PartsType is the Content-Type of a job file that comes with sweep files or variables.
 // Unlike multipart/form-data, no form on another site can send it.
 const PartsType = "multipart/mixed"
 
@@ -25,6 +25,8 @@ const (
 	FilePart = "file"
 	// SweepPart is a sweep for every job.
 	SweepPart = "sweep"
+	// EnvPart is the value of a variable for every job, under the variable's name. Unlike a query, it stays out of proxies' logs.
+	EnvPart = "env"
 )
 
 // File is a file's contents. A server reads no path: Name is for its messages.
@@ -44,6 +46,12 @@ type SubmitOptions struct {
 	DockerParameters []string
 	// Upload is the id of an archive that Client.Upload has sent.
 	Upload string
+	// Git says from which commit that archive was made.
+	Git *Git
+	// ID names a file's one job anew. GPUs, if set, and Env take the place of each job's own.
+	ID   string
+	GPUs *int
+	Env  map[string]string
 	// Replace lets a job update the live service that has its id.
 	Replace bool
 	// After is for Preview alone: the ids of dependencies that would be submitted first.
@@ -57,6 +65,8 @@ type SubmitOptions struct {
 	Sweep              *File
 	Set                []string
 	Array, MaxParallel int
+
+	onlyWarnings bool
 }
 
 // Submit sends a job file and returns its jobs. Messages about the file call it name.
@@ -69,12 +79,25 @@ func (c *Client) SubmitWith(ctx context.Context, name string, file []byte, optio
 	return decode[JobList](c.withKey(options.IdempotencyKey).postJobFile(ctx, "/v1/jobs", name, file, options))
 }
 
+// Warnings returns those that SubmitWith would, and submits nothing.
+func (c *Client) Warnings(ctx context.Context, name string, file []byte, options SubmitOptions) ([]string, error) {
+	options.onlyWarnings, options.Replace = true, false
+	validation, err := decode[Validation](c.repeatable().postJobFile(ctx, "/v1/validations", name, file, options))
+	return validation.Warnings, err
+}
+
 func (o SubmitOptions) query(name string) url.Values {
 	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters, "set": o.Set, "after": o.After}
-	for key, text := range map[string]string{"image": o.Image, "defaultImage": o.DefaultImage, "upload": o.Upload} {
+	for key, text := range map[string]string{"image": o.Image, "defaultImage": o.DefaultImage, "upload": o.Upload, "id": o.ID} {
 		if text != "" {
 			query.Set(key, text)
 		}
+	}
+	if o.Git.addTo(query); o.GPUs != nil {
+		query.Set("gpus", strconv.Itoa(*o.GPUs))
+	}
+	if o.onlyWarnings {
+		query.Set("fit", "false")
 	}
 	if o.Replace {
 		query.Set("replace", "true")
@@ -88,7 +111,7 @@ func (o SubmitOptions) query(name string) url.Values {
 }
 
 func (c *Client) postJobFile(ctx context.Context, path, name string, file []byte, options SubmitOptions) (response, error) {
-	if options.Sweep == nil && len(options.Files) == 0 {
+	if options.Sweep == nil && len(options.Files)+len(options.Env) == 0 {
 		return c.do(ctx, http.MethodPost, path, options.query(name), file)
 	}
 	// Writes to a buffer never fail.
@@ -102,6 +125,9 @@ func (c *Client) postJobFile(ctx context.Context, path, name string, file []byte
 	add(JobPart, name, file)
 	for _, name := range slices.Sorted(maps.Keys(options.Files)) {
 		add(FilePart, name, options.Files[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Env)) {
+		add(EnvPart, name, []byte(options.Env[name]))
 	}
 	if options.Sweep != nil {
 		add(SweepPart, options.Sweep.Name, options.Sweep.Data)

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -24,4 +26,19 @@ func (c *Client) Upload(ctx context.Context, archive []byte) (Upload, error) {
 		c = c.withTimeout(max(c.HTTP.Timeout, uploadTimeout))
 	}
 	return decode[Upload](c.repeatable().send(ctx, http.MethodPost, "/v1/uploads", nil, UploadType, archive))
+}
+
+// Git says where uploaded code came from.
+type Git struct {
+	Commit string `json:"commit"`
+	// Dirty says that the upload differs from the commit: a file had been changed, added or removed.
+	Dirty bool `json:"dirty"`
+}
+
+// addTo adds nothing for nil.
+func (g *Git) addTo(query url.Values) {
+	if g != nil {
+		query.Set("commit", g.Commit)
+		query.Set("dirty", strconv.FormatBool(g.Dirty))
+	}
 }

@@ -27,6 +27,24 @@ func keyedRequest(r *http.Request, contents []byte) (*job.Request, error) {
 	return &job.Request{Key: hash(sender(r).User, key), Digest: hash(route, r.URL.Query().Encode(), string(contents))}, nil
 }
 
+// keyedUpload is keyedRequest for a request that may name an upload. A repeat from a fresh checkout
+// has the same files in another archive, since their times differ, and counts as the same request.
+func (s *Server) keyedUpload(r *http.Request, contents []byte) (*job.Request, error) {
+	request, err := keyedRequest(r, contents)
+	query := r.URL.Query()
+	if request == nil || !query.Has("upload") {
+		return request, err
+	}
+	made := s.Control.Records.RunsOfRequest(request.Key)
+	if len(made) == 0 || !s.Uploads.SameFiles(made[0].Spec.Upload, query.Get("upload")) {
+		return request, nil
+	}
+	query.Set("upload", made[0].Spec.Upload)
+	first := r.Clone(r.Context())
+	first.URL.RawQuery = query.Encode()
+	return keyedRequest(first, contents)
+}
+
 func hash(texts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
 	return hex.EncodeToString(sum[:16])

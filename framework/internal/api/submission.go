@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
@@ -21,8 +22,11 @@ import (
 // maxPartsSize bounds a job file and its sweep files together.
 const maxPartsSize = 32 << 20
 
+// maxVariables bounds those that come beside a job file, each of which is added to each of its jobs.
+const maxVariables = 200
+
 // jobOptions are the parameters of every route that takes a job file.
-var jobOptions = []string{"name", "image", "defaultImage", "volume", "dockerParameter", "set", "array", "maxParallel", "upload"}
+var jobOptions = []string{"name", "image", "defaultImage", "volume", "dockerParameter", "set", "array", "maxParallel", "id", "gpus", "upload", "commit", "dirty"}
 
 // yamlTypes are as safe as JSON's: no other site's form can send them.
 var yamlTypes = []string{"application/yaml", "application/x-yaml", "text/yaml"}
@@ -37,7 +41,7 @@ func readSubmissionWith(r *http.Request, contents io.Writer) (spec.Submission, e
 	note := func(part, name string, data []byte) {
 		fmt.Fprintf(contents, "%q %q %d %s", part, name, len(data), data)
 	}
-	files := map[string][]byte{}
+	files, env := map[string][]byte{}, map[string]string{}
 	sub := spec.Submission{Name: fileName(r), Open: func(name string) (sweep.File, error) {
 		if data, sent := files[name]; sent {
 			return sweep.File{Name: name, Data: data}, nil
@@ -76,9 +80,13 @@ func readSubmissionWith(r *http.Request, contents io.Writer) (spec.Submission, e
 			sub.Flags.File = &sweep.File{Name: cmp.Or(file.Name, part), Data: file.Data}
 		case part == client.FilePart && !sent:
 			files[file.Name] = file.Data
+		case part == client.EnvPart && (len(env) == maxVariables || !utf8.ValidString(file.Name) || !utf8.Valid(file.Data)):
+			return sub, failure(http.StatusBadRequest, "send at most %d variables, in UTF-8; put others in the job file, or in a file of the upload", maxVariables)
+		case part == client.EnvPart:
+			env[file.Name], sub.Overrides.Env = string(file.Data), env
 		default:
-			return sub, failure(http.StatusBadRequest, "the part %s is unknown or repeated; send one %q, at most one %q, and a %q for each file that a job names",
-				diag.Quote(part), client.JobPart, client.SweepPart, client.FilePart)
+			return sub, failure(http.StatusBadRequest, "the part %s is unknown or repeated; send one %q, at most one %q, a %q for each file that a job names, and an %q for each variable",
+				diag.Quote(part), client.JobPart, client.SweepPart, client.FilePart, client.EnvPart)
 		}
 	}
 }
@@ -142,6 +150,12 @@ func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, e
 			return spec.Result{}, &spec.Error{Problems: []spec.Problem{{
 				File: "query", Field: key, Message: diag.Quote(query.Get(key)) + " is not a number of experiments", Fix: "give 1 or more",
 			}}}
+		}
+	}
+	if sub.Overrides.ID = query.Get("id"); query.Has("gpus") {
+		gpus, err := strconv.Atoi(query.Get("gpus"))
+		if sub.Overrides.GPUs = &gpus; err != nil {
+			return spec.Result{}, failure(http.StatusBadRequest, "gpus is %s; give a whole number", diag.Quote(query.Get("gpus")))
 		}
 	}
 	parsed, err := sub.Parse()

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"mime"
 	"net/http"
 	"os"
+	"regexp"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -44,21 +47,33 @@ func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 
 // attachUpload gives the jobs the upload that their request names, if any.
 func (s *Server) attachUpload(r *http.Request, jobs []job.Spec) error {
-	if !r.URL.Query().Has("upload") {
-		return nil
+	id, git, err := s.namedUpload(r)
+	for i := range jobs {
+		jobs[i].Upload, jobs[i].Git = id, git
 	}
-	id := r.URL.Query().Get("upload")
-	err := upload.ErrUnknown
+	return err
+}
+
+var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+// namedUpload returns the upload that a request names, or "", and the commit from which it says that was made.
+func (s *Server) namedUpload(r *http.Request) (id string, git *job.Git, err error) {
+	query := r.URL.Query()
+	if query.Has("commit") || query.Has("dirty") {
+		git = &job.Git{Commit: query.Get("commit")}
+		if git.Dirty, err = strconv.ParseBool(cmp.Or(query.Get("dirty"), "false")); err != nil || !commitID.MatchString(git.Commit) || !query.Has("upload") {
+			return "", nil, failure(http.StatusBadRequest, "commit and dirty describe an upload; give upload, a commit's whole id, and true or false")
+		}
+	}
+	if !query.Has("upload") {
+		return "", nil, nil
+	}
+	id, err = query.Get("upload"), upload.ErrUnknown
 	if who := sender(r); who.Role == auth.Admin || s.Uploads.SentBy(id, who.User) {
 		err = s.Uploads.Keep(id, time.Now())
 	}
 	if errors.Is(err, upload.ErrUnknown) {
-		return failure(http.StatusBadRequest, "there is no upload %s; send the archive to /v1/uploads, and give the id in the answer", diag.Quote(id))
-	} else if err != nil {
-		return err
+		err = failure(http.StatusBadRequest, "there is no upload %s; send the archive to /v1/uploads, and give the id in the answer", diag.Quote(id))
 	}
-	for i := range jobs {
-		jobs[i].Upload = id
-	}
-	return nil
+	return id, git, err
 }

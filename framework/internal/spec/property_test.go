@@ -173,6 +173,7 @@ func checkOutcome(t require.TestingT, data []byte) {
 			require.NotEmpty(t, c.Field)
 			require.NotEmpty(t, c.Operator)
 		}
+		checkWritten(t, j)
 		var stored job.Spec
 		require.NoError(t, json.Unmarshal([]byte(toJSON(t, j)), &stored))
 		if j.Sweep != nil {

@@ -42,6 +42,8 @@ type (
 	Problem = diag.Problem
 	// Settings are what a cluster or a command line adds to every job in a file.
 	Settings = task.Settings
+	// Overrides are what a command line gives in place of a file's own fields.
+	Overrides = jobfile.Overrides
 )
 
 // Parse reads the jobs in data, which messages call name. Any error is an
@@ -52,10 +54,11 @@ func Parse(name string, data []byte) (Result, error) {
 
 // Submission is a job file with all that comes with it.
 type Submission struct {
-	Name     string
-	Data     []byte
-	Settings Settings
-	Flags    sweep.Flags
+	Name      string
+	Data      []byte
+	Settings  Settings
+	Flags     sweep.Flags
+	Overrides Overrides
 	// Open returns a sweep file that a job names, or an error that says what to do.
 	// If it is nil, no job can name one: this package reads no path.
 	Open func(name string) (sweep.File, error)
@@ -84,7 +87,7 @@ func (s Submission) Convert() (file []byte, warnings []string, err error) {
 
 // read returns the jobs, and the tree that they were read from. Both are valid only if nothing was refused.
 func (s Submission) read(report *diag.Report, converting bool) (*doc.Node, []job.Spec) {
-	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Open: s.Open, Converting: converting}
+	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Overrides: s.Overrides, Open: s.Open, Converting: converting}
 	tree, ok := s.parseText(report)
 	if !ok {
 		return nil, nil

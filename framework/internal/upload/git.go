@@ -73,6 +73,25 @@ func openRepository(top, dir string) (r repository, excludes []string) {
 
 func (r repository) tracks(file string) bool { return r.tracked[r.ignores.relative(file)] }
 
+// commitOf returns the commit that is checked out in a folder, and whether the entries that are sent of it differ from that.
+// It returns "" unless Git tracks something there.
+func commitOf(dir string, entries []entry) (commit string, dirty bool) {
+	top := topOf(dir)
+	names, err := git(top, dir, "ls-files", "-z", "--recurse-submodules")
+	if err != nil || names == "" {
+		return "", false
+	}
+	if commit, err = git(top, dir, "rev-parse", "--verify", "HEAD"); err != nil { // there is none yet
+		return "", false
+	}
+	tracked := map[string]bool{}
+	for name := range strings.SplitSeq(names, "\x00") {
+		tracked[name] = true
+	}
+	changes, err := git(top, dir, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no", "--", ".")
+	return commit, err != nil || changes != "" || slices.ContainsFunc(entries, func(e entry) bool { return !e.mode.IsDir() && !tracked[e.name] })
+}
+
 // git runs a query in dir, about no other repository than the one at top, even from within a hook of Git's.
 func git(top, dir string, args ...string) (string, error) {
 	cmd := exec.Command("git", append([]string{"-C", dir, "-c", "core.fsmonitor="}, args...)...)

@@ -29,6 +29,9 @@ type Archive struct {
 	Size     int64
 	LeftOut  []Omission
 	Warnings []string
+	// Commit is Git's, if the folder is in a repository. Dirty says that the archive differs from it.
+	Commit string
+	Dirty  bool
 }
 
 // Options say what to leave out of a folder, beside what its ignore files name and the credentials that any folder may hold.
@@ -77,6 +80,7 @@ func (o Options) Pack(dir string) (*Archive, error) {
 	case archive.Files == 0:
 		return nil, errors.New("it holds no file; name the folder that holds the job's code")
 	}
+	archive.Commit, archive.Dirty = commitOf(root, l.entries)
 	archive.Data, err = write(root, ranked(append([]entry{{name: ".", mode: fs.ModeDir}}, l.entries...)))
 	return archive, err
 }

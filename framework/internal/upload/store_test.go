@@ -137,6 +137,6 @@ func TestUnsafeArchivesAreRefused(t *testing.T) {
 	}
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)
-	assert.Empty(t, left)
+	assert.Len(t, left, 1, "only the key")
 	assert.NoError(t, check(bytes.NewReader(whole)))
 }

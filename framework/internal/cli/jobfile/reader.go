@@ -41,10 +41,11 @@ func AddSweepFlags(cmd *cobra.Command) {
 // Reader reads job files with what the config file, --image and the flags of a sweep add to them.
 type Reader struct {
 	// Options carry the same additions to the API.
-	Options  client.SubmitOptions
-	term     *cmdutil.Terminal
-	settings spec.Settings
-	flags    sweep.Flags
+	Options   client.SubmitOptions
+	term      *cmdutil.Terminal
+	settings  spec.Settings
+	flags     sweep.Flags
+	overrides spec.Overrides
 }
 
 // NewReader returns a reader for a command's flags. A server may have a default image, so files for one need not name any.
@@ -116,6 +117,9 @@ func ReadAll(cmd *cobra.Command, term *cmdutil.Terminal, paths []string, forServ
 		return nil, errors.New("standard input cannot be both a job file and --sweep; name a file for one of them")
 	}
 	reader, err := NewReader(cmd, term, forServer)
+	if err == nil {
+		err = reader.readOverrides(cmd.Flags(), len(paths))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +151,7 @@ func (r *Reader) Parse(name string, data []byte, dir string) (file File, err err
 	file = File{Name: name, Data: data, Options: r.Options}
 	file.Options.Files = map[string][]byte{}
 	open := SweepOpener(dir, file.Options.Files)
-	file.Result, err = spec.Submission{Name: name, Data: data, Settings: r.settings, Flags: r.flags, Open: open}.Parse()
+	file.Result, err = spec.Submission{Name: name, Data: data, Settings: r.settings, Flags: r.flags, Overrides: r.overrides, Open: open}.Parse()
 	if err != nil {
 		r.term.Warn(file.Warnings) // a misspelt key is often why another is missing
 	}

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -47,12 +48,13 @@ func (s *submission) showDryRun(ctx context.Context) error {
 		s.Warn(preview.Warnings)
 		all.Launches, all.Warnings = append(all.Launches, preview.Launches...), append(all.Warnings, preview.Warnings...)
 	}
-	return s.Print(all, func(w io.Writer) {
+	err = s.Print(all, func(w io.Writer) {
 		for _, launch := range all.Launches {
 			printLaunch(w, launch)
 		}
 		fmt.Fprintln(w, "Nothing was submitted. Ids, GPUs and ports are examples, and HIDDEN stands for what may be secret.")
 	})
+	return cmp.Or(err, strictError(s.strict, s.uploadWarnings()+len(all.Warnings)))
 }
 
 func printLaunch(w io.Writer, launch client.Launch) {

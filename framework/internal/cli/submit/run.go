@@ -1,9 +1,11 @@
 package submit
 
 import (
+	"crypto/sha256"
 	_ "embed" // for the server's program
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -28,6 +30,8 @@ const (
 type runOptions struct {
 	id, mem           string
 	requirements      string
+	timeout           string
+	priority          int
 	cpus              float64
 	gpus, workers, ps int
 	env, volumes      []string
@@ -38,7 +42,7 @@ type runOptions struct {
 var runFlags = fieldFlags{
 	"id": "--id", "args": "the command", "cpus": "--cpus", "mem": "--mem", "gpus": "--gpus", "env": "--env",
 	"container": "--image", "container.volumes": "--volume", "tfmesos.requirements": "--requirements",
-	"tfmesos.roles.worker.instances": "--workers", "tfmesos.roles.ps.instances": "--ps",
+	"tfmesos.roles.worker.instances": "--workers", "tfmesos.roles.ps.instances": "--ps", "tfmesos.timeout": "--timeout", "tfmesos.priority": "--priority",
 }
 
 func runCommand(term *cmdutil.Terminal) *cobra.Command {
@@ -52,6 +56,7 @@ where submit would run it, and --upload brings your code along.`,
 		Example: `  tfmesos run --gpus 1 --image ` + pb.TensorFlowGPUImage + ` --upload . -- python train.py
   tfmesos run --upload . --requirements requirements.txt -- python train.py
   tfmesos run --workers 4 --ps 1 --gpus 1 --upload . -- python train.py --task {task_index}
+  tfmesos run --detach --timeout 8h --priority 10 --gpus 1 --upload . -- python train.py
   tfmesos run --servers --workers 2 --ps 1`,
 	}
 	var o runOptions
@@ -61,20 +66,27 @@ where submit would run it, and --upload brings your code along.`,
 	flags.IntVar(&o.gpus, "gpus", 0, "`N` GPUs for each task but a ps")
 	flags.Float64Var(&o.cpus, "cpus", 1, "`N` cpus for each task")
 	flags.StringVar(&o.mem, "mem", "", fmt.Sprintf("memory for each task: `MIB`, or a size such as 8g (default %d, or %d with GPUs)", runMem, runGPUMem))
-	flags.StringArrayVarP(&o.env, "env", "e", nil, "set `NAME=VALUE`, or pass on your own NAME; may be repeated")
+	flags.StringArrayVarP(&o.env, "env", "e", nil, jobfile.EnvUsage)
 	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount `HOST[:CONTAINER][:ro]`; may be repeated")
 	flags.StringVar(&o.requirements, "requirements", "", "first install the packages of this pip requirements `FILE`, a path within --upload")
 	flags.IntVar(&o.workers, "workers", 0, "make a gang with `N` workers")
 	flags.IntVar(&o.ps, "ps", 0, "make a gang with `N` parameter servers, and one worker unless --workers is given")
 	flags.BoolVar(&o.servers, "servers", false, "in place of a command, run bare TensorFlow servers and print their targets")
 	flags.StringVar(&o.id, "id", "", "the job's `ID` (default one made from the command)")
+	flags.StringVar(&o.timeout, "timeout", "", "fail the job this long after its command has started: a `DURATION` such as 2h, or seconds")
+	flags.IntVar(&o.priority, "priority", 0, "the job's priority in the queue, an `N` from -1000 to 1000; the highest goes first")
 	jobfile.AddSweepFlags(cmd)
 	launcher := addLauncher(cmd, follow.AddSortFlag(cmd, term), runFlags)
+	flags.BoolVarP(&launcher.detach, "detach", "d", false, "leave the job with the server, print its id and return")
+	launcher.addKeyFlag()
 
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		made, err := o.job(cmd, words)
 		if err != nil {
 			return err
+		}
+		if launcher.key != "" && !flags.Changed("id") { // a repeat must be the same job
+			made.ID = fmt.Sprintf("%s%.3x", made.ID[:strings.LastIndex(made.ID, "-")+1], sha256.Sum256([]byte(launcher.key)))
 		}
 		if !flags.Changed("upload") && made.Container == nil {
 			warnOfLocalFiles(term, words)
@@ -103,7 +115,7 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 	}
 	made := newMadeJob(words)
 	made.Args, made.GPUs, made.Mem = words, o.gpus, runMem
-	made.Extension.Requirements = o.requirements
+	made.Extension.Requirements, made.Extension.Timeout, made.Extension.Priority = o.requirements, o.timeout, o.priority
 	if given("cpus") {
 		made.CPUs = o.cpus
 	}
@@ -132,15 +144,11 @@ func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {
 		}
 		made.setGang(o.workers, ps)
 	}
-	for _, text := range o.env {
-		name, value, found := strings.Cut(text, "=")
-		if !found {
-			if value, found = os.LookupEnv(name); !found {
-				return nil, fmt.Errorf("--env %q: you have no such variable to pass on; give NAME=VALUE", name)
-			}
-		}
-		made.Env[name] = value
+	env, err := jobfile.Variables(o.env)
+	if err != nil {
+		return nil, err
 	}
+	maps.Copy(made.Env, env)
 	return made, made.addVolumes(o.volumes)
 }
 

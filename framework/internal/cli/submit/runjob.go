@@ -32,6 +32,8 @@ type madeJob struct {
 		Roles        map[string]madeRole `json:"roles,omitempty"`
 		Success      string              `json:"success,omitempty"`
 		Requirements string              `json:"requirements,omitempty"`
+		Timeout      string              `json:"timeout,omitempty"`
+		Priority     int                 `json:"priority,omitempty"`
 		// Only a dry run has these. Otherwise they travel as flags.
 		Sweep       []validSet `json:"sweep,omitempty"`
 		Array       int        `json:"array,omitempty"`

@@ -36,6 +36,7 @@ func TestTheJobFileOfADryRunHasWhatTheFlagsOfASweepAskFor(t *testing.T) {
 	} {
 		want, wantExperiments := read(made, flags)
 		got, gotExperiments := read(made.withSweepFlags(want), sweep.Flags{})
+		want.Template = nil // the file has the values in its args
 		assert.Equal(t, toJSON(t, want), toJSON(t, got))
 		assert.ElementsMatch(t, wantExperiments, gotExperiments)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/internal/app"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/jobfile"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
@@ -19,9 +20,9 @@ import (
 // launcher runs a made job to its end, wherever submit would.
 type launcher struct {
 	*submission
-	flags           fieldFlags
-	reader          *jobfile.Reader
-	dryRun, verbose bool
+	flags                   fieldFlags
+	reader                  *jobfile.Reader
+	dryRun, verbose, detach bool
 }
 
 func addLauncher(cmd *cobra.Command, out *follow.Printer, flags fieldFlags) *launcher {
@@ -68,6 +69,9 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 		l.Warn(file.Warnings)
 		return l.PrintJSON(made.withSweepFlags(file.Jobs[0]))
 	}
+	if l.detach && l.where.Server == nil {
+		return errors.New("--detach leaves the job with a server; name one with --server or $" + cmdutil.ServerEnv)
+	}
 	l.files = []jobfile.File{file}
 	if err := l.packUpload(); err != nil {
 		return err
@@ -78,7 +82,7 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 	if !warnOfInput(l.Terminal) {
 		defer warnOfInput(l.Terminal) // what writes to a pipe may be slow
 	}
-	return l.start(ctx, true)
+	return l.start(ctx, !l.detach)
 }
 
 // shareCores lets a gang try itself out on a small machine, so long as each of its tasks would fit alone.

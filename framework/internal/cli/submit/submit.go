@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -45,6 +47,8 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Example: `  tfmesos submit job.json
   tfmesos submit --simulate-gpus 4 job.json
   tfmesos submit --dry-run job.json
+  tfmesos submit --id try-2 --gpus 2 -e EPOCHS=20 job.json
+  tfmesos submit --strict --idempotency-key build-1234 --wait job.json
   tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
   tfmesos submit --array 8 --set input=tiles.csv batch-definition.json
   tfmesos submit --master mesos-1:5050 job.json
@@ -56,6 +60,9 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
 	s := &submission{cmd: cmd}
 	cmd.Flags().BoolVar(&s.replace, "replace", false, "update the live services that have these ids, in a rolling way")
+	cmd.Flags().BoolVar(&s.strict, "strict", false, strictUsage+", and submit nothing")
+	s.addKeyFlag()
+	jobfile.AddOverrideFlags(cmd)
 	jobfile.AddSweepFlags(cmd)
 	cmd.Flags().String("image", "", imageUsage)
 	s.Printer = follow.AddSortFlag(cmd, term)
@@ -91,6 +98,9 @@ type submission struct {
 	files   []jobfile.File
 	upload  *upload.Archive // nil without --upload
 	replace bool
+	// strict has a warning stop the submission. Key is the value of --idempotency-key.
+	strict bool
+	key    string
 	// killOnInterrupt has Ctrl-C kill the jobs on a server too, in place of detaching.
 	killOnInterrupt bool
 }
@@ -98,14 +108,21 @@ type submission struct {
 // send returns the jobs that were accepted, even if a later file was not.
 func (s *submission) send(ctx context.Context, c *client.Client) (all client.JobList, err error) {
 	all.Jobs = []client.Job{}
-	var stored client.Upload
-	if s.upload != nil {
-		if stored, err = c.Upload(ctx, s.upload.Data); err != nil {
-			return all, cmdutil.FromServer(err)
+	uploadID, git, err := s.sendUpload(ctx, c)
+	if err != nil {
+		return all, err
+	}
+	for i := range s.files {
+		options := &s.files[i].Options
+		options.Upload, options.Git, options.Replace, options.IdempotencyKey = uploadID, git, s.replace, s.key
+		if s.key != "" && i > 0 { // each file is a request of its own
+			options.IdempotencyKey = fmt.Sprintf("%s (file %d)", s.key, i+1)
 		}
 	}
+	if err := s.checkStrictly(ctx, c); err != nil {
+		return all, err
+	}
 	for _, file := range s.files {
-		file.Options.Upload, file.Options.Replace = stored.ID, s.replace
 		// Whoever gives up with Ctrl-C needs the id too, which run has made up.
 		c.Notify = func(text string) { s.Say("%s: %s", file.Jobs[0].ID, text) }
 		list, err := c.SubmitWith(ctx, file.Name, file.Data, file.Options)
@@ -119,6 +136,17 @@ func (s *submission) send(ctx context.Context, c *client.Client) (all client.Job
 		all.Jobs, all.Warnings = append(all.Jobs, list.Jobs...), append(all.Warnings, list.Warnings...)
 	}
 	return all, nil
+}
+
+// addKeyFlag adds --idempotency-key. An empty one is refused, since a CI system's unset variable would protect nothing.
+func (s *submission) addKeyFlag() {
+	const longest = 200
+	s.cmd.Flags().Func("idempotency-key", "run once however often the command is repeated with this `KEY`; a repeat shows the first one's jobs", func(key string) error {
+		if s.key = key; strings.TrimSpace(key) == "" || len(key) > longest || strings.ContainsFunc(key, unicode.IsControl) {
+			return fmt.Errorf("give one line of 1 to %d characters, such as the id of a build", longest)
+		}
+		return nil
+	})
 }
 
 // start submits the jobs. It follows them if wait is set, or if there is no server to leave them with.

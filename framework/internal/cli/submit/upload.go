@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -60,6 +62,18 @@ func (s *submission) packUpload() error {
 	}
 	s.upload = archive
 	return nil
+}
+
+// sendUpload sends what packUpload has packed, if anything, and returns how to name it.
+func (s *submission) sendUpload(ctx context.Context, c *client.Client) (id string, git *client.Git, err error) {
+	if s.upload == nil {
+		return "", nil, nil
+	}
+	if s.upload.Commit != "" {
+		git = &client.Git{Commit: s.upload.Commit, Dirty: s.upload.Dirty}
+	}
+	stored, err := c.Upload(ctx, s.upload.Data)
+	return stored.ID, git, cmdutil.FromServer(err)
 }
 
 // secretsIn returns the paths of credentials that a config file names.

@@ -29,6 +29,7 @@ type validJob struct {
 	ID           string      `json:"id"`
 	Roles        []validRole `json:"roles"`
 	Dependencies []string    `json:"dependencies,omitempty"`
+	After        string      `json:"after,omitempty"`
 	Experiments  []validSet  `json:"experiments,omitempty"`
 	MaxParallel  int         `json:"maxParallel,omitempty"`
 	// names are the sweep's parameters.
@@ -71,9 +72,11 @@ func validateCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "validate FILE...",
 		Short:   "Read job files as submit would, and run nothing",
-		Example: "  tfmesos validate job.json\n  tfmesos validate --config cluster.json --image nvcr.io/nvidia/tensorflow:25.02-tf2-py3 job.json",
+		Example: "  tfmesos validate job.json\n  tfmesos validate --strict jobs/a.json jobs/b.json\n  tfmesos validate --config cluster.json --image nvcr.io/nvidia/tensorflow:25.02-tf2-py3 job.json",
 		Args:    cmdutil.Needs("one or more job files", -1),
 	}
+	strict := cmd.Flags().Bool("strict", false, strictUsage)
+	jobfile.AddOverrideFlags(cmd)
 	jobfile.AddSweepFlags(cmd)
 	cmd.Flags().String("image", "", imageUsage)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -89,7 +92,7 @@ func validateCommand(term *cmdutil.Terminal) *cobra.Command {
 		rules.OwnVolumes, rules.OwnParameters = config.Jobs.Volumes, config.Jobs.Parameters
 		result.Warnings = append(result.Warnings, policyWarnings(files, rules)...)
 		term.Warn(result.Warnings)
-		return term.Print(result, result.print)
+		return cmp.Or(term.Print(result, result.print), strictError(*strict, len(result.Warnings)))
 	}
 	return cmd
 }
@@ -114,6 +117,9 @@ func summarize(files []jobfile.File) validation {
 		result.Warnings = append(result.Warnings, file.Warnings...)
 		for _, job := range file.Jobs {
 			valid := validJob{ID: job.ID, Dependencies: job.Dependencies}
+			if job.AfterAny {
+				valid.After = "any"
+			}
 			if job.Sweep != nil {
 				valid.MaxParallel, valid.names = job.Sweep.MaxParallel, sweep.Plan{job.Sweep.Sets}.Names()
 				for _, set := range job.Sweep.Sets {
@@ -147,8 +153,10 @@ func (v validation) print(w io.Writer) {
 		if len(job.Experiments) > 0 {
 			fmt.Fprintln(w, cmdutil.Printable(job.ID+" has "+job.describeSweep()))
 		}
-		if len(job.Dependencies) > 0 {
-			fmt.Fprintf(w, "%s waits for %s\n", job.ID, strings.Join(job.Dependencies, ", "))
+		if waitsFor := strings.Join(job.Dependencies, ", "); waitsFor != "" && job.After != "" {
+			fmt.Fprintf(w, "%s waits for %s to end, in success or not\n", job.ID, waitsFor)
+		} else if waitsFor != "" {
+			fmt.Fprintf(w, "%s waits for %s\n", job.ID, waitsFor)
 		}
 	}
 }

@@ -15,7 +15,11 @@ var priorityRange = doc.Range{Min: job.MinPriority, Max: job.MaxPriority, Fix: "
 func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	app, _ := v.Fields(Example, keys.AppHints)
 	extension, _ := app.Get("tfmesos").Fields(`{"check": "report"}`, keys.ExtensionHints)
-	spec := job.Spec{ID: readAppID(app, cmp.Or(group, rootID)), Labels: task.ReadLabels(app.Get("labels"))}
+	parent := cmp.Or(group, rootID)
+	if f.Overrides.ID != "" { // which may lie outside the group
+		parent = rootID
+	}
+	spec := job.Spec{ID: readAppID(app, parent), Labels: task.ReadLabels(app.Get("labels"))}
 	if roles := extension.Get("roles"); roles.Given() && (roles.Kind() != doc.Object || roles.Len() > 0) {
 		spec.Gang, spec.Roles = true, f.readGang(roles, app, extension)
 	} else {

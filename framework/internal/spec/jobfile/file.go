@@ -24,8 +24,9 @@ const maxTasks = 100_000
 
 // Options are what comes with a file.
 type Options struct {
-	Settings task.Settings
-	Extra    sweep.Extra
+	Settings  task.Settings
+	Extra     sweep.Extra
+	Overrides Overrides
 	// Open returns a sweep file that a job names. Its error says what to do. It may be nil.
 	Open func(name string) (sweep.File, error)
 	// Converting lets a parameter go without a value, since the job is not about to run.
@@ -152,6 +153,7 @@ func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
 	if !f.countCopies(v) {
 		return
 	}
+	v = f.override(v)
 	spec, own := f.readApp(v, group)
 	if line, taken := f.lines[spec.ID]; taken {
 		v.Peek("id").Refuse(fmt.Sprintf("%q is already the id of the job on line %d", spec.ID, line), "give each job its own id")

@@ -63,6 +63,9 @@ func (f *file) countCopies(app doc.Value) bool {
 		each.addTexts(p.Key, p.Value)
 	}
 	each.bytes += len(f.Settings.Image) + len(f.Settings.DefaultImage)
+	for name, value := range f.Overrides.Env {
+		each.addTexts(name, value)
+	}
 	extension := app.Peek("tfmesos")
 	roles := min(extension.Peek("roles").Len(), maxRoles)
 	if roles > 0 {

@@ -16,11 +16,7 @@ func readSuccess(v, written doc.Value, spec *job.Spec) {
 		spec.DecidingRoles = readDecidingRoles(v, written, spec)
 		return
 	}
-	usual := string(job.AllWorkers)
-	if spec.Role(job.ChiefRole) != nil || spec.Role(job.MasterRole) != nil {
-		usual = job.ChiefRole
-	}
-	switch choice := v.Choice(usual, job.ChiefRole, string(job.AllWorkers), all); {
+	switch choice := v.Choice(usualSuccess(spec), job.ChiefRole, string(job.AllWorkers), all); {
 	case !spec.Gang:
 		if v.Is(job.ChiefRole) {
 			v.Warn("ignored; a job without roles succeeds when all its instances do")
@@ -34,6 +30,13 @@ func readSuccess(v, written doc.Value, spec *job.Spec) {
 	case choice != job.ChiefRole:
 		spec.Deciders = job.AllWorkers
 	}
+}
+
+func usualSuccess(spec *job.Spec) string {
+	if spec.Role(job.ChiefRole) != nil || spec.Role(job.MasterRole) != nil {
+		return job.ChiefRole
+	}
+	return string(job.AllWorkers)
 }
 
 // readDecidingRoles passes over a role that is written with no instances.

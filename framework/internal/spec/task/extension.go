@@ -22,11 +22,7 @@ var checkTimeoutRange = doc.Range{Min: 1, Max: day, Fix: `give seconds, such as 
 // readExtension reads what the tfmesos key says of a role, whose GPUs and Container must be set.
 // What it says of the container is returned, for completeContainer.
 func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.Parameter, ngc bool) {
-	check := job.CheckReport
-	if role.GPUs > 0 {
-		check = job.CheckEnforce
-	}
-	role.Check = job.Check(f.Get("check").Choice(string(check), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
+	role.Check = job.Check(f.Get("check").Choice(string(defaultCheck(role)), string(job.CheckEnforce), string(job.CheckReport), string(job.CheckOff)))
 	role.Python, role.Interactive = readPython(f.Get("python")), f.Get("interactive").Bool(false)
 	role.Requirements = readRequirements(f.Get("requirements"))
 	role.CheckTimeoutSeconds = f.Get("checkTimeout").Seconds(defaultCheckTimeout, checkTimeoutRange)
@@ -43,11 +39,20 @@ func readExtension(f *doc.Fields, role *job.Role, hasImage bool) (limits []job.P
 	if own := readUlimits(ulimits); usable(ulimits, hasImage) {
 		limits = append(limits, own...)
 	}
-	if asked := f.Get("ngc"); asked.Bool(strings.HasPrefix(role.Image(), "nvcr.io/")) {
+	if asked := f.Get("ngc"); asked.Bool(isNGC(role)) {
 		ngc = !asked.Given() || usable(asked, hasImage)
 	}
 	return limits, ngc
 }
+
+func defaultCheck(role *job.Role) job.Check {
+	if role.GPUs > 0 {
+		return job.CheckEnforce
+	}
+	return job.CheckReport
+}
+
+func isNGC(role *job.Role) bool { return strings.HasPrefix(role.Image(), "nvcr.io/") }
 
 // readVisibleDevices reports whether the role's GPUs are named 0, 1, …, which they are only where no others can be seen.
 func readVisibleDevices(v doc.Value, role *job.Role, hasImage bool) bool {

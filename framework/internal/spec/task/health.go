@@ -125,16 +125,21 @@ func innerPort(role *job.Role, port int, loopback bool) int {
 	if role.Network == nil || loopback || port == 0 {
 		return port
 	}
-	fixed := make([]int, len(role.Ports))
-	for i, p := range role.Ports {
-		fixed[i] = p.Number
-	}
-	for _, e := range role.Endpoints(fixed) {
+	for _, e := range fixedEndpoints(role) {
 		if e.HostPort == port {
 			return e.ContainerPort
 		}
 	}
 	return port
+}
+
+// fixedEndpoints returns the role's, with the host ports that it asks for.
+func fixedEndpoints(role *job.Role) []job.Endpoint {
+	fixed := make([]int, len(role.Ports))
+	for i, p := range role.Ports {
+		fixed[i] = p.Number
+	}
+	return role.Endpoints(fixed)
 }
 
 func readPortIndex(v doc.Value, ports int) int {
