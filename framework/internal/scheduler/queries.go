@@ -131,6 +131,7 @@ func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) (lau
 	for _, a := range firsts {
 		launch := lifecycle.Describe(a, places[a.Task.Role])
 		launch.Executor, launch.ForcePull = "/WORK-DIR/tfmesos/DIGEST/tfmesos-executor", launch.Role.Container != nil && launch.Role.Container.ForcePull
+		launch.HasCache = true
 		if on := s.fleet.Agent(a.AgentID); on != nil {
 			if path, known := on.Executor(); known {
 				launch.Executor = path

@@ -82,6 +82,9 @@ func (e *explainer) whyLaunched(r *state.Run) (why string) {
 			why = fmt.Sprintf("Stopping to make room for %s, which has a higher priority", task.Last().PreemptedBy)
 		case task.State == job.TaskStaging && why == "" && !r.Stopping():
 			why = fmt.Sprintf("Launching on %s: fetching files and image, and listing devices", task.Last().Host)
+			if file := r.Spec.Role(task.Role).Requirements; file != "" {
+				why = fmt.Sprintf("Launching on %s: fetching files and image, installing %s, and listing devices", task.Last().Host, file)
+			}
 		}
 	}
 	return why

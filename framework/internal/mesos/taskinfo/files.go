@@ -25,6 +25,7 @@ func (b *Builder) addFiles(executor *mesos.ExecutorInfo, message *tfmesospb.Laun
 	// The executor unpacks it, since only the task's data can bring its key and digest unseen.
 	command.URIs = append(command.URIs, mesos.CommandInfo_URI{Value: b.UploadURL(launch.Upload), Extract: new(false), Cache: new(true)})
 	message.Upload, message.WorkDir = &tfmesospb.Upload{Digest: launch.Upload, Key: b.UploadKey(launch.Upload)}, tfmesospb.UploadFolder
+	b.addRequirements(executor, message, launch)
 	if docker := executor.GetContainer().GetDocker(); docker != nil {
 		docker.Parameters = append(docker.Parameters, mesos.Parameter{Key: "tmpfs", Value: tfmesospb.UploadTmpfs + ":exec,mode=1777"})
 	}

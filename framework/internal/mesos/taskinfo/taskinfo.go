@@ -170,6 +170,8 @@ func (b *Builder) addSystemTask(ctx context.Context, message *tfmesospb.Launch, 
 		message.CheckOnly = true
 	case msg.Install:
 		message.Install = &tfmesospb.Install{}
+	case msg.Cache:
+		message.MakeCache = b.cacheDir(launch.Role)
 	case msg.Discover:
 		// Only the attribute counts: a folder that was discovered may be gone.
 		message.Discover = &tfmesospb.Discover{SimulatedDir: launch.Agent.Attributes[gpu.AttributeSimulated]}

@@ -82,6 +82,7 @@ type Agent struct {
 	discovery
 	health
 	executor installation
+	caches   map[string]cache // of requirements, by name
 
 	images    map[string]*image // by key
 	allImages bool              // whether one that is not present is known to be absent

@@ -148,9 +148,9 @@ func (f *Fleet) Pulling(a *Agent, name string) bool {
 	return image != nil && image.pull != nil
 }
 
-// Prepared reports whether the agent has the executor and the image for a role that was asked for at that time.
+// Prepared reports whether the agent has the executor, the image and the cache for a role that was asked for at that time.
 func (f *Fleet) Prepared(a *Agent, role *job.Role, since time.Time) bool {
-	return !f.mustInstall(a) && !f.mustPull(a, role, since)
+	return !f.mustInstall(a) && !f.mustPull(a, role, since) && !f.mustMakeCache(a, role)
 }
 
 // AwaitsOnlyExecutor reports whether the agent is installing the executor, and needs no pull.
@@ -162,6 +162,9 @@ func (f *Fleet) AwaitsOnlyExecutor(a *Agent, role *job.Role, since time.Time) bo
 func (f *Fleet) Prepare(a *Agent, role *job.Role, since time.Time) {
 	if f.mustInstall(a) {
 		f.install(a)
+	}
+	if f.mustMakeCache(a, role) {
+		f.makeCache(a, role.RequirementsCache)
 	}
 	if f.mustPull(a, role, since) {
 		f.pull(a, role.Image(), role.Container.ForcePull)

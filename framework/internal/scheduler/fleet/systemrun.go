@@ -89,7 +89,7 @@ func (f *Fleet) launch(t *SystemTask, on *Agent, place placement.Placement) msg.
 	return msg.Launch{
 		TaskID: id, JobID: "tfmesos " + string(t.Kind), System: t.Kind, Image: t.Image,
 		ForcePull: t.force && t.Kind == msg.Pull, Fetch: t.fetches(), Executor: on.executor.path, AwaitStart: t.partner != nil,
-		Role: t.Setup.Role, Env: t.Setup.Env, OutputDir: t.Setup.OutputDir, Upload: t.Setup.Upload,
+		Role: t.Setup.Role, Env: t.Setup.Env, OutputDir: t.Setup.OutputDir, Upload: t.Setup.Upload, HasCache: on.HasCache(t.Setup.Role),
 		Agent: on.Agent, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
 	}
 }

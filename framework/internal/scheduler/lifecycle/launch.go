@@ -44,6 +44,7 @@ func (b *Batch) Launch(r *state.Run, tasks []*job.Task, places []placement.Place
 		}
 		launch := Describe(a, places[i])
 		launch.Executor, _ = on.Executor()
+		launch.HasCache = on.HasCache(launch.Role)
 		launch.ForcePull = l.fleet.OwesPull(on, launch.Role, r.SubmittedAt)
 		b.Launches[places[i].Offer] = append(b.Launches[places[i].Offer], launch)
 	}
