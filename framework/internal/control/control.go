@@ -17,6 +17,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
+	"github.com/tfmesos/tfmesos/framework/internal/results"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
@@ -49,6 +50,8 @@ type Config struct {
 
 	Outputs Outputs
 	Uploads *upload.Store
+	// Results, if set, takes the place of a catalog that has no limits and is not stored.
+	Results *results.Catalog
 	// Now and NewID, if set, take the place of the clock and of random ids.
 	Now   func() time.Time
 	NewID func() string
@@ -66,6 +69,8 @@ type Control struct {
 	head    cached[[]string]
 	// keysInUse has a channel for each idempotency key whose request is under way, which is closed at its end.
 	keysInUse sync.Map
+	// removing keeps results from being removed while a job that needs them is being admitted.
+	removing sync.RWMutex
 }
 
 // New returns the control of an engine that has yet to run, and whose scheduler starts from stored.
@@ -76,6 +81,11 @@ func New(config Config, engine Engine, stored msg.Snapshot) *Control {
 	if config.NewID == nil {
 		config.NewID = randomID
 	}
+	if config.Results == nil {
+		config.Results = results.New(results.Limits{})
+	}
+	config.Results.Note(stored.Runs)
+	engine.Watch(func(changes msg.Changes, _ time.Duration) { config.Results.Note(changes.Runs) })
 	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
 	engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Records.Apply(changes) })
 	return c
