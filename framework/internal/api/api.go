@@ -17,6 +17,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/relay"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -35,6 +36,8 @@ type Server struct {
 	// Files reads a sandbox, and ShowLaunch says what a launch would hand to Mesos.
 	Files      func(msg.Sandbox) transfer.Sandbox
 	ShowLaunch func(context.Context, msg.Launch) (client.Launch, error)
+	// Tunnels reaches into running tasks.
+	Tunnels *relay.Relay
 	// Uploads stores the archives of code that jobs name.
 	Uploads *upload.Store
 	// Settings are the server's own, for every job.

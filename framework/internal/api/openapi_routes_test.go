@@ -86,6 +86,8 @@ var operations = []operation{
 	}, nil, "text/plain", 200, ""},
 	{"GET /v1/files/{task}", "getFiles", "Copy a file or a folder out of a task's sandbox",
 		[]parameter{{"path", "string", "From the sandbox's top."}}, nil, "application/x-tar", 200, ""},
+	{"GET /v1/tunnels/{task}", "openTunnel", "Open a WebSocket to a running task, for commands and ports; no read-only token may",
+		nil, nil, "application/octet-stream", 101, ""},
 	{"GET /v1/backup", "backup", "Copy the store, as it is at one moment", nil, nil, "application/octet-stream", 200, ""},
 	{"GET /v1/usage", "getUsage", "Count GPU-hours by user and by job", []parameter{
 		{"since", "string", "A time, such as 2026-03-01T00:00:00Z."},

@@ -66,6 +66,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/kills":             {post: replies(auth.Submit, ok, s.killJobs)},
 		"/v1/logs/{task}":       {get: streams(auth.Own, s.getLog).takes("stream", "offset", "tail")},
 		"/v1/files/{task}":      {get: streams(auth.Own, s.getFiles).takes("path")},
+		"/v1/tunnels/{task}":    {get: streams(auth.Own, s.openTunnel)},
 		"/v1/previews":          {post: replies(auth.Submit, ok, s.preview).takes(jobOptions...).takes("after")},
 		"/v1/why/{id...}":       {get: replies(auth.Read, ok, s.why)},
 		"/v1/results/{id...}":   {get: streams(auth.Read, s.getResults).takes("run", "sort")},
