@@ -44,7 +44,7 @@ func statusCommand(term *cmdutil.Terminal) *cobra.Command {
 			return err
 		}
 		if *asCSV {
-			return sheet.WriteExperiments(term.Out, out.Rank(list.Jobs)[0])
+			return sheet.WriteExperiments(term.Out, out.WithBest(out.Rank(list.Jobs)[0]))
 		}
 		return out.PrintResults(list, false)
 	})
