@@ -36,6 +36,8 @@ type Follower struct {
 	Progress bool
 	// Ready follows a service only until it has what its last change asked for.
 	Ready bool
+	// Until, if set, follows a job only until this holds.
+	Until func(client.Job) bool
 	// Replacements goes on with the run that takes a service's place in a restart or an update.
 	Replacements bool
 	// OwnFramework says that there is no server, which might go away and come back.
@@ -73,14 +75,14 @@ func (f *Follower) isReady(job client.Job) bool {
 func (f *Follower) FollowOrDetach(ctx context.Context, jobs []client.Job) (detached bool, err error) {
 	ctx, stop := cmdutil.UntilSignal(ctx)
 	defer stop()
-	if err = f.follow(ctx, jobs); ctx.Err() != nil {
+	if err = f.Follow(ctx, jobs); ctx.Err() != nil {
 		return true, nil
 	}
 	return false, err
 }
 
-// follow updates the jobs in place until all have ended, or ctx does.
-func (f *Follower) follow(ctx context.Context, jobs []client.Job) error {
+// Follow updates the jobs in place until all have ended, or ctx does.
+func (f *Follower) Follow(ctx context.Context, jobs []client.Job) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	if f.Logs != nil {
@@ -126,7 +128,7 @@ func (f *Follower) followJob(ctx context.Context, job *client.Job) error {
 		case replaceable && job.State == client.Failed && replaced != "" && !f.Ready && f.servesOn(ctx, job.ID, replaced):
 			replaced, options = "", client.JobOptions{Run: replaced}
 			f.Say("%s; following the run that it was to replace, which serves on", strings.TrimSuffix(Headline(*job), "."))
-		case job.State.Ended() || f.isReady(*job):
+		case job.State.Ended() || f.isReady(*job) || f.Until != nil && f.Until(*job):
 			return nil
 		}
 		err := f.persist(ctx, func() error {

@@ -55,7 +55,7 @@ func (f *Follower) FollowOrKill(ctx context.Context, jobs []client.Job, signals 
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	go f.killOnSignal(ctx, Refs(jobs), signals, abort)
-	return f.follow(ctx, jobs)
+	return f.Follow(ctx, jobs)
 }
 
 func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signals <-chan os.Signal, abort func(error)) {
