@@ -7,7 +7,6 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -36,6 +35,8 @@ type Client struct {
 	// idempotent allows a change to be sent again, and key is its Idempotency-Key, if it needs one for that.
 	idempotent bool
 	key        string
+	// cursor is where a stream of events goes on.
+	cursor string
 }
 
 // New returns a client for the server at a URL or at HOST:PORT.
@@ -63,6 +64,8 @@ func (c *Client) Jobs(ctx context.Context) (JobList, error) {
 type JobOptions struct {
 	// Run selects a run other than the latest.
 	Run string
+	// Experiment, if set, shows a sweep as if it had only the experiment with this index.
+	Experiment *int
 	// Wait delays the answer until the job has ended, for at most this long (and at most 30 s).
 	Wait time.Duration
 }
@@ -73,22 +76,13 @@ func (c *Client) Job(ctx context.Context, id string, options JobOptions) (Job, e
 	if options.Run != "" {
 		query.Set("run", options.Run)
 	}
+	if options.Experiment != nil {
+		query.Set("experiment", strconv.Itoa(*options.Experiment))
+	}
 	if options.Wait > 0 {
 		query.Set("wait", options.Wait.String())
 	}
 	return c.oneJob(ctx, http.MethodGet, "/v1/jobs/", id, query, nil)
-}
-
-// Wait returns the job once the run that is now its latest has ended.
-func (c *Client) Wait(ctx context.Context, id string) (Job, error) {
-	options := JobOptions{Wait: 30 * time.Second}
-	job, err := c.Job(ctx, id, JobOptions{})
-	for options.Run = job.Run; err == nil && !job.State.Ended(); {
-		if job, err = c.Job(ctx, id, options); errors.As(err, new(*foreignError)) { // a proxy may not wait that long
-			job, err = c.Job(ctx, id, JobOptions{Run: options.Run})
-		}
-	}
-	return job, err
 }
 
 // Kill asks for a job to be stopped, and returns without waiting for that.
@@ -159,14 +153,19 @@ func (c *Client) ReleaseGPU(ctx context.Context, id string) (GPUList, error) {
 	return decode[GPUList](c.do(ctx, http.MethodDelete, "/v1/claims/"+id, nil, nil))
 }
 
-// Stream is one of a task's two logs.
+// Stream is one of a task's logs.
 type Stream string
 
-// A task's logs.
+// A task's logs. A timed one has the same lines as the plain one, each after the time at which it began and a space.
 const (
-	Stdout Stream = "stdout"
-	Stderr Stream = "stderr"
+	Stdout      Stream = "stdout"
+	Stderr      Stream = "stderr"
+	StdoutTimed Stream = "stdout.timed"
+	StderrTimed Stream = "stderr.timed"
 )
+
+// Streams lists them all.
+var Streams = []Stream{Stdout, Stderr, StdoutTimed, StderrTimed}
 
 // Log returns the next piece of an attempt's log, and the offset that follows
 // it. That is the same offset again when there is no more for now.

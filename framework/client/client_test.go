@@ -210,18 +210,29 @@ func TestARedirectIsFollowedOnlyIfTheSameRequestArrives(t *testing.T) {
 	}
 }
 
-func TestWaitOutlastsAProxyThatCutsLongRequests(t *testing.T) {
+func TestWaitResumesAStreamThatIsCutOrRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		states := []string{"running", "running", "failed"}
+		var cursors []string
 		job, err := clientOf(t, "localhost", func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Query().Has("wait") {
-				w.WriteHeader(http.StatusGatewayTimeout)
+			if r.URL.Path != "/v1/events" {
+				reply(w, http.StatusOK, `{"jobs": [{"id": "/a", "run": "r", "state": "running"}]}`)
 				return
 			}
-			reply(w, http.StatusOK, `{"jobs": [{"state": "`+states[0]+`"}]}`)
-			states = states[1:]
+			assert.Equal(t, "/a@r", r.URL.Query().Get("job"))
+			w.Header().Set("Content-Type", EventsType)
+			switch cursors = append(cursors, r.Header.Get("Last-Event-ID")); len(cursors) {
+			case 1: // cut in the middle of an event
+				reply(w, http.StatusOK, "event: new\ndata: 1\n\nevent: bookmark\nid: 7\ndata: {}\n\nevent: job\ndata: {\"state\": \"killed\"}")
+			case 2:
+				w.WriteHeader(http.StatusGatewayTimeout)
+			case 3:
+				w.WriteHeader(hangUp)
+			default:
+				reply(w, http.StatusOK, "event: job\ndata: {\"state\": \"failed\"}\n\n")
+			}
 		}).Wait(t.Context(), "/a")
 		require.NoError(t, err)
 		assert.Equal(t, Failed, job.State)
+		assert.Equal(t, []string{"", "7", "7", "7"}, cursors)
 	})
 }

@@ -70,6 +70,9 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 	if c.key != "" {
 		req.Header.Set(IdempotencyKeyHeader, c.key)
 	}
+	if c.cursor != "" {
+		req.Header.Set("Last-Event-ID", c.cursor)
+	}
 
 	via := *c.HTTP
 	via.CheckRedirect = func(next *http.Request, before []*http.Request) error { return c.checkRedirect(path, next, before) }

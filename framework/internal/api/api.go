@@ -52,6 +52,7 @@ type Server struct {
 	Mounts []Mount
 
 	throttle throttle
+	readers  readers
 }
 
 func failure(status int, format string, args ...any) error {

@@ -132,6 +132,11 @@ func (s *Server) getJob(r *http.Request) (client.JobList, error) {
 // showJob returns the job that a request names. Only a large one waits for a turn.
 func (s *Server) showJob(r *http.Request) (client.JobList, error) {
 	id, runID := jobID(r), r.URL.Query().Get("run")
+	if index, err := readExperiment(r); err != nil {
+		return client.JobList{}, err
+	} else if index != nil {
+		return s.Control.Experiment(sender(r), id, runID, *index)
+	}
 	if j, err := s.Control.Records.Job(id, runID); err == nil && len(j.Runs)*len(j.Runs[0].Tasks) > manyTasks {
 		if err := stall.TakeTurn(r, stall.Listing); err != nil {
 			return client.JobList{}, err

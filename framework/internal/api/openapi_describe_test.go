@@ -146,6 +146,12 @@ func (d *describer) content(of any) members {
 		return members{"application/json": file, "application/yaml": file, client.PartsType: members{}}
 	case text == anyObject:
 		return members{"application/json": members{"schema": members{"type": "object"}}}
+	case text == client.EventsType:
+		var data []members
+		for _, of := range []any{client.Job{}, client.JobRef{}, client.LogSize{}, client.GPUList{}, client.Summary{}, client.Operation{}} {
+			data = append(data, d.schema(reflect.TypeOf(of)))
+		}
+		return members{text: members{"schema": members{"description": "The data of each event that has any.", "anyOf": data}}}
 	case isText:
 		return members{text: members{}}
 	}

@@ -36,6 +36,7 @@ var (
 		{"maxParallel", "integer", "How many experiments run at once."},
 		{"upload", "string", "The id of an archive of code, in whose folder each command starts."},
 	}
+	experiment = parameter{"experiment", "integer", "Shows a sweep as if it had only the experiment with this index."}
 	search     = parameter{"q", "string", "Text to look for, in any case."}
 	jobFilters = []parameter{
 		{"state", "string", "A job's state, or waiting."},
@@ -61,8 +62,17 @@ var operations = []operation{
 	{"GET /v1/jobs", "listJobs", "List the latest run of each job", jobFilters, nil, client.JobList{}, 200, "/v1/jobs"},
 	{"GET /v1/jobs/{id}", "getJob", "Show one job", []parameter{
 		{"run", "string", "An earlier run."},
+		experiment,
 		{"wait", "string", "A duration, such as 10s, for which to delay the answer until the job ends. At most 30s count."},
 	}, nil, client.JobList{}, 200, "/v1/jobs/team%2Fweb"},
+	{"GET /v1/events", "getEvents", "Follow jobs, logs, GPUs or an operation, as server-sent events; the header Last-Event-ID says where to go on", []parameter{
+		{"job", "array", "ID or ID@RUN. With none, all jobs."},
+		experiment,
+		{"operation", "string", "The id of a pull or an examination."},
+		{"topic", "array", "jobs, logs, gpus or summary."},
+	}, nil, client.EventsType, 200, "/v1/events?job=none"},
+	{"POST /v1/events", "postEvents", "The same, for more jobs than a URL can name",
+		nil, client.EventRequest{}, client.EventsType, 200, `/v1/events {"jobs": [{"id": "none"}]}`},
 	{"GET /v1/why/{id}", "why", "Say where a job stands in the queue, and what turned it down", nil, nil, client.Standing{}, 200, "/v1/why/sweep"},
 	{"GET /v1/results/{id}", "getResults", "List a sweep's experiments as CSV", []parameter{
 		{"run", "string", "An earlier run."},

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -154,7 +155,7 @@ func TestRepliesAreAsOpenAPISays(t *testing.T) {
 	for _, op := range operations {
 		method, path, _ := strings.Cut(op.route, " ")
 		if _, isText := op.reply.(string); isText { // it comes from an agent or the store, and has no schema
-			check(op.route, send(method, pathParameter.ReplaceAllString(path, "none")), client.Error{})
+			check(op.route, send(method, cmp.Or(op.example, pathParameter.ReplaceAllString(path, "none"))), client.Error{})
 			continue
 		}
 		reply := send(method, strings.Replace(op.example, "OPERATION", operationID, 1))

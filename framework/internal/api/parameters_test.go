@@ -29,9 +29,10 @@ func TestTheListOfJobsIsFiltered(t *testing.T) {
 
 func TestEveryRouteWarnsOfAnUnknownParameter(t *testing.T) {
 	send := exampleServer(t)
+	endless := map[string]string{"getEvents": "&job=none"}
 	for _, op := range operations {
 		method, path, _ := strings.Cut(op.route, " ")
-		reply := send(method, pathParameter.ReplaceAllString(path, "none")+"?bo%0D%0Agus=1")
+		reply := send(method, pathParameter.ReplaceAllString(path, "none")+"?bo%0D%0Agus=1"+endless[op.id])
 		if assert.Len(t, reply.Header().Values("Warning"), 1, op.route) {
 			assert.Contains(t, reply.Header().Get("Warning"), `299 - "the parameter \"bo\\r\\ngus\" is unknown`)
 		}

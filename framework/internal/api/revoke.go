@@ -11,14 +11,14 @@ import (
 var errRevoked = errors.New("the token was revoked or expired while the request was under way")
 
 // untilRevoked checks an authorized request's token again at each piece of its body, or
-// for a GET of its reply. Its client could otherwise keep either open for as long as it liked.
+// for a read of its reply. Its client could otherwise keep either open for as long as it liked.
 func (s *Server) untilRevoked(w http.ResponseWriter, r *http.Request, right auth.Right) (http.ResponseWriter, *http.Request) {
 	if right == auth.None {
 		return w, r
 	}
 	role, sent := auth.From(r.Context()).Role, token(r)
 	revoked := func() bool { return s.Keyring.Required() && s.Keyring.Identify(sent).Role != role }
-	if r.Method == http.MethodGet {
+	if onlyReads(r) {
 		return &revocableReply{ResponseWriter: w, revoked: revoked}, r
 	}
 	r.Body = revocableBody{r.Body, revoked}

@@ -62,7 +62,8 @@ func (s *Server) routes() map[string]route {
 	return map[string]route{
 		"/v1/jobs":              jobs,
 		"/v1/jobs/{$}":          jobs,
-		"/v1/jobs/{id...}":      {get: replies(auth.Read, ok, s.getJob).takes("run", "wait"), del: replies(auth.Own, ok, s.killJob).takes("run")},
+		"/v1/jobs/{id...}":      {get: replies(auth.Read, ok, s.getJob).takes("run", "experiment", "wait"), del: replies(auth.Own, ok, s.killJob).takes("run")},
+		eventsRoute:             {get: streams(auth.Read, s.getEvents).takes("job", "experiment", "operation", "topic"), post: streams(auth.Read, s.postEvents)},
 		"/v1/kills":             {post: replies(auth.Submit, ok, s.killJobs)},
 		"/v1/logs/{task}":       {get: streams(auth.Own, s.getLog).takes("stream", "offset", "tail")},
 		"/v1/files/{task}":      {get: streams(auth.Own, s.getFiles).takes("path")},

@@ -25,6 +25,19 @@ func (c *Control) Job(who auth.Identity, jobID, runID string) (client.JobList, e
 	return c.show(who, j)
 }
 
+// Experiment is Job, as if the sweep had only the experiment with that index.
+func (c *Control) Experiment(who auth.Identity, jobID, runID string, index int) (client.JobList, error) {
+	j, err := c.Records.Job(jobID, runID)
+	if err == nil {
+		j, err = j.Experiment(index)
+	}
+	if err != nil {
+		return client.JobList{}, err
+	}
+	reasons, err := c.Explain(j.Runs)
+	return listOf(who, []*view.Job{j}, reasons), err
+}
+
 func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, error) {
 	reasons, err := c.Reasons(jobs)
 	return listOf(who, jobs, reasons), err
@@ -61,7 +74,6 @@ func (c *Control) Reasons(jobs []*view.Job) (view.Reasons, error) {
 }
 
 func (c *Control) askReasons(jobs []*view.Job, add func(view.Reasons, *view.Job, func(runID string) string)) (view.Reasons, error) {
-	const atATime = 2 * time.Millisecond
 	found := view.Reasons{}
 	var live []int
 	for i, j := range jobs {
@@ -69,27 +81,44 @@ func (c *Control) askReasons(jobs []*view.Job, add func(view.Reasons, *view.Job,
 			live = append(live, i)
 		}
 	}
-	for len(live) > 0 {
+	return found, inTurns(c, live, func(i int, explain func(string) string) {
+		if fresh, err := c.Records.Job(jobs[i].Spec().ID, jobs[i].ID); err == nil { // or else it has just been pruned
+			jobs[i] = fresh
+			add(found, fresh, explain)
+		}
+	})
+}
+
+// Explain is Reasons for single runs. It leaves out those that have ended by now.
+func (c *Control) Explain(runs []*job.Run) (view.Reasons, error) {
+	found := make(view.Reasons, len(runs))
+	return found, inTurns(c, runs, func(run *job.Run, explain func(string) string) {
+		if run = c.Records.Run(run.ID); run != nil && run.Result == nil {
+			found[run.ID] = explain(run.ID)
+		}
+	})
+}
+
+// inTurns visits each item on the scheduler's goroutine, for a short time at once.
+func inTurns[T any](c *Control, items []T, visit func(item T, explain func(runID string) string)) error {
+	const atATime = 2 * time.Millisecond
+	for len(items) > 0 {
 		err := c.engine.View(func(s *scheduler.Scheduler) error {
 			r, start := &c.reasons, c.config.Now()
 			if r.of != s || !start.Before(r.madeAt.Add(goodFor(r.spent))) {
 				*r = reasons{explain: s.Explainer(), of: s, madeAt: start}
 			}
-			for ; len(live) > 0 && c.config.Now().Sub(start) < atATime; live = live[1:] {
-				i := live[0]
-				if fresh, err := c.Records.Job(jobs[i].Spec().ID, jobs[i].ID); err == nil { // or else it has just been pruned
-					jobs[i] = fresh
-					add(found, fresh, r.explain)
-				}
+			for ; len(items) > 0 && c.config.Now().Sub(start) < atATime; items = items[1:] {
+				visit(items[0], r.explain)
 			}
 			r.spent += c.config.Now().Sub(start)
 			return nil
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // Standing says where a job stands in the queue, and what keeps it there.

@@ -4,10 +4,12 @@ package view
 
 import (
 	"cmp"
+	"crypto/rand"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -18,8 +20,12 @@ import (
 // Records is a copy of the stored records, which the changes of each commit keep up to date.
 // It is safe for concurrent use. Nothing that it returns ever changes: a commit puts new copies in its place.
 type Records struct {
+	// id tells them from those of another start of the server, which counts its revisions anew.
+	id string
+
 	mu          sync.RWMutex
 	revision    uint64
+	journal     journal
 	runs        map[string]*job.Run
 	submissions map[string]*Job
 	latest      map[string]*Job // by job id
@@ -39,6 +45,8 @@ type Job struct {
 	sweep   *totals
 	recount func() *totals
 	row     func() client.JobRow
+	// varied keeps a sweep's varyingParams for all its copies, until it gains an experiment.
+	varied *atomic.Value
 	// whole is the sweep of a job that is one experiment of it.
 	whole *Job
 }
@@ -51,7 +59,10 @@ func newJob(id string, runs ...*job.Run) *Job {
 
 // NewRecords copies what is stored.
 func NewRecords(stored msg.Snapshot) *Records {
-	r := &Records{runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}, requests: requests{}}
+	r := &Records{
+		id: rand.Text(), journal: journal{grown: make(chan struct{})},
+		runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}, requests: requests{},
+	}
 	r.Apply(msg.Changes{Fleet: &stored.Fleet, History: &stored.History, Runs: stored.Runs})
 	return r
 }
@@ -78,9 +89,11 @@ func (r *Records) Apply(changes msg.Changes) {
 		}
 		copies[t.Run].Tasks[t.Task.Seq] = copyTask(t.Task)
 	}
-	for _, run := range slices.SortedFunc(maps.Values(copies), bySeq) {
+	changed := slices.SortedFunc(maps.Values(copies), bySeq)
+	for _, run := range changed {
 		r.put(run)
 	}
+	r.journal.add(changed, changes.Pruned)
 	for _, run := range changes.Pruned {
 		delete(r.runs, run.ID)
 		r.requests.remove(run)
@@ -137,7 +150,11 @@ func (r *Records) put(run *job.Run) {
 		}
 	}
 
-	r.edit(r.submissions[run.Submission]).setRun(run)
+	j := r.edit(r.submissions[run.Submission])
+	if run.Spec.Sweep != nil && run.Experiment == len(j.Runs) {
+		j.varied = &atomic.Value{}
+	}
+	j.setRun(run)
 }
 
 // makeLatest puts the run's submission in the place of the job's latest, which may be nil.
@@ -158,7 +175,7 @@ func (r *Records) edit(j *Job) *Job {
 	fresh := newJob(j.ID, slices.Clone(j.Runs)...)
 	fresh.Replaced, fresh.seq, fresh.revision = slices.Clone(j.Replaced), j.seq, r.revision
 	if j.sweep != nil {
-		fresh.sweep = j.totals().clone()
+		fresh.sweep, fresh.varied = j.totals().clone(), j.varied
 	}
 	r.submissions[j.ID] = fresh
 	if id := r.runs[j.ID].Spec.ID; r.latest[id] == j {
@@ -181,6 +198,10 @@ func (r *Records) Jobs() []*Job {
 func (r *Records) Job(jobID, runID string) (*Job, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
+	return r.job(jobID, runID)
+}
+
+func (r *Records) job(jobID, runID string) (*Job, error) {
 	switch run := r.runs[runID]; {
 	case r.latest[jobID] == nil:
 		return nil, job.NotFound(jobID)

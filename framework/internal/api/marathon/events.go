@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 )
 
@@ -108,8 +109,7 @@ func (e *Events) stream(r *request) error {
 	defer e.publish("event_stream_detached", fields{"remoteAddress": r.clientIP()})
 	defer e.leave(l)
 
-	r.w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
-	r.w.Header().Set("Cache-Control", "no-cache")
+	api.BeginEvents(r.w)
 	control, idle := http.NewResponseController(r.w), time.NewTicker(keepAlive)
 	defer idle.Stop()
 	_ = control.SetReadDeadline(time.Time{}) // the server's own would end the stream; not every writer has one
