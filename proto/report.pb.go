@@ -51,7 +51,9 @@ type Report struct {
 	// Sent with a TASK_RUNNING every 2 seconds, while the command has ended and the copy of its files is making progress.
 	Keeping bool `protobuf:"varint,22,opt,name=keeping,proto3" json:"keeping,omitempty"`
 	// Sent in the task's present state 2 seconds after each kill, unless it has ended. It shows that the executor is not frozen.
-	Stopping      bool `protobuf:"varint,23,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Stopping bool `protobuf:"varint,23,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// What names the very image of the task's container, if that is known. Sent with TASK_STARTING and the last status.
+	ImageDigest   string `protobuf:"bytes,24,opt,name=image_digest,json=imageDigest,proto3" json:"image_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +184,13 @@ func (x *Report) GetStopping() bool {
 		return x.Stopping
 	}
 	return false
+}
+
+func (x *Report) GetImageDigest() string {
+	if x != nil {
+		return x.ImageDigest
+	}
+	return ""
 }
 
 // Health is the verdict of a task's checks.
@@ -519,7 +528,7 @@ var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\xad\x04\n" +
+	"\x12proto/report.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x0fproto/use.proto\"\xd0\x04\n" +
 	"\x06Report\x12*\n" +
 	"\alisting\x18\x01 \x01(\v2\x10.tfmesos.ListingR\alisting\x12*\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x10.tfmesos.OutcomeR\aoutcome\x12#\n" +
@@ -535,7 +544,8 @@ const file_proto_report_proto_rawDesc = "" +
 	" \x03(\v2\x0f.tfmesos.MetricR\x06logged\x12!\n" +
 	"\fcontainer_ip\x18\x15 \x01(\tR\vcontainerIp\x12\x18\n" +
 	"\akeeping\x18\x16 \x01(\bR\akeeping\x12\x1a\n" +
-	"\bstopping\x18\x17 \x01(\bR\bstopping\":\n" +
+	"\bstopping\x18\x17 \x01(\bR\bstopping\x12!\n" +
+	"\fimage_digest\x18\x18 \x01(\tR\vimageDigest\":\n" +
 	"\x06Health\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x90\x01\n" +

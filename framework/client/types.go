@@ -48,6 +48,7 @@ type Job struct {
 	Inputs []Input `json:"inputs,omitempty"`
 	// Upload is the id of the code that was uploaded with the job. Only its owner and admins see it.
 	Upload string `json:"upload,omitempty"`
+	Origin
 	// FailedFirst names the member that made a gang fail, as ROLE:INDEX.
 	FailedFirst string `json:"failedFirst,omitempty"`
 	// Metrics are the latest values that its tasks have logged, and then those of metrics.json: numbers, or text.
@@ -156,6 +157,8 @@ type Attempt struct {
 	Ports     []int    `json:"ports,omitempty"`
 	// IP is the task's own address: its container's on a network of its own, and otherwise its agent's.
 	IP string `json:"ip,omitempty"`
+	// ImageDigest is the Digest of the Image that it ran, if that is known.
+	ImageDigest string `json:"imageDigest,omitempty"`
 	// Endpoints are the ports that the job declares, in its order. Ports lists only their numbers on the host.
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 	// Healthy is the verdict of the job's health and readiness checks, or nil before the first. HealthReason says what fails.

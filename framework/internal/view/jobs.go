@@ -73,12 +73,7 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 		OutputDir: j.OutputDir(), Owner: spec.Owner, Priority: spec.Priority,
 		Labels: spec.Labels, Dependencies: spec.Dependencies, SubmittedAt: row.SubmittedAt, EndedAt: row.EndedAt, Tasks: []client.Task{},
 	}
-	if forOwner {
-		view.Upload = spec.Upload
-	}
-	for i, run := range first.After[:min(len(first.After), len(spec.Dependencies))] {
-		view.Inputs = append(view.Inputs, client.Input{Job: spec.Dependencies[i], Run: run})
-	}
+	view.Upload, view.Inputs, view.Origin = j.origin(forOwner)
 	if service := first.Service; service != nil {
 		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: service.Deployment.State == job.Deploying, ReplacedBy: service.ReplacedBy}
 	}
@@ -195,7 +190,7 @@ func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: append(warnings, a.Warnings...),
 		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),
 		ExitCode: a.ExitCode, Signal: a.Signal, Cause: string(a.Cause), Reason: plain.Text(a.Reason), Message: message,
-		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address,
+		GPUs: append([]string{}, a.GPUs...), Simulated: a.Simulated, Ports: a.Ports, Address: a.Address, ImageDigest: a.ImageDigest,
 		Healthy: a.Healthy, HealthReason: plain.Text(a.HealthReason),
 		LaunchedAt: a.LaunchedAt, StartedAt: a.StartedAt, EndedAt: a.EndedAt,
 	}

@@ -203,6 +203,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		PrintEvidence(w, first.Message, job.Reason)
 	}
 	printResultsOfTasks(w, job)
+	for _, line := range Origin(job.Origin, job.Upload) {
+		detail(line[0], line[1])
+	}
 	for _, input := range job.Inputs {
 		detail("input", input.Job+", run "+input.Run)
 	}
@@ -276,4 +279,29 @@ func PrintEvidence(w io.Writer, message, reason string) {
 	for _, line := range lines[max(0, len(lines)-evidenceLines):] {
 		fmt.Fprintf(w, "  | %s\n", cmdutil.Printable(line))
 	}
+}
+
+// Origin returns a label and a text for each thing that a run was made from.
+func Origin(origin client.Origin, upload string) (lines [][2]string) {
+	for _, image := range origin.Images {
+		if image.Digest != "" && image.Digest != image.Name {
+			image.Name += ", which was " + image.Digest
+		}
+		lines = append(lines, [2]string{"image", image.Name})
+	}
+	if upload != "" {
+		code := "upload " + upload[:min(len(upload), 12)]
+		if git := origin.Git; git != nil && git.Dirty {
+			code += ", from commit " + git.Commit + " with uncommitted changes"
+		} else if git != nil {
+			code += ", from commit " + git.Commit
+		}
+		lines = append(lines, [2]string{"code", code})
+	}
+	if origin.ResumedFrom != "" {
+		lines = append(lines, [2]string{"resumed from", "run " + origin.ResumedFrom})
+	} else if origin.RerunOf != "" {
+		lines = append(lines, [2]string{"rerun of", "run " + origin.RerunOf})
+	}
+	return lines
 }

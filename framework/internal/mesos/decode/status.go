@@ -33,6 +33,8 @@ var taskStates = map[mesos.TaskState]job.TaskState{
 	mesos.TASK_GONE_BY_OPERATOR: job.TaskLost,
 }
 
+var imageDigest = regexp.MustCompile(`^([a-zA-Z0-9\[][\w.:/\[\]-]*@)?sha256:[0-9a-f]{64}$`)
+
 // Status reads an update, from the executor or from Mesos in its place.
 func Status(update mesos.TaskStatus) msg.Status {
 	status := msg.Status{
@@ -51,6 +53,9 @@ func Status(update mesos.TaskStatus) msg.Status {
 		status.Discovery, status.Progress, status.Ready = report.GetDiscovery(), report.GetPullProgress(), report.GetReady()
 		status.ContainerIP, status.ExecutorPath, status.Usage = report.GetContainerIp(), report.GetExecutorPath(), readUsage(report.GetUsage())
 		status.Stopping, status.Keeping = report.GetStopping(), report.GetKeeping()
+		if digest := report.GetImageDigest(); imageDigest.MatchString(digest) { // a job can set the variable from which it is read
+			status.ImageDigest = digest
+		}
 		if health := report.GetHealth(); health != nil {
 			status.Healthy, status.HealthReason = &health.Healthy, health.Reason
 		}

@@ -1,0 +1,53 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+)
+
+// Run returns the submission as an item of its job's history.
+func (j *Job) Run(reasons Reasons, forOwner bool) client.Run {
+	row := j.Row(reasons)
+	run := client.Run{
+		Run: j.ID, State: row.State, Starting: row.Starting, Reason: row.Reason, Owner: row.Owner, OutputDir: j.OutputDir(),
+		SubmittedAt: row.SubmittedAt, StartedAt: row.StartedAt, EndedAt: row.EndedAt, Experiments: row.Experiments,
+	}
+	if run.Upload, run.Inputs, run.Origin = j.origin(forOwner); row.Experiments == 0 {
+		run.Metrics = j.Show(reasons, false).Metrics
+	}
+	return run
+}
+
+// origin returns what the submission was made from. Only its owner learns of its code.
+func (j *Job) origin(forOwner bool) (upload string, inputs []client.Input, origin client.Origin) {
+	spec, first := j.Spec(), j.Runs[0]
+	for i, run := range first.After[:min(len(first.After), len(spec.Dependencies))] {
+		inputs = append(inputs, client.Input{Job: spec.Dependencies[i], Run: run})
+	}
+	if origin.RerunOf, origin.Images = first.RerunOf, j.images(); first.Resume != nil {
+		origin.ResumedFrom = first.Resume.Run
+	}
+	if forOwner {
+		upload, origin.Git = spec.Upload, (*client.Git)(spec.Git)
+	}
+	return upload, inputs, origin
+}
+
+func (j *Job) images() (images []client.Image) {
+	for _, run := range j.Runs {
+		for _, task := range run.Tasks {
+			for _, a := range task.Attempts {
+				if image := (client.Image{Name: run.Spec.Role(task.Role).Image(), Digest: a.ImageDigest}); image.Digest != "" && !slices.Contains(images, image) {
+					images = append(images, image)
+				}
+			}
+		}
+	}
+	for _, role := range j.Spec().Roles {
+		if name := role.Image(); name != "" && !slices.ContainsFunc(images, func(image client.Image) bool { return image.Name == name }) {
+			images = append(images, client.Image{Name: name})
+		}
+	}
+	return images
+}
