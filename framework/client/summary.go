@@ -152,3 +152,8 @@ func (c *Client) JobPage(ctx context.Context, filter JobFilter) (JobPage, error)
 	}
 	return decode[JobPage](c.do(ctx, http.MethodGet, "/v1/summary/jobs", query, nil))
 }
+
+// Session says who the client's token stands for.
+func (c *Client) Session(ctx context.Context) (Session, error) {
+	return decode[Session](c.do(ctx, http.MethodGet, "/v1/session", nil, nil))
+}
