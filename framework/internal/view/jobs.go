@@ -107,7 +107,7 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 	var shown map[string]bool
 	if !forOwner {
-		shown = varyingParams(cmp.Or(j.whole, j).Runs)
+		shown = cmp.Or(j.whole, j).varying()
 	}
 	named := map[string]bool{}
 	for _, run := range j.Runs {
