@@ -37,7 +37,7 @@ func (s *Server) submit(r *http.Request) (client.JobList, error) {
 	if err != nil {
 		return client.JobList{}, err
 	}
-	request, err := keyedRequest(r, contents.Sum(nil))
+	request, err := s.keyedUpload(r, contents.Sum(nil))
 	if err != nil {
 		return client.JobList{}, err
 	}
@@ -68,7 +68,12 @@ func (s *Server) validate(r *http.Request) (client.Validation, error) {
 	}
 	parsed, err := s.parse(r, body)
 	result := client.Validation{Jobs: []client.ValidJob{}, Warnings: append(headerWarnings(r), parsed.Warnings...)}
-	if err == nil {
+	if err == nil && r.URL.Query().Get("fit") == "false" {
+		var admitted *control.Admitted
+		if admitted, err = s.Control.Admit(sender(r), control.Change{Define: parsed.Jobs}); err == nil {
+			result.Warnings = append(result.Warnings, admitted.Warnings...)
+		}
+	} else if err == nil {
 		err = s.Control.Validate(sender(r), parsed.Jobs, &result)
 	}
 	if err != nil && ToError(err).Status < http.StatusInternalServerError {

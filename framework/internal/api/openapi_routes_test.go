@@ -35,6 +35,10 @@ var (
 		{"array", "integer", "Runs each job so many times, as experiments."},
 		{"maxParallel", "integer", "How many experiments run at once."},
 		{"upload", "string", "The id of an archive of code, in whose folder each command starts."},
+		{"commit", "string", "The Git commit from which that archive was made."},
+		{"dirty", "boolean", "The archive differs from that commit."},
+		{"id", "string", "Replaces the id of the file's one job."},
+		{"gpus", "integer", "Replaces the GPUs of each task but a ps."},
 	}
 	experiment = parameter{"experiment", "integer", "Shows a sweep as if it had only the experiment with this index."}
 	search     = parameter{"q", "string", "Text to look for, in any case."}
@@ -84,7 +88,8 @@ var operations = []operation{
 		nil, client.KillRequest{}, client.JobList{}, 200, `/v1/kills {"jobs": [{"id": "sweep"}]}`},
 	{"POST /v1/retries/{id}", "retry", "Run a failed or killed job again", nil, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
 	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",
-		jobOptions, jobFile, client.Validation{}, 200, "/v1/validations " + exampleJob},
+		append(slices.Clip(jobOptions), parameter{"fit", "boolean", "false asks only for a submission's warnings, and looks at no agent or other job."}),
+		jobFile, client.Validation{}, 200, "/v1/validations " + exampleJob},
 	{"POST /v1/previews", "preview", "Show what Mesos and Docker would be given, and run nothing",
 		append(slices.Clip(jobOptions), parameter{"after", "array", "The id of a dependency that would be submitted first."}),
 		jobFile, client.Preview{}, 200, "/v1/previews " + exampleJob},

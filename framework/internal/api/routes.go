@@ -88,7 +88,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/summary":           {get: replies(auth.Read, ok, s.getSummary)},
 		"/v1/summary/jobs":      {get: replies(auth.Read, ok, s.pageJobs).takes(jobFilters...).takes("offset", "limit")},
 		"/v1/summary/agents":    {get: replies(auth.Read, ok, s.pageAgents).takes("q", "offset", "limit")},
-		"/v1/validations":       {post: replies(auth.Submit, ok, s.validate).takes(jobOptions...)},
+		"/v1/validations":       {post: replies(auth.Submit, ok, s.validate).takes(jobOptions...).takes("fit")},
 		"/v1/session":           {get: replies(auth.None, ok, s.getSession)},
 		"/v1/images":            {get: replies(auth.Read, ok, s.listImages), del: replies(auth.Administer, ok, s.forgetImage).takes("image")},
 	}

@@ -194,7 +194,7 @@ func (r *Records) Jobs() []*Job {
 }
 
 // Job returns a submission of a job: the latest if runID is empty. A sweep has the id of its first run.
-// That of any other experiment's run gives that run alone, even if it has been retried since.
+// That of any other experiment's run gives that run alone, even if it has been retried since. Any unique start of an id stands for it.
 func (r *Records) Job(jobID, runID string) (*Job, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -202,19 +202,62 @@ func (r *Records) Job(jobID, runID string) (*Job, error) {
 }
 
 func (r *Records) job(jobID, runID string) (*Job, error) {
-	switch run := r.runs[runID]; {
-	case r.latest[jobID] == nil:
+	if r.latest[jobID] == nil {
 		return nil, job.NotFound(jobID)
-	case runID == "":
+	} else if runID == "" {
 		return r.latest[jobID], nil
-	case run == nil || run.Spec.ID != jobID:
-		return nil, refusal.NotFound.Because("job %s has no run %q", jobID, runID)
+	}
+	run, err := r.findRun(jobID, runID)
+	switch {
+	case err != nil:
+		return nil, err
 	case run.Submission != run.ID:
 		alone := newJob(run.ID, run)
 		alone.whole = r.submissions[run.Submission]
 		return alone, nil
 	}
-	return r.submissions[runID], nil
+	return r.submissions[run.ID], nil
+}
+
+// findRun returns the job's one run whose id starts so. It looks among a sweep's experiments only if no submission's does.
+func (r *Records) findRun(jobID, start string) (*job.Run, error) {
+	const mostListed = 10
+	if run := r.runs[start]; run != nil && run.Spec.ID == jobID {
+		return run, nil
+	}
+	var found []string
+	for id, run := range r.runs {
+		if strings.HasPrefix(id, start) && run.Spec.ID == jobID {
+			found = append(found, id)
+		}
+	}
+	if whole := slices.DeleteFunc(slices.Clone(found), func(id string) bool { return r.submissions[id] == nil }); len(whole) > 0 {
+		found = whole
+	}
+	switch slices.Sort(found); len(found) {
+	case 0:
+		return nil, refusal.NotFound.Because("job %s has no run %q; see tfmesos runs %[1]s", jobID, start)
+	case 1:
+		return r.runs[found[0]], nil
+	}
+	count := len(found)
+	if count > mostListed {
+		found = append(found[:mostListed], "…")
+	}
+	return nil, refusal.Invalid.Because("%q is the start of %d runs of job %s: %s; give more of the id", start, count, jobID, strings.Join(found, ", "))
+}
+
+// Submissions returns all that are kept of a job, the newest first.
+func (r *Records) Submissions(jobID string) (jobs []*Job) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, j := range r.submissions {
+		if j.Spec().ID == jobID {
+			jobs = append(jobs, j)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *Job) int { return cmp.Compare(b.seq, a.seq) })
+	return jobs
 }
 
 // Run returns the run with that id, or nil.

@@ -58,7 +58,7 @@ func (s *Server) checkDependencies(c *change) error {
 		stays[spec.ID] = true
 	}
 	for _, spec := range c.admitted.Defined {
-		if before := c.before[spec.ID]; len(spec.Dependencies) == 0 || before != nil && !c.Restart && before.spec.SameTasks(&spec) {
+		if before := c.before[spec.ID]; len(spec.Dependencies) == 0 || spec.AfterAny || before != nil && !c.Restart && before.spec.SameTasks(&spec) {
 			continue
 		}
 		for _, id := range spec.Dependencies {
