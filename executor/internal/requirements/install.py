@@ -15,10 +15,10 @@ import os
 import platform
 import re
 import shlex
-import shutil
 import site
 import subprocess
 import sys
+import tempfile
 import urllib.parse
 import venv
 
@@ -244,7 +244,7 @@ def install(requirements: str, folder: str) -> None:
         venv.create(folder, symlinks=True, with_pip=importlib.util.find_spec("pip") is None)
     except (subprocess.CalledProcessError, SystemExit):  # Debian's Python leaves ensurepip out
         sys.exit(f"ERROR: {sys.executable} has no pip. Install it in the image, or on the agent.")
-    scripts, work = os.path.join(folder, "bin"), os.path.join(folder, "tfmesos")
+    scripts, work = os.path.join(folder, "bin"), tempfile.mkdtemp()
     (packages,) = glob.glob(os.path.join(glob.escape(folder), "lib", "*", "site-packages"))
     python, paths = os.path.join(scripts, "python"), os.path.join(packages, "tfmesos.pth")
     scaffolding = glob.glob(os.path.join(glob.escape(scripts), "*")) + [os.path.join(folder, "pyvenv.cfg"), paths]
@@ -260,14 +260,13 @@ def install(requirements: str, folder: str) -> None:
     if code != 0:
         sys.exit(code if code > 0 else 128 - code)
 
-    shutil.rmtree(work)
     for path in scaffolding + [os.path.join(folder, "pip.conf")]:
         os.remove(path)
     point_scripts(scripts, python)
     if site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages()):  # the folder takes its place
         write(paths, f"import site; site.addsitedir({site.getusersitepackages()!a})\n".encode())
     text = SITECUSTOMIZE.format(prefix=sys.prefix, packages=os.path.relpath(packages, folder))
-    write(os.path.join(work, "sitecustomize.py"), text.encode())
+    write(os.path.join(folder, "tfmesos", "sitecustomize.py"), text.encode())
 
 
 def main() -> None:

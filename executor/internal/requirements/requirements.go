@@ -238,7 +238,7 @@ func (in *Installation) fail(format string, args ...any) *pb.Outcome {
 }
 
 var (
-	errorLabel = regexp.MustCompile(`^(?i:error): `)
+	errorLabel = regexp.MustCompile(`^((?i:error):|×) `)
 	// private matches an address's login or query, which other users must not read in a reason.
 	private = regexp.MustCompile(`(://)[^/\s]*@|\?\S+`)
 )
