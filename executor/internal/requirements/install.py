@@ -140,7 +140,7 @@ class Key:
                 # What is left of "name[extra] @ ./path[extra] ; marker --hash=..." is the path.
                 self.add_argument("", re.sub(r"^[^/]*@\s*|(\[[^/]*\])?\s*(;.*|\s--.*)?$", "", line), ".")
                 continue
-            words = []
+            words: list[str] = []
             for word in shlex.split(line):
                 joined = re.fullmatch(r"(--[\w-]+)=(.*)|(-\w)(.+)", word)
                 words += [part for part in joined.groups() if part] if joined else [word]
