@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
+	"github.com/tfmesos/tfmesos/framework/internal/curves"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/relay"
@@ -53,6 +54,7 @@ type Server struct {
 
 	throttle throttle
 	readers  readers
+	curves   curves.Reader
 }
 
 func failure(status int, format string, args ...any) error {

@@ -80,8 +80,15 @@ var operations = []operation{
 	{"GET /v1/why/{id}", "why", "Say where a job stands in the queue, and what turned it down", nil, nil, client.Standing{}, 200, "/v1/why/sweep"},
 	{"GET /v1/results/{id}", "getResults", "List a sweep's experiments as CSV", []parameter{
 		{"run", "string", "An earlier run."},
-		{"sort", "string", "index, state, time, params.NAME or metrics.NAME; with - before it, the largest first."},
+		{"sort", "string", "index, state, time, params.NAME or metrics.NAME; with - before it, the largest first. min:NAME and max:NAME rank by a metric's best value."},
 	}, nil, "text/csv", 200, ""},
+	{"GET /v1/metrics/{id}", "getSeries", "List the steps and values of the metrics that a run has logged", []parameter{
+		{"run", "string", "An earlier run."},
+		{"experiment", "integer", "Which of a sweep's."},
+		{"task", "string", "ROLE:INDEX. Without it, each metric comes from the task that logged it last."},
+		{"name", "string", "One metric."},
+		{"points", "integer", "The most for each metric, from 4 to 10000, which is the default."},
+	}, nil, client.SeriesList{}, 200, "/v1/metrics/sweep?experiment=1"},
 	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped",
 		[]parameter{{"run", "string", "Only this run, and no later one."}}, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
 	{"POST /v1/kills", "killAll", "Ask for several jobs to be stopped at once: all of them, or none",

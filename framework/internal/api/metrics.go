@@ -1,0 +1,51 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/transfer"
+	"github.com/tfmesos/tfmesos/proto/scalars"
+)
+
+func (s *Server) getSeries(r *http.Request) (none client.SeriesList, _ error) {
+	query := r.URL.Query()
+	j, err := s.Control.Records.Job(jobID(r), query.Get("run"))
+	if err != nil {
+		return none, err
+	}
+	run := j.Runs[0]
+	if given := query.Get("experiment"); given != "" || len(j.Runs) > 1 {
+		i := slices.IndexFunc(j.Runs, func(run *job.Run) bool { return strconv.Itoa(run.Experiment) == given })
+		if given == "" {
+			return none, failure(http.StatusBadRequest, "job %s is a sweep; choose an experiment from 0 to %d", run.Spec.ID, len(j.Runs)-1)
+		} else if i < 0 {
+			return none, failure(http.StatusNotFound, "job %s has no experiment %.40q; see tfmesos status", run.Spec.ID, given)
+		}
+		run = j.Runs[i]
+	}
+	tasks := run.Tasks
+	if name := query.Get("task"); name != "" {
+		if tasks = slices.DeleteFunc(slices.Clone(tasks), func(task *job.Task) bool { return task.Name() != name }); len(tasks) == 0 {
+			return none, failure(http.StatusNotFound, "job %s has no task %.40q; give ROLE:INDEX, as tfmesos status shows it", run.Spec.ID, name)
+		}
+	}
+	limit := client.MaxPoints
+	if given := query.Get("points"); given != "" {
+		if limit, err = strconv.Atoi(given); err != nil || limit < scalars.MinPoints || limit > client.MaxPoints {
+			return none, failure(http.StatusBadRequest, "points is %.40q; give a number from %d to %d", given, scalars.MinPoints, client.MaxPoints)
+		}
+	}
+	return s.curves.Series(r.Context(), s.sandboxFiles, run, tasks, query.Get("name"), limit)
+}
+
+func (s *Server) sandboxFiles(taskID string) (transfer.Sandbox, error) {
+	sandbox, err := s.Control.Sandbox(taskID)
+	if err != nil {
+		return nil, err
+	}
+	return s.Files(sandbox), nil
+}
