@@ -53,7 +53,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Ri
 	}
 
 	err := who.Check(right)
-	if err == nil && right != auth.None && r.Method != http.MethodGet && r.Method != http.MethodHead {
+	if err == nil && right != auth.None && !onlyReads(r) {
 		err = who.Check(auth.Submit)
 	}
 	if err == nil && right == auth.Own && who.Role != auth.Admin {
