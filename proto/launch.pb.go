@@ -177,6 +177,8 @@ type Launch struct {
 	Server *Server `protobuf:"bytes,52,opt,name=server,proto3" json:"server,omitempty"`
 	// Says where in output_dir the task's own files go. Absent for a system task.
 	Results *Results `protobuf:"bytes,44,opt,name=results,proto3" json:"results,omitempty"`
+	// Set if the agent does not see output_dir.
+	Copy *Copy `protobuf:"bytes,53,opt,name=copy,proto3" json:"copy,omitempty"`
 	// The output folders of the job's dependencies, which must exist.
 	InputDirs []string `protobuf:"bytes,45,rep,name=input_dirs,json=inputDirs,proto3" json:"input_dirs,omitempty"`
 	// The size of the thread pools of numerical libraries, unless the job or its image gives one. 0 means any.
@@ -208,6 +210,8 @@ type Launch struct {
 	Install  *Install  `protobuf:"bytes,23,opt,name=install,proto3" json:"install,omitempty"`
 	Discover *Discover `protobuf:"bytes,16,opt,name=discover,proto3" json:"discover,omitempty"`
 	Pull     *Pull     `protobuf:"bytes,17,opt,name=pull,proto3" json:"pull,omitempty"`
+	// The id of an executor that was launched with this one, whose sandbox its group may then write to.
+	OpenSandbox string `protobuf:"bytes,54,opt,name=open_sandbox,json=openSandbox,proto3" json:"open_sandbox,omitempty"`
 	// The folder to make on the host, for one user's installed requirements.
 	MakeCache     string `protobuf:"bytes,81,opt,name=make_cache,json=makeCache,proto3" json:"make_cache,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -405,6 +409,13 @@ func (x *Launch) GetResults() *Results {
 	return nil
 }
 
+func (x *Launch) GetCopy() *Copy {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
+}
+
 func (x *Launch) GetInputDirs() []string {
 	if x != nil {
 		return x.InputDirs
@@ -522,6 +533,13 @@ func (x *Launch) GetPull() *Pull {
 		return x.Pull
 	}
 	return nil
+}
+
+func (x *Launch) GetOpenSandbox() string {
+	if x != nil {
+		return x.OpenSandbox
+	}
+	return ""
 }
 
 func (x *Launch) GetMakeCache() string {
@@ -725,7 +743,8 @@ func (x *Secret) GetPath() string {
 type Control struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every member of the task's gang has passed its check.
-	Start bool `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	Start    bool             `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	Snapshot *SnapshotRequest `protobuf:"bytes,10,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// A user wants a way into the task.
 	Tunnel        *Tunnel `protobuf:"bytes,2,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -767,6 +786,13 @@ func (x *Control) GetStart() bool {
 		return x.Start
 	}
 	return false
+}
+
+func (x *Control) GetSnapshot() *SnapshotRequest {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
 }
 
 func (x *Control) GetTunnel() *Tunnel {
@@ -1060,7 +1086,7 @@ var File_proto_launch_proto protoreflect.FileDescriptor
 
 const file_proto_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/tunnel.proto\x1a\x12proto/upload.proto\"\xb0\f\n" +
+	"\x12proto/launch.proto\x12\atfmesos\x1a\x10proto/copy.proto\x1a\x10proto/host.proto\x1a\x12proto/server.proto\x1a\x12proto/tunnel.proto\x1a\x12proto/upload.proto\"\xf6\f\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03cmd\x18\x01 \x01(\tR\x03cmd\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12*\n" +
@@ -1092,7 +1118,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\bwork_dir\x18\x13 \x01(\tR\aworkDir\x12'\n" +
 	"\x06upload\x18+ \x01(\v2\x0f.tfmesos.UploadR\x06upload\x12'\n" +
 	"\x06server\x184 \x01(\v2\x0f.tfmesos.ServerR\x06server\x12*\n" +
-	"\aresults\x18, \x01(\v2\x10.tfmesos.ResultsR\aresults\x12\x1d\n" +
+	"\aresults\x18, \x01(\v2\x10.tfmesos.ResultsR\aresults\x12!\n" +
+	"\x04copy\x185 \x01(\v2\r.tfmesos.CopyR\x04copy\x12\x1d\n" +
 	"\n" +
 	"input_dirs\x18- \x03(\tR\tinputDirs\x12\x18\n" +
 	"\athreads\x18. \x01(\rR\athreads\x12\x1f\n" +
@@ -1112,7 +1139,8 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x11no_new_privileges\x18* \x01(\bR\x0fnoNewPrivileges\x12*\n" +
 	"\ainstall\x18\x17 \x01(\v2\x10.tfmesos.InstallR\ainstall\x12-\n" +
 	"\bdiscover\x18\x10 \x01(\v2\x11.tfmesos.DiscoverR\bdiscover\x12!\n" +
-	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x12\x1d\n" +
+	"\x04pull\x18\x11 \x01(\v2\r.tfmesos.PullR\x04pull\x12!\n" +
+	"\fopen_sandbox\x186 \x01(\tR\vopenSandbox\x12\x1d\n" +
 	"\n" +
 	"make_cache\x18Q \x01(\tR\tmakeCache\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
@@ -1129,9 +1157,11 @@ const file_proto_launch_proto_rawDesc = "" +
 	"\x06Secret\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\fR\x05value\x12\x1a\n" +
 	"\bvariable\x18\x02 \x01(\tR\bvariable\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\"H\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"~\n" +
 	"\aControl\x12\x14\n" +
-	"\x05start\x18\x01 \x01(\bR\x05start\x12'\n" +
+	"\x05start\x18\x01 \x01(\bR\x05start\x124\n" +
+	"\bsnapshot\x18\n" +
+	" \x01(\v2\x18.tfmesos.SnapshotRequestR\bsnapshot\x12'\n" +
 	"\x06tunnel\x18\x02 \x01(\v2\x0f.tfmesos.TunnelR\x06tunnel\"\xd3\x03\n" +
 	"\vHealthCheck\x120\n" +
 	"\x05probe\x18\x01 \x01(\x0e2\x1a.tfmesos.HealthCheck.ProbeR\x05probe\x12\x12\n" +
@@ -1184,23 +1214,25 @@ func file_proto_launch_proto_rawDescGZIP() []byte {
 var file_proto_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_proto_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_proto_launch_proto_goTypes = []any{
-	(Check)(0),             // 0: tfmesos.Check
-	(HealthCheck_Probe)(0), // 1: tfmesos.HealthCheck.Probe
-	(*Launch)(nil),         // 2: tfmesos.Launch
-	(*Requirements)(nil),   // 3: tfmesos.Requirements
-	(*Results)(nil),        // 4: tfmesos.Results
-	(*Secret)(nil),         // 5: tfmesos.Secret
-	(*Control)(nil),        // 6: tfmesos.Control
-	(*HealthCheck)(nil),    // 7: tfmesos.HealthCheck
-	(*GPU)(nil),            // 8: tfmesos.GPU
-	(*Simulation)(nil),     // 9: tfmesos.Simulation
-	nil,                    // 10: tfmesos.Launch.EnvEntry
-	(*Upload)(nil),         // 11: tfmesos.Upload
-	(*Server)(nil),         // 12: tfmesos.Server
-	(*Install)(nil),        // 13: tfmesos.Install
-	(*Discover)(nil),       // 14: tfmesos.Discover
-	(*Pull)(nil),           // 15: tfmesos.Pull
-	(*Tunnel)(nil),         // 16: tfmesos.Tunnel
+	(Check)(0),              // 0: tfmesos.Check
+	(HealthCheck_Probe)(0),  // 1: tfmesos.HealthCheck.Probe
+	(*Launch)(nil),          // 2: tfmesos.Launch
+	(*Requirements)(nil),    // 3: tfmesos.Requirements
+	(*Results)(nil),         // 4: tfmesos.Results
+	(*Secret)(nil),          // 5: tfmesos.Secret
+	(*Control)(nil),         // 6: tfmesos.Control
+	(*HealthCheck)(nil),     // 7: tfmesos.HealthCheck
+	(*GPU)(nil),             // 8: tfmesos.GPU
+	(*Simulation)(nil),      // 9: tfmesos.Simulation
+	nil,                     // 10: tfmesos.Launch.EnvEntry
+	(*Upload)(nil),          // 11: tfmesos.Upload
+	(*Server)(nil),          // 12: tfmesos.Server
+	(*Copy)(nil),            // 13: tfmesos.Copy
+	(*Install)(nil),         // 14: tfmesos.Install
+	(*Discover)(nil),        // 15: tfmesos.Discover
+	(*Pull)(nil),            // 16: tfmesos.Pull
+	(*SnapshotRequest)(nil), // 17: tfmesos.SnapshotRequest
+	(*Tunnel)(nil),          // 18: tfmesos.Tunnel
 }
 var file_proto_launch_proto_depIdxs = []int32{
 	10, // 0: tfmesos.Launch.env:type_name -> tfmesos.Launch.EnvEntry
@@ -1210,19 +1242,21 @@ var file_proto_launch_proto_depIdxs = []int32{
 	11, // 4: tfmesos.Launch.upload:type_name -> tfmesos.Upload
 	12, // 5: tfmesos.Launch.server:type_name -> tfmesos.Server
 	4,  // 6: tfmesos.Launch.results:type_name -> tfmesos.Results
-	3,  // 7: tfmesos.Launch.requirements:type_name -> tfmesos.Requirements
-	7,  // 8: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
-	5,  // 9: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
-	13, // 10: tfmesos.Launch.install:type_name -> tfmesos.Install
-	14, // 11: tfmesos.Launch.discover:type_name -> tfmesos.Discover
-	15, // 12: tfmesos.Launch.pull:type_name -> tfmesos.Pull
-	16, // 13: tfmesos.Control.tunnel:type_name -> tfmesos.Tunnel
-	1,  // 14: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 7: tfmesos.Launch.copy:type_name -> tfmesos.Copy
+	3,  // 8: tfmesos.Launch.requirements:type_name -> tfmesos.Requirements
+	7,  // 9: tfmesos.Launch.health_checks:type_name -> tfmesos.HealthCheck
+	5,  // 10: tfmesos.Launch.secrets:type_name -> tfmesos.Secret
+	14, // 11: tfmesos.Launch.install:type_name -> tfmesos.Install
+	15, // 12: tfmesos.Launch.discover:type_name -> tfmesos.Discover
+	16, // 13: tfmesos.Launch.pull:type_name -> tfmesos.Pull
+	17, // 14: tfmesos.Control.snapshot:type_name -> tfmesos.SnapshotRequest
+	18, // 15: tfmesos.Control.tunnel:type_name -> tfmesos.Tunnel
+	1,  // 16: tfmesos.HealthCheck.probe:type_name -> tfmesos.HealthCheck.Probe
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_proto_launch_proto_init() }
@@ -1230,6 +1264,7 @@ func file_proto_launch_proto_init() {
 	if File_proto_launch_proto != nil {
 		return
 	}
+	file_proto_copy_proto_init()
 	file_proto_host_proto_init()
 	file_proto_server_proto_init()
 	file_proto_tunnel_proto_init()

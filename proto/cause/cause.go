@@ -37,18 +37,20 @@ const (
 
 // Causes of a command that could not start.
 const (
-	BadLaunch       Code = "bad-launch"
-	ExecutorChanged Code = "executor-changed"
-	GPUBusy         Code = "gpu-busy"
-	LockFailed      Code = "lock-failed"
-	NoWorkDir       Code = "no-work-dir"
-	MissingPath     Code = "missing-path" // that of a read-only volume, or a dependency's output folder
-	NoSecret        Code = "no-secret"
-	NoCommand       Code = "no-command"
-	NoShell         Code = "no-shell"
-	CommandNotFound Code = "command-not-found"
-	CannotStart     Code = "cannot-start"
-	Requirements    Code = "requirements-failed"
+	BadLaunch         Code = "bad-launch"
+	ExecutorChanged   Code = "executor-changed"
+	GPUBusy           Code = "gpu-busy"
+	LockFailed        Code = "lock-failed"
+	NoWorkDir         Code = "no-work-dir"
+	MissingPath       Code = "missing-path"        // that of a read-only volume, or a dependency's output folder
+	SandboxClosed     Code = "sandbox-closed"      // to the container's user, whose outputs belong there
+	OutputsNotFetched Code = "outputs-not-fetched" // the task's earlier ones, or a dependency's
+	NoSecret          Code = "no-secret"
+	NoCommand         Code = "no-command"
+	NoShell           Code = "no-shell"
+	CommandNotFound   Code = "command-not-found"
+	CannotStart       Code = "cannot-start"
+	Requirements      Code = "requirements-failed"
 )
 
 // Causes of a failed check.

@@ -3,6 +3,7 @@ package job
 import (
 	"path"
 	"regexp"
+	"slices"
 )
 
 // OutputGroup is the group that may open every output folder. No account has it. Only a container
@@ -21,6 +22,40 @@ func (r *Run) SubmissionDir() string {
 	}
 	return path.Dir(r.OutputDir)
 }
+
+// SharedDir returns the output folder if agents see it, or else "".
+func (r *Run) SharedDir() string {
+	if r.CopyOutputs {
+		return ""
+	}
+	return r.OutputDir
+}
+
+// Copying returns a task whose outputs are on their way to the server, or nil.
+func (r *Run) Copying() *Task {
+	if r.CopyOutputs {
+		for _, task := range r.Tasks {
+			if task.Copying() {
+				return task
+			}
+		}
+	}
+	return nil
+}
+
+// Prevails reports whether a task's file takes the place of one that another task has written under the same name.
+func (r *Run) Prevails(task *Task) bool {
+	if !r.Spec.Gang {
+		return r.Spec.TaskCount() <= 1
+	}
+	return slices.Concat(r.trainers(), r.Tasks)[0].Seq == task.Seq
+}
+
+// CopiesDir is the folder in the output root where files that are copied from sandboxes wait until they are whole.
+const CopiesDir = ".tfmesos-copies"
+
+// SetAsideDir is the folder in a run's output folder for the copies that must not take another file's place.
+const SetAsideDir = "tfmesos-set-aside"
 
 // PendingDir is the folder in the output root where the records and logs of ended runs wait until they are pruned.
 const PendingDir = ".tfmesos"

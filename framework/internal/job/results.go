@@ -9,6 +9,9 @@ import (
 // KeptWorkDirs is the folder, in a run's output folder, that has what its tasks left in their working folders.
 const KeptWorkDirs = "tfmesos-work"
 
+// InstancePrefix and an index name an instance's own folder there.
+const InstancePrefix = "instance-"
+
 // Results are a task's places in its run's output folder. Paths are relative to that.
 type Results struct {
 	// WorkDir gets what the command makes or changes in its working folder. It is "" if that is not kept.
@@ -31,7 +34,7 @@ func (r *Run) ResultsOf(task *Task) Results {
 		results.WorkDir = path.Join(KeptWorkDirs, task.Role+"-"+index)
 	}
 	if !r.Spec.Gang && !r.Spec.SharedOutput && r.Service == nil && len(r.Tasks) > 1 {
-		results.InstanceDir = "instance-" + index
+		results.InstanceDir = InstancePrefix + index
 	}
 	return results
 }

@@ -60,6 +60,9 @@ func (t *Task) failed() bool { return !t.Retired && (t.State == TaskFailed || t.
 // Launched reports whether the task has left the queue, and has not ended.
 func (t *Task) Launched() bool { return t.State != TaskQueued && !t.State.Ended() }
 
+// Copying reports whether the outputs of its last attempt are on their way to the server.
+func (t *Task) Copying() bool { return len(t.Attempts) > 0 && t.Last().Copying }
+
 // NextNumber returns the Number of the attempt to come.
 func (t *Task) NextNumber() int {
 	if last := t.Last(); last != nil {
@@ -112,6 +115,8 @@ type Attempt struct {
 	NeverBegan bool `json:"neverBegan,omitempty"`
 	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
 	PreemptedBy string `json:"preemptedBy,omitempty"`
+	// Copying is set from its end until its outputs are on the server, or are given up. Its task runs no other attempt meanwhile.
+	Copying bool `json:"copying,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
 	Dismissed cause.Code `json:"dismissed,omitempty"`
 

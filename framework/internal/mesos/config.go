@@ -62,6 +62,8 @@ type Config struct {
 	UploadKey func(id string) []byte
 	// Server is how executors reach the scheduler.
 	Server *tfmesospb.Server
+	// RestoreToken returns the token with which an attempt downloads its earlier outputs and its inputs.
+	RestoreToken func(attemptID string) string
 	// Unavailable, if set, says why no agent should be given a task for now, or returns "".
 	Unavailable func() string
 

@@ -61,6 +61,9 @@ type Launch struct {
 	Results *job.Results
 	// Inputs are the dependencies' output folders that must exist, and Peers the hosts of a gang's members.
 	Inputs, Peers []string
+	// Copy is set if the agent does not see OutputDir. OpenSandbox then lets a container's user write to the sandbox.
+	Copy        *Copy
+	OpenSandbox bool
 	// Isolated asks for Mesos's own containerizer, which chooses Role.GPUs GPUs.
 	Isolated bool
 	// ForcePull has Mesos ask the registry, or a Pull do so, even if the agent has the image.
@@ -72,6 +75,9 @@ type Launch struct {
 	// Fetch has an Install fetch the executor. Otherwise it looks for one that the agent has.
 	Fetch bool
 }
+
+// Copy has, for each dependency, its output folder if the task downloads that from the server, or else "".
+type Copy struct{ Inputs []string }
 
 // StandInAgent is the id of the agent that a preview makes up where no known one would fit.
 const StandInAgent = "AGENT-ID"
@@ -87,6 +93,8 @@ const (
 	Pull     SystemKind = "pull"
 	Cache    SystemKind = "cache"
 	Check    SystemKind = "check"
+	// Opener goes with a launch that has OpenSandbox. The scheduler does not follow it.
+	Opener SystemKind = "open-sandbox"
 )
 
 // TaskRef names a Mesos task.
@@ -104,6 +112,12 @@ type Kill struct{ TaskRef }
 // Start lets the command of a gang's member start. Mesos may lose it.
 type Start struct{ TaskRef }
 
+// AskSnapshot asks an executor for the snapshot of its outputs with the number Take, and says which has been stored. Mesos may lose it.
+type AskSnapshot struct {
+	TaskRef
+	Take, Stored int64
+}
+
 // Shutdown has the agent destroy a task's executor.
 type Shutdown struct{ TaskRef }
 
@@ -119,6 +133,7 @@ type Suppress struct{}
 func (Accept) isCall()      {}
 func (Acknowledge) isCall() {}
 func (Start) isCall()       {}
+func (AskSnapshot) isCall() {}
 func (Kill) isCall()        {}
 func (Shutdown) isCall()    {}
 func (Reconcile) isCall()   {}

@@ -95,6 +95,22 @@ type KillTasks struct {
 
 func (c KillTasks) apply(s *Scheduler) error { return s.rollouts.KillTasks(c.Deployment, c.TaskIDs) }
 
+// Copied says that the outputs of an attempt that ended at that time are on the server, or with Lost, why some are not.
+type Copied struct {
+	TaskID   string
+	EndedAt  time.Time
+	Lost     string
+	Warnings []string
+}
+
+func (c Copied) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	// An attempt that was given up may have returned since.
+	if a := s.state.Attempt(c.TaskID); a != nil && a.Copying && a.EndedAt.Equal(c.EndedAt) {
+		s.lifecycle.Copied(a, c.Lost, c.Warnings)
+	}
+	return nil
+}
+
 // CancelDeployment has the deployments of services count as over. Each still works towards what was set.
 type CancelDeployment struct{ JobIDs []string }
 

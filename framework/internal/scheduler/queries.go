@@ -116,7 +116,7 @@ func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) (lau
 	scratch, after := msg.Snapshot{FrameworkID: s.state.FrameworkID}, make([]string, len(inputs))
 	for i, dir := range inputs {
 		after[i] = fmt.Sprint("input", i)
-		scratch.Runs = append(scratch.Runs, &job.Run{ID: after[i], OutputDir: dir, Result: &job.Result{State: job.Succeeded}})
+		scratch.Runs = append(scratch.Runs, &job.Run{ID: after[i], OutputDir: dir, CopyOutputs: record.CopyOutputs, Result: &job.Result{State: job.Succeeded}})
 	}
 	r, places := state.New(scratch, sharing.Config{}).Submit(now, &record, after), map[string]placement.Placement{}
 	var firsts []*state.Attempt

@@ -40,6 +40,8 @@ func (e *explainer) explain(runID string) string {
 		return r.Result.Reason
 	case s.driver.Offline != "":
 		return sentences("The scheduler is not connected to the Mesos master: " + s.driver.Offline)
+	case r.Unended == 0 && r.Copying() != nil:
+		return sentences(whyCopying(r.Copying()))
 	case r.KillRequested:
 		return "It is being killed."
 	case r.Ending != nil:
@@ -127,7 +129,12 @@ func whyBlocked(r *state.Run) string {
 	return ""
 }
 
+func whyCopying(task *job.Task) string { return "Copying its outputs from " + task.Last().Host }
+
 func (e *explainer) whyDelayed(r *state.Run, task *job.Task) string {
+	if task.Copying() {
+		return whyCopying(task)
+	}
 	if until := e.s.queues.BackoffUntil(task); !until.IsZero() {
 		return "Pausing before the next attempt, until " + until.UTC().Format(time.TimeOnly) + " UTC"
 	}

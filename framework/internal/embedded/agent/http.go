@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"net/http"
+	"time"
 
 	operator "github.com/mesos/mesos-go/api/v1/lib/agent"
 
@@ -18,6 +19,7 @@ import (
 func (a *Agent) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/api/v1", a.Credential.Guard("mesos-agent-readwrite", a.serveOperator))
+	mux.Handle("/files/download", a.Credential.Guard("mesos-agent-readonly", a.serveDownload))
 	mux.HandleFunc("/{process}/{message}", a.serveExecutor)
 	return mux
 }
@@ -28,15 +30,30 @@ func (a *Agent) serveOperator(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	response, err := a.answer(&call)
+	if err != nil {
+		return refusalOf(err)
+	}
+	return httpapi.Respond(w, response)
+}
+
+func (a *Agent) serveDownload(w http.ResponseWriter, r *http.Request) error {
+	file, _, err := a.Sandboxes.Open(r.URL.Query().Get("path"))
+	if err != nil {
+		return refusalOf(err)
+	}
+	defer file.Close()
+	http.ServeContent(w, r, "", time.Time{}, file)
+	return nil
+}
+
+func refusalOf(err error) error {
 	switch {
 	case errors.Is(err, sandbox.ErrInvalid):
 		return httpapi.Refuse(http.StatusBadRequest, "%v", err)
 	case errors.Is(err, fs.ErrNotExist):
 		return httpapi.Refuse(http.StatusNotFound, "404 Not Found.")
-	case err != nil:
-		return err
 	}
-	return httpapi.Respond(w, response)
+	return err
 }
 
 func (a *Agent) answer(call *operator.Call) (*operator.Response, error) {

@@ -85,19 +85,11 @@ func (b *Sandbox) Close() {
 // file's size. The path is /frameworks/ID/executors/ID/runs/latest/NAME, or the
 // file's path on the host.
 func (s Store) Read(path string, offset, length uint64) (data []byte, size uint64, err error) {
-	file, err := s.open(path)
+	file, size, err := s.Open(path)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, 0, fmt.Errorf("%w: not a regular file", ErrInvalid)
-	}
-	size = uint64(info.Size())
 	if offset >= size {
 		return []byte{}, size, nil
 	}
@@ -107,6 +99,22 @@ func (s Store) Read(path string, offset, length uint64) (data []byte, size uint6
 		return nil, 0, err
 	}
 	return data[:n], size, nil
+}
+
+// Open returns a regular file and its size, given a path as for Read.
+func (s Store) Open(path string) (*os.File, uint64, error) {
+	file, err := s.open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%w: not a regular file", ErrInvalid)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, uint64(info.Size()), nil
 }
 
 func (s Store) open(path string) (*os.File, error) {

@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"regexp"
 	"syscall"
@@ -38,14 +40,8 @@ func (r Reader) ReadFile(ctx context.Context, sandbox msg.Sandbox, name string, 
 		var reply agent.Response
 		at := offset + int64(len(data))
 		err := r.Agents.Ask(ctx, sandbox.AgentURL, calls.ReadFileWithLength(file, uint64(at), uint64(offset+length-at)), reply.Unmarshal)
-		switch transport.StatusCode(err) {
-		case http.StatusNotFound:
-			err = fs.ErrNotExist
-		case http.StatusBadRequest, http.StatusInternalServerError: // the task has put something else there, or closed it
-			err = fmt.Errorf("%w: %w", fs.ErrInvalid, err)
-		}
 		if err != nil {
-			return nil, 0, fmt.Errorf("cannot read %s from the agent at %s: %w", name, sandbox.AgentURL, err)
+			return nil, 0, fmt.Errorf("cannot read %s from the agent at %s: %w", name, sandbox.AgentURL, readError(err))
 		}
 		chunk, size := reply.GetReadFile().GetData(), int64(reply.GetReadFile().GetSize_())
 		data = append(data, chunk...)
@@ -53,6 +49,22 @@ func (r Reader) ReadFile(ctx context.Context, sandbox msg.Sandbox, name string, 
 			return data, size, nil
 		}
 	}
+}
+
+// Download returns the whole of a sandbox's file, as fast as the network allows. Its errors are those of ReadFile.
+func (r Reader) Download(ctx context.Context, sandbox msg.Sandbox, name string) (io.ReadCloser, error) {
+	body, err := r.Agents.Get(ctx, sandbox.AgentURL+"/files/download?path="+url.QueryEscape(sandboxPath(sandbox, name)))
+	return body, readError(err)
+}
+
+func readError(err error) error {
+	switch transport.StatusCode(err) {
+	case http.StatusNotFound:
+		return fs.ErrNotExist
+	case http.StatusBadRequest, http.StatusInternalServerError: // the task has put something else there, or closed it
+		return fmt.Errorf("%w: %w", fs.ErrInvalid, err)
+	}
+	return err
 }
 
 // Files returns a sandbox's files, which its agent serves.

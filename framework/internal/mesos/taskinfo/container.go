@@ -33,11 +33,11 @@ func (b *Builder) containerInfo(launch msg.Launch, access gpu.Access) *mesos.Con
 	if role.User != "" {
 		parameters = append(parameters, job.Parameter{Key: "user", Value: role.User})
 	}
-	if (len(role.Fetch) > 0 || launch.Upload != "") && b.SandboxGroup != "" {
+	if (len(role.Fetch) > 0 || launch.Upload != "" || launch.OpenSandbox) && b.SandboxGroup != "" {
 		// Only its owner and group can enter a sandbox, and the image's USER may be neither.
 		parameters = append(parameters, job.Parameter{Key: "group-add", Value: b.SandboxGroup})
 	}
-	if role.Account == nil && launch.OutputDir != "" {
+	if role.Account == nil && mountsOutput(launch) {
 		parameters = append(parameters, job.Parameter{Key: "group-add", Value: strconv.Itoa(job.OutputGroup)})
 	}
 	if size := role.Container.ShmMiB; size > 0 {
@@ -99,9 +99,11 @@ func readOnlyMount(source, target string) mesos.Parameter {
 	return mesos.Parameter{Key: "mount", Value: "type=bind," + csvField("source="+source) + "," + csvField("target="+target) + ",readonly"}
 }
 
+func mountsOutput(launch msg.Launch) bool { return launch.OutputDir != "" && launch.Copy == nil }
+
 // ownVolumes returns the containerizer's own, and the output folder.
 func ownVolumes(launch msg.Launch, own []job.Volume) []mesos.Volume {
-	if launch.OutputDir != "" {
+	if mountsOutput(launch) {
 		own = append(own, job.Volume{HostPath: launch.OutputDir, ContainerPath: launch.OutputDir})
 	}
 	var all []mesos.Volume

@@ -24,6 +24,9 @@ func (b *Builder) Preview(ctx context.Context, launch msg.Launch) (*mesos.TaskIn
 	for _, secret := range message.Secrets {
 		secret.Value = nil
 	}
+	if message.Copy != nil {
+		message.Copy.Token = Hidden
+	}
 	if message.Upload != nil {
 		message.Upload = &tfmesospb.Upload{Digest: Hidden}
 	}

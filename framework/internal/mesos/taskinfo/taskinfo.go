@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -18,7 +19,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/pool"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/transport"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -39,6 +39,7 @@ type Builder struct {
 	UploadURL                       func(id string) string
 	UploadKey                       func(id string) []byte
 	Server                          *tfmesospb.Server
+	RestoreToken                    func(attemptID string) string
 	Login                           func(ctx context.Context, image string) (*tfmesospb.Login, error)
 	Secrets                         secret.Store
 	Log                             logrus.FieldLogger
@@ -76,10 +77,12 @@ func (b *Builder) build(ctx context.Context, launch msg.Launch, frameworkID stri
 	access := launch.Agent.Host.Access(launch.GPUs, role.Container != nil)
 	message := executorLaunch(launch, access)
 	message.Server = b.Server
+	if launch.Copy != nil {
+		message.Copy = &tfmesospb.Copy{Token: b.RestoreToken(launch.TaskID), Inputs: launch.Copy.Inputs, AwaitSandbox: launch.OpenSandbox}
+	}
 	b.addSystemTask(ctx, message, launch)
 
-	executorShare := placement.Resources{CPUs: placement.ExecutorCPUs, Mem: placement.ExecutorMem, KeepsOffReserved: launch.Used.KeepsOffReserved}
-	taskShare := launch.Used
+	executorShare, taskShare := executorShare(launch), launch.Used
 	taskShare.CPUs -= executorShare.CPUs
 	taskShare.Mem -= executorShare.Mem
 	if role.Network != nil {
@@ -168,6 +171,8 @@ func (b *Builder) addSystemTask(ctx context.Context, message *tfmesospb.Launch, 
 	switch launch.System {
 	case msg.Check:
 		message.CheckOnly = true
+	case msg.Opener:
+		message.OpenSandbox = strings.TrimSuffix(launch.TaskID, openerSuffix)
 	case msg.Install:
 		message.Install = &tfmesospb.Install{}
 	case msg.Cache:

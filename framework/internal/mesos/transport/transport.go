@@ -119,10 +119,14 @@ func checkAnswer(res *http.Response) error {
 	if res.StatusCode == http.StatusAccepted || res.StatusCode == http.StatusOK && kind == protobuf {
 		return nil
 	}
-	defer res.Body.Close()
 	if res.StatusCode == http.StatusOK {
-		return fmt.Errorf("unexpected content type: %q", kind)
+		return errors.Join(fmt.Errorf("unexpected content type: %q", kind), res.Body.Close())
 	}
+	return refusalOf(res)
+}
+
+func refusalOf(res *http.Response) error {
+	defer res.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(res.Body, 300))
 	return &httpError{res.StatusCode, strings.Join(strings.Fields(string(body)), " ")}
 }
@@ -178,6 +182,24 @@ func (c *Client) Ask(ctx context.Context, base string, call encoding.Marshaler, 
 		return err
 	}
 	return decode(data)
+}
+
+// Get returns the body of a master's or an agent's answer, which may take any time.
+func (c *Client) Get(ctx context.Context, url string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	if c.principal != "" {
+		request.SetBasicAuth(c.principal, c.secret)
+	}
+	res, err := c.http.Do(request)
+	if err != nil {
+		return nil, c.explainAccess(url, errors.Unwrap(err))
+	} else if res.StatusCode != http.StatusOK {
+		return nil, c.explainAccess(url, refusalOf(res))
+	}
+	return res.Body, nil
 }
 
 // readMessage reads so many bytes, or all if size is negative.

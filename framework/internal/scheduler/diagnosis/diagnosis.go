@@ -78,7 +78,7 @@ func (ds *Diagnoses) Begin(a *state.Attempt, launch Launch) {
 	r := a.Run
 	d := &diagnosis{
 		Attempt: a, launch: launch,
-		setup:    fleet.Setup{Role: a.Role(), Env: job.Environment(r.Run, a.Task, a.Attempt), OutputDir: r.OutputDir, Upload: r.Spec.Upload},
+		setup:    fleet.Setup{Role: a.Role(), Env: job.Environment(r.Run, a.Task, a.Attempt), OutputDir: r.SharedDir(), Upload: r.Spec.Upload},
 		suspects: fleet.Suspects{AgentID: a.AgentID, Reason: "job " + r.Spec.ID + " failed its check there: " + a.Reason},
 	}
 	if !a.Isolated { // Mesos would give them out all the same

@@ -21,6 +21,8 @@ const pullMemory = 10 * time.Minute
 
 // image is what is known of one image on one agent.
 type image struct {
+	// otherUserSince is when its container was found unable to write to its sandbox.
+	otherUserSince  time.Time
 	present, absent bool // neither, if unknown
 	pull            *SystemTask
 	// pulledAt is when a pull last succeeded, and freshAt when one asked the registry to do so.

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -61,6 +63,10 @@ func (f *Fleet) Relaunch(l Launched, outcome *job.Outcome) (backoff time.Duratio
 	case a == nil:
 	case outcome.Cause == cause.PortInUse:
 		return portsBackoff, l.At.Before(a.portsReleasedAt.Add(portsLinger))
+	case outcome.Cause == cause.SandboxClosed && l.Role.Container != nil && !a.Isolates(l.Role) && !namesOtherUser(l.Role):
+		i := f.image(a, l.Role.Image())
+		i.otherUserSince = cmp.Or(i.otherUserSince, f.driver.Now)
+		return 0, l.At.Before(i.otherUserSince)
 	case outcome.Cause == cause.ExecutorChanged:
 		return 0, f.installAgain(&a.executor, l.At)
 	case outcome.Cause.In(cause.ImageNotPulled, cause.LaunchTimeout) && l.Role.Container != nil && !a.Isolates(l.Role):
@@ -69,9 +75,19 @@ func (f *Fleet) Relaunch(l Launched, outcome *job.Outcome) (backoff time.Duratio
 	return 0, false
 }
 
+// RunsAsOther reports whether a role's container is known not to run as root. An image's own USER shows only in a launch that fails for it.
+func (f *Fleet) RunsAsOther(on *Agent, role *job.Role) bool {
+	return role.Container != nil && (namesOtherUser(role) || !f.image(on, role.Image()).otherUserSince.IsZero())
+}
+
+func namesOtherUser(role *job.Role) bool {
+	user, _, _ := strings.Cut(role.User, ":")
+	return user != "" && user != "0" && user != "root"
+}
+
 // missedScheduler reports whether a launch failed only because the scheduler, which serves its files, was away or has been replaced since.
 func (f *Fleet) missedScheduler(launchedAt time.Time, outcome job.Outcome) bool {
-	return outcome.Cause.In(cause.ExecutorNotFetched, cause.UploadNotFetched) && launchedAt.Before(f.driver.SubscribedAt)
+	return outcome.Cause.In(cause.ExecutorNotFetched, cause.UploadNotFetched, cause.OutputsNotFetched) && launchedAt.Before(f.driver.SubscribedAt)
 }
 
 // installAgain follows a launch that found the installed executor gone, or of another version.

@@ -41,7 +41,7 @@ func (l *Lifecycle) takeBack(a *state.Attempt) {
 		a.Run.CountLoss(a.AgentID, -1)
 	}
 	record := a.Edit()
-	record.Uncounted, record.Outcome, record.EndedAt = false, job.Outcome{}, time.Time{}
+	record.Uncounted, record.Copying, record.Outcome, record.EndedAt = false, false, job.Outcome{}, time.Time{}
 	a.SetUnconfirmed(false)
 	l.setState(a, job.TaskUnreachable)
 }

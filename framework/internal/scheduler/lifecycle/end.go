@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -19,6 +20,7 @@ func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome,
 	to, outcome, uncounted := interpret(a, to, outcome)
 	record.State, record.Outcome, record.Uncounted = to, outcome, a.Uncounted || uncounted
 	record.EndedAt, record.Usage = l.driver.Now, lastUsage(a, usage)
+	record.Copying = r.CopyOutputs && !record.NeverBegan
 	if on := l.fleet.Agent(a.AgentID); on != nil && to == job.TaskLost && outcome.Cause == cause.GPUFaulty {
 		l.fleet.Rediscover(on)
 	}
@@ -65,4 +67,24 @@ func (l *Lifecycle) withdraw(a *state.Attempt, backoff time.Duration) {
 	} else {
 		l.Requeue(r, a.Task, backoff)
 	}
+}
+
+// Copied follows the last copy of an attempt's outputs. If some are lost, a success that was to be the task's last becomes a failure.
+func (l *Lifecycle) Copied(a *state.Attempt, lost string, warnings []string) {
+	r, record := a.Run, a.Edit()
+	record.Copying, record.Warnings = false, slices.Concat(a.Warnings, warnings)
+	switch {
+	case lost == "":
+	case a.Task.State != job.TaskFinished:
+		record.Warnings = append(record.Warnings, lost)
+	default:
+		record.State, record.Cause, record.Reason = job.TaskFailed, cause.ResultsLost, lost
+		if r.SetTaskState(a.Task, job.TaskFailed); r.Ending != nil && r.Ending.State == job.Succeeded {
+			r.Edit().Ending = &job.Result{State: job.Failed, Reason: firstToFail(a.Task), At: l.driver.Now}
+		} else if r.Spec.Gang && !a.Role().Helper {
+			l.Terminate(r, job.Failed, firstToFail(a.Task))
+		}
+	}
+	l.driver.WantOffers()
+	l.Finish(r)
 }

@@ -46,6 +46,7 @@ func (b *Batch) Launch(r *state.Run, tasks []*job.Task, places []placement.Place
 		launch.Executor, _ = on.Executor()
 		launch.HasCache = on.HasCache(launch.Role)
 		launch.ForcePull = l.fleet.OwesPull(on, launch.Role, r.SubmittedAt)
+		launch.OpenSandbox = launch.Copy != nil && !launch.Isolated && l.fleet.RunsAsOther(on, launch.Role)
 		b.Launches[places[i].Offer] = append(b.Launches[places[i].Offer], launch)
 	}
 }
@@ -88,23 +89,30 @@ func Describe(a *state.Attempt, place placement.Placement) msg.Launch {
 	role.Cmd, role.Args = job.Command(r.Run, a.Task)
 	env := job.Environment(r.Run, a.Task, a.Attempt)
 	var dirs, required []string
-	inputs := r.Inputs()
-	for _, input := range inputs {
-		if dirs = append(dirs, input.HostPath); !input.Optional {
+	var copied *msg.Copy
+	if r.CopyOutputs {
+		copied = &msg.Copy{Inputs: make([]string, len(r.After))}
+	}
+	var mounted []job.Volume
+	for i, input := range r.Inputs() {
+		dirs = append(dirs, input.HostPath)
+		if copied != nil && r.InputIsCopied(i) {
+			copied.Inputs[i] = input.HostPath
+		} else if mounted = append(mounted, input); !input.Optional {
 			required = append(required, input.HostPath)
 		}
 	}
-	if len(inputs) > 0 {
+	if len(dirs) > 0 {
 		env["TFMESOS_INPUT_DIR"], env["TFMESOS_INPUT_DIRS"] = dirs[0], strings.Join(dirs, ":")
 		if role.Container != nil {
 			role.Container = new(*role.Container)
-			role.Container.Volumes = slices.Concat(role.Container.Volumes, inputs)
+			role.Container.Volumes = slices.Concat(role.Container.Volumes, mounted)
 		}
 	}
 	return msg.Launch{
 		TaskID: a.ID, JobID: r.Spec.ID, Labels: r.Spec.Labels, Role: role, Env: env, OutputDir: r.OutputDir, Upload: r.Spec.Upload,
 		Agent: *place.Offer.Agent, Used: place.Used, GPUs: place.GPUs, Isolated: place.Isolated,
 		SkipHealth: diagnosis.Contradicted(a.Task), AwaitStart: r.Spec.Gang,
-		Results: new(r.ResultsOf(a.Task)), Inputs: required, Peers: r.Hosts(),
+		Results: new(r.ResultsOf(a.Task)), Inputs: required, Copy: copied, Peers: r.Hosts(),
 	}
 }

@@ -89,7 +89,7 @@ func (l *Lifecycle) Tick() {
 	const catchUp = 10 * time.Second // for the results of an outage to arrive
 	now, subscribed := l.driver.Now, l.driver.SubscribedAt
 	for _, r := range l.state.TimedRuns() {
-		if now.Sub(subscribed) < catchUp && r.StartedAt.Before(subscribed) {
+		if now.Sub(subscribed) < catchUp && r.StartedAt.Before(subscribed) || r.Unended == 0 && r.Copying() != nil {
 			continue
 		}
 		if reason := r.Overdue(now); reason != "" {

@@ -69,7 +69,7 @@ func (l *Lifecycle) stopTasks(r *state.Run) {
 func (l *Lifecycle) Finish(r *state.Run) {
 	waits := len(r.Tasks) == 0 && !r.Terminating() && r.Blocked()
 	staysUp := r.Service != nil && (!r.Terminating() || r.Replacing())
-	if r.Result != nil || r.Unended > 0 || waits || staysUp || r.Spec.Gang && l.restartGang(r) {
+	if r.Result != nil || r.Unended > 0 || waits || staysUp || r.Copying() != nil || r.Spec.Gang && l.restartGang(r) {
 		return
 	}
 	result := r.Conclude(l.driver.Now)

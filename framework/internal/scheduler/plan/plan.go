@@ -133,7 +133,9 @@ func (c *cycle) serve(at *queue.Cursor, s *search) queue.Progress {
 
 // nextReady returns the run's first task that may launch, after skipping so many, or nil. A gang counts as one.
 func (p *Planner) nextReady(r *state.Run, skip int) *job.Task {
-	delayed := func(task *job.Task) bool { return !p.Queues.BackoffUntil(task).IsZero() || p.Diagnoses.Awaited(task) }
+	delayed := func(task *job.Task) bool {
+		return !p.Queues.BackoffUntil(task).IsZero() || p.Diagnoses.Awaited(task) || task.Copying()
+	}
 	if r.Spec.Gang && (skip > 0 || slices.ContainsFunc(r.Waiting, delayed)) {
 		return nil
 	}

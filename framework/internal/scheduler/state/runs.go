@@ -171,6 +171,9 @@ func (r *Run) Finish(result *job.Result) {
 	}
 }
 
+// InputIsCopied reports whether the outputs of that dependency are on the server alone.
+func (r *Run) InputIsCopied(i int) bool { return r.state.submissions[r.After[i]].Runs[0].CopyOutputs }
+
 // SweepIsFull reports whether maxParallel keeps an experiment from starting once so many more have.
 func (r *Run) SweepIsFull(more int) bool {
 	sweep := r.Spec.Sweep

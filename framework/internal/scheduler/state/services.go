@@ -73,6 +73,7 @@ func (v *Service) handOver(now time.Time, record *job.Run) {
 	record.Service = &job.Service{Replaces: before.ID}
 	if !before.Terminating() { // else it only reuses the id
 		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
+		record.CopyOutputs = before.CopyOutputs
 		record.Service.Inherited = max(v.gpusInUse(), before.Service.Inherited)
 	}
 	before.EndDeployment(job.Canceled)
