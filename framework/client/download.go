@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -31,19 +30,6 @@ func (c *Client) Backup(ctx context.Context, to io.Writer) (int64, error) {
 		return size, fmt.Errorf("what %s sent is no backup, or was changed on its way", c.URL())
 	}
 	return size, nil
-}
-
-// Files returns a tar archive of a file or a folder in an attempt's sandbox, by its path from the sandbox's top.
-// Only ctx limits how long reading it may take.
-func (c *Client) Files(ctx context.Context, attemptID, path string) (io.ReadCloser, error) {
-	res, err := c.download(ctx, "/v1/files/"+attemptID, url.Values{"path": {path}})
-	if err != nil {
-		return nil, err
-	}
-	if res.Header.Get("Content-Type") != "application/x-tar" {
-		return nil, errors.Join(c.foreign(res), res.Body.Close())
-	}
-	return res.Body, nil
 }
 
 // download returns a successful answer, whose body may take any time to read.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
@@ -16,70 +18,87 @@ import (
 )
 
 func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
+	return s.withFiles(r, func(_ control.Results, tree *transfer.Tree) error { return sendArchive(w, r, tree) })
+}
+
+func (s *Server) listFiles(r *http.Request) (list client.FileList, err error) {
+	err = s.withFiles(r, func(of control.Results, tree *transfer.Tree) (err error) {
+		list, err = listTree(r, of, tree)
+		return err
+	})
+	return list, err
+}
+
+// withFiles calls use with the path that a request names in a task's sandbox, or else in its run's output folder.
+func (s *Server) withFiles(r *http.Request, use func(control.Results, *transfer.Tree) error) error {
 	sandbox, err := s.Control.Sandbox(r.PathValue("task"))
 	if err != nil {
 		return err
 	}
+	name, run := path.Clean(r.URL.Query().Get("path")), s.Control.Records.RunOfTask(sandbox.ExecutorID)
+	var results control.Results
+	if run != nil {
+		results = s.Control.ResultsOf(run)
+	}
 
-	name, body := r.URL.Query().Get("path"), &archiveBody{w: w}
-	switch err := s.packFiles(r.Context(), body, sandbox, path.Clean(name)); {
-	case err == nil:
-		return nil
-	case body.begun:
-		panic(http.ErrAbortHandler) // once the body has begun, only this tells a client that the archive is incomplete
-	case errors.Is(err, fs.ErrNotExist):
-		hint := "A sandbox is there from the task's start until its agent removes it"
-		if run := s.Control.Records.RunOfTask(sandbox.ExecutorID); run != nil {
-			hint += ". What the task wrote to $TFMESOS_OUTPUT_DIR is in " + run.OutputDir
+	tree, err := s.findInSandbox(r.Context(), sandbox, run, name)
+	if err != nil && run != nil && !results.Removed() && !errors.Is(err, transfer.ErrOutside) && !errors.Is(err, transfer.ErrSpecial) {
+		if output, openErr := transfer.OpenFolder(run.OutputDir); openErr == nil {
+			defer output.Close()
+			if kept, keptErr := findInOutputs(r.Context(), output, run, sandbox.ExecutorID, name); !errors.Is(keptErr, fs.ErrNotExist) {
+				tree, err = kept, keptErr
+			}
 		}
-		return failure(http.StatusNotFound, "the sandbox of task %s has no %q; give a path from the sandbox's top, or from the uploaded folder. %s",
-			sandbox.ExecutorID, name, hint)
-	case errors.Is(err, transfer.ErrOutside), errors.Is(err, transfer.ErrSpecial):
-		return failure(http.StatusBadRequest, "cannot copy %q: %v", name, err)
-	default:
-		return failure(http.StatusBadGateway, "%v", err)
 	}
+	if err == nil {
+		err = use(results, tree)
+	}
+
+	switch err = fileFailure(name, err); {
+	case err == nil, errors.As(err, new(*client.Error)):
+		return err
+	case results.Removed():
+		return failure(http.StatusGone, "the sandbox of task %s does not give %q, and %s", sandbox.ExecutorID, name, results.Removal())
+	case errors.Is(err, fs.ErrNotExist):
+		return failure(http.StatusNotFound, "the sandbox of task %s has no %q, and nor has its output folder; give a path from the top of either, "+
+			"or from the uploaded folder. A sandbox is there from the task's start until its agent removes it. tfmesos outputs lists the output folder",
+			sandbox.ExecutorID, name)
+	}
+	return failure(http.StatusBadGateway, "%v", err)
 }
 
-// packFiles looks for a path in the sandbox, then in the uploaded folder, then in what has been kept of the working folder.
-func (s *Server) packFiles(ctx context.Context, body *archiveBody, sandbox msg.Sandbox, name string) error {
-	err := transfer.Pack(ctx, body, s.Files(sandbox), name)
-	run := s.Control.Records.RunOfTask(sandbox.ExecutorID)
-	if errors.Is(err, fs.ErrNotExist) && !body.begun && run != nil && run.Spec.Upload != "" && name != "." {
-		err = transfer.Pack(ctx, body, s.Files(sandbox), path.Join(upload.Folder, name))
+// findInSandbox looks from the sandbox's top, and then in the uploaded folder.
+func (s *Server) findInSandbox(ctx context.Context, sandbox msg.Sandbox, run *job.Run, name string) (*transfer.Tree, error) {
+	tree, err := transfer.InSandbox(ctx, s.Files(sandbox), sandbox.ExecutorID, "", name)
+	if errors.Is(err, fs.ErrNotExist) && run != nil && run.Spec.Upload != "" && name != "." {
+		return transfer.InSandbox(ctx, s.Files(sandbox), sandbox.ExecutorID, upload.Folder, name)
 	}
-	if err == nil || body.begun || run == nil || name == "." || errors.Is(err, transfer.ErrOutside) || errors.Is(err, transfer.ErrSpecial) {
-		return err
-	}
+	return tree, err
+}
 
+// findInOutputs looks in what has been kept of an attempt's working folder, then in its task's own output folder, and then in the run's.
+func findInOutputs(ctx context.Context, output transfer.Folder, run *job.Run, attemptID, name string) (*transfer.Tree, error) {
+	task := run.Tasks[slices.IndexFunc(run.Tasks, func(task *job.Task) bool {
+		return slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == attemptID })
+	})]
+	places := run.ResultsOf(task)
 	// A later attempt's files take the place of an earlier one's.
-	i := slices.IndexFunc(run.Tasks, func(task *job.Task) bool { return len(task.Attempts) > 0 && task.Last().ID == sandbox.ExecutorID })
-	if i < 0 || run.Tasks[i].Last().KeptDir == "" {
-		return err
+	if task.Last().ID != attemptID {
+		return nil, fs.ErrNotExist
+	} else if name == "." {
+		return output.Find(ctx, "", name)
 	}
-	output, openErr := transfer.OpenFolder(run.OutputDir)
-	if openErr != nil { // it may be on the agent alone
-		return err
+	if task.Last().KeptDir != "" {
+		inWorkDir := name
+		if run.Spec.Upload != "" {
+			inWorkDir = path.Clean(strings.TrimPrefix(name+"/", upload.Folder+"/"))
+		}
+		if tree, err := output.Find(ctx, places.WorkDir, inWorkDir); !errors.Is(err, fs.ErrNotExist) {
+			return tree.As(name), err
+		}
 	}
-	defer output.Close()
-	if run.Spec.Upload != "" {
-		name = strings.TrimPrefix(name+"/", upload.Folder+"/")
+	if tree, err := output.Find(ctx, places.InstanceDir, name); !errors.Is(err, fs.ErrNotExist) {
+		return tree, err
 	}
-	if keptErr := transfer.Pack(ctx, body, output, path.Join(run.ResultsOf(run.Tasks[i]).WorkDir, name)); keptErr == nil || body.begun {
-		return keptErr
-	}
-	return err
-}
-
-type archiveBody struct {
-	w     http.ResponseWriter
-	begun bool
-}
-
-func (b *archiveBody) Write(p []byte) (int, error) {
-	if !b.begun {
-		b.begun = true
-		b.w.Header().Set("Content-Type", "application/x-tar")
-	}
-	return b.w.Write(p)
+	return output.Find(ctx, "", name)
 }

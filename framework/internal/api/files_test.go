@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -37,21 +38,27 @@ func TestFilesAreForTheOwnerAndAdminsAndComeWholeOrFail(t *testing.T) {
 	})
 	s.expect(401, "nobody", "GET /v1/files/a.1?path=first", "")
 	s.expect(403, "bob", "GET /v1/files/a.1?path=first", "")
+	s.expect(403, "bob", "GET /v1/file-lists/a.1?path=first", "")
 	s.expect(400, "ada", "GET /v1/files/a.1?path=../first", "")
 	s.expect(502, "ada", "GET /v1/files/a.1?path=second", "")
 
-	open := func(user, path string) io.Reader {
+	copyOf := func(user, path string) *transfer.Copy {
 		s.client.Token = s.tokens[user]
-		archive, err := s.client.Files(t.Context(), "a.1", path)
-		require.NoError(t, err)
-		t.Cleanup(func() { archive.Close() })
-		return archive
+		return &transfer.Copy{
+			Path: path, OnProgress: func(transfer.Progress) {}, OnBreak: func(error) {},
+			List: func(ctx context.Context, after string) (client.FileList, error) {
+				return s.client.ListFiles(ctx, "a.1", path, after)
+			},
+			Archive: func(ctx context.Context, span client.Span) (io.ReadCloser, error) {
+				return s.client.FilesIn(ctx, "a.1", span)
+			},
+		}
 	}
 	for _, user := range []string{"ada", "root"} {
 		var file bytes.Buffer
-		require.NoError(t, transfer.Print(open(user, "first"), &file))
+		require.NoError(t, copyOf(user, "first").Print(t.Context(), &file))
 		assert.Equal(t, 1<<16, file.Len())
 	}
-	_, err := transfer.Unpack(open("ada", "."), t.TempDir(), "all")
+	_, err := copyOf("ada", ".").To(t.Context(), transfer.Destination{Path: t.TempDir()})
 	assert.ErrorIs(t, err, transfer.ErrBroken)
 }

@@ -16,6 +16,7 @@ const orphanSandboxFor = time.Hour
 
 // pruneJobs applies the retention policy.
 func (a *App) pruneJobs(ctx context.Context) {
+	a.saveCatalog()                                // it is all that leads to a pruned run's results
 	runs, _ := a.control.Prune(a.config.Retention) // the engine has logged any failure, and the next call goes on
 	// The runs of a commit that failed are still there.
 	runs = slices.DeleteFunc(runs, func(run *job.Run) bool { return a.control.Records.Run(run.ID) != nil })
@@ -36,14 +37,9 @@ func (a *App) pruneJobs(ctx context.Context) {
 	}
 }
 
-// pruneUploads removes the old uploads that no job needs.
+// pruneUploads removes the old uploads that no run on record names, and those that have only runs whose results were removed.
 func (a *App) pruneUploads(uploads *upload.Store) {
-	var inUse []string
-	for _, j := range a.control.Records.Jobs() {
-		for _, run := range append(j.Runs[:1:1], j.Replaced...) {
-			inUse = append(inUse, run.Spec.Upload)
-		}
-	}
+	inUse := a.control.UploadsInUse()
 	if err := uploads.Prune(inUse, time.Now()); err != nil {
 		a.config.Log.Warnf("cannot remove old uploads: %v", err)
 	}

@@ -52,6 +52,10 @@ func (a *App) startUpkeep(uploads *upload.Store) {
 	}
 	workers.Go(func() { a.repeat(ctx, checkDiskEvery, nil, a.logChangesOfRoom()) })
 	workers.Go(func() {
+		a.adoptPruned()
+		a.repeat(ctx, a.expireEvery(), nil, a.expireResults)
+	})
+	workers.Go(func() {
 		var prunedAt time.Time
 		a.repeat(ctx, pruneJobsEvery, a.keeper.wake, func() {
 			if a.keepEnded(writes); time.Since(prunedAt) >= pruneJobsEvery {

@@ -41,6 +41,7 @@ type File struct {
 	Listen, Data      string
 	KeepFor           *time.Duration
 	KeepRuns          *int
+	Artifacts         Artifacts
 
 	// Master is a list with commas.
 	Master                string
@@ -136,6 +137,7 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.Advertise, f.Executor = text(top.Get("advertise")), dir.path(top.Get("executor"))
 	f.GPUResource, f.OutputRoot = readGPUResource(top.Get("gpuResource")), dir.path(top.Get("outputRoot"))
 	f.KeepFor, f.KeepRuns = readKeepFor(top.Get("keepFor")), readKeepRuns(top.Get("keepRuns"))
+	f.Artifacts = readArtifacts(top.Get("artifacts"), dir)
 	f.UnreachableTimeout = readDuration(top.Get("unreachableTimeout"))
 	f.Sharing = readSharing(top.Get("sharing"))
 

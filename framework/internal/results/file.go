@@ -45,12 +45,18 @@ func (c *Catalog) Add(found Entry) {
 	c.entries[e.Dir], c.unsaved[e] = e, true
 }
 
-// Save stores what has changed. A run's records may be pruned only once it has succeeded.
+// Save stores what has changed. After a failure, the next call tries again.
 func (c *Catalog) Save() error {
 	c.saving.Lock()
 	defer c.saving.Unlock()
 	lines := bytes.NewBufferString("\n") // ends a line that was cut short
+	_, missing := os.Stat(c.path)
 	c.mu.Lock()
+	if errors.Is(missing, fs.ErrNotExist) { // it may have been removed with the data folder
+		for _, e := range c.entries {
+			c.unsaved[e] = true
+		}
+	}
 	changed := c.unsaved
 	c.unsaved = map[*entry]bool{}
 	for e := range changed {

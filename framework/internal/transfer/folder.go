@@ -3,21 +3,27 @@ package transfer
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// Folder is a Sandbox on this machine, such as a run's output folder.
+// maxLinks is how many links one path may pass through, as on Linux.
+const maxLinks = 40
+
+// Folder is a folder on this machine that a task has written to, such as a run's output folder.
 type Folder struct{ *os.Root }
 
 // OpenFolder refuses a link in the folder's place, which a task may have put there.
 func OpenFolder(dir string) (Folder, error) {
-	root, err := os.OpenRoot(dir)
+	root, err := os.OpenRoot(dir + "/.") // which cannot wait on a pipe
 	if err != nil {
 		return Folder{}, err
 	}
@@ -28,45 +34,125 @@ func OpenFolder(dir string) (Folder, error) {
 	return Folder{root}, nil
 }
 
-// open does not wait for a named pipe's writer.
-func (f Folder) open(name string) (*os.File, error) {
+// openAny does not wait for a named pipe's writer.
+func (f Folder) openAny(name string) (*os.File, error) {
 	file, err := f.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		return nil, ErrOutside
-	}
-	return file, err
+	return file, plainError(err)
 }
 
-// List implements Sandbox.
+// plainError leaves out the path, and tells what is wrong with one name from a failure of the machine.
+func plainError(err error) error {
+	switch errno, ok := errors.AsType[syscall.Errno](err); {
+	case err == nil:
+		return nil
+	case !ok, errno == syscall.ELOOP: // os.Root has no error to compare with
+		return ErrOutside
+	case errno == syscall.ENOTDIR, errno == syscall.ENAMETOOLONG:
+		return fs.ErrNotExist
+	default:
+		return errno
+	}
+}
+
+// List shows a link as a link.
 func (f Folder) List(_ context.Context, dir string) ([]Entry, error) {
-	file, err := f.open(dir)
+	file, err := f.openAny(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	names, err := file.Readdirnames(-1)
-	slices.SortFunc(names, strings.Compare)
-	entries := make([]Entry, len(names))
-	for i, name := range names {
-		entries[i] = Entry{Name: name, Mode: fs.ModeSymlink} // unless it can be followed
-		if info, err := f.Stat(path.Join(dir, name)); err == nil {
-			entries[i].Mode, entries[i].Modified = info.Mode(), info.ModTime()
+	slices.Sort(names)
+	entries := make([]Entry, 0, len(names))
+	for _, name := range names {
+		if entry, err := statIn(file, name); err == nil {
+			entries = append(entries, entry)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
 	}
-	return entries, err
+	return entries, plainError(err)
 }
 
-// Read implements Sandbox.
-func (f Folder) Read(_ context.Context, name string, offset, length int64) ([]byte, int64, error) {
-	file, err := f.open(name)
-	if err != nil {
-		return nil, 0, err
+func statIn(dir *os.File, name string) (Entry, error) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(int(dir.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return entryOf(name, &stat), plainError(err)
+}
+
+func entryOf(name string, stat *unix.Stat_t) Entry {
+	mode := fs.FileMode(stat.Mode).Perm()
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+	case unix.S_IFDIR:
+		mode |= fs.ModeDir
+	case unix.S_IFLNK:
+		mode |= fs.ModeSymlink
+	default:
+		mode |= fs.ModeIrregular
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, 0, err
+	return Entry{Name: name, Mode: mode, Size: stat.Size, Modified: time.Unix(stat.Mtim.Unix()), inode: stat.Ino, changed: stat.Ctim.Nano()}
+}
+
+// resolve also follows a link that names something in the folder by its absolute path, as a task knows it.
+func (f Folder) resolve(_ context.Context, name string) (real string, entry Entry, err error) {
+	real, todo := ".", strings.Split(name, "/")
+	for links := 0; len(todo) > 0; {
+		next := path.Join(real, todo[0])
+		if todo = todo[1:]; !filepath.IsLocal(next) {
+			return "", entry, ErrOutside
+		}
+		target, err := f.Readlink(next)
+		if errors.Is(err, syscall.EINVAL) { // it is no link
+			real = next
+			continue
+		} else if err != nil {
+			return "", entry, plainError(err)
+		}
+		if inside, ok := strings.CutPrefix(target+"/", path.Clean(f.Name())+"/"); ok && path.IsAbs(target) {
+			real, target = ".", "./"+inside
+		}
+		if links++; links > maxLinks || path.IsAbs(target) {
+			return "", entry, ErrOutside
+		}
+		todo = append(strings.Split(target, "/"), todo...)
 	}
-	data, err := io.ReadAll(io.NewSectionReader(file, offset, length))
-	return data, info.Size(), err
+	dir, err := f.openAny(path.Dir(real))
+	if err != nil {
+		return "", entry, err
+	}
+	defer dir.Close()
+	entry, err = statIn(dir, path.Base(real))
+	return real, entry, err
+}
+
+func (f Folder) open(_ context.Context, name string, _ Entry) (contents, Entry, error) {
+	opened, err := f.openAny(name)
+	if err != nil {
+		return nil, Entry{}, err
+	}
+	file := localFile{File: opened}
+	if file.entry, err = file.stat(); err == nil && !file.entry.Mode.IsRegular() {
+		err = ErrSpecial
+	}
+	if err != nil {
+		return nil, Entry{}, errors.Join(err, opened.Close())
+	}
+	return file, file.entry, nil
+}
+
+type localFile struct {
+	*os.File
+	entry Entry
+}
+
+func (f localFile) stat() (Entry, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(f.Fd()), &stat)
+	return entryOf("", &stat), err
+}
+
+func (f localFile) touched() (bool, error) {
+	now, err := f.stat()
+	return now != f.entry, err
 }

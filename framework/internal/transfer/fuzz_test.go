@@ -22,10 +22,10 @@ func FuzzUnpack(f *testing.F) {
 		var archive bytes.Buffer
 		w := tar.NewWriter(&archive)
 		_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "top/", Mode: 0o755})
-		_ = w.WriteHeader(&tar.Header{Typeflag: kind, Name: name, Linkname: "..", Mode: 0o755})
+		_ = w.WriteHeader(&tar.Header{Typeflag: kind, Name: name, Linkname: "..", Mode: 0o755, PAXRecords: anyVersion})
 		_ = w.Close()
 		dir := t.TempDir()
-		_, _ = Unpack(&archive, filepath.Join(dir, "copy"), "top")
+		_, _ = unpack(t, archive.Bytes(), true, filepath.Join(dir, "copy"))
 		entries, err := os.ReadDir(dir)
 		require.NoError(t, err)
 		require.Len(t, entries, 1)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -24,10 +23,11 @@ const containerSandbox = "/mnt/mesos/sandbox"
 func cpCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cp ID:PATH DEST",
-		Short: "Copy a file or a folder out of a task's sandbox",
+		Short: "Copy a file or a folder out of a task's sandbox or its output folder",
 		Long: `Copy a file or a folder out of a task's sandbox, $MESOS_SANDBOX, while the task runs or afterwards.
-PATH starts at the sandbox's top, or else at the command's working folder; with none, all of the
-sandbox is copied. DEST is as for cp -r, or - for standard output.
+PATH starts at the sandbox's top, or else at the command's working folder, or else at
+$TFMESOS_OUTPUT_DIR, which outlives the sandbox. With none, all of the sandbox is copied.
+DEST is as for cp -r, or - for standard output. After a break, the same command goes on where it stopped.
 It exits 1 if it had to leave something out.`,
 		Example: `  tfmesos cp /mnist:model.keras .
   tfmesos cp /mnist:checkpoints ./saved --task worker:0 --attempt 1
@@ -51,31 +51,56 @@ It exits 1 if it had to leave something out.`,
 		if dest == "-" && term.JSON() {
 			return errors.New("standard output cannot take both the file and --output json; name a DEST")
 		}
-		list, err := getJobs(ctx, c, []string{id}, o.run)
-		if err != nil {
-			return err
-		}
-		attemptID, err := o.oneAttempt(list.Jobs[0])
-		if err != nil {
-			return err
-		}
-
-		ctx, stop := cmdutil.UntilSignal(ctx) // so that no partial file stays
-		defer stop()
 		if inside, ok := strings.CutPrefix(name+"/", containerSandbox+"/"); ok {
 			name = inside
 		}
 		name = path.Clean(name)
-		archive, err := c.Files(ctx, attemptID, name)
+		to := transfer.Destination{Path: dest, Name: path.Base(name)}
+		if name == "." {
+			to.Name = transfer.Top
+		}
+
+		list, err := getJobs(ctx, c, []string{id}, o.run)
+		var attemptID string
+		if err == nil {
+			attemptID, err = o.oneAttempt(list.Jobs[0])
+		}
+		// A run that has been pruned, or that has no one sandbox to look in, still has its output folder.
+		if ref := o.outputRef(id); err != nil && o.task == "" && o.attempt == 0 && cmdutil.ExitCode(err) == cmdutil.ExitBadInput {
+			if _, outputsErr := c.Outputs(ctx, ref, name, ""); outputsErr == nil && (name != "." || len(list.Jobs) == 0) {
+				return copyOutputs(ctx, term, c, ref, name, to)
+			} else if outputsErr != nil && len(list.Jobs) == 0 {
+				return cmdutil.FromServer(outputsErr)
+			}
+		}
 		if err != nil {
-			return cmdutil.FromServer(err)
+			return err
 		}
-		defer archive.Close()
-		if err = unpack(term, archive, dest, name); errors.Is(err, transfer.ErrBroken) {
-			return cmdutil.ExitError{Code: cmdutil.ExitUnreachable, Cause: fmt.Errorf("%w; if the task is changing these files, or its agent is away, try again later", err)}
-		}
-		return err
+		told := false
+		return runCopy(ctx, term, &transfer.Copy{
+			Path: name,
+			List: func(ctx context.Context, after string) (client.FileList, error) {
+				page, err := c.ListFiles(ctx, attemptID, name, after)
+				// The whole output folder is not the whole sandbox, and a live run's may be behind it.
+				if err == nil && !page.Sandbox && !told && (name == "." || page.Live) {
+					told = true
+					term.Say("the sandbox does not give this, so it comes from the output folder on the server")
+				}
+				return page, err
+			},
+			Archive: func(ctx context.Context, span client.Span) (io.ReadCloser, error) {
+				return c.FilesIn(ctx, attemptID, span)
+			},
+		}, to)
 	})
+}
+
+func (o logsOptions) outputRef(id string) client.OutputRef {
+	ref := client.OutputRef{ID: id, Run: o.run}
+	if o.experiment >= 0 {
+		ref.Experiment = &o.experiment
+	}
+	return ref
 }
 
 // oneAttempt returns the id of the attempt that the options name.
@@ -95,26 +120,4 @@ func (o logsOptions) oneAttempt(job client.Job) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("there is no sandbox yet: %s", follow.Headline(job))
-}
-
-func unpack(term *cmdutil.Terminal, archive io.Reader, dest, name string) error {
-	if dest == "-" {
-		return transfer.Print(archive, term.Out)
-	}
-	if name == "." {
-		name = transfer.Top
-	}
-	result, err := transfer.Unpack(archive, dest, path.Base(name))
-	for _, what := range result.LeftOut {
-		term.Say("warning: left out %s", what)
-	}
-	if err == nil {
-		err = term.Print(result, func(w io.Writer) {
-			fmt.Fprintf(w, "Copied to %s (files: %d, %s)\n", cmdutil.Printable(result.Path), result.Files, units.BytesSize(float64(result.Bytes)))
-		})
-	}
-	if err == nil && len(result.LeftOut) > 0 {
-		return cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
-	}
-	return err
 }
