@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -13,8 +14,8 @@ import (
 func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	stream := cmp.Or(query.Get("stream"), string(client.Stdout))
-	if stream != string(client.Stdout) && stream != string(client.Stderr) {
-		return failure(http.StatusBadRequest, "stream is %q; give stdout or stderr", stream)
+	if !slices.Contains(client.Streams, client.Stream(stream)) {
+		return failure(http.StatusBadRequest, "stream is %q; give stdout or stderr, or either with .timed after it", stream)
 	}
 	offset, offsetErr := strconv.ParseUint(cmp.Or(query.Get("offset"), "0"), 10, 62)
 	tail, tailErr := strconv.ParseUint(cmp.Or(query.Get("tail"), "0"), 10, 31)
@@ -34,6 +35,9 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 	}
 	if err == nil {
 		data, next, err = s.Logs.ReadLog(r.Context(), sandbox, stream, next, client.MaxLogChunk)
+	}
+	if run := s.Control.Records.RunOfTask(sandbox.ExecutorID); err != nil && run != nil && s.Control.ResultsOf(run).Removed() {
+		return failure(http.StatusGone, "the agent does not give the %s of task %s, and %s", stream, sandbox.ExecutorID, s.Control.ResultsOf(run).Removal())
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,31 +21,43 @@ const (
 	relayedWithin = 10 * time.Second
 )
 
-// keeper saves each run's record and logs when it ends, since its sandboxes may go long before it is pruned. Then they go to its output folder.
+// keeper saves each attempt's logs and each run's record when it ends, since its sandboxes may go long before it is pruned. Then they go to its output folder.
 type keeper struct {
 	kept.Keeper
 	wake chan struct{}
 
 	mu    sync.Mutex
-	ended []string
+	ended []taskRef
 
 	// incomplete lists the runs whose files may be missing: after a failure, or a stop of the server.
-	incomplete []string
+	incomplete map[string]bool
 }
 
+// taskRef names a task by its Seq, or with allTasks all of its run's.
+type taskRef struct {
+	run  string
+	task int
+}
+
+const allTasks = -1
+
 func (a *App) newKeeper(stored []*job.Run) *keeper {
-	k := &keeper{Keeper: kept.Keeper{Logs: a.mesos, Sandbox: a.sandboxOf}, wake: make(chan struct{}, 1)}
+	k := &keeper{Keeper: kept.Keeper{Logs: a.mesos, Sandbox: a.sandboxOf}, wake: make(chan struct{}, 1), incomplete: map[string]bool{}}
 	for _, run := range stored {
-		if run.Result != nil {
-			k.incomplete = append(k.incomplete, run.ID)
-		}
+		k.incomplete[run.ID] = true
 	}
 	a.engine.Watch(func(changes msg.Changes, _ time.Duration) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		for _, run := range changes.Runs {
 			if run.Result != nil {
-				k.ended = append(k.ended, run.ID)
+				k.ended = append(k.ended, taskRef{run.ID, allTasks})
+			}
+		}
+		for _, t := range changes.Tasks {
+			// The next attempt may have been launched in the same commit.
+			if n := len(t.Task.Attempts); t.Run.Result == nil && (n > 1 || n == 1 && t.Task.Last().State.Ended()) {
+				k.ended = append(k.ended, taskRef{t.Run.ID, t.Task.Seq})
 			}
 		}
 		if len(k.ended) > 0 && len(k.wake) == 0 {
@@ -65,52 +78,72 @@ func (a *App) sandboxOf(attempt *job.Attempt) msg.Sandbox {
 	return sandbox
 }
 
-// keepEnded follows the runs that have ended since its last call.
+// keepEnded follows the attempts and runs that have ended since its last call.
 func (a *App) keepEnded(ctx context.Context) {
 	k := a.keeper
 	k.mu.Lock()
 	ended := k.ended
 	k.ended = nil
 	k.mu.Unlock()
-	if err := a.keep(ctx, ended, false); err != nil {
+	if err := a.keep(ctx, ended); err != nil {
 		a.config.Log.Warnf("cannot save all records and logs for the output folders yet: %v", err)
 	}
 }
 
 // keepMissing makes up for failures and stops.
 func (a *App) keepMissing(ctx context.Context) {
-	var recent []string
-	for _, id := range a.keeper.incomplete {
-		if run := a.control.Records.Run(id); run != nil && time.Since(run.Result.At) < sandboxesLast {
-			recent = append(recent, id)
+	var recent []taskRef
+	for id := range a.keeper.incomplete {
+		if run := a.control.Records.Run(id); run != nil && (run.Result == nil || time.Since(run.Result.At) < sandboxesLast) {
+			recent = append(recent, taskRef{id, allTasks})
 		}
 	}
-	a.keeper.incomplete = nil
-	_ = a.keep(ctx, recent, true) // pruning tells of what is missing then
+	clear(a.keeper.incomplete)
+	_ = a.keep(ctx, recent) // pruning tells of what is missing then
 }
 
 // keep returns one of its errors.
-func (a *App) keep(ctx context.Context, runIDs []string, onlyMissing bool) (err error) {
+func (a *App) keep(ctx context.Context, refs []taskRef) (err error) {
 	var runs []*job.Run
-	for _, id := range runIDs {
-		if run := a.control.Records.Run(id); run != nil {
-			runs = append(runs, run)
+	ended := map[string]kept.Ended{}
+	for _, ref := range refs {
+		e, known := ended[ref.run]
+		if !known {
+			if e.Run = a.control.Records.Run(ref.run); e.Run == nil || e.Run.Result == nil && !slices.ContainsFunc(e.Run.Tasks, hasAttempts) {
+				continue
+			}
+			runs = append(runs, e.Run)
 		}
+		if ref.task == allTasks {
+			e.Tasks = slices.Clip(e.Run.Tasks)
+		} else if task := e.Run.Tasks[ref.task]; !slices.Contains(e.Tasks, task) {
+			e.Tasks = append(e.Tasks, task)
+		}
+		ended[ref.run] = e
 	}
 	for _, runs := range bySubmission(runs) {
 		j, pruned := a.control.Records.Job(runs[0].Spec.ID, runs[0].Submission)
 		if pruned != nil || ctx.Err() != nil {
 			continue
 		}
-		if failure := a.keeper.Keep(ctx, j, runs, onlyMissing); failure != nil {
+		var all []kept.Ended
+		for _, run := range runs {
+			all = append(all, ended[run.ID])
+		}
+		if failure := a.keeper.Keep(ctx, j, all); failure != nil {
+			again := false
 			for _, run := range runs {
-				a.keeper.incomplete = append(a.keeper.incomplete, run.ID)
+				again, a.keeper.incomplete[run.ID] = again || a.keeper.incomplete[run.ID], true
 			}
-			err = fmt.Errorf("job %s: %w", j.Spec().ID, failure)
+			if !again { // or each change of a task that was lost with its agent would be warned of
+				err = fmt.Errorf("job %s: %w", j.Spec().ID, failure)
+			}
 		}
 	}
 	return err
 }
+
+func hasAttempts(task *job.Task) bool { return len(task.Attempts) > 0 }
 
 // keepPruned gives runs that the scheduler has just forgotten their files.
 func (a *App) keepPruned(ctx context.Context, pruned []*job.Run) {
@@ -123,7 +156,7 @@ func (a *App) keepPruned(ctx context.Context, pruned []*job.Run) {
 	for _, runs := range bySubmission(pruned) {
 		j := view.NewRecords(msg.Snapshot{Runs: runs}).Jobs()[0]
 		if latest, err := a.control.Records.Job(j.Spec().ID, ""); err == nil && latest.OutputDir() == j.OutputDir() {
-			warn(j, a.keeper.Keep(ctx, j, j.Runs, true)) // a service's versions share a folder
+			warn(j, a.keeper.Keep(ctx, j, kept.All(j.Runs))) // a service's versions share a folder
 			continue
 		}
 		warn(j, kept.Deliver(j.OutputDir()))

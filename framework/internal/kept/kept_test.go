@@ -70,7 +70,7 @@ type agent struct {
 func (a *agent) TailOffset(_ context.Context, sandbox msg.Sandbox, stream string, _ int) (int64, error) {
 	if a.asked++; a.away {
 		return 0, errors.New("no route to host")
-	} else if stream == "stderr" {
+	} else if stream != "stdout" {
 		return 0, fs.ErrNotExist
 	}
 	return int64(len(a.logs[sandbox.ExecutorID])), nil
@@ -98,18 +98,18 @@ func newKeeper(logs *agent) *Keeper {
 	return &Keeper{Logs: logs, Sandbox: func(a *job.Attempt) msg.Sandbox { return msg.Sandbox{ExecutorID: a.ID} }}
 }
 
-func TestTheRecordAndTheEndsOfTheLastLogsAreKept(t *testing.T) {
+func TestTheRecordAndTheEndsOfTheLogsAreKept(t *testing.T) {
 	output := t.TempDir()
 	j := endedJob(output, "first", "silent", "long", "last")
-	logs := &agent{logs: map[string]string{"first": "1", "long": strings.Repeat("x", maxLog) + "end", "last": "4"}}
-	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, false))
+	logs := &agent{logs: map[string]string{"first": "1", "long": strings.Repeat("x", maxLog+minCut) + "end", "last": "4"}}
+	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, All(j.Runs)))
 	assert.NoDirExists(t, filepath.Join(output, Dir), "other jobs may still read the folder")
 	require.NoError(t, Deliver(output))
 	assert.NoDirExists(t, PendingOf(output))
 
 	names, err := fs.Glob(os.DirFS(filepath.Join(output, Dir)), "*")
 	require.NoError(t, err)
-	assert.Equal(t, []string{RecordFile, "worker-0.3.stdout", "worker-0.4.stdout"}, names)
+	assert.Equal(t, []string{RecordFile, "worker-0.1.stdout", "worker-0.3.stdout", "worker-0.4.stdout"}, names)
 	long := read(t, output, Dir, "worker-0.3.stdout")
 	assert.True(t, strings.HasPrefix(long, "tfmesos: dropped the first ") && strings.HasSuffix(long, "xend"))
 	assert.Contains(t, read(t, output, Dir, RecordFile), `"/train"`)
@@ -119,12 +119,12 @@ func TestTheRecordAndTheEndsOfTheLastLogsAreKept(t *testing.T) {
 func TestAnAgentThatIsAwayIsAskedOnceAndItsLogsAreKeptLater(t *testing.T) {
 	output, logs := t.TempDir(), &agent{logs: map[string]string{"a": "1", "b": "2"}, away: true}
 	j := endedJob(output, "a", "b")
-	require.ErrorContains(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, false), "no route to host")
+	require.ErrorContains(t, newKeeper(logs).Keep(t.Context(), j, All(j.Runs)), "no route to host")
 	assert.Equal(t, 1, logs.asked)
 	assert.FileExists(t, filepath.Join(PendingOf(output), Dir, RecordFile))
 
 	logs.away = false
-	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, j.Runs, true))
+	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, All(j.Runs)))
 	logs.logs["b"] = "what is left after its sandbox was thinned out"
 	require.NoError(t, errors.Join(Deliver(output), newKeeper(logs).Complete(t.Context(), j)))
 	assert.Equal(t, "2", read(t, output, Dir, "worker-0.2.stdout"))
@@ -133,8 +133,8 @@ func TestAnAgentThatIsAwayIsAskedOnceAndItsLogsAreKeptLater(t *testing.T) {
 func TestNothingIsKeptForAnOutputFolderThatWasRemoved(t *testing.T) {
 	output, keeper := t.TempDir(), newKeeper(&agent{})
 	j := endedJob(output)
-	require.NoError(t, keeper.Keep(t.Context(), j, j.Runs, false))
-	require.NoError(t, errors.Join(os.Remove(output), Deliver(output), keeper.Complete(t.Context(), j), keeper.Keep(t.Context(), j, j.Runs, false)))
+	require.NoError(t, keeper.Keep(t.Context(), j, All(j.Runs)))
+	require.NoError(t, errors.Join(os.Remove(output), Deliver(output), keeper.Complete(t.Context(), j), keeper.Keep(t.Context(), j, All(j.Runs))))
 	assert.NoDirExists(t, output)
 	assert.NoDirExists(t, PendingOf(output))
 }
@@ -143,7 +143,7 @@ func TestALinkInTheOutputRootGetsNoFiles(t *testing.T) {
 	output, elsewhere := t.TempDir(), t.TempDir()
 	require.NoError(t, os.Symlink(elsewhere, filepath.Join(filepath.Dir(output), job.PendingDir)))
 	j, keeper := endedJob(output), newKeeper(&agent{})
-	require.ErrorContains(t, keeper.Keep(t.Context(), j, j.Runs, false), "not a folder of the server's account")
+	require.ErrorContains(t, keeper.Keep(t.Context(), j, All(j.Runs)), "not a folder of the server's account")
 	require.NoError(t, errors.Join(Deliver(output), keeper.Complete(t.Context(), j)))
 	assert.FileExists(t, filepath.Join(output, Dir, RecordFile))
 	require.NoError(t, os.Remove(elsewhere), "it is empty")
@@ -152,7 +152,7 @@ func TestALinkInTheOutputRootGetsNoFiles(t *testing.T) {
 func TestWhatACrashHasLeftWaitingIsDelivered(t *testing.T) {
 	pruned, onRecord := endedJob(t.TempDir()), endedJob(t.TempDir())
 	for _, j := range []*view.Job{pruned, onRecord} {
-		require.NoError(t, newKeeper(&agent{}).Keep(t.Context(), j, j.Runs, false))
+		require.NoError(t, newKeeper(&agent{}).Keep(t.Context(), j, All(j.Runs)))
 	}
 	require.NoError(t, DeliverPruned(filepath.Dir(pruned.OutputDir()), onRecord.Runs))
 	assert.FileExists(t, filepath.Join(pruned.OutputDir(), Dir, RecordFile))

@@ -7,15 +7,21 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // Other jobs may read an output folder for as long as its run is on record, and expect only its results there.
 // Till then a server has the Folder wait in job.PendingDir, beside the output folders.
+
+// retryMark follows the name that the log of a retried experiment is to get.
+const retryMark = "@"
 
 // PendingOf returns the folder in which it waits.
 func PendingOf(outputDir string) string {
@@ -92,9 +98,14 @@ func (f *Folder) takeAll(from *os.File) error {
 	}
 	defer to.Close()
 	names, err := from.Readdirnames(0)
+	slices.Sort(names) // so that an experiment's last run comes last
 	for _, name := range names {
+		as, _, _ := strings.Cut(name, retryMark)
+		if ext := filepath.Ext(as); as[0] == '.' || ext == filepath.Ext(string(client.StdoutTimed)) { // only the API reads these
+			continue
+		}
 		_ = os.Lchown(filepath.Join(from.Name(), name), f.uid, f.gid) // only root can give it away
-		if failure := unix.Renameat(int(from.Fd()), name, int(to.Fd()), name); failure != nil {
+		if failure := unix.Renameat(int(from.Fd()), name, int(to.Fd()), as); failure != nil {
 			err = &fs.PathError{Op: "move", Path: name, Err: failure}
 		}
 	}

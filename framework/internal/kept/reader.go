@@ -1,0 +1,151 @@
+package kept
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+)
+
+// agentPatience is how long a Reader waits for an agent where it has a copy.
+const agentPatience = 3 * time.Second
+
+// Reader is the Logs of the agents, with the copies that a Keeper has made for whatever they cannot give. Offsets are the same in both.
+type Reader struct {
+	Agents    Logs
+	RunOfTask func(attemptID string) *job.Run
+
+	failedAt sync.Map // by agent
+}
+
+// ReadLog implements Logs.
+func (r *Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string, offset, length int64) (data []byte, next int64, err error) {
+	err = r.read(ctx, sandbox, stream, func(ctx context.Context) (err error) {
+		data, next, err = r.Agents.ReadLog(ctx, sandbox, stream, offset, length)
+		return err
+	}, func(log logCopy) (err error) {
+		from := max(offset, log.start)
+		data, err = io.ReadAll(io.NewSectionReader(log, from-log.start, length))
+		next = from + int64(len(data))
+		return err
+	})
+	return data, next, err
+}
+
+// TailOffset implements Logs.
+func (r *Reader) TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (offset int64, err error) {
+	err = r.read(ctx, sandbox, stream, func(ctx context.Context) (err error) {
+		offset, err = r.Agents.TailOffset(ctx, sandbox, stream, lines)
+		return err
+	}, func(log logCopy) (err error) {
+		offset, err = log.tail(lines)
+		return err
+	})
+	return offset, err
+}
+
+func (r *Reader) read(ctx context.Context, sandbox msg.Sandbox, stream string, fromAgent func(context.Context) error, fromCopy func(logCopy) error) error {
+	log, found := openCopy(r.RunOfTask(sandbox.ExecutorID), sandbox.ExecutorID, client.Stream(stream))
+	if !found {
+		return fromAgent(ctx)
+	}
+	defer log.Close()
+	if at, failed := r.failedAt.Load(sandbox.AgentURL); log.complete || failed && time.Since(at.(time.Time)) < agentAway {
+		return fromCopy(log)
+	}
+	limited, cancel := context.WithTimeout(ctx, agentPatience)
+	defer cancel()
+	err := fromAgent(limited)
+	if err == nil || ctx.Err() != nil {
+		return err
+	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrInvalid) {
+		r.failedAt.Store(sandbox.AgentURL, time.Now())
+	}
+	return fromCopy(log)
+}
+
+// logCopy is a log that has been kept. Its first byte has the offset start.
+type logCopy struct {
+	*os.File
+	start, size int64
+	// complete is set if the agent can have no more than this.
+	complete bool
+}
+
+func openCopy(run *job.Run, attemptID string, stream client.Stream) (log logCopy, found bool) {
+	for i := 0; run != nil && i < len(run.Tasks); i++ {
+		for _, a := range run.Tasks[i].Attempts {
+			if a.ID == attemptID && a.State.Ended() {
+				return openCopyOf(run, run.Tasks[i], a, stream)
+			}
+		}
+	}
+	return log, false
+}
+
+func openCopyOf(run *job.Run, task *job.Task, a *job.Attempt, stream client.Stream) (log logCopy, found bool) {
+	pending := PendingOf(run.SubmissionDir())
+	if checkOwn(filepath.Dir(pending)) != nil {
+		return log, false
+	}
+	name := filepath.Join(pending, Dir, pendingName(run, task, a.Number, stream))
+	var sizes logSizes
+	text, err := os.ReadFile(filepath.Join(pending, Dir, sizesName(run, task, a.Number)))
+	if err == nil {
+		err = json.Unmarshal(text, &sizes)
+	}
+	if _, had := sizes[stream]; err == nil && !had {
+		return log, false
+	} else if err != nil && run.Spec.Sweep != nil && run.Retriable() {
+		return log, false // where no sizes were written, the file may be its retry's
+	}
+
+	if log.File, err = os.Open(name); errors.Is(err, fs.ErrNotExist) && sizes != nil && sizes[stream].Kept == 0 {
+		log.File, err = os.Open(os.DevNull)
+	}
+	if err != nil {
+		return log, false
+	}
+	info, err := log.Stat()
+	if err != nil {
+		_ = log.Close() // it was only read
+		return log, false
+	}
+	log.size = info.Size()
+	log.start = max(0, sizes[stream].OnAgent-log.size)
+	// Only an executor that has reported an exit code has seen all of the output.
+	log.complete = sizes != nil && !sizes[stream].Cut && a.ExitCode != nil
+	return log, true
+}
+
+// tail returns the offset of the last lines.
+func (l logCopy) tail(lines int) (int64, error) {
+	if lines == 0 {
+		return l.start + l.size, nil
+	}
+	page := make([]byte, 64<<10)
+	// The last byte is left out: if it is a newline, it starts no line.
+	for end := l.size - 1; end > 0; end -= int64(len(page)) {
+		from := max(0, end-int64(len(page)))
+		text := page[:end-from]
+		if _, err := l.ReadAt(text, from); err != nil {
+			return 0, err
+		}
+		for at := bytes.LastIndexByte(text, '\n'); at >= 0; at = bytes.LastIndexByte(text[:at], '\n') {
+			if lines--; lines == 0 {
+				return l.start + from + int64(at) + 1, nil
+			}
+		}
+	}
+	return l.start, nil
+}
