@@ -40,6 +40,9 @@ Docker and cgroups. Mesos detects the cpus, memory, disk and ports itself. Nothi
 that a reboot or a driver upgrade changes is printed. Run it again after an
 upgrade of Mesos, Docker or the distribution.
 
+Given the scheduler's credential, the flags also have the agent ask for it, without
+which anyone who reaches its port can read every sandbox.
+
 It prints the way out and exits with 1 if the driver does not work, Docker cannot
 use the GPUs, or this Mesos cannot run on this host.`,
 		Example: `  tfmesos agent-config | xargs mesos-agent --master=mesos-1:5050 --work_dir=/var/lib/mesos
@@ -57,6 +60,7 @@ use the GPUs, or this Mesos cannot run on this host.`,
 	simulatedDir := flags.String("simulated", "", "declare the GPUs that simulate-gpus made in `DIR`")
 	mesosAgent := flags.String("mesos-agent", "", "`FILE` of the mesos-agent that gets the flags (default the one on PATH, in /usr/local/sbin or in /usr/sbin)")
 	socket := flags.String("docker-socket", "", "`FILE` of the socket of the agent's Docker engine (default the one that the docker command uses)")
+	credentials := flags.String("http-credentials", "", "`FILE` of the principals that may read sandboxes, in Mesos's JSON (default "+mesoshost.CredentialsFile+", if it is there)")
 	executor := flags.String("executor", "", "`FILE` of the executor, which looks at the host (default the one installed with this program)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -77,6 +81,10 @@ use the GPUs, or this Mesos cannot run on this host.`,
 			}
 		}
 		if err := setup.Check(); err != nil {
+			return err
+		}
+		authentication, err := authenticationFlags(*credentials)
+		if err != nil {
 			return err
 		}
 		if *socket, err = dockerSocket(cmd.Context(), *socket); err != nil {
@@ -104,9 +112,27 @@ use the GPUs, or this Mesos cannot run on this host.`,
 		if err != nil {
 			return cmdutil.ExitError{Code: cmdutil.ExitJobFailed, Cause: err}
 		}
+		if agent.Flags = append(agent.Flags, authentication...); authentication == nil {
+			agent.AddNote("with no credential, this agent will serve every task's files to anyone who reaches its port; put the scheduler's in %s as %s, and run this again",
+				mesoshost.CredentialsFile, mesoshost.CredentialsExample)
+		}
 		return printAgentConfig(term, agent, *format)
 	}
 	return cmd
+}
+
+// authenticationFlags returns none if no file is named, and the default one is not there.
+func authenticationFlags(file string) (flags []mesoshost.Flag, err error) {
+	if file == "" && !mesoshost.HasCredentials() {
+		return nil, nil
+	}
+	if file, err = filepath.Abs(cmp.Or(file, mesoshost.CredentialsFile)); err == nil {
+		flags, err = mesoshost.Authentication(file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--http-credentials: %w", err)
+	}
+	return flags, nil
 }
 
 // dockerSocket returns the absolute path of the socket that the flag, DOCKER_HOST or Docker's context names, or "" if none names one.
