@@ -33,19 +33,21 @@ type Spec struct {
 	Env  Env
 	// Dir is the folder to start in, if not the current one.
 	Dir string
-	// Stdout and Stderr are handed to the program if they are files, and fed from a pipe otherwise.
+	// Stdin is fed to the program through a pipe. Without it, the input is empty.
+	Stdin io.Reader
+	// Stdout and Stderr are handed to the program if they are files, and fed from a pipe otherwise. Without Stderr, both go to Stdout.
 	Stdout, Stderr io.Writer
+	// Terminal, if set, is all three of the program's streams, and what it shows goes to Stdout.
+	Terminal *Terminal
 	// Inherit lists files that stay open for as long as the program or its descendants keep them.
 	Inherit []*os.File
 }
 
 // A Process is a started program and its descendants.
 type Process struct {
-	pid      int
-	streams  streams
-	lifeline *lifeline
-	oom      oomWatch
-	helpers  helpers
+	child
+	oom     oomWatch
+	helpers helpers
 
 	status syscall.WaitStatus
 	exited chan struct{} // closed once status is set
@@ -58,29 +60,44 @@ type Process struct {
 
 // Start starts a program in the current folder, in a process group of its own.
 func Start(spec Spec) (_ *Process, err error) {
-	path, err := spec.Env.LookPath(spec.Argv[0])
-	if err != nil {
-		return nil, err
-	}
 	// Orphans then become our children instead of init's, so none can slip away.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && os.Getpid() != 1 {
 		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
 	}
-
 	p := &Process{oom: watchOOM(), exited: make(chan struct{}), gone: make(chan struct{}), cutShort: map[int]bool{}}
-	p.helpers.waiting = map[int]chan<- syscall.WaitStatus{}
-	if p.lifeline, err = newLifeline(); err != nil {
+	p.helpers.running = map[int]*Helper{}
+	if err := p.start(spec, spec.Terminal != nil); err != nil {
 		return nil, err
 	}
+	go p.reap()
+	return p, nil
+}
+
+// child is a program that this process has started, and that is killed if this process dies.
+type child struct {
+	pid      int
+	streams  streams
+	lifeline *lifeline
+}
+
+// start gives the program a process group of its own, or a whole session.
+func (c *child) start(spec Spec, session bool) (err error) {
+	path, err := spec.Env.LookPath(spec.Argv[0])
+	if err != nil {
+		return err
+	}
+	if c.lifeline, err = newLifeline(); err != nil {
+		return err
+	}
 	defer func() {
-		p.streams.closeChildEnds()
+		c.streams.closeChildEnds()
 		if err != nil {
-			p.lifeline.close()
+			c.lifeline.close()
 		}
 	}()
-	files, err := p.streams.open(spec.Stdout, spec.Stderr)
+	files, err := c.streams.open(spec)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Shell scripts take 3 to 9 for their own, which would close what is there.
 	for len(files) < 10 {
@@ -90,24 +107,18 @@ func Start(spec Spec) (_ *Process, err error) {
 		files = append(files, f.Fd())
 	}
 
-	p.pid, err = forkExec(path, spec, append(files, uintptr(p.lifeline.read)))
-	if errors.Is(err, syscall.ENOENT) {
-		return nil, ErrNoInterpreter // LookPath has just seen the file itself
-	} else if err != nil {
-		return nil, err
-	}
-	p.lifeline.arm(p.pid)
-	go p.reap()
-	return p, nil
-}
-
-// forkExec starts a program in a process group of its own, to be killed if this process dies.
-func forkExec(path string, spec Spec, files []uintptr) (pid int, err error) {
 	defer raiseOOMScore()()
 	defer resetThread()()
-	return syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
-		Dir: spec.Dir, Env: spec.Env.List(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	c.pid, err = syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
+		Dir: spec.Dir, Env: spec.Env.List(), Files: append(files, uintptr(c.lifeline.read)),
+		Sys: &syscall.SysProcAttr{Setpgid: !session, Setsid: session, Setctty: spec.Terminal != nil, Pdeathsig: syscall.SIGKILL},
 	})
+	if errors.Is(err, syscall.ENOENT) {
+		return ErrNoInterpreter // LookPath has just seen the file itself
+	} else if err == nil {
+		c.lifeline.arm(c.pid)
+	}
+	return err
 }
 
 func (p *Process) reap() {

@@ -23,6 +23,7 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/secret"
+	"github.com/tfmesos/tfmesos/executor/internal/session"
 	"github.com/tfmesos/tfmesos/executor/internal/usage"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
@@ -62,6 +63,8 @@ type Task struct {
 	warnings []string
 	// imports is nil unless the check is to be made again for what the command imports.
 	imports *probe.Watch
+	// sessions serves exec, forward and attach.
+	sessions *session.Server
 
 	stdout, stderr *logs.Log
 	// ownSandbox is the folder that the command takes for its sandbox, and madeHome the home folder that was made for it, if any.
@@ -90,6 +93,7 @@ func New(host Host, data []byte) *Task {
 		t.found.ContainerIp = host.Address
 	}
 	t.openLogs()
+	t.sessions = t.newSessions()
 	t.overtime, t.endOvertime = context.WithCancelCause(context.Background())
 	t.term, t.sendTerm = context.WithCancelCause(context.Background())
 	t.kill, t.sendKill = context.WithCancel(context.Background())
@@ -100,8 +104,12 @@ func New(host Host, data []byte) *Task {
 // Receive obeys a Control. One that it cannot read is as good as lost, and the scheduler will repeat it.
 func (t *Task) Receive(data []byte) {
 	var control pb.Control
-	if proto.Unmarshal(data, &control) == nil && control.Start {
+	switch {
+	case proto.Unmarshal(data, &control) != nil:
+	case control.Start:
 		t.release()
+	case control.Tunnel != nil:
+		t.sessions.Dial(control.Tunnel)
 	}
 }
 
@@ -135,6 +143,7 @@ func (t *Task) end(outcome *pb.Outcome, grace time.Duration) {
 func (t *Task) Run(progress func(driver.Status)) driver.Status {
 	stopAnswering := t.answerKills(progress)
 	t.found.Outcome = t.run()
+	t.sessions.Close()
 	stopAnswering()
 	t.closeLogs(t.found.Outcome)
 	switch cause.Code(t.found.Outcome.Cause) {
@@ -293,17 +302,19 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	tail, stdoutTail := run.NewTail(lastErrorBytes), run.NewTail(lastErrorBytes)
 	stdout, flushStdout := t.masked(io.MultiWriter(stdoutTail, t.stdout))
 	stderr, flushStderr := t.masked(io.MultiWriter(tail, &monitor.Log, t.stderr))
+	spec := run.Spec{Argv: argv, Env: env, Inherit: locks, Stdout: stdout, Stderr: stderr}
+	if failure := t.awaitUser(&spec); failure != nil {
+		return failure
+	}
 	work, finishMetrics := t.watchWorkDir(env), t.followMetrics()
-	process, err := run.Start(run.Spec{
-		Argv: argv, Env: env, Inherit: locks,
-		Stdout: stdout, Stderr: stderr,
-	})
+	process, err := run.Start(spec)
 	if err != nil {
 		finishMetrics()
 		outcome := startOutcome(t.launch, argv[0], env, err)
 		outcome.Reason = cmp.Or(windowsLineEnds(argv[:1], env, true), outcome.Reason)
 		return outcome
 	}
+	t.sessions.Admit(session.Command{Process: process, Spec: spec, Stopping: t.term})
 	t.progress(driver.Status{State: driver.Running})
 	stopWatching, stopSampling, stopImports := t.watchHealth(process, env), t.sample(monitor), t.watchImports()
 	exit := process.Wait(run.Ending{Term: t.term.Done(), Signal: t.stopSignal(), Kill: t.kill.Done(), Leftovers: t.grace()})
