@@ -2,6 +2,7 @@ package mesos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -118,6 +119,19 @@ func (c *Client) Teardown(ctx context.Context) error {
 			"When the master is back, run: curl -d frameworkId=%s %s/master/teardown", err, sub.FrameworkID, sub.Master)}
 	}
 	return nil
+}
+
+// AskForTunnel sends an executor the message, which may be lost. It passes the scheduler's calls, and its failure costs them nothing.
+func (c *Client) AskForTunnel(ctx context.Context, task msg.TaskRef, tunnel *tfmesospb.Tunnel) error {
+	sub := c.last.Load()
+	if sub == nil || sub.ctx.Err() != nil {
+		return errors.New("the server is not connected to the Mesos master")
+	}
+	data, err := proto.Marshal(&tfmesospb.Control{Tunnel: tunnel})
+	if err != nil {
+		return err
+	}
+	return sub.Send(ctx, calls.Message(task.AgentID, task.TaskID, data))
 }
 
 func (c *Client) encode(sub *subscription, call msg.Call) (*api.Call, error) {
