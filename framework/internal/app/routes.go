@@ -17,8 +17,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/metrics"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/relay"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/web"
+	"github.com/tfmesos/tfmesos/proto/tunnel"
 )
 
 const probeTimeout = 5 * time.Second
@@ -30,6 +32,8 @@ func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
 		Control: a.control, Logs: a.mesos, Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
 	}
+	server.Tunnels = relay.New(a.artifacts.Self.Address, a.mesos.AskForTunnel)
+	a.artifacts.Handle("GET "+tunnel.Route, server.Tunnels)
 	if !config.Transient {
 		server.Mounts, server.Backup = a.monitors(stored.Runs), a.store.Backup
 	}

@@ -68,6 +68,9 @@ func isPipe(w io.Writer) bool {
 // Unshared returns a writer to the same place, for a command that shows no status. If it blocks, the screen does not.
 func (s *Stream) Unshared() io.Writer { return New(io.Discard, s.w).Err }
 
+// Raw returns the stream's destination, for a program to which the user has handed the terminal.
+func (s *Stream) Raw() io.Writer { return s.w }
+
 // Failure returns the error of the first write that failed, or nil.
 func (s *Screen) Failure() error {
 	if err := s.failure.Load(); err != nil {
