@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -35,6 +36,7 @@ By hand it does one thing:
       prints this host's GPUs and Docker engine as JSON`
 
 func main() {
+	debug.SetGCPercent(25) // the executor's memory counts against its task's, and reading metrics makes much garbage
 	os.Exit(execute())
 }
 
