@@ -15,12 +15,15 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/folder"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // Outputs makes the output folders of runs.
 type Outputs interface {
 	// Root is the absolute path under which each run gets its folder.
 	Root() string
+	// Copied reports whether agents are taken not to see it.
+	Copied() bool
 	// Make returns the folders that it has made, even if it fails.
 	Make(runs []*job.Run) (made []string, err error)
 	// Remove takes folders that Make has returned, and that were never used.
@@ -37,8 +40,8 @@ type Folders struct {
 	Private bool
 	// Open opens each folder to every account that can reach it.
 	Open bool
-	// Unshared says that agents are unlikely to see Dir, so that a folder which cannot be opened to a task is no error.
-	Unshared bool
+	// Copy says that agents do not see Dir. A new run's folder is then open to this process alone.
+	Copy bool
 	// Embedded says that every task runs on this machine, and that none has outlived the last server.
 	Embedded bool
 	// Keyring tells which account a stored job's owner has now.
@@ -50,6 +53,9 @@ const openMode = 0o777 | os.ModeSticky
 
 // Root implements Outputs.
 func (f Folders) Root() string { return f.Dir }
+
+// Copied implements Outputs.
+func (f Folders) Copied() bool { return f.Copy }
 
 // Make implements Outputs. A folder that exists passes to its run's account, which may have changed.
 func (f Folders) Make(runs []*job.Run) (made []string, err error) {
@@ -63,6 +69,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	mayOpen := f.isOpen()
 	var uids []int
 	var account *job.Account
+	var copied bool
 	var ownTasks bool // all run as this process does, or as root
 	mkdir := func(dir string, ofSweep bool) {
 		if err != nil {
@@ -78,8 +85,12 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 			return
 		case !errors.Is(err, fs.ErrExist):
 			return
-		case !ofSweep:
+		case !ofSweep && !copied:
 			_ = giveFiles(dir, account) // its tasks will tell of a file that they cannot open
+		}
+		if copied {
+			err = nil
+			return
 		}
 		if f.Open || mayOpen && inRoot {
 			err = os.Chmod(dir, modeIfOpen(ofSweep))
@@ -87,13 +98,13 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 		}
 		// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
 		err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
-		if errors.Is(err, folder.ErrNoACL) && (ownTasks || f.Unshared) {
+		if errors.Is(err, folder.ErrNoACL) && (ownTasks || f.Copy) {
 			err = nil
 		}
 	}
 	for i, run := range runs {
 		if i == 0 || run.Submission != runs[i-1].Submission {
-			uids, account = f.uids(&run.Spec), accountOf(&run.Spec)
+			uids, account, copied = f.uids(&run.Spec), accountOf(&run.Spec), run.CopyOutputs
 			ownTasks = len(uids) == 0 && !slices.ContainsFunc(run.Spec.Roles, func(r job.Role) bool { return r.Container != nil })
 			if run.Spec.Sweep != nil {
 				mkdir(run.SubmissionDir(), true)
@@ -224,4 +235,9 @@ func (Folders) Remove(dirs []string) {
 	for _, dir := range slices.Backward(dirs) {
 		_ = os.Remove(dir) // it is empty
 	}
+}
+
+// Copied tells the scheduler that an attempt's outputs are on the server, or with lost, why some are not.
+func (c *Control) Copied(a *job.Attempt, lost string, warnings []string) error {
+	return c.apply(scheduler.Copied{TaskID: a.ID, EndedAt: a.EndedAt, Lost: lost, Warnings: warnings})
 }

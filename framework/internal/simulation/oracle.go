@@ -31,6 +31,7 @@ const (
 	TrueRecords  Invariant = "the records tell what happened"
 	NoJobLost    Invariant = "a sound job that allows for losses succeeds"
 	SameInputs   Invariant = "the experiments of a sweep read the same inputs"
+	OutputsFirst Invariant = "no run ends, and no task runs again, before its outputs are copied"
 	AtMostOnce   Invariant = "a command that may run only once does"
 	Constraints  Invariant = "a constraint holds through every change of a job"
 	Quotas       Invariant = "no launch takes a user or a team over its limit"
@@ -241,7 +242,7 @@ func (o *oracle) acknowledged(t *task, status msg.Status) {
 	o.require(status.Report == nil || record.Report != nil, StoreThenAct, "the device list of %s was acknowledged, and is lost", t.TaskID)
 	o.require(!status.State.Ended() || !record.Open(), StoreThenAct, "the end of %s was acknowledged, and its record says %s", t.TaskID, record.State)
 	if status.State == job.TaskFinished && !o.givenUp[t.TaskID] && record.State != job.TaskKilled && t.frameworkID == o.master.frameworkID {
-		o.require(record.State == job.TaskFinished && record.ExitCode != nil, TrueRecords,
+		o.require((record.State == job.TaskFinished || record.Cause == cause.ResultsLost) && record.ExitCode != nil, TrueRecords,
 			"%s has finished, and its record says %s: %s", t.TaskID, record.State, record.Reason)
 	}
 }

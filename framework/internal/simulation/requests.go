@@ -53,8 +53,9 @@ func (s *server) Await(context.Context, func(*scheduler.Scheduler) bool) error {
 func (s *server) Watch(watcher func(msg.Changes, time.Duration)) { s.watcher = watcher }
 
 // noFolders is the control.Outputs of a server with no file system.
-type noFolders struct{}
+type noFolders struct{ copied bool }
 
 func (noFolders) Root() string                      { return "/output" }
+func (f noFolders) Copied() bool { return f.copied }
 func (noFolders) Make([]*job.Run) ([]string, error) { return nil, nil }
 func (noFolders) Remove([]string)                   {}

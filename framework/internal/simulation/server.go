@@ -36,6 +36,11 @@ type server struct {
 	// sleep suspends the request that is running until its input has had its step.
 	sleep func(input) bool
 
+	// copies is set where outputs are copied. Copying has the end of each attempt whose copy this process has begun.
+	copies      bool
+	copying     map[string]time.Time
+	outputsLost map[string]bool // by run
+
 	up      bool
 	crashes int // each voids the process's timers
 	crashAt crashPoint
@@ -72,6 +77,7 @@ func newServer(w *world) *server {
 			Teams: []sharing.Team{{Name: "t", Members: []string{"b", "c"}, Limits: sharing.Limits{GPUs: new(2 + s.intN(5))}}},
 		}
 	}
+	s.copies, s.outputsLost = s.chance(0.3), map[string]bool{}
 	s.load()
 	s.start()
 	s.every(time.Second, func() { s.deliver(msg.Tick{}) })
@@ -83,14 +89,14 @@ func (s *server) load() {
 	s.require(err == nil, RunsSurvive, "the store cannot be read: %v", err)
 	s.scheduler = scheduler.New(s.config, snapshot)
 	s.control = control.New(control.Config{
-		Sharing: s.config.Sharing, Outputs: noFolders{}, Now: s.now, NewID: func() string { return s.newID("r") + "x" }, // none starts with another
+		Sharing: s.config.Sharing, Outputs: noFolders{s.copies}, Now: s.now, NewID: func() string { return s.newID("r") + "x" }, // none starts with another
 	}, s, snapshot)
 	s.oracle.loaded(snapshot)
 }
 
 func (s *server) start() {
 	s.log("scheduler", "starts")
-	s.up = true
+	s.up, s.copying = true, map[string]time.Time{}
 	s.frameworkID = s.scheduler.Connection().FrameworkID
 	s.later(s.between(0, 100*time.Millisecond), s.subscribe)
 }
@@ -200,6 +206,9 @@ func (s *server) step() {
 		s.later(s.between(0, 2*time.Second), func() { s.deliver(explained) })
 	}
 	s.oracle.check()
+	if s.up {
+		s.copyOutputs()
+	}
 }
 
 // Save implements engine.Store. A commit is atomic, as bbolt's is.

@@ -98,7 +98,7 @@ func TestSeeds(t *testing.T) {
 		"agents marked unreachable", "launches on a rescinded offer", "launches on a locked GPU", "updates repeated", "GPUs quarantined",
 		"a user submits a gang", "a user submits a sweep", "a user retries", "a user kills", "a user drains", "runs succeeded", "runs failed", "runs killed",
 		"a user scales", "a user replaces a service", "a user restarts", "services that converged", "runs pruned",
-		"attempts preempted", "preemptions for a single task", "launches ahead of another user",
+		"outputs lost", "attempts preempted", "preemptions for a single task", "launches ahead of another user",
 		"reasons that name a dependency", "reasons that say in use",
 		"commands that may start only once", "launches under a constraint", "experiments with an input", "starts after a dependency that failed",
 	} {

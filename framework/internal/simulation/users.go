@@ -268,5 +268,5 @@ func (u *users) mustSucceed(run *job.Run) bool {
 	// A server waits for a faulty GPU to be mended. A scheduler that ends with its jobs does not.
 	outlastsFaults := u.server.config.Fleet.Server || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
 	mayLookUnsound := u.counts["a GPU breaks"] > 0 || slices.ContainsFunc(run.Tasks, refusedLikeABadImage)
-	return sound && patient && outlastsFaults && !mayLookUnsound
+	return sound && patient && !u.server.outputsLost[run.ID] && outlastsFaults && !mayLookUnsound
 }

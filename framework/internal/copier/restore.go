@@ -1,0 +1,148 @@
+package copier
+
+import (
+	"archive/tar"
+	"bufio"
+	"cmp"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	pb "github.com/tfmesos/tfmesos/proto"
+)
+
+// Restore serves pb.RestorePath to executors.
+func (c *Copier) Restore(w http.ResponseWriter, r *http.Request) {
+	t := c.asking(r)
+	if t == nil {
+		http.Error(w, "the scheduler has launched no such task, or it has ended", http.StatusForbidden)
+		return
+	}
+	body := bufio.NewWriterSize(w, 256<<10)
+	archive, err := tar.NewWriter(body), error(nil)
+	if input := r.URL.Query().Get("input"); input == "" {
+		err = t.sendOwn(archive)
+	} else if dir := t.inputDir(input); dir == "" {
+		http.Error(w, "it has been removed", http.StatusGone)
+		return
+	} else {
+		err = t.send(archive, dir, func(string, version) bool { return true })
+	}
+	if err == nil {
+		err = cmp.Or(archive.Close(), body.Flush())
+	}
+	if err != nil {
+		if r.Context().Err() == nil {
+			c.config.Log.Warnf("job %s: cannot send %s its files: %v", t.run.Spec.ID, t.task.Name(), err)
+		}
+		panic(http.ErrAbortHandler) // only this tells the executor that the archive is incomplete
+	}
+}
+
+// asking returns the live attempt whose token the request has, or nil.
+func (c *Copier) asking(r *http.Request) *task {
+	id := strings.TrimPrefix(r.URL.Path, pb.RestorePath)
+	run := c.config.Records.RunOfTask(id)
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+c.config.Token(id))) != 1 || run == nil {
+		return nil
+	}
+	i := slices.IndexFunc(run.Tasks, func(task *job.Task) bool { return task.Last() != nil && task.Last().ID == id })
+	if i < 0 || run.Tasks[i].Last().State.Ended() {
+		return nil
+	}
+	return c.newTask(run, run.Tasks[i], run.Tasks[i].Last())
+}
+
+// inputDir returns the output folder of the dependency with that number, or "" if it is not there.
+func (t *task) inputDir(number string) string {
+	i, err := strconv.Atoi(number)
+	if err != nil || i < 0 || i >= len(t.run.After) {
+		return ""
+	}
+	input := t.config.Records.Run(t.run.After[i])
+	if input == nil {
+		return ""
+	} else if _, err := os.Stat(input.SubmissionDir()); errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return input.SubmissionDir()
+}
+
+// sendOwn sends the run's folder, or of that only an instance's own files, and notes what the sandbox then has.
+func (t *task) sendOwn(archive *tar.Writer) error {
+	before, err := t.readLedger()
+	if err != nil {
+		return err
+	}
+	l, results := &ledger{Attempt: t.attempt.ID, Files: map[string]version{}}, t.run.ResultsOf(t.task)
+	err = t.send(archive, t.run.OutputDir, func(name string, v version) bool {
+		had, known := before.Files[name]
+		top, rest, _ := strings.Cut(name, "/")
+		switch {
+		case top == job.KeptWorkDirs:
+			if rest != "" && !within(name, results.WorkDir) && !strings.HasPrefix(name, results.WorkDir+".") {
+				return false
+			}
+		case results.InstanceDir != "":
+			// A resumed run's instances have no ledgers yet, and their predecessors' files have moved up.
+			if top != results.InstanceDir && !known && (t.run.Resume == nil || strings.HasPrefix(top, job.InstancePrefix)) {
+				return false
+			}
+		default:
+			v.Borrowed = t.run.Spec.Gang && !t.prevails && (had.Borrowed || !known || !had.same(v))
+		}
+		l.Files[name] = v
+		return true
+	})
+	if errors.Is(err, fs.ErrNotExist) && len(l.Files) == 0 {
+		err = nil // the first copy makes it again
+	}
+	if err != nil || len(l.Files)+len(before.Files) == 0 {
+		return err
+	}
+	return t.write(ledgerFile, l)
+}
+
+func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
+
+// send leaves out what has been set aside, and what wanted refuses with all that is in it.
+func (t *task) send(archive *tar.Writer, dir string, wanted func(name string, v version) bool) error {
+	defer t.folders.lockToRead(dir)()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return walk(root, ".", func(name string, info fs.FileInfo) (bool, error) {
+		v, err := versionFrom(root, name, info)
+		if err != nil || info.Name() == job.SetAsideDir || v.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 || !wanted(name, v) {
+			return false, err
+		}
+		header := &tar.Header{Name: name, Mode: int64(v.Mode.Perm()), Size: v.Size, ModTime: time.Unix(0, v.Modified), Linkname: v.Target, Format: tar.FormatPAX}
+		switch {
+		case v.Mode.IsDir():
+			header.Typeflag = tar.TypeDir
+			return true, archive.WriteHeader(header)
+		case !v.Mode.IsRegular():
+			header.Typeflag = tar.TypeSymlink
+			return false, archive.WriteHeader(header)
+		}
+		file, err := root.Open(name)
+		if err != nil {
+			return false, err
+		}
+		defer file.Close()
+		if err = archive.WriteHeader(header); err == nil {
+			_, err = io.CopyN(archive, file, v.Size)
+		}
+		return false, err
+	})
+}
