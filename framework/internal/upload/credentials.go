@@ -22,7 +22,7 @@ var (
 	credentialFolders = strings.Fields(`.ssh .gnupg .aws .azure .oci .config/gcloud .config/gh .password-store`)
 	credentialFiles   = strings.Fields(`
 		.env .env.* .netrc _netrc .pgpass .my.cnf .pypirc .git-credentials .vault-token .htpasswd
-		id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk key.pem *[-_.]key.pem privkey.pem
+		id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk key.pem *-key.pem *_key.pem *.key.pem privkey.pem
 		*.key *.p12 *.pfx *.ppk *.jks *.keystore *.keytab *.kdbx *.tfstate *.tfstate.backup
 		.dockercfg .docker/config.json containers/auth.json .ngc/config .kube/config kubeconfig
 		.s3cfg .boto .passwd-s3fs rclone.conf credentials.json application_default_credentials.json client_secret*.json
