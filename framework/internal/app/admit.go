@@ -17,9 +17,9 @@ import (
 func (a *App) Fit(spec *job.Spec) (warnings []string, err error) {
 	warnings = dropForeignRoles(spec, a.config.Roles)
 	if a.embedded == nil {
-		if a.config.DefaultOutputRoot && (spec.Gang || len(spec.Dependencies) > 0) {
-			warnings = append(warnings, fmt.Sprintf("job %s may run on several hosts, which see one another's output and checkpoints "+
-				"only if the scheduler's --output-root is a folder that they share; none was given", spec.ID))
+		if a.config.copiesOutputs() && spec.Gang && spec.TaskCount() > 1 {
+			warnings = append(warnings, fmt.Sprintf("the tasks of job %s do not see one another's files while they run, as a checkpoint "+
+				"that they write together would need; for that, give the scheduler an --output-root that the agents share", spec.ID))
 		}
 		return append(warnings, a.config.warnOfClosedOutput(spec)...), nil
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -54,8 +55,11 @@ type Config struct {
 	Transient  bool
 	DataDir    string
 	OutputRoot string
-	// DefaultOutputRoot says that the user gave no OutputRoot, so agents are unlikely to share it.
+	// DefaultOutputRoot says that the user gave no OutputRoot, so a Mesos cluster's agents do not share it.
 	DefaultOutputRoot bool
+	// CopyOutputs has outputs copied from sandboxes in any case. CopyEvery is the longest time between copies, or 0 for its default.
+	CopyOutputs bool
+	CopyEvery   time.Duration
 
 	// Masters are the URLs of a Mesos cluster. With none, Embedded describes the cluster to start.
 	Masters         []string
@@ -168,6 +172,7 @@ func (a *App) start(ctx context.Context) error {
 	}
 	a.artifacts, a.closers = artifacts, append(a.closers, artifacts.Close)
 	connection.Server = artifacts.Self
+	connection.RestoreToken = func(attemptID string) string { return hex.EncodeToString(uploads.Derive("restore", attemptID)) }
 	connection.Executor, connection.UploadURL, connection.UploadKey = artifacts.Executor, artifacts.UploadURL, uploads.Key
 
 	a.mesos, a.outputRoot = mesos.NewClient(connection), outputRoot
@@ -181,6 +186,7 @@ func (a *App) start(ctx context.Context) error {
 	if !config.Transient {
 		a.keeper = a.newKeeper(stored.Runs)
 	}
+	a.startCopier(stored.Runs, connection.RestoreToken)
 	a.run()
 	a.startUpkeep(uploads)
 	if a.config.Transient {

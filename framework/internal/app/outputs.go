@@ -3,21 +3,27 @@ package app
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"os"
 	"os/user"
-	"slices"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/control"
+	"github.com/tfmesos/tfmesos/framework/internal/copier"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/kept"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
+
+// minCopyPatience lets an agent restart.
+const minCopyPatience = 20 * time.Second
 
 // outputs returns the maker of output folders. A server first closes those that it finds open, and completes those of pruned runs.
 func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	folders := control.Folders{
 		Dir: root, User: a.config.User, Open: a.config.Policy.OpenOutputs,
-		Private: a.embedded != nil && os.Geteuid() != 0, Unshared: a.embedded == nil && a.config.DefaultOutputRoot,
+		Private: a.embedded != nil && os.Geteuid() != 0, Copy: a.config.copiesOutputs(),
 		Embedded: a.embedded != nil, Keyring: a.config.Keyring,
 	}
 	if !a.config.Transient {
@@ -31,14 +37,27 @@ func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	return folders
 }
 
+// copiesOutputs reports whether new runs write in their sandboxes.
+func (c Config) copiesOutputs() bool {
+	return c.CopyOutputs || len(c.Masters) > 0 && c.DefaultOutputRoot
+}
+
+// startCopier comes before the engine runs. Stored runs may need it whatever the server does for new ones.
+func (a *App) startCopier(stored []*job.Run, token func(attemptID string) string) {
+	c := copier.New(copier.Config{
+		Cluster: a.mesos, Records: a.control.Records, Sandbox: a.control.Sandbox, Token: token,
+		CanStore: a.control.CanStore, Copied: a.control.Copied,
+		Every: a.config.CopyEvery, Patience: max(a.config.UnreachableTimeout, minCopyPatience), Log: a.config.Log,
+	}, a.outputRoot, stored)
+	a.engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Follow(changes) })
+	a.artifacts.Handle("GET "+tfmesospb.RestorePath, http.HandlerFunc(c.Restore))
+	a.closers = append(a.closers, c.Close)
+}
+
 // warnOfClosedOutput finds the jobs on Mesos that may be unable to write to their output folders.
 func (c Config) warnOfClosedOutput(spec *job.Spec) []string {
 	_, account := c.Keyring.RightsOf(spec.Owner, nil)
-	if c.DefaultOutputRoot && account != nil && slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Container != nil }) {
-		return []string{fmt.Sprintf("job %s can write to its output folder only on an agent that shares the scheduler's --output-root, and none was given; "+
-			"elsewhere Docker makes the folder, for root alone", spec.ID)}
-	}
-	if c.DefaultOutputRoot || c.Policy.OpenOutputs || account != nil {
+	if c.copiesOutputs() || c.Policy.OpenOutputs || account != nil {
 		return nil
 	}
 	for _, role := range spec.Roles {

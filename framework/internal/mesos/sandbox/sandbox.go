@@ -90,7 +90,7 @@ func (f files) List(ctx context.Context, dir string) ([]transfer.Entry, error) {
 		default:
 			mode |= fs.ModeIrregular
 		}
-		entries = append(entries, transfer.Entry{Name: path.Base(info.Path), Mode: mode, Modified: time.Unix(0, info.GetMtime().GetNanoseconds())})
+		entries = append(entries, transfer.Entry{Name: path.Base(info.Path), Mode: mode, Size: int64(info.GetSize_()), Modified: time.Unix(0, info.GetMtime().GetNanoseconds())})
 	}
 	return entries, nil
 }
