@@ -74,7 +74,7 @@ func newCluster(t testing.TB, kind string, gpus agentGPUs) *cluster {
 // newMesosCluster returns a cluster with no agent yet.
 func newMesosCluster(t testing.TB, masterFlags ...string) *cluster {
 	m := startMesos(t, masterFlags...)
-	return &cluster{t: t, kind: onMesos, dir: scratch(t), mesos: m, flags: []string{"--master", m.master.address}}
+	return m.cluster(m.master.address)
 }
 
 // simulatedGPUs is what tfmesos simulate-gpus prints.

@@ -124,9 +124,11 @@ func (m *mesos) startMaster(flags ...string) *daemon {
 	return m.master
 }
 
-// cluster returns a user's view of it, with a working folder of its own.
+// cluster returns a user's view of it, with a working folder of its own. The agents share its output root, unless it is copying.
 func (m *mesos) cluster(master string, flags ...string) *cluster {
-	return &cluster{t: m.t, kind: onMesos, dir: scratch(m.t), mesos: m, flags: append([]string{"--master", master}, flags...)}
+	dir := scratch(m.t)
+	flags = append([]string{"--master", master, "--output-root", filepath.Join(dir, "tfmesos-output")}, flags...)
+	return &cluster{t: m.t, kind: onMesos, dir: dir, mesos: m, flags: flags}
 }
 
 // addAgent starts an agent, and returns once the master has it.
