@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
-	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 )
 
 func drainCommand(term *cmdutil.Terminal) *cobra.Command {
@@ -38,15 +36,30 @@ when the host is back, at no cost to their retries. Drain returns once it is emp
 	})
 }
 
-func awaitEmpty(ctx context.Context, term *cmdutil.Terminal, c *client.Client, host string, list client.GPUList) (_ client.GPUList, err error) {
-	for told := 0; err == nil && tasksOn(list, host) > 0; list, err = c.GPUs(ctx) {
-		if left := tasksOn(list, host); left != told {
-			told = left
+func awaitEmpty(ctx context.Context, term *cmdutil.Terminal, c *client.Client, host string, list client.GPUList) (client.GPUList, error) {
+	told := 0
+	isEmpty := func() bool {
+		left := tasksOn(list, host)
+		if left != told && left > 0 {
 			term.Say("tasks left on %s: %d", host, left)
 		}
-		time.Sleep(follow.PollEvery)
+		told = left
+		return left == 0
 	}
-	return list, err
+	if isEmpty() {
+		return list, nil
+	}
+	for event, err := range c.Events(ctx, client.EventRequest{Topics: []client.Topic{client.GPUsTopic}}) {
+		if err != nil {
+			return list, err
+		} else if event.Kind != client.GPUsEvent {
+			continue
+		}
+		if list = event.GPUs; isEmpty() {
+			break
+		}
+	}
+	return list, nil
 }
 
 func tasksOn(list client.GPUList, host string) int {

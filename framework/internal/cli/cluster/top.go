@@ -18,8 +18,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
-const topEvery = 2 * time.Second
-
 func topCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
@@ -34,31 +32,34 @@ On a terminal the list stays up to date until Ctrl-C. Elsewhere it is printed on
 	once := cmd.Flags().Bool("once", false, "print the whole list once, even on a terminal")
 	onlyIdle := cmd.Flags().Bool("idle", false, "list only the GPUs that are held but idle")
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		look := func(ctx context.Context) (gpuTop, error) {
-			list, err := c.GPUs(ctx)
-			return newGPUTop(list, *onlyIdle), cmdutil.FromServer(err)
-		}
-		top, err := look(ctx)
+		list, err := c.GPUs(ctx)
 		if err != nil {
-			return err
+			return cmdutil.FromServer(err)
 		}
 		if !*once && !term.JSON() {
 			if page := term.Screen.OpenPage(); page != nil {
-				watchTop(ctx, page, top, look)
+				watchTop(ctx, page, c, *onlyIdle)
 				return nil
 			}
 		}
+		top := newGPUTop(list, *onlyIdle)
 		return term.Print(top, func(w io.Writer) { top.print(w, len(top.GPUs)) })
 	})
 }
 
 // watchTop redraws the page until Ctrl-C. It outlasts a server that goes away.
-func watchTop(ctx context.Context, page *tty.Page, top gpuTop, look func(context.Context) (gpuTop, error)) {
+func watchTop(ctx context.Context, page *tty.Page, c *client.Client, onlyIdle bool) {
 	ctx, stop := cmdutil.UntilSignal(ctx, syscall.SIGHUP)
 	defer stop()
 	defer page.Close()
 	const otherLines = 5
-	for err := error(nil); ctx.Err() == nil; top, err = look(ctx) {
+	var top gpuTop
+	for event, err := range c.Events(ctx, client.EventRequest{Topics: []client.Topic{client.GPUsTopic}}) {
+		if ctx.Err() != nil {
+			return
+		} else if event.Kind == client.GPUsEvent {
+			top = newGPUTop(event.GPUs, onlyIdle)
+		}
 		page.Draw(func(w io.Writer) {
 			fmt.Fprintf(w, "%s  Ctrl-C quits\n", time.Now().Format(time.TimeOnly))
 			if err != nil {
@@ -67,10 +68,6 @@ func watchTop(ctx context.Context, page *tty.Page, top gpuTop, look func(context
 				top.print(w, max(1, page.Height()-otherLines))
 			}
 		})
-		select {
-		case <-ctx.Done():
-		case <-time.After(topEvery):
-		}
 	}
 }
 
