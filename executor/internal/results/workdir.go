@@ -25,7 +25,7 @@ const Earlier = 9
 const sandboxFolder = "tfmesos-sandbox"
 
 // logName matches a task's logs in its sandbox, and what Mesos's logrotate module keeps beside them.
-var logName = regexp.MustCompile(`^std(out|err)(\.\d+(\.gz)?|\.logrotate\..*)?$`)
+var logName = regexp.MustCompile(`^std(out|err)(\.timed|\.\d+(\.gz)?|\.logrotate\..*)?$`)
 
 // systemFolders are no part of the working folder of a container that starts in /.
 var systemFolders = []string{
