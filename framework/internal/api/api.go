@@ -39,6 +39,8 @@ type Server struct {
 	ShowLaunch func(context.Context, msg.Launch) (client.Launch, error)
 	// Tunnels reaches into running tasks.
 	Tunnels *relay.Relay
+	// AgentAccess reports whether an agent serves sandboxes to anyone, and why it does not to this server.
+	AgentAccess func(ctx context.Context, agentURL string) (open bool, err error)
 	// Uploads stores the archives of code that jobs name.
 	Uploads *upload.Store
 	// Settings are the server's own, for every job.

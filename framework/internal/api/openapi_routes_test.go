@@ -52,6 +52,17 @@ var (
 		{"offset", "integer", "How many to skip."},
 		{"limit", "string", "How many to return, or all."},
 	}
+	outputFolder = []parameter{
+		{"run", "string", "An earlier run, even one that has been pruned."},
+		{"experiment", "integer", "That experiment's folder within a sweep's."},
+	}
+	archived = []parameter{
+		{"path", "string", "A file or a folder, from the top."},
+		{"after", "string", "Leave out the entry with this path, and all before it."},
+		{"before", "string", "Leave out the entry with this path, and all after it."},
+		{"resume", "string", "The version of a file whose start to leave out."},
+		{"offset", "integer", "How many bytes of it to leave out."},
+	}
 	// keyed are the operations that take an Idempotency-Key.
 	keyed = []string{"submit", "retry", "restart", "scale"}
 )
@@ -106,10 +117,16 @@ var operations = []operation{
 		{"offset", "integer", "The byte to start at."},
 		{"tail", "integer", "Start so many lines before the end."},
 	}, nil, "text/plain", 200, ""},
-	{"GET /v1/files/{task}", "getFiles", "Copy a file or a folder out of a task's sandbox",
-		[]parameter{{"path", "string", "From the sandbox's top."}}, nil, "application/x-tar", 200, ""},
-	{"GET /v1/tunnels/{task}", "openTunnel", "Open a WebSocket to a running task, for commands and ports; no read-only token may",
-		nil, nil, "application/octet-stream", 101, ""},
+	{"GET /v1/files/{task}", "getFiles", "Copy a file or a folder out of a task's sandbox, or else out of its run's output folder",
+		archived, nil, "application/x-tar", 200, ""},
+	{"GET /v1/file-lists/{task}", "listFiles", "List what getFiles would copy", archived[:2], nil, client.FileList{}, 200, ""},
+	{"GET /v1/outputs", "listKeptOutputs", "List the results that are kept of the sender's jobs, or for an admin of all", nil, nil, client.OutputList{}, 200, "/v1/outputs"},
+	{"GET /v1/outputs/{job}", "listOutputs", "List a run's output folder", slices.Concat(outputFolder, archived[:2]), nil, client.FileList{}, 200, "/v1/outputs/team/web"},
+	{"GET /v1/output-files/{job}", "getOutputFile", "Read a file of a run's output folder; it takes Range and If-Range",
+		slices.Concat(outputFolder, archived[:1]), nil, "application/octet-stream", 200, ""},
+	{"GET /v1/output-archives/{job}", "getOutputArchive", "Copy a run's output folder, or a part of it",
+		slices.Concat(outputFolder, archived), nil, "application/x-tar", 200, ""},
+	{"DELETE /v1/outputs/{job}", "deleteOutputs", "Remove the results of a run that has ended", outputFolder[:1], nil, client.Output{}, 200, ""},
 	{"GET /v1/backup", "backup", "Copy the store, as it is at one moment", nil, nil, "application/octet-stream", 200, ""},
 	{"GET /v1/usage", "getUsage", "Count GPU-hours by user and by job", []parameter{
 		{"since", "string", "A time, such as 2026-03-01T00:00:00Z."},

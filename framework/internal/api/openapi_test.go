@@ -154,7 +154,7 @@ func TestRepliesAreAsOpenAPISays(t *testing.T) {
 	}
 	for _, op := range operations {
 		method, path, _ := strings.Cut(op.route, " ")
-		if _, isText := op.reply.(string); isText { // it comes from an agent or the store, and has no schema
+		if _, isText := op.reply.(string); isText || op.example == "" { // it needs an agent, the store, or a run that has ended
 			check(op.route, send(method, cmp.Or(op.example, pathParameter.ReplaceAllString(path, "none"))), client.Error{})
 			continue
 		}

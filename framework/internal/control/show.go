@@ -40,13 +40,13 @@ func (c *Control) Experiment(who auth.Identity, jobID, runID string, index int) 
 
 func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, error) {
 	reasons, err := c.Reasons(jobs)
-	return listOf(who, jobs, reasons), err
+	return c.withRetention(listOf(who, jobs, reasons)), err
 }
 
 // showChanged cannot fail, since an error would say that a change which is stored was not made.
 func (c *Control) showChanged(who auth.Identity, jobs ...*view.Job) client.JobList {
 	reasons, _ := c.Reasons(jobs) // the engine has logged any failure
-	return listOf(who, jobs, reasons)
+	return c.withRetention(listOf(who, jobs, reasons))
 }
 
 func listOf(who auth.Identity, jobs []*view.Job, reasons view.Reasons) client.JobList {

@@ -19,7 +19,7 @@ import (
 // Commands returns the commands of this group.
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
-		lsCommand(term), statusCommand(term), whyCommand(term), logsCommand(term), cpCommand(term),
+		lsCommand(term), statusCommand(term), whyCommand(term), logsCommand(term), cpCommand(term), outputsCommand(term),
 		waitCommand(term), killCommand(term), retryCommand(term), scaleCommand(term), restartCommand(term),
 	}
 }
