@@ -31,6 +31,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
+	"github.com/tfmesos/tfmesos/framework/internal/results"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
@@ -85,6 +86,9 @@ type Config struct {
 	Jobs spec.Settings
 	// Retention says which finished jobs a server keeps.
 	Retention job.Retention
+	// Artifacts, if set, is the absolute path of the folder that a server keeps its uploads in, and Results limits what it keeps.
+	Artifacts string
+	Results   results.Limits
 	// Keyring contains the API's tokens, if it has any.
 	Keyring *auth.Keyring
 	Policy  policy.Policy
@@ -159,6 +163,13 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var catalog *results.Catalog
+	if !config.Transient {
+		if catalog, err = results.Open(filepath.Join(config.DataDir, results.FileName), config.Results); err != nil {
+			return err
+		}
+		catalog.UploadSize = uploads.Size
+	}
 	listener, advertised, err := artifact.Listen(config.Advertise, mesos.Routes(ctx, connection))
 	if errors.Is(err, artifact.ErrNoRoute) {
 		return &mesos.UnreachableError{Err: err}
@@ -179,7 +190,7 @@ func (a *App) start(ctx context.Context) error {
 	a.engine = a.newEngine(db, stored)
 	a.control = control.New(control.Config{
 		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,
-		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads,
+		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads, Results: catalog,
 		Outputs: a.outputs(outputRoot, stored),
 	}, a.engine, stored)
 	a.Handler = a.contain(a.routes(stored, uploads))
@@ -263,6 +274,10 @@ func (a *App) openUploads() (*upload.Store, error) {
 	if a.config.Transient {
 		dir = filepath.Join(cmp.Or(a.config.DataDir, os.TempDir()), "tfmesos-uploads-"+rand.Text())
 		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })
+	} else if a.config.Artifacts != "" {
+		if err := moveUploads(dir, a.config.Artifacts); err != nil {
+			return nil, fmt.Errorf("--artifacts: %w; name a folder that this account can write to", err)
+		}
 	}
 	uploads, err := upload.Open(dir)
 	if err == nil && !a.config.Transient {
