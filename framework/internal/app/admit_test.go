@@ -11,7 +11,8 @@ import (
 
 func TestAGangOnMesosIsWarnedOfAnOutputRootThatNobodyChose(t *testing.T) {
 	for _, test := range []struct{ gang, defaulted, warned bool }{{true, true, true}, {true, false, false}, {false, true, false}} {
-		warnings, err := (&App{config: Config{DefaultOutputRoot: test.defaulted}}).Fit(&job.Spec{ID: "/a", Gang: test.gang})
+		warnings, err := (&App{config: Config{Masters: []string{"m"}, DefaultOutputRoot: test.defaulted}}).
+			Fit(&job.Spec{ID: "/a", Gang: test.gang, Roles: []job.Role{{Instances: 2, Container: &job.Container{}}}})
 		require.NoError(t, err)
 		assert.Equal(t, test.warned, len(warnings) == 1, "%+v", test)
 	}
