@@ -53,3 +53,11 @@ func (i InspectedImage) Options(asked string) []string {
 	}
 	return options
 }
+
+// WhyNotPulled returns "" unless the name is an image's id, which docker pull would take for a tag of a repository "sha256".
+func WhyNotPulled(name string) string {
+	if !strings.HasPrefix(name, "sha256:") {
+		return ""
+	}
+	return "this host has no such image, and an id cannot be pulled; name the image by its tag or digest, in a rerun with --image"
+}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/tfmesos/tfmesos/executor/internal/run"
+	pb "github.com/tfmesos/tfmesos/proto"
 )
 
 // wrapDocker is the program that an agent's --docker flag names. Mesos calls it as
@@ -22,6 +23,10 @@ func wrapDocker(args []string) int {
 	if client == "" {
 		fmt.Fprintln(os.Stderr, "tfmesos: there is no docker on the agent's PATH; install Docker's client")
 		return 127
+	}
+	if why := pb.WhyNotPulled(args[len(args)-1]); why != "" && len(args) > 2 && args[2] == "pull" {
+		fmt.Fprintln(os.Stderr, why)
+		return 1
 	}
 	var err error
 	if len(args) > 2 && args[2] == "inspect" {

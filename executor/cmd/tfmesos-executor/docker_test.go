@@ -105,3 +105,9 @@ func TestAsDockerItPassesAFailedInspectOn(t *testing.T) {
 	_, stdout, _ = asDocker(t, "echo running", "inspect", "--format={{.State.Status}}", "name")
 	assert.Equal(t, "running\n", stdout)
 }
+
+func TestAsDockerItAsksNoRegistryForAnID(t *testing.T) {
+	cmd, stdout, stderr := asDocker(t, "echo pulling", "pull", "sha256:0123")
+	assert.Equal(t, []any{1, ""}, []any{cmd.ProcessState.ExitCode(), stdout})
+	assert.Contains(t, stderr, "an id cannot be pulled")
+}

@@ -89,7 +89,7 @@ func (p *puller) run(ctx context.Context, progress func(*pb.PullProgress)) *pb.O
 		case has:
 			return nil
 		case isID && err == nil:
-			return cause.ImageNotFound.Because("This host has no image %s, and an id cannot be pulled; name the image by its tag or digest.", p.image.name)
+			return cause.ImageNotFound.Because("This host has no image %s, and an id cannot be pulled; name the image by its tag or digest, in a rerun with --image.", p.image.name)
 		case err != nil && !p.transient(err):
 			return p.explain(err)
 		}

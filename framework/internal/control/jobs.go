@@ -44,6 +44,7 @@ func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
 	if err := a.Apply(); err != nil {
 		return client.JobList{}, err
 	}
+	a.control.startCopies(a.runs)
 	submitted := map[string]string{}
 	for _, run := range a.runs {
 		if run.Seq != 0 { // or else it only scaled its service
@@ -86,6 +87,9 @@ func (c *Control) Retry(who auth.Identity, jobID string, request *job.Request) (
 		a.runs = c.newRuns(spec)
 	} else {
 		a.runs = c.retriedExperiments(spec, failed)
+	}
+	for i, run := range a.runs {
+		c.resumeAgain(run, failed[i])
 	}
 	a.Warnings = append(a.Warnings, c.keepInputs(a.runs, c.withoutFailedInputs(failed[0]))...)
 	return a.applyAndShow(request)

@@ -1,4 +1,4 @@
-// Package folder opens a folder to some accounts, and closes it to all others.
+// Package folder opens a folder to some accounts, and closes it to all others. It also copies one run's folder into another's.
 package folder
 
 import (

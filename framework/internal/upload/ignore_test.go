@@ -162,3 +162,20 @@ func FuzzIgnoreFiles(f *testing.F) {
 		require.True(t, !l.listed[".env"] || strings.Contains(strings.NewReplacer("\x00", "", `\`, "").Replace(own), ".env"))
 	})
 }
+
+func TestAnArchiveKnowsItsCommit(t *testing.T) {
+	const commit = `git init -q; git add .; git commit -qm first; git rev-parse HEAD; `
+	for script, dirty := range map[string]bool{
+		commit + "touch code/a code/b.log other": false, commit + "echo >> top": false,
+		commit + "echo >> code/a": true, commit + "touch code/new": true, commit + "git rm -q code/b": true,
+	} {
+		dir, head := inGit(t, tree{".gitignore": "*.log", "top": "", "code/a": "", "code/b": ""}, script)
+		archive, _ := pack(t, dir+"/code")
+		assert.Equal(t, []any{strings.TrimSpace(head), dirty}, []any{archive.Commit, archive.Dirty}, script)
+	}
+	for _, script := range []string{"true", "git init -q; git add .", "git init -q; git add top; git commit -qm first"} {
+		dir, _ := inGit(t, tree{"top": "", "code/a": ""}, script)
+		archive, _ := pack(t, dir+"/code")
+		assert.Empty(t, archive.Commit, script)
+	}
+}

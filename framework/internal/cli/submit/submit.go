@@ -25,7 +25,7 @@ import (
 // Commands returns the commands of this group.
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
-		submitCommand(term), runCommand(term), tfrunCommand(term),
+		submitCommand(term), runCommand(term), tfrunCommand(term), rerunCommand(term),
 		initCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term),
 	}
 }

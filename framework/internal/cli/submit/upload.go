@@ -41,8 +41,8 @@ func (s *submission) packUpload() error {
 		return errors.New("--upload is empty; name a folder, or . for this one")
 	}
 	options := upload.Options{
-		Output:       cmdutil.FlagOr(s.cmd, "output-root", s.where.Config.OutputRoot),
-		Secrets:      append(secretsIn(s.where.Config), cmdutil.FlagOr(s.cmd, "secret-file", "")),
+		Output:       s.flagOr("output-root", s.where.Config.OutputRoot),
+		Secrets:      append(secretsIn(s.where.Config), s.flagOr("secret-file", "")),
 		SecretValues: []string{os.Getenv(cmdutil.TokenEnv), os.Getenv("MESOS_SECRET")},
 		SecretsOf:    secretsOf,
 	}
@@ -57,11 +57,19 @@ func (s *submission) packUpload() error {
 		s.Say("warning: --upload %s: %s", dir, warning)
 	}
 	s.Say("uploading %s: %s, %s", dir, cmdutil.Counted(archive.Files, "file"), units.BytesSize(float64(archive.Size)))
-	for _, line := range omissions(archive.LeftOut, cmdutil.FlagOr(s.cmd, "dry-run", "") == "true") {
+	for _, line := range omissions(archive.LeftOut, s.flagOr("dry-run", "") == "true") {
 		s.Say("%s", line)
 	}
 	s.upload = archive
 	return nil
+}
+
+// flagOr is cmdutil.FlagOr for a flag that rerun lacks.
+func (s *submission) flagOr(name, inFile string) string {
+	if s.cmd.Flag(name) == nil {
+		return inFile
+	}
+	return cmdutil.FlagOr(s.cmd, name, inFile)
 }
 
 // sendUpload sends what packUpload has packed, if anything, and returns how to name it.

@@ -204,6 +204,10 @@ func pull(ctx context.Context, spec Spec) (none pb.InspectedImage, err error) {
 	}
 
 	cmd := dockerCommand(ctx, "pull", image)
+	if why := pb.WhyNotPulled(image); why != "" { // as on an agent whose --docker is the executor
+		const exitCode1 = 1 << 8
+		return none, &commandError{cmd.Args, exitCode1, why}
+	}
 	// Credentials fetched into the sandbox win over the user's own. The user's
 	// configuration also names the engine, which must stay the same.
 	config := filepath.Join(spec.Sandbox.Dir, ".docker")
