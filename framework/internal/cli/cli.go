@@ -1,4 +1,4 @@
-// Package cli is the tfmesos command. Its subcommands are in the packages submit, jobs, history, cluster and server.
+// Package cli is the tfmesos command. Its subcommands are in the packages submit, jobs, history, interactive, cluster and server.
 package cli
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cluster"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/history"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/interactive"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/jobs"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/server"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/submit"
@@ -59,7 +60,7 @@ func rootCommand(term *cmdutil.Terminal, version string) *cobra.Command {
 	root.SetVersionTemplate("tfmesos {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
 	term.AddFlags(root)
-	root.AddCommand(slices.Concat(submit.Commands(term), jobs.Commands(term), history.Commands(term), cluster.Commands(term), server.Commands(term))...)
+	root.AddCommand(slices.Concat(submit.Commands(term), jobs.Commands(term), history.Commands(term), interactive.Commands(term), cluster.Commands(term), server.Commands(term))...)
 	root.SetOut(term.Out)
 	root.SetErr(term.Err)
 	addCompletion(root, term)

@@ -39,6 +39,13 @@ func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signa
 		return cmp.Or(framework.Err(), errors.Unwrap(err), err)
 	}
 
+	if s.attend != nil {
+		err := s.attend(ctx, s.Terminal, framework.Client, &list.Jobs[0])
+		markTornDown(list.Jobs)
+		keepResults(s.Terminal, list.Jobs)
+		return err
+	}
+
 	f := s.follower(framework.Client, list.Jobs)
 	f.OwnFramework, f.Logs.Keep = true, true
 	if err = f.FollowOrKill(ctx, list.Jobs, signals); err != nil {

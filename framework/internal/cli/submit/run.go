@@ -14,6 +14,7 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
@@ -52,36 +53,30 @@ func runCommand(term *cmdutil.Terminal) *cobra.Command {
 		Long: `Run a command as a job, without a job file, and follow it to its end.
 
 No shell reads the command: its words reach the program as they are. It runs
-where submit would run it, and --upload brings your code along.`,
+where submit would run it, and --upload brings your code along. With -it the
+command, or else a shell, runs on your terminal, and run exits with its code.`,
 		Example: `  tfmesos run --gpus 1 --image ` + pb.TensorFlowGPUImage + ` --upload . -- python train.py
   tfmesos run --upload . --requirements requirements.txt -- python train.py
   tfmesos run --workers 4 --ps 1 --gpus 1 --upload . -- python train.py --task {task_index}
   tfmesos run --detach --timeout 8h --priority 10 --gpus 1 --upload . -- python train.py
+  tfmesos run -it --gpus 1
   tfmesos run --servers --workers 2 --ps 1`,
 	}
 	var o runOptions
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.String("image", "", "the Docker `IMAGE` to run in (default the config file's, or none)")
-	flags.IntVar(&o.gpus, "gpus", 0, "`N` GPUs for each task but a ps")
-	flags.Float64Var(&o.cpus, "cpus", 1, "`N` cpus for each task")
-	flags.StringVar(&o.mem, "mem", "", fmt.Sprintf("memory for each task: `MIB`, or a size such as 8g (default %d, or %d with GPUs)", runMem, runGPUMem))
-	flags.StringArrayVarP(&o.env, "env", "e", nil, jobfile.EnvUsage)
-	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount `HOST[:CONTAINER][:ro]`; may be repeated")
-	flags.StringVar(&o.requirements, "requirements", "", "first install the packages of this pip requirements `FILE`, a path within --upload")
+	o.addTaskFlags(flags)
 	flags.IntVar(&o.workers, "workers", 0, "make a gang with `N` workers")
 	flags.IntVar(&o.ps, "ps", 0, "make a gang with `N` parameter servers, and one worker unless --workers is given")
 	flags.BoolVar(&o.servers, "servers", false, "in place of a command, run bare TensorFlow servers and print their targets")
-	flags.StringVar(&o.id, "id", "", "the job's `ID` (default one made from the command)")
-	flags.StringVar(&o.timeout, "timeout", "", "fail the job this long after its command has started: a `DURATION` such as 2h, or seconds")
-	flags.IntVar(&o.priority, "priority", 0, "the job's priority in the queue, an `N` from -1000 to 1000; the highest goes first")
 	jobfile.AddSweepFlags(cmd)
 	launcher := addLauncher(cmd, follow.AddSortFlag(cmd, term), runFlags)
 	flags.BoolVarP(&launcher.detach, "detach", "d", false, "leave the job with the server, print its id and return")
 	launcher.addKeyFlag()
+	makeJob := launcher.addTerminalFlags(&o)
 
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
-		made, err := o.job(cmd, words)
+		made, err := makeJob(words)
 		if err != nil {
 			return err
 		}
@@ -99,6 +94,20 @@ where submit would run it, and --upload brings your code along.`,
 		return launcher.launch(made)
 	}
 	return cmd
+}
+
+// addTaskFlags adds those that notebook has too.
+func (o *runOptions) addTaskFlags(flags *pflag.FlagSet) {
+	flags.String("image", "", "the Docker `IMAGE` to run in (default the config file's, or none)")
+	flags.IntVar(&o.gpus, "gpus", o.gpus, "`N` GPUs for each task but a ps")
+	flags.Float64Var(&o.cpus, "cpus", 1, "`N` cpus for each task")
+	flags.StringVar(&o.mem, "mem", "", fmt.Sprintf("memory for each task: `MIB`, or a size such as 8g (default %d, or %d with GPUs)", runMem, runGPUMem))
+	flags.StringArrayVarP(&o.env, "env", "e", nil, jobfile.EnvUsage)
+	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount `HOST[:CONTAINER][:ro]`; may be repeated")
+	flags.StringVar(&o.requirements, "requirements", "", "first install the packages of this pip requirements `FILE`, a path within --upload")
+	flags.StringVar(&o.id, "id", "", "the job's `ID` (default one made from the command)")
+	flags.StringVar(&o.timeout, "timeout", o.timeout, "fail the job this long after its command has started: a `DURATION` such as 2h, or seconds")
+	flags.IntVar(&o.priority, "priority", 0, "the job's priority in the queue, an `N` from -1000 to 1000; the highest goes first")
 }
 
 func (o runOptions) job(cmd *cobra.Command, words []string) (*madeJob, error) {

@@ -28,12 +28,14 @@ type madeJob struct {
 	GPUs      int               `json:"gpus"`
 	Env       map[string]string `json:"env,omitempty"`
 	Container *madeContainer    `json:"container,omitempty"`
+	Ports     []madePort        `json:"portDefinitions,omitempty"`
 	Extension struct {
 		Roles        map[string]madeRole `json:"roles,omitempty"`
 		Success      string              `json:"success,omitempty"`
 		Requirements string              `json:"requirements,omitempty"`
 		Timeout      string              `json:"timeout,omitempty"`
 		Priority     int                 `json:"priority,omitempty"`
+		Interactive  bool                `json:"interactive,omitempty"`
 		// Only a dry run has these. Otherwise they travel as flags.
 		Sweep       []validSet `json:"sweep,omitempty"`
 		Array       int        `json:"array,omitempty"`
@@ -46,6 +48,10 @@ type madeRole struct {
 	CPUs      *float64 `json:"cpus,omitempty"`
 	Mem       *float64 `json:"mem,omitempty"`
 	GPUs      *int     `json:"gpus,omitempty"`
+}
+
+type madePort struct {
+	Name string `json:"name"`
 }
 
 type madeContainer struct {

@@ -79,7 +79,7 @@ func (l *launcher) run(ctx context.Context, made *madeJob) error {
 	if l.where.Server == nil {
 		l.shareCores(&l.where.Own, file.Jobs[0])
 	}
-	if !warnOfInput(l.Terminal) {
+	if !made.Extension.Interactive && !warnOfInput(l.Terminal) {
 		defer warnOfInput(l.Terminal) // what writes to a pipe may be slow
 	}
 	return l.start(ctx, !l.detach)

@@ -25,7 +25,7 @@ import (
 // Commands returns the commands of this group.
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
-		submitCommand(term), runCommand(term), tfrunCommand(term), rerunCommand(term),
+		submitCommand(term), runCommand(term), tfrunCommand(term), notebookCommand(term), rerunCommand(term),
 		initCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term),
 	}
 }
@@ -103,6 +103,8 @@ type submission struct {
 	key    string
 	// killOnInterrupt has Ctrl-C kill the jobs on a server too, in place of detaching.
 	killOnInterrupt bool
+	// attend, if set, takes the place of following the only job, which it keeps up to date.
+	attend func(context.Context, *cmdutil.Terminal, *client.Client, *client.Job) error
 }
 
 // send returns the jobs that were accepted, even if a later file was not.
@@ -176,6 +178,8 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 				fmt.Fprintln(w, cmdutil.Printable(job.ID), outcome)
 			}
 		}))
+	case s.attend != nil:
+		return s.attend(ctx, s.Terminal, s.where.Server, &list.Jobs[0])
 	}
 
 	for _, job := range list.Jobs {
