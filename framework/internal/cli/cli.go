@@ -49,7 +49,7 @@ func rootCommand(term *cmdutil.Terminal, version string) *cobra.Command {
 		Use:   "tfmesos",
 		Short: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine",
 		Long: "Run TensorFlow jobs on their own GPUs, on Mesos or on this machine.\n\n" +
-			"Exit codes: 0 success; 1 a job failed or was killed; 2 bad input or usage;\n3 server or master out of reach.",
+			"Exit codes: 0 success; 1 a job failed or was killed; 2 bad input or usage;\n3 server or master out of reach; 124 wait --timeout ran out.",
 		Example: `  tfmesos init                    # writes job.json
   tfmesos submit job.json         # runs it, and shows its logs
   tfmesos run --gpus 1 -- python -c 'import tensorflow'`,

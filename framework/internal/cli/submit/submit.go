@@ -48,7 +48,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
   tfmesos submit --simulate-gpus 4 job.json
   tfmesos submit --dry-run job.json
   tfmesos submit --id try-2 --gpus 2 -e EPOCHS=20 job.json
-  tfmesos submit --strict --idempotency-key build-1234 --wait job.json
+  tfmesos submit --strict --idempotency-key build-1234 --wait --kill-on-exit job.json
   tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
   tfmesos submit --array 8 --set input=tiles.csv batch-definition.json
   tfmesos submit --master mesos-1:5050 job.json
@@ -57,6 +57,7 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		Args: cmdutil.Needs("one or more job files", -1),
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	killOnExit := cmd.Flags().Bool("kill-on-exit", false, "with --wait, kill the jobs if this command is ended first, as by Ctrl-C, SIGTERM or SIGHUP")
 	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
 	s := &submission{cmd: cmd}
 	cmd.Flags().BoolVar(&s.replace, "replace", false, "update the live services that have these ids, in a rolling way")
@@ -83,7 +84,10 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 			return s.showDryRun(cmd.Context())
 		case s.replace && s.where.Server == nil:
 			return errors.New("--replace updates a server's services; name one with --server or $" + cmdutil.ServerEnv)
+		case *killOnExit && !*wait && s.where.Server != nil:
+			return errors.New("--kill-on-exit needs --wait; without that, submit exits at once")
 		}
+		s.killOnInterrupt = *killOnExit
 		return s.start(cmd.Context(), *wait)
 	}
 	return cmd
@@ -168,6 +172,8 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 	switch {
 	case err != nil && len(list.Jobs) == 0:
 		return err
+	case err != nil && s.killOnInterrupt:
+		return s.abandon(ctx, list.Jobs, err)
 	case err != nil || !wait:
 		return errors.Join(err, s.Print(list, func(w io.Writer) {
 			for _, job := range list.Jobs {
@@ -192,10 +198,21 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 		return f.Await(ctx, list)
 	}
 	if err := f.FollowOrKill(ctx, list.Jobs, signals); err != nil {
-		s.Say("%s may still be running: see tfmesos status and kill", list.Jobs[0].ID)
-		return err
+		return s.abandon(ctx, list.Jobs, err)
 	}
 	return cmp.Or(s.PrintResults(list, true), follow.Verdict(list.Jobs))
+}
+
+// abandon kills the jobs, since an error ends the command before them. After a signal, that has been tried.
+func (s *submission) abandon(ctx context.Context, jobs []client.Job, err error) error {
+	if !errors.Is(err, cmdutil.ErrInterrupted) {
+		if _, failure := s.where.Server.KillAll(ctx, follow.Refs(jobs)); failure == nil {
+			s.Say("killing the jobs that were submitted")
+			return err
+		}
+	}
+	s.Say("%s may still be running: see tfmesos status and kill", jobs[0].ID)
+	return err
 }
 
 // follower returns a follower that shows the jobs' progress and logs.
