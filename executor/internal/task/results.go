@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -46,6 +47,9 @@ func (t *Task) watchWorkDir(env run.Env) *results.WorkDir {
 		return nil
 	}
 	skip := []string{t.launch.OutputDir, t.madeHome, filepath.Join(env["HOME"], ".cache")}
+	if t.launch.Copy != nil {
+		skip = append(skip, filepath.Join(t.sandbox(), pb.SandboxInputs), filepath.Join(t.sandbox(), pb.SandboxCopy))
+	}
 	for _, secret := range t.launch.Secrets { // a chmod would make one count as changed
 		if path := secret.Path; filepath.IsAbs(path) {
 			skip = append(skip, path)
@@ -80,13 +84,17 @@ func (t *Task) collect(work *results.WorkDir, outcome *pb.Outcome) {
 			lose("The files that the command made in its working folder", err)
 		}
 		if kept.Files > 0 {
-			outcome.KeptDir = dest
+			outcome.KeptDir = filepath.Join(cmp.Or(t.copied.serverDir, t.launch.OutputDir), t.launch.Results.WorkDir)
 		}
 		if kept.Dropped != "" {
 			t.warn("The working folder of the task's oldest attempt was removed from %s: only the latest %d are kept.", kept.Dropped, results.Earlier+1)
 		}
 	}
-	if t.launch.Results.GetInstanceDir() != "" && outcome.Cause == "" {
+	if t.launch.Copy != nil { // the server merges an instance's files
+		if err := t.copied.folder.Finish(t.copied.watch.CutOff(int(outcome.GetExitCode()))); err != nil {
+			t.host.Log.Printf("cannot list the output folder for the server, which will look for itself (%v)", err)
+		}
+	} else if t.launch.Results.GetInstanceDir() != "" && outcome.Cause == "" {
 		merged, err := results.Merge(t.overtime, t.outputDir(), metrics.FileName, time.Unix(0, t.launch.Results.SubmittedAt), progress)
 		if err != nil {
 			lose("The instance's files", err)

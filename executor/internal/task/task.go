@@ -71,6 +71,8 @@ type Task struct {
 	ownSandbox, madeHome string
 	oldMetrics           metrics.Version
 
+	copied copied
+
 	// released ends when the scheduler lets the command start.
 	released context.Context
 	release  context.CancelFunc
@@ -88,7 +90,7 @@ type Task struct {
 func New(host Host, data []byte) *Task {
 	t := &Task{host: host, launch: &pb.Launch{}, found: &pb.Report{}, messages: make(chan []byte), kills: make(chan struct{}, 1)}
 	t.launchErr = proto.Unmarshal(data, t.launch)
-	t.mask = secret.NewMask(t.launch.Secrets)
+	t.mask, t.copied.requests = secret.NewMask(t.launch.Secrets), make(chan *pb.SnapshotRequest, 2)
 	if host.OwnNetwork {
 		t.found.ContainerIp = host.Address
 	}
@@ -111,6 +113,7 @@ func (t *Task) Receive(data []byte) {
 	case control.Tunnel != nil:
 		t.sessions.Dial(control.Tunnel)
 	}
+	t.copied.ask(control.Snapshot)
 }
 
 // Stop ends the check at once, or the command after its grace period. A later
@@ -177,6 +180,8 @@ func (t *Task) run() *pb.Outcome {
 		return t.pull()
 	case t.launch.MakeCache != "":
 		return t.makeCache()
+	case t.launch.OpenSandbox != "":
+		return t.openSandbox()
 	}
 	return t.runJob()
 }
@@ -207,6 +212,10 @@ func (t *Task) runJob() *pb.Outcome {
 		t.found.IsolatedGpus = allocation.IDs()
 	}
 	if failure := cmp.Or(t.numberGPUs(allocation), checkInputs(t.launch.InputDirs)); failure != nil {
+		return failure
+	}
+
+	if failure := t.fetchOutputs(); failure != nil {
 		return failure
 	}
 
@@ -317,7 +326,9 @@ func (t *Task) runCommand(argv []string, env run.Env, locks gpu.Locks, monitor *
 	t.sessions.Admit(session.Command{Process: process, Spec: spec, Stopping: t.term})
 	t.progress(driver.Status{State: driver.Running})
 	stopWatching, stopSampling, stopImports := t.watchHealth(process, env), t.sample(monitor), t.watchImports()
-	exit := process.Wait(run.Ending{Term: t.term.Done(), Signal: t.stopSignal(), Kill: t.kill.Done(), Leftovers: t.grace()})
+	ending, stopSnapshots := t.offerSnapshots(run.Ending{Term: t.term.Done(), Signal: t.stopSignal(), Kill: t.kill.Done(), Leftovers: t.grace()})
+	exit := process.Wait(ending)
+	stopSnapshots()
 	stopWatching()
 	stopSampling()
 	stopImports()

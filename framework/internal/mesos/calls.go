@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/pool"
+	"github.com/tfmesos/tfmesos/framework/internal/mesos/taskinfo"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
@@ -145,6 +146,9 @@ func (c *Client) encode(sub *subscription, call msg.Call) (*api.Call, error) {
 	case msg.Start:
 		data, err := proto.Marshal(&tfmesospb.Control{Start: true})
 		return calls.Message(call.AgentID, call.TaskID, data), err
+	case msg.AskSnapshot:
+		data, err := proto.Marshal(&tfmesospb.Control{Snapshot: &tfmesospb.SnapshotRequest{Take: call.Take, Stored: call.Stored}})
+		return calls.Message(call.AgentID, call.TaskID, data), err
 	case msg.Shutdown:
 		return calls.Shutdown(call.TaskID, call.AgentID), nil
 	case msg.Reconcile:
@@ -183,11 +187,13 @@ func (c *Client) encodeAccept(sub *subscription, accept msg.Accept) (*api.Call, 
 			builder.Login = found.answer
 		}
 		sub.decoder.Maintenance.Track(launch.Agent.ID, launch.TaskID, true)
-		task, err := builder.Build(sub.ctx, launch, sub.FrameworkID, offered)
-		if err != nil {
-			return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)
+		for _, launch := range taskinfo.WithOpener(launch) {
+			task, err := builder.Build(sub.ctx, launch, sub.FrameworkID, offered)
+			if err != nil {
+				return nil, fmt.Errorf("task %s: %w", launch.TaskID, err)
+			}
+			tasks = append(tasks, task)
 		}
-		tasks = append(tasks, task)
 	}
 	if len(tasks) == 0 {
 		return calls.Decline(id).With(refuse), nil

@@ -61,7 +61,8 @@ func NewClient(config Config) *Client {
 	return &Client{Reader: sandbox.Reader{Agents: http}, config: config, http: http, Builder: &taskinfo.Builder{
 		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
 		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Server: config.Server,
-		Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
+		RestoreToken: config.RestoreToken,
+		Login:        config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
 	}}
 }
 
