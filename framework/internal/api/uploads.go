@@ -23,7 +23,7 @@ func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != client.UploadType {
 		return stored, failure(http.StatusUnsupportedMediaType, "send the archive with Content-Type: %s", client.UploadType)
 	}
-	if err := s.Control.CanKeep(); err != nil {
+	if err := cmp.Or(s.Control.CanKeep(), s.Control.CanStore(sender(r).User, 0)); err != nil {
 		return stored, err
 	}
 	stored.ID, err = s.Uploads.Put(r.Body, sender(r).User)

@@ -82,6 +82,11 @@ func (a *Admitted) Apply() error {
 		if err := a.control.CanKeep(); err != nil {
 			return err
 		}
+		release, err := a.control.admitResults(a.runs)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	outputs := a.control.config.Outputs
 	made, err := outputs.Make(slices.Concat(a.runs, a.inLiveFolders()))
