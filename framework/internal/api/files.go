@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 func (s *Server) getFiles(w http.ResponseWriter, r *http.Request) error {
@@ -67,20 +68,32 @@ func (s *Server) withFiles(r *http.Request, use func(control.Results, *transfer.
 	return failure(http.StatusBadGateway, "%v", err)
 }
 
-// findInSandbox looks from the sandbox's top, and then in the uploaded folder.
-func (s *Server) findInSandbox(ctx context.Context, sandbox msg.Sandbox, run *job.Run, name string) (*transfer.Tree, error) {
-	tree, err := transfer.InSandbox(ctx, s.Files(sandbox), sandbox.ExecutorID, "", name)
-	if errors.Is(err, fs.ErrNotExist) && run != nil && run.Spec.Upload != "" && name != "." {
-		return transfer.InSandbox(ctx, s.Files(sandbox), sandbox.ExecutorID, upload.Folder, name)
+// findInSandbox looks from the sandbox's top, then in the uploaded folder, and then among any outputs that the server may not have yet.
+func (s *Server) findInSandbox(ctx context.Context, sandbox msg.Sandbox, run *job.Run, name string) (tree *transfer.Tree, err error) {
+	places := []string{""}
+	if run != nil && run.Spec.Upload != "" {
+		places = append(places, upload.Folder)
+	}
+	if run != nil && run.CopyOutputs && run.Result == nil {
+		places = append(places, path.Join(tfmesospb.SandboxOutput, run.ResultsOf(taskOf(run, sandbox.ExecutorID)).InstanceDir), tfmesospb.SandboxOutput)
+	}
+	for _, under := range slices.Compact(places) {
+		if tree, err = transfer.InSandbox(ctx, s.Files(sandbox), sandbox.ExecutorID, under, name); !errors.Is(err, fs.ErrNotExist) || name == "." {
+			break
+		}
 	}
 	return tree, err
 }
 
-// findInOutputs looks in what has been kept of an attempt's working folder, then in its task's own output folder, and then in the run's.
-func findInOutputs(ctx context.Context, output transfer.Folder, run *job.Run, attemptID, name string) (*transfer.Tree, error) {
-	task := run.Tasks[slices.IndexFunc(run.Tasks, func(task *job.Task) bool {
+func taskOf(run *job.Run, attemptID string) *job.Task {
+	return run.Tasks[slices.IndexFunc(run.Tasks, func(task *job.Task) bool {
 		return slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == attemptID })
 	})]
+}
+
+// findInOutputs looks in what has been kept of an attempt's working folder, then in its task's own output folder, and then in the run's.
+func findInOutputs(ctx context.Context, output transfer.Folder, run *job.Run, attemptID, name string) (*transfer.Tree, error) {
+	task := taskOf(run, attemptID)
 	places := run.ResultsOf(task)
 	// A later attempt's files take the place of an earlier one's.
 	if task.Last().ID != attemptID {

@@ -12,9 +12,16 @@ import (
 
 const (
 	headSize = 1 << 20
+	// mostSkipped bounds the time for which a client hears nothing.
+	mostSkipped = 1 << 30
 	// sameSecond is the age below which a file may change again and keep its time, since Mesos gives whole seconds.
 	sameSecond = 2 * time.Second
 )
+
+// Downloader is a Sandbox that can also send a whole file, far faster than Read does.
+type Downloader interface {
+	Download(ctx context.Context, name string) (io.ReadCloser, error)
+}
 
 // onAgent is the source for a Sandbox.
 type onAgent struct{ sandbox Sandbox }
@@ -55,20 +62,43 @@ type agentFile struct {
 	entry Entry
 	// head is the start of the file, until that is read.
 	head []byte
+	// download, if it is open, goes on at the offset next.
+	download io.ReadCloser
+	next     int64
 }
 
 func (f *agentFile) ReadAt(p []byte, offset int64) (n int, err error) {
-	var data []byte
 	if end := offset + int64(len(p)); end <= int64(len(f.head)) {
-		data = f.head[offset:end]
-	} else {
-		f.head = nil
-		data, _, err = f.agent.sandbox.Read(f.ctx, f.name, offset, int64(len(p)))
+		return copy(p, f.head[offset:end]), nil
 	}
+	f.head = nil
+	if f.download == nil || offset != f.next {
+		if err := f.downloadFrom(offset); err != nil {
+			return 0, err
+		}
+	}
+	if f.download != nil {
+		n, err = io.ReadFull(f.download, p)
+		f.next += int64(n)
+		return n, err
+	}
+	data, _, err := f.agent.sandbox.Read(f.ctx, f.name, offset, int64(len(p)))
 	if n = copy(p, data); n < len(p) && err == nil {
 		err = io.EOF
 	}
 	return n, err
+}
+
+// downloadFrom opens none if more would have to be skipped than is left, since an agent takes no range.
+func (f *agentFile) downloadFrom(offset int64) (err error) {
+	downloader, can := f.agent.sandbox.(Downloader)
+	if err := f.Close(); err != nil || !can || offset > min(f.entry.Size/2, mostSkipped) {
+		return err
+	}
+	if f.download, err = downloader.Download(f.ctx, f.name); err == nil {
+		f.next, err = io.CopyN(io.Discard, f.download, offset)
+	}
+	return err
 }
 
 // touched does not look again at a file that came in one read, which would take a listing of its folder.
@@ -80,4 +110,9 @@ func (f *agentFile) touched() (bool, error) {
 	return now.Size != f.entry.Size || !now.Modified.Equal(f.entry.Modified) || f.entry.changed != 0, err
 }
 
-func (*agentFile) Close() error { return nil }
+func (f *agentFile) Close() (err error) {
+	if f.download != nil {
+		err, f.download = f.download.Close(), nil
+	}
+	return err
+}

@@ -125,6 +125,7 @@ func (f *Flags) withFile(file *config.File, onMesos bool) app.Config {
 		c.Roles = file.Roles
 	}
 	c.UnreachableTimeout = cmdutil.ValueOr(f.cmd, "unreachable-timeout", c.UnreachableTimeout, file.UnreachableTimeout)
+	c.CopyOutputs, c.CopyEvery = file.Artifacts.CopyOutputs, file.Artifacts.CopyEvery
 	c.Jobs, c.Prepull, c.Sharing = file.Jobs, file.Prepull, file.Sharing
 	c.Policy, c.Secrets, c.MaxQueuedTasks, c.MaxRequestRate = file.Policy, secret.Store(file.SecretsDir), file.MaxQueuedTasks, file.MaxRequestRate
 	c.Policy.Private = append(file.PrivateFiles(), f.secretFile, f.tls.Key)
