@@ -1,0 +1,53 @@
+"""Submits jobs to a tfmesos server, follows them, and fetches their results.
+
+job = tfmesos.Client().submit("job.json", upload=".", params={"LR": 0.01})
+for step, loss in job.series("loss", follow=True):
+    print(step, loss)
+job.wait(check=True)
+job.download("results")
+"""
+
+from ._client import Client
+from ._errors import (
+    APIError,
+    Conflict,
+    DownloadError,
+    Error,
+    Forbidden,
+    Invalid,
+    JobFailed,
+    JobWarning,
+    NotFound,
+    Problem,
+    Timeout,
+    Unreachable,
+    UploadError,
+)
+from ._job import Job
+from ._types import Experiment, LogLine, Output, Point, Run, State, Status, Task
+
+__all__ = [
+    "APIError",
+    "Client",
+    "Conflict",
+    "DownloadError",
+    "Error",
+    "Experiment",
+    "Forbidden",
+    "Invalid",
+    "Job",
+    "JobFailed",
+    "JobWarning",
+    "LogLine",
+    "NotFound",
+    "Output",
+    "Point",
+    "Problem",
+    "Run",
+    "State",
+    "Status",
+    "Task",
+    "Timeout",
+    "Unreachable",
+    "UploadError",
+]

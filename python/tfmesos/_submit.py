@@ -1,0 +1,51 @@
+"""What a submission and a rerun share."""
+
+from __future__ import annotations
+
+import os
+import uuid
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from ._errors import JobWarning, UploadError
+from ._http import Query, Server
+from ._types import JSON, Params
+from ._upload import Upload
+
+
+def assignments(params: Params) -> list[str]:
+    """Returns NAME=VALUE for each value, as --set takes them."""
+    texts = []
+    for name, given in params.items():
+        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        if "=" in name or not values or None in values or isinstance(given, (bytes, dict)):
+            raise ValueError(f"the parameter {name!r} is {given!r}; give a name without '=', and a text, a number or a list of those")
+        texts += [f"{name}={str(value).lower() if isinstance(value, bool) else value}" for value in values]
+    return texts
+
+
+def send(
+    server: Server,
+    route: str,
+    query: Query,
+    body: bytes | None,
+    params: Params | None,
+    upload: str | os.PathLike[str] | None,
+    idempotency_key: str | None,
+) -> list[JSON]:
+    """Sends the folder and then the request, and returns the jobs that it has made."""
+    query = {**query, "set": assignments(params or {})}
+    if upload is not None:
+        try:
+            folder = Upload(Path(upload), server.token)
+            archive = folder.archive()
+        except OSError as error:
+            raise UploadError(f"cannot upload {upload}: {error}") from error
+        stored = server.ask("/v1/uploads", {}, "POST", archive, {"Content-Type": "application/gzip"})
+        query = {**query, **folder.origin(), "upload": stored["id"]}
+    headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+    answer = server.ask(route, query, "POST", body, headers)
+    for warning in answer.get("warnings", []):
+        warnings.warn(warning, JobWarning, stacklevel=3)
+    return list(answer["jobs"])

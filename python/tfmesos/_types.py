@@ -1,0 +1,178 @@
+"""What the server says of jobs and their results."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, Union
+
+JSON = dict[str, Any]
+Metrics = dict[str, Union[float, str]]
+Stream = Literal["stdout", "stderr"]
+Value = Union[str, int, float, bool]
+Params = Mapping[str, Union[Value, Sequence[Value]]]
+
+
+def parse_time(text: str) -> datetime:
+    """Reads RFC 3339. Before 3.11, Python takes no Z, and only three or six decimals."""
+    text = re.sub(r"\.(\d+)", lambda match: "." + match[1][:6].ljust(6, "0"), text)
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
+class State(str, enum.Enum):
+    """The state of a job or an experiment. It equals its text."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    KILLED = "killed"
+
+    @property
+    def ended(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING)
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Task:
+    """One instance of a role, as its latest attempt."""
+
+    name: str
+    """ROLE:INDEX, such as worker:0."""
+    experiment: int | None
+    attempt: int
+    state: str
+    host: str
+    gpus: list[str]
+    simulated: bool
+    exit_code: int | None
+    cause: str
+    reason: str
+    message: str
+    """The end of its standard error, or what Mesos said."""
+    warnings: list[str]
+
+    @classmethod
+    def _from(cls, data: JSON) -> Task:
+        return cls(
+            name=f"{data['role']}:{data['index']}",
+            experiment=data.get("experiment"),
+            attempt=data["attempt"],
+            state=data["state"],
+            host=data["host"],
+            gpus=data["gpus"] or [],
+            simulated=data["simulated"],
+            exit_code=data["exitCode"],
+            cause=data.get("cause", ""),
+            reason=data["reason"],
+            message=data["message"],
+            warnings=data["warnings"] or [],
+        )
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One set of a sweep's parameters."""
+
+    index: int
+    state: State
+    reason: str
+    params: dict[str, str]
+    metrics: Metrics
+
+    @classmethod
+    def _from(cls, data: JSON) -> Experiment:
+        return cls(data["index"], State(data["state"]), data["reason"], data["params"] or {}, data["metrics"] or {})
+
+
+@dataclass(frozen=True)
+class Run:
+    """One submission of a job, at one moment."""
+
+    id: str
+    run: str
+    state: State
+    reason: str
+    submitted_at: datetime
+    ended_at: datetime | None
+    metrics: Metrics
+    raw: JSON = field(repr=False, compare=False)
+    """The server's JSON, which has more."""
+
+    @classmethod
+    def _from(cls, data: JSON) -> Run:
+        return cls(
+            id=data["id"],
+            run=data["run"],
+            state=State(data["state"]),
+            reason=data["reason"],
+            submitted_at=parse_time(data["submittedAt"]),
+            ended_at=parse_time(data["endedAt"]) if "endedAt" in data else None,
+            metrics=data.get("metrics") or {},
+            raw=data,
+        )
+
+
+@dataclass(frozen=True)
+class Status(Run):
+    """A run with its tasks, and a sweep's with its experiments."""
+
+    tasks: list[Task] = field(repr=False)
+    experiments: list[Experiment] = field(repr=False)
+
+    @classmethod
+    def _from(cls, data: JSON) -> Status:
+        return cls(
+            **vars(Run._from(data)),
+            tasks=[Task._from(task) for task in data["tasks"] or []],
+            experiments=[Experiment._from(experiment) for experiment in data.get("experiments", [])],
+        )
+
+
+class Point(NamedTuple):
+    """A metric at one step."""
+
+    step: int
+    value: float
+
+
+@dataclass(frozen=True)
+class LogLine:
+    """A line of a log, without its end. It prints as its text."""
+
+    text: str
+    stream: Stream
+    task: str
+    attempt: int
+    experiment: int | None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Output:
+    """Something in a run's output folder."""
+
+    path: str
+    type: Literal["file", "folder", "link", "other"]
+    size: int
+    modified: datetime | None
+    version: str
+    """It changes whenever a file does."""
+    target: str
+    """Where a link leads."""
+    problem: str
+    """Why something of the type "other" cannot be copied."""
+
+    @classmethod
+    def _from(cls, data: JSON) -> Output:
+        modified = parse_time(data["modified"]) if "modified" in data else None
+        texts = [data.get(name, "") for name in ("version", "target", "problem")]
+        return cls(data["path"], data["type"], data["size"], modified, *texts)
