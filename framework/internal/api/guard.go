@@ -71,6 +71,10 @@ func (s *Server) checkOwner(who auth.Identity, r *http.Request) error {
 		}
 		return who.CheckOwner(run.Spec.ID, run.Spec.Owner)
 	}
+	if strings.Contains(r.Pattern, "{job...}") { // its results outlast its records
+		_, err := s.findResults(who, r)
+		return err
+	}
 	sub, err := s.Control.Records.Job(jobID(r), r.URL.Query().Get("run"))
 	if err != nil {
 		return err

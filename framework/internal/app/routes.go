@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/embedded/container"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/kept"
 	"github.com/tfmesos/tfmesos/framework/internal/metrics"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/relay"
@@ -29,7 +30,8 @@ const probeTimeout = 5 * time.Second
 func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
 	config := a.config
 	server := &api.Server{
-		Control: a.control, Logs: a.mesos, Files: a.mesos.Files, ShowLaunch: a.showLaunch,
+		Control: a.control, Logs: &kept.Reader{Agents: a.mesos, RunOfTask: a.control.Records.RunOfTask},
+		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
 	}
 	server.Tunnels = relay.New(a.artifacts.Self.Address, a.mesos.AskForTunnel)
