@@ -91,10 +91,11 @@ func readPython(v doc.Value) []string {
 // readRequirements reads a path in the upload. An empty one lets a role do without its job's.
 func readRequirements(v doc.Value) string {
 	const fix = `name a pip requirements file in the folder of --upload, such as "requirements.txt"`
-	name, isText := v.Text()
-	switch {
-	case isText && v.Kind() != doc.String:
+	if v.Given() && v.Kind() != doc.String {
 		v.Refuse(v.Describe()+" is not a file's name", fix)
+		return ""
+	}
+	switch name, _ := v.Text(); {
 	case name != "" && !filepath.IsLocal(name):
 		v.Refuse(v.Describe()+" is not a path within the upload", fix)
 	case name != "":
