@@ -48,7 +48,7 @@ func Follow(ctx context.Context, dir string, mask func(string) string, log func(
 		}
 	}
 	l.follower = scalars.Follower{Warn: l.warn, Shorten: func(text string) string { return report.Head(mask(text), maxText) }}
-	if root, err := os.OpenRoot(dir); err == nil {
+	if root, err := l.open(); err == nil {
 		defer root.Close()
 		names, _ := new(scalars.Finder).Find(ctx, scalars.Local{Root: root}) // read will tell of an error
 		for _, name := range names {
@@ -91,9 +91,12 @@ func (l *Live) Finish(ctx context.Context, progress func()) []*pb.Metric {
 	return l.metrics()
 }
 
+// open is for one reading, since a command may clear its folder by removing it. With the dot, it cannot wait on a pipe.
+func (l *Live) open() (*os.Root, error) { return os.OpenRoot(l.dir + "/.") }
+
 // read reads on for a while, and reports whether it has come to the end.
 func (l *Live) read(ctx context.Context) (done bool) {
-	root, err := os.OpenRoot(l.dir) // anew, since a command may clear its folder by removing it
+	root, err := l.open()
 	if err != nil {
 		return true
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
+	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/scalars"
 )
 
@@ -25,7 +26,7 @@ func (s Sandboxes) open(run *job.Run, taskID string, use func(scalars.Folder) er
 		if err != nil {
 			return err
 		}
-		return use(under{remote{sandbox}, "tfmesos-output"})
+		return use(under{remote{sandbox}, pb.SandboxOutput})
 	}
 	folder, err := transfer.OpenFolder(run.OutputDir)
 	if err != nil {

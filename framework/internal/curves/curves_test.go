@@ -17,6 +17,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
+	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/scalars"
 )
 
 // agent has the sandbox of a run's tasks, and counts the bytes that are read from it.
@@ -26,7 +28,7 @@ type agent struct {
 }
 
 func (a *agent) Read(ctx context.Context, name string, offset, length int64) ([]byte, int64, error) {
-	data, size, err := a.Folder.Read(ctx, name, offset, length)
+	data, size, err := scalars.Local{Root: a.Root}.Read(ctx, name, offset, length)
 	a.read += len(data)
 	return data, size, err
 }
@@ -44,7 +46,7 @@ func running(t *testing.T, instances int) (*job.Run, *agent, string) {
 	for _, task := range run.Tasks {
 		task.Attempts = []*job.Attempt{{ID: task.Name(), State: job.TaskRunning, Logged: []job.Metric{{Name: "step"}, {Name: "loss"}, {Name: "[secret]"}}}}
 	}
-	return run, &agent{Folder: folder}, filepath.Join(sandbox, "tfmesos-output")
+	return run, &agent{Folder: folder}, filepath.Join(sandbox, pb.SandboxOutput)
 }
 
 func add(t *testing.T, dir, name, text string) {
