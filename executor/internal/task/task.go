@@ -94,6 +94,7 @@ func New(host Host, data []byte) *Task {
 	if host.OwnNetwork {
 		t.found.ContainerIp = host.Address
 	}
+	t.found.ImageDigest = report.Head(run.ParseEnv(host.Environ)[pb.ImageDigestVariable], 512)
 	t.openLogs()
 	t.sessions = t.newSessions()
 	t.overtime, t.endOvertime = context.WithCancelCause(context.Background())
