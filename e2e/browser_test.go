@@ -26,9 +26,14 @@ type browser struct {
 	console, requests output
 	// expected is a text that allows a console message, for a test that makes a request fail.
 	expected string
+	// foreign marks a page that is not ours, whose console and requests are its own business.
+	foreign bool
 }
 
-func openBrowser(t testing.TB, s *server) *browser {
+func openBrowser(t testing.TB, s *server) *browser { return openPage(t, s.api.URL()+"/", "") }
+
+// openPage opens a path of the site at a URL.
+func openPage(t testing.TB, url, path string) *browser {
 	t.Helper()
 	program := ""
 	for _, name := range []string{"google-chrome", "chromium-browser", "chromium"} {
@@ -48,10 +53,12 @@ func openBrowser(t testing.TB, s *server) *browser {
 	})
 	allocator, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
-	b := &browser{t: t, ctx: ctx, url: s.api.URL() + "/"}
+	b := &browser{t: t, ctx: ctx, url: url}
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
+		if stopBrowser(); b.foreign {
+			return
+		}
 		for line := range strings.Lines(b.console.String()) {
 			assert.True(t, b.expected != "" && strings.Contains(line, b.expected), "the console says: %s", line)
 		}
@@ -76,7 +83,7 @@ func openBrowser(t testing.TB, s *server) *browser {
 			}
 		}
 	}()
-	b.do(chromedp.Navigate(b.url))
+	b.do(chromedp.Navigate(url + path))
 	return b
 }
 

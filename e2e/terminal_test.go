@@ -17,17 +17,21 @@ import (
 type onTerminal struct {
 	t        testing.TB
 	cmd      *exec.Cmd
-	keyboard io.Writer
+	keyboard *os.File
 	screen   output
 	closed   chan struct{}
 }
 
 func (s *server) runOnTerminal(noColour string, args ...string) *onTerminal {
-	p := &onTerminal{t: s.t, cmd: exec.Command(filepath.Join(binDir, "tfmesos"), args...), closed: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env = s.cluster.dir, append(os.Environ(), "TFMESOS_SERVER="+s.api.URL(), "TERM=xterm", "NO_COLOR="+noColour)
+	return s.cluster.runOnTerminal([]string{"TFMESOS_SERVER=" + s.api.URL(), "NO_COLOR=" + noColour}, args...)
+}
+
+func (c *cluster) runOnTerminal(env []string, args ...string) *onTerminal {
+	p := &onTerminal{t: c.t, cmd: exec.Command(filepath.Join(binDir, "tfmesos"), args...), closed: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env = c.dir, append(append(os.Environ(), "TERM=xterm", "PATH="+binDir+":"+os.Getenv("PATH")), env...)
 	terminal, err := pty.StartWithSize(p.cmd, &pty.Winsize{Cols: 100, Rows: 30})
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { _, _ = p.cmd.Process.Kill(), terminal.Close() }) // it should have ended
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { _, _ = p.cmd.Process.Kill(), terminal.Close() }) // it should have ended
 	p.keyboard = terminal
 	go func() {
 		defer close(p.closed)

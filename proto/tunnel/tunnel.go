@@ -33,7 +33,7 @@ const (
 )
 
 // Each end speaks every heartbeat, which also keeps a proxy from closing an idle tunnel, and hangs up after the other's silence.
-var heartbeat, silence = 15 * time.Second, time.Minute
+const heartbeat, silence = 15 * time.Second, time.Minute
 
 // Accept is the executor's end of the handshake. Its channels are closed once the tunnel is.
 func Accept(conn net.Conn) (<-chan ssh.NewChannel, error) {

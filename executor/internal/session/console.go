@@ -20,10 +20,11 @@ type Console struct {
 	first    chan string
 	patience time.Duration
 
-	mu     sync.Mutex
-	user   ssh.Channel
-	absent *time.Timer // nil before Await
-	closed bool
+	mu        sync.Mutex
+	user      ssh.Channel
+	abandoned func() // nil before Await
+	absent    *time.Timer
+	closed    bool
 }
 
 // NewConsole returns a console that may be without a user for so long.
@@ -38,15 +39,24 @@ func (c *Console) Await(ctx context.Context, spec *run.Spec, abandoned func()) (
 	}
 	spec.Stdout = io.MultiWriter(spec.Stdout, screen{c})
 	c.mu.Lock()
-	if c.absent = time.AfterFunc(c.patience, abandoned); c.user != nil {
-		c.absent.Stop()
-	}
+	c.abandoned = abandoned
+	c.setUser(c.user)
 	c.mu.Unlock()
 	select {
 	case spec.Env["TERM"] = <-c.first:
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// setUser starts the patience anew if there is none. The caller holds mu.
+func (c *Console) setUser(user ssh.Channel) {
+	if c.absent != nil {
+		c.absent.Stop()
+	}
+	if c.user = user; user == nil && c.abandoned != nil {
+		c.absent = time.AfterFunc(c.patience, c.abandoned)
+	}
 }
 
 // screen writes to the present user, if there is one.
@@ -81,9 +91,7 @@ func (c *Console) attach(asked ssh.NewChannel, user *pb.Terminal) error {
 	} else if c.user != nil {
 		go dismiss(c.user, &pb.Exit{Reason: "another terminal has attached to the task"})
 	}
-	if c.user = channel; c.absent != nil {
-		c.absent.Stop()
-	}
+	c.setUser(channel)
 	c.mu.Unlock()
 
 	terminal.Resize(user.GetRows(), user.GetColumns())
@@ -99,9 +107,7 @@ func (c *Console) attach(asked ssh.NewChannel, user *pb.Terminal) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.user == channel {
-		if c.user = nil; c.absent != nil {
-			c.absent.Reset(c.patience)
-		}
+		c.setUser(nil)
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func NotebookCommand(withUpload bool) string {
 		`cat >"$JUPYTER_RUNTIME_DIR/settings.py" <<'END'` + "\n" + jupyterSettings + "END",
 	}
 	if withUpload {
-		lines = append(lines, `cp -Rn . "$TFMESOS_OUTPUT_DIR"`) // a restarted task keeps what was edited
+		// A restarted task keeps what was edited.
+		lines = append(lines, `for name in * .[!.]*; do [ ! -e "$name" ] || [ -e "$TFMESOS_OUTPUT_DIR/$name" ] || cp -R "./$name" "$TFMESOS_OUTPUT_DIR" || exit; done`)
 	}
 	return strings.Join(append(lines, `exec jupyter-lab --config "$JUPYTER_RUNTIME_DIR/settings.py"`), "\n")
 }
