@@ -39,7 +39,17 @@ func (s *Server) getSeries(r *http.Request) (none client.SeriesList, _ error) {
 			return none, failure(http.StatusBadRequest, "points is %.40q; give a number from %d to %d", given, scalars.MinPoints, client.MaxPoints)
 		}
 	}
+	if err := s.checkKept(run); err != nil {
+		return none, err
+	}
 	return s.curves.Series(r.Context(), s.sandboxFiles, run, tasks, query.Get("name"), limit)
+}
+
+func (s *Server) checkKept(run *job.Run) error {
+	if results := s.Control.ResultsOf(run); results.Removed() {
+		return failure(http.StatusGone, "%s", results.Removal())
+	}
+	return nil
 }
 
 func (s *Server) sandboxFiles(taskID string) (transfer.Sandbox, error) {

@@ -16,7 +16,7 @@ type Sandboxes func(taskID string) (transfer.Sandbox, error)
 
 // inSandbox reports whether an attempt's sandbox has more than the server's copy of the output folder may have.
 func inSandbox(run *job.Run, a *job.Attempt) bool {
-	return run.CopyOutputs && run.Result == nil && (a.State == job.TaskRunning || a.ExitCode != nil)
+	return run.CopyOutputs && (a.State == job.TaskRunning || a.Copying && a.ExitCode != nil)
 }
 
 // open lends use a run's output folder: that in an attempt's sandbox, or the server's if taskID is empty.

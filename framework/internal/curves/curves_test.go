@@ -56,7 +56,7 @@ func add(t *testing.T, dir, name, text string) {
 	require.NoError(t, os.WriteFile(name, append(old, text...), 0o600))
 }
 
-func TestASeriesComesFromTheSandboxUntilTheRunHasEnded(t *testing.T) {
+func TestASeriesComesFromTheSandboxUntilItsFilesAreCopied(t *testing.T) {
 	run, agent, onAgent := running(t, 1)
 	var reader Reader
 	series := func() string {
@@ -76,13 +76,13 @@ func TestASeriesComesFromTheSandboxUntilTheRunHasEnded(t *testing.T) {
 	assert.Less(t, agent.read, 5000, "the file is not read again")
 
 	add(t, run.OutputDir, "metrics.jsonl", `{"step": 7, "loss": 1}`)
-	run.Result = &job.Result{}
+	run.Tasks[0].Last().State = job.TaskFinished
 	assert.JSONEq(t, `{"loss": {"count": 1, "points": [{"step": 7, "value": 1}]}}`, series())
 }
 
 func TestEachInstanceHasItsOwnSeriesAndNoLinkIsFollowed(t *testing.T) {
 	run, agent, _ := running(t, 3)
-	run.Result = &job.Result{}
+	run.CopyOutputs = false
 	outside := t.TempDir()
 	add(t, outside, "metrics.jsonl", `{"loss": 9}`)
 	add(t, run.OutputDir, "metrics.jsonl", `{"loss": 0}`) // which has moved up
