@@ -112,7 +112,7 @@ func (a *Admitted) Apply() error {
 func (a *Admitted) inLiveFolders() (runs []*job.Run) {
 	for _, spec := range a.Defined {
 		if live, err := a.control.service(spec.ID); err == nil && a.change.Deployment != "" {
-			runs = append(runs, &job.Run{Submission: live.ID, Spec: spec, OutputDir: live.OutputDir()})
+			runs = append(runs, &job.Run{Submission: live.ID, Spec: spec, OutputDir: live.OutputDir(), CopyOutputs: live.Runs[0].CopyOutputs})
 		}
 	}
 	return runs

@@ -99,7 +99,8 @@ func (c *Control) retriedExperiments(spec job.Spec, failed []*job.Run) (runs []*
 	for i, old := range failed {
 		// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
 		runs = append(runs, &job.Run{
-			ID: c.config.NewID(), Submission: old.Submission, Experiment: old.Experiment, Params: old.Params, Spec: spec, OutputDir: old.OutputDir,
+			ID: c.config.NewID(), Submission: old.Submission, Experiment: old.Experiment, Params: old.Params, Spec: spec,
+			OutputDir: old.OutputDir, CopyOutputs: old.CopyOutputs,
 		})
 		runs[i].SpecOf = runs[0].ID
 	}
@@ -110,15 +111,16 @@ func (c *Control) retriedExperiments(spec job.Spec, failed []*job.Run) (runs []*
 func (c *Control) newRuns(spec job.Spec) []*job.Run {
 	id := c.config.NewID()
 	dir := filepath.Join(c.config.Outputs.Root(), fmt.Sprintf("%s.%s.%s", spec.FlatID(), c.config.Now().UTC().Format("20060102-150405"), id))
+	copied := c.config.Outputs.Copied()
 	if spec.Sweep == nil {
-		return []*job.Run{{ID: id, Submission: id, Spec: spec, OutputDir: dir}}
+		return []*job.Run{{ID: id, Submission: id, Spec: spec, OutputDir: dir, CopyOutputs: copied}}
 	}
 
 	sets := spec.Sweep.Sets
 	spec.Sweep = &job.Sweep{MaxParallel: spec.Sweep.MaxParallel}
 	runs := make([]*job.Run, len(sets))
 	for i, params := range sets {
-		runs[i] = &job.Run{ID: c.config.NewID(), Submission: id, Experiment: i, Params: params, Spec: spec, OutputDir: filepath.Join(dir, fmt.Sprint(i))}
+		runs[i] = &job.Run{ID: c.config.NewID(), Submission: id, Experiment: i, Params: params, Spec: spec, OutputDir: filepath.Join(dir, fmt.Sprint(i)), CopyOutputs: copied}
 	}
 	runs[0].ID = id
 	return runs
