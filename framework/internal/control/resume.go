@@ -103,7 +103,8 @@ func (c *Control) copyFor(run *job.Run) error {
 		return nil
 	}
 	done := scheduler.Resumed{RunID: run.ID}
-	if err := (folder.Copy{From: run.Resume.Dir, To: run.OutputDir, Except: kept.Dir, Stop: stop}).Run(); err != nil {
+	reserve := func(bytes int64) error { return c.CanStore(run.Spec.Owner, bytes) }
+	if err := (folder.Copy{From: run.Resume.Dir, To: run.OutputDir, Except: kept.Dir, Stop: stop, Reserve: reserve}).Run(); err != nil {
 		done.Failure = fmt.Sprintf("the output folder of run %s could not be copied: %v", run.Resume.Run, err)
 	}
 	for {

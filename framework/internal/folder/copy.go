@@ -26,6 +26,8 @@ type Copy struct {
 	Except string
 	// Stop ends the copy with its error, if it has one. It is called often.
 	Stop func() error
+	// Reserve, if set, refuses so many more bytes where To's owner has no room for them.
+	Reserve func(bytes int64) error
 
 	// What belongs to From's owner goes to To's.
 	fromOwner, toOwner *syscall.Stat_t
@@ -202,6 +204,8 @@ func (c *Copy) checkRoom(size int64) error {
 	space, err := disk.Measure(c.To)
 	if err == nil && space.Size > 0 && space.Free < size+space.Margin() {
 		return fmt.Errorf("the disk of %s has no room for it; free some space", filepath.Dir(c.To))
+	} else if err == nil && c.Reserve != nil {
+		return c.Reserve(size)
 	}
 	return err
 }
