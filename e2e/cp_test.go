@@ -47,7 +47,7 @@ func TestCopyOutOfASandbox(t *testing.T) {
 
 		for from, says := range map[string]string{
 			"/a:../latest/stdout": "out of the sandbox", "/a:" + outside: "out of the sandbox", "/a:odd/folder/private": "out of the sandbox",
-			"/a:odd/file": "the sandbox", "/a:odd/pipe": "neither a file nor a folder", "/a:none": `has no "none"`, "/a:model": "$TFMESOS_OUTPUT_DIR is in /", "/b:x": `no job "/b"`,
+			"/a:odd/file": "the sandbox", "/a:odd/pipe": "neither a file nor a folder", "/a:none": `has no "none"`, "/a:model": "nor has its output folder", "/b:x": `no job "/b"`,
 		} {
 			assert.Contains(t, cp(from, "refused").expect(2).stderr.String(), says, from)
 			assert.NoFileExists(t, filepath.Join(c.dir, "refused"))

@@ -49,11 +49,12 @@ only your account and root.`,
 	cmd.Flags().String("tls-cert", "", "`FILE` of the API's certificate and its chain, in PEM")
 	cmd.Flags().String("tls-key", "", "`FILE` of that certificate's key")
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
+	cmd.Flags().String("artifacts", "", "`DIR` that holds uploads, and by default output folders and logs (default --data)")
 	keepFor := cmd.Flags().String("keep-for", "90d", "how long a finished job's records are kept, such as 30d or 12h; 0 for ever")
 	keepRuns := cmd.Flags().Int("keep-runs", 100_000, "keep at most `N` finished runs; 0 for any number")
 	openLog := addLogFlags(cmd, term)
 	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
-	framework := target.AddFrameworkFlags(cmd, term, "output in --data")
+	framework := target.AddFrameworkFlags(cmd, term, "output in --artifacts")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		log, err := openLog()
@@ -75,7 +76,10 @@ only your account and root.`,
 		}
 		own.DataDir, own.Log, own.TakeOver = cmdutil.FlagOr(cmd, "data", file.Data), log.Logger, *takeOver
 		own.Drops.LogLines = log.buffer.dropped.Load
-		own.OutputRoot = cmp.Or(own.OutputRoot, filepath.Join(own.DataDir, "output"))
+		if err := placeArtifacts(&own, cmdutil.FlagOr(cmd, "artifacts", file.Artifacts.Dir)); err != nil {
+			return err
+		}
+		own.Results = file.Artifacts.Limits
 
 		address, err := secureAPI(cmd, file, &own)
 		if err != nil {
@@ -87,6 +91,19 @@ only your account and root.`,
 		return serve(cmd.Context(), own, address, log.Logger)
 	}
 	return cmd
+}
+
+// placeArtifacts checks --artifacts, which may be "", and puts the default output root there.
+func placeArtifacts(own *app.Config, dir string) (err error) {
+	if config.IsAddress(dir) {
+		return fmt.Errorf("--artifacts is an address; %s", config.ArtifactsFix)
+	}
+	own.OutputRoot = cmp.Or(own.OutputRoot, filepath.Join(cmp.Or(dir, own.DataDir), "output"))
+	if dir != "" {
+		own.Artifacts, err = filepath.Abs(dir)
+		own.Policy.Private = append(own.Policy.Private, filepath.Join(own.Artifacts, "uploads"), filepath.Join(own.Artifacts, "output"))
+	}
+	return err
 }
 
 // outliveTerminal has the process go on after a hang-up, and with its standard error closed.
