@@ -119,6 +119,25 @@ func (c *Client) Operation(ctx context.Context, id string) (Operation, error) {
 	return decode[Operation](c.do(ctx, http.MethodGet, "/v1/operations/"+id, nil, nil))
 }
 
+// AccessList is the answer of /v1/agent-access.
+type AccessList struct {
+	Agents []AgentAccess `json:"agents"`
+}
+
+// AgentAccess says who can read the sandboxes of an agent.
+type AgentAccess struct {
+	Agent string `json:"agent"`
+	// Open is set if it serves them to anyone who reaches its port.
+	Open bool `json:"open"`
+	// Problem says why it does not serve them to the server.
+	Problem string `json:"problem,omitempty"`
+}
+
+// AgentAccess has the server ask each agent for a file, with its credential and without.
+func (c *Client) AgentAccess(ctx context.Context) (AccessList, error) {
+	return decode[AccessList](c.do(ctx, http.MethodGet, "/v1/agent-access", nil, nil))
+}
+
 // StandingImages returns the standing list.
 func (c *Client) StandingImages(ctx context.Context) (StandingList, error) {
 	return decode[StandingList](c.do(ctx, http.MethodGet, "/v1/images", nil, nil))

@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -81,6 +85,24 @@ func (s *Server) examine(r *http.Request) (client.Operation, error) {
 
 func (s *Server) getOperation(r *http.Request) (client.Operation, error) {
 	return s.Control.Operation(r.PathValue("id"))
+}
+
+func (s *Server) checkAgentAccess(r *http.Request) (client.AccessList, error) {
+	const atOnce = 64
+	urls, err := s.Control.AgentURLs()
+	list := client.AccessList{Agents: make([]client.AgentAccess, len(urls))}
+	var checks errgroup.Group
+	checks.SetLimit(atOnce)
+	for i, id := range slices.Sorted(maps.Keys(urls)) {
+		checks.Go(func() error {
+			open, err := s.AgentAccess(r.Context(), urls[id])
+			if list.Agents[i] = (client.AgentAccess{Agent: id, Open: open}); err != nil {
+				list.Agents[i].Problem = err.Error()
+			}
+			return nil
+		})
+	}
+	return list, cmp.Or(err, checks.Wait())
 }
 
 func (s *Server) listImages(*http.Request) (client.StandingList, error) { return s.Control.Images() }

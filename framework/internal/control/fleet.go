@@ -126,3 +126,8 @@ func (c *Control) Images() (client.StandingList, error) {
 
 // ForgetImage takes an image off that list.
 func (c *Control) ForgetImage(name string) error { return c.apply(scheduler.ForgetImage{Name: name}) }
+
+// AgentURLs returns the base of each known agent's API, by the agent's id.
+func (c *Control) AgentURLs() (map[string]string, error) {
+	return ask(c, func(s *scheduler.Scheduler) (map[string]string, error) { return s.AgentURLs(), nil })
+}

@@ -109,11 +109,24 @@ func (d *Diagnosis) checkAgent(f Facts, discovery client.SystemTask) {
 			a.checkHealth(g)
 		}
 	}
+	if i := slices.IndexFunc(f.Access, func(access client.AgentAccess) bool { return access.Agent == a.ID }); i >= 0 && a.Fetched {
+		a.checkAccess(f.Access[i])
+	}
 	if agent.Drained {
 		a.Findings.add("drain", Info, "it is drained, and gets no job until its maintenance in Mesos ends, or you run `tfmesos undrain %s`", a.Host)
 	}
 	a.Result = a.Findings.worst()
 	d.Agents = append(d.Agents, a)
+}
+
+func (a *Agent) checkAccess(access client.AgentAccess) {
+	if access.Problem != "" {
+		a.Findings.add("sandboxes", Failed, "the scheduler cannot read its tasks' logs and outputs: %s", access.Problem)
+	}
+	if access.Open {
+		a.Findings.add("authentication", Warning, "it serves every task's code, logs and outputs to anyone who reaches its port; "+
+			"give the scheduler --principal and --secret-file, and start the agent with the flags of `tfmesos agent-config --http-credentials FILE`")
+	}
 }
 
 // hasSaid reports whether a finding of the whole host already gives the evidence that is in a GPU's reason.

@@ -26,6 +26,8 @@ type Facts struct {
 	// Tasks are the system tasks that examined the agents, and Agents are as those tasks left them.
 	Tasks  []client.SystemTask
 	Agents []client.Agent
+	// Access says who can read each agent's sandboxes.
+	Access []client.AgentAccess
 	// Unreachable says why the server or the master is out of reach, if it is.
 	Unreachable error
 }
