@@ -127,7 +127,9 @@ func (r Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string,
 	data, _, err := r.ReadFile(ctx, sandbox, stream, offset, length)
 	next := offset + int64(len(data))
 	if offset == 0 {
-		data = data[len(preamble.Find(data)):]
+		if data = data[len(preamble.Find(data)):]; len(data) == 0 && next < length {
+			next = 0 // the preamble of a staging task may go on
+		}
 	}
 	return data, next, err
 }
