@@ -352,6 +352,14 @@ func TestALastCopyOutlastsABreakAndSaysWhatIsLost(t *testing.T) {
 	}
 }
 
+func TestASandboxThatIsListedAsEmptyHasLostItsOutputs(t *testing.T) {
+	f := newFixture(t, false, 1)
+	first := f.launch(0)
+	require.NoError(t, os.Remove(f.path(first, "")))
+	lost, _ := f.end(first, job.TaskFinished, nil)
+	assert.Equal(t, "its outputs could not all be copied from gpu-1: the agent no longer has them", lost)
+}
+
 func TestACrashAmidACopyLeavesNoHalfOfACheckpoint(t *testing.T) {
 	f := newFixture(t, false, 1)
 	f.finish(0, files{"data": "1", "index": "1"})

@@ -93,10 +93,11 @@ func (t *task) lastIndex(ctx context.Context, l *ledger) (*pb.Index, error) {
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrInvalid) {
 		return index, err
 	}
-	if _, err := t.list(ctx, "."); errors.Is(err, fs.ErrNotExist) {
-		return nil, permanent{errors.New("the agent no longer has the task's sandbox")}
-	} else if err != nil {
+	// Mesos lists a sandbox that has been removed behind its back as empty.
+	if top, err := t.list(ctx, "."); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
+	} else if !slices.ContainsFunc(top, func(e transfer.Entry) bool { return e.Name == pb.SandboxOutput }) {
+		return nil, permanent{errors.New("the agent no longer has them")}
 	}
 	if index, err = t.readIndex(ctx, pb.FinalSnapshot); err == nil { // the agent has just come back
 		return index, nil
