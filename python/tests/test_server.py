@@ -34,7 +34,8 @@ class Server(unittest.TestCase):
         (self.folder / "train.sh").write_text("""
             ls -A; printf 'é %s' "$LR" >&2; cd "$TFMESOS_OUTPUT_DIR"; echo "$LR" >>rates
             mkdir -p a/b empty; for i in 1 2 3; do echo $i >"a/b/é $i"; echo '{"step": '$i', "loss": 0.'$i'}' >>metrics.jsonl; done
-            ln -sf "b/é 1" a/link; chmod +x rates""")
+            ln -sf "b/é 1" a/link; chmod +x rates; touch "$(printf 'odd\\377')"
+        """)
         arguments: dict[str, Any] = {"upload": self.folder, "params": {"LR": 0.5}, "idempotency_key": "day"}
         with self.assertWarnsRegex(tfmesos.JobWarning, r"credentials: \.env"):
             job = self.client.submit(self.app("sh train.sh"), **arguments)
@@ -55,6 +56,7 @@ class Server(unittest.TestCase):
         job.download(dest)
         self.assertEqual([path.read_text() for path in sorted((dest / "a/b").iterdir())], ["1\n", "2\n", "3\n"])
         self.assertEqual((dest / "a/b/é 2").stat().st_ino, kept.st_ino)
+        self.assertIn(b"odd\xff", os.listdir(bytes(dest)))
         self.assertTrue((dest / "empty").is_dir() and os.access(dest / "rates", os.X_OK))
 
         again = job.rerun(params={"LR": 0.25}, resume=True)
@@ -69,6 +71,7 @@ class Server(unittest.TestCase):
         self.assertEqual({(line.experiment, line.text) for line in job.logs(follow=True, stream="stdout")}, {(0, "0"), (1, "3")})
         self.assertEqual([experiment.state for experiment in job.wait().experiments], ["succeeded", "failed"])
         job.experiment(0).wait(check=True)
+        self.assertRaises(tfmesos.Invalid, job.experiment(0).kill)
         with self.assertRaisesRegex(tfmesos.JobFailed, "no 3"):
             job.experiment(1).wait(check=True)
 

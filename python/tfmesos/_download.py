@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import os
+import re
 import shutil
 import tarfile
 import warnings
@@ -99,7 +100,8 @@ class Download:
         with tarfile.open(fileobj=response, mode="r|", bufsize=16 << 10, encoding="utf-8") as archive:
             for member in archive:
                 path = "/".join(filter(None, [self.path, member.name.partition("/")[2]]))
-                if not member.isfile() or path not in self.wanted:
+                listed = re.sub("[\udc80-\udcff]", "\ufffd", path)  # JSON cannot spell a byte that is not UTF-8
+                if not member.isfile() or path == listed and path not in self.wanted:
                     continue
                 version, _, offset = member.pax_headers.get("comment", "").partition(" ")
                 part, source = self.part(path, version), archive.extractfile(member)
@@ -111,7 +113,7 @@ class Download:
                     part.chmod(mode | (mode & 0o444) >> 2)
                 os.utime(part, (member.mtime, member.mtime))
                 self.put(part, path)
-                self.wanted.remove(path)
+                self.wanted.discard(listed)
                 self.received += 1
 
     def put(self, part: Path, path: str) -> None:

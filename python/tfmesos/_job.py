@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from ._download import Download
-from ._errors import JobFailed, NotFound
+from ._errors import Invalid, JobFailed, NotFound
 from ._events import Reader, T
 from ._events import follow as follow_events
 from ._http import BROKEN, Retries, Server
@@ -108,10 +108,9 @@ class Job:
 
     def kill(self) -> None:
         """Asks for the job to be stopped, and returns at once. One that has ended is left as it is."""
-        run = self.run
-        if self._experiment is not None:  # its own run, so that the rest of the sweep is safe
-            run = self.status().raw["experiments"][0]["run"]
-        self._server.ask(route("jobs", self.id), {"run": run}, "DELETE")
+        if self._experiment is not None:
+            raise Invalid(f"a sweep is killed only whole, so kill the Job of {self.id} and not its experiment", 400)
+        self._server.ask(route("jobs", self.id), {"run": self.run}, "DELETE")
 
     def rerun(
         self,
