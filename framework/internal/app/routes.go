@@ -30,7 +30,8 @@ const probeTimeout = 5 * time.Second
 func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
 	config := a.config
 	server := &api.Server{
-		Control: a.control, Logs: &kept.Reader{Agents: a.mesos, RunOfTask: a.control.Records.RunOfTask},
+		Control: a.control, Logs: &kept.Reader{Agents: a.mesos, RunOfTask: a.control.Records.RunOfTask}, AgentAccess: a.mesos.Reader.Agents.AgentAccess,
+
 		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
 	}
