@@ -25,7 +25,7 @@ const (
 
 // Commands returns the commands of this group.
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
-	return []*cobra.Command{execCommand(term), attachCommand(term), forwardCommand(term)}
+	return []*cobra.Command{execCommand(term), attachCommand(term), forwardCommand(term), boardCommand(term)}
 }
 
 // choice names one of a job's tasks. The zero choice is for a job that has only one.
