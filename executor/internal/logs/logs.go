@@ -30,6 +30,7 @@ type Log struct {
 	name   string
 	to     io.Writer
 	limits Limits
+	timed  *timed // or nil
 
 	mu sync.Mutex
 	// taken counts what went into the head, and written all that reached the log.
@@ -54,6 +55,9 @@ func New(name string, to io.Writer, limits Limits) *Log {
 func (l *Log) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.timed != nil { // first, so that whoever sees this log grow finds the lines there too
+		l.timed.write(p)
+	}
 	head := int(min(int64(len(p)), l.limits.Head-l.taken))
 	l.taken += int64(head)
 	l.pass(p[:head])
@@ -113,6 +117,9 @@ func (l *Log) pass(p []byte) {
 
 // Finish passes on the end of the stream. It returns the number of bytes in the log, and a sentence for each way in which it is incomplete.
 func (l *Log) Finish() (written int64, warnings []string) {
+	if l.timed != nil {
+		l.timed.log.release(l.limits.Tail)
+	}
 	l.release(l.limits.Tail)
 	l.mu.Lock()
 	defer l.mu.Unlock()

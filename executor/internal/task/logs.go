@@ -15,8 +15,22 @@ import (
 // files themselves could fill the disk, and would empty one by writing to /dev/stdout.
 func (t *Task) openLogs() {
 	t.stdout, t.stderr = logs.New("stdout", t.host.Stdout, logs.Default), logs.New("stderr", t.host.Stderr, logs.Default)
+	t.openTimed(t.stdout, "stdout.timed")
+	t.openTimed(t.stderr, "stderr.timed")
 	if t.host.Log.Writer() == t.host.Stderr { // the executor's own lines take room in that log too
 		t.host.Log.SetOutput(t.stderr)
+	}
+}
+
+// openTimed gives a log its timed copy in the sandbox. If that cannot be made, the log is shown without times.
+func (t *Task) openTimed(log *logs.Log, name string) {
+	if t.sandbox() == "" {
+		return
+	}
+	path := filepath.Join(t.sandbox(), name)
+	_ = os.Remove(path) // a fetched archive may have brought one, or a link
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o644); err == nil {
+		log.CopyWithTimes(file)
 	}
 }
 
@@ -26,6 +40,9 @@ func (t *Task) closeLogs(outcome *pb.Outcome) {
 	finish := func(log *logs.Log, stream *os.File, name string) (relayed int64) {
 		written, warnings := log.Finish()
 		restore(stream, filepath.Join(t.sandbox(), name))
+		if timed := log.TimedFile(); timed != nil {
+			restore(timed, timed.Name())
+		}
 		outcome.Warnings = append(outcome.Warnings, warnings...)
 		// Docker's streams reach the sandbox some time after they are written. The last
 		// status may overtake them, so it carries the count, for which a reader can wait.

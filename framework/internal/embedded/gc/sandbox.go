@@ -19,7 +19,7 @@ const NoteFile = "tfmesos-removed.txt"
 // maxListed is how many names the note has.
 const maxListed = 100
 
-var logNames = []string{"stdout", "stderr"}
+var logNames = []string{"stdout", "stderr", "stdout.timed", "stderr.timed"}
 
 // sandbox is a folder executors/ID/runs/RUN. Its task may have left links in it, so all changes go through an os.Root.
 type sandbox struct {
