@@ -113,7 +113,7 @@ var operations = []operation{
 		jobFile, client.Preview{}, 200, "/v1/previews " + exampleJob},
 	{"POST /v1/uploads", "upload", "Store an archive of code", nil, client.UploadType, client.Upload{}, 201, "/v1/uploads"},
 	{"GET /v1/logs/{task}", "getLog", "Read up to 1 MiB of a log; the header Next-Offset says where to go on", []parameter{
-		{"stream", "string", "stdout or stderr."},
+		{"stream", "string", "stdout or stderr; stdout.timed or stderr.timed for the time before each line."},
 		{"offset", "integer", "The byte to start at."},
 		{"tail", "integer", "Start so many lines before the end."},
 	}, nil, "text/plain", 200, ""},

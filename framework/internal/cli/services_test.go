@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -16,15 +17,22 @@ func serviceRun(run string, state client.JobState, replacedBy string) client.Job
 	return client.Job{ID: "/a", Run: run, State: state, Service: &client.Service{Instances: 1, ReplacedBy: replacedBy}}
 }
 
-// serveInTurn answers each request with the next job. It returns the runs that were asked for.
+// serveInTurn answers each request with the next job. It returns what each asked for events of.
 func serveInTurn(t *testing.T, jobs ...client.Job) *[]string {
 	var asked []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if asked = append(asked, r.URL.Query().Get("run")); len(asked) > len(jobs) {
+		if asked = append(asked, r.URL.Query().Get("job")); len(asked) > len(jobs) {
 			http.Error(w, `{"error": "one request too many"}`, http.StatusConflict)
 			return
 		}
-		assert.NoError(t, json.NewEncoder(w).Encode(client.JobList{Jobs: jobs[len(asked)-1 : len(asked)]}))
+		job, err := json.Marshal(jobs[len(asked)-1])
+		assert.NoError(t, err)
+		if r.URL.Path == "/v1/events" {
+			w.Header().Set("Content-Type", client.EventsType)
+			fmt.Fprintf(w, "event: job\ndata: %s\n\nevent: bookmark\ndata: {}\n\n", job)
+		} else {
+			fmt.Fprintf(w, `{"jobs": [%s]}`, job)
+		}
 	}))
 	t.Cleanup(server.Close)
 	t.Setenv(cmdutil.ServerEnv, server.URL)
@@ -37,7 +45,7 @@ func TestLogsGoBackToTheOldRunWhenItsReplacementFails(t *testing.T) {
 	asked := serveInTurn(t, replaced, failed, serviceRun("old", client.Running, ""), serviceRun("old", client.Killed, ""))
 	code, _, stderr := run("", "logs a -f")
 	assert.Zero(t, code)
-	assert.Equal(t, []string{"", "new", "", "old"}, *asked)
+	assert.Equal(t, []string{"", "/a@new", "", "/a@old"}, *asked)
 	assert.Contains(t, stderr, "/a failed; following the run that it was to replace")
 
 	serveInTurn(t, replaced, failed)

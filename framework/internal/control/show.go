@@ -35,12 +35,17 @@ func (c *Control) Experiment(who auth.Identity, jobID, runID string, index int) 
 		return client.JobList{}, err
 	}
 	reasons, err := c.Explain(j.Runs)
-	return listOf(who, []*view.Job{j}, reasons), err
+	return c.withRetention(listOf(who, []*view.Job{j}, reasons)), err
 }
 
 func (c *Control) show(who auth.Identity, jobs ...*view.Job) (client.JobList, error) {
 	reasons, err := c.Reasons(jobs)
 	return c.withRetention(listOf(who, jobs, reasons)), err
+}
+
+// Complete adds to a shown job what its records do not say.
+func (c *Control) Complete(shown client.Job) client.Job {
+	return c.withRetention(client.JobList{Jobs: []client.Job{shown}}).Jobs[0]
 }
 
 // showChanged cannot fail, since an error would say that a change which is stored was not made.

@@ -54,7 +54,7 @@ type Feed struct {
 
 // New checks a request. A job that is unknown is an error, unless the reader resumes: it may have been pruned since.
 func New(c *control.Control, files func(msg.Sandbox) transfer.Sandbox, who auth.Identity, request client.EventRequest, resumes bool) (*Feed, error) {
-	f := &Feed{control: c, who: who, refreshEvery: time.Second, live: map[string]*told{}}
+	f := &Feed{control: c, who: who, refreshEvery: time.Second / 2, live: map[string]*told{}}
 	if len(request.Topics) == 0 && request.Operation == "" {
 		request.Topics = []client.Topic{client.JobsTopic}
 	}
@@ -130,7 +130,7 @@ func (f *Feed) Run(ctx context.Context, cursor string, sink Sink) error {
 		err := f.tellNews(ctx, news)
 		if began := time.Now(); err == nil && !began.Before(refreshAt) {
 			err = f.refresh()
-			refreshAt = began.Add(min(max(f.refreshEvery, 50*time.Since(began)), client.Heartbeat/2))
+			refreshAt = began.Add(min(max(f.refreshEvery, 100*time.Since(began)), client.Heartbeat/2))
 		}
 		if err == nil && (f.sent || !start.Before(heartbeatAt)) {
 			err = sink.Bookmark(fmt.Sprint(news.Cursor.Records, ".", news.Cursor.Revision))

@@ -113,7 +113,7 @@ func (f *Feed) tellJob(u view.Update, reasons view.Reasons) error {
 	}
 	forOwner := f.who.Owns(j.Spec().Owner)
 	if len(u.Runs) >= len(j.Runs) {
-		return f.send(client.JobEvent, j.Show(t.reasons, forOwner))
+		return f.send(client.JobEvent, f.control.Complete(j.Show(t.reasons, forOwner)))
 	}
-	return f.send(client.ExperimentsEvent, j.ShowPart(u.Runs, t.reasons, forOwner))
+	return f.send(client.ExperimentsEvent, f.control.Complete(j.ShowPart(u.Runs, t.reasons, forOwner)))
 }

@@ -47,7 +47,7 @@ func (j *journal) add(changed, pruned []*job.Run) {
 
 // Selection is the jobs that a reader follows.
 type Selection struct {
-	// Runs has, by job id, run ids as Records.Job takes them. It is nil for all jobs.
+	// Runs has, by job id, the ids of runs, or "" for the latest. It is nil for all jobs.
 	Runs map[string][]string
 	// Experiment, if set, narrows each job to that experiment.
 	Experiment *int
@@ -130,13 +130,22 @@ func (c *collector) addSelected(wanted func(*Job) bool) {
 	}
 	for id, runs := range c.selection.Runs {
 		for _, run := range runs {
-			if j, err := c.records.job(id, run); err != nil {
+			if j := c.find(id, run); j == nil {
 				c.removed = append(c.removed, client.JobRef{ID: id, Run: run})
 			} else if wanted(j) {
 				c.add(j, nil)
 			}
 		}
 	}
+}
+
+// find returns nil for a job that is unknown. It takes only whole ids, and so never searches.
+func (c *collector) find(jobID, runID string) *Job {
+	if run := c.records.runs[runID]; runID != "" && (run == nil || run.Spec.ID != jobID) {
+		return nil
+	}
+	j, _ := c.records.job(jobID, runID)
+	return j
 }
 
 func (c *collector) addRun(run *job.Run) {
@@ -151,8 +160,8 @@ func (c *collector) addRun(run *job.Run) {
 	for _, ref := range refs {
 		if ref == "" || ref == run.Submission {
 			c.add(own, run)
-		} else if alone, err := c.records.job(run.Spec.ID, ref); ref == run.ID && err == nil {
-			c.add(alone, run)
+		} else if ref == run.ID {
+			c.add(c.find(run.Spec.ID, ref), run)
 		}
 		// A service shows the tasks that it is replacing. And whoever follows an id hears last of its latest run.
 		if latest != nil && latest != own && (ref == "" || ref == latest.ID && run.Service != nil) {

@@ -24,7 +24,7 @@ func (j *Job) Experiment(index int) (*Job, error) {
 	case j.Spec().Sweep == nil:
 		return nil, refusal.NotFound.Because("job %s is no sweep, so it has no experiment %d", j.Spec().ID, index)
 	case index < first || index-first >= len(j.Runs):
-		return nil, refusal.NotFound.Because("job %s has no such experiment; give %d to %d", j.Spec().ID, first, first+len(j.Runs)-1)
+		return nil, refusal.NotFound.Because("job %s has no such experiment; give one from %d to %d", j.Spec().ID, first, first+len(j.Runs)-1)
 	default:
 		return j.part(j.ID, j.Runs[index-first]), nil
 	}

@@ -23,6 +23,7 @@ const (
 	ExitJobFailed   = 1
 	ExitBadInput    = 2
 	ExitUnreachable = 3
+	ExitTimeout     = 124 // as timeout(1) does
 	ExitDetached    = 130 // as a shell reports Ctrl-C
 )
 

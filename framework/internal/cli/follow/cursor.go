@@ -21,14 +21,20 @@ type cursorKey struct {
 // cursor is a position in one log.
 type cursor struct {
 	cursorKey
-	out    io.Writer
-	prefix string
+	// job is the id of its job, and attempt the latest that is known of its attempt. Gone says that the job no longer lists that.
+	job     string
+	attempt client.Attempt
+	gone    bool
+	// timed says that it reads the copy with times. Untimed says that it would, but there is none, which is yet to be told.
+	timed, untimed bool
+	out            io.Writer
+	prefix         string
 	// copyTo names its copy in the output folder, if it has one.
 	outputDir, copyTo string
 	offset            int64
 	tail              int
 	partial           []byte
-	begun, done       bool
+	begun, due, done  bool
 	warned            bool
 }
 

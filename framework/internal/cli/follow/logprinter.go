@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/kept"
 )
 
-// maxReads bounds the reads of a live log in one poll, so that no task keeps the others waiting.
-const maxReads = 16
+// jobsAtOnce is how many jobs' logs are read at the same time.
+const jobsAtOnce = 4
 
 // LogPrinter copies tasks' logs to the terminal, each byte once.
 type LogPrinter struct {
@@ -28,45 +28,44 @@ type LogPrinter struct {
 	OneTask bool
 	// Tail, unless negative, is the number of lines to start with.
 	Tail int
+	// Timestamps asks for the time at which each line was written.
+	Timestamps bool
 	// Keep asks for a copy in the run's output folder.
 	Keep bool
 
 	manyJobs bool
-	// whole asks for all that a live task has written so far, at once.
-	whole   bool
-	mu      sync.Mutex
-	cursors map[cursorKey]*cursor
-	// live has, by job id, the attempts that had not ended when they were last shown.
-	live map[string][]shownAttempt
-	// logsOnly is set if the logs are all that the command shows, and polled once it has shown what was there at first.
-	logsOnly, polled bool
+	cursors  map[cursorKey]*cursor
+	// due has, by job id, the logs that have something to show. Live has those of services' attempts that had not ended when they were last listed.
+	due, live map[string][]*cursor
+	// logsOnly is set if the logs are all that the command shows, and caughtUp once it has shown what was there at first.
+	logsOnly, caughtUp bool
 	// missed is set when some log could not be read.
 	missed atomic.Bool
 }
 
 // NewLogPrinter returns a printer of all that the jobs' tasks write.
 func (p *Printer) NewLogPrinter(c *client.Client, jobs []client.Job) *LogPrinter {
-	return &LogPrinter{printer: p, client: c, Tail: -1, manyJobs: len(jobs) > 1, cursors: map[cursorKey]*cursor{}, live: map[string][]shownAttempt{}}
-}
-
-type shownAttempt struct {
-	task    client.Task
-	attempt client.Attempt
+	return &LogPrinter{
+		printer: p, client: c, Tail: -1, manyJobs: len(jobs) > 1,
+		cursors: map[cursorKey]*cursor{}, due: map[string][]*cursor{}, live: map[string][]*cursor{},
+	}
 }
 
 // Show prints the job's logs so far. If a log could not be read, it exits as out of reach.
 func (p *LogPrinter) Show(ctx context.Context, job client.Job) error {
-	p.whole, p.logsOnly = true, true
-	err := cmdutil.FromServer(p.print(ctx, job))
+	p.logsOnly = true
+	p.note(job, job.Tasks)
+	err := cmdutil.FromServer(p.print(ctx))
 	p.flush()
 	return p.conclude(job, err)
 }
 
 // Follow is Show until the job's end. With replacements, it goes on when a service is restarted or updated.
-func (p *LogPrinter) Follow(ctx context.Context, job client.Job, replacements bool) error {
+// Experiment is as in Follower.
+func (p *LogPrinter) Follow(ctx context.Context, job client.Job, experiment *int, replacements bool) error {
 	p.logsOnly = true
 	jobs := []client.Job{job}
-	_, err := (&Follower{Printer: p.printer, Client: p.client, Logs: p, Replacements: replacements}).FollowOrDetach(ctx, jobs)
+	_, err := (&Follower{Printer: p.printer, Client: p.client, Logs: p, Experiment: experiment, Replacements: replacements}).FollowOrDetach(ctx, jobs)
 	if err == nil && jobs[0].Service != nil && !job.State.Ended() && jobs[0].State.Ended() { // which nobody expects of a service
 		p.printer.Say("%s", Headline(jobs[0]))
 	}
@@ -87,44 +86,80 @@ func (p *LogPrinter) conclude(job client.Job, err error) error {
 	return nil
 }
 
-// print shows what is new in the job's logs. It fails only if the server does, or if logs are all that is asked for and cannot be written.
-func (p *LogPrinter) print(ctx context.Context, job client.Job) error {
-	var shown, live []shownAttempt
-	listed := map[string]bool{}
-	for _, task := range job.Tasks {
+// note takes a job, and those of its tasks that have changed. A log is due at first, when it has grown, and at its task's end.
+func (p *LogPrinter) note(job client.Job, tasks []client.Task) {
+	if job.Service != nil {
+		p.noteGone(job)
+	}
+	for _, task := range tasks {
 		for _, attempt := range Launched(task) {
-			listed[attempt.ID] = true
 			// A staging task has written nothing, and the agent of an unreachable one would not answer.
 			quiet := attempt.State == client.TaskStaging || attempt.State == client.TaskUnreachable
 			if quiet || p.Wanted != nil && !p.Wanted(task, attempt) {
 				continue
 			}
-			if shown = append(shown, shownAttempt{task, attempt}); !attempt.State.Ended() {
-				live = append(live, shown[len(shown)-1])
+			for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
+				c := p.cursor(job, task, attempt, stream)
+				if c.attempt, c.gone = attempt, false; !p.caughtUp || attempt.State.Ended() {
+					p.makeDue(c)
+				}
+				if job.Service != nil && !attempt.State.Ended() {
+					p.live[job.ID] = append(p.live[job.ID], c)
+				}
 			}
 		}
 	}
-	// A service lists an instance no more once it has been scaled away or replaced, and its last lines are still to be read.
-	p.mu.Lock()
-	gone := slices.DeleteFunc(slices.Clone(p.live[job.ID]), func(s shownAttempt) bool { return listed[s.attempt.ID] })
-	p.mu.Unlock()
+}
 
-	for i, s := range append(gone, shown...) {
-		for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
-			if err := p.advance(ctx, p.cursor(job, s.task, s.attempt, stream), s.attempt, i < len(gone)); err != nil {
-				return err
-			}
+// noteGone is for a service, which lists an instance no more once it has been scaled away or replaced. Its last lines are still to be read.
+func (p *LogPrinter) noteGone(job client.Job) {
+	listed := map[string]bool{}
+	for _, task := range job.Tasks {
+		for _, attempt := range Launched(task) {
+			listed[attempt.ID] = true
 		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.live[job.ID], p.polled = live, true
+	for _, c := range p.live[job.ID] {
+		if c.gone = !listed[c.attemptID]; c.gone {
+			p.makeDue(c)
+		}
+	}
+	delete(p.live, job.ID)
+}
+
+func (p *LogPrinter) noteGrowth(log client.LogSize) {
+	if c := p.cursors[cursorKey{log.Task, log.Stream}]; c != nil && (c.timed || c.offset < log.Size) {
+		p.makeDue(c)
+	}
+}
+
+func (p *LogPrinter) makeDue(c *cursor) {
+	if !c.due && !c.done {
+		c.due, p.due[c.job] = true, append(p.due[c.job], c)
+	}
+}
+
+// print shows what is new in the logs that are due. It fails only if the server does, or if logs are all that is asked for and cannot be written.
+func (p *LogPrinter) print(ctx context.Context) error {
+	var jobs errgroup.Group
+	jobs.SetLimit(jobsAtOnce)
+	for _, cursors := range p.due {
+		jobs.Go(func() (err error) {
+			for i := 0; i < len(cursors) && err == nil; i++ {
+				err = p.advance(ctx, cursors[i])
+			}
+			return err
+		})
+	}
+	if err := jobs.Wait(); err != nil {
+		return err
+	}
+	clear(p.due)
+	p.caughtUp = true
 	return nil
 }
 
 func (p *LogPrinter) cursor(job client.Job, task client.Task, attempt client.Attempt, stream client.Stream) *cursor {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	key := cursorKey{attempt.ID, stream}
 	if c := p.cursors[key]; c != nil {
 		if !c.done && (c.prefix == "" || task.Outdated) { // a service may have been scaled up, or replaced
@@ -132,8 +167,8 @@ func (p *LogPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 		}
 		return c
 	}
-	c := &cursor{cursorKey: key, out: p.printer.Out, prefix: p.prefix(job, task), tail: p.Tail}
-	if p.logsOnly && p.polled {
+	c := &cursor{cursorKey: key, job: job.ID, timed: p.Timestamps, out: p.printer.Out, prefix: p.prefix(job, task), tail: p.Tail}
+	if p.logsOnly && p.caughtUp {
 		c.tail = -1 // all of it is new
 		if stream == client.Stdout && (job.Service != nil || attempt.Number > 1) {
 			p.printer.Say("following the new task of %s %s, %s", job.ID, TaskName(task), attempt.ID)
@@ -152,22 +187,25 @@ func (p *LogPrinter) cursor(job client.Job, task client.Task, attempt client.Att
 	return c
 }
 
-// advance shows what is new in one log. Gone says that the job no longer lists the attempt.
-func (p *LogPrinter) advance(ctx context.Context, c *cursor, attempt client.Attempt, gone bool) error {
-	ended := attempt.State.Ended()
-	for reads := 0; !c.done && (ended || gone || p.whole || reads < maxReads); reads++ {
+// advance shows what is new in one log, if it is still due.
+func (p *LogPrinter) advance(ctx context.Context, c *cursor) error {
+	for c.due {
 		data, next, err := p.read(ctx, c)
 		// A token that is refused for this log would be refused for the others.
 		if status := cmdutil.StatusOf(err); serverAway(err) || status == http.StatusUnauthorized || status == http.StatusForbidden {
 			return err
 		}
 		if err != nil {
-			p.miss(c, attempt, err)
+			c.due = false
+			p.miss(c, err)
 			break
 		}
+		if c.untimed && len(data) > 0 {
+			c.untimed = false
+			p.printer.Say("note: no times were recorded for the %s of %s, so it is shown without", c.stream, c.attemptID)
+		}
 		// An answer that is not full has reached the end, however fast the task writes on.
-		caughtUp := len(data) < client.MaxLogChunk/2
-		c.offset, c.begun = next, true
+		c.offset, c.begun, c.due = next, true, len(data) >= client.MaxLogChunk/2
 		c.write(data)
 		if err := c.save(data); err != nil {
 			p.printer.Say("warning: cannot keep a copy of the log: %v", err)
@@ -176,27 +214,34 @@ func (p *LogPrinter) advance(ctx context.Context, c *cursor, attempt client.Atte
 		if err := p.printer.OutputError(); err != nil && p.logsOnly {
 			return err
 		}
-		if caughtUp {
-			break
-		}
 	}
-	if (ended || gone) && !c.done {
+	if ended := c.attempt.State.Ended(); ended || c.gone {
 		c.done = ended
 		c.flush()
 	}
 	return nil
 }
 
-func (p *LogPrinter) read(ctx context.Context, c *cursor) ([]byte, int64, error) {
-	if !c.begun && c.tail >= 0 {
-		return p.client.LogTail(ctx, c.attemptID, c.stream, c.tail)
+func (p *LogPrinter) read(ctx context.Context, c *cursor) (data []byte, next int64, err error) {
+	stream := c.stream
+	if c.timed {
+		stream = map[client.Stream]client.Stream{client.Stdout: client.StdoutTimed, client.Stderr: client.StderrTimed}[stream]
 	}
-	return p.client.Log(ctx, c.attemptID, c.stream, c.offset)
+	if !c.begun && c.tail >= 0 {
+		data, next, err = p.client.LogTail(ctx, c.attemptID, stream, c.tail)
+	} else {
+		data, next, err = p.client.Log(ctx, c.attemptID, stream, c.offset)
+	}
+	if c.timed && !c.begun && cmdutil.StatusOf(err) == http.StatusNotFound { // as when its executor never started
+		c.timed, c.untimed = false, true
+		return p.read(ctx, c)
+	}
+	return data, next, err
 }
 
 // miss tells the user once that a log cannot be read, unless the task never got as far as having one.
-func (p *LogPrinter) miss(c *cursor, attempt client.Attempt, err error) {
-	if c.warned || attempt.StartedAt.IsZero() && cmdutil.StatusOf(err) == http.StatusNotFound {
+func (p *LogPrinter) miss(c *cursor, err error) {
+	if c.warned || c.attempt.StartedAt.IsZero() && cmdutil.StatusOf(err) == http.StatusNotFound {
 		return
 	}
 	c.warned = true

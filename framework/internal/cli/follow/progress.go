@@ -3,43 +3,13 @@ package follow
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
-	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
-	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
-// progressLine keeps a line about the followed jobs at the bottom of a terminal.
-type progressLine struct {
-	screen *tty.Screen
-	began  time.Time
-
-	mu      sync.Mutex
-	jobs    map[string]client.Job
-	drawnAt time.Time
-}
-
-func newProgressLine(screen *tty.Screen, jobs []client.Job) *progressLine {
-	p := &progressLine{screen: screen, began: time.Now(), jobs: map[string]client.Job{}}
-	for _, job := range jobs {
-		p.jobs[job.ID] = job
-	}
-	return p
-}
-
-func (p *progressLine) update(job client.Job) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.jobs[job.ID] = job; time.Since(p.drawnAt) >= PollEvery/2 {
-		p.drawnAt = time.Now()
-		p.screen.SetStatus(cmdutil.Printable(describeProgress(p.jobs, time.Since(p.began))))
-	}
-}
-
-// describeProgress puts the most useful first, since a narrow terminal cuts the line.
-func describeProgress(jobs map[string]client.Job, elapsed time.Duration) string {
+// describeProgress returns the line at the bottom of a terminal. It puts the most useful first, since a narrow terminal cuts the line.
+func describeProgress(jobs []client.Job, elapsed time.Duration) string {
 	var last client.Job
 	var tasks []client.Task
 	states := map[string]int{}

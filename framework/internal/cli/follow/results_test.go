@@ -57,10 +57,10 @@ func TestProgressLines(t *testing.T) {
 	queued := client.Task{Attempt: client.Attempt{State: client.TaskQueued}}
 	a := client.Job{ID: "/a", State: client.Running, Reason: "1 of 2 tasks waiting", Tasks: []client.Task{running, queued}}
 	sweep := client.Job{ID: "/s", State: client.Running, Experiments: []client.Experiment{{State: client.Queued}, {State: client.Failed}}}
-	for want, jobs := range map[string]map[string]client.Job{
-		"[1:05] /a running | tasks: 1 running, 1 queued | GPU use 70% | 1 of 2 tasks waiting": {"/a": a},
-		"[1:05] /s running | experiments: 1 failed, 1 queued":                                 {"/s": sweep},
-		"[1:05] jobs: 2 running | GPU use 70%":                                                {"/a": a, "/s": sweep},
+	for want, jobs := range map[string][]client.Job{
+		"[1:05] /a running | tasks: 1 running, 1 queued | GPU use 70% | 1 of 2 tasks waiting": {a},
+		"[1:05] /s running | experiments: 1 failed, 1 queued":                                 {sweep},
+		"[1:05] jobs: 2 running | GPU use 70%":                                                {a, sweep},
 	} {
 		assert.Equal(t, want, describeProgress(jobs, 65*time.Second))
 	}

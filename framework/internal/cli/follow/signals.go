@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -55,7 +56,8 @@ func (f *Follower) FollowOrKill(ctx context.Context, jobs []client.Job, signals 
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	go f.killOnSignal(ctx, Refs(jobs), signals, abort)
-	return f.Follow(ctx, jobs)
+	err := f.Follow(ctx, jobs)
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signals <-chan os.Signal, abort func(error)) {
@@ -67,7 +69,7 @@ func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signa
 			if !killed {
 				f.Say("%s: killing the jobs; Ctrl-C now stops waiting for them to end", signalNames[received])
 				go func() { // so that the next Ctrl-C is heard while the request is repeated
-					if _, err := f.Client.KillAll(ctx, jobs); err != nil {
+					if f.persist(ctx, func() error { _, err := f.Client.KillAll(ctx, jobs); return err }) != nil {
 						abort(cmdutil.ErrInterrupted)
 					}
 				}()

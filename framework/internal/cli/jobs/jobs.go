@@ -66,14 +66,25 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "wait ID...",
 		Short:   "Wait for jobs to end; exit 1 unless all succeeded",
-		Example: "  tfmesos wait /train /evaluate\n  tfmesos wait --ready /serving",
+		Example: "  tfmesos wait /train /evaluate --timeout 2h\n  tfmesos wait --ready /serving",
 		Args:    cmdutil.Needs("one or more jobs' ids", -1),
 	}
 	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
+	timeout := cmd.Flags().Duration("timeout", 0, "stop waiting after this `DURATION`, such as 90s or 2h, and exit 124; the jobs go on")
 	out := follow.AddSortFlag(cmd, term)
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
+		if cmd.Flags().Changed("timeout") {
+			if *timeout <= 0 {
+				return fmt.Errorf("--timeout is %s; give a time such as 90s, or leave it out to wait without end", *timeout)
+			}
+			var cancel func()
+			ctx, cancel = context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("timed out after %s; the jobs go on", *timeout))
+			defer cancel()
+		}
 		list, err := getJobs(ctx, c, ids, "")
-		if err != nil {
+		if ctx.Err() != nil {
+			return cmdutil.ExitError{Code: cmdutil.ExitTimeout, Cause: context.Cause(ctx)}
+		} else if err != nil {
 			return err
 		}
 		if *ready {

@@ -15,7 +15,7 @@ import (
 )
 
 type logsOptions struct {
-	follow                    bool
+	follow, timestamps        bool
 	run, task                 string
 	attempt, tail, experiment int
 }
@@ -24,13 +24,14 @@ func logsCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "logs ID",
 		Short:   "Print a job's standard output and standard error, each on its own stream",
-		Example: "  tfmesos logs /mnist -f\n  tfmesos logs /mnist --task 2 --attempt 1 --tail 50",
+		Example: "  tfmesos logs /mnist -f --timestamps\n  tfmesos logs /mnist --task 2 --attempt 1 --tail 50",
 		Args:    cmdutil.Needs("one job's id", 1),
 	}
 	var o logsOptions
-	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the job ends")
+	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the job ends, or the one experiment")
+	cmd.Flags().BoolVarP(&o.timestamps, "timestamps", "t", false, "put before each line the time at which it was written, in UTC")
 	cmd.Flags().StringVar(&o.task, "task", "", "only this `TASK`: an index, role:index, or a task id")
-	cmd.Flags().IntVar(&o.experiment, "experiment", -1, "only experiment `N` of a sweep")
+	cmd.Flags().IntVar(&o.experiment, "experiment", 0, "only experiment `N` of a sweep")
 	cmd.Flags().IntVar(&o.attempt, "attempt", 0, "attempt `N` of each task, not the latest")
 	cmd.Flags().IntVar(&o.tail, "tail", -1, "start with the last `N` lines of each stream")
 	cmd.Flags().StringVar(&o.run, "run", "", "the run with this `ID`, not the latest")
@@ -42,20 +43,25 @@ func logsCommand(term *cmdutil.Terminal) *cobra.Command {
 		if cmd.Flags().Changed("tail") && o.tail < 0 || cmd.Flags().Changed("attempt") && o.attempt < 1 {
 			return errors.New("--tail counts from 0, and --attempt from 1")
 		}
-		list, err := getJobs(ctx, c, ids, o.run)
+		options := client.JobOptions{Run: o.run}
+		if cmd.Flags().Changed("experiment") {
+			options.Experiment = &o.experiment
+		}
+		job, err := c.Job(ctx, ids[0], options)
+		if err != nil {
+			return cmdutil.FromServer(err)
+		}
+		wanted, tasks, err := o.selection(job)
 		if err != nil {
 			return err
 		}
-		wanted, tasks, err := o.selection(list.Jobs[0])
-		if err != nil {
-			return err
-		}
-		logs := (&follow.Printer{Terminal: term}).NewLogPrinter(c, list.Jobs)
-		logs.Wanted, logs.OneTask, logs.Tail = wanted, tasks == 1 && (o.task != "" || list.Jobs[0].Service == nil), o.tail
+		logs := (&follow.Printer{Terminal: term}).NewLogPrinter(c, []client.Job{job})
+		logs.Wanted, logs.OneTask, logs.Tail = wanted, tasks == 1 && (o.task != "" || job.Service == nil), o.tail
+		logs.Timestamps = o.timestamps
 		if o.follow {
-			return logs.Follow(ctx, list.Jobs[0], o.run == "" && o.attempt == 0)
+			return logs.Follow(ctx, job, options.Experiment, o.run == "" && o.attempt == 0)
 		}
-		return logs.Show(ctx, list.Jobs[0])
+		return logs.Show(ctx, job)
 	})
 }
 
@@ -63,15 +69,14 @@ func logsCommand(term *cmdutil.Terminal) *cobra.Command {
 // Attempts and instances that are launched later pass it too, unless one attempt was named.
 func (o logsOptions) selection(job client.Job) (wanted func(client.Task, client.Attempt) bool, tasks int, err error) {
 	chosen := func(task client.Task) bool {
-		return (o.experiment < 0 || task.Experiment != nil && *task.Experiment == o.experiment) &&
-			(o.task == "" || o.task == follow.MemberName(task) || o.task == strconv.Itoa(task.Index))
+		return o.task == "" || o.task == follow.MemberName(task) || o.task == strconv.Itoa(task.Index)
 	}
 	// past has the attempts that another has already followed.
 	past := map[string]bool{}
 	for _, task := range job.Tasks {
 		attempts := follow.Launched(task)
 		for i, attempt := range attempts {
-			if attempt.ID == o.task && (o.experiment < 0 || task.Experiment != nil && *task.Experiment == o.experiment) {
+			if attempt.ID == o.task {
 				return func(_ client.Task, attempt client.Attempt) bool { return attempt.ID == o.task }, 1, nil
 			}
 			past[attempt.ID] = i < len(attempts)-1
@@ -84,8 +89,8 @@ func (o logsOptions) selection(job client.Job) (wanted func(client.Task, client.
 			tasks++
 		}
 	}
-	if tasks == 0 && (o.task != "" || o.attempt != 0 || o.experiment >= 0) {
-		return nil, 0, cmp.Or(err, fmt.Errorf("job %s has no such experiment, task or attempt; see tfmesos status %s", job.ID, job.ID))
+	if tasks == 0 && (o.task != "" || o.attempt != 0) {
+		return nil, 0, cmp.Or(err, fmt.Errorf("job %s has no such task or attempt; see tfmesos status %s", job.ID, job.ID))
 	}
 	return func(task client.Task, attempt client.Attempt) bool {
 		return chosen(task) && (attempt.Number == o.attempt || o.attempt == 0 && !past[attempt.ID])
