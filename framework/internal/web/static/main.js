@@ -1,12 +1,14 @@
 // Chooses the view, and keeps it up to date.
 //
-// A view is made by a function of the app and the route, and has a title, load() and draw().
+// A view is made by a function of the app and the route, and has a title, load() and draw(). It is loaded again when
+// the server says that something has changed; its events(), if any, adds to the query of that stream.
 // It lasts for as long as the route's path stays the same.
 
 import { get, setToken } from './lib/api.js';
 import { patch } from './lib/dom.js';
+import { listener } from './lib/events.js';
 import { listenForKeys } from './lib/keys.js';
-import { poll } from './lib/poll.js';
+import { refresher } from './lib/refresh.js';
 import { current } from './lib/route.js';
 import { applyTheme } from './lib/theme.js';
 import { clusterView } from './views/cluster.js';
@@ -17,6 +19,8 @@ import { signInView } from './views/signin.js';
 import { submitView } from './views/submit.js';
 
 let view, viewKey;
+const refresh = refresher(load);
+const listen = listener(refresh.soon);
 
 const app = {
   identity: null,
@@ -24,7 +28,7 @@ const app = {
   /** Why the last update failed. */
   trouble: '',
   draw,
-  refresh: poll(load),
+  refresh: refresh.now,
   mayChange: () => app.identity.role !== 'read-only',
   owns: (job) => app.identity.role === 'admin' || job.owner === app.identity.user,
   signIn(token) {
@@ -38,6 +42,7 @@ const app = {
 function forget(unchecked) {
   app.identity = { tokens: true, user: '', role: '', unchecked };
   app.summary = null;
+  listen();
 }
 
 function makeView(path) {
@@ -67,10 +72,12 @@ async function load() {
     if (app.identity.role) [app.summary] = await Promise.all([get('summary'), view.load()]);
     else if (!app.identity.tokens) await get('summary'); // its refusal says why
     app.trouble = '';
+    listen(app.identity.role && !document.hidden ? { topic: 'summary', ...view.events?.() } : undefined);
   } catch (error) {
     if (error.status === undefined) throw error;
     if (error.status === 401) forget(false);
     else app.trouble = error.message;
+    if (app.trouble) refresh.soon();
   }
   draw();
 }
@@ -87,4 +94,7 @@ addEventListener('hashchange', () => {
   draw();
   app.refresh();
 });
+// A browser allows a server few connections, so a hidden tab gives its own up.
+document.addEventListener('visibilitychange', () => (document.hidden ? listen() : app.refresh()));
+setInterval(() => document.hidden || draw(), 1000); // for the times that it shows
 app.refresh();

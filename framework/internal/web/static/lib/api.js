@@ -14,15 +14,16 @@ export function setToken(token) {
 }
 
 /** Returns the response. It throws an Error whose status is the HTTP one, or 0 if there was no answer. */
-export async function request(method, route, query = {}, body = undefined) {
+export async function request(method, route, query = {}, body = undefined, signal = AbortSignal.timeout(60_000)) {
   const headers = body === undefined ? {} : { 'Content-Type': 'application/json' };
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN)}`;
-  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? '') !== ''));
+  const search = new URLSearchParams(Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().filter((value) => (value ?? '') !== '').map((value) => [name, value])));
   // The address is relative, so that a proxy may serve the page under a prefix.
   const url = `v1/${route.split('/').map(encodeURIComponent).join('/')}?${search}`;
   let response;
   try {
-    response = await fetch(url, { method, headers, body, cache: 'no-store', signal: AbortSignal.timeout(60_000) });
+    response = await fetch(url, { method, headers, body, cache: 'no-store', signal });
   } catch {
     throw Object.assign(new Error('the server does not answer'), { status: 0 });
   }

@@ -88,5 +88,5 @@ export function jobView(app, id) {
     ];
   }
 
-  return { title: id, load, draw };
+  return { title: id, load, draw, events: () => (job && !missing ? tabs[tabName()].events?.(job) : undefined) };
 }

@@ -31,7 +31,9 @@ export class LogReader {
   async read(over) {
     if (this.#complete) return;
     try {
-      if (!(await this.#fetch(this.#offset === undefined ? { tail: KEPT } : { offset: this.#offset }, over))) return;
+      const behind = await this.#fetch(this.#offset === undefined ? { tail: KEPT } : { offset: this.#offset }, over);
+      while (over && !this.#complete) await this.#fetch({ offset: this.#offset }, over); // no event will announce the rest
+      if (!behind) return;
       this.#add('\n[… output comes faster than it is shown; tfmesos logs has all of it …]\n');
       await this.#fetch({ tail: 1 }, false);
     } catch (error) {

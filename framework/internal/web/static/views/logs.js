@@ -29,6 +29,12 @@ export function logsTab(app) {
     await reader.read(isOver(attempt));
   }
 
+  function events(job) {
+    const { task, attempt } = attempts(job).chosen ?? {};
+    if (!attempt || isOver(attempt) || !app.owns(job)) return undefined;
+    return { topic: ['summary', 'logs'], job: `${job.id}@${job.run}`, experiment: task.experiment };
+  }
+
   function follow(on) {
     if (on === following) return;
     following = on;
@@ -74,5 +80,5 @@ export function logsTab(app) {
       output(chosen.attempt));
   }
 
-  return { load, draw };
+  return { load, draw, events };
 }
