@@ -64,7 +64,7 @@ var (
 		{"offset", "integer", "How many bytes of it to leave out."},
 	}
 	// keyed are the operations that take an Idempotency-Key.
-	keyed = []string{"submit", "retry", "restart", "scale"}
+	keyed = []string{"submit", "retry", "rerun", "restart", "scale"}
 )
 
 const exampleJob = `{"id": "other", "cmd": "true"}`
@@ -102,8 +102,21 @@ var operations = []operation{
 	}, nil, client.SeriesList{}, 200, "/v1/metrics/sweep?experiment=1"},
 	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped",
 		[]parameter{{"run", "string", "Only this run, and no later one."}}, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
+	{"POST /v1/reruns/{id}", "rerun", "Make a new run from an old one, with its image, code and inputs", []parameter{
+		{"run", "string", "An earlier run."},
+		{"experiment", "integer", "Only this experiment of a sweep, as a job of its own."},
+		{"set", "array", "NAME=VALUE, in place of the run's parameter or variable."},
+		{"image", "string", "Replaces the run's image."},
+		{"upload", "string", "The id of an archive of code, in place of the run's."},
+		{"commit", "string", "The Git commit from which that archive was made."},
+		{"dirty", "boolean", "The archive differs from that commit."},
+		{"resume", "boolean", "Start with a copy of the run's output folder."},
+	}, anyObject, client.JobList{}, 201, "/v1/reruns/sweep {}"},
 	{"POST /v1/kills", "killAll", "Ask for several jobs to be stopped at once: all of them, or none",
 		nil, client.KillRequest{}, client.JobList{}, 200, `/v1/kills {"jobs": [{"id": "sweep"}]}`},
+	{"GET /v1/runs/{id}", "listRuns", "List every kept run of a job, the newest first", nil, nil, client.RunList{}, 200, "/v1/runs/sweep"},
+	{"GET /v1/definitions/{id}", "getDefinition", "Show a run as a job file",
+		[]parameter{{"run", "string", "An earlier run."}}, nil, client.Definition{}, 200, "/v1/definitions/sweep"},
 	{"POST /v1/retries/{id}", "retry", "Run a failed or killed job again", nil, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
 	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",
 		append(slices.Clip(jobOptions), parameter{"fit", "boolean", "false asks only for a submission's warnings, and looks at no agent or other job."}),

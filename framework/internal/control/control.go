@@ -88,6 +88,7 @@ func New(config Config, engine Engine, stored msg.Snapshot) *Control {
 	engine.Watch(func(changes msg.Changes, _ time.Duration) { config.Results.Note(changes.Runs) })
 	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
 	engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Records.Apply(changes) })
+	c.startCopies(stored.Runs)
 	return c
 }
 
