@@ -100,6 +100,8 @@ var operations = []operation{
 		{"name", "string", "One metric."},
 		{"points", "integer", "The most for each metric, from 4 to 10000, which is the default."},
 	}, nil, client.SeriesList{}, 200, "/v1/metrics/sweep?experiment=1"},
+	{"POST /v1/boards", "refreshBoard", "Count runs' event files, or copy what is new of them into a task that runs TensorBoard", nil,
+		client.BoardRequest{}, client.Board{}, 200, `/v1/boards {"jobs": [{"id": "/sweep"}]}`},
 	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped",
 		[]parameter{{"run", "string", "Only this run, and no later one."}}, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
 	{"POST /v1/reruns/{id}", "rerun", "Make a new run from an old one, with its image, code and inputs", []parameter{

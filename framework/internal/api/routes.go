@@ -77,6 +77,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/why/{id...}":              {get: replies(auth.Read, ok, s.why)},
 		"/v1/results/{id...}":          {get: streams(auth.Read, s.getResults).takes("run", "sort")},
 		"/v1/metrics/{id...}":          {get: replies(auth.Own, ok, s.getSeries).takes("run", "experiment", "task", "name", "points")},
+		"/v1/boards":                   {post: replies(auth.Submit, ok, s.refreshBoard)},
 		"/v1/usage":                    {get: replies(auth.Read, ok, s.getUsage).takes("since", "until")},
 		"/v1/retries/{id...}":          {post: replies(auth.Own, created, s.action(s.Control.Retry))},
 		"/v1/runs/{id...}":             {get: replies(auth.Read, ok, s.listRuns)},
