@@ -173,6 +173,8 @@ var operations = []operation{
 		jobOptions, jobFile, client.Operation{}, 202, "/v1/examinations"},
 	{"POST /v1/examinations/full", "examineFully", "The same, and try each GPU alone, two tasks side by side, and a task with no GPU",
 		jobOptions, jobFile, client.Operation{}, 202, "/v1/examinations/full"},
+	{"GET /v1/agent-access", "checkAgentAccess", "Ask each agent for a file, with the server's credential and without",
+		nil, nil, client.AccessList{}, 200, "/v1/agent-access"},
 	{"GET /v1/operations/{id}", "getOperation", "Show how far a pull or an examination has come",
 		nil, nil, client.Operation{}, 200, "/v1/operations/OPERATION"},
 	{"GET /v1/images", "listImages", "List the images that agents are to keep", nil, nil, client.StandingList{}, 200, "/v1/images"},

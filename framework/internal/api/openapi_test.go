@@ -97,7 +97,7 @@ func exampleServer(t *testing.T) func(method, example string) *httptest.Response
 	require.NoError(t, err)
 	c, e := start(t, control.Config{Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}})
 	server := &api.Server{
-		Control: c, Uploads: uploads,
+		Control: c, Uploads: uploads, AgentAccess: func(context.Context, string) (bool, error) { return true, nil },
 		ShowLaunch: func(context.Context, msg.Launch) (client.Launch, error) { return client.Launch{}, nil },
 	}
 	code := t.TempDir()

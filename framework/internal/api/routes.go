@@ -87,6 +87,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/restarts/{id...}":         {post: replies(auth.Own, created, s.action(s.Control.Restart))},
 		"/v1/uploads":                  {post: replies(auth.Submit, created, s.putUpload)},
 		"/v1/backup":                   {get: streams(auth.Administer, s.getBackup)},
+		"/v1/agent-access":             {get: replies(auth.Submit, ok, s.checkAgentAccess)},
 		"/v1/gpus":                     {get: replies(auth.Read, ok, s.listGPUs)},
 		"/v1/claims/{id...}":           {del: replies(auth.Administer, ok, s.releaseGPU)},
 		"/v1/disabled/{id...}":         {put: replies(auth.Administer, ok, s.disableGPU).takes("reason"), del: replies(auth.Administer, ok, s.enableGPU)},
