@@ -49,8 +49,9 @@ func newLogWatch(c *control.Control, files func(msg.Sandbox) transfer.Sandbox) *
 }
 
 // writing returns the id of the task's attempt, if that may be writing and its agent would answer.
-func writing(task *job.Task) string {
-	if last := task.Last(); last != nil && (last.State == job.TaskStarting || last.State == job.TaskRunning) {
+func writing(run *job.Run, task *job.Task) string {
+	installs := task.State == job.TaskStaging && run.Spec.Role(task.Role).Requirements != ""
+	if last := task.Last(); last != nil && (installs || last.State == job.TaskStarting || last.State == job.TaskRunning) {
 		return last.ID
 	}
 	return ""
@@ -62,7 +63,7 @@ func (w *logWatch) watch(ctx context.Context, runs []*job.Run) {
 	defer w.mu.Unlock()
 	for _, run := range runs {
 		for _, task := range run.Tasks {
-			if id := writing(task); id != "" && !w.watched[id] {
+			if id := writing(run, task); id != "" && !w.watched[id] {
 				w.watched[id] = true
 				go w.follow(ctx, run.ID, task.Seq, id)
 			}
@@ -74,7 +75,7 @@ func (w *logWatch) follow(ctx context.Context, runID string, taskSeq int, attemp
 	goesOn := func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if run := w.control.Records.Run(runID); run == nil || writing(run.Tasks[taskSeq]) != attemptID {
+		if run := w.control.Records.Run(runID); run == nil || writing(run, run.Tasks[taskSeq]) != attemptID {
 			delete(w.watched, attemptID)
 		}
 		return w.watched[attemptID]

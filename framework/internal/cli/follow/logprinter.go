@@ -93,8 +93,8 @@ func (p *LogPrinter) note(job client.Job, tasks []client.Task) {
 	}
 	for _, task := range tasks {
 		for _, attempt := range Launched(task) {
-			// A staging task has written nothing, and the agent of an unreachable one would not answer.
-			quiet := attempt.State == client.TaskStaging || attempt.State == client.TaskUnreachable
+			// A staging task writes only as it installs an upload's requirements, and the agent of an unreachable one would not answer.
+			quiet := attempt.State == client.TaskStaging && job.Upload == "" || attempt.State == client.TaskUnreachable
 			if quiet || p.Wanted != nil && !p.Wanted(task, attempt) {
 				continue
 			}
@@ -232,7 +232,7 @@ func (p *LogPrinter) read(ctx context.Context, c *cursor) (data []byte, next int
 	} else {
 		data, next, err = p.client.Log(ctx, c.attemptID, stream, c.offset)
 	}
-	if c.timed && !c.begun && cmdutil.StatusOf(err) == http.StatusNotFound { // as when its executor never started
+	if c.timed && !c.begun && c.attempt.State != client.TaskStaging && cmdutil.StatusOf(err) == http.StatusNotFound { // as when its executor never started
 		c.timed, c.untimed = false, true
 		return p.read(ctx, c)
 	}
@@ -241,7 +241,7 @@ func (p *LogPrinter) read(ctx context.Context, c *cursor) (data []byte, next int
 
 // miss tells the user once that a log cannot be read, unless the task never got as far as having one.
 func (p *LogPrinter) miss(c *cursor, err error) {
-	if c.warned || c.attempt.StartedAt.IsZero() && cmdutil.StatusOf(err) == http.StatusNotFound {
+	if c.warned || c.attempt.State == client.TaskStaging || c.attempt.StartedAt.IsZero() && cmdutil.StatusOf(err) == http.StatusNotFound {
 		return
 	}
 	c.warned = true
