@@ -33,20 +33,38 @@ func TestMesosWithAuthentication(t *testing.T) {
 		m.startMaster(append(locked("--credentials", "master.json", "hunter2"), "--authenticate_http_frameworks", "--http_framework_authenticators=basic")...)
 		c := m.cluster(m.master.address, "--principal", "ml", "--secret-file", m.private("secret", "hunter2\n"))
 		gpus := c.simulate("same", 1)
-		m.addAgent("same", "cpus:8;mem:8192;"+gpus.Resources, gpus.Attributes, locked("--http_credentials", "same.json", "hunter2")...)
+		locked("", "same.json", "hunter2")
+		var config struct{ Args []string }
+		c.configureAgent(withMounts(onlyCgroupV1), "--output", "json", "--http-credentials", filepath.Join(m.dir, "same.json")).expect(0).decode(&config)
+		m.addAgent("same", "cpus:8;mem:8192;"+gpus.Resources, gpus.Attributes, config.Args[len(config.Args)-3:]...)
 		m.addAgent("other", "cpus:8;mem:8192", "", locked("--http_credentials", "other.json", "another")...)
 
 		s := c.serve()
 		s.submit(c.app("/gpu", "echo hello", 1), c.appOn("other", "/other", "echo hello", 0))
 		s.result("/gpu", client.Succeeded)
 		assert.Equal(t, "hello\n", s.stdout("/gpu"))
+		assert.Equal(t, "hello\n", s.run("cp", "/gpu:stdout", "-").expect(0).stdout.String())
 		s.result("/other", client.Succeeded)
 		const refused = `refused the credential of principal "ml"`
 		logs := s.run("logs", "/other")
 		assert.NotZero(t, logs.wait())
 		assert.Contains(t, logs.stderr.String(), refused)
 
-		tfmesos(t, c.dir, []string{"MESOS_SECRET=hunter2"}, "doctor", "--master", m.master.address, "--principal", "ml").expect(0)
+		// Each of the two flags leaves the other's route open.
+		for _, flag := range []string{"readonly", "readwrite"} {
+			m.addAgent(flag, "cpus:8;mem:8192", "", "--authenticate_http_"+flag, "--http_credentials="+filepath.Join(m.dir, "same.json"))
+		}
+		var d diagnosis
+		tfmesos(t, c.dir, []string{"MESOS_SECRET=hunter2"}, "doctor", "--output", "json", "--master", m.master.address, "--principal", "ml").expect(1).decode(&d)
+		found := map[string]string{}
+		for _, agent := range d.Agents {
+			for _, finding := range agent.Findings {
+				if finding.Check == "sandboxes" || finding.Check == "authentication" {
+					found[agent.Host] += finding.Result
+				}
+			}
+		}
+		assert.Equal(t, map[string]string{"other": "failed", "readonly": "warning", "readwrite": "warning"}, found)
 		assert.Contains(t, c.doctorFails([]string{"MESOS_SECRET=wrong"}, "--principal", "ml"), refused)
 		assert.Contains(t, c.doctorFails(nil), "it wants a credential, and none was given")
 	})

@@ -171,6 +171,11 @@ func examine(ctx context.Context, term *cmdutil.Terminal, where target.Target, p
 	if err != nil {
 		return err
 	}
+	access, err := c.AgentAccess(ctx)
+	if err != nil {
+		return cmdutil.FromServer(err)
+	}
+	facts.Access = access.Agents
 	list, err := c.GPUs(ctx)
 	facts.Examined, facts.Tasks, facts.Agents = err == nil, op.Steps, list.Agents
 	return cmdutil.FromServer(err)
