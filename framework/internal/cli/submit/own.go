@@ -40,10 +40,16 @@ func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signa
 	}
 
 	if s.attend != nil {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		go func() { // or else it would be waited for, as a server is
+			<-framework.Done()
+			stop()
+		}()
 		err := s.attend(ctx, s.Terminal, framework.Client, &list.Jobs[0])
 		markTornDown(list.Jobs)
 		keepResults(s.Terminal, list.Jobs)
-		return err
+		return cmp.Or(framework.Err(), err)
 	}
 
 	f := s.follower(framework.Client, list.Jobs)
