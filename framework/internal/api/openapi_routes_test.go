@@ -142,6 +142,8 @@ var operations = []operation{
 	{"GET /v1/output-archives/{job}", "getOutputArchive", "Copy a run's output folder, or a part of it",
 		slices.Concat(outputFolder, archived), nil, "application/x-tar", 200, ""},
 	{"DELETE /v1/outputs/{job}", "deleteOutputs", "Remove the results of a run that has ended", outputFolder[:1], nil, client.Output{}, 200, ""},
+	{"GET /v1/tunnels/{task}", "openTunnel", "Open a WebSocket to a running task, for commands and ports; no read-only token may",
+		nil, nil, "application/octet-stream", 101, ""},
 	{"GET /v1/backup", "backup", "Copy the store, as it is at one moment", nil, nil, "application/octet-stream", 200, ""},
 	{"GET /v1/usage", "getUsage", "Count GPU-hours by user and by job", []parameter{
 		{"since", "string", "A time, such as 2026-03-01T00:00:00Z."},

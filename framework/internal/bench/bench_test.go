@@ -42,7 +42,7 @@ func TestLargeTasksWaitLessThanUnderFirstFit(t *testing.T) {
 
 func TestEveryTaskOfTheScaleRunEnds(t *testing.T) {
 	for _, largeOffers := range []bool{false, true} {
-		result, err := launchAll(options{dir: t.TempDir(), instances: 2}, 20, largeOffers)
+		result, err := launchAll(options{dir: t.TempDir(), instances: 2, reader: largeOffers}, 20, largeOffers)
 		require.NoError(t, err)
 		assert.Equal(t, 200, result.tasks)
 		assert.Positive(t, result.peakMiB)

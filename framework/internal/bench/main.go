@@ -17,6 +17,7 @@ type options struct {
 	offers, program   string
 	seeds, tasks      int
 	agents, instances int
+	reader            bool
 }
 
 var parts = []struct {
@@ -36,6 +37,7 @@ func main() {
 	flag.IntVar(&o.agents, "agents", 10_000, "the size of the large cluster, which gets ten tasks an agent")
 	flag.IntVar(&o.instances, "instances", 10, "how many of those tasks make a job: 1, 2, 5 or 10")
 	flag.StringVar(&o.offers, "offers", "small,large", "the `sizes` of offers and of the list of agents: small has only what placement needs, and large is as from Mesos")
+	flag.BoolVar(&o.reader, "reader", false, "have a client read the events of all jobs during scale")
 	flag.StringVar(&o.program, "tfmesos", "", "the `file` of a tfmesos, such as a release's, to take the place of this one in scale and ls")
 	flag.StringVar(&o.profile, "profile", "", "write a CPU profile of serve in the last run to this `file`")
 	flag.StringVar(&o.heap, "heap", "", "write a profile of serve's heap at its largest in the last run to this `file`")

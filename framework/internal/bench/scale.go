@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"slices"
@@ -56,7 +59,14 @@ func benchScale(o options, out *report) error {
 
 func launchAll(o options, agents int, largeOffers bool) (result scaleResult, err error) {
 	result.tasks = agents * tasksPerAgent
-	result.peakMiB, err = withQueue(o, agents, largeOffers, func(ctx context.Context, m *master.Master, _ *client.Client) error {
+	result.peakMiB, err = withQueue(o, agents, largeOffers, func(ctx context.Context, m *master.Master, api *client.Client) error {
+		if o.reader {
+			stop, err := readEvents(ctx, api)
+			if err != nil {
+				return err
+			}
+			defer stop()
+		}
 		start := time.Now()
 		await := func(done chan struct{}) time.Duration {
 			select {
@@ -70,6 +80,25 @@ func launchAll(o options, agents int, largeOffers bool) (result scaleResult, err
 		return context.Cause(ctx)
 	})
 	return result, err
+}
+
+// readEvents reads the stream of all jobs until it is stopped. It decodes nothing, since it shares the server's cores.
+func readEvents(ctx context.Context, api *client.Client) (stop func(), err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, api.URL()+"/v1/events", nil)
+	if err != nil {
+		return nil, err
+	}
+	res, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	for lines := bufio.NewScanner(res.Body); !strings.HasPrefix(lines.Text(), "id: "); { // the snapshot comes before the clock starts
+		if !lines.Scan() {
+			return nil, errors.Join(fmt.Errorf("the events ended early, after %s", res.Status), res.Body.Close())
+		}
+	}
+	go io.Copy(io.Discard, res.Body) //nolint:errcheck // it ends with the body
+	return func() { _ = res.Body.Close() }, nil
 }
 
 // benchList times launches on single offers: first alone, and then while a client lists the queued jobs again and again.

@@ -1,0 +1,50 @@
+package view
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+)
+
+func TestTheJournalIsBoundedAndSaysWhoIsTooFarBehind(t *testing.T) {
+	runs := experiments(3)
+	records := NewRecords(msg.Snapshot{Runs: runs})
+	old := records.Snapshot(Selection{}).Cursor
+	for range 2 * journalSize {
+		records.Apply(msg.Changes{})
+	}
+	assert.LessOrEqual(t, len(records.journal.commits), journalSize+1)
+	_, ok := records.Since(old, Selection{}, false)
+	assert.False(t, ok)
+
+	news := records.Snapshot(Selection{})
+	records.Apply(msg.Changes{Sampled: moveTask(runs[1], job.TaskRunning).Tasks})
+	<-news.More
+	news, ok = records.Since(news.Cursor, Selection{}, false)
+	require.True(t, ok)
+	assert.Equal(t, []*job.Run{records.Run("r1")}, news.Updates[0].Runs, "a sample counts as a change")
+
+	records.Apply(msg.Changes{Pruned: runs})
+	news, _ = records.Since(news.Cursor, Selection{Runs: map[string][]string{"/s": {"r0"}}}, false)
+	assert.Equal(t, []client.JobRef{{ID: "/s", Run: "r0"}}, news.Removed)
+}
+
+func TestShowingAChangedExperimentAllocatesTheSameInAnySweep(t *testing.T) {
+	allocations := func(size int) float64 {
+		runs := experiments(size)
+		records := NewRecords(msg.Snapshot{Runs: runs})
+		cursor := records.Snapshot(Selection{}).Cursor
+		records.Apply(moveTask(runs[1], job.TaskRunning))
+		return testing.AllocsPerRun(10, func() {
+			news, _ := records.Since(cursor, Selection{}, false)
+			u := news.Updates[0]
+			assert.Len(t, u.Job.ShowPart(u.Runs, Reasons{}, false).Tasks, 1)
+		})
+	}
+	assert.InDelta(t, allocations(10), allocations(5000), 5)
+}
