@@ -4,6 +4,7 @@ package artifact
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -56,6 +57,7 @@ type Server struct {
 	Self *tfmesospb.Server
 
 	base    string
+	tls     *tls.Config
 	secure  http.ServeMux
 	builds  []*build // the main one first
 	uploads *upload.Store
@@ -69,7 +71,7 @@ func Serve(listener net.Listener, advertised, path string, uploads *upload.Store
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	s := &Server{Self: &tfmesospb.Server{Address: advertised, Fingerprint: fingerprint}, base: "http://" + advertised, uploads: uploads}
+	s := &Server{Self: &tfmesospb.Server{Address: advertised, Fingerprint: fingerprint}, base: "http://" + advertised, tls: config, uploads: uploads}
 	paths := []string{path}
 	for _, arch := range []string{"amd64", "arm64", "ppc64le"} {
 		if _, err := os.Stat(path + "-" + arch); err == nil {
