@@ -11,6 +11,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
 func rerunCommand(term *cmdutil.Terminal) *cobra.Command {
@@ -41,6 +42,9 @@ output folder of its own, which is empty unless --resume is given.`,
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) (err error) {
 		if o.IdempotencyKey = s.key; flags.Changed("experiment") {
 			o.Experiment = experiment
+		}
+		if err := spec.CheckImage(o.Image); err != nil && flags.Changed("image") {
+			return fmt.Errorf("--image %w", err)
 		}
 		if s.where.Config, err = term.ConfigFile(); err == nil {
 			err = s.packUpload()
