@@ -72,12 +72,13 @@ and notebook ID returns to it. Without one, Ctrl-C ends the job.`,
 	l := addLauncher(cmd, &follow.Printer{Terminal: term}, runFlags)
 	l.attend = func(ctx context.Context, term *cmdutil.Terminal, c *client.Client, job *client.Job) error {
 		err := interactive.Notebook(ctx, term, c, job, *port)
-		if l.where.Server == nil {
+		switch {
+		case l.where.Server == nil:
 			interactive.Kill(ctx, term, c, job)
 			term.Say("the notebooks are in %s", job.OutputDir)
-		} else if !job.State.Ended() {
+		case !job.State.Ended():
 			term.Say("%[1]s goes on; return with tfmesos notebook %[1]s, or free its GPUs with tfmesos kill %[1]s", job.ID)
-		} else {
+		default:
 			term.Say("to fetch the notebooks: tfmesos outputs %s DEST", job.ID)
 		}
 		return err

@@ -75,7 +75,7 @@ command, or else a shell, runs on your terminal, and run exits with its code.`,
 	launcher.addKeyFlag()
 	makeJob := launcher.addTerminalFlags(&o)
 
-	cmd.RunE = func(cmd *cobra.Command, words []string) error {
+	cmd.RunE = func(_ *cobra.Command, words []string) error {
 		made, err := makeJob(words)
 		if err != nil {
 			return err
