@@ -84,6 +84,8 @@ type Command struct {
 	Resizes  <-chan *pb.Terminal
 	// Signals has the names of those to send to the command, such as SIGINT.
 	Signals <-chan string
+	// Accepted is called once the executor has taken the request, before any input or output.
+	Accepted func()
 }
 
 // Exec returns once the command has ended and its output is written. The end of ctx hangs up on it. A read of Stdin may outlast the call.
@@ -103,6 +105,9 @@ func (c *Client) Exec(ctx context.Context, cmd Command) (*pb.Exit, error) {
 		return nil, err
 	}
 	defer channel.Close()
+	if cmd.Accepted != nil {
+		cmd.Accepted()
+	}
 
 	go func() {
 		if cmd.Stdin != nil {

@@ -68,10 +68,12 @@ func (l *link) attachOnce(ctx context.Context, screen terminal) error {
 		return err
 	}
 	defer through.Close()
-	if l.Say("attached to %s on %s", l.name(), l.current.Host); again || l.current.State == client.TaskRunning {
-		l.Say("press Enter for a prompt; what it wrote meanwhile is in tfmesos logs %s", l.job.ID)
+	accepted := func() {
+		if l.Say("attached to %s on %s", l.name(), l.current.Host); again || l.current.State == client.TaskRunning {
+			l.Say("press Enter for a prompt; what it wrote meanwhile is in tfmesos logs %s", l.job.ID)
+		}
 	}
-	switch exit, err := screen.exec(ctx, through, tunnel.Command{}); {
+	switch exit, err := screen.exec(ctx, through, tunnel.Command{Accepted: accepted}); {
 	case errors.Is(err, tunnel.ErrLost):
 		l.lost(ctx, err)
 		return nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -81,6 +82,7 @@ func (o *execOptions) run(ctx context.Context, l *link, args []string) error {
 	if o.terminal {
 		exit, err = newTerminal(l.Terminal, o.input).exec(ctx, through, command)
 	} else {
+		signal.Reset(syscall.SIGPIPE) // with no terminal to restore, it may end this process as it does any filter
 		exit, err = through.Exec(ctx, command)
 	}
 	if errors.Is(err, tunnel.ErrLost) {

@@ -1,6 +1,7 @@
 """Jupyter's settings for tfmesos notebook. They win over the image's own, which may ask for no token."""
 
 import atexit
+import logging
 import os
 import secrets
 import shutil
@@ -10,8 +11,24 @@ from traitlets.config import get_config  # type: ignore[import-not-found,unused-
 
 # This folder is not in the sandbox, which the agent serves. The token is in no log, job file or command line.
 private = Path(os.environ["JUPYTER_RUNTIME_DIR"])
+
+
+def hide_in_log(secret: str) -> None:
+    """Jupyter logs the URLs of some requests whole."""
+    make_record = logging.getLogRecordFactory()
+
+    def make_masked_record(*args: object, **options: object) -> logging.LogRecord:
+        record = make_record(*args, **options)
+        record.msg, record.args = record.getMessage().replace(secret, "[secret]"), None
+        return record
+
+    logging.setLogRecordFactory(make_masked_record)
+
+
 if not (private / "token").exists():  # Jupyter may read this file more than once
-    (private / "token").write_text(secrets.token_hex(24))
+    token = secrets.token_hex(24)
+    (private / "token").write_text(token)
+    hide_in_log(token)
     atexit.register(shutil.rmtree, private, ignore_errors=True)
 
 c = get_config()

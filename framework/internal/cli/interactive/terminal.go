@@ -76,19 +76,24 @@ func descriptor(stream any) (int, bool) {
 func (t terminal) exec(ctx context.Context, through *client.Tunnel, command tunnel.Command) (*pb.Exit, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if t.typed != nil {
-		if fd, isTerminal := descriptor(t.In); isTerminal {
-			before, err := term.MakeRaw(fd)
-			if err != nil {
-				return nil, err
-			}
-			defer term.Restore(fd, before) //nolint:errcheck // it fails only if the terminal has gone
+	restore, accepted := func() {}, command.Accepted
+	defer func() { restore() }()
+	command.Accepted = func() {
+		if accepted != nil {
+			accepted()
 		}
+		if fd, isTerminal := descriptor(t.In); isTerminal && t.typed != nil {
+			if before, err := term.MakeRaw(fd); err == nil { // either fails only if the terminal has gone
+				restore = func() { _ = term.Restore(fd, before) }
+			}
+		}
+	}
+	if t.typed != nil {
 		command.Stdin = &typing{ctx: ctx, typed: t.typed()}
 	}
 	command.Stdout, command.Resizes, command.Terminal = t.Screen.Out.Raw(), t.resizes(ctx), t.describe()
 	exit, err := through.Exec(ctx, command)
-	if _, isTerminal := descriptor(command.Stdout); isTerminal && (err != nil || exit.Reason != "") {
+	if _, isTerminal := descriptor(command.Stdout); isTerminal && (errors.Is(err, tunnel.ErrLost) || ctx.Err() != nil || exit.GetReason() != "") {
 		_, _ = io.WriteString(command.Stdout, leaveModes)
 	}
 	return exit, err
