@@ -163,6 +163,7 @@ func TestContainersOnNetworksOfTheirOwn(t *testing.T) {
 			assert.Equal(t, task.ID, askOverUDP(t, task.Endpoints[1].Address))
 			assert.Equal(t, task.IP+":9000", task.Endpoints[2].Address)
 			assert.NotEqual(t, hostIP, task.IP)
+			assert.Equal(t, task.ID, fetchPage(s.run("forward", "/named", "0:http").awaitOutput(`http://(\S+)/\n`)[1], "/"))
 			assert.Subset(t, strings.Fields(s.stdout("/named")), []string{
 				fmt.Sprint("PORT_HTTP=", task.Ports[0]), fmt.Sprint("PORT_80=", task.Ports[0]), "PORT1=21053", "PORT2=9000",
 			})

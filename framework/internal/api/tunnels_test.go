@@ -16,7 +16,7 @@ func TestATunnelIsForTheOwnerAndNoOtherSite(t *testing.T) {
 		ID: "run", Spec: job.Spec{ID: "/a", Owner: "ada", Roles: []job.Role{{Name: "worker", Instances: 1}}}, Result: &job.Result{State: job.Succeeded},
 		Tasks: []*job.Task{{Role: "worker", State: job.TaskFinished, Attempts: []*job.Attempt{{ID: "a.run-0-1", State: job.TaskFinished}}}},
 	}
-	s := serveUsers(t, &api.Server{Tunnels: relay.New("", nil)}, ended)
+	s := serveUsers(t, &api.Server{Tunnels: &relay.Relay{}}, ended)
 	s.expect(401, "nobody", line, "")
 	assert.Contains(t, s.expect(403, "bob", line, ""), "belongs to ada")
 	assert.Contains(t, s.expect(403, "ada-ro", line, ""), "read-only")

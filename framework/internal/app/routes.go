@@ -31,11 +31,10 @@ func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
 	config := a.config
 	server := &api.Server{
 		Control: a.control, Logs: &kept.Reader{Agents: a.mesos, RunOfTask: a.control.Records.RunOfTask}, AgentAccess: a.mesos.Reader.Agents.AgentAccess,
-
 		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
 		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
 	}
-	server.Tunnels = relay.New(a.artifacts.Self.Address, a.mesos.AskForTunnel)
+	server.Tunnels = &relay.Relay{AddressFor: a.artifacts.AddressFor, Ask: a.mesos.AskForTunnel}
 	a.artifacts.Handle("GET "+tunnel.Route, server.Tunnels)
 	if !config.Transient {
 		server.Mounts, server.Backup = a.monitors(stored.Runs), a.store.Backup

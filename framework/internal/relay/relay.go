@@ -31,17 +31,13 @@ const (
 
 // Relay is the handler that executors dial.
 type Relay struct {
-	address string
-	ask     func(context.Context, msg.TaskRef, *pb.Tunnel) error
+	// AddressFor returns where an executor reaches the handler, until ctx ends. Ask sends it a message, which may be lost.
+	AddressFor func(ctx context.Context, containerIP string) (string, error)
+	Ask        func(context.Context, msg.TaskRef, *pb.Tunnel) error
 
 	mu      sync.Mutex
 	waiting map[string]func(net.Conn) // by token
 	open    map[string]int            // by task
-}
-
-// New returns a relay that executors reach at the address. Ask sends one a message, which may be lost.
-func New(address string, ask func(context.Context, msg.TaskRef, *pb.Tunnel) error) *Relay {
-	return &Relay{address: address, ask: ask, waiting: map[string]func(net.Conn){}, open: map[string]int{}}
 }
 
 // Open returns a connection to an attempt's executor, which closes when ctx ends. The caller must have checked the user's right to it.
@@ -57,9 +53,13 @@ func (r *Relay) Open(ctx context.Context, attempt *job.Attempt) (net.Conn, error
 
 	asking, stop := context.WithTimeout(ctx, answerWithin)
 	defer stop()
+	address, err := r.AddressFor(asking, attempt.ContainerIP)
+	if err != nil {
+		return nil, refusal.Offline.Because("task %s has no way to the server from its network (%v); give the server an --advertise address that is not loopback", attempt.ID, err)
+	}
 	for {
-		fix := fmt.Sprintf("check that it can reach the server's --advertise address, %s, and see its log", r.address)
-		if err := r.ask(asking, msg.TaskRef{TaskID: attempt.ID, AgentID: attempt.AgentID}, &pb.Tunnel{Address: r.address, Token: token}); err != nil {
+		fix := fmt.Sprintf("check that it can reach the server's --advertise address, %s, and see its log", address)
+		if err := r.Ask(asking, msg.TaskRef{TaskID: attempt.ID, AgentID: attempt.AgentID}, &pb.Tunnel{Address: address, Token: token}); err != nil {
 			fix = fmt.Sprintf("it could not be asked to (%v)", err)
 		}
 		select {
@@ -76,6 +76,9 @@ func (r *Relay) Open(ctx context.Context, attempt *job.Attempt) (net.Conn, error
 func (r *Relay) expect(ctx context.Context, taskID, token string, answer chan<- net.Conn) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.open == nil {
+		r.waiting, r.open = map[string]func(net.Conn){}, map[string]int{}
+	}
 	if r.open[taskID] >= maxPerTask {
 		return refusal.Conflict.Because("task %s has %d sessions of exec and forward already; end one", taskID, maxPerTask)
 	}

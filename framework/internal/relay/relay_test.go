@@ -22,6 +22,8 @@ import (
 
 var running = &job.Attempt{ID: "task", Host: "gpu-1", State: job.TaskRunning}
 
+func address(context.Context, string) (string, error) { return "server:7", nil }
+
 func TestATokenOutlastsALostMessageAndIsGoodOnce(t *testing.T) {
 	var server *httptest.Server
 	dial := func(token string) (*websocket.Conn, error) {
@@ -29,7 +31,7 @@ func TestATokenOutlastsALostMessageAndIsGoodOnce(t *testing.T) {
 		return socket, err
 	}
 	lost := false
-	r := relay.New("", func(ctx context.Context, _ msg.TaskRef, asked *pb.Tunnel) error {
+	r := &relay.Relay{AddressFor: address, Ask: func(ctx context.Context, _ msg.TaskRef, asked *pb.Tunnel) error {
 		_, err := dial("guess")
 		assert.ErrorContains(t, err, "404")
 		if lost = !lost; lost {
@@ -41,7 +43,7 @@ func TestATokenOutlastsALostMessageAndIsGoodOnce(t *testing.T) {
 		_, err = dial(asked.Token)
 		assert.ErrorContains(t, err, "404")
 		return socket.Write(ctx, websocket.MessageBinary, []byte("here"))
-	})
+	}}
 	server = httptest.NewServer(r)
 	defer server.Close()
 
@@ -55,7 +57,7 @@ func TestATokenOutlastsALostMessageAndIsGoodOnce(t *testing.T) {
 func TestATaskThatDoesNotAnswerOrHasTooManyTunnels(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var failure error
-		r := relay.New("server:7", func(context.Context, msg.TaskRef, *pb.Tunnel) error { return failure })
+		r := &relay.Relay{AddressFor: address, Ask: func(context.Context, msg.TaskRef, *pb.Tunnel) error { return failure }}
 		ctx, hangUp := context.WithCancel(t.Context())
 		for range 32 {
 			_, err := r.Open(ctx, running)
