@@ -76,10 +76,10 @@ and notebook ID returns to it. Without one, Ctrl-C ends the job.`,
 		case l.where.Server == nil:
 			interactive.Kill(ctx, term, c, job)
 			term.Say("the notebooks are in %s", job.OutputDir)
-		case !job.State.Ended():
+		case job.State.Ended():
+			term.Say("any notebooks are in its results: see tfmesos outputs %s", job.ID)
+		case err == nil || cmd.Flags().NArg() == 0:
 			term.Say("%[1]s goes on; return with tfmesos notebook %[1]s, or free its GPUs with tfmesos kill %[1]s", job.ID)
-		default:
-			term.Say("to fetch the notebooks: tfmesos outputs %s DEST", job.ID)
 		}
 		return err
 	}
