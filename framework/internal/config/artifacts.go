@@ -1,6 +1,7 @@
 package config
 
 import (
+	"math"
 	"regexp"
 	"time"
 
@@ -31,8 +32,10 @@ func readArtifacts(v doc.Value, dir folder) (a Artifacts) {
 	if age := readKeepFor(fields.Get("keepFor")); age != nil {
 		a.KeepFor = *age
 	}
-	if every := readDuration(fields.Get("copyEvery")); every != nil {
-		a.CopyEvery = *every
+	if every, ok := fields.Get("copyEvery"), true; !every.Empty() {
+		if a.CopyEvery, ok = ParseAge(text(every)); !ok {
+			every.Refuse(every.Describe()+" is not a usable duration", `give a time with its unit, such as "2m"`)
+		}
 	}
 	a.CopyOutputs = fields.Get("copyOutputs").Bool(false)
 	return a
@@ -59,7 +62,7 @@ func readBytes(v doc.Value) int64 {
 		return 0
 	}
 	bytes, err := units.RAMInBytes(text(v))
-	if err != nil || bytes <= 0 && !v.Is("0") {
+	if err != nil || bytes <= 0 && !v.Is("0") || bytes == math.MaxInt64 {
 		v.Refuse(v.Describe()+" is not a usable size", `give bytes, a size such as "500GiB", or 0 for no limit`)
 	}
 	return bytes

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -30,20 +31,23 @@ func (c *Control) Catalog() *results.Catalog { return c.config.Results }
 // FindResults returns those of a job's latest run or of the one named, for their owner or an admin. The run may have been pruned.
 func (c *Control) FindResults(who auth.Identity, jobID, runID string) (found Results, err error) {
 	j, err := c.Records.Job(jobID, runID)
-	if err == nil {
+	var kept []results.Entry
+	if err != nil || runID != "" && runID != j.ID {
+		kept = c.config.Results.Select(func(e *results.Entry) bool { return e.Job == jobID && strings.HasPrefix(e.Run, runID) })
+	}
+	switch {
+	case len(kept) > 1 && runID != "":
+		return found, refusal.Invalid.Because("%d runs of job %s start with %q; give more of the id, from tfmesos outputs", len(kept), jobID, runID)
+	case err == nil:
 		found.Entry, found.Folder = c.config.Results.Of(j.OutputDir()), j.OutputDir()
 		found.Job, found.Run, found.Owner = jobID, j.ID, j.Spec().Owner
 		if j.Runs[0].Submission != j.ID {
 			found.Folder = j.Runs[0].OutputDir
 		}
-	} else {
-		pruned := c.config.Results.Select(func(e *results.Entry) bool { return e.Job == jobID && strings.HasPrefix(e.Run, runID) })
-		if len(pruned) == 0 {
-			return found, err
-		} else if len(pruned) > 1 && runID != "" {
-			return found, refusal.Invalid.Because("%d runs of job %s start with %q; give more of the id, from tfmesos outputs", len(pruned), jobID, runID)
-		}
-		found.Entry, found.Folder = pruned[0], pruned[0].Dir
+	case len(kept) > 0 && errors.Is(err, refusal.NotFound):
+		found.Entry, found.Folder = kept[0], kept[0].Dir
+	default:
+		return found, err
 	}
 	found.Retention = c.retention(found.Entry)
 	return found, who.CheckOwner(jobID, found.Owner)
@@ -136,18 +140,19 @@ func (c *Control) foldersRead(run *job.Run) (dirs []string) {
 			dirs = append(dirs, input.SubmissionDir())
 		}
 	}
-	if run.Resume.Pending() {
-		if from := c.Records.Run(run.Resume.Run); from != nil {
-			dirs = append(dirs, from.SubmissionDir())
+	within := func(dir string) {
+		for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
+			if job.IsOutputName(filepath.Base(dir)) {
+				dirs = append(dirs, dir)
+			}
 		}
+	}
+	if run.Resume.Pending() {
+		within(run.Resume.Dir)
 	}
 	for _, role := range run.Spec.Roles {
 		for i := 0; role.Container != nil && i < len(role.Container.Volumes); i++ {
-			for dir := role.Container.Volumes[i].HostPath; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
-				if job.IsOutputName(filepath.Base(dir)) {
-					dirs = append(dirs, dir)
-				}
-			}
+			within(role.Container.Volumes[i].HostPath)
 		}
 	}
 	return dirs

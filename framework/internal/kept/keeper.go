@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -21,6 +22,7 @@ const (
 	// Of a log, the end is kept: at most maxLog, and a tenth of what is free on the disk, or minLog if that is more.
 	maxLog, minLog, shareOfFree = 64 << 20, 64 << 10, 10
 	minCut                      = 128
+	timedSuffix                 = ".timed"
 	// forgottenAtOnce bounds the attempts that can have left the record since the last look.
 	forgottenAtOnce = 100
 	// agentAway is how long an agent that has not answered is left alone.
@@ -69,7 +71,12 @@ func (k *Keeper) Keep(ctx context.Context, j *view.Job, ended []Ended) error {
 		var first error
 		sizes := logSizes{}
 		for _, stream := range client.Streams {
-			if size, err := k.keepLog(ctx, folder, pendingName(run, task, a.Number, stream), a, stream); err == nil {
+			// A timed log comes after its plain one, and is missing or empty if that is.
+			if plain := client.Stream(strings.TrimSuffix(string(stream), timedSuffix)); plain != stream && sizes[plain].OnAgent == 0 {
+				if size, found := sizes[plain]; found {
+					sizes[stream] = size
+				}
+			} else if size, err := k.keepLog(ctx, folder, pendingName(run, task, a.Number, stream), a, stream); err == nil {
 				sizes[stream] = size
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				first = cmp.Or(first, err)

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -101,7 +100,7 @@ func (f *Folder) takeAll(from *os.File) error {
 	slices.Sort(names) // so that an experiment's last run comes last
 	for _, name := range names {
 		as, _, _ := strings.Cut(name, retryMark)
-		if ext := filepath.Ext(as); as[0] == '.' || ext == filepath.Ext(string(client.StdoutTimed)) { // only the API reads these
+		if strings.HasPrefix(as, ".") || strings.HasSuffix(as, timedSuffix) { // only the API reads these
 			continue
 		}
 		_ = os.Lchown(filepath.Join(from.Name(), name), f.uid, f.gid) // only root can give it away

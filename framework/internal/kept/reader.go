@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -30,7 +31,7 @@ type Reader struct {
 
 // ReadLog implements Logs.
 func (r *Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string, offset, length int64) (data []byte, next int64, err error) {
-	err = r.read(ctx, sandbox, stream, func(ctx context.Context) (err error) {
+	err = r.read(ctx, sandbox, stream, offset, func(ctx context.Context) (err error) {
 		data, next, err = r.Agents.ReadLog(ctx, sandbox, stream, offset, length)
 		return err
 	}, func(log logCopy) (err error) {
@@ -44,7 +45,7 @@ func (r *Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string
 
 // TailOffset implements Logs.
 func (r *Reader) TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (offset int64, err error) {
-	err = r.read(ctx, sandbox, stream, func(ctx context.Context) (err error) {
+	err = r.read(ctx, sandbox, stream, math.MaxInt64, func(ctx context.Context) (err error) {
 		offset, err = r.Agents.TailOffset(ctx, sandbox, stream, lines)
 		return err
 	}, func(log logCopy) (err error) {
@@ -54,13 +55,16 @@ func (r *Reader) TailOffset(ctx context.Context, sandbox msg.Sandbox, stream str
 	return offset, err
 }
 
-func (r *Reader) read(ctx context.Context, sandbox msg.Sandbox, stream string, fromAgent func(context.Context) error, fromCopy func(logCopy) error) error {
+// read asks the agent only for what a copy may lack: a start that was cut off, or something after its end.
+func (r *Reader) read(ctx context.Context, sandbox msg.Sandbox, stream string, offset int64,
+	fromAgent func(context.Context) error, fromCopy func(logCopy) error,
+) error {
 	log, found := openCopy(r.RunOfTask(sandbox.ExecutorID), sandbox.ExecutorID, client.Stream(stream))
 	if !found {
 		return fromAgent(ctx)
 	}
 	defer log.Close()
-	if at, failed := r.failedAt.Load(sandbox.AgentURL); log.complete || failed && time.Since(at.(time.Time)) < agentAway {
+	if at, failed := r.failedAt.Load(sandbox.AgentURL); log.uncut && offset < log.start+log.size || failed && time.Since(at.(time.Time)) < agentAway {
 		return fromCopy(log)
 	}
 	limited, cancel := context.WithTimeout(ctx, agentPatience)
@@ -78,8 +82,7 @@ func (r *Reader) read(ctx context.Context, sandbox msg.Sandbox, stream string, f
 type logCopy struct {
 	*os.File
 	start, size int64
-	// complete is set if the agent can have no more than this.
-	complete bool
+	uncut       bool
 }
 
 func openCopy(run *job.Run, attemptID string, stream client.Stream) (log logCopy, found bool) {
@@ -123,8 +126,7 @@ func openCopyOf(run *job.Run, task *job.Task, a *job.Attempt, stream client.Stre
 	}
 	log.size = info.Size()
 	log.start = max(0, sizes[stream].OnAgent-log.size)
-	// Only an executor that has reported an exit code has seen all of the output.
-	log.complete = sizes != nil && !sizes[stream].Cut && a.ExitCode != nil
+	log.uncut = sizes != nil && !sizes[stream].Cut
 	return log, true
 }
 
