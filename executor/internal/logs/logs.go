@@ -69,9 +69,13 @@ func (l *Log) Write(p []byte) (int, error) {
 
 func (l *Log) hold(p []byte) {
 	l.pending += int64(len(p))
-	if l.held = append(l.held, end(p, l.limits.Tail)...); len(l.held) > 2*l.limits.Tail {
-		l.held = append(l.held[:0], end(l.held, l.limits.Tail)...)
+	if l.held == nil { // growing to this size would take several times as much
+		l.held = make([]byte, 0, l.limits.Tail*3/2)
 	}
+	if p = end(p, l.limits.Tail); len(l.held)+len(p) > cap(l.held) {
+		l.held = append(l.held[:0], end(l.held, l.limits.Tail-len(p))...)
+	}
+	l.held = append(l.held, p...)
 	if l.fullSince.IsZero() {
 		l.fullSince = time.Now()
 	}
