@@ -46,6 +46,8 @@ GPU, in the image of the first job, until Ctrl-C.`,
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if *port < 0 || *port > math.MaxUint16 {
 			return fmt.Errorf("--port is %d; give 1 to %d", *port, math.MaxUint16)
+		} else if o.mem <= 0 {
+			return fmt.Errorf("--mem is %d; give MiB, such as 2048", o.mem)
 		} else if *run != "" && (len(ids) > 1 || strings.Contains(ids[0], "@")) {
 			return errors.New("--run is for one job; name each job's run as ID@RUN")
 		}

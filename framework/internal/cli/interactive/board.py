@@ -7,7 +7,7 @@ import sys
 import time
 
 try:
-    from tensorboard import program  # type: ignore[import-untyped,import-not-found,unused-ignore]
+    import tensorboard.program  # type: ignore[import-untyped,import-not-found,unused-ignore]
 except ImportError as error:
     sys.exit(f"The task cannot import TensorBoard ({error}); give tfmesos board an --image that has it.")
 
@@ -19,7 +19,7 @@ if os.lstat(folder).st_uid != os.geteuid():
     sys.exit(f"{folder} belongs to another account; run tfmesos board again.")
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 try:
-    board = program.TensorBoard()
+    board = tensorboard.program.TensorBoard()
     board.configure(
         logdir=folder,
         host="127.0.0.1",

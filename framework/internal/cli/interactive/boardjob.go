@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	_ "embed" // for the board's program
 	"encoding/json"
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -14,7 +15,11 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 )
 
-const boardPort = "tensorboard"
+const (
+	boardPort = "tensorboard"
+	// boardFile is what messages call the job file.
+	boardFile = "the board's job"
+)
 
 //go:embed board.py
 var boardProgram string
@@ -70,7 +75,10 @@ func (o boardOptions) submit(ctx context.Context, c *client.Client, like client.
 			options.Upload = definition.Run.Upload
 		}
 	}
-	list, err := c.SubmitWith(ctx, "the board's job", o.file(has), options)
+	list, err := c.SubmitWith(ctx, boardFile, o.file(has), options)
+	if refused, ok := errors.AsType[*client.Error](err); ok {
+		refused.Message = strings.NewReplacer(boardFile+":1: tfmesos.timeout", "--timeout", boardFile+":1: mem", "--mem", "query: image", "--image").Replace(refused.Message)
+	}
 	if err != nil {
 		return client.Job{}, err
 	}
