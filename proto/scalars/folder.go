@@ -84,7 +84,7 @@ func (l Local) Read(_ context.Context, name string, offset, length int64) ([]byt
 
 // A Finder searches one output folder, again and again, for files with metrics.
 type Finder struct {
-	// All also enters the folders that tfmesos makes: those of instances, and kept working folders.
+	// All also enters the folders of instances, and kept working folders.
 	All bool
 
 	files []string
@@ -104,6 +104,7 @@ func (f *Finder) Find(ctx context.Context, folder Folder) ([]string, error) {
 		dir := dirs[i]
 		err := folder.List(ctx, dir, func(name string, isDir bool) {
 			switch {
+			case isDir && dir == "." && name == "tfmesos-set-aside":
 			case isDir && dir == "." && !f.All && (name == "tfmesos-work" || strings.HasPrefix(name, "instance-")):
 			case isDir && len(dirs) < maxFolders && strings.Count(dir, "/")+1 < maxLevels:
 				dirs = append(dirs, path.Join(dir, name))

@@ -134,3 +134,16 @@ func TestABoardGetsOnlyWhatItLacksOfEventFiles(t *testing.T) {
 	assert.True(t, text.String()+"more" == refresh())
 	assert.Equal(t, len("more"), agent.read)
 }
+
+func TestAMemberWhoseFileWasSetAsideHasItsOwnSeries(t *testing.T) {
+	run, agent, _ := running(t, 2)
+	run.Spec.Gang, run.CopyOutputs, run.Tasks[1].Last().Number = true, false, 1
+	add(t, run.OutputDir, "metrics.jsonl", `{"loss": 0}`)
+	add(t, run.OutputDir, job.SetAsideDir+"/worker-1.1/metrics.jsonl", `{"loss": 1}`)
+	var reader Reader
+	for i := range run.Tasks {
+		list, err := reader.Series(t.Context(), agent.sandboxes, run, run.Tasks[i:i+1], "loss", client.MaxPoints)
+		require.NoError(t, err)
+		assert.Equal(t, []client.Point{{Value: float64(i)}}, list.Series["loss"].Points)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -67,6 +68,10 @@ func (r *Reader) Series(ctx context.Context, sandboxes Sandboxes, run *job.Run, 
 			if dir != "" && hasFiles(ctx, under{folder, dir}) { // or else they have moved up
 				folder = under{folder, dir}
 			}
+			aside := under{folder, path.Join(job.SetAsideDir, fmt.Sprintf("%s-%d.%d", task.Role, task.Index, a.Number))}
+			if _, _, err := aside.Read(ctx, scalars.LinesFile, 0, 0); err == nil {
+				folder = withLines{folder, aside}
+			}
 			key := fmt.Sprintf("%s %s %s %q", run.ID, taskID, dir, names)
 			at := r.take(key, names)
 			defer r.put(key, at)
@@ -83,6 +88,19 @@ func (r *Reader) Series(ctx context.Context, sandboxes Sandboxes, run *job.Run, 
 		}
 	}
 	return list, nil
+}
+
+// withLines has a task's own metrics.jsonl, which was set aside since another task has one too.
+type withLines struct {
+	scalars.Folder
+	aside scalars.Folder
+}
+
+func (w withLines) Read(ctx context.Context, name string, offset, length int64) ([]byte, int64, error) {
+	if name == scalars.LinesFile {
+		return w.aside.Read(ctx, name, offset, length)
+	}
+	return w.Folder.Read(ctx, name, offset, length)
 }
 
 func hasFiles(ctx context.Context, folder scalars.Folder) bool {
