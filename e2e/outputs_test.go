@@ -34,7 +34,7 @@ func (s *server) loseSandboxes() {
 func TestResultsOutliveTheirSandboxAndTheirRecord(t *testing.T) {
 	t.Parallel()
 	on(t, []string{onProcesses, onMesos}, agentGPUs{}, func(t *testing.T, c *cluster) {
-		s := c.serve()
+		s := c.copying().serve()
 		ada, bob := s.user("ada"), s.user("bob")
 		train := c.unchecked("/train", `echo one; echo two; echo three; cd "$TFMESOS_OUTPUT_DIR"; mkdir ckpt; echo model$N >ckpt/3; ln -s ckpt/3 latest`).
 			with("tfmesos.sweep", app{"N": []int{0, 1}})
