@@ -47,6 +47,7 @@ bench:
 	go run ./framework/internal/bench -trace '$(TRACE)' $(BENCH)
 	$(if $(MESOS_BIN),MESOS_BIN='$(abspath $(MESOS_BIN))') TFMESOS_TEST_PYTHON=$$(scripts/tensorflow.sh) \
 		go test ./e2e -run '^$$' -bench 'SubmitToFinished|Turnaround|Check|ShortTasks' -benchtime 9x -v
+	go test ./e2e -run '^$$' -bench 'WaitingFor|FollowingOne' -benchtime 1x
 	$(if $(MESOS_BIN),MESOS_BIN='$(abspath $(MESOS_BIN))') go test ./e2e -run '^$$' -bench Outputs -benchtime 1x -timeout 30m -v
 
 e2e-mesos:

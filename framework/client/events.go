@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"mime"
 	"net/http"
@@ -24,6 +25,8 @@ const (
 	// Heartbeat is the longest time for which a stream of events is silent.
 	Heartbeat = 10 * time.Second
 
+	// patience is how long a stream may be silent before it counts as broken.
+	patience       = 3 * Heartbeat
 	reconnectPause = 300 * time.Millisecond
 )
 
@@ -115,7 +118,6 @@ func (c *Client) Events(ctx context.Context, request EventRequest) iter.Seq2[Eve
 
 // readEvents reads one connection, and moves the client's cursor.
 func (c *Client) readEvents(ctx context.Context, request EventRequest, yield func(Event) bool) error {
-	const patience = 3 * Heartbeat
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing has come for %s", patience)) })
@@ -129,11 +131,7 @@ func (c *Client) readEvents(ctx context.Context, request EventRequest, yield fun
 	if kind, _, _ := mime.ParseMediaType(res.Header.Get("Content-Type")); kind != EventsType {
 		return c.foreign(res)
 	}
-	lines := bufio.NewReader(readerFunc(func(p []byte) (int, error) {
-		silence.Reset(patience)
-		defer silence.Stop()
-		return res.Body.Read(p)
-	}))
+	lines := bufio.NewReader(watchedReader{res.Body, silence})
 	var event Event
 	for {
 		line, err := lines.ReadBytes('\n')
@@ -178,9 +176,17 @@ func (c *Client) openEvents(ctx context.Context, request EventRequest) (*http.Re
 	return c.open(ctx, http.MethodPost, "/v1/events", nil, "application/json", body)
 }
 
-type readerFunc func([]byte) (int, error)
+// watchedReader runs a timer only while it waits, since its caller may take any time over an event.
+type watchedReader struct {
+	from    io.Reader
+	silence *time.Timer
+}
 
-func (read readerFunc) Read(p []byte) (int, error) { return read(p) }
+func (r watchedReader) Read(p []byte) (int, error) {
+	r.silence.Reset(patience)
+	defer r.silence.Stop()
+	return r.from.Read(p)
+}
 
 func (e *Event) decode(data []byte) error {
 	switch e.Kind {

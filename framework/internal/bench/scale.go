@@ -88,7 +88,7 @@ func readEvents(ctx context.Context, api *client.Client) (stop func(), err error
 	if err != nil {
 		return nil, err
 	}
-	res, err := http.DefaultClient.Do(request)
+	res, err := http.DefaultClient.Do(request) //nolint:bodyclose // stop does
 	if err != nil {
 		return nil, err
 	}

@@ -158,9 +158,10 @@ func (c *collector) addRun(run *job.Run) {
 	}
 	own, latest := c.records.submissions[run.Submission], c.records.latest[run.Spec.ID]
 	for _, ref := range refs {
-		if ref == "" || ref == run.Submission {
+		switch ref {
+		case "", run.Submission:
 			c.add(own, run)
-		} else if ref == run.ID {
+		case run.ID:
 			c.add(c.find(run.Spec.ID, ref), run)
 		}
 		// A service shows the tasks that it is replacing. And whoever follows an id hears last of its latest run.
