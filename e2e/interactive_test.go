@@ -146,7 +146,7 @@ func TestRunOnATerminal(t *testing.T) {
 		left.answer("echo rea''dy\r", "ready")
 		require.NoError(t, left.cmd.Process.Signal(syscall.SIGHUP))
 		assert.Equal(t, 130, left.exitCode())
-		s.result("/shell", client.Killed)
+		assert.NotEqual(t, "SIGKILL", s.result("/shell", client.Killed).Tasks[0].Signal, "an idle shell needs no grace period")
 		assert.Empty(t, s.holders())
 	})
 }

@@ -24,6 +24,7 @@ var shells = []string{"sh", "ash", "bash", "busybox", "csh", "dash", "fish", "ks
 //   - A program's own children, such as data loaders, get it only when that program has gone. Stopping them is its business.
 //   - The children of a shell, or of a program that ignores SIGTERM, get it with their parent.
 //   - The reader of a pipe, such as tee, gets it only after the writers, unless it has a handler.
+//   - The shell of a terminal ignores it, and so gets SIGHUP once its children have gone.
 //
 // A job's own stop signal takes the place of SIGTERM, but for a process that ignores it, as a shell's background jobs do SIGINT.
 type terminator struct {
@@ -66,6 +67,9 @@ func (t *terminator) round(all []procfs.ProcStat) {
 	for i := 0; i < len(queue); i++ {
 		p := queue[i]
 		if _, done := t.signalled[idOf(p)]; done {
+			if p.Session == p.PID && p.TTY != 0 && len(children[p.PID]) == 0 && slices.Contains(shells, programOf(p.PID)) {
+				_ = syscall.Kill(p.PID, syscall.SIGHUP) // it may just have exited
+			}
 			continue
 		}
 		if t.spares(p, written) {

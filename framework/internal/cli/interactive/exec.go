@@ -86,7 +86,7 @@ func (o *execOptions) run(ctx context.Context, l *link, args []string) error {
 		exit, err = through.Exec(ctx, command)
 	}
 	if errors.Is(err, tunnel.ErrLost) {
-		return cmdutil.FromServer(fmt.Errorf("%w\nthat ends the command, but not the task: see tfmesos status %s", err, l.job.ID))
+		return cmdutil.FromServer(fmt.Errorf("%w\nthe command is stopped, and a task that still runs goes on: see tfmesos status %s", err, l.job.ID))
 	} else if err != nil {
 		return err
 	}
