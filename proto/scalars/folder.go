@@ -121,6 +121,6 @@ func (f *Finder) Find(ctx context.Context, folder Folder) ([]string, error) {
 	}
 	// An event file's name starts with the time of its making.
 	slices.SortFunc(events, func(a, b string) int { return cmp.Or(cmp.Compare(path.Base(a), path.Base(b)), cmp.Compare(a, b)) })
-	f.files, f.next = append(lines, events...), time.Now().Add(min(50*time.Since(start), 10*time.Second))
+	f.files, f.next = slices.Concat(lines, events), time.Now().Add(min(50*time.Since(start), 10*time.Second))
 	return f.files, nil
 }

@@ -44,11 +44,12 @@ GPU, in the image of the first job, until Ctrl-C.`,
 	cmd.Flags().IntVar(&o.mem, "mem", 2048, "memory for TensorBoard, in `MIB`")
 	cmd.Flags().StringVar(&o.timeout, "timeout", "12h", "end it after this `DURATION`")
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
-		if *port < 0 || *port > math.MaxUint16 {
+		switch {
+		case *port < 0 || *port > math.MaxUint16:
 			return fmt.Errorf("--port is %d; give 1 to %d", *port, math.MaxUint16)
-		} else if o.mem <= 0 {
+		case o.mem <= 0:
 			return fmt.Errorf("--mem is %d; give MiB, such as 2048", o.mem)
-		} else if *run != "" && (len(ids) > 1 || strings.Contains(ids[0], "@")) {
+		case *run != "" && (len(ids) > 1 || strings.Contains(ids[0], "@")):
 			return errors.New("--run is for one job; name each job's run as ID@RUN")
 		}
 		var refs []client.JobRef
