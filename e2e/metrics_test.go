@@ -35,6 +35,13 @@ func TestLoggedMetricsRankASweepWhileItRunsAndAfterItsEnd(t *testing.T) {
 		assert.Regexp(t, `BEST +min:loss +loss +step .*\n1 +running +1 +1 +9 +2 .*\n0 +running +2 +2 +8 +2 `, ranked())
 		assert.Equal(t, []client.Point{{Step: 1, Value: 1.0}, {Step: 2, Value: 9.0}}, series())
 
+		if c.kind == onMesos { // where tasks outlive the server
+			s.stop(syscall.SIGKILL)
+			s.restart()
+			s.awaitJob("/s", "to have its metrics again", func(job client.Job) bool { return job.Experiments[1].Metrics["loss"] == 9.0 })
+			assert.Len(t, series(), 2)
+		}
+
 		s.run("kill", "/s").expect(0)
 		s.result("/s", client.Killed)
 		s.stop(syscall.SIGTERM)
