@@ -101,17 +101,21 @@ func TestATaskThatIsCutOffWhileItSavesResumesFromTheCheckpointBefore(t *testing.
 func TestARunWhoseOutputsVanishBeforeTheCopyFails(t *testing.T) {
 	on(t, []string{onMesos}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.copying().serve()
-		s.submit(c.app("/train", `until [ -e "$SIGNALS/go" ]; do sleep 0.05; done; echo model > "$TFMESOS_OUTPUT_DIR/model"`, 0).
-			with("container", nil).with("env.SIGNALS", c.dir))
-		id := s.awaitRunning("/train").Tasks[0].ID
+		const wait = `until [ -e "$SIGNALS/go" ]; do sleep 0.05; done; `
+		s.submit(c.app("/train", wait+`echo model > "$TFMESOS_OUTPUT_DIR/model"`, 0).with("container", nil).with("env.SIGNALS", c.dir),
+			c.app("/no-outputs", wait, 0).with("container", nil).with("env.SIGNALS", c.dir))
+		ids := []string{s.awaitRunning("/train").Tasks[0].ID, s.awaitRunning("/no-outputs").Tasks[0].ID}
 		s.stop(syscall.SIGKILL)
 		release(t, c.dir)
-		c.mesos.agents[0].awaitOutput(`Executor '` + id + `' of framework \S+ exited`)
-		sandboxes, _ := filepath.Glob(filepath.Join(c.mesos.dir, "*/slaves/*/frameworks/*/executors", id))
-		require.Len(t, sandboxes, 1)
-		require.NoError(t, os.RemoveAll(sandboxes[0]))
+		for _, id := range ids {
+			c.mesos.agents[0].awaitOutput(`Executor '` + id + `' of framework \S+ exited`)
+			sandboxes, _ := filepath.Glob(filepath.Join(c.mesos.dir, "*/slaves/*/frameworks/*/executors", id))
+			require.Len(t, sandboxes, 1)
+			require.NoError(t, os.RemoveAll(sandboxes[0]))
+		}
 
 		s.restart()
+		s.result("/no-outputs", client.Succeeded)
 		job := s.result("/train", client.Failed)
 		assert.Equal(t, "its outputs could not all be copied from localhost: the agent no longer has them", job.Reason)
 		assert.EqualValues(t, "results-lost", job.Tasks[0].Cause)

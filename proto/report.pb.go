@@ -419,7 +419,9 @@ type Outcome struct {
 	// What the user should know even if the task succeeded, such as a child that was killed for memory.
 	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The folder that has what the command made or changed in its working folder. Empty if there was nothing.
-	KeptDir       string `protobuf:"bytes,10,opt,name=kept_dir,json=keptDir,proto3" json:"kept_dir,omitempty"`
+	KeptDir string `protobuf:"bytes,10,opt,name=kept_dir,json=keptDir,proto3" json:"kept_dir,omitempty"`
+	// The output folder in the sandbox has been empty throughout, so the server has nothing to copy.
+	NoOutputs     bool `protobuf:"varint,11,opt,name=no_outputs,json=noOutputs,proto3" json:"no_outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +526,13 @@ func (x *Outcome) GetKeptDir() string {
 	return ""
 }
 
+func (x *Outcome) GetNoOutputs() bool {
+	if x != nil {
+		return x.NoOutputs
+	}
+	return false
+}
+
 var File_proto_report_proto protoreflect.FileDescriptor
 
 const file_proto_report_proto_rawDesc = "" +
@@ -559,7 +568,7 @@ const file_proto_report_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12 \n" +
-	"\vdescription\x18\x04 \x01(\tR\vdescription\"\xc2\x02\n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\"\xe1\x02\n" +
 	"\aOutcome\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12 \n" +
@@ -572,7 +581,9 @@ const file_proto_report_proto_rawDesc = "" +
 	"\x0erelayed_stderr\x18\b \x01(\x03R\rrelayedStderr\x12\x1a\n" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x19\n" +
 	"\bkept_dir\x18\n" +
-	" \x01(\tR\akeptDirB\f\n" +
+	" \x01(\tR\akeptDir\x12\x1d\n" +
+	"\n" +
+	"no_outputs\x18\v \x01(\bR\tnoOutputsB\f\n" +
 	"\n" +
 	"_exit_codeB,Z*github.com/tfmesos/tfmesos/proto;tfmesospbb\x06proto3"
 

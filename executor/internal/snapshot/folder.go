@@ -30,6 +30,8 @@ type Folder struct {
 	number          int64
 	// openSince has the files that are open for writing, and heldSince the folders that snapshots have left out.
 	openSince, heldSince since
+	// used says that some listing has found an entry, or has failed.
+	used bool
 }
 
 // New takes what the folder has now as known to the server. The sandbox's path must have no link in it.
@@ -60,8 +62,13 @@ func (f *Folder) list() (entries []*pb.IndexEntry, first error) {
 		}
 		return nil
 	})
-	return entries, cmp.Or(err, first)
+	err = cmp.Or(err, first)
+	f.used = f.used || len(entries) > 0 || err != nil
+	return entries, err
 }
+
+// Unused reports whether the folder was empty at the start, in each snapshot, and at Finish.
+func (f *Folder) Unused() bool { return !f.used }
 
 func (f *Folder) entryOf(path string, info fs.FileInfo) *pb.IndexEntry {
 	entry := &pb.IndexEntry{Path: []byte(strings.TrimPrefix(path, f.dir+"/")), Mode: uint32(info.Mode())}

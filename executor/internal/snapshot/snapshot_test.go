@@ -95,6 +95,19 @@ func TestASnapshotHasWhatTheServerLacks(t *testing.T) {
 	})
 }
 
+func TestAFolderThatWasEmptiedIsNotUnused(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.snapshot()
+		require.NoError(t, f.Finish(nil))
+		assert.True(t, f.Unused())
+
+		f.write(files{"a": "1"})
+		f.snapshot()
+		require.NoError(t, errors.Join(os.Remove(filepath.Join(f.dir, "a")), f.Finish(nil)))
+		assert.False(t, f.Unused(), "the server has a file to remove")
+	})
+}
+
 func TestASnapshotWaitsForTheRestOfACheckpoint(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		f.write(files{"data": "1"})

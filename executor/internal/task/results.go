@@ -93,6 +93,8 @@ func (t *Task) collect(work *results.WorkDir, outcome *pb.Outcome) {
 	if t.launch.Copy != nil { // the server merges an instance's files
 		if err := t.copied.folder.Finish(t.copied.watch.CutOff(int(outcome.GetExitCode()))); err != nil {
 			t.host.Log.Printf("cannot list the output folder for the server, which will look for itself (%v)", err)
+		} else {
+			outcome.NoOutputs = t.copied.folder.Unused()
 		}
 	} else if t.launch.Results.GetInstanceDir() != "" && outcome.Cause == "" {
 		merged, err := results.Merge(t.overtime, t.outputDir(), metrics.FileName, time.Unix(0, t.launch.Results.SubmittedAt), progress)

@@ -179,6 +179,8 @@ type Outcome struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// KeptDir is where the files are that the command made or changed in its working folder, if it did any.
 	KeptDir string `json:"keptDir,omitempty"`
+	// NoOutputs says that the task has left nothing to copy from its sandbox.
+	NoOutputs bool `json:"-"`
 	// Relayed is the output that may still have been on its way to the sandbox. It matters only for moments.
 	Relayed LogSizes `json:"-"`
 }

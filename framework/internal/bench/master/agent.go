@@ -102,7 +102,7 @@ func newTask(on *agent, info *mesos.TaskInfo) *task {
 func (t *task) report() []byte {
 	report := &tfmesospb.Report{}
 	if t.state == mesos.TASK_FINISHED {
-		report.Outcome = &tfmesospb.Outcome{ExitCode: new(int32(0))}
+		report.Outcome = &tfmesospb.Outcome{ExitCode: new(int32(0)), NoOutputs: true}
 	}
 	if t.state == mesos.TASK_FINISHED && t.system { // The scheduler reads the part that it asked for.
 		report.ExecutorPath, report.Discovery = tfmesospb.PackagedExecutors()[0], &tfmesospb.Discovery{}

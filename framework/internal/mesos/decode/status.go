@@ -117,7 +117,7 @@ func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
 func readOutcome(message *tfmesospb.Outcome) job.Outcome {
 	outcome := job.Outcome{Cause: cause.Code(message.Cause), Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
 	outcome.Relayed = job.LogSizes{Stdout: message.RelayedStdout, Stderr: message.RelayedStderr}
-	outcome.Warnings, outcome.KeptDir = message.Warnings, message.KeptDir
+	outcome.Warnings, outcome.KeptDir, outcome.NoOutputs = message.Warnings, message.KeptDir, message.NoOutputs
 	if message.ExitCode != nil {
 		outcome.ExitCode = new(int(*message.ExitCode))
 	}
