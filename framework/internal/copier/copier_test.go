@@ -309,6 +309,19 @@ func TestTheChiefsFilesPrevailAndNoMembersAreLost(t *testing.T) {
 	}, f.stored())
 }
 
+func TestTwoMembersFilesOfOneSizeAndTimeAreBothKept(t *testing.T) {
+	for first, want := range []files{{"f": "0", "tfmesos-set-aside/worker-1.1/f": "1"}, {"f": "0", "tfmesos-set-aside/before-worker-0.1/f": "1"}} {
+		f := newFixture(t, true, 2)
+		members := []*task{f.launch(0), f.launch(1)}
+		for _, i := range []int{first, 1 - first} {
+			f.clock = 1e18
+			f.write(members[i], files{"f": fmt.Sprint(i)})
+			f.end(members[i], job.TaskFinished, f.index(members[i]))
+		}
+		assert.Equal(t, want, f.stored())
+	}
+}
+
 func TestInstancesGetOnlyTheirOwnFilesAndMoveThemUp(t *testing.T) {
 	f := newFixture(t, false, 3)
 	failed := f.launch(2)

@@ -154,8 +154,14 @@ func (p *pass) owns(output *os.Root, name string) bool {
 func (p *pass) planChange(output *os.Root, next *plan, c *change) {
 	s := step{Path: c.path, Position: c.position, IsDir: c.Mode.IsDir()}
 	there, err := versionAt(output, c.path)
+	free := err != nil || p.owns(output, c.path)
+	if !free && c.Mode.IsRegular() && there.same(c.version) {
+		// A gang's members often write within one tick of the clock. Another time keeps the two files apart from now on.
+		c.Modified += int64(time.Microsecond)
+		_ = os.Chtimes(p.incoming(c.position), time.Time{}, time.Unix(0, c.Modified)) // moving it meets any error
+	}
 	switch {
-	case err != nil, p.owns(output, c.path):
+	case free:
 	case there.same(c.version):
 		next.Ledger.Files[c.path] = c.version
 		return
