@@ -56,7 +56,7 @@ func (s *Server) refreshBoard(r *http.Request) (none client.Board, _ error) {
 func (s *Server) feed(ctx context.Context, attempt *job.Attempt, jobs []*view.Job) (board client.Board, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
 	defer cancel()
-	conn, err := s.Tunnels.Open(ctx, attempt)
+	conn, err := s.reach(ctx, attempt)
 	if err != nil {
 		return board, err
 	}

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"cmp"
+	"context"
+	"net"
 	"net/http"
 	"strings"
 
@@ -30,7 +33,7 @@ func (s *Server) openTunnel(w http.ResponseWriter, r *http.Request) error {
 		return failure(http.StatusUpgradeRequired, "this route is a WebSocket; have any proxy in front of the server pass on the headers Upgrade and Connection")
 	}
 
-	task, err := s.Tunnels.Open(r.Context(), attempt)
+	task, err := s.reach(r.Context(), attempt)
 	if err != nil {
 		return err
 	}
@@ -39,6 +42,11 @@ func (s *Server) openTunnel(w http.ResponseWriter, r *http.Request) error {
 		relay.Join(user, task, func() bool { return s.Keyring.Required() && s.Keyring.Identify(token(r)).Role != who.Role })
 	}
 	return nil
+}
+
+// reach returns a connection to the attempt's executor, which closes when ctx ends.
+func (s *Server) reach(ctx context.Context, attempt *job.Attempt) (net.Conn, error) {
+	return s.Tunnels.Open(ctx, func() *job.Attempt { return cmp.Or(s.attempt(attempt.ID), attempt) })
 }
 
 func (s *Server) attempt(id string) *job.Attempt {

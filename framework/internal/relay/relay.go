@@ -41,9 +41,11 @@ type Relay struct {
 }
 
 // Open returns a connection to an attempt's executor, which closes when ctx ends. The caller must have checked the user's right to it.
-func (r *Relay) Open(ctx context.Context, attempt *job.Attempt) (net.Conn, error) {
-	if attempt.State != job.TaskStarting && attempt.State != job.TaskRunning {
-		return nil, refusal.Conflict.Because("task %s is not running: it is %s", attempt.ID, attempt.State)
+// It gives up as soon as the attempt's latest record shows that it is not running.
+func (r *Relay) Open(ctx context.Context, latest func() *job.Attempt) (net.Conn, error) {
+	attempt := latest()
+	if err := checkRunning(attempt); err != nil {
+		return nil, err
 	}
 	token, answer := rand.Text(), make(chan net.Conn, 1)
 	if err := r.expect(ctx, attempt.ID, token, answer); err != nil {
@@ -66,10 +68,20 @@ func (r *Relay) Open(ctx context.Context, attempt *job.Attempt) (net.Conn, error
 		case conn := <-answer:
 			return conn, nil
 		case <-time.After(askEvery):
+			if err := checkRunning(latest()); err != nil {
+				return nil, err
+			}
 		case <-asking.Done():
 			return nil, refusal.Offline.Because("task %s on %s did not connect to the server within %v; %s", attempt.ID, attempt.Host, answerWithin, fix)
 		}
 	}
+}
+
+func checkRunning(attempt *job.Attempt) error {
+	if attempt.State != job.TaskStarting && attempt.State != job.TaskRunning {
+		return refusal.Conflict.Because("task %s is not running: it is %s", attempt.ID, attempt.State)
+	}
+	return nil
 }
 
 // expect makes the token good for one connection, and counts a tunnel of the task until ctx ends.

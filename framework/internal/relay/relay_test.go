@@ -20,7 +20,7 @@ import (
 	pb "github.com/tfmesos/tfmesos/proto"
 )
 
-var running = &job.Attempt{ID: "task", Host: "gpu-1", State: job.TaskRunning}
+func running() *job.Attempt { return &job.Attempt{ID: "task", Host: "gpu-1", State: job.TaskRunning} }
 
 func address(context.Context, string) (string, error) { return "server:7", nil }
 
@@ -72,5 +72,12 @@ func TestATaskThatDoesNotAnswerOrHasTooManyTunnels(t *testing.T) {
 		failure = errors.New("no master")
 		_, err = r.Open(t.Context(), running)
 		assert.ErrorContains(t, err, "no master")
+
+		attempt := running()
+		_, err = r.Open(t.Context(), func() *job.Attempt {
+			defer func() { attempt = &job.Attempt{State: job.TaskLost} }()
+			return attempt
+		})
+		assert.ErrorContains(t, err, "it is lost")
 	})
 }
