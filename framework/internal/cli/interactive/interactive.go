@@ -188,7 +188,7 @@ func Kill(ctx context.Context, term *cmdutil.Terminal, c *client.Client, job *cl
 	term.Say("killing %s", job.ID)
 	ctx, stop := cmdutil.UntilSignal(ctx)
 	defer stop()
-	asking, cancel := context.WithTimeout(ctx, killTimeout)
+	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout) // timeout(1) sends its signal twice
 	defer cancel()
 	if _, err := c.KillAll(asking, follow.Refs([]client.Job{*job})); err != nil {
 		term.Say("%s may still be running (%v); see tfmesos status and kill", job.ID, err)
