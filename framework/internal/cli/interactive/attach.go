@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 	"github.com/tfmesos/tfmesos/proto/cause"
 	"github.com/tfmesos/tfmesos/proto/tunnel"
 )
@@ -34,6 +35,8 @@ Any other terminal that is attached to it is detached.`,
 
 // Attend puts the user on the terminal of an interactive job that was started for them, and kills the job if they leave first.
 func Attend(ctx context.Context, term *cmdutil.Terminal, c *client.Client, job *client.Job) error {
+	_, stop := follow.NotifyOfEnd() // a terminal that closes sends SIGHUP twice, and the second must not prevent the kill
+	defer stop()
 	err := (&link{Terminal: term, client: c, job: job}).attach(ctx)
 	if !errors.Is(err, errDisplaced) {
 		Kill(ctx, term, c, job)
