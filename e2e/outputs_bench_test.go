@@ -51,10 +51,11 @@ func benchmarkOutputs(b *testing.B, write string) {
 		outputs, fetched := filepath.Join(sandboxes[0], "made"), filepath.Join(c.dir, "made")
 		files, err := os.ReadDir(outputs)
 		require.NoError(b, err)
+		_, onAgent, _ := strings.Cut(outputs, "/frameworks/")
 		var list strings.Builder
 		for _, file := range files {
 			fmt.Fprintf(&list, "url = \"http://%s/files/download?path=%s/%s\"\noutput = \"%s/%[3]s\"\n",
-				m.agents[0].address, outputs[strings.Index(outputs, "/frameworks/"):], file.Name(), fetched)
+				m.agents[0].address, "/frameworks/"+onAgent, file.Name(), fetched)
 		}
 		require.NoError(b, os.WriteFile(filepath.Join(c.dir, "urls"), []byte(list.String()), 0o644))
 		compareAndRemove := func() {

@@ -32,7 +32,8 @@ func readArtifacts(v doc.Value, dir folder) (a Artifacts) {
 	if age := readKeepFor(fields.Get("keepFor")); age != nil {
 		a.KeepFor = *age
 	}
-	if every, ok := fields.Get("copyEvery"), true; !every.Empty() {
+	if every := fields.Get("copyEvery"); !every.Empty() {
+		var ok bool
 		if a.CopyEvery, ok = ParseAge(text(every)); !ok {
 			every.Refuse(every.Describe()+" is not a usable duration", `give a time with its unit, such as "2m"`)
 		}

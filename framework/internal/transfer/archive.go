@@ -50,11 +50,12 @@ func (c *Copy) readArchive(ctx context.Context, span client.Span, take func(item
 	archive := tar.NewReader(bufio.NewReaderSize(watched{body, silence}, 64<<10))
 	for {
 		header, err := archive.Next()
-		if err == io.EOF { //nolint:errorlint // any other is a failure
+		switch {
+		case err == io.EOF: //nolint:errorlint // any other is a failure
 			return nil
-		} else if errors.Is(err, ErrBroken) {
+		case errors.Is(err, ErrBroken):
 			return err
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("%w: %w", errInvalid, err)
 		}
 		it := item{Header: header, Reader: archive}

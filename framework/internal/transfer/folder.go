@@ -95,35 +95,35 @@ func entryOf(name string, stat *unix.Stat_t) Entry {
 }
 
 // resolve also follows a link that names something in the folder by its absolute path, as a task knows it.
-func (f Folder) resolve(_ context.Context, name string) (real string, entry Entry, err error) {
-	real, todo := ".", strings.Split(name, "/")
+func (f Folder) resolve(_ context.Context, name string) (found string, entry Entry, err error) {
+	found, todo := ".", strings.Split(name, "/")
 	for links := 0; len(todo) > 0; {
-		next := path.Join(real, todo[0])
+		next := path.Join(found, todo[0])
 		if todo = todo[1:]; !filepath.IsLocal(next) {
 			return "", entry, ErrOutside
 		}
 		target, err := f.Readlink(next)
 		if errors.Is(err, syscall.EINVAL) { // it is no link
-			real = next
+			found = next
 			continue
 		} else if err != nil {
 			return "", entry, plainError(err)
 		}
 		if inside, ok := strings.CutPrefix(target+"/", path.Clean(f.Name())+"/"); ok && path.IsAbs(target) {
-			real, target = ".", "./"+inside
+			found, target = ".", "./"+inside
 		}
 		if links++; links > maxLinks || path.IsAbs(target) {
 			return "", entry, ErrOutside
 		}
 		todo = append(strings.Split(target, "/"), todo...)
 	}
-	dir, err := f.openAny(path.Dir(real))
+	dir, err := f.openAny(path.Dir(found))
 	if err != nil {
 		return "", entry, err
 	}
 	defer dir.Close()
-	entry, err = statIn(dir, path.Base(real))
-	return real, entry, err
+	entry, err = statIn(dir, path.Base(found))
+	return found, entry, err
 }
 
 func (f Folder) open(_ context.Context, name string, _ Entry) (contents, Entry, error) {

@@ -18,7 +18,10 @@ import (
 )
 
 // The names of a whole sandbox and of a whole output folder, in an archive.
-const Top, OutputsTop = "sandbox", "outputs"
+const (
+	Top        = "sandbox"
+	OutputsTop = "outputs"
+)
 
 const (
 	// loopProbe is how often a path must repeat, and still exist, to be taken for a loop.
@@ -226,15 +229,15 @@ func (w *walker) examine(ctx context.Context, n node, open []listed) (_ node, en
 		return n, nil, errLong
 	}
 	if n.Mode&fs.ModeSymlink != 0 {
-		real, target, err := w.source.resolve(ctx, n.path)
+		found, target, err := w.source.resolve(ctx, n.path)
 		if err != nil {
 			return n, nil, err
 		}
-		if inside, _ := filepath.Rel(w.top.path, real); filepath.IsLocal(inside) && (target.Mode.IsDir() || target.Mode.IsRegular()) {
+		if inside, _ := filepath.Rel(w.top.path, found); filepath.IsLocal(inside) && (target.Mode.IsDir() || target.Mode.IsRegular()) {
 			n.target, err = filepath.Rel(path.Dir(n.shown), path.Join(w.top.shown, inside))
 			return n, nil, err
 		}
-		n.path, n.Entry = real, target
+		n.path, n.Entry = found, target
 	}
 	if n.Mode.IsRegular() {
 		return n, nil, nil
