@@ -51,7 +51,7 @@ func (c *Copy) readArchive(ctx context.Context, span client.Span, take func(item
 	for {
 		header, err := archive.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // any other is a failure
+		case err == io.EOF: // any other is a failure
 			return nil
 		case errors.Is(err, ErrBroken):
 			return err
