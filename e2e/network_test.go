@@ -138,6 +138,7 @@ func TestContainersOnNetworksOfTheirOwn(t *testing.T) {
 				c = newMesosCluster(t)
 				c.mesos.next.ip = hostIP
 				c.addSimulatedAgent("localhost", agentGPUs{count: 1})
+				c.copying() // so the task needs the server, which is on loopback
 			} else {
 				c = newCluster(t, kind, agentGPUs{count: 1})
 			}

@@ -182,7 +182,7 @@ func (a *App) start(ctx context.Context) error {
 		return err
 	}
 	a.artifacts, a.closers = artifacts, append(a.closers, artifacts.Close)
-	connection.Server = artifacts.Self
+	connection.Server, connection.AddressFor = artifacts.Self, artifacts.AddressFor
 	connection.RestoreToken = func(attemptID string) string { return hex.EncodeToString(uploads.Derive("restore", attemptID)) }
 	connection.Executor, connection.UploadURL, connection.UploadKey = artifacts.Executor, artifacts.UploadURL, uploads.Key
 

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
@@ -62,6 +63,10 @@ type Server struct {
 	builds  []*build // the main one first
 	uploads *upload.Store
 	http    *http.Server
+
+	mu sync.Mutex
+	// others has the further listeners of a server on loopback, by their IP address.
+	others map[string]string
 }
 
 // Serve serves the executor at path, those named path-ARCH beside it, and the uploads,
@@ -71,7 +76,10 @@ func Serve(listener net.Listener, advertised, path string, uploads *upload.Store
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	s := &Server{Self: &tfmesospb.Server{Address: advertised, Fingerprint: fingerprint}, base: "http://" + advertised, tls: config, uploads: uploads}
+	s := &Server{
+		Self: &tfmesospb.Server{Address: advertised, Fingerprint: fingerprint}, base: "http://" + advertised, tls: config, uploads: uploads,
+		others: map[string]string{},
+	}
 	paths := []string{path}
 	for _, arch := range []string{"amd64", "arm64", "ppc64le"} {
 		if _, err := os.Stat(path + "-" + arch); err == nil {

@@ -1,27 +1,33 @@
 package artifact
 
 import (
-	"context"
 	"net"
 	"net/netip"
 
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
-// AddressFor returns where a task reaches the server, given its container's address if it has a network of its own. Such a container cannot
-// reach a server on loopback, as the embedded cluster's is. Until ctx ends, that server then also listens on this machine's address in that network.
-func (s *Server) AddressFor(ctx context.Context, containerIP string) (string, error) {
+// AddressFor returns where a container on a network of its own reaches the server, given its address or its agent's. It cannot
+// reach a server on loopback, as the embedded cluster's is. That server then also listens on this machine's address in that network.
+func (s *Server) AddressFor(ip string) (string, error) {
 	host, _, _ := net.SplitHostPort(s.Self.Address)
-	container, _ := netip.ParseAddr(containerIP)
-	if !container.IsValid() || host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	peer, _ := netip.ParseAddr(ip)
+	if !peer.IsValid() || peer.IsLoopback() || host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return s.Self.Address, nil
 	}
-	listener, address, err := Listen("", []string{"//" + netip.AddrPortFrom(container, 1).String()})
+	own, err := facing("//" + netip.AddrPortFrom(peer, 1).String())
 	if err != nil {
 		return "", err
 	}
-	limited := stall.Limit(listener)
-	context.AfterFunc(ctx, func() { _ = limited.Close() })
-	go s.http.Serve(dualListener{limited, s.tls}) //nolint:errcheck // it ends with ctx
-	return address, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.others[own] == "" {
+		listener, address, err := Listen(own, nil)
+		if err != nil {
+			return "", err
+		}
+		s.others[own] = address
+		go s.http.Serve(dualListener{stall.Limit(listener), s.tls}) //nolint:errcheck // it ends with Close
+	}
+	return s.others[own], nil
 }

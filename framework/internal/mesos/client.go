@@ -61,8 +61,8 @@ func NewClient(config Config) *Client {
 	return &Client{Reader: sandbox.Reader{Agents: http}, config: config, http: http, Builder: &taskinfo.Builder{
 		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
 		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Server: config.Server,
-		RestoreToken: config.RestoreToken,
-		Login:        config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
+		AddressFor: config.AddressFor, RestoreToken: config.RestoreToken,
+		Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
 	}}
 }
 

@@ -60,8 +60,9 @@ type Config struct {
 	UploadURL func(id string) string
 	// UploadKey returns the key with which that file is encrypted.
 	UploadKey func(id string) []byte
-	// Server is how executors reach the scheduler.
-	Server *tfmesospb.Server
+	// Server is how executors reach the scheduler. AddressFor gives its address for a container's own network, from the agent's.
+	Server     *tfmesospb.Server
+	AddressFor func(ip string) (string, error)
 	// RestoreToken returns the token with which an attempt downloads its earlier outputs and its inputs.
 	RestoreToken func(attemptID string) string
 	// Unavailable, if set, says why no agent should be given a task for now, or returns "".

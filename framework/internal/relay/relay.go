@@ -31,8 +31,8 @@ const (
 
 // Relay is the handler that executors dial.
 type Relay struct {
-	// AddressFor returns where an executor reaches the handler, until ctx ends. Ask sends it a message, which may be lost.
-	AddressFor func(ctx context.Context, containerIP string) (string, error)
+	// AddressFor returns where an executor reaches the handler. Ask sends it a message, which may be lost.
+	AddressFor func(containerIP string) (string, error)
 	Ask        func(context.Context, msg.TaskRef, *pb.Tunnel) error
 
 	mu      sync.Mutex
@@ -55,7 +55,7 @@ func (r *Relay) Open(ctx context.Context, latest func() *job.Attempt) (net.Conn,
 
 	asking, stop := context.WithTimeout(ctx, answerWithin)
 	defer stop()
-	address, err := r.AddressFor(asking, attempt.ContainerIP)
+	address, err := r.AddressFor(attempt.ContainerIP)
 	if err != nil {
 		return nil, refusal.Offline.Because("task %s has no way to the server from its network (%v); give the server an --advertise address that is not loopback", attempt.ID, err)
 	}

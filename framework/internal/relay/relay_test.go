@@ -22,7 +22,7 @@ import (
 
 func running() *job.Attempt { return &job.Attempt{ID: "task", Host: "gpu-1", State: job.TaskRunning} }
 
-func address(context.Context, string) (string, error) { return "server:7", nil }
+func address(string) (string, error) { return "server:7", nil }
 
 func TestATokenOutlastsALostMessageAndIsGoodOnce(t *testing.T) {
 	var server *httptest.Server

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,7 @@ type Builder struct {
 	UploadURL                       func(id string) string
 	UploadKey                       func(id string) []byte
 	Server                          *tfmesospb.Server
+	AddressFor                      func(ip string) (string, error)
 	RestoreToken                    func(attemptID string) string
 	Login                           func(ctx context.Context, image string) (*tfmesospb.Login, error)
 	Secrets                         secret.Store
@@ -79,6 +81,11 @@ func (b *Builder) build(ctx context.Context, launch msg.Launch, frameworkID stri
 	message.Server = b.Server
 	if launch.Copy != nil {
 		message.Copy = &tfmesospb.Copy{Token: b.RestoreToken(launch.TaskID), Inputs: launch.Copy.Inputs, AwaitSandbox: launch.OpenSandbox}
+		if agent, err := url.Parse(launch.Agent.URL); err == nil && role.Network != nil {
+			if address, err := b.AddressFor(agent.Hostname()); err == nil { // or else the task says what it cannot reach
+				message.Server = &tfmesospb.Server{Address: address, Fingerprint: b.Server.GetFingerprint()}
+			}
+		}
 	}
 	b.addSystemTask(ctx, message, launch)
 
