@@ -26,7 +26,7 @@ func NewMask(secrets []*pb.Secret) Mask {
 	var m Mask
 	for _, secret := range secrets {
 		if value := bytes.TrimSpace(secret.Value); len(value) >= minValue {
-			m = append(m, value)
+			m = append(m, value, bytes.ReplaceAll(value, []byte("\n"), []byte("\r\n"))) // as a terminal shows it
 		}
 		for line := range bytes.Lines(secret.Value) {
 			if line = bytes.TrimSpace(line); len(line) >= minLine {

@@ -26,7 +26,8 @@ func maskOf(values ...string) Mask {
 func TestMask(t *testing.T) {
 	mask := maskOf("hunter2\n", "hunter22", "on", "{\n  \"key\": \"0123456789abcdef\"\n}")
 	for text, want := range map[string]string{
-		"hunhunter2 hunter22 hunter":         "hun[secret] [secret] hunter",
+		"hunhunter2 hunter22 hunter":                "hun[secret] [secret] hunter",
+		"{\r\n  \"key\": \"0123456789abcdef\"\r\n}": "[secret]",
 		"on and on {":                        "on and on {",
 		`> "key": "0123456789abcdef"` + "\n": "> [secret]\n",
 	} {
