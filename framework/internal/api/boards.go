@@ -30,7 +30,7 @@ func (s *Server) refreshBoard(r *http.Request) (none client.Board, _ error) {
 	warnOfFields(r, body, "jobs", "task")
 	var jobs []*view.Job
 	for _, ref := range request.Jobs {
-		j, err := s.Control.Records.Job("/"+strings.Trim(ref.ID, "/"), ref.Run)
+		j, err := s.Control.Records.Job(fullID(ref.ID), ref.Run)
 		if err == nil {
 			err = cmp.Or(sender(r).CheckOwner(j.Spec().ID, j.Spec().Owner), s.checkKept(j.Runs[0]))
 		}

@@ -75,7 +75,7 @@ func (s *Server) findInSandbox(ctx context.Context, sandbox msg.Sandbox, run *jo
 		places = append(places, upload.Folder)
 	}
 	if run != nil && run.CopyOutputs && run.Result == nil {
-		places = append(places, path.Join(tfmesospb.SandboxOutput, run.ResultsOf(taskOf(run, sandbox.ExecutorID)).InstanceDir), tfmesospb.SandboxOutput)
+		places = append(places, path.Join(tfmesospb.SandboxOutput, run.ResultsOf(run.TaskOf(sandbox.ExecutorID)).InstanceDir), tfmesospb.SandboxOutput)
 	}
 	for _, under := range slices.Compact(places) {
 		if tree, err = transfer.InSandbox(ctx, s.Files(sandbox), sandbox.ExecutorID, under, name); !errors.Is(err, fs.ErrNotExist) || name == "." {
@@ -85,15 +85,9 @@ func (s *Server) findInSandbox(ctx context.Context, sandbox msg.Sandbox, run *jo
 	return tree, err
 }
 
-func taskOf(run *job.Run, attemptID string) *job.Task {
-	return run.Tasks[slices.IndexFunc(run.Tasks, func(task *job.Task) bool {
-		return slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == attemptID })
-	})]
-}
-
 // findInOutputs looks in what has been kept of an attempt's working folder, then in its task's own output folder, and then in the run's.
 func findInOutputs(ctx context.Context, output transfer.Folder, run *job.Run, attemptID, name string) (*transfer.Tree, error) {
-	task := taskOf(run, attemptID)
+	task := run.TaskOf(attemptID)
 	places := run.ResultsOf(task)
 	// A later attempt's files take the place of an earlier one's.
 	if task.Last().ID != attemptID {

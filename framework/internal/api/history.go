@@ -9,7 +9,6 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
-	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
@@ -60,11 +59,8 @@ func (s *Server) readRerun(r *http.Request) (rerun control.Rerun, err error) {
 	if rerun.Resume, err = strconv.ParseBool(cmp.Or(query.Get("resume"), "false")); err != nil {
 		return rerun, failure(http.StatusBadRequest, "resume must be true or false")
 	}
-	if query.Has("experiment") {
-		index, err := strconv.Atoi(query.Get("experiment"))
-		if rerun.Experiment = &index; err != nil {
-			return rerun, failure(http.StatusBadRequest, "experiment is %s; give its number", diag.Quote(query.Get("experiment")))
-		}
+	if rerun.Experiment, err = readExperiment(r); err != nil {
+		return rerun, err
 	}
 	if err := spec.CheckImage(rerun.Image); err != nil && query.Has("image") {
 		return rerun, failure(http.StatusBadRequest, "the image %v", err)

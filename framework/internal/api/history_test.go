@@ -100,7 +100,7 @@ func TestARerunSaysWhatIsNoLongerThere(t *testing.T) {
 	withCode.Spec.Upload, withCode.Spec.Git, removed.OutputDir, reader.After = "gone", &job.Git{Commit: "c0ffee"}, removed.OutputDir+"/gone", []string{"pruned"}
 	s := serveUsersUnder(t, control.Config{Uploads: uploads}, &api.Server{}, withCode, removed, endedRun(t, "empty", 3, aJob), reader)
 	for route, words := range map[string]string{
-		"team/a?run=code": "again with --upload; it was made from commit c0ffee", "team/a?run=removed&resume=true": "has been removed",
+		"team/a?run=code": "again with rerun --upload; it was made from commit c0ffee", "team/a?run=removed&resume=true": "has been removed",
 		"team/a?resume=true": "has left no file", "b": "read run pruned of /team/a, which has been pruned",
 	} {
 		assert.Contains(t, s.expect(409, "ada", "POST /v1/reruns/"+route, ""), words)

@@ -27,7 +27,9 @@ const (
 	manyTasks = 100
 )
 
-func jobID(r *http.Request) string { return "/" + strings.Trim(r.PathValue("id"), "/") }
+func jobID(r *http.Request) string { return fullID(r.PathValue("id")) }
+
+func fullID(id string) string { return "/" + strings.Trim(id, "/") }
 
 func sender(r *http.Request) auth.Identity { return auth.From(r.Context()) }
 
@@ -175,7 +177,7 @@ func (s *Server) killJobs(r *http.Request) (client.JobList, error) {
 	var targets []control.Target
 	named := map[control.Target]bool{}
 	for _, ref := range request.Jobs {
-		if target := (control.Target{JobID: "/" + strings.Trim(ref.ID, "/"), Submission: ref.Run}); !named[target] {
+		if target := (control.Target{JobID: fullID(ref.ID), Submission: ref.Run}); !named[target] {
 			named[target], targets = true, append(targets, target)
 		}
 	}

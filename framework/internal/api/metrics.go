@@ -17,16 +17,17 @@ func (s *Server) getSeries(r *http.Request) (none client.SeriesList, _ error) {
 	if err != nil {
 		return none, err
 	}
-	run := j.Runs[0]
-	if given := query.Get("experiment"); given != "" || len(j.Runs) > 1 {
-		i := slices.IndexFunc(j.Runs, func(run *job.Run) bool { return strconv.Itoa(run.Experiment) == given })
-		if given == "" {
-			return none, failure(http.StatusBadRequest, "job %s is a sweep; choose an experiment from 0 to %d", run.Spec.ID, len(j.Runs)-1)
-		} else if i < 0 {
-			return none, failure(http.StatusNotFound, "job %s has no experiment %.40q; see tfmesos status", run.Spec.ID, given)
+	switch index, err := readExperiment(r); {
+	case err != nil:
+		return none, err
+	case index != nil:
+		if j, err = j.Experiment(*index); err != nil {
+			return none, err
 		}
-		run = j.Runs[i]
+	case len(j.Runs) > 1:
+		return none, failure(http.StatusBadRequest, "job %s is a sweep; choose an experiment from 0 to %d", j.Spec().ID, len(j.Runs)-1)
 	}
+	run := j.Runs[0]
 	tasks := run.Tasks
 	if name := query.Get("task"); name != "" {
 		if tasks = slices.DeleteFunc(slices.Clone(tasks), func(task *job.Task) bool { return task.Name() != name }); len(tasks) == 0 {

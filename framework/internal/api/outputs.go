@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -20,7 +19,7 @@ var archiveParameters = []string{"path", "after", "before", "resume", "offset"}
 
 // findResults is for the routes whose {job} may have been pruned. It refuses anyone but the owner and admins.
 func (s *Server) findResults(who auth.Identity, r *http.Request) (control.Results, error) {
-	return s.Control.FindResults(who, "/"+strings.Trim(r.PathValue("job"), "/"), r.URL.Query().Get("run"))
+	return s.Control.FindResults(who, fullID(r.PathValue("job")), r.URL.Query().Get("run"))
 }
 
 // withOutputs calls use with the path that a request names in an output folder.
@@ -90,7 +89,7 @@ func (s *Server) deleteOutputs(r *http.Request) (client.Output, error) {
 	if r.URL.Query().Has("experiment") || r.URL.Query().Has("path") { // to ignore it would remove more than was meant
 		return client.Output{}, failure(http.StatusBadRequest, "a run's results are removed whole; leave out the experiment and the path")
 	}
-	return s.Control.DeleteResults(sender(r), "/"+strings.Trim(r.PathValue("job"), "/"), r.URL.Query().Get("run"))
+	return s.Control.DeleteResults(sender(r), fullID(r.PathValue("job")), r.URL.Query().Get("run"))
 }
 
 func (s *Server) getOutputFile(w http.ResponseWriter, r *http.Request) error {

@@ -51,13 +51,7 @@ func (s *Server) reach(ctx context.Context, attempt *job.Attempt) (net.Conn, err
 
 func (s *Server) attempt(id string) *job.Attempt {
 	if run := s.Control.Records.RunOfTask(id); run != nil {
-		for _, task := range run.Tasks {
-			for _, attempt := range task.Attempts {
-				if attempt.ID == id {
-					return attempt
-				}
-			}
-		}
+		return run.TaskOf(id).Attempt(id)
 	}
 	return nil
 }

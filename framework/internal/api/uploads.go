@@ -28,7 +28,7 @@ func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 	}
 	stored.ID, err = s.Uploads.Put(r.Body, sender(r).User)
 	if err == nil {
-		err = s.Uploads.Trim(sender(r).User, s.Control.Records.Uploads)
+		err = s.Uploads.Trim(sender(r).User, s.Control.UploadsInUse)
 	}
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):

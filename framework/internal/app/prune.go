@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +40,7 @@ func (a *App) pruneJobs(ctx context.Context) {
 
 // pruneUploads removes the old uploads that no run on record names, and those that have only runs whose results were removed.
 func (a *App) pruneUploads(uploads *upload.Store) {
-	inUse := a.control.UploadsInUse()
+	inUse := slices.Collect(maps.Keys(a.control.UploadsInUse()))
 	if err := uploads.Prune(inUse, time.Now()); err != nil {
 		a.config.Log.Warnf("cannot remove old uploads: %v", err)
 	}

@@ -85,8 +85,8 @@ func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (clien
 	}
 	if r.Upload != "" {
 		again.Upload, again.Git = r.Upload, r.Git
-	} else if again.Upload != "" && c.config.Uploads.Keep(again.Upload, c.config.Now()) != nil {
-		return client.JobList{}, lostUpload(old[0])
+	} else if err := c.keepUpload(old[0]); err != nil {
+		return client.JobList{}, err
 	}
 	ofImages, err := chooseImages(&again, old, r.Image)
 	if err != nil {
@@ -113,12 +113,16 @@ func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (clien
 	return a.applyAndShow(request)
 }
 
-func lostUpload(run *job.Run) error {
+// keepUpload refuses to repeat a run whose upload has gone with its results.
+func (c *Control) keepUpload(run *job.Run) error {
+	if run.Spec.Upload == "" || c.config.Uploads.Keep(run.Spec.Upload, c.config.Now()) == nil {
+		return nil
+	}
 	from := ""
 	if git := run.Spec.Git; git != nil {
 		from = "; it was made from commit " + git.Commit
 	}
-	return refusal.Conflict.Because("the code that was uploaded with run %s of %s is no longer kept, so give it again with --upload%s", run.Submission, run.Spec.ID, from)
+	return refusal.Conflict.Because("the code that was uploaded with run %s of %s is no longer kept, so give it again with rerun --upload%s", run.Submission, run.Spec.ID, from)
 }
 
 // chooseImages gives each role the image that was asked for, or else the very one that its tasks ran last, whatever its tag means now.

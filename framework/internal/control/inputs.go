@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
 // keepInputs has new runs of one job read what an earlier run read. It warns of each dependency that has run again since.
@@ -54,4 +55,15 @@ func (c *Control) withoutFailedInputs(run *job.Run) *job.Run {
 func (c *Control) hasStarted(run *job.Run) bool {
 	j, err := c.Records.Job(run.Spec.ID, run.Submission)
 	return err != nil || slices.ContainsFunc(j.Runs, func(run *job.Run) bool { return !run.StartedAt.IsZero() })
+}
+
+// inputOf returns the submission that the scheduler will give a new run for one of its dependencies.
+func (c *Control) inputOf(run *job.Run, i int) (*view.Job, error) {
+	id := run.Spec.Dependencies[i]
+	if i < len(run.After) {
+		if kept, err := c.Records.Job(id, run.After[i]); err != nil || run.Spec.AfterAny || !kept.Ended() || kept.State() == job.Succeeded {
+			return kept, err
+		}
+	}
+	return c.Records.Job(id, "")
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,8 @@ func (c *Control) Retry(who auth.Identity, jobID string, request *job.Request) (
 	}
 	spec := failed[0].Spec
 	a := &Admitted{control: c, who: who}
-	if a.Warnings, err = c.admit(who, &spec, &failed[0].Spec); err != nil { // the rules may have changed since
+	a.Warnings, err = c.admit(who, &spec, &failed[0].Spec) // the rules may have changed since
+	if err = cmp.Or(err, c.keepUpload(failed[0])); err != nil {
 		return client.JobList{}, err
 	}
 	a.Defined = []job.Spec{spec}

@@ -15,7 +15,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/folder"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 )
 
 // Outputs makes the output folders of runs.
@@ -235,9 +234,4 @@ func (Folders) Remove(dirs []string) {
 	for _, dir := range slices.Backward(dirs) {
 		_ = os.Remove(dir) // it is empty
 	}
-}
-
-// Copied tells the scheduler that an attempt's outputs are on the server, or with lost, why some are not.
-func (c *Control) Copied(a *job.Attempt, lost string, warnings []string) error {
-	return c.apply(scheduler.Copied{TaskID: a.ID, EndedAt: a.EndedAt, Lost: lost, Warnings: warnings})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -98,7 +97,7 @@ func (c *Control) showResults(e results.Entry) client.Output {
 
 // CanStore counts so many more bytes as an owner's, or says why the owner may keep no more.
 func (c *Control) CanStore(owner string, moreBytes int64) error {
-	return c.config.Results.Reserve(owner, moreBytes, "")
+	return c.config.Results.Admit(owner, moreBytes, "")
 }
 
 // admitResults refuses the runs of an owner who keeps too much, and those that need results which have been removed.
@@ -109,15 +108,15 @@ func (c *Control) admitResults(runs []*job.Run) (release func(), err error) {
 	for _, run := range runs {
 		if !submitted[run.Spec.ID] {
 			submitted[run.Spec.ID], firsts = true, append(firsts, run)
-			err = cmp.Or(err, c.config.Results.Reserve(run.Spec.Owner, 0, run.Spec.Upload))
+			err = cmp.Or(err, c.config.Results.Admit(run.Spec.Owner, 0, run.Spec.Upload))
 		}
 	}
 	c.removing.RLock()
 	for _, run := range firsts {
-		needed := append(c.foldersRead(run), run.SubmissionDir())
-		for _, id := range run.Spec.Dependencies[min(len(run.After), len(run.Spec.Dependencies)):] {
-			if j, unknown := c.Records.Job(id, ""); unknown == nil && !submitted[id] {
-				needed = append(needed, j.OutputDir())
+		needed := append(foldersNamed(run), run.SubmissionDir())
+		for i, id := range run.Spec.Dependencies {
+			if input, unknown := c.inputOf(run, i); unknown == nil && !submitted[id] {
+				needed = append(needed, input.OutputDir())
 			}
 		}
 		for _, dir := range needed {
@@ -133,13 +132,8 @@ func (c *Control) admitResults(runs []*job.Run) (release func(), err error) {
 	return c.removing.RUnlock, nil
 }
 
-// foldersRead returns the output folders of other submissions that a run reads: as its inputs, to resume, or through a volume.
-func (c *Control) foldersRead(run *job.Run) (dirs []string) {
-	for _, id := range run.After {
-		if input := c.Records.Run(id); input != nil {
-			dirs = append(dirs, input.SubmissionDir())
-		}
-	}
+// foldersNamed returns the output folders that a run reads other than as its inputs: to resume, or through a volume.
+func foldersNamed(run *job.Run) (dirs []string) {
 	within := func(dir string) {
 		for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 			if job.IsOutputName(filepath.Base(dir)) {
@@ -172,8 +166,13 @@ func (c *Control) readers() map[string]string {
 			}
 		}
 		for _, run := range runs {
-			for _, dir := range c.foldersRead(run) {
+			for _, dir := range foldersNamed(run) {
 				readers[dir] = run.Spec.ID
+			}
+			for _, id := range run.After {
+				if input := c.Records.Run(id); input != nil {
+					readers[input.SubmissionDir()] = run.Spec.ID
+				}
 			}
 		}
 	}
@@ -202,6 +201,7 @@ func (c *Control) DeleteResults(who auth.Identity, jobID, runID string) (client.
 	}
 	c.removing.Unlock()
 	if err == nil {
+		c.Records.Announce(found.Run)
 		err = c.config.Results.Erase(found.Dir)
 	}
 	shown.Retention = c.retention(c.config.Results.Of(found.Dir))
@@ -218,6 +218,7 @@ func (c *Control) ExpireResults() (expired []results.Entry, err error) {
 		expired = catalog.Select(func(e *results.Entry) bool { return due(e) && readers[e.Dir] == "" })
 		for _, e := range expired {
 			catalog.MarkRemoved(e.Dir, "since artifacts.keepFor is "+spellAge(catalog.KeepFor), now)
+			c.Records.Announce(e.Run)
 		}
 		c.removing.Unlock()
 	}
@@ -232,12 +233,12 @@ func spellAge(age time.Duration) string {
 }
 
 // UploadsInUse returns those that are named by a run on record whose results are kept.
-func (c *Control) UploadsInUse() []string {
+func (c *Control) UploadsInUse() map[string]bool {
 	named := map[string]bool{}
 	for _, run := range c.Records.RunsWithUploads() {
 		if !named[run.Spec.Upload] && !c.config.Results.Of(run.SubmissionDir()).Removed() {
 			named[run.Spec.Upload] = true
 		}
 	}
-	return slices.Collect(maps.Keys(named))
+	return named
 }

@@ -51,8 +51,8 @@ type Config struct {
 	Sandbox func(attemptID string) (msg.Sandbox, error)
 	// Token returns an attempt's token for Restore.
 	Token func(attemptID string) string
-	// CanStore refuses to let a user's results grow by so much.
-	CanStore func(owner string, moreBytes int64) error
+	// Reserve refuses to let a user's results grow by so much, or else counts it until done is called.
+	Reserve func(owner string, moreBytes int64) (done func(stored bool), err error)
 	// Copied tells the scheduler of an attempt's last copy. Lost says what is missing, if anything is.
 	Copied func(a *job.Attempt, lost string, warnings []string) error
 	// Every is the longest time between two copies from a running task, or 0 for its default.
@@ -188,7 +188,7 @@ type task struct {
 	dir string
 	// prevails is as in job.Run.
 	prevails bool
-	// progressAt is when a download last brought a file.
+	// progressAt is when a download last got further than any before.
 	progressAt atomicTime
 	located    struct {
 		sync.Mutex

@@ -2,6 +2,7 @@ package copier
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -34,6 +38,8 @@ type agent struct {
 	dir string
 	// fail, if set, has its say before each download.
 	fail func(name string) error
+	// Each of the next downloads of an output takes an hour, and then breaks after so many bytes.
+	breaks []int
 }
 
 func (a *agent) Send([]msg.Call) {}
@@ -48,7 +54,13 @@ func (a *agent) Download(_ context.Context, sandbox msg.Sandbox, name string) (i
 	if err != nil {
 		return nil, fs.ErrNotExist
 	}
-	return file, nil
+	if len(a.breaks) == 0 || !within(name, pb.SandboxOutput) {
+		return file, nil
+	}
+	time.Sleep(time.Hour) // of synctest's
+	start := make([]byte, a.breaks[0])
+	a.breaks = a.breaks[1:]
+	return io.NopCloser(io.MultiReader(bytes.NewReader(start), iotest.ErrReader(syscall.ECONNRESET))), file.Close()
 }
 
 func (a *agent) Files(sandbox msg.Sandbox) transfer.Sandbox {
@@ -88,9 +100,9 @@ func newFixture(t *testing.T, gang bool, instances int) *fixture {
 	require.NoError(t, os.Mkdir(f.run.OutputDir, 0o700))
 	f.Copier = New(Config{
 		Cluster: f.agent, Records: view.NewRecords(msg.Snapshot{}), Log: logrus.New(), Patience: time.Minute,
-		Sandbox:  func(id string) (msg.Sandbox, error) { return msg.Sandbox{ExecutorID: id}, nil },
-		Token:    func(id string) string { return "token of " + id },
-		CanStore: func(string, int64) error { return nil },
+		Sandbox: func(id string) (msg.Sandbox, error) { return msg.Sandbox{ExecutorID: id}, nil },
+		Token:   func(id string) string { return "token of " + id },
+		Reserve: func(string, int64) (func(bool), error) { return nil, nil },
 	}, "", nil)
 	return f
 }
@@ -350,7 +362,7 @@ func TestALastCopyOutlastsABreakAndSaysWhatIsLost(t *testing.T) {
 		"a user's limit":        {state: job.TaskFinished, canStore: errors.New("over the limit"), lost: "over the limit", stored: files{}},
 	} {
 		f := newFixture(t, false, 1)
-		f.config.CanStore = func(string, int64) error { return c.canStore }
+		f.config.Reserve = func(string, int64) (func(bool), error) { return nil, c.canStore }
 		f.agent.fail = func(name string) (err error) {
 			if strings.HasSuffix(name, "/b") {
 				err, c.fail = c.fail, nil
@@ -363,6 +375,71 @@ func TestALastCopyOutlastsABreakAndSaysWhatIsLost(t *testing.T) {
 		assert.Equal(t, c.lost, strings.TrimPrefix(lost, "its outputs could not all be copied from gpu-1: "), name)
 		assert.Equal(t, c.stored, f.stored(), name)
 	}
+}
+
+func TestABreakInALongDownloadIsNoLackOfProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, false, 1)
+		first := f.launch(0)
+		f.write(first, files{"model": "12345"})
+		f.agent.breaks = []int{0, 1, 2, 3, 4}
+		lost, _ := f.end(first, job.TaskFinished, f.index(first))
+		assert.Empty(t, lost)
+
+		second := f.launch(0)
+		f.write(second, files{"model": "abcde"})
+		f.agent.breaks = slices.Repeat([]int{4}, 100)
+		lost, _ = f.end(second, job.TaskFinished, f.index(second))
+		assert.Contains(t, lost, "connection reset", "it gets no further")
+		assert.Equal(t, files{"model": "12345"}, f.stored())
+	})
+}
+
+func TestACheckpointThatLacksAFileReplacesNothing(t *testing.T) {
+	f := newFixture(t, false, 1)
+	f.finish(0, files{"ckpt/data": "1", "ckpt/index": "1"})
+	second := f.launch(0)
+	f.write(second, files{"ckpt/data": "2", "ckpt/index": "2", "result": "2"})
+	index := f.index(second)
+	f.write(second, files{"ckpt/data": ""})
+	lost, warnings := f.end(second, job.TaskFailed, index)
+	assert.Contains(t, lost, `"ckpt/data": file does not exist`)
+	assert.Equal(t, files{"ckpt/data": "1", "ckpt/index": "1", "result": "2", "tfmesos-set-aside/worker-0.2/ckpt/index": "2"}, f.stored())
+	assert.Regexp(t, `"ckpt/index".*tfmesos-set-aside/worker-0.2`, warnings)
+}
+
+func TestTensorFlowsListOfCheckpointsHoldsWhereverTheFolderGoes(t *testing.T) {
+	f := newFixture(t, false, 1)
+	const list = "model_checkpoint_path: %q\nall_model_checkpoint_paths: %q\nall_model_checkpoint_paths: \"/data/base\"\n"
+	const folder = "/mnt/mesos/sandbox/" + pb.SandboxOutput
+	f.finish(0, files{"ckpt/checkpoint": fmt.Sprintf(list, folder+"/ckpt/model-2", folder+"/model-1")})
+	assert.Equal(t, strings.Fields(fmt.Sprintf(list, "model-2", "../model-1")), strings.Fields(f.stored()["ckpt/checkpoint"]))
+	assert.Empty(t, f.finish(0, files{"ckpt/checkpoint": "next"}), "it is still the task's own")
+}
+
+func TestAResumedGangsMemberReplacesItsEarlierFiles(t *testing.T) {
+	f := newFixture(t, true, 2)
+	require.NoError(t, os.WriteFile(filepath.Join(f.run.OutputDir, "state-1"), []byte("1"), 0o644))
+	f.run.Resume = &job.Resume{CopiedAt: time.Now()}
+	assert.Empty(t, f.finish(1, files{"state-1": "2"}))
+	assert.Equal(t, files{"state-1": "2"}, f.stored())
+}
+
+func TestOnlyWhatACopyAddsCountsAgainstTheLimit(t *testing.T) {
+	f := newFixture(t, false, 1)
+	var counted []string
+	f.config.Reserve = func(_ string, bytes int64) (func(bool), error) {
+		return func(stored bool) { counted = append(counted, fmt.Sprint(bytes, stored)) }, nil
+	}
+	f.finish(0, files{"step-1": "123", "model": "1"})
+	f.finish(0, files{"step-1": "", "step-2": "123", "model": "12"})
+	lost := f.launch(0)
+	f.write(lost, files{"more": "12"})
+	f.agent.fail = func(name string) error {
+		return map[string]error{pb.SandboxOutput + "/more": syscall.ECONNREFUSED}[name]
+	}
+	f.end(lost, job.TaskLost, f.index(lost))
+	assert.Equal(t, []string{"4 true", "1 true", "2 false"}, counted)
 }
 
 func TestASandboxThatIsListedAsEmptyHasLostItsOutputs(t *testing.T) {

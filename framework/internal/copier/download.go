@@ -124,9 +124,7 @@ func (p *pass) download(parent context.Context) error {
 		}
 		group.Go(func() error {
 			err := p.downloadOne(ctx, c)
-			if c.downloaded = err == nil; c.downloaded {
-				p.progressAt.set()
-			} else if !errors.As(err, new(*fs.PathError)) && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid)) {
+			if c.downloaded = err == nil; !errors.As(err, new(*fs.PathError)) && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid)) {
 				mu.Lock()
 				defer mu.Unlock()
 				p.unread[c.position], err = fmt.Errorf("%q: %w", c.path, err), nil
@@ -146,17 +144,25 @@ func (p *pass) downloadOne(ctx context.Context, c *change) error {
 		}
 		return nil
 	}
-	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, c.Mode|0o600)
+	file, err := os.OpenFile(to, os.O_RDWR|os.O_CREATE|os.O_EXCL, c.Mode|0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	if c.Size > 0 {
-		if size, err := p.fetch(ctx, c.source, file, c.Size+1); err != nil {
+		size, err := p.fetch(ctx, c.source, file, c.Size+1)
+		if size > c.furthest {
+			c.furthest = size
+			p.progressAt.set()
+		}
+		if err != nil {
 			return err
 		} else if size != c.Size {
 			return fmt.Errorf("%w: it has changed since it was listed", fs.ErrInvalid)
 		}
+	}
+	if err := relocateCheckpoints(file, c); err != nil {
+		return err
 	}
 	if err = os.Chtimes(to, time.Time{}, time.Unix(0, c.Modified)); err == nil && len(p.changes) <= fewFiles {
 		err = file.Sync()

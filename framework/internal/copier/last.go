@@ -23,8 +23,8 @@ type permanent struct{ error }
 func (t *task) copyLast(ctx context.Context) {
 	var p *pass
 	defer func() { p.discard() }()
-	t.progressAt.set()
 	err := t.tryLast(ctx, &p)
+	t.progressAt.set()
 	// The agent of a lost task has had its time, and the task is waiting to run elsewhere.
 	for pause := minPause; err != nil && !errors.As(err, new(permanent)) && t.attempt.State != job.TaskLost &&
 		t.progressAt.since() < t.config.Patience && sleep(ctx, pause); pause = min(2*pause, maxPause) {

@@ -32,9 +32,9 @@ type ledger struct {
 	At      time.Time
 	Final   bool
 	Missing string
-	// These count the files that were set aside: its own because they may be half written or
-	// another task had taken their names, and those of other tasks. Unmerged is an instance's.
-	CutOff, Conflicts, Displaced, Unmerged examples
+	// These count the files that were set aside: its own because they may be half written, belong with a missing
+	// one, or another task had taken their names; and those of other tasks. Unmerged is an instance's.
+	CutOff, Incomplete, Conflicts, Displaced, Unmerged examples
 }
 
 // version tells one state of a file, a folder or a link from another.
@@ -101,6 +101,7 @@ func (l *ledger) warnings(t *task) (warnings []string) {
 		}
 	}
 	warn(l.CutOff, "The command was cut off while it may have been writing %s. That is in %s, and any earlier copy has kept its place.", t.aside(""))
+	warn(l.Incomplete, "A file that may belong with %s is missing. That is in %s, and any earlier copy has kept its place.", t.aside(""))
 	warn(l.Conflicts, "Another task has also written %s, so this one's is in %s.", t.aside(""))
 	warn(l.Displaced, "Another task had also written %s. That is now in %s.", t.displaced(""))
 	warn(l.Unmerged, "Another instance has also written %s, so this one's files stay in %s.", t.run.ResultsOf(t.task).InstanceDir)

@@ -29,6 +29,8 @@ type pass struct {
 	changes []*change
 	// unread says, by position in the index, why a file could not be downloaded.
 	unread map[int]error
+	// unreserve is nil unless the pass counts against its owner's limit.
+	unreserve func(stored bool)
 }
 
 // change is an entry that is not as the ledger has it.
@@ -36,8 +38,10 @@ type change struct {
 	version
 	path string
 	// position is that in the index, and source the path in the sandbox.
-	position   int
-	source     string
+	position int
+	source   string
+	// furthest is the most bytes that one try has brought.
+	furthest   int64
 	downloaded bool
 }
 
@@ -74,10 +78,33 @@ func (t *task) begin(index *pb.Index, from string, final bool) (*pass, error) {
 	if space, err := disk.Measure(p.dir); err == nil && space.Size > 0 && size > space.Free-space.Margin() {
 		return nil, fmt.Errorf("they take %d MiB, and the server's disk has %d MiB free", size>>20, space.Free>>20)
 	}
-	if err := t.config.CanStore(t.run.Spec.Owner, growth); err != nil {
+	for _, had := range p.gone() {
+		if !had.Borrowed && !index.Partial {
+			growth -= had.Size
+		}
+	}
+	if p.unreserve, err = t.config.Reserve(t.run.Spec.Owner, growth); err != nil {
 		return nil, permanent{err}
 	}
 	return p, nil
+}
+
+// gone returns what the ledger has and the index lacks.
+func (p *pass) gone() map[string]version {
+	gone := maps.Clone(p.ledger.Files)
+	for _, entry := range p.index.Entries {
+		if had := gone[string(entry.Path)]; had.Mode.Type() == entry.FileMode().Type() {
+			delete(gone, string(entry.Path))
+		}
+	}
+	return gone
+}
+
+func (p *pass) endReservation(stored bool) {
+	if p != nil && p.unreserve != nil {
+		p.unreserve(stored)
+		p.unreserve = nil
+	}
 }
 
 func (t *task) incomingDir() string { return filepath.Join(t.dir, "incoming") }
@@ -88,7 +115,7 @@ func (t *task) incoming(position int) string {
 
 // discard removes what was downloaded, unless a plan still needs it. The pass may be nil.
 func (p *pass) discard() {
-	if p != nil && len(p.changes) > 0 && !p.hasPlan() {
+	if p.endReservation(false); p != nil && len(p.changes) > 0 && !p.hasPlan() {
 		_ = os.RemoveAll(p.incomingDir()) // the next pass tries again
 	}
 }
@@ -117,7 +144,11 @@ func (p *pass) publish() error {
 		case p.unread[c.position] != nil, cutOff[c] && c.Mode.IsDir():
 		case cutOff[c]:
 			next.Steps = append(next.Steps, step{Path: p.aside(c.path), Position: c.position})
-			l.CutOff.add(c.path)
+			if p.index.Writing != nil {
+				l.CutOff.add(c.path)
+			} else {
+				l.Incomplete.add(c.path)
+			}
 		default:
 			p.planChange(output, next, c)
 		}
@@ -125,18 +156,13 @@ func (p *pass) publish() error {
 	if len(p.changes) == 0 && l.Missing == "" && len(l.Files) == len(p.ledger.Files) {
 		return nil
 	}
+	defer p.endReservation(true)
 	return p.commit(output, next)
 }
 
 // planRemovals removes what the task has, unless another task has written or lent it.
 func (p *pass) planRemovals(output *os.Root, next *plan) {
-	gone := maps.Clone(p.ledger.Files)
-	for _, entry := range p.index.Entries {
-		if had := gone[string(entry.Path)]; had.Mode.Type() == entry.FileMode().Type() {
-			delete(gone, string(entry.Path))
-		}
-	}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(gone))) {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.gone()))) {
 		if delete(next.Ledger.Files, name); p.owns(output, name) {
 			next.Removals = append(next.Removals, name)
 		}
@@ -175,7 +201,7 @@ func (p *pass) planChange(output *os.Root, next *plan, c *change) {
 	next.Steps, next.Ledger.Files[c.path] = append(next.Steps, s), c.version
 }
 
-// cutOff returns the changes that may be half written, and those that may be of no use without them.
+// cutOff returns the changes that are missing or may be half written, and those that may be of no use without them.
 func (p *pass) cutOff() map[*change]bool {
 	writing := p.index.Writing
 	open := map[string]bool{}
@@ -185,7 +211,7 @@ func (p *pass) cutOff() map[*change]bool {
 	replaces := func(c *change) bool { return p.ledger.Files[c.path].Modified != 0 }
 	found, folders := map[*change]bool{}, map[string]bool{}
 	for _, c := range p.changes {
-		if open[c.path] || writing.GetAt() != 0 && c.Modified >= writing.GetAt() && replaces(c) && !pb.IsLog(c.path) {
+		if p.unread[c.position] != nil && !pb.IsLog(c.path) || open[c.path] || writing.GetAt() != 0 && c.Modified >= writing.GetAt() && replaces(c) && !pb.IsLog(c.path) {
 			found[c], folders[path.Dir(c.path)] = true, true
 		}
 	}

@@ -10,11 +10,11 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/disk"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	pb "github.com/tfmesos/tfmesos/proto"
 )
@@ -34,7 +34,7 @@ func (c *Copier) Restore(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "it has been removed", http.StatusGone)
 		return
 	} else {
-		err = t.send(archive, dir, func(string, version) bool { return true })
+		err = t.send(archive, dir, func(string, fs.FileInfo, version) bool { return true })
 	}
 	if err == nil {
 		err = cmp.Or(archive.Close(), body.Flush())
@@ -54,11 +54,10 @@ func (c *Copier) asking(r *http.Request) *task {
 	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+c.config.Token(id))) != 1 || run == nil {
 		return nil
 	}
-	i := slices.IndexFunc(run.Tasks, func(task *job.Task) bool { return task.Last() != nil && task.Last().ID == id })
-	if i < 0 || run.Tasks[i].Last().State.Ended() {
-		return nil
+	if task := run.TaskOf(id); task.Last().ID == id && !task.Last().State.Ended() {
+		return c.newTask(run, task, task.Last())
 	}
-	return c.newTask(run, run.Tasks[i], run.Tasks[i].Last())
+	return nil
 }
 
 // inputDir returns the output folder of the dependency with that number, or "" if it is not there.
@@ -83,7 +82,7 @@ func (t *task) sendOwn(archive *tar.Writer) error {
 		return err
 	}
 	l, results := &ledger{Attempt: t.attempt.ID, Files: map[string]version{}}, t.run.ResultsOf(t.task)
-	err = t.send(archive, t.run.OutputDir, func(name string, v version) bool {
+	err = t.send(archive, t.run.OutputDir, func(name string, info fs.FileInfo, v version) bool {
 		had, known := before.Files[name]
 		top, rest, _ := strings.Cut(name, "/")
 		switch {
@@ -97,7 +96,9 @@ func (t *task) sendOwn(archive *tar.Writer) error {
 				return false
 			}
 		default:
-			v.Borrowed = t.run.Spec.Gang && !t.prevails && (had.Borrowed || !known || !had.same(v))
+			// What an earlier run has left is any member's to replace.
+			own := known && !had.Borrowed && had.same(v) || disk.ChangeTime(info).Before(results.SubmittedAt)
+			v.Borrowed = t.run.Spec.Gang && !t.prevails && !own
 		}
 		l.Files[name] = v
 		return true
@@ -114,7 +115,7 @@ func (t *task) sendOwn(archive *tar.Writer) error {
 func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
 
 // send leaves out what has been set aside, and what wanted refuses with all that is in it.
-func (t *task) send(archive *tar.Writer, dir string, wanted func(name string, v version) bool) error {
+func (t *task) send(archive *tar.Writer, dir string, wanted func(name string, info fs.FileInfo, v version) bool) error {
 	defer t.folders.lockToRead(dir)()
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -123,7 +124,7 @@ func (t *task) send(archive *tar.Writer, dir string, wanted func(name string, v 
 	defer root.Close()
 	return walk(root, ".", func(name string, info fs.FileInfo) (bool, error) {
 		v, err := versionFrom(root, name, info)
-		if err != nil || info.Name() == job.SetAsideDir || v.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 || !wanted(name, v) {
+		if err != nil || info.Name() == job.SetAsideDir || v.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 || !wanted(name, info, v) {
 			return false, err
 		}
 		header := &tar.Header{Name: name, Mode: int64(v.Mode.Perm()), Size: v.Size, ModTime: time.Unix(0, v.Modified), Linkname: v.Target, Format: tar.FormatPAX}

@@ -59,7 +59,7 @@ func (r *Reader) Series(ctx context.Context, sandboxes Sandboxes, run *job.Run, 
 		if len(names) == 0 {
 			continue
 		}
-		task := tasks[slices.IndexFunc(tasks, func(task *job.Task) bool { return slices.Contains(task.Attempts, a) })]
+		task := run.TaskOf(a.ID)
 		taskID, dir := "", run.ResultsOf(task).InstanceDir
 		if inSandbox(run, a) {
 			taskID = a.ID

@@ -186,7 +186,7 @@ func (c *Copy) copyFile(from, to *os.Root, name string) (err error) {
 
 	if name == "checkpoint" && info.Size() < piece { // TensorFlow's list of checkpoints, in which Saver writes whole paths
 		list, err := io.ReadAll(io.LimitReader(source, info.Size()))
-		if err == nil {
+		if err = cmp.Or(err, c.checkRoom(info.Size())); err == nil {
 			_, err = dest.Write(bytes.ReplaceAll(list, []byte(`: "`+c.From+"/"), []byte(`: "`+c.To+"/")))
 		}
 		return err

@@ -212,3 +212,13 @@ func (r *Run) Conclude(now time.Time) *Result {
 
 // KilledOnRequest is the reason of a run or task that its user stopped.
 const KilledOnRequest = "killed on request"
+
+// TaskOf returns the task that has an attempt with that id on record, or nil.
+func (r *Run) TaskOf(attemptID string) *Task {
+	for _, task := range r.Tasks {
+		if task.Attempt(attemptID) != nil {
+			return task
+		}
+	}
+	return nil
+}

@@ -214,3 +214,13 @@ type Device struct {
 	MemoryBytes int64  `json:"memoryBytes,omitempty"`
 	Description string `json:"description,omitempty"`
 }
+
+// Attempt returns the one with that id, or nil.
+func (t *Task) Attempt(id string) *Attempt {
+	for _, a := range t.Attempts {
+		if a.ID == id {
+			return a
+		}
+	}
+	return nil
+}

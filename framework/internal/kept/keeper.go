@@ -65,7 +65,7 @@ func (k *Keeper) Keep(ctx context.Context, j *view.Job, ended []Ended) error {
 		if a == task.Attempts[0] {
 			forgetBefore(folder, run, task, a.Number)
 		}
-		if folder.Has(sizesName(run, task, a.Number), time.Time{}) {
+		if folder.Has(sizesName(run, task, a.Number), a.EndedAt) { // one that was given up may come back, and end again
 			return nil
 		}
 		var first error

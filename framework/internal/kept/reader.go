@@ -86,19 +86,13 @@ type logCopy struct {
 }
 
 func openCopy(run *job.Run, attemptID string, stream client.Stream) (log logCopy, found bool) {
-	for i := 0; run != nil && i < len(run.Tasks); i++ {
-		for _, a := range run.Tasks[i].Attempts {
-			if a.ID == attemptID && a.State.Ended() {
-				return openCopyOf(run, run.Tasks[i], a, stream)
-			}
-		}
+	if run == nil {
+		return log, false
 	}
-	return log, false
-}
-
-func openCopyOf(run *job.Run, task *job.Task, a *job.Attempt, stream client.Stream) (log logCopy, found bool) {
+	task := run.TaskOf(attemptID)
+	a := task.Attempt(attemptID)
 	pending := PendingOf(run.SubmissionDir())
-	if checkOwn(filepath.Dir(pending)) != nil {
+	if !a.State.Ended() || checkOwn(filepath.Dir(pending)) != nil {
 		return log, false
 	}
 	name := filepath.Join(pending, Dir, pendingName(run, task, a.Number, stream))

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -60,6 +61,15 @@ func TestNoLogIsAskedForTwice(t *testing.T) {
 	logs.asked = 0
 	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, All(j.Runs)))
 	assert.Zero(t, logs.asked)
+}
+
+func TestAnAttemptThatWasGivenUpAndCameBackHasAllOfItsLogKept(t *testing.T) {
+	logs := &agent{logs: map[string]string{"back": "start"}}
+	j := endedJob(t.TempDir(), "back")
+	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, All(j.Runs)))
+	logs.logs["back"], j.Runs[0].Tasks[0].Last().EndedAt = "start and end", time.Now().Add(time.Hour)
+	require.NoError(t, newKeeper(logs).Keep(t.Context(), j, All(j.Runs)))
+	assert.Equal(t, "start and end", read(t, PendingOf(j.OutputDir()), Dir, "worker-0.1.stdout"))
 }
 
 func TestALiveRunKeepsTheLogsOfTheAttemptsOnRecord(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -44,13 +45,29 @@ func TestOutputsLogsAndEachUploadOnceCountForTheirOwner(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(kept.PendingOf(first.OutputDir), "log"), make([]byte, 100), 0o600))
 	c.Note([]*job.Run{first, second, ended(t, "bob", "", 900)})
 
-	require.ErrorContains(t, c.Reserve("ada", 0, "large"), "of ada take 800B, this would add 500B")
-	require.NoError(t, c.Reserve("ada", 200, "code"))
-	require.NoError(t, c.Reserve("bob", 100, ""))
+	require.ErrorContains(t, c.Admit("ada", 0, "large"), "of ada take 800B, this would add 500B")
+	require.NoError(t, c.Admit("ada", 200, "code"))
+	require.NoError(t, c.Admit("bob", 100, ""))
 	c.MarkRemoved(first.OutputDir, "on request", noon)
 	require.NoError(t, c.Erase(""))
 	assert.NoDirExists(t, kept.PendingOf(first.OutputDir))
-	require.NoError(t, c.Reserve("ada", 100, "large"))
+	require.NoError(t, c.Admit("ada", 100, "large"))
+}
+
+func TestCopiesThatAreUnderWayCountUntilTheyEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(Limits{MaxBytesPerUser: 1000})
+		done, err := c.Reserve("ada", 600)
+		require.NoError(t, err)
+		time.Sleep(time.Hour) // of synctest's
+		_, err = c.Reserve("ada", 600)
+		require.ErrorContains(t, err, "of ada take 600B, this would add 600B")
+		done(false)
+		done, err = c.Reserve("ada", 600)
+		require.NoError(t, err)
+		done(true)
+		require.Error(t, c.Admit("ada", 600, ""))
+	})
 }
 
 func TestTheCatalogSurvivesACrashInTheMiddleOfALine(t *testing.T) {

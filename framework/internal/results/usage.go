@@ -28,16 +28,30 @@ const (
 type usage struct {
 	outdated atomic.Bool
 
-	mu      sync.Mutex
-	bytes   int64
-	uploads map[string]bool
-	at      time.Time
+	mu sync.Mutex
+	// reserved bytes are on their way, and in no folder yet.
+	bytes, reserved int64
+	uploads         map[string]bool
+	at              time.Time
 }
 
-// Reserve counts so many more bytes as an owner's, and an upload unless it is "". It refuses what would pass the limit.
-func (c *Catalog) Reserve(owner string, bytes int64, upload string) error {
+// Admit counts so many more bytes as an owner's, and an upload unless it is "". It refuses what would pass the limit.
+func (c *Catalog) Admit(owner string, bytes int64, upload string) error {
+	done, err := c.reserve(owner, bytes, upload)
+	if err == nil {
+		done(true)
+	}
+	return err
+}
+
+// Reserve is Admit for bytes that may take long to arrive, or never do. They count until done is called.
+func (c *Catalog) Reserve(owner string, bytes int64) (done func(stored bool), err error) {
+	return c.reserve(owner, bytes, "")
+}
+
+func (c *Catalog) reserve(owner string, bytes int64, upload string) (done func(stored bool), err error) {
 	if c.MaxBytesPerUser == 0 {
-		return nil
+		return func(bool) {}, nil
 	}
 	u := c.usageOf(owner)
 	u.mu.Lock()
@@ -48,23 +62,30 @@ func (c *Catalog) Reserve(owner string, bytes int64, upload string) error {
 		}
 		return bytes + c.UploadSize(upload)
 	}
+	fits := func() bool { return u.bytes+u.reserved+more() <= c.MaxBytesPerUser }
 	if u.outdated.Swap(false) || time.Since(u.at) > recent {
-		c.count(owner, u, time.Time{})
-		if u.bytes+more() > c.MaxBytesPerUser {
+		if c.count(owner, u, time.Time{}); !fits() {
 			c.count(owner, u, time.Now().Add(-recentToRefuse))
 		}
 	}
-	if u.bytes+more() <= c.MaxBytesPerUser {
-		u.bytes, u.uploads[upload] = u.bytes+more(), true
-		return nil
+	if !fits() {
+		adds := ""
+		if more() > 0 {
+			adds = ", this would add " + units.BytesSize(float64(more()))
+		}
+		return nil, refusal.Forbidden.Because("the outputs, logs and uploads of %s take %s%s, and artifacts.maxBytesPerUser allows %s; "+
+			"see them with tfmesos outputs, and remove some with tfmesos outputs ID --run RUN --delete",
+			cmp.Or(owner, "the operator"), units.BytesSize(float64(u.bytes+u.reserved)), adds, units.BytesSize(float64(c.MaxBytesPerUser)))
 	}
-	adds := ""
-	if more() > 0 {
-		adds = ", this would add " + units.BytesSize(float64(more()))
-	}
-	return refusal.Forbidden.Because("the outputs, logs and uploads of %s take %s%s, and artifacts.maxBytesPerUser allows %s; "+
-		"see them with tfmesos outputs, and remove some with tfmesos outputs ID --run RUN --delete",
-		cmp.Or(owner, "the operator"), units.BytesSize(float64(u.bytes)), adds, units.BytesSize(float64(c.MaxBytesPerUser)))
+	u.bytes += more() - bytes
+	u.uploads[upload], u.reserved = true, u.reserved+max(bytes, 0)
+	return func(stored bool) {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if u.reserved -= max(bytes, 0); stored {
+			u.bytes += bytes
+		}
+	}, nil
 }
 
 func (c *Catalog) usageOf(owner string) *usage {

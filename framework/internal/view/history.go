@@ -34,16 +34,8 @@ func (j *Job) origin(forOwner bool) (upload string, inputs []client.Input, origi
 	return upload, inputs, origin
 }
 
-func (j *Job) images() (images []client.Image) {
-	for _, run := range j.Runs {
-		for _, task := range run.Tasks {
-			for _, a := range task.Attempts {
-				if image := (client.Image{Name: run.Spec.Role(task.Role).Image(), Digest: a.ImageDigest}); image.Digest != "" && !slices.Contains(images, image) {
-					images = append(images, image)
-				}
-			}
-		}
-	}
+func (j *Job) images() []client.Image {
+	images := slices.Clone(j.totals().images)
 	for _, role := range j.Spec().Roles {
 		if name := role.Image(); name != "" && !slices.ContainsFunc(images, func(image client.Image) bool { return image.Name == name }) {
 			images = append(images, client.Image{Name: name})

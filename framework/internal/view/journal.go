@@ -45,6 +45,16 @@ func (j *journal) add(changed, pruned []*job.Run) {
 	j.grown = make(chan struct{})
 }
 
+// Announce has readers sent a submission again, since something has changed that its records do not hold.
+func (r *Records) Announce(submission string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if j := r.submissions[submission]; j != nil {
+		r.revision++
+		r.journal.add(j.Runs, nil)
+	}
+}
+
 // Selection is the jobs that a reader follows.
 type Selection struct {
 	// Runs has, by job id, the ids of runs, or "" for the latest. It is nil for all jobs.

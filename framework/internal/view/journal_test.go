@@ -48,3 +48,17 @@ func TestShowingAChangedExperimentAllocatesTheSameInAnySweep(t *testing.T) {
 	}
 	assert.InDelta(t, allocations(10), allocations(5000), 5)
 }
+
+func TestPartOfASweepHasTheOriginOfTheWhole(t *testing.T) {
+	runs := experiments(2)
+	records := NewRecords(msg.Snapshot{Runs: runs})
+	runs[0].Resume, runs[1].Resume = &job.Resume{Run: "old"}, &job.Resume{Run: "its second"}
+	started := moveTask(runs[0], job.TaskRunning)
+	runs[0].Tasks[0].Last().ImageDigest = "sha256:1"
+	records.Apply(started)
+	records.Apply(moveTask(runs[1], job.TaskKilled))
+	sweep := records.Jobs()[0]
+	want := client.Origin{ResumedFrom: "old", Images: []client.Image{{Digest: "sha256:1"}}}
+	assert.Equal(t, want, sweep.Show(Reasons{}, true).Origin)
+	assert.Equal(t, want, sweep.ShowPart(sweep.Runs[1:], Reasons{}, true).Origin)
+}

@@ -48,6 +48,7 @@ func (j *Job) ShowPart(runs []*job.Run, reasons Reasons, forOwner bool) client.J
 	slices.SortFunc(runs, func(a, b *job.Run) int { return cmp.Compare(a.Experiment, b.Experiment) })
 	shown, row := j.part(j.ID, slices.Compact(runs)...).Show(reasons, forOwner), j.Row(reasons)
 	shown.State, shown.Starting, shown.Reason, shown.SubmittedAt, shown.EndedAt = row.State, row.Starting, row.Reason, row.SubmittedAt, row.EndedAt
+	shown.Upload, shown.Inputs, shown.Origin = j.origin(forOwner)
 	return shown
 }
 

@@ -267,27 +267,25 @@ func (r *Records) Run(id string) *job.Run {
 	return r.runs[id]
 }
 
-// Uploads returns the ids of those that any run names.
-func (r *Records) Uploads() map[string]bool {
+// RunsWithUploads returns the runs that name one, in no order.
+func (r *Records) RunsWithUploads() (runs []*job.Run) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	named := map[string]bool{}
 	for _, run := range r.runs {
-		named[run.Spec.Upload] = true
+		if run.Spec.Upload != "" {
+			runs = append(runs, run)
+		}
 	}
-	return named
+	return runs
 }
 
 // RunOfTask returns the run that has an attempt with that Mesos task id, or nil.
 func (r *Records) RunOfTask(taskID string) *job.Run {
 	runID, _, _ := strings.Cut(taskID[strings.LastIndex(taskID, ".")+1:], "-")
-	run := r.Run(runID)
-	if run == nil || !slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
-		return slices.ContainsFunc(task.Attempts, func(a *job.Attempt) bool { return a.ID == taskID })
-	}) {
-		return nil
+	if run := r.Run(runID); run != nil && run.TaskOf(taskID) != nil {
+		return run
 	}
-	return run
+	return nil
 }
 
 // Groups returns Marathon's groups by id.

@@ -17,6 +17,8 @@ type totals struct {
 	starting             int
 	heldGPUs, queuedGPUs int
 	simulated            bool
+	// images has each digest that an attempt has reported. Clones share it, so it is never appended to in place.
+	images []client.Image
 
 	submittedAt, startedAt, endedAt time.Time
 	// firstFailed is nil if none has. next is the index of the first live run that has not been launched, or the number of runs.
@@ -82,6 +84,16 @@ func (t *totals) add(run *job.Run) {
 	}
 	if run.State() == job.Failed && (t.firstFailed == nil || run.Experiment <= t.firstFailed.Experiment) {
 		t.firstFailed = run
+	}
+	for _, task := range run.Tasks {
+		for _, a := range task.Attempts {
+			if a.ImageDigest == "" {
+				continue
+			}
+			if image := (client.Image{Name: run.Spec.Role(task.Role).Image(), Digest: a.ImageDigest}); !slices.Contains(t.images, image) {
+				t.images = append(slices.Clip(t.images), image)
+			}
+		}
 	}
 }
 
