@@ -70,8 +70,6 @@ func parsePort(text string) (int, error) {
 // Forward leads a port of this machine to one of a job's only task.
 type Forward struct {
 	Terminal *cmdutil.Terminal
-	Client   *client.Client
-	Job      client.Job
 	// Port is a number, or a name in the job. Local is 0 for the same number, or any if that is taken.
 	Port  string
 	Local int
@@ -88,11 +86,7 @@ type forwarding struct {
 	URL     string `json:"url"`
 }
 
-// Run waits for the task, and forwards until ctx ends, which is no error, or the job does. It kills nothing.
-func (f Forward) Run(ctx context.Context) error {
-	return f.run(ctx, &link{Terminal: f.Terminal, client: f.Client, job: &f.Job})
-}
-
+// run waits for the task, and forwards until ctx ends, which is no error, or the job does. It kills nothing.
 func (f Forward) run(ctx context.Context, l *link) error {
 	w := forwarder{Forward: f, link: l, complaints: rate.Sometimes{Interval: complainEvery}}
 	defer func() {
