@@ -2,6 +2,8 @@ package api_test
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -144,6 +146,34 @@ func TestEachExperimentResumesFromItsOwnFiles(t *testing.T) {
 		}
 		assert.Equal(t, want, found, query)
 	}
+}
+
+func TestAnInstanceResumesWithTheFilesThatItMovedUp(t *testing.T) {
+	old := endedRun(t, "r", 1, `{"id": "a", "cmd": "true", "instances": 3}`)
+	old.Tasks[0].State, old.Tasks[1].State, old.Tasks[2].State = job.TaskFinished, job.TaskFinished, job.TaskFailed
+	for _, name := range []string{"ckpt/model", "metrics.json", "instance-0/ckpt/model", "instance-0/ckpt/best", "instance-1/metrics.json", "tfmesos-work/a"} {
+		path := filepath.Join(old.OutputDir, name)
+		require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(name), 0o600)))
+	}
+	require.NoError(t, os.Link(old.OutputDir+"/instance-0/ckpt/best", old.OutputDir+"/ckpt/best"))
+	s := serveUsers(t, &api.Server{}, old)
+	assert.NotContains(t, s.expect(201, "ada", "POST /v1/reruns/a?resume=true", ""), "afresh")
+	dir, found := s.awaitCopies("/a")[0].OutputDir, map[string]string{}
+	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
+		if data, isFolder := os.ReadFile(filepath.Join(dir, name)); isFolder == nil && strings.HasPrefix(name, "instance-") {
+			found[name] = string(data)
+		}
+		return err
+	}))
+	assert.Equal(t, map[string]string{
+		"instance-0/ckpt/model": "instance-0/ckpt/model", "instance-0/ckpt/best": "instance-0/ckpt/best",
+		"instance-1/ckpt/model": "ckpt/model", "instance-1/metrics.json": "instance-1/metrics.json",
+	}, found)
+
+	s.expect(200, "ada", "DELETE /v1/jobs/a", "")
+	require.NoError(t, os.RemoveAll(old.OutputDir+"/instance-0"))
+	assert.Contains(t, s.expect(201, "ada", "POST /v1/reruns/a?resume=true&run=r", ""), "start afresh unless they look in $TFMESOS_RUN_OUTPUT_DIR")
+	s.awaitCopies("/a")
 }
 
 func TestACopyThatWasCutShortIsMadeAgainAndOneThatFailsFailsItsRun(t *testing.T) {

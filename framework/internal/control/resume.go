@@ -3,8 +3,11 @@ package control
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/folder"
@@ -19,11 +22,15 @@ import (
 
 // resumeFrom has new runs start with the files of old ones. Each old run stands for as many new ones, in order.
 func (c *Control) resumeFrom(runs, old []*job.Run) (warnings []string, err error) {
-	empty, each := 0, len(runs)/len(old)
+	empty, mixed, each := 0, false, len(runs)/len(old)
 	for i, from := range old {
 		source := job.Resume{Run: from.ID, Dir: from.OutputDir}
 		if from.Resume.Pending() { // it ended before it had any files
 			source = *from.Resume
+		} else if dirs := movedUp(from); len(dirs) == 1 {
+			source.MovedUp = dirs[0]
+		} else {
+			mixed = mixed || len(dirs) > 1
 		}
 		if err := c.checkKept(&source); err != nil {
 			return nil, refusal.Conflict.Because("%v; leave out --resume to start afresh", err)
@@ -47,7 +54,35 @@ func (c *Control) resumeFrom(runs, old []*job.Run) (warnings []string, err error
 	case empty > 0:
 		warnings = append(warnings, fmt.Sprintf("%d of the %d experiments of %s have left no file to resume from, and start afresh", empty, len(old), id))
 	}
+	if mixed {
+		warnings = append(warnings, fmt.Sprintf("several instances of %s have moved their files up into the run's folder, "+
+			"so they start afresh unless they look in $TFMESOS_RUN_OUTPUT_DIR", old[0].Spec.ID))
+	}
 	return warnings, nil
+}
+
+// movedUp returns the folders of the instances that have succeeded, and have nothing left there but their metrics.
+func movedUp(run *job.Run) (dirs []string) {
+	for _, task := range run.Tasks {
+		if dir := run.ResultsOf(task).InstanceDir; dir != "" && task.State == job.TaskFinished {
+			left, _ := os.ReadDir(filepath.Join(run.OutputDir, dir)) // as a rule it has gone
+			if len(left) == 0 || len(left) == 1 && left[0].Name() == job.MetricsFile {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
+// ofMovedUp reports whether something in a run's folder came from the one instance that has not kept its own. The others' files are hard links.
+func ofMovedUp(run *job.Run, from *os.Root, name string, info fs.FileInfo) bool {
+	if slices.Contains([]string{job.MetricsFile, kept.Dir, job.KeptWorkDirs, job.SetAsideDir}, name) || strings.HasPrefix(name, job.InstancePrefix) {
+		return false
+	}
+	return !slices.ContainsFunc(run.Tasks, func(task *job.Task) bool {
+		own, _ := from.Lstat(filepath.Join(run.ResultsOf(task).InstanceDir, name))
+		return os.SameFile(own, info)
+	})
 }
 
 // checkKept fails for results that count as removed, of which some files may still be there.
@@ -61,7 +96,7 @@ func (c *Control) checkKept(source *job.Resume) error {
 // resumeAgain has a retry start as the run did. An experiment keeps its folder, and so any copy that is there.
 func (c *Control) resumeAgain(retry, failed *job.Run) {
 	if retry.RerunOf = failed.RerunOf; failed.Resume != nil {
-		retry.Resume = &job.Resume{Run: failed.Resume.Run, Dir: failed.Resume.Dir}
+		retry.Resume = &job.Resume{Run: failed.Resume.Run, Dir: failed.Resume.Dir, MovedUp: failed.Resume.MovedUp}
 		if retry.OutputDir == failed.OutputDir && !failed.Resume.Pending() {
 			retry.Resume.CopiedAt = c.config.Now()
 		}
@@ -103,8 +138,12 @@ func (c *Control) copyFor(run *job.Run) error {
 		return nil
 	}
 	done := scheduler.Resumed{RunID: run.ID}
-	reserve := func(bytes int64) error { return c.CanStore(run.Spec.Owner, bytes) }
-	if err := (folder.Copy{From: run.Resume.Dir, To: run.OutputDir, Except: kept.Dir, Stop: stop, Reserve: reserve}).Run(); err != nil {
+	files := folder.Copy{
+		From: run.Resume.Dir, To: run.OutputDir, Except: kept.Dir, Stop: stop,
+		Reserve: func(bytes int64) error { return c.CanStore(run.Spec.Owner, bytes) },
+		Also:    run.Resume.MovedUp, AlsoGets: func(from *os.Root, name string, info fs.FileInfo) bool { return ofMovedUp(run, from, name, info) },
+	}
+	if err := files.Run(); err != nil {
 		done.Failure = fmt.Sprintf("the output folder of run %s could not be copied: %v", run.Resume.Run, err)
 	}
 	for {

@@ -11,9 +11,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// ownFile stays in an instance's folder too.
-const ownFile = "metrics.json"
-
 // mergeInstance moves the files of an instance that has succeeded up into the run's folder, as its executor does where
 // that is shared. It replaces only an earlier run's files. If any other name is taken, the instance's folder stays whole.
 func (t *task) mergeInstance() error {
@@ -40,7 +37,7 @@ func (t *task) mergeInstance() error {
 	var top []string
 	err = walk(output, dir, func(name string, info fs.FileInfo) (bool, error) {
 		to := strings.TrimPrefix(name, dir+"/")
-		if path.Dir(to) == "." && to != ownFile {
+		if path.Dir(to) == "." && to != job.MetricsFile {
 			top = append(top, name)
 		}
 		there, err := output.Lstat(to)
@@ -55,7 +52,7 @@ func (t *task) mergeInstance() error {
 		} else {
 			err = output.Link(name, to)
 		}
-		if errors.Is(err, fs.ErrExist) && to != ownFile {
+		if errors.Is(err, fs.ErrExist) && to != job.MetricsFile {
 			taken.add(to)
 		}
 		if errors.Is(err, fs.ErrExist) {

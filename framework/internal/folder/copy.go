@@ -24,6 +24,9 @@ type Copy struct {
 	From, To string
 	// Except is a name at the top that is left alone in both.
 	Except string
+	// Also, if set, is a folder in To that gets a second copy of each path in From that AlsoGets accepts.
+	Also     string
+	AlsoGets func(from *os.Root, path string, info fs.FileInfo) bool
 	// Stop ends the copy with its error, if it has one. It is called often.
 	Stop func() error
 	// Reserve, if set, refuses so many more bytes where To's owner has no room for them.
@@ -31,6 +34,8 @@ type Copy struct {
 
 	// What belongs to From's owner goes to To's.
 	fromOwner, toOwner *syscall.Stat_t
+	// wanted is nil but during the second copy.
+	wanted func(path string, info fs.FileInfo) bool
 	// written lists what has yet to reach the disk, by its path in To.
 	written []string
 }
@@ -71,7 +76,10 @@ func (c *Copy) fill(to *os.Root) error {
 		return err
 	}
 	c.fromOwner, c.toOwner = old.Sys().(*syscall.Stat_t), fresh.Sys().(*syscall.Stat_t)
-	if err := c.copyContents(from, to, "."); err != nil {
+	if err = c.copyContents(from, to, "."); err == nil && c.Also != "" {
+		err = c.fillAlso(from, to, old)
+	}
+	if err != nil {
 		return err
 	}
 	// Only now, so that many small files share the file system's commits.
@@ -85,6 +93,24 @@ func (c *Copy) fill(to *os.Root) error {
 		}
 	}
 	return nil
+}
+
+func (c *Copy) fillAlso(from, to *os.Root, top fs.FileInfo) error {
+	// Whichever account the task has, it must be able to write there. The folder at the top keeps strangers out.
+	if err := cmp.Or(to.MkdirAll(c.Also, 0o700), to.Chmod(c.Also, 0o777)); err != nil {
+		return err
+	}
+	c.own(to, c.Also, top)
+	into, err := to.OpenRoot(c.Also)
+	if err != nil {
+		return err
+	}
+	defer into.Close()
+	c.written = append(c.written, c.Also)
+	c.wanted = func(path string, info fs.FileInfo) bool {
+		return c.AlsoGets(from, strings.TrimPrefix(path, c.Also+"/"), info)
+	}
+	return c.copyContents(from, into, c.Also)
 }
 
 // names lists a folder, whose path in the copy is dir. Unlike io/fs, it takes names that are not UTF-8.
@@ -108,7 +134,7 @@ func (c *Copy) copyContents(from, to *os.Root, dir string) error {
 
 func (c *Copy) copyEntry(from, to *os.Root, name, path string) error {
 	info, err := from.Lstat(name)
-	if err = cmp.Or(c.Stop(), err); err != nil {
+	if err = cmp.Or(c.Stop(), err); err != nil || c.wanted != nil && !c.wanted(path, info) {
 		return err
 	}
 	// The server must be able to remove a folder again, and to open a file for its sync.

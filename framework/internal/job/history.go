@@ -21,6 +21,8 @@ type Template struct {
 type Resume struct {
 	Run string `json:"run"`
 	Dir string `json:"dir"`
+	// MovedUp is the folder of the one instance whose files have all moved up from it, which gets them back.
+	MovedUp string `json:"movedUp,omitempty"`
 	// CopiedAt is set once the copy is whole. No task starts before.
 	CopiedAt time.Time `json:"copiedAt,omitzero"`
 }

@@ -9,7 +9,10 @@ import (
 // KeptWorkDirs is the folder, in a run's output folder, that has what its tasks left in their working folders.
 const KeptWorkDirs = "tfmesos-work"
 
-// InstancePrefix and an index name an instance's own folder there.
+// MetricsFile stays in an instance's own folder when its other files move up.
+const MetricsFile = "metrics.json"
+
+// InstancePrefix and an index name an instance's own folder in its run's.
 const InstancePrefix = "instance-"
 
 // Results are a task's places in its run's output folder. Paths are relative to that.
