@@ -19,6 +19,8 @@ const (
 	sandboxesLast = 7 * 24 * time.Hour
 	// relayedWithin is how long after an attempt's end its output may be on its way to the sandbox.
 	relayedWithin = 10 * time.Second
+	// Running attempts' logs are copied every keepLiveEvery, or less often where that would take more than one part of the time in keepLiveShare.
+	keepLiveEvery, keepLiveShare = 10 * time.Second, 10
 )
 
 // keeper saves each attempt's logs and each run's record when it ends, since its sandboxes may go long before it is pruned. Then they go to its output folder.
@@ -31,6 +33,8 @@ type keeper struct {
 
 	// incomplete lists the runs whose files may be missing: after a failure, or a stop of the server.
 	incomplete map[string]bool
+	// liveDue is the time for the next copy of running attempts' logs.
+	liveDue time.Time
 }
 
 // taskRef names a task by its Seq, or with allTasks all of its run's.
@@ -88,6 +92,24 @@ func (a *App) keepEnded(ctx context.Context) {
 	if err := a.keep(ctx, ended); err != nil {
 		a.config.Log.Warnf("cannot save all records and logs for the output folders yet: %v", err)
 	}
+}
+
+// keepLive copies the logs of running attempts, if that is due. The embedded cluster's agents cannot be lost.
+func (a *App) keepLive(ctx context.Context) {
+	began := time.Now()
+	if a.embedded != nil || began.Before(a.keeper.liveDue) {
+		return
+	}
+	for _, j := range a.control.Records.Jobs() {
+		for _, run := range j.Runs {
+			for _, task := range run.Tasks {
+				if task.State == job.TaskRunning && ctx.Err() == nil {
+					_ = a.keeper.KeepLive(ctx, run, task) // what fails here is tried, and warned of, when the attempt ends
+				}
+			}
+		}
+	}
+	a.keeper.liveDue = began.Add(max(keepLiveEvery, keepLiveShare*time.Since(began)))
 }
 
 // keepMissing makes up for failures and stops.

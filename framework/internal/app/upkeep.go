@@ -57,12 +57,13 @@ func (a *App) startUpkeep(uploads *upload.Store) {
 	})
 	workers.Go(func() {
 		var prunedAt time.Time
-		a.repeat(ctx, pruneJobsEvery, a.keeper.wake, func() {
+		a.repeat(ctx, keepLiveEvery, a.keeper.wake, func() {
 			if a.keepEnded(writes); time.Since(prunedAt) >= pruneJobsEvery {
 				prunedAt = time.Now()
 				a.pruneJobs(writes)
 				a.keepMissing(writes)
 			}
+			a.keepLive(ctx)
 		})
 		a.keepEnded(writes)
 	})

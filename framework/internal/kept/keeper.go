@@ -85,6 +85,7 @@ func (k *Keeper) Keep(ctx context.Context, j *view.Job, ended []Ended) error {
 		if first != nil || len(sizes) == 0 { // an agent that is recovering does not know its sandboxes yet
 			return first
 		}
+		_ = folder.root.Remove(startsName(run, task, a.Number)) // a short attempt has none
 		return folder.Write(sizesName(run, task, a.Number), func(w io.Writer) error { return json.NewEncoder(w).Encode(sizes) })
 	})
 }
@@ -143,7 +144,7 @@ type logSize struct {
 // forgetBefore removes the logs of the attempts that are no longer on record, so that a service's do not pile up.
 func forgetBefore(folder *Folder, run *job.Run, task *job.Task, number int) {
 	for n := number - 1; n >= max(1, number-forgottenAtOnce); n-- {
-		if folder.root.Remove(sizesName(run, task, n)) == nil {
+		if whole, live := folder.root.Remove(sizesName(run, task, n)), folder.root.Remove(startsName(run, task, n)); whole == nil || live == nil {
 			for _, stream := range client.Streams {
 				_ = folder.root.Remove(pendingName(run, task, n, stream)) // an empty log has no file
 			}
@@ -181,13 +182,7 @@ func (k *Keeper) keepLog(ctx context.Context, folder *Folder, name string, a *jo
 		return size, fmt.Errorf("the agent on %s does not answer", a.Host)
 	}
 	end, err := k.Logs.TailOffset(ctx, sandbox, string(stream), 0)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrInvalid) {
-		if k.failedAt == nil {
-			k.failedAt = map[string]time.Time{}
-		}
-		k.failedAt[sandbox.AgentURL] = time.Now()
-	}
-	if err != nil || end == 0 {
+	if k.noteFailure(sandbox, err); err != nil || end == 0 {
 		return size, err
 	}
 	space, err := disk.Measure(folder.root.Name())
@@ -219,4 +214,14 @@ func (k *Keeper) keepLog(ctx context.Context, folder *Folder, name string, a *jo
 		return err
 	})
 	return size, err
+}
+
+// noteFailure has an agent left alone, if the error concerns more than one log.
+func (k *Keeper) noteFailure(sandbox msg.Sandbox, err error) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrInvalid) {
+		if k.failedAt == nil {
+			k.failedAt = map[string]time.Time{}
+		}
+		k.failedAt[sandbox.AgentURL] = time.Now()
+	}
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,8 +20,12 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
-// agentPatience is how long a Reader waits for an agent where it has a copy.
-const agentPatience = 3 * time.Second
+const (
+	// agentPatience is how long a Reader waits for an agent where it has a copy.
+	agentPatience = 3 * time.Second
+	// atEnd is the offset of a question about a log's last lines.
+	atEnd = math.MaxInt64
+)
 
 // Reader is the Logs of the agents, with the copies that a Keeper has made for whatever they cannot give. Offsets are the same in both.
 type Reader struct {
@@ -37,7 +43,11 @@ func (r *Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string
 	}, func(log logCopy) (err error) {
 		from := max(offset, log.start)
 		data, err = io.ReadAll(io.NewSectionReader(log, from-log.start, length))
-		next = from + int64(len(data))
+		if next = from + int64(len(data)); log.restOn != "" && next >= log.start+log.size {
+			// This line takes no offsets, since the agent may come back with the rest.
+			data = fmt.Appendf(bytes.TrimSuffix(data, []byte("\n")), "\ntfmesos: the server's copy of this %s ends here, and the agent on %s does not give the rest\n",
+				strings.TrimSuffix(stream, timedSuffix), log.restOn)
+		}
 		return err
 	})
 	return data, next, err
@@ -45,7 +55,7 @@ func (r *Reader) ReadLog(ctx context.Context, sandbox msg.Sandbox, stream string
 
 // TailOffset implements Logs.
 func (r *Reader) TailOffset(ctx context.Context, sandbox msg.Sandbox, stream string, lines int) (offset int64, err error) {
-	err = r.read(ctx, sandbox, stream, math.MaxInt64, func(ctx context.Context) (err error) {
+	err = r.read(ctx, sandbox, stream, atEnd, func(ctx context.Context) (err error) {
 		offset, err = r.Agents.TailOffset(ctx, sandbox, stream, lines)
 		return err
 	}, func(log logCopy) (err error) {
@@ -64,6 +74,9 @@ func (r *Reader) read(ctx context.Context, sandbox msg.Sandbox, stream string, o
 		return fromAgent(ctx)
 	}
 	defer log.Close()
+	if log.restOn != "" && offset >= log.start+log.size && offset != atEnd {
+		return fromAgent(ctx)
+	}
 	if at, failed := r.failedAt.Load(sandbox.AgentURL); log.uncut && offset < log.start+log.size || failed && time.Since(at.(time.Time)) < agentAway {
 		return fromCopy(log)
 	}
@@ -83,6 +96,8 @@ type logCopy struct {
 	*os.File
 	start, size int64
 	uncut       bool
+	// restOn is the attempt's host, if the copy was made while it ran.
+	restOn string
 }
 
 func openCopy(run *job.Run, attemptID string, stream client.Stream) (log logCopy, found bool) {
@@ -92,16 +107,18 @@ func openCopy(run *job.Run, attemptID string, stream client.Stream) (log logCopy
 	task := run.TaskOf(attemptID)
 	a := task.Attempt(attemptID)
 	pending := PendingOf(run.SubmissionDir())
-	if !a.State.Ended() || checkOwn(filepath.Dir(pending)) != nil {
+	if checkOwn(filepath.Dir(pending)) != nil {
 		return log, false
 	}
 	name := filepath.Join(pending, Dir, pendingName(run, task, a.Number, stream))
 	var sizes logSizes
-	text, err := os.ReadFile(filepath.Join(pending, Dir, sizesName(run, task, a.Number)))
-	if err == nil {
-		err = json.Unmarshal(text, &sizes)
-	}
-	if _, had := sizes[stream]; err == nil && !had {
+	var starts logStarts
+	_ = readJSON(filepath.Join(pending, Dir, startsName(run, task, a.Number)), &starts) // it is gone once the copies are whole
+	start, live := starts[stream]
+	err := readJSON(filepath.Join(pending, Dir, sizesName(run, task, a.Number)), &sizes)
+	if _, had := sizes[stream]; live {
+		sizes, log.restOn = nil, a.Host
+	} else if !a.State.Ended() || err == nil && !had {
 		return log, false
 	} else if err != nil && run.Spec.Sweep != nil && run.Retriable() {
 		return log, false // where no sizes were written, the file may be its retry's
@@ -119,9 +136,17 @@ func openCopy(run *job.Run, attemptID string, stream client.Stream) (log logCopy
 		return log, false
 	}
 	log.size = info.Size()
-	log.start = max(0, sizes[stream].OnAgent-log.size)
+	log.start = max(start, sizes[stream].OnAgent-log.size)
 	log.uncut = sizes != nil && !sizes[stream].Cut
 	return log, true
+}
+
+func readJSON(name string, value any) error {
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, value)
 }
 
 // tail returns the offset of the last lines.

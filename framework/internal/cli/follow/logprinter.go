@@ -93,8 +93,8 @@ func (p *LogPrinter) note(job client.Job, tasks []client.Task) {
 	}
 	for _, task := range tasks {
 		for _, attempt := range Launched(task) {
-			// A staging task writes only as it installs an upload's requirements, and the agent of an unreachable one would not answer.
-			quiet := attempt.State == client.TaskStaging && job.Upload == "" || attempt.State == client.TaskUnreachable
+			// A staging task writes only as it installs an upload's requirements, and of an unreachable one there is only what the server has saved.
+			quiet := attempt.State == client.TaskStaging && job.Upload == "" || attempt.State == client.TaskUnreachable && (p.caughtUp || !p.logsOnly)
 			if quiet || p.Wanted != nil && !p.Wanted(task, attempt) {
 				continue
 			}
