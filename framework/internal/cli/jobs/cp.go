@@ -60,21 +60,29 @@ It exits 1 if it had to leave something out.`,
 			to.Name = transfer.Top
 		}
 
-		list, err := getJobs(ctx, c, []string{id}, o.run)
+		ref := o.outputRef(id)
+		job, err := c.Job(ctx, id, client.JobOptions{Run: o.run, Experiment: ref.Experiment})
 		var attemptID string
-		if err == nil {
-			attemptID, err = o.oneAttempt(list.Jobs[0])
+		if err = cmdutil.FromServer(err); err == nil {
+			attemptID, err = o.oneAttempt(job)
 		}
 		// A run that has been pruned, or that has no one sandbox to look in, still has its output folder.
-		if ref := o.outputRef(id); err != nil && o.task == "" && o.attempt == 0 && cmdutil.ExitCode(err) == cmdutil.ExitBadInput {
-			if _, outputsErr := c.Outputs(ctx, ref, name, ""); outputsErr == nil && (name != "." || len(list.Jobs) == 0) {
+		if err != nil && o.task == "" && o.attempt == 0 && cmdutil.ExitCode(err) == cmdutil.ExitBadInput {
+			if _, outputsErr := c.Outputs(ctx, ref, name, ""); outputsErr == nil && (name != "." || job.ID == "") {
 				return copyOutputs(ctx, term, c, ref, name, to)
-			} else if outputsErr != nil && len(list.Jobs) == 0 {
+			} else if outputsErr != nil && job.ID == "" {
 				return cmdutil.FromServer(outputsErr)
 			}
 		}
 		if err != nil {
 			return err
+		}
+		if !job.State.Ended() && name != "." && beingWritten(ctx, func() (client.FileList, error) { return c.ListFiles(ctx, attemptID, name, "") }) {
+			if _, err := c.Outputs(ctx, ref, name, ""); err == nil && o.task == "" && o.attempt == 0 {
+				term.Say("the task keeps writing %q, so this is the last whole copy on the server", name)
+				return copyOutputs(ctx, term, c, ref, name, to)
+			}
+			term.Say("warning: the task keeps writing %q, so this copy may be half written", name)
 		}
 		told := false
 		return runCopy(ctx, term, &transfer.Copy{
