@@ -129,6 +129,9 @@ func TestRunOnATerminal(t *testing.T) {
 		alone.answer("", "30 100")
 		alone.answer("5\r", "")
 		assert.Equal(t, 5, alone.exitCode(), alone.screen.String())
+		logs, _ := filepath.Glob(filepath.Join(c.dir, "tfmesos-output", "shell.*", "tfmesos", "worker-0.1.stdout"))
+		require.Len(t, logs, 1)
+		assert.Contains(t, read(t, logs[0]), "30 100")
 
 		s := c.serve()
 		first := s.runOnTerminal("", run...)

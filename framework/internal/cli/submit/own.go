@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -47,6 +48,7 @@ func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signa
 			stop()
 		}()
 		err := s.attend(ctx, s.Terminal, framework.Client, &list.Jobs[0])
+		keepLogs(ctx, s.Terminal, framework.Client, list.Jobs[0])
 		markTornDown(list.Jobs)
 		keepResults(s.Terminal, list.Jobs)
 		return cmp.Or(framework.Err(), err)
@@ -84,6 +86,16 @@ func markTornDown(jobs []client.Job) {
 				job.Tasks[j].State = client.TaskKilled
 			}
 		}
+	}
+}
+
+// keepLogs saves the logs of a job that nobody has followed.
+func keepLogs(ctx context.Context, term *cmdutil.Terminal, c *client.Client, job client.Job) {
+	silent := follow.Printer{Terminal: &cmdutil.Terminal{Streams: cmdutil.Streams{Out: io.Discard, Err: io.Discard}}}
+	logs := silent.NewLogPrinter(c, []client.Job{job})
+	logs.Keep = true
+	if logs.Show(ctx, job) != nil {
+		term.Say("warning: not all of the logs of %s could be kept in its output folder", job.ID)
 	}
 }
 
