@@ -68,6 +68,8 @@ func TestMistakesGetTheirExitCodeAndOneJSONValue(t *testing.T) {
 		{"submit good.json --executor good.json --containerizer process", 2, "not a Linux program"},
 		{"serve --listen :8080", 2, "needs a token"},
 		{"ls --bogus", 2, "see tfmesos ls --help"},
+		{"exec /a ls -l", 2, "put -- before a command that has flags"},
+		{"exec /a --bogus", 2, "see tfmesos exec --help"},
 		{"ls --server ftp://s", 2, "not a server's address"},
 		{"ls --server " + gone.URL, 3, "cannot reach the server at " + gone.URL},
 		{"status /a --server " + gone.URL, 3, "start tfmesos serve there"},

@@ -107,6 +107,33 @@ func TestRetryAndRestartSayThatTheyRunTheOldUpload(t *testing.T) {
 	}
 }
 
+func TestRetrySaysThatATrainingStartsOver(t *testing.T) {
+	inFolder(t)
+	failed := client.Job{ID: "/a", Run: "r1", State: client.Failed, OutputDir: "/out/r1", Metrics: map[string]any{"loss": 1}}
+	for dir, says := range map[string]bool{"/out/r1": false, "/out/r2": true} {
+		serveAnswers(t, map[string]any{"jobs": client.JobList{Jobs: []client.Job{failed}}, "retries": client.JobList{Jobs: []client.Job{{ID: "/a", OutputDir: dir}}}})
+		_, _, stderr := run("", "retry a")
+		assert.Equal(t, says, strings.Contains(stderr, "tfmesos rerun /a --run r1 --resume"), stderr)
+	}
+}
+
+func TestStatusSaysHowToCopyAFolderThatIsElsewhere(t *testing.T) {
+	inFolder(t)
+	for dir, says := range map[string]bool{t.TempDir(): false, "/on/the/server": true} {
+		serveJob(t, client.Job{Run: "r1", State: client.Succeeded, OutputDir: dir})
+		_, stdout, _ := run("", "status a")
+		assert.Equal(t, says, strings.Contains(stdout, "tfmesos outputs /a --run r1 DEST"), stdout)
+	}
+}
+
+func TestLogsOfAnUnreachableTaskAreAskedFor(t *testing.T) {
+	inFolder(t)
+	task := client.Task{Attempt: client.Attempt{ID: "t", Number: 1, State: client.TaskUnreachable}}
+	serveAnswers(t, map[string]any{"jobs": client.JobList{Jobs: []client.Job{{ID: "/a", State: client.Running, Tasks: []client.Task{task}}}}})
+	_, stdout, _ := run("", "logs a")
+	assert.Equal(t, "a line\n", stdout)
+}
+
 func TestStatusShowsWhatEachTaskLeftAndWhatWasDropped(t *testing.T) {
 	inFolder(t)
 	job := client.Job{ID: "/a", State: client.Succeeded, Inputs: []client.Input{{Job: "/data", Run: "r1"}}, Tasks: []client.Task{

@@ -48,7 +48,10 @@ func (p *Printer) Rank(jobs []client.Job) []client.Job {
 			continue
 		}
 		by, found := findColumn(job, name)
-		if !found {
+		if !found && len(sheet.MetricNames(job)) == 0 && !job.State.Ended() {
+			p.Say("note: %s is not ranked, since no experiment has reported a metric yet", job.ID)
+			continue
+		} else if !found {
 			p.Say("warning: no experiment of %s has %q to sort by; there are: %s", job.ID, name, strings.Join(append(sheet.MetricNames(job), job.Parameters...), ", "))
 			continue
 		}

@@ -22,6 +22,8 @@ func TestExperimentsAreRankedByTheirBestValues(t *testing.T) {
 	}
 	_, said := rank(jobs, "min:los")
 	assert.Contains(t, said, `no experiment of /s has "min:los" to sort by; there are: loss, LR`)
+	_, said = rank([]client.Job{{ID: "/s", State: client.Queued, Experiments: make([]client.Experiment, 2)}}, "min:loss")
+	assert.Contains(t, said, "no experiment has reported a metric yet")
 
 	var table bytes.Buffer
 	printExperiments(&table, (&Printer{sortBy: "min:loss"}).WithBest(jobs[0]), "min:loss")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -210,6 +211,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		detail("input", input.Job+", run "+input.Run)
 	}
 	detail("output", job.OutputDir)
+	if _, err := os.Stat(job.OutputDir); err != nil && job.OutputDir != "" && job.Run != "" && job.Results.RemovedAt.IsZero() {
+		detail("to copy that to this machine", fmt.Sprintf("tfmesos outputs %s --run %s DEST", job.ID, job.Run))
+	}
 	detail("results", Retention(job.Results))
 }
 

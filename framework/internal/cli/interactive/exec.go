@@ -40,6 +40,12 @@ and no command, it is a shell. The command ends if this one does, or the task.`,
 	var o execOptions
 	cmd.Flags().BoolVarP(&o.input, "interactive", "i", false, "pass standard input on to the command")
 	cmd.Flags().BoolVarP(&o.terminal, "tty", "t", false, "give the command a terminal")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if cmd.Flags().NArg() > 1 {
+			return fmt.Errorf("%w; put -- before a command that has flags of its own, as in tfmesos exec /mnist -- ls -l", err)
+		}
+		return cmd.Root().FlagErrorFunc()(cmd, err)
+	})
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		switch dash := cmd.ArgsLenAtDash(); {
 		case dash == 0 || dash > 1 || len(args) == 1 && (!o.input || !o.terminal):

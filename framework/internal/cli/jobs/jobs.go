@@ -131,7 +131,8 @@ func retryCommand(term *cmdutil.Terminal) *cobra.Command {
 		Long: `Run failed or killed jobs again; of a sweep, only those experiments.
 
 A retry runs the job as it was submitted, with the code that was uploaded then.
-After changing the code or the job file, submit it again.`,
+An experiment keeps its output folder, and any other job gets an empty one.
+For changed code, or to go on from a checkpoint, see tfmesos rerun.`,
 		Example: "  tfmesos retry /sweep --wait\n  tfmesos retry /train /evaluate",
 		Args:    cmdutil.Needs("one or more jobs' ids, a dependency before its dependants", -1),
 	}
@@ -149,11 +150,15 @@ After changing the code or the job file, submit it again.`,
 					old[attempt.ID] = attempt.State.Ended()
 				}
 			}
+			failed := list.Jobs[i]
 			if list.Jobs[i], err = c.Retry(ctx, ids[i]); err != nil {
 				list.Jobs = list.Jobs[:i]
 				break
 			}
 			tellOfRerun(term, list.Jobs[i])
+			if list.Jobs[i].OutputDir != failed.OutputDir && len(failed.Metrics) > 0 {
+				term.Say("note: %s starts over in a new output folder; to go on from a checkpoint instead, kill it and use tfmesos rerun %[1]s --run %s --resume", failed.ID, failed.Run)
+			}
 			list.Warnings = append(list.Warnings, list.Jobs[i].Warnings...)
 		}
 
