@@ -94,6 +94,17 @@ func TestOneExperimentsLogsAreFollowedWithTheirTimes(t *testing.T) {
 	})
 }
 
+func TestAContainerThatMayNotWriteToItsSandboxHasTimesToo(t *testing.T) {
+	on(t, inContainers, agentGPUs{}, func(t *testing.T, c *cluster) {
+		s := c.serve()
+		s.submit(c.unchecked("/user", "echo hi").with("user", "1234:1234"), c.unchecked("/image", "echo hi").with("container.docker.image", nonRootImage))
+		for _, id := range []string{"/user", "/image"} {
+			s.result(id, client.Succeeded)
+			assert.Regexp(t, `^\S+Z hi\n$`, s.run("logs", id, "--timestamps").expect(0).stdout.String())
+		}
+	})
+}
+
 // reportCost reports the share of a core that each process takes for a while, and the server's descriptors.
 func reportCost(b *testing.B, s *server, command *process) {
 	const period = 20 * time.Second

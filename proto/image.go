@@ -26,7 +26,7 @@ const ImageDigestVariable = "TFMESOS_IMAGE_DIGEST"
 type InspectedImage struct {
 	ID          string
 	RepoDigests []string
-	Config      struct{ StopSignal string }
+	Config      struct{ StopSignal, User string }
 }
 
 // Digest returns a name for the image that cannot come to mean another. That is REPOSITORY@DIGEST, with the

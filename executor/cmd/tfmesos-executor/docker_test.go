@@ -65,7 +65,8 @@ func TestAsDockerItPreparesOnlyItsOwnContainers(t *testing.T) {
 	}
 	assert.NotContains(t, run("--init=true"), "SIGQUIT")
 	assert.Equal(t, []os.FileMode{0o750, 0o700, 0o600, 0o600}, modes())
-	assert.Contains(t, run("--init=true --stop-signal=SIGTERM"), " --name n --env=TFMESOS_IMAGE_DIGEST=nginx@sha256:3 --env=TFMESOS_IMAGE_STOPSIGNAL=SIGQUIT --init=true ")
+	assert.Contains(t, run("--init=true --stop-signal=SIGTERM"), " --name n --env=TFMESOS_IMAGE_DIGEST=nginx@sha256:3 --env=TFMESOS_IMAGE_STOPSIGNAL=SIGQUIT "+
+		"--volume="+sandbox+"/stdout.timed:/dev/tfmesos-stdout.timed --volume="+sandbox+"/stderr.timed:/dev/tfmesos-stderr.timed --init=true ")
 	assert.Equal(t, []os.FileMode{0o750, 0o755, 0o644, 0o600}, modes())
 }
 

@@ -19,7 +19,8 @@ func prepareRun(args []string) []string {
 	if first < 0 || first+1 == len(args) || args[first+1] != "--stop-signal=SIGTERM" {
 		return args
 	}
-	if sandbox := sandboxIn(args[:first]); sandbox != "" {
+	sandbox := sandboxIn(args[:first])
+	if sandbox != "" {
 		openFetched(sandbox)
 	}
 	image := slices.IndexFunc(args[first:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
@@ -27,10 +28,15 @@ func prepareRun(args []string) []string {
 		return args
 	}
 	engine := docker.New(run.Env{"DOCKER_HOST": args[1]})
-	if inspected, err := engine.Inspect(context.Background(), args[first+image]); err == nil { // the run reports a failure
-		return slices.Insert(args, first, inspected.Options(args[first+image])...)
+	inspected, err := engine.Inspect(context.Background(), args[first+image])
+	if err != nil { // the run reports a failure
+		return args
 	}
-	return args
+	options := inspected.Options(args[first+image])
+	if sandbox != "" {
+		options = append(options, inspected.MountTimedLogs(sandbox, args[first:first+image])...)
+	}
+	return slices.Insert(args, first, options...)
 }
 
 // sandboxIn returns the sandbox's path on the host. It is the last volume that Mesos gives.

@@ -29,7 +29,11 @@ func (t *Task) openTimed(log *logs.Log, name string) {
 	}
 	path := filepath.Join(t.sandbox(), name)
 	_ = os.Remove(path) // a fetched archive may have brought one, or a link
-	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o644); err == nil {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o644)
+	if err != nil {
+		file, err = os.OpenFile(pb.TimedLogMount+name, os.O_WRONLY|os.O_APPEND, 0)
+	}
+	if err == nil {
 		log.CopyWithTimes(file)
 	}
 }

@@ -104,7 +104,8 @@ func (d Docker) Run(ctx context.Context, spec Spec) (Termination, error) {
 	if err != nil {
 		return Termination{}, err
 	}
-	args = slices.Insert(args, 1, image.Options(spec.Container.Docker.Image)...) // as on an agent whose --docker is the executor
+	// As on an agent whose --docker is the executor.
+	args = slices.Insert(args, 1, append(image.Options(spec.Container.Docker.Image), image.MountTimedLogs(hostDir, args)...)...)
 	// The client relays the output to the sandbox. The engine's own copy would be unbounded, and nothing would read it.
 	if !slices.ContainsFunc(spec.Container.Docker.Parameters, func(p mesos.Parameter) bool { return p.Key == "log-driver" || p.Key == "log-opt" }) {
 		args = slices.Insert(args, 1, "--log-driver=none")
