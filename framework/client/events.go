@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"mime"
 	"net/http"
@@ -17,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tfmesos/tfmesos/proto/idle"
 )
 
 const (
@@ -118,11 +119,8 @@ func (c *Client) Events(ctx context.Context, request EventRequest) iter.Seq2[Eve
 
 // readEvents reads one connection, and moves the client's cursor.
 func (c *Client) readEvents(ctx context.Context, request EventRequest, yield func(Event) bool) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing has come for %s", patience)) })
-	defer silence.Stop()
-
+	ctx, watched, stop := idle.Watch(ctx, patience)
+	defer stop()
 	res, err := c.openEvents(ctx, request)
 	if err != nil {
 		return err
@@ -131,7 +129,7 @@ func (c *Client) readEvents(ctx context.Context, request EventRequest, yield fun
 	if kind, _, _ := mime.ParseMediaType(res.Header.Get("Content-Type")); kind != EventsType {
 		return c.foreign(res)
 	}
-	lines := bufio.NewReader(watchedReader{res.Body, silence})
+	lines := bufio.NewReader(watched(res.Body))
 	var event Event
 	for {
 		line, err := lines.ReadBytes('\n')
@@ -174,18 +172,6 @@ func (c *Client) openEvents(ctx context.Context, request EventRequest) (*http.Re
 	}
 	body, _ := json.Marshal(request) // these fields always encode
 	return c.open(ctx, http.MethodPost, "/v1/events", nil, "application/json", body)
-}
-
-// watchedReader runs a timer only while it waits, since its caller may take any time over an event.
-type watchedReader struct {
-	from    io.Reader
-	silence *time.Timer
-}
-
-func (r watchedReader) Read(p []byte) (int, error) {
-	r.silence.Reset(patience)
-	defer r.silence.Stop()
-	return r.from.Read(p)
 }
 
 func (e *Event) decode(data []byte) error {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/executor/internal/wait"
+	"github.com/tfmesos/tfmesos/proto/idle"
 )
 
 const (
@@ -39,10 +40,8 @@ func restore(ctx context.Context, client *http.Client, url, token, dir string) e
 	if err := cmp.Or(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watchdog := time.AfterFunc(silence, cancel)
-	defer watchdog.Stop()
+	ctx, watched, stop := idle.Watch(ctx, silence)
+	defer stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
@@ -65,7 +64,7 @@ func restore(ctx context.Context, client *http.Client, url, token, dir string) e
 		return err
 	}
 	defer root.Close()
-	for archive := tar.NewReader(watched{res.Body, watchdog}); ; {
+	for archive := tar.NewReader(watched(res.Body)); ; {
 		header, err := archive.Next()
 		if err == io.EOF { //nolint:errorlint // any other is a failure
 			return nil
@@ -93,14 +92,4 @@ func create(root *os.Root, header *tar.Header, contents io.Reader) error {
 	// The wrapper keeps a failure to read from passing for one of the file's.
 	_, err = io.Copy(struct{ io.Writer }{file}, contents)
 	return cmp.Or(err, file.Close(), root.Chtimes(header.Name, header.ModTime, header.ModTime))
-}
-
-type watched struct {
-	io.Reader
-	watchdog *time.Timer
-}
-
-func (w watched) Read(p []byte) (int, error) {
-	w.watchdog.Reset(silence)
-	return w.Reader.Read(p)
 }

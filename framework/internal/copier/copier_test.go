@@ -199,7 +199,7 @@ func (f *fixture) finish(seq int, written files) (warnings []string) {
 
 func (f *fixture) filesIn(dir string) files {
 	found := files{}
-	require.NoError(f, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	require.NoError(f, filepath.Walk(dir, func(path string, _ fs.FileInfo, err error) error {
 		if target, _ := os.Readlink(path); target != "" {
 			found[strings.TrimPrefix(path, dir+"/")] = "-> " + target
 		} else if data, err := os.ReadFile(path); err == nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/idle"
 )
 
 const (
@@ -70,10 +71,8 @@ func (t *task) fetch(ctx context.Context, name string, to io.Writer, most int64)
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(silence, func() { cancel(fmt.Errorf("the agent has sent nothing for %s", silence)) })
-	defer watchdog.Stop()
+	ctx, watched, stop := idle.Watch(ctx, silence)
+	defer stop()
 	body, err := t.config.Cluster.Download(ctx, sandbox, name)
 	if err != nil {
 		return 0, err
@@ -81,18 +80,7 @@ func (t *task) fetch(ctx context.Context, name string, to io.Writer, most int64)
 	defer body.Close()
 	buffer := buffers.Get().(*[256 << 10]byte)
 	defer buffers.Put(buffer)
-	return io.CopyBuffer(watched{to, watchdog}, io.LimitReader(body, most), buffer[:])
-}
-
-type watched struct {
-	to       io.Writer
-	watchdog *time.Timer
-}
-
-func (w watched) Write(p []byte) (int, error) {
-	w.watchdog.Stop()
-	defer w.watchdog.Reset(silence)
-	return w.to.Write(p)
+	return io.CopyBuffer(struct{ io.Writer }{to}, io.LimitReader(watched(body), most), buffer[:]) // a file would bring its own buffer
 }
 
 func (t *task) readMessage(ctx context.Context, name string, message proto.Message) error {

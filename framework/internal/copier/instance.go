@@ -30,7 +30,7 @@ func (t *task) mergeInstance() error {
 	}
 	defer output.Close()
 	if info, err := output.Lstat(dir); err != nil || !info.IsDir() {
-		return nil //nolint:nilerr // there is nothing to move
+		return nil // there is nothing to move
 	}
 
 	var taken examples

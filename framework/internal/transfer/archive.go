@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/proto/idle"
 )
 
 // ErrBroken marks a copy that was cut short, or an archive that is not as Pack writes one.
@@ -35,10 +36,8 @@ type item struct {
 
 // readArchive fetches an archive, and calls take for each of its entries.
 func (c *Copy) readArchive(ctx context.Context, span client.Span, take func(item) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(silentFor, func() { cancel(fmt.Errorf("the server has sent nothing for %v", silentFor)) })
-	defer silence.Stop()
+	ctx, watched, stop := idle.Watch(ctx, silentFor)
+	defer stop()
 	span.Path = c.Path
 	body, err := c.Archive(ctx, span)
 	if err != nil {
@@ -47,7 +46,7 @@ func (c *Copy) readArchive(ctx context.Context, span client.Span, take func(item
 	defer body.Close()
 
 	// Small enough that the contents of a large file pass it by.
-	archive := tar.NewReader(bufio.NewReaderSize(watched{body, silence}, 64<<10))
+	archive := tar.NewReader(bufio.NewReaderSize(unended{watched(body)}, 64<<10))
 	for {
 		header, err := archive.Next()
 		switch {
@@ -74,17 +73,12 @@ func (c *Copy) readArchive(ctx context.Context, span client.Span, take func(item
 	}
 }
 
-// watched tells a failure to read an archive from one to write its files. An archive marks its own end,
+// unended tells a failure to read an archive from one to write its files. An archive marks its own end,
 // so that of the connection is a break, even where a proxy makes it look clean.
-type watched struct {
-	io.Reader
-	silence *time.Timer
-}
+type unended struct{ io.Reader }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.silence.Reset(silentFor)
-	n, err := w.Reader.Read(p)
-	w.silence.Stop()
+func (u unended) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
 	if n > 0 || err == nil { // the error comes again
 		return n, nil
 	} else if errors.Is(err, io.EOF) {

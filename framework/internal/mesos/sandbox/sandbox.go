@@ -75,6 +75,12 @@ type files struct {
 	sandbox msg.Sandbox
 }
 
+// Download implements transfer.Downloader.
+func (f files) Download(ctx context.Context, name string) (io.ReadCloser, error) {
+	body, err := f.reader.Download(ctx, f.sandbox, name)
+	return body, fileError(err)
+}
+
 func (f files) List(ctx context.Context, dir string) ([]transfer.Entry, error) {
 	var reply agent.Response
 	if err := f.reader.Agents.Ask(ctx, f.sandbox.AgentURL, calls.ListFiles(sandboxPath(f.sandbox, dir)), reply.Unmarshal); err != nil {
