@@ -253,6 +253,9 @@ func (a *App) openStore() (engine.Store, msg.Snapshot, error) {
 	if a.config.Transient {
 		return noStore{}, msg.Snapshot{}, nil
 	}
+	if err := checkUploads(filepath.Join(a.config.DataDir, "uploads"), a.config.Artifacts); err != nil { // a backup is unpacked there
+		return nil, msg.Snapshot{}, err
+	}
 	db, stored, err := store.Open(a.config.DataDir)
 	if err != nil {
 		return nil, stored, err

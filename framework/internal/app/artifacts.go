@@ -45,9 +45,24 @@ func moveUploads(link, artifacts string) error {
 		return err
 	}
 	for _, file := range files {
-		err = cmp.Or(err, os.Remove(filepath.Join(link, file.Name())))
+		if err := os.Remove(filepath.Join(link, file.Name())); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, os.RemoveAll(link), os.Symlink(dir, link))
+	return cmp.Or(os.RemoveAll(link), os.Symlink(dir, link))
+}
+
+// checkUploads refuses a link to uploads that have gone, as when their disk is not mounted. It removes one to uploads
+// that the operator has moved to --artifacts.
+func checkUploads(link, artifacts string) error {
+	target, _ := os.Readlink(link)
+	if _, err := os.Stat(link); target == "" || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(artifacts, filepath.Base(link))); artifacts != "" && err == nil {
+		return os.Remove(link)
+	}
+	return fmt.Errorf("the uploads were in %s, which is not there; mount its disk, or name its new place with --artifacts. If it is lost, remove the link %s", target, link)
 }
 
 func copyFile(from, to string) error {

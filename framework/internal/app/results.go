@@ -2,8 +2,10 @@ package app
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,7 +43,7 @@ func (a *App) saveCatalog() {
 	}
 }
 
-// adoptPruned adds to the catalog the folders that only their own record describes, as after a restore or an upgrade.
+// adoptPruned adds to the catalog the folders that only their own record describes, as after an upgrade.
 // It leaves a named --output-root alone, since other schedulers may keep theirs there.
 func (a *App) adoptPruned() {
 	former, _ := filepath.Abs(filepath.Join(a.config.DataDir, "output")) // as it is without --artifacts
@@ -51,19 +53,34 @@ func (a *App) adoptPruned() {
 	} else if !a.config.DefaultOutputRoot && a.outputRoot == former {
 		return
 	}
+	known := map[string]string{} // by name
+	for _, e := range a.control.Catalog().Select(func(*results.Entry) bool { return true }) {
+		known[filepath.Base(e.Dir)] = e.Dir
+	}
 	for _, root := range roots {
 		folders, _ := os.ReadDir(root) // the first job makes it
+		var movedFrom string
 		for _, folder := range folders {
 			dir := filepath.Join(root, folder.Name())
-			if !job.IsOutputName(folder.Name()) || a.control.Catalog().Of(dir).Dir != "" {
-				continue
-			}
-			if j, err := readRecord(dir); err == nil {
-				a.control.Catalog().Add(results.Entry{
-					Dir: dir, Job: j.ID, Run: j.Run, Owner: j.Owner, Experiments: len(j.Experiments), SubmittedAt: j.SubmittedAt, EndedAt: j.EndedAt,
-				})
+			if was := known[folder.Name()]; was != "" {
+				if _, err := os.Stat(was); errors.Is(err, fs.ErrNotExist) {
+					movedFrom = filepath.Dir(was)
+				}
+			} else if job.IsOutputName(folder.Name()) {
+				a.adopt(dir)
 			}
 		}
+		if movedFrom != "" {
+			a.config.Log.Warnf("output folders have been moved from %s to %s, so their runs cannot find them; make the old path a link to the new one", movedFrom, root)
+		}
+	}
+}
+
+func (a *App) adopt(dir string) {
+	if j, err := readRecord(dir); err == nil && a.control.Catalog().Of(dir).Dir == "" { // it may have been submitted meanwhile
+		a.control.Catalog().Add(results.Entry{
+			Dir: dir, Job: j.ID, Run: j.Run, Owner: j.Owner, Experiments: len(j.Experiments), SubmittedAt: j.SubmittedAt, EndedAt: j.EndedAt,
+		})
 	}
 }
 
