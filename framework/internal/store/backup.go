@@ -16,7 +16,7 @@ import (
 const copyBatch = 16 << 20
 
 // Backup returns a copy of the store as of one commit, which has passed all of Open's checks,
-// with the tokens and uploads that lie beside it. The file has no name, so closing it frees its space. Saves go on meanwhile.
+// with the tokens, uploads and list of results that lie beside it. The file has no name, so closing it frees its space. Saves go on meanwhile.
 //
 // It is a file, and no stream, since bbolt cannot grow while anyone reads: a slow reader would stall the scheduler.
 func (s *Store) Backup() (*os.File, error) {

@@ -26,13 +26,14 @@ var filesBucket = []byte("files")
 
 const (
 	tokensFile    = "tokens.json"
+	resultsFile   = "results.jsonl"
 	uploadsFolder = "uploads"
 	pieceSize     = 4 << 20
 )
 
-// packFiles adds the tokens and the uploads of a data folder to a backup.
+// packFiles adds the tokens, the list of results and the uploads of a data folder to a backup.
 func packFiles(db *bolt.DB, dir string) error {
-	names := []string{tokensFile}
+	names := []string{tokensFile, resultsFile}
 	entries, err := os.ReadDir(filepath.Join(dir, uploadsFolder))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -95,7 +96,7 @@ func unpackFiles(db *bolt.DB, dir string) (notes []string, err error) {
 		}
 		err := files.ForEachBucket(func(key []byte) error {
 			name := string(key)
-			if name != tokensFile && (path.Dir(name) != uploadsFolder || !fs.ValidPath(name)) {
+			if name != tokensFile && name != resultsFile && (path.Dir(name) != uploadsFolder || !fs.ValidPath(name)) {
 				return damaged("it contains a file named %q", name)
 			}
 			target := filepath.Join(dir, name)
@@ -106,7 +107,7 @@ func unpackFiles(db *bolt.DB, dir string) (notes []string, err error) {
 				return nil
 			}
 			err := unpackFile(files.Bucket(key), name, target)
-			if errors.Is(err, errDamaged) && name != tokensFile { // the records are worth more than one upload
+			if errors.Is(err, errDamaged) && name != tokensFile { // the records are worth more than any other file
 				notes, err = append(notes, fmt.Sprintf("the backup's %s is damaged, and is left out", name)), nil
 			}
 			return err

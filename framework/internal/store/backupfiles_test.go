@@ -10,10 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/tfmesos/tfmesos/framework/internal/results"
 )
 
 var dataFiles = map[string]string{
-	"tokens.json": "the tokens", "uploads/key": "the key", "uploads/a.from-ada": "",
+	"tokens.json": "the tokens", results.FileName: "the results", "uploads/key": "the key", "uploads/a.from-ada": "",
 	"uploads/a.tar.gz": strings.Repeat("0123456", pieceSize/5), "uploads/b.tar.gz": strings.Repeat("b", pieceSize),
 }
 

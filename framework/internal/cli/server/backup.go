@@ -22,8 +22,8 @@ func backupCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE|DIR",
 		Short: "Save a copy of a running server's records, tokens and uploads",
-		Long: `Save a copy of a running server's records, with its users' tokens and its uploads.
-It needs an admin's token.
+		Long: `Save a copy of a running server's records, with its users' tokens, its uploads and its list of results.
+Output folders are not in it. It needs an admin's token.
 
 In a folder, the file is named after the time. No file is ever overwritten. The
 copy holds every job's environment, so only you can read it.
