@@ -53,6 +53,7 @@ type Engine struct {
 	connection *connection
 	outage     outage
 	clock      clock
+	logged     loggedTasks
 }
 
 // input is an event or a request. Apply runs in its turn, and finish once its batch is stored, or has failed and been undone.
@@ -66,7 +67,7 @@ type input struct {
 // New returns an engine that does nothing until Run.
 func New(s *scheduler.Scheduler, store Store, cluster Cluster, log *logrus.Logger) *Engine {
 	return &Engine{
-		scheduler: s, store: store, cluster: cluster, log: log,
+		scheduler: s, store: store, cluster: cluster, log: log, logged: loggedTasks{},
 		inbox: make(chan input, maxBatch), stopped: make(chan struct{}), changed: make(chan struct{}),
 	}
 }
@@ -185,7 +186,7 @@ func (e *Engine) step(batch []input) error {
 			_ = e.contain(func() error { watcher(effects.Changes, took); return nil }) // it has been logged
 		}
 	}
-	_ = e.contain(func() error { logChanges(e.log, effects.Changes, start); return nil }) // as above
+	_ = e.contain(func() error { logChanges(e.log, effects.Changes, start, e.logged); return nil }) // as above
 	for _, inquiry := range effects.Inquiries {
 		c := e.connection
 		c.workers.Go(func() { e.deliver(c, e.cluster.Explain(c.ctx, inquiry)) })

@@ -7,11 +7,37 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
+// loggedTasks has the last line of each task, by run and name, whose attempt is live or is being copied. Its metrics and
+// the end of its copy are stored too, and must not repeat that line.
+type loggedTasks map[[2]string]loggedTask
+
+type loggedTask struct {
+	attempt int
+	state   job.TaskState
+	reason  string
+}
+
+func (logged loggedTasks) repeats(t msg.TaskOf) bool {
+	a := t.Task.Last()
+	if a == nil {
+		return false
+	}
+	key, line := [2]string{t.Run.ID, t.Task.Name()}, loggedTask{a.Number, t.Task.State, a.Reason}
+	repeats := logged[key] == line
+	if a.EndedAt.IsZero() || a.Copying {
+		logged[key] = line
+	} else {
+		delete(logged, key)
+	}
+	return repeats
+}
+
 // logChanges writes a line for each task and run that was stored. A job's env and command stay out of it.
-func logChanges(log *logrus.Logger, changes msg.Changes, batchStart time.Time) {
+func logChanges(log *logrus.Logger, changes msg.Changes, batchStart time.Time, logged loggedTasks) {
 	if !log.IsLevelEnabled(logrus.InfoLevel) || len(changes.Runs)+len(changes.Tasks) == 0 {
 		return
 	}
@@ -40,6 +66,9 @@ func logChanges(log *logrus.Logger, changes msg.Changes, batchStart time.Time) {
 		}
 	}
 	for _, t := range changes.Tasks {
+		if logged.repeats(t) {
+			continue
+		}
 		var reason string
 		fields["job"], fields["task"] = t.Run.Spec.ID, t.Task.Name()
 		if a := t.Task.Last(); a != nil {
