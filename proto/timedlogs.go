@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// TimedLogMount, with a timed log's name after it, is where a container that is not root also has that file of its sandbox.
+// TimedLogMount and a timed log's name make the path at which a container that is not root also has that file of its sandbox.
 const TimedLogMount = "/dev/tfmesos-"
 
 // MountTimedLogs makes the timed logs of a container that may be unable to write to its sandbox, given the

@@ -66,7 +66,7 @@ func restore(ctx context.Context, client *http.Client, url, token, dir string) e
 	defer root.Close()
 	for archive := tar.NewReader(watched(res.Body)); ; {
 		header, err := archive.Next()
-		if err == io.EOF { //nolint:errorlint // any other is a failure
+		if err == io.EOF { // any other is a failure
 			return nil
 		} else if err != nil {
 			return err

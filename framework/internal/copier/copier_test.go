@@ -371,7 +371,8 @@ func TestALastCopyOutlastsABreakAndSaysWhatIsLost(t *testing.T) {
 		}
 		first := f.launch(0)
 		f.write(first, files{"a": "1", "b": "1"})
-		lost, _ := f.end(first, c.state, f.index(first))
+		lost, warnings := f.end(first, c.state, f.index(first))
+		assert.Equal(t, c.canStore != nil, strings.Contains(fmt.Sprint(warnings), "tfmesos cp /j:tfmesos-output"), name)
 		assert.Equal(t, c.lost, strings.TrimPrefix(lost, "its outputs could not all be copied from gpu-1: "), name)
 		assert.Equal(t, c.stored, f.stored(), name)
 	}

@@ -20,6 +20,11 @@ import (
 // permanent marks a failure that trying again cannot change.
 type permanent struct{ error }
 
+// noRoom marks one that leaves the files whole in the sandbox.
+type noRoom struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
 func (t *task) copyLast(ctx context.Context) {
 	var p *pass
 	defer func() { p.discard() }()
@@ -28,6 +33,9 @@ func (t *task) copyLast(ctx context.Context) {
 	// The agent of a lost task has had its time, and the task is waiting to run elsewhere.
 	for pause := minPause; err != nil && !errors.As(err, new(permanent)) && t.attempt.State != job.TaskLost &&
 		t.progressAt.since() < t.config.Patience && sleep(ctx, pause); pause = min(2*pause, maxPause) {
+		if pause == minPause {
+			t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s, and will try for %s: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, t.config.Patience, err)
+		}
 		err = t.tryLast(ctx, &p)
 	}
 
@@ -40,7 +48,11 @@ func (t *task) copyLast(ctx context.Context) {
 		}
 		lost = fmt.Sprintf("%s could not all be copied from %s: %v", what, t.attempt.Host, err)
 	}
-	for ctx.Err() == nil && t.config.Copied(t.attempt, lost, l.warnings(t)) != nil {
+	warnings := l.warnings(t)
+	if errors.As(err, new(noRoom)) || diskFails(err) {
+		warnings = append(warnings, fmt.Sprintf("Until its agent removes the sandbox, tfmesos cp %s:%s DEST copies its outputs from there.", t.run.Spec.ID, pb.SandboxOutput))
+	}
+	for ctx.Err() == nil && t.config.Copied(t.attempt, lost, warnings) != nil {
 		sleep(ctx, maxPause)
 	}
 }

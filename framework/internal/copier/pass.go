@@ -76,7 +76,7 @@ func (t *task) begin(index *pb.Index, from string, final bool) (*pass, error) {
 		return nil, err
 	}
 	if space, err := disk.Measure(p.dir); err == nil && space.Size > 0 && size > space.Free-space.Margin() {
-		return nil, fmt.Errorf("they take %d MiB, and the server's disk has %d MiB free", size>>20, space.Free>>20)
+		return nil, noRoom{fmt.Errorf("they take %d MiB, and the server's disk has %d MiB free", size>>20, space.Free>>20)}
 	}
 	for _, had := range p.gone() {
 		if !had.Borrowed && !index.Partial {
@@ -84,7 +84,7 @@ func (t *task) begin(index *pb.Index, from string, final bool) (*pass, error) {
 		}
 	}
 	if p.unreserve, err = t.config.Reserve(t.run.Spec.Owner, growth); err != nil {
-		return nil, permanent{err}
+		return nil, permanent{noRoom{err}}
 	}
 	return p, nil
 }

@@ -118,6 +118,7 @@ func (e *entry) note(run *job.Run) {
 			e.liveRuns = map[string]bool{}
 		}
 		e.liveRuns[run.ID], e.EndedAt = true, time.Time{}
+		e.RemovedAt, e.RemovedWhy, e.erased = time.Time{}, "", false // as a restored backup may have it
 		return
 	}
 	if delete(e.liveRuns, run.ID); run.Result.At.After(e.lastEnd) {

@@ -37,6 +37,16 @@ func TestASweepExpiresFromItsLastEnd(t *testing.T) {
 	assert.Equal(t, noon.Add(2*time.Hour), c.ExpiresAt(c.Of("/sweep")))
 }
 
+func TestARunThatIsLiveAgainAfterARestoreKeepsItsNewResults(t *testing.T) {
+	c, run := New(Limits{}), ended(t, "ada", "", 1)
+	c.Note([]*job.Run{run})
+	c.MarkRemoved(run.OutputDir, "on request", noon)
+	run.Result = nil
+	c.Note([]*job.Run{run})
+	require.NoError(t, c.Erase(""))
+	assert.DirExists(t, run.OutputDir)
+}
+
 func TestOutputsLogsAndEachUploadOnceCountForTheirOwner(t *testing.T) {
 	c := New(Limits{MaxBytesPerUser: 1000})
 	c.UploadSize = func(id string) int64 { return map[string]int64{"code": 100, "large": 500}[id] }
