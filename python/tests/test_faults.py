@@ -15,6 +15,7 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import tfmesos
 
@@ -73,7 +74,8 @@ class Faults(unittest.TestCase):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         self.addCleanup(server.server_close)
         self.addCleanup(server.shutdown)
-        return tfmesos.Client(f"http://127.0.0.1:{server.server_port}", token="t", retry_for=10)
+        self.address = f"http://127.0.0.1:{server.server_port}"
+        return tfmesos.Client(self.address, token="t", retry_for=10)
 
     def job(self, *answers: Answer) -> tfmesos.Job:
         return self.serve(reply({"jobs": [JOB]}), *answers).job("/a")
@@ -87,6 +89,29 @@ class Faults(unittest.TestCase):
         client = self.serve(lambda _: None, reply(b"Bad Gateway", 502), reply({"jobs": [JOB]}, cut=9), reply({"jobs": [JOB]}))
         self.assertEqual(client.submit({"id": "/a"}).run, "r1")
         self.assertEqual(len({request["Idempotency-Key"] for request in self.requests}), 1)
+
+    def test_the_config_file_has_the_defaults(self) -> None:
+        self.serve(reply({"jobs": [JOB]}), reply({"jobs": []}))
+        folder = self.folder()
+        (folder / "token").write_text("secret\n")
+        text = """{ // a "comment"
+            "server": "ADDRESS/", "tokenFile": "token", "image": "tf", /* another */ "serverCa": null,
+            "volumes": [{"hostPath": "data", "containerPath": "/#,]", "mode": "RO"},], # a third
+            "dockerParameters": [{"key": "read-only", "value": true}],
+        }"""
+        (folder / "config.json").write_text(text.replace("ADDRESS", self.address), "utf-16")
+        with mock.patch.dict(os.environ, TFMESOS_CONFIG=str(folder / "config.json"), clear=True):
+            tfmesos.Client().submit({"id": "/a"})
+            with self.assertLogs("tfmesos"):
+                tfmesos.Client(self.address + "/another").jobs()
+            (folder / "config.json").write_text("{\n'server'}")
+            self.assertRaisesRegex(ValueError, "config.json: .* line 2", tfmesos.Client)
+        sent = [self.requests[0][name] for name in ("Authorization", "defaultImage", "volume", "dockerParameter")]
+        self.assertEqual(sent, ["Bearer secret", "tf", f"{folder}/data:/#,]:RO", "read-only=true"])
+        self.assertNotIn("Authorization", self.requests[1])
+
+    def test_a_pruned_run_is_found_by_its_outputs(self) -> None:
+        self.assertEqual(self.serve(reply({"error": "it was pruned"}, 404), reply({"run": "r0"})).job("a").run, "r0")
 
     def test_a_redirect_is_not_followed_and_a_page_is_no_answer(self) -> None:
         client = self.serve(reply(b"", 302, Location="/login"), reply(b"<p>", **{"Content-Type": "text/html"}))  # type: ignore[arg-type]
@@ -123,6 +148,13 @@ class Faults(unittest.TestCase):
         self.job(files, reply(archive("model", data), cut=200_000), files, rest).download(dest)
         self.assertGreater(int(self.requests[-1]["offset"]), 100_000)
         self.assertEqual({path.name: path.read_bytes() for path in dest.iterdir()}, {"model": data})
+
+    def test_a_second_download_skips_what_arrived_before_a_break(self) -> None:
+        dest, files, gone = self.folder(), listing({"path": "a"}, {"path": "b"}), reply({"error": "gone"}, 410)
+        job = self.job(files, reply(archive("a", b"1")), gone, files, reply(archive("b", b"2")))
+        self.assertRaises(tfmesos.NotFound, job.download, dest)
+        self.assertEqual({path.name: path.read_text() for path in job.download(dest).iterdir()}, {"a": "1", "b": "2"})
+        self.assertEqual(self.requests[-1]["after"], "a")
 
     def test_a_file_that_has_changed_starts_anew(self) -> None:
         dest, files = self.folder(), listing({"path": "model"})

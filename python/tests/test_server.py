@@ -36,13 +36,14 @@ class Server(unittest.TestCase):
             mkdir -p a/b empty; for i in 1 2 3; do echo $i >"a/b/é $i"; echo '{"step": '$i', "loss": 0.'$i'}' >>metrics.jsonl; done
             ln -sf "b/é 1" a/link; chmod +x rates; touch "$(printf 'odd\\377')"
         """)
-        arguments: dict[str, Any] = {"upload": self.folder, "params": {"LR": 0.5}, "idempotency_key": "day"}
+        arguments: dict[str, Any] = {"upload": self.folder, "params": {"LR": 0.5}, "idempotency_key": "день"}
         with self.assertWarnsRegex(tfmesos.JobWarning, r"credentials: \.env"):
             job = self.client.submit(self.app("sh train.sh"), **arguments)
             self.assertEqual(self.client.submit(self.app("sh train.sh"), **arguments).run, job.run)
         self.assertEqual(list(job.series("loss", follow=True)), [(1, 0.1), (2, 0.2), (3, 0.3)])
         self.assertEqual(job.wait(0, check=True).tasks[0].exit_code, 0)
         self.assertEqual(job.metrics()["loss"], 0.3)
+        self.assertWarnsRegex(tfmesos.JobWarning, "its metrics are loss, step", list, job.series("los"))
         self.assertEqual([str(line) for line in job.logs(stream="stdout")], ["train.sh"])
         self.assertEqual(str(list(job.logs(stream="stderr", task="worker:0"))[-1]), "é 0.5")
 
@@ -50,12 +51,7 @@ class Server(unittest.TestCase):
         self.assertEqual(job.download(self.folder / "one", "a/b/é 2").read_text(), "2\n")
         self.assertEqual((job.download(self.folder / "some", "a/") / "link").read_text(), "1\n")
         dest = job.download(self.folder / "all")
-        kept = (dest / "a/b/é 2").stat()
-        for name in ("a/b/é 1", "a/b/é 3"):
-            (dest / name).unlink()
-        job.download(dest)
         self.assertEqual([path.read_text() for path in sorted((dest / "a/b").iterdir())], ["1\n", "2\n", "3\n"])
-        self.assertEqual((dest / "a/b/é 2").stat().st_ino, kept.st_ino)
         self.assertIn(b"odd\xff", os.listdir(bytes(dest)))
         self.assertTrue((dest / "empty").is_dir() and os.access(dest / "rates", os.X_OK))
 
@@ -67,13 +63,24 @@ class Server(unittest.TestCase):
         self.assertIn(job.id, [status.id for status in self.client.jobs(state=tfmesos.State.SUCCEEDED)])
 
     def test_a_sweep(self) -> None:
-        job = self.client.submit(self.app('echo "$N"; echo "no $N" >&2; exit "$N"'), params={"N": [0, 3]})
+        cmd = 'cd "$TFMESOS_OUTPUT_DIR"; echo {\\"n\\": $N} >metrics.json; touch -d 2020-01-01 *; echo $N; echo "no $N" >&2; exit $N'
+        job = self.client.submit(self.app(cmd), params={"N": [0, 3]})
         self.assertEqual({(line.experiment, line.text) for line in job.logs(follow=True, stream="stdout")}, {(0, "0"), (1, "3")})
         self.assertEqual([experiment.state for experiment in job.wait().experiments], ["succeeded", "failed"])
-        job.experiment(0).wait(check=True)
+        self.assertEqual(job.experiment(0).wait(check=True).metrics, {"n": 0})
+        self.assertEqual(job.experiment(1).metrics(), {"n": 3})
+        copies = [job.experiment(i).download(self.folder, "metrics.json").read_text() for i in (0, 1)]
+        self.assertEqual(copies, ['{"n": 0}\n', '{"n": 3}\n'], "two files of one size and time")
         self.assertRaises(tfmesos.Invalid, job.experiment(0).kill)
         with self.assertRaisesRegex(tfmesos.JobFailed, "no 3"):
             job.experiment(1).wait(check=True)
+
+    def test_a_sweep_file_is_sent_along(self) -> None:
+        (self.folder / "é sets.csv").write_text("LR\n0.1\n1e-3\n")
+        (self.folder / "job.yaml").write_text("id: sets\ncmd: 'true'\ngpus: 0\ntfmesos:\n  check: off\n  sweep: 'é sets.csv'\n")
+        runs = {self.client.submit(self.folder / "job.yaml", idempotency_key="sets").run for _ in range(2)}
+        sets = [experiment.params for experiment in self.client.job("sets", *runs).wait().experiments]
+        self.assertEqual(sets, [{"LR": "0.1"}, {"LR": "1e-3"}])
 
     def test_following_outlasts_a_restart(self) -> None:
         with self.client.submit(self.app("echo up; sleep 600")) as job:
@@ -90,6 +97,7 @@ class Server(unittest.TestCase):
         with self.assertRaises(tfmesos.Invalid) as raised:
             self.client.submit(self.app("true", gpus=0.5))
         self.assertEqual(raised.exception.problems[0].field, "gpus")
+        self.assertRaises(ValueError, self.client.submit, self.app("true"), idempotency_key="")
         self.assertRaises(tfmesos.NotFound, self.client.job, "/absent?run=1")
         self.assertRaises(tfmesos.Forbidden, tfmesos.Client(token="wrong").jobs)
         self.assertRaises(tfmesos.UploadError, self.client.submit, self.app("true"), upload=self.folder / "absent")

@@ -17,7 +17,8 @@ from ._http import BROKEN, Query, Response, Retries, Server
 from ._paths import stays_inside
 from ._types import Output
 
-# A folder whose name starts so has one download's files that are not yet whole, each named for its path and version.
+# A folder whose name starts so has one download's files that are not yet whole, each named for its path and version,
+# and a journal of those that are. Size and time alone would not tell two experiments' models apart.
 PARTIAL = ".tfmesos-partial-"
 
 
@@ -31,11 +32,13 @@ class Download:
         dest.mkdir(parents=True, exist_ok=True)
         self.dest = dest.resolve()
         self.partial = self.folder(self.dest / (PARTIAL + digest(query, path)))
+        self.journal = self.partial / "journal"
         self.wanted: set[str] = set()
         self.received = 0
 
     def run(self, listing: Callable[[], list[Output]], outputs: list[Output]) -> None:
-        self.wanted = {output.path for output in outputs if output.type == "file" and not self.has(output)}
+        arrived = set(self.journal.read_text().split()) if self.journal.exists() else set()
+        self.wanted = {output.path for output in outputs if output.type == "file" and self.mark(output.path, output.version) not in arrived}
         retries = Retries(self.server.url, self.server.retry_for)
         while self.wanted:
             before = self.received
@@ -68,12 +71,13 @@ class Download:
         path.mkdir(parents=True, exist_ok=True)
         return path
 
-    def has(self, output: Output) -> bool:
+    def mark(self, path: str, version: str) -> str:
+        """Returns the journal's line for a version, and for the local file as it is now."""
         try:
-            stat = self.local(output.path).lstat()
+            stat = self.local(path).lstat()
         except (FileNotFoundError, NotADirectoryError):
-            return False
-        return output.modified is not None and stat.st_size == output.size and abs(stat.st_mtime - output.modified.timestamp()) < 1e-5
+            return ""
+        return digest(path, version, stat.st_ino, stat.st_size, stat.st_ctime_ns)
 
     def part(self, path: str, version: str) -> Path:
         return self.partial / digest(path, version)
@@ -113,6 +117,8 @@ class Download:
                     part.chmod(mode | (mode & 0o444) >> 2)
                 os.utime(part, (member.mtime, member.mtime))
                 self.put(part, path)
+                with self.journal.open("a") as journal:
+                    print(self.mark(path, version), file=journal)
                 self.wanted.discard(listed)
                 self.received += 1
 

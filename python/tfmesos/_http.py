@@ -71,22 +71,32 @@ class Retries:
         self.pause = min(2 * self.pause, 5)
 
 
+def url_of(address: str, ca_file: str) -> str:
+    url = address.strip().rstrip("/")
+    if "://" not in url:
+        url = ("https://" if ca_file else "http://") + url
+    parts = urllib.parse.urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None or parts.port == 0:
+        raise ValueError("the server's address must be like http://127.0.0.1:8080, with no login in it")
+    return url
+
+
 class Server:
     """Every request that the client makes may be sent twice: it reads, has a key, or names its run."""
 
-    def __init__(self, address: str, token: str, ca_file: str | None, retry_for: float) -> None:
-        if "://" not in address:
-            address = ("https://" if ca_file else "http://") + address
-        parts = urllib.parse.urlsplit(address)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
-            raise ValueError("the server's address must be like http://127.0.0.1:8080, with no login in it")
+    def __init__(self, url: str, token: str, ca_file: str, retry_for: float) -> None:
         if not (token.isascii() and token.isprintable()):
             raise ValueError("the token must be one line of ASCII")
-        self.url, self.token, self.retry_for = address.rstrip("/"), token, retry_for
+        parts = urllib.parse.urlsplit(url)
+        try:
+            context = ssl.create_default_context(cafile=ca_file or None) if parts.scheme == "https" else None
+        except OSError as error:
+            raise ValueError(f"cannot read the server's certificates from {ca_file}: {error}") from error
+        self.url, self.token, self.retry_for = url, token, retry_for
         self.answered = False
         # With no handler for redirects, the token goes to no other address.
         self.opener = urllib.request.OpenerDirector()
-        self.opener.add_handler(Handler(context=ssl.create_default_context(cafile=ca_file) if parts.scheme == "https" else None))
+        self.opener.add_handler(Handler(context=context))
         if parts.hostname not in ("localhost", "127.0.0.1", "::1"):
             self.opener.add_handler(urllib.request.ProxyHandler())
 
@@ -129,6 +139,8 @@ class Server:
             message = f"{self.url} answered {status} {response.reason}, and not as a tfmesos server does"
             if location := response.headers["Location"]:
                 message += f"; it redirects to {location}, so give that address"
+            elif status == 413:
+                message += "; a proxy in front of the server may limit the size of requests"
             return Away(message) if status in (408, 429, 502, 503, 504) else APIError(message, status)
         if status == 503 or status == 429 and response.headers["Retry-After"]:
             return Away(message)

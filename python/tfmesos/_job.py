@@ -49,7 +49,7 @@ class Job:
         return Job(self._server, self.id, self.run, index)
 
     def status(self) -> Status:
-        return Status._from(self._server.ask(route("jobs", self.id), self._query)["jobs"][0])
+        return Status._from(self._own(self._server.ask(route("jobs", self.id), self._query)["jobs"][0]))
 
     def watch(self, timeout: float | None = None) -> Iterator[Status]:
         """Yields the status now and after each change, until the job has ended."""
@@ -98,7 +98,7 @@ class Job:
     def download(self, dest: str | os.PathLike[str], path: str = "") -> Path:
         """Copies the output folder, or a path in it, to the same place under dest, and returns that place.
 
-        A file appears only once it is whole. A second call skips what is there, and goes on in the middle of a file.
+        A file appears only once it is whole. After a break, a second call goes on where this one stopped.
         """
         path = "/".join(PurePosixPath(path).parts)
         outputs = self.outputs(path)
@@ -126,9 +126,13 @@ class Job:
         (made,) = send(self._server, route("reruns", self.id), query, None, params, upload, idempotency_key)
         return Job(self._server, made["id"], made["run"])
 
+    def _own(self, job: JSON) -> JSON:
+        """Gives an experiment's metrics to the sweep that has only that one."""
+        return job if self._experiment is None else {**job, "metrics": job["experiments"][0]["metrics"]}
+
     def _follow(self, timeout: float | None, read: Reader[T], *topics: str) -> Iterator[T]:
         query = {"experiment": self._experiment, "topic": ["jobs", *topics]}
-        return follow_events(self._server, f"{self.id}@{self.run}", query, timeout, read)
+        return follow_events(self._server, f"{self.id}@{self.run}", query, timeout, lambda job, grown: read(self._own(job), grown))
 
     def _once(self, read: Reader[T]) -> Iterator[T]:
         job, retries = (self.status().raw, Retries(self._server.url, self._server.retry_for))

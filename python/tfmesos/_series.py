@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 
-from ._errors import APIError
+from ._errors import APIError, JobWarning
 from ._http import Query, Server
 from ._types import JSON, Point, State
 
@@ -35,3 +36,5 @@ class Series:
                 self.known = points
             yield from (Point(point["step"], float(point["value"])) for point in new)
         self.last_job = job
+        if not self.known and State(job["state"]).ended and (names := job.get("metrics")):
+            warnings.warn(f"{job['id']} has logged no {self.name!r}; its metrics are {', '.join(names)}", JobWarning, stacklevel=3)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ._errors import JobWarning, UploadError
 from ._http import Query, Server
+from ._jobfile import Body
 from ._types import JSON, Params
 from ._upload import Upload
 
@@ -29,13 +30,15 @@ def send(
     server: Server,
     route: str,
     query: Query,
-    body: bytes | None,
+    body: Body | None,
     params: Params | None,
     upload: str | os.PathLike[str] | None,
     idempotency_key: str | None,
 ) -> list[JSON]:
     """Sends the folder and then the request, and returns the jobs that it has made."""
-    query = {**query, "set": assignments(params or {})}
+    if "" in (query.get("id"), query.get("image"), upload, idempotency_key):  # as from a variable that is not set
+        raise ValueError("id, image, upload and idempotency_key cannot be empty; give None for the default")
+    query = {**query, "name": body and body.name, "set": assignments(params or {})}
     if upload is not None:
         try:
             folder = Upload(Path(upload), server.token)
@@ -44,8 +47,9 @@ def send(
             raise UploadError(f"cannot upload {upload}: {error}") from error
         stored = server.ask("/v1/uploads", {}, "POST", archive, {"Content-Type": "application/gzip"})
         query = {**query, **folder.origin(), "upload": stored["id"]}
-    headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key or str(uuid.uuid4())}
-    answer = server.ask(route, query, "POST", body, headers)
+    key = str(idempotency_key or uuid.uuid4()).encode().decode("latin-1")  # so that it is sent in UTF-8
+    headers = {"Content-Type": body.content_type if body else "application/json", "Idempotency-Key": key}
+    answer = server.ask(route, query, "POST", body.data if body else None, headers)
     for warning in answer.get("warnings", []):
         warnings.warn(warning, JobWarning, stacklevel=3)
     return list(answer["jobs"])
