@@ -1,12 +1,14 @@
 package control
 
 import (
+	"errors"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -19,10 +21,13 @@ func (c *Control) Jobs(who auth.Identity, filter client.JobFilter) (client.JobLi
 // Job returns one submission of a job, as Records.Job finds it.
 func (c *Control) Job(who auth.Identity, jobID, runID string) (client.JobList, error) {
 	j, err := c.Records.Job(jobID, runID)
-	if err != nil {
-		return client.JobList{}, err
+	if err == nil {
+		return c.show(who, j)
 	}
-	return c.show(who, j)
+	if kept, unknown := c.FindResults(who, jobID, runID); errors.Is(err, refusal.NotFound) && unknown == nil && !kept.Removed() {
+		err = refusal.NotFound.Because("job %s has been pruned; for its outputs and logs, see tfmesos outputs %s --run %s", jobID, jobID, kept.Run)
+	}
+	return client.JobList{}, err
 }
 
 // Experiment is Job, as if the sweep had only the experiment with that index.
