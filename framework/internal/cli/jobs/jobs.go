@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
@@ -70,15 +71,19 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 		Args:    cmdutil.Needs("one or more jobs' ids", -1),
 	}
 	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
-	timeout := cmd.Flags().Duration("timeout", 0, "stop waiting after this `DURATION`, such as 90s or 2h, and exit 124; the jobs go on")
+	timeout := cmd.Flags().String("timeout", "", "stop waiting after this `DURATION`, such as 2h, or seconds, and exit 124; the jobs go on")
 	out := follow.AddSortFlag(cmd, term)
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if cmd.Flags().Changed("timeout") {
-			if *timeout <= 0 {
-				return fmt.Errorf("--timeout is %s; give a time such as 90s, or leave it out to wait without end", *timeout)
+			limit, ok := config.ParseAge(*timeout)
+			if !ok {
+				limit, ok = config.ParseAge(*timeout + "s")
+			}
+			if !ok || limit == 0 {
+				return fmt.Errorf("--timeout is %q; give a time such as 90s, or leave it out to wait without end", *timeout)
 			}
 			var cancel func()
-			ctx, cancel = context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("timed out after %s; the jobs go on", *timeout))
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s; the jobs go on", limit))
 			defer cancel()
 		}
 		list, err := getJobs(ctx, c, ids, "")
