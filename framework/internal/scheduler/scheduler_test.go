@@ -375,6 +375,22 @@ func TestKillingAnUnreachableJobEndsItAndKeepsItsClaim(t *testing.T) {
 	assert.Empty(t, only[msg.Kill](h.pass(time.Minute)), "not while it is away again")
 }
 
+func TestOutputsThatWereGivenUpStaySoWhenTheirAgentReturns(t *testing.T) {
+	h := newHarness(t)
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "r", Spec: spec("/a", 1), CopyOutputs: true}}}))
+	h.flush()
+	a := h.offer(setOffer("x", 0))[0]
+	h.step(fromAgent(a, job.TaskRunning))
+	h.step(fromMaster(a, job.TaskUnreachable))
+	h.kill("/a")
+	require.NoError(t, h.Apply(h.now, scheduler.Copied{TaskID: a.TaskID, EndedAt: h.now, Lost: "not all copied"}))
+
+	late := fromAgent(a, job.TaskKilled)
+	late.Outcome = job.Outcome{ExitCode: new(143), Warnings: []string{"its own"}, KeptDir: "/out/work"}
+	h.step(late)
+	assert.Equal(t, job.Outcome{ExitCode: new(143), Warnings: []string{"its own", "not all copied"}}, h.run("/a").Tasks[0].Last().Outcome)
+}
+
 func TestNoTimerRunsWithoutASubscription(t *testing.T) {
 	h := newHarness(t)
 	h.step(fromMaster(h.start(spec("/a", 1), setOffer("x", 0)), job.TaskUnreachable))

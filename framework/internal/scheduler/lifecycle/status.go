@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -126,6 +127,10 @@ func (l *Lifecycle) confirmEnd(a *state.Attempt, status msg.Status) {
 	}
 	// Only the master's word was known; now the executor's has come.
 	if a.State == status.State && a.ExitCode == nil && status.Outcome.ExitCode != nil {
-		a.Edit().Outcome, a.Edit().Usage = status.Outcome, lastUsage(a, status.Usage)
+		outcome := status.Outcome
+		if outcome.Warnings = slices.Concat(outcome.Warnings, a.Warnings); a.Run.CopyOutputs && !a.Copying {
+			outcome.KeptDir = "" // it came too late for the last copy, as those warnings say
+		}
+		a.Edit().Outcome, a.Edit().Usage = outcome, lastUsage(a, status.Usage)
 	}
 }
