@@ -110,6 +110,13 @@ func TestARerunSaysWhatIsNoLongerThere(t *testing.T) {
 	assert.NotContains(t, s.expect(200, "bob", "GET /v1/runs/team/a", ""), "c0ffee")
 }
 
+func TestResumingFromAWorkingFolderAloneDrawsAWarning(t *testing.T) {
+	old := endedRun(t, "old", 1, aJob)
+	require.NoError(t, os.MkdirAll(filepath.Join(old.OutputDir, job.KeptWorkDirs, "worker-0"), 0o755))
+	s := serveUsersUnder(t, control.Config{Outputs: control.Folders{Dir: t.TempDir()}}, &api.Server{}, old)
+	assert.Contains(t, s.expect(201, "ada", "POST /v1/reruns/team/a?resume=true", ""), "saved files only in its working folder")
+}
+
 func TestAJobThatRunsAfterAnyEndKeepsItsInputInARerunButNotInARetry(t *testing.T) {
 	for route, want := range map[string]string{"reruns": "first", "retries": "second"} {
 		report := endedRun(t, "report", 2, `{"id": "b", "cmd": "true", "dependencies": ["/a"], "tfmesos": {"after": "any"}}`, "")

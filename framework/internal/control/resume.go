@@ -22,7 +22,7 @@ import (
 
 // resumeFrom has new runs start with the files of old ones. Each old run stands for as many new ones, in order.
 func (c *Control) resumeFrom(runs, old []*job.Run) (warnings []string, err error) {
-	empty, mixed, each := 0, false, len(runs)/len(old)
+	empty, mixed, onlyWork, each := 0, false, false, len(runs)/len(old)
 	for i, from := range old {
 		source := job.Resume{Run: from.ID, Dir: from.OutputDir}
 		if from.Resume.Pending() { // it ended before it had any files
@@ -40,9 +40,10 @@ func (c *Control) resumeFrom(runs, old []*job.Run) (warnings []string, err error
 			return nil, refusal.Conflict.Because("cannot resume run %s of %s, whose output folder has been removed or cannot be read (%v); "+
 				"leave out --resume to start afresh", from.ID, from.Spec.ID, err)
 		}
-		if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != kept.Dir }) {
+		if entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == kept.Dir }); len(entries) == 0 {
 			empty++
 		}
+		onlyWork = onlyWork || len(entries) == 1 && entries[0].Name() == job.KeptWorkDirs
 		for _, run := range runs[i*each : (i+1)*each] {
 			run.Resume = &source
 		}
@@ -53,6 +54,10 @@ func (c *Control) resumeFrom(runs, old []*job.Run) (warnings []string, err error
 			"choose another with --run, or leave out --resume to start afresh", old[0].Submission, id)
 	case empty > 0:
 		warnings = append(warnings, fmt.Sprintf("%d of the %d experiments of %s have left no file to resume from, and start afresh", empty, len(old), id))
+	}
+	if onlyWork {
+		warnings = append(warnings, fmt.Sprintf("%s saved files only in its working folder, which starts afresh; "+
+			"a command that is to go on from them must look under $TFMESOS_OUTPUT_DIR/%s", old[0].Spec.ID, job.KeptWorkDirs))
 	}
 	if mixed {
 		warnings = append(warnings, fmt.Sprintf("several instances of %s have moved their files up into the run's folder, "+
