@@ -32,15 +32,20 @@ func readArtifacts(v doc.Value, dir folder) (a Artifacts) {
 	if age := readKeepFor(fields.Get("keepFor")); age != nil {
 		a.KeepFor = *age
 	}
+	if keepFor := fields.Get("keepFor"); a.KeepFor > 0 && minutesOrMonths.MatchString(text(keepFor)) {
+		keepFor.Refuse(keepFor.Describe()+" is in minutes, and would remove nearly all results at once", `give months in days, such as "180d", or minutes in seconds`)
+	}
 	if every := fields.Get("copyEvery"); !every.Empty() {
 		var ok bool
-		if a.CopyEvery, ok = ParseAge(text(every)); !ok {
+		if a.CopyEvery, ok = ParseAge(text(every)); !ok || a.CopyEvery == 0 {
 			every.Refuse(every.Describe()+" is not a usable duration", `give a time with its unit, such as "2m"`)
 		}
 	}
 	a.CopyOutputs = fields.Get("copyOutputs").Bool(false)
 	return a
 }
+
+var minutesOrMonths = regexp.MustCompile(`^[\d. ]+m$`)
 
 // ArtifactsFix says what to give in place of an address.
 const ArtifactsFix = "this version keeps artifacts only in a folder, and not in S3; give a folder on the server"

@@ -27,7 +27,7 @@ func TestArtifacts(t *testing.T) {
 	for text, says := range map[string]string{
 		`"s3://bucket"`: "not in S3", `{"dir": "s3://bucket"}`: "artifacts.dir", `{"keepFor": 30}`: "give a time with its unit", `{"keep": "1d"}`: "artifacts.keep",
 		`{"maxBytesPerUser": -1}`: "not a usable size", `{"maxBytesPerUser": "lots"}`: "not a usable size", `{"maxBytesPerUser": 1e30}`: "not a usable size",
-		`{"copyEvery": "soon"}`: "artifacts.copyEvery",
+		`{"copyEvery": "soon"}`: "artifacts.copyEvery", `{"copyEvery": 0}`: "artifacts.copyEvery", `{"keepFor": "6m"}`: "give months in days",
 	} {
 		_, err := Parse("/etc/config.json", []byte(`{"artifacts": `+text+`}`))
 		assert.ErrorContains(t, err, says, text)
