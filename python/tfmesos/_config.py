@@ -50,9 +50,12 @@ class Config:
             self.own_ca_file = self.ca_file or self.path(keys.get("tlsCert"))
         self.for_jobs: Query = {
             "defaultImage": keys.get("image"),
-            "volume": [f"{self.path(v['hostPath'])}:{v['containerPath']}:{v.get('mode') or 'RW'}" for v in keys.get("volumes", [])],
+            "volume": [self.volume(v["hostPath"], v["containerPath"], v.get("mode")) for v in keys.get("volumes", [])],
             "dockerParameter": [f"{p['key']}={spell(p.get('value'))}" for p in keys.get("dockerParameters", [])],
         }
+
+    def volume(self, host: str, container: str, mode: str | None) -> str:
+        return f"{self.path(host)}:{container}" + ("" if mode is None else ":" + mode.strip())
 
     def path(self, text: str | None) -> str:
         return os.path.abspath(self.file.parent / os.path.expanduser(text.strip())) if self.file and text else ""
