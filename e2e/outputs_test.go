@@ -61,8 +61,9 @@ func TestResultsOutliveTheirSandboxAndTheirRecord(t *testing.T) {
 		s.restart()
 		s.awaitOutput("pruned 2 finished runs")
 		fetch("second")
+		assert.Contains(t, ada("logs", "/train").expect(2).stderr.String(), "has been pruned; for its outputs and logs, see tfmesos outputs /train")
 
-		// As after a restore, or an upgrade from a server that kept no such list.
+		// As after an upgrade from a server that kept no such list.
 		s.stop(syscall.SIGTERM)
 		require.NoError(t, os.Remove(filepath.Join(c.dir, "tfmesos-data", "results.jsonl")))
 		s.restart()
