@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
 	"github.com/tfmesos/tfmesos/framework/internal/kept"
+	"github.com/tfmesos/tfmesos/framework/internal/tty"
 )
 
 // onOwnFramework runs the jobs to their end on a framework that ends with them.
@@ -91,7 +92,7 @@ func markTornDown(jobs []client.Job) {
 
 // keepLogs saves the logs of a job that nobody has followed.
 func keepLogs(ctx context.Context, term *cmdutil.Terminal, c *client.Client, job client.Job) {
-	silent := follow.Printer{Terminal: &cmdutil.Terminal{Streams: cmdutil.Streams{Out: io.Discard, Err: io.Discard}}}
+	silent := follow.Printer{Terminal: &cmdutil.Terminal{Streams: cmdutil.Streams{Out: io.Discard, Err: io.Discard}, Screen: &tty.Screen{}}}
 	logs := silent.NewLogPrinter(c, []client.Job{job})
 	logs.Keep = true
 	if logs.Show(ctx, job) != nil {
