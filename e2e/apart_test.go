@@ -79,3 +79,18 @@ func TestATrainingSurvivesItsAgentWithNoSharedFolder(t *testing.T) {
 		assert.Equal(t, "110\n", epochsOf("second.keras"))
 	})
 }
+
+func TestALogOutlivesAnAgentThatDiesUnderItsTask(t *testing.T) {
+	t.Run(onMesos, func(t *testing.T) {
+		c := newMesosCluster(t, quickPings...)
+		c.addSimulatedAgent("first", agentGPUs{})
+		s := c.serve()
+		s.submit(c.unchecked("/train", "echo epoch 1; echo warning >&2; sleep 600"))
+		job := s.awaitRunning("/train")
+		awaitFile(t, filepath.Dir(job.OutputDir), ".tfmesos", filepath.Base(job.OutputDir), "tfmesos", "."+job.Run+".0.1.live")
+
+		c.mesos.agents[0].stop(syscall.SIGKILL)
+		s.awaitReason("/train", "unreachable")
+		assert.Equal(t, "epoch 1\ntfmesos: the server's copy of this stdout ends here, and the agent on first does not give the rest\n", s.stdout("/train"))
+	})
+}

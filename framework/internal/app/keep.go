@@ -33,7 +33,8 @@ type keeper struct {
 
 	// incomplete lists the runs whose files may be missing: after a failure, or a stop of the server.
 	incomplete map[string]bool
-	// liveDue is the time for the next copy of running attempts' logs.
+	// live copies running attempts' logs, next at liveDue. An agent that has failed it is still asked for a log that has ended.
+	live    kept.Keeper
 	liveDue time.Time
 }
 
@@ -47,6 +48,7 @@ const allTasks = -1
 
 func (a *App) newKeeper(stored []*job.Run) *keeper {
 	k := &keeper{Keeper: kept.Keeper{Logs: a.mesos, Sandbox: a.sandboxOf}, wake: make(chan struct{}, 1), incomplete: map[string]bool{}}
+	k.live = k.Keeper
 	for _, run := range stored {
 		k.incomplete[run.ID] = true
 	}
@@ -104,7 +106,7 @@ func (a *App) keepLive(ctx context.Context) {
 		for _, run := range j.Runs {
 			for _, task := range run.Tasks {
 				if task.State == job.TaskRunning && ctx.Err() == nil {
-					_ = a.keeper.KeepLive(ctx, run, task) // what fails here is tried, and warned of, when the attempt ends
+					_ = a.keeper.live.KeepLive(ctx, run, task) // what fails here is tried, and warned of, when the attempt ends
 				}
 			}
 		}

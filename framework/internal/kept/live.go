@@ -58,7 +58,9 @@ func (k *Keeper) extend(ctx context.Context, folder *Folder, name string, a *job
 	}
 	sandbox := k.Sandbox(a)
 	for full := time.Since(k.failedAt[sandbox.AgentURL]) >= agentAway; full && size < maxLiveLog; grown = true {
-		data, next, err := k.Logs.ReadLog(ctx, sandbox, string(stream), offset, client.MaxLogChunk)
+		limited, cancel := context.WithTimeout(ctx, agentPatience)
+		data, next, err := k.Logs.ReadLog(limited, sandbox, string(stream), offset, client.MaxLogChunk)
+		cancel()
 		if k.noteFailure(sandbox, err); err != nil || len(data) == 0 {
 			return grown, nil // Keep tells of an agent that stays away
 		}

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// agentPatience is how long a Reader waits for an agent where it has a copy.
+	// agentPatience is how long to wait for an agent where a copy will do.
 	agentPatience = 3 * time.Second
 	// atEnd is the offset of a question about a log's last lines.
 	atEnd = math.MaxInt64

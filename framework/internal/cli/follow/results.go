@@ -176,7 +176,7 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 			if earlier.Cause == string(cause.Stopped) {
 				continue
 			}
-			detail(TaskName(task), fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason))
+			detail(TaskName(task), strings.TrimSuffix(fmt.Sprintf("attempt %d on %s ended %s: %s", earlier.Number, earlier.Host, earlier.State, earlier.Reason), ": "))
 		}
 		if task.State == client.TaskRunning {
 			detail(TaskName(task), task.HealthReason)
