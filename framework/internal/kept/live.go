@@ -61,7 +61,7 @@ func (k *Keeper) extend(ctx context.Context, folder *Folder, name string, a *job
 		limited, cancel := context.WithTimeout(ctx, agentPatience)
 		data, next, err := k.Logs.ReadLog(limited, sandbox, string(stream), offset, client.MaxLogChunk)
 		cancel()
-		if k.noteFailure(sandbox, err); err != nil || len(data) == 0 {
+		if k.noteFailure(sandbox, err); len(data) == 0 {
 			return grown, nil // Keep tells of an agent that stays away
 		}
 		if space, err := disk.Measure(folder.root.Name()); err != nil || space.Size > 0 && size > space.Free/shareOfFree {
