@@ -97,6 +97,9 @@ const (
 	Opener SystemKind = "open-sandbox"
 )
 
+// OpenerSuffix makes an attempt's id that of its Opener.
+const OpenerSuffix = "." + string(Opener)
+
 // TaskRef names a Mesos task.
 type TaskRef struct{ TaskID, AgentID string }
 

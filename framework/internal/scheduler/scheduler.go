@@ -8,6 +8,7 @@
 package scheduler
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -131,7 +132,10 @@ func (s *Scheduler) update(status msg.Status) {
 	case a != nil:
 		s.lifecycle.Update(a, status)
 	case status.State.Alive():
-		s.driver.StopUnknown(status)
+		// Reconciliation also lists the opener for which an attempt may be waiting.
+		if waiting := s.state.Attempt(strings.TrimSuffix(status.TaskID, msg.OpenerSuffix)); waiting == nil || waiting.State.Ended() {
+			s.driver.StopUnknown(status)
+		}
 	}
 }
 

@@ -182,6 +182,15 @@ func TestAnUnknownTaskIsKilled(t *testing.T) {
 	assert.Contains(t, newHarness(t).step(fromMaster(stranger, job.TaskRunning)), msg.Shutdown{TaskRef: ref(stranger)}, "its executor may be frozen")
 }
 
+func TestReconciliationSparesTheOpenerOfALiveAttempt(t *testing.T) {
+	h := newHarness(t)
+	a := h.start(spec("/a", 1), setOffer("x", 0))
+	opener := msg.Launch{TaskID: a.TaskID + msg.OpenerSuffix, Agent: a.Agent}
+	assert.Empty(t, h.step(fromMaster(opener, job.TaskStaging)))
+	h.step(exited(a, 0))
+	assert.Contains(t, h.step(fromMaster(opener, job.TaskStaging)), msg.Kill{TaskRef: ref(opener)})
+}
+
 func TestAnAgentThatRegistersAfterTheSubscriptionIsReconciledSoon(t *testing.T) {
 	h := newHarness(t)
 	assert.NotContains(t, h.pass(time.Minute), msg.Reconcile{})

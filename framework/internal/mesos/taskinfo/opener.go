@@ -9,8 +9,6 @@ import (
 // Nothing in a launch can make a Docker container's sandbox writable for a user other than root. So a system task is
 // launched with it, and does that from the host. It lasts a moment, and takes a sliver of the share of the task's executor.
 
-const openerSuffix = ".open-sandbox"
-
 // The opener's executor gets all of its share but for the least CPU, without which Mesos refuses its task.
 var (
 	openerShare    = placement.Resources{CPUs: 2, Mem: placement.ToMilli(1)}
@@ -23,7 +21,7 @@ func WithOpener(launch msg.Launch) []msg.Launch {
 		return []msg.Launch{launch}
 	}
 	opener := msg.Launch{
-		TaskID: launch.TaskID + openerSuffix, JobID: "tfmesos " + string(msg.Opener), System: msg.Opener,
+		TaskID: launch.TaskID + msg.OpenerSuffix, JobID: "tfmesos " + string(msg.Opener), System: msg.Opener,
 		Role: &job.Role{}, Agent: launch.Agent, Executor: launch.Executor, Used: openerShare,
 	}
 	opener.Used.KeepsOffReserved = launch.Used.KeepsOffReserved

@@ -179,7 +179,7 @@ func (b *Builder) addSystemTask(ctx context.Context, message *tfmesospb.Launch, 
 	case msg.Check:
 		message.CheckOnly = true
 	case msg.Opener:
-		message.OpenSandbox = strings.TrimSuffix(launch.TaskID, openerSuffix)
+		message.OpenSandbox = strings.TrimSuffix(launch.TaskID, msg.OpenerSuffix)
 	case msg.Install:
 		message.Install = &tfmesospb.Install{}
 	case msg.Cache:
