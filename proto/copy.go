@@ -25,7 +25,7 @@ const (
 // MaxIndexEntries is the most files and folders that are copied from one task.
 const MaxIndexEntries = 1_000_000
 
-// RestorePath, with an attempt's id after it, is the route from which an executor downloads a tar archive of the
+// RestorePath is followed by an attempt's id. From there an executor downloads a tar archive of the
 // task's earlier outputs or, given the parameter input, of that dependency's. Copy.token is its bearer token.
 const RestorePath = "/outputs/"
 

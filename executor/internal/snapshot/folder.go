@@ -60,7 +60,7 @@ func (f *Folder) list() (entries []*pb.IndexEntry, first error) {
 		default:
 			entries = append(entries, f.entryOf(path, info))
 		}
-		return nil
+		return nil //nolint:nilerr // the walk goes on
 	})
 	err = cmp.Or(err, first)
 	f.used = f.used || len(entries) > 0 || err != nil

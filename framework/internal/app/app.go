@@ -31,6 +31,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/registry"
+	"github.com/tfmesos/tfmesos/framework/internal/relay"
 	"github.com/tfmesos/tfmesos/framework/internal/results"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
@@ -39,6 +40,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	"github.com/tfmesos/tfmesos/proto/tunnel"
 )
 
 const (
@@ -193,7 +195,9 @@ func (a *App) start(ctx context.Context) error {
 		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads, Results: catalog,
 		Outputs: a.outputs(outputRoot, stored),
 	}, a.engine, stored)
-	a.Handler = a.contain(a.routes(stored, uploads))
+	tunnels := &relay.Relay{AddressFor: artifacts.AddressFor, Ask: a.mesos.AskForTunnel}
+	artifacts.Handle("GET "+tunnel.Route, tunnels)
+	a.Handler = a.contain(a.routes(stored, uploads, tunnels))
 	if !config.Transient {
 		a.keeper = a.newKeeper(stored.Runs)
 	}

@@ -192,7 +192,7 @@ func agentName(index, agents int) string {
 // that two clusters on a machine seldom choose the same.
 func agentPorts(index, agents int) string {
 	const first, last, block = 1024, 32767, 200
-	end := last - os.Getpid()%70*10 - index*block
+	end := last - os.Getpid()*97%700 - index*block
 	if index == agents-1 {
 		return fmt.Sprintf("ports:[%d-%d]", first, end)
 	}

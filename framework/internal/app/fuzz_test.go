@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -28,6 +29,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
+	"github.com/tfmesos/tfmesos/framework/internal/relay"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
@@ -97,7 +99,8 @@ func newSite(t *testing.T, backups *store.Store, stored msg.Snapshot) site {
 	})
 	a.engine = engine.New(scheduler.New(scheduler.Config{}, stored), noStore{}, pretend{calls: make(chan []msg.Call, 1000)}, log)
 	a.control = control.New(control.Config{Keyring: a.config.Keyring, Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}, MaxQueuedTasks: 200}, a.engine, stored)
-	a.Handler = a.contain(a.routes(stored, uploads))
+	tunnels := &relay.Relay{AddressFor: func(string) (string, error) { return "", errors.ErrUnsupported }}
+	a.Handler = a.contain(a.routes(stored, uploads, tunnels))
 	a.run()
 	t.Cleanup(func() { require.NoError(t, a.Close()) })
 	return site{a, t, logged}

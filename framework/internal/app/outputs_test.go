@@ -18,9 +18,10 @@ func TestAJobThatMayBeUnableToSaveIsWarned(t *testing.T) {
 	users, operators := &job.Spec{Owner: "bob", Roles: inDocker}, &job.Spec{Roles: inDocker}
 	assert.Empty(t, c.warnOfClosedOutput(users))
 	assert.Empty(t, c.warnOfClosedOutput(&job.Spec{Roles: []job.Role{{}}}))
-	assert.Contains(t, c.warnOfClosedOutput(&job.Spec{Roles: []job.Role{{User: "only-on-agents"}}})[0], `no account "only-on-agents"`)
-
-	c.DefaultOutputRoot = true
-	assert.Contains(t, c.warnOfClosedOutput(users)[0], "--output-root")
 	assert.Empty(t, c.warnOfClosedOutput(operators))
+	unknown := &job.Spec{Roles: []job.Role{{User: "only-on-agents"}}}
+	assert.Contains(t, c.warnOfClosedOutput(unknown)[0], `no account "only-on-agents"`)
+
+	c.Masters, c.DefaultOutputRoot = []string{"m"}, true
+	assert.Empty(t, c.warnOfClosedOutput(unknown), "it writes in its sandbox")
 }

@@ -21,21 +21,18 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/relay"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/web"
-	"github.com/tfmesos/tfmesos/proto/tunnel"
 )
 
 const probeTimeout = 5 * time.Second
 
 // routes returns the handler of all that the framework serves. The engine must not run yet.
-func (a *App) routes(stored msg.Snapshot, uploads *upload.Store) http.Handler {
+func (a *App) routes(stored msg.Snapshot, uploads *upload.Store, tunnels *relay.Relay) http.Handler {
 	config := a.config
 	server := &api.Server{
 		Control: a.control, Logs: &kept.Reader{Agents: a.mesos, RunOfTask: a.control.Records.RunOfTask}, AgentAccess: a.mesos.Reader.Agents.AgentAccess,
-		Files: a.mesos.Files, ShowLaunch: a.showLaunch,
+		Files: a.mesos.Files, ShowLaunch: a.showLaunch, Tunnels: tunnels,
 		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
 	}
-	server.Tunnels = &relay.Relay{AddressFor: a.artifacts.AddressFor, Ask: a.mesos.AskForTunnel}
-	a.artifacts.Handle("GET "+tunnel.Route, server.Tunnels)
 	if !config.Transient {
 		server.Mounts, server.Backup = a.monitors(stored.Runs), a.store.Backup
 	}

@@ -20,4 +20,6 @@ func SyncAll(path string) error {
 }
 
 // ChangeTime is set by the kernel at every change of a file. No program can set it back.
-func ChangeTime(info fs.FileInfo) time.Time { return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()) }
+func ChangeTime(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
+}

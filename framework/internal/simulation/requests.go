@@ -56,6 +56,6 @@ func (s *server) Watch(watcher func(msg.Changes, time.Duration)) { s.watcher = w
 type noFolders struct{ copied bool }
 
 func (noFolders) Root() string                      { return "/output" }
-func (f noFolders) Copied() bool { return f.copied }
+func (f noFolders) Copied() bool                    { return f.copied }
 func (noFolders) Make([]*job.Run) ([]string, error) { return nil, nil }
 func (noFolders) Remove([]string)                   {}

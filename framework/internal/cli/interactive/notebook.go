@@ -45,7 +45,7 @@ func Notebook(ctx context.Context, term *cmdutil.Terminal, c *client.Client, job
 		var token strings.Builder
 		exit, err := through.Exec(ctx, tunnel.Command{Args: []string{"/bin/sh", "-c", `cat "` + runtimeDir + `/token"`}, Stdout: &token})
 		if err == nil && exit.Code != 0 {
-			err = errors.New("the task has no notebook's token; for a job that tfmesos notebook did not start, use tfmesos forward")
+			err = errors.New("the task's port answers, but it has no notebook's token; if tfmesos notebook did not start the job, use tfmesos forward, or else see in its log whether another program has the port")
 		}
 		return "/lab?token=" + url.QueryEscape(token.String()), err
 	}}
