@@ -98,6 +98,19 @@ func TestATaskThatIsCutOffWhileItSavesResumesFromTheCheckpointBefore(t *testing.
 	})
 }
 
+func TestARunningTaskSaysWhileItsOutputsCannotBeCopied(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, onProcesses, agentGPUs{})
+	c.flags = append(c.flags, "--config", c.config("config.json", app{"artifacts": app{"copyOutputs": true, "copyEvery": "100ms", "maxBytesPerUser": "1MiB"}}))
+	s := c.serve()
+	const script = `cd "$TFMESOS_OUTPUT_DIR"; head -c 2000000 /dev/zero > big; until [ -e "$SIGNALS/go" ]; do sleep 0.05; done; rm big; sleep 1000`
+	s.submit(c.unchecked("/train", script).with("env.SIGNALS", c.dir))
+	warned := s.awaitJob("/train", "a warning", func(job client.Job) bool { return len(job.Tasks[0].Warnings) > 0 })
+	assert.Regexp(t, "^Its latest outputs are not yet on the server: .*maxBytesPerUser", warned.Tasks[0].Warnings[0])
+	release(t, c.dir)
+	s.awaitJob("/train", "no warning", func(job client.Job) bool { return len(job.Tasks[0].Warnings) == 0 && !job.State.Ended() })
+}
+
 func TestARunWhoseOutputsVanishBeforeTheCopyFails(t *testing.T) {
 	on(t, []string{onMesos}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.copying().serve()

@@ -46,7 +46,7 @@ func (c Config) copiesOutputs() bool {
 func (a *App) startCopier(stored []*job.Run, token func(attemptID string) string) {
 	c := copier.New(copier.Config{
 		Cluster: a.mesos, Records: a.control.Records, Sandbox: a.control.Sandbox, Token: token,
-		Reserve: a.control.Catalog().Reserve, Copied: a.control.Copied,
+		Reserve: a.control.Catalog().Reserve, Copied: a.control.Copied, Delayed: a.control.CopyDelayed,
 		Every: a.config.CopyEvery, Patience: max(a.config.UnreachableTimeout, minCopyPatience), Log: a.config.Log,
 	}, a.outputRoot, stored)
 	a.engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Follow(changes) })

@@ -20,6 +20,11 @@ func (c *Control) Copied(a *job.Attempt, lost string, warnings []string) error {
 	return c.apply(done)
 }
 
+// CopyDelayed shows with an attempt why its outputs cannot be copied for now, or with "", no longer does.
+func (c *Control) CopyDelayed(a *job.Attempt, problem string) error {
+	return c.apply(scheduler.CopyDelayed{TaskID: a.ID, Problem: c.mask(a, problem)})
+}
+
 // mask hides an attempt's secrets in a text that any user may read. A download may be named after a URL that has one.
 func (c *Control) mask(a *job.Attempt, text string) string {
 	if text == "" {

@@ -55,6 +55,8 @@ type Config struct {
 	Reserve func(owner string, moreBytes int64) (done func(stored bool), err error)
 	// Copied tells the scheduler of an attempt's last copy. Lost says what is missing, if anything is.
 	Copied func(a *job.Attempt, lost string, warnings []string) error
+	// Delayed tells it why a copy has failed that will be tried again, or with "", that one has succeeded since.
+	Delayed func(a *job.Attempt, problem string) error
 	// Every is the longest time between two copies from a running task, or 0 for its default.
 	Every time.Duration
 	// Patience is how long the last copy may make no progress.
@@ -208,16 +210,21 @@ func workDirOf(run *job.Run) string {
 
 func (t *task) copyWhileRunning(ctx context.Context) {
 	ask := msg.AskSnapshot{TaskRef: msg.TaskRef{TaskID: t.attempt.ID, AgentID: t.attempt.AgentID}}
-	var told string
+	told := t.attempt.CopyProblem
 	for sleep(ctx, min(t.config.Every, max(firstAfter, time.Since(t.attempt.StartedAt)/2))) {
 		ask.Take = time.Now().UnixNano()
 		err := t.copySnapshot(ctx, ask)
+		var problem string
 		if err == nil {
-			ask.Take, ask.Stored, told = 0, ask.Take, ""
+			ask.Take, ask.Stored = 0, ask.Take
 			t.config.Cluster.Send([]msg.Call{ask})
-		} else if ctx.Err() == nil && err.Error() != told {
-			told = err.Error()
-			t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s while it runs: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, err)
+		} else {
+			problem = err.Error()
+		}
+		if problem != told && ctx.Err() == nil && t.config.Delayed(t.attempt, problem) == nil {
+			if told = problem; err != nil {
+				t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s while it runs: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, err)
+			}
 		}
 	}
 }

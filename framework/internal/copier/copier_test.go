@@ -101,6 +101,7 @@ func newFixture(t *testing.T, gang bool, instances int) *fixture {
 	f.Copier = New(Config{
 		Cluster: f.agent, Records: view.NewRecords(msg.Snapshot{}), Log: logrus.New(), Patience: time.Minute,
 		Sandbox: func(id string) (msg.Sandbox, error) { return msg.Sandbox{ExecutorID: id}, nil },
+		Delayed: func(*job.Attempt, string) error { return nil },
 		Token:   func(id string) string { return "token of " + id },
 		Reserve: func(string, int64) (func(bool), error) { return nil, nil },
 	}, "", nil)

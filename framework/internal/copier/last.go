@@ -35,6 +35,7 @@ func (t *task) copyLast(ctx context.Context) {
 		t.progressAt.since() < t.config.Patience && sleep(ctx, pause); pause = min(2*pause, maxPause) {
 		if pause == minPause {
 			t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s, and will try for %s: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, t.config.Patience, err)
+			_ = t.config.Delayed(t.attempt, err.Error()) // the log has it
 		}
 		err = t.tryLast(ctx, &p)
 	}

@@ -117,6 +117,8 @@ type Attempt struct {
 	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// Copying is set from its end until its outputs are on the server, or are given up. Its task runs no other attempt meanwhile.
 	Copying bool `json:"copying,omitempty"`
+	// CopyProblem says why the latest try to copy its outputs has failed, while there will be another.
+	CopyProblem string `json:"copyProblem,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
 	Dismissed cause.Code `json:"dismissed,omitempty"`
 

@@ -111,6 +111,16 @@ func (c Copied) apply(s *Scheduler) error { //nolint:unparam // it is a Command
 	return nil
 }
 
+// CopyDelayed says why an attempt's outputs cannot be copied for now, or with no Problem, that they can again.
+type CopyDelayed struct{ TaskID, Problem string }
+
+func (c CopyDelayed) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	if a := s.state.Attempt(c.TaskID); a != nil && (a.Copying || !a.State.Ended()) {
+		a.Edit().CopyProblem = c.Problem
+	}
+	return nil
+}
+
 // CancelDeployment has the deployments of services count as over. Each still works towards what was set.
 type CancelDeployment struct{ JobIDs []string }
 

@@ -186,6 +186,9 @@ func viewAttempt(a *job.Attempt, withLogs bool) client.Attempt {
 	if a.Usage != nil {
 		warnings = append(warnings, a.Usage.Warnings...)
 	}
+	if a.CopyProblem != "" {
+		warnings = append(warnings, "Its latest outputs are not yet on the server: "+a.CopyProblem)
+	}
 	return client.Attempt{
 		Report: viewReport(a.Report), Use: viewUse(a), GPUsUsed: a.GPUsUsed(), Warnings: append(warnings, a.Warnings...),
 		ID: a.ID, Number: a.Number, Host: a.Host, State: client.TaskState(a.State),

@@ -17,7 +17,7 @@ func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome,
 	// An executor reports its command's start before its end, but may have had no time for either.
 	record.NeverBegan = to != job.TaskFinished && a.StartedAt.IsZero() && outcome.ExitCode == nil &&
 		!outcome.Cause.In(cause.Lost, cause.Unreachable, cause.ExecutorDied, cause.FrameworkRemoved)
-	record.Copying = r.CopyOutputs && !record.NeverBegan && !outcome.NoOutputs
+	record.Copying, record.CopyProblem = r.CopyOutputs && !record.NeverBegan && !outcome.NoOutputs, ""
 	to, outcome, uncounted := interpret(a, to, outcome)
 	record.State, record.Outcome, record.Uncounted = to, outcome, a.Uncounted || uncounted
 	record.EndedAt, record.Usage = l.driver.Now, lastUsage(a, usage)
@@ -72,7 +72,7 @@ func (l *Lifecycle) withdraw(a *state.Attempt, backoff time.Duration) {
 // Copied follows the last copy of an attempt's outputs. If some are lost, a success that was to be the task's last becomes a failure.
 func (l *Lifecycle) Copied(a *state.Attempt, lost string, warnings []string) {
 	r, record := a.Run, a.Edit()
-	record.Copying, record.Warnings = false, slices.Concat(a.Warnings, warnings)
+	record.Copying, record.CopyProblem, record.Warnings = false, "", slices.Concat(a.Warnings, warnings)
 	switch {
 	case lost == "":
 	case a.Task.State != job.TaskFinished:
