@@ -74,7 +74,7 @@ func Status(update mesos.TaskStatus) msg.Status {
 		if cause.Code(outcome.Cause) == cause.GPUFaulty && outcome.ExitCode != nil {
 			status.State = job.TaskLost // the command failed with its GPU, as it would with its host
 		}
-		if cause.Code(outcome.Cause).In(cause.DiskFull, cause.UploadNotFetched, cause.OutputsNotFetched) && outcome.ExitCode == nil {
+		if cause.Code(outcome.Cause).In(cause.DiskFull, cause.UploadNotFetched, cause.OutputsNotFetched, cause.SandboxClosed) && outcome.ExitCode == nil {
 			status.State = job.TaskLost // the command never started, and another agent may do better
 		}
 	default:

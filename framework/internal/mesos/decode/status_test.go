@@ -5,8 +5,11 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
 )
 
@@ -45,4 +48,12 @@ func TestATimeoutDuringAPullIsNoFailureOfTheJobs(t *testing.T) {
 	})
 	assert.Equal(t, job.TaskLost, status.State)
 	assert.Equal(t, cause.LaunchTimeout, status.Outcome.Cause)
+}
+
+func TestALaunchThatItsHostHasFailedIsLost(t *testing.T) {
+	for code, want := range map[cause.Code]job.TaskState{cause.SandboxClosed: job.TaskLost, cause.DiskFull: job.TaskLost, cause.CannotStart: job.TaskFailed} {
+		data, err := proto.Marshal(&tfmesospb.Report{Outcome: code.Because("It cannot begin.")})
+		require.NoError(t, err)
+		assert.Equal(t, want, Status(mesos.TaskStatus{State: mesos.TASK_FAILED.Enum(), Source: mesos.SOURCE_EXECUTOR.Enum(), Data: data}).State, code)
+	}
 }
