@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -131,11 +132,15 @@ func (m *mesos) cluster(master string, flags ...string) *cluster {
 	return &cluster{t: m.t, kind: onMesos, dir: dir, mesos: m, flags: flags}
 }
 
+var agentsStarted atomic.Int32
+
 // addAgent starts an agent, and returns once the master has it.
 func (m *mesos) addAgent(hostname, resources, attributes string, more ...string) {
 	m.t.Helper()
-	firstPort := 21000 + 100*len(m.agents)
-	flags := []string{"--containerizers=docker,mesos", fmt.Sprintf("--resources=disk:1000;ports:[%d-%d];%s", firstPort, firstPort+99, resources)}
+	// Tests ask for the first range by number. Other ports come from the second, which no agent of a parallel test has.
+	named, own := 21000+100*len(m.agents), 22000+50*(agentsStarted.Add(1)%80)
+	ports := fmt.Sprintf("ports:[%d-%d,%d-%d]", named, named+99, own, own+49)
+	flags := []string{"--containerizers=docker,mesos", "--resources=disk:1000;" + ports + ";" + resources}
 	if attributes != "" {
 		flags = append(flags, "--attributes="+attributes)
 	}

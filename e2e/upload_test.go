@@ -168,7 +168,7 @@ func TestAnUploadUnderMesosContainerizer(t *testing.T) {
 
 func TestAnUploadWithoutAServer(t *testing.T) {
 	on(t, []string{onProcesses, onMesos}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
-		dir, temp := project(t, c, "word"), scratch(t)
+		dir, temp := project(t, c.copying(), "word"), scratch(t)
 		file := filepath.Join(c.dir, c.files(c.app("/train", "./train.sh", 0))[0])
 		for range 2 { // the first leaves its output in the folder
 			submit := tfmesos(t, dir, []string{"TMPDIR=" + temp}, slices.Concat([]string{"submit", "--upload", ".", file}, c.flags)...).expect(0)
