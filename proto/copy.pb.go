@@ -30,7 +30,9 @@ type Copy struct {
 	// For each dependency, its output folder on the server if that is to be downloaded, or else "".
 	Inputs []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// Another task is about to let the container's user write to the sandbox.
-	AwaitSandbox  bool `protobuf:"varint,3,opt,name=await_sandbox,json=awaitSandbox,proto3" json:"await_sandbox,omitempty"`
+	AwaitSandbox bool `protobuf:"varint,3,opt,name=await_sandbox,json=awaitSandbox,proto3" json:"await_sandbox,omitempty"`
+	// The longest time between two looks for changes, in nanoseconds.
+	Every         int64 `protobuf:"varint,4,opt,name=every,proto3" json:"every,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,6 +86,13 @@ func (x *Copy) GetAwaitSandbox() bool {
 		return x.AwaitSandbox
 	}
 	return false
+}
+
+func (x *Copy) GetEvery() int64 {
+	if x != nil {
+		return x.Every
+	}
+	return 0
 }
 
 // SnapshotRequest is repeated until the snapshot is there. Numbers rise, and 0 is none.
@@ -360,11 +369,12 @@ var File_proto_copy_proto protoreflect.FileDescriptor
 
 const file_proto_copy_proto_rawDesc = "" +
 	"\n" +
-	"\x10proto/copy.proto\x12\atfmesos\"Y\n" +
+	"\x10proto/copy.proto\x12\atfmesos\"o\n" +
 	"\x04Copy\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x16\n" +
 	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12#\n" +
-	"\rawait_sandbox\x18\x03 \x01(\bR\fawaitSandbox\"=\n" +
+	"\rawait_sandbox\x18\x03 \x01(\bR\fawaitSandbox\x12\x14\n" +
+	"\x05every\x18\x04 \x01(\x03R\x05every\"=\n" +
 	"\x0fSnapshotRequest\x12\x12\n" +
 	"\x04take\x18\x01 \x01(\x03R\x04take\x12\x16\n" +
 	"\x06stored\x18\x02 \x01(\x03R\x06stored\"\x96\x01\n" +

@@ -28,9 +28,11 @@ type Samples struct {
 	Gpus  []*GPUSample `protobuf:"bytes,1,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	Usage *GPUUsage    `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	// What the command has logged so far. A message with these has nothing else.
-	Metrics       []*Metric `protobuf:"bytes,3,rep,name=metrics,proto3" json:"metrics,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Metrics []*Metric `protobuf:"bytes,3,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	// The output folder has something that the server lacks. This too comes alone, and is repeated.
+	OutputsChanged bool `protobuf:"varint,4,opt,name=outputs_changed,json=outputsChanged,proto3" json:"outputs_changed,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Samples) Reset() {
@@ -82,6 +84,13 @@ func (x *Samples) GetMetrics() []*Metric {
 		return x.Metrics
 	}
 	return nil
+}
+
+func (x *Samples) GetOutputsChanged() bool {
+	if x != nil {
+		return x.OutputsChanged
+	}
+	return false
 }
 
 // Metric is a value that a job reported.
@@ -350,11 +359,12 @@ var File_proto_use_proto protoreflect.FileDescriptor
 
 const file_proto_use_proto_rawDesc = "" +
 	"\n" +
-	"\x0fproto/use.proto\x12\atfmesos\"\x85\x01\n" +
+	"\x0fproto/use.proto\x12\atfmesos\"\xae\x01\n" +
 	"\aSamples\x12&\n" +
 	"\x04gpus\x18\x01 \x03(\v2\x12.tfmesos.GPUSampleR\x04gpus\x12'\n" +
 	"\x05usage\x18\x02 \x01(\v2\x11.tfmesos.GPUUsageR\x05usage\x12)\n" +
-	"\ametrics\x18\x03 \x03(\v2\x0f.tfmesos.MetricR\ametrics\"\x93\x01\n" +
+	"\ametrics\x18\x03 \x03(\v2\x0f.tfmesos.MetricR\ametrics\x12'\n" +
+	"\x0foutputs_changed\x18\x04 \x01(\bR\x0eoutputsChanged\"\x93\x01\n" +
 	"\x06Metric\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +

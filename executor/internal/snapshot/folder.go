@@ -28,6 +28,8 @@ type Folder struct {
 	// stored is what the server has, and offered what it will have once it has stored the snapshot with that number.
 	stored, offered versions
 	number          int64
+	// awaited says that the server has asked for a snapshot, and has not yet stored it.
+	awaited bool
 	// openSince has the files that are open for writing, and heldSince the folders that snapshots have left out.
 	openSince, heldSince since
 	// used says that some listing has found an entry, or has failed.

@@ -95,6 +95,20 @@ func TestASnapshotHasWhatTheServerLacks(t *testing.T) {
 	})
 }
 
+func TestAFolderHasChangedUntilItsSnapshotIsStored(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		assert.False(t, f.Changed())
+		f.write(files{"a": "1"})
+		assert.True(t, f.Changed())
+		f.snapshot()
+		assert.True(t, f.Changed())
+		f.Answer(t.Context(), &pb.SnapshotRequest{Stored: f.asked})
+		assert.False(t, f.Changed())
+		require.NoError(t, os.Remove(filepath.Join(f.dir, "a")))
+		assert.True(t, f.Changed())
+	})
+}
+
 func TestAFolderThatWasEmptiedIsNotUnused(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		f.snapshot()

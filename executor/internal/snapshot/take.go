@@ -36,18 +36,24 @@ const (
 
 var errBusy = errors.New("files are being written")
 
+// Changed reports whether the server should ask for a snapshot.
+func (f *Folder) Changed() bool {
+	entries, err := f.list()
+	return f.awaited || err != nil || !maps.Equal(versionsOf(entries), f.stored)
+}
+
 // Answer follows a request of the server's. A snapshot has copies of the files that have
 // changed, so that the command may go on with them while the server downloads.
 func (f *Folder) Answer(ctx context.Context, request *pb.SnapshotRequest) {
 	if request.Stored == f.number && f.offered != nil {
-		f.stored, f.offered = f.offered, nil
+		f.stored, f.offered, f.awaited = f.offered, nil, false
 		_ = os.RemoveAll(f.snapshotDir()) // it goes with the sandbox in any case
 	}
 	if request.Take <= f.number {
 		return
 	}
 	_ = os.RemoveAll(f.snapshotDir()) // as above
-	f.number, f.offered = request.Take, nil
+	f.number, f.offered, f.awaited = request.Take, nil, true
 	index, err := f.takeWhenQuiet(ctx)
 	if err != nil {
 		index = &pb.Index{Problem: strings.ToValidUTF8(err.Error(), "?")}

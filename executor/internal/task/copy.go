@@ -27,6 +27,9 @@ import (
 // sandboxTimeout is how long two tasks that were launched together wait for each other.
 const sandboxTimeout, sandboxPause = time.Minute, 20 * time.Millisecond
 
+// A young task is copied more often: after firstLook, and then whenever its age has grown by half.
+const firstLook = 5 * time.Second
+
 // folderVariables name output folders.
 var folderVariables = []string{"TFMESOS_OUTPUT_DIR", "TFMESOS_RUN_OUTPUT_DIR", "TFMESOS_INPUT_DIR", "TFMESOS_INPUT_DIRS"}
 
@@ -119,7 +122,7 @@ func (t *Task) fetchOutputs() *pb.Outcome {
 	return failure
 }
 
-// offerSnapshots answers the server's requests until stop is called. It returns the ending to wait with.
+// offerSnapshots tells the server of changes, and answers its requests, until stop is called. It returns the ending to wait with.
 func (t *Task) offerSnapshots(ending run.Ending) (_ run.Ending, stop func()) {
 	c := &t.copied
 	if c.folder == nil {
@@ -129,8 +132,14 @@ func (t *Task) offerSnapshots(ending run.Ending) (_ run.Ending, stop func()) {
 	c.watch = c.folder.Watch(ctx)
 	ending.Term, ending.Kill = c.watch.Before(ctx, ending.Term, ending.Kill)
 	stopAnswering := wait.Background(ctx, func(ctx context.Context) {
-		for {
+		start, every := time.Now(), time.Duration(t.launch.Copy.Every)
+		for look := time.After(min(every, firstLook)); ; {
 			select {
+			case <-look:
+				if c.folder.Changed() {
+					t.send(ctx, &pb.Samples{OutputsChanged: true})
+				}
+				look = time.After(min(every, max(firstLook, time.Since(start)/2)))
 			case request := <-c.requests:
 				c.folder.Answer(ctx, request)
 			case <-ctx.Done():

@@ -23,6 +23,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
+	"github.com/tfmesos/tfmesos/framework/internal/copier"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
@@ -118,6 +119,7 @@ type App struct {
 	store      *store.Store // nil if Transient
 	mesos      *mesos.Client
 	artifacts  *artifact.Server
+	copier     *copier.Copier
 	embedded   *embeddedCluster // nil on Mesos
 	keeper     *keeper          // nil if Transient
 	closers    []func() error
@@ -186,6 +188,7 @@ func (a *App) start(ctx context.Context) error {
 	a.artifacts, a.closers = artifacts, append(a.closers, artifacts.Close)
 	connection.Server, connection.AddressFor = artifacts.Self, artifacts.AddressFor
 	connection.RestoreToken = func(attemptID string) string { return hex.EncodeToString(uploads.Derive("restore", attemptID)) }
+	connection.CopyEvery, connection.OutputsChanged = cmp.Or(config.CopyEvery, defaultCopyEvery), func(id string) { a.copier.Changed(id) }
 	connection.Executor, connection.UploadURL, connection.UploadKey = artifacts.Executor, artifacts.UploadURL, uploads.Key
 
 	a.mesos, a.outputRoot = mesos.NewClient(connection), outputRoot

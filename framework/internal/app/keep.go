@@ -105,7 +105,7 @@ func (a *App) keepLive(ctx context.Context) {
 	for _, j := range a.control.Records.Jobs() {
 		for _, run := range j.Runs {
 			for _, task := range run.Tasks {
-				if task.State == job.TaskRunning && ctx.Err() == nil {
+				if task.State == job.TaskRunning && began.Sub(task.Last().StartedAt) > keepLiveEvery && ctx.Err() == nil {
 					_ = a.keeper.live.KeepLive(ctx, run, task) // what fails here is tried, and warned of, when the attempt ends
 				}
 			}

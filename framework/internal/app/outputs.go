@@ -19,6 +19,8 @@ import (
 // minCopyPatience lets an agent restart.
 const minCopyPatience = 20 * time.Second
 
+const defaultCopyEvery = 2 * time.Minute
+
 // outputs returns the maker of output folders. A server first closes those that it finds open, and completes those of pruned runs.
 func (a *App) outputs(root string, stored msg.Snapshot) control.Folders {
 	folders := control.Folders{
@@ -47,11 +49,11 @@ func (a *App) startCopier(stored []*job.Run, token func(attemptID string) string
 	c := copier.New(copier.Config{
 		Cluster: a.mesos, Records: a.control.Records, Sandbox: a.control.Sandbox, Token: token,
 		Reserve: a.control.Catalog().Reserve, Copied: a.control.Copied, Delayed: a.control.CopyDelayed,
-		Every: a.config.CopyEvery, Patience: max(a.config.UnreachableTimeout, minCopyPatience), Log: a.config.Log,
+		Patience: max(a.config.UnreachableTimeout, minCopyPatience), Log: a.config.Log,
 	}, a.outputRoot, stored)
 	a.engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Follow(changes) })
 	a.artifacts.Handle("GET "+tfmesospb.RestorePath, http.HandlerFunc(c.Restore))
-	a.closers = append(a.closers, c.Close)
+	a.copier, a.closers = c, append(a.closers, c.Close)
 }
 
 // warnOfClosedOutput finds the jobs on Mesos that may be unable to write to their output folders.

@@ -1,11 +1,10 @@
 // Package copier keeps the server's output folders in step with the sandboxes of tasks whose agents do not see them.
-// It copies a snapshot now and then while a task runs, and the rest after its end. It also gives a new attempt its files.
+// It copies a snapshot whenever a running task tells of changes, and the rest after its end. It also gives a new attempt its files.
 //
 // A task has one copy under way at most, and no new attempt before the last one's is over. So a late attempt can replace nothing.
 package copier
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +26,6 @@ import (
 )
 
 const (
-	defaultEvery = 2 * time.Minute
-	// A young task is copied more often: after firstAfter, and then whenever its age has grown by half.
-	firstAfter = 5 * time.Second
 	// An agent is asked again after a pause that doubles from minPause to maxPause.
 	minPause, maxPause = 100 * time.Millisecond, 5 * time.Second
 	// So many requests go to agents at once: for one task, and in all.
@@ -57,8 +53,6 @@ type Config struct {
 	Copied func(a *job.Attempt, lost string, warnings []string) error
 	// Delayed tells it why a copy has failed that will be tried again, or with "", that one has succeeded since.
 	Delayed func(a *job.Attempt, problem string) error
-	// Every is the longest time between two copies from a running task, or 0 for its default.
-	Every time.Duration
 	// Patience is how long the last copy may make no progress.
 	Patience time.Duration
 	Log      logrus.FieldLogger
@@ -82,7 +76,7 @@ type taskKey struct {
 	seq int
 }
 
-// worker copies from one attempt: while it runs, or once it has ended.
+// worker makes one copy from an attempt: while it runs, or once it has ended.
 type worker struct {
 	attemptID string
 	endedAt   time.Time
@@ -92,7 +86,6 @@ type worker struct {
 
 // New starts on the stored runs, and removes what is left of others in the output root.
 func New(config Config, root string, stored []*job.Run) *Copier {
-	config.Every = cmp.Or(config.Every, defaultEvery)
 	c := &Copier{config: config, requests: make(chan struct{}, allRequests), workers: map[taskKey]*worker{}}
 	c.folders.locks = map[string]*folderLock{}
 	c.ctx, c.stop = context.WithCancel(context.Background())
@@ -147,18 +140,35 @@ func (c *Copier) Follow(changes msg.Changes) {
 	}
 }
 
+// Changed copies a snapshot from a running attempt, unless a copy is under way. Its executor says so again until one is stored.
+func (c *Copier) Changed(attemptID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	run := c.config.Records.RunOfTask(attemptID)
+	if run == nil || !run.CopyOutputs || c.ctx.Err() != nil {
+		return
+	}
+	if task := run.TaskOf(attemptID); task.Last().ID == attemptID && !task.Last().State.Ended() && c.workers[taskKey{run.ID, task.Seq}] == nil {
+		c.start(run, task)
+	}
+}
+
 func (c *Copier) follow(run *job.Run, task *job.Task) {
+	a := task.Last()
+	if w := c.workers[taskKey{run.ID, task.Seq}]; w != nil && a != nil && w.attemptID == a.ID && w.endedAt.Equal(a.EndedAt) {
+		return
+	} else if w != nil {
+		w.cancel()
+	}
+	if task.Copying() {
+		c.start(run, task)
+	}
+}
+
+// start copies from a task's last attempt, once any worker before has stopped.
+func (c *Copier) start(run *job.Run, task *job.Task) {
 	key, a := taskKey{run.ID, task.Seq}, task.Last()
 	before := c.workers[key]
-	wanted := a != nil && (a.Copying || !a.State.Ended() && !a.StartedAt.IsZero())
-	if before != nil && wanted && before.attemptID == a.ID && before.endedAt.Equal(a.EndedAt) {
-		return
-	} else if before != nil {
-		before.cancel()
-	}
-	if !wanted {
-		return
-	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	w := &worker{a.ID, a.EndedAt, cancel, make(chan struct{})}
 	c.workers[key] = w
@@ -209,23 +219,13 @@ func workDirOf(run *job.Run) string {
 }
 
 func (t *task) copyWhileRunning(ctx context.Context) {
-	ask := msg.AskSnapshot{TaskRef: msg.TaskRef{TaskID: t.attempt.ID, AgentID: t.attempt.AgentID}}
-	told := t.attempt.CopyProblem
-	for sleep(ctx, min(t.config.Every, max(firstAfter, time.Since(t.attempt.StartedAt)/2))) {
-		ask.Take = time.Now().UnixNano()
-		err := t.copySnapshot(ctx, ask)
-		var problem string
-		if err == nil {
-			ask.Take, ask.Stored = 0, ask.Take
-			t.config.Cluster.Send([]msg.Call{ask})
-		} else {
-			problem = err.Error()
-		}
-		if problem != told && ctx.Err() == nil && t.config.Delayed(t.attempt, problem) == nil {
-			if told = problem; err != nil {
-				t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s while it runs: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, err)
-			}
-		}
+	ask := msg.AskSnapshot{TaskRef: msg.TaskRef{TaskID: t.attempt.ID, AgentID: t.attempt.AgentID}, Take: time.Now().UnixNano()}
+	switch err := t.copySnapshot(ctx, ask); {
+	case err == nil && (t.attempt.CopyProblem == "" || t.config.Delayed(t.attempt, "") == nil):
+		t.config.Cluster.Send([]msg.Call{msg.AskSnapshot{TaskRef: ask.TaskRef, Stored: ask.Take}})
+	case err != nil && ctx.Err() == nil && err.Error() != t.attempt.CopyProblem:
+		t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s while it runs: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, err)
+		_ = t.config.Delayed(t.attempt, err.Error()) // the next failure tries again
 	}
 }
 

@@ -61,7 +61,7 @@ func NewClient(config Config) *Client {
 	return &Client{Reader: sandbox.Reader{Agents: http}, config: config, http: http, Builder: &taskinfo.Builder{
 		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
 		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Server: config.Server,
-		AddressFor: config.AddressFor, RestoreToken: config.RestoreToken,
+		AddressFor: config.AddressFor, RestoreToken: config.RestoreToken, CopyEvery: config.CopyEvery,
 		Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
 	}}
 }
@@ -89,8 +89,15 @@ func (c *Client) Run(ctx context.Context, frameworkID string, deliver func(msg.E
 	defer c.http.CloseIdleConnections()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	pass := func(event msg.Event) {
+		if sampled, ok := event.(msg.Sampled); ok && sampled.OutputsChanged {
+			c.config.OutputsChanged(sampled.TaskID)
+		} else {
+			deliver(c.markUnavailable(event))
+		}
+	}
 	s := &session{
-		Client: c, locator: c.config.locator(ctx), deliver: func(event msg.Event) { deliver(c.markUnavailable(event)) },
+		Client: c, locator: c.config.locator(ctx), deliver: pass,
 		frameworkID: frameworkID, hadID: frameworkID != "", backoff: minBackoff, lastSeen: time.Now(),
 	}
 	for {

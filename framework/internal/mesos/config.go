@@ -65,6 +65,9 @@ type Config struct {
 	AddressFor func(ip string) (string, error)
 	// RestoreToken returns the token with which an attempt downloads its earlier outputs and its inputs.
 	RestoreToken func(attemptID string) string
+	// OutputsChanged hears that an attempt has outputs to copy, as it says at least every CopyEvery. It must not block.
+	OutputsChanged func(attemptID string)
+	CopyEvery      time.Duration
 	// Unavailable, if set, says why no agent should be given a task for now, or returns "".
 	Unavailable func() string
 

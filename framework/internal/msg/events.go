@@ -44,6 +44,8 @@ type Sampled struct {
 	Use    []job.GPUUse
 	Usage  *job.GPUUsage
 	Logged []job.Metric
+	// OutputsChanged comes alone, and is not for the scheduler.
+	OutputsChanged bool
 }
 
 // Status is a task status update.

@@ -207,6 +207,7 @@ func Samples(message *api.Event_Message) msg.Sampled {
 		event.Use = append(event.Use, use)
 	}
 	event.Usage, event.Logged = readUsage(samples.Usage), readMetrics(samples.Metrics)
+	event.OutputsChanged = samples.OutputsChanged
 	return event
 }
 

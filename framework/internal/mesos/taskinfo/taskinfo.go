@@ -42,6 +42,7 @@ type Builder struct {
 	Server                          *tfmesospb.Server
 	AddressFor                      func(ip string) (string, error)
 	RestoreToken                    func(attemptID string) string
+	CopyEvery                       time.Duration
 	Login                           func(ctx context.Context, image string) (*tfmesospb.Login, error)
 	Secrets                         secret.Store
 	Log                             logrus.FieldLogger
@@ -80,7 +81,7 @@ func (b *Builder) build(ctx context.Context, launch msg.Launch, frameworkID stri
 	message := executorLaunch(launch, access)
 	message.Server = b.Server
 	if launch.Copy != nil {
-		message.Copy = &tfmesospb.Copy{Token: b.RestoreToken(launch.TaskID), Inputs: launch.Copy.Inputs, AwaitSandbox: launch.OpenSandbox}
+		message.Copy = &tfmesospb.Copy{Token: b.RestoreToken(launch.TaskID), Inputs: launch.Copy.Inputs, AwaitSandbox: launch.OpenSandbox, Every: int64(b.CopyEvery)}
 		if agent, err := url.Parse(launch.Agent.URL); err == nil && role.Network != nil {
 			if address, err := b.AddressFor(agent.Hostname()); err == nil { // or else the task says what it cannot reach
 				message.Server = &tfmesospb.Server{Address: address, Fingerprint: b.Server.GetFingerprint()}
