@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
 	"github.com/tfmesos/tfmesos/executor/internal/interpreter"
@@ -36,7 +37,8 @@ By hand it does one thing:
       prints this host's GPUs and Docker engine as JSON`
 
 func main() {
-	debug.SetGCPercent(25) // the executor's memory counts against its task's, and reading metrics makes much garbage
+	// The executor's memory counts against its task's, and reading metrics makes much garbage. Collecting so often would only slow its start.
+	time.AfterFunc(500*time.Millisecond, func() { debug.SetGCPercent(25) })
 	os.Exit(execute())
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
-// loggedTasks has the last line of each task, by run and name, whose attempt is live or is being copied. Its metrics and
+// loggedTasks has the last line of each task whose attempt is live or is being copied. Its metrics and
 // the end of its copy are stored too, and must not repeat that line.
-type loggedTasks map[[2]string]loggedTask
+type loggedTasks map[*job.Task]loggedTask
 
 type loggedTask struct {
 	attempt int
@@ -24,14 +24,15 @@ type loggedTask struct {
 func (logged loggedTasks) repeats(t msg.TaskOf) bool {
 	a := t.Task.Last()
 	if a == nil {
+		delete(logged, t.Task)
 		return false
 	}
-	key, line := [2]string{t.Run.ID, t.Task.Name()}, loggedTask{a.Number, t.Task.State, a.Reason}
-	repeats := logged[key] == line
+	line := loggedTask{a.Number, t.Task.State, a.Reason}
+	repeats := logged[t.Task] == line
 	if a.EndedAt.IsZero() || a.Copying {
-		logged[key] = line
+		logged[t.Task] = line
 	} else {
-		delete(logged, key)
+		delete(logged, t.Task)
 	}
 	return repeats
 }

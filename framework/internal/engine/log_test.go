@@ -25,8 +25,9 @@ func TestATaskIsLoggedOnceInEachState(t *testing.T) {
 	var lines strings.Builder
 	log, logged, attempt := logrus.New(), loggedTasks{}, &job.Attempt{Number: 1}
 	log.Out = &lines
+	task := &job.Task{Attempts: []*job.Attempt{attempt}}
 	store := func(state job.TaskState) {
-		task := &job.Task{State: state, Attempts: []*job.Attempt{attempt}}
+		task.State = state
 		logChanges(log, msg.Changes{Tasks: []msg.TaskOf{{Run: &job.Run{}, Task: task}}}, time.Now(), logged)
 	}
 	store(job.TaskRunning)

@@ -61,7 +61,7 @@ func (e *Engine) rollBack(failure error) error {
 	if err != nil {
 		return errors.Join(failure, err)
 	}
-	e.scheduler = restored
+	e.scheduler, e.logged = restored, loggedTasks{}
 	e.scheduler.Step(time.Now(), msg.Disconnected{Why: failure.Error()})
 	e.log.Errorf("%v; tasks run on, and scheduling resumes as soon as it can", failure)
 

@@ -113,10 +113,12 @@ type Attempt struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// NeverBegan marks an end that is known to have come before the command's start.
 	NeverBegan bool `json:"neverBegan,omitempty"`
-	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
-	PreemptedBy string `json:"preemptedBy,omitempty"`
+	// NoOutputs is set if its executor has said that there is nothing to copy from its sandbox.
+	NoOutputs bool `json:"noOutputs,omitempty"`
 	// Copying is set from its end until its outputs are on the server, or are given up. Its task runs no other attempt meanwhile.
 	Copying bool `json:"copying,omitempty"`
+	// PreemptedBy is the id of the job for which the attempt is, or was, stopped.
+	PreemptedBy string `json:"preemptedBy,omitempty"`
 	// CopyProblem says why the latest try to copy its outputs has failed, while there will be another.
 	CopyProblem string `json:"copyProblem,omitempty"`
 	// Dismissed is set once a service's attempt is to be stopped by itself, and says why.
@@ -181,8 +183,6 @@ type Outcome struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// KeptDir is where the files are that the command made or changed in its working folder, if it did any.
 	KeptDir string `json:"keptDir,omitempty"`
-	// NoOutputs says that the task has left nothing to copy from its sandbox.
-	NoOutputs bool `json:"-"`
 	// Relayed is the output that may still have been on its way to the sandbox. It matters only for moments.
 	Relayed LogSizes `json:"-"`
 }

@@ -76,6 +76,8 @@ type Status struct {
 	IsolatedGPUs []string
 	// Usage comes with the end of a command that had GPUs.
 	Usage *job.GPUUsage
+	// NoOutputs is that of job.Attempt.
+	NoOutputs bool
 	// Logged comes with the end of a command that logged metrics.
 	Logged []job.Metric
 	// ExecutorPath, Discovery and Progress come from system tasks.

@@ -69,7 +69,7 @@ func Status(update mesos.TaskStatus) msg.Status {
 	case len(outcome.GetBusyGpus()) > 0:
 		status.State, status.BusyGPUs = job.TaskQueued, outcome.GetBusyGpus()
 	case outcome != nil:
-		status.Outcome = readOutcome(outcome)
+		status.Outcome, status.NoOutputs = readOutcome(outcome), outcome.NoOutputs
 		status.Outcome.Metrics, status.Logged = readMetrics(report.GetMetrics()), readMetrics(report.GetLogged())
 		if cause.Code(outcome.Cause) == cause.GPUFaulty && outcome.ExitCode != nil {
 			status.State = job.TaskLost // the command failed with its GPU, as it would with its host
@@ -117,7 +117,7 @@ func readMetrics(messages []*tfmesospb.Metric) []job.Metric {
 func readOutcome(message *tfmesospb.Outcome) job.Outcome {
 	outcome := job.Outcome{Cause: cause.Code(message.Cause), Reason: message.Reason, Message: message.StderrTail, Signal: message.Signal}
 	outcome.Relayed = job.LogSizes{Stdout: message.RelayedStdout, Stderr: message.RelayedStderr}
-	outcome.Warnings, outcome.KeptDir, outcome.NoOutputs = message.Warnings, message.KeptDir, message.NoOutputs
+	outcome.Warnings, outcome.KeptDir = message.Warnings, message.KeptDir
 	if message.ExitCode != nil {
 		outcome.ExitCode = new(int(*message.ExitCode))
 	}

@@ -17,7 +17,7 @@ func (l *Lifecycle) end(a *state.Attempt, to job.TaskState, outcome job.Outcome,
 	// An executor reports its command's start before its end, but may have had no time for either.
 	record.NeverBegan = to != job.TaskFinished && a.StartedAt.IsZero() && outcome.ExitCode == nil &&
 		!outcome.Cause.In(cause.Lost, cause.Unreachable, cause.ExecutorDied, cause.FrameworkRemoved)
-	record.Copying, record.CopyProblem = r.CopyOutputs && !record.NeverBegan && !outcome.NoOutputs, ""
+	record.Copying, record.CopyProblem = r.CopyOutputs && !record.NeverBegan && !a.NoOutputs, ""
 	to, outcome, uncounted := interpret(a, to, outcome)
 	record.State, record.Outcome, record.Uncounted = to, outcome, a.Uncounted || uncounted
 	record.EndedAt, record.Usage = l.driver.Now, lastUsage(a, usage)

@@ -75,6 +75,7 @@ func (l *Lifecycle) advance(a *state.Attempt, t *timers, status msg.Status) {
 		if backoff, again := l.fleet.Relaunch(launched, &status.Outcome); again {
 			l.withdraw(a, backoff)
 		} else {
+			a.Edit().NoOutputs = status.NoOutputs
 			l.end(a, status.State, status.Outcome, status.Usage)
 		}
 	case status.State == job.TaskUnreachable:
