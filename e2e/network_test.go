@@ -229,7 +229,7 @@ func TestANetworkWithNoRouteToTheAgent(t *testing.T) {
 func TestAcceptedResourceRoles(t *testing.T) {
 	t.Run(onMesos, func(t *testing.T) {
 		c := newMesosCluster(t)
-		c.mesos.addAgent("localhost", "cpus:2;mem:4096;cpus(ml):1;mem(ml):2048;ports(ml):[22000-22009]", "")
+		c.mesos.addAgent("localhost", "cpus:2;mem:4096;cpus(ml):1;mem(ml):2048;ports(ml):[27000-27009]", "")
 		s := c.serve("--role", "ml")
 		accepting := func(id string, cpus float64, roles ...string) app {
 			return c.app(id, untilReleased, 0).with("cpus", cpus).with("acceptedResourceRoles", roles)
@@ -243,8 +243,8 @@ func TestAcceptedResourceRoles(t *testing.T) {
 		s.submit(accepting("/unreserved", 1.5, "*"))
 		unreserved := s.awaitRunning("/unreserved")
 		s.submit(accepting("/reserved", 0.9, "ml"))
-		assert.Less(t, unreserved.Tasks[0].Ports[0], 22000)
-		assert.GreaterOrEqual(t, s.awaitRunning("/reserved").Tasks[0].Ports[0], 22000)
+		assert.Less(t, unreserved.Tasks[0].Ports[0], 27000)
+		assert.GreaterOrEqual(t, s.awaitRunning("/reserved").Tasks[0].Ports[0], 27000)
 
 		foreign := s.run(append([]string{"submit"}, c.files(accepting("/foreign", 0.4, "slave_public"))...)...).expect(0)
 		assert.Contains(t, foreign.stderr.String(), `acceptedResourceRoles ["slave_public"] ignored`)
