@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-targets=$(grep -rHoE --include='*_test.go' '^func Fuzz[[:alnum:]_]+' executor framework | sed -E 's|/[^/]*:func | |' | sort | grep -E "${2:-.}") ||
+targets=$(grep -rHoE --include='*_test.go' '^func Fuzz[[:alnum:]_]+' executor framework proto | sed -E 's|/[^/]*:func | |' | sort | grep -E "${2:-.}") ||
   { echo "no fuzz target matches ${2:-}" >&2; exit 2; }
 failed=0
 while read -r folder target; do
