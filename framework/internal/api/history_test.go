@@ -178,6 +178,10 @@ func TestAnInstanceResumesWithTheFilesThatItMovedUp(t *testing.T) {
 	}, found)
 
 	s.expect(200, "ada", "DELETE /v1/jobs/a", "")
+	s.expect(201, "ada", "POST /v1/retries/a", "")
+	assert.FileExists(t, s.awaitCopies("/a")[0].OutputDir+"/instance-1/ckpt/model", "a retry starts as the run did")
+
+	s.expect(200, "ada", "DELETE /v1/jobs/a", "")
 	require.NoError(t, os.RemoveAll(old.OutputDir+"/instance-0"))
 	assert.Contains(t, s.expect(201, "ada", "POST /v1/reruns/a?resume=true&run=r", ""), "start afresh unless they look in $TFMESOS_RUN_OUTPUT_DIR")
 	s.awaitCopies("/a")

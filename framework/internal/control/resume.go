@@ -101,7 +101,7 @@ func (c *Control) checkKept(source *job.Resume) error {
 // resumeAgain has a retry start as the run did. An experiment keeps its folder, and so any copy that is there.
 func (c *Control) resumeAgain(retry, failed *job.Run) {
 	if retry.RerunOf = failed.RerunOf; failed.Resume != nil {
-		retry.Resume = &job.Resume{Run: failed.Resume.Run, Dir: failed.Resume.Dir, MovedUp: failed.Resume.MovedUp}
+		retry.Resume = failed.Resume.Copied(time.Time{})
 		if retry.OutputDir == failed.OutputDir && !failed.Resume.Pending() {
 			retry.Resume.CopiedAt = c.config.Now()
 		}

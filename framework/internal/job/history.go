@@ -29,3 +29,10 @@ type Resume struct {
 
 // Pending reports whether there is a copy to make. It is false for nil.
 func (r *Resume) Pending() bool { return r != nil && r.CopiedAt.IsZero() }
+
+// Copied returns it with another CopiedAt. Readers share the old one.
+func (r *Resume) Copied(at time.Time) *Resume {
+	changed := *r
+	changed.CopiedAt = at
+	return &changed
+}

@@ -102,7 +102,7 @@ func (l *Lifecycle) Resumed(r *state.Run, failure string) {
 		l.Terminate(r, job.Failed, failure)
 		return
 	}
-	r.Edit().Resume = &job.Resume{Run: r.Resume.Run, Dir: r.Resume.Dir, CopiedAt: l.driver.Now} // readers share the old one
+	r.Edit().Resume = r.Resume.Copied(l.driver.Now)
 	l.queues.Join(r)
 	l.state.Touch(r.Spec.ID)
 	l.Finish(r)
