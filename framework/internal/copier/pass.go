@@ -231,19 +231,12 @@ func (p *pass) cutOff() map[*change]bool {
 	return found
 }
 
-// name is that of the attempt, in the names of folders.
-func (t *task) name() string {
-	name := fmt.Sprintf("%s-%d.%d", t.task.Role, t.task.Index, t.attempt.Number)
-	if t.run.Service != nil { // its versions share a folder
-		return t.run.ID + "." + name
-	}
-	return name
+func (t *task) aside(name string) string {
+	return path.Join(job.SetAsideDir, t.run.SetAsideName(t.task, t.attempt), name)
 }
 
-func (t *task) aside(name string) string { return path.Join(job.SetAsideDir, t.name(), name) }
-
 func (t *task) displaced(name string) string {
-	return path.Join(job.SetAsideDir, "before-"+t.name(), name)
+	return path.Join(job.SetAsideDir, "before-"+t.run.SetAsideName(t.task, t.attempt), name)
 }
 
 // openOutput makes the folder again if it has been removed while its run is live.

@@ -147,3 +147,13 @@ func TestAMemberWhoseFileWasSetAsideHasItsOwnSeries(t *testing.T) {
 		assert.Equal(t, []client.Point{{Value: float64(i)}}, list.Series["loss"].Points)
 	}
 }
+
+func TestAServicesInstanceWhoseFileWasSetAsideHasItsOwnSeries(t *testing.T) {
+	run, agent, _ := running(t, 2)
+	run.Service, run.CopyOutputs, run.Tasks[1].Last().Number = &job.Service{}, false, 1
+	add(t, run.OutputDir, "metrics.jsonl", `{"loss": 0}`)
+	add(t, run.OutputDir, job.SetAsideDir+"/r.worker-1.1/metrics.jsonl", `{"loss": 1}`)
+	list, err := new(Reader).Series(t.Context(), agent.sandboxes, run, run.Tasks[1:], "loss", client.MaxPoints)
+	require.NoError(t, err)
+	assert.Equal(t, []client.Point{{Value: 1.0}}, list.Series["loss"].Points)
+}

@@ -68,7 +68,7 @@ func (r *Reader) Series(ctx context.Context, sandboxes Sandboxes, run *job.Run, 
 			if dir != "" && hasFiles(ctx, under{folder, dir}) { // or else they have moved up
 				folder = under{folder, dir}
 			}
-			aside := under{folder, path.Join(job.SetAsideDir, fmt.Sprintf("%s-%d.%d", task.Role, task.Index, a.Number))}
+			aside := under{folder, path.Join(job.SetAsideDir, run.SetAsideName(task, a))}
 			if _, _, err := aside.Read(ctx, scalars.LinesFile, 0, 0); err == nil {
 				folder = withLines{folder, aside}
 			}

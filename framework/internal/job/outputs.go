@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -56,6 +57,15 @@ const CopiesDir = ".tfmesos-copies"
 
 // SetAsideDir is the folder in a run's output folder for the copies that must not take another file's place.
 const SetAsideDir = "tfmesos-set-aside"
+
+// SetAsideName is that of an attempt's folder in SetAsideDir.
+func (r *Run) SetAsideName(task *Task, a *Attempt) string {
+	name := fmt.Sprintf("%s-%d.%d", task.Role, task.Index, a.Number)
+	if r.Service != nil { // its versions share a folder
+		return r.ID + "." + name
+	}
+	return name
+}
 
 // PendingDir is the folder in the output root where the records and logs of ended runs wait until they are pruned.
 const PendingDir = ".tfmesos"
