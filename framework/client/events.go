@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/proto/idle"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (
@@ -107,11 +108,9 @@ func (c *Client) Events(ctx context.Context, request EventRequest) iter.Seq2[Eve
 			if !wanted || !resumed && ctx.Err() == nil && !yield(Event{}, err) {
 				return
 			}
-			select {
-			case <-ctx.Done():
+			if !wait.Sleep(ctx, reconnectPause) {
 				yield(Event{}, context.Cause(ctx))
 				return
-			case <-time.After(reconnectPause):
 			}
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/gpu"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/smi"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const driverDir = "/proc/driver/nvidia"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"os/exec"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // loadUVM loads the module that CUDA needs beside the driver, which nothing else may have done since a reboot.

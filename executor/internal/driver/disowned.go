@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // An agent that crashes before it has recorded a new container does not know it

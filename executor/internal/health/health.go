@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // While a failure costs nothing, a check is repeated sooner than its interval, so

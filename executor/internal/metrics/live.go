@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/executor/internal/report"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/scalars"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (

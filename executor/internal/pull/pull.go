@@ -11,9 +11,9 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/tfmesos/tfmesos/executor/internal/docker"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 var errStalled = errors.New("the pull stalled")

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // Each user of tfmesos has a folder on the agent, and only their own containers mount it. In it, each account has a cache:

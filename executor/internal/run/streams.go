@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // drainTimeout bounds the wait for output once the descendants are gone. It

@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tfmesos/tfmesos/executor/internal/server"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/tunnel"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (

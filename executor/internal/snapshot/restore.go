@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	"github.com/tfmesos/tfmesos/proto/idle"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (

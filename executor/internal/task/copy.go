@@ -17,9 +17,9 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/run"
 	"github.com/tfmesos/tfmesos/executor/internal/server"
 	"github.com/tfmesos/tfmesos/executor/internal/snapshot"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // This file is for a task whose outputs the server copies from its sandbox.

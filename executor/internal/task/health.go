@@ -11,9 +11,9 @@ import (
 	"github.com/tfmesos/tfmesos/executor/internal/health"
 	"github.com/tfmesos/tfmesos/executor/internal/report"
 	"github.com/tfmesos/tfmesos/executor/internal/run"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/cause"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // checkOutputBytes is how much of the end of a failed COMMAND check's output goes into the

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/tfmesos/tfmesos/executor/internal/metrics"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // followMetrics sends what is logged in the output folder from now on, also during a grace period. Finish puts the last values in the report.

@@ -3,8 +3,8 @@ package task
 import (
 	"cmp"
 
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // toCheck returns the command whose interpreters are checked. A task that only checks has one too, which it does not run.

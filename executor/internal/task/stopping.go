@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/executor/internal/driver"
-	"github.com/tfmesos/tfmesos/executor/internal/wait"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // answerAfter spares a task that ends promptly the cost of a status.

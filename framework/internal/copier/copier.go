@@ -23,6 +23,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (
@@ -233,7 +234,7 @@ func (t *task) copySnapshot(ctx context.Context, ask msg.AskSnapshot) error {
 	from := pb.SnapshotDir(ask.Take)
 	index, err := (*pb.Index)(nil), fs.ErrNotExist
 	for pause := minPause; errors.Is(err, fs.ErrNotExist); pause = min(2*pause, maxPause) {
-		if t.config.Cluster.Send([]msg.Call{ask}); !sleep(ctx, pause) {
+		if t.config.Cluster.Send([]msg.Call{ask}); !wait.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 		index, err = t.readIndex(ctx, from)
@@ -254,13 +255,4 @@ func (t *task) copySnapshot(ctx context.Context, ask msg.AskSnapshot) error {
 		return p.firstUnread()
 	}
 	return p.publish()
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // This file has the copy that follows an attempt's end.
@@ -32,7 +33,7 @@ func (t *task) copyLast(ctx context.Context) {
 	t.progressAt.set()
 	// The agent of a lost task has had its time, and the task is waiting to run elsewhere.
 	for pause := minPause; err != nil && !errors.As(err, new(permanent)) && t.attempt.State != job.TaskLost &&
-		t.progressAt.since() < t.config.Patience && sleep(ctx, pause); pause = min(2*pause, maxPause) {
+		t.progressAt.since() < t.config.Patience && wait.Sleep(ctx, pause); pause = min(2*pause, maxPause) {
 		if pause == minPause {
 			t.config.Log.Warnf("job %s: cannot copy the outputs of %s from %s, and will try for %s: %v", t.run.Spec.ID, t.task.Name(), t.attempt.Host, t.config.Patience, err)
 			_ = t.config.Delayed(t.attempt, err.Error()) // the log has it
@@ -54,7 +55,7 @@ func (t *task) copyLast(ctx context.Context) {
 		warnings = append(warnings, fmt.Sprintf("Until its agent removes the sandbox, tfmesos cp %s:%s DEST copies its outputs from there.", t.run.Spec.ID, pb.SandboxOutput))
 	}
 	for ctx.Err() == nil && t.config.Copied(t.attempt, lost, warnings) != nil {
-		sleep(ctx, maxPause)
+		wait.Sleep(ctx, maxPause)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 var errBehind = errors.New("the reader has fallen too far behind")
@@ -141,7 +142,7 @@ func (f *Feed) Run(ctx context.Context, cursor string, sink Sink) error {
 		}
 
 		// Changes gather meanwhile, so that a reader takes about a tenth of a core however busy the server is.
-		if !sleep(ctx, min(max(10*time.Millisecond, 10*time.Since(start)), 3*time.Second)) {
+		if !wait.Sleep(ctx, min(max(10*time.Millisecond, 10*time.Since(start)), 3*time.Second)) {
 			return nil
 		}
 		select {
@@ -183,14 +184,4 @@ func (f *Feed) refresh() error {
 		}
 	}
 	return f.tellReasons()
-}
-
-// sleep reports false if ctx has cut it short.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/transfer"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (
@@ -93,7 +94,7 @@ func (w *logWatch) follow(ctx context.Context, runID string, taskSeq int, attemp
 				w.note(client.LogSize{Task: attemptID, Stream: stream, Size: size})
 			}
 		}
-		sleep(ctx, pause)
+		wait.Sleep(ctx, pause)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // Copy fetches a file or a folder from a server. After a break it asks only for what it lacks.
@@ -203,10 +204,8 @@ func (c *Copy) persist(ctx context.Context, try func() error) error {
 		if time.Since(stuckSince) >= c.Patience {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pauses.NextBackOff()) {
 			return err
-		case <-time.After(pauses.NextBackOff()):
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (
@@ -36,10 +37,7 @@ func (f *Follower) persist(ctx context.Context, request func() error) error {
 		if err := request(); !f.tryAgain(ctx, err) {
 			return cmdutil.FromServer(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryPause):
-		}
+		wait.Sleep(ctx, retryPause)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 // A board's files are refreshed so often while a run is live, and otherwise only to show that it is still wanted.
@@ -137,10 +138,7 @@ func (b *board) refresh(ctx context.Context, request client.BoardRequest) {
 		default:
 			failures, pause = 0, refreshEnded
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		wait.Sleep(ctx, pause)
 	}
 }
 

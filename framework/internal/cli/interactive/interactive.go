@@ -15,6 +15,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (
@@ -152,10 +153,7 @@ func (l *link) movedOn(ctx context.Context) bool {
 }
 
 func pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(retryEvery):
-	}
+	wait.Sleep(ctx, retryEvery)
 }
 
 // lost says that a tunnel has closed, unless that is the task's end, which has its own message.

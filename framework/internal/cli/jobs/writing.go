@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	pb "github.com/tfmesos/tfmesos/proto"
+	"github.com/tfmesos/tfmesos/proto/wait"
 )
 
 const (
@@ -33,10 +34,8 @@ func beingWritten(ctx context.Context, list func() (client.FileList, error)) boo
 			return true
 		}
 		before = versions
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, quietFor) {
 			return false
-		case <-time.After(quietFor):
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package wait has the ways in which the executor waits for time to pass, or for a goroutine.
+// Package wait has the ways to wait for time to pass, or for a goroutine, that end with a context.
 package wait
 
 import (
