@@ -76,9 +76,7 @@ func (c *Client) Job(ctx context.Context, id string, options JobOptions) (Job, e
 	if options.Run != "" {
 		query.Set("run", options.Run)
 	}
-	if options.Experiment != nil {
-		query.Set("experiment", strconv.Itoa(*options.Experiment))
-	}
+	setExperiment(query, options.Experiment)
 	if options.Wait > 0 {
 		query.Set("wait", options.Wait.String())
 	}

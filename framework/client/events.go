@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -160,9 +159,7 @@ func (c *Client) openEvents(ctx context.Context, request EventRequest) (*http.Re
 	for _, topic := range request.Topics {
 		query.Add("topic", string(topic))
 	}
-	if request.Experiment != nil {
-		query.Set("experiment", strconv.Itoa(*request.Experiment))
-	}
+	setExperiment(query, request.Experiment)
 	if request.Operation != "" {
 		query.Set("operation", request.Operation)
 	}

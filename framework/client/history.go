@@ -100,8 +100,7 @@ func (c *Client) Rerun(ctx context.Context, id string, options RerunOptions) (Jo
 			query.Set(key, text)
 		}
 	}
-	if options.Git.addTo(query); options.Experiment != nil {
-		query.Set("experiment", strconv.Itoa(*options.Experiment))
-	}
+	options.Git.addTo(query)
+	setExperiment(query, options.Experiment)
 	return c.withKey(options.IdempotencyKey).oneJob(ctx, http.MethodPost, "/v1/reruns/", id, query, nil)
 }

@@ -65,9 +65,7 @@ func (c *Client) Series(ctx context.Context, id string, options SeriesOptions) (
 			query.Set(name, value)
 		}
 	}
-	if options.Experiment != nil {
-		query.Set("experiment", strconv.Itoa(*options.Experiment))
-	}
+	setExperiment(query, options.Experiment)
 	if options.Points != 0 {
 		query.Set("points", strconv.Itoa(options.Points))
 	}

@@ -101,9 +101,7 @@ func (s Span) query(ref OutputRef) url.Values {
 	if s.Resume != "" {
 		query.Set("offset", strconv.FormatInt(s.Offset, 10))
 	}
-	if ref.Experiment != nil {
-		query.Set("experiment", strconv.Itoa(*ref.Experiment))
-	}
+	setExperiment(query, ref.Experiment)
 	return query
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -203,4 +204,11 @@ func firstRequiredField(t reflect.Type) string {
 		}
 	}
 	return ""
+}
+
+// setExperiment adds nothing for nil.
+func setExperiment(query url.Values, index *int) {
+	if index != nil {
+		query.Set("experiment", strconv.Itoa(*index))
+	}
 }
