@@ -99,7 +99,9 @@ func New(config Config, root string, stored []*job.Run) *Copier {
 	var changes msg.Changes
 	for _, run := range stored {
 		for _, task := range run.Tasks {
-			changes.Tasks = append(changes.Tasks, msg.TaskOf{Run: run, Task: task})
+			if task.Copying() {
+				changes.Tasks = append(changes.Tasks, msg.TaskOf{Run: run, Task: task})
+			}
 		}
 	}
 	c.Follow(changes)
