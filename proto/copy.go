@@ -26,7 +26,7 @@ const (
 const MaxIndexEntries = 1_000_000
 
 // RestorePath is followed by an attempt's id. From there an executor downloads a tar archive of the
-// task's earlier outputs or, given the parameter input, of that dependency's. Copy.token is its bearer token.
+// task's earlier outputs or, given one of Copy.inputs as the parameter input, of that. Copy.token is its bearer token.
 const RestorePath = "/outputs/"
 
 // SnapshotDir returns the folder of a snapshot in the sandbox.

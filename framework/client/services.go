@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 )
 
 // Service is what a job that is a service has beyond any other.
@@ -15,6 +16,13 @@ type Service struct {
 	Deploying bool `json:"deploying"`
 	// ReplacedBy is the run that a restart or an update has put in this one's place.
 	ReplacedBy string `json:"replacedBy,omitempty"`
+	// Failure says why it is not what its last change asked for: its replacement has failed, or it was not ready in time.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Ready reports whether the job is a live service with no change under way, and all of its instances are ready.
+func (j Job) Ready() bool {
+	return j.Service != nil && !j.State.Ended() && !j.Service.Deploying && j.Service.Ready >= j.Service.Instances
 }
 
 // ScaleRequest is the body of POST /v1/scales/{id}.
@@ -31,4 +39,10 @@ func (c *Client) Scale(ctx context.Context, id string, instances int) (Job, erro
 // Restart has a service's instances replaced in a rolling way, and returns without waiting for that.
 func (c *Client) Restart(ctx context.Context, id string) (Job, error) {
 	return c.withKey("").oneJob(ctx, http.MethodPost, "/v1/restarts/", id, nil, nil)
+}
+
+// Rollback brings back an earlier definition of a service with its inputs, in a rolling way, and returns without waiting for that.
+// Run is the start of that definition's id, or "" for the last one that was ready.
+func (c *Client) Rollback(ctx context.Context, id, run string) (Job, error) {
+	return c.withKey("").oneJob(ctx, http.MethodPost, "/v1/rollbacks/", id, url.Values{"run": {run}}, nil)
 }

@@ -54,6 +54,11 @@ type SubmitOptions struct {
 	Env  map[string]string
 	// Replace lets a job update the live service that has its id.
 	Replace bool
+	// Extend runs only the parameter sets that each job's latest run lacks, as further experiments of it.
+	Extend bool
+	// Prefix is a group to put the jobs under. Prefixed has the ids of dependencies that were put there by another request.
+	Prefix   string
+	Prefixed []string
 	// After is for Preview alone: the ids of dependencies that would be submitted first.
 	After []string
 	// IdempotencyKey makes a second submission with the same key answer with the jobs of the first. By default each call has a new one.
@@ -87,8 +92,8 @@ func (c *Client) Warnings(ctx context.Context, name string, file []byte, options
 }
 
 func (o SubmitOptions) query(name string) url.Values {
-	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters, "set": o.Set, "after": o.After}
-	for key, text := range map[string]string{"image": o.Image, "defaultImage": o.DefaultImage, "upload": o.Upload, "id": o.ID} {
+	query := url.Values{"name": {name}, "volume": o.Volumes, "dockerParameter": o.DockerParameters, "set": o.Set, "after": o.After, "prefixed": o.Prefixed}
+	for key, text := range map[string]string{"image": o.Image, "defaultImage": o.DefaultImage, "upload": o.Upload, "id": o.ID, "prefix": o.Prefix} {
 		if text != "" {
 			query.Set(key, text)
 		}
@@ -101,6 +106,9 @@ func (o SubmitOptions) query(name string) url.Values {
 	}
 	if o.Replace {
 		query.Set("replace", "true")
+	}
+	if o.Extend {
+		query.Set("extend", "true")
 	}
 	for key, n := range map[string]int{"array": o.Array, "maxParallel": o.MaxParallel} {
 		if n != 0 {

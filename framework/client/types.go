@@ -30,8 +30,10 @@ type Job struct {
 	State JobState `json:"state"`
 	// Starting marks a queued job that has left the queue: a task of it has been launched, and has not listed its devices yet.
 	Starting bool `json:"starting,omitempty"`
-	// Unchanged, in the answer to a submission with replace, marks a service that was already as the file describes it.
+	// Unchanged, in the answer to a submission with replace or extend, or to a rollback, marks a job that was already as it was asked to be.
 	Unchanged bool `json:"unchanged,omitempty"`
+	// Added, in the answer to a retry or a submission with extend, counts the experiments that a sweep now runs for that.
+	Added int `json:"added,omitempty"`
 	// Reason says why the job waits, or why it did not succeed.
 	Reason      string            `json:"reason"`
 	Run         string            `json:"run"`
@@ -46,7 +48,9 @@ type Job struct {
 	Dependencies []string `json:"dependencies,omitempty"`
 	// Inputs has the run of each dependency whose output the job reads.
 	Inputs []Input `json:"inputs,omitempty"`
-	// Upload is the id of the code that was uploaded with the job. Only its owner and admins see it.
+	// Stale, in the answer for one job or a group, lists the dependencies that have run again since the job was given their results, or are stale themselves.
+	Stale []string `json:"stale,omitempty"`
+	// Upload is the id of the code that was uploaded with the job, or with a sweep's newest experiment. Only its owner and admins see it.
 	Upload string `json:"upload,omitempty"`
 	Origin
 	// FailedFirst names the member that made a gang fail, as ROLE:INDEX.
@@ -79,6 +83,8 @@ type Retention struct {
 type Input struct {
 	Job string `json:"job"`
 	Run string `json:"run"`
+	// Experiments is how many a sweep had then. Any that were added later are no part of the input.
+	Experiments int `json:"experiments,omitempty"`
 }
 
 // Experiment is one run of a sweep: the latest, if it was retried.
@@ -94,6 +100,9 @@ type Experiment struct {
 	MetricRanges map[string]Range  `json:"metricRanges,omitempty"`
 	StartedAt    time.Time         `json:"startedAt,omitzero"`
 	EndedAt      time.Time         `json:"endedAt,omitzero"`
+	// Upload and Git are the code that it ran, as in Job.
+	Upload string `json:"upload,omitempty"`
+	Git    *Git   `json:"git,omitempty"`
 }
 
 // TaskState is the state of a task, or of one attempt at it.

@@ -123,6 +123,7 @@ const (
 	ServerRestarted Code = "server-restarted" // with its embedded cluster
 	ScaledDown      Code = "scaled-down"
 	Replaced        Code = "replaced"
+	RolloutFailed   Code = "rollout-failed"
 )
 
 // Causes that only the scheduler's own tasks have.

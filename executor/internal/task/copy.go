@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -88,11 +89,11 @@ func (t *Task) fetchOutputs() *pb.Outcome {
 	}
 
 	id := run.ParseEnv(t.host.Environ)["MESOS_EXECUTOR_ID"]
-	client, url := server.Client(launch.Server), "https://"+launch.Server.GetAddress()+pb.RestorePath+id
+	client, address := server.Client(launch.Server), "https://"+launch.Server.GetAddress()+pb.RestorePath+id
 	var renames []string
 	fetch := func(serverDir, dir, query string) *pb.Outcome {
 		renames = append(renames, serverDir, dir)
-		switch err := snapshot.Restore(t.term, client, url+query, launch.Copy.Token, dir); {
+		switch err := snapshot.Restore(t.term, client, address+query, launch.Copy.Token, dir); {
 		case err == nil, t.term.Err() != nil:
 			return t.stopOutcome()
 		case errors.Is(err, snapshot.ErrGone):
@@ -110,7 +111,7 @@ func (t *Task) fetchOutputs() *pb.Outcome {
 	failure := fetch(t.copied.serverDir, launch.OutputDir, "")
 	for i, input := range launch.Copy.Inputs {
 		if input != "" && failure == nil {
-			failure = fetch(input, filepath.Join(sandbox, pb.SandboxInputs, filepath.Base(input)), fmt.Sprint("?input=", i))
+			failure = fetch(input, filepath.Join(sandbox, pb.SandboxInputs, strconv.Itoa(i), filepath.Base(input)), "?input="+url.QueryEscape(input))
 		}
 	}
 	for _, name := range folderVariables {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -56,8 +55,8 @@ func (s *Server) rerun(r *http.Request) (list client.JobList, err error) {
 func (s *Server) readRerun(r *http.Request) (rerun control.Rerun, err error) {
 	query := r.URL.Query()
 	rerun = control.Rerun{JobID: jobID(r), Run: query.Get("run"), Set: query["set"], Image: query.Get("image")}
-	if rerun.Resume, err = strconv.ParseBool(cmp.Or(query.Get("resume"), "false")); err != nil {
-		return rerun, failure(http.StatusBadRequest, "resume must be true or false")
+	if rerun.Resume, err = readBool(query, "resume"); err != nil {
+		return rerun, err
 	}
 	if rerun.Experiment, err = readExperiment(r); err != nil {
 		return rerun, err

@@ -99,7 +99,7 @@ func TestARerunSaysWhatIsNoLongerThere(t *testing.T) {
 	uploads, err := upload.Open(t.TempDir())
 	require.NoError(t, err)
 	withCode, removed, reader := endedRun(t, "code", 1, aJob), endedRun(t, "removed", 2, aJob), endedRun(t, "reader", 4, `{"id": "b", "cmd": "true", "dependencies": ["/team/a"]}`, "")
-	withCode.Spec.Upload, withCode.Spec.Git, removed.OutputDir, reader.After = "gone", &job.Git{Commit: "c0ffee"}, removed.OutputDir+"/gone", []string{"pruned"}
+	withCode.Spec.Upload, withCode.Spec.Git, removed.OutputDir, reader.After = "gone", &job.Git{Commit: "c0ffee"}, removed.OutputDir+"/gone", []job.Input{{Run: "pruned"}}
 	s := serveUsersUnder(t, control.Config{Uploads: uploads}, &api.Server{}, withCode, removed, endedRun(t, "empty", 3, aJob), reader)
 	for route, words := range map[string]string{
 		"team/a?run=code": "again with rerun --upload; it was made from commit c0ffee", "team/a?run=removed&resume=true": "has been removed",
@@ -120,10 +120,10 @@ func TestResumingFromAWorkingFolderAloneDrawsAWarning(t *testing.T) {
 func TestAJobThatRunsAfterAnyEndKeepsItsInputInARerunButNotInARetry(t *testing.T) {
 	for route, want := range map[string]string{"reruns": "first", "retries": "second"} {
 		report := endedRun(t, "report", 2, `{"id": "b", "cmd": "true", "dependencies": ["/a"], "tfmesos": {"after": "any"}}`, "")
-		report.After = []string{"first"}
+		report.After = []job.Input{{Run: "first"}}
 		s := serveUsers(t, &api.Server{}, endedRun(t, "first", 1, inImage), report, endedRun(t, "second", 3, inImage))
 		assert.Contains(t, s.expect(201, "ada", "POST /v1/"+route+"/b", ""), "state:queued")
-		assert.Equal(t, []string{want}, s.stored("/b").Runs[0].After)
+		assert.Equal(t, []job.Input{{Run: want}}, s.stored("/b").Runs[0].After)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -47,16 +46,16 @@ func (s *Server) submit(r *http.Request) (client.JobList, error) {
 	if err != nil {
 		return client.JobList{}, err
 	}
-	replace, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("replace"), "false"))
+	mode, err := readMode(r.URL.Query())
 	if err != nil {
-		return client.JobList{}, failure(http.StatusBadRequest, "replace must be true or false")
+		return client.JobList{}, err
 	}
 	ids := make([]string, len(parsed.Jobs))
 	for i := range ids {
 		ids[i] = parsed.Jobs[i].ID
 	}
 	list, err := s.Control.Once(sender(r), request, ids, func() (client.JobList, error) {
-		return s.Control.Submit(sender(r), fileName(r), parsed.Jobs, replace, request)
+		return s.Control.Submit(sender(r), fileName(r), parsed.Jobs, mode, request)
 	})
 	list.Warnings = slices.Concat(headerWarnings(r), parsed.Warnings, list.Warnings)
 	return list, err
@@ -70,13 +69,14 @@ func (s *Server) validate(r *http.Request) (client.Validation, error) {
 	}
 	parsed, err := s.parse(r, body)
 	result := client.Validation{Jobs: []client.ValidJob{}, Warnings: append(headerWarnings(r), parsed.Warnings...)}
+	mode, _ := readMode(r.URL.Query()) // parse has refused what is wrong with it
 	if err == nil && r.URL.Query().Get("fit") == "false" {
 		var admitted *control.Admitted
-		if admitted, err = s.Control.Admit(sender(r), control.Change{Define: parsed.Jobs}); err == nil {
+		if admitted, err = s.Control.Admit(sender(r), control.Change{Define: parsed.Jobs, Extend: mode.Extend}); err == nil {
 			result.Warnings = append(result.Warnings, admitted.Warnings...)
 		}
 	} else if err == nil {
-		err = s.Control.Validate(sender(r), parsed.Jobs, &result)
+		err = s.Control.Validate(sender(r), parsed.Jobs, mode.Extend, &result)
 	}
 	if err != nil && ToError(err).Status < http.StatusInternalServerError {
 		result.Refusal, err = ToError(err), nil
@@ -198,6 +198,12 @@ func (s *Server) action(do func(who auth.Identity, id string, request *job.Reque
 		}
 		return s.Control.Once(sender(r), request, []string{jobID(r)}, func() (client.JobList, error) { return do(sender(r), jobID(r), request) })
 	}
+}
+
+func (s *Server) rollback(r *http.Request) (client.JobList, error) {
+	return s.action(func(who auth.Identity, id string, request *job.Request) (client.JobList, error) {
+		return s.Control.Rollback(who, id, r.URL.Query().Get("run"), request)
+	})(r)
 }
 
 func (s *Server) scale(r *http.Request) (client.JobList, error) {

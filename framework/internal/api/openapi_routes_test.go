@@ -38,9 +38,18 @@ var (
 		{"commit", "string", "The Git commit from which that archive was made."},
 		{"dirty", "boolean", "The archive differs from that commit."},
 		{"id", "string", "Replaces the id of the file's one job."},
+		{"prefix", "string", "A group to put the jobs under."},
+		{"prefixed", "array", "The id of a dependency that another request has put under that group."},
 		{"gpus", "integer", "Replaces the GPUs of each task but a ps."},
 	}
-	experiment = parameter{"experiment", "integer", "Shows a sweep as if it had only the experiment with this index."}
+	experiment   = parameter{"experiment", "integer", "Shows a sweep as if it had only the experiment with this index."}
+	extend       = parameter{"extend", "boolean", "Run only the parameter sets that each job's latest run lacks."}
+	retryOptions = []parameter{
+		{"upload", "string", "The id of an archive of code, in place of what the jobs had."},
+		{"commit", "string", "The Git commit from which that archive was made."},
+		{"dirty", "boolean", "The archive differs from that commit."},
+		{"downstream", "boolean", "Also run what depends on the jobs, where that has failed or is stale."},
+	}
 	search     = parameter{"q", "string", "Text to look for, in any case."}
 	jobFilters = []parameter{
 		{"state", "string", "A job's state, or waiting."},
@@ -72,7 +81,7 @@ const exampleJob = `{"id": "other", "cmd": "true"}`
 // The examples find the service /team/web, whose task is unreachable and holds the GPU exampleGPU of the host gpu-1.
 var operations = []operation{
 	{"POST /v1/jobs", "submit", "Submit a job file, whole or not at all",
-		append(slices.Clip(jobOptions), parameter{"replace", "boolean", "Update the live services that have these ids."}),
+		append(slices.Clip(jobOptions), parameter{"replace", "boolean", "Update the live services that have these ids."}, extend),
 		jobFile, client.JobList{}, 201, `/v1/jobs {"id": "sweep", "cmd": "true", "tfmesos": {"sweep": {"A": [1, 2]}}}`},
 	{"GET /v1/jobs", "listJobs", "List the latest run of each job", jobFilters, nil, client.JobList{}, 200, "/v1/jobs"},
 	{"GET /v1/jobs/{id}", "getJob", "Show one job", []parameter{
@@ -119,9 +128,11 @@ var operations = []operation{
 	{"GET /v1/runs/{id}", "listRuns", "List every kept run of a job, the newest first", nil, nil, client.RunList{}, 200, "/v1/runs/sweep"},
 	{"GET /v1/definitions/{id}", "getDefinition", "Show a run as a job file",
 		[]parameter{{"run", "string", "An earlier run."}}, nil, client.Definition{}, 200, "/v1/definitions/sweep"},
-	{"POST /v1/retries/{id}", "retry", "Run a failed or killed job again", nil, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
+	{"POST /v1/retries/{id}", "retry", "Run again what has failed or was killed of a job or a group", retryOptions, anyObject, client.JobList{}, 201, "/v1/retries/sweep {}"},
+	{"POST /v1/retries", "retryAll", "Retry several jobs or groups at once: all of them, or none", retryOptions, client.RetryRequest{}, client.JobList{}, 201, ""},
+	{"GET /v1/groups/{group}", "getGroup", "Show a group's jobs, each after those that it depends on", nil, nil, client.Group{}, 200, "/v1/groups/team"},
 	{"POST /v1/validations", "validate", "Say what a submission would, and run nothing",
-		append(slices.Clip(jobOptions), parameter{"fit", "boolean", "false asks only for a submission's warnings, and looks at no agent or other job."}),
+		append(slices.Clip(jobOptions), parameter{"fit", "boolean", "false asks only for a submission's warnings, and looks at no agent or other job."}, extend),
 		jobFile, client.Validation{}, 200, "/v1/validations " + exampleJob},
 	{"POST /v1/previews", "preview", "Show what Mesos and Docker would be given, and run nothing",
 		append(slices.Clip(jobOptions), parameter{"after", "array", "The id of a dependency that would be submitted first."}),
@@ -157,6 +168,8 @@ var operations = []operation{
 
 	{"POST /v1/restarts/{id}", "restart", "Replace a service's instances in a rolling way",
 		nil, anyObject, client.JobList{}, 201, "/v1/restarts/team/web {}"},
+	{"POST /v1/rollbacks/{id}", "rollback", "Bring back an earlier definition of a service, with its inputs",
+		[]parameter{{"run", "string", "The run to bring back, in place of the last one that was ready."}}, anyObject, client.JobList{}, 201, ""},
 	{"POST /v1/scales/{id}", "scale", "Set how many instances a service has",
 		nil, client.ScaleRequest{}, client.JobList{}, 200, `/v1/scales/team/web {"instances": 0}`},
 
@@ -180,6 +193,7 @@ var operations = []operation{
 	{"GET /v1/operations/{id}", "getOperation", "Show how far a pull or an examination has come",
 		nil, nil, client.Operation{}, 200, "/v1/operations/OPERATION"},
 	{"GET /v1/images", "listImages", "List the images that agents are to keep", nil, nil, client.StandingList{}, 200, "/v1/images"},
+	{"DELETE /v1/groups/{group}", "killGroup", "Ask for a group's live jobs to be stopped", nil, nil, client.Group{}, 200, "/v1/groups/team"},
 	{"DELETE /v1/images", "forgetImage", "Take an image off that list",
 		[]parameter{{"image", "string", "The image."}}, nil, client.StandingList{}, 200, "/v1/images?image=tf"},
 }

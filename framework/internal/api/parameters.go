@@ -89,3 +89,12 @@ func warnOfUnknown(handler http.Handler, known []string) http.Handler {
 		handler.ServeHTTP(w, r)
 	})
 }
+
+// readBool takes a parameter that is missing or empty for false.
+func readBool(query url.Values, name string) (bool, error) {
+	value, err := strconv.ParseBool(cmp.Or(query.Get(name), "false"))
+	if err != nil {
+		return false, failure(http.StatusBadRequest, "%s must be true or false", name)
+	}
+	return value, nil
+}

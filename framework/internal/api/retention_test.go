@@ -27,7 +27,7 @@ func endedAs(t *testing.T, state job.State, id string, seq uint64, file string) 
 func TestARetryNeedsTheResultsOfTheRunThatItWillRead(t *testing.T) {
 	for removed, status := range map[string]int{"failed": 201, "mended": 409} {
 		reader := endedAs(t, job.Failed, "reader", 2, `{"id": "b", "cmd": "true", "dependencies": ["/a"]}`)
-		reader.After = []string{"failed"}
+		reader.After = []job.Input{{Run: "failed"}}
 		s := serveUsers(t, &api.Server{}, endedAs(t, job.Failed, "failed", 1, inImage), reader, endedAs(t, job.Succeeded, "mended", 3, inImage))
 		s.expect(200, "ada", "DELETE /v1/outputs/a?run="+removed, "")
 		s.expect(status, "ada", "POST /v1/retries/b", "")

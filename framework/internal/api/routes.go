@@ -56,7 +56,7 @@ func (s *Server) routes() map[string]route {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	const ok, created, accepted = http.StatusOK, http.StatusCreated, http.StatusAccepted
 	jobs := route{
-		post: replies(auth.Submit, created, s.submit).takes(jobOptions...).takes("replace"),
+		post: replies(auth.Submit, created, s.submit).takes(jobOptions...).takes("replace", "extend"),
 		get:  replies(auth.Read, ok, s.listJobs).takes(jobFilters...),
 	}
 	return map[string]route{
@@ -79,12 +79,15 @@ func (s *Server) routes() map[string]route {
 		"/v1/metrics/{id...}":          {get: replies(auth.Own, ok, s.getSeries).takes("run", "experiment", "task", "name", "points")},
 		"/v1/boards":                   {post: replies(auth.Submit, ok, s.refreshBoard)},
 		"/v1/usage":                    {get: replies(auth.Read, ok, s.getUsage).takes("since", "until")},
-		"/v1/retries/{id...}":          {post: replies(auth.Own, created, s.action(s.Control.Retry))},
+		"/v1/groups/{group...}":        {get: replies(auth.Read, ok, s.getGroup), del: replies(auth.Submit, ok, s.killGroup)},
+		"/v1/retries":                  {post: replies(auth.Submit, created, s.retryAll).takes(retryOptions...)},
+		"/v1/retries/{id...}":          {post: replies(auth.Submit, created, s.retry).takes(retryOptions...)},
 		"/v1/runs/{id...}":             {get: replies(auth.Read, ok, s.listRuns)},
 		"/v1/definitions/{id...}":      {get: replies(auth.Own, ok, s.getDefinition).takes("run")},
 		"/v1/reruns/{id...}":           {post: replies(auth.Own, created, s.rerun).takes(rerunOptions...)},
 		"/v1/scales/{id...}":           {post: replies(auth.Own, ok, s.scale)},
 		"/v1/restarts/{id...}":         {post: replies(auth.Own, created, s.action(s.Control.Restart))},
+		"/v1/rollbacks/{id...}":        {post: replies(auth.Own, created, s.rollback).takes("run")},
 		"/v1/uploads":                  {post: replies(auth.Submit, created, s.putUpload)},
 		"/v1/backup":                   {get: streams(auth.Administer, s.getBackup)},
 		"/v1/agent-access":             {get: replies(auth.Submit, ok, s.checkAgentAccess)},
@@ -99,7 +102,7 @@ func (s *Server) routes() map[string]route {
 		"/v1/summary":                  {get: replies(auth.Read, ok, s.getSummary)},
 		"/v1/summary/jobs":             {get: replies(auth.Read, ok, s.pageJobs).takes(jobFilters...).takes("offset", "limit")},
 		"/v1/summary/agents":           {get: replies(auth.Read, ok, s.pageAgents).takes("q", "offset", "limit")},
-		"/v1/validations":              {post: replies(auth.Submit, ok, s.validate).takes(jobOptions...).takes("fit")},
+		"/v1/validations":              {post: replies(auth.Submit, ok, s.validate).takes(jobOptions...).takes("fit", "extend")},
 		"/v1/session":                  {get: replies(auth.None, ok, s.getSession)},
 		"/v1/images":                   {get: replies(auth.Read, ok, s.listImages), del: replies(auth.Administer, ok, s.forgetImage).takes("image")},
 	}

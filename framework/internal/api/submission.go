@@ -8,11 +8,13 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
@@ -26,7 +28,7 @@ const maxPartsSize = 32 << 20
 const maxVariables = 200
 
 // jobOptions are the parameters of every route that takes a job file.
-var jobOptions = []string{"name", "image", "defaultImage", "volume", "dockerParameter", "set", "array", "maxParallel", "id", "gpus", "upload", "commit", "dirty"}
+var jobOptions = []string{"name", "image", "defaultImage", "volume", "dockerParameter", "set", "array", "maxParallel", "id", "prefix", "prefixed", "gpus", "upload", "commit", "dirty"}
 
 // yamlTypes are as safe as JSON's: no other site's form can send them.
 var yamlTypes = []string{"application/yaml", "application/x-yaml", "text/yaml"}
@@ -158,10 +160,25 @@ func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, e
 			return spec.Result{}, failure(http.StatusBadRequest, "gpus is %s; give a whole number", diag.Quote(query.Get("gpus")))
 		}
 	}
+	sub.Overrides.Prefix, sub.Overrides.Prefixed = query.Get("prefix"), slices.Sorted(slices.Values(query["prefixed"]))
+	if err := spec.CheckPrefix(sub.Overrides.Prefix); err != nil && query.Has("prefix") {
+		return spec.Result{}, failure(http.StatusBadRequest, "the prefix %v", err)
+	}
+	if mode, err := readMode(query); err != nil {
+		return spec.Result{}, err
+	} else if mode.Extend {
+		sub.Extends = s.Control.IsSweep
+	}
 	parsed, err := sub.Parse()
 	if parsed.Warnings = append(warnings, parsed.Warnings...); len(sub.Data) > spec.MaxFileSize {
 		answer := ToError(err)
 		answer.Status, err = http.StatusRequestEntityTooLarge, answer
 	}
 	return parsed, err
+}
+
+func readMode(query url.Values) (control.Mode, error) {
+	replace, err := readBool(query, "replace")
+	extend, other := readBool(query, "extend")
+	return control.Mode{Replace: replace, Extend: extend}, cmp.Or(err, other)
 }

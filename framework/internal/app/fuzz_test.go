@@ -231,7 +231,7 @@ func TestAJobThatWasStoredWithNoRoleHasFailed(t *testing.T) {
 	waits := job.Spec{ID: "/next", Dependencies: []string{"/bad"}, Roles: []job.Role{{Name: "worker"}}}
 	require.NoError(t, db.Save(msg.Changes{Runs: []*job.Run{
 		{ID: "b", Seq: 1, Submission: "b", Spec: job.Spec{ID: "/bad", Gang: true}},
-		{ID: "n", Seq: 2, Submission: "n", Spec: waits, After: []string{"b"}},
+		{ID: "n", Seq: 2, Submission: "n", Spec: waits, After: []job.Input{{Run: "b"}}},
 	}}))
 	stored, err := db.Load()
 	require.NoError(t, err)

@@ -45,7 +45,7 @@ func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []s
 			return nil, refusal.Unsuitable.Because("job %s: %v", spec.ID, err)
 		}
 	}
-	if err := c.admitRequirements(spec); err != nil {
+	if err := cmp.Or(c.admitRequirements(spec), c.admitPinned(who, spec)); err != nil {
 		return nil, err
 	}
 	more, err := c.checkLaunch(spec)
@@ -164,7 +164,7 @@ func (c *Control) checkRoom(s *scheduler.Scheduler, who auth.Identity, specs []*
 			tasks -= old.Spec().TaskCount()
 		}
 		for _, id := range spec.Dependencies {
-			if err := checkOwner(s, who, id); err != nil {
+			if err := checkOwner(s, who, id); err != nil && spec.Pinned[id] == "" { // the owner of a run never changes
 				return fmt.Errorf("job %s would get the output of one that it depends on: %w", spec.ID, err)
 			}
 		}

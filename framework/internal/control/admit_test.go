@@ -15,7 +15,7 @@ import (
 func TestAServiceThatStopsBeforeAnAdminRestartsItKeepsItsOwner(t *testing.T) {
 	r := newRig(t)
 	spec := job.Spec{ID: "/web", Restart: job.RestartAlways, Retries: job.Unlimited, Roles: []job.Role{{Name: "worker", Instances: 1}}}
-	_, err := r.Submit(auth.Identity{User: "ada", Role: auth.Admin}, "file", []job.Spec{spec}, false, nil)
+	_, err := r.Submit(auth.Identity{User: "ada", Role: auth.Admin}, "file", []job.Spec{spec}, control.Mode{}, nil)
 	require.NoError(t, err)
 	read, err := r.Records.Job("/web", "")
 	require.NoError(t, err)
@@ -30,7 +30,7 @@ func TestAScalingIsRefusedIfItsServiceHasBeenReplacedSinceItsAdmission(t *testin
 	r := newRig(t)
 	deploy := func(gpus int) {
 		spec := job.Spec{ID: "/web", Restart: job.RestartAlways, Retries: job.Unlimited, Roles: []job.Role{{Name: "worker", Instances: 1, GPUs: gpus}}}
-		_, err := r.Submit(auth.Operator, "file", []job.Spec{spec}, true, nil)
+		_, err := r.Submit(auth.Operator, "file", []job.Spec{spec}, control.Mode{Replace: true}, nil)
 		require.NoError(t, err)
 	}
 	scale := func() *control.Admitted {

@@ -22,6 +22,10 @@ type Change struct {
 	From map[string]string
 	// Restart replaces even a service whose definition is the same.
 	Restart bool
+	// Rollback says that those inputs are meant to be old, so that they need no warning.
+	Rollback bool
+	// Extend has a definition add to the latest run of its job only the experiments that it lacks.
+	Extend bool
 	// Scale holds the new number of instances, by job id.
 	Scale  map[string]int
 	Remove []string
@@ -56,15 +60,23 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 		admit = c.admitUpdate
 	}
 	for _, spec := range change.Define {
+		if latest, err := c.Records.Job(spec.ID, ""); err == nil && change.Extend && (change.Deployment == "" || !spec.IsService()) {
+			if err := a.extend(latest, spec); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		warnings, err := admit(who, &spec)
 		if err != nil {
 			return nil, err
 		}
 		runs := c.newRuns(spec)
 		if from := c.Records.Run(change.From[spec.ID]); from != nil {
-			warnings = append(warnings, c.keepInputs(runs, from)...)
+			if ofInputs := c.keepInputs(runs, from); !change.Rollback {
+				warnings = append(warnings, ofInputs...)
+			}
 		}
-		a.Warnings, a.Defined, a.runs = append(a.Warnings, warnings...), append(a.Defined, spec), append(a.runs, runs...)
+		a.add(spec, runs, warnings)
 	}
 	for _, id := range slices.Sorted(maps.Keys(change.Scale)) {
 		spec, err := c.admitScale(who, id, change.Scale[id])
@@ -74,6 +86,19 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 		a.Scaled = append(a.Scaled, *spec)
 	}
 	return a, nil
+}
+
+// add takes a job that has been admitted, with its new runs. Those of one job must be added in a row.
+func (a *Admitted) add(spec job.Spec, runs []*job.Run, warnings []string) {
+	if last := len(a.Defined) - 1; last < 0 || a.Defined[last].ID != spec.ID {
+		a.Defined = append(a.Defined, spec)
+	}
+	for _, warning := range warnings {
+		if len(runs) == 0 || runs[0].SpecOf == "" || !slices.Contains(a.Warnings, warning) { // a sweep may be admitted in parts
+			a.Warnings = append(a.Warnings, warning)
+		}
+	}
+	a.runs = append(a.runs, runs...)
 }
 
 // Apply makes the change, and returns once it is stored.
@@ -102,16 +127,27 @@ func (a *Admitted) Apply() error {
 		})
 	}
 	if err != nil {
-		unused = made
+		unused = a.notTaken(made)
 	}
 	outputs.Remove(unused)
 	return err
 }
 
+// notTaken leaves out the folders of the experiments that another request has added to a sweep meanwhile.
+func (a *Admitted) notTaken(dirs []string) []string {
+	taken := map[string]bool{}
+	for _, run := range a.runs {
+		if j, err := a.control.Records.Job(run.Spec.ID, ""); err == nil && j.ID == run.Submission && run.Experiment < len(j.Runs) {
+			taken[run.OutputDir] = true
+		}
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return taken[dir] })
+}
+
 // inLiveFolders returns each new definition of a live service in the folder that it will take over, which its account must be able to open.
 func (a *Admitted) inLiveFolders() (runs []*job.Run) {
 	for _, spec := range a.Defined {
-		if live, err := a.control.service(spec.ID); err == nil && a.change.Deployment != "" {
+		if live, err := a.control.service(spec.ID); err == nil && a.change.Deployment != "" && spec.IsService() {
 			runs = append(runs, &job.Run{Submission: live.ID, Spec: spec, OutputDir: live.OutputDir(), CopyOutputs: live.Runs[0].CopyOutputs})
 		}
 	}

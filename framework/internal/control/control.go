@@ -55,6 +55,8 @@ type Config struct {
 	// Now and NewID, if set, take the place of the clock and of random ids.
 	Now   func() time.Time
 	NewID func() string
+	// Go, if set, takes the place of the go statement for the writing of lists.
+	Go func(func())
 }
 
 // Control is safe for concurrent use.
@@ -71,6 +73,7 @@ type Control struct {
 	keysInUse sync.Map
 	// removing keeps results from being removed while a job that needs them is being admitted.
 	removing sync.RWMutex
+	lists    listQueue
 }
 
 // New returns the control of an engine that has yet to run, and whose scheduler starts from stored.
@@ -81,13 +84,19 @@ func New(config Config, engine Engine, stored msg.Snapshot) *Control {
 	if config.NewID == nil {
 		config.NewID = randomID
 	}
+	if config.Go == nil {
+		config.Go = func(work func()) { go work() }
+	}
 	if config.Results == nil {
 		config.Results = results.New(results.Limits{})
 	}
 	config.Results.Note(stored.Runs)
 	engine.Watch(func(changes msg.Changes, _ time.Duration) { config.Results.Note(changes.Runs) })
 	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
-	engine.Watch(func(changes msg.Changes, _ time.Duration) { c.Records.Apply(changes) })
+	engine.Watch(func(changes msg.Changes, _ time.Duration) {
+		c.Records.Apply(changes)
+		c.queueLists(changes.Lists)
+	})
 	c.startCopies(stored.Runs)
 	return c
 }

@@ -26,8 +26,8 @@ const (
 )
 
 // Validate adds to the result what Submit would say of the jobs, and returns its refusal. It runs nothing.
-func (c *Control) Validate(who auth.Identity, specs []job.Spec, result *client.Validation) error {
-	a, err := c.Admit(who, Change{Define: specs})
+func (c *Control) Validate(who auth.Identity, specs []job.Spec, extend bool, result *client.Validation) error {
+	a, err := c.Admit(who, Change{Define: specs, Extend: extend})
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,10 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec, after ...string) 
 	if len(specs) > maxPreviews {
 		warnings, specs = append(warnings, fmt.Sprintf("only the first %d of %d jobs are shown", maxPreviews, len(specs))), specs[:maxPreviews]
 	}
-	outputDirs := map[string]string{}
+	planned := map[string]*job.Submission{}
+	for _, spec := range specs {
+		planned[spec.ID] = &job.Submission{Runs: c.newRuns(spec)}
+	}
 	for _, spec := range specs {
 		if live, err := c.Records.Job(spec.ID, ""); err == nil && !live.Ended() {
 			warning := fmt.Sprintf("%sjob %s is still %s", wouldBeRefused, spec.ID, live.State())
@@ -84,20 +87,12 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec, after ...string) 
 			}
 			warnings = append(warnings, warning)
 		}
-		sub := job.Submission{Runs: c.newRuns(spec)}
-		outputDirs[spec.ID] = sub.OutputDir()
-
-		// A dependency's output folder comes from the same file, or else from the job that the server has.
-		var inputs []string
-		for _, id := range spec.Dependencies {
-			known := filepath.Join(c.config.Outputs.Root(), "OUTPUT-OF", id)
-			if j, err := c.Records.Job(id, ""); err == nil {
-				known = j.OutputDir()
-			}
-			inputs = append(inputs, cmp.Or(outputDirs[id], known))
+		inputs, err := c.previewInputs(planned[spec.ID], planned)
+		if err != nil {
+			return nil, nil, err
 		}
 		first, err := ask(c, func(s *scheduler.Scheduler) ([]msg.Launch, error) {
-			return s.Preview(c.config.Now(), *sub.Runs[0], inputs), nil
+			return s.Preview(c.config.Now(), *planned[spec.ID].Runs[0], inputs), nil
 		})
 		if err != nil {
 			return nil, nil, err
@@ -105,6 +100,26 @@ func (c *Control) Preview(who auth.Identity, specs []job.Spec, after ...string) 
 		launches = append(launches, first...)
 	}
 	return launches, warnings, nil
+}
+
+// previewInputs returns a submission of each of a job's dependencies: the one that is planned with it, or else the one that the server has.
+func (c *Control) previewInputs(sub *job.Submission, planned map[string]*job.Submission) (inputs []*job.Submission, err error) {
+	spec, sweeps := sub.Spec(), map[string][][]job.Param{}
+	for _, id := range spec.Dependencies {
+		input := &job.Submission{Runs: []*job.Run{{OutputDir: filepath.Join(c.config.Outputs.Root(), "OUTPUT-OF", id)}}}
+		if planned[id] != nil && spec.Pinned[id] == "" {
+			input = planned[id]
+		} else if j, err := c.Records.Job(id, spec.Pinned[id]); err == nil {
+			input = &j.Submission
+		}
+		if inputs = append(inputs, input); input.Spec().Sweep != nil && len(spec.Pair) > 0 {
+			sweeps[id] = input.Sets()
+		}
+	}
+	if problem, fix := spec.CheckPair(sub.Sets(), sweeps); problem != "" {
+		return nil, refusal.Unsuitable.Because("job %s: tfmesos.pair: %s; %s", spec.ID, problem, fix)
+	}
+	return inputs, nil
 }
 
 // checkKnown refuses a dependency that is not on record, among the jobs, or named in after.

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,14 +78,18 @@ func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (clien
 	if latest, err := c.Records.Job(r.JobID, ""); err == nil && !latest.Ended() {
 		return client.JobList{}, refusal.Conflict.Because("job %s is still %s, and a job has one run at a time; wait for it or kill it first", r.JobID, latest.State())
 	}
-	a := &Admitted{control: c, who: who}
+	// The experiment that was admitted last has the latest code, and the inputs that took the place of any that failed.
+	a, newest := &Admitted{control: c, who: who}, (&job.Submission{Runs: old}).Newest()
 	if again, a.Warnings, err = spec.Override(again, r.Set, r.Resume); err != nil {
 		return client.JobList{}, err
 	}
 	if r.Upload != "" {
 		again.Upload, again.Git = r.Upload, r.Git
-	} else if err := c.keepUpload(old[0]); err != nil {
+	} else if err := c.keepUpload(newest); err != nil {
 		return client.JobList{}, err
+	}
+	if r.Upload == "" && slices.ContainsFunc(old, func(run *job.Run) bool { return run.Spec.Upload != newest.Spec.Upload }) {
+		a.Warnings = append(a.Warnings, fmt.Sprintf("the experiments of %s ran different code, and all now run that of #%d, which is the latest", r.JobID, newest.Experiment))
 	}
 	ofImages, err := chooseImages(&again, old, r.Image)
 	if err != nil {
@@ -101,8 +104,7 @@ func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (clien
 	for _, run := range a.runs {
 		run.RerunOf = old[0].Submission
 	}
-	// The experiment that was retried last has the inputs that took the place of any that failed.
-	ofInputs := c.keepInputs(a.runs, slices.MaxFunc(old, func(a, b *job.Run) int { return cmp.Compare(a.Seq, b.Seq) }))
+	ofInputs := c.keepInputs(a.runs, newest)
 	var ofResume []string
 	if r.Resume {
 		if ofResume, err = c.resumeFrom(a.runs, old); err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// Once calls change, which passes request on to Submit, Retry, Restart or Scale, unless that request has been carried out before. It then
-// answers with the runs that it made or scaled, as they are now. JobIDs are those that the request is about. A nil request is always new.
+// Once calls change, which passes request on to Submit, Retry or the like, unless that request has been carried out before. It then
+// answers with the runs that it made or scaled, as they are now. JobIDs are those that the request is about, or nil for just those that it ran. A nil request is always new.
 func (c *Control) Once(who auth.Identity, request *job.Request, jobIDs []string, change func() (client.JobList, error)) (client.JobList, error) {
 	if request == nil {
 		return change()
@@ -34,7 +34,11 @@ func (c *Control) Once(who auth.Identity, request *job.Request, jobIDs []string,
 	}
 
 	submissions := map[string]string{}
+	ofRuns := jobIDs == nil
 	for _, run := range made {
+		if ofRuns {
+			jobIDs = append(jobIDs, run.Spec.ID)
+		}
 		submissions[run.Spec.ID] = run.Submission
 	}
 	var jobs []*view.Job

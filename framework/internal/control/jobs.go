@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +16,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// Submit queues the jobs of one file: all of them, or none. With replace, they may have the ids of live services.
-func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, replace bool, request *job.Request) (client.JobList, error) {
-	change := Change{Define: specs}
-	if replace {
+// Submit queues the jobs of one file: all of them, or none.
+func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, mode Mode, request *job.Request) (client.JobList, error) {
+	change := Change{Define: specs, Extend: mode.Extend}
+	if mode.Replace {
 		change.Deployment = c.config.NewID()
 	}
 	admitted, err := c.Admit(who, change)
@@ -30,15 +29,8 @@ func (c *Control) Submit(who auth.Identity, fileName string, specs []job.Spec, r
 	return admitted.applyAndShow(request)
 }
 
-// deploy makes a change to services under a new deployment.
-func (c *Control) deploy(who auth.Identity, change Change, request *job.Request) (client.JobList, error) {
-	change.Deployment = c.config.NewID()
-	admitted, err := c.Admit(who, change)
-	if err != nil {
-		return client.JobList{}, err
-	}
-	return admitted.applyAndShow(request)
-}
+// Mode says what becomes of a submitted job whose id is in use. Its fields are those of client.SubmitOptions.
+type Mode struct{ Replace, Extend bool }
 
 func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
 	a.mark(request)
@@ -46,10 +38,13 @@ func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
 		return client.JobList{}, err
 	}
 	a.control.startCopies(a.runs)
-	submitted := map[string]string{}
+	submitted, added := map[string]string{}, map[string]int{}
 	for _, run := range a.runs {
 		if run.Seq != 0 { // or else it only scaled its service
 			submitted[run.Spec.ID] = run.Submission
+		}
+		if run.SpecOf != "" {
+			added[run.Spec.ID]++
 		}
 	}
 	var jobs []*view.Job
@@ -61,52 +56,16 @@ func (a *Admitted) applyAndShow(request *job.Request) (client.JobList, error) {
 		jobs = append(jobs, j)
 	}
 	list := a.control.showChanged(a.who, jobs...)
+	if a.change.Extend {
+		a.control.markStale(list, jobs)
+	}
 	for i, spec := range a.Defined {
-		list.Jobs[i].Unchanged = submitted[spec.ID] == "" && jobs[i].Runs[0].Service.Deployment.ID != a.change.Deployment
+		service := jobs[i].Runs[0].Service
+		list.Jobs[i].Unchanged = submitted[spec.ID] == "" && (service == nil || a.change.Deployment == "" || service.Deployment.ID != a.change.Deployment)
+		list.Jobs[i].Added = added[spec.ID]
 	}
 	list.Warnings = a.Warnings
 	return list, nil
-}
-
-// Retry runs again what did not succeed: a job as a new submission, and a sweep's experiments in their places.
-func (c *Control) Retry(who auth.Identity, jobID string, request *job.Request) (client.JobList, error) {
-	j, err := c.Records.Job(jobID, "")
-	if err != nil {
-		return client.JobList{}, err
-	}
-	failed := slices.DeleteFunc(slices.Clone(j.Runs), func(run *job.Run) bool { return !run.Retriable() })
-	if len(failed) == 0 {
-		return client.JobList{}, refusal.Conflict.Because("job %s has nothing to retry: its state is %s, and nothing of it has failed or was killed", jobID, j.State())
-	}
-	spec := failed[0].Spec
-	a := &Admitted{control: c, who: who}
-	a.Warnings, err = c.admit(who, &spec, &failed[0].Spec) // the rules may have changed since
-	if err = cmp.Or(err, c.keepUpload(failed[0])); err != nil {
-		return client.JobList{}, err
-	}
-	a.Defined = []job.Spec{spec}
-	if spec.Sweep == nil {
-		a.runs = c.newRuns(spec)
-	} else {
-		a.runs = c.retriedExperiments(spec, failed)
-	}
-	for i, run := range a.runs {
-		c.resumeAgain(run, failed[i])
-	}
-	a.Warnings = append(a.Warnings, c.keepInputs(a.runs, c.withoutFailedInputs(failed[0]))...)
-	return a.applyAndShow(request)
-}
-
-func (c *Control) retriedExperiments(spec job.Spec, failed []*job.Run) (runs []*job.Run) {
-	for i, old := range failed {
-		// The same folder: a dependant finds one for each experiment, and the experiment its checkpoints.
-		runs = append(runs, &job.Run{
-			ID: c.config.NewID(), Submission: old.Submission, Experiment: old.Experiment, Params: old.Params, Spec: spec,
-			OutputDir: old.OutputDir, CopyOutputs: old.CopyOutputs,
-		})
-		runs[i].SpecOf = runs[0].ID
-	}
-	return runs
 }
 
 // newRuns returns the run of a job, or those of its experiments.
@@ -126,22 +85,6 @@ func (c *Control) newRuns(spec job.Spec) []*job.Run {
 	}
 	runs[0].ID = id
 	return runs
-}
-
-// Restart replaces a service's instances in a rolling way.
-func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request) (client.JobList, error) {
-	j, err := c.service(jobID)
-	if err != nil {
-		return client.JobList{}, err
-	}
-	return c.deploy(who, Change{
-		Define: []job.Spec{*j.Spec()}, Restart: true, From: map[string]string{jobID: j.ID}, Read: map[string]string{jobID: j.AppVersion()},
-	}, request)
-}
-
-// Scale sets how many instances a service has.
-func (c *Control) Scale(who auth.Identity, jobID string, instances int, request *job.Request) (client.JobList, error) {
-	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}}, request)
 }
 
 // Target is a job. With a Submission, it is that one alone, and no later one under the same id.
@@ -177,6 +120,7 @@ func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, 
 	if err != nil {
 		return client.JobList{}, err
 	}
+	c.awaitLists(targets)
 	jobs := make([]*view.Job, len(targets))
 	for i, target := range targets {
 		if jobs[i], err = c.Records.Job(target.JobID, target.Submission); err != nil {

@@ -27,6 +27,8 @@ type Outputs interface {
 	Make(runs []*job.Run) (made []string, err error)
 	// Remove takes folders that Make has returned, and that were never used.
 	Remove(dirs []string)
+	// List writes what a msg.List asks for.
+	List(dir string, experiments []*job.Run) error
 }
 
 // Folders is the Outputs on this machine's file system. A run's folder is open to this process,

@@ -54,7 +54,7 @@ func (r *rig) View(read func(*scheduler.Scheduler) error) error {
 
 func (r *rig) submit(id, owner string, priority int) error {
 	spec := job.Spec{ID: id, Priority: priority, Roles: []job.Role{{Name: "worker", Instances: 2, GPUs: 3}}}
-	_, err := r.Submit(auth.Identity{User: owner, Role: auth.Admin}, "file", []job.Spec{spec}, false, nil)
+	_, err := r.Submit(auth.Identity{User: owner, Role: auth.Admin}, "file", []job.Spec{spec}, control.Mode{}, nil)
 	return err
 }
 

@@ -36,7 +36,7 @@ func (c *Control) admitResults(runs []*job.Run) (release func(), err error) {
 	for _, run := range firsts {
 		needed := append(foldersNamed(run), run.SubmissionDir())
 		for i, id := range run.Spec.Dependencies {
-			if input, unknown := c.inputOf(run, i); unknown == nil && !submitted[id] {
+			if input, unknown := c.inputOf(run, i); unknown == nil && (!submitted[id] || run.Spec.Pinned[id] != "" || run.SpecOf != "" && !input.Failed()) {
 				needed = append(needed, input.OutputDir())
 			}
 		}
@@ -90,8 +90,8 @@ func (c *Control) readers() map[string]string {
 			for _, dir := range foldersNamed(run) {
 				readers[dir] = run.Spec.ID
 			}
-			for _, id := range run.After {
-				if input := c.Records.Run(id); input != nil {
+			for _, read := range run.After {
+				if input := c.Records.Run(read.Run); input != nil {
 					readers[input.SubmissionDir()] = run.Spec.ID
 				}
 			}

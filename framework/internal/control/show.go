@@ -22,7 +22,9 @@ func (c *Control) Jobs(who auth.Identity, filter client.JobFilter) (client.JobLi
 func (c *Control) Job(who auth.Identity, jobID, runID string) (client.JobList, error) {
 	j, err := c.Records.Job(jobID, runID)
 	if err == nil {
-		return c.show(who, j)
+		list, err := c.show(who, j)
+		c.markStale(list, []*view.Job{j})
+		return list, err
 	}
 	if kept, unknown := c.FindResults(who, jobID, runID); errors.Is(err, refusal.NotFound) && unknown == nil && !kept.Removed() {
 		err = refusal.NotFound.Because("job %s has been pruned; for its outputs and logs, see tfmesos outputs %s --run %s", jobID, jobID, kept.Run)

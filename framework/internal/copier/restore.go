@@ -10,7 +10,8 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"strconv"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,11 +31,11 @@ func (c *Copier) Restore(w http.ResponseWriter, r *http.Request) {
 	archive, err := tar.NewWriter(body), error(nil)
 	if input := r.URL.Query().Get("input"); input == "" {
 		err = t.sendOwn(archive)
-	} else if dir := t.inputDir(input); dir == "" {
+	} else if !t.hasInput(input) {
 		http.Error(w, "it has been removed", http.StatusGone)
 		return
 	} else {
-		err = t.send(archive, dir, func(string, fs.FileInfo, version) bool { return true })
+		err = t.sendInput(archive, input)
 	}
 	if err == nil {
 		err = cmp.Or(archive.Close(), body.Flush())
@@ -60,19 +61,41 @@ func (c *Copier) asking(r *http.Request) *task {
 	return nil
 }
 
-// inputDir returns the output folder of the dependency with that number, or "" if it is not there.
-func (t *task) inputDir(number string) string {
-	i, err := strconv.Atoi(number)
-	if err != nil || i < 0 || i >= len(t.run.After) {
-		return ""
+// partOfSweep matches what follows a sweep's folder in that of an experiment, or of a subset.
+var partOfSweep = regexp.MustCompile(`^/(\d+|` + regexp.QuoteMeta(job.SubsetsDir) + `/[0-9a-f]+)$`)
+
+// hasInput reports whether a folder is there, and is that of one of the run's inputs or of a part of it.
+func (t *task) hasInput(dir string) bool {
+	for _, in := range t.run.After {
+		if input := t.config.Records.Run(in.Run); input != nil {
+			if rest, within := strings.CutPrefix(dir, input.SubmissionDir()); within && (rest == "" || in.Experiments > 0 && partOfSweep.MatchString(rest)) {
+				_, err := os.Stat(dir)
+				return !errors.Is(err, fs.ErrNotExist)
+			}
+		}
 	}
-	input := t.config.Records.Run(t.run.After[i])
-	if input == nil {
-		return ""
-	} else if _, err := os.Stat(input.SubmissionDir()); errors.Is(err, fs.ErrNotExist) {
-		return ""
+	return false
+}
+
+// sendInput sends a subset with its experiments in place of its links to them, and a sweep without its subsets.
+func (t *task) sendInput(archive *tar.Writer, dir string) error {
+	subsets, all := filepath.Dir(dir), func(string, fs.FileInfo, version) bool { return true }
+	if filepath.Base(subsets) != job.SubsetsDir {
+		return t.send(archive, dir, "", func(name string, _ fs.FileInfo, _ version) bool { return name != job.SubsetsDir })
 	}
-	return input.SubmissionDir()
+	var experiments []string
+	err := t.send(archive, dir, "", func(name string, _ fs.FileInfo, v version) bool {
+		if v.Target != "" {
+			experiments = append(experiments, name)
+		}
+		return v.Target == ""
+	})
+	for i := 0; i < len(experiments) && err == nil; i++ {
+		if err = archive.WriteHeader(&tar.Header{Name: experiments[i], Typeflag: tar.TypeDir, Mode: 0o700, ModTime: time.Now()}); err == nil {
+			err = t.send(archive, filepath.Join(filepath.Dir(subsets), experiments[i]), experiments[i]+"/", all)
+		}
+	}
+	return err
 }
 
 // sendOwn sends the run's folder, or of that only an instance's own files, and notes what the sandbox then has.
@@ -82,7 +105,7 @@ func (t *task) sendOwn(archive *tar.Writer) error {
 		return err
 	}
 	l, results := &ledger{Attempt: t.attempt.ID, Files: map[string]version{}}, t.run.ResultsOf(t.task)
-	err = t.send(archive, t.run.OutputDir, func(name string, info fs.FileInfo, v version) bool {
+	err = t.send(archive, t.run.OutputDir, "", func(name string, info fs.FileInfo, v version) bool {
 		had, known := before.Files[name]
 		top, rest, _ := strings.Cut(name, "/")
 		switch {
@@ -114,8 +137,8 @@ func (t *task) sendOwn(archive *tar.Writer) error {
 
 func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
 
-// send leaves out what has been set aside, and what wanted refuses with all that is in it.
-func (t *task) send(archive *tar.Writer, dir string, wanted func(name string, info fs.FileInfo, v version) bool) error {
+// send leaves out what has been set aside, and what wanted refuses with all that is in it. Each name starts with prefix.
+func (t *task) send(archive *tar.Writer, dir, prefix string, wanted func(name string, info fs.FileInfo, v version) bool) error {
 	defer t.folders.lockToRead(dir)()
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -127,7 +150,7 @@ func (t *task) send(archive *tar.Writer, dir string, wanted func(name string, in
 		if err != nil || info.Name() == job.SetAsideDir || v.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 || !wanted(name, info, v) {
 			return false, err
 		}
-		header := &tar.Header{Name: name, Mode: int64(v.Mode.Perm()), Size: v.Size, ModTime: time.Unix(0, v.Modified), Linkname: v.Target, Format: tar.FormatPAX}
+		header := &tar.Header{Name: prefix + name, Mode: int64(v.Mode.Perm()), Size: v.Size, ModTime: time.Unix(0, v.Modified), Linkname: v.Target, Format: tar.FormatPAX}
 		switch {
 		case v.Mode.IsDir():
 			header.Typeflag = tar.TypeDir

@@ -55,3 +55,20 @@ func (v Value) Without(keys ...string) Value {
 	rest.Children = slices.DeleteFunc(slices.Clone(rest.Children), func(child *Node) bool { return slices.Contains(keys, child.Key) })
 	return Value{&rest, v.path, v.report}
 }
+
+// AsDefaults returns v with all that is in it marked for Ignore.
+func (v Value) AsDefaults() Value {
+	var mark func(*Node) *Node
+	mark = func(n *Node) *Node {
+		marked := *n
+		marked.optional, marked.Children = true, slices.Clone(n.Children)
+		for i, child := range n.Children {
+			marked.Children[i] = mark(child)
+		}
+		return &marked
+	}
+	return Value{mark(v.node), v.path, v.report}
+}
+
+// IsDefault reports whether v comes from AsDefaults.
+func (v Value) IsDefault() bool { return v.node.optional }

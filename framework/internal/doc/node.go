@@ -37,6 +37,8 @@ type Node struct {
 	path string
 	// missing marks a Null that stands for a member that was not written.
 	missing bool
+	// optional marks a default, which need not suit every reader that inherits it.
+	optional bool
 }
 
 // empty reports whether n says nothing: it is null or "", or contains only such values.

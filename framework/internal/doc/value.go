@@ -114,6 +114,13 @@ func (v Value) MustBe(want, fix string) {
 	v.report.RefuseValue(v.node.Pos, v.path, "must be "+want+", not "+v.Describe(), fix)
 }
 
+// Ignore warns that the value has no effect, unless it is a default that was given for others too.
+func (v Value) Ignore(message string) {
+	if !v.IsDefault() {
+		v.Warn(message)
+	}
+}
+
 // Warn records what will happen instead of what the value asks for.
 func (v Value) Warn(message string) { v.report.Warn(v.node.Pos, v.path, message) }
 

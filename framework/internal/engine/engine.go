@@ -181,7 +181,7 @@ func (e *Engine) step(batch []input) error {
 	if err != nil {
 		return refusal.CannotStore.Because("the server has changed nothing, since it %v", err)
 	}
-	if !effects.Changes.Empty() || len(effects.Changes.Sampled) > 0 {
+	if !effects.Changes.Empty() || len(effects.Changes.Sampled)+len(effects.Changes.Lists) > 0 {
 		for _, watcher := range e.watchers {
 			_ = e.contain(func() error { watcher(effects.Changes, took); return nil }) // it has been logged
 		}

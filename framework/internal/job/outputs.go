@@ -69,3 +69,10 @@ func (r *Run) SetAsideName(task *Task, a *Attempt) string {
 
 // PendingDir is the folder in the output root where the records and logs of ended runs wait until they are pruned.
 const PendingDir = ".tfmesos"
+
+// ExperimentsFile lists the experiments in a sweep's folder.
+const ExperimentsFile = "experiments.json"
+
+// SubsetsDir is the folder in a sweep's for the runs that read only some of its experiments.
+// Each folder in it is like a sweep's, with links to those experiments and an ExperimentsFile of them.
+const SubsetsDir = ".subsets"

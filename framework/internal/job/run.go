@@ -35,10 +35,10 @@ type Run struct {
 	Submission string  `json:"submission,omitempty"`
 	Experiment int     `json:"experiment,omitempty"`
 	Params     []Param `json:"params,omitempty"`
-	// SpecOf is set for a retried experiment, which was admitted anew: it is the ID of the first run that was retried with it.
+	// SpecOf is set for an experiment that was retried or added later: it is the ID of the first run that was admitted with it, and shares its Spec.
 	SpecOf string `json:"specOf,omitempty"`
-	// After holds its inputs: the Submission of each of the Spec's dependencies. They are fixed when it is admitted.
-	After []string `json:"after,omitempty"`
+	// After holds its inputs, one for each of the Spec's dependencies. They are fixed when it is admitted.
+	After []Input `json:"after,omitempty"`
 	// Request is set on the first run of each job that a request with an Idempotency-Key made.
 	Request *Request `json:"request,omitempty"`
 	// RerunOf is the ID of the run that it was made from, if any. Resume is set if it starts with another's files.

@@ -2,7 +2,9 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -34,6 +36,28 @@ func (s *Spec) SameTasks(other *Spec) bool {
 		return data
 	}
 	return bytes.Equal(encode(*s), encode(*other))
+}
+
+// DefaultRolloutTimeout is that of a service which names none.
+const DefaultRolloutTimeout = 10 * time.Minute
+
+// RolloutTimeout returns how long after its first task's start a definition must be ready, or 0 for no limit.
+func (s *Spec) RolloutTimeout() time.Duration {
+	if s.RolloutTimeoutSeconds == Unlimited {
+		return 0
+	}
+	return cmp.Or(Seconds(s.RolloutTimeoutSeconds), DefaultRolloutTimeout)
+}
+
+// RolloutFailure says why a service is not what its last change asked for, or returns "".
+func (r *Run) RolloutFailure() string {
+	switch {
+	case r.Service == nil:
+		return ""
+	case r.Service.TimedOut:
+		return fmt.Sprintf("it was not ready within its tfmesos.rolloutTimeout of %s", r.Spec.RolloutTimeout())
+	}
+	return r.Service.FailedReplacement
 }
 
 // Upgrade is Marathon's upgradeStrategy. Both are fractions of the instances.
@@ -71,8 +95,15 @@ type Service struct {
 	ReplacedBy string `json:"replacedBy,omitempty"`
 	// ResumedAfter is set once a replacement has failed, and left this run in charge: no run of its job up to that Seq counts as later.
 	ResumedAfter uint64 `json:"resumedAfter,omitempty"`
-	// FailedReplacement says why, until the next change.
+	// FailedReplacement says why, and FailedRun is the replacement's id, until the next change.
 	FailedReplacement string `json:"failedReplacement,omitempty"`
+	FailedRun         string `json:"failedRun,omitempty"`
+	// Abandoned marks a definition from which its service has gone back to an earlier one.
+	Abandoned bool `json:"abandoned,omitempty"`
+	// RolloutStartedAt is when the rollout timeout began to count.
+	RolloutStartedAt time.Time `json:"rolloutStartedAt,omitzero"`
+	// TimedOut is set once that has passed, until all the instances are ready.
+	TimedOut bool `json:"timedOut,omitempty"`
 	// Inherited is how many GPUs the service held when this run began to replace it. It is 0 once that is done.
 	Inherited int `json:"inherited,omitempty"`
 	// Versions lists the latest changes, the oldest first. Only the newest run has them.

@@ -19,21 +19,21 @@ type Spec struct {
 	Owner string `json:"owner,omitempty"`
 	// Priority orders the queue: the highest goes first.
 	Priority int `json:"priority,omitempty"`
-	// Preemptible lets a job of higher priority stop its tasks, which then run again at no cost.
-	Preemptible bool `json:"preemptible,omitempty"`
 	// LostRetries is how often each task may be run again after the cluster lost it.
 	LostRetries int `json:"lostRetries"`
+	// Preemptible lets a job of higher priority stop its tasks, which then run again at no cost.
+	Preemptible bool `json:"preemptible,omitempty"`
 	// AtMostOnce keeps a command that may have begun from running again even after a drain, which otherwise costs nothing.
 	AtMostOnce bool `json:"atMostOnce,omitempty"`
 
 	// Gang is set for a job with roles. Its tasks start, fail and restart together.
 	Gang bool `json:"gang,omitempty"`
+	// DistinctHosts keeps any two tasks of a gang off one host, whatever their roles.
+	DistinctHosts bool `json:"distinctHosts,omitempty"`
 	// Deciders says whose success is a gang's.
 	Deciders Deciders `json:"deciders,omitempty"`
 	// DecidingRoles, if any, take the place of Deciders: the gang waits for every task of these.
 	DecidingRoles []string `json:"decidingRoles,omitempty"`
-	// DistinctHosts keeps any two tasks of a gang off one host, whatever their roles.
-	DistinctHosts bool `json:"distinctHosts,omitempty"`
 
 	Restart Restart `json:"restart,omitempty"`
 	// Retries is how often Restart may apply to a task or a gang, or Unlimited.
@@ -45,13 +45,15 @@ type Spec struct {
 	AttemptTimeoutSeconds int `json:"attemptTimeoutSeconds,omitempty"`
 	// RetryOn lists the exit codes after which a failed program may run again. None means all.
 	RetryOn []int `json:"retryOn,omitempty"`
-	// BatchVariables gives each task the variables that AWS Batch sets.
-	BatchVariables bool `json:"batchVariables,omitempty"`
 	// IdleTimeoutSeconds ends a run whose GPUs have all been idle so long. 0 means never.
 	IdleTimeoutSeconds int `json:"idleTimeoutSeconds,omitempty"`
 
 	// Dependencies are the absolute ids of the jobs that must succeed first.
 	Dependencies []string `json:"dependencies,omitempty"`
+	// Pinned has, by job id, the run that a dependency names.
+	Pinned map[string]string `json:"pinned,omitempty"`
+	// Pair names parameters. Of a dependency that is a sweep over any of them, a run reads only the experiments that have its own values.
+	Pair []string `json:"pair,omitempty"`
 	// AfterAny lets the job run once they have ended, however they did.
 	AfterAny bool `json:"afterAny,omitempty"`
 	// Sweep makes the job a set of experiments, each a run of its own.
@@ -62,6 +64,8 @@ type Spec struct {
 	Git *Git `json:"git,omitempty"`
 	// Template is set if parameters were put into the args of a role.
 	Template *Template `json:"template,omitempty"`
+	// BatchVariables gives each task the variables that AWS Batch sets.
+	BatchVariables bool `json:"batchVariables,omitempty"`
 	// DiscardWorkDir leaves what a command made in its working folder out of its results.
 	DiscardWorkDir bool `json:"discardWorkDir,omitempty"`
 	// SharedOutput gives all instances the run's output folder. The jobs in a store of format 2 have their checkpoints there.
@@ -69,6 +73,8 @@ type Spec struct {
 
 	// Upgrade paces the replacement of a service's instances. Nil means DefaultUpgrade.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// RolloutTimeoutSeconds is 0 for DefaultRolloutTimeout, or Unlimited.
+	RolloutTimeoutSeconds int `json:"rolloutTimeoutSeconds,omitempty"`
 	// KillOldest has a service's oldest instances stopped first, rather than its youngest.
 	KillOldest bool `json:"killOldest,omitempty"`
 	// Definition is the app as it was sent to Marathon's API, if it was.

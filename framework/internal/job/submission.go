@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,7 +16,7 @@ type Submission struct {
 	Runs []*Run // by Experiment
 }
 
-// Spec returns what all its runs share.
+// Spec returns that of its first run. Experiments that were retried or added later may have other code and resources.
 func (s *Submission) Spec() *Spec { return &s.Runs[0].Spec }
 
 // OutputDir returns the run's output folder, or the one that holds those of the experiments.
@@ -60,4 +61,48 @@ func (s *Submission) AppVersion() string {
 		return fmt.Sprint(s.ID, " ", service.Versions[len(service.Versions)-1].At.UnixMilli())
 	}
 	return s.ID
+}
+
+// Newest returns the run that was admitted last, and so has the latest code. One that is yet to be stored comes after all others.
+func (s *Submission) Newest() *Run {
+	return slices.MaxFunc(s.Runs, func(a, b *Run) int { return cmp.Compare(a.Seq-1, b.Seq-1) }) // 0 wraps around
+}
+
+// Sets returns the parameters of each run.
+func (s *Submission) Sets() [][]Param {
+	sets := make([][]Param, len(s.Runs))
+	for i, run := range s.Runs {
+		sets[i] = run.Params
+	}
+	return sets
+}
+
+// Select returns a sweep as if it had only the experiments with those numbers.
+func (s *Submission) Select(experiments []int) *Submission {
+	part := &Submission{ID: s.ID, Runs: make([]*Run, len(experiments))}
+	for i, number := range experiments {
+		part.Runs[i] = s.Runs[number]
+	}
+	return part
+}
+
+// With returns a sweep as it will be once these experiments have been retried or added.
+func (s *Submission) With(runs []*Run) *Submission {
+	next := &Submission{ID: s.ID, Runs: slices.Clone(s.Runs)}
+	for _, run := range runs {
+		if run.Experiment < len(next.Runs) {
+			next.Runs[run.Experiment] = run
+		} else {
+			next.Runs = append(next.Runs, run)
+		}
+	}
+	return next
+}
+
+// Failed reports whether it has ended without success.
+func (s *Submission) Failed() bool { return s.Ended() && s.State() != Succeeded }
+
+// Started reports whether any of its commands has.
+func (s *Submission) Started() bool {
+	return slices.ContainsFunc(s.Runs, func(run *Run) bool { return !run.StartedAt.IsZero() })
 }

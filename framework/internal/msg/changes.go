@@ -29,11 +29,23 @@ type Changes struct {
 	Pruned []*job.Run
 	// Sampled tasks have new samples of their GPUs or new metrics, which are shown and not stored.
 	Sampled []TaskOf
+	// Lists are to be written, in this order, and are not stored.
+	Lists []List
 }
 
 // Empty reports whether there is nothing to store.
 func (c Changes) Empty() bool {
 	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0
+}
+
+// List asks for a folder's job.ExperimentsFile. The scheduler waits to be told how that went.
+type List struct {
+	// Sweep is the id of a submission, and Name tells the list from its others.
+	Sweep, Name string
+	// Dir is the sweep's own folder, or one in its job.SubsetsDir, which also needs its links.
+	Dir string
+	// Runs has the ids of the experiments.
+	Runs []string
 }
 
 // TaskOf is a task with its run.

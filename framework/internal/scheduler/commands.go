@@ -17,8 +17,8 @@ func (s *Scheduler) Apply(now time.Time, command Command) error {
 }
 
 // Submit queues new runs. Each has its ID, Submission, Spec and OutputDir set, and an experiment its
-// Experiment and Params too. One whose Submission exists already takes the place of a run that did not succeed.
-// One that repeats an earlier run has that one's inputs in After, with "" for a dependency that is new.
+// Experiment and Params too. One whose Submission exists already takes the place of a run that did not succeed, or is added to it.
+// One that repeats an earlier run has that one's inputs in After, with a zero for any that is to be chosen anew.
 type Submit struct {
 	Runs []*job.Run
 	// With a Deployment's id, a run may have the id of a live service, which it then replaces in a rolling
@@ -63,6 +63,17 @@ func (c Resumed) apply(s *Scheduler) error { //nolint:unparam // it is a Command
 	if r := s.state.Run(c.RunID); r != nil && r.Result == nil {
 		s.lifecycle.Resumed(r, c.Failure)
 	}
+	return nil
+}
+
+// Listed says that a list of experiments has been written, or else why it has not.
+type Listed struct {
+	List    msg.List
+	Problem string
+}
+
+func (c Listed) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	s.lifecycle.Listed(c.List, c.Problem)
 	return nil
 }
 

@@ -37,6 +37,9 @@ type harness struct {
 	tasks       map[[2]uint64][]byte
 	submitted   int
 	launches    []msg.Launch
+	// lists has all that were asked for. Each counts as written at once, unless holdLists is set.
+	lists     []msg.List
+	holdLists bool
 }
 
 func newHarness(t require.TestingT) *harness {
@@ -88,6 +91,7 @@ func (h *harness) encode(record any) []byte {
 
 func (h *harness) flush() msg.Effects {
 	effects := h.Flush()
+	h.lists = append(h.lists, effects.Changes.Lists...)
 	h.records.Apply(effects.Changes)
 	if effects.Changes.History != nil {
 		h.history = *effects.Changes.History
@@ -106,6 +110,12 @@ func (h *harness) flush() msg.Effects {
 	}
 	for _, accept := range only[msg.Accept](effects.Calls) {
 		h.launches = append(h.launches, accept.Launches...)
+	}
+	if lists := effects.Changes.Lists; len(lists) > 0 && !h.holdLists {
+		for _, list := range lists {
+			require.NoError(h.t, h.Apply(h.now, scheduler.Listed{List: list}))
+		}
+		effects.Calls = append(effects.Calls, h.flush().Calls...)
 	}
 	return effects
 }

@@ -68,7 +68,7 @@ func TestARetryReadsWhatItsRunRead(t *testing.T) {
 	assert.Empty(t, h.prune(job.Retention{For: day}, 100), "the sweep can still be retried")
 
 	retry := func(input string) error {
-		return h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: sweep, After: []string{input}}}})
+		return h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: sweep, After: []job.Input{{Run: input}}}}})
 	}
 	require.ErrorContains(t, retry("gone"), "job /sweep read run gone of /pick, which has been pruned")
 	require.NoError(t, retry("first"))

@@ -39,6 +39,12 @@ func (s *Scheduler) Job(jobID string) *job.Submission {
 	return nil
 }
 
+// Listing reports whether a job is a sweep that will end as soon as its experiments are listed.
+func (s *Scheduler) Listing(jobID string) bool {
+	sub := s.state.Latest(jobID)
+	return sub != nil && sub.Listing()
+}
+
 // LiveTasks counts those that wait or run.
 func (s *Scheduler) LiveTasks() int { return s.state.LiveTasks }
 
@@ -111,12 +117,21 @@ func (s *Scheduler) WhyNever(spec *job.Spec) string {
 }
 
 // Preview returns the launch of the first task of each role of a new run, and changes nothing. Each role gets
-// an agent on which one task would fit if that were empty, or else a made-up one. Inputs are its dependencies' output folders.
-func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []string) (launches []msg.Launch) {
-	scratch, after := msg.Snapshot{FrameworkID: s.state.FrameworkID}, make([]string, len(inputs))
-	for i, dir := range inputs {
-		after[i] = fmt.Sprint("input", i)
-		scratch.Runs = append(scratch.Runs, &job.Run{ID: after[i], OutputDir: dir, CopyOutputs: record.CopyOutputs, Result: &job.Result{State: job.Succeeded}})
+// an agent on which one task would fit if that were empty, or else a made-up one. Inputs has a submission of each of its dependencies.
+func (s *Scheduler) Preview(now time.Time, record job.Run, inputs []*job.Submission) (launches []msg.Launch) {
+	scratch, after := msg.Snapshot{FrameworkID: s.state.FrameworkID}, make([]job.Input, len(inputs))
+	for i, input := range inputs {
+		runs := input.Runs
+		if len(record.Spec.Pair) == 0 { // the first has the folder
+			runs = runs[:1]
+		}
+		after[i] = job.Input{Run: fmt.Sprint("input", i), Experiments: len(runs)}
+		for _, run := range runs {
+			scratch.Runs = append(scratch.Runs, &job.Run{
+				ID: fmt.Sprint(after[i].Run, "x", run.Experiment), Submission: after[i].Run, Experiment: run.Experiment, Params: run.Params,
+				Spec: job.Spec{Sweep: run.Spec.Sweep}, OutputDir: run.OutputDir, CopyOutputs: record.CopyOutputs, Result: &job.Result{State: job.Succeeded},
+			})
+		}
 	}
 	r, places := state.New(scratch, sharing.Config{}).Submit(now, &record, after), map[string]placement.Placement{}
 	var firsts []*state.Attempt

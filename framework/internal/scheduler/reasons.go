@@ -38,6 +38,8 @@ func (e *explainer) explain(runID string) string {
 	switch r := s.state.Run(runID); {
 	case r.Result != nil:
 		return r.Result.Reason
+	case r.Unended == 0 && whyListing(r) != "" && r.WaitsFor() == nil:
+		return sentences(whyListing(r))
 	case s.driver.Offline != "":
 		return sentences("The scheduler is not connected to the Mesos master: " + s.driver.Offline)
 	case r.Unended == 0 && r.Copying() != nil:
@@ -122,11 +124,24 @@ func whyBlocked(r *state.Run) string {
 	case dependency != nil && dependency.Spec().IsService():
 		return fmt.Sprintf("Waiting for %s to be ready", dependency.Spec().ID)
 	case dependency != nil:
-		return fmt.Sprintf("Waiting for %s to finish", dependency.Spec().ID)
+		return fmt.Sprintf("Waiting for %s to finish", dependency.Name())
+	case whyListing(r) != "":
+		return whyListing(r)
 	case r.SweepIsFull(0):
 		return fmt.Sprintf("Waiting for another experiment to end: maxParallel is %d", r.Spec.Sweep.MaxParallel)
 	}
 	return ""
+}
+
+func whyListing(r *state.Run) string {
+	switch sweep, problem := r.WaitsForList(); {
+	case sweep == nil:
+		return ""
+	case problem != "":
+		return fmt.Sprintf("Cannot write the %s of %s, and trying again: %s", job.ExperimentsFile, sweep.Spec().ID, problem)
+	default:
+		return fmt.Sprintf("Writing the %s of %s", job.ExperimentsFile, sweep.Spec().ID)
+	}
 }
 
 func whyCopying(task *job.Task) string { return "Copying its outputs from " + task.Last().Host }

@@ -30,7 +30,8 @@ const (
 	StoreThenAct Invariant = "nothing is launched or acknowledged before it is stored"
 	TrueRecords  Invariant = "the records tell what happened"
 	NoJobLost    Invariant = "a sound job that allows for losses succeeds"
-	SameInputs   Invariant = "the experiments of a sweep read the same inputs"
+	SameInputs   Invariant = "the experiments of a run read the same runs of each dependency"
+	InputsKept   Invariant = "no run is pruned that a live job or service has as its input"
 	OutputsFirst Invariant = "no run ends, and no task runs again, before its outputs are copied"
 	AtMostOnce   Invariant = "a command that may run only once does"
 	Constraints  Invariant = "a constraint holds through every change of a job"
@@ -64,7 +65,8 @@ type oracle struct {
 	// givenUp holds the attempts that were ever given up as unreachable.
 	givenUp, preempted map[string]bool
 	busyUntil          map[string]time.Duration // by host
-	inputs             map[string]string        // by submission, what its experiments have read
+	reads              map[string][]string      // by run, what it has found in the folder of each input
+	lists              map[string][]string      // by folder, the runs that its list of experiments names
 	begun              map[slot]string          // the id of the attempt whose command has started
 	untrue             map[*job.Run]untrueReason
 	// shared holds each attempt that readers have been given, as it was then.
@@ -85,7 +87,7 @@ func newOracle(w *world) *oracle {
 	return &oracle{
 		world: w, results: map[string]job.Result{}, launches: map[string]storedLaunch{}, tasks: map[string]*task{},
 		claims: map[[2]string]string{}, givenUp: map[string]bool{}, preempted: map[string]bool{},
-		inputs: map[string]string{}, begun: map[slot]string{},
+		reads: map[string][]string{}, lists: map[string][]string{}, begun: map[slot]string{},
 		busyUntil: map[string]time.Duration{}, untrue: map[*job.Run]untrueReason{}, shared: map[*job.Attempt]job.Attempt{},
 	}
 }
@@ -188,7 +190,7 @@ func (o *oracle) forget(pruned *job.Run) {
 	o.counts["runs pruned"]++
 	o.require(pruned.Result != nil, RunsSurvive, "%s was pruned while %s", pruned.ID, pruned.State())
 	for _, run := range o.runs {
-		o.require(run.Result != nil || !slices.Contains(run.After, pruned.Submission), RunsSurvive, "%s was pruned, and %s depends on it", pruned.ID, run.ID)
+		o.checkInputsKept(run, pruned)
 	}
 	o.runs = slices.DeleteFunc(o.runs, func(run *job.Run) bool { return run == pruned })
 	o.acknowledgedRuns = slices.DeleteFunc(o.acknowledgedRuns, func(id string) bool { return id == pruned.ID })
@@ -225,7 +227,6 @@ func (o *oracle) collided(t *task, c *card) {
 func (o *oracle) started(t *task) {
 	if run := o.run(t.slot.runID); run != nil {
 		o.checkInputs(run, t)
-		o.checkDependency(run, t)
 		o.checkAtMostOnce(run, t)
 	}
 	for _, id := range t.gang {
@@ -342,6 +343,9 @@ func (o *oracle) checkResult(run *job.Run) {
 	o.require(result.State == job.Succeeded || result.Reason != "", Reasons, "%s ended %s with none", run.ID, result.State)
 	o.require(result.State != job.Killed || run.KillRequested || run.Service != nil && run.Service.ReplacedBy != "", TrueRecords, "%s ended killed, and nobody killed it", run.ID)
 	o.require(result.State == job.Succeeded || !o.users.mustSucceed(run), NoJobLost, "%s ended %s: %s", run.ID, result.State, result.Reason)
+	if run.Service != nil && run.Service.TimedOut && run.Service.Abandoned {
+		o.counts["rollouts that timed out"]++
+	}
 	if result.State != job.Succeeded {
 		return
 	}

@@ -46,6 +46,18 @@ var plantedBugs = []struct {
 		"if r.WaitsFor() != nil && len(r.Tasks) > 0 { return \"\" }", Reasons,
 	},
 	{
+		"give a retry the latest input", "scheduler/lifecycle", "pinned, kept := spec.Pinned[id], b.state.Dependency(input.Run)",
+		"if latest := b.state.Latest(id); latest != nil && pinned == \"\" && b.incoming[id] == nil { return latest.AsInput(), nil }", SameInputs,
+	},
+	{
+		"show a reader the experiments that were added later", "scheduler/state", "func (part *subset) dir() string {",
+		"if !part.alone && part.experiments[len(part.experiments)-1] == len(part.experiments)-1 { return part.of.OutputDir() }", SameInputs,
+	},
+	{
+		"prune the inputs of a service", "scheduler/state", "keepInputs := func(r *Run) {",
+		"if r != nil && r.Service != nil && r.Result != nil { return }", InputsKept,
+	},
+	{
 		"serve the oldest submission first", "scheduler/queue", "func userOrder(a, b *user) int {",
 		"if a.cursors[0].priority == b.cursors[0].priority { return state.BySeq(a.cursors[0].Run, b.cursors[0].Run) }", FairOrder,
 	},

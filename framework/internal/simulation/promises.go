@@ -9,30 +9,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
-// This file checks what a job's file asks for: its inputs, its constraints, and that it runs at most once.
-
-// checkInputs takes an experiment whose command starts. A dependency that is a service may have been replaced since the last.
-func (o *oracle) checkInputs(run *job.Run, t *task) {
-	if run.Spec.Sweep == nil || len(run.After) == 0 || o.run(run.After[0]) == nil || o.run(run.After[0]).Service != nil {
-		return
-	}
-	input := t.Env["TFMESOS_INPUT_DIR"]
-	if earlier, read := o.inputs[run.Submission]; read {
-		o.counts["experiments with an input"]++
-		o.require(input == earlier, SameInputs, "%s reads %s, and an earlier experiment read %s", t.TaskID, input, earlier)
-	}
-	o.inputs[run.Submission] = input
-}
-
-// checkDependency takes a task whose command starts. A sweep that has failed may have been retried since, and a service need only be up.
-func (o *oracle) checkDependency(run *job.Run, t *task) {
-	for _, id := range run.After {
-		if input := o.run(id); input != nil && input.Service == nil && input.Spec.Sweep == nil {
-			o.require(input.Result != nil && (run.Spec.AfterAny || input.Result.State == job.Succeeded), SameInputs, "%s starts, and %s is %s", t.TaskID, id, input.State())
-			o.counts["starts after a dependency that "+string(input.State())]++
-		}
-	}
-}
+// This file checks what a job's file asks for: its constraints, and that it runs at most once.
 
 // checkAtMostOnce takes a task whose command starts.
 func (o *oracle) checkAtMostOnce(run *job.Run, t *task) {

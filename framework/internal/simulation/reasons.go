@@ -13,7 +13,7 @@ import (
 // staleFor is how long a waiting reason may be untrue once the faults have stopped, since news takes its time.
 const staleFor = 2 * time.Minute
 
-var namesDependency = regexp.MustCompile(`Waiting for (/\S+) to (finish|be ready)`)
+var namesDependency = regexp.MustCompile(`Waiting for (/\S+)(?: #\d+| \(.*?\))? to (finish|be ready)`)
 
 // checkReasons compares what each waiting run is told with what is so.
 func (o *oracle) checkReasons() {
@@ -31,7 +31,7 @@ func (o *oracle) checkReasons() {
 		o.require(reason != "", Reasons, "%s waits with none", run.ID)
 		// This needs no news from Mesos, so it may never be stale.
 		blocked := launches == 0 && slices.ContainsFunc(o.runs, func(other *job.Run) bool {
-			return other.Result == nil && other.Service == nil && slices.Contains(run.After, other.Submission)
+			return other.Result == nil && other.Service == nil && other.Spec.Sweep == nil && run.Reads(other.Submission)
 		})
 		o.require(!blocked || !strings.Contains(reason, scheduler.NextOffer), Reasons, "%s waits for a dependency, and is told: %s", run.ID, reason)
 		if last, known := o.untrue[run]; !o.calm() || o.plausible(run, reason) {
@@ -55,7 +55,7 @@ func (o *oracle) plausible(run *job.Run, reason string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(reason, text) })
 	}
 	switch dependency := namesDependency.FindStringSubmatch(reason); {
-	case says(scheduler.NextOffer, "not connected", "No agent has", "Pausing", "Sending the executor"):
+	case says(scheduler.NextOffer, "not connected", "No agent has", "Pausing", "Sending the executor", job.ExperimentsFile):
 		return false // none of it lasts, and users ask only for what fits
 	case dependency != nil:
 		o.counts["reasons that name a dependency"]++

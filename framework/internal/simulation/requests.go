@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/control"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -51,11 +50,3 @@ func (s *server) Await(context.Context, func(*scheduler.Scheduler) bool) error {
 
 // Watch implements control.Engine.
 func (s *server) Watch(watcher func(msg.Changes, time.Duration)) { s.watcher = watcher }
-
-// noFolders is the control.Outputs of a server with no file system.
-type noFolders struct{ copied bool }
-
-func (noFolders) Root() string                      { return "/output" }
-func (f noFolders) Copied() bool                    { return f.copied }
-func (noFolders) Make([]*job.Run) ([]string, error) { return nil, nil }
-func (noFolders) Remove([]string)                   {}

@@ -24,22 +24,27 @@ func (u *users) hostsWith(gpus int) int {
 	return len(slices.DeleteFunc(slices.Clone(u.agents), func(a *agent) bool { return len(a.cards) < gpus }))
 }
 
-// deploy starts a service, or gives one a new definition.
-func (u *users) deploy(id string) {
+// service returns a definition of one.
+func (u *users) service(id string) job.Spec {
 	gpus := u.intN(3)
 	role := u.role(job.DefaultRole, u.instances(gpus), gpus)
-	role.Cmd = pick(u, serves, serves, serves, serves, flaky)
+	role.Cmd = pick(u, serves, serves, serves, serves, flaky, fails)
 	if u.chance(0.4) {
 		role.HealthChecks = []job.HealthCheck{{Command: "true"}}
 	}
 	if u.chance(0.2) {
 		role.Instances, role.Constraints = min(role.Instances, u.hostsWith(gpus)), []job.Constraint{{Field: "hostname", Operator: job.Unique}}
 	}
-	spec := job.Spec{
+	return job.Spec{
 		ID: id, Roles: []job.Role{role}, LostRetries: manyLosses, Priority: u.priority(), KillOldest: u.chance(0.5), Preemptible: u.chance(0.3),
 		Restart: job.RestartAlways, Retries: job.Unlimited, Backoff: job.Backoff{Seconds: 1, Factor: 2, MaxSeconds: 10},
-		Upgrade: &job.Upgrade{MinimumHealthCapacity: pick(u, 0, 0.5, 1), MaximumOverCapacity: pick(u, 0, 0.5, 1)},
+		Upgrade: &job.Upgrade{MinimumHealthCapacity: pick(u, 0, 0.5, 1), MaximumOverCapacity: pick(u, 0, 0.5, 1)}, RolloutTimeoutSeconds: pick(u, 0, 1+u.intN(20)),
 	}
+}
+
+// deploy starts a service, or gives one a new definition.
+func (u *users) deploy(id string) {
+	spec := u.service(id)
 	if len(u.jobIDs) > 0 && u.chance(0.25) {
 		if other := pick(u, u.jobIDs...); other != id {
 			spec.Dependencies, spec.AfterAny = []string{other}, u.chance(0.3)
@@ -51,7 +56,7 @@ func (u *users) deploy(id string) {
 	}
 	u.request(verb, fmt.Sprintf("%s, capacity %v to %v", describeSpec(&spec), spec.Upgrade.MinimumHealthCapacity, 1+spec.Upgrade.MaximumOverCapacity),
 		func(c *control.Control) error {
-			return u.oracle.answered(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, true, nil))
+			return u.oracle.answered(c.Submit(auth.Operator, "app.json", []job.Spec{spec}, control.Mode{Replace: true}, nil))
 		})
 }
 
@@ -61,12 +66,16 @@ func (u *users) runService() {
 	u.deploy(id)
 	u.jobIDs = append(u.jobIDs, id)
 	for range u.intN(6) {
-		u.after(u.between(0, u.calmAt-u.clock), func() { pick(u, u.deploy, u.deploy, u.restart, u.scale, u.scale, u.killInstance)(id) })
+		u.after(u.between(0, u.calmAt-u.clock), func() { pick(u, u.deploy, u.deploy, u.restart, u.rollBack, u.scale, u.scale, u.killInstance)(id) })
 	}
 }
 
 func (u *users) restart(id string) {
 	u.request("restarts", id, func(c *control.Control) error { return u.oracle.answered(c.Restart(auth.Operator, id, nil)) })
+}
+
+func (u *users) rollBack(id string) {
+	u.request("rolls back", id, func(c *control.Control) error { return u.oracle.answered(c.Rollback(auth.Operator, id, "", nil)) })
 }
 
 func (u *users) scale(id string) {

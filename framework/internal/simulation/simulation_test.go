@@ -101,6 +101,8 @@ func TestSeeds(t *testing.T) {
 		"outputs lost", "attempts preempted", "preemptions for a single task", "launches ahead of another user",
 		"reasons that name a dependency", "reasons that say in use",
 		"commands that may start only once", "launches under a constraint", "experiments with an input", "starts after a dependency that failed",
+		"a user extends a sweep", "a user retries downstream", "a user names a run", "a user rolls back", "rollouts that timed out",
+		"partners read", "subsets read", "lists that cannot be written", "runs pruned beside live inputs",
 	} {
 		require.Positive(t, total[name], name)
 	}

@@ -52,6 +52,9 @@ func newUsers(w *world) *users {
 	for range u.intN(8) {
 		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.retry, u.giveAccount, u.drain, u.checkGPUs, u.prune))
 	}
+	if u.chance(0.3) {
+		u.after(u.between(0, u.calmAt/4), u.runPipeline)
+	}
 	if u.chance(0.1) {
 		u.fillAndPreempt()
 	} else if u.chance(0.1) {
@@ -167,7 +170,7 @@ func (u *users) compete() {
 func (u *users) submit(spec job.Spec, kind string) {
 	u.jobIDs, u.owners[spec.ID] = append(u.jobIDs, spec.ID), cmp.Or(u.owners[spec.ID], spec.Owner)
 	u.request("submits a "+kind, describeSpec(&spec), func(c *control.Control) error {
-		return u.oracle.answered(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, false, nil))
+		return u.oracle.answered(c.Submit(u.as(spec.Owner), "job.json", []job.Spec{spec}, control.Mode{}, nil))
 	})
 }
 
@@ -175,7 +178,9 @@ func (u *users) submit(spec job.Spec, kind string) {
 func (u *users) retry() {
 	for _, j := range u.jobs() {
 		if spec := j.Spec(); !spec.IsService() && slices.ContainsFunc(j.Runs, (*job.Run).Retriable) {
-			u.request("retries", spec.ID, func(c *control.Control) error { return u.oracle.answered(c.Retry(u.as(spec.Owner), spec.ID, nil)) })
+			u.request("retries", spec.ID, func(c *control.Control) error {
+				return u.oracle.answered(c.Retry(u.as(spec.Owner), control.Retry{IDs: []string{spec.ID}}, nil))
+			})
 		}
 	}
 }

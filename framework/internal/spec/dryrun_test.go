@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -17,7 +18,7 @@ func TestADryRunSaysWhatSubmitWould(t *testing.T) {
 	ada, bob := auth.Identity{User: "ada", Role: auth.Admin}, auth.Identity{User: "bob", Role: auth.User}
 	jobs := func(file string) []job.Spec { return accept(t, file).Jobs }
 	const inImage = `"container": {"docker": {"image": "tf"}}`
-	_, err := s.Submit(ada, "a.json", jobs(app(inImage)), false, nil)
+	_, err := s.Submit(ada, "a.json", jobs(app(inImage)), control.Mode{}, nil)
 	require.NoError(t, err)
 
 	forbidden := strings.Replace(parameter("cap-add", "SYS_ADMIN"), `"a"`, `"last"`, 1)
@@ -27,7 +28,7 @@ func TestADryRunSaysWhatSubmitWould(t *testing.T) {
 	} {
 		_, _, previewErr := s.Preview(bob, jobs(file))
 		require.Error(t, previewErr, "%.80s", file)
-		_, err := s.Submit(bob, "b.json", jobs(file), false, nil)
+		_, err := s.Submit(bob, "b.json", jobs(file), control.Mode{}, nil)
 		assert.ErrorContains(t, err, previewErr.Error())
 	}
 

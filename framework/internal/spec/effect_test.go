@@ -111,7 +111,9 @@ func TestAnEmptyValueOfTheWrongTypeIsRefusedInEveryField(t *testing.T) {
 		"string": {""}, "array": {[]any{}, []any{object{}}, []any{nil}}, "object": {object{}, object{"a": ""}},
 	}
 	for kind, file := range kindsOfJob() {
-		for _, f := range slices.Concat(schemaFields(t, "app", file), schemaFields(t, "group", object{"id": "g", "apps": []any{file}})) {
+		member := maps.Clone(file)
+		delete(member, "tfmesos") // so that it takes all the group's defaults
+		for _, f := range slices.Concat(schemaFields(t, "app", file), schemaFields(t, "group", object{"id": "g", "apps": []any{member}})) {
 			if f.repeated && kind != "a gang" || f.types() == nil {
 				continue
 			}

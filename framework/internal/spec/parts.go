@@ -9,6 +9,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/jobfile"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
 
@@ -19,6 +20,9 @@ func CheckImage(name string) error {
 	}
 	return nil
 }
+
+// CheckPrefix returns why text cannot be the Prefix of Overrides, with the fix, or nil.
+func CheckPrefix(text string) error { return jobfile.CheckPrefix(text) }
 
 // ParseSettings reads the settings in a request's query. They get the checks that
 // a job's own do, and what a job would lose is left out with a warning.

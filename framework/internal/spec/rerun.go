@@ -20,9 +20,9 @@ import (
 // Write returns a job file in JSON, which Parse reads as the job under those settings.
 func Write(j *job.Spec, settings Settings) []byte { return jobfile.Write(j, settings).JSON() }
 
-// Of returns the job that was submitted to make these runs, which are all those of a submission.
+// Of returns the job that was submitted to make these runs, which are all those of a submission. It has their latest code.
 func Of(runs []*job.Run) job.Spec {
-	j := runs[0].Spec
+	j := (&job.Submission{Runs: runs}).Newest().Spec
 	if j.Sweep != nil {
 		j.Sweep = &job.Sweep{MaxParallel: j.Sweep.MaxParallel}
 		for _, run := range runs {

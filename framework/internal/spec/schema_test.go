@@ -93,6 +93,9 @@ func schemaFields(t testing.TB, definition string, file object) []field {
 		for _, property := range f.schema.Peek("properties").Members("") {
 			child := field{strings.TrimPrefix(f.path+"."+property.Key(), "."), property, resolve(property), f.repeated, with(property.Key())}
 			fields = append(fields, child)
+			if definition == "group" && child.path == "tfmesos" { // its keys are an app's
+				continue
+			}
 			inner, _ := base[property.Key()].(object)
 			walk(child, inner)
 		}

@@ -62,6 +62,8 @@ type Submission struct {
 	// Open returns a sweep file that a job names, or an error that says what to do.
 	// If it is nil, no job can name one: this package reads no path.
 	Open func(name string) (sweep.File, error)
+	// Extends is set if the jobs are to extend sweeps. It reports whether one has a sweep to extend.
+	Extends func(jobID string) bool
 }
 
 // Parse is like the function Parse. The settings must have come from ParseSettings or a config file.
@@ -87,7 +89,7 @@ func (s Submission) Convert() (file []byte, warnings []string, err error) {
 
 // read returns the jobs, and the tree that they were read from. Both are valid only if nothing was refused.
 func (s Submission) read(report *diag.Report, converting bool) (*doc.Node, []job.Spec) {
-	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Overrides: s.Overrides, Open: s.Open, Converting: converting}
+	options := jobfile.Options{Settings: s.Settings, Extra: s.Flags.Read(report), Overrides: s.Overrides, Open: s.Open, Extends: s.Extends, Converting: converting}
 	tree, ok := s.parseText(report)
 	if !ok {
 		return nil, nil

@@ -47,7 +47,10 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 			assert.Equal(t, new(3), stored.Runs[1].Tasks[0].Last().ExitCode)
 			if version >= 3 {
 				assert.Len(t, stored.Runs[1].Tasks[0].Attempts, 3)
-				assert.Equal(t, []string{stored.Runs[0].ID}, stored.Runs[3].After, "the input of a sweep's second experiment")
+				assert.Equal(t, []job.Input{{Run: stored.Runs[0].ID}}, stored.Runs[3].After, "the input of a sweep's second experiment")
+			}
+			if version >= 4 {
+				assert.Equal(t, []job.Input{{Run: stored.Runs[2].ID, Experiments: 2}}, stored.Runs[4].After, "an input that is a sweep")
 			}
 			assert.NoError(t, s.Job("/service").CheckService())
 			require.Len(t, s.GPUs(), 1)
@@ -72,6 +75,30 @@ func TestTheInstancesOfAJobOfFormat2StillFindTheirCheckpoints(t *testing.T) {
 		require.Len(t, runs, 2)
 		for _, run := range runs {
 			assert.Empty(t, run.ResultsOf(run.Tasks[1]).InstanceDir)
+		}
+	}
+}
+
+func TestAJobOfAnEarlierFormatReadsTheExperimentsThatItsSweepHadThen(t *testing.T) {
+	for _, version := range []string{"2", "3"} {
+		dir := t.TempDir()
+		s, _, err := Open(dir)
+		require.NoError(t, err)
+		roles := []job.Role{{Name: "worker", Instances: 1}}
+		sweep, reader := job.Spec{ID: "/sweep", Sweep: &job.Sweep{}, Roles: roles}, job.Spec{ID: "/reader", Sweep: &job.Sweep{}, Roles: roles, Dependencies: []string{"/sweep"}}
+		after := []job.Input{{Run: "c"}}
+		require.NoError(t, s.Save(msg.Changes{Runs: []*job.Run{
+			{ID: "a", Seq: 1, Submission: "a", Spec: reader, After: after}, {ID: "b", Seq: 2, Submission: "a", Experiment: 1, Spec: reader, After: after},
+			{ID: "c", Seq: 3, Submission: "c", Spec: sweep}, {ID: "d", Seq: 4, Submission: "c", Experiment: 1, Spec: sweep},
+			{ID: "e", Seq: 5, Submission: "c", Experiment: 0, SpecOf: "e", Spec: sweep},
+		}}))
+		require.NoError(t, update(s.db, func(r Records) error { return r.Meta.Put(formatKey, []byte(version)) }))
+		require.NoError(t, s.Close())
+
+		for range 2 { // the start that upgrades, and the next
+			for _, run := range reopen(t, dir).Runs[:2] {
+				assert.Equal(t, []job.Input{{Run: "c", Experiments: 2}}, run.After, "format "+version)
+			}
 		}
 	}
 }

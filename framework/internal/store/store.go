@@ -1,8 +1,8 @@
 // Package store keeps the scheduler's state in a bbolt file.
 //
-// Format 3 has three buckets:
+// Format 4 has three buckets:
 //
-//	meta   "format" → "3"; "checksum" → that of all other records;
+//	meta   "format" → "4"; "checksum" → that of all other records;
 //	       "frameworkId" → the Mesos framework id; "cluster" → "embedded" or "Mesos";
 //	       "fleet", "history" → msg.Fleet and History as JSON;
 //	       "backup" → when it was taken, in a backup that has not been served from
@@ -12,13 +12,14 @@
 //
 // A backup has a fourth, files: the data folder's tokens and uploads, which its first start unpacks.
 //
-// Only the first run of a submission, or of a retry of its experiments, has the spec and the inputs. The others share them.
+// Only the first run of a submission, or of experiments that were retried or added together, has the spec and the inputs. The others share them.
 // A task has no record until it first changes. GPU claims are the GPUs of the
 // open attempts, so a claim is written in the same record as its launch.
 //
-// Format 2 has all of a task's attempts in its record, and the inputs in every run; both still read as they are.
+// Format 3 does not say how many experiments an input had, since a sweep could not grow.
+// Format 2 also has all of a task's attempts in its record, and the inputs in every run; both still read as they are.
 // The instances of its jobs share an output folder, which job.Spec.SharedOutput now says.
-// Format 1 also lacks the checksum. Open upgrades either, and keeps a copy as it was.
+// Format 1 also lacks the checksum. Open upgrades each, and keeps a copy as it was.
 package store
 
 import (
@@ -40,7 +41,7 @@ import (
 // FileName is the store's name in the data folder.
 const FileName = "tfmesos.db"
 
-const format = 3
+const format = 4
 
 var (
 	metaBucket, runBucket, taskBucket = []byte("meta"), []byte("runs"), []byte("tasks")
@@ -113,9 +114,19 @@ func (s *Store) upgrade(from int, runs []*job.Run) error {
 	s.Notes = append(s.Notes, fmt.Sprintf("upgraded %s to format %d, which an older tfmesos cannot read; %s is the file as it was",
 		s.db.Path(), format, kept))
 	var changes msg.Changes
+	experiments := map[string]int{} // by submission
 	for _, run := range runs {
-		if run.ResultsOf(&job.Task{}).InstanceDir != "" {
-			run.Spec.SharedOutput = true
+		if run.Spec.Sweep != nil {
+			experiments[run.Submission] = max(experiments[run.Submission], run.Experiment+1)
+		}
+	}
+	for _, run := range runs {
+		changed := from < 3 && run.ResultsOf(&job.Task{}).InstanceDir != ""
+		run.Spec.SharedOutput = run.Spec.SharedOutput || changed
+		for i, input := range run.After {
+			run.After[i].Experiments, changed = experiments[input.Run], changed || experiments[input.Run] > 0
+		}
+		if changed {
 			changes.Runs = append(changes.Runs, run)
 		}
 	}

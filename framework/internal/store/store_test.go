@@ -21,7 +21,7 @@ func sample() msg.Snapshot {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	run := &job.Run{
 		ID: "r1", Seq: 7, OutputDir: "/out/a", SubmittedAt: at, KillRequested: true,
-		Submission: "r1", Experiment: 1, Params: []job.Param{{Name: "LR", Value: "1e-3"}}, After: []string{"r0"}, StartedAt: at,
+		Submission: "r1", Experiment: 1, Params: []job.Param{{Name: "LR", Value: "1e-3"}}, After: []job.Input{{Run: "r0"}}, StartedAt: at,
 		Ending: &job.Result{State: job.Failed, Reason: "late", At: at}, MemberFailed: true, Restarts: 1, Losses: 2, LastFailure: "first",
 		Result: &job.Result{State: job.Killed, Reason: "why", At: at},
 		Spec: job.Spec{ID: "/a", Labels: map[string]string{"k": "v"}, LostRetries: 5,

@@ -83,7 +83,7 @@ func TestARestartWritesNoEarlierAttemptAgain(t *testing.T) {
 func TestAnExperimentOfFormat2KeepsInputsOfItsOwn(t *testing.T) {
 	records, runs, _ := meteredRecords()
 	for i, input := range []string{"old", "old", "new"} {
-		run := &job.Run{ID: fmt.Sprint("e", i), Seq: uint64(i), Submission: "e0", Experiment: i, After: []string{input}}
+		run := &job.Run{ID: fmt.Sprint("e", i), Seq: uint64(i), Submission: "e0", Experiment: i, After: []job.Input{{Run: input}}}
 		if i == 0 {
 			run.Spec = oneTask()
 		}
@@ -94,7 +94,7 @@ func TestAnExperimentOfFormat2KeepsInputsOfItsOwn(t *testing.T) {
 	for range 2 {
 		stored, err := records.Load()
 		require.NoError(t, err)
-		assert.Equal(t, [][]string{{"old"}, {"old"}, {"new"}}, [][]string{stored.Runs[0].After, stored.Runs[1].After, stored.Runs[2].After})
+		assert.Equal(t, [][]job.Input{{{Run: "old"}}, {{Run: "old"}}, {{Run: "new"}}}, [][]job.Input{stored.Runs[0].After, stored.Runs[1].After, stored.Runs[2].After})
 		assert.Same(t, &stored.Runs[0].After[0], &stored.Runs[1].After[0])
 		require.NoError(t, records.Save(msg.Changes{Runs: stored.Runs}))
 	}

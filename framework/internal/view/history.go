@@ -19,11 +19,12 @@ func (j *Job) Run(reasons Reasons, forOwner bool) client.Run {
 	return run
 }
 
-// origin returns what the submission was made from. Only its owner learns of its code.
+// origin returns what the submission was made from, or of a sweep, its newest experiment. Only its owner learns of its code.
 func (j *Job) origin(forOwner bool) (upload string, inputs []client.Input, origin client.Origin) {
-	spec, first := j.Spec(), j.Runs[0]
-	for i, run := range first.After[:min(len(first.After), len(spec.Dependencies))] {
-		inputs = append(inputs, client.Input{Job: spec.Dependencies[i], Run: run})
+	newest, first := j.totals().newest, j.Runs[0]
+	spec := &newest.Spec
+	for i, input := range newest.After[:min(len(newest.After), len(spec.Dependencies))] {
+		inputs = append(inputs, client.Input{Job: spec.Dependencies[i], Run: input.Run, Experiments: input.Experiments})
 	}
 	if origin.RerunOf, origin.Images = first.RerunOf, j.images(); first.Resume != nil {
 		origin.ResumedFrom = first.Resume.Run

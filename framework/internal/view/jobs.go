@@ -76,10 +76,11 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 	view.Upload, view.Inputs, view.Origin = j.origin(forOwner)
 	if service := first.Service; service != nil {
 		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: service.Deployment.State == job.Deploying, ReplacedBy: service.ReplacedBy}
+		view.Service.Failure = plain.Text(first.RolloutFailure())
 	}
 	for i, run := range slices.Concat(j.Runs, j.Replaced) {
 		for _, task := range run.Tasks {
-			if task.Gone() && first.Service.ReplacedBy == "" {
+			if task.Gone() && first.Service.ReplacedBy == "" && !first.Service.Abandoned {
 				continue
 			}
 			shown := viewTask(task, run.Spec.Role(task.Role), forOwner)
@@ -115,6 +116,9 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 		experiment := client.Experiment{
 			Index: run.Experiment, State: client.JobState(run.State()), Starting: starting(run), Run: run.ID, OutputDir: run.OutputDir,
 			Params: map[string]string{}, Metrics: latest(metrics), MetricRanges: ranges(metrics), StartedAt: run.StartedAt,
+		}
+		if forOwner {
+			experiment.Upload, experiment.Git = run.Spec.Upload, (*client.Git)(run.Spec.Git)
 		}
 		if run.Result != nil {
 			experiment.EndedAt = run.Result.At

@@ -37,7 +37,7 @@ type Records struct {
 // Job is a submission as one commit left it.
 type Job struct {
 	job.Submission
-	// Replaced lists the earlier runs of a service whose tasks it is still replacing.
+	// Replaced lists the other runs of a service whose tasks it is still replacing.
 	Replaced []*job.Run
 
 	seq, revision uint64
@@ -148,6 +148,9 @@ func (r *Records) put(run *job.Run) {
 		if latest.Replaced[i] = run; run.Result != nil {
 			latest.Replaced = slices.Delete(latest.Replaced, i, i+1)
 		}
+	} else if !known && run.Result == nil { // its rollout has failed
+		latest = r.edit(latest)
+		latest.Replaced = append(latest.Replaced, run)
 	}
 
 	j := r.edit(r.submissions[run.Submission])
@@ -161,7 +164,7 @@ func (r *Records) put(run *job.Run) {
 func (r *Records) makeLatest(run *job.Run, latest *Job) {
 	j := r.edit(r.submissions[run.Submission])
 	if latest != nil && latest.Runs[0].Service != nil {
-		j.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil || old.Seq >= run.Seq })
+		j.Replaced = slices.DeleteFunc(slices.Concat(latest.Replaced, latest.Runs), func(old *job.Run) bool { return old.Result != nil || old.ID == run.ID })
 		r.edit(latest).Replaced = nil // only the latest submission's are kept up to date
 	}
 	r.latest[run.Spec.ID] = j
@@ -265,6 +268,11 @@ func (r *Records) Run(id string) *job.Run {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.runs[id]
+}
+
+// Members returns the latest submission of each job in a group, at any depth, the oldest first.
+func (r *Records) Members(groupID string) []*Job {
+	return slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !strings.HasPrefix(j.Spec().ID, groupID+"/") })
 }
 
 // RunsWithUploads returns the runs that name one, in no order.

@@ -24,6 +24,8 @@ type totals struct {
 	// firstFailed is nil if none has. next is the index of the first live run that has not been launched, or the number of runs.
 	firstFailed *job.Run
 	next        int
+	// newest was admitted last.
+	newest *job.Run
 	// stale is set by a retry, which undoes what cannot be subtracted, such as the first failure.
 	stale bool
 }
@@ -81,6 +83,9 @@ func (t *totals) add(run *job.Run) {
 	t.submittedAt, t.startedAt = firstOf(t.submittedAt, run.SubmittedAt), firstOf(t.startedAt, run.StartedAt)
 	if run.Result != nil && run.Result.At.After(t.endedAt) {
 		t.endedAt = run.Result.At
+	}
+	if t.newest == nil || run.Seq >= t.newest.Seq {
+		t.newest = run
 	}
 	if run.State() == job.Failed && (t.firstFailed == nil || run.Experiment <= t.firstFailed.Experiment) {
 		t.firstFailed = run
@@ -156,7 +161,7 @@ func (j *Job) Ended() bool {
 	return j.sweep.runs[job.Queued]+j.sweep.runs[job.Running] == 0
 }
 
-// nextExperiment returns the first live run that has not been launched, or nil. All such runs wait for the same thing.
+// nextExperiment returns the first live run that has not been launched, or nil. Unless they are paired, all such runs wait for the same thing.
 func (j *Job) nextExperiment() *job.Run {
 	if next := j.totals().next; next < len(j.Runs) {
 		return j.Runs[next]

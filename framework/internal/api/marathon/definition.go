@@ -251,7 +251,7 @@ func (s *Server) parse(r *request, file any, definitions map[string]object) ([]j
 			role.Threads = min(role.Threads, before.spec.Roles[0].Threads)
 		}
 		// So that the app means the same without its group.
-		definition["id"], definition["dependencies"] = encode(jobSpec.ID), encode(append([]string{}, jobSpec.Dependencies...))
+		definition["id"], definition["dependencies"] = encode(jobSpec.ID), encode(jobSpec.WrittenDependencies())
 		jobSpec.Definition = encode(definition)
 	}
 	s.warn(r, parsed.Warnings)

@@ -34,6 +34,10 @@ func (s *Server) expandGroups(specs []job.Spec) error {
 	for i := range specs {
 		var ids []string
 		for _, id := range specs[i].Dependencies {
+			if specs[i].Pinned[id] != "" {
+				ids = append(ids, id)
+				continue
+			}
 			if total += len(members[id]); total > maxFromGroups {
 				return invalid(invalidObject, "/dependencies", "the groups stand for more than %d dependencies in all; name fewer apps", maxFromGroups)
 			}
@@ -66,7 +70,7 @@ func (s *Server) checkDependencies(c *change) error {
 				sub, err := s.Control.Records.Job(id, "") // the scheduler refuses one that it does not know
 				stays[id] = err != nil || !sub.Runs[0].KillRequested && sub.State() != job.Killed && sub.State() != job.Failed
 			}
-			if !stays[id] {
+			if !stays[id] && spec.Pinned[id] == "" {
 				return invalid(invalidObject, "/dependencies", "%s depends on %s, which is deleted or has failed; "+
 					"create that again first, or take it out of the dependencies", spec.ID, id)
 			}

@@ -42,7 +42,7 @@ func TestOnlyAWholeDefinitionTakesNewInputs(t *testing.T) {
 	input := func() string {
 		web, err := s.records.Job("/web", "")
 		require.NoError(t, err)
-		return web.Runs[0].After[0]
+		return web.Runs[0].After[0].Run
 	}
 	whole := `{"dependencies": ["/pick"], ` + app("web", "run", 1)[1:]
 	first := s.pick("finish")

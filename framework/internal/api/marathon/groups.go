@@ -152,7 +152,7 @@ func (s *Server) scaleGroup(r *request, sent object) error {
 	if json.Unmarshal(sent["scaleBy"], &factor) != nil || factor < 0 {
 		return invalid(invalidJSON, "/scaleBy", "must be a number, 0 or more")
 	}
-	if sent.has("apps") || sent.has("groups") || sent.has("dependencies") {
+	if sent.has("apps") || sent.has("groups") || sent.has("dependencies") || sent.has("env") || sent.has("tfmesos") {
 		return invalid(invalidObject, "/scaleBy", "cannot be sent with other changes")
 	}
 	sent["apps"], sent["scaleBy"] = encode([]object{}), nil
@@ -268,6 +268,8 @@ func (w *groupWalk) checkGroup(id string, sent object, at string, depth int) err
 		return invalid(invalidObject, at, "there may be %d groups, nested %d deep", maxGroups, maxGroupDepth)
 	case sent.has("pods"):
 		return invalid(invalidObject, path.Join(at, "pods"), "pods are not supported; write each container as an app")
+	case sent.has("env") || sent.has("tfmesos"):
+		return invalid(invalidObject, at, `keeps no defaults for its apps; move "env" and "tfmesos" into each of the group's apps, or send the file with tfmesos submit`)
 	case sent.has("cmd") || sent.has("args") || sent.has("container"):
 		return invalid(invalidObject, at, `is an app; send it to /v2/apps, or list it under "apps"`)
 	}

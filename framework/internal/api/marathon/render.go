@@ -30,7 +30,7 @@ func (a *app) definition(who auth.Identity) fields {
 	configured := a.versions[slices.IndexFunc(a.versions, func(v job.Version) bool { return v.Run == a.version().Run })]
 	shown := fields{
 		"id": spec.ID, "instances": role.Instances, "cpus": role.CPUs, "mem": role.Mem, "disk": role.Disk, "gpus": role.GPUs,
-		"labels": labels, "constraints": constraints, "dependencies": append([]string{}, spec.Dependencies...),
+		"labels": labels, "constraints": constraints, "dependencies": spec.WrittenDependencies(),
 		"requirePorts": role.RequirePorts && role.Network == nil, "upgradeStrategy": upgrade, "killSelection": selection,
 		"backoffSeconds": spec.Backoff.Seconds, "backoffFactor": max(spec.Backoff.Factor, 1), "maxLaunchDelaySeconds": spec.Backoff.MaxSeconds,
 		"version":     timestamp(a.version().At),

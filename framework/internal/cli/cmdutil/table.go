@@ -11,7 +11,7 @@ import (
 
 // stateStyles colours the first word of a cell under STATE, HEALTH or RESULT.
 var stateStyles = map[string]tty.Style{
-	"succeeded": tty.Green, "finished": tty.Green, "ok": tty.Green, "free": tty.Green,
+	"succeeded": tty.Green, "finished": tty.Green, "ready": tty.Green, "ok": tty.Green, "free": tty.Green,
 	"running": tty.Cyan, "held": tty.Cyan, "busy": tty.Cyan,
 	"queued": tty.Yellow, "staging": tty.Yellow, "starting": tty.Yellow, "killed": tty.Yellow, "idle": tty.Yellow,
 	"suspect": tty.Yellow, "disabled": tty.Yellow, "locked": tty.Yellow, "unconfirmed": tty.Yellow, "occupied": tty.Yellow,
@@ -23,6 +23,16 @@ type Table [][]string
 
 // Row adds a row.
 func (t *Table) Row(cells ...string) { *t = append(*t, slices.Clone(cells)) }
+
+// DropIfEmpty removes the column with that heading if it has nothing but hyphens.
+func (t Table) DropIfEmpty(heading string) {
+	column := slices.Index(t[0], heading)
+	if !slices.ContainsFunc(t[1:], func(row []string) bool { return row[column] != "-" }) {
+		for i := range t {
+			t[i] = slices.Delete(t[i], column, column+1)
+		}
+	}
+}
 
 // Print aligns the columns by the width that their text takes on a terminal.
 func (t Table) Print(w io.Writer) {

@@ -60,7 +60,11 @@ func printExperiments(w io.Writer, job client.Job, sortedBy string) {
 	hidden := metrics[min(len(metrics), maxMetricColumns):]
 	metrics = metrics[:len(metrics)-len(hidden)]
 
-	table := cmdutil.Table{sheet.Headings([]string{"#", "STATE"}, job.Parameters, metrics, []string{"TIME", "REASON"})}
+	last, withCode := []string{"TIME", "REASON"}, slices.ContainsFunc(job.Experiments, func(e client.Experiment) bool { return e.Upload != job.Experiments[0].Upload })
+	if withCode {
+		last = []string{"CODE", "TIME", "REASON"}
+	}
+	table := cmdutil.Table{sheet.Headings([]string{"#", "STATE"}, job.Parameters, metrics, last)}
 	for _, e := range job.Experiments {
 		row := []string{fmt.Sprint(e.Index), StateWord(e.State, e.Starting)}
 		for _, name := range job.Parameters {
@@ -68,6 +72,9 @@ func printExperiments(w io.Writer, job client.Job, sortedBy string) {
 		}
 		for _, name := range metrics {
 			row = append(row, shortMetric(e.Metrics[name]))
+		}
+		if withCode {
+			row = append(row, Code(e.Upload, e.Git))
 		}
 		took := "-"
 		if d, known := sheet.Duration(e); known {

@@ -21,8 +21,10 @@ type Follower struct {
 	// Progress asks for a line whenever a task starts or is lost, and on a terminal for a live one.
 	// Why a job waits is always told.
 	Progress bool
-	// Ready follows a service only until it has what its last change asked for.
-	Ready bool
+	// Ready, if set, selects the services that are followed only until they have what their last change asked for, or have failed to get it.
+	Ready func(client.Job) bool
+	// OnlyNew leaves out what had happened before: the tasks that had ended, and the jobs that are unchanged.
+	OnlyNew bool
 	// Until, if set, follows a job only until this holds.
 	Until func(client.Job) bool
 	// Experiment, if set, says that each job is only that experiment of a sweep.
@@ -46,10 +48,10 @@ func (f *Follower) Await(ctx context.Context, list client.JobList) error {
 	case err != nil:
 		return err
 	case !detached:
-		return Verdict(slices.DeleteFunc(list.Jobs, f.isReady))
+		return f.Verdict(list.Jobs)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return cmdutil.ExitError{Code: cmdutil.ExitTimeout, Cause: context.Cause(ctx)}
-	case f.Ready:
+	case !slices.ContainsFunc(list.Jobs, func(job client.Job) bool { return !f.untilReady(job) }):
 		f.Say("detached; the change goes on: see tfmesos status")
 	default:
 		f.Say("detached; the jobs go on: see tfmesos wait, logs and kill")
@@ -57,9 +59,27 @@ func (f *Follower) Await(ctx context.Context, list client.JobList) error {
 	return cmdutil.ExitError{Code: cmdutil.ExitDetached}
 }
 
-func (f *Follower) isReady(job client.Job) bool {
-	service := job.Service
-	return f.Ready && service != nil && !job.State.Ended() && !service.Deploying && service.Ready >= service.Instances
+// AnyService is a Ready for all of them.
+func AnyService(client.Job) bool { return true }
+
+func (f *Follower) untilReady(job client.Job) bool {
+	return job.Service != nil && f.Ready != nil && f.Ready(job)
+}
+
+// isDeployed reports whether there is no more to wait for of a live service. After a rollout has failed, that is once
+// an instance serves; its failed definition is followed to its end, unless it has no other to go back to.
+func (f *Follower) isDeployed(job client.Job) bool {
+	return f.untilReady(job) && (job.Ready() || job.Service.Failure != "" && (job.Service.Deploying || job.Service.Ready > 0))
+}
+
+// Verdict turns the jobs that it has followed into the exit code.
+func (f *Follower) Verdict(jobs []client.Job) error {
+	for _, job := range jobs {
+		if job.State != client.Succeeded && (!f.untilReady(job) || !job.Ready() || job.Service.Failure != "") {
+			return cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
+		}
+	}
+	return nil
 }
 
 // FollowOrDetach follows a server's jobs, and reports whether Ctrl-C cut that short.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -35,6 +36,7 @@ type LogPrinter struct {
 
 	manyJobs bool
 	cursors  map[cursorKey]*cursor
+	skipped  map[string]bool // by attempt id
 	// due has, by job id, the logs that have something to show. Live has those of services' attempts that had not ended when they were last listed.
 	due, live map[string][]*cursor
 	// logsOnly is set if the logs are all that the command shows, and caughtUp once it has shown what was there at first.
@@ -47,27 +49,39 @@ type LogPrinter struct {
 func (p *Printer) NewLogPrinter(c *client.Client, jobs []client.Job) *LogPrinter {
 	return &LogPrinter{
 		printer: p, client: c, Tail: -1, manyJobs: len(jobs) > 1,
-		cursors: map[cursorKey]*cursor{}, due: map[string][]*cursor{}, live: map[string][]*cursor{},
+		cursors: map[cursorKey]*cursor{}, skipped: map[string]bool{}, due: map[string][]*cursor{}, live: map[string][]*cursor{},
 	}
 }
 
-// Show prints the job's logs so far. If a log could not be read, it exits as out of reach.
-func (p *LogPrinter) Show(ctx context.Context, job client.Job) error {
-	p.logsOnly = true
-	p.note(job, job.Tasks)
-	err := cmdutil.FromServer(p.print(ctx))
-	p.flush()
-	return p.conclude(job, err)
+// skip leaves an attempt's logs out. It does nothing for a nil printer.
+func (p *LogPrinter) skip(attemptID string) {
+	if p != nil {
+		p.skipped[attemptID] = true
+	}
 }
 
-// Follow is Show until the job's end. With replacements, it goes on when a service is restarted or updated.
-// Experiment is as in Follower.
-func (p *LogPrinter) Follow(ctx context.Context, job client.Job, experiment *int, replacements bool) error {
+// Show prints the jobs' logs so far. If a log could not be read, it exits as out of reach.
+func (p *LogPrinter) Show(ctx context.Context, jobs ...client.Job) (err error) {
 	p.logsOnly = true
-	jobs := []client.Job{job}
+	for i := 0; i < len(jobs) && err == nil; i++ { // each in its turn, so that a pipeline's steps come in order
+		p.caughtUp = false
+		p.note(jobs[i], jobs[i].Tasks)
+		err = cmdutil.FromServer(p.print(ctx))
+		p.flush()
+	}
+	return p.conclude(jobs[0], err)
+}
+
+// Follow is Show until the jobs' end. With replacements, it goes on when a service is restarted or updated.
+// Experiment is as in Follower.
+func (p *LogPrinter) Follow(ctx context.Context, before []client.Job, experiment *int, replacements bool) error {
+	p.logsOnly = true
+	jobs := slices.Clone(before)
 	_, err := (&Follower{Printer: p.printer, Client: p.client, Logs: p, Experiment: experiment, Replacements: replacements}).FollowOrDetach(ctx, jobs)
-	if err == nil && jobs[0].Service != nil && !job.State.Ended() && jobs[0].State.Ended() { // which nobody expects of a service
-		p.printer.Say("%s", Headline(jobs[0]))
+	for i, job := range jobs {
+		if err == nil && job.Service != nil && !before[i].State.Ended() && job.State.Ended() { // which nobody expects of a service
+			p.printer.Say("%s", Headline(job))
+		}
 	}
 	return p.conclude(jobs[0], err)
 }
@@ -95,7 +109,7 @@ func (p *LogPrinter) note(job client.Job, tasks []client.Task) {
 		for _, attempt := range Launched(task) {
 			// A staging task writes only as it installs an upload's requirements, and of an unreachable one there is only what the server has saved.
 			quiet := attempt.State == client.TaskStaging && job.Upload == "" || attempt.State == client.TaskUnreachable && (p.caughtUp || !p.logsOnly)
-			if quiet || p.Wanted != nil && !p.Wanted(task, attempt) {
+			if quiet || p.skipped[attempt.ID] || p.Wanted != nil && !p.Wanted(task, attempt) {
 				continue
 			}
 			for _, stream := range []client.Stream{client.Stdout, client.Stderr} {

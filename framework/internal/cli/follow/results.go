@@ -57,16 +57,6 @@ func (p *Printer) PrintResults(list client.JobList, sawLogs bool) error {
 	})
 }
 
-// Verdict turns ended jobs into the exit code.
-func Verdict(jobs []client.Job) error {
-	for _, job := range jobs {
-		if job.State != client.Succeeded {
-			return cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
-		}
-	}
-	return nil
-}
-
 // MemberName names a task within its run.
 func MemberName(task client.Task) string { return fmt.Sprintf("%s:%d", task.Role, task.Index) }
 
@@ -208,8 +198,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		detail(line[0], line[1])
 	}
 	for _, input := range job.Inputs {
-		detail("input", input.Job+", run "+input.Run)
+		detail("input", Input(input))
 	}
+	detail("stale", Staleness(job))
 	detail("output", job.OutputDir)
 	if _, err := os.Stat(job.OutputDir); err != nil && job.OutputDir != "" && job.Run != "" && job.Results.RemovedAt.IsZero() {
 		detail("to copy that to this machine", fmt.Sprintf("tfmesos outputs %s --run %s DEST", job.ID, job.Run))
@@ -265,6 +256,15 @@ func Headline(job client.Job) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", job.ID, StateWord(job.State, job.Starting), job.Reason), ": ")
 }
 
+// PrintHeadlines prints one line for each job that a command has just changed.
+func PrintHeadlines(term *cmdutil.Terminal, list client.JobList) error {
+	return term.Print(list, func(w io.Writer) {
+		for _, job := range list.Jobs {
+			fmt.Fprintln(w, cmdutil.Printable(Headline(job)))
+		}
+	})
+}
+
 // StateWord is the state of a job or an experiment as people see it. One that has been launched is no longer "queued".
 func StateWord(state client.JobState, starting bool) string {
 	if starting {
@@ -283,29 +283,4 @@ func PrintEvidence(w io.Writer, message, reason string) {
 	for _, line := range lines[max(0, len(lines)-evidenceLines):] {
 		fmt.Fprintf(w, "  | %s\n", cmdutil.Printable(line))
 	}
-}
-
-// Origin returns a label and a text for each thing that a run was made from.
-func Origin(origin client.Origin, upload string) (lines [][2]string) {
-	for _, image := range origin.Images {
-		if image.Digest != "" && image.Digest != image.Name {
-			image.Name += ", which was " + image.Digest
-		}
-		lines = append(lines, [2]string{"image", image.Name})
-	}
-	if upload != "" {
-		code := "upload " + upload[:min(len(upload), 12)]
-		if git := origin.Git; git != nil && git.Dirty {
-			code += ", from commit " + git.Commit + " with uncommitted changes"
-		} else if git != nil {
-			code += ", from commit " + git.Commit
-		}
-		lines = append(lines, [2]string{"code", code})
-	}
-	if origin.ResumedFrom != "" {
-		lines = append(lines, [2]string{"resumed from", "run " + origin.ResumedFrom})
-	} else if origin.RerunOf != "" {
-		lines = append(lines, [2]string{"rerun of", "run " + origin.RerunOf})
-	}
-	return lines
 }

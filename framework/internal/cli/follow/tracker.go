@@ -40,6 +40,9 @@ func (f *Follower) Follow(ctx context.Context, jobs []client.Job) error {
 	for i := range jobs {
 		one := &tracked{job: &jobs[i], run: jobs[i].Run, narrator: narrator{term: f.Terminal, told: map[string]client.TaskState{}}}
 		t.pending[one.run] = append(t.pending[one.run], one)
+		if f.OnlyNew {
+			t.skipPast(one)
+		}
 		t.note(one, jobs[i])
 	}
 	if f.Logs != nil {
@@ -64,6 +67,18 @@ func (f *Follower) Follow(ctx context.Context, jobs []client.Job) error {
 	return err
 }
 
+// skipPast has nothing told of a job's attempts that are not new.
+func (t *tracker) skipPast(one *tracked) {
+	for _, task := range one.job.Tasks {
+		for _, attempt := range Launched(task) {
+			if attempt.State.Ended() || one.job.Unchanged || task.Outdated {
+				one.told[attempt.ID] = attempt.State
+				t.Logs.skip(attempt.ID)
+			}
+		}
+	}
+}
+
 func (t *tracker) request() client.EventRequest {
 	request := client.EventRequest{Experiment: t.Experiment, Topics: []client.Topic{client.JobsTopic}}
 	if t.Logs != nil {
@@ -85,7 +100,9 @@ func (t *tracker) take(event client.Event) error {
 		if event.Kind == client.RemovedEvent {
 			return client.Pruned(event.Job)
 		}
+		unchanged, added := one.job.Unchanged, one.job.Added
 		one.job.Merge(event)
+		one.job.Unchanged, one.job.Added = unchanged, added // which only the answer to the request has
 		t.note(one, event.Job)
 	}
 	return nil
@@ -138,11 +155,11 @@ func (t *tracker) nextRun(ctx context.Context, one *tracked) string {
 	case replaceable && job.Service.ReplacedBy != "":
 		one.replaced, run = job.Run, job.Service.ReplacedBy
 		t.Say("%s was restarted or updated; following its new run, %s", job.ID, run)
-	case replaceable && job.State == client.Failed && one.replaced != "" && !t.Ready && t.servesOn(ctx, job.ID, one.replaced):
+	case replaceable && job.State == client.Failed && one.replaced != "" && !t.untilReady(job) && t.servesOn(ctx, job.ID, one.replaced):
 		one.replaced, run = "", one.replaced
 		t.Say("%s; following the run that it was to replace, which serves on", strings.TrimSuffix(Headline(job), "."))
 	default:
-		one.done = job.State.Ended() || t.isReady(job) || t.Until != nil && t.Until(job)
+		one.done = job.State.Ended() || t.isDeployed(job) || t.Until != nil && t.Until(job)
 	}
 	return run
 }

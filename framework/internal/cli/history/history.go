@@ -35,7 +35,7 @@ func runsCommand(term *cmdutil.Terminal) *cobra.Command {
 		return term.PrintAnswer(list, err, func(w io.Writer) {
 			table := cmdutil.Table{{"RUN", "STATE", "SUBMITTED", "TIME", "IMAGE", "CODE", "FROM"}}
 			for _, run := range list.Runs {
-				table.Row(run.Run, follow.StateWord(run.State, run.Starting), run.SubmittedAt.Local().Format(time.DateTime), took(run), images(run), code(run), from(run))
+				table.Row(run.Run, follow.StateWord(run.State, run.Starting), run.SubmittedAt.Local().Format(time.DateTime), took(run), images(run), follow.Code(run.Upload, run.Git), from(run))
 			}
 			table.Print(w)
 		})
@@ -49,36 +49,18 @@ func took(run client.Run) string {
 	return cmp.Or(run.EndedAt, time.Now()).Sub(run.StartedAt).Round(time.Second).String()
 }
 
-// short cuts a hash to as much as Docker and Git show.
-func short(hash string) string {
-	hash = hash[strings.LastIndex(hash, ":")+1:]
-	return hash[:min(len(hash), 12)]
-}
-
 func images(run client.Run) string {
 	var names []string
 	for _, image := range run.Images {
 		name := image.Name
 		if before, _, pinned := strings.Cut(name, "sha256:"); pinned {
-			name = before + short(name)
+			name = before + follow.ShortHash(name)
 		} else if image.Digest != "" {
-			name += "@" + short(image.Digest)
+			name += "@" + follow.ShortHash(image.Digest)
 		}
 		names = append(names, name)
 	}
 	return cmp.Or(strings.Join(slices.Compact(names), ", "), "-")
-}
-
-func code(run client.Run) string {
-	switch {
-	case run.Git != nil && run.Git.Dirty:
-		return "commit " + short(run.Git.Commit) + " (dirty)"
-	case run.Git != nil:
-		return "commit " + short(run.Git.Commit)
-	case run.Upload != "":
-		return "upload " + short(run.Upload)
-	}
-	return "-"
 }
 
 func from(run client.Run) string {
@@ -114,7 +96,7 @@ code and its commit, and the inputs. rerun repeats those too.`,
 			term.Say("%s: %s", line[0], line[1])
 		}
 		for _, input := range shown.Run.Inputs {
-			term.Say("input: %s, run %s", input.Job, input.Run)
+			term.Say("input: %s", follow.Input(input))
 		}
 		return cmdutil.WriteJSONText(term.Out, string(file.JSON()))
 	})

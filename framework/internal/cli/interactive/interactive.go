@@ -175,7 +175,10 @@ func (l *link) verdict() error {
 	if l.job.State == client.Failed {
 		follow.PrintEvidence(l.Err, l.current.Message, l.job.Reason)
 	}
-	return follow.Verdict([]client.Job{*l.job})
+	if l.job.State != client.Succeeded {
+		return cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
+	}
+	return nil
 }
 
 // Kill ends a job that was started for the user's session, and waits for that until the next Ctrl-C.

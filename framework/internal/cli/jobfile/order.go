@@ -34,7 +34,7 @@ func orderFiles(files []File) ([]File, []spec.Problem) {
 	needs := make([][]int, len(files))
 	for _, job := range jobs {
 		for _, id := range job.Dependencies {
-			if other, ok := fileOf[id]; ok && other != fileOf[job.ID] {
+			if other, ok := fileOf[id]; ok && other != fileOf[job.ID] && job.Pinned[id] == "" {
 				needs[fileOf[job.ID]] = append(needs[fileOf[job.ID]], other)
 			}
 		}

@@ -27,6 +27,7 @@ type File struct {
 	spec.Result
 	// Options carry to the API the settings that the file was read with.
 	Options client.SubmitOptions
+	dir     string
 }
 
 // AddSweepFlags adds the flags that make a sweep of each job that a Reader reads.
@@ -46,6 +47,7 @@ type Reader struct {
 	settings  spec.Settings
 	flags     sweep.Flags
 	overrides spec.Overrides
+	extends   func(jobID string) bool
 }
 
 // NewReader returns a reader for a command's flags. A server may have a default image, so files for one need not name any.
@@ -139,6 +141,9 @@ func ReadAll(cmd *cobra.Command, term *cmdutil.Terminal, paths []string, forServ
 		}
 		files = append(files, file)
 	}
+	if err := reader.prefixAcross(files); err != nil {
+		return nil, err
+	}
 	files, together := orderFiles(files)
 	if problems = append(problems, together...); len(problems) > 0 {
 		return nil, &spec.Error{Problems: problems}
@@ -148,10 +153,10 @@ func ReadAll(cmd *cobra.Command, term *cmdutil.Terminal, paths []string, forServ
 
 // Parse reads a job file, and the sweep files that it names, from dir.
 func (r *Reader) Parse(name string, data []byte, dir string) (file File, err error) {
-	file = File{Name: name, Data: data, Options: r.Options}
+	file = File{Name: name, Data: data, Options: r.Options, dir: dir}
 	file.Options.Files = map[string][]byte{}
 	open := SweepOpener(dir, file.Options.Files)
-	file.Result, err = spec.Submission{Name: name, Data: data, Settings: r.settings, Flags: r.flags, Overrides: r.overrides, Open: open}.Parse()
+	file.Result, err = spec.Submission{Name: name, Data: data, Settings: r.settings, Flags: r.flags, Overrides: r.overrides, Open: open, Extends: r.extends}.Parse()
 	if err != nil {
 		r.term.Warn(file.Warnings) // a misspelt key is often why another is missing
 	}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,56 +21,61 @@ import (
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
 		lsCommand(term), statusCommand(term), whyCommand(term), logsCommand(term), cpCommand(term), outputsCommand(term),
-		waitCommand(term), killCommand(term), retryCommand(term), scaleCommand(term), restartCommand(term),
+		waitCommand(term), killCommand(term), scaleCommand(term), restartCommand(term), rollbackCommand(term),
 	}
 }
 
 func statusCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status ID...",
-		Short:   "Show a job's tasks, their GPUs, and why it waits or failed",
-		Example: "  tfmesos status /mnist\n  tfmesos status /mnist --output json\n  tfmesos status /sweep --sort -accuracy --csv",
-		Args:    cmdutil.Needs("a job's id", -1),
+		Short:   "Show a job's tasks, their GPUs, and why it waits or failed; or a group's steps",
+		Example: "  tfmesos status /mnist\n  tfmesos status /mnist --output json\n  tfmesos status /sweep --sort -accuracy --csv\n  tfmesos status /nightly/",
+		Args:    cmdutil.Needs("the id of a job or a group", -1),
 	}
 	run := cmd.Flags().String("run", "", "show the run with this `ID`, not the latest")
 	asCSV := cmd.Flags().Bool("csv", false, "print a sweep's experiments as CSV")
 	out := follow.AddSortFlag(cmd, term)
-	cmd.Flags().BoolVar(&out.ShowTasks, "tasks", false, "also list the tasks of a sweep's experiments")
+	cmd.Flags().BoolVar(&out.ShowTasks, "tasks", false, "also list the tasks of a sweep's experiments, or show each job of a group in full")
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
-		if *asCSV && (term.JSON() || len(ids) > 1) {
-			return errors.New("--csv takes one job, and no --output json")
-		}
-		list, err := getJobs(ctx, c, ids, *run)
-		if err != nil {
+		f, err := find(ctx, c, ids, client.JobOptions{Run: *run})
+		switch {
+		case err != nil:
 			return err
+		case *asCSV && (term.JSON() || len(ids) > 1 || len(f.Groups) > 0):
+			return errors.New("--csv takes one job, and no --output json")
+		case *asCSV:
+			return sheet.WriteExperiments(term.Out, out.WithBest(out.Rank(f.Jobs)[0]))
+		case term.JSON() && len(ids) == 1 && len(f.Groups) == 1:
+			f.Groups[0].Jobs = out.Rank(f.Jobs)
+			return term.PrintJSON(f.Groups[0])
+		case term.JSON():
+			return out.PrintResults(f.JobList, false)
 		}
-		if *asCSV {
-			return sheet.WriteExperiments(term.Out, out.WithBest(out.Rank(list.Jobs)[0]))
+		inFull := slices.DeleteFunc(f.Jobs, func(job client.Job) bool {
+			return !f.named[job.ID] && !out.ShowTasks && (job.Experiments == nil || !cmd.Flags().Changed("sort"))
+		})
+		if len(inFull) > 0 {
+			err = out.PrintResults(client.JobList{Jobs: inFull}, false)
 		}
-		return out.PrintResults(list, false)
+		for i, group := range f.Groups {
+			if i > 0 || len(inFull) > 0 {
+				fmt.Fprintln(term.Out)
+			}
+			follow.PrintSteps(term.Out, group)
+		}
+		return err
 	})
-}
-
-func getJobs(ctx context.Context, c *client.Client, ids []string, run string) (client.JobList, error) {
-	var list client.JobList
-	for _, id := range ids {
-		job, err := c.Job(ctx, id, client.JobOptions{Run: run})
-		if err != nil {
-			return list, cmdutil.FromServer(err)
-		}
-		list.Jobs = append(list.Jobs, job)
-	}
-	return list, nil
 }
 
 func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "wait ID...",
-		Short:   "Wait for jobs to end; exit 1 unless all succeeded",
-		Example: "  tfmesos wait /train /evaluate --timeout 2h\n  tfmesos wait --ready /serving",
-		Args:    cmdutil.Needs("one or more jobs' ids", -1),
+		Short:   "Wait for jobs to end, and for a group's services to be ready; exit 1 unless all succeeded",
+		Example: "  tfmesos wait /train /evaluate --timeout 2h\n  tfmesos wait --ready /serving\n  tfmesos wait /nightly/\n  tfmesos wait /train --run 82f0",
+		Args:    cmdutil.Needs("one or more ids of jobs or groups", -1),
 	}
 	ready := cmd.Flags().Bool("ready", false, "for a service, "+waitReadyUsage)
+	run := cmd.Flags().String("run", "", "wait for the run with this `ID`, and for no later one")
 	timeout := cmd.Flags().String("timeout", "", "stop waiting after this `DURATION`, such as 2h, or seconds, and exit 124; the jobs go on")
 	out := follow.AddSortFlag(cmd, term)
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
@@ -86,33 +91,40 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 			ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s; the jobs go on", limit))
 			defer cancel()
 		}
-		list, err := getJobs(ctx, c, ids, "")
+		if cmd.Flags().Changed("run") && (*run == "" || len(ids) > 1) { // a CI system's unset variable would wait for the latest
+			return errors.New("--run takes the id of a run of one job, from tfmesos runs")
+		}
+		f, err := find(ctx, c, ids, client.JobOptions{Run: *run})
 		if ctx.Err() != nil {
 			return cmdutil.ExitError{Code: cmdutil.ExitTimeout, Cause: context.Cause(ctx)}
 		} else if err != nil {
 			return err
 		}
-		if *ready {
-			if err := checkServices(term, list.Jobs); err != nil {
+		if *ready && len(f.Groups) == 0 {
+			if err := checkServices(term, f.Jobs); err != nil {
 				return err
 			}
 		}
-		return (&follow.Follower{Printer: out, Client: c, Progress: !*ready, Ready: *ready, Replacements: true}).Await(ctx, list)
+		untilReady := func(job client.Job) bool { return *ready || !f.named[job.ID] }
+		return (&follow.Follower{Printer: out, Client: c, Progress: !*ready, Ready: untilReady, Replacements: *run == ""}).Await(ctx, f.JobList)
 	})
 }
 
 func killCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "kill ID...",
-		Short:   "Kill jobs, and wait until their tasks are gone",
-		Example: "  tfmesos kill /mnist",
-		Args:    cmdutil.Needs("one or more jobs' ids", -1),
+		Short:   "Kill jobs or groups, and wait until their tasks are gone",
+		Example: "  tfmesos kill /mnist\n  tfmesos kill /nightly/",
+		Args:    cmdutil.Needs("one or more ids of jobs or groups", -1),
 	}
 	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the server has the request")
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		// A misspelt id kills nothing, rather than some.
-		list, err := getJobs(ctx, c, ids, "")
-		if err == nil {
+		f, err := find(ctx, c, ids, client.JobOptions{})
+		list := client.JobList{Jobs: slices.DeleteFunc(f.Jobs, func(job client.Job) bool { return !f.named[job.ID] && job.State.Ended() })}
+		if err == nil && len(list.Jobs) == 0 {
+			term.Say("every job of %s has ended already", strings.Join(ids, ", "))
+		} else if err == nil {
 			list, err = c.KillAll(ctx, follow.Refs(list.Jobs))
 			err = cmdutil.FromServer(err)
 		}
@@ -125,73 +137,6 @@ func killCommand(term *cmdutil.Terminal) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printHeadlines(term, list)
-	})
-}
-
-func retryCommand(term *cmdutil.Terminal) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "retry ID...",
-		Short: "Run failed or killed jobs again; of a sweep, only those experiments",
-		Long: `Run failed or killed jobs again; of a sweep, only those experiments.
-
-A retry runs the job as it was submitted, with the code that was uploaded then.
-An experiment keeps its output folder, and any other job gets an empty one.
-For changed code, or to go on from a checkpoint, see tfmesos rerun.`,
-		Example: "  tfmesos retry /sweep --wait\n  tfmesos retry /train /evaluate",
-		Args:    cmdutil.Needs("one or more jobs' ids, a dependency before its dependants", -1),
-	}
-	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with the new runs' logs")
-	out := follow.AddSortFlag(cmd, term)
-	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
-		list, err := getJobs(ctx, c, ids, "")
-		if err != nil {
-			return err
-		}
-		old := map[string]bool{}
-		for i := range list.Jobs {
-			for _, task := range list.Jobs[i].Tasks {
-				for _, attempt := range follow.Launched(task) {
-					old[attempt.ID] = attempt.State.Ended()
-				}
-			}
-			failed := list.Jobs[i]
-			if list.Jobs[i], err = c.Retry(ctx, ids[i]); err != nil {
-				list.Jobs = list.Jobs[:i]
-				break
-			}
-			tellOfRerun(term, list.Jobs[i])
-			if list.Jobs[i].OutputDir != failed.OutputDir && len(failed.Metrics) > 0 {
-				term.Say("note: %s starts over in a new output folder; to go on from a checkpoint instead, kill it and use tfmesos rerun %[1]s --run %s --resume", failed.ID, failed.Run)
-			}
-			list.Warnings = append(list.Warnings, list.Jobs[i].Warnings...)
-		}
-
-		switch {
-		case len(list.Jobs) == 0:
-			return cmdutil.FromServer(err)
-		case err != nil || !*wait:
-			return errors.Join(cmdutil.FromServer(err), printHeadlines(term, list))
-		}
-		logs := out.NewLogPrinter(c, list.Jobs)
-		logs.Wanted = func(_ client.Task, attempt client.Attempt) bool { return !old[attempt.ID] }
-		return (&follow.Follower{Printer: out, Client: c, Logs: logs}).Await(ctx, list)
-	})
-}
-
-// tellOfRerun passes on the warnings of a retry or a restart, and says that changes to the code since the upload are not in it.
-func tellOfRerun(term *cmdutil.Terminal, job client.Job) {
-	term.Warn(job.Warnings)
-	if job.Upload != "" {
-		term.Say("note: %s runs the code that was uploaded when it was submitted; to run changed code, submit it again", job.ID)
-	}
-}
-
-// printHeadlines prints one line for each job that a command has just changed.
-func printHeadlines(term *cmdutil.Terminal, list client.JobList) error {
-	return term.Print(list, func(w io.Writer) {
-		for _, job := range list.Jobs {
-			fmt.Fprintln(w, cmdutil.Printable(follow.Headline(job)))
-		}
+		return follow.PrintHeadlines(term, list)
 	})
 }

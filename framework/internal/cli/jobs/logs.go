@@ -23,9 +23,9 @@ type logsOptions struct {
 func logsCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "logs ID",
-		Short:   "Print a job's standard output and standard error, each on its own stream",
+		Short:   "Print the standard output and standard error of a job or a group, each on its own stream",
 		Example: "  tfmesos logs /mnist -f --timestamps\n  tfmesos logs /mnist --task 2 --attempt 1 --tail 50",
-		Args:    cmdutil.Needs("one job's id", 1),
+		Args:    cmdutil.Needs("the id of one job or group", 1),
 	}
 	var o logsOptions
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the job ends, or the one experiment")
@@ -47,21 +47,29 @@ func logsCommand(term *cmdutil.Terminal) *cobra.Command {
 		if cmd.Flags().Changed("experiment") {
 			options.Experiment = &o.experiment
 		}
-		job, err := c.Job(ctx, ids[0], options)
-		if err != nil {
-			return cmdutil.FromServer(err)
-		}
-		wanted, tasks, err := o.selection(job)
+		f, err := find(ctx, c, ids, options)
 		if err != nil {
 			return err
 		}
-		logs := (&follow.Printer{Terminal: term}).NewLogPrinter(c, []client.Job{job})
-		logs.Wanted, logs.OneTask, logs.Tail = wanted, tasks == 1 && (o.task != "" || job.Service == nil), o.tail
+		job := f.Jobs[0]
+		if len(f.Groups) > 0 && (o.task != "" || o.attempt != 0) {
+			return fmt.Errorf("--task and --attempt are for one job, and %s is a group; name one, such as %s", f.Groups[0].ID, job.ID)
+		}
+		all := client.Job{ID: job.ID}
+		for _, job := range f.Jobs {
+			all.Tasks = append(all.Tasks, job.Tasks...)
+		}
+		wanted, tasks, err := o.selection(all)
+		if err != nil {
+			return err
+		}
+		logs := (&follow.Printer{Terminal: term}).NewLogPrinter(c, f.Jobs)
+		logs.Wanted, logs.OneTask, logs.Tail = wanted, tasks == 1 && len(f.Jobs) == 1 && (o.task != "" || job.Service == nil), o.tail
 		logs.Timestamps = o.timestamps
 		if o.follow {
-			return logs.Follow(ctx, job, options.Experiment, o.run == "" && o.attempt == 0)
+			return logs.Follow(ctx, f.Jobs, options.Experiment, o.run == "" && o.attempt == 0)
 		}
-		return logs.Show(ctx, job)
+		return logs.Show(ctx, f.Jobs...)
 	})
 }
 

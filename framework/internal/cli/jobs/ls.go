@@ -39,11 +39,6 @@ func printRows(w io.Writer, jobs []client.JobRow) {
 			gpu.MarkSimulated(fmt.Sprint(job.HeldGPUs), job.Simulated && job.HeldGPUs > 0), job.SubmittedAt.Local().Format(time.DateTime),
 			follow.FewMetrics(job.Metrics), job.Reason)
 	}
-	if !slices.ContainsFunc(jobs, func(job client.JobRow) bool { return len(job.Metrics) > 0 }) {
-		column := slices.Index(table[0], "METRICS")
-		for i := range table {
-			table[i] = slices.Delete(table[i], column, column+1)
-		}
-	}
+	table.DropIfEmpty("METRICS")
 	table.Print(w)
 }

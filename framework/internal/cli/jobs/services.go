@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -41,7 +42,38 @@ func restartCommand(term *cmdutil.Terminal) *cobra.Command {
 	}
 	return changeService(cmd, term, func(ctx context.Context, c *client.Client, args []string) (client.Job, error) {
 		job, err := c.Restart(ctx, args[0])
-		tellOfRerun(term, job)
+		if term.Warn(job.Warnings); job.Upload != "" {
+			term.Say("note: %s runs the code that was uploaded when it was submitted; to run changed code, submit it again", job.ID)
+		}
+		return job, cmdutil.FromServer(err)
+	})
+}
+
+func rollbackCommand(term *cmdutil.Terminal) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollback ID",
+		Short: "Bring back a service's earlier definition, with its code and its inputs",
+		Long: `Bring back a service's earlier definition, with its code and its inputs, in a rolling way.
+That is the last one before the present that was ready. The number of instances stays.
+After a rollout that has failed, the service has gone back already, and stays as it is.`,
+		Example: "  tfmesos rollback /serving --wait\n  tfmesos rollback /serving --run 82f0",
+		Args:    cmdutil.Needs("a service's id", 1),
+	}
+	run := cmd.Flags().String("run", "", "bring back the run whose `ID` starts so, from tfmesos runs")
+	return changeService(cmd, term, func(ctx context.Context, c *client.Client, args []string) (client.Job, error) {
+		if *run == "" && cmd.Flags().Changed("run") {
+			return client.Job{}, errors.New("--run is empty; give a run's id, from tfmesos runs")
+		}
+		job, err := c.Rollback(ctx, args[0], *run)
+		switch term.Warn(job.Warnings); {
+		case err != nil:
+		case job.Unchanged && *run == "":
+			term.Say("%s has gone back already, since its last rollout failed; to go back further, run this again", job.ID)
+		case job.Unchanged:
+			term.Say("%s has that definition and those inputs already", job.ID)
+		default:
+			term.Say("%s goes back to run %s, as run %s", job.ID, job.RerunOf, job.Run)
+		}
 		return job, cmdutil.FromServer(err)
 	})
 }
@@ -56,9 +88,9 @@ func changeService(cmd *cobra.Command, term *cmdutil.Terminal, change func(conte
 		case err != nil:
 			return err
 		case *wait:
-			return (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c, Ready: true}).Await(ctx, list)
+			return (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c, Ready: follow.AnyService}).Await(ctx, list)
 		}
-		return printHeadlines(term, list)
+		return follow.PrintHeadlines(term, list)
 	})
 }
 

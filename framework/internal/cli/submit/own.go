@@ -56,7 +56,7 @@ func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signa
 	}
 
 	f := s.follower(framework.Client, list.Jobs)
-	f.OwnFramework, f.Logs.Keep = true, true
+	f.OwnFramework, f.Logs.Keep, f.Ready = true, true, nil // its services last only as long as it does
 	if err = f.FollowOrKill(ctx, list.Jobs, signals); err != nil {
 		if !errors.Is(err, cmdutil.ErrInterrupted) {
 			<-framework.Done() // its API fails for no other reason
@@ -71,7 +71,7 @@ func (s *submission) onOwnFramework(ctx context.Context, signals <-chan os.Signa
 		}
 	}
 	keepResults(s.Terminal, list.Jobs)
-	return cmp.Or(s.PrintResults(list, true), err, follow.Verdict(list.Jobs))
+	return cmp.Or(s.PrintResults(list, true), err, f.Verdict(list.Jobs))
 }
 
 // markTornDown records what the framework's teardown has done to the jobs that are still live.

@@ -46,13 +46,7 @@ output folder of its own, which is empty unless --resume is given.`,
 		if err := spec.CheckImage(o.Image); err != nil && flags.Changed("image") {
 			return fmt.Errorf("--image %w", err)
 		}
-		if s.where.Config, err = term.ConfigFile(); err == nil {
-			err = s.packUpload()
-		}
-		if err == nil {
-			o.Upload, o.Git, err = s.sendUpload(ctx, c)
-		}
-		if err != nil {
+		if o.Upload, o.Git, err = s.uploadTo(ctx, c); err != nil {
 			return err
 		}
 		job, err := c.Rerun(ctx, ids[0], o)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -25,7 +26,7 @@ import (
 // Commands returns the commands of this group.
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
-		submitCommand(term), runCommand(term), tfrunCommand(term), notebookCommand(term), rerunCommand(term),
+		submitCommand(term), runCommand(term), tfrunCommand(term), notebookCommand(term), rerunCommand(term), retryCommand(term),
 		initCommand(term), validateCommand(term), convertCommand(term), schemaCommand(term),
 	}
 }
@@ -50,17 +51,20 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
   tfmesos submit --id try-2 --gpus 2 -e EPOCHS=20 job.json
   tfmesos submit --strict --idempotency-key build-1234 --wait --kill-on-exit job.json
   tfmesos submit --sweep rates.csv --array 3 --max-parallel 4 job.json
+  tfmesos submit --extend --set LR=0.3 --set LR=0.03 job.json
+  tfmesos submit --prefix /tuesday --set DAY=tue --wait pipeline.json
   tfmesos submit --array 8 --set input=tiles.csv batch-definition.json
   tfmesos submit --master mesos-1:5050 job.json
   tfmesos submit --config cluster.json --image ` + pb.TensorFlowGPUImage + ` job.json
   tfmesos submit --server http://127.0.0.1:8080 --wait job.json`,
 		Args: cmdutil.Needs("one or more job files", -1),
 	}
-	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end, with their logs")
+	wait := cmd.Flags().Bool("wait", false, "follow the jobs to their end and the services until they are ready, with their logs")
 	killOnExit := cmd.Flags().Bool("kill-on-exit", false, "with --wait, kill the jobs if this command is ended first, as by Ctrl-C, SIGTERM or SIGHUP")
 	dry := cmd.Flags().Bool("dry-run", false, "run nothing, and show what Mesos and Docker would be given")
 	s := &submission{cmd: cmd}
 	cmd.Flags().BoolVar(&s.replace, "replace", false, "update the live services that have these ids, in a rolling way")
+	cmd.Flags().BoolVar(&s.extend, "extend", false, "run only the parameter sets that each job's latest run lacks, as further experiments of it")
 	cmd.Flags().BoolVar(&s.strict, "strict", false, strictUsage+", and submit nothing")
 	s.addKeyFlag()
 	jobfile.AddOverrideFlags(cmd)
@@ -80,6 +84,8 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		switch err := s.packUpload(); {
 		case err != nil:
 			return err
+		case s.extend && (s.where.Server == nil || *dry):
+			return errors.New("--extend adds to the sweeps of a server, and has no --dry-run; name one with --server or $" + cmdutil.ServerEnv)
 		case *dry:
 			return s.showDryRun(cmd.Context())
 		case s.replace && s.where.Server == nil:
@@ -96,12 +102,12 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 // submission is what submit, run and tfrun send, and where to.
 type submission struct {
 	*follow.Printer
-	cmd     *cobra.Command
-	cluster *target.Flags
-	where   target.Target
-	files   []jobfile.File
-	upload  *upload.Archive // nil without --upload
-	replace bool
+	cmd             *cobra.Command
+	cluster         *target.Flags
+	where           target.Target
+	files           []jobfile.File
+	upload          *upload.Archive // nil without --upload
+	replace, extend bool
 	// strict has a warning stop the submission. Key is the value of --idempotency-key.
 	strict bool
 	key    string
@@ -121,7 +127,7 @@ func (s *submission) send(ctx context.Context, c *client.Client) (all client.Job
 	for i := range s.files {
 		options := &s.files[i].Options
 		options.Upload, options.Git, options.Replace, options.IdempotencyKey = uploadID, git, s.replace, s.key
-		if s.key != "" && i > 0 { // each file is a request of its own
+		if options.Extend = s.extend; s.key != "" && i > 0 { // each file is a request of its own
 			options.IdempotencyKey = fmt.Sprintf("%s (file %d)", s.key, i+1)
 		}
 	}
@@ -169,6 +175,7 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 
 	s.Say("submitting to the server at %s", s.where.Server.URL())
 	list, err := s.send(ctx, s.where.Server)
+	defer s.tellOfStale(slices.Clone(list.Jobs))
 	switch {
 	case err != nil && len(list.Jobs) == 0:
 		return err
@@ -177,11 +184,7 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 	case err != nil || !wait:
 		return errors.Join(err, s.Print(list, func(w io.Writer) {
 			for _, job := range list.Jobs {
-				outcome := "submitted"
-				if job.Unchanged {
-					outcome = "unchanged"
-				}
-				fmt.Fprintln(w, cmdutil.Printable(job.ID), outcome)
+				fmt.Fprintln(w, cmdutil.Printable(job.ID), outcome(job))
 			}
 		}))
 	case s.attend != nil:
@@ -189,18 +192,42 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 	}
 
 	for _, job := range list.Jobs {
-		if job.Unchanged {
-			s.Say("%s is unchanged", job.ID)
+		if job.Unchanged || job.Added > 0 {
+			s.Say("%s is %s", job.ID, outcome(job))
 		}
 	}
 	f := s.follower(s.where.Server, list.Jobs)
+	f.OnlyNew = s.extend || s.replace && s.key == "" // a repeat under a key shows the first one's logs
 	if !s.killOnInterrupt {
 		return f.Await(ctx, list)
 	}
 	if err := f.FollowOrKill(ctx, list.Jobs, signals); err != nil {
 		return s.abandon(ctx, list.Jobs, err)
 	}
-	return cmp.Or(s.PrintResults(list, true), follow.Verdict(list.Jobs))
+	return cmp.Or(s.PrintResults(list, true), f.Verdict(list.Jobs))
+}
+
+func outcome(job client.Job) string {
+	switch {
+	case job.Unchanged:
+		return "unchanged"
+	case job.Added > 0:
+		return "extended by " + cmdutil.Counted(job.Added, "experiment")
+	}
+	return "submitted"
+}
+
+// tellOfStale names the jobs that an extension has left with an earlier input.
+func (s *submission) tellOfStale(jobs []client.Job) {
+	var stale []string
+	for _, job := range jobs {
+		if len(job.Stale) > 0 {
+			stale = append(stale, job.ID)
+		}
+	}
+	if stale != nil {
+		s.Say("note: now stale: %s; to bring that up to date, run tfmesos retry --downstream %s", someOf(stale), stale[0])
+	}
 }
 
 // abandon kills the jobs, since an error ends the command before them. After a signal, that has been tried.
@@ -217,5 +244,5 @@ func (s *submission) abandon(ctx context.Context, jobs []client.Job, err error) 
 
 // follower returns a follower that shows the jobs' progress and logs.
 func (s *submission) follower(c *client.Client, jobs []client.Job) *follow.Follower {
-	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true, Replacements: true}
+	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true, Replacements: true, Ready: follow.AnyService}
 }

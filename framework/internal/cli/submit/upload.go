@@ -64,7 +64,7 @@ func (s *submission) packUpload() error {
 	return nil
 }
 
-// flagOr is cmdutil.FlagOr for a flag that rerun lacks.
+// flagOr is cmdutil.FlagOr for a flag that rerun and retry lack.
 func (s *submission) flagOr(name, inFile string) string {
 	if s.cmd.Flag(name) == nil {
 		return inFile
@@ -82,6 +82,17 @@ func (s *submission) sendUpload(ctx context.Context, c *client.Client) (id strin
 	}
 	stored, err := c.Upload(ctx, s.upload.Data)
 	return stored.ID, git, cmdutil.FromServer(err)
+}
+
+// uploadTo packs and sends the folder of a command that has no target to choose.
+func (s *submission) uploadTo(ctx context.Context, c *client.Client) (id string, git *client.Git, err error) {
+	if s.where.Config, err = s.ConfigFile(); err == nil {
+		err = s.packUpload()
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	return s.sendUpload(ctx, c)
 }
 
 // secretsIn returns the paths of credentials that a config file names.

@@ -30,6 +30,7 @@ type validJob struct {
 	Roles        []validRole `json:"roles"`
 	Dependencies []string    `json:"dependencies,omitempty"`
 	After        string      `json:"after,omitempty"`
+	Pair         []string    `json:"pair,omitempty"`
 	Experiments  []validSet  `json:"experiments,omitempty"`
 	MaxParallel  int         `json:"maxParallel,omitempty"`
 	// names are the sweep's parameters.
@@ -116,7 +117,7 @@ func summarize(files []jobfile.File) validation {
 	for _, file := range files {
 		result.Warnings = append(result.Warnings, file.Warnings...)
 		for _, job := range file.Jobs {
-			valid := validJob{ID: job.ID, Dependencies: job.Dependencies}
+			valid := validJob{ID: job.ID, Dependencies: job.WrittenDependencies(), Pair: job.Pair}
 			if job.AfterAny {
 				valid.After = "any"
 			}
@@ -153,7 +154,11 @@ func (v validation) print(w io.Writer) {
 		if len(job.Experiments) > 0 {
 			fmt.Fprintln(w, cmdutil.Printable(job.ID+" has "+job.describeSweep()))
 		}
-		if waitsFor := strings.Join(job.Dependencies, ", "); waitsFor != "" && job.After != "" {
+		waitsFor := strings.Join(job.Dependencies, ", ")
+		if len(job.Pair) > 0 {
+			waitsFor += " (paired by " + strings.Join(job.Pair, ", ") + ")"
+		}
+		if waitsFor != "" && job.After != "" {
 			fmt.Fprintf(w, "%s waits for %s to end, in success or not\n", job.ID, waitsFor)
 		} else if waitsFor != "" {
 			fmt.Fprintf(w, "%s waits for %s\n", job.ID, waitsFor)

@@ -88,18 +88,18 @@ func Describe(a *state.Attempt, place placement.Placement) msg.Launch {
 	r, role := a.Run, new(*a.Role())
 	role.Cmd, role.Args = job.Command(r.Run, a.Task)
 	env := job.Environment(r.Run, a.Task, a.Attempt)
-	var dirs, required []string
+	var required []string
 	var copied *msg.Copy
 	if r.CopyOutputs {
 		copied = &msg.Copy{Inputs: make([]string, len(r.After))}
 	}
 	var mounted []job.Volume
-	for i, input := range r.Inputs() {
-		dirs = append(dirs, input.HostPath)
+	dirs, volumes := r.Inputs()
+	for i, input := range volumes {
 		if copied != nil && r.InputIsCopied(i) {
-			copied.Inputs[i] = input.HostPath
+			copied.Inputs[i] = dirs[i]
 		} else if mounted = append(mounted, input); !input.Optional {
-			required = append(required, input.HostPath)
+			required = append(required, dirs[i])
 		}
 	}
 	if len(dirs) > 0 {

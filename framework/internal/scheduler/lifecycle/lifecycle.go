@@ -62,11 +62,9 @@ func (l *Lifecycle) Resubscribed() {
 		t.unreachableSince = time.Time{}
 	}
 	for _, r := range l.state.LiveRuns() {
-		if r.Service != nil || r.FailedDependency() != nil {
-			l.followDependencies(r) // in a store of format 2, a run may wait for one that has failed
-		} else if r.Unended == 0 && len(r.Tasks) > 0 {
-			l.Finish(r) // it may have waited only for a check of its diagnosis when the scheduler last stopped
-		}
+		// It may have waited for a list, or for a check of its diagnosis, when the scheduler last stopped.
+		// In a store of format 2, it may wait for a dependency that has failed.
+		l.followDependencies(r)
 	}
 }
 
@@ -88,8 +86,9 @@ func (l *Lifecycle) FrameworkRemoved() {
 func (l *Lifecycle) Tick() {
 	const catchUp = 10 * time.Second // for the results of an outage to arrive
 	now, subscribed := l.driver.Now, l.driver.SubscribedAt
+	l.state.RetryLists()
 	for _, r := range l.state.TimedRuns() {
-		if now.Sub(subscribed) < catchUp && r.StartedAt.Before(subscribed) || r.Unended == 0 && r.Copying() != nil {
+		if now.Sub(subscribed) < catchUp && r.StartedAt.Before(subscribed) || r.Unended == 0 && (r.Copying() != nil || r.Spec.Sweep != nil) {
 			continue
 		}
 		if reason := r.Overdue(now); reason != "" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 )
 
@@ -76,23 +77,36 @@ func (l *Lifecycle) Finish(r *state.Run) {
 	if result.State != job.Succeeded && l.diagnoses.EndFor(r) && r.Service == nil {
 		return // a check that has the run's environment must be gone first
 	}
+	if r.AwaitFinalList(result.State) {
+		return
+	}
 	r.Finish(result)
 	l.driver.WantOffers()
 	if v := l.state.Service(r.Spec.ID); v != nil && r.Service != nil {
 		l.Finish(v.Current) // it may have waited only for this one, which it replaced
 	}
-	if r.Of.Live == 0 {
-		l.ReleaseDependants(r.Of)
+	l.ReleaseDependants(r)
+}
+
+// ReleaseDependants follows the end of a run, or a service's coming up.
+func (l *Lifecycle) ReleaseDependants(of *state.Run) {
+	l.driver.WantOffers()
+	for _, r := range of.Released() {
+		l.release(r)
 	}
 }
 
-// ReleaseDependants follows the end of a submission, or a service's coming up.
-func (l *Lifecycle) ReleaseDependants(sub *state.Submission) {
-	l.driver.WantOffers()
-	for _, r := range l.state.Released(sub.Spec().ID) {
-		l.followDependencies(r)
-		l.queues.Join(r)
-		l.state.Touch(r.Spec.ID)
+// release lets a run go on that may have waited for files.
+func (l *Lifecycle) release(r *state.Run) {
+	l.followDependencies(r)
+	l.queues.Join(r)
+	l.state.Touch(r.Spec.ID)
+}
+
+// Listed follows a try at writing a list of experiments.
+func (l *Lifecycle) Listed(request msg.List, problem string) {
+	for _, r := range l.state.Listed(request, problem) {
+		l.release(r)
 	}
 }
 
@@ -103,20 +117,19 @@ func (l *Lifecycle) Resumed(r *state.Run, failure string) {
 		return
 	}
 	r.Edit().Resume = r.Resume.Copied(l.driver.Now)
-	l.queues.Join(r)
-	l.state.Touch(r.Spec.ID)
-	l.Finish(r)
+	l.release(r)
 }
 
 // followDependencies fails a run whose dependency has. If that was to replace a service, the old instances serve on.
 func (l *Lifecycle) followDependencies(r *state.Run) {
 	if failed := r.FailedDependency(); failed != nil && !r.Terminating() {
-		why := fmt.Sprintf("its dependency %s ended %s", failed.Spec().ID, failed.State())
-		if r.HandBack(fmt.Sprintf("Run %s failed to replace it: %s", r.ID, why)) {
-			l.Terminate(r, job.Failed, why+", so the old instances serve on; once that has succeeded, run tfmesos submit --replace again")
-		} else {
-			l.Terminate(r, job.Failed, why+"; once that has succeeded, run tfmesos retry "+r.Spec.ID)
+		why := fmt.Sprintf("its dependency %s ended %s", failed.Name(), failed.State())
+		if v := l.state.Service(r.Spec.ID); r.Replacing() && v.Predecessor(false) != nil {
+			v.HandBack(v.Predecessor(false), why)
+			why += ", so the old instances serve on"
 		}
+		l.Terminate(r, job.Failed, why+"; once that has succeeded, run tfmesos retry "+r.Spec.ID)
 	}
+	r.AwaitInputLists()
 	l.Finish(r)
 }

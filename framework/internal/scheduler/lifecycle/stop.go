@@ -58,9 +58,10 @@ func (l *Lifecycle) Retire(r *state.Run, task *job.Task, why cause.Code) {
 }
 
 var dismissals = map[cause.Code]string{
-	cause.ScaledDown: "stopped because the service was scaled down",
-	cause.Replaced:   "stopped because the service has a new definition",
-	cause.Killed:     job.KilledOnRequest,
+	cause.ScaledDown:    "stopped because the service was scaled down",
+	cause.Replaced:      "stopped because the service has a new definition",
+	cause.RolloutFailed: "stopped because its definition was not ready in time",
+	cause.Killed:        job.KilledOnRequest,
 }
 
 // interpret returns what an end means, given why the attempt was being stopped. An end of the command's own stands.

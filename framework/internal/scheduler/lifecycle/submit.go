@@ -11,19 +11,23 @@ import (
 
 // Submit queues new runs: all of them, or none. With a deployment's id, they may replace live services.
 func (l *Lifecycle) Submit(records []*job.Run, deploymentID string) error {
-	after, err := l.Check(records, deploymentID != "")
+	after, err := l.check(records, deploymentID != "", true)
 	if err != nil {
 		return err
 	}
-	for i, record := range records {
-		if err := l.checkReplacement(record, after[i]); err != nil {
-			return err
+	var runs []*state.Run
+	changed := map[*state.Submission]bool{}
+	for _, record := range records { // the folders of those that read a sweep change with it
+		if sub := l.state.Submission(record.Submission); sub != nil && !changed[sub] {
+			changed[sub] = true
+			for _, reader := range sub.Readers(numbers(sub.Runs)...) {
+				runs = append(runs, reader.Run)
+			}
 		}
 	}
-	runs := make([]*state.Run, len(records))
 	for i, record := range records {
 		r := l.state.Submit(l.driver.Now, record, after[i])
-		if runs[i] = r; len(r.Waiting) > 0 {
+		if runs = append(runs, r); len(r.Waiting) > 0 {
 			l.queues.Join(r)
 		}
 		if r.Service != nil && deploymentID != "" {
@@ -36,82 +40,98 @@ func (l *Lifecycle) Submit(records []*job.Run, deploymentID string) error {
 	return nil
 }
 
-// Check refuses runs whose ids or dependencies Submit would, and otherwise returns each run's inputs. A sweep's experiments share one list.
-func (l *Lifecycle) Check(records []*job.Run, mayReplace bool) (after [][]string, err error) {
-	incoming, ids := map[string]string{}, map[string]bool{}
-	for _, record := range records {
-		incoming[record.Spec.ID], ids[record.ID] = cmp.Or(record.Submission, record.ID), true
+func numbers(experiments []*job.Run) []int {
+	all := make([]int, len(experiments))
+	for i, run := range experiments {
+		all[i] = run.Experiment
 	}
-	after = make([][]string, len(records))
-	for i, record := range records {
-		if err := l.checkID(record, mayReplace); err != nil {
+	return all
+}
+
+// Check refuses runs whose ids or dependencies Submit would, and otherwise returns each run's inputs. The experiments that share a spec share one list.
+func (l *Lifecycle) Check(records []*job.Run, mayReplace bool) (after [][]job.Input, err error) {
+	return l.check(records, mayReplace, false)
+}
+
+func (l *Lifecycle) check(records []*job.Run, mayReplace, willReplace bool) (after [][]job.Input, err error) {
+	b := binder{state: l.state, willReplace: willReplace, incoming: map[string]*job.Submission{}}
+	for _, runs := range split(records, func(r *job.Run) string { return r.Spec.ID }) {
+		first := runs[0]
+		coming := &job.Submission{ID: cmp.Or(first.Submission, first.ID), Runs: runs}
+		if sub := l.state.Submission(coming.ID); sub != nil {
+			coming, err = sub.With(runs), l.checkExperiments(sub, runs)
+		} else if coming.ID != first.ID {
+			err = refusal.NotFound.Because("job %s has just been pruned; submit it again", first.Spec.ID)
+		} else {
+			err = l.checkID(first.Spec.ID, mayReplace)
+		}
+		if b.incoming[first.Spec.ID] = coming; err != nil {
 			return nil, err
 		}
-		if first := incoming[record.Spec.ID]; l.state.Submission(first) == nil && !ids[first] {
-			return nil, refusal.NotFound.Because("job %s has just been pruned; submit it again", record.Spec.ID)
-		}
-		if i > 0 && records[i-1].Spec.ID == record.Spec.ID {
-			after[i] = after[i-1]
-		} else if after[i], err = l.bind(record, incoming); err != nil {
+	}
+	for _, runs := range split(records, func(r *job.Run) string { return r.Spec.ID + " " + r.SpecOf }) {
+		inputs, err := b.bind(runs)
+		if err != nil {
 			return nil, err
 		}
+		after = append(after, slices.Repeat([][]job.Input{inputs}, len(runs))...)
 	}
 	return after, nil
 }
 
-// bind chooses a submission of each of a new run's dependencies: the one that comes with it, or else the one
-// that the record has kept from an earlier run, unless it cannot start after that, or else the latest.
-func (l *Lifecycle) bind(record *job.Run, incoming map[string]string) (after []string, err error) {
-	waitsForIt := l.state.WaitingFor(record.Submission)
-	for i, id := range record.Spec.Dependencies {
-		if incoming[id] != "" {
-			after = append(after, incoming[id])
-			continue
+// split cuts the list wherever the key changes.
+func split(records []*job.Run, key func(*job.Run) string) (parts [][]*job.Run) {
+	for start, end := 0, 1; end <= len(records); end++ {
+		if end == len(records) || key(records[end]) != key(records[start]) {
+			parts, start = append(parts, records[start:end]), end
 		}
-		input := l.state.Latest(id)
-		if i < len(record.After) && record.After[i] != "" {
-			if kept := l.state.Dependency(record.After[i]); kept == nil {
-				return nil, refusal.Conflict.Because("job %s read run %s of %s, which has been pruned; submit it again, to read the latest run",
-					record.Spec.ID, record.After[i], id)
-			} else if !kept.Failed() || record.Spec.AfterAny {
-				input = kept
-			}
-		}
-		if input == nil {
-			return nil, refusal.NotSubmitted(record.Spec.ID, id)
-		}
-		if waitsForIt[input.ID] {
-			return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", record.Spec.ID, id)
-		}
-		after = append(after, input.ID)
 	}
-	return after, nil
+	return parts
 }
 
-// checkReplacement refuses a service's new definition that could never start.
-func (l *Lifecycle) checkReplacement(record *job.Run, after []string) error {
-	if v := l.state.Service(record.Spec.ID); v == nil || v.Current.Terminating() || record.Spec.AfterAny {
-		return nil
-	}
-	failed := slices.IndexFunc(after, func(id string) bool { return l.state.Submission(id) != nil && l.state.Submission(id).Failed() })
-	if failed < 0 {
-		return nil
-	}
-	return refusal.Conflict.Because("service %s stays as it is, since its dependency %s ended %s; replace it once that has succeeded",
-		record.Spec.ID, record.Spec.Dependencies[failed], l.state.Submission(after[failed]).State())
-}
-
-// checkID refuses a run whose job id is taken.
-func (l *Lifecycle) checkID(record *job.Run, mayReplace bool) error {
-	id := record.Spec.ID
-	switch old, retry := l.state.Latest(id), l.state.Submission(record.Submission) != nil; {
-	case retry && (old.ID != record.Submission || !old.Runs[record.Experiment].Retriable()):
-		return refusal.Conflict.Because("job %s has just been submitted or retried; see tfmesos status", id)
+// checkID refuses a new submission whose job id is taken.
+func (l *Lifecycle) checkID(id string, mayReplace bool) error {
+	switch old := l.state.Latest(id); {
 	case l.state.Service(id) != nil && mayReplace:
 	case l.state.Service(id) != nil:
 		return refusal.Conflict.Because("job %s is still %s; to update this service use submit --replace, or else kill it or give this one another id", id, old.State())
-	case !retry && old != nil && old.Live > 0:
+	case old != nil && old.Live > 0:
 		return refusal.Conflict.Because("job %s is still %s; wait for it, kill it, or give this one another id", id, old.State())
+	}
+	return nil
+}
+
+// checkExperiments refuses to retry or add experiments if another request has done so first, or if that would change a job's input as it reads it.
+func (l *Lifecycle) checkExperiments(sub *state.Submission, runs []*job.Run) error {
+	id, next := sub.Spec().ID, len(sub.Runs)
+	var retried []int
+	for _, run := range runs {
+		switch isLatest := l.state.Latest(id) == sub; {
+		case isLatest && run.Experiment == next:
+			next++
+		case isLatest && run.Experiment < len(sub.Runs) && sub.Runs[run.Experiment].Retriable() && slices.Equal(run.Params, sub.Runs[run.Experiment].Params):
+			retried = append(retried, run.Experiment)
+		default:
+			return refusal.Conflict.Because("job %s has just been submitted or retried; see tfmesos status", id)
+		}
+	}
+	begun := map[*state.Submission]bool{}
+	for _, r := range sub.Readers(retried...) {
+		if _, known := begun[r.Of]; !known {
+			begun[r.Of] = slices.ContainsFunc(r.Of.Runs, func(run *job.Run) bool { return !run.StartedAt.IsZero() || l.state.Run(run.ID).Active })
+		}
+		if r.Spec.AfterAny && r.Service == nil && begun[r.Of] {
+			return refusal.Conflict.Because("job %s is reading what the failed experiments of %s have left; wait for it or kill it, and then retry them", r.Spec.ID, id)
+		}
+	}
+	for _, r := range sub.Readers(0) {
+		// A task with a copy of its own has that once it has started.
+		reading := func(task *job.Task) bool {
+			return task.Launched() && (!r.CopyOutputs || task.Last().StartedAt.IsZero())
+		}
+		if next > len(sub.Runs) && r.Whole && r.Service == nil && slices.ContainsFunc(r.Tasks, reading) {
+			return refusal.Conflict.Because("job %s is reading the folder of %s, which must not change under it; wait for it or kill it, and then extend the sweep", r.Spec.ID, id)
+		}
 	}
 	return nil
 }

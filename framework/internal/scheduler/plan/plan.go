@@ -110,6 +110,9 @@ func (c *cycle) serve(at *queue.Cursor, s *search) queue.Progress {
 		return queue.NextRun
 	}
 	if r.SweepIsFull(s.reserved) {
+		if len(r.Spec.Pair) > 0 { // such experiments start in any order, so a later one may have its place already
+			return queue.NextRun
+		}
 		return queue.QueueDone
 	}
 	task := c.p.nextReady(r, at.Passed)

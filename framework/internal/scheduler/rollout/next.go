@@ -63,7 +63,9 @@ func next(v *state.Service, now time.Time) action {
 		if old, stay := instances(v.Old...), max(0, least-w.ready); len(old) > stay {
 			return retire{byWorth(old, r.Spec.KillOldest)[stay:], cause.Replaced}
 		}
-		if emptied := ending(v.Old, func(old *state.Run) bool { return old.Unended == 0 }); emptied != nil {
+		// The definition to go back to stays until the new one is ready.
+		back := v.Predecessor(true)
+		if emptied := ending(v.Old, func(old *state.Run) bool { return old.Unended == 0 && (old != back || w.ready == wanted) }); emptied != nil {
 			return emptied
 		}
 		wanted = min(wanted, most-v.OldTasks())

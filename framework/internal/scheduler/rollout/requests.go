@@ -37,15 +37,20 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 		if record.Spec.Definition != nil {
 			o.run.Edit().Spec.Definition = record.Spec.Definition
 		}
-		o.run.Edit().Service.RecordScaling(record.Request)
+		service := o.run.Edit().Service
+		service.FailedReplacement, service.FailedRun = "", "" // it is what its user now asks for
+		service.RecordScaling(record.Request)
 		rs.scale(o, deploymentID, record.Spec.Roles[0].Instances)
 	}
 	return nil
 }
 
 // sameInputs reports whether a run has those inputs. Another service counts as the same whatever its definition, as in Marathon.
-func (rs *Rollouts) sameInputs(r *state.Run, after []string) bool {
-	return slices.EqualFunc(r.After, after, func(has, other string) bool { return has == other || rs.state.Dependency(has).Spec().IsService() })
+func (rs *Rollouts) sameInputs(r *state.Run, after []job.Input) bool {
+	return slices.EqualFunc(r.After, after, func(has, other job.Input) bool {
+		input := rs.state.Dependency(has.Run)
+		return input.Spec().IsService() || has == other && (!r.Spec.AfterAny || !input.Newest().NewerThanReadBy(r.Run))
+	})
 }
 
 // changeable refuses a job that is no service which can be changed.

@@ -124,16 +124,19 @@ func (rs *Rollouts) reconcile(o *rollout) {
 			}
 		case endRuns:
 			for _, old := range action {
-				l.Terminate(old, job.Killed, "replaced by run "+old.Service.ReplacedBy)
+				rs.end(old)
 			}
 		case add:
 			rs.add(r, int(action))
 		case complete:
 			r.Complete()
-			l.ReleaseDependants(r.Of)
+			l.ReleaseDependants(r)
 		case wait:
 			if rs.dueBy(o, action.until); len(o.service.Old) > 0 {
 				rs.watchForStall(o, action.ready)
+			}
+			if action.ready < r.Spec.Roles[0].Instances {
+				rs.watchTimeout(o)
 			}
 			return
 		default:
@@ -162,14 +165,23 @@ func (rs *Rollouts) add(r *state.Run, count int) {
 func (rs *Rollouts) Progress(r *state.Run) string {
 	o := rs.byJob[r.Spec.ID]
 	if o == nil || o.run != r {
+		if r.Service != nil && r.Service.TimedOut && r.Service.Abandoned {
+			return "Going back to the old instances, since " + r.RolloutFailure()
+		}
 		return ""
 	}
 	wanted, ready := r.Spec.Roles[0].Instances, countReady(instances(r), false, rs.now()).ready
 	switch {
 	case r.Service.FailedReplacement != "":
 		return r.Service.FailedReplacement
+	case r.Service.TimedOut:
+		return fmt.Sprintf("%d of %d instances are ready, though its tfmesos.rolloutTimeout of %s has passed; it keeps trying.", ready, wanted, r.Spec.RolloutTimeout())
 	case len(o.service.Old) > 0:
-		return fmt.Sprintf("Replacing: %d of %d new instances are ready, and %d old remain%s.", ready, wanted, o.service.OldTasks(), o.obstacle)
+		text := fmt.Sprintf("Replacing: %d of %d new instances are ready, and %d old remain", ready, wanted, o.service.OldTasks())
+		if o.obstacle != "" {
+			text += ", which do not give way: " + o.obstacle
+		}
+		return text + "."
 	case stopping(r) > 0:
 		return fmt.Sprintf("Scaling down to %d: stopping %d.", wanted, stopping(r))
 	case wanted == 0:

@@ -75,7 +75,7 @@ func (rs *Rollouts) giveWay(o *rollout, ready int) {
 	}
 	if ok, notFound := f.EnsureImage(on, role, r.SubmittedAt); !ok {
 		if notFound != "" {
-			o.obstacle = ", which do not give way: " + strings.TrimSuffix(notFound, ".")
+			o.obstacle = strings.TrimSuffix(notFound, ".")
 		}
 		return
 	}

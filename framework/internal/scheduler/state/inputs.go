@@ -2,45 +2,111 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/sorted"
 )
 
-// inputs is the submissions that a run depends on. The experiments that were
-// admitted together share one, so a dependency costs the same in a sweep of any size.
+// inputs is what a run reads. The experiments that were admitted together share
+// one unless they are paired, so a dependency costs the same in a sweep of any size.
 type inputs struct {
-	ids  []string
+	all  []job.Input
 	runs []*Run // by Seq
-	// unlaunched counts those of the runs that are live, and have not been launched.
-	unlaunched int
-
+	// live counts those of the runs that have no result, and unlaunched those among them that have not been launched.
+	live, unlaunched int
+	// subsets has one for each input that is a sweep, and nil for the others. It is set by resolve.
+	subsets []*subset
 	// waitsFor and failed are as they were when State.outcomes had the value checked.
-	waitsFor, failed *Submission
+	waitsFor, failed *Dependency
 	checked          int
+}
+
+// Dependency is an input that keeps a run from starting.
+type Dependency struct {
+	*Submission
+	subset *subset
+}
+
+// Name returns the job's id, and says which of its experiments are meant if that is not all.
+func (d *Dependency) Name() string {
+	switch id, part := d.Spec().ID, d.subset; {
+	case part == nil || part.isWhole():
+		return id
+	case len(part.experiments) == 1:
+		return fmt.Sprintf("%s #%d", id, part.experiments[0])
+	default:
+		return fmt.Sprintf("%s (%d of its experiments)", id, len(part.experiments))
+	}
+}
+
+// State is that of the experiments which are meant.
+func (d *Dependency) State() job.State {
+	if d.subset == nil || d.subset.isWhole() {
+		return d.Submission.State()
+	}
+	return d.Select(d.subset.experiments).State()
+}
+
+func (d *Dependency) ended() bool {
+	if d.subset != nil {
+		return d.subset.live == 0
+	}
+	return d.Live == 0
+}
+
+// hasFailed reports whether it has ended, and nothing that depends on it can start.
+func (d *Dependency) hasFailed() bool {
+	if d.subset != nil {
+		return d.ended() && d.subset.failed > 0
+	}
+	return d.Failed()
+}
+
+// met reports whether a run that was submitted at that time may start: once a job has succeeded, or a service is up.
+// The instances of an old definition do not count for a run that came with the new one, or before it.
+func (d *Dependency) met(r *Run) bool {
+	if first := d.Runs[0]; !d.ended() {
+		return first.Service != nil && first.Service.Up && (first.Service.Complete || first.SubmittedAt.Before(r.SubmittedAt))
+	}
+	return r.Spec.AfterAny || !d.hasFailed()
 }
 
 func inputsOrder(a, b *inputs) int { return BySeq(a.runs[0], b.runs[0]) }
 
-// addInputs gives a new run its inputs, if it has dependencies.
+// addInputs gives a new run its inputs, if it has dependencies and has not ended.
 func (s *State) addInputs(r *Run) {
-	if len(r.After) == 0 {
+	if len(r.After) == 0 || r.Result != nil {
 		return
 	}
-	if r.inputs = r.Of.lastInputs; r.inputs == nil || &r.inputs.ids[0] != &r.After[0] {
-		r.inputs = &inputs{ids: r.After}
+	if r.inputs = r.Of.lastInputs; r.inputs == nil || &r.inputs.all[0] != &r.After[0] || len(r.Spec.Pair) > 0 {
+		r.inputs = &inputs{all: r.After}
 	}
 	in := r.inputs
-	if r.Of.lastInputs, in.runs = in, append(in.runs, r); r.Result != nil {
-		return
-	}
+	r.Of.lastInputs, in.runs, in.live = in, append(in.runs, r), in.live+1
 	if in.unlaunched++; in.unlaunched == 1 {
 		for _, id := range r.Spec.Dependencies {
 			s.dependants[id] = sorted.Insert(s.dependants[id], in, inputsOrder)
 		}
 	}
+}
+
+// resolve returns the subsets, or none for nil. It must not be called until all the runs of a request have been added, since a dependency may be the last.
+func (in *inputs) resolve(s *State) []*subset {
+	if in == nil {
+		return nil
+	}
+	if in.subsets == nil {
+		in.subsets = make([]*subset, len(in.all))
+		for i, input := range in.all {
+			if sub := s.submissions[input.Run]; sub != nil && sub.Spec().Sweep != nil {
+				in.subsets[i] = sub.subsetFor(in.runs[0].Run, input)
+				in.subsets[i].readers = sorted.Insert(in.subsets[i].readers, in, inputsOrder)
+			}
+		}
+	}
+	return in.subsets
 }
 
 // dropDependant follows a run's first launch, or its end if that comes first.
@@ -58,6 +124,25 @@ func (s *State) dropDependant(r *Run) {
 	}
 }
 
+// dropInputs follows a run's end. Its dependencies may be pruned from then on.
+func (r *Run) dropInputs() {
+	in := r.inputs
+	if r.inputs = nil; in == nil {
+		return
+	}
+	if in.live--; in.live > 0 {
+		return
+	}
+	for _, part := range in.subsets {
+		if part != nil {
+			part.readers = sorted.Remove(part.readers, in, inputsOrder)
+		}
+	}
+	if r.Of.lastInputs == in {
+		r.Of.lastInputs = nil
+	}
+}
+
 // Dependency returns a submission, or the one that has replaced it if it was a service's. It returns nil for one that has been pruned.
 func (s *State) Dependency(id string) *Submission {
 	sub := s.submissions[id]
@@ -67,36 +152,27 @@ func (s *State) Dependency(id string) *Submission {
 	return sub
 }
 
-// Failed reports whether the submission has ended, and nothing that depends on it can start.
+// Failed reports whether the submission has ended without success.
 func (sub *Submission) Failed() bool { return sub.Live == 0 && sub.State() != job.Succeeded }
 
-// met reports whether a run that was submitted at that time may start: once a job has succeeded, or a service is up.
-// The instances of an old definition do not count for a run that came with the new one, or before it.
-func (sub *Submission) met(submittedAt time.Time) bool {
-	if first := sub.Runs[0]; sub.Live > 0 {
-		return first.Service != nil && first.Service.Up && (first.Service.Complete || first.SubmittedAt.Before(submittedAt))
-	}
-	return !sub.Failed()
-}
-
 // unmet returns the first dependency that keeps the run from starting, and the first that has failed.
-func (r *Run) unmet() (waitsFor, failed *Submission) {
+func (r *Run) unmet() (waitsFor, failed *Dependency) {
 	s, in := r.state, r.inputs
-	if in == nil || r.Active || r.Result != nil { // the dependencies of one that has ended may have been pruned
+	if in == nil || r.Active {
 		return nil, nil
 	}
 	if in.checked != s.outcomes {
 		in.waitsFor, in.failed, in.checked = nil, nil, s.outcomes
-		for _, id := range in.ids {
-			dependency := s.Dependency(id)
-			if r.Spec.AfterAny && dependency.Live == 0 {
+		for i, part := range in.resolve(s) {
+			dependency := Dependency{s.Dependency(in.all[i].Run), part}
+			if dependency.met(r) {
 				continue
 			}
-			if !dependency.met(r.SubmittedAt) {
-				in.waitsFor = cmp.Or(in.waitsFor, dependency)
+			if in.waitsFor == nil {
+				in.waitsFor = new(dependency)
 			}
-			if dependency.Failed() {
-				in.failed = cmp.Or(in.failed, dependency)
+			if in.failed == nil && dependency.hasFailed() {
+				in.failed = new(dependency)
 			}
 		}
 	}
@@ -104,33 +180,51 @@ func (r *Run) unmet() (waitsFor, failed *Submission) {
 }
 
 // WaitsFor returns the first dependency that keeps the run from starting, or nil.
-func (r *Run) WaitsFor() *Submission {
+func (r *Run) WaitsFor() *Dependency {
 	waitsFor, _ := r.unmet()
 	return waitsFor
 }
 
 // FailedDependency returns the first that keeps the run from starting and has ended, or nil.
-func (r *Run) FailedDependency() *Submission {
+func (r *Run) FailedDependency() *Dependency {
 	_, failed := r.unmet()
 	return failed
 }
 
-// Inputs returns the output folders of the run's dependencies, as a container mounts them.
+// Inputs returns the output folders of a live run's dependencies, and what a container mounts to have each.
 // A service's is optional: a job waits for a service to serve, and not for its files. So is that of one
 // that has failed, which may never have reached an agent.
-func (r *Run) Inputs() []job.Volume {
-	volumes := make([]job.Volume, len(r.After))
-	for i, id := range r.After {
-		sub := r.state.submissions[id]
-		volumes[i] = job.Volume{HostPath: sub.OutputDir(), ContainerPath: sub.OutputDir(), ReadOnly: true, Optional: sub.Runs[0].Service != nil || sub.Failed()}
+func (r *Run) Inputs() (dirs []string, volumes []job.Volume) {
+	for i, part := range r.inputs.resolve(r.state) {
+		input := Dependency{r.state.submissions[r.After[i].Run], part}
+		dir, mount := input.OutputDir(), input.OutputDir()
+		if part != nil {
+			if dir = part.dir(); part.alone {
+				mount = dir
+			}
+		}
+		dirs = append(dirs, dir)
+		volumes = append(volumes, job.Volume{HostPath: mount, ContainerPath: mount, ReadOnly: true, Optional: input.Runs[0].Service != nil || input.hasFailed()})
 	}
-	return volumes
+	return dirs, volumes
 }
 
-// Released returns the runs that depend on a job, have not been launched, and have nothing more to wait for: they may start, or must fail.
-func (s *State) Released(jobID string) (runs []*Run) {
+// Released returns the runs that have not been launched, and that the end of this one, or its coming up, has left nothing to wait for: they may start, or must fail.
+func (r *Run) Released() (runs []*Run) {
+	var readers []*inputs
+	if r.Spec.Sweep == nil {
+		readers = r.state.dependants[r.Spec.ID]
+	}
+	for _, part := range r.Of.subsetsWith(r.Experiment) {
+		if part.live == 0 {
+			readers = append(readers, part.readers...)
+		}
+	}
 	unlaunched := func(r *Run) bool { return !r.Active && r.Result == nil }
-	for _, in := range s.dependants[jobID] {
+	for _, in := range readers {
+		if in.unlaunched == 0 {
+			continue
+		}
 		if waitsFor, failed := in.runs[slices.IndexFunc(in.runs, unlaunched)].unmet(); waitsFor != nil && failed == nil {
 			continue
 		}
@@ -143,6 +237,32 @@ func (s *State) Released(jobID string) (runs []*Run) {
 	return runs
 }
 
+// Reader is a live run with a sweep among its inputs.
+type Reader struct {
+	*Run
+	// Whole says that it gets the sweep's own folder.
+	Whole bool
+}
+
+// Readers returns those that read any of these experiments of a sweep, by Seq.
+func (sub *Submission) Readers(experiments ...int) (readers []Reader) {
+	seen := map[*subset]bool{}
+	for _, number := range experiments {
+		for _, part := range sub.subsetsWith(number) {
+			for i := 0; i < len(part.readers) && !seen[part]; i++ {
+				for _, r := range part.readers[i].runs {
+					if r.Result == nil {
+						readers = append(readers, Reader{r, part.isWhole()})
+					}
+				}
+			}
+			seen[part] = true
+		}
+	}
+	slices.SortFunc(readers, func(a, b Reader) int { return BySeq(a.Run, b.Run) })
+	return readers
+}
+
 // WaitingFor returns the ids of the submissions whose start depends on the end of the one with that id, at any remove.
 func (s *State) WaitingFor(id string) map[string]bool {
 	waiting := map[string]bool{}
@@ -151,7 +271,7 @@ func (s *State) WaitingFor(id string) map[string]bool {
 	}
 	for todo := []*Submission{s.submissions[id]}; len(todo) > 0; todo = todo[1:] {
 		for _, in := range s.dependants[todo[0].Spec().ID] {
-			if sub := in.runs[0].Of; !waiting[sub.ID] && slices.Contains(in.ids, todo[0].ID) {
+			if sub := in.runs[0].Of; !waiting[sub.ID] && in.runs[0].Reads(todo[0].ID) {
 				waiting[sub.ID], todo = true, append(todo, sub)
 			}
 		}

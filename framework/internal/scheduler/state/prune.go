@@ -79,12 +79,12 @@ func (s *State) finished() (list []*finished, runs int) {
 
 // needed returns the submissions that live work refers to, and the inputs that were read by what can be retried or rolled back to.
 func (s *State) needed(inUse []*Attempt) map[*Submission]bool {
-	needed, seen := map[*Submission]bool{}, map[*inputs]bool{}
+	needed, seen := map[*Submission]bool{}, map[*job.Input]bool{}
 	keepInputs := func(r *Run) {
-		if r != nil && !seen[r.inputs] {
-			seen[r.inputs] = true
-			for _, id := range r.After {
-				needed[s.submissions[id]], needed[s.Dependency(id)] = true, true
+		if r != nil && len(r.After) > 0 && !seen[&r.After[0]] { // experiments share the list
+			seen[&r.After[0]] = true
+			for _, in := range r.After {
+				needed[s.submissions[in.Run]], needed[s.Dependency(in.Run)] = true, true
 			}
 		}
 	}
@@ -93,7 +93,7 @@ func (s *State) needed(inUse []*Attempt) map[*Submission]bool {
 			keepInputs(r)
 		}
 		if r.Of.Live > 0 && r.Service != nil {
-			needed[s.submissions[r.Service.Replaces]] = true
+			needed[s.submissions[r.Service.Replaces]], needed[s.submissions[r.Service.FailedRun]] = true, true
 			for _, version := range r.Service.Versions {
 				needed[s.submissions[version.Run]] = true
 				keepInputs(s.runs[version.Run])

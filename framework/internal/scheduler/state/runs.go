@@ -16,7 +16,10 @@ type Submission struct {
 	job.Submission
 	// Live runs have no result yet, and active ones among them have been launched.
 	Live, active int
-	seq          uint64
+	// seq is that of its first run, and lastSeq that of its newest.
+	seq, lastSeq uint64
+	subsets      *subsets
+	lists        map[string]*experimentList // by name
 	lastInputs   *inputs
 	ended        job.State // what State has returned since its last run ended, if anything
 }
@@ -68,8 +71,8 @@ func (s *State) Submission(id string) *Submission { return s.submissions[id] }
 // Latest returns a job's latest submission, or nil.
 func (s *State) Latest(jobID string) *Submission { return s.latest[jobID] }
 
-// Submit adds a new run, which waits for the submissions in after. One with the id of a live service becomes its next definition.
-func (s *State) Submit(now time.Time, record *job.Run, after []string) *Run {
+// Submit adds a new run, with those inputs. One with the id of a live service becomes its next definition.
+func (s *State) Submit(now time.Time, record *job.Run, after []job.Input) *Run {
 	record.Seq, record.SubmittedAt, record.After, record.Tasks = s.lastSeq+1, now, after, record.Spec.NewTasks()
 	if v := s.services[record.Spec.ID]; v != nil {
 		v.handOver(now, record)
@@ -89,10 +92,12 @@ func (s *State) add(record *job.Run) *Run {
 		}
 		s.submissions[sub.ID] = sub
 	}
-	sub.ended = ""
+	sub.ended, sub.lastSeq = "", record.Seq
 	s.outcomes++
 	if record.Experiment < len(sub.Runs) {
+		sub.countInSubsets(sub.Runs[record.Experiment], -1)
 		sub.Runs[record.Experiment] = record
+		sub.countInSubsets(record, 1)
 	} else {
 		sub.Runs = append(sub.Runs, record)
 	}
@@ -156,14 +161,17 @@ func (r *Run) activate() {
 // Finish gives a run its result.
 func (r *Run) Finish(result *job.Result) {
 	s := r.state
+	r.Of.countInSubsets(r.Run, -1)
 	r.Edit().Result, r.Waiting = result, nil
+	r.Of.countInSubsets(r.Run, 1)
 	s.timed = sorted.Remove(s.timed, r, BySeq)
 	if r.Active {
 		r.Of.active--
 	} else {
 		s.dropDependant(r)
 	}
-	if r.Of.Live--; r.Of.Live == 0 {
+	r.dropInputs()
+	if r.Of.Live--; r.Of.Live == 0 || slices.ContainsFunc(r.Of.subsetsWith(r.Experiment), func(part *subset) bool { return part.live == 0 }) {
 		s.outcomes++
 	}
 	if r.Service != nil {
@@ -172,7 +180,9 @@ func (r *Run) Finish(result *job.Result) {
 }
 
 // InputIsCopied reports whether the outputs of that dependency are on the server alone.
-func (r *Run) InputIsCopied(i int) bool { return r.state.submissions[r.After[i]].Runs[0].CopyOutputs }
+func (r *Run) InputIsCopied(i int) bool {
+	return r.state.submissions[r.After[i].Run].Runs[0].CopyOutputs
+}
 
 // SweepIsFull reports whether maxParallel keeps an experiment from starting once so many more have.
 func (r *Run) SweepIsFull(more int) bool {
@@ -183,8 +193,10 @@ func (r *Run) SweepIsFull(more int) bool {
 // Blocked reports whether the run waits for something other than offers.
 func (r *Run) Blocked() bool { return r.LacksFiles() || r.SweepIsFull(0) }
 
-// LacksFiles reports whether the run waits for a dependency, or for its copy of an earlier run's output folder.
-func (r *Run) LacksFiles() bool { return r.WaitsFor() != nil || r.Resume.Pending() }
+// LacksFiles reports whether the run waits for a dependency or its folder, or for its copy of an earlier run's output folder.
+func (r *Run) LacksFiles() bool {
+	return r.WaitsFor() != nil || r.Resume.Pending() || slices.ContainsFunc(r.inputs.resolve(r.state), (*subset).lacksFolder)
+}
 
 // OnlyHelpersWait reports whether the run is a gang that goes on while some of its helpers wait to run again.
 func (r *Run) OnlyHelpersWait() bool {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ const maxVersions = 50
 // Service is the live runs of one job that is a service.
 type Service struct {
 	Current *Run
-	// Old lists those that are being replaced, by Seq.
+	// Old lists those that are being replaced, by Seq. After a rollout has failed, some are later than Current.
 	Old []*Run
 }
 
@@ -45,10 +46,13 @@ func (s *State) addService(r *Run) {
 			r.Service.Deployment = job.Deployment{ID: r.ID, Action: job.StartService, State: job.Deploying, At: r.Service.Versions[0].At}
 		}
 	}
-	if v := s.services[r.Spec.ID]; v != nil {
-		v.Current, v.Old = r, append(v.Old, v.Current)
-	} else {
+	switch v := s.services[r.Spec.ID]; {
+	case v == nil:
 		s.services[r.Spec.ID] = &Service{Current: r}
+	case v.Current.Outlasts(r.Run):
+		v.Old = append(v.Old, r)
+	default:
+		v.Current, v.Old = r, sorted.Insert(v.Old, v.Current, BySeq)
 	}
 	s.Touch(r.Spec.ID)
 }
@@ -77,22 +81,38 @@ func (v *Service) handOver(now time.Time, record *job.Run) {
 		record.Service.Inherited = max(v.gpusInUse(), before.Service.Inherited)
 	}
 	before.EndDeployment(job.Canceled)
+	before.Edit().Service.FailedReplacement, before.Edit().Service.FailedRun = "", ""
 	before.Edit().Service.ReplacedBy, before.Edit().Service.Versions = record.ID, nil
 	beginDeployment(now, record, record.ID, job.ReplaceService)
 }
 
-// HandBack undoes the hand-over to a run that will never start, so that the one before it serves
-// on. It reports false, and changes nothing, if the run replaces none that could.
-func (r *Run) HandBack(why string) bool {
-	s := r.state
-	v := s.services[r.Spec.ID]
-	if !r.Replacing() || !slices.ContainsFunc(v.Old, func(old *Run) bool { return !old.Terminating() }) {
-		return false
+// Predecessor returns the newest earlier definition that could serve on if the current one fails, or nil.
+// With complete, one whose instances have all been ready comes before any other.
+func (v *Service) Predecessor(complete bool) (found *Run) {
+	for _, old := range v.Old {
+		if !old.Service.Abandoned && !old.Terminating() && (found == nil || !complete || old.Service.Complete || !found.Service.Complete) {
+			found = old
+		}
 	}
-	before := v.Old[len(v.Old)-1]
-	v.Current, v.Old, s.latest[r.Spec.ID] = before, v.Old[:len(v.Old)-1], before.Of
+	return found
+}
+
+// HandBack undoes the hand-over to the current run, which has failed, so that an earlier one serves on.
+// The instances of the failed one are then replaced like any old ones.
+func (v *Service) HandBack(before *Run, why string) {
+	r, s := v.Current, before.state
+	v.Current, v.Old, s.latest[r.Spec.ID] = before, sorted.Insert(sorted.Remove(v.Old, before, BySeq), r, BySeq), before.Of
+	for _, old := range v.Old {
+		if old.Seq > before.Seq {
+			old.Edit().Service.Abandoned = true
+		}
+	}
 	resumed := before.Edit().Service
-	resumed.ReplacedBy, resumed.ResumedAfter, resumed.FailedReplacement = "", s.lastSeq, why
+	resumed.ReplacedBy, resumed.ResumedAfter = "", s.lastSeq
+	resumed.FailedRun, resumed.FailedReplacement = r.ID, fmt.Sprintf("Run %s failed to replace it: %s", r.ID, why)
+	if r.Active {
+		resumed.Inherited, resumed.Deployment.Owed = r.Service.Inherited, 0
+	}
 	resumed.Versions = slices.DeleteFunc(slices.Clone(r.Service.Versions), func(version job.Version) bool {
 		of := s.runs[version.Run]
 		return of == nil || of.Seq > before.Seq
@@ -104,14 +124,13 @@ func (r *Run) HandBack(why string) bool {
 	r.Edit().Service.Versions = nil
 	s.outcomes++
 	s.Touch(r.Spec.ID)
-	return true
 }
 
 // Complete records that all the run's instances are ready, and no old one is left.
 func (r *Run) Complete() {
 	r.EndDeployment(job.Deployed)
 	service := r.Edit().Service
-	service.Inherited, service.Up, service.Complete = 0, true, true
+	service.Inherited, service.Up, service.Complete, service.TimedOut = 0, true, true, false
 	r.state.outcomes++
 }
 
@@ -122,7 +141,7 @@ func (r *Run) BeginDeployment(now time.Time, id string, action job.Action) {
 
 func beginDeployment(now time.Time, r *job.Run, id string, action job.Action) {
 	at, versions := now.Truncate(time.Millisecond), r.Service.Versions
-	r.Service.FailedReplacement = ""
+	r.Service.FailedReplacement, r.Service.FailedRun = "", ""
 	if len(versions) > 0 && !at.After(versions[len(versions)-1].At) {
 		at = versions[len(versions)-1].At.Add(time.Millisecond) // a version goes by its time
 	}
@@ -176,7 +195,7 @@ func (v *Service) gpusInUse() (total int) {
 
 // Inherits reports whether the run's next instance only takes back GPUs that its service gave up for it.
 func (r *Run) Inherits() bool {
-	if r.Service == nil || r.Service.Inherited == 0 || r.Service.ReplacedBy != "" {
+	if r.Service == nil || r.Service.Inherited == 0 || r.state.services[r.Spec.ID].Current != r {
 		return false
 	}
 	gpus := r.Spec.Roles[0].GPUs

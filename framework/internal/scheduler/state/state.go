@@ -45,6 +45,8 @@ type State struct {
 	marked  map[any]bool // the runs and tasks in changes
 	flushes int          // counts them, so that an attempt can tell whether readers have its record
 	touched []*Service
+
+	failedLists []*experimentList
 }
 
 // New returns the stored state.
@@ -58,6 +60,9 @@ func New(stored msg.Snapshot, shares sharing.Config) *State {
 	}
 	for _, record := range stored.Runs {
 		s.add(record)
+	}
+	for _, record := range stored.Runs {
+		s.runs[record.ID].inputs.resolve(s)
 	}
 	s.flushes++ // what was stored counts as flushed
 	return s

@@ -31,7 +31,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	}
 	readSuccess(extension.Get("success"), extension.Peek("roles"), &spec)
 	distinct := extension.Get("distinctHosts")
-	if spec.DistinctHosts = distinct.Bool(false) && spec.Gang; distinct.IsTrue() && !spec.Gang {
+	if spec.DistinctHosts = distinct.Bool(false) && spec.Gang; distinct.IsTrue() && !spec.Gang && !distinct.IsDefault() {
 		distinct.Refuse("is for a job with roles", `to keep instances apart, write "constraints": [["hostname", "UNIQUE"]]`)
 	}
 	spec.DiscardWorkDir = !extension.Get("keepWorkDir").Bool(true)
@@ -44,6 +44,7 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	dependencies := readDependencies(app.Get("dependencies"), spec.ID, group)
 	spec.AfterAny = extension.Get("after").Choice("success", "success", "any") == "any"
 
+	extension.Skip("pair") // it is read with the parameters
 	keys.RefuseMisplaced(extension, keys.App, `move it out of "tfmesos", to sit beside "id"`)
 	extension.Close()
 	if app.Peek("after").Is("any") { // anything else there is taken for dependencies

@@ -30,7 +30,7 @@ func (f *file) readDefaults(v doc.Value, roles []job.Role, names []string) defau
 		switch name := member.Key(); {
 		case name != job.ArrayIndex && !sweep.CheckName(member, name):
 		case !used[name]:
-			member.Warn(fmt.Sprintf("ignored; args contains no {%s}", name))
+			member.Ignore(fmt.Sprintf("ignored; args contains no {%s}", name))
 		case member.Given():
 			d = append(d, sweep.ReadParam(name, member))
 		case !slices.Contains(names, name) && !f.Converting:

@@ -11,7 +11,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec/keys"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/sweep"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
 )
@@ -29,6 +28,8 @@ type Options struct {
 	Overrides Overrides
 	// Open returns a sweep file that a job names. Its error says what to do. It may be nil.
 	Open func(name string) (sweep.File, error)
+	// Extends, if set, reports whether a job adds experiments to a sweep, and so is one even with a single value of --set.
+	Extends func(jobID string) bool
 	// Converting lets a parameter go without a value, since the job is not about to run.
 	Converting bool
 }
@@ -56,8 +57,13 @@ func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
 		}
 	}
 	f.resolveDependencies(root)
+	f.addPrefix()
+	f.checkCycles()
 	for i := 0; i < len(f.jobs) && !root.Refused(); i++ { // the rest of a refused file may not be whole
 		checkExec(f.places[i], &f.jobs[i])
+	}
+	if !root.Refused() {
+		f.checkPairs()
 	}
 	return f.jobs
 }
@@ -100,47 +106,16 @@ func (f *file) top(v doc.Value) {
 	switch {
 	case v.Has("app") && !v.Has("id"):
 		reply, _ := v.Fields("", nil)
-		f.app(reply.Get("app"), "", nil)
+		f.app(reply.Get("app"), "", inherited{})
 		reply.Close()
 	case isGroup(v):
-		f.group(v, rootID, true, nil)
+		f.group(v, rootID, true, inherited{})
 	case v.Given():
-		f.app(v, "", nil)
+		f.app(v, "", inherited{})
 	}
 }
 
-func isGroup(v doc.Value) bool { return v.Has("apps") || v.Has("groups") || v.Has("pods") }
-
-// group reads a group. Only the outermost may lack an id, as a server's list of apps does.
-func (f *file) group(v doc.Value, parent string, outermost bool, inherited [][]dependency) {
-	group, ok := v.Fields(`{"id": "team", "apps": […]}`, doc.Hints{"name": "id", "jobs": "apps"})
-	if !ok {
-		return
-	}
-	id := parent
-	if group.Get("id").Given() || !outermost {
-		if own, ok := readID(group, parent); ok {
-			id = own
-		}
-	}
-	f.groups = append(f.groups, id)
-	inherited = append(slices.Clip(inherited), readDependencies(group.Get("dependencies"), id, ""))
-	for _, app := range group.Get("apps").Items("[" + Example + "]") {
-		f.app(app, id, inherited)
-	}
-	for _, child := range group.Get("groups").Items(`[{"id": "team", "apps": […]}]`) {
-		f.group(child, id, false, inherited)
-	}
-	if pods := group.Get("pods"); !pods.Empty() {
-		f.refusePod(pods)
-	}
-	keys.IgnoredInGroup.Warn(group)
-	group.Skip("version")
-	keys.RefuseMisplaced(group, keys.App, "move it into each of the group's apps")
-	group.Close()
-}
-
-func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
+func (f *file) app(v doc.Value, group string, from inherited) {
 	f.sawApp = true
 	switch {
 	case !v.Peek("containers").Empty() && !v.Has("cmd") && !v.Has("container"):
@@ -150,7 +125,10 @@ func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
 		v.Refuse("a job must be an object, not "+v.Describe(), "write it like "+Example)
 		return
 	}
-	if !f.countCopies(v) {
+	if !f.countDefaults(v, from.defaults) {
+		return
+	}
+	if v = withDefaults(v, from.defaults); !f.countCopies(v) {
 		return
 	}
 	v = f.override(v)
@@ -160,7 +138,7 @@ func (f *file) app(v doc.Value, group string, inherited [][]dependency) {
 	} else if spec.ID != "" {
 		f.lines[spec.ID] = v.Peek("id").Line()
 	}
-	f.dependencies = append(f.dependencies, append(slices.Clip(inherited), own))
+	f.dependencies = append(f.dependencies, append(slices.Clip(from.dependencies), own))
 	f.jobs, f.places = append(f.jobs, spec), append(f.places, v)
 }
 

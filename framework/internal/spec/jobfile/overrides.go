@@ -3,9 +3,11 @@ package jobfile
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
@@ -14,6 +16,9 @@ import (
 type Overrides struct {
 	// ID is for a file with one job.
 	ID string
+	// Prefix is a group to put the jobs under. Prefixed lists, in order, the ids of jobs in other files that are put there with them.
+	Prefix   string
+	Prefixed []string
 	// GPUs is for every task but a ps, or a role that says it has none. Nil leaves the file's.
 	GPUs *int
 	Env  map[string]string
@@ -50,4 +55,24 @@ func (f *file) override(app doc.Value) doc.Value {
 		roles = roles.Set(role.Key(), role.Node())
 	}
 	return app.Set("tfmesos", app.Peek("tfmesos").Set("roles", roles.Node()).Node())
+}
+
+// CheckPrefix returns why text cannot be a Prefix, with the fix, or nil.
+func CheckPrefix(text string) error {
+	segments := strings.Split(strings.Trim(text, "/"), "/")
+	if len(text) >= maxIDLength || slices.ContainsFunc(segments, func(s string) bool { return strings.Trim(s, ".") == "" || badSegment(s) }) {
+		return fmt.Errorf("%s is not a group's id, whose parts have only a-z, 0-9, hyphens and dots; use one such as %q", diag.Quote(text), path.Join(rootID, Respell(text)))
+	}
+	return nil
+}
+
+func (f *file) prefixed(id string) string { return path.Join(rootID, f.Overrides.Prefix, id) }
+
+// addPrefix gives the jobs their final ids. Their dependencies have theirs.
+func (f *file) addPrefix() {
+	for i := 0; i < len(f.jobs) && f.Overrides.Prefix != ""; i++ {
+		if f.jobs[i].ID = f.prefixed(f.jobs[i].ID); len(f.jobs[i].ID) > maxIDLength {
+			f.places[i].Peek("id").Refuse(fmt.Sprintf("with --prefix, the full id is %d bytes long", len(f.jobs[i].ID)), fmt.Sprintf("shorten it to %d", maxIDLength))
+		}
+	}
 }

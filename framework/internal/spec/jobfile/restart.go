@@ -38,7 +38,7 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	idle := extension.Get("idleTimeout")
 	spec.IdleTimeoutSeconds = idle.Seconds(0, task.TimeoutRange)
 	if spec.IdleTimeoutSeconds > 0 && !task.HasGPUs(spec.Roles) {
-		idle.Warn(`ignored, since it watches the job's GPUs and the job has none; "timeout" limits any job`)
+		idle.Ignore(`ignored, since it watches the job's GPUs and the job has none; "timeout" limits any job`)
 	}
 
 	retries := extension.Get("retries")
@@ -49,7 +49,7 @@ func readRestart(app, extension *doc.Fields, spec *job.Spec) {
 	policy = extension.Get("restart").Choice(policy, never, string(job.RestartOnFailure), string(job.RestartAlways))
 	if policy == never {
 		if wantsRetries {
-			retries.Warn(`ignored, since "restart" is "never"`)
+			retries.Ignore(`ignored, since "restart" is "never"`)
 		}
 		if slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return len(role.HealthChecks) > 0 }) {
 			spec.Backoff = readBackoff(app) // for the replacement of an unhealthy task
@@ -96,7 +96,7 @@ func readAttempts(extension *doc.Fields, spec *job.Spec) {
 	if codes := readExitCodes(retryOn); spec.Restart != job.RestartNever {
 		spec.RetryOn = codes
 	} else if codes != nil {
-		retryOn.Warn(`ignored, since the job has no "retries"`)
+		retryOn.Ignore(`ignored, since the job has no "retries"`)
 	}
 }
 

@@ -49,8 +49,16 @@ func (f *file) within(v doc.Value, total, limit size, what, fix string) bool {
 }
 
 func (f *file) withinCopies(v doc.Value) bool {
-	return f.within(v, f.copies, maxCopies, "written out for each role, with what the config file and flags add, the file's jobs grow by",
+	return f.within(v, f.copies, maxCopies, "written out for each role, with what groups, the config file and flags add, the file's jobs grow by",
 		"give a role only what it needs, keep long lists of variables in a file, or split the jobs over several files")
+}
+
+// countDefaults counts what an app or a group will inherit from the groups around it. It reports whether that may be written out.
+func (f *file) countDefaults(v doc.Value, defaults *doc.Value) bool {
+	if defaults != nil {
+		f.copies.add(1, size{defaults.Size(), defaults.Bytes()})
+	}
+	return f.withinCopies(v)
 }
 
 // countCopies counts what an app's roles will inherit, and what the settings will add to each. It reports whether the app may be read.

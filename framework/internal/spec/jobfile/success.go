@@ -19,7 +19,7 @@ func readSuccess(v, written doc.Value, spec *job.Spec) {
 	switch choice := v.Choice(usualSuccess(spec), job.ChiefRole, string(job.AllWorkers), all); {
 	case !spec.Gang:
 		if v.Is(job.ChiefRole) {
-			v.Warn("ignored; a job without roles succeeds when all its instances do")
+			v.Ignore("ignored; a job without roles succeeds when all its instances do")
 		}
 	case choice == all:
 		for _, role := range spec.Roles {
@@ -41,7 +41,9 @@ func usualSuccess(spec *job.Spec) string {
 
 // readDecidingRoles passes over a role that is written with no instances.
 func readDecidingRoles(v, written doc.Value, spec *job.Spec) (deciding []string) {
-	if !spec.Gang {
+	if !spec.Gang && v.IsDefault() {
+		return nil
+	} else if !spec.Gang {
 		v.Refuse("lists roles, and the job has none", "remove it; a job without roles succeeds when all its instances do")
 		return nil
 	}

@@ -48,6 +48,10 @@ func (f *file) readSweep(app doc.Value, extension *doc.Fields, spec *job.Spec) {
 		}
 	}
 	isSweep := plan != nil || slices.ContainsFunc(f.Extra.Set, func(values sweep.Factor) bool { return len(values) > 1 })
+	if isSweep && plan == nil && spec.IsService() {
+		extension.Peek("restart").Warn("several values of --set make this a sweep that never ends, and no service; submit the service apart")
+	}
+	isSweep = isSweep || len(f.Extra.Set) > 0 && f.Extends != nil && f.Extends(f.prefixed(spec.ID))
 	plan = slices.Concat(plan, f.Extra.Set)
 
 	count := plan.Count(v)
@@ -55,7 +59,7 @@ func (f *file) readSweep(app doc.Value, extension *doc.Fields, spec *job.Spec) {
 		f.tasks += role.Instances * count
 	}
 	if !isSweep && maxParallel > 0 {
-		most.Warn("ignored, since the job has no sweep; it limits experiments, not instances")
+		most.Ignore("ignored, since the job has no sweep; it limits experiments, not instances")
 	}
 	if isSweep {
 		f.experiments += count
@@ -89,6 +93,7 @@ func (f *file) expand(plan sweep.Plan, spec *job.Spec, app doc.Value) {
 	names, sets := plan.Names(), plan.Sets()
 	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
 	f.checkUse(app, spec, names, sets)
+	spec.Pair = readPair(app.Peek("tfmesos").Peek("pair"), spec, names)
 	if spec.Sweep != nil {
 		spec.Sweep.Sets = sets
 	} else {

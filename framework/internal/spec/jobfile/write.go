@@ -25,8 +25,8 @@ func Write(spec *job.Spec, settings task.Settings) *doc.Node {
 		task.Write(&role, own, own, settings.DefaultImage != "")
 		roles.Put(role.Name, own.PutAny("helper", role.Helper))
 	}
-	app.PutAny("labels", spec.Labels).PutAny("dependencies", spec.Dependencies)
-	if spec.AfterAny {
+	app.PutAny("labels", spec.Labels).PutAny("dependencies", spec.WrittenDependencies())
+	if extension.PutAny("pair", spec.Pair); spec.AfterAny {
 		extension.Put("after", "any")
 	}
 	switch extension.PutAny("roles", roles); {
@@ -41,6 +41,9 @@ func Write(spec *job.Spec, settings task.Settings) *doc.Node {
 	if spec.Upgrade != nil {
 		app.Put("upgradeStrategy", doc.NewObject().
 			Put("minimumHealthCapacity", spec.Upgrade.MinimumHealthCapacity).Put("maximumOverCapacity", spec.Upgrade.MaximumOverCapacity))
+	}
+	if spec.RolloutTimeoutSeconds != 0 {
+		extension.Put("rolloutTimeout", max(spec.RolloutTimeoutSeconds, 0))
 	}
 	if spec.KillOldest {
 		app.Put("killSelection", oldestFirst)

@@ -21,7 +21,7 @@ var (
 	// Job lists those that belong under tfmesos, and apply to a job as a whole.
 	Job = []string{
 		"roles", "success", "distinctHosts", "restart", "retries", "retryOn", "lostRetries", "timeout", "attemptTimeout", "idleTimeout",
-		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir", "after",
+		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir", "after", "pair", "rolloutTimeout",
 	}
 	// InheritedFromExtension lists those that belong under tfmesos, or in a role.
 	InheritedFromExtension = []string{"check", "python", "requirements", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices", "interactive"}

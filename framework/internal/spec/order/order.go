@@ -43,8 +43,8 @@ func Sort(needs [][]int) (sorted, cycle []int) {
 // CycleFix is the advice for a Cycle.
 const CycleFix = "remove one of these dependencies"
 
-// Cycle looks for jobs that wait for each other. It returns the index of one and a message that names them, or "".
-func Cycle(jobs []job.Spec) (first int, message string) {
+// Needs returns, for Sort, the indexes of the jobs that each waits for.
+func Needs(jobs []job.Spec) [][]int {
 	index := map[string]int{}
 	for i := range jobs {
 		index[jobs[i].ID] = i
@@ -52,12 +52,17 @@ func Cycle(jobs []job.Spec) (first int, message string) {
 	needs := make([][]int, len(jobs))
 	for i := range jobs {
 		for _, id := range jobs[i].Dependencies {
-			if needed, ok := index[id]; ok {
+			if needed, ok := index[id]; ok && jobs[i].Pinned[id] == "" { // a run that is named exists already
 				needs[i] = append(needs[i], needed)
 			}
 		}
 	}
-	_, cycle := Sort(needs)
+	return needs
+}
+
+// Cycle looks for jobs that wait for each other. It returns the index of one and a message that names them, or "".
+func Cycle(jobs []job.Spec) (first int, message string) {
+	_, cycle := Sort(Needs(jobs))
 	if cycle == nil {
 		return 0, ""
 	}

@@ -59,7 +59,7 @@ func readLinuxInfo(v doc.Value, hasImage bool) []job.Parameter {
 // usable reports whether v sets a limit, and warns if it does so for a task that has no container.
 func usable(v doc.Value, hasImage bool) bool {
 	if !v.Empty() && !hasImage {
-		v.Warn("ignored; a task without an image has the shared memory and limits of its machine's agent")
+		v.Ignore("ignored; a task without an image has the shared memory and limits of its machine's agent")
 	}
 	return !v.Empty() && hasImage
 }

@@ -69,7 +69,7 @@ func HasGPUs(roles []job.Role) bool {
 func WarnOfGPUKeys(object doc.Value) {
 	for _, key := range []string{"gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices"} {
 		if v := object.Peek(key); !v.Empty() {
-			v.Warn(`ignored, since the task gets no GPU; set "gpus": 1 to get one`)
+			v.Ignore(`ignored, since the task gets no GPU; set "gpus": 1 to get one`)
 		}
 	}
 }

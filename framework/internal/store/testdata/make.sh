@@ -14,7 +14,7 @@ submit() { "$tfmesos" submit - <<<"{\"id\": \"$1\", \"cpus\": 0.1, $2}"; }
 submit "done" '"cmd": "true", "gpus": 1'
 submit broken '"cmd": "exit 3", "tfmesos": {"restart": "on-failure", "retries": 2}'
 submit sweep '"cmd": "true", "dependencies": ["/done"], "tfmesos": {"sweep": {"LR": [0.1, 0.01]}}'
-submit gang '"cmd": "true", "tfmesos": {"roles": {"chief": {}, "worker": {}}}'
+submit gang '"cmd": "true", "dependencies": ["/sweep"], "tfmesos": {"roles": {"chief": {}, "worker": {}}}'
 "$tfmesos" wait /done /broken /sweep /gang || true
 submit running '"cmd": "sleep 600", "gpus": 1, "dependencies": ["/done"]'
 submit service '"cmd": "sleep 600", "tfmesos": {"restart": "always"}'

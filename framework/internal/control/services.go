@@ -1,0 +1,102 @@
+package control
+
+import (
+	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/view"
+)
+
+// deploy makes a change to services under a new deployment.
+func (c *Control) deploy(who auth.Identity, change Change, request *job.Request) (client.JobList, error) {
+	change.Deployment = c.config.NewID()
+	admitted, err := c.Admit(who, change)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return admitted.applyAndShow(request)
+}
+
+// Scale sets how many instances a service has.
+func (c *Control) Scale(who auth.Identity, jobID string, instances int, request *job.Request) (client.JobList, error) {
+	return c.deploy(who, Change{Scale: map[string]int{jobID: instances}}, request)
+}
+
+// Restart replaces a service's instances in a rolling way.
+func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request) (client.JobList, error) {
+	j, err := c.service(jobID)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	change := redefine(j, j.Runs[0])
+	change.Restart = true
+	return c.deploy(who, change, request)
+}
+
+// redefine returns the change that gives a service the definition and the inputs of one of its runs. It keeps its number of instances.
+func redefine(j *view.Job, run *job.Run) Change {
+	id := j.Spec().ID
+	return Change{
+		Define: []job.Spec{run.Spec.WithInstances(j.Spec().Roles[0].Instances)}, From: map[string]string{id: run.ID}, Read: map[string]string{id: j.AppVersion()},
+	}
+}
+
+// Rollback brings back an earlier definition of a service: that of a run, or else the last one that was ready.
+func (c *Control) Rollback(who auth.Identity, jobID, runID string, request *job.Request) (client.JobList, error) {
+	j, err := c.service(jobID)
+	if err == nil {
+		err = who.CheckOwner(jobID, j.Spec().Owner)
+	}
+	if err != nil {
+		return client.JobList{}, err
+	}
+	target, err := c.rollbackTarget(j, runID)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	change := redefine(j, target)
+	change.Deployment, change.Rollback = c.config.NewID(), true
+	admitted, err := c.Admit(who, change)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	admitted.runs[0].RerunOf = target.ID
+	return admitted.applyAndShow(request)
+}
+
+func (c *Control) rollbackTarget(j *view.Job, runID string) (*job.Run, error) {
+	id, current := j.Spec().ID, j.Runs[0]
+	if runID != "" {
+		earlier, err := c.Records.Job(id, runID)
+		if err != nil {
+			return nil, err
+		} else if !earlier.Spec().IsService() || earlier.Spec().Owner != current.Spec.Owner {
+			return nil, refusal.Conflict.Because("run %s of %s was another job with that id; choose a run of the service, from tfmesos runs %[2]s", earlier.ID, id)
+		}
+		return earlier.Runs[0], nil
+	}
+	// So that a script which rolls back after any failure does not go one too far.
+	if current.Service.FailedReplacement != "" {
+		return current, nil
+	}
+	for _, version := range slices.Backward(current.Service.Versions) {
+		run := c.Records.Run(version.Run)
+		if run == nil || run.ID == current.ID || !run.Service.Complete {
+			continue
+		}
+		// A restart makes a run that is the same, which is one to go back to only while the restart is under way.
+		if !current.Service.Complete || !run.Spec.SameTasks(&current.Spec) || !slices.EqualFunc(run.After, current.After, c.sameInput) {
+			return run, nil
+		}
+	}
+	return nil, refusal.Conflict.Because("service %s has no earlier definition that was ever ready; see tfmesos runs %[1]s, and name one with --run", id)
+}
+
+// sameInput counts another service as the same whatever its definition.
+func (c *Control) sameInput(a, b job.Input) bool {
+	run := c.Records.Run(a.Run)
+	return a == b || run != nil && run.Service != nil
+}
