@@ -24,7 +24,7 @@ from ._errors import (
     UploadError,
 )
 from ._job import Job
-from ._types import Experiment, LogLine, Output, Point, Run, State, Status, Task
+from ._types import Experiment, Git, Input, LogLine, Output, Point, Run, Service, State, Status, Task
 
 __all__ = [
     "APIError",
@@ -34,6 +34,8 @@ __all__ = [
     "Error",
     "Experiment",
     "Forbidden",
+    "Git",
+    "Input",
     "Invalid",
     "Job",
     "JobFailed",
@@ -44,6 +46,7 @@ __all__ = [
     "Point",
     "Problem",
     "Run",
+    "Service",
     "State",
     "Status",
     "Task",

@@ -76,6 +76,40 @@ class Task:
         )
 
 
+class Git(NamedTuple):
+    """The commit that an upload was made from, and whether its files differ from that."""
+
+    commit: str
+    dirty: bool
+
+    @classmethod
+    def _of(cls, data: JSON) -> Git | None:
+        return cls(data["git"]["commit"], data["git"]["dirty"]) if "git" in data else None
+
+
+class Input(NamedTuple):
+    """The run of a dependency that a job reads. Of a sweep, it reads only the first so many experiments."""
+
+    job: str
+    run: str
+    experiments: int | None
+
+
+@dataclass(frozen=True)
+class Service:
+    """How many instances a service should have, and how many of its present definition are ready."""
+
+    instances: int
+    ready: int
+    deploying: bool
+    failure: str
+    """Why it is not what its last change asked for."""
+
+    @classmethod
+    def _from(cls, data: JSON) -> Service:
+        return cls(data["instances"], data["ready"], data["deploying"], data.get("failure", ""))
+
+
 @dataclass(frozen=True)
 class Experiment:
     """One set of a sweep's parameters."""
@@ -85,10 +119,14 @@ class Experiment:
     reason: str
     params: dict[str, str]
     metrics: Metrics
+    upload: str
+    """The id of the code that it ran. Only its owner and admins see it."""
+    git: Git | None
 
     @classmethod
     def _from(cls, data: JSON) -> Experiment:
-        return cls(data["index"], State(data["state"]), data["reason"], data["params"] or {}, data["metrics"] or {})
+        params, metrics = data["params"] or {}, data["metrics"] or {}
+        return cls(data["index"], State(data["state"]), data["reason"], params, metrics, data.get("upload", ""), Git._of(data))
 
 
 @dataclass(frozen=True)
@@ -125,6 +163,10 @@ class Status(Run):
 
     tasks: list[Task] = field(repr=False)
     experiments: list[Experiment] = field(repr=False)
+    inputs: list[Input] = field(repr=False)
+    stale: list[str] = field(repr=False, compare=False)
+    """The dependencies that have run again since, or are stale themselves. Only Job.status and a Group fill it in."""
+    service: Service | None = field(repr=False)
 
     @classmethod
     def _from(cls, data: JSON) -> Status:
@@ -132,6 +174,9 @@ class Status(Run):
             **vars(Run._from(data)),
             tasks=[Task._from(task) for task in data["tasks"] or []],
             experiments=[Experiment._from(experiment) for experiment in data.get("experiments", [])],
+            inputs=[Input(read["job"], read["run"], read.get("experiments")) for read in data.get("inputs", [])],
+            stale=data.get("stale", []),
+            service=Service._from(data["service"]) if "service" in data else None,
         )
 
 
