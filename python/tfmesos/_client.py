@@ -12,7 +12,7 @@ from ._errors import JobWarning, NotFound
 from ._http import Server, url_of
 from ._job import Job, route
 from ._jobfile import read
-from ._submit import send
+from ._submit import flags, send
 from ._types import Params, Run, State, Status
 
 
@@ -45,16 +45,22 @@ class Client:
         params: Params | None = None,
         upload: str | os.PathLike[str] | None = None,
         image: str | None = None,
+        prefix: str | None = None,
+        replace: bool = False,
+        extend: bool = False,
         idempotency_key: str | None = None,
     ) -> Job:
         """Submits a job file, or its contents as a dict, and returns once the server has stored it.
 
         id and image take the place of the file's. params are variables, which {NAME} in "args" also stands for;
         a list of several values makes a sweep. upload is a folder of code, in whose copy the command starts.
+        prefix is a group to put the job under. replace lets it update a live service. extend runs only the
+        parameter sets that the latest run lacks, as further experiments of it; then a single value is a set too.
         A second call with the same idempotency_key returns the first one's run.
         """
         body = read(job)
-        made = send(self._server, "/v1/jobs", {**self._config.for_jobs, "id": id, "image": image}, body, params, upload, idempotency_key)
+        query = {**self._config.for_jobs, "id": id, "image": image, "prefix": prefix, **flags(replace=replace, extend=extend)}
+        made = send(self._server, "/v1/jobs", query, body, params, upload, idempotency_key)
         if len(made) > 1:
             warnings.warn(f"{body.name} has {len(made)} jobs; submit returns the last, and submit_all each", JobWarning, stacklevel=2)
         return Job(self._server, made[-1]["id"], made[-1]["run"])
@@ -66,11 +72,31 @@ class Client:
         params: Params | None = None,
         upload: str | os.PathLike[str] | None = None,
         image: str | None = None,
+        prefix: str | None = None,
+        replace: bool = False,
+        extend: bool = False,
         idempotency_key: str | None = None,
     ) -> list[Job]:
         """Is submit for a group or a list of jobs. All of them are queued, or none."""
-        made = send(self._server, "/v1/jobs", {**self._config.for_jobs, "image": image}, read(jobs), params, upload, idempotency_key)
+        query = {**self._config.for_jobs, "image": image, "prefix": prefix, **flags(replace=replace, extend=extend)}
+        made = send(self._server, "/v1/jobs", query, read(jobs), params, upload, idempotency_key)
         return [Job(self._server, job["id"], job["run"]) for job in made]
+
+    def retry(
+        self, id: str, *, upload: str | os.PathLike[str] | None = None, downstream: bool = False, idempotency_key: str | None = None
+    ) -> list[Job]:
+        """Runs again what has failed or was killed of a job's latest run, or of a group, and returns the jobs that run.
+
+        upload takes the place of their code. downstream goes on to what depends on them, and to what is stale.
+        """
+        path = route("retries", id) + ("/" if id.endswith("/") else "")  # which means the group, even if a job has its id
+        made = send(self._server, path, flags(downstream=downstream), None, None, upload, idempotency_key)
+        return [Job(self._server, job["id"], job["run"]) for job in made]
+
+    def rollback(self, id: str, run: str | None = None, *, idempotency_key: str | None = None) -> Job:
+        """Brings back a service's last earlier definition that was ready, or that of the run whose id starts with run."""
+        (made,) = send(self._server, route("rollbacks", id), {"run": run}, None, None, None, idempotency_key)
+        return Job(self._server, made["id"], made["run"])
 
     def job(self, id: str, run: str | None = None) -> Job:
         """Returns a job's latest run, or the one whose id starts with run. Of one that has been pruned, only the outputs are left."""

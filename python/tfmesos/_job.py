@@ -13,7 +13,7 @@ from ._events import follow as follow_events
 from ._http import BROKEN, Retries, Server
 from ._logs import Logs
 from ._series import Series
-from ._submit import send
+from ._submit import flags, send
 from ._types import JSON, LogLine, Metrics, Output, Params, Point, State, Status, Stream
 
 
@@ -122,7 +122,7 @@ class Job:
         idempotency_key: str | None = None,
     ) -> Job:
         """Submits this run again, with what is given in place of its own. With resume, it starts with a copy of this one's outputs."""
-        query = {**self._query, "image": image, "resume": "true" if resume else None}
+        query = {**self._query, "image": image, **flags(resume=resume)}
         (made,) = send(self._server, route("reruns", self.id), query, None, params, upload, idempotency_key)
         return Job(self._server, made["id"], made["run"])
 

@@ -1,4 +1,4 @@
-"""What a submission and a rerun share."""
+"""What the requests that make runs share."""
 
 from __future__ import annotations
 
@@ -26,6 +26,10 @@ def assignments(params: Params) -> list[str]:
     return texts
 
 
+def flags(**given: bool) -> Query:
+    return {name: "true" for name, value in given.items() if value}
+
+
 def send(
     server: Server,
     route: str,
@@ -36,8 +40,10 @@ def send(
     idempotency_key: str | None,
 ) -> list[JSON]:
     """Sends the folder and then the request, and returns the jobs that it has made."""
-    if "" in (query.get("id"), query.get("image"), upload, idempotency_key):  # as from a variable that is not set
-        raise ValueError("id, image, upload and idempotency_key cannot be empty; give None for the default")
+    given = {**query, "upload": upload, "idempotency_key": idempotency_key}
+    for name in ("id", "image", "prefix", "run", "upload", "idempotency_key"):
+        if given.get(name) == "":  # as from a variable that is not set
+            raise ValueError(f"{name} cannot be empty; give None for the default")
     query = {**query, "name": body and body.name, "set": assignments(params or {})}
     if upload is not None:
         try:
