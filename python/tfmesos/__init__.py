@@ -23,8 +23,9 @@ from ._errors import (
     Unreachable,
     UploadError,
 )
+from ._group import Group
 from ._job import Job
-from ._types import Experiment, Git, Input, LogLine, Output, Point, Run, Service, State, Status, Task
+from ._types import Experiment, Git, GroupStatus, Input, LogLine, Output, Point, Run, Service, State, Status, Task
 
 __all__ = [
     "APIError",
@@ -35,6 +36,8 @@ __all__ = [
     "Experiment",
     "Forbidden",
     "Git",
+    "Group",
+    "GroupStatus",
     "Input",
     "Invalid",
     "Job",

@@ -9,6 +9,7 @@ from typing import Any
 
 from ._config import Config
 from ._errors import JobWarning, NotFound
+from ._group import Group
 from ._http import Server, url_of
 from ._job import Job, route
 from ._jobfile import read
@@ -105,6 +106,10 @@ class Client:
         except NotFound:
             found = self._server.ask(route("outputs", id), {"run": run})
         return Job(self._server, "/" + id.strip("/"), found["run"])
+
+    def group(self, id: str) -> Group:
+        """Returns the jobs under an id, at any depth, as one thing. If there are none, its methods raise NotFound."""
+        return Group(self._server, id)
 
     def jobs(self, *, state: State | str | None = None, owner: str | None = None) -> list[Status]:
         """Lists the latest run of each job."""

@@ -17,7 +17,7 @@ class Unreachable(Error):
 
 
 class Timeout(Error, TimeoutError):
-    """The job has not ended in time. It goes on."""
+    """The job has not ended, or the service is not ready, in time. It goes on."""
 
 
 class UploadError(Error):
@@ -29,7 +29,7 @@ class DownloadError(Error):
 
 
 class JobFailed(Error):
-    """The job has failed, or was killed."""
+    """The job has failed or was killed, or a service's rollout has failed."""
 
     def __init__(self, status: Status) -> None:
         super().__init__(status)
@@ -37,7 +37,10 @@ class JobFailed(Error):
 
     def __str__(self) -> str:
         messages = [task.message for task in self.status.tasks if task.state == "failed" and task.message]
-        return "\n".join([f"{self.status.id} {self.status.state}: {self.status.reason}", *messages[:1]])
+        outcome = f"{self.status.state}: {self.status.reason}"
+        if self.status.service and not self.status.state.ended:
+            outcome = f"has failed to roll out: {self.status.service.failure}"
+        return "\n".join([f"{self.status.id} {outcome}", *messages[:1]])
 
 
 class Problem(NamedTuple):

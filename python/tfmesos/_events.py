@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ._errors import NotFound, Timeout
 from ._http import BROKEN, Away, Query, Retries, Server
-from ._types import JSON, State
+from ._types import JSON, State, Status
 
 T = TypeVar("T")
 
@@ -29,20 +29,42 @@ def merged(job: JSON, changed: JSON) -> JSON:
     return {**changed, "experiments": list(experiments.values()), "tasks": sorted(tasks, key=lambda task: task["experiment"])}
 
 
-def follow(server: Server, name: str, query: Query, timeout: float | None, read: Reader[T]) -> Iterator[T]:
-    """Yields what read does, until the run has ended. If the connection breaks, read gets the job anew."""
-    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    retries, job = Retries(server.url, math.inf), JSON()
+class Deadline:
+    """The end of a timeout. Until then, a server that is away is waited for."""
 
-    def left() -> float:
-        return deadline - time.monotonic()
+    def __init__(self, server: Server, timeout: float | None) -> None:
+        self.timeout, self.at = timeout, time.monotonic() + (math.inf if timeout is None else timeout)
+        self.retries = Retries(server.url, math.inf)
 
-    def limit() -> float:
-        return max(0.01 if job else 1.0, min(SILENCE, left()))  # even a timeout of 0 gets one look
+    def left(self) -> float:
+        return self.at - time.monotonic()
 
+    def limit(self, job: JSON) -> float:
+        """Returns how long the server may be silent, given what is known of the job."""
+        return max(0.01 if job else 1.0, min(SILENCE, self.left()))  # even a timeout of 0 gets one look
+
+    def pause(self, name: str, job: JSON, error: Exception) -> None:
+        """Returns when the next try is due, or raises Timeout."""
+        if self.left() <= 0:
+            why = f"it is {job['state']}. {job['reason']}" if job else f"the server has not answered ({error})"
+            raise Timeout(f"gave up on {name} after {self.timeout} s: {why}".strip()) from None
+        self.retries.wait(error, self.left())
+
+
+def ended(job: JSON) -> bool:
+    return State(job["state"]).ended
+
+
+def settled(job: JSON) -> bool:
+    return Status._from(job)._settled if "service" in job else ended(job)
+
+
+def follow(server: Server, name: str, query: Query, deadline: Deadline, read: Reader[T], until: Callable[[JSON], bool]) -> Iterator[T]:
+    """Yields what read does, until the run is as awaited. If the connection breaks, read gets the job anew."""
+    job = JSON()
     while True:
         try:
-            with server.open("/v1/events", {**query, "job": name}, timeout=limit()) as stream:
+            with server.open("/v1/events", {**query, "job": name}, timeout=deadline.limit(job)) as stream:
                 kind = ""
                 grown: set[tuple[str, str]] | None = None
                 while (line := stream.readline()).endswith(b"\n"):
@@ -62,16 +84,13 @@ def follow(server: Server, name: str, query: Query, timeout: float | None, read:
                         grown.add((event["task"], event["stream"]))
                     elif kind == "bookmark" and job:
                         yield from read(job, grown)
-                        if State(job["state"]).ended:
+                        if until(job):
                             return
-                        if left() <= 0:
+                        if deadline.left() <= 0:
                             break
-                        retries.reset()
+                        deadline.retries.reset()
                         grown = set()
-                        stream.set_timeout(limit())
+                        stream.set_timeout(deadline.limit(job))
             raise Away("it has ended the stream of events")
         except BROKEN as error:
-            if left() <= 0:
-                why = f"it is {job['state']}. {job['reason']}" if job else f"the server has not answered ({error})"
-                raise Timeout(f"{name} has not ended within {timeout} s: {why}".strip()) from None
-            retries.wait(error, left())
+            deadline.pause(name, job, error)

@@ -155,10 +155,16 @@ class Server:
                 retries.wait(error)
 
     def json(
-        self, path: str, query: Query, method: str = "GET", body: bytes | None = None, headers: Mapping[str, str] | None = None
+        self,
+        path: str,
+        query: Query,
+        method: str = "GET",
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = TIMEOUT,
     ) -> JSON:
         """Makes one try."""
-        with self.open(path, query, method, body, headers) as response:
+        with self.open(path, query, method, body, headers, timeout) as response:
             try:
                 return cast(JSON, json.loads(response.read()))
             except ValueError as error:

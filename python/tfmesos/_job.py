@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 from ._download import Download
 from ._errors import Invalid, JobFailed, NotFound
-from ._events import Reader, T
+from ._events import Deadline, Reader, T, ended, settled
 from ._events import follow as follow_events
 from ._http import BROKEN, Retries, Server
 from ._logs import Logs
 from ._series import Series
 from ._submit import flags, send
-from ._types import JSON, LogLine, Metrics, Output, Params, Point, State, Status, Stream
+from ._types import JSON, LogLine, Metrics, Output, Params, Point, Status, Stream
 
 
 def route(kind: str, id: str) -> str:
@@ -59,11 +59,15 @@ class Job:
                 yield Status._from(job)
             last = job
 
-    def wait(self, timeout: float | None = None, *, check: bool = False) -> Status:
-        """Returns the job's last status. With check, it raises JobFailed unless that is a success."""
-        (job,) = self._follow(timeout, lambda job, _: [job] if State(job["state"]).ended else [])
+    def wait(self, timeout: float | None = None, *, check: bool = False, ready: bool = False) -> Status:
+        """Returns the job's last status. With check, it raises JobFailed unless that is a success.
+
+        With ready, a service is waited for only until it is ready, which is a success, or its rollout has failed.
+        """
+        until = settled if ready else ended
+        (job,) = self._follow(timeout, lambda job, _: [job] if until(job) else [], until=until)
         status = Status._from(job)
-        if check and status.state != State.SUCCEEDED:
+        if check and not status._as_asked:
             raise JobFailed(status)
         return status
 
@@ -130,9 +134,10 @@ class Job:
         """Gives an experiment's metrics to the sweep that has only that one."""
         return job if self._experiment is None else {**job, "metrics": job["experiments"][0]["metrics"]}
 
-    def _follow(self, timeout: float | None, read: Reader[T], *topics: str) -> Iterator[T]:
+    def _follow(self, timeout: float | None, read: Reader[T], *topics: str, until: Callable[[JSON], bool] = ended) -> Iterator[T]:
         query = {"experiment": self._experiment, "topic": ["jobs", *topics]}
-        return follow_events(self._server, f"{self.id}@{self.run}", query, timeout, lambda job, grown: read(self._own(job), grown))
+        name, deadline = f"{self.id}@{self.run}", Deadline(self._server, timeout)
+        return follow_events(self._server, name, query, deadline, lambda job, grown: read(self._own(job), grown), until)
 
     def _once(self, read: Reader[T]) -> Iterator[T]:
         job, retries = (self.status().raw, Retries(self._server.url, self._server.retry_for))

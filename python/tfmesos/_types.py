@@ -179,6 +179,37 @@ class Status(Run):
             service=Service._from(data["service"]) if "service" in data else None,
         )
 
+    @property
+    def ready(self) -> bool:
+        """Whether it is a live service with no change under way, and all of its instances are ready."""
+        service = self.service
+        return service is not None and not self.state.ended and not service.deploying and service.ready >= service.instances
+
+    @property
+    def _settled(self) -> bool:
+        """Whether it has ended or is ready, or its rollout has failed and it either serves again or has nothing to go back to."""
+        service = self.service
+        return self.state.ended or self.ready or bool(service and service.failure and (service.deploying or service.ready))
+
+    @property
+    def _as_asked(self) -> bool:
+        return self.state == State.SUCCEEDED or self.ready and not (self.service and self.service.failure)
+
+
+@dataclass(frozen=True)
+class GroupStatus:
+    """The latest run of each job in a group, at one moment."""
+
+    id: str
+    state: State
+    """It has succeeded once its jobs have, and its services have what was asked for."""
+    steps: list[Status]
+    """Each comes after those that it depends on."""
+
+    @classmethod
+    def _from(cls, data: JSON) -> GroupStatus:
+        return cls(data["id"], State(data["state"]), [Status._from(job) for job in data["jobs"]])
+
 
 class Point(NamedTuple):
     """A metric at one step."""
