@@ -136,6 +136,16 @@ class Faults(unittest.TestCase):
         )
         self.assertEqual(list(job.series("loss", follow=True)), [(step, float("inf")) for step in (0, 1, 2, 4, 6)])
 
+    def test_waiting_for_a_group_outlasts_breaks_and_pruning(self) -> None:
+        def group(state: str) -> Answer:
+            return reply({"id": "/g", "state": state, "jobs": [{**JOB, "state": state}]})
+
+        gone, pruned = reply(b"", 502), reply({"error": "it was pruned"}, 404)
+        answers = [gone, group("running"), pruned, group("running"), gone, events({**JOB, "state": "succeeded"}), group("succeeded"), gone]
+        waited = self.serve(*answers).group("/g")
+        self.assertEqual(waited.wait(check=True).state, "succeeded")
+        self.assertRaisesRegex(tfmesos.Timeout, "has not answered", waited.wait, 0)
+
     def test_a_download_goes_on_in_the_middle_of_a_file(self) -> None:
         data, dest = os.urandom(300_000), self.folder()
 
