@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -81,6 +82,9 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 		case <-time.After(giveUp):
 			t.Errorf("%s ignored SIGTERM", cmd.Path)
 			_ = cmd.Process.Kill()
+		}
+		if _, panicked, found := strings.Cut(p.stderr.String(), `msg="internal error`); found { // which it may have got over
+			t.Errorf("%s had an internal error%.3000s", cmd.Path, panicked)
 		}
 		if log := p.stderr.String(); t.Failed() && (!endedItself || cmd.ProcessState.ExitCode() != 0) {
 			t.Logf("%q wrote:\n%s", cmd.Args, log[max(0, len(log)-6000):])

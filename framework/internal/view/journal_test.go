@@ -62,3 +62,10 @@ func TestPartOfASweepHasTheOriginOfTheWhole(t *testing.T) {
 	assert.Equal(t, want, sweep.Show(Reasons{}, true).Origin)
 	assert.Equal(t, want, sweep.ShowPart(sweep.Runs[1:], Reasons{}, true).Origin)
 }
+
+func TestShowingPartOfASweepLeavesItsCallersListAlone(t *testing.T) {
+	sweep := NewRecords(msg.Snapshot{Runs: experiments(3)}).Jobs()[0]
+	changed := []*job.Run{sweep.Runs[2], sweep.Runs[1], sweep.Runs[2]}
+	assert.Len(t, sweep.ShowPart(changed, Reasons{}, true).Experiments, 2)
+	assert.Equal(t, []*job.Run{sweep.Runs[2], sweep.Runs[1], sweep.Runs[2]}, changed)
+}

@@ -33,7 +33,7 @@ func (j *Job) Experiment(index int) (*Job, error) {
 // Explained returns those of some runs whose reasons the job shows, and the one whose reason is part of its own.
 func (j *Job) Explained(runs []*job.Run) (explained []*job.Run) {
 	for _, run := range runs {
-		if run.Result == nil && launched(run) {
+		if run.Result == nil && hasOwnReason(run) {
 			explained = append(explained, run)
 		}
 	}
@@ -45,7 +45,7 @@ func (j *Job) Explained(runs []*job.Run) (explained []*job.Run) {
 
 // ShowPart is Show, with only some of a sweep's experiments and their tasks. Runs may be in any order, and repeat.
 func (j *Job) ShowPart(runs []*job.Run, reasons Reasons, forOwner bool) client.Job {
-	slices.SortFunc(runs, func(a, b *job.Run) int { return cmp.Compare(a.Experiment, b.Experiment) })
+	runs = slices.SortedFunc(slices.Values(runs), func(a, b *job.Run) int { return cmp.Compare(a.Experiment, b.Experiment) })
 	shown, row := j.part(j.ID, slices.Compact(runs)...).Show(reasons, forOwner), j.Row(reasons)
 	shown.State, shown.Starting, shown.Reason, shown.SubmittedAt, shown.EndedAt = row.State, row.Starting, row.Reason, row.SubmittedAt, row.EndedAt
 	shown.Upload, shown.Inputs, shown.Origin = j.origin(forOwner)
