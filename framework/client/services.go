@@ -12,7 +12,7 @@ type Service struct {
 	// Instances is how many it should have. Ready counts those of its present definition that run and pass their health checks.
 	Instances int `json:"instances"`
 	Ready     int `json:"ready"`
-	// Deploying is set from a start, a scaling or a replacement until all its instances are ready and the others are gone.
+	// Deploying is set from a start, a scaling or a replacement until all its instances are ready and the others are gone. It is also set while it is being killed.
 	Deploying bool `json:"deploying"`
 	// ReplacedBy is the run that a restart or an update has put in this one's place.
 	ReplacedBy string `json:"replacedBy,omitempty"`

@@ -102,18 +102,18 @@ func TestRetryAndRestartSayThatTheyRunTheOldUpload(t *testing.T) {
 		for _, line := range []string{"retry a", "restart a"} {
 			code, _, stderr := run("", line)
 			assert.Zero(t, code)
-			assert.Equal(t, upload != "", strings.Contains(stderr, "runs the code that was uploaded when it was submitted"), line)
+			assert.Equal(t, upload != "", strings.Contains(stderr, "runs the code that was uploaded"), line)
 		}
 	}
 }
 
 func TestRetrySaysThatATrainingStartsOver(t *testing.T) {
 	inFolder(t)
-	failed := client.Job{ID: "/a", Run: "r1", State: client.Failed, OutputDir: "/out/r1", Metrics: map[string]any{"loss": 1}}
-	for dir, says := range map[string]bool{"/out/r1": false, "/out/r2": true} {
-		serveAnswers(t, map[string]any{"jobs": client.JobList{Jobs: []client.Job{failed}}, "retries": client.JobList{Jobs: []client.Job{{ID: "/a", OutputDir: dir}}}})
+	history := client.RunList{Runs: []client.Run{{Run: "r2"}, {Run: "r1", State: client.Failed, Metrics: map[string]any{"loss": 1}}}}
+	for _, experiments := range [][]client.Experiment{nil, {{}}} {
+		serveAnswers(t, map[string]any{"runs": history, "retries": client.JobList{Jobs: []client.Job{{ID: "/a", Experiments: experiments}}}})
 		_, _, stderr := run("", "retry a")
-		assert.Equal(t, says, strings.Contains(stderr, "tfmesos rerun /a --run r1 --resume"), stderr)
+		assert.Equal(t, experiments == nil, strings.Contains(stderr, "tfmesos rerun /a --run r1 --resume"), "an experiment keeps its folder: %s", stderr)
 	}
 }
 

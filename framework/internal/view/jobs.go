@@ -17,10 +17,16 @@ type Reasons map[string]string
 func (r Reasons) Add(j *Job, explain func(runID string) string) {
 	next := j.nextExperiment()
 	for _, run := range j.Runs {
-		if run.Result == nil && (run == next || launched(run)) {
+		if run.Result == nil && (run == next || hasOwnReason(run)) {
 			r[run.ID] = explain(run.ID)
 		}
 	}
+}
+
+// hasOwnReason reports whether a live experiment shows a reason apart from its sweep's. Paired ones wait for different things.
+func hasOwnReason(run *job.Run) bool {
+	const mostPaired = 100 // since each reason costs the scheduler time
+	return launched(run) || len(run.Spec.Pair) > 0 && run.Experiment < mostPaired
 }
 
 // AddForRow asks only about the one run whose reason the job's Row shows.
@@ -75,7 +81,8 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 	}
 	view.Upload, view.Inputs, view.Origin = j.origin(forOwner)
 	if service := first.Service; service != nil {
-		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: service.Deployment.State == job.Deploying, ReplacedBy: service.ReplacedBy}
+		changing := service.Deployment.State == job.Deploying || first.Terminating() && first.Result == nil
+		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: changing, ReplacedBy: service.ReplacedBy}
 		view.Service.Failure = plain.Text(first.RolloutFailure())
 	}
 	for i, run := range slices.Concat(j.Runs, j.Replaced) {
@@ -123,7 +130,7 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 		if run.Result != nil {
 			experiment.EndedAt = run.Result.At
 		}
-		if run.Result != nil || launched(run) {
+		if run.Result != nil || hasOwnReason(run) {
 			experiment.Reason = reasons.Of(run)
 		}
 		for _, param := range run.Params {

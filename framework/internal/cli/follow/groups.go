@@ -16,14 +16,16 @@ import (
 func PrintSteps(w io.Writer, group client.Group) {
 	short := func(id string) string { return strings.TrimPrefix(id, group.ID+"/") }
 	table := cmdutil.Table{{"STEP", "STATE", "RUN", "AFTER", "DONE", "TIME", "METRICS", "REASON"}}
-	var stale, failed []string
+	var stale, failed, failedRollouts []string
 	for _, job := range group.Jobs {
 		state, reason := stepState(job), job.Reason
 		if len(job.Stale) > 0 {
 			state, reason, stale = state+" (stale)", strings.TrimSuffix(Staleness(job)+"; "+reason, "; "), append(stale, job.ID)
 		}
-		if job.State == client.Failed || job.State == client.Killed || job.Service != nil && job.Service.Failure != "" {
+		if job.State == client.Failed || job.State == client.Killed {
 			failed = append(failed, job.ID)
+		} else if job.Service != nil && job.Service.Failure != "" {
+			failedRollouts = append(failedRollouts, job.ID)
 		}
 		after := slices.Clone(job.Dependencies)
 		for i := range after {
@@ -35,7 +37,7 @@ func PrintSteps(w io.Writer, group client.Group) {
 	table.Print(w)
 	printEndpoints(w, slices.DeleteFunc(slices.Clone(group.Jobs), func(job client.Job) bool { return job.Service == nil }))
 	fmt.Fprintf(w, "\n%s\n", cmdutil.Printable(fmt.Sprintf("%s %s", group.ID, group.State)))
-	if len(failed) > 0 {
+	if failed = append(failed, failedRollouts...); len(failed) > 0 {
 		fmt.Fprintf(w, "  %s\n", cmdutil.Printable("to see what went wrong: tfmesos status "+failed[0]))
 	}
 	if len(failed)+len(stale) > 0 && group.State.Ended() {
