@@ -54,7 +54,7 @@ func TestAServiceServesTheModelOfItsDefinition(t *testing.T) {
 		before := runningIDs(s.ready("wait", "--ready", "/serving"), false)
 		failed := s.run(append([]string{"submit", "--replace", "--wait"}, c.files(c.pick(""), service)...)...).expect(1)
 		assert.Contains(t, failed.stdout.String()+failed.stderr.String(), "its dependency /pick ended failed, so the old instances serve on")
-		assert.Equal(t, before, runningIDs(s.ready("wait", "--ready", "/serving"), false))
+		assert.Equal(t, before, runningIDs(s.run("wait", "--ready", "/serving", "--output", "json").expect(1).jobs()[0], false))
 
 		s.submit(c.pick("third"))
 		s.result("/pick", client.Succeeded)
