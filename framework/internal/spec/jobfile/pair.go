@@ -10,13 +10,14 @@ import (
 
 // readPair returns the names that a job pairs by: all its parameters, or those that are listed.
 func readPair(v doc.Value, spec *job.Spec, parameters []string) (names []string) {
-	if v.Kind() != doc.List {
+	switch {
+	case v.Kind() != doc.List:
 		if v.Bool(false) {
 			names = slices.Clone(parameters)
 		}
-	} else if v.Len() > sweep.MaxNames+1 {
+	case v.Len() > sweep.MaxNames+1:
 		v.Refuse("lists more names than a job may have parameters", `write true, or a list such as ["DAY"]`)
-	} else {
+	default:
 		for _, item := range v.Items(`["DAY"]`) {
 			name, ok := item.Text()
 			if slices.Contains(parameters, name) || len(spec.Roles) > 0 && spec.Roles[0].Env[name] != "" {
