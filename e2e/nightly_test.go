@@ -122,6 +122,9 @@ func (n *nightly) breakTraining() (mend func()) {
 	return n.edit("training.py", "import tensorflow", "import tensorflo")
 }
 
+// useTwoShards saves starting tasks, once the nights have run all 20.
+func (n *nightly) useTwoShards(file string) { n.edit(file, `"array": 20`, `"array": 2`) }
+
 func (n *nightly) job(id string) client.Job {
 	n.t.Helper()
 	job, err := n.server.api.Job(n.t.Context(), id, client.JobOptions{})
@@ -238,6 +241,7 @@ func (n *nightly) resumeAndExtendATrial(day string) {
 		assert.Equal(t, day, answer.Day)
 		assert.Equal(t, rate, answer.LR)
 	}
+	n.useTwoShards("pipeline.json")
 	addRate, mend := n.edit("pipeline.json", "[0.03, 0.0001]", "[0.0001]"), n.breakTraining()
 	n.assertExits1("night", trial...)
 	prepared := n.job("/trial/nightly/prepare").Run
@@ -258,10 +262,11 @@ func (n *nightly) resumeAndExtendATrial(day string) {
 }
 
 func (n *nightly) backfill(days ...string) {
+	n.useTwoShards("backfill.json")
 	n.make("backfill", "DAYS="+strings.Join(days, " ")).expect(0)
 	n.assertRanExample("pipeline/backfill.json")
 	shards := n.job("/backfill/predict").Experiments
-	assert.Len(n.t, shards, 20*len(days))
+	assert.Len(n.t, shards, 2*len(days))
 	for _, shard := range shards {
 		var predicted struct{ Day string }
 		require.NoError(n.t, json.Unmarshal([]byte(read(n.t, shard.OutputDir, "predictions.json")), &predicted))
