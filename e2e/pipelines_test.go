@@ -92,10 +92,13 @@ func TestOneCommandRunsTheFailedShardsAndWhatDependsOnThem(t *testing.T) {
 			c.step("report", "true", "prepare"),
 		)
 		write(`case $TFMESOS_EXPERIMENT in 3|17) exit 9;; esac; echo "first-$(cat "$TFMESOS_INPUT_DIR/data")"`)
-		s.send(pipeline, "--upload", code, "--wait").expect(1)
-		assert.Regexp(t, `(?s)prepare +succeeded.*predict +failed +\w+ +prepare +18/20.*merge +failed.*/rs failed.*tfmesos retry /rs/ --downstream`,
-			s.run("status", "/rs").expect(0).stdout.String())
+		const steps = `(?s)prepare +succeeded.*predict +failed +\w+ +prepare +18/20.*merge +failed.*/rs failed.*tfmesos retry /rs/ --downstream\n$`
+		assert.Regexp(t, steps, s.send(pipeline, "--upload", code, "--wait").expect(1).stdout.String())
+		assert.Regexp(t, steps, s.run("status", "/rs").expect(0).stdout.String())
 		s.run("wait", "/rs").expect(1)
+		for _, mistake := range [][]string{{"wait", "/rs", "--run", "82f0"}, {"rerun", "/rs"}, {"outputs", "/rs"}, {"why", "/rs"}} {
+			assert.Contains(t, s.run(mistake...).expect(2).stderr.String(), "/rs is a group")
+		}
 
 		before := s.launched("/rs")
 		write(`echo "mended-$(cat "$TFMESOS_INPUT_DIR/data")"`)
@@ -231,13 +234,17 @@ func TestADependencyAndAWaitMayNameARun(t *testing.T) {
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		first := s.send(c.pick("first"), "--wait", "--output", "json").expect(0).jobs()[0]
-		s.send(c.pick(""), "--wait").expect(1)
+		failed := s.send(c.pick(""), "--wait", "--output", "json").expect(1).jobs()[0]
 		s.run("wait", "/pick").expect(1)
 		s.run("wait", "/pick", "--run", first.Run[:6]).expect(0)
 
 		test := c.step("/test", `cat "$TFMESOS_INPUT_DIR/model"`, "/pick@"+first.Run[:6]).with("tfmesos.check", "off")
 		assert.Empty(t, s.send(test, "--wait", "--output", "json").expect(0).jobs()[0].Stale)
 		assert.Equal(t, "first", strings.TrimSpace(s.stdout("/test")))
-		assert.Contains(t, s.send(test.with("dependencies", []string{"/pick@ffffffffff"})).expect(2).stderr.String(), "tfmesos runs /pick")
+		for _, run := range []string{"ffffffffff", failed.Run} {
+			assert.Contains(t, s.send(test.with("dependencies", []string{"/pick@" + run})).expect(2).stderr.String(), "tfmesos runs /pick")
+		}
+		assert.Contains(t, s.run("status", "/pick@82f0").expect(2).stderr.String(), "--run 82f0")
+		assert.Contains(t, s.send(group("/g", c.step("train", "true"), c.step("test", "true", "trian"))).expect(2).stderr.String(), `did you mean "train"?`)
 	})
 }

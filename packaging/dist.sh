@@ -77,7 +77,8 @@ add() {
 
 add_manual() {
   local file
-  for file in README.md CHANGELOG.md docs/*.{md,png,svg,json} examples/*.json examples/*/*.{json,py}; do add "$file" "$1/$file"; done
+  for file in README.md CHANGELOG.md docs/*.{md,png,svg,json} examples/*.json examples/*/*.{json,py} \
+    examples/pipeline/{Makefile,*.{md,cfg,service,timer}}; do add "$file" "$1/$file"; done
 }
 
 # make_archive OS ARCH

@@ -23,10 +23,8 @@ SLOTS = 32
 
 
 def addresses_of(job: dict[str, Any]) -> list[str]:
-    """Returns those of the healthy instances. Old ones look healthy while they stop, so they count only until all new ones are."""
-    healthy = [task for task in job["tasks"] or [] if task["state"] == "running" and task.get("healthy")]
-    new = [task for task in healthy if not task.get("outdated")]
-    return sorted(task["endpoints"][0]["address"] for task in (new if len(new) >= job["service"]["instances"] else healthy))
+    ready = [task for task in job["tasks"] or [] if task["state"] == "running" and task.get("healthy") and not task.get("stopping")]
+    return sorted(task["endpoints"][0]["address"] for task in ready)
 
 
 def ready_instances(service: str) -> Iterator[list[str] | None]:

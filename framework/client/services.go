@@ -12,12 +12,19 @@ type Service struct {
 	// Instances is how many it should have. Ready counts those of its present definition that run and pass their health checks.
 	Instances int `json:"instances"`
 	Ready     int `json:"ready"`
-	// Deploying is set from a start, a scaling or a replacement until all its instances are ready and the others are gone. It is also set while it is being killed.
+	// Deploying is set from a start, a scaling or a replacement until all its instances are ready and the others are gone.
+	// It is also set while it is being killed, and while it keeps trying after its rollout timeout.
 	Deploying bool `json:"deploying"`
+	// WasReady says that all the instances of this definition have been ready together.
+	WasReady bool `json:"wasReady"`
+	// Replaces is the run that was serving when this one was submitted in its place.
+	Replaces string `json:"replaces,omitempty"`
 	// ReplacedBy is the run that a restart or an update has put in this one's place.
 	ReplacedBy string `json:"replacedBy,omitempty"`
 	// Failure says why it is not what its last change asked for: its replacement has failed, or it was not ready in time.
 	Failure string `json:"failure,omitempty"`
+	// FailedRun is the run of that replacement.
+	FailedRun string `json:"failedRun,omitempty"`
 }
 
 // Ready reports whether the job is a live service with no change under way, and all of its instances are ready.

@@ -135,6 +135,8 @@ type Task struct {
 	Experiment *int `json:"experiment,omitempty"`
 	// Outdated marks an instance of a service's earlier definition, which is being replaced.
 	Outdated bool `json:"outdated,omitempty"`
+	// Stopping marks a live instance that its service has told to stop. A proxy should send it no more requests.
+	Stopping bool `json:"stopping,omitempty"`
 	Attempt
 	// Metrics are those that the task itself has reported.
 	Metrics map[string]any `json:"metrics,omitempty"`

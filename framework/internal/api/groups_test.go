@@ -71,7 +71,7 @@ func TestOnlyTheSameJobExtendsASweep(t *testing.T) {
 	const extend, file = "POST /v1/jobs?extend=true&set=N=1&set=N=3", `{"id": "s", "cmd": "true"}`
 	s.expect(201, "ada", "POST /v1/jobs?set=N=1&set=N=2", file)
 	s.expect(403, "bob", extend, file)
-	for other, differs := range map[string]string{`"cmd": "false"`: "its command", `"cmd": "true", "env": {"A": "1"}`: "its variables"} {
+	for other, differs := range map[string]string{`"cmd": "false"`: "its command", `"cmd": "true", "env": {"A": "1"}`: "its variable A"} {
 		assert.Contains(t, s.expect(409, "ada", extend, `{"id": "s", `+other+`}`), differs)
 	}
 	assert.Len(t, s.stored("/s").Runs, 2)
@@ -86,10 +86,10 @@ func TestOnlyItsOwnerRollsAServiceBack(t *testing.T) {
 	s := serveUsers(t, &api.Server{}, failedPipeline(t)...)
 	s.expect(201, "ada", "POST /v1/jobs", `{"id": "s", "cmd": "one", "tfmesos": {"restart": "always"}}`)
 	first := s.stored("/s").ID
+	assert.Contains(t, s.expect(409, "ada", "POST /v1/rollbacks/s", ""), "no earlier definition that was ever ready")
 	s.expect(201, "ada", "POST /v1/jobs?replace=true", `{"id": "s", "cmd": "two", "instances": 3, "tfmesos": {"restart": "always"}}`)
 	s.expect(403, "bob", "POST /v1/rollbacks/s?run="+first, "")
 	s.expect(409, "ada", "POST /v1/rollbacks/g/train", "")
-	assert.Contains(t, s.expect(409, "ada", "POST /v1/rollbacks/s", ""), "no earlier definition that was ever ready")
 
 	s.expect(201, "ada", "POST /v1/rollbacks/s?run="+first, "")
 	role := s.stored("/s").Runs[0].Spec.Roles[0]

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
 // Mount is another package's handler. The identity of a request is auth.From(r.Context()).
@@ -135,6 +138,7 @@ func (s *Server) serveRoute(methods route) http.Handler {
 		if !ok {
 			found = streams(auth.Read, methods.refuse)
 		}
+		id := fullID(cmp.Or(r.PathValue("id"), r.PathValue("job")))
 		r, err := s.authorize(w, r, found.right)
 		w.Header().Set("Cache-Control", "no-store") // a proxy's copy would show a job as it no longer is
 		if err == nil && ok {
@@ -142,6 +146,9 @@ func (s *Server) serveRoute(methods route) http.Handler {
 		}
 		if err == nil {
 			err = found.handle(s.untilRevoked(w, r, found.right))
+		}
+		if err != nil && errors.Is(err, job.NotFound(id)) {
+			err = cmp.Or(s.Control.WhyNoJob(id), err)
 		}
 		if err != nil {
 			writeError(w, err)

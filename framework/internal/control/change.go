@@ -22,8 +22,8 @@ type Change struct {
 	From map[string]string
 	// Restart replaces even a service whose definition is the same.
 	Restart bool
-	// Rollback says that those inputs are meant to be old, so that they need no warning.
-	Rollback bool
+	// RerunOf is the run that a service is rolled back to. Its inputs are meant to be old, and so need no warning.
+	RerunOf string
 	// Extend has a definition add to the latest run of its job only the experiments that it lacks.
 	Extend bool
 	// Scale holds the new number of instances, by job id.
@@ -72,9 +72,10 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 		}
 		runs := c.newRuns(spec)
 		if from := c.Records.Run(change.From[spec.ID]); from != nil {
-			if ofInputs := c.keepInputs(runs, from); !change.Rollback {
+			if ofInputs := c.keepInputs(runs, from); change.RerunOf == "" {
 				warnings = append(warnings, ofInputs...)
 			}
+			runs[0].RerunOf = change.RerunOf
 		}
 		a.add(spec, runs, warnings)
 	}

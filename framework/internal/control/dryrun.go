@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/order"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
@@ -134,7 +136,7 @@ func (c *Control) checkKnown(specs []job.Spec, after []string) error {
 	for _, spec := range specs {
 		for _, id := range spec.Dependencies {
 			if _, err := c.Records.Job(id, ""); err != nil && !coming[id] {
-				return refusal.NotSubmitted(spec.ID, id)
+				return order.NotSubmitted(spec.ID, id, slices.Sorted(maps.Keys(coming)))
 			}
 		}
 	}

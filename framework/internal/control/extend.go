@@ -29,8 +29,11 @@ func (a *Admitted) extend(latest *view.Job, spec job.Spec) error {
 		return err
 	}
 	if what := difference(&spec, &newest.Spec); what != "" {
-		return refusal.Conflict.Because("job %s differs from its run %s in %s, so --extend would mix the results of two different jobs; "+
-			"compare it with tfmesos show %[1]s, or leave out --extend to run it all", spec.ID, latest.ID, what)
+		fix := "compare it with tfmesos show " + spec.ID + ", or leave out --extend to run it all"
+		if newest.Spec.Sweep == nil {
+			fix += `. That run is no sweep; one with a single experiment is written "sweep": {"NAME": ["value"]}`
+		}
+		return refusal.Conflict.Because("job %s differs from its run %s in %s, so --extend would mix the results of two different jobs; %s", spec.ID, latest.ID, what, fix)
 	}
 	if spec.Sweep == nil {
 		a.add(spec, nil, warnings)
@@ -61,16 +64,30 @@ func (a *Admitted) extend(latest *view.Job, spec job.Spec) error {
 // difference names something that decides a job's results, and in which two specs differ, or returns "".
 // Their code, their images and their resources may, since each experiment records its own.
 func difference(a, b *job.Spec) string {
-	rolesDiffer := func(same func(a, b job.Role) bool) bool { return !slices.EqualFunc(a.Roles, b.Roles, same) }
 	switch {
 	case (a.Sweep == nil) != (b.Sweep == nil):
 		return "whether it is a sweep"
-	case !slices.Equal(a.WrittenDependencies(), b.WrittenDependencies()) || a.AfterAny != b.AfterAny || (len(a.Pair) == 0) != (len(b.Pair) == 0):
-		return "its dependencies"
-	case rolesDiffer(func(a, b job.Role) bool { return a.Name == b.Name && a.Cmd == b.Cmd && slices.Equal(a.Args, b.Args) }):
+	case !slices.Equal(a.WrittenDependencies(), b.WrittenDependencies()) || a.AfterAny != b.AfterAny || !slices.Equal(a.Pair, b.Pair):
+		return "its dependencies, or the names that it pairs by"
+	case !slices.EqualFunc(a.Roles, b.Roles, func(a, b job.Role) bool { return a.Name == b.Name && a.Cmd == b.Cmd && slices.Equal(a.Args, b.Args) }):
 		return "its command"
-	case rolesDiffer(func(a, b job.Role) bool { return maps.Equal(a.Env, b.Env) }):
-		return "its variables"
+	case !slices.EqualFunc(a.Roles, b.Roles, func(a, b job.Role) bool { return slices.Equal(a.Secrets, b.Secrets) }):
+		return "its secrets"
+	}
+	for i := range a.Roles {
+		if name := cmp.Or(notIn(a.Roles[i].Env, b.Roles[i].Env), notIn(b.Roles[i].Env, a.Roles[i].Env)); name != "" {
+			return "its variable " + name
+		}
+	}
+	return ""
+}
+
+// notIn names the first variable that the other set lacks, or has with another value. It returns "" if there is none.
+func notIn(env, other map[string]string) string {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if value, ok := other[name]; !ok || value != env[name] {
+			return name
+		}
 	}
 	return ""
 }

@@ -23,12 +23,25 @@ func (c *Control) Find(id string) (jobs []*view.Job, isGroup bool, err error) {
 	return jobs, true, err
 }
 
-// members returns a group's jobs, each after those that it depends on. The root is no group, so that a slip cannot kill every job.
+// WhyNoJob returns a better refusal than that no job has an id, if the id is a group's or names a run. Otherwise it returns nil.
+func (c *Control) WhyNoJob(id string) error {
+	if jobID, run, named := strings.Cut(id, "@"); named {
+		return refusal.NotFound.Because("there is no job %q; for a run of %s, give --run %s", id, jobID, run)
+	}
+	if jobs, isGroup, err := c.Find(id); err == nil && isGroup {
+		return refusal.NotFound.Because("%s is a group, and this is for one job; name one, such as %s", id, jobs[0].Spec().ID)
+	}
+	return nil
+}
+
+// members returns a group's jobs, each after those that it depends on, and otherwise by id.
+// The root is no group, so that a slip cannot kill every job.
 func (c *Control) members(groupID string) ([]*view.Job, error) {
 	jobs := c.Records.Members(groupID)
 	if len(jobs) == 0 {
 		return nil, refusal.NotFound.Because("there is no group %q, since no job's id starts with %q; see tfmesos ls", groupID, groupID+"/")
 	}
+	slices.SortFunc(jobs, func(a, b *view.Job) int { return strings.Compare(a.Spec().ID, b.Spec().ID) })
 	return view.InOrder(jobs), nil
 }
 

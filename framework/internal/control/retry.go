@@ -141,20 +141,11 @@ func (t *retrial) latest(jobID string) *job.Submission {
 
 // visit adds the runs that one job needs, if any.
 func (t *retrial) visit(j *view.Job) error {
-	spec, first := j.Spec(), j.Runs[0]
+	spec := j.Spec()
 	_, chosen := t.chosen[spec.ID]
 	outdated := t.Downstream && t.outdated(j)
 	if j.CheckService() == nil {
-		failed := t.control.Records.Run(first.Service.FailedRun)
-		if failed != nil && !chosen && !t.follows(failed) {
-			failed = nil
-		}
-		if failed == nil && (!outdated || t.blocked(j)) {
-			return nil
-		}
-		t.change.Deployment, t.change.Read[spec.ID] = cmp.Or(t.change.Deployment, t.control.config.NewID()), j.AppVersion()
-		from := cmp.Or(failed, first)
-		return t.again(j, from.Spec, from, nil)
+		return t.visitService(j, outdated)
 	}
 	failed := slices.DeleteFunc(slices.Clone(j.Runs), func(run *job.Run) bool { return !run.Retriable() })
 	switch newest := j.Newest(); {
@@ -181,6 +172,20 @@ func (t *retrial) visit(j *view.Job) error {
 	return nil
 }
 
+// visitService replaces a live service if its last replacement has failed, or if its input is out of date.
+// In both cases it takes the definition that was last asked for.
+func (t *retrial) visitService(j *view.Job, outdated bool) error {
+	id, current := j.Spec().ID, j.Runs[0]
+	_, chosen := t.chosen[id]
+	wanted := cmp.Or(t.control.Records.Run(current.Service.FailedRun), current)
+	failed := wanted != current && current.Service.FailedReplacement != "" && (chosen || t.follows(wanted))
+	if !failed && (!outdated || t.blocked(j) || t.staysRolledBack(j)) {
+		return nil
+	}
+	t.change.Deployment, t.change.Read[id] = cmp.Or(t.change.Deployment, t.control.config.NewID()), j.AppVersion()
+	return t.again(j, wanted.Spec, wanted, nil)
+}
+
 // outdated reports whether the job has been given anything else than the retry will leave of its dependencies.
 func (t *retrial) outdated(j *view.Job) bool {
 	for i, id := range j.Spec().Dependencies {
@@ -191,11 +196,11 @@ func (t *retrial) outdated(j *view.Job) bool {
 	return false
 }
 
-// follows reports whether a run has an input that is still its job's latest, or that had failed too.
+// follows reports whether a run has an input that had failed too, or that is still its job's latest. One that was killed follows only a job that runs again.
 func (t *retrial) follows(run *job.Run) bool {
 	for i, id := range run.Spec.Dependencies {
 		latest, err := t.control.Records.Job(id, "")
-		if err == nil && latest.ID == run.After[i].Run {
+		if err == nil && latest.ID == run.After[i].Run && (run.State() != job.Killed || t.coming[id] != nil) {
 			return true
 		}
 		if input, err := t.control.Records.Job(id, run.After[i].Run); err == nil && input.Failed() {
@@ -215,6 +220,17 @@ func (t *retrial) blocked(j *view.Job) bool {
 		}
 	}
 	return false
+}
+
+// staysRolledBack reports whether a service is left with the old input that it was rolled back to, and warns of that. Only a new one replaces it, or a retry by its own id.
+func (t *retrial) staysRolledBack(j *view.Job) bool {
+	spec, current := j.Spec(), j.Runs[0]
+	rolledBack := current.RerunOf != "" || current.Service.FailedRun != "" && current.Service.FailedReplacement == ""
+	if !rolledBack || t.chosen[spec.ID] || slices.ContainsFunc(spec.Dependencies, func(id string) bool { return t.coming[id] != nil }) {
+		return false
+	}
+	t.Warnings = append(t.Warnings, fmt.Sprintf("service %s stays as it was rolled back; to give it the latest input again, run tfmesos retry %[1]s --downstream", spec.ID))
+	return true
 }
 
 // again admits a job anew, since the rules may have changed. It runs all of it, or else these experiments in their places.

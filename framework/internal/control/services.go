@@ -32,7 +32,7 @@ func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request)
 		return client.JobList{}, err
 	}
 	change := redefine(j, j.Runs[0])
-	change.Restart = true
+	change.Restart, change.RerunOf = true, j.Runs[0].RerunOf // one that was rolled back stays so
 	return c.deploy(who, change, request)
 }
 
@@ -58,13 +58,8 @@ func (c *Control) Rollback(who auth.Identity, jobID, runID string, request *job.
 		return client.JobList{}, err
 	}
 	change := redefine(j, target)
-	change.Deployment, change.Rollback = c.config.NewID(), true
-	admitted, err := c.Admit(who, change)
-	if err != nil {
-		return client.JobList{}, err
-	}
-	admitted.runs[0].RerunOf = target.ID
-	return admitted.applyAndShow(request)
+	change.RerunOf = target.ID
+	return c.deploy(who, change, request)
 }
 
 func (c *Control) rollbackTarget(j *view.Job, runID string) (*job.Run, error) {
@@ -76,15 +71,15 @@ func (c *Control) rollbackTarget(j *view.Job, runID string) (*job.Run, error) {
 		} else if !earlier.Spec().IsService() || earlier.Spec().Owner != current.Spec.Owner {
 			return nil, refusal.Conflict.Because("run %s of %s was another job with that id; choose a run of the service, from tfmesos runs %[2]s", earlier.ID, id)
 		}
-		return earlier.Runs[0], nil
+		return earlier.Runs[0], c.checkInputsSucceeded(earlier.Runs[0])
 	}
-	// So that a script which rolls back after any failure does not go one too far.
+	// It has gone back already, and whoever has seen the rollout fail means no more than that.
 	if current.Service.FailedReplacement != "" {
 		return current, nil
 	}
-	for _, version := range slices.Backward(current.Service.Versions) {
-		run := c.Records.Run(version.Run)
-		if run == nil || run.ID == current.ID || !run.Service.Complete {
+	for _, earlier := range c.Records.Submissions(id) {
+		run := earlier.Runs[0]
+		if run.Seq >= current.Seq || run.Service == nil || !run.Service.Complete || run.Spec.Owner != current.Spec.Owner {
 			continue
 		}
 		// A restart makes a run that is the same, which is one to go back to only while the restart is under way.
@@ -92,7 +87,21 @@ func (c *Control) rollbackTarget(j *view.Job, runID string) (*job.Run, error) {
 			return run, nil
 		}
 	}
+	if i := slices.IndexFunc(j.Replaced, func(old *job.Run) bool { return old.ID == current.Service.Replaces && !old.Terminating() }); i >= 0 {
+		return j.Replaced[i], nil // it has never been ready either, but it is still there
+	}
 	return nil, refusal.Conflict.Because("service %s has no earlier definition that was ever ready; see tfmesos runs %[1]s, and name one with --run", id)
+}
+
+// checkInputsSucceeded refuses a definition that would come back with another input than its own.
+func (c *Control) checkInputsSucceeded(run *job.Run) error {
+	for i, id := range run.Spec.Dependencies {
+		input, err := c.Records.Job(id, run.After[i].Run)
+		if err == nil && !run.Service.Complete && !run.Spec.AfterAny && !input.Spec().IsService() && input.Failed() {
+			return refusal.Conflict.Because("run %s of %s never had an input, since %s ended %s; choose another, from tfmesos runs %[2]s", run.ID, run.Spec.ID, id, input.State())
+		}
+	}
+	return nil
 }
 
 // sameInput counts another service as the same whatever its definition.

@@ -95,12 +95,12 @@ type Service struct {
 	ReplacedBy string `json:"replacedBy,omitempty"`
 	// ResumedAfter is set once a replacement has failed, and left this run in charge: no run of its job up to that Seq counts as later.
 	ResumedAfter uint64 `json:"resumedAfter,omitempty"`
-	// FailedReplacement says why, and FailedRun is the replacement's id, until the next change.
+	// FailedReplacement says why, until the next change. FailedRun is the replacement's id, until another definition is submitted.
 	FailedReplacement string `json:"failedReplacement,omitempty"`
 	FailedRun         string `json:"failedRun,omitempty"`
 	// Abandoned marks a definition from which its service has gone back to an earlier one.
 	Abandoned bool `json:"abandoned,omitempty"`
-	// RolloutStartedAt is when the rollout timeout began to count.
+	// RolloutStartedAt is when the rollout timeout began to count. It does so again whenever an instance stops being ready.
 	RolloutStartedAt time.Time `json:"rolloutStartedAt,omitzero"`
 	// TimedOut is set once that has passed, until all the instances are ready.
 	TimedOut bool `json:"timedOut,omitempty"`
@@ -113,6 +113,9 @@ type Service struct {
 	// Deployment is the latest.
 	Deployment Deployment `json:"deployment,omitzero"`
 }
+
+// ResetTimeout stops the rollout timeout from counting.
+func (s *Service) ResetTimeout() { s.RolloutStartedAt, s.TimedOut = time.Time{}, false }
 
 // Outlasts reports whether the run is a service's that went on when the other, a later one, had failed to replace it.
 func (r *Run) Outlasts(other *Run) bool {

@@ -27,11 +27,6 @@ func (k Kind) Because(format string, args ...any) error {
 	return refusal{k, fmt.Sprintf(format, args...)}
 }
 
-// NotSubmitted refuses a job whose dependency is unknown, in the same words for a submission and for its dry run.
-func NotSubmitted(jobID, dependency string) error {
-	return UnknownDependency.Because("job %s depends on %s, which has not been submitted; submit that first, or both together", jobID, dependency)
-}
-
 type refusal struct {
 	kind Kind
 	text string

@@ -67,11 +67,9 @@ func TestARetryReadsWhatItsRunRead(t *testing.T) {
 	h.step(fromAgent(h.offer(setOffer("x"))[0], job.TaskFinished))
 	assert.Empty(t, h.prune(job.Retention{For: day}, 100), "the sweep can still be retried")
 
-	retry := func(input string) error {
-		return h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: sweep, After: []job.Input{{Run: input}}}}})
-	}
-	require.ErrorContains(t, retry("gone"), "job /sweep read run gone of /pick, which has been pruned")
-	require.NoError(t, retry("first"))
+	rerun := &job.Run{ID: "rerun", Spec: after("/other", "/pick"), After: []job.Input{{Run: "gone"}}}
+	require.ErrorContains(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{rerun}}), "job /other read run gone of /pick, which has been pruned")
+	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: sweep}}}))
 	assert.Equal(t, "first", h.offer(setOffer("x"))[0].Env["TFMESOS_INPUT_DIR"])
 }
 

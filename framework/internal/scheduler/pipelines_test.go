@@ -211,3 +211,74 @@ func TestAFirstStartThatIsLateKeepsTrying(t *testing.T) {
 	c.step(healthy)
 	assert.Empty(t, c.run("/web").RolloutFailure())
 }
+
+// again returns the retry of an experiment, which keeps its input.
+func (c *site) again(id string) *job.Run {
+	old := c.records.Run(id)
+	return &job.Run{
+		ID: id + "-again", SpecOf: id + "-again", Submission: old.Submission, Experiment: old.Experiment,
+		Spec: old.Spec, Params: old.Params, OutputDir: old.OutputDir, After: old.After,
+	}
+}
+
+// dataAgain runs /data anew, under /fresh, to its end.
+func (c *site) dataAgain(days ...string) {
+	runs := overDays(spec("/fresh", 0), days...)
+	for _, run := range runs {
+		run.Spec.ID = "/data"
+	}
+	c.submitRuns(runs...)
+	for _, run := range runs {
+		c.endRun(run.ID, job.TaskFinished)
+	}
+}
+
+func TestExperimentsThatAreRetriedTogetherReadOneRunThoughTheyWereAdmittedApart(t *testing.T) {
+	for mondays, want := range map[job.TaskState]string{job.TaskFailed: "", job.TaskFinished: "must read run data-mon of /data"} {
+		c := newSite(t, 0)
+		c.submitRuns(append(overDays(spec("/data", 0), "mon", "tue"), overDays(paired("/train", "/data"), "mon", "tue")...)...)
+		c.endRun("data-mon", job.TaskFinished)
+		c.endRun("data-tue", job.TaskFailed)
+		c.endRun("train-mon", mondays)
+		c.dataAgain("mon", "tue")
+		if want != "" {
+			require.ErrorContains(t, c.Apply(c.now, scheduler.Submit{Runs: []*job.Run{c.again("train-tue")}}), want)
+			continue
+		}
+		c.submitRuns(c.again("train-mon"), c.again("train-tue"))
+		assert.Equal(t, map[string]string{"/train/mon": "/fresh/mon", "/train/tue": "/fresh/tue"}, c.reading())
+	}
+}
+
+func TestARetriedExperimentReadsWhatOneThatWasAddedLaterHasRead(t *testing.T) {
+	c, train := newSite(t, 0), overDays(after("/train", "/data"), "mon", "tue")
+	c.submitRuns(overDays(spec("/data", 0), "mon")[0], train[0])
+	c.endRun("data-mon", job.TaskFailed)
+	c.dataAgain("mon")
+	c.submitRuns(train[1])
+	c.submitRuns(c.again("train-mon"))
+	assert.Equal(t, map[string]string{"/train/mon": "/fresh", "/train/tue": "/fresh"}, c.reading())
+}
+
+func TestARetryKeepsAnInputThatSucceededThoughANewRunComesWithIt(t *testing.T) {
+	c := newSite(t, 0)
+	c.pick("first")
+	c.picked(job.TaskFinished)
+	c.submitRuns(&job.Run{ID: "second", Spec: spec("/pick", 0), OutputDir: "second"},
+		&job.Run{ID: "test", Spec: after("/test", "/pick"), OutputDir: "/test", After: []job.Input{{Run: "first"}}})
+	assert.Equal(t, []job.Input{{Run: "first"}}, c.run("/test").After)
+}
+
+func TestAJobThatRunsAfterAnyEndWaitsForTheListOfASweepThatFailed(t *testing.T) {
+	c, pick := newSite(t, 0), after("/pick", "/data")
+	c.holdLists, pick.AfterAny = true, true
+	c.submitRuns(overDays(spec("/data", 0), "mon")[0], &job.Run{ID: "pick", Spec: pick, OutputDir: "/pick"})
+	c.endRun("data-mon", job.TaskFailed)
+	for _, problem := range []string{"the disk is full", ""} {
+		assert.Empty(t, c.tasks)
+		require.NoError(t, c.Apply(c.now, scheduler.Listed{List: c.lists[len(c.lists)-1], Problem: problem}))
+		c.seconds(2)
+		assert.Equal(t, job.Failed, c.run("/data").State())
+	}
+	assert.Equal(t, map[string]string{"/pick": "/data"}, c.reading())
+}

@@ -85,13 +85,12 @@ func TestAJobWithNoInstancesPassesItsDependencyOn(t *testing.T) {
 }
 
 func TestARetryThatWouldCloseACycleIsRefused(t *testing.T) {
-	h, s := newHarness(t), after("/a", "/b")
-	s.Sweep = &job.Sweep{}
-	h.step(fromAgent(h.start(after("/b"), setOffer("x")), job.TaskFinished))
-	require.NoError(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "e0", Submission: "e0", Spec: s}, {ID: "e1", Submission: "e0", Experiment: 1, Spec: s}}}))
-	h.step(exited(h.offer(setOffer("x"))[1], 1))
-	h.submit(after("/b", "/a"))
-	assert.ErrorContains(t, h.Apply(h.now, scheduler.Submit{Runs: []*job.Run{{ID: "again", Submission: "e0", Experiment: 1, Spec: s}}}), "which is waiting for it")
+	c, next := up(t, 0, serviceSpec("v1", 1, 0)), serviceSpec("v2", 1, 0)
+	c.submitRuns(overDays(after("/a", "/web"), "mon", "tue")...)
+	c.endRun("a-tue", job.TaskFailed)
+	next.Dependencies = []string{"/a"}
+	c.deploy(next)
+	assert.ErrorContains(t, c.Apply(c.now, scheduler.Submit{Runs: []*job.Run{c.again("a-tue")}}), "which is waiting for it")
 }
 
 func after(id string, dependencies ...string) job.Spec {

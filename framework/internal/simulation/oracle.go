@@ -243,7 +243,7 @@ func (o *oracle) acknowledged(t *task, status msg.Status) {
 	o.require(status.Report == nil || record.Report != nil, StoreThenAct, "the device list of %s was acknowledged, and is lost", t.TaskID)
 	o.require(!status.State.Ended() || !record.Open(), StoreThenAct, "the end of %s was acknowledged, and its record says %s", t.TaskID, record.State)
 	if status.State == job.TaskFinished && !o.givenUp[t.TaskID] && record.State != job.TaskKilled && t.frameworkID == o.master.frameworkID {
-		o.require((record.State == job.TaskFinished || record.Cause == cause.ResultsLost) && record.ExitCode != nil, TrueRecords,
+		o.require(record.State == job.TaskFinished && record.ExitCode != nil || record.Cause == cause.ResultsLost, TrueRecords,
 			"%s has finished, and its record says %s: %s", t.TaskID, record.State, record.Reason)
 	}
 }
@@ -341,7 +341,8 @@ func (o *oracle) checkResult(run *job.Run) {
 	result := run.Result
 	o.counts["runs "+string(result.State)]++
 	o.require(result.State == job.Succeeded || result.Reason != "", Reasons, "%s ended %s with none", run.ID, result.State)
-	o.require(result.State != job.Killed || run.KillRequested || run.Service != nil && run.Service.ReplacedBy != "", TrueRecords, "%s ended killed, and nobody killed it", run.ID)
+	o.require(result.State != job.Killed || run.KillRequested || run.Service != nil && (run.Service.ReplacedBy != "" || run.Service.Abandoned),
+		TrueRecords, "%s ended killed, and nobody killed it", run.ID)
 	o.require(result.State == job.Succeeded || !o.users.mustSucceed(run), NoJobLost, "%s ended %s: %s", run.ID, result.State, result.Reason)
 	if run.Service != nil && run.Service.TimedOut && run.Service.Abandoned {
 		o.counts["rollouts that timed out"]++

@@ -46,8 +46,8 @@ var plantedBugs = []struct {
 		"if r.WaitsFor() != nil && len(r.Tasks) > 0 { return \"\" }", Reasons,
 	},
 	{
-		"give a retry the latest input", "scheduler/lifecycle", "pinned, kept := spec.Pinned[id], b.state.Dependency(input.Run)",
-		"if latest := b.state.Latest(id); latest != nil && pinned == \"\" && b.incoming[id] == nil { return latest.AsInput(), nil }", SameInputs,
+		"give a retry the latest input", "scheduler/lifecycle", "var theirs job.Input",
+		"if latest := b.newest(id); latest != nil && len(parts[0][0].Spec.Pinned) == 0 { return slices.Repeat([]job.Input{latest.AsInput()}, len(parts)), nil }", SameInputs,
 	},
 	{
 		"show a reader the experiments that were added later", "scheduler/state", "func (part *subset) dir() string {",

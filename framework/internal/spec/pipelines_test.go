@@ -75,6 +75,8 @@ func TestPairNeedsAPartnerForEachExperiment(t *testing.T) {
 	}
 	refusedOnce(t, []mistake{
 		{pipeline(`"pair": true, "sweep": {"DAY": ["mon", "wed"]}`), "apps[1].tfmesos.pair", `DAY="wed"`},
+		{pipeline(`"pair": ["DAI"], "sweep": {"DAY": ["mon"]}`), "apps[1].tfmesos.pair[0]", `no parameter or variable "DAI"`},
+		{`{"tfmesos": {"pair": ["DAY", "DAI"]},` + pipeline(`"array": 2`)[1:], "tfmesos.pair[1]", `no parameter or variable "DAI"`},
 		{pipeline(`"pair": true, "sweep": {"DAYS": ["mon", "tue"]}`), "apps[1].tfmesos.pair", "/data"},
 	})
 	warnedOnce(t, []mistake{

@@ -81,9 +81,14 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 	}
 	view.Upload, view.Inputs, view.Origin = j.origin(forOwner)
 	if service := first.Service; service != nil {
-		changing := service.Deployment.State == job.Deploying || first.Terminating() && first.Result == nil
-		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: changing, ReplacedBy: service.ReplacedBy}
-		view.Service.Failure = plain.Text(first.RolloutFailure())
+		changing := service.Deployment.State == job.Deploying || first.Result == nil && (first.Terminating() || service.TimedOut && !service.Abandoned)
+		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: changing, WasReady: service.Complete, ReplacedBy: service.ReplacedBy}
+		if slices.ContainsFunc(service.Versions, func(v job.Version) bool { return v.Run != first.ID }) { // or else it only has that one's id
+			view.Service.Replaces = service.Replaces
+		}
+		if view.Service.Failure = plain.Text(first.RolloutFailure()); service.FailedReplacement != "" {
+			view.Service.FailedRun = service.FailedRun
+		}
 	}
 	for i, run := range slices.Concat(j.Runs, j.Replaced) {
 		for _, task := range run.Tasks {
@@ -170,7 +175,7 @@ func viewTask(task *job.Task, role *job.Role, withLogs bool) client.Task {
 	if last := task.Last(); last != nil && last.State == task.State {
 		view.Attempt, attempts = viewAttempt(last, withLogs), attempts[:len(attempts)-1]
 		view.IP, view.KeptDir = last.IP(role), last.KeptDir // an earlier attempt's has been renamed
-		final = last.Metrics
+		final, view.Stopping = last.Metrics, last.Dismissed != "" && !last.State.Ended()
 		for _, e := range role.Endpoints(last.Ports) {
 			view.Endpoints = append(view.Endpoints, client.Endpoint{
 				Name: e.Name, Address: last.Reach(role, e), HostPort: e.HostPort, ContainerPort: e.ContainerPort, Protocol: e.Protocol,

@@ -31,6 +31,8 @@ type Follower struct {
 	Experiment *int
 	// Replacements goes on with the run that takes a service's place in a restart or an update.
 	Replacements bool
+	// OwnChange says that the command has made the services' runs. One that another replaces before it was ready has then failed.
+	OwnChange bool
 	// OwnFramework says that there is no server, which might go away and come back.
 	OwnFramework bool
 
@@ -42,7 +44,7 @@ type Follower struct {
 func (f *Follower) Await(ctx context.Context, list client.JobList) error {
 	detached, err := f.FollowOrDetach(ctx, list.Jobs)
 	if err == nil {
-		err = f.PrintResults(list, f.Logs != nil)
+		err = f.PrintOutcome(ctx, list)
 	}
 	switch {
 	case err != nil:
@@ -72,10 +74,14 @@ func (f *Follower) isDeployed(job client.Job) bool {
 	return f.untilReady(job) && (job.Ready() || job.Service.Failure != "" && (job.Service.Deploying || job.Service.Ready > 0))
 }
 
+func (f *Follower) wasOvertaken(job client.Job) bool {
+	return f.OwnChange && f.untilReady(job) && job.Service.ReplacedBy != "" && !job.Service.WasReady
+}
+
 // Verdict turns the jobs that it has followed into the exit code.
 func (f *Follower) Verdict(jobs []client.Job) error {
 	for _, job := range jobs {
-		if job.State != client.Succeeded && (!f.untilReady(job) || !job.Ready() || job.Service.Failure != "") {
+		if f.wasOvertaken(job) || job.State != client.Succeeded && (!f.untilReady(job) || !job.Ready() || job.Service.Failure != "") {
 			return cmdutil.ExitError{Code: cmdutil.ExitJobFailed}
 		}
 	}

@@ -2,8 +2,10 @@ package follow
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +14,30 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 
+// PrintOutcome prints the jobs that it has followed. Those of a pipeline are also listed as its steps, last, where a long log ends.
+func (f *Follower) PrintOutcome(ctx context.Context, list client.JobList) error {
+	if err := f.PrintResults(list, f.Logs != nil); err != nil || f.JSON() || pipelineOf(list.Jobs) == "" {
+		return err
+	}
+	if group, err := f.Client.Group(ctx, pipelineOf(list.Jobs)); err == nil { // an error would only cost this summary
+		fmt.Fprintln(f.Out)
+		PrintSteps(f.Out, group)
+	}
+	return nil
+}
+
+// pipelineOf returns the innermost group that has all of several jobs, if any of them has dependencies, or "".
+func pipelineOf(jobs []client.Job) string {
+	if len(jobs) < 2 || !slices.ContainsFunc(jobs, func(job client.Job) bool { return len(job.Dependencies) > 0 }) {
+		return ""
+	}
+	id := path.Dir(jobs[0].ID)
+	for id != "/" && slices.ContainsFunc(jobs, func(job client.Job) bool { return !strings.HasPrefix(job.ID, id+"/") }) {
+		id = path.Dir(id)
+	}
+	return strings.TrimSuffix(id, "/")
+}
+
 // PrintSteps prints a group's jobs in their order, with what each waits for, and then the group's state.
 func PrintSteps(w io.Writer, group client.Group) {
 	short := func(id string) string { return strings.TrimPrefix(id, group.ID+"/") }
@@ -19,7 +45,9 @@ func PrintSteps(w io.Writer, group client.Group) {
 	var stale, failed, failedRollouts []string
 	for _, job := range group.Jobs {
 		state, reason := stepState(job), job.Reason
-		if len(job.Stale) > 0 {
+		if len(job.Stale) > 0 && job.Service != nil && job.RerunOf != "" {
+			state += " (rolled back)"
+		} else if len(job.Stale) > 0 {
 			state, reason, stale = state+" (stale)", strings.TrimSuffix(Staleness(job)+"; "+reason, "; "), append(stale, job.ID)
 		}
 		if job.State == client.Failed || job.State == client.Killed {

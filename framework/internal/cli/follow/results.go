@@ -201,6 +201,9 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 		detail("input", Input(input))
 	}
 	detail("stale", Staleness(job))
+	if job.Service != nil && job.Service.FailedRun != "" {
+		detail("to see what its failed replacement printed", fmt.Sprintf("tfmesos logs %s --run %s", job.ID, job.Service.FailedRun))
+	}
 	detail("output", job.OutputDir)
 	if _, err := os.Stat(job.OutputDir); err != nil && job.OutputDir != "" && job.Run != "" && job.Results.RemovedAt.IsZero() {
 		detail("to copy that to this machine", fmt.Sprintf("tfmesos outputs %s --run %s DEST", job.ID, job.Run))

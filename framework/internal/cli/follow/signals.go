@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -55,12 +56,12 @@ func outputClosed() bool {
 func (f *Follower) FollowOrKill(ctx context.Context, jobs []client.Job, signals <-chan os.Signal) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	go f.killOnSignal(ctx, Refs(jobs), signals, abort)
+	go f.killOnSignal(ctx, slices.Clone(jobs), signals, abort)
 	err := f.Follow(ctx, jobs)
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signals <-chan os.Signal, abort func(error)) {
+func (f *Follower) killOnSignal(ctx context.Context, jobs []client.Job, signals <-chan os.Signal, abort func(error)) {
 	for killed := false; ; killed = true {
 		select {
 		case <-ctx.Done():
@@ -69,7 +70,7 @@ func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signa
 			if !killed {
 				f.Say("%s: killing the jobs; Ctrl-C now stops waiting for them to end", signalNames[received])
 				go func() { // so that the next Ctrl-C is heard while the request is repeated
-					if f.persist(ctx, func() error { _, err := f.Client.KillAll(ctx, jobs); return err }) != nil {
+					if f.persist(ctx, func() error { return f.Cancel(ctx, jobs) }) != nil {
 						abort(cmdutil.ErrInterrupted)
 					}
 				}()
@@ -78,4 +79,34 @@ func (f *Follower) killOnSignal(ctx context.Context, jobs []client.JobRef, signa
 			}
 		}
 	}
+}
+
+// Cancel kills the jobs that a submission has started. A service that was there before goes on: it is rolled back, unless its replacement is ready.
+func (f *Follower) Cancel(ctx context.Context, submitted []client.Job) error {
+	var started []client.Job
+	var failure error
+	for _, job := range submitted {
+		switch {
+		case job.Unchanged:
+		case job.Service != nil && job.Service.Replaces != "":
+			failure = cmp.Or(failure, f.cancelReplacement(ctx, job))
+		default:
+			started = append(started, job)
+		}
+	}
+	if len(started) == 0 {
+		return failure
+	}
+	_, err := f.Client.KillAll(ctx, Refs(started))
+	return cmp.Or(err, failure)
+}
+
+func (f *Follower) cancelReplacement(ctx context.Context, job client.Job) error {
+	now, err := f.Client.Job(ctx, job.ID, client.JobOptions{})
+	if err != nil || now.Run != job.Run || now.State.Ended() || now.Ready() {
+		return err
+	}
+	f.Say("%s goes back to its earlier definition", job.ID)
+	_, err = f.Client.Rollback(ctx, job.ID, "")
+	return err
 }

@@ -152,6 +152,9 @@ func (t *tracker) endBatch(ctx context.Context) (moved bool, err error) {
 func (t *tracker) nextRun(ctx context.Context, one *tracked) string {
 	run := one.run
 	switch job, replaceable := *one.job, t.Replacements && one.job.Service != nil; {
+	case t.wasOvertaken(job):
+		one.done = true
+		t.Say("%s was replaced by run %s before it was ready", job.ID, job.Service.ReplacedBy)
 	case replaceable && job.Service.ReplacedBy != "":
 		one.replaced, run = job.Run, job.Service.ReplacedBy
 		t.Say("%s was restarted or updated; following its new run, %s", job.ID, run)

@@ -56,7 +56,8 @@ func (f *found) lookUp(ctx context.Context, c *client.Client, id string, options
 		if _, err := c.Job(ctx, id, client.JobOptions{}); err == nil && noJob != nil {
 			return nil, noJob // it is the run that is missing
 		}
-		return nil, fmt.Errorf("%s is a group, and each of its jobs has runs and experiments of its own; name one, such as %s", group.ID, group.Jobs[0].ID)
+		mistake := fmt.Errorf("%s is a group, and each of its jobs has runs and experiments of its own; name one, such as %s", group.ID, group.Jobs[0].ID)
+		return nil, cmdutil.ExitError{Code: cmdutil.ExitBadInput, Cause: mistake}
 	}
 	f.Groups = append(f.Groups, group)
 	return group.Jobs, nil

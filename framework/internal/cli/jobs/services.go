@@ -55,7 +55,7 @@ func rollbackCommand(term *cmdutil.Terminal) *cobra.Command {
 		Short: "Bring back a service's earlier definition, with its code and its inputs",
 		Long: `Bring back a service's earlier definition, with its code and its inputs, in a rolling way.
 That is the last one before the present that was ready. The number of instances stays.
-After a rollout that has failed, the service has gone back already, and stays as it is.`,
+A replacement that is under way is given up. After one that has failed, the service stays as it is.`,
 		Example: "  tfmesos rollback /serving --wait\n  tfmesos rollback /serving --run 82f0",
 		Args:    cmdutil.Needs("a service's id", 1),
 	}
@@ -68,7 +68,7 @@ After a rollout that has failed, the service has gone back already, and stays as
 		switch term.Warn(job.Warnings); {
 		case err != nil:
 		case job.Unchanged && *run == "":
-			term.Say("%s has gone back already, since its last rollout failed; to go back further, run this again", job.ID)
+			term.Say("%s keeps the definition that it had before its last replacement, which was never ready; to go back further, run this again", job.ID)
 		case job.Unchanged:
 			term.Say("%s has that definition and those inputs already", job.ID)
 		default:
@@ -88,7 +88,7 @@ func changeService(cmd *cobra.Command, term *cmdutil.Terminal, change func(conte
 		case err != nil:
 			return err
 		case *wait:
-			return (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c, Ready: follow.AnyService}).Await(ctx, list)
+			return (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c, Ready: follow.AnyService, OwnChange: true}).Await(ctx, list)
 		}
 		return follow.PrintHeadlines(term, list)
 	})

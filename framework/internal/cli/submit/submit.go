@@ -84,8 +84,10 @@ starts on this machine. It then always waits, and Ctrl-C kills the jobs.`,
 		switch err := s.packUpload(); {
 		case err != nil:
 			return err
-		case s.extend && (s.where.Server == nil || *dry):
-			return errors.New("--extend adds to the sweeps of a server, and has no --dry-run; name one with --server or $" + cmdutil.ServerEnv)
+		case s.extend && *dry:
+			return errors.New("--extend has no --dry-run; leave it out to see how each experiment would be launched")
+		case s.extend && s.where.Server == nil:
+			return errors.New("--extend adds to the sweeps of a server; name one with --server or $" + cmdutil.ServerEnv)
 		case *dry:
 			return s.showDryRun(cmd.Context())
 		case s.replace && s.where.Server == nil:
@@ -201,10 +203,11 @@ func (s *submission) start(ctx context.Context, wait bool) error {
 	if !s.killOnInterrupt {
 		return f.Await(ctx, list)
 	}
+	submitted := slices.Clone(list.Jobs)
 	if err := f.FollowOrKill(ctx, list.Jobs, signals); err != nil {
-		return s.abandon(ctx, list.Jobs, err)
+		return s.abandon(ctx, submitted, err)
 	}
-	return cmp.Or(s.PrintResults(list, true), f.Verdict(list.Jobs))
+	return cmp.Or(f.PrintOutcome(ctx, list), f.Verdict(list.Jobs))
 }
 
 func outcome(job client.Job) string {
@@ -233,7 +236,7 @@ func (s *submission) tellOfStale(jobs []client.Job) {
 // abandon kills the jobs, since an error ends the command before them. After a signal, that has been tried.
 func (s *submission) abandon(ctx context.Context, jobs []client.Job, err error) error {
 	if !errors.Is(err, cmdutil.ErrInterrupted) {
-		if _, failure := s.where.Server.KillAll(ctx, follow.Refs(jobs)); failure == nil {
+		if s.follower(s.where.Server, nil).Cancel(ctx, jobs) == nil {
 			s.Say("killing the jobs that were submitted")
 			return err
 		}
@@ -244,5 +247,5 @@ func (s *submission) abandon(ctx context.Context, jobs []client.Job, err error) 
 
 // follower returns a follower that shows the jobs' progress and logs.
 func (s *submission) follower(c *client.Client, jobs []client.Job) *follow.Follower {
-	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true, Replacements: true, Ready: follow.AnyService}
+	return &follow.Follower{Printer: s.Printer, Client: c, Logs: s.NewLogPrinter(c, jobs), Progress: true, Replacements: true, OwnChange: true, Ready: follow.AnyService}
 }

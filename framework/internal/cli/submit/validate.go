@@ -156,7 +156,7 @@ func (v validation) print(w io.Writer) {
 		}
 		waitsFor := strings.Join(job.Dependencies, ", ")
 		if len(job.Pair) > 0 {
-			waitsFor += " (paired by " + strings.Join(job.Pair, ", ") + ")"
+			waitsFor += " (paired by whichever they share of " + strings.Join(job.Pair, ", ") + ")"
 		}
 		if waitsFor != "" && job.After != "" {
 			fmt.Fprintf(w, "%s waits for %s to end, in success or not\n", job.ID, waitsFor)

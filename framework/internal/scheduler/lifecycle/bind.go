@@ -1,11 +1,13 @@
 package lifecycle
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/framework/internal/spec/order"
 )
 
 // binder chooses the inputs of one request's runs.
@@ -17,42 +19,85 @@ type binder struct {
 	willReplace bool
 }
 
-// bind returns the inputs of new runs that share a spec.
-func (b *binder) bind(runs []*job.Run) (after []job.Input, err error) {
-	spec := &runs[0].Spec
+// bind returns the inputs of one job's new runs. They come in parts, each of which shares a spec, as a sweep's do that was retried or extended.
+func (b *binder) bind(parts [][]*job.Run) (after [][]job.Input, err error) {
+	spec, after := &parts[0][0].Spec, make([][]job.Input, len(parts))
 	if len(spec.Dependencies) == 0 {
-		return nil, nil
+		return after, nil
 	}
 	// Those of a sweep's experiments that stay have read its inputs, or will.
 	siblings := slices.DeleteFunc(slices.Clone(b.incoming[spec.ID].Runs), func(run *job.Run) bool {
 		return run.Seq == 0 || run.Retriable() && run.StartedAt.IsZero()
 	})
-	waitsForIt, sweeps := b.state.WaitingFor(runs[0].Submission), map[string][][]job.Param{}
+	waitsForIt := b.state.WaitingFor(parts[0][0].Submission)
 	for i, id := range spec.Dependencies {
-		input, err := b.choose(runs, i, len(siblings) > 0)
+		inputs, err := b.chooseForAll(parts, siblings, i)
 		if err != nil {
 			return nil, err
 		}
-		if waitsForIt[input.Run] {
+		if waitsForIt[inputs[0].Run] {
 			return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", spec.ID, id)
 		}
-		sub := b.submission(id, input.Run)
-		if input.Experiments > 0 && (len(spec.Pair) > 0 || len(siblings) > 0) {
-			if input, err = fitSweep(runs, siblings, i, input, sub); err != nil {
+		for n, runs := range parts {
+			input, sub := inputs[n], b.submission(id, inputs[n].Run)
+			if input.Experiments > 0 && (len(spec.Pair) > 0 || len(siblings) > 0) {
+				input, err = fitSweep(runs, siblings, i, input, sub)
+			}
+			if after[n] = append(after[n], input); err == nil {
+				err = b.checkCanStart(runs, input, sub)
+			}
+			if err != nil {
 				return nil, err
 			}
-			sweeps[id] = sub.Sets()[:input.Experiments]
 		}
-		if v := b.state.Service(spec.ID); b.willReplace && v != nil && !v.Current.Terminating() && !spec.AfterAny && readBy(runs, input, sub).Failed() {
-			return nil, refusal.Conflict.Because("service %s stays as it is, since its dependency %s ended %s; replace it once that has succeeded",
-				spec.ID, id, readBy(runs, input, sub).State())
+	}
+	for n := 0; n < len(parts) && err == nil; n++ {
+		err = b.checkPair(parts[n], after[n])
+	}
+	return after, err
+}
+
+// checkCanStart refuses runs whose input has failed, where their failing with it would do harm or mislead.
+func (b *binder) checkCanStart(runs []*job.Run, input job.Input, sub *job.Submission) error {
+	spec, id := &runs[0].Spec, sub.Spec().ID
+	v := b.state.Service(spec.ID)
+	replaces, isOld := b.willReplace && v != nil && !v.Current.Terminating(), b.newest(id).ID != sub.ID
+	if spec.AfterAny || !replaces && !isOld && spec.Pinned[id] == "" {
+		return nil
+	}
+	read := readBy(runs, input, sub)
+	switch {
+	case !read.Failed():
+		return nil
+	case spec.Pinned[id] != "":
+		return refusal.Conflict.Because("job %s depends on run %s of %s, which ended %s; name one that has succeeded, from tfmesos runs %[3]s",
+			spec.ID, sub.ID, id, read.State())
+	case replaces:
+		return refusal.Conflict.Because("service %s stays as it is, since its dependency %s ended %s; replace it once that has succeeded", spec.ID, id, read.State())
+	}
+	return refusal.Conflict.Because("all experiments of %s must read run %s of %s, where what these need ended %s; "+
+		"to run them all on the latest run, use tfmesos retry --downstream %[3]s", spec.ID, sub.ID, id, read.State())
+}
+
+func (b *binder) checkPair(runs []*job.Run, after []job.Input) error {
+	spec, sweeps := &runs[0].Spec, map[string][][]job.Param{}
+	for i, id := range spec.Dependencies {
+		if after[i].Experiments > 0 && len(spec.Pair) > 0 {
+			sweeps[id] = b.submission(id, after[i].Run).Sets()[:after[i].Experiments]
 		}
-		after = append(after, input)
 	}
 	if problem, fix := spec.CheckPair((&job.Submission{Runs: runs}).Sets(), sweeps); problem != "" {
-		return nil, refusal.Unsuitable.Because("job %s: tfmesos.pair: %s; %s", spec.ID, problem, fix)
+		return refusal.Unsuitable.Because("job %s: tfmesos.pair: %s; %s", spec.ID, problem, fix)
 	}
-	return after, nil
+	return nil
+}
+
+// newest returns a job's latest submission as the request will leave it, or nil.
+func (b *binder) newest(jobID string) *job.Submission {
+	if latest := b.state.Latest(jobID); b.incoming[jobID] == nil && latest != nil {
+		return &latest.Submission
+	}
+	return b.incoming[jobID]
 }
 
 // submission returns one of a job's as the request will leave it, or nil if it has been pruned.
@@ -66,37 +111,80 @@ func (b *binder) submission(jobID, id string) *job.Submission {
 	return nil
 }
 
-// choose returns the input from the dependency with that number. It is the first of these that there is:
+// chooseForAll returns each part's input from the dependency with that number. All are one run of it, and the one that the siblings have.
+func (b *binder) chooseForAll(parts [][]*job.Run, siblings []*job.Run, dependency int) (inputs []job.Input, err error) {
+	id := parts[0][0].Spec.Dependencies[dependency]
+	var theirs job.Input
+	if len(siblings) > 0 {
+		theirs = siblings[0].After[dependency]
+	}
+	sub := b.state.Dependency(theirs.Run)
+	if sub == nil && theirs.Run != "" {
+		return nil, pruned(siblings[0], dependency)
+	}
+	inputs = make([]job.Input, len(parts))
+	for n, runs := range parts {
+		switch own := keptBy(runs[0], dependency); {
+		case sub == nil || sub.Spec().IsService():
+			if inputs[n], err = b.choose(runs, dependency); err != nil {
+				return nil, err
+			}
+		case own.Run == theirs.Run && len(runs[0].Spec.Pair) > 0: // which may have had other experiments then
+			inputs[n] = own
+		default:
+			inputs[n] = theirs
+		}
+	}
+	if sub == nil && slices.ContainsFunc(inputs, func(input job.Input) bool { return input != inputs[0] }) {
+		from := b.submission(id, inputs[0].Run)
+		if slices.ContainsFunc(inputs, func(input job.Input) bool { return input.Run != from.ID }) {
+			from = b.newest(id)
+		}
+		inputs = slices.Repeat([]job.Input{from.AsInput()}, len(parts))
+	}
+	return inputs, nil
+}
+
+// keptBy returns the input that a new run has kept from an earlier one, if any.
+func keptBy(run *job.Run, dependency int) (input job.Input) {
+	if dependency < len(run.After) {
+		input = run.After[dependency]
+	}
+	return input
+}
+
+func pruned(run *job.Run, dependency int) error {
+	return refusal.Conflict.Because("job %s read run %s of %s, which has been pruned; submit it again, to read the latest run",
+		run.Spec.ID, run.After[dependency].Run, run.Spec.Dependencies[dependency])
+}
+
+// choose returns the input of runs that are free to read any. It is the first of these that there is:
 //
 //  1. the run that the dependency names;
-//  2. the one that the runs have kept from earlier ones, if other experiments of their sweep read that;
+//  2. the one that they have kept, unless it has failed and they cannot start after that;
 //  3. the one that comes with them;
-//  4. the one that they have kept, unless it has failed and they cannot start after that;
-//  5. the latest.
-func (b *binder) choose(runs []*job.Run, dependency int, hasSiblings bool) (input job.Input, err error) {
-	spec := &runs[0].Spec
+//  4. the latest.
+func (b *binder) choose(runs []*job.Run, dependency int) (job.Input, error) {
+	spec, input := &runs[0].Spec, keptBy(runs[0], dependency)
 	id := spec.Dependencies[dependency]
-	if dependency < len(runs[0].After) {
-		input = runs[0].After[dependency]
-	}
 	pinned, kept := spec.Pinned[id], b.state.Dependency(input.Run)
 	switch {
 	case pinned != "" && b.submission(id, pinned) == nil:
 		return input, refusal.Conflict.Because("job %s depends on run %s of %s, which has been pruned; name another, from tfmesos runs %[3]s", spec.ID, pinned, id)
 	case pinned != "" && input.Run != pinned:
 		return b.submission(id, pinned).AsInput(), nil
-	case pinned != "", hasSiblings && kept != nil && !kept.Spec().IsService():
+	case pinned != "":
 		return input, nil
-	case b.incoming[id] != nil && (!hasSiblings || kept != nil):
+	case b.incoming[id] != nil && (kept == nil || kept.Spec().IsService()):
 		return b.incoming[id].AsInput(), nil
 	case input.Run != "" && kept == nil:
-		return input, refusal.Conflict.Because("job %s read run %s of %s, which has been pruned; submit it again, to read the latest run", spec.ID, input.Run, id)
-	case kept != nil && (spec.AfterAny || !readBy(runs, input, &kept.Submission).Failed()):
+		return input, pruned(runs[0], dependency)
+	case kept != nil && (spec.AfterAny || !readBy(runs, input, b.submission(id, kept.ID)).Failed()):
 		return job.Input{Run: kept.ID, Experiments: input.Experiments}, nil
-	case b.state.Latest(id) == nil:
-		return input, refusal.NotSubmitted(spec.ID, id)
+	case b.newest(id) == nil:
+		return input, order.NotSubmitted(spec.ID, id, slices.Sorted(maps.Keys(b.incoming)))
 	}
-	return b.state.Latest(id).AsInput(), nil
+	return b.newest(id).AsInput(), nil
 }
 
 // readBy returns as much of a dependency as the runs read.

@@ -124,6 +124,9 @@ func (l *Lifecycle) Resumed(r *state.Run, failure string) {
 func (l *Lifecycle) followDependencies(r *state.Run) {
 	if failed := r.FailedDependency(); failed != nil && !r.Terminating() {
 		why := fmt.Sprintf("its dependency %s ended %s", failed.Name(), failed.State())
+		if failed.IsLate() {
+			why = fmt.Sprintf("its dependency %s was not ready in time", failed.Name())
+		}
 		if v := l.state.Service(r.Spec.ID); r.Replacing() && v.Predecessor(false) != nil {
 			v.HandBack(v.Predecessor(false), why)
 			why += ", so the old instances serve on"

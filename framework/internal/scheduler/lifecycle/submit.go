@@ -55,7 +55,8 @@ func (l *Lifecycle) Check(records []*job.Run, mayReplace bool) (after [][]job.In
 
 func (l *Lifecycle) check(records []*job.Run, mayReplace, willReplace bool) (after [][]job.Input, err error) {
 	b := binder{state: l.state, willReplace: willReplace, incoming: map[string]*job.Submission{}}
-	for _, runs := range split(records, func(r *job.Run) string { return r.Spec.ID }) {
+	jobs := split(records, func(r *job.Run) string { return r.Spec.ID })
+	for _, runs := range jobs {
 		first := runs[0]
 		coming := &job.Submission{ID: cmp.Or(first.Submission, first.ID), Runs: runs}
 		if sub := l.state.Submission(coming.ID); sub != nil {
@@ -69,12 +70,15 @@ func (l *Lifecycle) check(records []*job.Run, mayReplace, willReplace bool) (aft
 			return nil, err
 		}
 	}
-	for _, runs := range split(records, func(r *job.Run) string { return r.Spec.ID + " " + r.SpecOf }) {
-		inputs, err := b.bind(runs)
+	for _, runs := range jobs {
+		parts := split(runs, func(r *job.Run) string { return r.SpecOf })
+		inputs, err := b.bind(parts)
 		if err != nil {
 			return nil, err
 		}
-		after = append(after, slices.Repeat([][]job.Input{inputs}, len(runs))...)
+		for i, part := range parts {
+			after = append(after, slices.Repeat(inputs[i:i+1], len(part))...)
+		}
 	}
 	return after, nil
 }

@@ -25,6 +25,8 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 				"and no retries, roles or sweep; or kill it first", record.Spec.ID)
 		case v != nil && !restart && !v.Current.Terminating() && v.Current.Spec.SameTasks(&record.Spec) && rs.sameInputs(v.Current, after[i]):
 			scaled = append(scaled, record)
+		case v != nil && !restart && goesBack(v, record):
+			scaled = append(scaled, record)
 		default:
 			fresh = append(fresh, record)
 		}
@@ -33,16 +35,27 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 		return err
 	}
 	for _, record := range scaled {
+		if v := rs.state.Service(record.Spec.ID); goesBack(v, record) {
+			rs.goBack(v, "it was rolled back")
+		}
 		o := rs.of(record.Spec.ID)
 		if record.Spec.Definition != nil {
 			o.run.Edit().Spec.Definition = record.Spec.Definition
 		}
 		service := o.run.Edit().Service
-		service.FailedReplacement, service.FailedRun = "", "" // it is what its user now asks for
+		if service.FailedReplacement = ""; record.RerunOf == "" { // it is what its user now asks for
+			service.FailedRun = ""
+		}
 		service.RecordScaling(record.Request)
 		rs.scale(o, deploymentID, record.Spec.Roles[0].Instances)
 	}
 	return nil
+}
+
+// goesBack reports whether a record rolls a service back to the definition that it is still replacing, whose instances can then stay.
+func goesBack(v *state.Service, record *job.Run) bool {
+	before := v.Predecessor(true)
+	return before != nil && before.ID == record.RerunOf && !v.Current.Service.Complete && !v.Current.Terminating()
 }
 
 // sameInputs reports whether a run has those inputs. Another service counts as the same whatever its definition, as in Marathon.

@@ -83,7 +83,7 @@ func (rs *Rollouts) Reconcile() {
 		rs.dueBy(rs.of(r.Spec.ID), rs.now())
 	}
 	for _, t := range changes.Tasks {
-		if o := rs.of(t.Run.Spec.ID); o != nil && (t.Task.Retired || t.Task.State.Ended() || o.underWay()) {
+		if o := rs.of(t.Run.Spec.ID); o != nil && (!t.Task.Ready(&t.Run.Spec.Roles[0]) || t.Task.Retired || o.underWay()) {
 			rs.dueBy(o, rs.now())
 		}
 	}
@@ -100,7 +100,8 @@ func (rs *Rollouts) Reconcile() {
 
 // underWay reports whether any news of the service's tasks may let it go on.
 func (o *rollout) underWay() bool {
-	return len(o.service.Old) > 0 || !o.run.Service.Complete || o.run.Service.Deployment.State == job.Deploying
+	service := o.run.Service
+	return len(o.service.Old) > 0 || !service.Complete || service.Deployment.State == job.Deploying || !service.RolloutStartedAt.IsZero()
 }
 
 // reconcile carries out every action that is possible now.
@@ -137,6 +138,8 @@ func (rs *Rollouts) reconcile(o *rollout) {
 			}
 			if action.ready < r.Spec.Roles[0].Instances {
 				rs.watchTimeout(o)
+			} else if r.Service.Complete && !r.Service.RolloutStartedAt.IsZero() {
+				r.Edit().Service.ResetTimeout()
 			}
 			return
 		default:

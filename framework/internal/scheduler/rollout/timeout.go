@@ -12,11 +12,11 @@ import (
 )
 
 // watchTimeout follows a service that has instances which are not ready. If its definition has never been ready, and its time is up,
-// it goes back to the one before. Where there is none it keeps trying, and only says that it is late.
+// it goes back to the one before. Otherwise, or where there is none, it keeps trying, and only says that it is late.
 func (rs *Rollouts) watchTimeout(o *rollout) {
 	const catchUp = 10 * time.Second // for the news of an outage to arrive
 	r, d := o.run, rs.plan.Driver
-	if r.Service.Complete || r.Spec.RolloutTimeout() == 0 || r.Service.TimedOut {
+	if r.Spec.RolloutTimeout() == 0 || r.Service.TimedOut {
 		return
 	}
 	if r.Service.RolloutStartedAt.IsZero() {
@@ -35,13 +35,20 @@ func (rs *Rollouts) watchTimeout(o *rollout) {
 		rs.dueBy(o, due)
 		return
 	}
-	r.Edit().Service.TimedOut = true
-	if before := o.service.Predecessor(true); before != nil {
-		o.service.HandBack(before, strings.TrimSuffix(whyLate(r)+"; "+o.obstacle, "; "))
-		for _, i := range instances(r) {
-			if !i.ready() { // those that are ready serve until the old ones are back
-				rs.lifecycle.Retire(r, i.Task, cause.RolloutFailed)
-			}
+	if r.TimeOut(); o.service.Predecessor(true) != nil && !r.Service.Complete {
+		rs.goBack(o.service, strings.TrimSuffix(whyLate(r)+"; "+o.obstacle, "; "))
+	} else {
+		rs.lifecycle.ReleaseDependants(r)
+	}
+}
+
+// goBack gives up a service's current definition for the one before.
+func (rs *Rollouts) goBack(v *state.Service, why string) {
+	r := v.Current
+	v.HandBack(v.Predecessor(true), why)
+	for _, i := range instances(r) {
+		if !i.ready() { // those that are ready serve until the old ones are back
+			rs.lifecycle.Retire(r, i.Task, cause.RolloutFailed)
 		}
 	}
 }
@@ -72,9 +79,12 @@ func whyLate(r *state.Run) string {
 
 // end gives an old definition its result.
 func (rs *Rollouts) end(old *state.Run) {
-	if old.Service.ReplacedBy != "" {
+	switch {
+	case old.Service.ReplacedBy != "":
 		rs.lifecycle.Terminate(old, job.Killed, "replaced by run "+old.Service.ReplacedBy)
-	} else {
+	case old.Service.TimedOut:
 		rs.lifecycle.Terminate(old, job.Failed, whyLate(old)+", so the service went back to its earlier definition")
+	default:
+		rs.lifecycle.Terminate(old, job.Killed, "the service was rolled back before this definition was ready")
 	}
 }

@@ -43,10 +43,14 @@ func (d *Dependency) Name() string {
 
 // State is that of the experiments which are meant.
 func (d *Dependency) State() job.State {
-	if d.subset == nil || d.subset.isWhole() {
+	part := d.subset
+	if part == nil || part.isWhole() {
 		return d.Submission.State()
 	}
-	return d.Select(d.subset.experiments).State()
+	if part.state == "" || part.live > 0 {
+		part.state = d.Select(part.experiments).State()
+	}
+	return part.state
 }
 
 func (d *Dependency) ended() bool {
@@ -71,6 +75,12 @@ func (d *Dependency) met(r *Run) bool {
 		return first.Service != nil && first.Service.Up && (first.Service.Complete || first.SubmittedAt.Before(r.SubmittedAt))
 	}
 	return r.Spec.AfterAny || !d.hasFailed()
+}
+
+// IsLate reports whether it is a service that has not been ready in time, and has nothing to go back to.
+func (d *Dependency) IsLate() bool {
+	service := d.Runs[0].Service
+	return !d.ended() && service != nil && service.TimedOut && !service.Abandoned
 }
 
 func inputsOrder(a, b *inputs) int { return BySeq(a.runs[0], b.runs[0]) }
@@ -171,7 +181,8 @@ func (r *Run) unmet() (waitsFor, failed *Dependency) {
 			if in.waitsFor == nil {
 				in.waitsFor = new(dependency)
 			}
-			if in.failed == nil && dependency.hasFailed() {
+			// Marathon's apps wait for one another without end.
+			if in.failed == nil && (dependency.hasFailed() || dependency.IsLate() && r.Spec.Definition == nil) {
 				in.failed = new(dependency)
 			}
 		}
@@ -185,7 +196,7 @@ func (r *Run) WaitsFor() *Dependency {
 	return waitsFor
 }
 
-// FailedDependency returns the first that keeps the run from starting and has ended, or nil.
+// FailedDependency returns the first that keeps the run from starting and has ended or is late, or nil.
 func (r *Run) FailedDependency() *Dependency {
 	_, failed := r.unmet()
 	return failed

@@ -66,19 +66,27 @@ func (r *Run) AwaitInputLists() {
 		return
 	}
 	for _, part := range r.inputs.resolve(r.state) {
-		if part.lacksFolder() {
-			r.await(part.of, part.name(), part.dir(), func() []*job.Run { return part.of.Select(part.experiments).Runs })
+		if r.lacksList(part) {
+			r.await(part.of, part.listName(), part.dir(), func() []*job.Run { return part.of.Select(part.experiments).Runs })
 		}
 	}
 }
 
-// lacksFolder is false for nil.
-func (part *subset) lacksFolder() bool {
-	if part == nil || part.alone || part.isWhole() {
+// lacksList reports whether the run cannot read a subset, which may be nil, until that has been listed.
+// A sweep's own list is in doubt only if the sweep has failed, since it may have ended without one.
+func (r *Run) lacksList(part *subset) bool {
+	if part == nil || part.alone || part.isWhole() && (r.Active || part.live > 0 || part.failed == 0) {
 		return false
 	}
-	l := part.of.lists[part.name()]
+	l := part.of.lists[part.listName()]
 	return l == nil || !l.written
+}
+
+func (part *subset) listName() string {
+	if part.isWhole() {
+		return part.of.finalList()
+	}
+	return part.name()
 }
 
 // WaitsForList returns the sweep whose experiments must be listed before the run can start or end, if there is one, and why that has failed so far.
@@ -87,8 +95,8 @@ func (r *Run) WaitsForList() (sweep *Submission, problem string) {
 		return r.Of, l.problem
 	}
 	for _, part := range r.inputs.resolve(r.state) {
-		if part.lacksFolder() {
-			if l := part.of.lists[part.name()]; l != nil {
+		if r.lacksList(part) {
+			if l := part.of.lists[part.listName()]; l != nil {
 				problem = l.problem
 			}
 			return part.of, problem

@@ -195,7 +195,7 @@ func (r *Run) Blocked() bool { return r.LacksFiles() || r.SweepIsFull(0) }
 
 // LacksFiles reports whether the run waits for a dependency or its folder, or for its copy of an earlier run's output folder.
 func (r *Run) LacksFiles() bool {
-	return r.WaitsFor() != nil || r.Resume.Pending() || slices.ContainsFunc(r.inputs.resolve(r.state), (*subset).lacksFolder)
+	return r.WaitsFor() != nil || r.Resume.Pending() || slices.ContainsFunc(r.inputs.resolve(r.state), r.lacksList)
 }
 
 // OnlyHelpersWait reports whether the run is a gang that goes on while some of its helpers wait to run again.

@@ -79,6 +79,9 @@ func (v *Service) handOver(now time.Time, record *job.Run) {
 		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
 		record.CopyOutputs = before.CopyOutputs
 		record.Service.Inherited = max(v.gpusInUse(), before.Service.Inherited)
+		if record.Spec.SameTasks(&before.Spec) && slices.Equal(record.After, before.After) { // a restart
+			record.Service.FailedRun = before.Service.FailedRun
+		}
 	}
 	before.EndDeployment(job.Canceled)
 	before.Edit().Service.FailedReplacement, before.Edit().Service.FailedRun = "", ""
@@ -120,6 +123,13 @@ func (v *Service) HandBack(before *Run, why string) {
 	if len(resumed.Versions) == 0 { // they have all given way to those of the replacement
 		resumed.Versions = []job.Version{{At: before.SubmittedAt.Truncate(time.Millisecond), Run: before.ID, Instances: before.Spec.Roles[0].Instances}}
 	}
+	if scaling := r.Service.Deployment; scaling.Action == job.ScaleService { // it was meant for the service, whatever its definition
+		before.Spec.Roles[0].Instances = r.Spec.Roles[0].Instances
+		resumed.Versions = append(resumed.Versions, job.Version{At: scaling.At, Run: before.ID, Instances: r.Spec.Roles[0].Instances})
+	}
+	if resumed.Complete {
+		resumed.ResetTimeout()
+	}
 	r.EndDeployment(job.Canceled)
 	r.Edit().Service.Versions = nil
 	s.outcomes++
@@ -130,7 +140,14 @@ func (v *Service) HandBack(before *Run, why string) {
 func (r *Run) Complete() {
 	r.EndDeployment(job.Deployed)
 	service := r.Edit().Service
-	service.Inherited, service.Up, service.Complete, service.TimedOut = 0, true, true, false
+	service.Inherited, service.Up, service.Complete = 0, true, true
+	service.ResetTimeout()
+	r.state.outcomes++
+}
+
+// TimeOut records that the run's instances have not been ready in time.
+func (r *Run) TimeOut() {
+	r.Edit().Service.TimedOut = true
 	r.state.outcomes++
 }
 
@@ -141,7 +158,9 @@ func (r *Run) BeginDeployment(now time.Time, id string, action job.Action) {
 
 func beginDeployment(now time.Time, r *job.Run, id string, action job.Action) {
 	at, versions := now.Truncate(time.Millisecond), r.Service.Versions
-	r.Service.FailedReplacement, r.Service.FailedRun = "", ""
+	if r.Service.FailedReplacement = ""; r.Service.Complete {
+		r.Service.ResetTimeout()
+	}
 	if len(versions) > 0 && !at.After(versions[len(versions)-1].At) {
 		at = versions[len(versions)-1].At.Add(time.Millisecond) // a version goes by its time
 	}

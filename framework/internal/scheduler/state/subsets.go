@@ -21,6 +21,8 @@ type subset struct {
 	readers []*inputs
 	// digest is that of its runs' ids, or "" until it is needed.
 	digest string
+	// state is theirs together, once they have ended and it has been needed.
+	state job.State
 }
 
 // subsetKey names a subset within its sweep. A pairing has only the first two fields.
@@ -74,7 +76,7 @@ func (sub *Submission) countInSubsets(experiment *job.Run, sign int) {
 }
 
 func (part *subset) count(experiment *job.Run, sign int) {
-	if part.digest = ""; experiment.Result == nil {
+	if part.digest, part.state = "", ""; experiment.Result == nil {
 		part.live += sign
 	} else if experiment.Retriable() {
 		part.failed += sign

@@ -37,7 +37,10 @@ type Options struct {
 // Read returns the jobs in an app, a group, a list of them, or a Marathon
 // server's reply. They are valid only if nothing in root was refused.
 func Read(root doc.Value, options Options, report *diag.Report) []job.Spec {
-	f := file{Options: options, report: report, roles: task.Reader{Settings: options.Settings}, lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}}
+	f := file{
+		Options: options, report: report, roles: task.Reader{Settings: options.Settings},
+		lines: map[string]int{}, sweepFiles: map[string]sweep.Plan{}, pairedBy: map[string]bool{},
+	}
 	for _, item := range root.OneOrMany() {
 		f.top(item)
 	}
@@ -80,6 +83,9 @@ type file struct {
 	dependencies [][][]dependency
 	groups       []string
 	sweepFiles   map[string]sweep.Plan
+	// pairedBy has the names that any job pairs by, and notPairedBy the items of a "pair" that a job has no value for.
+	pairedBy    map[string]bool
+	notPairedBy []doc.Value
 	// lines contains the line on which each id was first used.
 	lines              map[string]int
 	tasks, experiments int

@@ -27,9 +27,9 @@ type Overrides struct {
 // override returns an app as if the Overrides had been written in it.
 func (f *file) override(app doc.Value) doc.Value {
 	o := f.Overrides
-	if o.ID != "" && len(f.jobs) > 0 {
+	if o.ID != "" && len(f.jobs) == 1 {
 		app.Refuse(fmt.Sprintf("this is the file's second job, and --id gives only one name, %q", o.ID), "leave out --id, or put the job in a file of its own")
-	} else if o.ID != "" {
+	} else if o.ID != "" && len(f.jobs) == 0 {
 		app = app.Set("id", rootID+strings.TrimPrefix(o.ID, rootID))
 	}
 	if o.GPUs != nil {

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
@@ -9,7 +10,7 @@ import (
 )
 
 // readPair returns the names that a job pairs by: all its parameters, or those that are listed.
-func readPair(v doc.Value, spec *job.Spec, parameters []string) (names []string) {
+func (f *file) readPair(v doc.Value, spec *job.Spec, parameters []string) (names []string) {
 	switch {
 	case v.Kind() != doc.List:
 		if v.Bool(false) {
@@ -21,9 +22,9 @@ func readPair(v doc.Value, spec *job.Spec, parameters []string) (names []string)
 		for _, item := range v.Items(`["DAY"]`) {
 			name, ok := item.Text()
 			if slices.Contains(parameters, name) || len(spec.Roles) > 0 && spec.Roles[0].Env[name] != "" {
-				names = append(names, name)
+				names, f.pairedBy[name] = append(names, name), true
 			} else if ok {
-				item.Ignore("ignored, since the job has no parameter or variable " + item.Describe())
+				f.notPairedBy = append(f.notPairedBy, item)
 			}
 		}
 	}
@@ -33,6 +34,12 @@ func readPair(v doc.Value, spec *job.Spec, parameters []string) (names []string)
 
 // checkPairs refuses an experiment that has no partner in a sweep of the same file. The server checks those of other sweeps.
 func (f *file) checkPairs() {
+	// A group's list may have a name that only some of its jobs do. Any other would leave a job unpaired, to read every experiment.
+	for _, item := range f.notPairedBy {
+		if name, _ := item.Text(); !item.IsDefault() || !f.pairedBy[name] {
+			item.Refuse("there is no parameter or variable "+item.Describe()+" to pair by", fmt.Sprintf("check its spelling, or give it values, as with --set %s=…", name))
+		}
+	}
 	sets := map[string][][]job.Param{}
 	for _, spec := range f.jobs {
 		if spec.Sweep != nil {

@@ -93,7 +93,7 @@ func (f *file) expand(plan sweep.Plan, spec *job.Spec, app doc.Value) {
 	names, sets := plan.Names(), plan.Sets()
 	fixed := f.readDefaults(parameters, spec.Roles, names).complete(sets, names)
 	f.checkUse(app, spec, names, sets)
-	spec.Pair = readPair(app.Peek("tfmesos").Peek("pair"), spec, names)
+	spec.Pair = f.readPair(app.Peek("tfmesos").Peek("pair"), spec, names)
 	if spec.Sweep != nil {
 		spec.Sweep.Sets = sets
 	} else {

@@ -2,10 +2,14 @@
 package order
 
 import (
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
 // Sort returns the numbers below len(needs), each after those that it needs and
@@ -80,4 +84,19 @@ func Describe(cycle []int, name func(int) string) string {
 		names = slices.Replace(names, mostShown-2, len(names)-1, "…")
 	}
 	return strings.Join(names, " -> ")
+}
+
+// NotSubmitted refuses a job whose dependency is unknown, in the same words for a submission and for its dry run. It takes the ids of the jobs that came with it.
+func NotSubmitted(jobID, dependency string, submitted []string) error {
+	var beside []string
+	for _, id := range submitted {
+		if id != jobID && path.Dir(id) == path.Dir(dependency) {
+			beside = append(beside, path.Base(id))
+		}
+	}
+	fix := "submit that first, or both together"
+	if meant := doc.Closest(path.Base(dependency), beside); meant != "" {
+		fix = fmt.Sprintf("did you mean %q? Otherwise %s", meant, fix)
+	}
+	return refusal.UnknownDependency.Because("job %s depends on %s, which has not been submitted; %s", jobID, dependency, fix)
 }
