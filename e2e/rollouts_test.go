@@ -38,7 +38,7 @@ func TestAnInstanceThatGaveUpItsGPUToAFailedRolloutComesBack(t *testing.T) {
 		s.ready("wait", "--ready", "/serving")
 
 		s.send(c.service("two", 1, 1).with("tfmesos.rolloutTimeout", "2s"), "--replace", "--wait").expect(1)
-		assert.Equal(t, 1, s.run("status", "/serving", "--output", "json").expect(0).jobs()[0].Service.Ready, "the command ends once it serves again")
+		assert.Equal(t, 1, s.run("wait", "--ready", "/serving", "--output", "json").expect(1).jobs()[0].Service.Ready, "it ends once the service is back")
 		assert.Regexp(t, `^one .*\ntwo .*\none .*\n$`, read(t, first.OutputDir, "starts"))
 	})
 }

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
@@ -80,9 +81,12 @@ func (u *users) rollBack(id string) {
 
 func (u *users) scale(id string) {
 	if j, err := u.server.control.Records.Job(id, ""); err == nil {
-		instances := u.instances(j.Spec().Roles[0].GPUs)
-		if len(j.Spec().Roles[0].Constraints) > 0 {
-			instances = min(instances, u.hostsWith(j.Spec().Roles[0].GPUs))
+		instances := math.MaxInt
+		for _, run := range slices.Concat(j.Runs, j.Replaced) { // it may go back to any of them
+			role := run.Spec.Roles[0]
+			if instances = min(instances, u.instances(role.GPUs)); len(role.Constraints) > 0 {
+				instances = min(instances, u.hostsWith(role.GPUs))
+			}
 		}
 		u.request("scales", fmt.Sprint(id, " to ", instances), func(c *control.Control) error {
 			return u.oracle.answered(c.Scale(auth.Operator, id, instances, nil))

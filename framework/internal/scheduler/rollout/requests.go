@@ -35,8 +35,10 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 		return err
 	}
 	for _, record := range scaled {
+		instances := record.Spec.Roles[0].Instances
 		if v := rs.state.Service(record.Spec.ID); goesBack(v, record) {
 			rs.goBack(v, "it was rolled back")
+			instances = v.Current.Spec.Roles[0].Instances // those of the replacement are given up with it
 		}
 		o := rs.of(record.Spec.ID)
 		if record.Spec.Definition != nil {
@@ -47,7 +49,7 @@ func (rs *Rollouts) Deploy(deploymentID string, records []*job.Run, restart bool
 			service.FailedRun = ""
 		}
 		service.RecordScaling(record.Request)
-		rs.scale(o, deploymentID, record.Spec.Roles[0].Instances)
+		rs.scale(o, deploymentID, instances)
 	}
 	return nil
 }
