@@ -105,12 +105,13 @@ func (o *oracle) checkPreemption(run *job.Run, victim *job.Attempt) {
 	})
 	o.require(run.Spec.Preemptible && priority > run.Spec.Priority, Preemption, "%s gave way to %s, which has no right to that", victim.ID, victim.PreemptedBy)
 	var wanted []placement.Amount // by that job, and by those that may be ahead of it
+	constrained := false
 	o.eachTask(func(other *job.Run, task *job.Task) {
-		if waited(other, task) && (other.Spec.Priority >= priority || other.Service != nil) {
-			wanted = append(wanted, placement.Need(other.Spec.Role(task.Role)))
+		if role := other.Spec.Role(task.Role); waited(other, task) && (other.Spec.Priority >= priority || other.Service != nil) {
+			wanted, constrained = append(wanted, placement.Need(role)), constrained || len(role.Constraints) > 0
 		}
 	})
-	if len(wanted) > 1 || run.Spec.Gang || o.chaos.struck {
+	if len(wanted) > 1 || constrained || run.Spec.Gang || o.chaos.struck {
 		return
 	}
 
