@@ -98,10 +98,11 @@ func (t *terminator) signalFor(pid int) syscall.Signal {
 
 func (t *terminator) spares(p procfs.ProcStat, written map[string]bool) bool {
 	input := pipeOf(p.PID, syscall.Stdin)
-	if input == "" || inSet(p.PID, "SigCgt", t.signal) {
+	_, known := t.filters[idOf(p)]
+	if input == "" && !known || inSet(p.PID, "SigCgt", t.signal) { // a filter closes its input just before it exits
 		return false
 	}
-	if _, known := t.filters[idOf(p)]; written[input] || t.unasked && !known {
+	if input != "" && written[input] || t.unasked && !known {
 		t.filters[idOf(p)] = time.Now().Add(filterTime)
 	}
 	return time.Now().Before(t.filters[idOf(p)])
