@@ -210,3 +210,21 @@ func listenTo(t *testing.T, server *api.Server) *client.Client {
 	require.NoError(t, err)
 	return c
 }
+
+func TestANewReasonOfAReplacedRunDoesNotPassForItsServices(t *testing.T) {
+	c, e := start(t, control.Config{Outputs: control.Folders{Dir: t.TempDir()}})
+	server := listenTo(t, &api.Server{Control: c})
+	next := batches(t, server, client.EventRequest{})
+	for _, cmd := range []string{"old", "new"} {
+		request(t, server, "POST /v1/jobs?replace=true", `{"id": "s", "cmd": "`+cmd+`", "tfmesos": {"restart": "always"}}`)
+		next()
+	}
+	require.NoError(t, e.Update(func(s *scheduler.Scheduler, now time.Time) error {
+		s.Step(now, msg.Disconnected{Why: "a new reason"})
+		return nil
+	}))
+	events := next()
+	require.Len(t, events, 1)
+	assert.Contains(t, events[0].Job.Reason, "a new reason")
+	assert.Empty(t, events[0].Job.Service.ReplacedBy)
+}

@@ -68,6 +68,9 @@ func (f *Feed) tellReasons() error {
 		return err
 	}
 	for _, t := range f.live {
+		if f.isBygone(t.job) {
+			continue
+		}
 		u := view.Update{Job: t.job}
 		for id, run := range t.explained {
 			if reason, known := reasons[id]; known && reason != t.reasons[id] {
@@ -79,6 +82,17 @@ func (f *Feed) tellReasons() error {
 		}
 	}
 	return nil
+}
+
+// isBygone reports whether a job is a service's earlier definition, and the reader has not named its run.
+// Such a reader must hear last of the latest run, which shows the old instances too.
+func (f *Feed) isBygone(j *view.Job) bool {
+	id := j.Spec().ID
+	if j.Runs[0].Service == nil || slices.Contains(f.selection.Runs[id], j.ID) {
+		return false
+	}
+	latest, err := f.control.Records.Job(id, "")
+	return err == nil && latest.ID != j.ID
 }
 
 // tellJob sends the runs of an update, if it has any. Where reasons lacks one, the run has just ended, and the last is kept.
