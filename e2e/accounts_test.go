@@ -79,6 +79,7 @@ func (a account) serve(flags ...string) *server {
 }
 
 func TestWithoutTokensOnlyTheServersAccountAndRootGetIn(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		own, other := c.account(54001), c.account(54002)
 		s := own.serve()
@@ -165,6 +166,7 @@ func TestAServerThatIsNotRootKeepsUsersApartInAnOpenOutputRoot(t *testing.T) {
 }
 
 func TestARestoredServerHasItsUsersAndTheirUploads(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		ada := s.user("ada", "--role", "admin")
@@ -185,6 +187,7 @@ func TestARestoredServerHasItsUsersAndTheirUploads(t *testing.T) {
 }
 
 func TestNoServerStartsWithoutItsConfigFile(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		own, file := c.account(54001), filepath.Join(c.dir, ".config", "tfmesos", "config.json")
 		require.NoError(t, os.Chown(c.dir, int(own.uid), sharedGroup))

@@ -85,6 +85,7 @@ func TestSharedMemoryAndUlimitsInTheContainer(t *testing.T) {
 }
 
 func TestTasksDoNotInheritARegistrysPassword(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		config := c.config("config.json", app{"registries": app{"127.0.0.1:1": app{"username": "ada", "passwordEnv": "REGISTRY_PASSWORD"}}})
 		env := []string{"TFMESOS_CONFIG=" + config, "REGISTRY_PASSWORD=hunter2", "OTHER=inherited"}

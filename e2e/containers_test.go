@@ -99,6 +99,7 @@ func TestALaunchThatFailsSaysWhy(t *testing.T) {
 }
 
 func TestAnImageWithoutDocker(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		job := c.app("/image", "echo on the host", 0).with("container", app{"docker": app{"image": missingImage}})
 		assert.Contains(t, c.submitAlone(job).expect(0).stderr.String(), "warning: job /image runs on this host, without its image")

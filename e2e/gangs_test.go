@@ -15,6 +15,7 @@ func waitForFile(name string) string {
 }
 
 func TestAGangWithNoChiefWaitsForAllItsWorkers(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		job := s.submit(c.app("/shards", `test $TFMESOS_TASK_INDEX = 0 && exit; `+waitForFile("go")+`; exit $((TFMESOS_TASK_INDEX - 1))`, 0).

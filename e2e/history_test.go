@@ -88,6 +88,7 @@ func TestARerunHasItsImageThoughTheTagHasMoved(t *testing.T) {
 }
 
 func TestWhatCIAndSbatchUsersAskFor(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		// Only the server warns of this one.

@@ -17,6 +17,7 @@ func (c *cluster) pick(model string) app {
 }
 
 func TestTheExperimentsOfASweepAllReadOneInput(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		sweep := c.app("/sweep", `cd "$TFMESOS_OUTPUT_DIR" && cp "$TFMESOS_INPUT_DIR/model" read && { test $N = 0 || test -e mended; }`, 0).
@@ -35,6 +36,7 @@ func TestTheExperimentsOfASweepAllReadOneInput(t *testing.T) {
 }
 
 func TestAServiceServesTheModelOfItsDefinition(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		service := c.service("any", 1, 0).with("dependencies", []string{"/pick"}).

@@ -52,6 +52,7 @@ func TestTheNightlyExample(t *testing.T) {
 		answers, lost := stopAsking()
 		t.Logf("%d requests through the proxy, of which %d were lost", len(lost)+answers[first]+answers[third], len(lost))
 		assert.Empty(t, lost)
+		assert.Equal(t, 1, strings.Count(n.proxy.stdout.String(), "no instance"), "only before the first night")
 		assert.Len(t, answers, 2, "only the first and the third model have answered: %v", answers)
 	})
 }

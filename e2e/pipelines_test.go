@@ -72,13 +72,19 @@ func (s *server) ranSince(groupID string, before map[string]string) (names []str
 
 // inEachStorage runs a test with a shared folder, and again with outputs that are copied.
 func inEachStorage(t *testing.T, kinds []string, test func(t *testing.T, c *cluster)) {
-	t.Run("shared", func(t *testing.T) { on(t, kinds, agentGPUs{}, test) })
-	t.Run("copied", func(t *testing.T) {
-		on(t, kinds, agentGPUs{}, func(t *testing.T, c *cluster) { test(t, c.copying()) })
-	})
+	for _, kind := range kinds {
+		t.Run(kind, func(t *testing.T) {
+			if kind == onMesos {
+				mesosProgram(t, "mesos-master") // so that a skip has this test's name
+			}
+			t.Run("shared", func(t *testing.T) { test(t, newCluster(t, kind, agentGPUs{})) })
+			t.Run("copied", func(t *testing.T) { test(t, newCluster(t, kind, agentGPUs{}).copying()) })
+		})
+	}
 }
 
 func TestOneCommandRunsTheFailedShardsAndWhatDependsOnThem(t *testing.T) {
+	t.Parallel()
 	inEachStorage(t, processesAndMesos, func(t *testing.T, c *cluster) {
 		s, code := c.serve(), filepath.Join(c.dir, "code")
 		write := func(script string) {
@@ -125,6 +131,7 @@ type listed struct {
 }
 
 func TestThreeMoreValuesRunThreeExperiments(t *testing.T) {
+	t.Parallel()
 	inEachStorage(t, processesAndMesos, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		pipeline := func(values ...int) app {
@@ -166,6 +173,7 @@ func TestThreeMoreValuesRunThreeExperiments(t *testing.T) {
 }
 
 func TestMondaysStepsDoNotWaitForTuesdays(t *testing.T) {
+	t.Parallel()
 	inEachStorage(t, everywhere, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		// Tuesday's data comes when a user steps into its task.
@@ -191,6 +199,7 @@ func TestMondaysStepsDoNotWaitForTuesdays(t *testing.T) {
 }
 
 func TestADayThatFailsTakesOnlyItsOwnStepsWithIt(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s, mended := c.serve(), filepath.Join(c.dir, "mended")
 		days := group("/days", c.step("prepare", `test $DAY = mon -o -e "$MENDED"`), c.step("train", "true", "prepare")).
@@ -212,6 +221,7 @@ func TestADayThatFailsTakesOnlyItsOwnStepsWithIt(t *testing.T) {
 }
 
 func TestTwoNightsRunSideBySide(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		night := group("/rs", c.step("train", `echo $NIGHT > "$TFMESOS_OUTPUT_DIR/model"; `+untilReleased))
@@ -231,6 +241,7 @@ func TestTwoNightsRunSideBySide(t *testing.T) {
 }
 
 func TestADependencyAndAWaitMayNameARun(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		first := s.send(c.pick("first"), "--wait", "--output", "json").expect(0).jobs()[0]

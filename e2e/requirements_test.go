@@ -133,6 +133,7 @@ func TestRequirementsAreInstalledOnceForEachUser(t *testing.T) {
 }
 
 func TestTheCheckSeesTheRequirements(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		dir := writeFiles(t, filepath.Join(c.dir, "project"), map[string]string{
 			"requirements.txt":                "--no-index\n./tensorflow-1.0-py3-none-any.whl\n",

@@ -13,6 +13,7 @@ import (
 )
 
 func TestARolloutThatIsNotReadyInTimeLeavesTheOldInstancesServing(t *testing.T) {
+	t.Parallel()
 	on(t, processesAndMesos, agentGPUs{count: 2}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		first := s.submit(c.service("one", 1, 1))[0]
@@ -31,6 +32,7 @@ func TestARolloutThatIsNotReadyInTimeLeavesTheOldInstancesServing(t *testing.T) 
 }
 
 func TestAnInstanceThatGaveUpItsGPUToAFailedRolloutComesBack(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		first := s.submit(c.service("one", 1, 1))[0]
@@ -44,6 +46,7 @@ func TestAnInstanceThatGaveUpItsGPUToAFailedRolloutComesBack(t *testing.T) {
 }
 
 func TestRollbackBringsBackADefinitionWithItsInput(t *testing.T) {
+	t.Parallel()
 	inEachStorage(t, []string{onProcesses}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		night := func(model string) app {
@@ -82,6 +85,7 @@ func TestRollbackBringsBackADefinitionWithItsInput(t *testing.T) {
 }
 
 func TestABuildThatIsCancelledLeavesTheServiceServing(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		letPass(t, s.submit(c.service("one", 1, 0))[0], "one")
@@ -103,6 +107,7 @@ func TestABuildThatIsCancelledLeavesTheServiceServing(t *testing.T) {
 }
 
 func TestNoWaitForAServiceOutlastsItsTimeout(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		serve := c.service("one", 1, 0).with("id", "serve").with("tfmesos.rolloutTimeout", "2s")
@@ -124,6 +129,7 @@ func TestNoWaitForAServiceOutlastsItsTimeout(t *testing.T) {
 }
 
 func TestANightThatIsRolledBackFailsAndCanBeTakenUpAgain(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		night := func(version, train string) app {
@@ -158,6 +164,7 @@ func TestANightThatIsRolledBackFailsAndCanBeTakenUpAgain(t *testing.T) {
 }
 
 func TestAChangeThatAnotherOvertakesHasFailed(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		overtaken := s.send(c.service("one", 1, 0), "--wait")
@@ -171,6 +178,7 @@ func TestAChangeThatAnotherOvertakesHasFailed(t *testing.T) {
 }
 
 func TestAGroupWhoseServiceIsBeingKilledHasNotSucceeded(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		slowToStop := c.step("serve", `trap "" TERM; `+untilReleased).with("tfmesos.restart", "always").with("taskKillGracePeriodSeconds", 600)

@@ -130,6 +130,7 @@ func TestADoubanCommandLineRunsUnchanged(t *testing.T) {
 }
 
 func TestTfrunRunsItsExtraConfigAndShowsTheChosenWorkers(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{count: 2}, func(t *testing.T, c *cluster) {
 		c.write("extra.json", `{"initializer": "echo before", "finalizer": "echo after"}`)
 		run := c.tfrun("tfrun -w2 -s 0 -Gw 0 -Mw=512 -n old -e extra.json --worker-logs 1 " + strings.Join(c.flags, " ") +

@@ -157,6 +157,7 @@ func TestACardThatIsLostUnderItsTaskCountsAsALoss(t *testing.T) {
 }
 
 func TestACardWithNoKernelsFailsTheCheck(t *testing.T) {
+	t.Parallel()
 	on(t, []string{onProcesses}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		job := c.app("/a", "true", 1).withTensorFlow(t)
 		s := c.serve()

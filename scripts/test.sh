@@ -12,7 +12,8 @@ if python=$(scripts/tensorflow.sh); then export TFMESOS_TEST_PYTHON=$python; fi
 events=$(mktemp)
 trap 'rm -f "$events"' EXIT
 # The end-to-end suite builds the programs itself, which go test's cache cannot see.
-go tool gotestsum --format pkgname --jsonfile "$events" -- -count=1 -timeout 18m "$@"
+# Its tests mostly wait, so more of them run at once than a small machine has cores.
+go tool gotestsum --format pkgname --jsonfile "$events" -- -count=1 -parallel "$([[ -n ${MESOS_BIN:-} ]] && echo 2 || echo 4)" -timeout 22m "$@"
 
 [[ -n $strict ]] || exit 0
 allowed='^TestRealGPUs'

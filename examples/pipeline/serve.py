@@ -10,14 +10,14 @@ from urllib.parse import parse_qs, urlsplit
 
 from inference import Model
 
-# SIGTERM comes as soon as a successor is ready, maybe before the proxy knows of that one.
-LINGER_SECONDS = 2
+# SIGTERM comes as soon as a successor is ready. A busy server may take 3 seconds to tell the proxy of that one.
+LINGER_SECONDS = 6
 
 model = Model(Path(os.environ["TFMESOS_INPUT_DIR"]))
 
 
 class Handler(BaseHTTPRequestHandler):
-    timeout = 5  # A silent client must not hold up the exit.
+    timeout = 3  # A silent client must not hold up the exit.
 
     def do_GET(self) -> None:
         url = urlsplit(self.path)

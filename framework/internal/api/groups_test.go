@@ -92,6 +92,6 @@ func TestOnlyItsOwnerRollsAServiceBack(t *testing.T) {
 	s.expect(409, "ada", "POST /v1/rollbacks/g/train", "")
 
 	s.expect(201, "ada", "POST /v1/rollbacks/s?run="+first, "")
-	role := s.stored("/s").Runs[0].Spec.Roles[0]
-	assert.Equal(t, []any{"one", 3}, []any{role.Cmd, role.Instances})
+	back := s.stored("/s")
+	assert.Equal(t, []any{first, 1}, []any{back.ID, back.Runs[0].Spec.Roles[0].Instances}, "the replacement is given up whole")
 }

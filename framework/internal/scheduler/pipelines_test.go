@@ -28,8 +28,8 @@ func overDays(s job.Spec, days ...string) (runs []*job.Run) {
 	return runs
 }
 
-func paired(id string, dependencies ...string) job.Spec {
-	s := after(id, dependencies...)
+func pairedTraining() job.Spec {
+	s := after("/train", "/data")
 	s.Pair = []string{"DAY"}
 	return s
 }
@@ -56,7 +56,7 @@ func (c *site) reading() map[string]string {
 
 func TestAPairedExperimentWaitsOnlyForItsPartner(t *testing.T) {
 	c := newSite(t, 0)
-	c.submitRuns(append(overDays(spec("/data", 0), "mon", "tue", "wed"), overDays(paired("/train", "/data"), "wed", "tue", "mon")...)...)
+	c.submitRuns(append(overDays(spec("/data", 0), "mon", "tue", "wed"), overDays(pairedTraining(), "wed", "tue", "mon")...)...)
 	c.endRun("data-tue", job.TaskFinished)
 	c.restart()
 	c.endRun("data-wed", job.TaskFailed)
@@ -68,13 +68,13 @@ func TestAPairedExperimentWaitsOnlyForItsPartner(t *testing.T) {
 func TestAnExperimentWithNoPartnerIsRefused(t *testing.T) {
 	c := newSite(t, 0)
 	c.submitRuns(overDays(spec("/data", 0), "mon")...)
-	err := c.Apply(c.now, scheduler.Submit{Runs: overDays(paired("/train", "/data"), "mon", "tue")})
+	err := c.Apply(c.now, scheduler.Submit{Runs: overDays(pairedTraining(), "mon", "tue")})
 	require.ErrorIs(t, err, refusal.Unsuitable)
 	require.ErrorContains(t, err, `DAY="tue"`)
 }
 
 func TestAPairedExperimentThatHasItsPlaceRunsAgainBehindOneThatHasNone(t *testing.T) {
-	c, train := newSite(t, 0), paired("/train", "/data")
+	c, train := newSite(t, 0), pairedTraining()
 	train.Sweep = &job.Sweep{MaxParallel: 1}
 	c.submitRuns(append(overDays(spec("/data", 0), "mon", "tue"), overDays(train, "mon", "tue")...)...)
 	c.endRun("data-tue", job.TaskFinished)
@@ -236,7 +236,7 @@ func (c *site) dataAgain(days ...string) {
 func TestExperimentsThatAreRetriedTogetherReadOneRunThoughTheyWereAdmittedApart(t *testing.T) {
 	for mondays, want := range map[job.TaskState]string{job.TaskFailed: "", job.TaskFinished: "must read run data-mon of /data"} {
 		c := newSite(t, 0)
-		c.submitRuns(append(overDays(spec("/data", 0), "mon", "tue"), overDays(paired("/train", "/data"), "mon", "tue")...)...)
+		c.submitRuns(append(overDays(spec("/data", 0), "mon", "tue"), overDays(pairedTraining(), "mon", "tue")...)...)
 		c.endRun("data-mon", job.TaskFinished)
 		c.endRun("data-tue", job.TaskFailed)
 		c.endRun("train-mon", mondays)
