@@ -9,11 +9,14 @@ if [[ ${1:-} == --strict ]]; then strict=true && shift; fi
 
 if python=$(scripts/tensorflow.sh); then export TFMESOS_TEST_PYTHON=$python; fi
 
+# Many tests mostly wait, so more run at once than a small machine has cores. Real Mesos needs those for itself.
+limits=(-parallel 4 -timeout 22m)
+[[ -z ${MESOS_BIN:-} ]] || limits=(-parallel 2 -timeout 45m)
+
 events=$(mktemp)
 trap 'rm -f "$events"' EXIT
 # The end-to-end suite builds the programs itself, which go test's cache cannot see.
-# Its tests mostly wait, so more of them run at once than a small machine has cores.
-go tool gotestsum --format pkgname --jsonfile "$events" -- -count=1 -parallel "$([[ -n ${MESOS_BIN:-} ]] && echo 2 || echo 4)" -timeout 22m "$@"
+go tool gotestsum --format pkgname --jsonfile "$events" -- -count=1 "${limits[@]}" "$@"
 
 [[ -n $strict ]] || exit 0
 allowed='^TestRealGPUs'
