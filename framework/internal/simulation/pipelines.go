@@ -27,11 +27,13 @@ type pipeline struct {
 	// days is the same for every step. Values has, for each, how many experiments it has for a day.
 	days   int
 	values []int
+	// plainFirst says that the first step is no sweep after all.
+	plainFirst bool
 }
 
 // runPipeline submits one, and then does to it what its user would from night to night.
 func (u *users) runPipeline() {
-	p := &pipeline{users: u, id: u.newID("/p"), days: 1 + u.intN(2)}
+	p := &pipeline{users: u, id: u.newID("/p"), days: 1 + u.intN(2), plainFirst: u.chance(0.4)}
 	for i := range 2 + u.intN(2) {
 		step := job.Spec{ID: fmt.Sprint(p.id, "/", i), LostRetries: manyLosses, Roles: []job.Role{u.role(job.DefaultRole, 1, u.intN(2))}}
 		step.Roles[0].Cmd, step.Roles[0].Container = pick(u, succeeds, succeeds, flaky), nil
@@ -59,6 +61,9 @@ func (p *pipeline) specs() []job.Spec {
 		for n := range p.days * values {
 			specs[i].Sweep.Sets = append(specs[i].Sweep.Sets, []job.Param{{Name: day, Value: fmt.Sprint(n % p.days)}, {Name: fmt.Sprint("X", i), Value: fmt.Sprint(n / p.days)}})
 		}
+	}
+	if p.plainFirst {
+		specs[0].Sweep = nil
 	}
 	return specs
 }
