@@ -91,6 +91,7 @@ func refusesABadExecutor(t *testing.T, program string) {
 }
 
 func TestEachInstallWorksWithoutTheCheckout(t *testing.T) {
+	t.Parallel()
 	needPrograms(t, "dpkg-deb")
 	clone, dist, root := cloneOfWorkingTree(t), t.TempDir(), scratch(t)
 	runBash(t, clone, `

@@ -32,6 +32,7 @@ func TestDoctorStartsAContainerOrSaysThatTheAgentIsBusy(t *testing.T) {
 }
 
 func TestDoctorsFullTest(t *testing.T) {
+	t.Parallel()
 	on(t, inContainers, agentGPUs{count: 2}, func(t *testing.T, c *cluster) {
 		job := c.files(c.app("/probe", "exit 1", 1).withTensorFlow(t))[0]
 		var d diagnosis

@@ -17,6 +17,7 @@ import (
 const printGPUVariables = `echo "[$NV_GPU] [$CUDA_VISIBLE_DEVICES]"; `
 
 func TestEachTaskSeesExactlyItsGPUs(t *testing.T) {
+	t.Parallel()
 	for name, scalar := range map[string]bool{"set": false, "scalar": true} {
 		t.Run(name, func(t *testing.T) { on(t, everywhere, agentGPUs{4, scalar}, twoGPUJobsAndACPUJob) })
 	}
@@ -82,6 +83,7 @@ func sabotage(t *testing.T, c *cluster, job app, fault string) app {
 }
 
 func TestTheCheckCanFail(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		fault, cause, reason string
 		kinds                []string

@@ -177,6 +177,7 @@ func TestAGPUThatLeavesTheDriverCostsOnlyItself(t *testing.T) {
 }
 
 func TestDoctorNamesABrokenGPUAndJobsAvoidIt(t *testing.T) {
+	t.Parallel()
 	on(t, everywhere, agentGPUs{4, false}, func(t *testing.T, c *cluster) {
 		job := c.files(c.app("/probe", "exit 1", 2).withTensorFlow(t))[0]
 		s := c.serve()
@@ -212,6 +213,7 @@ func TestDoctorNamesABrokenGPUAndJobsAvoidIt(t *testing.T) {
 }
 
 func TestJobsAloneFindABrokenGPU(t *testing.T) {
+	t.Parallel()
 	on(t, everywhere, agentGPUs{4, false}, func(t *testing.T, c *cluster) {
 		needTensorFlow(t)
 		s := c.serve()
@@ -227,6 +229,7 @@ func TestJobsAloneFindABrokenGPU(t *testing.T) {
 }
 
 func TestABadImageQuarantinesNothing(t *testing.T) {
+	t.Parallel()
 	on(t, everywhere, agentGPUs{2, false}, func(t *testing.T, c *cluster) {
 		// This TensorFlow finds no GPU, just as a good one does on a broken card.
 		python, _ := needTensorFlow(t)

@@ -41,6 +41,7 @@ while not os.path.exists(out + "/go"):
 `
 
 func TestASweepKeepsItsGPUsBusyAndIsRanked(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{onProcesses, onMesos} {
 		t.Run(kind, func(t *testing.T) {
 			c := twoAgents(t, kind)
