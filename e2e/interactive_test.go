@@ -32,7 +32,7 @@ func (p *onTerminal) answer(line, text string) {
 
 // exitCode also checks that the command has left the terminal as it found it.
 func (p *onTerminal) exitCode() int {
-	<-p.closed
+	p.awaitClosed()
 	_ = p.cmd.Wait() // the code says more
 	modes, err := unix.IoctlGetTermios(int(p.keyboard.Fd()), unix.TCGETS)
 	require.NoError(p.t, err)

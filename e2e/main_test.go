@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -51,6 +53,10 @@ func runSuite(m *testing.M) (code int, err error) {
 	}
 	if err := os.Setenv("TFMESOS_CONFIG", os.DevNull); err != nil {
 		return 0, err
+	}
+	// Under nohup the programs would inherit an ignored SIGHUP. One that is caught here has its default action there.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	return m.Run(), nil
 }

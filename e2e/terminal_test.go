@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/creack/pty"
@@ -19,7 +20,7 @@ type onTerminal struct {
 	cmd      *exec.Cmd
 	keyboard *os.File
 	screen   output
-	closed   chan struct{}
+	closed   atomic.Bool
 }
 
 func (s *server) runOnTerminal(noColour string, args ...string) *onTerminal {
@@ -27,14 +28,14 @@ func (s *server) runOnTerminal(noColour string, args ...string) *onTerminal {
 }
 
 func (c *cluster) runOnTerminal(env []string, args ...string) *onTerminal {
-	p := &onTerminal{t: c.t, cmd: exec.Command(filepath.Join(binDir, "tfmesos"), args...), closed: make(chan struct{})}
+	p := &onTerminal{t: c.t, cmd: exec.Command(filepath.Join(binDir, "tfmesos"), args...)}
 	p.cmd.Dir, p.cmd.Env = c.dir, append(append(os.Environ(), "TERM=xterm", "PATH="+binDir+":"+os.Getenv("PATH")), env...)
 	terminal, err := pty.StartWithSize(p.cmd, &pty.Winsize{Cols: 100, Rows: 30})
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { _, _ = p.cmd.Process.Kill(), terminal.Close() }) // it should have ended
 	p.keyboard = terminal
 	go func() {
-		defer close(p.closed)
+		defer p.closed.Store(true)
 		_, _ = io.Copy(&p.screen, terminal) // its end is an error
 	}()
 	return p
@@ -44,9 +45,13 @@ func (p *onTerminal) awaitShown(text string) {
 	await(p.t, text, func() bool { return strings.Contains(p.screen.String(), text) }, p.screen.String)
 }
 
+func (p *onTerminal) awaitClosed() {
+	await(p.t, "the command to leave its terminal", p.closed.Load, p.screen.String)
+}
+
 // succeed returns all that the command showed.
 func (p *onTerminal) succeed() string {
-	<-p.closed
+	p.awaitClosed()
 	require.NoError(p.t, p.cmd.Wait(), p.screen.String())
 	return p.screen.String()
 }
