@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -136,8 +138,27 @@ func (b *browser) seesAll(selector string, texts ...string) {
 
 func (b *browser) click(selector string) {
 	b.t.Helper()
+	b.doOn(selector, chromedp.Click)
+}
+
+func (b *browser) focus(selector string) {
+	b.t.Helper()
+	b.doOn(selector, chromedp.Focus)
+}
+
+// doOn acts on an element. If the page replaces it once it is found, the browser refuses the action, and it is found again.
+func (b *browser) doOn(selector string, action func(chromedp.CSS, ...chromedp.QueryOption) chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
 	b.sees(selector, "")
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	ctx, cancel := context.WithTimeout(b.ctx, giveUp)
+	defer cancel()
+	var err error
+	b.await(selector+" to stay in place", func() bool {
+		err = chromedp.Do(ctx, action(chromedp.CSS(selector)))
+		_, refused := errors.AsType[*cdproto.Error](err)
+		return !refused
+	})
+	require.NoError(b.t, err, selector)
 }
 
 // press sends keys to whatever has the focus.

@@ -61,7 +61,7 @@ func TestPageSubmitsFollowsKillsAndRetriesByKeyboard(t *testing.T) {
 	b.sees(".legend", "/train · 2")
 	s.submit(c.app("/next", "true", 1).with("tfmesos.check", "off"))
 	b.sees(".jobs .reason", "Waiting for 1 GPU")
-	b.do(chromedp.Focus(chromedp.CSS(".map [tabindex='0']")))
+	b.focus(".map [tabindex='0']")
 	b.press(kb.ArrowRight)
 	b.sees(".details", s.gpuIDs()[1])
 	b.press(kb.Enter)

@@ -95,7 +95,7 @@ func TestPageFitsALaptopAndAPhoneInLightAndDark(t *testing.T) {
 		b.await(name, func() bool { return len(b.texts(".agent")) == agents })
 		b.seesAll(".agent:first-child .gpu", "train97%", "trainidle", "train", "quarantined", "locked", "train", "free", "free")
 		b.seesAll(".agent:first-child :is(.idle, .faulty)", "trainidle", "quarantined")
-		b.do(chromedp.Focus(chromedp.CSS(".agent:first-child .idle")))
+		b.focus(".agent:first-child .idle")
 		b.sees(".details", "0% busy, 1 GiB of 80 GiB, idle for 12m 00s")
 		b.checkView(name)
 	}
