@@ -17,6 +17,8 @@ type Access struct {
 	TLSCert, TLSKey, ServerCA string
 	SecretsDir                string
 	Policy                    policy.Policy
+	// Namespaces gives each user the ids under their own name.
+	Namespaces bool
 	// MaxQueuedTasks and MaxRequestRate are 0 for their defaults.
 	MaxQueuedTasks, MaxRequestRate int
 }
@@ -32,6 +34,7 @@ func (f *File) readAccess(top *doc.Fields, dir folder) {
 	f.SecretsDir = dir.path(top.Get("secretsDir"))
 	f.MaxQueuedTasks = top.Get("maxQueuedTasks").Int(0, doc.Range{Min: 1, Max: 1e9, Fix: "give a number of tasks, such as 1000000"})
 	f.MaxRequestRate = top.Get("maxRequestRate").Int(0, doc.Range{Min: 1, Max: 1e6, Fix: "give requests a second for each user, such as 2000"})
+	f.Namespaces = readNamespaces(top.Get("namespaces"))
 	f.Policy = readPolicy(top.Get("policy"))
 	f.Jobs.AllowPrivileged = f.Policy.Privileged
 	for _, member := range top.Members("") {
@@ -40,6 +43,13 @@ func (f *File) readAccess(top *doc.Fields, dir folder) {
 			top.Skip(name)
 		}
 	}
+}
+
+func readNamespaces(v doc.Value) bool {
+	if !v.Empty() && !v.Is("user") && !v.Is("none") {
+		v.Refuse(v.Describe()+" is no kind of namespace", `give "user" to put each user's jobs under their name, or "none"`)
+	}
+	return v.Is("user")
 }
 
 func readPolicy(v doc.Value) policy.Policy {

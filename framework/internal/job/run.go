@@ -47,6 +47,9 @@ type Run struct {
 	// StartedAt is when its first command started.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 
+	// Deferred keeps the run's waiting tasks from launching. They keep their place in the queue.
+	Deferred bool `json:"deferred,omitempty"`
+
 	KillRequested bool `json:"killRequested,omitempty"`
 	// Ending is the Result to be, while the remaining tasks are stopped.
 	Ending *Result `json:"ending,omitempty"`

@@ -17,6 +17,10 @@ type Spec struct {
 	Roles  []Role            `json:"roles"`
 	// Owner is the named user who submitted the job, or "" where the server has none.
 	Owner string `json:"owner,omitempty"`
+	// Shared lets every user read the job's results, and depend on it.
+	Shared bool `json:"shared,omitempty"`
+	// Team names one of the owner's teams, whose members may read the job's results, and kill, retry and replace it.
+	Team string `json:"team,omitempty"`
 	// Priority orders the queue: the highest goes first.
 	Priority int `json:"priority,omitempty"`
 	// LostRetries is how often each task may be run again after the cluster lost it.

@@ -3,6 +3,7 @@ package msg
 import (
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -13,6 +14,7 @@ type Snapshot struct {
 	FrameworkID string
 	Fleet       Fleet
 	History     History
+	PastUse     PastUse
 	Runs        []*job.Run // by Seq
 }
 
@@ -25,6 +27,9 @@ type Changes struct {
 	Runs        []*job.Run
 	Tasks       []TaskOf
 	History     *History
+	PastUse     *PastUse
+	// Audit is appended to the audit log.
+	Audit []audit.Record
 	// Pruned runs are deleted with their tasks, after all else is written.
 	Pruned []*job.Run
 	// Sampled tasks have new samples of their GPUs or new metrics, which are shown and not stored.
@@ -35,7 +40,8 @@ type Changes struct {
 
 // Empty reports whether there is nothing to store.
 func (c Changes) Empty() bool {
-	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0
+	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0 &&
+		c.PastUse == nil && len(c.Audit) == 0
 }
 
 // List asks for a folder's job.ExperimentsFile. The scheduler waits to be told how that went.

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
@@ -53,6 +54,14 @@ func (c Kill) apply(s *Scheduler) error {
 		}
 	}
 	s.lifecycle.Kill(c.JobIDs)
+	return nil
+}
+
+// Audit adds records to the audit log.
+type Audit []audit.Record
+
+func (c Audit) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	s.state.Audit(c)
 	return nil
 }
 

@@ -28,7 +28,7 @@ type Records struct{ Meta, Runs, Tasks Bucket }
 func (r Records) Load() (msg.Snapshot, error) {
 	var snapshot msg.Snapshot
 	snapshot.FrameworkID = string(r.Meta.Get(frameworkKey))
-	if err := errors.Join(get(r.Meta, fleetKey, &snapshot.Fleet), get(r.Meta, historyKey, &snapshot.History)); err != nil {
+	if err := errors.Join(get(r.Meta, fleetKey, &snapshot.Fleet), get(r.Meta, historyKey, &snapshot.History), get(r.Meta, pastUseKey, &snapshot.PastUse)); err != nil {
 		return snapshot, damaged("its record of the cluster is unreadable: %v", err)
 	}
 
@@ -81,6 +81,9 @@ func (r Records) Save(changes msg.Changes) error {
 	}
 	if changes.History != nil {
 		errs = append(errs, put(r.Meta, historyKey, changes.History))
+	}
+	if changes.PastUse != nil {
+		errs = append(errs, put(r.Meta, pastUseKey, changes.PastUse))
 	}
 	for _, run := range changes.Pruned {
 		errs = append(errs, r.Runs.Delete(runKey(run)))

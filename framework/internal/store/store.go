@@ -50,6 +50,7 @@ var (
 	formatKey, checksumKey, backupKey = []byte("format"), []byte("checksum"), []byte("backup")
 	frameworkKey, clusterKey          = []byte("frameworkId"), []byte("cluster")
 	fleetKey, historyKey              = []byte("fleet"), []byte("history")
+	pastUseKey                        = []byte("pastUse")
 )
 
 // Store is an open store. One process at a time can hold it.

@@ -8,6 +8,7 @@ import (
 	"container/list"
 	"slices"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
@@ -137,6 +138,9 @@ func (s *State) SetFrameworkID(id string) {
 		s.FrameworkID, s.changes.FrameworkID = id, &id
 	}
 }
+
+// Audit has records stored in the same commit as the changes that they describe.
+func (s *State) Audit(records []audit.Record) { s.changes.Audit = append(s.changes.Audit, records...) }
 
 // BySeq orders runs by submission.
 func BySeq(a, b *Run) int { return cmp.Compare(a.Seq, b.Seq) }
