@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
@@ -35,6 +36,16 @@ func (a *App) pruneJobs(ctx context.Context) {
 	}
 	if len(runs) > 0 {
 		a.config.Log.Infof("pruned %s, as --keep-for and --keep-runs say", count(len(runs), "finished run"))
+	}
+}
+
+// pruneAudit keeps the audit log within its bounds.
+func (a *App) pruneAudit() {
+	pruned, err := a.store.PruneAudit(audit.DefaultRetention, time.Now())
+	if err != nil {
+		a.config.Log.Warnf("cannot prune the audit log: %v", err)
+	} else if pruned > 0 {
+		a.config.Log.Infof("pruned %s of the audit log", count(pruned, "old record"))
 	}
 }
 

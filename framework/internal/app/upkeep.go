@@ -51,6 +51,7 @@ func (a *App) startUpkeep(uploads *upload.Store) {
 		return
 	}
 	workers.Go(func() { a.repeat(ctx, checkDiskEvery, nil, a.logChangesOfRoom()) })
+	workers.Go(func() { a.repeat(ctx, pruneJobsEvery, nil, a.pruneAudit) })
 	workers.Go(func() {
 		a.adoptPruned()
 		a.repeat(ctx, a.expireEvery(), nil, a.expireResults)

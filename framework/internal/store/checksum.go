@@ -26,7 +26,11 @@ func recordCRC(bucket, key, value []byte) uint64 {
 func checksum(tx *bolt.Tx) []byte {
 	var sum uint64
 	for _, name := range bucketNames {
-		cursor := tx.Bucket(name).Cursor()
+		bucket := tx.Bucket(name)
+		if bucket == nil { // in an earlier format
+			continue
+		}
+		cursor := bucket.Cursor()
 		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
 			sum += recordCRC(name, key, value)
 		}
@@ -34,19 +38,24 @@ func checksum(tx *bolt.Tx) []byte {
 	return binary.BigEndian.AppendUint64(nil, sum)
 }
 
+// Keys mostly rise, so bbolt's half-full pages would stay so.
+const fillPercent = 0.9
+
 // summed is a bucket that keeps the checksum in step.
 type summed struct {
-	*bolt.Bucket
+	boltBucket
 	name []byte
 	sum  *uint64
 }
 
 func (b summed) Put(key, value []byte) error {
+	b.FillPercent = fillPercent
 	*b.sum += recordCRC(b.name, key, value) - recordCRC(b.name, key, b.Get(key))
 	return b.Bucket.Put(key, value)
 }
 
 func (b summed) Delete(key []byte) error {
+	b.FillPercent = fillPercent
 	*b.sum -= recordCRC(b.name, key, b.Get(key))
 	return b.Bucket.Delete(key)
 }
@@ -56,12 +65,8 @@ func update(db *bolt.DB, change func(Records) error) error {
 	return db.Update(func(tx *bolt.Tx) error {
 		meta := tx.Bucket(metaBucket)
 		sum := binary.BigEndian.Uint64(meta.Get(checksumKey))
-		open := func(name []byte) Bucket {
-			bucket := tx.Bucket(name)
-			bucket.FillPercent = 0.9 // keys mostly rise, so bbolt's half-full pages would stay so
-			return summed{bucket, name, &sum}
-		}
-		if err := change(Records{Meta: open(metaBucket), Runs: open(runBucket), Tasks: open(taskBucket)}); err != nil {
+		open := func(name []byte) RangeBucket { return summed{boltBucket{tx.Bucket(name)}, name, &sum} }
+		if err := change(recordsIn(open)); err != nil {
 			return err
 		}
 		return meta.Put(checksumKey, binary.BigEndian.AppendUint64(nil, sum))

@@ -91,8 +91,8 @@ func TestAFileThatCannotBeReadIsRefusedUntouched(t *testing.T) {
 		want string
 	}{
 		"newer": {
-			written(func(b map[string]map[string]string) { b["meta"][hex.EncodeToString(formatKey)] = "5" }),
-			"a newer tfmesos wrote it, in format 5, and this one reads up to format 4. It has not been changed; upgrade tfmesos",
+			written(func(b map[string]map[string]string) { b["meta"][hex.EncodeToString(formatKey)] = "6" }),
+			"a newer tfmesos wrote it, in format 6, and this one reads up to format 5. It has not been changed; upgrade tfmesos",
 		},
 		"a record that is no JSON": {written(func(b map[string]map[string]string) { b["runs"]["0000000000000007"] = "{" }), "it is damaged: run"},
 		"another program's":        {written(func(b map[string]map[string]string) { clear(b); b["other"] = nil }), "not a tfmesos store"},

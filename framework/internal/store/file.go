@@ -152,7 +152,7 @@ func (c *contents) read(tx *bolt.Tx) (err error) {
 	switch {
 	case c.format > format:
 		return fmt.Errorf("%w, in format %d, and this one reads up to format %d", errNewer, c.format, format)
-	case c.format < 1 || runs == nil || tasks == nil:
+	case c.format < 1 || runs == nil || tasks == nil || c.format >= 5 && (tx.Bucket(auditBucket) == nil || tx.Bucket(webhookBucket) == nil):
 		return errors.New("it is not a tfmesos store, or its index is damaged")
 	case c.format > 1 && !bytes.Equal(meta.Get(checksumKey), checksum(tx)):
 		return damaged("its records do not match their checksum")

@@ -102,3 +102,19 @@ func TestAJobOfAnEarlierFormatReadsTheExperimentsThatItsSweepHadThen(t *testing.
 		}
 	}
 }
+
+func TestAJobOfFormat4DoesNotGainTheExperimentsThatItsSweepHasGained(t *testing.T) {
+	dir := t.TempDir()
+	s, _, err := Open(dir)
+	require.NoError(t, err)
+	roles, after := []job.Role{{Name: "worker", Instances: 1}}, []job.Input{{Run: "a", Experiments: 1}}
+	sweep := job.Spec{ID: "/sweep", Sweep: &job.Sweep{}, Roles: roles}
+	require.NoError(t, s.Save(msg.Changes{Runs: []*job.Run{
+		{ID: "a", Seq: 1, Submission: "a", Spec: sweep},
+		{ID: "b", Seq: 2, Submission: "b", Spec: job.Spec{ID: "/reader", Roles: roles}, After: after},
+		{ID: "c", Seq: 3, Submission: "a", Experiment: 1, SpecOf: "c", Spec: sweep},
+	}}))
+	require.NoError(t, update(s.db, func(r Records) error { return r.Meta.Put(formatKey, []byte("4")) }))
+	require.NoError(t, s.Close())
+	assert.Equal(t, after, reopen(t, dir).Runs[1].After)
+}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -11,20 +10,20 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
-// Bucket is the part of a bbolt bucket that holding records takes.
-type Bucket interface {
-	Get(key []byte) []byte
-	Put(key, value []byte) error
-	Delete(key []byte) error
-	// ForEach goes in the order of the keys.
-	ForEach(visit func(key, value []byte) error) error
-}
-
 // Records turns the scheduler's state into keys and values, and back. It knows
 // no file, so the simulation keeps the same records in memory.
-type Records struct{ Meta, Runs, Tasks Bucket }
+type Records struct {
+	Meta, Runs, Tasks Bucket
+	// Save passes over what belongs in one of these that is nil.
+	Audit, Webhooks RangeBucket
+}
 
-// Load reads all the records.
+// recordsIn returns the Records of a file of the current format.
+func recordsIn(open func(name []byte) RangeBucket) Records {
+	return Records{Meta: open(metaBucket), Runs: open(runBucket), Tasks: open(taskBucket), Audit: open(auditBucket), Webhooks: open(webhookBucket)}
+}
+
+// Load reads the records that a scheduler starts from.
 func (r Records) Load() (msg.Snapshot, error) {
 	var snapshot msg.Snapshot
 	snapshot.FrameworkID = string(r.Meta.Get(frameworkKey))
@@ -85,6 +84,7 @@ func (r Records) Save(changes msg.Changes) error {
 	if changes.PastUse != nil {
 		errs = append(errs, put(r.Meta, pastUseKey, changes.PastUse))
 	}
+	errs = append(errs, r.appendAudit(changes.Audit))
 	for _, run := range changes.Pruned {
 		errs = append(errs, r.Runs.Delete(runKey(run)))
 		for _, task := range run.Tasks {
@@ -94,20 +94,4 @@ func (r Records) Save(changes msg.Changes) error {
 	return errors.Join(errs...)
 }
 
-// get leaves the record as it is if the key is absent.
-func get(bucket Bucket, key []byte, record any) error {
-	if value := bucket.Get(key); value != nil {
-		return json.Unmarshal(value, record)
-	}
-	return nil
-}
-
-func put(bucket Bucket, key []byte, record any) error {
-	value, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
-	return bucket.Put(key, value)
-}
-
-func runKey(run *job.Run) []byte { return binary.BigEndian.AppendUint64(nil, run.Seq) }
+func runKey(run *job.Run) []byte { return seqKey(run.Seq) }

@@ -1,22 +1,26 @@
 // Package store keeps the scheduler's state in a bbolt file.
 //
-// Format 4 has three buckets:
+// Format 5 has five buckets:
 //
-//	meta   "format" → "4"; "checksum" → that of all other records;
+//	meta   "format" → "5"; "checksum" → that of all other records;
 //	       "frameworkId" → the Mesos framework id; "cluster" → "embedded" or "Mesos";
-//	       "fleet", "history" → msg.Fleet and History as JSON;
+//	       "fleet", "history", "pastUse" → msg.Fleet, History and PastUse as JSON;
+//	       "auditEnd" → the last Seq of the audit log, and its latest time, as JSON;
 //	       "backup" → when it was taken, in a backup that has not been served from
 //	runs   run Seq (8 bytes, big-endian) → job.Run as JSON
 //	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its last attempt and the numbers of the earlier ones;
 //	       those and an attempt's Number (8 bytes) → each earlier job.Attempt as JSON
+//	audit  Seq (8 bytes) → audit.Record as JSON
+//	webhooks  the events that wait to be delivered
 //
-// A backup has a fourth, files: the data folder's tokens and uploads, which its first start unpacks.
+// A backup has a sixth, files: the data folder's tokens and uploads, which its first start unpacks.
 //
 // Only the first run of a submission, or of experiments that were retried or added together, has the spec and the inputs. The others share them.
 // A task has no record until it first changes. GPU claims are the GPUs of the
 // open attempts, so a claim is written in the same record as its launch.
 //
-// Format 3 does not say how many experiments an input had, since a sweep could not grow.
+// Format 4 lacks the buckets audit and webhooks.
+// Format 3 also does not say how many experiments an input had, since a sweep could not grow.
 // Format 2 also has all of a task's attempts in its record, and the inputs in every run; both still read as they are.
 // The instances of its jobs share an output folder, which job.Spec.SharedOutput now says.
 // Format 1 also lacks the checksum. Open upgrades each, and keeps a copy as it was.
@@ -34,23 +38,23 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/tfmesos/tfmesos/framework/internal/disk"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 )
 
 // FileName is the store's name in the data folder.
 const FileName = "tfmesos.db"
 
-const format = 4
+const format = 5
 
 var (
 	metaBucket, runBucket, taskBucket = []byte("meta"), []byte("runs"), []byte("tasks")
-	bucketNames                       = [][]byte{metaBucket, runBucket, taskBucket}
+	auditBucket, webhookBucket        = []byte("audit"), []byte("webhooks")
+	bucketNames                       = [][]byte{metaBucket, runBucket, taskBucket, auditBucket, webhookBucket}
 
 	formatKey, checksumKey, backupKey = []byte("format"), []byte("checksum"), []byte("backup")
 	frameworkKey, clusterKey          = []byte("frameworkId"), []byte("cluster")
 	fleetKey, historyKey              = []byte("fleet"), []byte("history")
-	pastUseKey                        = []byte("pastUse")
+	pastUseKey, auditEndKey           = []byte("pastUse"), []byte("auditEnd")
 )
 
 // Store is an open store. One process at a time can hold it.
@@ -107,38 +111,6 @@ func Open(dir string) (*Store, msg.Snapshot, error) {
 	return s, found.Snapshot, nil
 }
 
-func (s *Store) upgrade(from int, runs []*job.Run) error {
-	kept := fmt.Sprintf("%s.format%d", s.db.Path(), from)
-	if err := s.db.View(func(tx *bolt.Tx) error { return tx.CopyFile(kept, fileMode) }); err != nil {
-		return err
-	}
-	s.Notes = append(s.Notes, fmt.Sprintf("upgraded %s to format %d, which an older tfmesos cannot read; %s is the file as it was",
-		s.db.Path(), format, kept))
-	var changes msg.Changes
-	experiments := map[string]int{} // by submission
-	for _, run := range runs {
-		if run.Spec.Sweep != nil {
-			experiments[run.Submission] = max(experiments[run.Submission], run.Experiment+1)
-		}
-	}
-	for _, run := range runs {
-		changed := from < 3 && run.ResultsOf(&job.Task{}).InstanceDir != ""
-		run.Spec.SharedOutput = run.Spec.SharedOutput || changed
-		for i, input := range run.After {
-			run.After[i].Experiments, changed = experiments[input.Run], changed || experiments[input.Run] > 0
-		}
-		if changed {
-			changes.Runs = append(changes.Runs, run)
-		}
-	}
-	return s.db.Update(func(tx *bolt.Tx) error {
-		if err := (Records{Runs: tx.Bucket(runBucket)}).Save(changes); err != nil {
-			return err
-		}
-		return stamp(tx)
-	})
-}
-
 // Bind ties the store to a kind of cluster. It refuses another kind while a job
 // is live, which would take the job for lost and run it a second time.
 func (s *Store) Bind(kind string, stored msg.Snapshot) error {
@@ -157,6 +129,10 @@ func (s *Store) Bind(kind string, stored msg.Snapshot) error {
 
 // Save writes the changes in one commit.
 func (s *Store) Save(changes msg.Changes) error {
+	return s.commit(func(records Records) error { return records.Save(changes) })
+}
+
+func (s *Store) commit(change func(Records) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if err := s.checkPlace(); err != nil {
@@ -164,7 +140,7 @@ func (s *Store) Save(changes msg.Changes) error {
 	}
 	_ = s.fillReserve() // on a full disk, what is left of it may do
 	before, _ := s.position()
-	if err := update(s.db, func(records Records) error { return records.Save(changes) }); err != nil {
+	if err := update(s.db, change); err != nil {
 		after, _ := s.position()
 		s.inDoubt = s.inDoubt || after != before
 		return s.cannotWrite(err)
@@ -185,6 +161,23 @@ func (s *Store) Load() (msg.Snapshot, error) {
 	var found contents
 	err := s.db.View(found.read)
 	return found.Snapshot, err
+}
+
+// view holds up commits, so read must be brief. It must copy the keys and values that it keeps.
+func (s *Store) view(read func(Records) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err := s.db.View(func(tx *bolt.Tx) error {
+		return read(recordsIn(func(name []byte) RangeBucket { return boltBucket{tx.Bucket(name)} }))
+	})
+	if err != nil {
+		return s.cannotRead(err)
+	}
+	return nil
+}
+
+func (s *Store) cannotRead(err error) error {
+	return fmt.Errorf("cannot read %s: %w", s.path, err)
 }
 
 func (s *Store) cannotWrite(err error) error {

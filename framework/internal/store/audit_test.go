@@ -1,0 +1,122 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
+)
+
+func minute(n int) time.Time { return time.Date(2026, 1, 2, 0, n, 0, 0, time.UTC) }
+
+// kills returns records from Seq first to last, each at the minute of its Seq.
+func kills(first, last int) (records []audit.Record) {
+	for n := first; n <= last; n++ {
+		records = append(records, audit.Record{
+			Seq: uint64(n), At: minute(n), Actor: audit.Actor{User: "ada", Token: "1f2e3d4c", From: "192.0.2.7"},
+			Action: "kill", Kind: audit.Job, Name: fmt.Sprint("/job-", n), Run: "k3x9q2mz", Owner: "ada",
+		})
+	}
+	return records
+}
+
+func openIn(t testing.TB, dir string) *Store {
+	t.Helper()
+	s, _, err := Open(dir)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func seqs(t *testing.T, s *Store, query audit.Query) (found []uint64) {
+	t.Helper()
+	records, err := s.Audit(query)
+	require.NoError(t, err)
+	for _, record := range records {
+		found = append(found, record.Seq)
+	}
+	return found
+}
+
+func TestAQuerySelectsAuditRecordsNewestFirst(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	assert.Empty(t, seqs(t, s, audit.Query{}))
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 2)}))
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(3, 3*auditBatch)}))
+
+	newest, err := s.Audit(audit.Query{Limit: 1})
+	require.NoError(t, err)
+	assert.Equal(t, kills(3000, 3000), newest)
+	assert.Len(t, seqs(t, s, audit.Query{}), 3000)
+	assert.Equal(t, []uint64{2, 1}, seqs(t, s, audit.Query{Before: 3}))
+	assert.Empty(t, seqs(t, s, audit.Query{Before: 1}))
+	assert.Equal(t, []uint64{3000}, seqs(t, s, audit.Query{Before: 9999, Limit: 1}))
+	assert.Equal(t, []uint64{3000, 2999}, seqs(t, s, audit.Query{Since: minute(2999)}))
+	assert.Equal(t, []uint64{2001, 1001}, seqs(t, s, audit.Query{Limit: 2, Match: func(r *audit.Record) bool { return r.Seq%1000 == 1 }}))
+}
+
+func TestSinceLooksPastAnAuditRecordThatWasStoredLate(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	for _, at := range []int{1, 8, 2, 3, 9} {
+		require.NoError(t, s.Save(msg.Changes{Audit: kills(at, at)}))
+	}
+	assert.Equal(t, []uint64{5, 2}, seqs(t, s, audit.Query{Since: minute(5)}))
+}
+
+func TestCommitsGoOnWhileTheAuditLogIsSearched(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 2)}))
+	assert.Equal(t, []uint64{2, 1}, seqs(t, s, audit.Query{Match: func(*audit.Record) bool { return s.Save(msg.Changes{Audit: kills(3, 3)}) == nil }}))
+}
+
+func TestPruningTheAuditLogKeepsItsNewestRecordsAndTheirNumbers(t *testing.T) {
+	dir := t.TempDir()
+	s := openIn(t, dir)
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 2500)}))
+	for _, c := range []struct {
+		retention audit.Retention
+		pruned    int
+	}{
+		{audit.Retention{}, 0},
+		{audit.Retention{KeepRecords: 100, KeepFor: 1000 * time.Hour}, 2400},
+		{audit.Retention{KeepRecords: 100, KeepFor: 10 * time.Minute}, 90},
+		{audit.Retention{KeepFor: time.Second}, 10},
+	} {
+		pruned, err := s.PruneAudit(c.retention, minute(2501))
+		require.NoError(t, err)
+		assert.Equal(t, c.pruned, pruned, c.retention)
+	}
+	require.NoError(t, s.Close())
+
+	s = openIn(t, dir)
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 1)}))
+	assert.Equal(t, []uint64{2501}, seqs(t, s, audit.Query{}))
+}
+
+func TestABackupHasTheAuditLog(t *testing.T) {
+	s, dir := openIn(t, t.TempDir()), t.TempDir()
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 2)}))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, FileName), takeBackup(t, s), 0o600))
+	restored := openIn(t, dir)
+	require.NoError(t, restored.Save(msg.Changes{Audit: kills(3, 3)}))
+	assert.Equal(t, []uint64{3, 2, 1}, seqs(t, restored, audit.Query{}))
+}
+
+func TestADamagedAuditRecordIsRefused(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 2)}))
+	_, err := openBytes(t, t.TempDir(), bytes.ReplaceAll(takeBackup(t, s), []byte(`"user":"ada"`), []byte(`"user":"adb"`)))
+	require.ErrorContains(t, err, "do not match their checksum")
+}
+
+func TestRecordsWithNoAuditBucketPassOverAuditRecords(t *testing.T) {
+	require.NoError(t, Records{}.Save(msg.Changes{Audit: kills(1, 1)}))
+}
