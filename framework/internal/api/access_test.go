@@ -51,7 +51,7 @@ func serveUsersUnder(t *testing.T, config control.Config, server *api.Server, st
 		require.NoError(t, err)
 	}
 	s.Keyring, s.outputRoot, s.file = auth.NewKeyring(""), t.TempDir(), file
-	config.Keyring, config.Outputs, config.Policy.OutputRoot = s.Keyring, control.Folders{Dir: s.outputRoot}, s.outputRoot
+	config.Keyring, config.Outputs, config.Rules.Policy.OutputRoot = s.Keyring, control.Folders{Dir: s.outputRoot}, s.outputRoot
 	require.NoError(t, s.Keyring.Follow(file, func(err error) { t.Error(err) }))
 	s.Control, _ = start(t, config, stored...)
 	listener := httptest.NewServer(s.Handler())
@@ -170,7 +170,7 @@ func TestAJobGetsOnlyItsOwnersSecrets(t *testing.T) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("hunter2"), 0o600))
 	}
-	s := serveUsersUnder(t, control.Config{Secrets: secret.Store(dir)}, &api.Server{})
+	s := serveUsersUnder(t, control.Config{Rules: control.Rules{Secrets: secret.Store(dir)}}, &api.Server{})
 	wanting := func(id, source string) string {
 		return fmt.Sprintf(`{"id": %q, "cmd": "true", "secrets": {"s": {"source": %q}}, "env": {"KEY": {"secret": "s"}}}`, id, source)
 	}
@@ -205,7 +205,7 @@ func TestOnlyItsOwnPageSubmitsToALoopbackServer(t *testing.T) {
 }
 
 func TestAFullQueueTakesJobsAgainWhenSomeEnd(t *testing.T) {
-	s := serveUsersUnder(t, control.Config{MaxQueuedTasks: 5}, &api.Server{})
+	s := serveUsersUnder(t, control.Config{Rules: control.Rules{MaxQueuedTasks: 5}}, &api.Server{})
 	const sweep = `{"id": "b", "cmd": "true", "tfmesos": {"sweep": {"A": [1, 2, 3]}}}`
 	s.expect(201, "bob", "POST /v1/jobs", `{"id": "a", "cmd": "true", "instances": 3}`)
 	assert.Contains(t, s.expect(429, "bob", "POST /v1/jobs", sweep), "3 tasks wait or run, these would add 3, and the server takes 5")
@@ -214,7 +214,7 @@ func TestAFullQueueTakesJobsAgainWhenSomeEnd(t *testing.T) {
 }
 
 func TestAFloodSlowsOnlyItsSender(t *testing.T) {
-	s := serveUsers(t, &api.Server{MaxRequestRate: 1})
+	s := serveUsersUnder(t, control.Config{Rules: control.Rules{MaxRequestRate: 1}}, &api.Server{})
 	for _, user := range []string{"nobody", "bob"} {
 		codes := map[int]bool{}
 		for i := 0; i < 1000 && !codes[429]; i++ {

@@ -43,14 +43,10 @@ type Server struct {
 	AgentAccess func(ctx context.Context, agentURL string) (open bool, err error)
 	// Uploads stores the archives of code that jobs name.
 	Uploads *upload.Store
-	// Settings are the server's own, for every job.
-	Settings spec.Settings
 	// Backup, if set, returns a copy of the store.
 	Backup func() (*os.File, error)
 	// Keyring has the tokens. Without any, root and this account are the operator.
 	Keyring *auth.Keyring
-	// MaxRequestRate is for each user and second, or 0 for the default.
-	MaxRequestRate int
 	// Mounts are served beside the /v1 routes.
 	Mounts []Mount
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
 func TestABodyMayBeABatchDefinitionInYAML(t *testing.T) {
@@ -17,7 +19,7 @@ func TestABodyMayBeABatchDefinitionInYAML(t *testing.T) {
 		request.Header.Set("Content-Type", kind)
 		sub, err := readSubmission(request)
 		require.NoError(t, err)
-		parsed, err := (&Server{}).parseJobs(sub, "set=x%3Dy")
+		parsed, err := serverWith(spec.Settings{}).parseJobs(sub, "set=x%3Dy")
 		require.NoError(t, err)
 		assert.Equal(t, []string{"y"}, parsed.Jobs[0].Roles[0].Args)
 	}

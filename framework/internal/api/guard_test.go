@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 )
 
 func TestOnlyAnAdminRunsACheckOnEveryGPU(t *testing.T) {
@@ -20,7 +21,8 @@ func TestOnlyAnAdminRunsACheckOnEveryGPU(t *testing.T) {
 
 func TestAShortTokenIsNotCheckedForAnAddressThatGuesses(t *testing.T) {
 	for token, want := range map[string]int{"short": http.StatusTooManyRequests, "long-enough-not-to-be-guessed": http.StatusOK} {
-		handler := (&api.Server{Keyring: auth.NewKeyring(token), MaxRequestRate: 1}).Handler()
+		c, _ := start(t, control.Config{Rules: control.Rules{MaxRequestRate: 1}})
+		handler := (&api.Server{Keyring: auth.NewKeyring(token), Control: c}).Handler()
 		send := func(token string) int {
 			r, reply := httptest.NewRequest(http.MethodGet, "/v1/session", nil), httptest.NewRecorder()
 			r.Header.Set("Authorization", "Bearer "+token)

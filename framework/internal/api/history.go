@@ -25,7 +25,7 @@ func (s *Server) getDefinition(r *http.Request) (client.Definition, error) {
 	if err := stall.TakeTurn(r, stall.Listing); err != nil {
 		return client.Definition{}, err
 	}
-	return s.Control.Definition(sender(r), jobID(r), r.URL.Query().Get("run"), s.Settings)
+	return s.Control.Definition(sender(r), jobID(r), r.URL.Query().Get("run"))
 }
 
 func (s *Server) rerun(r *http.Request) (list client.JobList, err error) {

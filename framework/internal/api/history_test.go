@@ -80,7 +80,7 @@ func TestOnlyItsOwnerSeesOrRepeatsARun(t *testing.T) {
 	require.NoError(t, os.Mkdir(dir+"/shared", 0o700))
 	require.NoError(t, os.WriteFile(dir+"/shared/key", []byte("hunter2"), 0o600))
 	run := endedRun(t, "r", 1, `{"id": "a", "cmd": "true", "secrets": {"s": {"source": "key"}}, "env": {"KEY": {"secret": "s"}}}`)
-	s := serveUsersUnder(t, control.Config{Secrets: secret.Store(dir)}, &api.Server{}, run)
+	s := serveUsersUnder(t, control.Config{Rules: control.Rules{Secrets: secret.Store(dir)}}, &api.Server{}, run)
 	s.expect(403, "bob", "GET /v1/definitions/a", "")
 	s.expect(403, "bob", "POST /v1/reruns/a", "")
 	s.expect(400, "ada", "POST /v1/reruns/a", `{"resume": true}`)

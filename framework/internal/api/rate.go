@@ -37,14 +37,14 @@ func (s *Server) checkRate(w http.ResponseWriter, r *http.Request, who auth.Iden
 		t.anonymous = map[string]*rate.Limiter{}
 	}
 
-	buckets, key, perSecond := t.users, who.User, cmp.Or(s.MaxRequestRate, defaultRequestRate)
+	buckets, key, perSecond := t.users, who.User, cmp.Or(s.Control.Rules().MaxRequestRate, defaultRequestRate)
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	// Were a right guess answered while wrong ones are not, the limit would slow no guessing.
 	guessing := t.anonymous[address] != nil && t.anonymous[address].Tokens() < 1 && s.Keyring.Guessable(token(r))
 	if who.Role == "" || guessing {
 		buckets, key, perSecond = t.anonymous, address, min(perSecond, anonymousRate)
 	}
-	if buckets[key] == nil {
+	if buckets[key] == nil || buckets[key].Limit() != rate.Limit(perSecond) { // the operator may have changed it
 		buckets[key] = rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds)
 	}
 	if buckets[key].Allow() {

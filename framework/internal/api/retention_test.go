@@ -92,7 +92,7 @@ func TestASecretInAFilesNameReachesNoWarning(t *testing.T) {
 	run := endedRun(t, "r", 1, aJob, "")
 	a := run.Tasks[0].Last()
 	run.Result, run.CopyOutputs, a.ID, a.Copying, run.Spec.Roles[0].Secrets = nil, true, "a.r-0-1", true, []job.Secret{{File: "key"}}
-	s := serveUsersUnder(t, control.Config{Secrets: secret.Store(dir)}, &api.Server{}, run)
+	s := serveUsersUnder(t, control.Config{Rules: control.Rules{Secrets: secret.Store(dir)}}, &api.Server{}, run)
 	require.NoError(t, s.Control.Copied(a, `"a?key=hunter2" has gone`, []string{`"b?key=hunter2" was open`}))
 	assert.Contains(t, s.expect(200, "bob", "GET /v1/jobs/team/a", ""), `"b?key=[secret]" was open "a?key=[secret]" has gone`)
 }

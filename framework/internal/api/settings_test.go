@@ -7,18 +7,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/control"
+	"github.com/tfmesos/tfmesos/framework/internal/engine/enginetest"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
 var plainJob = spec.Submission{Name: "job.json", Data: []byte(`{"id": "a", "cmd": "true"}`)}
 
+// serverWith returns one that is good for parsing.
+func serverWith(settings spec.Settings) *Server {
+	return &Server{Control: control.New(control.Config{Rules: control.Rules{Jobs: settings}}, enginetest.New(msg.Snapshot{}), msg.Snapshot{})}
+}
+
 func TestTheQuerysSettingsLieOverTheServers(t *testing.T) {
-	s := &Server{Settings: spec.Settings{
+	s := serverWith(spec.Settings{
 		DefaultImage: "server",
 		Volumes:      []job.Volume{{HostPath: "/server", ContainerPath: "/a"}, {HostPath: "/server", ContainerPath: "/b"}},
 		Parameters:   []job.Parameter{{Key: "shm-size", Value: "1g"}, {Key: "workdir", Value: "/server"}},
-	}}
+	})
 	parsed, err := s.parseJobs(plainJob,
 		"defaultImage=client&volume=/client:/b:ro&dockerParameter=shm-size=2g&dockerParameter=env=A=%26&dockerParameter=privileged=true")
 	require.NoError(t, err)
@@ -47,7 +55,7 @@ func TestTheQueryGetsAJobsChecks(t *testing.T) {
 		"set=A=%ff":                 "not UTF-8",
 		"image=a;b":                 "percent-encode",
 	} {
-		_, err := (&Server{}).parseJobs(plainJob, query)
+		_, err := serverWith(spec.Settings{}).parseJobs(plainJob, query)
 		require.ErrorContains(t, err, says, query)
 		assert.Equal(t, http.StatusBadRequest, ToError(err).Status)
 	}

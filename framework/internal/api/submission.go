@@ -146,7 +146,7 @@ func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, e
 	if err != nil {
 		return spec.Result{}, err
 	}
-	sub.Settings, sub.Flags.Set = settings.Over(s.Settings), query["set"]
+	sub.Settings, sub.Flags.Set = settings.Over(s.Control.Rules().Jobs), query["set"]
 	for key, n := range map[string]*int{"array": &sub.Flags.Array, "maxParallel": &sub.Flags.MaxParallel} {
 		if *n, err = strconv.Atoi(query.Get(key)); query.Has(key) && (err != nil || *n < 1) {
 			return spec.Result{}, &spec.Error{Problems: []spec.Problem{{

@@ -23,7 +23,7 @@ func parseSent(t *testing.T, file string, options client.SubmitOptions) (parsed 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var sub spec.Submission
 		if sub, err = readSubmission(r); err == nil {
-			parsed, err = (&Server{}).parseJobs(sub, r.URL.RawQuery)
+			parsed, err = serverWith(spec.Settings{}).parseJobs(sub, r.URL.RawQuery)
 		}
 		_, _ = io.WriteString(w, `{"jobs": []}`)
 	}))

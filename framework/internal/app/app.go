@@ -96,6 +96,8 @@ type Config struct {
 	Keyring *auth.Keyring
 	Policy  policy.Policy
 	Secrets secret.Store
+	// Namespaces gives each user the ids under their own name.
+	Namespaces bool
 	// MaxQueuedTasks and MaxRequestRate are 0 for the API's defaults.
 	MaxQueuedTasks, MaxRequestRate int
 
@@ -194,8 +196,7 @@ func (a *App) start(ctx context.Context) error {
 	a.mesos, a.outputRoot = mesos.NewClient(connection), outputRoot
 	a.engine = a.newEngine(db, stored)
 	a.control = control.New(control.Config{
-		Policy: config.fullPolicy(outputRoot), Secrets: config.Secrets, Sharing: config.Sharing, Keyring: config.Keyring,
-		MaxQueuedTasks: config.MaxQueuedTasks, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads, Results: catalog,
+		Rules: config.rules(outputRoot), Keyring: config.Keyring, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads, Results: catalog,
 		Outputs: a.outputs(outputRoot, stored),
 	}, a.engine, stored)
 	tunnels := &relay.Relay{AddressFor: artifacts.AddressFor, Ask: a.mesos.AskForTunnel}
@@ -213,6 +214,13 @@ func (a *App) start(ctx context.Context) error {
 		a.closers = append(a.closers, a.interrupt)
 	}
 	return nil
+}
+
+func (c Config) rules(outputRoot string) control.Rules {
+	return control.Rules{
+		Policy: c.fullPolicy(outputRoot), Secrets: c.Secrets, Sharing: c.Sharing, Namespaces: c.Namespaces,
+		Jobs: c.Jobs, MaxQueuedTasks: c.MaxQueuedTasks, MaxRequestRate: c.MaxRequestRate,
+	}
 }
 
 func (a *App) newEngine(db engine.Store, stored msg.Snapshot) *engine.Engine {

@@ -98,7 +98,7 @@ func newSite(t *testing.T, backups *store.Store, stored msg.Snapshot) site {
 		Log: log, Executor: func(map[string]string) (url, digest string) { return "", "" }, UploadURL: uploads.URLPath, UploadKey: uploads.Key,
 	})
 	a.engine = engine.New(scheduler.New(scheduler.Config{}, stored), noStore{}, pretend{calls: make(chan []msg.Call, 1000)}, log)
-	a.control = control.New(control.Config{Keyring: a.config.Keyring, Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}, MaxQueuedTasks: 200}, a.engine, stored)
+	a.control = control.New(control.Config{Keyring: a.config.Keyring, Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}, Rules: control.Rules{MaxQueuedTasks: 200}}, a.engine, stored)
 	tunnels := &relay.Relay{AddressFor: func(string) (string, error) { return "", errors.ErrUnsupported }}
 	a.Handler = a.contain(a.routes(stored, uploads, tunnels))
 	a.run()

@@ -31,14 +31,14 @@ func (a *App) routes(stored msg.Snapshot, uploads *upload.Store, tunnels *relay.
 	server := &api.Server{
 		Control: a.control, Logs: &kept.Reader{Agents: a.mesos, RunOfTask: a.control.Records.RunOfTask}, AgentAccess: a.mesos.Reader.Agents.AgentAccess,
 		Files: a.mesos.Files, ShowLaunch: a.showLaunch, Tunnels: tunnels,
-		Settings: config.Jobs, Uploads: uploads, Keyring: config.Keyring, MaxRequestRate: config.MaxRequestRate,
+		Uploads: uploads, Keyring: config.Keyring,
 	}
 	if !config.Transient {
 		server.Mounts, server.Backup = a.monitors(stored.Runs), a.store.Backup
 	}
 	events := marathon.NewEvents(stored, a.done)
 	a.engine.Watch(events.Observe)
-	v2 := &marathon.Server{Control: a.control, Settings: config.Jobs, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
+	v2 := &marathon.Server{Control: a.control, Events: events, Name: config.Name, Master: a.Cluster, Log: config.Log}
 	server.Mounts = append(server.Mounts, v2.Mounts()...)
 	return server.Handler()
 }

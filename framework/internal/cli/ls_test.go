@@ -33,7 +33,7 @@ func serveSweep(t testing.TB, experiments int) *atomic.Int64 {
 		})
 	}
 	e := enginetest.New(stored)
-	handler := (&api.Server{Control: control.New(control.Config{}, e, stored), MaxRequestRate: 1 << 30}).Handler()
+	handler := (&api.Server{Control: control.New(control.Config{Rules: control.Rules{MaxRequestRate: 1 << 30}}, e, stored)}).Handler()
 	go e.Run(t.Context()) //nolint:errcheck // it ends with the test
 
 	var sent atomic.Int64

@@ -27,10 +27,10 @@ func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []s
 	}
 	spec.Owner = stored.Owner
 	subject := c.subject(who, stored)
-	if err := c.config.Policy.Check(spec, subject); err != nil {
+	if err := c.Rules().Policy.Check(spec, subject); err != nil {
 		return nil, refusal.Forbidden.Because("%v", err)
 	}
-	if err := c.config.Sharing.Admit(spec); err != nil {
+	if err := c.Rules().Sharing.Admit(spec); err != nil {
 		return nil, err
 	}
 
@@ -76,8 +76,8 @@ func (c *Control) grant(role *job.Role, subject policy.Subject) (err error) {
 	role.Secrets = slices.Clone(role.Secrets)
 	for i := range role.Secrets {
 		secret := &role.Secrets[i]
-		if secret.File, err = c.config.Secrets.Find(subject.User, secret.Source); err == nil {
-			_, err = c.config.Secrets.Value(secret.File, secret.Variable != "")
+		if secret.File, err = c.Rules().Secrets.Find(subject.User, secret.Source); err == nil {
+			_, err = c.Rules().Secrets.Value(secret.File, secret.Variable != "")
 		}
 		if err != nil {
 			return fmt.Errorf("secrets: %w", err)
@@ -169,7 +169,7 @@ func (c *Control) checkRoom(s *scheduler.Scheduler, who auth.Identity, specs []*
 			}
 		}
 	}
-	if live, limit := s.LiveTasks(), cmp.Or(c.config.MaxQueuedTasks, defaultMaxQueuedTasks); tasks > 0 && live+tasks > limit {
+	if live, limit := s.LiveTasks(), cmp.Or(c.Rules().MaxQueuedTasks, defaultMaxQueuedTasks); tasks > 0 && live+tasks > limit {
 		return refusal.QueueFull.Because("the queue is full: %d tasks wait or run, these would add %d, and the server takes %d; "+
 			`submit when some have ended, or have the operator raise "maxQueuedTasks"`, live, tasks, limit)
 	}

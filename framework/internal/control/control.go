@@ -10,17 +10,16 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/results"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
-	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -35,14 +34,10 @@ type Engine interface {
 
 // Config holds the operator's rules, and what carrying them out takes.
 type Config struct {
-	// Policy says what jobs may reach, and Secrets holds what they may ask for.
-	Policy  policy.Policy
-	Secrets secret.Store
-	Sharing sharing.Config
+	// Rules are those at the start.
+	Rules Rules
 	// Keyring knows each user's account. It may be nil.
 	Keyring *auth.Keyring
-	// MaxQueuedTasks is 0 for its default.
-	MaxQueuedTasks int
 	// Fit, if set, fits a job to the cluster, with a warning for each change, or refuses it.
 	Fit func(*job.Spec) (warnings []string, err error)
 	// CanKeep, if set, refuses new work while the server could not keep it.
@@ -52,6 +47,8 @@ type Config struct {
 	Uploads *upload.Store
 	// Results, if set, takes the place of a catalog that has no limits and is not stored.
 	Results *results.Catalog
+	// ReadAudit, if set, searches the audit log.
+	ReadAudit func(audit.Query) ([]audit.Record, error)
 	// Now and NewID, if set, take the place of the clock and of random ids.
 	Now   func() time.Time
 	NewID func() string
@@ -65,6 +62,7 @@ type Control struct {
 	Records *view.Records
 
 	config  Config
+	rules   atomic.Pointer[Rules]
 	engine  Engine
 	reasons reasons
 	agents  cached[[]client.Agent]
@@ -93,6 +91,7 @@ func New(config Config, engine Engine, stored msg.Snapshot) *Control {
 	config.Results.Note(stored.Runs)
 	engine.Watch(func(changes msg.Changes, _ time.Duration) { config.Results.Note(changes.Runs) })
 	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
+	c.rules.Store(&config.Rules)
 	engine.Watch(func(changes msg.Changes, _ time.Duration) {
 		c.Records.Apply(changes)
 		c.queueLists(changes.Lists)

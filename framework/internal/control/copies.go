@@ -32,7 +32,7 @@ func (c *Control) mask(a *job.Attempt, text string) string {
 	}
 	if run := c.Records.RunOfTask(a.ID); run != nil {
 		for _, secret := range run.Spec.Role(run.TaskOf(a.ID).Role).Secrets {
-			value, _ := c.config.Secrets.Value(secret.File, secret.Variable != "") // it may have been removed
+			value, _ := c.Rules().Secrets.Value(secret.File, secret.Variable != "") // it may have been removed
 			if value = bytes.TrimSpace(value); len(value) >= minSecret {
 				text = strings.ReplaceAll(text, string(value), "[secret]")
 			}

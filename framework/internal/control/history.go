@@ -26,15 +26,15 @@ func (c *Control) Runs(who auth.Identity, jobID string) (list client.RunList, er
 	return list, err
 }
 
-// Definition returns a run as a job file, for a server with those settings.
-func (c *Control) Definition(who auth.Identity, jobID, runID string, settings spec.Settings) (client.Definition, error) {
+// Definition returns a run as a job file.
+func (c *Control) Definition(who auth.Identity, jobID, runID string) (client.Definition, error) {
 	j, _, submitted, err := c.recall(who, jobID, runID, nil)
 	if err != nil {
 		return client.Definition{}, err
 	}
 	jobs := []*view.Job{j}
 	reasons, err := c.askReasons(jobs, view.Reasons.AddForRow)
-	return client.Definition{File: spec.Write(&submitted, settings), Run: jobs[0].Run(reasons, true)}, err
+	return client.Definition{File: spec.Write(&submitted, c.Rules().Jobs), Run: jobs[0].Run(reasons, true)}, err
 }
 
 // recall finds a submission for its owner. It also returns those of its runs that are meant, and the job that would make them again.

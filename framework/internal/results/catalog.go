@@ -25,6 +25,9 @@ type Entry struct {
 	Job   string `json:"job"`
 	Run   string `json:"run"`
 	Owner string `json:"owner,omitempty"`
+	// Team and Shared are the job's.
+	Team   string `json:"team,omitempty"`
+	Shared bool   `json:"shared,omitempty"`
 	// Experiments is 0 outside a sweep.
 	Experiments int       `json:"experiments,omitempty"`
 	Upload      string    `json:"upload,omitempty"`
@@ -106,6 +109,7 @@ func (c *Catalog) Note(runs []*job.Run) {
 func (e *entry) note(run *job.Run) {
 	if !run.SubmittedAt.Before(e.SubmittedAt) {
 		e.Job, e.Run, e.Owner, e.Upload = run.Spec.ID, cmp.Or(run.Submission, run.ID), run.Spec.Owner, run.Spec.Upload
+		e.Team, e.Shared = run.Spec.Team, run.Spec.Shared
 	}
 	if e.SubmittedAt.IsZero() || run.Service != nil && run.SubmittedAt.After(e.SubmittedAt) {
 		e.SubmittedAt = run.SubmittedAt

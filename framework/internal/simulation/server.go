@@ -89,7 +89,7 @@ func (s *server) load() {
 	s.require(err == nil, RunsSurvive, "the store cannot be read: %v", err)
 	s.scheduler = scheduler.New(s.config, snapshot)
 	s.control = control.New(control.Config{
-		Sharing: s.config.Sharing, Outputs: folders{s}, Now: s.now, NewID: func() string { return s.newID("r") + "x" }, // none starts with another
+		Rules: control.Rules{Sharing: s.config.Sharing}, Outputs: folders{s}, Now: s.now, NewID: func() string { return s.newID("r") + "x" }, // none starts with another
 		Go: func(work func()) {
 			s.later(s.between(0, time.Second), func() { s.request(func(*control.Control) { work() }) })
 		},

@@ -233,7 +233,7 @@ func complete(definition object, before *app) object {
 
 // parse reads an app, a group or a list, which contains these definitions.
 func (s *Server) parse(r *request, file any, definitions map[string]object) ([]job.Spec, error) {
-	parsed, err := spec.Submission{Name: "request", Data: encode(file), Settings: s.Settings}.Parse()
+	parsed, err := spec.Submission{Name: "request", Data: encode(file), Settings: s.Control.Rules().Jobs}.Parse()
 	if err == nil {
 		err = s.expandGroups(parsed.Jobs)
 	}

@@ -99,7 +99,7 @@ func serve(t testing.TB, keyring *auth.Keyring) site {
 	cluster, events := obliging{calls: make(chan msg.Call, 1<<16)}, marathon.NewEvents(msg.Snapshot{}, t.Context().Done())
 	s := site{t: t, engine: engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), cluster, cluster, log), outputRoot: t.TempDir(), secrets: t.TempDir()}
 	s.engine.Watch(events.Observe)
-	c := control.New(control.Config{Keyring: keyring, Secrets: secret.Store(s.secrets), Outputs: control.Folders{Dir: s.outputRoot}}, s.engine, msg.Snapshot{})
+	c := control.New(control.Config{Keyring: keyring, Rules: control.Rules{Secrets: secret.Store(s.secrets)}, Outputs: control.Folders{Dir: s.outputRoot}}, s.engine, msg.Snapshot{})
 	server := &api.Server{Control: c, Keyring: keyring, Mounts: (&marathon.Server{Control: c, Events: events, Name: "tfmesos", Log: log}).Mounts()}
 	go s.engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	listener := httptest.NewServer(server.Handler())

@@ -34,9 +34,7 @@ import (
 // Server has what the routes need.
 type Server struct {
 	Control *control.Control
-	// Settings are the server's own, for every job.
-	Settings spec.Settings
-	Events   *Events
+	Events  *Events
 	// Name is the framework's, and Master says what it runs on.
 	Name, Master string
 	Log          logrus.FieldLogger

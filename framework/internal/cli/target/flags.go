@@ -126,7 +126,7 @@ func (f *Flags) withFile(file *config.File, onMesos bool) app.Config {
 	}
 	c.UnreachableTimeout = cmdutil.ValueOr(f.cmd, "unreachable-timeout", c.UnreachableTimeout, file.UnreachableTimeout)
 	c.CopyOutputs, c.CopyEvery = file.Artifacts.CopyOutputs, file.Artifacts.CopyEvery
-	c.Jobs, c.Prepull, c.Sharing = file.Jobs, file.Prepull, file.Sharing
+	c.Jobs, c.Prepull, c.Sharing, c.Namespaces = file.Jobs, file.Prepull, file.Sharing, file.Namespaces
 	c.Policy, c.Secrets, c.MaxQueuedTasks, c.MaxRequestRate = file.Policy, secret.Store(file.SecretsDir), file.MaxQueuedTasks, file.MaxRequestRate
 	c.Policy.Private = append(file.PrivateFiles(), f.secretFile, f.tls.Key)
 	if onMesos { // so that a cluster's file serves for a trial on this machine
