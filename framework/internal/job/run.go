@@ -49,6 +49,8 @@ type Run struct {
 
 	// Deferred keeps the run's waiting tasks from launching. They keep their place in the queue.
 	Deferred bool `json:"deferred,omitempty"`
+	// Update is set once its priority or its timeout has been changed.
+	Update *Update `json:"update,omitempty"`
 
 	KillRequested bool `json:"killRequested,omitempty"`
 	// Ending is the Result to be, while the remaining tasks are stopped.

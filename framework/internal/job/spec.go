@@ -1,6 +1,6 @@
 // Package job says what a job is. It does no I/O.
 //
-// A job is a name. A Run is one submission of it, with an immutable Spec. The
+// A job is a name. A Run is one submission of it, with a Spec of which only the Settings change. The
 // run has a Task for each instance of each Role, and each task has Attempts.
 //
 // The JSON tags in this package are the store's format: add fields freely, but

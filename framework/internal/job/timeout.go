@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// MaxTimeoutSeconds is a little over a year.
+const MaxTimeoutSeconds = 366 * 24 * 60 * 60
+
 // Seconds converts a number of them.
 func Seconds(count int) time.Duration { return time.Duration(count) * time.Second }
 

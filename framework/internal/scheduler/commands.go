@@ -6,6 +6,9 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/refusal"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // Command is a request that has passed admission: one of the types in this file.
@@ -13,7 +16,7 @@ type Command interface{ apply(*Scheduler) error }
 
 // Apply carries a command out, or refuses it and changes nothing.
 func (s *Scheduler) Apply(now time.Time, command Command) error {
-	s.driver.Now = now
+	s.setTime(now)
 	return command.apply(s)
 }
 
@@ -55,6 +58,71 @@ func (c Kill) apply(s *Scheduler) error {
 	}
 	s.lifecycle.Kill(c.JobIDs)
 	return nil
+}
+
+// KillRuns stops single experiments, all of them or none, and leaves the rest of their sweeps. Killing one that has ended does nothing.
+type KillRuns struct{ RunIDs []string }
+
+func (c KillRuns) apply(s *Scheduler) error {
+	runs := make([]*state.Run, len(c.RunIDs))
+	for i, id := range c.RunIDs {
+		switch runs[i] = s.state.Run(id); {
+		case runs[i] == nil:
+			return refusal.NotFound.Because("there is no run %q; see tfmesos status", id)
+		case runs[i].Service != nil:
+			return refusal.Conflict.Because("job %s is a service, and has no experiments; to stop it, run tfmesos kill %[1]s", runs[i].Spec.ID)
+		}
+	}
+	s.lifecycle.KillRuns(runs)
+	return nil
+}
+
+// Defer keeps the waiting tasks of jobs from launching, or with Deferred false lets them again: for all the jobs, or none.
+// Tasks that have launched run on. Whatever comes to wait later is deferred too: a task's next attempt, an experiment that is
+// retried or added, or a service's next definition. It refuses to defer a job that has nothing waiting, and to undefer does nothing for one that is not deferred.
+type Defer struct {
+	JobIDs   []string
+	Deferred bool
+}
+
+func (c Defer) apply(s *Scheduler) error {
+	changed, err := s.lifecycle.Defer(c.JobIDs, c.Deferred)
+	if len(changed) > 0 {
+		s.planAnew()
+	}
+	return err
+}
+
+// Update changes the unfinished runs of a live job. A nil field stays as it is, and a timeout of 0 is none.
+// The timeout still counts from each run's first command, so the next tick may end it.
+type Update struct {
+	JobID                    string
+	Priority, TimeoutSeconds *int
+}
+
+func (c Update) apply(s *Scheduler) error {
+	changed, err := s.lifecycle.ChangeSettings(c.JobID, c.Priority, c.TimeoutSeconds)
+	if len(changed) > 0 {
+		s.planAnew()
+	}
+	return err
+}
+
+// Reconfigure puts other weights, limits, teams and another half-life in force. It stops no task, and is not stored.
+type Reconfigure struct{ Sharing sharing.Config }
+
+func (c Reconfigure) apply(s *Scheduler) error { //nolint:unparam // it is a Command
+	s.config.Sharing = c.Sharing
+	s.state.Reconfigure(c.Sharing)
+	s.planAnew()
+	return nil
+}
+
+// planAnew follows a change in who may launch, or in their order.
+func (s *Scheduler) planAnew() {
+	s.queues.ForgetLimits()
+	s.planner.DropReservations()
+	s.driver.WantOffers()
 }
 
 // Audit adds records to the audit log.

@@ -64,6 +64,9 @@ func (s *Scheduler) CheckSubmit(runs []*job.Run) error {
 	return err
 }
 
+// Quotas returns a copy of the limits and use of each user whom the config names or who has live runs or past use, and then of each team.
+func (s *Scheduler) Quotas(now time.Time) []sharing.Quota { return s.state.Quotas(now) }
+
 // GPUs lists every known agent, and every claim even if its agent is gone.
 func (s *Scheduler) GPUs() []*fleet.AgentGPUs { return s.fleet.Inventory() }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/plan"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/queue"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // NextOffer is the reason of a task that nothing is known to stand in the way of.
@@ -41,7 +42,7 @@ func (e *explainer) explain(runID string) string {
 	case r.Unended == 0 && whyListing(r) != "" && r.WaitsFor() == nil:
 		return sentences(whyListing(r))
 	case s.driver.Offline != "":
-		return sentences("The scheduler is not connected to the Mesos master: " + s.driver.Offline)
+		return sentences(whyDeferred(r), "The scheduler is not connected to the Mesos master: "+s.driver.Offline)
 	case r.Unended == 0 && r.Copying() != nil:
 		return sentences(whyCopying(r.Copying()))
 	case r.KillRequested:
@@ -96,9 +97,9 @@ func (e *explainer) whyLaunched(r *state.Run) (why string) {
 
 func (e *explainer) whyWaiting(r *state.Run) string {
 	if len(r.Tasks) == 0 {
-		return whyBlocked(r)
+		return cmp.Or(whyDeferred(r), whyBlocked(r))
 	} else if len(r.Waiting) == 0 {
-		return ""
+		return whyDeferred(r)
 	}
 	var some, before string
 	task := r.Waiting[0]
@@ -110,11 +111,18 @@ func (e *explainer) whyWaiting(r *state.Run) string {
 	} else if !r.Spec.Gang && last != nil {
 		before = strings.TrimSuffix(fmt.Sprintf("Attempt %d ended %s: %s", last.Number, last.State, last.Reason), ": ")
 	}
-	why := cmp.Or(e.whyDelayed(r, task), whyBlocked(r), e.whyLimited(r))
+	why := cmp.Or(whyDeferred(r), e.whyDelayed(r, task), whyBlocked(r), e.whyLimited(r))
 	if why == "" {
 		why = e.whyNoRoom(r, r.Spec.Role(task.Role))
 	}
 	return sentences(some, why, before)
+}
+
+func whyDeferred(r *state.Run) string {
+	if !r.Deferred || r.Terminating() || len(r.Waiting) == 0 && len(r.Tasks) > 0 && !r.Replacing() {
+		return ""
+	}
+	return fmt.Sprintf("It is deferred; run tfmesos undefer %s to let it start", r.Spec.ID)
 }
 
 func whyBlocked(r *state.Run) string {
@@ -162,13 +170,19 @@ func (e *explainer) whyDelayed(r *state.Run, task *job.Task) string {
 }
 
 func (e *explainer) whyLimited(r *state.Run) string {
-	const uses = "Waiting for its share: %s is using %d of the %d GPUs allowed, and "
-	gpus, q := r.GPUsAtOnce(), e.s.queues.Of(r)
-	if by := r.Account.LimitedBy(gpus); by != nil {
-		return fmt.Sprintf(uses+"this job needs %d more", by.Name, by.Used, *by.GPUs, gpus)
+	need, q := r.AtOnce(), e.s.queues.Of(r)
+	if limit := r.Account.LimitIfIdle(need); limit.Found() {
+		return fmt.Sprintf("It cannot start unless its limit is raised: it needs %s at once, and %s is allowed %s",
+			limit.Resource.Format(need.Of(limit.Resource)), limit.Account.Name, limit.Most())
 	}
-	if q != nil && q.LimitedBy() != nil && len(e.s.planner.ReservedOn(r)) == 0 {
-		return fmt.Sprintf(uses+"an earlier job waits for the rest", q.LimitedBy().Name, q.LimitedBy().Used, *q.LimitedBy().GPUs)
+	uses := func(limit sharing.Limit) string {
+		return fmt.Sprintf("Waiting for its share: %s is using %s of the %s allowed", limit.Account.Name, limit.Used(), limit.Resource.Format(limit.Most()))
+	}
+	if limit := r.Account.LimitNow(need); limit.Found() {
+		return fmt.Sprintf("%s, and this job needs %s more", uses(limit), need.Of(limit.Resource))
+	}
+	if q != nil && q.LimitedBy().Found() && len(e.s.planner.ReservedOn(r)) == 0 {
+		return uses(q.LimitedBy()) + ", and an earlier job waits for the rest"
 	}
 	return ""
 }
@@ -241,6 +255,9 @@ type Standing struct {
 	Position, Waiting int
 	ReservedOn        []string
 	Roles             []plan.RoleStanding
+	// EstimatedStart is zero if it is unknown. NoEstimate then names a job with no timeout, if that is why.
+	EstimatedStart time.Time
+	NoEstimate     string
 }
 
 // Standing returns that of a job's latest submission. It walks every queue and every agent.

@@ -66,9 +66,14 @@ func New(config Config, stored msg.Snapshot) *Scheduler {
 	return s
 }
 
+func (s *Scheduler) setTime(now time.Time) {
+	s.driver.Now = now
+	s.state.SetTime(now)
+}
+
 // Step applies one event.
 func (s *Scheduler) Step(now time.Time, event msg.Event) {
-	s.driver.Now = now
+	s.setTime(now)
 	switch e := event.(type) {
 	case msg.Subscribed:
 		s.state.SetFrameworkID(e.FrameworkID)

@@ -1,11 +1,13 @@
-// Package sharing says how users share the cluster: their weights, their limits, and what counts against those.
+// Package sharing says how users share the cluster: their weights, their limits, and their present and past use.
 package sharing
 
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
 
@@ -15,6 +17,8 @@ type Config struct {
 	Default Share
 	Users   map[string]Share
 	Teams   []Team
+	// HalfLife is the time after which past use counts half. 0 stands for DefaultHalfLife.
+	HalfLife time.Duration
 }
 
 // Share is what one user gets.
@@ -31,44 +35,44 @@ type Team struct {
 	Limits
 }
 
-// Limits are the most that a user or a team may have. A nil GPUs or Priority is no limit, and so is a TimeoutSeconds of 0.
-type Limits struct {
-	// GPUs is for all their jobs together.
-	GPUs, Priority *int
-	// TimeoutSeconds also becomes the timeout of a job that has none.
-	TimeoutSeconds int
+func (c Config) shareOf(user string) Share {
+	if share, listed := c.Users[user]; listed {
+		return share
+	}
+	return c.Default
 }
 
-// accountsOf returns new accounts for a user, and then for each of the user's teams.
-func (c Config) accountsOf(user string) []*Account {
-	share, listed := c.Users[user]
-	if !listed {
-		share = c.Default
-	}
-	accounts := []*Account{{Name: "user " + cmp.Or(user, "(unnamed)"), Share: share}}
+// InTeam reports whether there is such a team, and the user is a member of it.
+func (c Config) InTeam(user, team string) bool {
+	return slices.ContainsFunc(c.Teams, func(t Team) bool { return t.Name == team && slices.Contains(t.Members, user) })
+}
+
+// TeamsOf returns the names of a user's teams, in the order of the config.
+func (c Config) TeamsOf(user string) (names []string) {
 	for _, team := range c.Teams {
 		if slices.Contains(team.Members, user) {
-			accounts = append(accounts, &Account{Name: "team " + team.Name, Share: Share{Limits: team.Limits}})
+			names = append(names, team.Name)
 		}
 	}
-	return accounts
+	return names
 }
 
 // Admit refuses a job that its owner's limits could never allow, and gives it their timeout if it has none.
 func (c Config) Admit(spec *job.Spec) error {
-	timeout := spec.TimeoutSeconds
-	for _, account := range c.accountsOf(spec.Owner) {
-		over := func(field string, asked, limit any) error {
-			return refusal.Forbidden.Because("job %s: %s is %v, and the server allows %s at most %v; "+
-				`ask for less, or ask the operator to change "sharing" in its config file`, spec.ID, field, asked, account.Name, limit)
-		}
+	over := func(account *Account, field string, asked, limit any) error {
+		return refusal.Forbidden.Because("job %s: %s is %v, and the server allows %s at most %v; "+
+			`ask for less, or ask the operator to change "sharing" in its config file`, spec.ID, field, asked, account.Name, limit)
+	}
+	owner, need, timeout := NewAccounts(c, msg.PastUse{}).Of(spec.Owner), AtOnce(spec), spec.TimeoutSeconds
+	if limit := owner.LimitIfIdle(need); limit.Found() {
+		return over(limit.Account, limit.Resource.Key()+", for what must start together,", need.Of(limit.Resource), limit.Most())
+	}
+	for _, account := range owner.charged {
 		switch limit := account.TimeoutSeconds; {
-		case account.GPUs != nil && spec.GPUsAtOnce() > *account.GPUs:
-			return over("gpus, for what must start together,", spec.GPUsAtOnce(), *account.GPUs)
 		case account.Priority != nil && spec.Priority > *account.Priority:
-			return over("tfmesos.priority", spec.Priority, *account.Priority)
+			return over(account, "tfmesos.priority", spec.Priority, *account.Priority)
 		case limit > 0 && spec.TimeoutSeconds > limit:
-			return over("tfmesos.timeout", job.Seconds(spec.TimeoutSeconds), job.Seconds(limit))
+			return over(account, "tfmesos.timeout", job.Seconds(spec.TimeoutSeconds), job.Seconds(limit))
 		case limit > 0:
 			timeout = min(cmp.Or(timeout, limit), limit)
 		}

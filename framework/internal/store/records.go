@@ -43,7 +43,7 @@ func (r Records) Load() (msg.Snapshot, error) {
 		case first == nil:
 			return damaged("the spec of run %x is missing", key)
 		case run.After == nil || slices.Equal(run.After, first.After):
-			run.Spec, run.After = first.Spec, first.After
+			run.Spec, run.After = run.SpecFrom(first), first.After
 		default: // format 2 may have an experiment with inputs of its own, which it must then always store
 			run.Spec, run.SpecOf = first.Spec, run.ID
 		}

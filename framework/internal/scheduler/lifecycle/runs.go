@@ -20,12 +20,22 @@ func (l *Lifecycle) setTaskState(r *state.Run, task *job.Task, to job.TaskState)
 
 // Kill stops jobs, which must be known. Killing one that has ended does nothing.
 func (l *Lifecycle) Kill(jobIDs []string) {
-	var killed []*state.Run
+	var runs []*state.Run
 	for _, id := range jobIDs {
 		for _, record := range l.state.Latest(id).Runs {
-			if r := l.state.Run(record.ID); r.Result == nil && !r.KillRequested {
-				r.Edit().KillRequested, killed = true, append(killed, r)
-			}
+			runs = append(runs, l.state.Run(record.ID))
+		}
+	}
+	l.KillRuns(runs)
+}
+
+// KillRuns stops runs together. Killing one that has ended does nothing.
+func (l *Lifecycle) KillRuns(runs []*state.Run) {
+	var killed []*state.Run
+	for _, r := range runs {
+		if r.Result == nil && !r.KillRequested {
+			r.Edit().KillRequested, killed = true, append(killed, r)
+			r.SetDeferred(false)
 		}
 	}
 	for _, r := range killed {
@@ -68,7 +78,7 @@ func (l *Lifecycle) stopTasks(r *state.Run) {
 
 // Finish gives a run its result, or restarts it if it is a gang, once it has no task left and nothing else to wait for.
 func (l *Lifecycle) Finish(r *state.Run) {
-	waits := len(r.Tasks) == 0 && !r.Terminating() && r.Blocked()
+	waits := len(r.Tasks) == 0 && !r.Terminating() && (r.Deferred || r.Blocked())
 	staysUp := r.Service != nil && (!r.Terminating() || r.Replacing())
 	if r.Result != nil || r.Unended > 0 || waits || staysUp || r.Copying() != nil || r.Spec.Gang && l.restartGang(r) {
 		return

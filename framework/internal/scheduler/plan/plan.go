@@ -128,7 +128,7 @@ func (c *cycle) serve(at *queue.Cursor, s *search) queue.Progress {
 	if s.stuck = true; !c.reserve(at, s) {
 		return queue.QueueDone
 	}
-	r.Account.Reserve(r.GPUsAtOnce())
+	r.Account.Reserve(r.AtOnce())
 	at.Passed++
 	s.reserved++
 	return queue.Served

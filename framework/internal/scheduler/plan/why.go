@@ -44,6 +44,19 @@ func (p *Planner) ReservedOn(r *state.Run) (hosts []string) {
 	return slices.Compact(hosts)
 }
 
+// DropReservations forgets the room of runs that have left their queues, have moved to others or are beyond a limit, so that none waits behind it until the next cycle.
+func (p *Planner) DropReservations() {
+	for q, reservations := range p.reservations {
+		p.reservations[q] = slices.DeleteFunc(reservations, func(room reservation) bool {
+			return p.Queues.Of(room.run) != q || room.run.Account.LimitNow(room.run.AtOnce()).Found()
+		})
+		if len(p.reservations[q]) == 0 {
+			delete(p.reservations, q)
+		}
+	}
+	p.reservedAt = time.Time{} // the next cycle searches anew
+}
+
 // RoleStanding is what placement makes of each agent, as it was last offered, for one task of a role.
 type RoleStanding struct {
 	Role, Needs string

@@ -36,12 +36,14 @@ type user struct {
 	cursors []*Cursor
 	// served is when the user last got something.
 	served int
+	// share is the account's FairShare, which only a visit to one of the user's runs changes.
+	share float64
 }
 
-// userOrder is the order of service: the highest priority; then the user who has the
-// fewest GPUs for their weight; then the one served longest ago; then the oldest submission.
+// userOrder is the order of service: the highest priority; then the user with the least past and present
+// use for their weight; then the one served longest ago; then the oldest submission.
 func userOrder(a, b *user) int {
-	return cmp.Or(cmp.Compare(b.cursors[0].priority, a.cursors[0].priority), cmp.Compare(a.account.FairShare(), b.account.FairShare()),
+	return cmp.Or(cmp.Compare(b.cursors[0].priority, a.cursors[0].priority), cmp.Compare(a.share, b.share),
 		cmp.Compare(a.served, b.served), state.BySeq(a.cursors[0].Run, b.cursors[0].Run))
 }
 
@@ -64,7 +66,7 @@ func (q *Queues) Walk(visit func(*Cursor) Progress) {
 	for _, queue := range q.queues {
 		account := queue.Runs[0].Account
 		if byAccount[account] == nil {
-			byAccount[account] = &user{account: account, served: account.LastLaunch}
+			byAccount[account] = &user{account: account, served: account.LastLaunch, share: account.FairShare()}
 			users = append(users, byAccount[account])
 		}
 		u := byAccount[account]
@@ -90,6 +92,7 @@ func (q *Queues) Walk(visit func(*Cursor) Progress) {
 			u.cursors = sorted.Insert(u.cursors, c.rank(), cursorOrder)
 		}
 		if len(u.cursors) > 0 {
+			u.share = u.account.FairShare()
 			users = sorted.Insert(users, u, userOrder)
 		}
 	}
@@ -121,7 +124,7 @@ func (q *Queues) Order(most int) (runs []*state.Run) {
 		}
 		runs, c.Passed = append(runs, c.Run), 1
 		for _, task := range c.Run.Waiting {
-			c.Run.Account.Reserve(c.Run.Spec.Role(task.Role).GPUs)
+			c.Run.Account.Reserve(sharing.AmountOf(c.Run.Spec.Role(task.Role)))
 		}
 		return Served
 	})

@@ -37,7 +37,7 @@ type key struct {
 	own any
 }
 
-// Queues holds every run that has a waiting task, but for those that were found to wait for a dependency.
+// Queues holds every run that has a waiting task, but for those that are deferred or were found to wait for a dependency.
 type Queues struct {
 	driver *driver.Driver
 	state  *state.State
@@ -49,6 +49,7 @@ type Queues struct {
 	backoff map[*job.Task]time.Time // waiting tasks that may not launch before then
 	last    struct {
 		roles *job.Role
+		limit time.Duration
 		shape unique.Handle[string]
 	}
 }
@@ -85,7 +86,7 @@ func (q *Queues) keyOf(r *state.Run) key {
 
 // shapeOf returns all that matters to placement. A sweep's experiments come in a row, and share their roles.
 func (q *Queues) shapeOf(spec *job.Spec) unique.Handle[string] {
-	if q.last.roles == &spec.Roles[0] && spec.Sweep != nil {
+	if q.last.roles == &spec.Roles[0] && spec.Sweep != nil && q.last.limit == spec.TimeLimit() {
 		return q.last.shape
 	}
 	// Any field may matter but those that are cleared here.
@@ -98,7 +99,7 @@ func (q *Queues) shapeOf(spec *job.Spec) unique.Handle[string] {
 		}
 	}
 	shape, _ := json.Marshal([]any{roles, spec.Gang, spec.DistinctHosts, spec.Preemptible, spec.TimeLimit()}) // as the store does
-	q.last.roles, q.last.shape = &spec.Roles[0], unique.Make(string(shape))
+	q.last.roles, q.last.limit, q.last.shape = &spec.Roles[0], spec.TimeLimit(), unique.Make(string(shape))
 	return q.last.shape
 }
 
@@ -128,9 +129,9 @@ func (q *Queues) Update(r *state.Run, task *job.Task) {
 	}
 }
 
-// Join puts a run in its queue, if it has a waiting task and is not there.
+// Join puts a run in its queue, if it has a waiting task, is not deferred and is not there.
 func (q *Queues) Join(r *state.Run) {
-	if q.driver.WantOffers(); q.entries[r] != nil || len(r.Waiting) == 0 {
+	if q.driver.WantOffers(); q.entries[r] != nil || len(r.Waiting) == 0 || r.Deferred {
 		return
 	}
 	k := q.keyOf(r)
@@ -158,6 +159,14 @@ func (q *Queues) Rejoin(r *state.Run) {
 	if q.entries[r] != nil {
 		q.Leave(r)
 		q.Join(r)
+	}
+}
+
+// Move is Rejoin for a run that has been updated, and so keeps the time that it has waited.
+func (q *Queues) Move(r *state.Run) {
+	if e := q.entries[r]; e != nil {
+		q.Rejoin(r)
+		q.entries[r].since = e.since
 	}
 }
 

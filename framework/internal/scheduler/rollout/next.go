@@ -39,7 +39,7 @@ type (
 	}
 )
 
-// next returns what brings the service closer to its latest definition, or nil if it is ending or waits for a dependency. It changes nothing.
+// next returns what brings the service closer to its latest definition, or nil if it is ending or its replacement must wait. It changes nothing.
 func next(v *state.Service, now time.Time) action {
 	r := v.Current
 	if r.Terminating() {
@@ -55,6 +55,8 @@ func next(v *state.Service, now time.Time) action {
 		return nil
 	case len(own) > wanted:
 		return retire{byWorth(own, r.Spec.KillOldest)[wanted:], cause.ScaledDown}
+	case len(v.Old) > 0 && r.Deferred: // no old instance stops for a new one that cannot start
+		return nil
 	}
 
 	w := countReady(own, len(v.Old) > 0, now)

@@ -42,6 +42,9 @@ func (rs *Rollouts) watchForStall(o *rollout, ready int) {
 // While no new instance is ready, one that has failed by itself speaks against the definition.
 func (rs *Rollouts) stalled(o *rollout, ready int) bool {
 	r := o.run
+	if r.Account.LimitIfIdle(r.AtOnce()).Found() {
+		return false // no room would help it
+	}
 	for _, task := range r.Tasks {
 		if (instance{r, task}).ready() || task.Gone() {
 			continue

@@ -16,7 +16,7 @@ import (
 func (rs *Rollouts) watchTimeout(o *rollout) {
 	const catchUp = 10 * time.Second // for the news of an outage to arrive
 	r, d := o.run, rs.plan.Driver
-	if r.Spec.RolloutTimeout() == 0 || r.Service.TimedOut {
+	if r.Spec.RolloutTimeout() == 0 || r.Service.TimedOut || r.Deferred {
 		return
 	}
 	if r.Service.RolloutStartedAt.IsZero() {

@@ -109,7 +109,9 @@ func (r *Run) Launch(now time.Time, task *job.Task, place placement.Placement) *
 	r.trimHistory(task)
 	task.Attempts = append(task.Attempts, record)
 	r.activate()
-	return r.index(task, record)
+	a := r.index(task, record)
+	a.charge(1)
+	return a
 }
 
 // trimHistory makes room for one more attempt. One that still claims GPUs stays.
@@ -129,7 +131,7 @@ func (r *Run) trimHistory(task *job.Task) {
 				task.EarlierLosses++
 			}
 		}
-		delete(r.state.attempts, task.Attempts[i].ID)
+		r.state.dropAttempt(task.Attempts[i])
 		task.Attempts = slices.Delete(task.Attempts, i, i+1)
 	}
 }
@@ -156,7 +158,6 @@ func (r *Run) index(task *job.Task, record *job.Attempt) *Attempt {
 			s.preemptible[r.Spec.Priority]++
 		}
 		a.claim()
-		a.charge(1)
 	}
 	if a.State == job.TaskLost && !a.Uncounted {
 		r.CountLoss(a.AgentID, 1)
@@ -176,19 +177,13 @@ func (a *Attempt) Claim(gpuIDs []string) {
 	a.claim()
 }
 
-// charge adds an open attempt to its owner's use, or with a sign of -1 takes it off. One that was abandoned
-// does not count: its agent may never return, and its own replacement would then wait for ever.
-func (a *Attempt) charge(sign int) {
-	if a.entry != nil && !a.Unconfirmed {
-		a.Run.Account.Charge(sign*a.Size.GPUs, a.Run.Permanent())
-	}
-}
-
 // SetUnconfirmed marks an attempt as abandoned, or as taken back.
 func (a *Attempt) SetUnconfirmed(unconfirmed bool) {
 	a.charge(-1)
 	a.Edit().Unconfirmed = unconfirmed
-	a.charge(1)
+	if a.charge(1); !unconfirmed {
+		a.Run.state.pastUseDue = true // its record does not show that it was not charged meanwhile
+	}
 }
 
 // Close frees what an attempt had, once it is known to be gone. It reports whether the attempt was open.
@@ -216,7 +211,7 @@ func (a *Attempt) Close() bool {
 
 // Forget takes a task's last attempt, which is closed, out of its history.
 func (a *Attempt) Forget() {
-	delete(a.Run.state.attempts, a.ID)
+	a.Run.state.dropAttempt(a.Attempt)
 	a.Run.EditTask(a.Task).Attempts = a.Task.Attempts[:len(a.Task.Attempts)-1]
 }
 

@@ -110,7 +110,7 @@ func (s *State) dropRun(r *Run) {
 	delete(s.runs, r.ID)
 	for _, task := range r.Tasks {
 		for _, a := range task.Attempts {
-			delete(s.attempts, a.ID)
+			s.dropAttempt(a)
 		}
 	}
 }

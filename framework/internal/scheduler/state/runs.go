@@ -16,6 +16,8 @@ type Submission struct {
 	job.Submission
 	// Live runs have no result yet, and active ones among them have been launched.
 	Live, active int
+	// deferred counts the live runs that are.
+	deferred int
 	// seq is that of its first run, and lastSeq that of its newest.
 	seq, lastSeq uint64
 	subsets      *subsets
@@ -62,6 +64,19 @@ func (s *State) LiveRuns() []*Run {
 	return live
 }
 
+// LiveRunsOf returns those of a job's latest submission, by Experiment, and then any earlier definitions of a service.
+func (s *State) LiveRunsOf(jobID string) (live []*Run) {
+	if v := s.services[jobID]; v != nil {
+		return append([]*Run{v.Current}, v.Old...)
+	}
+	for _, record := range s.latest[jobID].Runs {
+		if record.Result == nil {
+			live = append(live, s.runs[record.ID])
+		}
+	}
+	return live
+}
+
 // TimedRuns returns the active runs that have a timeout, by Seq.
 func (s *State) TimedRuns() []*Run { return slices.Clone(s.timed) }
 
@@ -72,10 +87,13 @@ func (s *State) Submission(id string) *Submission { return s.submissions[id] }
 func (s *State) Latest(jobID string) *Submission { return s.latest[jobID] }
 
 // Submit adds a new run, with those inputs. One with the id of a live service becomes its next definition.
+// What is added to a deferred job is deferred too.
 func (s *State) Submit(now time.Time, record *job.Run, after []job.Input) *Run {
 	record.Seq, record.SubmittedAt, record.After, record.Tasks = s.lastSeq+1, now, after, record.Spec.NewTasks()
 	if v := s.services[record.Spec.ID]; v != nil {
 		v.handOver(now, record)
+	} else if sub := s.submissions[record.Submission]; sub != nil {
+		record.Deferred = sub.deferred > 0
 	}
 	r := s.add(record)
 	r.Edit()
@@ -108,6 +126,10 @@ func (s *State) add(record *job.Run) *Run {
 	}
 	if s.addInputs(r); r.Result == nil {
 		sub.Live++
+		r.Account.LiveRuns++
+		if r.Deferred {
+			sub.deferred++
+		}
 		for i := range r.Spec.Roles {
 			s.Demand.Observe(&r.Spec.Roles[i])
 		}
@@ -121,7 +143,7 @@ func (s *State) add(record *job.Run) *Run {
 			r.activate()
 		}
 		for _, record := range task.Attempts {
-			r.index(task, record)
+			r.index(task, record).replay()
 		}
 	}
 	return r
@@ -158,9 +180,46 @@ func (r *Run) activate() {
 	}
 }
 
+// SetDeferred defers a live run, or ends that. A service's rollout timeout counts anew afterwards.
+func (r *Run) SetDeferred(deferred bool) {
+	if deferred == r.Deferred {
+		return
+	}
+	if r.Edit().Deferred = deferred; !deferred {
+		r.Of.deferred--
+		return
+	}
+	if r.Of.deferred++; r.Service != nil && !r.Service.TimedOut {
+		r.Service.ResetTimeout()
+	}
+}
+
+// SetSettings changes the priority and the timeout of a live run, with all that is counted by them.
+func (r *Run) SetSettings(to job.Settings) {
+	s := r.state
+	count := func(sign int) {
+		for _, task := range r.Tasks {
+			for _, record := range task.Attempts {
+				a := s.attempts[record.ID]
+				if a.charge(sign); a.entry != nil && r.Spec.Preemptible { // a service with a timeout is not permanent
+					addCount(s.preemptible, r.Spec.Priority, sign)
+				}
+			}
+		}
+	}
+	count(-1)
+	r.Edit().SetSettings(to)
+	count(1)
+	if s.timed = sorted.Remove(s.timed, r, BySeq); r.Active && r.Spec.TimeLimit() > 0 {
+		s.timed = sorted.Insert(s.timed, r, BySeq)
+	}
+}
+
 // Finish gives a run its result.
 func (r *Run) Finish(result *job.Result) {
 	s := r.state
+	r.SetDeferred(false)
+	r.Account.LiveRuns--
 	r.Of.countInSubsets(r.Run, -1)
 	r.Edit().Result, r.Waiting = result, nil
 	r.Of.countInSubsets(r.Run, 1)

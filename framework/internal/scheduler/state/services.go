@@ -77,7 +77,7 @@ func (v *Service) handOver(now time.Time, record *job.Run) {
 	record.Service = &job.Service{Replaces: before.ID}
 	if !before.Terminating() { // else it only reuses the id
 		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
-		record.CopyOutputs = before.CopyOutputs
+		record.CopyOutputs, record.Deferred = before.CopyOutputs, before.Deferred
 		record.Service.Inherited = max(v.gpusInUse(), before.Service.Inherited)
 		if record.Spec.SameTasks(&before.Spec) && slices.Equal(record.After, before.After) { // a restart
 			record.Service.FailedRun = before.Service.FailedRun

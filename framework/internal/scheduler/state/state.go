@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"container/list"
 	"slices"
+	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -26,6 +27,9 @@ type State struct {
 
 	history  msg.History
 	accounts *sharing.Accounts
+	// pastUseAt is the time of the stored past use, and pastUseDue is set if the next commit must store it anew.
+	pastUseAt  time.Time
+	pastUseDue bool
 
 	lastSeq     uint64
 	runs        map[string]*Run
@@ -53,7 +57,8 @@ type State struct {
 // New returns the stored state.
 func New(stored msg.Snapshot, shares sharing.Config) *State {
 	s := &State{
-		FrameworkID: stored.FrameworkID, Fleet: stored.Fleet, history: stored.History, accounts: sharing.NewAccounts(shares),
+		FrameworkID: stored.FrameworkID, Fleet: stored.Fleet, history: stored.History,
+		accounts: sharing.NewAccounts(shares, stored.PastUse), pastUseAt: stored.PastUse.At,
 		runs: map[string]*Run{}, submissions: map[string]*Submission{}, latest: map[string]*Submission{},
 		dependants: map[string][]*inputs{}, services: map[string]*Service{},
 		attempts: map[string]*Attempt{}, open: list.New(), openOn: map[string][]*Attempt{}, claims: map[GPU]*Attempt{},
@@ -74,6 +79,7 @@ func (s *State) Changes() msg.Changes { return s.changes }
 
 // Flush returns the changes, which are then taken as stored.
 func (s *State) Flush() msg.Changes {
+	s.flushPastUse()
 	changes := s.changes
 	s.changes = msg.Changes{}
 	s.flushes++
