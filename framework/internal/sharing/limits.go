@@ -42,7 +42,7 @@ func (l Limit) Found() bool { return l.Account != nil }
 
 // Most returns what the limit allows.
 func (l Limit) Most() placement.Milli {
-	most, _ := l.Account.Limits.Of(l.Resource)
+	most, _ := l.Account.Of(l.Resource)
 	return most
 }
 
