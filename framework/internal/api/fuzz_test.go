@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
 // FuzzSubmission holds that a bad request is always blamed on its sender.
@@ -24,7 +25,7 @@ func FuzzSubmission(f *testing.F) {
 		require.LessOrEqual(t, len(token(r)), len(authorization))
 		submission, err := readSubmission(r)
 		if err == nil {
-			_, err = new(Server).parseJobs(submission, query)
+			_, err = serverWith(spec.Settings{}).parseJobs(submission, query)
 		}
 		if err != nil {
 			require.Less(t, ToError(err).Status, http.StatusInternalServerError, err)
