@@ -91,6 +91,8 @@ func (c *Client) Kill(ctx context.Context, id string) (Job, error) {
 // KillRequest is the body of POST /v1/kills.
 type KillRequest struct {
 	Jobs []JobRef `json:"jobs"`
+	// Experiments, if set, are the only ones to stop of the one job, which is a sweep.
+	Experiments []int `json:"experiments,omitempty"`
 }
 
 // JobRef names a job.
@@ -102,11 +104,23 @@ type JobRef struct {
 
 // KillAll is Kill for several jobs at once, so that none takes the room that another has left. It is repeated only if each names its run.
 func (c *Client) KillAll(ctx context.Context, jobs []JobRef) (JobList, error) {
-	if !slices.ContainsFunc(jobs, func(job JobRef) bool { return job.Run == "" }) {
-		c = c.repeatable()
-	}
 	body, _ := json.Marshal(KillRequest{Jobs: jobs}) // text always encodes
-	return decode[JobList](c.do(ctx, http.MethodPost, "/v1/kills", nil, body))
+	return decode[JobList](c.repeatableFor(jobs).do(ctx, http.MethodPost, "/v1/kills", nil, body))
+}
+
+// KillExperiments asks for some experiments of a sweep to be stopped. The others go on.
+func (c *Client) KillExperiments(ctx context.Context, sweep JobRef, first int, more ...int) (JobList, error) {
+	request := KillRequest{Jobs: []JobRef{sweep}, Experiments: append([]int{first}, more...)}
+	body, _ := json.Marshal(request) // text and numbers always encode
+	return decode[JobList](c.repeatableFor(request.Jobs).do(ctx, http.MethodPost, "/v1/kills", nil, body))
+}
+
+// repeatableFor lets a change be sent again only if each job names its run. Otherwise the repeat could meet a later run.
+func (c *Client) repeatableFor(jobs []JobRef) *Client {
+	if slices.ContainsFunc(jobs, func(job JobRef) bool { return job.Run == "" }) {
+		return c
+	}
+	return c.repeatable()
 }
 
 // Retry runs a job that failed or was killed again; of a sweep, only the experiments that did.

@@ -47,7 +47,9 @@ type JobRow struct {
 	Starting bool     `json:"starting,omitempty"`
 	Reason   string   `json:"reason"`
 	Owner    string   `json:"owner,omitempty"`
+	Team     string   `json:"team,omitempty"`
 	Priority int      `json:"priority,omitempty"`
+	Deferred bool     `json:"deferred,omitempty"`
 	// Revision changes whenever the job's stored state does. It means nothing across a restart of the server.
 	Revision uint64 `json:"revision"`
 
@@ -70,6 +72,11 @@ type JobRow struct {
 
 // Waiting reports whether the job is queued and not yet starting, or has a task that is queued.
 func (r *JobRow) Waiting() bool { return r.State == Queued && !r.Starting || r.Tasks[TaskQueued] > 0 }
+
+// InState reports whether a JobFilter with that one state selects the job.
+func (r *JobRow) InState(state JobState) bool {
+	return state == r.State || state == Waiting && r.Waiting() || state == Deferred && r.Deferred
+}
 
 // RoleSize is what each task of a role asks for.
 type RoleSize struct {
@@ -116,15 +123,25 @@ type Session struct {
 	Tokens bool   `json:"tokens"`
 	User   string `json:"user"`
 	Role   string `json:"role"`
+	// Namespace is the group, such as /ada, under which the server puts the user's jobs, if it does.
+	Namespace string `json:"namespace,omitempty"`
 }
 
-// Waiting is no job's state. In a JobFilter it selects the jobs that are queued or have a task that is.
-const Waiting JobState = "waiting"
+// These are no job's states. In a JobFilter, Waiting selects the jobs that are queued or have a task that is, and Deferred those that have been.
+const (
+	Waiting  JobState = "waiting"
+	Deferred JobState = "deferred"
+)
 
-// JobFilter selects a page of jobs. Its zero value is the first page of all.
+// JobFilter selects a page of jobs, which meet all that it sets. Its zero value is the first page of all.
 type JobFilter struct {
-	State     JobState
-	ID, Owner string
+	// State may be several, with commas between them.
+	State            JobState
+	ID, Group, Owner string
+	// Mine selects the jobs of the client's user.
+	Mine bool
+	// Labels are each KEY=VALUE, or KEY for any value.
+	Labels []string
 	// Text is looked for in ids and owners, in any case.
 	Text string
 	// Limit is 0 for the server's default, or AllJobs.
@@ -134,6 +151,22 @@ type JobFilter struct {
 // AllJobs is the Limit of a JobFilter that asks for every match in one answer.
 const AllJobs = math.MaxInt
 
+func (f JobFilter) query() url.Values {
+	query := url.Values{"state": {string(f.State)}, "id": {f.ID}, "owner": {f.Owner}, "q": {f.Text}, "label": f.Labels}
+	if f.Group != "" {
+		query.Set("group", f.Group)
+	}
+	if f.Mine {
+		query.Set("mine", "true")
+	}
+	return query
+}
+
+// SelectJobs returns the latest run of each job that matches, the oldest first. It has no pages.
+func (c *Client) SelectJobs(ctx context.Context, filter JobFilter) (JobList, error) {
+	return decode[JobList](c.do(ctx, http.MethodGet, "/v1/jobs", filter.query(), nil))
+}
+
 // Summary returns the cluster's counts.
 func (c *Client) Summary(ctx context.Context) (Summary, error) {
 	return decode[Summary](c.do(ctx, http.MethodGet, "/v1/summary", nil, nil))
@@ -141,10 +174,8 @@ func (c *Client) Summary(ctx context.Context) (Summary, error) {
 
 // JobPage returns the jobs that match, the newest first; those that are Waiting in the queue's order.
 func (c *Client) JobPage(ctx context.Context, filter JobFilter) (JobPage, error) {
-	query := url.Values{
-		"state": {string(filter.State)}, "id": {filter.ID}, "owner": {filter.Owner}, "q": {filter.Text},
-		"offset": {strconv.Itoa(filter.Offset)},
-	}
+	query := filter.query()
+	query.Set("offset", strconv.Itoa(filter.Offset))
 	if filter.Limit == AllJobs {
 		query.Set("limit", "all")
 	} else if filter.Limit != 0 {

@@ -35,10 +35,16 @@ type Job struct {
 	// Added, in the answer to a retry or a submission with extend, counts the experiments that a sweep now runs for that.
 	Added int `json:"added,omitempty"`
 	// Reason says why the job waits, or why it did not succeed.
-	Reason      string            `json:"reason"`
-	Run         string            `json:"run"`
-	Owner       string            `json:"owner,omitempty"`
-	Priority    int               `json:"priority,omitempty"`
+	Reason string `json:"reason"`
+	Run    string `json:"run"`
+	Owner  string `json:"owner,omitempty"`
+	// Team and Shared are those of the job file.
+	Team           string `json:"team,omitempty"`
+	Shared         bool   `json:"shared,omitempty"`
+	Priority       int    `json:"priority,omitempty"`
+	TimeoutSeconds int    `json:"timeoutSeconds,omitempty"`
+	// Deferred marks a job whose waiting tasks do not start until it is undeferred.
+	Deferred    bool              `json:"deferred,omitempty"`
 	OutputDir   string            `json:"outputDir"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	SubmittedAt time.Time         `json:"submittedAt"`
@@ -50,7 +56,7 @@ type Job struct {
 	Inputs []Input `json:"inputs,omitempty"`
 	// Stale, in the answer for one job or a group, lists the dependencies that have run again since the job was given their results, or are stale themselves.
 	Stale []string `json:"stale,omitempty"`
-	// Upload is the id of the code that was uploaded with the job, or with a sweep's newest experiment. Only its owner and admins see it.
+	// Upload is the id of the code that was uploaded with the job, or with a sweep's newest experiment. Only those who may read its results see it.
 	Upload string `json:"upload,omitempty"`
 	Origin
 	// FailedFirst names the member that made a gang fail, as ROLE:INDEX.
@@ -59,7 +65,7 @@ type Job struct {
 	Metrics map[string]any `json:"metrics,omitempty"`
 	// MetricRanges has the best values of each metric that has been a number.
 	MetricRanges map[string]Range `json:"metricRanges,omitempty"`
-	// Parameters names a sweep's parameters, in order. Those that have only one value are shown only to its owner and admins.
+	// Parameters names a sweep's parameters, in order. Those that have only one value are shown only to those who may read its results.
 	Parameters  []string     `json:"parameters,omitempty"`
 	Experiments []Experiment `json:"experiments,omitempty"`
 	// Results is set if they will expire, or have been removed.

@@ -147,10 +147,10 @@ func TestATokenIsRequiredIfThereIsOne(t *testing.T) {
 	assert.Equal(t, map[string]any{"jobs": []any{}}, answer)
 }
 
-func TestAKillOfOneExperimentIsRefused(t *testing.T) {
+func TestAKillByAnExperimentsRunIsRefused(t *testing.T) {
 	c, _ := serve(t, "")
 	list, err := c.SubmitWith(t.Context(), "a.json", []byte(aJob), client.SubmitOptions{Array: 2})
 	require.NoError(t, err)
 	_, err = c.KillAll(t.Context(), []client.JobRef{{ID: list.Jobs[0].ID, Run: list.Jobs[0].Experiments[1].Run}})
-	assert.ErrorContains(t, err, "a sweep is killed whole")
+	assert.ErrorContains(t, err, "stop that one with kill --experiment 1")
 }

@@ -8,13 +8,15 @@ import (
 	"strconv"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 )
 
 // getBackup sends a copy of the store, which contains every job's environment.
-func (s *Server) getBackup(w http.ResponseWriter, _ *http.Request) error {
+func (s *Server) getBackup(w http.ResponseWriter, r *http.Request) error {
 	if s.Backup == nil {
 		return failure(http.StatusNotFound, "this scheduler stores nothing; only tfmesos serve can be backed up")
 	}
+	_ = s.record(r, audit.Record{Action: "backup", Kind: audit.Server}) // a store that cannot be written needs its backup most
 	file, err := s.Backup()
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/curves"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
@@ -30,9 +31,9 @@ func (s *Server) refreshBoard(r *http.Request) (none client.Board, _ error) {
 	warnOfFields(r, body, "jobs", "task")
 	var jobs []*view.Job
 	for _, ref := range request.Jobs {
-		j, err := s.Control.Records.Job(fullID(ref.ID), ref.Run)
+		j, err := s.Control.Records.Job(s.Control.ResolveJob(sender(r), ref.ID, ref.Run), ref.Run)
 		if err == nil {
-			err = cmp.Or(sender(r).CheckOwner(j.Spec().ID, j.Spec().Owner), s.checkKept(j.Runs[0]))
+			err = cmp.Or(sender(r).CheckJob(auth.Results, auth.Of(j.Spec())), s.checkKept(j.Runs[0]))
 		}
 		if err != nil {
 			return none, err
@@ -46,7 +47,7 @@ func (s *Server) refreshBoard(r *http.Request) (none client.Board, _ error) {
 	if run == nil {
 		return none, failure(http.StatusNotFound, "there is no task %q; see tfmesos status", request.Task)
 	}
-	if err := sender(r).CheckOwner(run.Spec.ID, run.Spec.Owner); err != nil {
+	if err := sender(r).CheckJob(auth.Own, auth.Of(&run.Spec)); err != nil {
 		return none, err
 	}
 	return s.feed(r.Context(), s.attempt(request.Task), jobs)

@@ -42,7 +42,11 @@ func (s *Server) withFiles(r *http.Request, use func(control.Results, *transfer.
 		results = s.Control.ResultsOf(run)
 	}
 
-	tree, err := s.findInSandbox(r.Context(), sandbox, run, name)
+	var tree *transfer.Tree
+	inSandbox := run == nil || sender(r).Owns(run.Spec.Owner) // it has more than results, such as the code and what was fetched
+	if err = fs.ErrNotExist; inSandbox {
+		tree, err = s.findInSandbox(r.Context(), sandbox, run, name)
+	}
 	if err != nil && run != nil && !results.Removed() && !errors.Is(err, transfer.ErrOutside) && !errors.Is(err, transfer.ErrSpecial) {
 		if output, openErr := transfer.OpenFolder(run.OutputDir); openErr == nil {
 			defer output.Close()
@@ -60,6 +64,8 @@ func (s *Server) withFiles(r *http.Request, use func(control.Results, *transfer.
 		return err
 	case results.Removed():
 		return failure(http.StatusGone, "the sandbox of task %s does not give %q, and %s", sandbox.ExecutorID, name, results.Removal())
+	case errors.Is(err, fs.ErrNotExist) && !inSandbox:
+		return failure(http.StatusNotFound, "the output folder of %s has no %q, and only its owner may read its sandbox; see tfmesos outputs %[1]s", run.Spec.ID, name)
 	case errors.Is(err, fs.ErrNotExist):
 		return failure(http.StatusNotFound, "the sandbox of task %s has no %q, and nor has its output folder; give a path from the top of either, "+
 			"or from the uploaded folder. A sandbox is there from the task's start until its agent removes it. tfmesos outputs lists the output folder",

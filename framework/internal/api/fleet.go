@@ -27,15 +27,15 @@ func (s *Server) gpusAfter(err error) (client.GPUList, error) {
 }
 
 func (s *Server) releaseGPU(r *http.Request) (client.GPUList, error) {
-	return s.gpusAfter(s.Control.ReleaseGPU(r.PathValue("id")))
+	return s.gpusAfter(s.Control.ReleaseGPU(sender(r), r.PathValue("gpu")))
 }
 
 func (s *Server) disableGPU(r *http.Request) (client.GPUList, error) {
-	return s.gpusAfter(s.Control.DisableGPU(r.PathValue("id"), r.URL.Query().Get("reason")))
+	return s.gpusAfter(s.Control.DisableGPU(sender(r), r.PathValue("gpu"), r.URL.Query().Get("reason")))
 }
 
 func (s *Server) enableGPU(r *http.Request) (client.GPUList, error) {
-	return s.gpusAfter(s.Control.EnableGPU(r.PathValue("id")))
+	return s.gpusAfter(s.Control.EnableGPU(sender(r), r.PathValue("gpu")))
 }
 
 func (s *Server) drain(r *http.Request) (client.GPUList, error) {
@@ -43,11 +43,11 @@ func (s *Server) drain(r *http.Request) (client.GPUList, error) {
 	if err != nil {
 		return client.GPUList{}, failure(http.StatusBadRequest, "evict must be true or false")
 	}
-	return s.gpusAfter(s.Control.Drain(r.PathValue("host"), evict))
+	return s.gpusAfter(s.Control.Drain(sender(r), r.PathValue("host"), evict))
 }
 
 func (s *Server) undrain(r *http.Request) (client.GPUList, error) {
-	return s.gpusAfter(s.Control.Undrain(r.PathValue("host")))
+	return s.gpusAfter(s.Control.Undrain(sender(r), r.PathValue("host")))
 }
 
 func (s *Server) pull(r *http.Request) (client.Operation, error) {
@@ -84,7 +84,7 @@ func (s *Server) examine(r *http.Request) (client.Operation, error) {
 }
 
 func (s *Server) getOperation(r *http.Request) (client.Operation, error) {
-	return s.Control.Operation(r.PathValue("id"))
+	return s.Control.Operation(r.PathValue("operation"))
 }
 
 func (s *Server) checkAgentAccess(r *http.Request) (client.AccessList, error) {
@@ -108,7 +108,7 @@ func (s *Server) checkAgentAccess(r *http.Request) (client.AccessList, error) {
 func (s *Server) listImages(*http.Request) (client.StandingList, error) { return s.Control.Images() }
 
 func (s *Server) forgetImage(r *http.Request) (client.StandingList, error) {
-	if err := s.Control.ForgetImage(r.URL.Query().Get("image")); err != nil {
+	if err := s.Control.ForgetImage(sender(r), r.URL.Query().Get("image")); err != nil {
 		return client.StandingList{}, err
 	}
 	return s.Control.Images()

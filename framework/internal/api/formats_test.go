@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
@@ -19,7 +20,7 @@ func TestABodyMayBeABatchDefinitionInYAML(t *testing.T) {
 		request.Header.Set("Content-Type", kind)
 		sub, err := readSubmission(request)
 		require.NoError(t, err)
-		parsed, err := serverWith(spec.Settings{}).parseJobs(sub, "set=x%3Dy")
+		parsed, err := serverWith(spec.Settings{}).parseJobs(auth.Operator, sub, "set=x%3Dy")
 		require.NoError(t, err)
 		assert.Equal(t, []string{"y"}, parsed.Jobs[0].Roles[0].Args)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
 
@@ -25,7 +26,7 @@ func FuzzSubmission(f *testing.F) {
 		require.LessOrEqual(t, len(token(r)), len(authorization))
 		submission, err := readSubmission(r)
 		if err == nil {
-			_, err = serverWith(spec.Settings{}).parseJobs(submission, query)
+			_, err = serverWith(spec.Settings{}).parseJobs(auth.Operator, submission, query)
 		}
 		if err != nil {
 			require.Less(t, ToError(err).Status, http.StatusInternalServerError, err)

@@ -32,54 +32,69 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Ri
 	var notOperator error
 	if s.Keyring.Required() {
 		who = s.Keyring.Identify(token(r))
+		if who.From, _, _ = net.SplitHostPort(r.RemoteAddr); who.User != "" {
+			who.Token, who.Teams = auth.TokenID(token(r)), s.Control
+		}
 	} else if !IsLoopback(r.Host) {
 		// A web page whose own name has been pointed at loopback would count as of the same origin.
-		return nil, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host)
-	} else if notOperator = checkLocalOperator(r); notOperator == nil {
-		who = auth.Operator
+		return r, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host)
+	} else {
+		who, notOperator = localOperator(r)
 	}
 	if sameOrigin.Check(r) != nil {
-		return nil, failure(http.StatusForbidden, "a page of another site may change nothing here; use this server's own page, or the tfmesos command")
+		return r, failure(http.StatusForbidden, "a page of another site may change nothing here; use this server's own page, or the tfmesos command")
 	}
 	if err := s.checkRate(w, r, who); err != nil {
-		return nil, err
+		return r, err
 	}
 	if notOperator != nil && right != auth.None {
-		return nil, notOperator
+		return r, notOperator
 	}
 	if who.Role == "" && right != auth.None {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return nil, failure(http.StatusUnauthorized, "the token is missing or wrong, or was revoked; set TFMESOS_TOKEN to one that the server's operator gave you")
+		return r, failure(http.StatusUnauthorized, "the token is missing or wrong, or was revoked; set TFMESOS_TOKEN to one that the server's operator gave you")
 	}
 
 	err := who.Check(right)
 	if err == nil && right != auth.None && !onlyReads(r) {
 		err = who.Check(auth.Submit)
 	}
-	if err == nil && right == auth.Own && who.Role != auth.Admin {
-		err = s.checkOwner(who, r)
+	if err == nil {
+		s.resolveIDs(who, r)
+	}
+	if err == nil && right.ToJob() && who.Role != auth.Admin {
+		err = s.checkJob(who, right, r)
 	}
 	return r.WithContext(auth.With(r.Context(), who)), err
 }
 
-// checkOwner finds the task or the job that a route names. A job's ?run may be another user's than its latest.
-func (s *Server) checkOwner(who auth.Identity, r *http.Request) error {
+// resolveIDs puts in the path the job or group that the sender means, so that the guard and the handler see the same one.
+func (s *Server) resolveIDs(who auth.Identity, r *http.Request) {
+	for _, name := range []string{"id", "job", "group"} {
+		if id := r.PathValue(name); id != "" {
+			r.SetPathValue(name, s.Control.Resolve(who, id, r.URL.Query().Get("run")))
+		}
+	}
+}
+
+// checkJob finds the task or the job that a route names. A job's ?run may be another user's than its latest.
+func (s *Server) checkJob(who auth.Identity, right auth.Right, r *http.Request) error {
 	if task := r.PathValue("task"); task != "" {
 		run := s.Control.Records.RunOfTask(task)
 		if run == nil {
 			return failure(http.StatusNotFound, "there is no task %q; see tfmesos status", task)
 		}
-		return who.CheckOwner(run.Spec.ID, run.Spec.Owner)
+		return who.CheckJob(right, auth.Of(&run.Spec))
 	}
 	if strings.Contains(r.Pattern, "{job...}") { // its results outlast its records
-		_, err := s.findResults(who, r)
-		return err
+		found, err := s.findResults(who, r)
+		return cmp.Or(err, who.CheckJob(right, found.Ownership()))
 	}
 	sub, err := s.Control.Records.Job(jobID(r), r.URL.Query().Get("run"))
 	if err != nil {
 		return err
 	}
-	return who.CheckOwner(sub.Spec().ID, sub.Spec().Owner)
+	return who.CheckJob(right, auth.Of(sub.Spec()))
 }
 
 // token finds the token as a bearer's, or as Marathon's clients send one: after "token=", or as Basic's password.

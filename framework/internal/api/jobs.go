@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -16,7 +15,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
@@ -99,7 +97,11 @@ func (s *Server) preview(r *http.Request) (preview client.Preview, err error) {
 			parsed.Jobs[i].Upload = "UPLOAD-ID"
 		}
 	}
-	launches, warnings, err := s.Control.Preview(sender(r), parsed.Jobs, r.URL.Query()["after"]...)
+	after := r.URL.Query()["after"]
+	for i, id := range after {
+		after[i] = s.Control.PlaceID(sender(r), id, control.Mode{})
+	}
+	launches, warnings, err := s.Control.Preview(sender(r), parsed.Jobs, after...)
 	if err != nil {
 		return preview, fmt.Errorf("%s: %w", fileName(r), err)
 	}
@@ -153,36 +155,6 @@ func (s *Server) showJob(r *http.Request) (client.JobList, error) {
 }
 
 func (s *Server) why(r *http.Request) (client.Standing, error) { return s.Control.Standing(jobID(r)) }
-
-func (s *Server) killJob(r *http.Request) (client.JobList, error) {
-	return s.Control.KillAll(sender(r), []control.Target{{JobID: jobID(r), Submission: r.URL.Query().Get("run")}})
-}
-
-func (s *Server) killJobs(r *http.Request) (client.JobList, error) {
-	const shape = `send the jobs to kill, such as {"jobs": [{"id": "/a"}, {"id": "/b", "run": "82f05419e31a"}]}`
-	body, err := readJSON(r)
-	if err != nil {
-		return client.JobList{}, err
-	}
-	if len(body) > spec.MaxFileSize {
-		return client.JobList{}, failure(http.StatusRequestEntityTooLarge, "the list of jobs is over %d MiB; kill them in several requests", spec.MaxFileSize>>20)
-	}
-	var request client.KillRequest
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields() // a misspelt "run" would kill more than was meant
-	if err := decoder.Decode(&request); err != nil || len(request.Jobs) == 0 {
-		return client.JobList{}, failure(http.StatusBadRequest, shape)
-	}
-	// A sweep that is named a thousand times would be shown a thousand times.
-	var targets []control.Target
-	named := map[control.Target]bool{}
-	for _, ref := range request.Jobs {
-		if target := (control.Target{JobID: fullID(ref.ID), Submission: ref.Run}); !named[target] {
-			named[target], targets = true, append(targets, target)
-		}
-	}
-	return s.Control.KillAll(sender(r), targets)
-}
 
 // action returns a handler for a POST that names a job and says nothing more. It must still be JSON, which no other site's form can send.
 func (s *Server) action(do func(who auth.Identity, id string, request *job.Request) (client.JobList, error)) func(*http.Request) (client.JobList, error) {

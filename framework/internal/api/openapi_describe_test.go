@@ -162,6 +162,7 @@ var (
 	pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 	whoMay        = map[auth.Right]string{
 		auth.Administer: "For admins.", auth.Own: "For the job's owner, and admins.", auth.Submit: "For any token that is not read-only.",
+		auth.Change: "For the job's owner, its team, and admins.", auth.Results: "For the job's owner, its team, and admins; for any token if the job is shared.",
 		auth.Read: "For any token.", auth.None: "Needs no token.",
 	}
 )

@@ -52,9 +52,12 @@ var (
 	}
 	search     = parameter{"q", "string", "Text to look for, in any case."}
 	jobFilters = []parameter{
-		{"state", "string", "A job's state, or waiting."},
+		{"state", "string", "A job's state, waiting or deferred; or several, with commas."},
 		{"owner", "string", "A user."},
+		{"mine", "boolean", "The sender's own jobs."},
 		{"id", "string", "One job."},
+		{"group", "string", "The jobs under this id."},
+		{"label", "array", "KEY=VALUE, or KEY for any value."},
 		search,
 	}
 	paging = []parameter{
@@ -111,8 +114,12 @@ var operations = []operation{
 	}, nil, client.SeriesList{}, 200, "/v1/metrics/sweep?experiment=1"},
 	{"POST /v1/boards", "refreshBoard", "Count runs' event files, or copy what is new of them into a task that runs TensorBoard", nil,
 		client.BoardRequest{}, client.Board{}, 200, `/v1/boards {"jobs": [{"id": "/sweep"}]}`},
-	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped",
-		[]parameter{{"run", "string", "Only this run, and no later one."}}, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
+	{"POST /v1/updates", "update", "Defer or undefer live jobs, or change their priority or timeout: all of them, or none",
+		nil, client.UpdateRequest{}, client.JobList{}, 200, `/v1/updates {"jobs": [{"id": "sweep"}], "priority": 5}`},
+	{"DELETE /v1/jobs/{id}", "kill", "Ask for a job to be stopped", []parameter{
+		{"run", "string", "Only this run, and no later one."},
+		{"experiment", "integer", "Only this experiment of a sweep."},
+	}, nil, client.JobList{}, 200, "/v1/jobs/sweep"},
 	{"POST /v1/reruns/{id}", "rerun", "Make a new run from an old one, with its image, code and inputs", []parameter{
 		{"run", "string", "An earlier run."},
 		{"experiment", "integer", "Only this experiment of a sweep, as a job of its own."},
@@ -156,6 +163,17 @@ var operations = []operation{
 	{"GET /v1/tunnels/{task}", "openTunnel", "Open a WebSocket to a running task, for commands and ports; no read-only token may",
 		nil, nil, "application/octet-stream", 101, ""},
 	{"GET /v1/backup", "backup", "Copy the store, as it is at one moment", nil, nil, "application/octet-stream", 200, ""},
+	{"GET /v1/quotas", "getQuotas", "List each user's and team's limits and use", nil, nil, client.QuotaList{}, 200, "/v1/quotas"},
+	{"GET /v1/audit", "getAudit", "List who did what, the newest first: for an admin all of it, and for a user their own actions and those on their jobs", []parameter{
+		{"name", "string", "A job, a group, a GPU, a host, a token's id or an image."},
+		{"kind", "string", "job, group, gpu, host, token, image, upload, cluster or server."},
+		{"user", "string", "Who acted."},
+		{"action", "string", "A verb, such as kill."},
+		{"since", "string", "A time, such as 2026-03-01T00:00:00Z."},
+		{"until", "string", "A time."},
+		{"before", "integer", "The next of an earlier answer."},
+		{"limit", "integer", "How many to return, from 1 to 10000. The default is 100."},
+	}, nil, client.AuditLog{}, 200, "/v1/audit"},
 	{"GET /v1/usage", "getUsage", "Count GPU-hours by user and by job", []parameter{
 		{"since", "string", "A time, such as 2026-03-01T00:00:00Z."},
 		{"until", "string", "A time."},
@@ -174,11 +192,11 @@ var operations = []operation{
 		nil, client.ScaleRequest{}, client.JobList{}, 200, `/v1/scales/team/web {"instances": 0}`},
 
 	{"GET /v1/gpus", "listGPUs", "List every agent, with its GPUs", nil, nil, client.GPUList{}, 200, "/v1/gpus"},
-	{"DELETE /v1/claims/{id}", "releaseGPU", "Free the GPUs of a task that was given up while unreachable",
+	{"DELETE /v1/claims/{gpu}", "releaseGPU", "Free the GPUs of a task that was given up while unreachable",
 		nil, nil, client.GPUList{}, 200, "/v1/claims/" + exampleGPU},
-	{"PUT /v1/disabled/{id}", "disableGPU", "Take a GPU out of use",
+	{"PUT /v1/disabled/{gpu}", "disableGPU", "Take a GPU out of use",
 		[]parameter{{"reason", "string", "Shown with the GPU."}}, nil, client.GPUList{}, 200, "/v1/disabled/" + exampleGPU},
-	{"DELETE /v1/disabled/{id}", "enableGPU", "Put a GPU back in use", nil, nil, client.GPUList{}, 200, "/v1/disabled/" + exampleGPU},
+	{"DELETE /v1/disabled/{gpu}", "enableGPU", "Put a GPU back in use", nil, nil, client.GPUList{}, 200, "/v1/disabled/" + exampleGPU},
 	{"PUT /v1/drained/{host}", "drain", "Give a host no more tasks",
 		[]parameter{{"evict", "boolean", "false lets its tasks finish."}}, nil, client.GPUList{}, 200, "/v1/drained/gpu-1"},
 	{"DELETE /v1/drained/{host}", "undrain", "Give a host tasks again", nil, nil, client.GPUList{}, 200, "/v1/drained/gpu-1"},
@@ -190,7 +208,7 @@ var operations = []operation{
 		jobOptions, jobFile, client.Operation{}, 202, "/v1/examinations/full"},
 	{"GET /v1/agent-access", "checkAgentAccess", "Ask each agent for a file, with the server's credential and without",
 		nil, nil, client.AccessList{}, 200, "/v1/agent-access"},
-	{"GET /v1/operations/{id}", "getOperation", "Show how far a pull or an examination has come",
+	{"GET /v1/operations/{operation}", "getOperation", "Show how far a pull or an examination has come",
 		nil, nil, client.Operation{}, 200, "/v1/operations/OPERATION"},
 	{"GET /v1/images", "listImages", "List the images that agents are to keep", nil, nil, client.StandingList{}, 200, "/v1/images"},
 	{"DELETE /v1/groups/{group}", "killGroup", "Ask for a group's live jobs to be stopped", nil, nil, client.Group{}, 200, "/v1/groups/team"},

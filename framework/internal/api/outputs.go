@@ -17,7 +17,7 @@ import (
 
 var archiveParameters = []string{"path", "after", "before", "resume", "offset"}
 
-// findResults is for the routes whose {job} may have been pruned. It refuses anyone but the owner and admins.
+// findResults is for the routes whose {job} may have been pruned. It refuses a user who may not read them.
 func (s *Server) findResults(who auth.Identity, r *http.Request) (control.Results, error) {
 	return s.Control.FindResults(who, fullID(r.PathValue("job")), r.URL.Query().Get("run"))
 }

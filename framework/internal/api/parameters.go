@@ -20,7 +20,7 @@ import (
 const maxWarnings = 8
 
 // listParameters may be given more than once.
-var listParameters = []string{"volume", "dockerParameter", "set", "after", "job", "topic"}
+var listParameters = []string{"volume", "dockerParameter", "set", "after", "job", "topic", "label", "prefixed"}
 
 // warnings tells a client what its request said to no effect, in Warning headers.
 type warnings struct {

@@ -15,7 +15,7 @@ import (
 type Mount struct {
 	// Pattern is an http.ServeMux pattern without a method, such as "/v2/" or "/{$}".
 	Pattern string
-	// Right is what a request needs. Under auth.Read and auth.Own, any method but GET and HEAD needs auth.Submit too.
+	// Right is what a request needs. Any method but GET and HEAD needs auth.Submit too, unless Right is auth.None.
 	Right   auth.Right
 	Handler http.Handler
 	// Refuse, if set, writes the guard's refusals in the handler's own format. ToError gives their status.
@@ -65,21 +65,24 @@ func (s *Server) routes() map[string]route {
 	return map[string]route{
 		"/v1/jobs":                     jobs,
 		"/v1/jobs/{$}":                 jobs,
-		"/v1/jobs/{id...}":             {get: replies(auth.Read, ok, s.getJob).takes("run", "experiment", "wait"), del: replies(auth.Own, ok, s.killJob).takes("run")},
+		"/v1/jobs/{id...}":             {get: replies(auth.Read, ok, s.getJob).takes("run", "experiment", "wait"), del: replies(auth.Change, ok, s.killJob).takes("run", "experiment")},
 		eventsRoute:                    {get: streams(auth.Read, s.getEvents).takes("job", "experiment", "operation", "topic"), post: streams(auth.Read, s.postEvents)},
 		"/v1/kills":                    {post: replies(auth.Submit, ok, s.killJobs)},
-		"/v1/logs/{task}":              {get: streams(auth.Own, s.getLog).takes("stream", "offset", "tail")},
-		"/v1/files/{task}":             {get: streams(auth.Own, s.getFiles).takes(archiveParameters...)},
-		"/v1/file-lists/{task}":        {get: replies(auth.Own, ok, s.listFiles).takes("path", "after")},
+		"/v1/updates":                  {post: replies(auth.Submit, ok, s.updateJobs)},
+		"/v1/quotas":                   {get: replies(auth.Read, ok, s.getQuotas)},
+		"/v1/audit":                    {get: replies(auth.Read, ok, s.getAudit).takes(auditFilters...)},
+		"/v1/logs/{task}":              {get: streams(auth.Results, s.getLog).takes("stream", "offset", "tail")},
+		"/v1/files/{task}":             {get: streams(auth.Results, s.getFiles).takes(archiveParameters...)},
+		"/v1/file-lists/{task}":        {get: replies(auth.Results, ok, s.listFiles).takes("path", "after")},
 		"/v1/outputs":                  {get: replies(auth.Read, ok, s.listKeptOutputs)},
-		"/v1/outputs/{job...}":         {get: replies(auth.Own, ok, s.listOutputs).takes("run", "experiment", "path", "after"), del: replies(auth.Own, ok, s.deleteOutputs).takes("run")},
-		"/v1/output-files/{job...}":    {get: streams(auth.Own, s.getOutputFile).takes("run", "experiment", "path")},
-		"/v1/output-archives/{job...}": {get: streams(auth.Own, s.getOutputArchive).takes("run", "experiment").takes(archiveParameters...)},
+		"/v1/outputs/{job...}":         {get: replies(auth.Results, ok, s.listOutputs).takes("run", "experiment", "path", "after"), del: replies(auth.Own, ok, s.deleteOutputs).takes("run")},
+		"/v1/output-files/{job...}":    {get: streams(auth.Results, s.getOutputFile).takes("run", "experiment", "path")},
+		"/v1/output-archives/{job...}": {get: streams(auth.Results, s.getOutputArchive).takes("run", "experiment").takes(archiveParameters...)},
 		"/v1/tunnels/{task}":           {get: streams(auth.Own, s.openTunnel)},
 		"/v1/previews":                 {post: replies(auth.Submit, ok, s.preview).takes(jobOptions...).takes("after")},
 		"/v1/why/{id...}":              {get: replies(auth.Read, ok, s.why)},
 		"/v1/results/{id...}":          {get: streams(auth.Read, s.getResults).takes("run", "sort")},
-		"/v1/metrics/{id...}":          {get: replies(auth.Own, ok, s.getSeries).takes("run", "experiment", "task", "name", "points")},
+		"/v1/metrics/{id...}":          {get: replies(auth.Results, ok, s.getSeries).takes("run", "experiment", "task", "name", "points")},
 		"/v1/boards":                   {post: replies(auth.Submit, ok, s.refreshBoard)},
 		"/v1/usage":                    {get: replies(auth.Read, ok, s.getUsage).takes("since", "until")},
 		"/v1/groups/{group...}":        {get: replies(auth.Read, ok, s.getGroup), del: replies(auth.Submit, ok, s.killGroup)},
@@ -87,21 +90,21 @@ func (s *Server) routes() map[string]route {
 		"/v1/retries/{id...}":          {post: replies(auth.Submit, created, s.retry).takes(retryOptions...)},
 		"/v1/runs/{id...}":             {get: replies(auth.Read, ok, s.listRuns)},
 		"/v1/definitions/{id...}":      {get: replies(auth.Own, ok, s.getDefinition).takes("run")},
-		"/v1/reruns/{id...}":           {post: replies(auth.Own, created, s.rerun).takes(rerunOptions...)},
-		"/v1/scales/{id...}":           {post: replies(auth.Own, ok, s.scale)},
-		"/v1/restarts/{id...}":         {post: replies(auth.Own, created, s.action(s.Control.Restart))},
-		"/v1/rollbacks/{id...}":        {post: replies(auth.Own, created, s.rollback).takes("run")},
+		"/v1/reruns/{id...}":           {post: replies(auth.Change, created, s.rerun).takes(rerunOptions...)},
+		"/v1/scales/{id...}":           {post: replies(auth.Change, ok, s.scale)},
+		"/v1/restarts/{id...}":         {post: replies(auth.Change, created, s.action(s.Control.Restart))},
+		"/v1/rollbacks/{id...}":        {post: replies(auth.Change, created, s.rollback).takes("run")},
 		"/v1/uploads":                  {post: replies(auth.Submit, created, s.putUpload)},
 		"/v1/backup":                   {get: streams(auth.Administer, s.getBackup)},
 		"/v1/agent-access":             {get: replies(auth.Submit, ok, s.checkAgentAccess)},
 		"/v1/gpus":                     {get: replies(auth.Read, ok, s.listGPUs)},
-		"/v1/claims/{id...}":           {del: replies(auth.Administer, ok, s.releaseGPU)},
-		"/v1/disabled/{id...}":         {put: replies(auth.Administer, ok, s.disableGPU).takes("reason"), del: replies(auth.Administer, ok, s.enableGPU)},
+		"/v1/claims/{gpu...}":          {del: replies(auth.Administer, ok, s.releaseGPU)},
+		"/v1/disabled/{gpu...}":        {put: replies(auth.Administer, ok, s.disableGPU).takes("reason"), del: replies(auth.Administer, ok, s.enableGPU)},
 		"/v1/drained/{host}":           {put: replies(auth.Administer, ok, s.drain).takes("evict"), del: replies(auth.Administer, ok, s.undrain)},
 		"/v1/pulls":                    {post: replies(auth.Submit, accepted, s.pull)},
 		"/v1/examinations":             {post: replies(auth.Submit, accepted, s.examine).takes(jobOptions...)},
 		"/v1/examinations/full":        {post: replies(auth.Submit, accepted, s.examine).takes(jobOptions...)},
-		"/v1/operations/{id}":          {get: replies(auth.Read, ok, s.getOperation)},
+		"/v1/operations/{operation}":   {get: replies(auth.Read, ok, s.getOperation)},
 		"/v1/summary":                  {get: replies(auth.Read, ok, s.getSummary)},
 		"/v1/summary/jobs":             {get: replies(auth.Read, ok, s.pageJobs).takes(jobFilters...).takes("offset", "limit")},
 		"/v1/summary/agents":           {get: replies(auth.Read, ok, s.pageAgents).takes("q", "offset", "limit")},
@@ -138,7 +141,6 @@ func (s *Server) serveRoute(methods route) http.Handler {
 		if !ok {
 			found = streams(auth.Read, methods.refuse)
 		}
-		id := fullID(cmp.Or(r.PathValue("id"), r.PathValue("job")))
 		r, err := s.authorize(w, r, found.right)
 		w.Header().Set("Cache-Control", "no-store") // a proxy's copy would show a job as it no longer is
 		if err == nil && ok {
@@ -147,7 +149,7 @@ func (s *Server) serveRoute(methods route) http.Handler {
 		if err == nil {
 			err = found.handle(s.untilRevoked(w, r, found.right))
 		}
-		if err != nil && errors.Is(err, job.NotFound(id)) {
+		if id := fullID(cmp.Or(r.PathValue("id"), r.PathValue("job"))); errors.Is(err, job.NotFound(id)) {
 			err = cmp.Or(s.Control.WhyNoJob(id), err)
 		}
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/engine/enginetest"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -27,7 +28,7 @@ func TestTheQuerysSettingsLieOverTheServers(t *testing.T) {
 		Volumes:      []job.Volume{{HostPath: "/server", ContainerPath: "/a"}, {HostPath: "/server", ContainerPath: "/b"}},
 		Parameters:   []job.Parameter{{Key: "shm-size", Value: "1g"}, {Key: "workdir", Value: "/server"}},
 	})
-	parsed, err := s.parseJobs(plainJob,
+	parsed, err := s.parseJobs(auth.Operator, plainJob,
 		"defaultImage=client&volume=/client:/b:ro&dockerParameter=shm-size=2g&dockerParameter=env=A=%26&dockerParameter=privileged=true")
 	require.NoError(t, err)
 	assert.Equal(t, &job.Container{
@@ -55,7 +56,7 @@ func TestTheQueryGetsAJobsChecks(t *testing.T) {
 		"set=A=%ff":                 "not UTF-8",
 		"image=a;b":                 "percent-encode",
 	} {
-		_, err := serverWith(spec.Settings{}).parseJobs(plainJob, query)
+		_, err := serverWith(spec.Settings{}).parseJobs(auth.Operator, plainJob, query)
 		require.ErrorContains(t, err, says, query)
 		assert.Equal(t, http.StatusBadRequest, ToError(err).Status)
 	}

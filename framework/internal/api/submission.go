@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -121,7 +122,7 @@ func (s *Server) parseInTurn(r *http.Request, body spec.Submission) (spec.Result
 	if err := stall.TakeTurn(r, stall.Parsing); err != nil {
 		return spec.Result{}, err
 	}
-	parsed, err := s.parseJobs(body, r.URL.RawQuery)
+	parsed, err := s.parseJobs(sender(r), body, r.URL.RawQuery)
 	tasks := 0
 	for _, j := range parsed.Jobs {
 		runs := 1
@@ -137,7 +138,7 @@ func (s *Server) parseInTurn(r *http.Request, body spec.Submission) (spec.Result
 }
 
 // parseJobs reads a job file with the settings and sweep options in its request's query, and under those the server's.
-func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, error) {
+func (s *Server) parseJobs(who auth.Identity, sub spec.Submission, rawQuery string) (spec.Result, error) {
 	query, err := parseQuery(rawQuery)
 	if err != nil {
 		return spec.Result{}, err
@@ -164,12 +165,18 @@ func (s *Server) parseJobs(sub spec.Submission, rawQuery string) (spec.Result, e
 	if err := spec.CheckPrefix(sub.Overrides.Prefix); err != nil && query.Has("prefix") {
 		return spec.Result{}, failure(http.StatusBadRequest, "the prefix %v", err)
 	}
-	if mode, err := readMode(query); err != nil {
+	mode, err := readMode(query)
+	if err != nil {
 		return spec.Result{}, err
 	} else if mode.Extend {
-		sub.Extends = s.Control.IsSweep
+		sub.Extends = func(id string) bool { return s.Control.IsSweep(s.Control.PlaceID(who, id, mode)) }
 	}
 	parsed, err := sub.Parse()
+	if err == nil {
+		if err = s.Control.Place(who, parsed.Jobs, mode, query["after"]...); err != nil {
+			err = fmt.Errorf("%s: %w", sub.Name, err)
+		}
+	}
 	if parsed.Warnings = append(warnings, parsed.Warnings...); len(sub.Data) > spec.MaxFileSize {
 		answer := ToError(err)
 		answer.Status, err = http.StatusRequestEntityTooLarge, answer

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 )
@@ -23,7 +24,7 @@ func parseSent(t *testing.T, file string, options client.SubmitOptions) (parsed 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var sub spec.Submission
 		if sub, err = readSubmission(r); err == nil {
-			parsed, err = serverWith(spec.Settings{}).parseJobs(sub, r.URL.RawQuery)
+			parsed, err = serverWith(spec.Settings{}).parseJobs(auth.Operator, sub, r.URL.RawQuery)
 		}
 		_, _ = io.WriteString(w, `{"jobs": []}`)
 	}))

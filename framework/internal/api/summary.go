@@ -21,18 +21,31 @@ func (s *Server) getSummary(*http.Request) (client.Summary, error) {
 }
 
 // jobFilters are the parameters that readJobFilter reads.
-var jobFilters = []string{"state", "owner", "id", "q"}
+var jobFilters = []string{"state", "owner", "mine", "id", "group", "label", "q"}
 
-func readJobFilter(r *http.Request) (client.JobFilter, error) {
+func readJobFilter(r *http.Request) (filter client.JobFilter, err error) {
 	query := r.URL.Query()
-	filter := client.JobFilter{State: client.JobState(query.Get("state")), Owner: query.Get("owner"), Text: query.Get("q")}
+	filter = client.JobFilter{State: client.JobState(query.Get("state")), Owner: query.Get("owner"), Labels: query["label"], Text: query.Get("q")}
 	if id := query.Get("id"); id != "" {
-		filter.ID = "/" + strings.Trim(id, "/")
+		filter.ID = fullID(id)
 	}
-	if !filter.State.Ended() && !slices.Contains([]client.JobState{"", client.Queued, client.Running, client.Waiting}, filter.State) {
-		return filter, failure(http.StatusBadRequest, "state is %.40q; give queued, running, succeeded, failed, killed or waiting", filter.State)
+	if query.Has("group") {
+		if filter.Group = fullID(query.Get("group")); filter.Group == "/" {
+			return filter, failure(http.StatusBadRequest, "group is %.40q; give a group's id, such as /nightly", query.Get("group"))
+		}
 	}
-	return filter, nil
+	for state := range strings.SplitSeq(string(filter.State), ",") {
+		live := []client.JobState{client.Queued, client.Running, client.Waiting, client.Deferred}
+		if state := client.JobState(state); filter.State != "" && !state.Ended() && !slices.Contains(live, state) {
+			return filter, failure(http.StatusBadRequest, "state is %.40q; give queued, running, succeeded, failed, killed, waiting or deferred", state)
+		}
+	}
+	filter.Mine, err = readBool(query, "mine")
+	return filter, err
+}
+
+func (s *Server) getQuotas(r *http.Request) (client.QuotaList, error) {
+	return s.Control.Quotas(sender(r))
 }
 
 func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
@@ -48,7 +61,7 @@ func (s *Server) pageJobs(r *http.Request) (page client.JobPage, err error) {
 			return page, err
 		}
 	}
-	return s.Control.JobPage(filter)
+	return s.Control.JobPage(sender(r), filter)
 }
 
 func (s *Server) pageAgents(r *http.Request) (client.AgentPage, error) {
@@ -75,7 +88,8 @@ func readPage(r *http.Request) (offset, limit int, err error) {
 
 // getSession tells a page whether to ask for a token, without a failed request.
 func (s *Server) getSession(r *http.Request) (client.Session, error) {
-	return client.Session{Tokens: s.Keyring.Required(), User: sender(r).User, Role: string(sender(r).Role)}, nil
+	who := sender(r)
+	return client.Session{Tokens: s.Keyring.Required(), User: who.User, Role: string(who.Role), Namespace: s.Control.Namespace(who)}, nil
 }
 
 func (s *Server) getUsage(r *http.Request) (client.Usage, error) {

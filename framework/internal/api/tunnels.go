@@ -9,6 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/relay"
@@ -33,6 +34,13 @@ func (s *Server) openTunnel(w http.ResponseWriter, r *http.Request) error {
 		return failure(http.StatusUpgradeRequired, "this route is a WebSocket; have any proxy in front of the server pass on the headers Upgrade and Connection")
 	}
 
+	run := s.Control.Records.RunOfTask(attempt.ID)
+	if run != nil { // or else it has just been pruned, and cannot be reached
+		record := audit.Record{Action: "connect", Kind: audit.Job, Name: run.Spec.ID, Run: run.Submission, Owner: run.Spec.Owner, Detail: "task " + attempt.ID}
+		if err := s.record(r, record); err != nil {
+			return err
+		}
+	}
 	task, err := s.reach(r.Context(), attempt)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -42,7 +43,7 @@ func (s *Server) putUpload(r *http.Request) (stored client.Upload, err error) {
 	case err != nil:
 		return stored, fmt.Errorf("cannot store the upload: %w", err)
 	}
-	return stored, nil
+	return stored, s.record(r, audit.Record{Action: "upload", Kind: audit.Upload, Name: stored.ID})
 }
 
 // attachUpload gives the jobs the upload that their request names, if any.

@@ -75,9 +75,9 @@ func TestCommandsAtOnceLoseNoToken(t *testing.T) {
 
 func TestNobodyOwnsTheOperatorsJobs(t *testing.T) {
 	for _, who := range []Identity{{}, {Role: User}, {User: "ada", Role: User}} {
-		require.ErrorIs(t, who.CheckOwner("/a", ""), refusal.Forbidden)
+		require.ErrorIs(t, who.CheckJob(Own, Ownership{Job: "/a"}), refusal.Forbidden)
 	}
-	assert.NoError(t, Identity{User: "root", Role: Admin}.CheckOwner("/a", "ada"))
+	assert.NoError(t, Identity{User: "root", Role: Admin}.CheckJob(Own, Ownership{Job: "/a", Owner: "ada"}))
 }
 
 func FuzzTokensFile(f *testing.F) {

@@ -4,6 +4,7 @@ package auth
 import (
 	"context"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 )
@@ -28,6 +29,10 @@ type Identity struct {
 	Role Role
 	// RunAs is the account that all of this user's tasks run as. Only an admin may have none.
 	RunAs *job.Account
+	// Teams may be nil, for a user who is in none.
+	Teams Teams
+	// Token is the id of the user's token, and From the address or the local account that sent the request.
+	Token, From string
 }
 
 // Operator is whoever has the server's own token, or, where it has none, is root or the server's account.
@@ -42,6 +47,10 @@ const (
 	Administer Right = iota
 	// Own is for admins, and the owner of the job that the route's {id} or {task} names.
 	Own
+	// Change is also for the members of the job's team.
+	Change
+	// Results is for those too, and for every user if the job is shared.
+	Results
 	// Submit is for every token that is not read-only.
 	Submit
 	// Read is for every token.
@@ -50,7 +59,10 @@ const (
 	None
 )
 
-// Check refuses what the role alone rules out. For Own, CheckOwner has to follow.
+// ToJob reports whether the right depends on whose a job is.
+func (r Right) ToJob() bool { return r == Own || r == Change || r == Results }
+
+// Check refuses what the role alone rules out. For a right to a job, CheckJob has to follow.
 func (who Identity) Check(right Right) error {
 	switch {
 	case right == None, who.Role == Admin:
@@ -65,22 +77,13 @@ func (who Identity) Check(right Right) error {
 	return nil
 }
 
-// Owns reports whether this is an admin, or the user who is a job's owner.
-func (who Identity) Owns(owner string) bool {
-	return who.Role == Admin || who.Role != "" && who.User != "" && who.User == owner
+// Actor returns who this is, for the audit log.
+func (who Identity) Actor() audit.Actor {
+	return audit.Actor{User: who.User, Token: who.Token, From: who.From}
 }
 
-// CheckOwner refuses anyone but an admin and the job's owner. Before a change, call
-// it within the same Engine.Update, since a finished job's id can pass to another user.
-func (who Identity) CheckOwner(jobID, owner string) error {
-	if who.Owns(owner) {
-		return nil
-	}
-	if owner == "" {
-		owner = "the operator"
-	}
-	return refusal.Forbidden.Because("job %s belongs to %s; only its owner or an admin may change it, reuse its id, or read its logs and files", jobID, owner)
-}
+// TokenID returns the id of a user's token, as tfmesos token ls shows it.
+func TokenID(token string) string { return Token{SHA256: hash(token)}.ID() }
 
 type contextKey struct{}
 

@@ -84,10 +84,15 @@ func completions(cmd *cobra.Command, term *cmdutil.Terminal, argument string, gi
 func candidates(ctx context.Context, c *client.Client, command, argument, begun string) map[string]string {
 	words := map[string]string{}
 	if after, isJob := strings.CutPrefix(argument, "ID"); isJob {
+		session, _ := c.Session(ctx)
 		list, _ := c.JobPage(ctx, client.JobFilter{Text: strings.TrimSuffix(begun, ":"), Limit: client.AllJobs})
 		for _, job := range list.Jobs {
-			if command != "kill" || !job.State.Ended() {
-				words[job.ID+strings.TrimSuffix(after, "PATH")] = follow.StateWord(job.State, job.Starting)
+			if !slices.Contains([]string{"kill", "defer", "undefer", "update"}, command) || !job.State.Ended() {
+				word := job.ID + strings.TrimSuffix(after, "PATH")
+				if short, own := strings.CutPrefix(word, session.Namespace+"/"); own && !strings.HasPrefix(word, "/"+strings.TrimPrefix(begun, "/")) {
+					word = "/" + short // a user may leave out their namespace
+				}
+				words[word] = follow.StateWord(job.State, job.Starting)
 			}
 		}
 		return words

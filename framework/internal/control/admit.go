@@ -18,15 +18,27 @@ import (
 
 const defaultMaxQueuedTasks = 1_000_000
 
-// admit is the one way in for a job. It checks the sender's rights, the operator's policy and the owner's
-// limits, fits the job to the cluster, and gives it its account and secrets. Stored is the job
-// that it runs again or changes, or else spec itself. It keeps that one's owner, even if that is the operator.
+// admit is the one way in for a job. Stored is the job that it runs again or changes, or else spec itself.
+// It keeps that one's owner, even if that is the operator, unless a member of its team takes it over.
 func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []string, err error) {
-	if err := cmp.Or(who.Check(auth.Submit), who.CheckOwner(stored.ID, stored.Owner)); err != nil {
+	if err := cmp.Or(who.Check(auth.Submit), who.CheckJob(auth.Change, auth.Of(stored))); err != nil {
 		return nil, err
 	}
-	spec.Owner = stored.Owner
 	subject := c.subject(who, stored)
+	if spec.Owner = stored.Owner; !who.Owns(stored.Owner) {
+		takeOver(who, spec)
+		subject = c.subject(who, spec)
+	}
+	ofTeam, err := c.admitTeam(who, spec, stored)
+	if err = cmp.Or(err, c.checkNamespace(who, spec)); err != nil {
+		return nil, err
+	}
+	warnings, err = c.admitAs(who, subject, spec)
+	return append(ofTeam, warnings...), err
+}
+
+// admitAs checks the operator's policy and the owner's limits, fits the job to the cluster, and gives it the subject's account and secrets.
+func (c *Control) admitAs(who auth.Identity, subject policy.Subject, spec *job.Spec) (warnings []string, err error) {
 	if err := c.Rules().Policy.Check(spec, subject); err != nil {
 		return nil, refusal.Forbidden.Because("%v", err)
 	}
@@ -120,6 +132,9 @@ func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*j
 		return nil, err
 	}
 	stored := live.Spec()
+	if err := cmp.Or(who.Check(auth.Submit), who.CheckJob(auth.Change, auth.Of(stored))); err != nil {
+		return nil, err
+	}
 	if instances < 0 || instances > job.MaxInstances {
 		return nil, refusal.Unsuitable.Because("instances must be from 0 to %d", job.MaxInstances)
 	}
@@ -128,7 +143,7 @@ func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*j
 		return &scaled, nil
 	}
 	admitted := scaled
-	if _, err := c.admit(who, &admitted, stored); err != nil {
+	if _, err := c.admitAs(who, c.subject(who, stored), &admitted); err != nil { // it stays its owner's
 		return nil, err
 	}
 	// New instances are launched from the stored spec.
@@ -139,11 +154,11 @@ func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*j
 	return &scaled, nil
 }
 
-// checkOwner refuses to touch another user's job. It runs in the turn of the
+// checkJob refuses a user who lacks a right to a job's latest run. It runs in the turn of the
 // change itself, since the id of a job that has ended can pass to another user.
-func checkOwner(s *scheduler.Scheduler, who auth.Identity, jobID string) error {
+func checkJob(s *scheduler.Scheduler, who auth.Identity, right auth.Right, jobID string) error {
 	if sub := s.Job(jobID); sub != nil {
-		return who.CheckOwner(jobID, sub.Spec().Owner)
+		return who.CheckJob(right, auth.Of(sub.Spec()))
 	}
 	return nil
 }
@@ -157,15 +172,16 @@ func (c *Control) checkRoom(s *scheduler.Scheduler, who auth.Identity, specs []*
 		if i > 0 && specs[i-1].ID == spec.ID {
 			continue // another experiment
 		}
-		if err := checkOwner(s, who, spec.ID); err != nil {
-			return err
+		old := s.Job(spec.ID)
+		if err := checkJob(s, who, auth.Change, spec.ID); err != nil && (!c.inOwnNamespace(who, spec.ID) || !old.Ended()) {
+			return err // a user can take back any id under their name
 		}
-		if old := s.Job(spec.ID); old != nil && spec.Sweep == nil && !old.Ended() {
+		if old != nil && spec.Sweep == nil && !old.Ended() {
 			tasks -= old.Spec().TaskCount()
 		}
 		for _, id := range spec.Dependencies {
-			if err := checkOwner(s, who, id); err != nil && spec.Pinned[id] == "" { // the owner of a run never changes
-				return fmt.Errorf("job %s would get the output of one that it depends on: %w", spec.ID, err)
+			if err := checkJob(s, who, auth.Results, id); err != nil && spec.Pinned[id] == "" { // the rights to a run never change
+				return cannotRead(spec, err)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -15,6 +16,8 @@ import (
 
 // Change is all that one request does to jobs and services. It is made whole or not at all.
 type Change struct {
+	// Action names the request in the audit log, where that does not follow from the rest.
+	Action string
 	// Deployment is the id under which services change. Without one, no live service is replaced, and killed tasks run again.
 	Deployment string
 	Define     []job.Spec
@@ -86,6 +89,11 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 		}
 		a.Scaled = append(a.Scaled, *spec)
 	}
+	for _, id := range slices.Sorted(maps.Keys(change.Groups)) {
+		if err := c.checkGroupNamespace(who, id, a.Defined); err != nil {
+			return nil, err
+		}
+	}
 	return a, nil
 }
 
@@ -102,6 +110,11 @@ func (a *Admitted) add(spec job.Spec, runs []*job.Run, warnings []string) {
 	a.runs = append(a.runs, runs...)
 }
 
+// firsts returns one of the new runs for each spec.
+func (a *Admitted) firsts() []*job.Run {
+	return slices.CompactFunc(slices.Clone(a.runs), func(a, b *job.Run) bool { return a.Submission == b.Submission && a.SpecOf == b.SpecOf })
+}
+
 // Apply makes the change, and returns once it is stored.
 func (a *Admitted) Apply() error {
 	if len(a.runs) > 0 { // a kill must pass in any case
@@ -115,16 +128,26 @@ func (a *Admitted) Apply() error {
 		defer release()
 	}
 	outputs := a.control.config.Outputs
-	made, err := outputs.Make(slices.Concat(a.runs, a.inLiveFolders()))
+	made, err := outputs.Make(slices.Concat(a.runs, a.inLiveFolders()), a.control.teamAccounts)
+	if err == nil {
+		err = a.openInputs()
+	}
 	var unused []string
 	if err == nil {
-		err = a.control.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+		err = a.control.update(a.who, func(s *scheduler.Scheduler, now time.Time) ([]audit.Record, error) {
 			for _, run := range a.runs {
 				if live := s.Job(run.Spec.ID); live != nil && live.CheckService() == nil { // it keeps the folder that it has
 					unused = append(unused, run.OutputDir)
 				}
 			}
-			return a.apply(s, now)
+			records := a.records(s)
+			err := a.apply(s, now)
+			for i, record := range records {
+				if latest := s.Job(record.Name); record.Kind == audit.Job && latest != nil { // a service that was only scaled keeps its run
+					records[i].Run = latest.ID
+				}
+			}
+			return records, err
 		})
 	}
 	if err != nil {
@@ -187,7 +210,12 @@ func (a *Admitted) check(s *scheduler.Scheduler) error {
 		if s.Job(id).AppVersion() != a.change.Read[id] {
 			return refusal.Conflict.Because("App '%s' has just been changed by another request; send this one again", id)
 		}
-		if err := checkOwner(s, a.who, id); err != nil && a.change.Read[id] != "" {
+		if err := checkJob(s, a.who, auth.Change, id); err != nil && a.change.Read[id] != "" {
+			return err
+		}
+	}
+	for _, run := range a.firsts() {
+		if err := a.control.checkKeptInputs(a.who, run); err != nil {
 			return err
 		}
 	}
@@ -200,7 +228,7 @@ func (a *Admitted) check(s *scheduler.Scheduler) error {
 		if live == nil {
 			return job.NotFound(spec.ID)
 		}
-		if err := cmp.Or(live.CheckService(), checkOwner(s, a.who, spec.ID)); err != nil {
+		if err := cmp.Or(live.CheckService(), checkJob(s, a.who, auth.Change, spec.ID)); err != nil {
 			return err
 		}
 		if !live.Spec().SameTasks(&spec) { // so many were admitted only of the definition before

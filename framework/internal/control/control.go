@@ -106,6 +106,7 @@ func randomID() string {
 	return hex.EncodeToString(random[:])
 }
 
+// apply is for the server's own commands. A user's go through update.
 func (c *Control) apply(command scheduler.Command) error {
 	return c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error { return s.Apply(now, command) })
 }

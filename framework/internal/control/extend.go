@@ -71,8 +71,10 @@ func difference(a, b *job.Spec) string {
 		return "its dependencies, or the names that it pairs by"
 	case !slices.EqualFunc(a.Roles, b.Roles, func(a, b job.Role) bool { return a.Name == b.Name && a.Cmd == b.Cmd && slices.Equal(a.Args, b.Args) }):
 		return "its command"
-	case !slices.EqualFunc(a.Roles, b.Roles, func(a, b job.Role) bool { return slices.Equal(a.Secrets, b.Secrets) }):
+	case !slices.EqualFunc(a.Roles, b.Roles, func(a, b job.Role) bool { return slices.EqualFunc(a.Secrets, b.Secrets, sameSecret) }):
 		return "its secrets"
+	case a.Team != b.Team || a.Shared != b.Shared:
+		return "tfmesos.team or tfmesos.shared"
 	}
 	for i := range a.Roles {
 		if name := cmp.Or(notIn(a.Roles[i].Env, b.Roles[i].Env), notIn(b.Roles[i].Env, a.Roles[i].Env)); name != "" {
@@ -80,6 +82,12 @@ func difference(a, b *job.Spec) string {
 		}
 	}
 	return ""
+}
+
+// sameSecret leaves out whose file it is, since a member of the job's team has their own.
+func sameSecret(a, b job.Secret) bool {
+	a.File = b.File
+	return a == b
 }
 
 // notIn names the first variable that the other set lacks, or has with another value. It returns "" if there is none.

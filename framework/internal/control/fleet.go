@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -27,26 +28,44 @@ func (c *Control) GPUs() (client.GPUList, error) {
 }
 
 // ReleaseGPU frees a GPU that an abandoned attempt still claims.
-func (c *Control) ReleaseGPU(name string) error { return c.apply(scheduler.ReleaseGPU{Name: name}) }
+func (c *Control) ReleaseGPU(who auth.Identity, name string) error {
+	return c.applyToGPU(who, "release", name, "", scheduler.ReleaseGPU{Name: name})
+}
 
 // DisableGPU takes a GPU out of use.
-func (c *Control) DisableGPU(name, reason string) error {
+func (c *Control) DisableGPU(who auth.Identity, name, reason string) error {
 	if len(reason) > maxReason {
 		return refusal.Invalid.Because("the reason is %d bytes long; shorten it to %d", len(reason), maxReason)
 	}
-	return c.apply(scheduler.DisableGPU{Name: name, Reason: reason})
+	return c.applyToGPU(who, "disable", name, reason, scheduler.DisableGPU{Name: name, Reason: reason})
 }
 
 // EnableGPU puts a GPU back in use.
-func (c *Control) EnableGPU(name string) error { return c.apply(scheduler.EnableGPU{Name: name}) }
+func (c *Control) EnableGPU(who auth.Identity, name string) error {
+	return c.applyToGPU(who, "enable", name, "", scheduler.EnableGPU{Name: name})
+}
+
+// applyToGPU records the GPU under its whole name, however the operator has written it.
+func (c *Control) applyToGPU(who auth.Identity, action, name, detail string, command scheduler.Command) error {
+	return c.update(who, func(s *scheduler.Scheduler, now time.Time) ([]audit.Record, error) {
+		whole, _ := s.GPUName(name) // the command meets the same error
+		return []audit.Record{{Action: action, Kind: audit.GPU, Name: whole, Detail: detail}}, s.Apply(now, command)
+	})
+}
 
 // Drain keeps new tasks off a host, and with evict moves those that it has.
-func (c *Control) Drain(host string, evict bool) error {
-	return c.apply(scheduler.Drain{Host: host, Evict: evict})
+func (c *Control) Drain(who auth.Identity, host string, evict bool) error {
+	record := audit.Record{Action: "drain", Kind: audit.Host, Name: host}
+	if !evict {
+		record.Detail = "its tasks may finish"
+	}
+	return c.applyAs(who, scheduler.Drain{Host: host, Evict: evict}, record)
 }
 
 // Undrain lets a host take tasks again.
-func (c *Control) Undrain(host string) error { return c.apply(scheduler.Undrain{Host: host}) }
+func (c *Control) Undrain(who auth.Identity, host string) error {
+	return c.applyAs(who, scheduler.Undrain{Host: host}, audit.Record{Action: "undrain", Kind: audit.Host, Name: host})
+}
 
 // Pull starts pulling images on the agents that meet the request's constraints.
 func (c *Control) Pull(who auth.Identity, request client.PullRequest) (client.Operation, error) {
@@ -71,7 +90,13 @@ func (c *Control) Pull(who auth.Identity, request client.PullRequest) (client.Op
 		}
 	}
 	id := c.config.NewID()
-	return c.start(id, scheduler.Pull{Operation: id, Images: request.Images, Constraints: constraints, Keep: request.Keep})
+	records := make([]audit.Record, len(request.Images))
+	for i, image := range request.Images {
+		if records[i] = (audit.Record{Action: "pull", Kind: audit.Image, Name: image}); request.Keep {
+			records[i].Detail = "agents are to keep it"
+		}
+	}
+	return c.start(who, id, scheduler.Pull{Operation: id, Images: request.Images, Constraints: constraints, Keep: request.Keep}, records...)
 }
 
 // Examine starts the tests of every agent. Given a job, it also runs that job's check on each free GPU.
@@ -94,15 +119,19 @@ func (c *Control) Examine(who auth.Identity, checked *job.Spec, full bool) (clie
 		}
 		command.Role = &checked.Roles[0]
 	}
-	return c.start(command.Operation, command)
+	record := audit.Record{Action: "doctor", Kind: audit.Cluster}
+	if checked != nil || full {
+		record.Detail = "with checks on every free GPU"
+	}
+	return c.start(who, command.Operation, command, record)
 }
 
-func (c *Control) start(operationID string, command scheduler.Command) (client.Operation, error) {
+func (c *Control) start(who auth.Identity, operationID string, command scheduler.Command, records ...audit.Record) (client.Operation, error) {
 	// Just after the server's start, an operation would find no agent.
 	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Second)
 	defer cancel()
 	_ = c.engine.Await(ctx, func(s *scheduler.Scheduler) bool { return s.Connection().KnowsAgents }) // the command says if the master is away
-	if err := c.apply(command); err != nil {
+	if err := c.applyAs(who, command, records...); err != nil {
 		return client.Operation{}, err
 	}
 	return c.Operation(operationID)
@@ -125,7 +154,9 @@ func (c *Control) Images() (client.StandingList, error) {
 }
 
 // ForgetImage takes an image off that list.
-func (c *Control) ForgetImage(name string) error { return c.apply(scheduler.ForgetImage{Name: name}) }
+func (c *Control) ForgetImage(who auth.Identity, name string) error {
+	return c.applyAs(who, scheduler.ForgetImage{Name: name}, audit.Record{Action: "forget", Kind: audit.Image, Name: name})
+}
 
 // AgentURLs returns the base of each known agent's API, by the agent's id.
 func (c *Control) AgentURLs() (map[string]string, error) {

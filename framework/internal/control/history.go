@@ -21,14 +21,14 @@ func (c *Control) Runs(who auth.Identity, jobID string) (list client.RunList, er
 	}
 	reasons, err := c.askReasons(jobs, view.Reasons.AddForRow)
 	for _, j := range jobs {
-		list.Runs = append(list.Runs, j.Run(reasons, who.Owns(j.Spec().Owner)))
+		list.Runs = append(list.Runs, j.Run(reasons, who.May(auth.Results, auth.Of(j.Spec()))))
 	}
 	return list, err
 }
 
 // Definition returns a run as a job file.
 func (c *Control) Definition(who auth.Identity, jobID, runID string) (client.Definition, error) {
-	j, _, submitted, err := c.recall(who, jobID, runID, nil)
+	j, _, submitted, err := c.recall(who, auth.Own, jobID, runID, nil)
 	if err != nil {
 		return client.Definition{}, err
 	}
@@ -37,10 +37,10 @@ func (c *Control) Definition(who auth.Identity, jobID, runID string) (client.Def
 	return client.Definition{File: spec.Write(&submitted, c.Rules().Jobs), Run: jobs[0].Run(reasons, true)}, err
 }
 
-// recall finds a submission for its owner. It also returns those of its runs that are meant, and the job that would make them again.
-func (c *Control) recall(who auth.Identity, jobID, runID string, experiment *int) (j *view.Job, runs []*job.Run, submitted job.Spec, err error) {
+// recall finds a submission for a user who has the right. It also returns those of its runs that are meant, and the job that would make them again.
+func (c *Control) recall(who auth.Identity, right auth.Right, jobID, runID string, experiment *int) (j *view.Job, runs []*job.Run, submitted job.Spec, err error) {
 	if j, err = c.Records.Job(jobID, runID); err == nil {
-		err = who.CheckOwner(jobID, j.Spec().Owner)
+		err = who.CheckJob(right, auth.Of(j.Spec()))
 	}
 	switch {
 	case err != nil:
@@ -71,7 +71,7 @@ type Rerun struct {
 
 // Rerun makes a new run from an old one, with its image, its code and its inputs.
 func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (client.JobList, error) {
-	_, old, again, err := c.recall(who, r.JobID, r.Run, r.Experiment)
+	_, old, again, err := c.recall(who, auth.Change, r.JobID, r.Run, r.Experiment)
 	if err != nil {
 		return client.JobList{}, err
 	}
@@ -79,7 +79,7 @@ func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (clien
 		return client.JobList{}, refusal.Conflict.Because("job %s is still %s, and a job has one run at a time; wait for it or kill it first", r.JobID, latest.State())
 	}
 	// The experiment that was admitted last has the latest code, and the inputs that took the place of any that failed.
-	a, newest := &Admitted{control: c, who: who}, (&job.Submission{Runs: old}).Newest()
+	a, newest := &Admitted{control: c, who: who, change: Change{Action: "rerun"}}, (&job.Submission{Runs: old}).Newest()
 	if again, a.Warnings, err = spec.Override(again, r.Set, r.Resume); err != nil {
 		return client.JobList{}, err
 	}

@@ -25,10 +25,26 @@ func (c *Control) admitPinned(who auth.Identity, spec *job.Spec) error {
 		case input.Spec().IsService():
 			return refusal.Unsuitable.Because("%s, and the runs of a service share one output folder; leave out the @ and the run", named)
 		}
-		if err := who.CheckOwner(id, input.Spec().Owner); err != nil {
-			return fmt.Errorf("job %s would get the output of one that it depends on: %w", spec.ID, err)
+		if err := who.CheckJob(auth.Results, auth.Of(input.Spec())); err != nil {
+			return cannotRead(spec, err)
 		}
 		spec.Pinned[id] = input.ID
+	}
+	return nil
+}
+
+func cannotRead(spec *job.Spec, refused error) error {
+	return fmt.Errorf("job %s would get the output of one that it depends on: %w", spec.ID, refused)
+}
+
+// checkKeptInputs refuses a run that keeps an input whose results are closed to its sender, who may have taken the job over.
+func (c *Control) checkKeptInputs(who auth.Identity, run *job.Run) error {
+	for _, in := range run.After {
+		if input := c.Records.Run(in.Run); input != nil {
+			if err := who.CheckJob(auth.Results, auth.Of(&input.Spec)); err != nil {
+				return cannotRead(&run.Spec, err)
+			}
+		}
 	}
 	return nil
 }

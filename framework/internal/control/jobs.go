@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
-	"github.com/tfmesos/tfmesos/framework/internal/refusal"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -87,67 +87,25 @@ func (c *Control) newRuns(spec job.Spec) []*job.Run {
 	return runs
 }
 
-// Target is a job. With a Submission, it is that one alone, and no later one under the same id.
-type Target struct{ JobID, Submission string }
-
-// KillAll asks for jobs to be stopped: all of them, or none.
-func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, error) {
-	targets = slices.Clone(targets)
-	err := c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
-		var kill scheduler.Kill
-		for i, target := range targets {
-			j, err := c.Records.Job(target.JobID, target.Submission)
-			if err != nil {
-				return err
-			} else if j.Runs[0].Submission != j.ID {
-				return refusal.Invalid.Because("run %s is one experiment of %s, and a sweep is killed whole; leave out the run", j.ID, target.JobID)
-			}
-			latest := s.Job(target.JobID)
-			if latest == nil { // it was pruned in this very commit
-				return job.NotFound(target.JobID)
-			}
-			if targets[i].Submission = latest.ID; target.Submission != "" && j.ID != latest.ID {
-				targets[i].Submission = j.ID
-				continue
-			}
-			if err := who.CheckOwner(target.JobID, latest.Spec().Owner); err != nil {
-				return err
-			}
-			kill.JobIDs = append(kill.JobIDs, target.JobID)
-		}
-		return s.Apply(now, kill)
-	})
-	if err != nil {
-		return client.JobList{}, err
-	}
-	c.awaitLists(targets)
-	jobs := make([]*view.Job, len(targets))
-	for i, target := range targets {
-		if jobs[i], err = c.Records.Job(target.JobID, target.Submission); err != nil {
-			return client.JobList{}, err
-		}
-	}
-	return c.showChanged(who, jobs...), nil
-}
-
 // CancelDeployment has the deployments of these services count as over. Each still works towards what was set.
 func (c *Control) CancelDeployment(who auth.Identity, jobIDs []string) error {
-	return c.applyAsOwner(who, scheduler.CancelDeployment{JobIDs: jobIDs}, jobIDs...)
+	return c.applyToJobs(who, "cancel-deployment", scheduler.CancelDeployment{JobIDs: jobIDs}, jobIDs...)
 }
 
 // ResetBackoff lets a service's instances that wait before a restart launch at once.
 func (c *Control) ResetBackoff(who auth.Identity, jobID string) error {
-	return c.applyAsOwner(who, scheduler.ResetBackoff{JobID: jobID}, jobID)
+	return c.applyToJobs(who, "reset-backoff", scheduler.ResetBackoff{JobID: jobID}, jobID)
 }
 
-func (c *Control) applyAsOwner(who auth.Identity, command scheduler.Command, jobIDs ...string) error {
-	return c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+func (c *Control) applyToJobs(who auth.Identity, action string, command scheduler.Command, jobIDs ...string) error {
+	return c.update(who, func(s *scheduler.Scheduler, now time.Time) (records []audit.Record, _ error) {
 		for _, id := range jobIDs {
-			if err := checkOwner(s, who, id); err != nil {
-				return err
+			if err := checkJob(s, who, auth.Change, id); err != nil {
+				return nil, err
 			}
+			records = append(records, jobRecord(s, action, id, ""))
 		}
-		return s.Apply(now, command)
+		return records, s.Apply(now, command)
 	})
 }
 

@@ -24,15 +24,20 @@ type Outputs interface {
 	// Copied reports whether agents are taken not to see it.
 	Copied() bool
 	// Make returns the folders that it has made, even if it fails.
-	Make(runs []*job.Run) (made []string, err error)
+	Make(runs []*job.Run, teams TeamAccounts) (made []string, err error)
+	// OpenToTeam lets the present members of a submission's team read its folders.
+	OpenToTeam(runs []*job.Run, teams TeamAccounts) error
 	// Remove takes folders that Make has returned, and that were never used.
 	Remove(dirs []string)
 	// List writes what a msg.List asks for.
 	List(dir string, experiments []*job.Run) error
 }
 
+// TeamAccounts returns the accounts of a team's members.
+type TeamAccounts func(team string) []*job.Account
+
 // Folders is the Outputs on this machine's file system. A run's folder is open to this process,
-// to the accounts that its tasks run as and to job.OutputGroup, and to no one else.
+// to the accounts that its tasks run as and to job.OutputGroup. Its team may read it, or everyone if it is shared.
 type Folders struct {
 	Dir string
 	// User is the account of the tasks outside Docker that name none.
@@ -59,7 +64,7 @@ func (f Folders) Root() string { return f.Dir }
 func (f Folders) Copied() bool { return f.Copy }
 
 // Make implements Outputs. A folder that exists passes to its run's account, which may have changed.
-func (f Folders) Make(runs []*job.Run) (made []string, err error) {
+func (f Folders) Make(runs []*job.Run, teams TeamAccounts) (made []string, err error) {
 	rootMode := os.FileMode(0o711)
 	if f.Private {
 		rootMode = 0o700
@@ -69,6 +74,7 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 	}
 	mayOpen := f.isOpen()
 	var uids []int
+	var readers folder.Readers
 	var account *job.Account
 	var copied bool
 	var ownTasks bool // all run as this process does, or as root
@@ -98,14 +104,17 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 			return
 		}
 		// Whoever could write to a sweep's folder could put a link in place of an experiment's, and Docker would mount its target.
-		err = folder.Share(dir, uids, job.OutputGroup, !ofSweep)
+		err = folder.Share(dir, uids, job.OutputGroup, !ofSweep, readers)
+		if errors.Is(err, folder.ErrNoACL) && readers.UIDs != nil { // a member's job that depends on it is then refused
+			err = folder.Share(dir, uids, job.OutputGroup, !ofSweep, folder.Readers{Everyone: readers.Everyone})
+		}
 		if errors.Is(err, folder.ErrNoACL) && (ownTasks || f.Copy) {
 			err = nil
 		}
 	}
 	for i, run := range runs {
 		if i == 0 || run.Submission != runs[i-1].Submission {
-			uids, account, copied = f.uids(&run.Spec), accountOf(&run.Spec), run.CopyOutputs
+			uids, readers, account, copied = f.uids(&run.Spec), readersOf(&run.Spec, teams), accountOf(&run.Spec), run.CopyOutputs
 			ownTasks = len(uids) == 0 && !slices.ContainsFunc(run.Spec.Roles, func(r job.Role) bool { return r.Container != nil })
 			if run.Spec.Sweep != nil {
 				mkdir(run.SubmissionDir(), true)
@@ -121,6 +130,42 @@ func (f Folders) Make(runs []*job.Run) (made []string, err error) {
 		err = fmt.Errorf("cannot make the job's output folder: %w; choose another --output-root", err)
 	}
 	return made, err
+}
+
+func readersOf(spec *job.Spec, teams TeamAccounts) folder.Readers {
+	readers := folder.Readers{Everyone: spec.Shared}
+	if spec.Team != "" {
+		for _, account := range teams(spec.Team) {
+			if uid, _, ok := numbers(account); ok {
+				readers.UIDs = append(readers.UIDs, uid)
+			}
+		}
+	}
+	return readers
+}
+
+// OpenToTeam implements Outputs.
+func (f Folders) OpenToTeam(runs []*job.Run, teams TeamAccounts) (err error) {
+	if f.isOpen() || runs[0].CopyOutputs || runs[0].Spec.Shared {
+		return nil
+	}
+	readers := readersOf(&runs[0].Spec, teams)
+	share := func(dir string, spec *job.Spec, write bool) {
+		switch failed := folder.Share(dir, f.uids(spec), job.OutputGroup, write, readers); {
+		case errors.Is(failed, folder.ErrNoACL):
+			_ = folder.Share(dir, f.uids(spec), job.OutputGroup, write, folder.Readers{}) // as it was
+			err = failed
+		case !errors.Is(failed, fs.ErrNotExist): // the task that needs it says so
+			err = cmp.Or(err, failed)
+		}
+	}
+	if runs[0].Spec.Sweep != nil {
+		share(runs[0].SubmissionDir(), &runs[0].Spec, false)
+	}
+	for _, run := range runs {
+		share(run.OutputDir, &run.Spec, true)
+	}
+	return err
 }
 
 // isOpen reports whether runs' folders need not keep anyone out.
@@ -212,7 +257,7 @@ func (f Folders) closeOld(dir string, spec *job.Spec, ofSweep, live bool) error 
 			uids, given = slices.Insert(uids, 0, uid), giveFiles(dir, has)
 		}
 	}
-	err := folder.Share(dir, uids, job.OutputGroup, !ofSweep)
+	err := folder.Share(dir, uids, job.OutputGroup, !ofSweep, folder.Readers{Everyone: spec.Shared})
 	if live && errors.Is(err, folder.ErrNoACL) { // its tasks must go on
 		return cmp.Or(os.Chmod(dir, modeIfOpen(ofSweep)), err)
 	}

@@ -43,7 +43,7 @@ func TestFoldersThatWereOpenToAllAreClosedOnceTheirRunsHaveEnded(t *testing.T) {
 	ended, live, pruned, experiment := run("ended", &job.Result{}), run("live", nil), run("pruned", nil), run("sweep", &job.Result{})
 	experiment.Spec.Sweep, experiment.OutputDir = &job.Sweep{}, filepath.Join(experiment.OutputDir, "0")
 	other := &job.Run{OutputDir: filepath.Join(root, "not-a-run")}
-	_, err := control.Folders{Dir: root, Open: true}.Make([]*job.Run{ended, live, pruned, experiment, other})
+	_, err := control.Folders{Dir: root, Open: true}.Make([]*job.Run{ended, live, pruned, experiment, other}, nil)
 	require.NoError(t, err)
 
 	require.NoError(t, control.Folders{Dir: root}.CloseOld([]*job.Run{ended, live, experiment}))
@@ -60,7 +60,7 @@ func TestALinkInPlaceOfAnOutputFolderIsNotFollowed(t *testing.T) {
 	before, file := mode(t, elsewhere), filepath.Join(elsewhere, "file")
 	run := &job.Run{OutputDir: filepath.Join(root, "a"), Spec: job.Spec{Roles: []job.Role{{Account: &job.Account{IDs: "4321:4321"}}}}}
 	require.NoError(t, errors.Join(os.Symlink(elsewhere, run.OutputDir), os.WriteFile(file, nil, 0o600)))
-	_, err := control.Folders{Dir: root}.Make([]*job.Run{run})
+	_, err := control.Folders{Dir: root}.Make([]*job.Run{run}, nil)
 	require.Error(t, err)
 	assert.Equal(t, before, mode(t, elsewhere))
 	info, err := os.Stat(file)
@@ -71,7 +71,7 @@ func TestALinkInPlaceOfAnOutputFolderIsNotFollowed(t *testing.T) {
 func TestAClosedRootGuardsNoFolderUnderAnEarlierOne(t *testing.T) {
 	folders := control.Folders{Dir: filepath.Join(t.TempDir(), "new"), Private: true}
 	inside, outside := &job.Run{OutputDir: filepath.Join(folders.Dir, "a")}, &job.Run{OutputDir: filepath.Join(t.TempDir(), "a")}
-	_, err := folders.Make([]*job.Run{inside, outside, {OutputDir: filepath.Join(t.TempDir(), "gone", "a")}})
+	_, err := folders.Make([]*job.Run{inside, outside, {OutputDir: filepath.Join(t.TempDir(), "gone", "a")}}, nil)
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o700), mode(t, folders.Dir))
 	assert.Equal(t, 0o777|os.ModeSticky, mode(t, inside.OutputDir))
@@ -86,7 +86,7 @@ func TestALiveRunsFolderIsClosedWhereThatShutsNoTaskOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
 			run := &job.Run{OutputDir: filepath.Join(root, "a.20260102-030405.0123456789ab"), Spec: job.Spec{Roles: []job.Role{{Account: c.account}}}}
-			_, err := control.Folders{Dir: root, Open: true}.Make([]*job.Run{run})
+			_, err := control.Folders{Dir: root, Open: true}.Make([]*job.Run{run}, nil)
 			require.NoError(t, err)
 			require.NoError(t, control.Folders{Dir: root, Embedded: c.embedded}.CloseOld([]*job.Run{run}))
 			assert.Zero(t, mode(t, run.OutputDir)&0o007)
@@ -109,7 +109,7 @@ func TestAUsersFilesPassToTheirNewAccount(t *testing.T) {
 		OutputDir: filepath.Join(folders.Dir, "a.20260102-030405.0123456789ab"), Result: &job.Result{},
 		Spec: job.Spec{Owner: "bo", Roles: []job.Role{{}}},
 	}
-	_, err := control.Folders{Dir: folders.Dir, Open: true}.Make([]*job.Run{run})
+	_, err := control.Folders{Dir: folders.Dir, Open: true}.Make([]*job.Run{run}, nil)
 	require.NoError(t, err)
 	checkpoint, outside := filepath.Join(run.OutputDir, "steps", "1"), filepath.Join(folders.Dir, "outside")
 	require.NoError(t, errors.Join(
@@ -123,7 +123,7 @@ func TestAUsersFilesPassToTheirNewAccount(t *testing.T) {
 	assert.Equal(t, auth.PrivateAccount("bo").IDs, owner(filepath.Dir(checkpoint)))
 
 	run.Spec.Roles[0].Account = &job.Account{IDs: "4321:4321"}
-	_, err = folders.Make([]*job.Run{run})
+	_, err = folders.Make([]*job.Run{run}, nil)
 	require.NoError(t, err)
 	assert.Equal(t, "4321:4321", owner(checkpoint), "for a retry, or a restart")
 	assert.Equal(t, before, owner(outside))

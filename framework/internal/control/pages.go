@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -62,9 +63,9 @@ func (c *Control) AgentPage(text string, offset, limit int) (client.AgentPage, e
 }
 
 // JobPage returns a page of the jobs that match: the newest first, or those that wait in the queue's order.
-func (c *Control) JobPage(filter client.JobFilter) (client.JobPage, error) {
+func (c *Control) JobPage(who auth.Identity, filter client.JobFilter) (client.JobPage, error) {
 	const headLength = 500 // the rest of the queue is sorted by priority alone
-	matches := view.MatchJobs(c.Records.Jobs(), filter)
+	matches := c.matchJobs(who, filter)
 	if filter.State == client.Waiting {
 		head, err := c.head.get(c, func(s *scheduler.Scheduler) []string { return s.QueueHead(headLength) })
 		if err != nil {

@@ -65,7 +65,7 @@ func (r *rig) kill(id string) error {
 
 func (r *rig) page(filter client.JobFilter) client.JobPage {
 	filter.Limit = cmp.Or(filter.Limit, 50)
-	page, err := r.JobPage(filter)
+	page, err := r.JobPage(auth.Operator, filter)
 	require.NoError(r.t, err)
 	return page
 }

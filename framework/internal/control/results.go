@@ -23,7 +23,7 @@ type Results struct {
 // Catalog returns the list of the output folders that are kept.
 func (c *Control) Catalog() *results.Catalog { return c.config.Results }
 
-// FindResults returns those of a job's latest run or of the one named, for their owner or an admin. The run may have been pruned.
+// FindResults returns those of a job's latest run or of the one named, for a user who may read them. The run may have been pruned.
 func (c *Control) FindResults(who auth.Identity, jobID, runID string) (found Results, err error) {
 	j, err := c.Records.Job(jobID, runID)
 	var kept []results.Entry
@@ -35,7 +35,8 @@ func (c *Control) FindResults(who auth.Identity, jobID, runID string) (found Res
 		return found, refusal.Invalid.Because("%d runs of job %s start with %q; give more of the id, from tfmesos outputs", len(kept), jobID, runID)
 	case err == nil:
 		found.Entry, found.Folder = c.config.Results.Of(j.OutputDir()), j.OutputDir()
-		found.Job, found.Run, found.Owner = jobID, j.ID, j.Spec().Owner
+		spec := j.Spec()
+		found.Job, found.Run, found.Owner, found.Team, found.Shared = jobID, j.ID, spec.Owner, spec.Team, spec.Shared
 		if j.Runs[0].Submission != j.ID {
 			found.Folder = j.Runs[0].OutputDir
 		}
@@ -45,7 +46,12 @@ func (c *Control) FindResults(who auth.Identity, jobID, runID string) (found Res
 		return found, err
 	}
 	found.Retention = c.retention(found.Entry)
-	return found, who.CheckOwner(jobID, found.Owner)
+	return found, who.CheckJob(auth.Results, found.Ownership())
+}
+
+// Ownership says who has rights to the results.
+func (r Results) Ownership() auth.Ownership {
+	return auth.Ownership{Job: r.Job, Owner: r.Owner, Team: r.Team, Shared: r.Shared}
 }
 
 // ResultsOf returns the results of a run that is on record.
@@ -75,7 +81,7 @@ func (r Results) Removal() string {
 	return fmt.Sprintf("the results of run %s of %s were removed on %s, %s", r.Run, r.Job, r.RemovedAt.UTC().Format("2006-01-02 15:04 MST"), r.RemovedWhy)
 }
 
-// KeptResults lists the results that are kept, and that a user may read.
+// KeptResults lists the results that are kept, and that are a user's own.
 func (c *Control) KeptResults(who auth.Identity) client.OutputList {
 	list := client.OutputList{Outputs: []client.Output{}, MaxBytesPerUser: c.config.Results.MaxBytesPerUser}
 	for _, e := range c.config.Results.Select(func(e *results.Entry) bool { return who.Owns(e.Owner) && !e.Removed() }) {

@@ -2,12 +2,12 @@ package control
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -103,7 +103,7 @@ func (c *Control) readers() map[string]string {
 // DeleteResults removes the results of a run that has ended, unless a live job needs them.
 func (c *Control) DeleteResults(who auth.Identity, jobID, runID string) (client.Output, error) {
 	found, err := c.FindResults(who, jobID, runID)
-	if err != nil {
+	if err = cmp.Or(err, who.CheckJob(auth.Own, found.Ownership())); err != nil {
 		return client.Output{}, err
 	} else if found.Folder != found.Dir {
 		return client.Output{}, refusal.Invalid.Because("run %s is one experiment of %s, and a sweep's results are removed whole; give the sweep's run", found.Run, jobID)
@@ -123,7 +123,12 @@ func (c *Control) DeleteResults(who auth.Identity, jobID, runID string) (client.
 	c.removing.Unlock()
 	if err == nil {
 		c.Records.Announce(found.Run)
-		err = c.config.Results.Erase(found.Dir)
+		record := audit.Record{Actor: who.Actor(), Action: "delete-outputs", Kind: audit.Job, Name: jobID, Run: found.Run, Owner: found.Owner}
+		// On a full disk, the record may need the room that this makes.
+		unrecorded := c.Audit(record)
+		if err = c.config.Results.Erase(found.Dir); unrecorded != nil && c.Audit(record) != nil {
+			err = cmp.Or(err, errors.New("the results were removed, but the server could not add that to its audit log; see its own log"))
+		}
 	}
 	shown.Retention = c.retention(c.config.Results.Of(found.Dir))
 	return shown, err
@@ -138,19 +143,12 @@ func (c *Control) ExpireResults() (expired []results.Entry, err error) {
 		readers := c.readers()
 		expired = catalog.Select(func(e *results.Entry) bool { return due(e) && readers[e.Dir] == "" })
 		for _, e := range expired {
-			catalog.MarkRemoved(e.Dir, "since artifacts.keepFor is "+spellAge(catalog.KeepFor), now)
+			catalog.MarkRemoved(e.Dir, "since artifacts.keepFor is "+job.SpellDuration(catalog.KeepFor), now)
 			c.Records.Announce(e.Run)
 		}
 		c.removing.Unlock()
 	}
 	return expired, catalog.Erase("")
-}
-
-func spellAge(age time.Duration) string {
-	if day := 24 * time.Hour; age%day == 0 {
-		return fmt.Sprintf("%dd", age/day)
-	}
-	return age.String()
 }
 
 // UploadsInUse returns those that are named by a run on record whose results are kept.

@@ -40,7 +40,7 @@ type retrial struct {
 // as another. With Downstream it goes on to what depends on them, and also runs whatever of all that has read an input which is out of date.
 func (c *Control) Retry(who auth.Identity, retry Retry, request *job.Request) (client.JobList, error) {
 	t := &retrial{
-		Retry: retry, Admitted: &Admitted{control: c, who: who, change: Change{Read: map[string]string{}}},
+		Retry: retry, Admitted: &Admitted{control: c, who: who, change: Change{Action: "retry", Read: map[string]string{}}},
 		chosen: map[string]bool{}, sameCode: map[string]bool{}, coming: map[string]*job.Submission{},
 	}
 	jobs, err := t.choose()
@@ -68,9 +68,9 @@ func (c *Control) Retry(who auth.Identity, retry Retry, request *job.Request) (c
 
 func (t *retrial) choose() (jobs []*view.Job, err error) {
 	for _, id := range t.IDs {
-		found, isGroup, err := t.control.Find(id)
+		found, isGroup, err := t.control.Find(t.control.Resolve(t.who, id, ""))
 		if err == nil && !isGroup { // a group may have other users' jobs, which admission refuses if they would run
-			err = t.who.CheckOwner(found[0].Spec().ID, found[0].Spec().Owner)
+			err = t.who.CheckJob(auth.Change, auth.Of(found[0].Spec()))
 		}
 		if err != nil {
 			return nil, err
@@ -89,7 +89,7 @@ func (t *retrial) choose() (jobs []*view.Job, err error) {
 	return jobs, nil
 }
 
-// dependants returns the other jobs that depend on these at any remove, and have the same owners.
+// dependants returns the other jobs that depend on these at any remove, and have the same owner or team as what they depend on.
 func (t *retrial) dependants(jobs []*view.Job) (found []*view.Job) {
 	readers := map[string][]*view.Job{}
 	for _, j := range t.control.Records.Jobs() {
@@ -102,7 +102,7 @@ func (t *retrial) dependants(jobs []*view.Job) (found []*view.Job) {
 	seen := maps.Clone(t.chosen)
 	for todo := slices.Clone(jobs); len(todo) > 0; todo = todo[1:] {
 		for _, j := range readers[todo[0].Spec().ID] {
-			if _, known := seen[j.Spec().ID]; !known && j.Spec().Owner == todo[0].Spec().Owner {
+			if _, known := seen[j.Spec().ID]; !known && sameOwnerOrTeam(j.Spec(), todo[0].Spec()) && t.who.May(auth.Change, auth.Of(j.Spec())) {
 				seen[j.Spec().ID], found, todo = true, append(found, j), append(todo, j)
 			}
 		}

@@ -1,7 +1,10 @@
 package control
 
 import (
+	"time"
+
 	"github.com/tfmesos/tfmesos/framework/internal/policy"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -26,6 +29,8 @@ func (c *Control) Rules() *Rules { return c.rules.Load() }
 
 // Reconfigure puts other rules in force. Jobs that have been admitted stay as they are.
 func (c *Control) Reconfigure(rules Rules) error {
-	c.rules.Store(&rules)
-	return nil
+	return c.engine.Update(func(s *scheduler.Scheduler, now time.Time) error {
+		c.rules.Store(&rules)
+		return s.Apply(now, scheduler.Reconfigure{Sharing: rules.Sharing})
+	})
 }

@@ -48,13 +48,16 @@ func redefine(j *view.Job, run *job.Run) Change {
 func (c *Control) Rollback(who auth.Identity, jobID, runID string, request *job.Request) (client.JobList, error) {
 	j, err := c.service(jobID)
 	if err == nil {
-		err = who.CheckOwner(jobID, j.Spec().Owner)
+		err = who.CheckJob(auth.Change, auth.Of(j.Spec()))
 	}
 	if err != nil {
 		return client.JobList{}, err
 	}
 	target, err := c.rollbackTarget(j, runID)
 	if err != nil {
+		return client.JobList{}, err
+	}
+	if err := who.CheckJob(auth.Change, auth.Of(&target.Spec)); err != nil { // it may be from before the service was its team's
 		return client.JobList{}, err
 	}
 	change := redefine(j, target)
@@ -68,7 +71,7 @@ func (c *Control) rollbackTarget(j *view.Job, runID string) (*job.Run, error) {
 		earlier, err := c.Records.Job(id, runID)
 		if err != nil {
 			return nil, err
-		} else if !earlier.Spec().IsService() || earlier.Spec().Owner != current.Spec.Owner {
+		} else if !earlier.Spec().IsService() || !sameOwnerOrTeam(earlier.Spec(), &current.Spec) {
 			return nil, refusal.Conflict.Because("run %s of %s was another job with that id; choose a run of the service, from tfmesos runs %[2]s", earlier.ID, id)
 		}
 		return earlier.Runs[0], c.checkInputsSucceeded(earlier.Runs[0])
@@ -79,7 +82,7 @@ func (c *Control) rollbackTarget(j *view.Job, runID string) (*job.Run, error) {
 	}
 	for _, earlier := range c.Records.Submissions(id) {
 		run := earlier.Runs[0]
-		if run.Seq >= current.Seq || run.Service == nil || !run.Service.Complete || run.Spec.Owner != current.Spec.Owner {
+		if run.Seq >= current.Seq || run.Service == nil || !run.Service.Complete || !sameOwnerOrTeam(&run.Spec, &current.Spec) {
 			continue
 		}
 		// A restart makes a run that is the same, which is one to go back to only while the restart is under way.

@@ -15,7 +15,16 @@ import (
 
 // Jobs returns the latest submission of each job that matches, the oldest first. It has no pages.
 func (c *Control) Jobs(who auth.Identity, filter client.JobFilter) (client.JobList, error) {
-	return c.show(who, view.MatchJobs(c.Records.Jobs(), filter)...)
+	return c.show(who, c.matchJobs(who, filter)...)
+}
+
+func (c *Control) matchJobs(who auth.Identity, filter client.JobFilter) []*view.Job {
+	for _, id := range []*string{&filter.ID, &filter.Group} {
+		if *id != "" {
+			*id = c.Resolve(who, *id, "")
+		}
+	}
+	return view.MatchJobs(c.Records.Jobs(), filter, who.User)
 }
 
 // Job returns one submission of a job, as Records.Job finds it.
@@ -64,7 +73,7 @@ func (c *Control) showChanged(who auth.Identity, jobs ...*view.Job) client.JobLi
 func listOf(who auth.Identity, jobs []*view.Job, reasons view.Reasons) client.JobList {
 	list := client.JobList{Jobs: make([]client.Job, len(jobs))}
 	for i, j := range jobs {
-		list.Jobs[i] = j.Show(reasons, who.Owns(j.Spec().Owner))
+		list.Jobs[i] = j.Show(reasons, who.May(auth.Results, auth.Of(j.Spec())))
 	}
 	return list
 }

@@ -91,7 +91,7 @@ func (f *Feed) selectJobs(request client.EventRequest, resumes bool) error {
 	}
 	f.selection.Runs = map[string][]string{}
 	for _, ref := range request.Jobs {
-		id := "/" + strings.Trim(ref.ID, "/")
+		id := f.control.ResolveJob(f.who, ref.ID, ref.Run)
 		j, err := f.control.Records.Job(id, ref.Run)
 		if err == nil && ref.Run != "" {
 			ref.Run = j.ID
@@ -100,7 +100,7 @@ func (f *Feed) selectJobs(request client.EventRequest, resumes bool) error {
 			_, err = j.Experiment(*request.Experiment)
 		}
 		if err == nil && f.logs != nil {
-			err = f.who.CheckOwner(id, j.Spec().Owner)
+			err = f.who.CheckJob(auth.Results, auth.Of(j.Spec()))
 		}
 		if err != nil && (!resumes || j != nil) {
 			return err

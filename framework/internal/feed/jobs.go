@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -45,7 +46,7 @@ func (f *Feed) tellNews(ctx context.Context, news view.News) error {
 		if err := f.tellJob(u, reasons); err != nil {
 			return err
 		}
-		if f.logs != nil && f.who.Owns(u.Job.Spec().Owner) { // a later run of the id may be another user's
+		if f.logs != nil && f.who.May(auth.Results, auth.Of(u.Job.Spec())) { // a later run of the id may be another user's
 			f.logs.watch(ctx, slices.Concat(u.Runs, u.Job.Replaced))
 		}
 	}
@@ -125,9 +126,9 @@ func (f *Feed) tellJob(u view.Update, reasons view.Reasons) error {
 			return err
 		}
 	}
-	forOwner := f.who.Owns(j.Spec().Owner)
+	inFull := f.who.May(auth.Results, auth.Of(j.Spec()))
 	if len(u.Runs) >= len(j.Runs) {
-		return f.send(client.JobEvent, f.control.Complete(j.Show(t.reasons, forOwner)))
+		return f.send(client.JobEvent, f.control.Complete(j.Show(t.reasons, inFull)))
 	}
-	return f.send(client.ExperimentsEvent, f.control.Complete(j.ShowPart(u.Runs, t.reasons, forOwner)))
+	return f.send(client.ExperimentsEvent, f.control.Complete(j.ShowPart(u.Runs, t.reasons, inFull)))
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
@@ -46,7 +47,7 @@ func summary(c *control.Control) *value {
 	return &value{kind: client.SummaryEvent, read: func() ([]any, error) {
 		commits := c.Records.Snapshot(view.Selection{Runs: map[string][]string{}}).Cursor
 		counts, agents, err := c.Summary()
-		waiting, pageErr := c.JobPage(client.JobFilter{State: client.Waiting, Limit: explained})
+		waiting, pageErr := c.JobPage(auth.Identity{}, client.JobFilter{State: client.Waiting, Limit: explained})
 		return []any{counts, commits, agents, waiting}, cmp.Or(err, pageErr)
 	}}
 }

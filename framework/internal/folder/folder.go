@@ -18,29 +18,39 @@ import (
 // ErrNoACL says that a folder has been closed, but could not be opened to everyone who was named.
 var ErrNoACL = errors.New("its file system does not take a POSIX ACL")
 
-// Share lets the accounts and the group into a folder, beside this process. With write, it gives the
+// Readers may read a folder, and not write to it.
+type Readers struct {
+	UIDs     []int
+	Everyone bool
+}
+
+// Share lets the accounts, the group and the readers into a folder, beside this process. With write, it gives the
 // folder to the first account if it may. It takes an ACL only for what an owner and a group cannot say.
-func Share(path string, uids []int, gid int, write bool) error {
+func Share(path string, uids []int, gid int, write bool, readers Readers) error {
 	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 
-	owner, others, rights := os.Geteuid(), uids, uint16(0o5)
+	owner, others, rights := os.Geteuid(), uids, uint16(readRights)
 	if write {
 		if rights = 0o7; len(uids) > 0 {
 			owner, others = uids[0], uids[1:]
 		}
 	}
+	var everyone uint16
+	if readers.UIDs = slices.DeleteFunc(slices.Clone(readers.UIDs), func(uid int) bool { return slices.Contains(uids, uid) }); readers.Everyone {
+		everyone, readers.UIDs = readRights, nil
+	}
 	if dir.Chown(owner, gid) != nil {
 		others = uids
-	} else if len(others) == 0 {
+	} else if len(others)+len(readers.UIDs) == 0 {
 		// An ACL that the folder has inherited would come into force with the group's rights.
 		_ = unix.Fremovexattr(int(dir.Fd()), aclAttribute) // as a rule there is none
-		return dir.Chmod(0o700 | os.FileMode(rights)<<3)
+		return dir.Chmod(0o700 | os.FileMode(rights<<3|everyone))
 	}
-	switch err := unix.Fsetxattr(int(dir.Fd()), aclAttribute, encodeACL(others, gid, rights), 0); {
+	switch err := unix.Fsetxattr(int(dir.Fd()), aclAttribute, encodeACL(others, readers.UIDs, gid, rights, everyone), 0); {
 	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.EINVAL): // the second for ids that a user namespace lacks
 		return cmp.Or(dir.Chmod(0o700), fmt.Errorf("%s: %w", path, ErrNoACL))
 	case err != nil:
@@ -99,10 +109,13 @@ func ClosedTo(uid, path string) string {
 	return ""
 }
 
-const aclAttribute = "system.posix_acl_access"
+const (
+	aclAttribute = "system.posix_acl_access"
+	readRights   = 0o5
+)
 
 // encodeACL returns the attribute as Linux stores it: a version, and entries in the order of their tags.
-func encodeACL(uids []int, gid int, rights uint16) []byte {
+func encodeACL(uids, readers []int, gid int, rights, everyone uint16) []byte {
 	const version, noID = 2, -1
 	const tagOwner, tagUser, tagOwningGroup, tagGroup, tagMask, tagOthers = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
 	order := binary.LittleEndian
@@ -111,12 +124,16 @@ func encodeACL(uids []int, gid int, rights uint16) []byte {
 		acl = order.AppendUint32(order.AppendUint16(order.AppendUint16(acl, tag), rights), uint32(id))
 	}
 	add(tagOwner, 0o7, noID)
-	for _, uid := range slices.Sorted(slices.Values(uids)) {
-		add(tagUser, rights, uid)
+	for _, uid := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(uids, readers)))) {
+		if slices.Contains(uids, uid) {
+			add(tagUser, rights, uid)
+		} else {
+			add(tagUser, readRights, uid)
+		}
 	}
-	add(tagOwningGroup, 0, noID)
+	add(tagOwningGroup, everyone, noID)
 	add(tagGroup, rights, gid)
 	add(tagMask, rights, noID)
-	add(tagOthers, 0, noID)
+	add(tagOthers, everyone, noID)
 	return acl
 }

@@ -64,6 +64,12 @@ func (s *Scheduler) CheckSubmit(runs []*job.Run) error {
 	return err
 }
 
+// CheckDefer refuses what a Defer of the job would.
+func (s *Scheduler) CheckDefer(jobID string) error { return s.lifecycle.CheckDefer(jobID) }
+
+// GPUName returns the whole name of the GPU that an operator means.
+func (s *Scheduler) GPUName(text string) (string, error) { return s.fleet.WholeName(text) }
+
 // Quotas returns a copy of the limits and use of each user whom the config names or who has live runs or past use, and then of each team.
 func (s *Scheduler) Quotas(now time.Time) []sharing.Quota { return s.state.Quotas(now) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -15,10 +16,11 @@ import (
 // folders is the control.Outputs of a server that has no file system but for those lists.
 type folders struct{ *server }
 
-func (folders) Root() string                      { return "/output" }
-func (f folders) Copied() bool                    { return f.copies }
-func (folders) Make([]*job.Run) ([]string, error) { return nil, nil }
-func (folders) Remove([]string)                   {}
+func (folders) Root() string                                            { return "/output" }
+func (f folders) Copied() bool                                          { return f.copies }
+func (folders) Make([]*job.Run, control.TeamAccounts) ([]string, error) { return nil, nil }
+func (folders) OpenToTeam([]*job.Run, control.TeamAccounts) error       { return nil }
+func (folders) Remove([]string)                                         {}
 
 func (f folders) List(dir string, experiments []*job.Run) error {
 	if !f.calm() && f.chance(0.1) {

@@ -201,7 +201,7 @@ func (u *users) kill(id string) {
 
 func (u *users) drain() {
 	host, evict := pick(u, u.agents...).host, u.chance(0.7)
-	u.request("drains", fmt.Sprintf("%s, evicting: %t", host, evict), func(c *control.Control) error { return c.Drain(host, evict) })
+	u.request("drains", fmt.Sprintf("%s, evicting: %t", host, evict), func(c *control.Control) error { return c.Drain(auth.Operator, host, evict) })
 }
 
 func (u *users) checkGPUs() {
@@ -233,7 +233,7 @@ func (u *users) windDown() {
 	}
 	for _, a := range u.agents {
 		if _, drained := u.oracle.fleet.Drained[a.host]; drained {
-			u.request("undrains", a.host, func(c *control.Control) error { return c.Undrain(a.host) })
+			u.request("undrains", a.host, func(c *control.Control) error { return c.Undrain(auth.Operator, a.host) })
 		}
 		for _, c := range a.cards {
 			if _, out := u.oracle.fleet.OutOfUse[c.id]; out {
@@ -245,7 +245,7 @@ func (u *users) windDown() {
 }
 
 func (u *users) enable(gpuID string) {
-	u.request("enables", gpuID, func(c *control.Control) error { return c.EnableGPU(gpuID) })
+	u.request("enables", gpuID, func(c *control.Control) error { return c.EnableGPU(auth.Operator, gpuID) })
 }
 
 // clearSuspects ends each GPU diagnosis that waits for a neighbouring GPU which a service keeps for good.

@@ -71,6 +71,9 @@ func (s *Stream) Unshared() io.Writer { return New(io.Discard, s.w).Err }
 // Raw returns the stream's destination, for a program to which the user has handed the terminal.
 func (s *Stream) Raw() io.Writer { return s.w }
 
+// IsTerminal reports whether a person may be reading the stream.
+func (s *Stream) IsTerminal() bool { return s.terminal != nil }
+
 // Failure returns the error of the first write that failed, or nil.
 func (s *Screen) Failure() error {
 	if err := s.failure.Load(); err != nil {

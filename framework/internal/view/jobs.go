@@ -70,16 +70,17 @@ func (j *Job) reason(reasons Reasons) string {
 	return reason
 }
 
-// Show returns the job in the API's types. Unless it is for the owner, it leaves out the
-// end of each task's standard error, the upload, and the parameters that all experiments share.
-func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
+// Show returns the job in the API's types. InFull is for users who may read its results. Without it, Show leaves out
+// the end of each task's standard error, the upload, and the parameters that all experiments share.
+func (j *Job) Show(reasons Reasons, inFull bool) client.Job {
 	spec, first, row := j.Spec(), j.Runs[0], j.row()
 	view := client.Job{
 		ID: spec.ID, State: row.State, Starting: row.Starting, Reason: j.reason(reasons), Run: j.ID,
-		OutputDir: j.OutputDir(), Owner: spec.Owner, Priority: spec.Priority,
+		OutputDir: j.OutputDir(), Owner: spec.Owner, Team: spec.Team, Shared: spec.Shared,
+		Priority: row.Priority, TimeoutSeconds: j.totals().settings.TimeoutSeconds, Deferred: row.Deferred,
 		Labels: spec.Labels, Dependencies: spec.Dependencies, SubmittedAt: row.SubmittedAt, EndedAt: row.EndedAt, Tasks: []client.Task{},
 	}
-	view.Upload, view.Inputs, view.Origin = j.origin(forOwner)
+	view.Upload, view.Inputs, view.Origin = j.origin(inFull)
 	if service := first.Service; service != nil {
 		changing := service.Deployment.State == job.Deploying || first.Result == nil && (first.Terminating() || service.TimedOut && !service.Abandoned)
 		view.Service = &client.Service{Instances: spec.Roles[0].Instances, Deploying: changing, WasReady: service.Complete, ReplacedBy: service.ReplacedBy}
@@ -95,7 +96,7 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 			if task.Gone() && first.Service.ReplacedBy == "" && !first.Service.Abandoned {
 				continue
 			}
-			shown := viewTask(task, run.Spec.Role(task.Role), forOwner)
+			shown := viewTask(task, run.Spec.Role(task.Role), inFull)
 			if spec.Sweep != nil {
 				shown.Experiment = new(run.Experiment)
 			}
@@ -112,14 +113,14 @@ func (j *Job) Show(reasons Reasons, forOwner bool) client.Job {
 		metrics := metricsOf(first)
 		view.Metrics, view.MetricRanges = latest(metrics), ranges(metrics)
 	} else {
-		j.addExperiments(&view, reasons, forOwner)
+		j.addExperiments(&view, reasons, inFull)
 	}
 	return view
 }
 
-func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
+func (j *Job) addExperiments(view *client.Job, reasons Reasons, inFull bool) {
 	var shown map[string]bool
-	if !forOwner {
+	if !inFull {
 		shown = cmp.Or(j.whole, j).varying()
 	}
 	named := map[string]bool{}
@@ -129,7 +130,7 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 			Index: run.Experiment, State: client.JobState(run.State()), Starting: starting(run), Run: run.ID, OutputDir: run.OutputDir,
 			Params: map[string]string{}, Metrics: latest(metrics), MetricRanges: ranges(metrics), StartedAt: run.StartedAt,
 		}
-		if forOwner {
+		if inFull {
 			experiment.Upload, experiment.Git = run.Spec.Upload, (*client.Git)(run.Spec.Git)
 		}
 		if run.Result != nil {
@@ -139,7 +140,7 @@ func (j *Job) addExperiments(view *client.Job, reasons Reasons, forOwner bool) {
 			experiment.Reason = reasons.Of(run)
 		}
 		for _, param := range run.Params {
-			if !forOwner && !shown[param.Name] {
+			if !inFull && !shown[param.Name] {
 				continue
 			}
 			if experiment.Params[param.Name] = param.Value; !named[param.Name] {

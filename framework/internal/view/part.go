@@ -44,11 +44,12 @@ func (j *Job) Explained(runs []*job.Run) (explained []*job.Run) {
 }
 
 // ShowPart is Show, with only some of a sweep's experiments and their tasks. Runs may be in any order, and repeat.
-func (j *Job) ShowPart(runs []*job.Run, reasons Reasons, forOwner bool) client.Job {
+func (j *Job) ShowPart(runs []*job.Run, reasons Reasons, inFull bool) client.Job {
 	runs = slices.SortedFunc(slices.Values(runs), func(a, b *job.Run) int { return cmp.Compare(a.Experiment, b.Experiment) })
-	shown, row := j.part(j.ID, slices.Compact(runs)...).Show(reasons, forOwner), j.Row(reasons)
+	shown, row := j.part(j.ID, slices.Compact(runs)...).Show(reasons, inFull), j.Row(reasons)
 	shown.State, shown.Starting, shown.Reason, shown.SubmittedAt, shown.EndedAt = row.State, row.Starting, row.Reason, row.SubmittedAt, row.EndedAt
-	shown.Upload, shown.Inputs, shown.Origin = j.origin(forOwner)
+	shown.Priority, shown.TimeoutSeconds, shown.Deferred = row.Priority, j.totals().settings.TimeoutSeconds, row.Deferred
+	shown.Upload, shown.Inputs, shown.Origin = j.origin(inFull)
 	return shown
 }
 

@@ -275,6 +275,18 @@ func (r *Records) Members(groupID string) []*Job {
 	return slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !strings.HasPrefix(j.Spec().ID, groupID+"/") })
 }
 
+// IsGroup reports whether any job's id lies under this one.
+func (r *Records) IsGroup(id string) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for other := range r.latest {
+		if strings.HasPrefix(other, id) && strings.HasPrefix(other[len(id):], "/") {
+			return true
+		}
+	}
+	return false
+}
+
 // RunsWithUploads returns the runs that name one, in no order.
 func (r *Records) RunsWithUploads() (runs []*job.Run) {
 	r.mu.RLock()

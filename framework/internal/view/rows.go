@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -16,16 +15,6 @@ func (j *Job) Row(reasons Reasons) client.JobRow {
 	return row
 }
 
-// MatchJobs removes the jobs that the filter leaves out.
-func MatchJobs(jobs []*Job, filter client.JobFilter) []*Job {
-	text := strings.ToLower(filter.Text)
-	return slices.DeleteFunc(jobs, func(j *Job) bool {
-		r := j.row()
-		inState := filter.State == "" || filter.State == r.State || filter.State == client.Waiting && r.Waiting()
-		return !inState || filter.ID != "" && filter.ID != r.ID || filter.Owner != "" && filter.Owner != r.Owner || !contains(text, r.ID, r.Owner)
-	})
-}
-
 // SortAsQueued puts the jobs at the head of the queue first, and the others after them by priority.
 func SortAsQueued(jobs []*Job, head []string) {
 	lead := map[string]int{}
@@ -33,7 +22,7 @@ func SortAsQueued(jobs []*Job, head []string) {
 		lead[id] = len(head) - i
 	}
 	slices.SortStableFunc(jobs, func(a, b *Job) int {
-		return cmp.Or(cmp.Compare(lead[b.Spec().ID], lead[a.Spec().ID]), cmp.Compare(b.Spec().Priority, a.Spec().Priority))
+		return cmp.Or(cmp.Compare(lead[b.Spec().ID], lead[a.Spec().ID]), cmp.Compare(b.row().Priority, a.row().Priority))
 	})
 }
 
@@ -59,7 +48,7 @@ func (j *Job) newRow() client.JobRow {
 	}
 	r := client.JobRow{
 		ID: spec.ID, Run: j.ID, State: client.JobState(state), Starting: state == job.Queued && t.starting > 0,
-		Owner: spec.Owner, Priority: spec.Priority, Revision: j.revision, Roles: Roles(spec),
+		Owner: spec.Owner, Team: spec.Team, Priority: t.settings.Priority, Deferred: t.deferred > 0, Revision: j.revision, Roles: Roles(spec),
 		Tasks: t.tasks, HeldGPUs: t.heldGPUs, QueuedGPUs: t.queuedGPUs, Simulated: t.simulated,
 		SubmittedAt: t.submittedAt, StartedAt: t.startedAt,
 	}

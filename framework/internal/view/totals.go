@@ -24,6 +24,9 @@ type totals struct {
 	// firstFailed is nil if none has. next is the index of the first live run that has not been launched, or the number of runs.
 	firstFailed *job.Run
 	next        int
+	// settings are those of the runs that have been live last, and deferred counts the live ones that are.
+	settings job.Settings
+	deferred int
 	// newest was admitted last.
 	newest *job.Run
 	// stale is set by a retry, which undoes what cannot be subtracted, such as the first failure.
@@ -84,6 +87,9 @@ func (t *totals) add(run *job.Run) {
 	if run.Result != nil && run.Result.At.After(t.endedAt) {
 		t.endedAt = run.Result.At
 	}
+	if run.Result == nil || t.newest == nil {
+		t.settings = run.Spec.Settings()
+	}
 	if t.newest == nil || run.Seq >= t.newest.Seq {
 		t.newest = run
 	}
@@ -115,6 +121,9 @@ func (t *totals) count(run *job.Run, sign int) {
 	t.runs[run.State()] += sign
 	if starting(run) {
 		t.starting += sign
+	}
+	if run.Deferred && run.Result == nil {
+		t.deferred += sign
 	}
 	t.countTasks(run, sign)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -21,7 +22,7 @@ func (s *Server) listApps(r *request) error {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Get(key)))
 	}
 	shown := []fields{}
-	for _, a := range s.apps(r.id) {
+	for _, a := range s.apps(s.resolve(r)) {
 		// A filter must not spell out a command that is not shown.
 		byCmd := query.Get("cmd") == "" || a.showsPrivateTo(r.who) && contains(a.spec.Roles[0].Cmd, "cmd")
 		if byCmd && contains(a.spec.ID, "id") && selector.matches(a.spec.Labels) {
@@ -36,6 +37,7 @@ func (s *Server) getApp(r *request, a *app) error {
 }
 
 func (s *Server) createApp(r *request, sent object) (err error) {
+	s.placeApp(r, sent)
 	definition, c := complete(sent, nil), newChange(r)
 	id := definition.id("/")
 	if c.Define, err = s.parse(r, definition, map[string]object{id: definition}); err != nil {
@@ -53,7 +55,8 @@ func (s *Server) createApp(r *request, sent object) (err error) {
 }
 
 func (s *Server) updateApp(r *request, update object) error {
-	if update.has("id") && update.id("/") != r.id {
+	s.placeApp(r, update)
+	if r.id = s.placeID(r, r.id); update.has("id") && update.id("/") != r.id {
 		return invalid(invalidObject, "/id", "is not that of the app in the URL, %s", r.id)
 	}
 	update["id"] = encode(r.id)
@@ -76,6 +79,7 @@ func (s *Server) updateApps(r *request, updates []object) error {
 	c, definitions := newChange(r), map[string]object{}
 	var file []object
 	for i, update := range updates {
+		s.placeApp(r, update)
 		if _, twice := c.before[update.id("/")]; twice || !update.has("id") {
 			return invalid(invalidObject, fmt.Sprintf("/(%d)/id", i), "each app needs an id of its own")
 		}
@@ -110,7 +114,7 @@ func (s *Server) update(r *request, c *change, update object) (object, error) {
 		return complete(update, nil), nil
 	}
 	// Before anything is merged, since a refusal may quote what is stored.
-	if err := r.who.CheckOwner(id, a.spec.Owner); err != nil {
+	if err := r.who.CheckJob(auth.Change, auth.Of(&a.spec)); err != nil {
 		return nil, err
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
@@ -103,7 +104,7 @@ func checkLocks(r *request, c *change) error {
 		if a == nil {
 			continue
 		}
-		if err := r.who.CheckOwner(id, a.spec.Owner); err != nil {
+		if err := r.who.CheckJob(auth.Change, auth.Of(&a.spec)); err != nil {
 			return err
 		}
 		if lock := (reference{a.deployment.ID}); a.deployment.State == job.Deploying && !c.force && !slices.Contains(locks, lock) {

@@ -164,7 +164,7 @@ func merge(stored, update object) object {
 // keepUnshown restores the keys that replies leave out, in a definition that a client has read and sent back.
 // Such a definition has versionInfo.
 func keepUnshown(who auth.Identity, definition object, before *app) (object, error) {
-	switch err := who.CheckOwner(before.spec.ID, before.spec.Owner); {
+	switch err := who.CheckJob(auth.Change, auth.Of(&before.spec)); {
 	case err != nil || !definition.has("versionInfo"):
 		return definition, err
 	case before.spec.Definition == nil:
@@ -234,6 +234,9 @@ func complete(definition object, before *app) object {
 // parse reads an app, a group or a list, which contains these definitions.
 func (s *Server) parse(r *request, file any, definitions map[string]object) ([]job.Spec, error) {
 	parsed, err := spec.Submission{Name: "request", Data: encode(file), Settings: s.Control.Rules().Jobs}.Parse()
+	if err == nil {
+		err = s.Control.ResolveDependencies(r.who, parsed.Jobs)
+	}
 	if err == nil {
 		err = s.expandGroups(parsed.Jobs)
 	}

@@ -165,6 +165,7 @@ func (s *Server) listQueue(r *request) error {
 }
 
 func (s *Server) resetDelay(r *request) error {
+	r.id = s.resolve(r)
 	if a := s.lookUp(r.id); a == nil || findWaiting(a).count == 0 {
 		return failure(http.StatusNotFound, "Application %s not found in tasks queue.", r.id)
 	}

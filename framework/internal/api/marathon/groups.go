@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
@@ -98,7 +99,7 @@ func (t tree) show(r *request) fields {
 
 // group returns the one that the request names.
 func (s *Server) group(r *request) (tree, error) {
-	if t := s.tree(r.id); t.id == "/" || !t.empty() {
+	if t := s.tree(s.resolve(r)); t.id == "/" || !t.empty() {
 		return t, nil
 	}
 	return tree{}, failure(http.StatusNotFound, "Group '%s' does not exist", r.id)
@@ -124,7 +125,7 @@ func (c *change) deleteTree(t tree) {
 }
 
 func (s *Server) createGroup(r *request, sent object) error {
-	t := s.tree(sent.id(r.id))
+	t := s.tree(s.placeGroup(r, sent, sent.id(r.id)))
 	if !t.empty() {
 		return failure(http.StatusConflict, "Group %s is already created. Use PUT to change this group.", t.id)
 	}
@@ -133,12 +134,13 @@ func (s *Server) createGroup(r *request, sent object) error {
 }
 
 func (s *Server) updateGroup(r *request, sent object) error {
+	placed := s.Control.PlaceGroupID(r.who, r.id)
 	if r.id == "/" {
 		r.id = sent.id("/")
-	} else if sent.has("id") && sent.id("/") != r.id && sent.id(path.Dir(r.id)) != r.id {
+	} else if sent.has("id") && sent.id("/") != r.id && sent.id(path.Dir(r.id)) != r.id && s.Control.PlaceGroupID(r.who, sent.id("/")) != placed {
 		return invalid(invalidObject, "/id", "is not that of the group in the URL, %s", r.id)
 	}
-	switch {
+	switch r.id = s.placeGroup(r, sent, r.id); {
 	case sent.only("version"):
 		return invalid(invalidObject, "/version", "a group keeps no versions; roll its apps back one by one, or delete its deployment")
 	case sent["scaleBy"] != nil:
@@ -323,7 +325,7 @@ func (s *Server) checkGroups(r *request, c *change) error {
 		group := c.Groups[id]
 		switch before, exists := known[id]; {
 		case exists && group.Version.IsZero():
-			if err := r.who.CheckOwner(id, before.Owner); err != nil {
+			if err := r.who.CheckJob(auth.Own, auth.Ownership{Job: id, Owner: before.Owner}); err != nil {
 				return err
 			}
 		case exists:

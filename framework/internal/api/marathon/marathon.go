@@ -137,7 +137,9 @@ func (s *Server) route(r *request) methods {
 
 // isTaskOf tells a task from an app in a group that is called tasks.
 func isTaskOf(name, appID string) bool {
-	return appID != "/" && strings.HasPrefix(name, strings.ReplaceAll(appID[1:], "/", "_")+".")
+	flat := strings.ReplaceAll(appID[1:], "/", "_") + "."
+	_, unqualified, _ := strings.Cut(name, "_") // the URL may leave out the app's namespace
+	return appID != "/" && (strings.HasPrefix(name, flat) || strings.HasPrefix(unqualified, flat))
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, plain *http.Request) {

@@ -12,7 +12,7 @@ import (
 
 // showsPrivateTo reports whether the app's command and environment are shown. A job file's never are, as under /v1.
 func (a *app) showsPrivateTo(who auth.Identity) bool {
-	return a.spec.Definition != nil && who.CheckOwner(a.spec.ID, a.spec.Owner) == nil
+	return a.spec.Definition != nil && who.Owns(a.spec.Owner)
 }
 
 // definition returns the app as Marathon shows one, without its status. Sent back as it is, that changes nothing.

@@ -88,6 +88,7 @@ func (s *Server) lookUp(id string) *app {
 
 // app returns the one that the request names.
 func (s *Server) app(r *request) (*app, error) {
+	r.id = s.resolve(r)
 	if a := s.lookUp(r.id); a != nil {
 		return a, nil
 	}

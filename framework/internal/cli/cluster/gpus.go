@@ -17,7 +17,8 @@ import (
 // Commands returns the commands of this group.
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
-		gpusCommand(term), topCommand(term), usageCommand(term), drainCommand(term), undrainCommand(term), pullCommand(term),
+		gpusCommand(term), topCommand(term), usageCommand(term), quotaCommand(term), auditCommand(term),
+		drainCommand(term), undrainCommand(term), pullCommand(term),
 		doctorCommand(term), agentConfigCommand(term), simulateCommand(term),
 	}
 }

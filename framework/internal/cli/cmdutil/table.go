@@ -13,7 +13,7 @@ import (
 var stateStyles = map[string]tty.Style{
 	"succeeded": tty.Green, "finished": tty.Green, "ready": tty.Green, "ok": tty.Green, "free": tty.Green,
 	"running": tty.Cyan, "held": tty.Cyan, "busy": tty.Cyan,
-	"queued": tty.Yellow, "staging": tty.Yellow, "starting": tty.Yellow, "killed": tty.Yellow, "idle": tty.Yellow,
+	"queued": tty.Yellow, "deferred": tty.Yellow, "staging": tty.Yellow, "starting": tty.Yellow, "killed": tty.Yellow, "idle": tty.Yellow,
 	"suspect": tty.Yellow, "disabled": tty.Yellow, "locked": tty.Yellow, "unconfirmed": tty.Yellow, "occupied": tty.Yellow,
 	"failed": tty.Red, "lost": tty.Red, "unreachable": tty.Red, "quarantined": tty.Red, "missing": tty.Red, "faulty": tty.Red, "unusable": tty.Red,
 }

@@ -2,11 +2,15 @@
 package cmdutil
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/tty"
@@ -54,6 +58,17 @@ func (t *Terminal) JSON() bool { return t.format == "json" }
 // Say writes a line for the user to standard error.
 func (t *Terminal) Say(format string, args ...any) {
 	fmt.Fprintf(t.Err, "tfmesos: %s\n", Printable(fmt.Sprintf(format, args...)))
+}
+
+// Confirm asks a question, and reports whether the answer is yes. Where nobody is at a terminal to answer, it is.
+func (t *Terminal) Confirm(question string) bool {
+	in, isFile := t.In.(*os.File)
+	if !isFile || !term.IsTerminal(int(in.Fd())) || !t.Screen.Err.IsTerminal() {
+		return true
+	}
+	fmt.Fprintf(t.Err, "tfmesos: %s [y/N] ", Printable(question))
+	answer, _ := bufio.NewReader(in).ReadString('\n') // the end of the input is a no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
 
 // Warn says each warning.

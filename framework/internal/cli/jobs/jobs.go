@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
-	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
@@ -21,7 +19,8 @@ import (
 func Commands(term *cmdutil.Terminal) []*cobra.Command {
 	return []*cobra.Command{
 		lsCommand(term), statusCommand(term), whyCommand(term), logsCommand(term), cpCommand(term), outputsCommand(term),
-		waitCommand(term), killCommand(term), scaleCommand(term), restartCommand(term), rollbackCommand(term),
+		waitCommand(term), killCommand(term), deferCommand(term), undeferCommand(term), updateCommand(term),
+		scaleCommand(term), restartCommand(term), rollbackCommand(term),
 	}
 }
 
@@ -80,10 +79,7 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 	out := follow.AddSortFlag(cmd, term)
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if cmd.Flags().Changed("timeout") {
-			limit, ok := config.ParseAge(*timeout)
-			if !ok {
-				limit, ok = config.ParseAge(*timeout + "s")
-			}
+			limit, ok := parseTimeout(*timeout)
 			if !ok || limit == 0 {
 				return fmt.Errorf("--timeout is %q; give a time such as 90s, or leave it out to wait without end", *timeout)
 			}
@@ -107,36 +103,5 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 		}
 		untilReady := func(job client.Job) bool { return *ready || !f.named[job.ID] }
 		return (&follow.Follower{Printer: out, Client: c, Progress: !*ready, Ready: untilReady, Replacements: *run == ""}).Await(ctx, f.JobList)
-	})
-}
-
-func killCommand(term *cmdutil.Terminal) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "kill ID...",
-		Short:   "Kill jobs or groups, and wait until their tasks are gone",
-		Example: "  tfmesos kill /mnist\n  tfmesos kill /nightly/",
-		Args:    cmdutil.Needs("one or more ids of jobs or groups", -1),
-	}
-	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the server has the request")
-	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
-		// A misspelt id kills nothing, rather than some.
-		f, err := find(ctx, c, ids, client.JobOptions{})
-		list := client.JobList{Jobs: slices.DeleteFunc(f.Jobs, func(job client.Job) bool { return !f.named[job.ID] && job.State.Ended() })}
-		if err == nil && len(list.Jobs) == 0 {
-			term.Say("every job of %s has ended already", strings.Join(ids, ", "))
-		} else if err == nil {
-			list, err = c.KillAll(ctx, follow.Refs(list.Jobs))
-			err = cmdutil.FromServer(err)
-		}
-		if i := slices.IndexFunc(list.Jobs, wasReplaced); err == nil && i >= 0 {
-			err = fmt.Errorf("%s has just been restarted or updated, and its new run goes on; kill it again", list.Jobs[i].ID)
-		}
-		if err == nil && !*noWait {
-			_, err = (&follow.Follower{Printer: &follow.Printer{Terminal: term}, Client: c}).FollowOrDetach(ctx, list.Jobs)
-		}
-		if err != nil {
-			return err
-		}
-		return follow.PrintHeadlines(term, list)
 	})
 }

@@ -14,19 +14,12 @@ import (
 func (l *Lifecycle) Defer(jobIDs []string, deferred bool) (changed []*state.Run, err error) {
 	var runs []*state.Run
 	for _, id := range jobIDs {
-		sub := l.state.Latest(id)
-		if sub == nil {
+		if l.state.Latest(id) == nil {
 			return nil, job.NotFound(id)
+		} else if err := l.CheckDefer(id); err != nil && deferred {
+			return nil, err
 		}
-		live := l.state.LiveRunsOf(id)
-		switch {
-		case !deferred:
-		case len(live) == 0:
-			return nil, refusal.Conflict.Because("job %s has ended (%s), so there is nothing to defer", id, sub.State())
-		case !slices.ContainsFunc(live, func(r *state.Run) bool { return r.Deferred || hasYetToLaunch(r) }):
-			return nil, refusal.Conflict.Because("job %s has no task that waits, so there is nothing to defer; to stop it, run tfmesos kill %[1]s", id)
-		}
-		runs = append(runs, live...)
+		runs = append(runs, l.state.LiveRunsOf(id)...)
 	}
 	for _, r := range runs {
 		if r.Deferred != deferred {
@@ -42,6 +35,17 @@ func (l *Lifecycle) Defer(jobIDs []string, deferred bool) (changed []*state.Run,
 		}
 	}
 	return changed, nil
+}
+
+// CheckDefer refuses a job that is on record, and has nothing to defer.
+func (l *Lifecycle) CheckDefer(id string) error {
+	switch live := l.state.LiveRunsOf(id); {
+	case len(live) == 0:
+		return refusal.Conflict.Because("job %s has ended (%s), so there is nothing to defer", id, l.state.Latest(id).State())
+	case !slices.ContainsFunc(live, func(r *state.Run) bool { return r.Deferred || hasYetToLaunch(r) }):
+		return refusal.Conflict.Because("job %s has no task that waits, so there is nothing to defer; to stop it, run tfmesos kill %[1]s", id)
+	}
+	return nil
 }
 
 func hasYetToLaunch(r *state.Run) bool {

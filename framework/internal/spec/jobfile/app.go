@@ -36,6 +36,10 @@ func (f *file) readApp(v doc.Value, group string) (job.Spec, []dependency) {
 	}
 	spec.DiscardWorkDir = !extension.Get("keepWorkDir").Bool(true)
 	readRestart(app, extension, &spec)
+	spec.Shared = extension.Get("shared").Bool(false)
+	if team := extension.Get("team"); team.Given() {
+		spec.Team, _ = team.Text()
+	}
 	spec.Priority = extension.Get("priority").Int(0, priorityRange)
 	spec.Preemptible = extension.Get("preemptible").Bool(false)
 	readAttempts(extension, &spec)

@@ -42,7 +42,7 @@ func readDependencies(v doc.Value, owner, group string) []dependency {
 		switch {
 		case !ok, owner == "":
 			continue
-		case text == "", len(text) > maxIDLength, slices.ContainsFunc(strings.Split(text, "/"), badSegment):
+		case text == "", len(text) > MaxIDLength, slices.ContainsFunc(strings.Split(text, "/"), badSegment):
 			item.Refuse(item.Describe()+" is not a job's id", fmt.Sprintf("use one such as %q", Respell(text)))
 			continue
 		case pinned && !runID.MatchString(run):

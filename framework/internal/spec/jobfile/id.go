@@ -12,10 +12,10 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
-const (
-	rootID      = "/"
-	maxIDLength = 200
-)
+const rootID = "/"
+
+// MaxIDLength is that of a job's full id, in bytes.
+const MaxIDLength = 200
 
 var (
 	idSegment = regexp.MustCompile(`^(|\.\.?|[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)$`)
@@ -36,8 +36,8 @@ func readID(f *doc.Fields, parent string) (string, bool) {
 		id = path.Clean(text)
 	}
 	switch last := path.Base(text); {
-	case len(id) > maxIDLength:
-		v.Refuse(fmt.Sprintf("the full id is %d bytes long", len(id)), fmt.Sprintf("shorten it to %d", maxIDLength))
+	case len(id) > MaxIDLength:
+		v.Refuse(fmt.Sprintf("the full id is %d bytes long", len(id)), fmt.Sprintf("shorten it to %d", MaxIDLength))
 	case last == ".", last == "..", slices.ContainsFunc(strings.Split(text, "/"), badSegment):
 		v.Refuse(v.Describe()+" is not a valid id: its parts contain only a-z, 0-9, hyphens and dots, and start and end with a letter or digit",
 			fmt.Sprintf("use %q", Respell(text)))
@@ -83,7 +83,7 @@ func Respell(text string) string {
 	}
 	id := strings.Join(segments, "/")
 	switch {
-	case id == "", len(id) >= maxIDLength:
+	case id == "", len(id) >= MaxIDLength:
 		id = "train"
 	case slices.Contains(routeWords, path.Base(id)):
 		id += "-job"

@@ -60,7 +60,7 @@ func (f *file) override(app doc.Value) doc.Value {
 // CheckPrefix returns why text cannot be a Prefix, with the fix, or nil.
 func CheckPrefix(text string) error {
 	segments := strings.Split(strings.Trim(text, "/"), "/")
-	if len(text) >= maxIDLength || slices.ContainsFunc(segments, func(s string) bool { return strings.Trim(s, ".") == "" || badSegment(s) }) {
+	if len(text) >= MaxIDLength || slices.ContainsFunc(segments, func(s string) bool { return strings.Trim(s, ".") == "" || badSegment(s) }) {
 		return fmt.Errorf("%s is not a group's id, whose parts have only a-z, 0-9, hyphens and dots; use one such as %q", diag.Quote(text), path.Join(rootID, Respell(text)))
 	}
 	return nil
@@ -71,8 +71,8 @@ func (f *file) prefixed(id string) string { return path.Join(rootID, f.Overrides
 // addPrefix gives the jobs their final ids. Their dependencies have theirs.
 func (f *file) addPrefix() {
 	for i := 0; i < len(f.jobs) && f.Overrides.Prefix != ""; i++ {
-		if f.jobs[i].ID = f.prefixed(f.jobs[i].ID); len(f.jobs[i].ID) > maxIDLength {
-			f.places[i].Peek("id").Refuse(fmt.Sprintf("with --prefix, the full id is %d bytes long", len(f.jobs[i].ID)), fmt.Sprintf("shorten it to %d", maxIDLength))
+		if f.jobs[i].ID = f.prefixed(f.jobs[i].ID); len(f.jobs[i].ID) > MaxIDLength {
+			f.places[i].Peek("id").Refuse(fmt.Sprintf("with --prefix, the full id is %d bytes long", len(f.jobs[i].ID)), fmt.Sprintf("shorten it to %d", MaxIDLength))
 		}
 	}
 }

@@ -36,6 +36,7 @@ func Write(spec *job.Spec, settings task.Settings) *doc.Node {
 		extension.PutUnless("success", cmp.Or(string(spec.Deciders), job.ChiefRole), usualSuccess(spec))
 	}
 	extension.PutAny("distinctHosts", spec.DistinctHosts).PutAny("priority", spec.Priority).PutAny("preemptible", spec.Preemptible)
+	extension.PutAny("shared", spec.Shared).PutAny("team", spec.Team)
 	extension.PutUnless("keepWorkDir", !spec.DiscardWorkDir, true).PutAny("batchVariables", spec.BatchVariables)
 	writeRestart(spec, app, extension)
 	if spec.Upgrade != nil {

@@ -22,6 +22,7 @@ var (
 	Job = []string{
 		"roles", "success", "distinctHosts", "restart", "retries", "retryOn", "lostRetries", "timeout", "attemptTimeout", "idleTimeout",
 		"sweep", "array", "maxParallel", "parameters", "batchVariables", "priority", "preemptible", "keepWorkDir", "after", "pair", "rolloutTimeout",
+		"shared", "team",
 	}
 	// InheritedFromExtension lists those that belong under tfmesos, or in a role.
 	InheritedFromExtension = []string{"check", "python", "requirements", "checkTimeout", "shmSize", "ngc", "gpuModel", "gpuMemory", "requireGpuWithin", "visibleDevices", "interactive"}
@@ -46,6 +47,7 @@ var (
 		"shm": "shmSize", "sharedmemorysize": "shmSize", "restartpolicy": "restart", "maxretries": "retries", "successpolicy": "success",
 		"gputype": "gpuModel", "gpumem": "gpuMemory", "vram": "gpuMemory", "spot": "preemptible", "gpu": "gpus",
 		"grid": "sweep", "parallelism": "maxParallel", "concurrency": "maxParallel", "helper": "roles.NAME.helper", "pip": "requirements",
+		"public": "shared", "account": "team",
 	}.With("container.docker", "image")
 	ContainerHints = doc.Hints{}.With("docker", dockerKeys...).With("tfmesos", extensionKeys...)
 	DockerHints    = doc.Hints{"forcepull": "forcePullImage", "params": "parameters"}.
