@@ -106,6 +106,8 @@ type Service struct {
 	TimedOut bool `json:"timedOut,omitempty"`
 	// Inherited is how many GPUs the service held when this run began to replace it. It is 0 once that is done.
 	Inherited int `json:"inherited,omitempty"`
+	// InheritedCPUs is the same for its CPUs, which count where it asks for no GPU.
+	InheritedCPUs float64 `json:"inheritedCpus,omitempty"`
 	// Versions lists the latest changes, the oldest first. Only the newest run has them.
 	Versions []Version `json:"versions,omitempty"`
 	// Scalings lists the latest requests with a key that made no run of their own, the oldest first.
@@ -113,6 +115,12 @@ type Service struct {
 	// Deployment is the latest.
 	Deployment Deployment `json:"deployment,omitzero"`
 }
+
+// HasInherited reports whether the run may take back anything that its service gives up for it.
+func (s *Service) HasInherited() bool { return s.Inherited > 0 || s.InheritedCPUs > 0 }
+
+// DropInherited ends that.
+func (s *Service) DropInherited() { s.Inherited, s.InheritedCPUs = 0, 0 }
 
 // ResetTimeout stops the rollout timeout from counting.
 func (s *Service) ResetTimeout() { s.RolloutStartedAt, s.TimedOut = time.Time{}, false }

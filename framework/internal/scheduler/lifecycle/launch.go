@@ -60,8 +60,8 @@ func (b *Batch) Preempt(victim *state.Attempt, by *state.Run) {
 	for _, task := range tasks {
 		if a := r.Last(task); !a.State.Ended() && a.PreemptedBy == "" {
 			a.Edit().PreemptedBy, b.preempted = by.Spec.ID, append(b.preempted, a)
-			if r.Service != nil && r.Service.Inherited > 0 {
-				r.Edit().Service.Inherited = 0 // or it would take the room back, again and again
+			if r.Service != nil && r.Service.HasInherited() {
+				r.Edit().Service.DropInherited() // or it would take the room back, again and again
 			}
 		}
 	}

@@ -51,7 +51,7 @@ func cursorOrder(a, b *Cursor) int {
 	return cmp.Or(cmp.Compare(b.priority, a.priority), state.BySeq(a.Run, b.Run))
 }
 
-// rank puts a run before all others while it only takes back the GPUs that its service gave up, or an update would cost a service its place.
+// rank puts a run before all others while it only takes back what its service gave up, or an update would cost a service its place.
 func (c *Cursor) rank() *Cursor {
 	if c.priority = c.Queue.key.priority; c.Passed == 0 && c.Run.Inherits() {
 		c.priority = math.MaxInt

@@ -75,7 +75,7 @@ func (q *Queues) keyOf(r *state.Run) key {
 	if spec.Sweep != nil && spec.Sweep.MaxParallel > 0 {
 		k.own = r.Of
 	}
-	if r.Service != nil && r.Service.Inherited > 0 || q.unlike(r) || r.OnlyHelpersWait() { // a service that inherits may go first
+	if r.Service != nil && r.Service.HasInherited() || q.unlike(r) || r.OnlyHelpersWait() { // a service that inherits may go first
 		k.own = r
 	}
 	if role := &spec.Roles[0]; !spec.Gang && len(role.Constraints) > 0 && (role.Instances > 1 || spec.IsService()) {

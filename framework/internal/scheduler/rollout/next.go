@@ -76,7 +76,7 @@ func next(v *state.Service, now time.Time) action {
 		return add(wanted - len(own))
 	}
 	if len(v.Old) == 0 && w.ready == wanted && !r.Blocked() && stopping(r) == 0 &&
-		(r.Service.Deployment.State == job.Deploying || r.Service.Inherited > 0 || !r.Service.Complete) {
+		(r.Service.Deployment.State == job.Deploying || r.Service.HasInherited() || !r.Service.Complete) {
 		return complete{}
 	}
 	return w

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/sorted"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // maxVersions bounds the changes that a service remembers.
@@ -78,7 +80,9 @@ func (v *Service) handOver(now time.Time, record *job.Run) {
 	if !before.Terminating() { // else it only reuses the id
 		record.OutputDir, record.Service.Up, record.Service.Versions = before.OutputDir, before.Service.Up, before.Service.Versions
 		record.CopyOutputs, record.Deferred = before.CopyOutputs, before.Deferred
-		record.Service.Inherited = max(v.gpusInUse(), before.Service.Inherited)
+		used := v.inUse()
+		record.Service.Inherited = max(used.GPUs(), before.Service.Inherited)
+		record.Service.InheritedCPUs = max(used.Of(sharing.CPUs).Float(), before.Service.InheritedCPUs)
 		if record.Spec.SameTasks(&before.Spec) && slices.Equal(record.After, before.After) { // a restart
 			record.Service.FailedRun = before.Service.FailedRun
 		}
@@ -114,7 +118,7 @@ func (v *Service) HandBack(before *Run, why string) {
 	resumed.ReplacedBy, resumed.ResumedAfter = "", s.lastSeq
 	resumed.FailedRun, resumed.FailedReplacement = r.ID, fmt.Sprintf("Run %s failed to replace it: %s", r.ID, why)
 	if r.Active {
-		resumed.Inherited, resumed.Deployment.Owed = r.Service.Inherited, 0
+		resumed.Inherited, resumed.InheritedCPUs, resumed.Deployment.Owed = r.Service.Inherited, r.Service.InheritedCPUs, 0
 	}
 	resumed.Versions = slices.DeleteFunc(slices.Clone(r.Service.Versions), func(version job.Version) bool {
 		of := s.runs[version.Run]
@@ -140,7 +144,8 @@ func (v *Service) HandBack(before *Run, why string) {
 func (r *Run) Complete() {
 	r.EndDeployment(job.Deployed)
 	service := r.Edit().Service
-	service.Inherited, service.Up, service.Complete = 0, true, true
+	service.Up, service.Complete = true, true
+	service.DropInherited()
 	service.ResetTimeout()
 	r.state.outcomes++
 }
@@ -205,18 +210,22 @@ func (v *Service) OldTasks() (count int) {
 	return count
 }
 
-func (v *Service) gpusInUse() (total int) {
+func (v *Service) inUse() (total sharing.Amount) {
 	for _, r := range append([]*Run{v.Current}, v.Old...) {
-		total += (r.Unended - len(r.Waiting)) * r.Spec.Roles[0].GPUs
+		total = total.Plus(sharing.AmountOf(&r.Spec.Roles[0]).Times(r.Unended - len(r.Waiting)))
 	}
 	return total
 }
 
-// Inherits reports whether the run's next instance only takes back GPUs that its service gave up for it.
+// Inherits reports whether the run's next instance only takes back GPUs that its service gave up for it, or CPUs if it asks for no GPU.
 func (r *Run) Inherits() bool {
-	if r.Service == nil || r.Service.Inherited == 0 || r.state.services[r.Spec.ID].Current != r {
+	if r.Service == nil || !r.Service.HasInherited() || r.state.services[r.Spec.ID].Current != r {
 		return false
 	}
-	gpus := r.Spec.Roles[0].GPUs
-	return gpus > 0 && r.state.services[r.Spec.ID].gpusInUse()+gpus <= r.Service.Inherited
+	need := r.AtOnce()
+	after := r.state.services[r.Spec.ID].inUse().Plus(need)
+	if need.GPUs() > 0 {
+		return after.GPUs() <= r.Service.Inherited
+	}
+	return after.Of(sharing.CPUs) <= placement.ToMilli(r.Service.InheritedCPUs)
 }
