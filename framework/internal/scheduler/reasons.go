@@ -255,7 +255,8 @@ type Standing struct {
 	Position, Waiting int
 	ReservedOn        []string
 	Roles             []plan.RoleStanding
-	// EstimatedStart is zero if it is unknown. NoEstimate then names a job with no timeout, if that is why.
+	// EstimatedStart is when the run would launch if every job ran until its timeout, or zero if that is unknown.
+	// NoEstimate then names a job with no timeout, if that is why.
 	EstimatedStart time.Time
 	NoEstimate     string
 }
@@ -271,6 +272,7 @@ func (s *Scheduler) Standing(jobID string) (Standing, error) {
 	standing := Standing{Run: r, Reason: s.Explainer()(r.ID), Position: slices.Index(order, r) + 1, Waiting: len(order), ReservedOn: s.planner.ReservedOn(r)}
 	if standing.Position > 0 {
 		standing.Roles = s.planner.Standings(r)
+		standing.EstimatedStart, standing.NoEstimate = s.planner.EstimateStart(r)
 	}
 	for _, role := range standing.Roles {
 		for i, rejection := range role.Rejections {

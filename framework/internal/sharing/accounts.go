@@ -61,6 +61,17 @@ func (a *Accounts) Configure(config Config) {
 	}
 }
 
+// Copy returns accounts with the same use, on which to try out what is to come.
+func (a *Accounts) Copy() *Accounts {
+	copied := &Accounts{Now: a.Now, config: a.config, users: map[string]*Account{}}
+	for user, account := range a.users {
+		copied.users[user] = new(*account)
+		copied.users[user].all = copied
+	}
+	copied.Configure(a.config)
+	return copied
+}
+
 func (a *Accounts) configure(user string, account *Account) {
 	account.Share, account.charged = a.config.shareOf(user), []*Account{account}
 	for _, name := range a.config.TeamsOf(user) {

@@ -27,6 +27,9 @@ func (s *State) Reconfigure(shares sharing.Config) {
 // Quotas returns those of all users and teams.
 func (s *State) Quotas(now time.Time) []sharing.Quota { return s.accounts.Quotas(now) }
 
+// CopyAccounts returns a copy of all of them, which may be changed.
+func (s *State) CopyAccounts() *sharing.Accounts { return s.accounts.Copy() }
+
 // AtOnce returns what the run needs of its owner's limits to launch anything.
 func (r *Run) AtOnce() sharing.Amount {
 	if r.OnlyHelpersWait() {
