@@ -3,7 +3,6 @@ package scheduler_test
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
+	"github.com/tfmesos/tfmesos/framework/internal/simulation"
+	"github.com/tfmesos/tfmesos/framework/internal/store"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
 )
 
@@ -30,20 +31,19 @@ type harness struct {
 	records *view.Records
 	history msg.History
 
-	config      scheduler.Config
-	frameworkID string
-	fleet       []byte
-	runs        map[uint64][]byte
-	tasks       map[[2]uint64][]byte
-	submitted   int
-	launches    []msg.Launch
+	config    scheduler.Config
+	disk      store.Records
+	submitted int
+	launches  []msg.Launch
 	// lists has all that were asked for. Each counts as written at once, unless holdLists is set.
 	lists     []msg.List
 	holdLists bool
+	// pastUseWrites counts the commits that have stored past use.
+	pastUseWrites int
 }
 
 func newHarness(t require.TestingT) *harness {
-	h := &harness{t: t, now: time.Unix(1_800_000_000, 0).UTC(), runs: map[uint64][]byte{}, tasks: map[[2]uint64][]byte{}}
+	h := &harness{t: t, now: time.Unix(1_800_000_000, 0).UTC(), disk: simulation.NewDisk()}
 	h.crash()
 	h.step(msg.Subscribed{FrameworkID: "framework"})
 	return h
@@ -51,21 +51,8 @@ func newHarness(t require.TestingT) *harness {
 
 // stored reads back what was stored.
 func (h *harness) stored() msg.Snapshot {
-	snapshot := msg.Snapshot{FrameworkID: h.frameworkID}
-	if h.fleet != nil {
-		require.NoError(h.t, json.Unmarshal(h.fleet, &snapshot.Fleet))
-	}
-	for _, seq := range slices.Sorted(maps.Keys(h.runs)) {
-		run := &job.Run{}
-		require.NoError(h.t, json.Unmarshal(h.runs[seq], run))
-		run.Tasks = run.NewTasks()
-		for _, task := range run.Tasks {
-			if record := h.tasks[[2]uint64{seq, uint64(task.Seq)}]; record != nil {
-				require.NoError(h.t, json.Unmarshal(record, task))
-			}
-		}
-		snapshot.Runs = append(snapshot.Runs, run)
-	}
+	snapshot, err := h.disk.Load()
+	require.NoError(h.t, err)
 	return snapshot
 }
 
@@ -89,6 +76,12 @@ func (h *harness) encode(record any) []byte {
 	return data
 }
 
+// apply carries out a command that must not be refused.
+func (h *harness) apply(command scheduler.Command) []msg.Call {
+	require.NoError(h.t, h.Apply(h.now, command))
+	return h.flush().Calls
+}
+
 func (h *harness) flush() msg.Effects {
 	effects := h.Flush()
 	h.lists = append(h.lists, effects.Changes.Lists...)
@@ -96,18 +89,10 @@ func (h *harness) flush() msg.Effects {
 	if effects.Changes.History != nil {
 		h.history = *effects.Changes.History
 	}
-	if id := effects.Changes.FrameworkID; id != nil {
-		h.frameworkID = *id
+	if effects.Changes.PastUse != nil {
+		h.pastUseWrites++
 	}
-	if effects.Changes.Fleet != nil {
-		h.fleet = h.encode(effects.Changes.Fleet)
-	}
-	for _, run := range effects.Changes.Runs {
-		h.runs[run.Seq] = h.encode(run)
-	}
-	for _, t := range effects.Changes.Tasks {
-		h.tasks[[2]uint64{t.Run.Seq, uint64(t.Task.Seq)}] = h.encode(t.Task)
-	}
+	require.NoError(h.t, h.disk.Save(effects.Changes))
 	for _, accept := range only[msg.Accept](effects.Calls) {
 		h.launches = append(h.launches, accept.Launches...)
 	}

@@ -31,3 +31,24 @@ func TestAJobBeyondItsOwnersLimitsIsRefused(t *testing.T) {
 	require.NoError(t, config.Admit(&spec))
 	assert.Equal(t, 3600, spec.TimeoutSeconds)
 }
+
+func TestAJobIsRefusedOnlyIfWhatMustStartTogetherIsBeyondALimit(t *testing.T) {
+	config := sharing.Config{
+		Default: sharing.Share{Limits: sharing.Limits{CPUs: new(0.3)}},
+		Teams:   []sharing.Team{{Name: "vision", Members: []string{"a"}, Limits: sharing.Limits{Mem: new(300.0)}}},
+	}
+	admit := func(gang bool, role job.Role) error {
+		return config.Admit(&job.Spec{Owner: "a", Gang: gang, Roles: []job.Role{role}})
+	}
+	require.NoError(t, admit(false, job.Role{Instances: 9, CPUs: 0.3, Mem: 300}))
+	require.NoError(t, admit(true, job.Role{Instances: 3, CPUs: 0.1, Mem: 100}))
+	require.ErrorContains(t, admit(true, job.Role{Instances: 4, CPUs: 0.1}), "cpus, for what must start together, is 0.4, and the server allows user a at most 0.3;")
+	require.ErrorContains(t, admit(false, job.Role{Instances: 1, Mem: 301}), "mem, for what must start together, is 301, and the server allows team vision at most 300;")
+}
+
+func TestTeamsOfAUser(t *testing.T) {
+	config := sharing.Config{Teams: []sharing.Team{{Name: "vision", Members: []string{"a", "b"}}, {Name: "audio", Members: []string{"a"}}}}
+	assert.Equal(t, []string{"vision", "audio"}, config.TeamsOf("a"))
+	assert.Empty(t, config.TeamsOf("c"))
+	assert.Equal(t, []bool{true, false, false}, []bool{config.InTeam("b", "vision"), config.InTeam("b", "audio"), config.InTeam("b", "")})
+}

@@ -3,7 +3,12 @@ package simulation
 import (
 	"maps"
 	"slices"
+
+	"github.com/tfmesos/tfmesos/framework/internal/store"
 )
+
+// NewDisk returns an empty store in memory.
+func NewDisk() store.Records { return store.Records{Meta: bucket{}, Runs: bucket{}, Tasks: bucket{}} }
 
 // bucket is a store.Bucket in memory.
 type bucket map[string][]byte

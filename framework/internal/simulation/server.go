@@ -69,7 +69,7 @@ type stream struct {
 }
 
 func newServer(w *world) *server {
-	s := &server{actor: w.newActor("server"), disk: store.Records{Meta: bucket{}, Runs: bucket{}, Tasks: bucket{}}}
+	s := &server{actor: w.newActor("server"), disk: NewDisk()}
 	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), Fleet: fleet.Config{Server: s.chance(0.5), InstallExecutor: true}}
 	if s.chance(0.5) {
 		s.config.Sharing = sharing.Config{
