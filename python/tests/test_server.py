@@ -71,9 +71,21 @@ class Server(unittest.TestCase):
         self.assertEqual(job.experiment(1).metrics(), {"n": 3})
         copies = [job.experiment(i).download(self.folder, "metrics.json").read_text() for i in (0, 1)]
         self.assertEqual(copies, ['{"n": 0}\n', '{"n": 3}\n'], "two files of one size and time")
-        self.assertRaises(tfmesos.Invalid, job.experiment(0).kill)
         with self.assertRaisesRegex(tfmesos.JobFailed, "no 3"):
             job.experiment(1).wait(check=True)
+
+    def test_a_waiting_sweep_is_deferred_updated_and_partly_killed(self) -> None:
+        job = self.client.submit(self.app("true", cpus=9999, labels={"kind": "too large"}), params={"N": [0, 1]})
+        job.defer()
+        job.update(priority=3, timeout=59.5)
+        (status,) = self.client.jobs(state="deferred", mine=True, labels={"kind": "too large"})
+        self.assertEqual((status.deferred, status.raw["priority"], status.raw["timeoutSeconds"]), (True, 3, 60))
+        self.assertRaises(tfmesos.Invalid, job.experiment(0).defer)
+        job.undefer()
+        job.experiment(0).kill()
+        self.assertEqual([experiment.state for experiment in job.status().experiments], ["killed", "queued"])
+        self.assertFalse(job.status().deferred)
+        job.kill()
 
     def test_a_sweep_file_is_sent_along(self) -> None:
         (self.folder / "é sets.csv").write_text("LR\n0.1\n1e-3\n")

@@ -105,15 +105,25 @@ class Client:
             (found,) = self._server.ask(route("jobs", id), {"run": run})["jobs"]
         except NotFound:
             found = self._server.ask(route("outputs", id), {"run": run})
-        return Job(self._server, "/" + id.strip("/"), found["run"])
+        return Job(self._server, found.get("id") or found["job"], found["run"])
 
     def group(self, id: str) -> Group:
         """Returns the jobs under an id, at any depth, as one thing. If there are none, its methods raise NotFound."""
         return Group(self._server, id)
 
-    def jobs(self, *, state: State | str | None = None, owner: str | None = None) -> list[Status]:
-        """Lists the latest run of each job."""
-        return [Status._from(job) for job in self._server.ask("/v1/jobs", {"state": state and str(state), "owner": owner})["jobs"]]
+    def jobs(
+        self,
+        *,
+        state: State | str | None = None,
+        owner: str | None = None,
+        mine: bool = False,
+        group: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> list[Status]:
+        """Lists the latest run of each job that meets all that is given."""
+        label = [f"{key}={value}" for key, value in (labels or {}).items()]
+        query = {"state": state and str(state), "owner": owner, "group": group, "label": label, **flags(mine=mine)}
+        return [Status._from(job) for job in self._server.ask("/v1/jobs", query)["jobs"]]
 
     def runs(self, id: str) -> list[Run]:
         """Lists every kept run of a job, the newest first."""

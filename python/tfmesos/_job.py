@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
@@ -111,10 +113,19 @@ class Job:
         return Path(dest, path)
 
     def kill(self) -> None:
-        """Asks for the job to be stopped, and returns at once. One that has ended is left as it is."""
-        if self._experiment is not None:
-            raise Invalid(f"a sweep is killed only whole, so kill the Job of {self.id} and not its experiment", 400)
-        self._server.ask(route("jobs", self.id), {"run": self.run}, "DELETE")
+        """Asks for the job, or for this one experiment, to be stopped, and returns at once. One that has ended is left as it is."""
+        self._change("/v1/kills", {} if self._experiment is None else {"experiments": [self._experiment]})
+
+    def defer(self) -> None:
+        """Keeps the job's waiting tasks from starting until undefer. They keep their place in the queue."""
+        self._update({"deferred": True})
+
+    def undefer(self) -> None:
+        self._update({"deferred": False})
+
+    def update(self, *, priority: int | None = None, timeout: float | None = None) -> None:
+        """Changes a live job's priority, or its timeout in seconds from its first start. A timeout of 0 is none."""
+        self._update({"priority": priority, "timeoutSeconds": None if timeout is None else math.ceil(timeout)})
 
     def rerun(
         self,
@@ -129,6 +140,15 @@ class Job:
         query = {**self._query, "image": image, **flags(resume=resume)}
         (made,) = send(self._server, route("reruns", self.id), query, None, params, upload, idempotency_key)
         return Job(self._server, made["id"], made["run"])
+
+    def _update(self, fields: JSON) -> None:
+        if self._experiment is not None:
+            raise Invalid(f"a sweep is deferred or updated only whole, so use the Job of {self.id} and not its experiment", 400)
+        self._change("/v1/updates", fields)
+
+    def _change(self, path: str, fields: JSON) -> None:
+        body = {"jobs": [{"id": self.id, "run": self.run}], **fields}
+        self._server.ask(path, {}, "POST", json.dumps(body).encode(), {"Content-Type": "application/json"})
 
     def _own(self, job: JSON) -> JSON:
         """Gives an experiment's metrics to the sweep that has only that one."""

@@ -120,7 +120,7 @@ class Experiment:
     params: dict[str, str]
     metrics: Metrics
     upload: str
-    """The id of the code that it ran. Only its owner and admins see it."""
+    """The id of the code that it ran. Only those who may read its results see it."""
     git: Git | None
 
     @classmethod
@@ -167,6 +167,7 @@ class Status(Run):
     stale: list[str] = field(repr=False, compare=False)
     """The dependencies that have run again since, or are stale themselves. Only Job.status and a Group fill it in."""
     service: Service | None = field(repr=False)
+    deferred: bool = field(repr=False)
 
     @classmethod
     def _from(cls, data: JSON) -> Status:
@@ -177,6 +178,7 @@ class Status(Run):
             inputs=[Input(read["job"], read["run"], read.get("experiments")) for read in data.get("inputs", [])],
             stale=data.get("stale", []),
             service=Service._from(data["service"]) if "service" in data else None,
+            deferred=data.get("deferred", False),
         )
 
     @property

@@ -44,7 +44,7 @@ func serveUsersUnder(t *testing.T, config control.Config, server *api.Server, st
 	s, file := shared{Server: server, t: t, tokens: map[string]string{}}, auth.File(filepath.Join(t.TempDir(), auth.FileName))
 	for name, record := range map[string]auth.Token{
 		"ada": {User: "ada", Role: auth.User, RunAs: adasAccount}, "ada-ro": {User: "ada", Role: auth.Reader},
-		"bob": {User: "bob", Role: auth.User}, "root": {User: "root", Role: auth.Admin},
+		"bob": {User: "bob", Role: auth.User}, "cy": {User: "Cy_D", Role: auth.User}, "root": {User: "root", Role: auth.Admin},
 	} {
 		var err error
 		s.tokens[name], err = file.Create(&record)

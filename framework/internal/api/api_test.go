@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,8 +26,15 @@ import (
 
 // start runs an engine on a cluster that never answers.
 func start(t *testing.T, config control.Config, stored ...*job.Run) (*control.Control, *engine.Engine) {
-	snapshot := msg.Snapshot{Runs: stored}
+	return startWatched(t, config, func(msg.Changes) {}, stored...)
+}
+
+// startWatched also tells watch of each commit, and keeps an audit log.
+func startWatched(t *testing.T, config control.Config, watch func(msg.Changes), stored ...*job.Run) (*control.Control, *engine.Engine) {
+	snapshot, log := msg.Snapshot{Runs: stored}, &auditLog{}
 	e := enginetest.New(snapshot)
+	e.Watch(func(changes msg.Changes, _ time.Duration) { log.add(changes.Audit); watch(changes) })
+	config.ReadAudit = log.read
 	c := control.New(config, e, snapshot)
 	go e.Run(t.Context()) //nolint:errcheck // it ends with the test
 	return c, e

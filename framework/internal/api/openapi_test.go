@@ -93,9 +93,14 @@ func TestOpenAPIHasEveryRouteAndParameterAndNoOther(t *testing.T) {
 }
 
 func exampleServer(t *testing.T) func(method, example string) *httptest.ResponseRecorder {
+	return watchedExampleServer(t, func(msg.Changes) {})
+}
+
+// watchedExampleServer tells watch of each commit.
+func watchedExampleServer(t *testing.T, watch func(msg.Changes)) func(method, example string) *httptest.ResponseRecorder {
 	uploads, err := upload.Open(t.TempDir())
 	require.NoError(t, err)
-	c, e := start(t, control.Config{Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}})
+	c, e := startWatched(t, control.Config{Uploads: uploads, Outputs: control.Folders{Dir: t.TempDir()}}, watch)
 	server := &api.Server{
 		Control: c, Uploads: uploads, AgentAccess: func(context.Context, string) (bool, error) { return true, nil },
 		ShowLaunch: func(context.Context, msg.Launch) (client.Launch, error) { return client.Launch{}, nil },

@@ -10,6 +10,9 @@ var notInID = regexp.MustCompile(`[^a-z0-9-]+`)
 
 // Namespace spells a user's name in the characters of a job's id: Ada_L@example.org gives ada-l-example.org.
 func Namespace(user string) string {
+	if user != "" && !strings.ContainsFunc(user, func(r rune) bool { return r < 'a' || r > 'z' }) { // as most are, and this is asked of every token
+		return user
+	}
 	var labels []string
 	for label := range strings.SplitSeq(strings.ToLower(user), ".") {
 		if label = strings.Trim(notInID.ReplaceAllString(label, "-"), "-"); label != "" {

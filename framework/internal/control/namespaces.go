@@ -26,6 +26,14 @@ func namespaceOf(id string) string {
 	return ""
 }
 
+// userOf returns the user under whose name an id is, or "". One whose tokens were revoked counts while any run of theirs is on record.
+func (c *Control) userOf(id string) string {
+	if user := c.Records.OwnerNamed(namespaceOf(id)); user != "" || namespaceOf(id) == "" {
+		return user
+	}
+	return c.config.Keyring.NamespaceOwner(namespaceOf(id))
+}
+
 func (c *Control) hasNamespace(who auth.Identity) bool { return c.Rules().Namespaces && who.User != "" }
 
 func (c *Control) inOwnNamespace(who auth.Identity, id string) bool {
@@ -42,7 +50,7 @@ func (c *Control) Namespace(who auth.Identity) string {
 
 // qualify puts an id under the sender's name, unless it is under a user's already.
 func (c *Control) qualify(who auth.Identity, id string) string {
-	if !c.hasNamespace(who) || c.inOwnNamespace(who, id) || c.config.Keyring.NamespaceOwner(namespaceOf(id)) != "" {
+	if !c.hasNamespace(who) || c.inOwnNamespace(who, id) || c.userOf(id) != "" {
 		return id
 	}
 	return path.Join(c.Namespace(who), id)
@@ -97,17 +105,8 @@ func (c *Control) PlaceID(who auth.Identity, id string, mode Mode) string {
 		return id
 	case who.Role == auth.Admin && mode.Replace && j.CheckService() == nil:
 		return id
-	case who.InTeam(j.Spec().Team) && namespaceOf(id) != "" && c.hasOwnersName(j): // its user's tokens have been revoked
-		return id
 	}
 	return own
-}
-
-// hasOwnersName reports whether a job's id is under the name of a user who has run it.
-func (c *Control) hasOwnersName(j *view.Job) bool {
-	return slices.ContainsFunc(c.Records.Submissions(j.Spec().ID), func(run *view.Job) bool {
-		return auth.Namespace(run.Spec().Owner) == namespaceOf(j.Spec().ID)
-	})
 }
 
 // PlaceGroupID is PlaceID for one of Marathon's groups.
@@ -202,7 +201,7 @@ func (c *Control) checkNamespace(who auth.Identity, spec *job.Spec) error {
 		return nil
 	}
 	var jobs []*view.Job
-	user := c.config.Keyring.NamespaceOwner(namespaceOf(spec.ID))
+	user := c.userOf(spec.ID)
 	if j, err := c.Records.Job(spec.ID, ""); err == nil {
 		if err := who.CheckJob(auth.Change, auth.Of(j.Spec())); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
@@ -30,6 +31,7 @@ type Records struct {
 	submissions map[string]*Job
 	latest      map[string]*Job // by job id
 	requests    requests
+	owners      map[string]string // of all runs since the start, by their auth.Namespace
 	groups      map[string]msg.Group
 	history     msg.History
 }
@@ -61,7 +63,7 @@ func newJob(id string, runs ...*job.Run) *Job {
 func NewRecords(stored msg.Snapshot) *Records {
 	r := &Records{
 		id: rand.Text(), journal: journal{grown: make(chan struct{})},
-		runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}, requests: requests{},
+		runs: map[string]*job.Run{}, submissions: map[string]*Job{}, latest: map[string]*Job{}, requests: requests{}, owners: map[string]string{},
 	}
 	r.Apply(msg.Changes{Fleet: &stored.Fleet, History: &stored.History, Runs: stored.Runs})
 	return r
@@ -138,6 +140,9 @@ func (r *Records) put(run *job.Run) {
 	r.runs[run.ID] = run
 	r.requests.add(run)
 	latest, known := r.latest[run.Spec.ID], r.submissions[run.Submission] != nil
+	if owner := run.Spec.Owner; !known && owner != "" {
+		r.owners[auth.Namespace(owner)] = owner
+	}
 	if !known {
 		r.submissions[run.Submission] = &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
 	}
@@ -273,6 +278,13 @@ func (r *Records) Run(id string) *job.Run {
 // Members returns the latest submission of each job in a group, at any depth, the oldest first.
 func (r *Records) Members(groupID string) []*Job {
 	return slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !strings.HasPrefix(j.Spec().ID, groupID+"/") })
+}
+
+// OwnerNamed returns the user with that auth.Namespace, if they have had a job, or else "".
+func (r *Records) OwnerNamed(namespace string) string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.owners[namespace]
 }
 
 // IsGroup reports whether any job's id lies under this one.

@@ -54,7 +54,9 @@ func TestAGroupWithoutAppsDropsNothingInSilence(t *testing.T) {
 	assert.Contains(t, refusal(`{"scaleBy": 2, "dryRun": true}`), "unknown key")
 	assert.Contains(t, refusal(`{"env": {"A": "b"}}`), "each of the group's apps")
 	assert.Regexp(t, `dependencies: ignored`, warnings("PUT /v2/groups/g", `{"dependencies": ["/db"]}`))
-	assert.Empty(t, warnings("PUT /v2/groups/g", `{"scaleBy": 2}`))
+	nothingScaled := s.try("PUT /v2/groups/g", `{"scaleBy": 2}`)
+	assert.Equal(t, 200, nothingScaled.status)
+	assert.Empty(t, nothingScaled.header.Values("Warning"))
 	assert.Empty(t, warnings("PUT /v2/groups", s.get("/v2/groups").String()))
 
 	s.deploy(201, "POST /v2/apps", app("g/a", "run", 1))

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -85,11 +86,14 @@ func oblige(call msg.Call, deliver func(msg.Event)) {
 
 // site is a server, as one user sees it.
 type site struct {
-	t                   testing.TB
-	url                 string
-	token               string
-	engine              *engine.Engine
-	records             *view.Records
+	t       testing.TB
+	url     string
+	token   string
+	engine  *engine.Engine
+	records *view.Records
+	control *control.Control
+	// audited counts the records of the audit log.
+	audited             *atomic.Int64
 	outputRoot, secrets string
 }
 
@@ -99,12 +103,14 @@ func serve(t testing.TB, keyring *auth.Keyring) site {
 	cluster, events := obliging{calls: make(chan msg.Call, 1<<16)}, marathon.NewEvents(msg.Snapshot{}, t.Context().Done())
 	s := site{t: t, engine: engine.New(scheduler.New(scheduler.Config{}, msg.Snapshot{}), cluster, cluster, log), outputRoot: t.TempDir(), secrets: t.TempDir()}
 	s.engine.Watch(events.Observe)
+	s.audited = new(atomic.Int64)
+	s.engine.Watch(func(changes msg.Changes, _ time.Duration) { s.audited.Add(int64(len(changes.Audit))) })
 	c := control.New(control.Config{Keyring: keyring, Rules: control.Rules{Secrets: secret.Store(s.secrets)}, Outputs: control.Folders{Dir: s.outputRoot}}, s.engine, msg.Snapshot{})
 	server := &api.Server{Control: c, Keyring: keyring, Mounts: (&marathon.Server{Control: c, Events: events, Name: "tfmesos", Log: log}).Mounts()}
 	go s.engine.Run(t.Context()) //nolint:errcheck // it ends with the test
 	listener := httptest.NewServer(server.Handler())
 	t.Cleanup(listener.Close)
-	s.url, s.records = listener.URL, c.Records
+	s.url, s.records, s.control = listener.URL, c.Records, c
 	return s
 }
 
@@ -176,9 +182,14 @@ func (s site) try(line, body string) reply {
 	return answer
 }
 
+// do also requires a record in the audit log of each change that succeeds, so a new route's first test fails without one.
 func (s site) do(status int, line, body string) reply {
 	s.t.Helper()
+	before := s.audited.Load()
 	answer := s.try(line, body)
+	if !strings.HasPrefix(line, "GET ") && !strings.HasPrefix(line, "HEAD ") && !strings.Contains(line, "dryRun=true") && answer.status < 300 {
+		require.Greater(s.t, s.audited.Load(), before, "%s %.200s has left no record in the audit log", line, body)
+	}
 	require.Equal(s.t, status, answer.status, "%s %.200s: %s", line, body, answer)
 	return answer
 }
