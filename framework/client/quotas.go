@@ -12,7 +12,7 @@ type QuotaList struct {
 	Teams []Quota `json:"teams"`
 	// Default is for each user whom the config does not name.
 	Default Limits `json:"default"`
-	// HalfLifeSeconds is the time after which past use counts half.
+	// HalfLifeSeconds is the time after which past use counts half, or 0 if it never fades.
 	HalfLifeSeconds int `json:"halfLifeSeconds"`
 }
 

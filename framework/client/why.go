@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"time"
 )
 
 // Standing says where a job stands in the queue, and why.
@@ -23,6 +24,12 @@ type Standing struct {
 	// WaitsFor is the dependency that keeps the job out of the queue, if one does. A service must be ready; any other must finish.
 	WaitsFor        string `json:"waitsFor,omitempty"`
 	WaitsForService bool   `json:"waitsForService,omitempty"`
+	// Deferred marks a job that is out of the queue until it is undeferred.
+	Deferred bool `json:"deferred,omitempty"`
+	// EstimatedStart is when it would start if nothing more were submitted, and every job ran until its timeout.
+	// Where that cannot be known because a job has no timeout, NoEstimate names one.
+	EstimatedStart time.Time `json:"estimatedStart,omitzero"`
+	NoEstimate     string    `json:"noEstimate,omitempty"`
 	// HeldOn lists the hosts on which room is reserved for the job.
 	HeldOn []string       `json:"heldOn"`
 	Roles  []RoleStanding `json:"roles"`

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -17,9 +18,9 @@ func (c *Control) Quotas(who auth.Identity) (client.QuotaList, error) {
 	if !slices.ContainsFunc(quotas, func(q sharing.Quota) bool { return !q.Team && (q.Name == who.User || who.User == "") }) {
 		quotas = append(quotas, config.QuotaOf(who.User))
 	}
-	list := client.QuotaList{
-		Users: []client.Quota{}, Teams: []client.Quota{}, Default: showLimits(config.Default.Limits),
-		HalfLifeSeconds: int(cmp.Or(config.HalfLife, sharing.DefaultHalfLife).Seconds()),
+	list := client.QuotaList{Users: []client.Quota{}, Teams: []client.Quota{}, Default: showLimits(config.Default.Limits)}
+	if config.HalfLife != sharing.NoDecay {
+		list.HalfLifeSeconds = int(math.Ceil(cmp.Or(config.HalfLife, sharing.DefaultHalfLife).Seconds()))
 	}
 	for _, q := range quotas {
 		shown := client.Quota{

@@ -99,6 +99,7 @@ func (j *Job) Standing(standing scheduler.Standing) client.Standing {
 		ID: spec.ID, State: j.row().State, Starting: j.row().Starting, Reason: plain.Text(standing.Reason),
 		Position: standing.Position, Waiting: standing.Waiting, Priority: spec.Priority,
 		Owner: spec.Owner, OwnerGPUs: standing.Run.Account.Used.GPUs(), OwnerLimit: standing.Run.Account.GPUs,
+		Deferred: j.row().Deferred, EstimatedStart: standing.EstimatedStart, NoEstimate: standing.NoEstimate,
 		HeldOn: append([]string{}, standing.ReservedOn...), Roles: []client.RoleStanding{},
 	}
 	if dependency := standing.Run.WaitsFor(); dependency != nil && standing.Run.FailedDependency() == nil {

@@ -50,7 +50,11 @@ func printQuotas(w io.Writer, list client.QuotaList) {
 			fmt.Fprintln(w)
 		}
 	}
-	fmt.Fprintf(w, "Past use is in GPU-hours, and halves in %s.\n", job.SpellDuration(job.Seconds(list.HalfLifeSeconds)))
+	if list.HalfLifeSeconds == 0 {
+		fmt.Fprintln(w, "Past use is in GPU-hours, and never fades.")
+	} else {
+		fmt.Fprintf(w, "Past use is in GPU-hours, and halves in %s.\n", job.SpellDuration(job.Seconds(list.HalfLifeSeconds)))
+	}
 }
 
 func quotaCells(q client.Quota) []string {

@@ -43,7 +43,7 @@ func lsCommand(term *cmdutil.Terminal) *cobra.Command {
 
 // printRows takes the newest job first, and prints it last.
 func printRows(w io.Writer, jobs []client.JobRow) {
-	table := cmdutil.Table{{"JOB", "OWNER", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "METRICS", "REASON"}}
+	table := cmdutil.Table{{"JOB", "STATE", "FINISHED", "GPUS HELD", "SUBMITTED", "OWNER", "METRICS", "REASON"}}
 	for _, job := range slices.Backward(jobs) {
 		tasks := 0
 		for _, count := range job.Tasks {
@@ -53,9 +53,9 @@ func printRows(w io.Writer, jobs []client.JobRow) {
 		if job.Deferred && state == string(client.Queued) {
 			state = string(client.Deferred)
 		}
-		table.Row(job.ID, cmp.Or(job.Owner, "-"), state, fmt.Sprintf("%d/%d", job.Tasks[client.TaskFinished], tasks),
+		table.Row(job.ID, state, fmt.Sprintf("%d/%d", job.Tasks[client.TaskFinished], tasks),
 			gpu.MarkSimulated(fmt.Sprint(job.HeldGPUs), job.Simulated && job.HeldGPUs > 0), job.SubmittedAt.Local().Format(time.DateTime),
-			follow.FewMetrics(job.Metrics), job.Reason)
+			cmp.Or(job.Owner, "-"), follow.FewMetrics(job.Metrics), job.Reason)
 	}
 	table.DropIfEmpty("OWNER")
 	table.DropIfEmpty("METRICS")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,7 @@ import (
 func whyCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "why ID",
-		Short:   "Show a job's place in the queue, and why each agent was turned down",
+		Short:   "Show a job's place in the queue, when it may start, and why each agent was turned down",
 		Example: "  tfmesos why /train",
 		Args:    cmdutil.Needs("one job's id", 1),
 	}
@@ -48,10 +49,17 @@ func printStanding(w io.Writer, s client.Standing) {
 	case s.OwnerLimit != nil:
 		line("Its owner's jobs have %s, and may have %d.", cmdutil.Counted(s.OwnerGPUs, "GPU"), *s.OwnerLimit)
 	case s.Owner != "":
-		line("%s's jobs have %s; at equal priority, users with fewer go first.", s.Owner, cmdutil.Counted(s.OwnerGPUs, "GPU"))
+		line("%s's jobs have %s; at equal priority, users with less use go first: see tfmesos quota.", s.Owner, cmdutil.Counted(s.OwnerGPUs, "GPU"))
 	}
 	if s.Reason != "" {
 		line("%s", s.Reason)
+	}
+	if wait := time.Until(s.EstimatedStart).Round(time.Second); wait > 0 {
+		line("Estimated start: %s, in %s, if each job ahead runs until its timeout.", s.EstimatedStart.Local().Format(time.DateTime), wait)
+	} else if !s.EstimatedStart.IsZero() {
+		line("Estimated start: now.")
+	} else if s.NoEstimate != "" {
+		line("There is no estimated start: %s", s.NoEstimate)
 	}
 	if len(s.HeldOn) > 0 {
 		line("Room is reserved for it on %s.", strings.Join(s.HeldOn, ", "))
