@@ -22,7 +22,7 @@ func (c *cluster) configure(format string, args ...any) string {
 	return path
 }
 
-func (c *cluster) unchecked(id, cmd string, gpus int) app {
+func (c *cluster) small(id, cmd string, gpus int) app {
 	return c.app(id, cmd, gpus).with("tfmesos.check", "off").with("mem", 64)
 }
 
@@ -31,7 +31,7 @@ func TestALimitOnCPUsIsRaisedWithoutARestartAndADeferredJobKeepsItsPlace(t *test
 		const limit = `{"sharing": {"default": {"cpus": %v}}}`
 		s, jobs := c.serve("--config", c.configure(limit, 2)), map[string]client.Job{}
 		for _, id := range []string{"/a", "/b", "/c", "/d"} {
-			jobs[id] = s.submit(c.unchecked(id, untilReleased, 0).with("cpus", 1.5).with("tfmesos.timeout", "1h"))[0]
+			jobs[id] = s.submit(c.small(id, untilReleased, 0).with("cpus", 1.5).with("tfmesos.timeout", "1h"))[0]
 		}
 		s.awaitRunning("/a")
 		s.awaitReason("/b", "2 CPUs")
@@ -64,14 +64,14 @@ func TestTheUserWhoHadTheClusterYieldsAfterARestart(t *testing.T) {
 	on(t, []string{onProcesses}, agentGPUs{count: 1}, func(t *testing.T, c *cluster) {
 		s := c.serve()
 		ada, bob := s.user("ada", "--role", "admin"), s.user("bob", "--role", "admin")
-		ada("submit", "--wait", c.files(c.unchecked("/yesterday", "true", 1))[0]).expect(0)
+		ada("submit", "--wait", c.files(c.small("/yesterday", "true", 1))[0]).expect(0)
 		host := ada("status", "/yesterday", "--output", "json").expect(0).jobs()[0].Tasks[0].Host
 		ada("drain", host).expect(0)
 		s.stop(syscall.SIGKILL)
 		s.restart()
 
-		ada("submit", c.files(c.unchecked("/adas", "true", 1))[0]).expect(0)
-		bob("submit", c.files(c.unchecked("/bobs", "true", 1))[0]).expect(0)
+		ada("submit", c.files(c.small("/adas", "true", 1))[0]).expect(0)
+		bob("submit", c.files(c.small("/bobs", "true", 1))[0]).expect(0)
 		ada("undrain", host).expect(0)
 		both := ada("wait", "/adas", "/bobs", "--output", "json").expect(0).jobs()
 		assert.True(t, both[1].EndedAt.Before(both[0].EndedAt))
@@ -93,10 +93,10 @@ func TestUsersShareNamesAndATeamSharesItsJobs(t *testing.T) {
 			return user("submit", "--wait", c.files(job)[0])
 		}
 		writing := func(id, text string) app {
-			return c.unchecked(id, `echo `+text+`; echo `+text+` > "$TFMESOS_OUTPUT_DIR/model"`, 0)
+			return c.small(id, `echo `+text+`; echo `+text+` > "$TFMESOS_OUTPUT_DIR/model"`, 0)
 		}
 		reading := func(id string) app {
-			return c.unchecked("/eval", `cat "$TFMESOS_INPUT_DIR/model"`, 0).with("dependencies", []string{id})
+			return c.small("/eval", `cat "$TFMESOS_INPUT_DIR/model"`, 0).with("dependencies", []string{id})
 		}
 
 		submit(ada, writing("/mnist", "adas-model")).expect(0)
@@ -121,13 +121,13 @@ func TestUsersShareNamesAndATeamSharesItsJobs(t *testing.T) {
 		cy("logs", "/ada/train").expect(2)
 
 		// The executor hides only the whole of a secret.
-		leaky := c.unchecked("/leaky", `echo "${KEY#key-}"; false`, 0).with("tfmesos.team", "vision").
+		leaky := c.small("/leaky", `echo "${KEY#key-}"; false`, 0).with("tfmesos.team", "vision").
 			with("secrets", app{"key": app{"source": "key"}}).with("env.KEY", app{"secret": "key"})
 		assert.Contains(t, submit(ada, leaky).expect(1).stdout.String(), "of-ada\n")
 		assert.Contains(t, bob("retry", "--wait", "/ada/leaky").expect(1).stdout.String(), "of-bob\n")
 		assert.Contains(t, ada("audit", "/leaky").expect(0).stdout.String(), "taken over from ada")
 
-		ada("submit", c.files(c.unchecked("/live", "sleep 600", 0).with("tfmesos.team", "vision"))[0]).expect(0)
+		ada("submit", c.files(c.small("/live", "sleep 600", 0).with("tfmesos.team", "vision"))[0]).expect(0)
 		await(t, "/ada/live to run", func() bool {
 			return ada("status", "/live", "--output", "json").expect(0).jobs()[0].State == client.Running
 		})
@@ -143,9 +143,9 @@ func TestCommandsSelectJobsAndSayHowManyFirst(t *testing.T) {
 	on(t, []string{onProcesses}, agentGPUs{}, func(t *testing.T, c *cluster) {
 		s, apps := c.serve(), []app{}
 		for i := range 12 {
-			apps = append(apps, c.unchecked(fmt.Sprint("/g/", i), "true", 0).with("cpus", 9999).with("labels", app{"odd": fmt.Sprint(i%2 == 1)}))
+			apps = append(apps, c.small(fmt.Sprint("/g/", i), "true", 0).with("cpus", 4000).with("labels", app{"odd": fmt.Sprint(i%2 == 1)}))
 		}
-		s.submit(append(apps, c.unchecked("/sweep", untilReleased, 0).with("tfmesos.array", 2))...)
+		s.submit(append(apps, c.small("/sweep", untilReleased, 0).with("tfmesos.array", 2))...)
 		listed := func(flags ...string) int {
 			return len(s.run(append([]string{"ls", "--output", "json"}, flags...)...).expect(0).jobs())
 		}
@@ -189,6 +189,6 @@ func TestAStoreOfTheReleaseOpensWholeWithNamespaces(t *testing.T) {
 		assert.Equal(t, []string{"/done", "/broken", "/sweep", "/gang", "/running", "/service", "/waiting"}, ids)
 		assert.Equal(t, client.Succeeded, ada("status", "/sweep", "--output", "json").expect(0).jobs()[0].Experiments[1].State)
 		assert.Equal(t, "/waiting deferred\n", ada("defer", "/waiting").expect(0).stdout.String())
-		assert.Equal(t, "/ada/done submitted\n", ada("submit", c.files(c.unchecked("/done", "true", 0))[0]).expect(0).stdout.String())
+		assert.Equal(t, "/ada/done submitted\n", ada("submit", c.files(c.small("/done", "true", 0))[0]).expect(0).stdout.String())
 	})
 }

@@ -111,7 +111,7 @@ class Faults(unittest.TestCase):
         self.assertNotIn("Authorization", self.requests[1])
 
     def test_a_pruned_run_is_found_by_its_outputs(self) -> None:
-        self.assertEqual(self.serve(reply({"error": "it was pruned"}, 404), reply({"run": "r0"})).job("a").run, "r0")
+        self.assertEqual(self.serve(reply({"error": "it was pruned"}, 404), reply({"job": "/a", "run": "r0"})).job("a").run, "r0")
 
     def test_a_redirect_is_not_followed_and_a_page_is_no_answer(self) -> None:
         client = self.serve(reply(b"", 302, Location="/login"), reply(b"<p>", **{"Content-Type": "text/html"}))  # type: ignore[arg-type]

@@ -75,7 +75,7 @@ class Server(unittest.TestCase):
             job.experiment(1).wait(check=True)
 
     def test_a_waiting_sweep_is_deferred_updated_and_partly_killed(self) -> None:
-        job = self.client.submit(self.app("true", cpus=9999, labels={"kind": "too large"}), params={"N": [0, 1]})
+        job = self.client.submit(self.app("true", cpus=4000, labels={"kind": "too large"}), params={"N": [0, 1]})
         job.defer()
         job.update(priority=3, timeout=59.5)
         (status,) = self.client.jobs(state="deferred", mine=True, labels={"kind": "too large"})
