@@ -30,15 +30,16 @@ func (s *Server) guard(mount Mount) http.Handler {
 func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Right) (*http.Request, error) {
 	var who auth.Identity
 	var notOperator error
-	if s.Keyring.Required() {
+	switch {
+	case s.Keyring.Required():
 		who = s.Keyring.Identify(token(r))
 		if who.From, _, _ = net.SplitHostPort(r.RemoteAddr); who.User != "" {
 			who.Token, who.Teams = auth.TokenID(token(r)), s.Control
 		}
-	} else if !IsLoopback(r.Host) {
+	case !IsLoopback(r.Host):
 		// A web page whose own name has been pointed at loopback would count as of the same origin.
 		return r, failure(http.StatusForbidden, "without a token this server answers only to a loopback address, not to %q", r.Host)
-	} else {
+	default:
 		who, notOperator = localOperator(r)
 	}
 	if sameOrigin.Check(r) != nil {
