@@ -167,3 +167,22 @@ func TestAServiceHasNoExperimentToKill(t *testing.T) {
 	c := up(t, 0, serviceSpec("v1", 1, 0))
 	assert.ErrorContains(t, c.Apply(c.now, scheduler.KillRuns{RunIDs: []string{"r1"}}), "run tfmesos kill /web")
 }
+
+func TestASweepThatIsKilledWhileItsListCannotBeWrittenIsListedForItsReaders(t *testing.T) {
+	for _, kill := range []scheduler.Command{scheduler.Kill{JobIDs: []string{"/data"}}, scheduler.KillRuns{RunIDs: []string{"data-mon"}}} {
+		c := newSite(t, 0)
+		c.holdLists = true
+		c.submitRuns(overDays(spec("/data", 0), "mon")...)
+		c.endRun("data-mon", job.TaskFinished)
+		c.apply(scheduler.Listed{List: c.lists[0], Problem: "the disk is full"})
+		c.apply(kill)
+		require.Equal(t, job.Succeeded, c.Job("/data").State())
+
+		c.submit(after("/train", "/data"))
+		c.seconds(2)
+		assert.Empty(t, c.tasks)
+		c.apply(scheduler.Listed{List: c.lists[len(c.lists)-1]})
+		c.seconds(1)
+		assert.Len(t, c.tasks, 1)
+	}
+}

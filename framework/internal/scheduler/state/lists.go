@@ -73,9 +73,9 @@ func (r *Run) AwaitInputLists() {
 }
 
 // lacksList reports whether the run cannot read a subset, which may be nil, until that has been listed.
-// A sweep's own list is in doubt only if the sweep has failed, since it may have ended without one.
+// A sweep's own list is in doubt only if an experiment has failed or was killed, since it may have ended without one.
 func (r *Run) lacksList(part *subset) bool {
-	if part == nil || part.alone || part.isWhole() && (r.Active || part.live > 0 || part.failed == 0) {
+	if part == nil || part.alone || part.isWhole() && (r.Active || part.live > 0 || part.failed+part.killedLate == 0) {
 		return false
 	}
 	l := part.of.lists[part.listName()]

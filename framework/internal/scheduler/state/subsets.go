@@ -17,6 +17,8 @@ type subset struct {
 	alone bool
 	// live counts the experiments that have no result, and failed those that have ended without success.
 	live, failed int
+	// killedLate counts those that have succeeded although they were killed.
+	killedLate int
 	// readers have a live run each, and are in inputsOrder.
 	readers []*inputs
 	// digest is that of its runs' ids, or "" until it is needed.
@@ -80,6 +82,8 @@ func (part *subset) count(experiment *job.Run, sign int) {
 		part.live += sign
 	} else if experiment.Retriable() {
 		part.failed += sign
+	} else if experiment.KillRequested {
+		part.killedLate += sign
 	}
 }
 
