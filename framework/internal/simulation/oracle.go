@@ -37,6 +37,9 @@ const (
 	Constraints  Invariant = "a constraint holds through every change of a job"
 	Quotas       Invariant = "no launch takes a user or a team over its limit"
 	FairOrder    Invariant = "tasks start by priority, and then by fair share"
+	TrueUse      Invariant = "each user's use is counted, through crashes and pruning"
+	Changes      Invariant = "a change to a live job does what it says, and no more"
+	Timeouts     Invariant = "a run ends at its timeout, and not before"
 	Preemption   Invariant = "no task is preempted needlessly"
 	ValidCalls   Invariant = "Mesos would accept every launch"
 	WorkEnds     Invariant = "all work ends once the faults stop"
@@ -76,6 +79,9 @@ type oracle struct {
 	progressAt time.Duration
 	// excludedUntil is when the longest exclusion from a host that the faults can have caused is over.
 	excludedUntil time.Duration
+	ledger        ledger
+	// changedAt is when a live job or the limits were last changed.
+	changedAt time.Time
 }
 
 type storedLaunch struct {
@@ -164,11 +170,13 @@ func (o *oracle) stored(changes msg.Changes) {
 		}
 		o.launches[last.ID] = launch
 		o.checkUnique(of.Run, last)
-		if role := of.Run.Spec.Role(of.Task.Role); role.GPUs > 0 {
-			o.checkQuotas(of.Run.Spec.Owner)
+		o.checkDeferred(of.Run)
+		if role := of.Run.Spec.Role(of.Task.Role); !o.justChanged() {
+			o.checkQuotas(of.Run.Spec.Owner, role)
 			o.checkOrder(of.Run, role)
 		}
 	}
+	o.recountRates()
 }
 
 // allowForExclusion follows the manual: five minutes off a host, and twice as long after each further failed check there.
@@ -255,6 +263,7 @@ func (o *oracle) check() {
 		o.markBusy(host)
 	}
 	for _, run := range o.runs {
+		o.checkTimeout(run)
 		o.checkRun(run)
 	}
 	for _, a := range o.agents {
@@ -277,6 +286,7 @@ func (o *oracle) check() {
 	if o.clock >= o.reasonsDue {
 		o.reasonsDue = o.clock + 10*time.Second
 		o.checkReasons()
+		o.checkPresentUse()
 	}
 }
 

@@ -62,6 +62,18 @@ var plantedBugs = []struct {
 		"if a.cursors[0].priority == b.cursors[0].priority { return state.BySeq(a.cursors[0].Run, b.cursors[0].Run) }", FairOrder,
 	},
 	{
+		"forget past use at a restart", "sharing", "func (a *Account) Replay(amount Amount, permanent bool, from, to time.Time) {",
+		"defer func() { a.past = 0 }()", FairOrder,
+	},
+	{
+		"prune attempts whose use is not stored", "scheduler/state", "func (s *State) dropRun(r *Run) {",
+		"defer func(due bool) { s.pastUseDue = due }(s.pastUseDue)", TrueUse,
+	},
+	{
+		"launch a deferred job after a restart", "scheduler/queue", "for _, r := range s.LiveRuns() {",
+		"if r.Deferred { r.Deferred = false; q.Join(r); r.Deferred = true }", Changes,
+	},
+	{
 		"preempt all that may be on an agent", "scheduler/plan", "slices.SortStableFunc(victims, m.spareFirst)",
 		"if !used[leaving].Covers(lack) || lack.GPUs > 0 { return victims }", Preemption,
 	},
@@ -98,7 +110,8 @@ func TestPlantedBugs(t *testing.T) {
 			if !*plant {
 				return
 			}
-			out, err := exec.Command("go", "test", "-overlay", path, "-vet=off", "-ldflags=-s -w", "-run", "^TestSeeds$", ".", "-seeds", "2000").CombinedOutput()
+			out, err := exec.Command("go", "test", "-overlay", path, "-vet=off", "-ldflags=-s -w", "-run", "^TestSeeds$", ".",
+				"-seeds", "2000", "-breaks", string(bug.breaks)).CombinedOutput()
 			require.Error(t, err, "the bug was not caught")
 			caught := regexp.MustCompile(`seed \d+: .* not true that ` + string(bug.breaks) + `: .*`).Find(out)
 			require.NotNil(t, caught, "it should no longer be true that %s:\n%s", bug.breaks, out)

@@ -13,6 +13,8 @@ import (
 // staleFor is how long a waiting reason may be untrue once the faults have stopped, since news takes its time.
 const staleFor = 2 * time.Minute
 
+const beyondLimit = "unless its limit is raised"
+
 var namesDependency = regexp.MustCompile(`Waiting for (/\S+)(?: #\d+| \(.*?\))? to (finish|be ready)`)
 
 // checkReasons compares what each waiting run is told with what is so.
@@ -29,6 +31,13 @@ func (o *oracle) checkReasons() {
 			launches += task.Launches
 		}
 		o.require(reason != "", Reasons, "%s waits with none", run.ID)
+		if slices.ContainsFunc(run.Tasks, isQueued) && !run.Stopping() {
+			o.require(run.Deferred == strings.Contains(reason, "tfmesos undefer"), Reasons, "%s is deferred: %t, and is told: %s", run.ID, run.Deferred, reason)
+		}
+		if strings.Contains(reason, beyondLimit) {
+			o.counts["reasons that ask for a higher limit"]++
+			o.require(o.beyondLimits(run), Reasons, "%s is within its limits, and is told: %s", run.ID, reason)
+		}
 		// This needs no news from Mesos, so it may never be stale.
 		blocked := launches == 0 && slices.ContainsFunc(o.runs, func(other *job.Run) bool {
 			return other.Result == nil && other.Service == nil && other.Spec.Sweep == nil && run.Reads(other.Submission)

@@ -28,7 +28,9 @@ var errCrashed = errors.New("crashed")
 type server struct {
 	actor
 	config scheduler.Config
-	disk   store.Records
+	// nextSharing takes the place of the config's once the present commit is stored.
+	nextSharing *sharing.Config
+	disk        store.Records
 	// scheduler holds what the disk does, except during a step. After a crash it is already the next one.
 	scheduler *scheduler.Scheduler
 	control   *control.Control
@@ -71,12 +73,7 @@ type stream struct {
 func newServer(w *world) *server {
 	s := &server{actor: w.newActor("server"), disk: NewDisk()}
 	s.config = scheduler.Config{UnreachableTimeout: s.between(5*time.Second, 40*time.Second), Fleet: fleet.Config{Server: s.chance(0.5), InstallExecutor: true}}
-	if s.chance(0.5) {
-		s.config.Sharing = sharing.Config{
-			Users: map[string]sharing.Share{"a": {Weight: 2}, "b": {Limits: sharing.Limits{GPUs: new(2 + s.intN(3))}}},
-			Teams: []sharing.Team{{Name: "t", Members: []string{"b", "c"}, Limits: sharing.Limits{GPUs: new(2 + s.intN(5))}}},
-		}
-	}
+	s.config.Sharing = s.drawSharing()
 	s.copies, s.outputsLost = s.chance(0.3), map[string]bool{}
 	s.load()
 	s.start()
@@ -114,15 +111,18 @@ func (s *server) later(wait time.Duration, fire func()) {
 	})
 }
 
-func (s *server) crash(where crashPoint) {
+func (s *server) crash(where crashPoint) { s.crashFor(where, s.outage()) }
+
+func (s *server) crashFor(where crashPoint, outage time.Duration) {
 	s.log("FAULT", "the scheduler crashes %s", where)
 	s.counts["scheduler crashes "+string(where)]++
 	unanswered := s.inbox
-	s.up, s.crashes, s.crashAt, s.inbox = false, s.crashes+1, "", nil
+	s.up, s.crashes, s.crashAt, s.inbox, s.nextSharing = false, s.crashes+1, "", nil, nil
 	s.disconnect()
 	s.load()
+	s.oracle.ledger.beforeRestart = s.oracle.ledger.past
 	reply(unanswered)
-	s.after(s.outage(), s.start)
+	s.after(outage, s.start)
 }
 
 func (s *server) subscribe() {
@@ -225,6 +225,9 @@ func (s *server) Save(changes msg.Changes) error {
 	err := s.disk.Save(changes)
 	s.require(err == nil, RunsSurvive, "a record cannot be written: %v", err)
 	s.traceChanges(changes)
+	if s.oracle.advanceLedger(); s.nextSharing != nil {
+		s.config.Sharing, s.nextSharing = *s.nextSharing, nil
+	}
 	s.oracle.stored(changes)
 	if s.crashAt == afterWrite {
 		s.crash(afterWrite)

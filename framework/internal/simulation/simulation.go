@@ -93,6 +93,7 @@ func Run(seed uint64, trace io.Writer) (counts Counts, violation *Violation) {
 		w.require(left == "" || until < max(w.calmAt, w.oracle.progressAt, w.oracle.excludedUntil)+calmLimit, WorkEnds, "%s", left)
 		if left == "" {
 			w.oracle.checkStored()
+			w.oracle.checkPastUse()
 			return
 		}
 	}

@@ -22,6 +22,7 @@ var (
 	seeds  = flag.Uint64("seeds", quickBatch, "how many seeds to run")
 	first  = flag.Uint64("first", 1, "the first of them")
 	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	breaks = flag.String("breaks", "", "report only a violation of this `invariant`, and stop at the first")
 	hashes = flag.String("hashes", "", "write the hash of each seed's trace to this `file`, to compare two versions of the code")
 )
 
@@ -61,10 +62,10 @@ func TestSeeds(t *testing.T) {
 				for name, count := range counts {
 					total[name] += count
 				}
-				if total["seeds"]++; violation != nil {
+				if total["seeds"]++; violation != nil && (*breaks == "" || violation.Invariant == Invariant(*breaks)) {
 					failures[seed] = violation
 				}
-				enough = len(failures) >= maxFailures && trace == nil
+				enough = (len(failures) >= maxFailures || len(failures) > 0 && *breaks != "") && trace == nil
 				mu.Unlock()
 			}
 		})
@@ -103,6 +104,9 @@ func TestSeeds(t *testing.T) {
 		"commands that may start only once", "launches under a constraint", "experiments with an input", "starts after a dependency that failed",
 		"a user extends a sweep", "a user retries downstream", "a user names a run", "a user rolls back", "rollouts that timed out",
 		"partners read", "subsets read", "lists that cannot be written", "runs pruned beside live inputs",
+		"a user defers", "a user undefers", "a user updates", "a user kills an experiment", "a user reconfigures", "updated timeouts that passed",
+		"launches that fill a limit on CPUs or memory", "reasons that ask for a higher limit",
+		"launches ahead of an earlier job whose owner had more before a restart",
 	} {
 		require.Positive(t, total[name], name)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
 // A trace names no Go type and quotes no message, so a change that keeps behaviour keeps every trace.
@@ -24,6 +25,22 @@ func describeSpec(spec *job.Spec) string {
 	}
 	return text + fmt.Sprintf(", restart %q × %d, lostRetries %d, timeout %d, priority %d, preemptible %t, owner %q, after %v, however they end %t",
 		spec.Restart, spec.Retries, spec.LostRetries, spec.TimeoutSeconds, spec.Priority, spec.Preemptible, spec.Owner, spec.Dependencies, spec.AfterAny)
+}
+
+func describeSharing(config sharing.Config) string {
+	text := fmt.Sprint("half-life ", config.HalfLife)
+	describe := func(who string, limits sharing.Limits) {
+		for _, resource := range []sharing.Resource{sharing.GPUs, sharing.CPUs, sharing.Mem} {
+			if limit, limited := limits.Of(resource); limited {
+				text += fmt.Sprintf(", %s %s %s", who, resource.Key(), limit)
+			}
+		}
+	}
+	describe("b", config.Users["b"].Limits)
+	for _, team := range config.Teams {
+		describe(fmt.Sprint(team.Members), team.Limits)
+	}
+	return text
 }
 
 func (s *server) traceEvent(event msg.Event) {

@@ -39,6 +39,8 @@ type users struct {
 	accounts map[string]*job.Account // by user
 	// No fault strikes before undisturbedUntil.
 	undisturbedUntil time.Duration
+	// Deferred jobs and lowered limits are left as they are until changesStayUntil.
+	changesStayUntil time.Duration
 }
 
 func newUsers(w *world) *users {
@@ -52,6 +54,10 @@ func newUsers(w *world) *users {
 	for range u.intN(8) {
 		u.after(u.between(0, u.calmAt-time.Second), pick(u, u.killAny, u.killAny, u.retry, u.retry, u.giveAccount, u.drain, u.checkGPUs, u.prune))
 	}
+	for range pick(u, 0, u.intN(12)) {
+		u.after(u.between(0, pick(u, u.calmAt/3, u.calmAt-time.Second)), pick(u, u.deferAny, u.deferAny, u.update, u.update, u.killExperiment, u.reconfigure))
+	}
+	u.changesStayUntil = u.calmAt + pick(u, 0, 0, staleFor+30*time.Second)
 	if u.chance(0.3) {
 		u.after(u.between(0, u.calmAt/4), u.runPipeline)
 	}
@@ -59,6 +65,8 @@ func newUsers(w *world) *users {
 		u.fillAndPreempt()
 	} else if u.chance(0.1) {
 		u.compete()
+	} else if u.chance(0.15) {
+		u.competeAfterARestart()
 	}
 	u.after(u.calmAt, func() { u.every(5*time.Second, u.windDown) })
 	return u
@@ -161,10 +169,30 @@ func (u *users) fillAndPreempt() {
 // compete has two users each ask for every GPU, so that their shares decide. Chance alone seldom does.
 func (u *users) compete() {
 	for _, owner := range []string{"a", "c"} {
-		spec := job.Spec{ID: u.newID("/j"), Owner: owner, LostRetries: manyLosses, Roles: []job.Role{u.role(job.DefaultRole, min(u.gpus(), 8), 1)}}
-		spec.Roles[0].Cmd, spec.Roles[0].Container = succeeds, nil
-		u.after(u.between(0, 2*time.Second), func() { u.submit(spec, "plain job") })
+		u.after(u.between(0, 2*time.Second), func() { u.submit(u.askForAll(owner, succeeds), "plain job") })
 	}
+}
+
+func (u *users) askForAll(owner, cmd string) job.Spec {
+	spec := job.Spec{ID: u.newID("/j"), Owner: owner, LostRetries: manyLosses, Roles: []job.Role{u.role(job.DefaultRole, min(u.gpus(), 8), 1)}}
+	spec.Roles[0].Cmd, spec.Roles[0].Container = cmd, nil
+	return spec
+}
+
+// competeAfterARestart has one user take every GPU for a while. Then the job is pruned, the scheduler is killed, and the user competes with another.
+func (u *users) competeAfterARestart() {
+	before := u.askForAll("c", serves)
+	u.after(time.Second, func() { u.submit(before, "plain job") })
+	u.after(25*time.Second, func() { u.kill(before.ID) })
+	u.after(33*time.Second, u.prune)
+	u.after(35*time.Second, func() {
+		if !u.server.up {
+			return
+		}
+		u.chaos.struck = true
+		u.server.crashFor("while idle", time.Second)
+		u.after(2*time.Second, u.compete)
+	})
 }
 
 func (u *users) submit(spec job.Spec, kind string) {
@@ -223,6 +251,7 @@ func (u *users) prune() {
 // windDown does what work cannot end without: it kills what would run for ever, and puts hosts and GPUs back in use.
 func (u *users) windDown() {
 	u.windDownServices()
+	u.windDownChanges()
 	for _, run := range u.oracle.runs {
 		if run.Result == nil && run.Service == nil && !run.KillRequested && run.Spec.Roles[0].Cmd == serves {
 			u.kill(run.Spec.ID)
@@ -269,7 +298,7 @@ func refusedLikeABadImage(task *job.Task) bool {
 func (u *users) mustSucceed(run *job.Run) bool {
 	spec := &run.Spec
 	sound := run.Service == nil && !slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return role.Cmd != succeeds && role.Name != job.PSRole && !role.Helper })
-	patient := spec.LostRetries == manyLosses && spec.TimeoutSeconds == 0 && (len(spec.Dependencies) == 0 || spec.AfterAny) && !run.KillRequested
+	patient := spec.LostRetries == manyLosses && !timedOut(run) && (len(spec.Dependencies) == 0 || spec.AfterAny) && !run.KillRequested
 	// A server waits for a faulty GPU to be mended. A scheduler that ends with its jobs does not.
 	outlastsFaults := u.server.config.Fleet.Server || u.counts["a GPU falls off the bus"]+u.counts["Docker refuses GPUs"] == 0
 	mayLookUnsound := u.counts["a GPU breaks"] > 0 || slices.ContainsFunc(run.Tasks, refusedLikeABadImage)
