@@ -86,3 +86,32 @@ func BenchmarkASweepWithManyDependencies(b *testing.B) {
 		require.Equal(b, "/sweep", h.offer(setOffer("x"))[0].JobID)
 	})
 }
+
+// BenchmarkWhyOnAFullCluster asks about a job in the middle of 10,000 that wait, on agents of eight GPUs.
+func BenchmarkWhyOnAFullCluster(b *testing.B) {
+	for _, agents := range []int{100, 4000} {
+		h, offers := newHarness(b), make([]*placement.Offer, agents)
+		for i := range offers {
+			offers[i] = scalarOffer(fmt.Sprint(i), 8)
+			offers[i].Agent.Attributes["gpu_ids"] = "0,1,2,3,4,5,6,7"
+			offers[i].Agent.Total = offers[i].Free
+		}
+		h.list(offers...)
+		for i := range 8*agents + 10_000 {
+			s := spec(fmt.Sprint("/", i), 1)
+			s.Owner, s.TimeoutSeconds = fmt.Sprint(i%10), 3600*(1+i%7)
+			require.NoError(b, h.trySubmit(s))
+		}
+		for launched := true; launched; {
+			launched = len(h.offer(offers...)) > 0
+		}
+		id := h.QueueHead(5000)[4999]
+		b.Run(fmt.Sprint(agents), func(b *testing.B) {
+			for b.Loop() {
+				standing, err := h.Standing(id)
+				require.NoError(b, err)
+				require.Equal(b, 5000, standing.Position)
+			}
+		})
+	}
+}

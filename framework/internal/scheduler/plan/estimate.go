@@ -246,7 +246,9 @@ func (e *estimate) serve(q *futureQueue, othersFollow bool) queue.Progress {
 	}
 	if places := e.cluster.placeNow(r, e.now, &q.tried); places != nil {
 		q.reserved = nil
-		e.launch(r, ready, places)
+		if e.launch(r, ready, places); len(r.waiting) == 0 {
+			return queue.NextRun
+		}
 		return queue.Served
 	}
 

@@ -220,24 +220,24 @@ func (c *futureCluster) placeNow(r *futureRun, now time.Time, tried *int) []futu
 	if limit := r.Spec.TimeLimit(); limit > 0 {
 		goneAt = now.Add(limit + job.Seconds(grace))
 	}
+	const enough = 8 // agents to choose between for a single task
+	tightest := func(_ *futureAgent, spare, _ placement.Amount) float64 { return float64(spare.GPUs) }
 	var roomy []*futureAgent
 	freeGPUs := 0
-	for _, on := range agents {
+	for i, on := range agents {
+		*c.steps++
 		if free := on.free.Minus(on.reservedAgainst(goneAt)); slices.ContainsFunc(needs, free.Covers) {
 			roomy, freeGPUs = append(roomy, on), freeGPUs+max(free.GPUs, 0)
 		}
+		if i == len(agents)-1 && len(roomy) > 0 && freeGPUs >= r.GPUsAtOnce() || len(roomy) == enough && !r.Spec.Gang {
+			if places := c.search(r, roomy, goneAt, func(*futureTask) bool { return true }, tightest); places != nil {
+				return places
+			}
+			roomy = nil
+		}
 	}
-	*c.steps += len(agents)
-
-	var places []futurePlace
-	if len(roomy) > 0 && freeGPUs >= r.GPUsAtOnce() {
-		tightest := func(_ *futureAgent, spare, _ placement.Amount) float64 { return float64(spare.GPUs) }
-		places = c.search(r, roomy, goneAt, func(*futureTask) bool { return true }, tightest)
-	}
-	if places == nil {
-		*tried = len(c.freed)
-	}
-	return places
+	*tried = len(c.freed)
+	return nil
 }
 
 // placeByWaiting returns the room that would come free first, or nil if none would, or if too much is reserved already.

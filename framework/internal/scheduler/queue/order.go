@@ -123,8 +123,10 @@ func (q *Queues) Order(most int) (runs []*state.Run) {
 			return NextRun
 		}
 		runs, c.Passed = append(runs, c.Run), 1
-		for _, task := range c.Run.Waiting {
-			c.Run.Account.Reserve(sharing.AmountOf(c.Run.Spec.Role(task.Role)))
+		if c.Run.Spec.Gang {
+			c.Run.Account.Reserve(c.Run.AtOnce())
+		} else {
+			c.Run.Account.Reserve(c.Run.AtOnce().Times(len(c.Run.Waiting)))
 		}
 		return Served
 	})
