@@ -12,7 +12,7 @@ import (
 
 func TestAnAttemptThatWasGivenUpAndConfirmedInOneCommitMayHaveFinished(t *testing.T) {
 	finishAfter := func(code cause.Code) func() {
-		w := &world{counts: Counts{}, master: &master{}}
+		w := &world{counts: Counts{}, master: &master{}, server: &server{}}
 		o := newOracle(w)
 		record := &job.Task{Role: job.DefaultRole, Attempts: []*job.Attempt{{ID: "a", State: job.TaskLost, Outcome: job.Outcome{Cause: code}}}}
 		run := &job.Run{ID: "r", Spec: job.Spec{Roles: []job.Role{{Name: job.DefaultRole}}}, Tasks: []*job.Task{record}}

@@ -61,11 +61,12 @@ func newUsers(w *world) *users {
 	if u.chance(0.3) {
 		u.after(u.between(0, u.calmAt/4), u.runPipeline)
 	}
-	if u.chance(0.1) {
+	switch percent := u.intN(100); {
+	case percent < 10:
 		u.fillAndPreempt()
-	} else if u.chance(0.1) {
+	case percent < 20:
 		u.compete()
-	} else if u.chance(0.15) {
+	case percent < 35:
 		u.competeAfterARestart()
 	}
 	u.after(u.calmAt, func() { u.every(5*time.Second, u.windDown) })
