@@ -30,10 +30,15 @@ type Changes struct {
 	PastUse     *PastUse
 	// Audit is appended to the audit log.
 	Audit []audit.Record
+	// Webhooks are added to their receivers' backlogs, and then RemovedWebhooks are deleted.
+	Webhooks        []Webhook
+	RemovedWebhooks []WebhookKey
 	// Pruned runs are deleted with their tasks, after all else is written.
 	Pruned []*job.Run
 	// Sampled tasks have new samples of their GPUs or new metrics, which are shown and not stored.
 	Sampled []TaskOf
+	// Health comes with a change of Fleet.Reported, and is not stored.
+	Health []HealthChange
 	// Lists are to be written, in this order, and are not stored.
 	Lists []List
 }
@@ -41,7 +46,7 @@ type Changes struct {
 // Empty reports whether there is nothing to store.
 func (c Changes) Empty() bool {
 	return c.FrameworkID == nil && c.Fleet == nil && len(c.Runs) == 0 && len(c.Tasks) == 0 && c.History == nil && len(c.Pruned) == 0 &&
-		c.PastUse == nil && len(c.Audit) == 0
+		c.PastUse == nil && len(c.Audit) == 0 && len(c.Webhooks) == 0 && len(c.RemovedWebhooks) == 0
 }
 
 // List asks for a folder's job.ExperimentsFile. The scheduler waits to be told how that went.
@@ -69,6 +74,8 @@ type Fleet struct {
 	Images  []StandingImage `json:"images,omitempty"`
 	// Groups is keyed by id.
 	Groups map[string]Group `json:"groups,omitempty"`
+	// Reported is keyed by hostname. It is nil unless the server has webhooks.
+	Reported map[string]*ReportedHost `json:"reported,omitzero"`
 }
 
 // Condition says whether a GPU is in use, and why not.

@@ -40,6 +40,7 @@ type harness struct {
 	holdLists bool
 	// pastUseWrites counts the commits that have stored past use.
 	pastUseWrites int
+	reported      []msg.HealthChange
 }
 
 func newHarness(t require.TestingT) *harness {
@@ -85,6 +86,7 @@ func (h *harness) apply(command scheduler.Command) []msg.Call {
 func (h *harness) flush() msg.Effects {
 	effects := h.Flush()
 	h.lists = append(h.lists, effects.Changes.Lists...)
+	h.reported = append(h.reported, effects.Changes.Health...)
 	h.records.Apply(effects.Changes)
 	if effects.Changes.History != nil {
 		h.history = *effects.Changes.History

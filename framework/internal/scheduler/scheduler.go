@@ -93,7 +93,7 @@ func (s *Scheduler) Step(now time.Time, event msg.Event) {
 	case msg.Agents:
 		s.fleet.List(e)
 	case msg.AgentRemoved:
-		s.fleet.Remove(e.AgentID)
+		s.fleet.Lose(e.AgentID)
 	case msg.Status:
 		s.update(e)
 	case msg.Sampled:
@@ -152,6 +152,7 @@ func (s *Scheduler) tick() {
 	s.queues.Tick()
 	s.fleet.TickLocks()
 	s.fleet.TickAgents()
+	s.fleet.TickHosts()
 	s.diagnoses.Tick()
 	if !s.config.Fleet.Server && s.fleet.KnowsAgents() {
 		s.failForFaults()

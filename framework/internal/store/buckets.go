@@ -51,6 +51,14 @@ func (b boltBucket) Before(end []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// firstKey returns nil for an empty range.
+func firstKey(entries iter.Seq2[[]byte, []byte]) []byte {
+	for key := range entries {
+		return key
+	}
+	return nil
+}
+
 // get leaves the record as it is if the key is absent.
 func get(bucket Bucket, key []byte, record any) error {
 	if value := bucket.Get(key); value != nil {

@@ -84,7 +84,7 @@ func (r Records) Save(changes msg.Changes) error {
 	if changes.PastUse != nil {
 		errs = append(errs, put(r.Meta, pastUseKey, changes.PastUse))
 	}
-	errs = append(errs, r.appendAudit(changes.Audit))
+	errs = append(errs, r.appendAudit(changes.Audit), r.saveWebhooks(changes.Webhooks, changes.RemovedWebhooks))
 	for _, run := range changes.Pruned {
 		errs = append(errs, r.Runs.Delete(runKey(run)))
 		for _, task := range run.Tasks {

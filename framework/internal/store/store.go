@@ -11,7 +11,7 @@
 //	tasks  run Seq, task Seq (8 bytes each) → job.Task as JSON, with its last attempt and the numbers of the earlier ones;
 //	       those and an attempt's Number (8 bytes) → each earlier job.Attempt as JSON
 //	audit  Seq (8 bytes) → audit.Record as JSON
-//	webhooks  the events that wait to be delivered
+//	webhooks  a receiver's name, a zero byte and Seq (8 bytes) → msg.Webhook as JSON
 //
 // A backup has a sixth, files: the data folder's tokens and uploads, which its first start unpacks.
 //

@@ -30,6 +30,8 @@ type health struct {
 	// unfitSince is zero unless the last discovery found a GPU faulty, missing or occupied.
 	unfitSince  time.Time
 	checkFaults []*checkFault
+	// reported is set once its health has been compared with what was last reported.
+	reported bool
 }
 
 // occupant is something other than this scheduler's tasks that has a GPU. The zero value is none.
@@ -64,6 +66,9 @@ func (f *Fleet) AddSuspects(s *Suspects) { f.suspects = append(f.suspects, s) }
 // RemoveSuspects puts them back.
 func (f *Fleet) RemoveSuspects(s *Suspects) {
 	f.suspects = slices.DeleteFunc(f.suspects, func(other *Suspects) bool { return other == s })
+	if a := f.agents[s.AgentID]; a != nil {
+		a.reported = false // at the next tick, when the diagnosis has been acted on
+	}
 	f.driver.WantOffers()
 }
 
@@ -157,6 +162,7 @@ func (f *Fleet) noteOccupants(a *Agent) {
 	} else if a.unfitSince.IsZero() {
 		a.unfitSince = f.driver.Now
 	}
+	f.report(a)
 }
 
 // nextRecheck returns when to look again at something that has been unfit since a time.
@@ -169,12 +175,18 @@ func (f *Fleet) MarkFaulty(a *Agent, check *SystemTask, gpuIDs ...string) {
 	gpuIDs = slices.DeleteFunc(slices.Clone(gpuIDs), func(id string) bool { return a.FailedCheck(id) != nil })
 	if now := f.driver.Now; len(gpuIDs) > 0 {
 		a.checkFaults = append(a.checkFaults, &checkFault{gpus: gpuIDs, check: check, since: now, recheckAt: f.nextRecheck(now)})
+		f.report(a)
 	}
 }
 
 // ClearFault undoes MarkFaulty for a GPU, and for those that share its fault.
 func (f *Fleet) ClearFault(a *Agent, gpuID string) {
-	a.checkFaults = slices.DeleteFunc(a.checkFaults, func(fault *checkFault) bool { return slices.Contains(fault.gpus, gpuID) })
+	cleared := []string{gpuID}
+	if i := slices.IndexFunc(a.checkFaults, func(fault *checkFault) bool { return slices.Contains(fault.gpus, gpuID) }); i >= 0 {
+		cleared = a.checkFaults[i].gpus
+		a.checkFaults = slices.Delete(a.checkFaults, i, i+1)
+	}
+	f.reportCleared(a, cleared)
 	f.driver.WantOffers()
 }
 

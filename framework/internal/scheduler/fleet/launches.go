@@ -26,7 +26,11 @@ func (f *Fleet) Started(a *state.Attempt) {
 	for _, id := range a.GPUs {
 		delete(f.locks, state.GPU{AgentID: a.AgentID, ID: id})
 	}
-	if on := f.agents[a.AgentID]; on != nil && a.Role().Container != nil && !a.Isolated {
+	on := f.agents[a.AgentID]
+	if on != nil && a.StartedAt.Equal(f.driver.Now) && !a.LaunchedAt.Before(f.driver.SubscribedAt) { // its own check has just passed
+		f.reportCleared(on, a.GPUs)
+	}
+	if on != nil && a.Role().Container != nil && !a.Isolated {
 		f.image(on, a.Role().Image()).present, on.executor.misses = true, 0
 		if a.ImageDigest != "" { // by which a rerun will ask for it
 			f.image(on, a.ImageDigest).present = true

@@ -34,6 +34,7 @@ func (f *Fleet) findGPU(name string) (*Agent, string, error) {
 func (f *Fleet) Quarantine(check *SystemTask, reason string) {
 	if name := gpuName(check.Host, check.GPU); f.state.Fleet.OutOfUse[name].Health != msg.Disabled {
 		f.edit().OutOfUse[name] = msg.Condition{Health: msg.Quarantined, Reason: reason}
+		f.report(f.agents[check.AgentID])
 	}
 }
 
@@ -52,6 +53,7 @@ func (f *Fleet) Disable(name, reason string) error {
 			"drain the host, or take the GPU out of its --nvidia_gpu_devices", a.Hostname)
 	}
 	f.edit().OutOfUse[name] = msg.Condition{Health: msg.Disabled, Reason: cmp.Or(reason, "by an operator")}
+	f.report(a)
 	return nil
 }
 
