@@ -81,16 +81,24 @@ func TestNobodyOwnsTheOperatorsJobs(t *testing.T) {
 }
 
 func FuzzTokensFile(f *testing.F) {
-	good, err := json.Marshal(fileFormat{[]Token{{SHA256: hash("a"), User: "ada", Role: User, RunAs: &job.Account{IDs: "1:1"}}}})
+	good, err := json.Marshal(fileFormat{Tokens: []Token{{SHA256: hash("a"), User: "ada", Role: User, RunAs: &job.Account{IDs: "1:1"}}}})
 	require.NoError(f, err)
 	f.Add(good)
 	f.Add([]byte(`{"tokens": [{"user": "../x", "role": "admin"}, null]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		tokens, _ := parse(data)
-		for _, token := range tokens {
+		file, _ := parse(data)
+		for _, token := range file.Tokens {
 			require.NotEmpty(t, token.ID())
 			require.NotEmpty(t, token.Role)
 			require.True(t, filepath.IsLocal(token.User) && filepath.Base(token.User) == token.User && token.User != ".", token.User)
 		}
 	})
+}
+
+func TestAKeyringThatLosesTheOperatorsTokenStaysClosed(t *testing.T) {
+	keyring := NewKeyring("first")
+	keyring.SetOperator("")
+	assert.True(t, keyring.Required())
+	assert.Zero(t, keyring.Identify("first"))
+	assert.Zero(t, keyring.Identify(""))
 }

@@ -8,8 +8,10 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -18,7 +20,7 @@ const clockGrain = 2 * time.Second
 
 // Keyring has the tokens that a server accepts. A nil Keyring is that of a server without any.
 type Keyring struct {
-	operator string
+	operator atomic.Pointer[string] // nil until the server has had a token of its own
 	file     File
 	warn     func(error)
 
@@ -31,12 +33,29 @@ type Keyring struct {
 }
 
 type tokenSet struct {
-	all    []Token
-	byHash map[string]Token
+	all       []Token
+	byHash    map[string]Token
+	unaudited []audit.Record
 }
 
 // NewKeyring returns a keyring with the server's own token, unless that is "".
-func NewKeyring(operator string) *Keyring { return &Keyring{operator: operator} }
+func NewKeyring(operator string) *Keyring {
+	k := &Keyring{}
+	k.SetOperator(operator)
+	return k
+}
+
+// SetOperator replaces the server's own token. With "" it has none, and if it has had one, a request still needs a token.
+func (k *Keyring) SetOperator(token string) {
+	if token != "" || k.operator.Load() != nil {
+		k.operator.Store(&token)
+	}
+}
+
+func (k *Keyring) isOperator(digest string) bool {
+	operator := k.operator.Load()
+	return operator != nil && *operator != "" && subtle.ConstantTimeCompare([]byte(digest), []byte(hash(*operator))) == 1
+}
 
 // Follow adds the tokens of a file, as it is at each request. It need not exist yet. While it
 // cannot be read none of its tokens counts, and warn hears why. Call Follow before any other method.
@@ -63,9 +82,9 @@ func (k *Keyring) current() (tokens tokenSet, inUse bool) {
 		return k.tokens, true
 	}
 
-	records, err := k.file.Read()
-	k.inUse, k.read, k.tokens = true, nil, tokenSet{records, make(map[string]Token, len(records))}
-	for _, record := range records {
+	contents, err := k.file.read()
+	k.inUse, k.read, k.tokens = true, nil, tokenSet{contents.Tokens, make(map[string]Token, len(contents.Tokens)), contents.Unaudited}
+	for _, record := range contents.Tokens {
 		k.tokens.byHash[record.SHA256] = record
 	}
 	if err == nil {
@@ -86,13 +105,19 @@ func (k *Keyring) Required() bool {
 		return false
 	}
 	_, inUse := k.current()
-	return inUse || k.operator != ""
+	return inUse || k.operator.Load() != nil
+}
+
+// HasUsers reports whether any user has a token that has not expired.
+func (k *Keyring) HasUsers() bool {
+	tokens, _ := k.current()
+	return slices.ContainsFunc(tokens.all, func(t Token) bool { return !t.Expired(time.Now()) })
 }
 
 // Identify returns whose token this is, or the zero Identity.
 func (k *Keyring) Identify(token string) Identity {
 	digest := hash(token)
-	if k.operator != "" && subtle.ConstantTimeCompare([]byte(digest), []byte(hash(k.operator))) == 1 {
+	if k.isOperator(digest) {
 		return Operator
 	}
 	tokens, _ := k.current()
@@ -105,7 +130,7 @@ func (k *Keyring) Identify(token string) Identity {
 // Guessable reports whether the token is the server's own, and so short that trying many could find it.
 func (k *Keyring) Guessable(token string) bool {
 	const enough = 20
-	return k != nil && k.operator != "" && len(token) < enough && k.Identify(token) == Operator
+	return k != nil && len(token) < enough && k.isOperator(hash(token))
 }
 
 // RightsOf returns the rights of a stored job, which had an account or nil, when someone other than its owner runs it again.

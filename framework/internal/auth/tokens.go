@@ -20,6 +20,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
@@ -79,27 +80,34 @@ type File string
 
 type fileFormat struct {
 	Tokens []Token `json:"tokens"`
+	// Unaudited has the records of changes that no server has yet put in its audit log.
+	Unaudited []audit.Record `json:"unaudited,omitempty"`
 }
 
 // Read returns the records. Its error is fs.ErrNotExist if no token was ever made.
 func (f File) Read() ([]Token, error) {
+	contents, err := f.read()
+	return contents.Tokens, err
+}
+
+func (f File) read() (fileFormat, error) {
 	file, err := os.Open(string(f))
 	if err != nil {
-		return nil, err
+		return fileFormat{}, err
 	}
 	defer file.Close()
 	if err := checkWriters(file); err != nil {
-		return nil, err
+		return fileFormat{}, err
 	}
 	data, err := io.ReadAll(file)
 	if err != nil {
-		return nil, err
+		return fileFormat{}, err
 	}
-	tokens, err := parse(data)
+	contents, err := parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged, or from a newer tfmesos: %w; restore it, or remove it and make the tokens anew", f, err)
+		return fileFormat{}, fmt.Errorf("%s is damaged, or from a newer tfmesos: %w; restore it, or remove it and make the tokens anew", f, err)
 	}
-	return tokens, nil
+	return contents, nil
 }
 
 // checkWriters refuses a file in which another account could have put a token, as in a data folder under /tmp.
@@ -123,19 +131,18 @@ func checkWriters(file *os.File) error {
 }
 
 // parse refuses an unknown key, which might have restricted its token.
-func parse(data []byte) ([]Token, error) {
-	var file fileFormat
+func parse(data []byte) (file fileFormat, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&file); err != nil {
-		return nil, err
+		return fileFormat{}, err
 	}
 	for _, token := range file.Tokens {
 		if err := token.check(); err != nil {
-			return nil, err
+			return fileFormat{}, err
 		}
 	}
-	return file.Tokens, nil
+	return file, nil
 }
 
 // Create makes a token for the record, whose SHA256 it sets, and returns the token.
@@ -148,32 +155,35 @@ func (f File) Create(record *Token) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(string(f)), 0o711); err != nil {
 		return "", err
 	}
-	return token, f.change(func(tokens []Token) ([]Token, error) {
-		return append(tokens, *record), checkPrivateAccount(record.User, tokens)
+	return token, f.change(func(file *fileFormat) error {
+		err := cmp.Or(checkPrivateAccount(record.User, file.Tokens), checkNewNamespace(record.User, file.Tokens))
+		file.Tokens, file.Unaudited = append(file.Tokens, *record), append(file.Unaudited, auditRecord("create", *record))
+		return err
 	})
 }
 
 // Revoke removes the token with this id, or else all those of the user with this name, and returns them.
 func (f File) Revoke(idOrUser string) (revoked []Token, err error) {
-	err = f.change(func(tokens []Token) ([]Token, error) {
+	err = f.change(func(file *fileFormat) error {
 		kept := []Token{}
-		for _, token := range tokens {
+		for _, token := range file.Tokens {
 			if token.ID() == idOrUser || token.User == idOrUser {
-				revoked = append(revoked, token)
+				revoked, file.Unaudited = append(revoked, token), append(file.Unaudited, auditRecord("revoke", token))
 			} else {
 				kept = append(kept, token)
 			}
 		}
 		if revoked == nil {
-			return nil, fmt.Errorf("%s has no token with the id or user %q; see tfmesos token ls", f, idOrUser)
+			return fmt.Errorf("%s has no token with the id or user %q; see tfmesos token ls", f, idOrUser)
 		}
-		return kept, nil
+		file.Tokens = kept
+		return nil
 	})
 	return revoked, err
 }
 
 // change replaces the file in one step, under a lock that keeps two commands from undoing each other.
-func (f File) change(edit func([]Token) ([]Token, error)) error {
+func (f File) change(edit func(*fileFormat) error) error {
 	dir, err := os.Open(filepath.Dir(string(f)))
 	if err != nil {
 		return err
@@ -189,11 +199,11 @@ func (f File) change(edit func([]Token) ([]Token, error)) error {
 		return err
 	}
 
-	tokens, err := f.Read()
+	contents, err := f.read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if tokens, err = edit(tokens); err != nil {
+	if err := edit(&contents); err != nil {
 		return err
 	}
 	temp, err := renameio.TempFile(dir.Name(), string(f))
@@ -203,7 +213,7 @@ func (f File) change(edit func([]Token) ([]Token, error)) error {
 	defer temp.Cleanup() //nolint:errcheck // nothing reads what is left
 	encoder := json.NewEncoder(temp)
 	encoder.SetIndent("", "  ")
-	if err := errors.Join(ownLike(dir, temp.File), encoder.Encode(fileFormat{tokens})); err != nil {
+	if err := errors.Join(ownLike(dir, temp.File), encoder.Encode(contents)); err != nil {
 		return err
 	}
 	return cmp.Or(temp.CloseAtomicallyReplace(), dir.Sync())
