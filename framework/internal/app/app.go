@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -16,31 +15,28 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/sirupsen/logrus"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tfmesos/tfmesos/framework/internal/artifact"
-	"github.com/tfmesos/tfmesos/framework/internal/auth"
 	"github.com/tfmesos/tfmesos/framework/internal/control"
 	"github.com/tfmesos/tfmesos/framework/internal/copier"
 	"github.com/tfmesos/tfmesos/framework/internal/engine"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos"
 	"github.com/tfmesos/tfmesos/framework/internal/metrics"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/policy"
 	"github.com/tfmesos/tfmesos/framework/internal/refusal"
-	"github.com/tfmesos/tfmesos/framework/internal/registry"
 	"github.com/tfmesos/tfmesos/framework/internal/relay"
 	"github.com/tfmesos/tfmesos/framework/internal/results"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
-	"github.com/tfmesos/tfmesos/framework/internal/sharing"
-	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
+	"github.com/tfmesos/tfmesos/framework/internal/webhook"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 	"github.com/tfmesos/tfmesos/proto/tunnel"
 )
 
@@ -53,59 +49,6 @@ const (
 	teardownTimeout = 5 * time.Second
 )
 
-// Config describes a framework.
-type Config struct {
-	// Transient marks a framework that ends with this process, and takes its tasks along.
-	Transient  bool
-	DataDir    string
-	OutputRoot string
-	// DefaultOutputRoot says that the user gave no OutputRoot, so a Mesos cluster's agents do not share it.
-	DefaultOutputRoot bool
-	// CopyOutputs has outputs copied from sandboxes in any case. CopyEvery is the longest time between copies, or 0 for its default.
-	CopyOutputs bool
-	CopyEvery   time.Duration
-
-	// Masters are the URLs of a Mesos cluster. With none, Embedded describes the cluster to start.
-	Masters         []string
-	ZooKeeperDigest string
-	MesosTLS        *tls.Config
-	// TakeOver lets a server take its framework id from another scheduler.
-	TakeOver bool
-	Embedded Embedded
-
-	Name, User        string
-	Roles             []string
-	Principal, Secret string
-	GPUResource       string
-
-	Executor, Advertise string
-	UnreachableTimeout  time.Duration
-
-	// Logins are for pulling images, and Prepull lists those that every agent should have.
-	Logins  *registry.Logins
-	Prepull []string
-	Sharing sharing.Config
-	// Jobs contains what the config file adds to every job.
-	Jobs spec.Settings
-	// Retention says which finished jobs a server keeps.
-	Retention job.Retention
-	// Artifacts, if set, is the absolute path of the folder that a server keeps its uploads in, and Results limits what it keeps.
-	Artifacts string
-	Results   results.Limits
-	// Keyring contains the API's tokens, if it has any.
-	Keyring *auth.Keyring
-	Policy  policy.Policy
-	Secrets secret.Store
-	// Namespaces gives each user the ids under their own name.
-	Namespaces bool
-	// MaxQueuedTasks and MaxRequestRate are 0 for the API's defaults.
-	MaxQueuedTasks, MaxRequestRate int
-
-	Log *logrus.Logger
-	// Drops are the counters that a server's metrics show beside the framework's own.
-	Drops metrics.Drops
-}
-
 // App is a running framework.
 type App struct {
 	// Handler serves the API.
@@ -114,7 +57,13 @@ type App struct {
 	Cluster string
 	Notes   []string
 
-	config     Config
+	// config is that of the start, and current the one that Reconfigure has last been given.
+	config  Config
+	current atomic.Pointer[Config]
+	// reconfiguring guards closed.
+	reconfiguring sync.Mutex
+	closed        bool
+
 	outputRoot string
 	engine     *engine.Engine
 	control    *control.Control
@@ -126,6 +75,13 @@ type App struct {
 	keeper     *keeper          // nil if Transient
 	closers    []func() error
 
+	// Only a server has these.
+	outbox     *webhook.Outbox
+	tokenAudit *tokenAudit
+	reloads    *metrics.Reloads
+	collectors []prometheus.Collector
+	due        pruningDue
+
 	done chan struct{}
 	err  error
 }
@@ -133,6 +89,7 @@ type App struct {
 // Start starts the framework, which may not have subscribed yet.
 func Start(ctx context.Context, config Config) (*App, error) {
 	a := &App{config: config, done: make(chan struct{})}
+	a.current.Store(&config)
 	if err := a.start(ctx); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
@@ -150,10 +107,10 @@ func (a *App) start(ctx context.Context) error {
 		return err
 	}
 
-	if err := config.checkSuperseded(); err != nil {
+	if err := cmp.Or(config.checkSuperseded(), config.checkNamespaces()); err != nil {
 		return err
 	}
-	connection := mesosConfig(config)
+	connection := a.mesosConfig()
 	a.Cluster = "Mesos at " + strings.Join(config.Masters, ", ")
 	if len(config.Masters) == 0 {
 		if a.embedded, err = startEmbedded(ctx, config); err != nil {
@@ -195,18 +152,27 @@ func (a *App) start(ctx context.Context) error {
 
 	a.mesos, a.outputRoot = mesos.NewClient(connection), outputRoot
 	a.engine = a.newEngine(db, stored)
-	a.control = control.New(control.Config{
+	controls := control.Config{
 		Rules: config.rules(outputRoot), Keyring: config.Keyring, Fit: a.Fit, CanKeep: a.canKeep, Uploads: uploads, Results: catalog,
 		Outputs: a.outputs(outputRoot, stored),
-	}, a.engine, stored)
+	}
+	if !config.Transient {
+		controls.ReadAudit = a.readAudit
+	}
+	a.control = control.New(controls, a.engine, stored)
+	if !config.Transient {
+		if err := a.prepareServer(stored); err != nil {
+			return err
+		}
+	}
 	tunnels := &relay.Relay{AddressFor: artifacts.AddressFor, Ask: a.mesos.AskForTunnel}
 	artifacts.Handle("GET "+tunnel.Route, tunnels)
 	a.Handler = a.contain(a.routes(stored, uploads, tunnels))
-	if !config.Transient {
-		a.keeper = a.newKeeper(stored.Runs)
-	}
 	a.startCopier(stored.Runs, connection.RestoreToken)
 	a.run()
+	if !config.Transient {
+		a.auditStart()
+	}
 	a.startUpkeep(uploads)
 	if a.config.Transient {
 		a.closers = append(a.closers, a.teardown)
@@ -216,34 +182,46 @@ func (a *App) start(ctx context.Context) error {
 	return nil
 }
 
-func (c Config) rules(outputRoot string) control.Rules {
-	return control.Rules{
-		Policy: c.fullPolicy(outputRoot), Secrets: c.Secrets, Sharing: c.Sharing, Namespaces: c.Namespaces,
-		Jobs: c.Jobs, MaxQueuedTasks: c.MaxQueuedTasks, MaxRequestRate: c.MaxRequestRate,
-	}
+// prepareServer adds what a transient framework goes without. The engine must not run yet.
+func (a *App) prepareServer(stored msg.Snapshot) error {
+	a.keeper = a.newKeeper(stored.Runs)
+	a.tokenAudit = &tokenAudit{keyring: a.config.Keyring, search: a.store.Audit, add: a.control.Audit}
+	a.reloads = metrics.NewReloads()
+	a.collectors = []prometheus.Collector{a.reloads, metrics.Webhooks(a.outbox.Stats)}
+	a.outbox.Records = a.control.Records
+	a.closers = append(a.closers, func() error { a.outbox.Close(); return nil })
+	return a.outbox.Configure(a.config.Webhooks)
 }
 
 func (a *App) newEngine(db engine.Store, stored msg.Snapshot) *engine.Engine {
-	config := scheduler.Config{
-		UnreachableTimeout: a.config.UnreachableTimeout, Sharing: a.config.Sharing,
-		Fleet: fleet.Config{
-			Server: !a.config.Transient, InstallExecutor: true,
-			NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
-		},
+	e := engine.New(a.newScheduler(stored), db, a.mesos, a.config.Log)
+	if a.config.Transient { // it has nothing to go back to
+		return e
 	}
-	if a.config.Transient { // it may end before any pulls would, and has nothing to go back to
-		return engine.New(scheduler.New(config, stored), db, a.mesos, a.config.Log)
-	}
-	config.Fleet.Prepull = a.config.Prepull
-	e := engine.New(scheduler.New(config, stored), db, a.mesos, a.config.Log)
 	e.RecoverWith(engine.Recovery{Probe: a.store.Probe, Restore: func() (*scheduler.Scheduler, error) {
 		stored, err := a.store.Load()
 		if err != nil {
 			return nil, err
 		}
-		return scheduler.New(config, stored), nil
+		return a.newScheduler(stored), nil
 	}})
 	return e
+}
+
+// newScheduler returns one with the settings that are in force.
+func (a *App) newScheduler(stored msg.Snapshot) *scheduler.Scheduler {
+	config := a.current.Load()
+	s := scheduler.New(scheduler.Config{
+		UnreachableTimeout: config.UnreachableTimeout, Sharing: config.Sharing,
+		Fleet: fleet.Config{
+			Server: !config.Transient, InstallExecutor: true,
+			NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),
+		},
+	}, stored)
+	if !config.Transient { // which may end before any pulls would
+		_ = s.Apply(time.Time{}, config.fleetSettings()) // it refuses nothing
+	}
+	return s
 }
 
 func (a *App) run() {
@@ -283,7 +261,8 @@ func (a *App) openStore() (engine.Store, msg.Snapshot, error) {
 	if len(a.config.Masters) == 0 {
 		kind = "embedded"
 	}
-	return db, stored, db.Bind(kind, stored)
+	a.outbox = webhook.NewOutbox(db, a.config.Log)
+	return a.outbox, stored, db.Bind(kind, stored)
 }
 
 // openUploads keeps a server's uploads with its data, and a transient framework's until it closes.
@@ -325,13 +304,20 @@ func (a *App) interrupt() error {
 	return nil // after any other failure, closing the cluster stops them
 }
 
-func mesosConfig(config Config) mesos.Config {
+func (a *App) mesosConfig() mesos.Config {
+	config := a.config
 	connection := mesos.Config{
 		Masters: config.Masters, Principal: config.Principal, Secret: config.Secret,
 		ZooKeeperDigest: config.ZooKeeperDigest, TLS: config.MesosTLS, Holder: config.holder(), TakeOver: config.TakeOver,
 		Name: config.Name, User: config.User, Roles: config.Roles, GPUResource: config.GPUResource,
 		FailoverTimeout: serverFailover, GiveUpAtFirst: firstContact,
-		Login: config.Logins.For, Secrets: config.Secrets, Log: config.Log,
+		Login: func(ctx context.Context, image string) (*tfmesospb.Login, error) {
+			return a.current.Load().Logins.For(ctx, image)
+		},
+		SecretValue: func(file string, forVariable bool) ([]byte, error) {
+			return a.current.Load().Secrets.Value(file, forVariable)
+		},
+		Log: config.Log,
 	}
 	if config.Transient {
 		connection.FailoverTimeout, connection.GiveUpAfter = transientFailover, transientFailover
@@ -377,6 +363,9 @@ func (a *App) Err() error {
 
 // Close stops the framework. A server's tasks go on, unless their cluster is embedded.
 func (a *App) Close() error {
+	a.reconfiguring.Lock()
+	a.closed = true
+	a.reconfiguring.Unlock()
 	var errs []error
 	for _, closer := range slices.Backward(a.closers) {
 		errs = append(errs, closer())

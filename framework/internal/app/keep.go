@@ -66,8 +66,8 @@ func (a *App) newKeeper(stored []*job.Run) *keeper {
 				k.ended = append(k.ended, taskRef{t.Run.ID, t.Task.Seq})
 			}
 		}
-		if len(k.ended) > 0 && len(k.wake) == 0 {
-			k.wake <- struct{}{}
+		if len(k.ended) > 0 {
+			signal(k.wake)
 		}
 	})
 	return k

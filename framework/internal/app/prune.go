@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/view"
@@ -18,8 +17,8 @@ const orphanSandboxFor = time.Hour
 
 // pruneJobs applies the retention policy.
 func (a *App) pruneJobs(ctx context.Context) {
-	a.saveCatalog()                                // it is all that leads to a pruned run's results
-	runs, _ := a.control.Prune(a.config.Retention) // the engine has logged any failure, and the next call goes on
+	a.saveCatalog()                                        // it is all that leads to a pruned run's results
+	runs, _ := a.control.Prune(a.current.Load().Retention) // the engine has logged any failure, and the next call goes on
 	// The runs of a commit that failed are still there.
 	runs = slices.DeleteFunc(runs, func(run *job.Run) bool { return a.control.Records.Run(run.ID) != nil })
 	a.keepPruned(ctx, runs)
@@ -36,16 +35,6 @@ func (a *App) pruneJobs(ctx context.Context) {
 	}
 	if len(runs) > 0 {
 		a.config.Log.Infof("pruned %s, as --keep-for and --keep-runs say", count(len(runs), "finished run"))
-	}
-}
-
-// pruneAudit keeps the audit log within its bounds.
-func (a *App) pruneAudit() {
-	pruned, err := a.store.PruneAudit(audit.DefaultRetention, time.Now())
-	if err != nil {
-		a.config.Log.Warnf("cannot prune the audit log: %v", err)
-	} else if pruned > 0 {
-		a.config.Log.Infof("pruned %s of the audit log", count(pruned, "old record"))
 	}
 }
 

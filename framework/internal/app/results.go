@@ -21,7 +21,7 @@ import (
 
 // expireEvery is short enough that results outlast their time by a tenth of it at most.
 func (a *App) expireEvery() time.Duration {
-	if keepFor := a.control.Catalog().KeepFor; keepFor > 0 {
+	if keepFor := a.control.Catalog().CurrentLimits().KeepFor; keepFor > 0 {
 		return min(max(keepFor/10, time.Second), pruneJobsEvery)
 	}
 	return pruneJobsEvery

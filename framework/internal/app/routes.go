@@ -55,7 +55,7 @@ func (a *App) monitors(stored []*job.Run) []api.Mount {
 		{Pattern: web.Prefix, Right: auth.None, Handler: page},
 		{Pattern: "/healthz", Right: auth.None, Handler: http.HandlerFunc(health.Live)},
 		{Pattern: "/readyz", Right: auth.None, Handler: http.HandlerFunc(health.Ready)},
-		{Pattern: "/metrics", Right: auth.Read, Handler: metrics.Handler(events, a.control.Summary, health, a.config.Drops)},
+		{Pattern: "/metrics", Right: auth.Read, Handler: metrics.Handler(events, a.control.Summary, health, a.config.Drops, a.collectors...)},
 	}
 }
 

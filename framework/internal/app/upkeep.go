@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/disk"
@@ -20,6 +21,28 @@ const (
 	// lastWrites is how long a stop waits for the records and logs of the runs that have just ended.
 	lastWrites = 2 * time.Second
 )
+
+// pruningDue has the upkeep prune ahead of its time.
+type pruningDue struct {
+	audit, results chan struct{}
+	jobs           atomic.Bool
+}
+
+// pruneSoon follows a change of what is to be kept.
+func (a *App) pruneSoon() {
+	a.due.jobs.Store(true)
+	for _, wake := range []chan struct{}{a.due.audit, a.due.results, a.keeper.wake} {
+		signal(wake)
+	}
+}
+
+// signal does nothing if the channel holds one already.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
 
 // startUpkeep starts what a framework does to its disk beside scheduling.
 func (a *App) startUpkeep(uploads *upload.Store) {
@@ -50,16 +73,18 @@ func (a *App) startUpkeep(uploads *upload.Store) {
 	if a.config.Transient {
 		return
 	}
+	a.due.audit, a.due.results = make(chan struct{}, 1), make(chan struct{}, 1)
 	workers.Go(func() { a.repeat(ctx, checkDiskEvery, nil, a.logChangesOfRoom()) })
-	workers.Go(func() { a.repeat(ctx, pruneJobsEvery, nil, a.pruneAudit) })
+	workers.Go(func() { a.repeat(ctx, auditTokensEvery, nil, a.auditTokens()) })
+	workers.Go(func() { a.repeat(ctx, pruneJobsEvery, a.due.audit, a.pruneAudit) })
 	workers.Go(func() {
 		a.adoptPruned()
-		a.repeat(ctx, a.expireEvery(), nil, a.expireResults)
+		a.repeatAfter(ctx, a.expireEvery, a.due.results, a.expireResults)
 	})
 	workers.Go(func() {
 		var prunedAt time.Time
 		a.repeat(ctx, keepLiveEvery, a.keeper.wake, func() {
-			if a.keepEnded(writes); time.Since(prunedAt) >= pruneJobsEvery {
+			if a.keepEnded(writes); a.due.jobs.Swap(false) || time.Since(prunedAt) >= pruneJobsEvery {
 				prunedAt = time.Now()
 				a.pruneJobs(writes)
 				a.keepMissing(writes)
@@ -72,6 +97,11 @@ func (a *App) startUpkeep(uploads *upload.Store) {
 
 // repeat calls do at once, and then whenever it is woken or the interval has passed, until ctx ends. A panic ends only that call.
 func (a *App) repeat(ctx context.Context, interval time.Duration, wake <-chan struct{}, do func()) {
+	a.repeatAfter(ctx, func() time.Duration { return interval }, wake, do)
+}
+
+// repeatAfter is repeat with an interval that may change.
+func (a *App) repeatAfter(ctx context.Context, interval func() time.Duration, wake <-chan struct{}, do func()) {
 	for ctx.Err() == nil {
 		func() {
 			defer func() {
@@ -84,7 +114,7 @@ func (a *App) repeat(ctx context.Context, interval time.Duration, wake <-chan st
 		select {
 		case <-ctx.Done():
 		case <-wake:
-		case <-time.After(interval):
+		case <-time.After(interval()):
 		}
 	}
 }

@@ -108,5 +108,8 @@ func (f *File) PrivateFiles() []string {
 	for _, source := range f.Registries {
 		files = append(files, source.PasswordFile)
 	}
+	for _, receiver := range f.Webhooks {
+		files = append(files, receiver.SecretFile)
+	}
 	return files
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/diag"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 	"github.com/tfmesos/tfmesos/framework/internal/gpu"
@@ -19,6 +20,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/spec"
 	"github.com/tfmesos/tfmesos/framework/internal/spec/task"
+	"github.com/tfmesos/tfmesos/framework/internal/webhook"
 )
 
 const (
@@ -36,6 +38,8 @@ type File struct {
 	Warnings []string
 	// Unread is the system's file, if that would have been read but this account may not.
 	Unread string
+	// Blank is set for a file with nothing but space and comments, and Stream for a pipe or a device, which cannot be read again.
+	Blank, Stream bool
 
 	Server, TokenFile string
 	Listen, Data      string
@@ -62,12 +66,16 @@ type File struct {
 	Prepull      []string
 
 	Sharing sharing.Config
+	// Webhooks lack their Keys, which Receivers reads.
+	Webhooks []webhook.Receiver
+	// Audit is nil if the file does not bound the audit log.
+	Audit *audit.Retention
 	Access
 
 	lines map[string]int
 }
 
-// Where names a top-level key and its place, as "file:line: key".
+// Where names a key and its place, as "file:line: key".
 func (f *File) Where(key string) string { return fmt.Sprintf("%s:%d: %s", f.Path, f.lines[key], key) }
 
 var hints = doc.Hints{
@@ -75,7 +83,7 @@ var hints = doc.Hints{
 	"parameters": "dockerParameters", "dockeroptions": "dockerParameters", "docker": "dockerParameters",
 	"registry": "registries", "logins": "registries", "auths": "registries", "datadir": "data",
 	"policies": "policy", "tokenpath": "tokenFile", "secrets": "secretsDir", "cafile": "serverCa", "certfile": "tlsCert", "keyfile": "tlsKey",
-	"output": "outputRoot", "outputdir": "outputRoot",
+	"output": "outputRoot", "outputdir": "outputRoot", "hooks": "webhooks", "notifications": "webhooks",
 }
 
 // Parse reads the file at path, whose content is data. Any error about the content is a *spec.Error.
@@ -87,6 +95,8 @@ func Parse(path string, data []byte) (File, error) {
 	file, report := File{Path: path, lines: map[string]int{}}, diag.NewReport(path)
 	if tree, ok := parseTree(data, report); ok {
 		file.read(doc.Root(tree, report), folder(dir))
+	} else {
+		file.Blank = true
 	}
 	if err := report.Err(); err != nil {
 		return File{Warnings: report.Warnings()}, err
@@ -137,6 +147,7 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.Advertise, f.Executor = text(top.Get("advertise")), dir.path(top.Get("executor"))
 	f.GPUResource, f.OutputRoot = readGPUResource(top.Get("gpuResource")), dir.path(top.Get("outputRoot"))
 	f.KeepFor, f.KeepRuns = readKeepFor(top.Get("keepFor")), readKeepRuns(top.Get("keepRuns"))
+	f.Audit = readAudit(top.Get("audit"))
 	f.Artifacts = readArtifacts(top.Get("artifacts"), dir)
 	f.UnreachableTimeout = readDuration(top.Get("unreachableTimeout"))
 	f.Sharing = readSharing(top.Get("sharing"))
@@ -144,6 +155,7 @@ func (f *File) read(root doc.Value, dir folder) {
 	f.Jobs = task.ReadSettings(top.Get("volumes"), top.Get("dockerParameters"), dir.path)
 	f.Jobs.DefaultImage = task.ReadImage(top.Get("image"))
 	f.readAccess(top, dir)
+	f.readWebhooks(top.Get("webhooks"), dir)
 	f.Registries, f.DockerConfig = readRegistries(top.Get("registries"), dir), readDockerConfig(top.Get("dockerConfig"), dir)
 	for _, item := range oneOrMore(top.Get("prepull")) {
 		f.Prepull = append(f.Prepull, task.ReadImage(item))

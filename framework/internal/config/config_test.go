@@ -67,7 +67,7 @@ func TestAFileThatSaysNothing(t *testing.T) {
 		file, err := parse(content)
 		require.NoError(t, err, content)
 		file.lines = nil
-		assert.Equal(t, File{Path: "/lab/config.json"}, file)
+		assert.Equal(t, File{Path: "/lab/config.json", Blank: !strings.Contains(content, "{")}, file)
 	}
 }
 

@@ -89,5 +89,9 @@ func readFile(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	return Parse(path, data)
+	file, err := Parse(path, data)
+	if info, statErr := opened.Stat(); err == nil && statErr == nil {
+		file.Stream = !info.Mode().IsRegular()
+	}
+	return file, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/doc"
 )
 
@@ -40,4 +41,23 @@ func readKeepRuns(v doc.Value) *int {
 		return nil
 	}
 	return new(v.Int(0, doc.Range{Max: math.MaxInt32, Fix: "give a number such as 10000, or 0 for no limit"}))
+}
+
+func readAudit(v doc.Value) *audit.Retention {
+	if !v.Given() {
+		return nil
+	}
+	fields, _ := v.Fields(`{"keepFor": "365d", "keepRecords": 1000000}`, doc.Hints{"keepruns": "keepRecords", "maxrecords": "keepRecords"})
+	defer fields.Close()
+	retention, keepFor := audit.DefaultRetention, fields.Get("keepFor")
+	if age := readKeepFor(keepFor); age != nil {
+		retention.KeepFor = *age
+	}
+	if retention.KeepFor > 0 && minutesOrMonths.MatchString(text(keepFor)) {
+		keepFor.Refuse(keepFor.Describe()+" is in minutes, and would remove nearly all records at once", `give months in days, such as "180d"`)
+	}
+	if records := readKeepRuns(fields.Get("keepRecords")); records != nil {
+		retention.KeepRecords = *records
+	}
+	return &retention
 }

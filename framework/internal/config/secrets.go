@@ -17,8 +17,8 @@ const (
 
 var (
 	secretKey = regexp.MustCompile(`(?i)^(` + secretWords + `)$`)
-	// mayContainSecret matches a line, of any notation, that gives such a key or a URL with a password.
-	mayContainSecret = regexp.MustCompile(`(?i)\b(` + secretWords + `)\b|:[^/\s]+@`)
+	// mayContainSecret matches a line, of any notation, that gives such a key a URL with a password, or one with a path or query, as a webhook's is.
+	mayContainSecret = regexp.MustCompile(`(?i)\b(` + secretWords + `)\b|:[^/\s]+@|https?:\\?/\\?/[^/?\s"]+[/?]\w`)
 )
 
 // refuseSecrets refuses each key of f that would contain a password, and quotes none.

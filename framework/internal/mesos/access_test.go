@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -54,6 +55,12 @@ func TestTLSToTheMasterAndItsAgents(t *testing.T) {
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: SystemCA}).ended, "signed its certificate with --mesos-ca")
 	assert.ErrorContains(t, <-start(m.URL, TLSFiles{CA: certFile}).ended, "--mesos-cert")
 	assert.ErrorContains(t, <-start(strings.Replace(healthyMaster(t).URL, "http", "https", 1), TLSFiles{CA: certFile}).ended, "does not speak TLS")
+
+	renewed := saved(t, "\ufeff"+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: m.Certificate().Raw})))
+	security, err := TLSFiles{renewed, renewed, keyFile}.Load()
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(renewed, 10))
+	assert.Equal(t, msg.Subscribed{FrameworkID: "f"}, <-runWith(t, "", Config{Masters: []string{m.URL}, TLS: security}).events, "with the last good pair")
 
 	for want, files := range map[string]TLSFiles{
 		"has no certificate": {CA: keyFile}, "go together": {Cert: certFile}, "--mesos-key " + certFile: {Cert: certFile, Key: certFile},

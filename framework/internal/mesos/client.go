@@ -9,6 +9,7 @@ package mesos
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,8 +63,13 @@ func NewClient(config Config) *Client {
 		User: config.User, SandboxGroup: config.SandboxGroup, GPUResource: config.GPUResource, Executor: config.Executor,
 		UploadURL: config.UploadURL, UploadKey: config.UploadKey, Server: config.Server,
 		AddressFor: config.AddressFor, RestoreToken: config.RestoreToken, CopyEvery: config.CopyEvery,
-		Login: config.Login, Secrets: config.Secrets, Log: config.Log, Agents: http,
+		Login: config.Login, SecretValue: config.SecretValue, Log: config.Log, Agents: http,
 	}}
+}
+
+// Reconfigure replaces the principal's secret and the TLS settings, for new requests and connections. The subscription goes on.
+func (c *Client) Reconfigure(secret string, security *tls.Config) {
+	c.http.Reconfigure(secret, security)
 }
 
 // Explain returns the inquiry's status with the cause that its sandbox's

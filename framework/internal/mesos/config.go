@@ -3,7 +3,6 @@ package mesos
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -73,8 +72,8 @@ type Config struct {
 
 	// Login returns the login for an image's registry, or nil if there is none.
 	Login func(ctx context.Context, image string) (*tfmesospb.Login, error)
-	// Secrets contains the values of the secrets that roles name.
-	Secrets secret.Store
+	// SecretValue returns the value of a secret that a role names, as secret.Store.Value does.
+	SecretValue func(file string, forVariable bool) ([]byte, error)
 
 	Log logrus.FieldLogger
 }
@@ -181,42 +180,4 @@ func Routes(ctx context.Context, config Config) []string {
 		far = append(far, leader.ZKPrefix+self) // what a master beside that ZooKeeper would advertise
 	}
 	return slices.Concat(found.URLs, far, near)
-}
-
-// SystemCA stands in TLSFiles.CA for the authorities that this machine trusts.
-const SystemCA = "system"
-
-// TLSFiles names the PEM files for TLS to masters and agents.
-type TLSFiles struct{ CA, Cert, Key string }
-
-// Load returns nil if no file is named. The certificate is read at each handshake, so that a renewal needs no restart.
-func (f TLSFiles) Load() (*tls.Config, error) {
-	if f == (TLSFiles{}) {
-		return nil, nil
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if f.CA != "" && f.CA != SystemCA {
-		data, err := os.ReadFile(f.CA)
-		if err != nil {
-			return nil, fmt.Errorf("--mesos-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(data) {
-			return nil, fmt.Errorf("--mesos-ca: %s has no certificate; give a PEM file, with BEGIN CERTIFICATE in it", f.CA)
-		}
-	}
-	if (f.Cert == "") != (f.Key == "") {
-		return nil, errors.New("--mesos-cert and --mesos-key go together")
-	}
-	if f.Cert == "" {
-		return config, nil
-	}
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(f.Cert, f.Key)
-		if err != nil {
-			return nil, fmt.Errorf("--mesos-cert %s with --mesos-key %s: %w", f.Cert, f.Key, err)
-		}
-		return &pair, nil
-	}
-	_, err := config.GetClientCertificate(nil)
-	return config, err
 }

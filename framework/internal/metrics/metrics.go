@@ -14,8 +14,8 @@ const namespace = "tfmesos"
 // Drops counts what a server has given up, so as not to wait for it. Either may be nil.
 type Drops struct{ LogLines, Clients func() int64 }
 
-// Handler serves the counts of events, the state that summarize gives at each scrape, and the process's own metrics.
-func Handler(events *Events, summarize Summarize, health *Health, drops Drops) http.Handler {
+// Handler serves the counts of events, the state that summarize gives at each scrape, the process's own metrics, and any more.
+func Handler(events *Events, summarize Summarize, health *Health, drops Drops, more ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	counter := func(name, help string, count func() int64) {
 		if count != nil {
@@ -37,5 +37,6 @@ func Handler(events *Events, summarize Summarize, health *Health, drops Drops) h
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), state{summarize},
 		events.launches, events.attempts, events.checkFailures, events.runs, events.wait, events.start, events.commit,
 	)
+	registry.MustRegister(more...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

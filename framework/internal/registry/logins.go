@@ -8,7 +8,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -48,9 +50,18 @@ type Logins struct {
 //
 // It takes each PasswordEnv out of this process's environment, which the tasks of an embedded cluster inherit.
 func New(sources map[string]Source, dockerConfig string) *Logins {
-	l := &Logins{
+	return (*Logins)(nil).Replaced(sources, dockerConfig)
+}
+
+// Replaced is New for logins that take the place of l, and so can use the variables that l has taken.
+func (l *Logins) Replaced(sources map[string]Source, dockerConfig string) *Logins {
+	variables := map[string]string{}
+	if l != nil {
+		maps.Copy(variables, l.variables)
+	}
+	l = &Logins{
 		sources: sources, dockerConfig: dockerConfig, timeout: lookupTimeout, now: time.Now,
-		variables: map[string]string{}, answers: map[question]answer{},
+		variables: variables, answers: map[question]answer{},
 	}
 	for _, source := range sources {
 		if value, set := os.LookupEnv(source.PasswordEnv); set {
@@ -59,6 +70,18 @@ func New(sources map[string]Source, dockerConfig string) *Logins {
 		}
 	}
 	return l
+}
+
+// CheckNew refuses a login that was not in before, and whose password cannot be read. It runs no helper.
+func (l *Logins) CheckNew(before *Logins) error {
+	for _, host := range slices.Sorted(maps.Keys(l.sources)) {
+		if source := l.sources[host]; source != before.sources[host] && source.Helper == "" {
+			if _, err := l.find(context.Background(), host); err != nil {
+				return fmt.Errorf("the login for %s: %w", host, err)
+			}
+		}
+	}
+	return nil
 }
 
 // For returns the login for an image's registry, or nil if none is configured.

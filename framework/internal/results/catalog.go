@@ -55,7 +55,9 @@ type entry struct {
 
 // Catalog is safe for concurrent use.
 type Catalog struct {
+	// Limits may change. CurrentLimits reads them safely.
 	Limits
+	limitsMu sync.Mutex
 	// UploadSize returns the bytes of a stored upload, or 0.
 	UploadSize func(id string) int64
 
@@ -156,8 +158,25 @@ func (c *Catalog) Select(match func(*Entry) bool) (found []Entry) {
 	return found
 }
 
+// SetLimits puts others in force.
+func (c *Catalog) SetLimits(limits Limits) {
+	c.limitsMu.Lock()
+	defer c.limitsMu.Unlock()
+	if limits != c.Limits {
+		c.Limits = limits
+	}
+}
+
+// CurrentLimits returns those in force.
+func (c *Catalog) CurrentLimits() Limits {
+	c.limitsMu.Lock()
+	defer c.limitsMu.Unlock()
+	return c.Limits
+}
+
 // ExpiresAt returns when a folder is due to be removed, or the zero time.
-func (l Limits) ExpiresAt(e Entry) time.Time {
+func (c *Catalog) ExpiresAt(e Entry) time.Time {
+	l := c.CurrentLimits()
 	if l.KeepFor == 0 || e.EndedAt.IsZero() || e.Removed() {
 		return time.Time{}
 	}

@@ -50,7 +50,8 @@ func (c *Catalog) Reserve(owner string, bytes int64) (done func(stored bool), er
 }
 
 func (c *Catalog) reserve(owner string, bytes int64, upload string) (done func(stored bool), err error) {
-	if c.MaxBytesPerUser == 0 {
+	limit := c.CurrentLimits().MaxBytesPerUser
+	if limit == 0 {
 		return func(bool) {}, nil
 	}
 	u := c.usageOf(owner)
@@ -62,7 +63,7 @@ func (c *Catalog) reserve(owner string, bytes int64, upload string) (done func(s
 		}
 		return bytes + c.UploadSize(upload)
 	}
-	fits := func() bool { return u.bytes+u.reserved+more() <= c.MaxBytesPerUser }
+	fits := func() bool { return u.bytes+u.reserved+more() <= limit }
 	if u.outdated.Swap(false) || time.Since(u.at) > recent {
 		if c.count(owner, u, time.Time{}); !fits() {
 			c.count(owner, u, time.Now().Add(-recentToRefuse))
@@ -75,7 +76,7 @@ func (c *Catalog) reserve(owner string, bytes int64, upload string) (done func(s
 		}
 		return nil, refusal.Forbidden.Because("the outputs, logs and uploads of %s take %s%s, and artifacts.maxBytesPerUser allows %s; "+
 			"see them with tfmesos outputs, and remove some with tfmesos outputs ID --run RUN --delete",
-			cmp.Or(owner, "the operator"), units.BytesSize(float64(u.bytes+u.reserved)), adds, units.BytesSize(float64(c.MaxBytesPerUser)))
+			cmp.Or(owner, "the operator"), units.BytesSize(float64(u.bytes+u.reserved)), adds, units.BytesSize(float64(limit)))
 	}
 	u.bytes += more() - bytes
 	u.uploads[upload], u.reserved = true, u.reserved+max(bytes, 0)

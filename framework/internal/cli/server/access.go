@@ -61,7 +61,11 @@ func warnOfUnknownUsers(framework *app.Config) {
 
 // closeSecrets takes from all other accounts what the usual umask has left them of the server's credentials and of jobs' secrets.
 func closeSecrets(file *config.File, log logrus.FieldLogger) {
-	for _, path := range []string{file.TokenFile, file.SecretFile, file.SecretsDir} {
+	paths := []string{file.TokenFile, file.SecretFile, file.SecretsDir}
+	for _, receiver := range file.Webhooks {
+		paths = append(paths, receiver.SecretFile)
+	}
+	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil || info.Mode().Perm()&0o007 == 0 || !info.Mode().IsRegular() && !info.IsDir() || info.Mode()&os.ModeSticky != 0 {
 			continue

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/sirupsen/logrus/hooks/test"
-	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -48,8 +47,6 @@ func TestTheServersSecretsAreClosedToOtherAccounts(t *testing.T) {
 }
 
 func TestAServerDoesNotStartWithoutTheSystemsConfigFile(t *testing.T) {
-	cmd := &cobra.Command{}
-	cmd.Flags().String("listen", "127.0.0.1:0", "")
-	_, err := secureAPI(cmd, &config.File{Unread: "/etc/tfmesos/config.json"}, &app.Config{})
+	_, err := (&serveFlags{}).resolve(&config.File{Unread: "/etc/tfmesos/config.json"})
 	require.ErrorContains(t, err, "/etc/tfmesos/config.json: permission denied")
 }

@@ -2,72 +2,52 @@ package server
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
-
-	"github.com/spf13/cobra"
+	"sync/atomic"
 
 	"github.com/tfmesos/tfmesos/framework/internal/api"
-	"github.com/tfmesos/tfmesos/framework/internal/app"
 	"github.com/tfmesos/tfmesos/framework/internal/auth"
-	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
-	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
 // apiAddress is where serve listens, and how.
 type apiAddress struct {
 	address string
-	tls     *tls.Config // nil for plain HTTP
+	// tls is nil for plain HTTP. A reload replaces it, but never turns it on or off.
+	tls atomic.Pointer[tls.Config]
 }
 
 // secureAPI gives the framework its tokens, and returns an address that is safe with them.
-func secureAPI(cmd *cobra.Command, file *config.File, framework *app.Config) (apiAddress, error) {
-	a, log := apiAddress{address: cmdutil.FlagOr(cmd, "listen", file.Listen)}, framework.Log
-	if err := cmdutil.CheckRead(file); err != nil {
-		return a, err
-	}
-	token, err := cmdutil.ReadToken(file)
-	if err != nil {
-		return a, err
-	}
-	// Tasks on the embedded cluster inherit this process's environment.
-	if err := os.Unsetenv(cmdutil.TokenEnv); err != nil {
-		return a, err
-	}
-	framework.Keyring = auth.NewKeyring(token)
-	err = framework.Keyring.Follow(auth.File(filepath.Join(framework.DataDir, auth.FileName)), func(err error) {
+func secureAPI(s *settings) (*apiAddress, error) {
+	framework, log := &s.framework, s.framework.Log
+	framework.Keyring = auth.NewKeyring(s.token)
+	err := framework.Keyring.Follow(auth.File(filepath.Join(framework.DataDir, auth.FileName)), func(err error) {
 		log.Errorf("no user's token is accepted for now: %v", err)
 	})
 	if err != nil {
-		return a, err
+		return nil, err
 	}
-	if err := checkTokens(framework, a.address); err != nil {
-		return a, err
+	if err := checkTokens(framework, s.listen); err != nil {
+		return nil, err
 	}
-	closeSecrets(file, log)
-
-	switch cert, key := cmdutil.FlagOr(cmd, "tls-cert", file.TLSCert), cmdutil.FlagOr(cmd, "tls-key", file.TLSKey); {
-	case (cert == "") != (key == ""):
-		return a, errors.New("--tls-cert and --tls-key (tlsCert and tlsKey in the config file) go together")
-	case cert != "":
-		framework.Policy.Private = append(framework.Policy.Private, key)
-		a.tls, err = auth.ServerTLS(cert, key, func(err error) { log.Errorf("keeping the old certificate: %v", err) })
-	case !api.IsLoopback(a.address):
-		log.Warnf("tokens and jobs reach %s unencrypted; give --tls-cert and --tls-key, unless a proxy on this network does that", a.address)
+	closeSecrets(s.file, log)
+	if s.tls == nil && !api.IsLoopback(s.listen) {
+		log.Warnf("tokens and jobs reach %s unencrypted; give --tls-cert and --tls-key, unless a proxy on this network does that", s.listen)
 	}
-	return a, err
+	a := &apiAddress{address: s.listen}
+	a.tls.Store(s.tls)
+	return a, nil
 }
 
-func (a apiAddress) listen() (listener net.Listener, url string, err error) {
+func (a *apiAddress) listen() (listener net.Listener, url string, err error) {
 	if listener, err = net.Listen("tcp", a.address); err != nil {
 		return nil, "", fmt.Errorf("%w; choose another --listen", err)
 	}
-	if listener = stall.Limit(listener); a.tls == nil {
+	if listener = stall.Limit(listener); a.tls.Load() == nil {
 		return listener, "http://" + listener.Addr().String(), nil
 	}
-	return tls.NewListener(listener, a.tls), "https://" + listener.Addr().String(), nil
+	current := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return a.tls.Load(), nil }}
+	return tls.NewListener(listener, current), "https://" + listener.Addr().String(), nil
 }

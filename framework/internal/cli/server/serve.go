@@ -2,14 +2,12 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	stdlog "log"
 	"os"
 	"os/signal"
-	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -19,8 +17,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/app"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/target"
-	"github.com/tfmesos/tfmesos/framework/internal/config"
-	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/metrics"
 	"github.com/tfmesos/tfmesos/framework/internal/stall"
 )
 
@@ -40,7 +37,8 @@ week. Jobs on the embedded cluster stop with it, and run again when it is back,
 at no cost to their lostRetries.
 If tfmesos token has made a token, or if $` + cmdutil.TokenEnv + ` or the config file's
 tokenFile holds one, every request must bear a token. Without tokens it answers
-only your account and root.`,
+only your account and root.
+SIGHUP reads the config file and the certificates again.`,
 		Example: `  tfmesos serve --simulate-gpus 4
   tfmesos serve --master m1:5050,m2:5050,m3:5050 --data /var/lib/tfmesos --output-root /shared/runs`,
 		Args: cobra.NoArgs,
@@ -50,84 +48,63 @@ only your account and root.`,
 	cmd.Flags().String("tls-key", "", "`FILE` of that certificate's key")
 	cmd.Flags().String("data", "tfmesos-data", "`DIR` that holds the scheduler's state")
 	cmd.Flags().String("artifacts", "", "`DIR` that holds uploads, and by default output folders and logs (default --data)")
-	keepFor := cmd.Flags().String("keep-for", "90d", "how long a finished job's records are kept, such as 30d or 12h; 0 for ever")
-	keepRuns := cmd.Flags().Int("keep-runs", 100_000, "keep at most `N` finished runs; 0 for any number")
+	flags := &serveFlags{cmd: cmd}
+	cmd.Flags().StringVar(&flags.keepFor, "keep-for", "90d", "how long a finished job's records are kept, such as 30d or 12h; 0 for ever")
+	cmd.Flags().IntVar(&flags.keepRuns, "keep-runs", 100_000, "keep at most `N` finished runs; 0 for any number")
 	openLog := addLogFlags(cmd, term)
-	takeOver := cmd.Flags().Bool("take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
-	framework := target.AddFrameworkFlags(cmd, term, "output in --artifacts")
+	cmd.Flags().BoolVar(&flags.takeOver, "take-over", false, "take the framework from another scheduler that has it; give this once, never in a service's unit")
+	flags.framework = target.AddFrameworkFlags(cmd, term, "output in --artifacts")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		log, err := openLog()
-		if err != nil {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		hangUps := catchHangUps()
+		if flags.log, err = openLog(); err != nil {
 			return err
 		}
-		defer log.buffer.flush()
-		outliveTerminal()
+		defer flags.log.buffer.flush()
+		flags.envToken = strings.TrimSpace(os.Getenv(cmdutil.TokenEnv))
+		if err := os.Unsetenv(cmdutil.TokenEnv); err != nil {
+			return err
+		}
 		file, err := term.ConfigFile()
 		if err != nil {
 			return err
 		}
-		own, err := framework.Resolve(file)
+		start, err := flags.resolve(file)
 		if err != nil {
 			return err
 		}
-		if own.Retention, err = retention(cmd, file, *keepFor, *keepRuns); err != nil {
-			return err
+		for _, warning := range start.warnings {
+			flags.log.Warn(warning)
 		}
-		own.DataDir, own.Log, own.TakeOver = cmdutil.FlagOr(cmd, "data", file.Data), log.Logger, *takeOver
-		own.Drops.LogLines = log.buffer.dropped.Load
-		if err := placeArtifacts(&own, cmdutil.FlagOr(cmd, "artifacts", file.Artifacts.Dir)); err != nil {
-			return err
-		}
-		own.Results = file.Artifacts.Limits
-
-		address, err := secureAPI(cmd, file, &own)
+		address, err := secureAPI(&start)
 		if err != nil {
 			return err
 		}
+		start.framework.Description = "version " + cmd.Root().Version
 		if file.Path != "" {
-			log.Infof("settings from %s", file.Path)
+			flags.log.Infof("settings from %s", file.Path)
+			start.framework.Description += ", settings from " + file.Path
 		}
-		return serve(cmd.Context(), own, address, log.Logger)
+		return serve(cmd.Context(), start.framework, address, flags.log, &reloader{flags: flags, address: address, hangUps: hangUps, inForce: start})
 	}
 	return cmd
 }
 
-// placeArtifacts checks --artifacts, which may be "", and puts the default output root there.
-func placeArtifacts(own *app.Config, dir string) (err error) {
-	if config.IsAddress(dir) {
-		return fmt.Errorf("--artifacts is an address; %s", config.ArtifactsFix)
-	}
-	own.OutputRoot = cmp.Or(own.OutputRoot, filepath.Join(cmp.Or(dir, own.DataDir), "output"))
-	if dir != "" {
-		own.Artifacts, err = filepath.Abs(dir)
-		own.Policy.Private = append(own.Policy.Private, filepath.Join(own.Artifacts, "uploads"), filepath.Join(own.Artifacts, "output"))
-	}
-	return err
+// catchHangUps has the process go on after a hang-up, and with its standard error closed. The channel keeps one
+// SIGHUP until it is read. The signals are caught, since tasks would inherit their being ignored.
+func catchHangUps() <-chan os.Signal {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return hangUps
 }
 
-// outliveTerminal has the process go on after a hang-up, and with its standard error closed.
-// It catches the signals, since tasks would inherit their being ignored.
-func outliveTerminal() { signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE) }
-
-// retention checks --keep-for and --keep-runs. A flag that was given beats the config file.
-func retention(cmd *cobra.Command, file *config.File, keepFor string, keepRuns int) (job.Retention, error) {
-	age, ok := config.ParseAge(keepFor)
-	switch {
-	case !ok:
-		return job.Retention{}, fmt.Errorf("--keep-for is %q; %s", keepFor, config.AgeFix)
-	case keepRuns < 0:
-		return job.Retention{}, fmt.Errorf("--keep-runs is %d; give a number such as 10000, or 0 for no limit", keepRuns)
-	}
-	return job.Retention{For: cmdutil.ValueOr(cmd, "keep-for", age, file.KeepFor), Runs: cmdutil.ValueOr(cmd, "keep-runs", keepRuns, file.KeepRuns)}, nil
-}
-
-func serve(ctx context.Context, config app.Config, address apiAddress, log *logrus.Logger) error {
+func serve(ctx context.Context, config app.Config, address *apiAddress, log serverLog, reloads *reloader) error {
 	ctx, stop := cmdutil.UntilSignal(ctx)
 	defer stop()
 	go limitGarbage(ctx)
 	go returnMemory(ctx, stall.Dropped)
-	config.Drops.Clients = stall.Dropped
+	config.Drops = metrics.Drops{LogLines: log.buffer.dropped.Load, Clients: stall.Dropped}
 	listener, url, err := address.listen()
 	if err != nil {
 		return err
@@ -149,10 +126,11 @@ func serve(ctx context.Context, config app.Config, address apiAddress, log *logr
 	cancel()
 
 	server := stall.NewServer(framework.Handler)
-	server.ErrorLog = stdlog.New(lineLogger{log, logrus.ErrorLevel}, "", 0)
+	server.ErrorLog = stdlog.New(lineLogger{log.Logger, logrus.ErrorLevel}, "", 0)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	log.Infof("listening on %s", url)
+	go reloads.run(ctx, framework)
 
 	select {
 	case <-ctx.Done():

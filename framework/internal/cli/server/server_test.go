@@ -49,7 +49,9 @@ func TestTLSWithARenewedCertificate(t *testing.T) {
 	warnings := make(chan error, 10)
 	settings, err := auth.ServerTLS("cert.pem", "key.pem", func(err error) { warnings <- err })
 	require.NoError(t, err)
-	listener, _, err := apiAddress{"127.0.0.1:0", settings}.listen()
+	secure := &apiAddress{address: "127.0.0.1:0"}
+	secure.tls.Store(settings)
+	listener, _, err := secure.listen()
 	require.NoError(t, err)
 	server := &http.Server{
 		Handler:  http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"jobs": []}`) }),

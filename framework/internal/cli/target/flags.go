@@ -29,6 +29,8 @@ type Flags struct {
 	term   *cmdutil.Terminal
 	config app.Config
 	mesosFlags
+	// logins are those that Resolve last returned.
+	logins *registry.Logins
 	// The flags that mean something on any cluster, only on Mesos, and only on the embedded one.
 	common, onMesos, embedded *pflag.FlagSet
 }
@@ -136,6 +138,7 @@ func (f *Flags) withFile(file *config.File, onMesos bool) app.Config {
 }
 
 // Resolve checks the flags and returns what they describe. A flag beats a variable, which beats the config file.
+// It can be called again with another file, though it takes secrets out of the environment.
 func (f *Flags) Resolve(file *config.File) (_ app.Config, err error) {
 	master, embeddedFlags := f.master, given(f.embedded)
 	if embeddedFlags == nil {
@@ -178,7 +181,8 @@ func (f *Flags) Resolve(file *config.File) (_ app.Config, err error) {
 		}
 		c.User = me.Username
 	}
-	c.Logins = registry.New(file.Registries, file.DockerConfig)
+	f.logins = f.logins.Replaced(file.Registries, file.DockerConfig)
+	c.Logins = f.logins
 	return c, nil
 }
 

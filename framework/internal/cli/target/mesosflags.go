@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,8 @@ const secretEnv = "MESOS_SECRET"
 type mesosFlags struct {
 	master, principal, secretFile string
 	tls                           mesos.TLSFiles
+	// takenSecret has been taken out of the environment.
+	takenSecret string
 }
 
 func (m *mesosFlags) register(set *pflag.FlagSet) {
@@ -39,12 +42,7 @@ func (f *Flags) resolveMesos(c *app.Config, file *config.File, master string) (e
 	if c.Principal, c.Secret, err = f.credential(file); err != nil {
 		return err
 	}
-	c.MesosTLS, err = mesos.TLSFiles{
-		CA:   cmdutil.FlagOr(f.cmd, "mesos-ca", file.MesosTLS.CA),
-		Cert: cmdutil.FlagOr(f.cmd, "mesos-cert", file.MesosTLS.Cert),
-		Key:  cmdutil.FlagOr(f.cmd, "mesos-key", file.MesosTLS.Key),
-	}.Load()
-	if err != nil {
+	if c.MesosTLS, err = f.loadTLS(file); err != nil {
 		return err
 	}
 	if f.master != "" {
@@ -62,9 +60,29 @@ func (f *Flags) resolveMesos(c *app.Config, file *config.File, master string) (e
 	return nil
 }
 
+// loadTLS names the line of the config file that a failure is due to, if it is due to one.
+func (f *Flags) loadTLS(file *config.File) (*tls.Config, error) {
+	files := mesos.TLSFiles{
+		CA:   cmdutil.FlagOr(f.cmd, "mesos-ca", file.MesosTLS.CA),
+		Cert: cmdutil.FlagOr(f.cmd, "mesos-cert", file.MesosTLS.Cert),
+		Key:  cmdutil.FlagOr(f.cmd, "mesos-key", file.MesosTLS.Key),
+	}
+	security, err := files.Load()
+	if err == nil {
+		return security, nil
+	}
+	switch _, ofCA := (mesos.TLSFiles{CA: files.CA}).Load(); {
+	case ofCA != nil && f.tls.CA == "":
+		err = fmt.Errorf("%s: %w", file.Where("mesosCa"), err)
+	case ofCA == nil && f.tls.Cert == "" && files.Cert != "":
+		err = fmt.Errorf("%s: %w", file.Where("mesosCert"), err)
+	}
+	return nil, err
+}
+
 func (f *Flags) credential(file *config.File) (principal, password string, err error) {
 	principal, path, source := cmdutil.FlagOr(f.cmd, "principal", file.Principal), f.secretFile, "--secret-file"
-	if password = os.Getenv(secretEnv); path == "" && password != "" && principal != "" {
+	if password = cmp.Or(os.Getenv(secretEnv), f.takenSecret); path == "" && password != "" && principal != "" {
 		return principal, password, nil
 	}
 	if path == "" {
@@ -86,6 +104,7 @@ func (f *Flags) credential(file *config.File) (principal, password string, err e
 // withoutMesos refuses the flags that the embedded cluster has no use for, and
 // takes Mesos's secrets out of the environment, which its tasks inherit.
 func (m *mesosFlags) withoutMesos() error {
+	m.takenSecret = cmp.Or(os.Getenv(secretEnv), m.takenSecret)
 	switch {
 	case m.principal != "" || m.secretFile != "":
 		return errors.New("--principal and --secret-file are for a Mesos cluster; name it with --master")

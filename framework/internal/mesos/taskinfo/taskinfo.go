@@ -20,7 +20,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/pool"
 	"github.com/tfmesos/tfmesos/framework/internal/mesos/transport"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
-	"github.com/tfmesos/tfmesos/framework/internal/secret"
 	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
@@ -44,7 +43,7 @@ type Builder struct {
 	RestoreToken                    func(attemptID string) string
 	CopyEvery                       time.Duration
 	Login                           func(ctx context.Context, image string) (*tfmesospb.Login, error)
-	Secrets                         secret.Store
+	SecretValue                     func(file string, forVariable bool) ([]byte, error)
 	Log                             logrus.FieldLogger
 	Agents                          *transport.Client
 }
@@ -220,7 +219,7 @@ func (b *Builder) commandInfo(launch msg.Launch, access gpu.Access) *mesos.Comma
 // A secret is read only now, so that it is fresh and stays out of the scheduler's state.
 func (b *Builder) addPrivileges(executor *mesos.ExecutorInfo, message *tfmesospb.Launch, role *job.Role) {
 	for _, secret := range role.Secrets {
-		value, err := b.Secrets.Value(secret.File, secret.Variable != "")
+		value, err := b.SecretValue(secret.File, secret.Variable != "")
 		if err != nil {
 			message.Secrets, message.SecretProblem = nil, err.Error()
 			break

@@ -27,6 +27,8 @@ func (c *Client) AgentAccess(ctx context.Context, base string) (open bool, err e
 		}
 		return errs
 	}
-	stranger, own := try(&Client{tls: c.tls, http: c.http}), try(c)
+	anonymous := &Client{}
+	anonymous.access.Store(c.access.Load())
+	stranger, own := try(anonymous), try(c)
 	return stranger[0] == nil || stranger[1] == nil, cmp.Or(own[0], own[1])
 }

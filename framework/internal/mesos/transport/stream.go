@@ -158,7 +158,7 @@ func (c *Client) dial(ctx context.Context, request *http.Request) (net.Conn, err
 	dialer := &net.Dialer{Timeout: DialTimeout}
 	address := net.JoinHostPort(request.URL.Hostname(), cmp.Or(request.URL.Port(), request.URL.Scheme))
 	if request.URL.Scheme == "https" {
-		return (&tls.Dialer{NetDialer: dialer, Config: c.tls}).DialContext(ctx, "tcp", address)
+		return (&tls.Dialer{NetDialer: dialer, Config: c.access.Load().tls}).DialContext(ctx, "tcp", address)
 	}
 	return dialer.DialContext(ctx, "tcp", address)
 }

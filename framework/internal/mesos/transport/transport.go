@@ -63,9 +63,8 @@ func BaseURL(secure bool, hostname, ip string, port int32) string {
 
 // Client makes calls to masters and agents.
 type Client struct {
-	principal, secret string
-	tls               *tls.Config
-	http              *http.Client
+	principal string
+	access    atomic.Pointer[access]
 	// subscribed is set once a master has opened a stream, which shows that the TLS settings are right.
 	subscribed atomic.Bool
 }
@@ -73,8 +72,26 @@ type Client struct {
 // NewClient returns one that ignores proxy variables, which are set for the
 // world outside the cluster, and leaves redirects to its caller. Security may be nil.
 func NewClient(principal, secret string, security *tls.Config) *Client {
+	c := &Client{principal: principal}
+	c.access.Store(newAccess(secret, security))
+	return c
+}
+
+// Reconfigure replaces the secret and the TLS settings. Calls that are under way go on.
+func (c *Client) Reconfigure(secret string, security *tls.Config) {
+	c.access.Swap(newAccess(secret, security)).http.CloseIdleConnections()
+}
+
+// access is what a client gets in with.
+type access struct {
+	secret string
+	tls    *tls.Config
+	http   *http.Client
+}
+
+func newAccess(secret string, security *tls.Config) *access {
 	security = withMesosCiphers(security)
-	return &Client{principal: principal, secret: secret, tls: security, http: &http.Client{
+	return &access{secret: secret, tls: security, http: &http.Client{
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: DialTimeout}).DialContext,
 			TLSClientConfig:       security,
@@ -89,7 +106,7 @@ func NewClient(principal, secret string, security *tls.Config) *Client {
 }
 
 // CloseIdleConnections closes those that carry no call. The client can still be used.
-func (c *Client) CloseIdleConnections() { c.http.CloseIdleConnections() }
+func (c *Client) CloseIdleConnections() { c.access.Load().http.CloseIdleConnections() }
 
 // httpError is an answer other than success.
 type httpError struct {
@@ -143,7 +160,7 @@ func (c *Client) newRequest(ctx context.Context, endpoint, streamID string, body
 		request.Header.Set(streamIDHeader, streamID)
 	}
 	if c.principal != "" {
-		request.SetBasicAuth(c.principal, c.secret)
+		request.SetBasicAuth(c.principal, c.access.Load().secret)
 	}
 	return request, nil
 }
@@ -158,7 +175,7 @@ func (c *Client) post(ctx context.Context, endpoint, streamID string, call encod
 	if err != nil {
 		return nil, err
 	}
-	res, err := c.http.Do(request)
+	res, err := c.access.Load().http.Do(request)
 	if err != nil {
 		return nil, c.explainAccess(endpoint, errors.Unwrap(err)) // without the address, which callers name themselves
 	}
@@ -191,9 +208,9 @@ func (c *Client) Get(ctx context.Context, url string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	if c.principal != "" {
-		request.SetBasicAuth(c.principal, c.secret)
+		request.SetBasicAuth(c.principal, c.access.Load().secret)
 	}
-	res, err := c.http.Do(request)
+	res, err := c.access.Load().http.Do(request)
 	if err != nil {
 		return nil, c.explainAccess(url, errors.Unwrap(err))
 	} else if res.StatusCode != http.StatusOK {
