@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"encoding/pem"
 	"net"
 	"net/http"
@@ -19,6 +20,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tfmesos/tfmesos/framework/client"
 )
 
 var reloadOutcome = regexp.MustCompile(`msg="(reloaded |the reload has changed nothing).*`)
@@ -180,4 +183,43 @@ func TestNamespacesWaitUntilTwoUsersWithOneAreToldApart(t *testing.T) {
 	assert.Contains(t, c.run(s.args...).expect(2).stderr.String(), refusal)
 	c.run("token", "revoke", "Ada").expect(0)
 	s.restart()
+}
+
+func TestStartsReloadsAndChangesOfTokensAreAuditedOnce(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, onProcesses, agentGPUs{})
+	token := strings.TrimSpace(tfmesos(t, c.dir, []string{"SUDO_USER=grace"}, "token", "create", "ada", "--role", "admin", "--data", "tfmesos-data").expect(0).stdout.String())
+	s := c.serve("--config", c.config("config.json", app{}))
+	s.stop(syscall.SIGKILL)
+	s.restart()
+	c.config("config.json", app{"keepRuns": "many"})
+	s.hangUp()
+	c.config("config.json", app{"keepRuns": 7})
+	s.hangUp()
+	s.user("bob")
+	c.run("token", "revoke", "bob").expect(0)
+
+	read := func() (actions []string, records []client.AuditRecord) {
+		var log client.AuditLog
+		status, body := s.fetchText("/v1/audit", token)
+		require.Equal(t, http.StatusOK, status, body)
+		assert.NotContains(t, body, token)
+		require.NoError(t, json.Unmarshal([]byte(body), &log))
+		for _, r := range log.Records {
+			actions = append(actions, strings.TrimSpace(r.Action+" "+r.Owner))
+		}
+		return actions, log.Records
+	}
+	actions, records := read()
+	require.Equal(t, []string{"revoke bob", "create bob", "reload", "reload", "start", "start", "create ada"}, actions)
+	assert.Equal(t, "changed keepRuns", records[2].Detail)
+	assert.Contains(t, records[3].Detail, "refused: config.json:1: keepRuns")
+	assert.Contains(t, records[6].From, "sudo by grace")
+
+	c.config("config.json", app{"audit": app{"keepRecords": 3}})
+	s.hangUp()
+	s.awaitOutput(`pruned \d old records of the audit log`)
+	actions, _ = read()
+	assert.Equal(t, []string{"reload", "revoke bob", "create bob"}, actions[:3])
+	assert.NotContains(t, actions, "start")
 }

@@ -33,6 +33,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/results"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
+	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 	"github.com/tfmesos/tfmesos/framework/internal/store"
 	"github.com/tfmesos/tfmesos/framework/internal/upload"
 	"github.com/tfmesos/tfmesos/framework/internal/webhook"
@@ -194,7 +195,7 @@ func (a *App) prepareServer(stored msg.Snapshot) error {
 }
 
 func (a *App) newEngine(db engine.Store, stored msg.Snapshot) *engine.Engine {
-	e := engine.New(a.newScheduler(stored), db, a.mesos, a.config.Log)
+	e := engine.New(a.newScheduler(stored, a.config.Sharing), db, a.mesos, a.config.Log)
 	if a.config.Transient { // it has nothing to go back to
 		return e
 	}
@@ -203,16 +204,16 @@ func (a *App) newEngine(db engine.Store, stored msg.Snapshot) *engine.Engine {
 		if err != nil {
 			return nil, err
 		}
-		return a.newScheduler(stored), nil
+		return a.newScheduler(stored, a.control.Rules().Sharing), nil
 	}})
 	return e
 }
 
 // newScheduler returns one with the settings that are in force.
-func (a *App) newScheduler(stored msg.Snapshot) *scheduler.Scheduler {
+func (a *App) newScheduler(stored msg.Snapshot, shares sharing.Config) *scheduler.Scheduler {
 	config := a.current.Load()
 	s := scheduler.New(scheduler.Config{
-		UnreachableTimeout: config.UnreachableTimeout, Sharing: config.Sharing,
+		UnreachableTimeout: config.UnreachableTimeout, Sharing: shares,
 		Fleet: fleet.Config{
 			Server: !config.Transient, InstallExecutor: true,
 			NoContainers: a.embedded != nil && (a.embedded.hostOnly || a.embedded.noDocker != nil),

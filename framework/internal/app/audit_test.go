@@ -52,7 +52,7 @@ func TestEachChangeOfATokenIsAuditedOnceWhereverTheServerStops(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, records, 3)
 	assert.Equal(t, []string{"bob", "revoke"}, []string{records[0].Owner, records[1].Action})
-	assert.Regexp(t, `^\w+ \S+ \(sudo by grace\)$`, records[2].From)
+	assert.Regexp(t, `^uid \d+ \((\S+, )?sudo by grace\)$`, records[2].From)
 	assert.Equal(t, audit.Record{
 		Seq: 1, At: records[2].At, Actor: records[2].Actor, Action: "create", Kind: audit.Token, Name: record.ID(), Owner: "ada", Detail: "role admin",
 	}, records[2])

@@ -25,7 +25,9 @@ func (a *App) Reconfigure(next Config) error {
 	if err := a.store.Probe(); err != nil {
 		return fmt.Errorf("%w; reload again once that is mended", err)
 	}
-	if err := a.control.Reconfigure(next.rules(a.outputRoot)); err != nil {
+	// The rules stay in force even if the commit that they were in fails, so the rest must follow them.
+	before := a.control.Rules()
+	if err := a.control.Reconfigure(next.rules(a.outputRoot)); err != nil && a.control.Rules() == before {
 		return err
 	}
 

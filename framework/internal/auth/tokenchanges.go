@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/audit"
@@ -33,17 +34,19 @@ func auditRecord(action string, t Token) audit.Record {
 // LocalAccount names the account of this process, and the one that has started it through sudo.
 func LocalAccount() string {
 	uid := strconv.Itoa(os.Getuid())
-	name := "uid " + uid
+	var names []string
 	if account, err := user.LookupId(uid); err == nil {
-		name = "account " + account.Username
+		names = append(names, account.Username)
 	}
-	if caller := os.Getenv("SUDO_USER"); caller != "" {
-		if !userName.MatchString(caller) {
-			caller = fmt.Sprintf("%.64q", caller)
-		}
-		name += " (sudo by " + caller + ")"
+	if caller := os.Getenv("SUDO_USER"); userName.MatchString(caller) {
+		names = append(names, "sudo by "+caller)
+	} else if caller != "" {
+		names = append(names, fmt.Sprintf("sudo by %.64q", caller))
 	}
-	return name
+	if names == nil {
+		return "uid " + uid
+	}
+	return fmt.Sprintf("uid %s (%s)", uid, strings.Join(names, ", "))
 }
 
 // SameChange reports whether two records are of one change of a token.

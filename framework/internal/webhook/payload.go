@@ -21,6 +21,7 @@ type jobData struct {
 	ID          string            `json:"id"`
 	Run         string            `json:"run"`
 	Owner       string            `json:"owner,omitempty"`
+	Team        string            `json:"team,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	State       job.State         `json:"state,omitempty"`
 	Reason      string            `json:"reason,omitempty"`
@@ -46,7 +47,7 @@ type failure struct {
 
 func describe(whole *job.Submission) jobData {
 	spec := whole.Spec()
-	data := jobData{ID: spec.ID, Run: whole.ID, Owner: spec.Owner, SubmittedAt: whole.Runs[0].SubmittedAt.UTC()}
+	data := jobData{ID: spec.ID, Run: whole.ID, Owner: spec.Owner, Team: spec.Team, SubmittedAt: whole.Runs[0].SubmittedAt.UTC()}
 	size := 0
 	for key, value := range spec.Labels {
 		size += len(key) + len(value)
