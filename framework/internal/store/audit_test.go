@@ -120,3 +120,35 @@ func TestADamagedAuditRecordIsRefused(t *testing.T) {
 func TestRecordsWithNoAuditBucketPassOverAuditRecords(t *testing.T) {
 	require.NoError(t, Records{}.Save(msg.Changes{Audit: kills(1, 1)}))
 }
+
+// BenchmarkAFullAuditLog measures a log of as many records as are kept by default.
+func BenchmarkAFullAuditLog(b *testing.B) {
+	dir := b.TempDir()
+	s := openIn(b, dir)
+	for first := 1; first < audit.DefaultRetention.KeepRecords; first += 10_000 {
+		require.NoError(b, s.Save(msg.Changes{Audit: kills(first, first+9_999)}))
+	}
+	_, size := s.position()
+	require.NoError(b, s.Close())
+	b.Run("open", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			require.NoError(b, openIn(b, dir).Close())
+		}
+		b.ReportMetric(float64(size>>20), "MiB")
+	})
+	s = openIn(b, dir)
+	for name, query := range map[string]audit.Query{"newest": {Limit: 100}, "search": {Match: func(*audit.Record) bool { return false }}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := s.Audit(query)
+				require.NoError(b, err)
+			}
+		})
+	}
+	b.Run("commits wait", func(b *testing.B) {
+		for b.Loop() {
+			require.NoError(b, s.view(func(r Records) error { r.auditBefore(500_000); return nil }))
+		}
+	})
+}

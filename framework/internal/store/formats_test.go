@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tfmesos/tfmesos/framework/internal/audit"
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/msg"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
@@ -52,11 +53,29 @@ func TestARealFileOfEachFormatOpens(t *testing.T) {
 			if version >= 4 {
 				assert.Equal(t, []job.Input{{Run: stored.Runs[2].ID, Experiments: 2}}, stored.Runs[4].After, "an input that is a sweep")
 			}
+			if version >= 5 {
+				assertAuditAndWebhooks(t, openIn(t, dir))
+				assert.Len(t, stored.Fleet.Reported, 1)
+			}
 			assert.NoError(t, s.Job("/service").CheckService())
 			require.Len(t, s.GPUs(), 1)
 			assert.Equal(t, "/running", s.GPUs()[0].GPUs[0].Claimant.Run.Spec.ID, "its claim")
 		})
 	}
+}
+
+func assertAuditAndWebhooks(t *testing.T, s *Store) {
+	records, err := s.Audit(audit.Query{})
+	require.NoError(t, err)
+	require.Len(t, records, 8, "the start, and each job")
+	assert.Equal(t, []string{"submit", "/waiting", "start"}, []string{records[0].Action, records[0].Name, records[7].Action})
+	backlogs, err := s.Backlogs()
+	require.NoError(t, err)
+	assert.Equal(t, map[string]msg.Backlog{"chat": {End: 10}}, backlogs, "six jobs have started, and four have ended")
+	first, err := s.Webhook(msg.WebhookKey{Receiver: "chat"})
+	require.NoError(t, err)
+	assert.NotEmpty(t, first.ID)
+	assert.Contains(t, string(first.Body), `"type":"job.started"`)
 }
 
 func TestTheInstancesOfAJobOfFormat2StillFindTheirCheckpoints(t *testing.T) {

@@ -220,3 +220,17 @@ func TestTheSignatureIsThatOfStandardWebhooks(t *testing.T) {
 		require.EqualError(t, err, path+":2: what follows whsec_ is not base64; "+SecretFix)
 	}
 }
+
+// BenchmarkDelivery measures a backlog's way to a receiver on loopback, through a store on disk.
+func BenchmarkDelivery(b *testing.B) {
+	taken := make(chan struct{}, b.N)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { taken <- struct{}{} }))
+	defer server.Close()
+	o, _ := newOutbox(b, openStore(b), Receiver{Name: "chat", URL: server.URL, Keys: [][]byte{[]byte("key")}})
+	o.limit = uint64(b.N)
+	b.ResetTimer()
+	require.NoError(b, o.Save(lost(make([]string, b.N)...)))
+	for range b.N {
+		<-taken
+	}
+}

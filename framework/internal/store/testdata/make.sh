@@ -5,7 +5,10 @@ set -euo pipefail
 tfmesos=$(realpath "$1") out=$(realpath "$2") dir=/tmp/tfmesos-example
 export PATH=/usr/bin:/bin TFMESOS_SERVER=127.0.0.1:18080 TFMESOS_CONFIG=/dev/null
 mkdir "$dir" && cd "$dir"
-"$tfmesos" serve --listen "$TFMESOS_SERVER" --containerizer process --simulate-gpus 2 --agent-cpus 8 --agent-mem 8192 2>log &
+# The server itself is the receiver, and refuses every webhook, so that they all wait.
+echo "an example, long enough to be a secret" >secret
+echo "{\"webhooks\": [{\"name\": \"chat\", \"url\": \"http://$TFMESOS_SERVER/none\", \"secretFile\": \"secret\"}]}" >config.json
+"$tfmesos" serve --config config.json --listen "$TFMESOS_SERVER" --containerizer process --simulate-gpus 2 --agent-cpus 8 --agent-mem 8192 2>log &
 server=$!
 trap 'kill "$server" 2>/dev/null || true; rm -r "$dir"' EXIT
 until grep -q 'listening on' log; do kill -0 "$server" && sleep 0.1; done
