@@ -147,3 +147,11 @@ func TestAHostIsLostWhenItsLastAgentIsOrWhenItStaysAway(t *testing.T) {
 	assert.NotContains(t, h.stored().Fleet.Reported, "z")
 	assert.Empty(t, h.news())
 }
+
+func TestAnImageThatIsAddedToPrepullIsPulled(t *testing.T) {
+	h := newServerHost(t)
+	require.NotContains(t, h.system, msg.Pull)
+	require.NoError(t, h.Apply(h.now, scheduler.FleetSettings{Prepull: []string{"tf"}}))
+	h.wait(time.Second)
+	assert.Contains(t, h.system, msg.Pull)
+}
