@@ -37,7 +37,7 @@ func (l *auditLog) read(q audit.Query) (found []audit.Record, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, r := range slices.Backward(l.records) {
-		if len(found) < q.Limit && (q.Before == 0 || r.Seq < q.Before) && !r.At.Before(q.Since) && q.Match(&r) {
+		if len(found) < q.Limit && (q.Before == 0 || r.Seq < q.Before) && !r.At.Before(q.Since) && strings.Contains(fmt.Sprint(r), q.Text) && q.Match(&r) {
 			found = append(found, r)
 		}
 	}

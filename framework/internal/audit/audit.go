@@ -55,5 +55,7 @@ type Query struct {
 	// Since, if set, leaves out earlier records.
 	Since time.Time
 	Match func(*Record) bool
+	// Text, if set, is a part of some field of every record that Match takes. A store can pass over the others without decoding them.
+	Text  string
 	Limit int
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -116,6 +117,9 @@ func (a *Admitted) recordOfRuns(latest *job.Submission, runs []*job.Run) audit.R
 	return record
 }
 
+// maybeUUID matches a name that may stand for a GPU's UUID in another case, or with an ellipsis.
+var maybeUUID = regexp.MustCompile(`(?i)^(GPU|MIG)-[0-9a-f]{4}`)
+
 // AuditLog returns the records that match, the newest first. An admin gets all, and another user those of their own actions and jobs.
 func (c *Control) AuditLog(who auth.Identity, filter client.AuditFilter) (client.AuditLog, error) {
 	log := client.AuditLog{Records: []client.AuditRecord{}}
@@ -123,10 +127,17 @@ func (c *Control) AuditLog(who auth.Identity, filter client.AuditFilter) (client
 		return log, nil
 	}
 	named := c.namedBy(who, filter.Name)
-	found, err := c.config.ReadAudit(audit.Query{Before: filter.Before, Since: filter.Since, Limit: filter.Limit + 1, Match: func(r *audit.Record) bool {
+	query := audit.Query{Before: filter.Before, Since: filter.Since, Limit: filter.Limit + 1, Text: cmp.Or(filter.User, filter.Action, filter.Kind)}
+	if name := strings.Trim(filter.Name, "/"); name != "" && !maybeUUID.MatchString(name) {
+		query.Text = name
+	} else if who.Role != auth.Admin {
+		query.Text = who.User
+	}
+	query.Match = func(r *audit.Record) bool {
 		return (who.Owns(r.User) || who.Owns(r.Owner)) && named(r) && (filter.Until.IsZero() || r.At.Before(filter.Until)) &&
 			(filter.User == "" || filter.User == r.User) && (filter.Action == "" || filter.Action == r.Action) && (filter.Kind == "" || filter.Kind == string(r.Kind))
-	}})
+	}
+	found, err := c.config.ReadAudit(query)
 	if len(found) > filter.Limit {
 		found, log.Next = found[:filter.Limit], found[filter.Limit-1].Seq
 	}

@@ -72,6 +72,8 @@ type Control struct {
 	// removing keeps results from being removed while a job that needs them is being admitted.
 	removing sync.RWMutex
 	lists    listQueue
+	// standing is held for each Standing, and for a pause after it.
+	standing sync.Mutex
 }
 
 // New returns the control of an engine that has yet to run, and whose scheduler starts from stored.

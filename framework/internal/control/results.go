@@ -83,7 +83,7 @@ func (r Results) Removal() string {
 
 // KeptResults lists the results that are kept, and that are a user's own.
 func (c *Control) KeptResults(who auth.Identity) client.OutputList {
-	list := client.OutputList{Outputs: []client.Output{}, MaxBytesPerUser: c.config.Results.MaxBytesPerUser}
+	list := client.OutputList{Outputs: []client.Output{}, MaxBytesPerUser: c.config.Results.CurrentLimits().MaxBytesPerUser}
 	for _, e := range c.config.Results.Select(func(e *results.Entry) bool { return who.Owns(e.Owner) && !e.Removed() }) {
 		list.Outputs = append(list.Outputs, c.showResults(e))
 	}

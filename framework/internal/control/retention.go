@@ -143,7 +143,7 @@ func (c *Control) ExpireResults() (expired []results.Entry, err error) {
 		readers := c.readers()
 		expired = catalog.Select(func(e *results.Entry) bool { return due(e) && readers[e.Dir] == "" })
 		for _, e := range expired {
-			catalog.MarkRemoved(e.Dir, "since artifacts.keepFor is "+job.SpellDuration(catalog.KeepFor), now)
+			catalog.MarkRemoved(e.Dir, "since artifacts.keepFor is "+job.SpellDuration(catalog.CurrentLimits().KeepFor), now)
 			c.Records.Announce(e.Run)
 		}
 		c.removing.Unlock()

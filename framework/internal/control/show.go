@@ -143,8 +143,13 @@ func inTurns[T any](c *Control, items []T, visit func(item T, explain func(runID
 }
 
 // Standing says where a job stands in the queue, and what keeps it there.
+// That takes long in a long queue, so requests take turns, and together get at most a fifth of the scheduler's time.
 func (c *Control) Standing(jobID string) (client.Standing, error) {
+	var took time.Duration
+	c.standing.Lock()
+	defer func() { time.AfterFunc(4*took, c.standing.Unlock) }()
 	return ask(c, func(s *scheduler.Scheduler) (client.Standing, error) {
+		defer func(start time.Time) { took = time.Since(start) }(time.Now())
 		standing, err := s.Standing(jobID)
 		if err != nil {
 			return client.Standing{}, err

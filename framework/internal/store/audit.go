@@ -49,7 +49,8 @@ func (r Records) appendAudit(records []audit.Record) error {
 // Audit returns the records that the query selects, the newest first. A Limit of 0 is none. Saves go on meanwhile.
 func (s *Store) Audit(query audit.Query) ([]audit.Record, error) {
 	var found []audit.Record
-	before := query.Before
+	quoted, _ := json.Marshal(query.Text) // as it is spelt in a record; text always encodes
+	text, before := quoted[1:len(quoted)-1], query.Before
 	if before == 0 {
 		before = math.MaxUint64
 	}
@@ -58,7 +59,10 @@ func (s *Store) Audit(query audit.Query) ([]audit.Record, error) {
 		if err := s.view(func(r Records) error { batch = r.auditBefore(before); return nil }); err != nil {
 			return nil, err
 		}
-		for _, e := range batch {
+		for i, e := range batch {
+			if i < len(batch)-1 && !bytes.Contains(e.value, text) { // the last says where to go on, and whether to
+				continue
+			}
 			record, err := decodeAudit(e)
 			switch {
 			case err != nil:

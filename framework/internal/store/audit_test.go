@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -58,6 +59,14 @@ func TestAQuerySelectsAuditRecordsNewestFirst(t *testing.T) {
 	assert.Len(t, seqs(t, s, audit.Query{}), 3000)
 	assert.Equal(t, []uint64{2, 1}, seqs(t, s, audit.Query{Before: 3}))
 	assert.Empty(t, seqs(t, s, audit.Query{Before: 1}))
+	odd := kills(1, 1)
+	odd[0].Name = `<"é">`
+	require.NoError(t, s.Save(msg.Changes{Audit: slices.Concat(odd, kills(1, 1))}))
+	for name, want := range map[string][]uint64{odd[0].Name: {3001}, "/job-7": {7}} {
+		assert.Equal(t, want, seqs(t, s, audit.Query{Text: name, Match: func(r *audit.Record) bool { return r.Name == name }}))
+	}
+	s = openIn(t, t.TempDir())
+	require.NoError(t, s.Save(msg.Changes{Audit: kills(1, 3*auditBatch)}))
 	assert.Equal(t, []uint64{3000}, seqs(t, s, audit.Query{Before: 9999, Limit: 1}))
 	assert.Equal(t, []uint64{3000, 2999}, seqs(t, s, audit.Query{Since: minute(2999)}))
 	assert.Equal(t, []uint64{2001, 1001}, seqs(t, s, audit.Query{Limit: 2, Match: func(r *audit.Record) bool { return r.Seq%1000 == 1 }}))
@@ -138,7 +147,7 @@ func BenchmarkAFullAuditLog(b *testing.B) {
 		b.ReportMetric(float64(size>>20), "MiB")
 	})
 	s = openIn(b, dir)
-	for name, query := range map[string]audit.Query{"newest": {Limit: 100}, "search": {Match: func(*audit.Record) bool { return false }}} {
+	for name, query := range map[string]audit.Query{"newest": {Limit: 100}, "search": {Text: "/absent", Match: func(*audit.Record) bool { return false }}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				_, err := s.Audit(query)

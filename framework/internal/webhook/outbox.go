@@ -34,6 +34,8 @@ type Outbox struct {
 	store Store
 	log   *logrus.Logger
 	limit uint64
+	// configured is set by the first Configure.
+	configured bool
 
 	// saving is held through a commit, and mu only for moments. Changing queues takes both.
 	saving, mu sync.Mutex
@@ -89,7 +91,8 @@ func (o *Outbox) eventsOf(changes msg.Changes) (list []encoded) {
 }
 
 // Configure sets the receivers, which have their Keys, and each another Name. One that has had its name before
-// goes on with that backlog. The backlog of any other name is dropped. After an error, nothing has changed.
+// goes on with that backlog. The backlog of any other name is dropped, but not by the first call: a server may have been
+// started without its config file. After an error, nothing has changed.
 func (o *Outbox) Configure(receivers []Receiver) error {
 	stored, err := o.store.Backlogs()
 	if err != nil {
@@ -102,10 +105,16 @@ func (o *Outbox) Configure(receivers []Receiver) error {
 		o.retire(name, q.currentStats())
 	}
 	for name, backlog := range stored {
-		if o.queues[name] == nil && backlog.End > backlog.First {
+		switch {
+		case o.queues[name] != nil || backlog.End == backlog.First:
+		case o.configured:
 			o.drop(name, backlog)
+		default:
+			o.log.WithField("receiver", name).Warnf("%d webhooks wait for a receiver that the config file does not name; "+
+				"put it back, with that name, or reload to drop them", backlog.End-backlog.First)
 		}
 	}
+	o.configured = true
 	return nil
 }
 

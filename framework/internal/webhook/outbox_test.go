@@ -150,6 +150,16 @@ func TestAFullBacklogDropsItsOldestAndARemovedReceiverAll(t *testing.T) {
 	awaitEmpty(t, db)
 }
 
+func TestAStartWithoutAReceiverKeepsItsBacklog(t *testing.T) {
+	receiver, requests := listen(t, "chat")
+	db := openStore(t)
+	require.NoError(t, db.Save(msg.Changes{Webhooks: []msg.Webhook{{WebhookKey: msg.WebhookKey{Receiver: "chat"}, ID: "msg_1", Body: []byte(`{"data": {"host": "a"}}`)}}}))
+	o, lines := newOutbox(t, db)
+	assert.Contains(t, lines.LastEntry().Message, "1 webhooks wait for a receiver that the config file does not name")
+	require.NoError(t, o.Configure([]Receiver{receiver}))
+	assert.Equal(t, "a", answer(t, requests, http.StatusOK).host)
+}
+
 type fullDisk struct{ Store }
 
 func (fullDisk) Save(msg.Changes) error { return errors.New("no space left") }
