@@ -136,7 +136,7 @@ func TestPageAsksForATokenAndOffersWhatItAllows(t *testing.T) {
 	}
 	assert.NotContains(t, b.requests.String(), "/v1/summary")
 	b.signIn(reader)
-	b.sees("main", "Only the job’s owner or an admin may read its logs")
+	b.sees("main", "Only the job’s owner, its team or an admin may read its logs")
 	assert.Empty(t, b.texts(".title button"))
 	b.press("3")
 	b.sees("main", "read-only")

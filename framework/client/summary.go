@@ -123,6 +123,8 @@ type Session struct {
 	Tokens bool   `json:"tokens"`
 	User   string `json:"user"`
 	Role   string `json:"role"`
+	// Teams are the user's.
+	Teams []string `json:"teams,omitempty"`
 	// Namespace is the group, such as /ada, under which the server puts the user's jobs, if it does.
 	Namespace string `json:"namespace,omitempty"`
 }

@@ -33,7 +33,7 @@ func (s *Server) refreshBoard(r *http.Request) (none client.Board, _ error) {
 	for _, ref := range request.Jobs {
 		j, err := s.Control.Records.Job(s.Control.ResolveJob(sender(r), ref.ID, ref.Run), ref.Run)
 		if err == nil {
-			err = cmp.Or(sender(r).CheckJob(auth.Results, auth.Of(j.Spec())), s.checkKept(j.Runs[0]))
+			err = cmp.Or(s.Control.CheckResults(sender(r), j.Runs[0]), s.checkKept(j.Runs[0]))
 		}
 		if err != nil {
 			return none, err

@@ -73,6 +73,9 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, right auth.Ri
 func (s *Server) resolveIDs(who auth.Identity, r *http.Request) {
 	for _, name := range []string{"id", "job", "group"} {
 		if id := r.PathValue(name); id != "" {
+			if name == "group" {
+				id += "/"
+			}
 			r.SetPathValue(name, s.Control.Resolve(who, id, r.URL.Query().Get("run")))
 		}
 	}
@@ -85,6 +88,9 @@ func (s *Server) checkJob(who auth.Identity, right auth.Right, r *http.Request) 
 		if run == nil {
 			return failure(http.StatusNotFound, "there is no task %q; see tfmesos status", task)
 		}
+		if right == auth.Results {
+			return s.Control.CheckResults(who, run)
+		}
 		return who.CheckJob(right, auth.Of(&run.Spec))
 	}
 	if strings.Contains(r.Pattern, "{job...}") { // its results outlast its records
@@ -94,8 +100,10 @@ func (s *Server) checkJob(who auth.Identity, right auth.Right, r *http.Request) 
 	sub, err := s.Control.Records.Job(jobID(r), r.URL.Query().Get("run"))
 	if err != nil {
 		return err
+	} else if right == auth.Results {
+		return s.Control.CheckResults(who, sub.Runs[0])
 	}
-	return who.CheckJob(right, auth.Of(sub.Spec()))
+	return who.CheckJob(right, sub.Ownership())
 }
 
 // token finds the token as a bearer's, or as Marathon's clients send one: after "token=", or as Basic's password.

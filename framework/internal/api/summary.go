@@ -89,7 +89,10 @@ func readPage(r *http.Request) (offset, limit int, err error) {
 // getSession tells a page whether to ask for a token, without a failed request.
 func (s *Server) getSession(r *http.Request) (client.Session, error) {
 	who := sender(r)
-	return client.Session{Tokens: s.Keyring.Required(), User: who.User, Role: string(who.Role), Namespace: s.Control.Namespace(who)}, nil
+	return client.Session{
+		Tokens: s.Keyring.Required(), User: who.User, Role: string(who.Role),
+		Teams: s.Control.Rules().Sharing.TeamsOf(who.User), Namespace: s.Control.Namespace(who),
+	}, nil
 }
 
 func (s *Server) getUsage(r *http.Request) (client.Usage, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -146,4 +147,53 @@ func TestATeamMustBeTheOwnersAndFollowsTheConfig(t *testing.T) {
 	s.expect(200, "cy", "DELETE /v1/jobs/a", "")
 	s.expect(201, "root", "POST /v1/retries/a", "{}")
 	assert.Equal(t, "ada", s.spec("/a").Owner, "she has left the team, and an admin takes nothing over")
+}
+
+func TestAServiceThatIsNoLongerSharedClosesItsFolderToOldRunsToo(t *testing.T) {
+	s := serveTeam(t, false)
+	s.expect(201, "ada", "POST /v1/jobs", with("web", `"restart": "always", "shared": true`))
+	old := s.stored("/web")
+	s.expect(200, "cy", "GET /v1/outputs/web?run="+old.ID, "")
+	s.expect(201, "ada", "POST /v1/jobs?replace=true", with("web", `"restart": "always"`))
+	for _, line := range []string{"GET /v1/outputs/web?run=", "GET /v1/metrics/web?run="} {
+		s.expect(403, "cy", line+old.ID, "")
+	}
+	s.expect(403, "cy", "POST /v1/boards", `{"jobs": [{"id": "web", "run": "`+old.ID+`"}]}`)
+}
+
+func TestAServicesFolderGoesBackAfterATakeoverThatIsRefusedOrRolledBack(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a folder away")
+	}
+	s := serveTeam(t, false)
+	s.expect(201, "ada", "POST /v1/jobs", with("web", visionsService))
+	adas := s.stored("/web")
+	isAdas := func() bool {
+		info, err := os.Stat(adas.OutputDir())
+		require.NoError(t, err)
+		return info.Sys().(*syscall.Stat_t).Uid == 1000 && info.Mode().Perm() == 0o770
+	}
+	s.expect(422, "bob", "POST /v1/jobs?replace=true", with("web", visionsService+`, "shared": true`, after("/absent")))
+	assert.True(t, isAdas())
+	assert.Contains(t, s.expect(201, "bob", "POST /v1/jobs?replace=true", with("web", visionsService+`, "shared": true`)), "was last run by ada, and now runs with your account")
+	assert.False(t, isAdas())
+	s.expect(201, "root", "POST /v1/rollbacks/web?run="+adas.ID, "{}")
+	assert.Equal(t, "ada", s.spec("/web").Owner, "her code must not get bob's secrets")
+	assert.True(t, isAdas())
+}
+
+func TestASweepStaysItsSubmittersAndItsCodeItsAuthors(t *testing.T) {
+	for _, experiment := range []string{"0", "1"} {
+		s := serveTeam(t, false)
+		s.expect(201, "ada", "POST /v1/jobs", with("s", ofVision+`, "array": 2`))
+		s.expect(200, "bob", "DELETE /v1/jobs/s?experiment="+experiment, "")
+		s.expect(201, "bob", "POST /v1/retries/s", "{}")
+		s.expect(200, "bob", "DELETE /v1/jobs/s", "")
+		s.expect(403, "bob", "DELETE /v1/outputs/s", "")
+		s.expect(200, "ada", "GET /v1/definitions/s", "")
+		assert.Equal(t, []string{"/s"}, s.ids("ada", client.JobFilter{Mine: true}))
+		assert.Contains(t, s.expect(200, "ada", "GET /v1/outputs", ""), "job:/s")
+		s.expect(201, "root", "POST /v1/reruns/s", "{}")
+		assert.Equal(t, "bob", s.spec("/s").Owner)
+	}
 }

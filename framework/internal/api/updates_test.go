@@ -74,6 +74,8 @@ func TestOnlyAnAdminUpdatesAJobPastItsOwnersLimits(t *testing.T) {
 	assert.Contains(t, update(403, "ada", `"timeoutSeconds": 0`), "must have a timeout")
 	assert.Contains(t, update(200, "root", `"priority": 9`), "priority:9")
 	assert.Regexp(t, `priority:9 .* timeoutSeconds:30`, update(200, "ada", `"timeoutSeconds": 30`))
+	s.expect(200, "ada", "DELETE /v1/jobs/sweep", "")
+	assert.NotContains(t, s.expect(201, "ada", "POST /v1/retries/sweep", "{}"), "priority")
 }
 
 func TestAKillOfExperimentsLeavesTheOthers(t *testing.T) {

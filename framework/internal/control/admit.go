@@ -30,8 +30,10 @@ func (c *Control) admit(who auth.Identity, spec, stored *job.Spec) (warnings []s
 		subject = c.subject(who, spec)
 	}
 	ofTeam, err := c.admitTeam(who, spec, stored)
-	if err = cmp.Or(err, c.checkNamespace(who, spec)); err != nil {
+	if err != nil {
 		return nil, err
+	} else if spec.Owner != stored.Owner {
+		ofTeam = append(ofTeam, fmt.Sprintf("job %s was last run by %s, and now runs with your account and your secrets", spec.ID, cmp.Or(stored.Owner, "the operator")))
 	}
 	warnings, err = c.admitAs(who, subject, spec)
 	return append(ofTeam, warnings...), err
@@ -104,13 +106,17 @@ func (c *Control) admitNew(who auth.Identity, spec *job.Spec) (warnings []string
 	return c.admit(who, spec, spec)
 }
 
-// admitUpdate admits a job that may replace a live service.
-func (c *Control) admitUpdate(who auth.Identity, spec *job.Spec) (warnings []string, err error) {
+// admitUpdate admits a job that may replace a live service. From, if not nil, is the run whose definition it has or builds on.
+// That run may be another user's than the live one, or from before the service was its team's.
+func (c *Control) admitUpdate(who auth.Identity, spec *job.Spec, from *job.Run) (warnings []string, err error) {
 	if spec.Upload != "" && errors.Is(c.config.Uploads.Keep(spec.Upload, c.config.Now()), upload.ErrUnknown) {
 		return nil, refusal.Conflict.Because("the code that was uploaded with job %s is no longer kept; submit it again with --replace", spec.ID)
 	}
 	if live, err := c.service(spec.ID); err == nil {
-		return c.admit(who, spec, live.Spec())
+		if err := who.CheckJob(auth.Change, live.Ownership()); err != nil {
+			return nil, err
+		}
+		return c.admit(who, spec, &cmp.Or(from, live.Runs[0]).Spec)
 	}
 	spec.Owner = cmp.Or(spec.Owner, who.User) // it has one if it was read from a service that has stopped since
 	return c.admit(who, spec, spec)
@@ -142,7 +148,7 @@ func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*j
 	if instances <= stored.Roles[0].Instances { // a policy that has changed since must not stand in the way
 		return &scaled, nil
 	}
-	admitted := scaled
+	admitted := live.Runs[0].Submitted().WithInstances(instances)
 	if _, err := c.admitAs(who, c.subject(who, stored), &admitted); err != nil { // it stays its owner's
 		return nil, err
 	}
@@ -156,9 +162,9 @@ func (c *Control) admitScale(who auth.Identity, jobID string, instances int) (*j
 
 // checkJob refuses a user who lacks a right to a job's latest run. It runs in the turn of the
 // change itself, since the id of a job that has ended can pass to another user.
-func checkJob(s *scheduler.Scheduler, who auth.Identity, right auth.Right, jobID string) error {
+func (c *Control) checkJob(s *scheduler.Scheduler, who auth.Identity, right auth.Right, jobID string) error {
 	if sub := s.Job(jobID); sub != nil {
-		return who.CheckJob(right, auth.Of(sub.Spec()))
+		return who.CheckJob(right, c.ownership(sub.Runs[0]))
 	}
 	return nil
 }
@@ -173,14 +179,14 @@ func (c *Control) checkRoom(s *scheduler.Scheduler, who auth.Identity, specs []*
 			continue // another experiment
 		}
 		old := s.Job(spec.ID)
-		if err := checkJob(s, who, auth.Change, spec.ID); err != nil && (!c.inOwnNamespace(who, spec.ID) || !old.Ended()) {
+		if err := c.checkJob(s, who, auth.Change, spec.ID); err != nil && (!c.inOwnNamespace(who, spec.ID) || !old.Ended()) {
 			return err // a user can take back any id under their name
 		}
 		if old != nil && spec.Sweep == nil && !old.Ended() {
 			tasks -= old.Spec().TaskCount()
 		}
 		for _, id := range spec.Dependencies {
-			if err := checkJob(s, who, auth.Results, id); err != nil && spec.Pinned[id] == "" { // the rights to a run never change
+			if err := c.checkJob(s, who, auth.Results, id); err != nil && spec.Pinned[id] == "" { // the rights to a run never change
 				return cannotRead(spec, err)
 			}
 		}

@@ -50,10 +50,10 @@ func (c *Control) Audit(records ...audit.Record) error {
 }
 
 // jobRecord describes an action on a job's latest run.
-func jobRecord(s *scheduler.Scheduler, action, jobID, detail string) audit.Record {
+func (c *Control) jobRecord(s *scheduler.Scheduler, action, jobID, detail string) audit.Record {
 	record := audit.Record{Action: action, Kind: audit.Job, Name: jobID, Detail: detail}
 	if sub := s.Job(jobID); sub != nil {
-		record.Run, record.Owner = sub.ID, sub.Spec().Owner
+		record.Run, record.Owner = sub.ID, c.ownership(sub.Runs[0]).Owner
 	}
 	return record
 }
@@ -70,14 +70,14 @@ func (a *Admitted) records(s *scheduler.Scheduler) (records []audit.Record) {
 		}
 	}
 	for _, spec := range a.Scaled {
-		records = append(records, jobRecord(s, "scale", spec.ID, fmt.Sprint("instances ", spec.Roles[0].Instances)))
+		records = append(records, a.control.jobRecord(s, "scale", spec.ID, fmt.Sprint("instances ", spec.Roles[0].Instances)))
 	}
 	for _, id := range a.change.Remove {
-		records = append(records, jobRecord(s, "kill", id, ""))
+		records = append(records, a.control.jobRecord(s, "kill", id, ""))
 	}
 	for _, id := range a.change.KillTasks {
 		if run := a.control.Records.RunOfTask(id); run != nil {
-			records = append(records, jobRecord(s, "kill", run.Spec.ID, "task "+id))
+			records = append(records, a.control.jobRecord(s, "kill", run.Spec.ID, "task "+id))
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(a.change.Groups)) {
@@ -109,9 +109,11 @@ func (a *Admitted) recordOfRuns(latest *job.Submission, runs []*job.Run) audit.R
 	if spec.Sweep != nil {
 		details = append(details, fmt.Sprint("experiments ", len(runs)))
 	}
-	// The former owner then sees the record too.
-	if latest != nil && latest.Spec().Owner != spec.Owner && sameOwnerOrTeam(latest.Spec(), spec) {
-		record.Owner, details = latest.Spec().Owner, append(details, "taken over from "+cmp.Or(latest.Spec().Owner, "the operator"))
+	if latest != nil { // its owner then sees the record too
+		record.Owner = a.control.ownership(latest.Runs[0]).Owner
+		if record.Owner != spec.Owner && runs[0].SpecOf == "" {
+			details = append(details, "taken over from "+cmp.Or(record.Owner, "the operator"))
+		}
 	}
 	record.Detail = strings.Join(details, ", ")
 	return record

@@ -58,9 +58,11 @@ type Admitted struct {
 // Admit checks a change against the operator's rules, and changes nothing.
 func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 	a := &Admitted{control: c, who: who, change: change}
-	admit := c.admitNew
+	admit, namespaces := c.admitNew, c.newNamespaceCheck(who)
 	if change.Deployment != "" {
-		admit = c.admitUpdate
+		admit = func(who auth.Identity, spec *job.Spec) ([]string, error) {
+			return c.admitUpdate(who, spec, c.Records.Run(change.From[spec.ID]))
+		}
 	}
 	for _, spec := range change.Define {
 		if latest, err := c.Records.Job(spec.ID, ""); err == nil && change.Extend && (change.Deployment == "" || !spec.IsService()) {
@@ -70,6 +72,9 @@ func (c *Control) Admit(who auth.Identity, change Change) (*Admitted, error) {
 			continue
 		}
 		warnings, err := admit(who, &spec)
+		if err == nil {
+			err = namespaces.check(&spec)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -152,6 +157,7 @@ func (a *Admitted) Apply() error {
 	}
 	if err != nil {
 		unused = a.notTaken(made)
+		a.restoreFolders()
 	}
 	outputs.Remove(unused)
 	return err
@@ -166,16 +172,6 @@ func (a *Admitted) notTaken(dirs []string) []string {
 		}
 	}
 	return slices.DeleteFunc(dirs, func(dir string) bool { return taken[dir] })
-}
-
-// inLiveFolders returns each new definition of a live service in the folder that it will take over, which its account must be able to open.
-func (a *Admitted) inLiveFolders() (runs []*job.Run) {
-	for _, spec := range a.Defined {
-		if live, err := a.control.service(spec.ID); err == nil && a.change.Deployment != "" && spec.IsService() {
-			runs = append(runs, &job.Run{Submission: live.ID, Spec: spec, OutputDir: live.OutputDir(), CopyOutputs: live.Runs[0].CopyOutputs})
-		}
-	}
-	return runs
 }
 
 func (a *Admitted) apply(s *scheduler.Scheduler, now time.Time) error {
@@ -210,7 +206,7 @@ func (a *Admitted) check(s *scheduler.Scheduler) error {
 		if s.Job(id).AppVersion() != a.change.Read[id] {
 			return refusal.Conflict.Because("App '%s' has just been changed by another request; send this one again", id)
 		}
-		if err := checkJob(s, a.who, auth.Change, id); err != nil && a.change.Read[id] != "" {
+		if err := a.control.checkJob(s, a.who, auth.Change, id); err != nil && a.change.Read[id] != "" {
 			return err
 		}
 	}
@@ -228,7 +224,7 @@ func (a *Admitted) check(s *scheduler.Scheduler) error {
 		if live == nil {
 			return job.NotFound(spec.ID)
 		}
-		if err := cmp.Or(live.CheckService(), checkJob(s, a.who, auth.Change, spec.ID)); err != nil {
+		if err := cmp.Or(live.CheckService(), a.control.checkJob(s, a.who, auth.Change, spec.ID)); err != nil {
 			return err
 		}
 		if !live.Spec().SameTasks(&spec) { // so many were admitted only of the definition before

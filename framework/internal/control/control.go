@@ -95,6 +95,7 @@ func New(config Config, engine Engine, stored msg.Snapshot) *Control {
 	c := &Control{Records: view.NewRecords(stored), config: config, engine: engine}
 	c.rules.Store(&config.Rules)
 	engine.Watch(func(changes msg.Changes, _ time.Duration) {
+		c.restoreAfterRollouts(changes.Runs)
 		c.Records.Apply(changes)
 		c.queueLists(changes.Lists)
 	})

@@ -58,8 +58,12 @@ func (c *Control) Validate(who auth.Identity, specs []job.Spec, extend bool, res
 // submit, and warns of what could be submitted at another time or to another cluster. After has the jobs that would be submitted first.
 func (c *Control) Preview(who auth.Identity, specs []job.Spec, after ...string) (launches []msg.Launch, warnings []string, err error) {
 	specs, admitted := slices.Clone(specs), make([]*job.Spec, len(specs))
+	namespaces := c.newNamespaceCheck(who)
 	for i := range specs {
 		more, err := c.admitNew(who, &specs[i])
+		if err == nil || errors.Is(err, refusal.Unsuitable) {
+			err = cmp.Or(namespaces.check(&specs[i]), err)
+		}
 		if errors.Is(err, refusal.Unsuitable) {
 			more = append(more, wouldBeRefused+err.Error())
 		} else if err != nil {

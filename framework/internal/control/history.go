@@ -21,7 +21,7 @@ func (c *Control) Runs(who auth.Identity, jobID string) (list client.RunList, er
 	}
 	reasons, err := c.askReasons(jobs, view.Reasons.AddForRow)
 	for _, j := range jobs {
-		list.Runs = append(list.Runs, j.Run(reasons, who.May(auth.Results, auth.Of(j.Spec()))))
+		list.Runs = append(list.Runs, j.Run(reasons, who.May(auth.Results, j.Ownership())))
 	}
 	return list, err
 }
@@ -40,7 +40,7 @@ func (c *Control) Definition(who auth.Identity, jobID, runID string) (client.Def
 // recall finds a submission for a user who has the right. It also returns those of its runs that are meant, and the job that would make them again.
 func (c *Control) recall(who auth.Identity, right auth.Right, jobID, runID string, experiment *int) (j *view.Job, runs []*job.Run, submitted job.Spec, err error) {
 	if j, err = c.Records.Job(jobID, runID); err == nil {
-		err = who.CheckJob(right, auth.Of(j.Spec()))
+		err = who.CheckJob(right, j.Ownership())
 	}
 	switch {
 	case err != nil:
@@ -95,7 +95,7 @@ func (c *Control) Rerun(who auth.Identity, r Rerun, request *job.Request) (clien
 	if err != nil {
 		return client.JobList{}, err
 	}
-	ofAdmission, err := c.admit(who, &again, &old[0].Spec) // the rules may have changed since
+	ofAdmission, err := c.admit(who, &again, &newest.Spec) // the rules may have changed since
 	if err != nil {
 		return client.JobList{}, err
 	}

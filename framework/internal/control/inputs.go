@@ -25,7 +25,7 @@ func (c *Control) admitPinned(who auth.Identity, spec *job.Spec) error {
 		case input.Spec().IsService():
 			return refusal.Unsuitable.Because("%s, and the runs of a service share one output folder; leave out the @ and the run", named)
 		}
-		if err := who.CheckJob(auth.Results, auth.Of(input.Spec())); err != nil {
+		if err := who.CheckJob(auth.Results, input.Ownership()); err != nil {
 			return cannotRead(spec, err)
 		}
 		spec.Pinned[id] = input.ID

@@ -100,10 +100,10 @@ func (c *Control) ResetBackoff(who auth.Identity, jobID string) error {
 func (c *Control) applyToJobs(who auth.Identity, action string, command scheduler.Command, jobIDs ...string) error {
 	return c.update(who, func(s *scheduler.Scheduler, now time.Time) (records []audit.Record, _ error) {
 		for _, id := range jobIDs {
-			if err := checkJob(s, who, auth.Change, id); err != nil {
+			if err := c.checkJob(s, who, auth.Change, id); err != nil {
 				return nil, err
 			}
-			records = append(records, jobRecord(s, action, id, ""))
+			records = append(records, c.jobRecord(s, action, id, ""))
 		}
 		return records, s.Apply(now, command)
 	})

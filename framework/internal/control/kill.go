@@ -36,7 +36,7 @@ func (c *Control) changeable(s *scheduler.Scheduler, who auth.Identity, target *
 		return nil, nil
 	}
 	target.Submission = latest.ID
-	return latest, who.CheckJob(auth.Change, auth.Of(latest.Spec()))
+	return latest, who.CheckJob(auth.Change, c.ownership(latest.Runs[0]))
 }
 
 // KillAll asks for jobs to be stopped: all of them, or none.
@@ -52,7 +52,7 @@ func (c *Control) KillAll(who auth.Identity, targets []Target) (client.JobList, 
 				continue
 			}
 			if kill.JobIDs = append(kill.JobIDs, targets[i].JobID); !latest.Ended() {
-				records = append(records, jobRecord(s, "kill", targets[i].JobID, ""))
+				records = append(records, c.jobRecord(s, "kill", targets[i].JobID, ""))
 			}
 		}
 		return records, s.Apply(now, kill)
@@ -79,7 +79,7 @@ func (c *Control) KillExperiments(who auth.Identity, target Target, indexes []in
 				return nil, refusal.NotFound.Because("job %s has no experiment %d; give one from 0 to %d", target.JobID, index, len(latest.Runs)-1)
 			}
 			if run := latest.Runs[index]; run.Result == nil {
-				kill.RunIDs, records = append(kill.RunIDs, run.ID), append(records, jobRecord(s, "kill", target.JobID, fmt.Sprint("experiment ", index)))
+				kill.RunIDs, records = append(kill.RunIDs, run.ID), append(records, c.jobRecord(s, "kill", target.JobID, fmt.Sprint("experiment ", index)))
 			}
 		}
 		return records, s.Apply(now, kill)

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -57,14 +58,15 @@ func (c *Control) qualify(who auth.Identity, id string) string {
 }
 
 // Resolve returns the job or group that a user means by an id: their own, or if they have none, the one with just that id.
-// It takes any run that is named with the id. A slash at the end stays.
+// It takes any run that is named with the id. A slash at the end stays, and makes a user's name alone mean all that is under it.
 func (c *Control) Resolve(who auth.Identity, id, runID string) string {
 	bare, slash := "/"+strings.Trim(id, "/"), ""
 	if bare != "/" && strings.HasSuffix(id, "/") {
 		slash = "/"
 	}
 	own := c.qualify(who, bare)
-	if bare == "/" || own == bare || !c.exists(own, runID) && c.exists(bare, runID) {
+	isNamespace := own != bare && namespaceOf(bare) == "" && c.userOf(bare+"/") != "" && (slash != "" || !c.exists(own, runID) && !c.isJob(bare, runID))
+	if bare == "/" || isNamespace || own == bare || !c.exists(own, runID) && c.exists(bare, runID) {
 		return bare + slash
 	}
 	return own + slash
@@ -120,7 +122,7 @@ func (c *Control) PlaceGroupID(who auth.Identity, id string) string {
 }
 
 func isUsersOrTeams(who auth.Identity, j *view.Job) bool {
-	return j.Spec().Owner == who.User || who.InTeam(j.Spec().Team)
+	return j.Ownership().Owner == who.User || who.InTeam(j.Spec().Team)
 }
 
 // Place gives the jobs of one request their ids, and their dependencies the ids that they stand for. After has jobs that would be submitted first.
@@ -187,36 +189,64 @@ func (c *Control) placeDependencies(who auth.Identity, spec *job.Spec, placed ma
 		}
 		runs[id] = run
 	}
-	spec.Dependencies = slices.Sorted(maps.Keys(runs))
+	// Their order is that of a task's input folders, and must not depend on the name of the job's user.
+	own := "/" + namespaceOf(spec.ID) + "/"
+	spec.Dependencies = slices.SortedFunc(maps.Keys(runs), func(a, b string) int {
+		return cmp.Or(strings.Compare(strings.TrimPrefix(strings.TrimPrefix(a, own), "/"), strings.TrimPrefix(strings.TrimPrefix(b, own), "/")), strings.Compare(a, b))
+	})
 	if maps.DeleteFunc(runs, func(_, run string) bool { return run == "" }); len(runs) > 0 {
 		spec.Pinned = runs
 	}
 	return nil
 }
 
-// checkNamespace refuses a job outside its sender's namespace, unless it takes the id of one that is theirs or their team's,
+// namespaceCheck is for the jobs of one request.
+type namespaceCheck struct {
+	control *Control
+	who     auth.Identity
+	// teamsIn has, by group, the teams of the jobs there that the sender may change.
+	teamsIn map[string][]string
+}
+
+func (c *Control) newNamespaceCheck(who auth.Identity) namespaceCheck {
+	return namespaceCheck{c, who, map[string][]string{}}
+}
+
+// check refuses a job outside its sender's namespace, unless it takes the id of one that is theirs or their team's,
 // or joins such a job in its group. Under another user's name it must stay with that job's team, or the user could be locked out.
-func (c *Control) checkNamespace(who auth.Identity, spec *job.Spec) error {
+func (n namespaceCheck) check(spec *job.Spec) error {
+	c, who := n.control, n.who
 	if !c.hasNamespace(who) || who.Role == auth.Admin || c.inOwnNamespace(who, spec.ID) {
 		return nil
 	}
-	var jobs []*view.Job
+	var teams []string
 	user := c.userOf(spec.ID)
 	if j, err := c.Records.Job(spec.ID, ""); err == nil {
-		if err := who.CheckJob(auth.Change, auth.Of(j.Spec())); err != nil {
+		if err := who.CheckJob(auth.Change, j.Ownership()); err != nil {
 			return err
 		}
-		jobs = []*view.Job{j}
+		teams = []string{j.Spec().Team}
 	} else if group := path.Dir(spec.ID); group != "/" && (user == "" || namespaceOf(group) != "") {
-		jobs = slices.DeleteFunc(c.Records.Members(group), func(j *view.Job) bool { return !isUsersOrTeams(who, j) })
+		teams = n.teams(group)
 	}
 	switch {
-	case len(jobs) == 0:
+	case len(teams) == 0:
 		return outsideNamespace(who, spec.ID)
-	case user != "" && !slices.ContainsFunc(jobs, func(j *view.Job) bool { return j.Spec().Team == spec.Team }):
-		return refusal.Forbidden.Because("job %s is under the name of %s, so its tfmesos.team must be %q", spec.ID, user, jobs[0].Spec().Team)
+	case user != "" && !slices.Contains(teams, spec.Team):
+		return refusal.Forbidden.Because("job %s is under the name of %s, so its tfmesos.team must be %q", spec.ID, user, teams[0])
 	}
 	return nil
+}
+
+func (n namespaceCheck) teams(group string) []string {
+	if n.teamsIn[group] == nil {
+		for _, j := range n.control.Records.Members(group) {
+			if isUsersOrTeams(n.who, j) && !slices.Contains(n.teamsIn[group], j.Spec().Team) {
+				n.teamsIn[group] = append(n.teamsIn[group], j.Spec().Team)
+			}
+		}
+	}
+	return n.teamsIn[group]
 }
 
 // checkGroupNamespace refuses a new group outside its sender's namespace, unless it has or gets a job that may be there.

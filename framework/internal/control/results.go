@@ -35,8 +35,14 @@ func (c *Control) FindResults(who auth.Identity, jobID, runID string) (found Res
 		return found, refusal.Invalid.Because("%d runs of job %s start with %q; give more of the id, from tfmesos outputs", len(kept), jobID, runID)
 	case err == nil:
 		found.Entry, found.Folder = c.config.Results.Of(j.OutputDir()), j.OutputDir()
-		spec := j.Spec()
-		found.Job, found.Run, found.Owner, found.Team, found.Shared = jobID, j.ID, spec.Owner, spec.Team, spec.Shared
+		if err := c.CheckResults(who, j.Runs[0]); err != nil {
+			return found, err
+		}
+		o := j.Ownership()
+		if latest, err := c.Records.Job(jobID, ""); err == nil && latest.OutputDir() == j.OutputDir() { // a service's folder is its latest definition's
+			o = latest.Ownership()
+		}
+		found.Job, found.Run, found.Owner, found.Team, found.Shared = jobID, j.ID, o.Owner, o.Team, o.Shared
 		if j.Runs[0].Submission != j.ID {
 			found.Folder = j.Runs[0].OutputDir
 		}

@@ -70,7 +70,7 @@ func (t *retrial) choose() (jobs []*view.Job, err error) {
 	for _, id := range t.IDs {
 		found, isGroup, err := t.control.Find(t.control.Resolve(t.who, id, ""))
 		if err == nil && !isGroup { // a group may have other users' jobs, which admission refuses if they would run
-			err = t.who.CheckJob(auth.Change, auth.Of(found[0].Spec()))
+			err = t.who.CheckJob(auth.Change, found[0].Ownership())
 		}
 		if err != nil {
 			return nil, err
@@ -102,7 +102,7 @@ func (t *retrial) dependants(jobs []*view.Job) (found []*view.Job) {
 	seen := maps.Clone(t.chosen)
 	for todo := slices.Clone(jobs); len(todo) > 0; todo = todo[1:] {
 		for _, j := range readers[todo[0].Spec().ID] {
-			if _, known := seen[j.Spec().ID]; !known && sameOwnerOrTeam(j.Spec(), todo[0].Spec()) && t.who.May(auth.Change, auth.Of(j.Spec())) {
+			if _, known := seen[j.Spec().ID]; !known && sameOwnerOrTeam(j.Spec(), todo[0].Spec()) && t.who.May(auth.Change, j.Ownership()) {
 				seen[j.Spec().ID], found, todo = true, append(found, j), append(todo, j)
 			}
 		}
@@ -165,7 +165,7 @@ func (t *retrial) visit(j *view.Job) error {
 		bySpec[run.SpecOf] = append(bySpec[run.SpecOf], run)
 	}
 	for _, runs := range slices.SortedFunc(maps.Values(bySpec), func(a, b []*job.Run) int { return cmp.Compare(a[0].Seq, b[0].Seq) }) {
-		if err := t.again(j, runs[0].Spec, runs[0], runs); err != nil {
+		if err := t.again(j, runs[0].Submitted(), runs[0], runs); err != nil {
 			return err
 		}
 	}
@@ -183,7 +183,7 @@ func (t *retrial) visitService(j *view.Job, outdated bool) error {
 		return nil
 	}
 	t.change.Deployment, t.change.Read[id] = cmp.Or(t.change.Deployment, t.control.config.NewID()), j.AppVersion()
-	return t.again(j, wanted.Spec, wanted, nil)
+	return t.again(j, wanted.Submitted(), wanted, nil)
 }
 
 // outdated reports whether the job has been given anything else than the retry will leave of its dependencies.

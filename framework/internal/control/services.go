@@ -40,7 +40,7 @@ func (c *Control) Restart(who auth.Identity, jobID string, request *job.Request)
 func redefine(j *view.Job, run *job.Run) Change {
 	id := j.Spec().ID
 	return Change{
-		Define: []job.Spec{run.Spec.WithInstances(j.Spec().Roles[0].Instances)}, From: map[string]string{id: run.ID}, Read: map[string]string{id: j.AppVersion()},
+		Define: []job.Spec{run.Submitted().WithInstances(j.Spec().Roles[0].Instances)}, From: map[string]string{id: run.ID}, Read: map[string]string{id: j.AppVersion()},
 	}
 }
 
@@ -48,16 +48,13 @@ func redefine(j *view.Job, run *job.Run) Change {
 func (c *Control) Rollback(who auth.Identity, jobID, runID string, request *job.Request) (client.JobList, error) {
 	j, err := c.service(jobID)
 	if err == nil {
-		err = who.CheckJob(auth.Change, auth.Of(j.Spec()))
+		err = who.CheckJob(auth.Change, j.Ownership())
 	}
 	if err != nil {
 		return client.JobList{}, err
 	}
 	target, err := c.rollbackTarget(j, runID)
 	if err != nil {
-		return client.JobList{}, err
-	}
-	if err := who.CheckJob(auth.Change, auth.Of(&target.Spec)); err != nil { // it may be from before the service was its team's
 		return client.JobList{}, err
 	}
 	change := redefine(j, target)

@@ -2,6 +2,7 @@ package control
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/client"
@@ -19,10 +20,11 @@ func (c *Control) Jobs(who auth.Identity, filter client.JobFilter) (client.JobLi
 }
 
 func (c *Control) matchJobs(who auth.Identity, filter client.JobFilter) []*view.Job {
-	for _, id := range []*string{&filter.ID, &filter.Group} {
-		if *id != "" {
-			*id = c.Resolve(who, *id, "")
-		}
+	if filter.ID != "" {
+		filter.ID = c.ResolveJob(who, filter.ID, "")
+	}
+	if filter.Group != "" {
+		filter.Group = strings.TrimSuffix(c.Resolve(who, filter.Group+"/", ""), "/")
 	}
 	return view.MatchJobs(c.Records.Jobs(), filter, who.User)
 }
@@ -73,7 +75,7 @@ func (c *Control) showChanged(who auth.Identity, jobs ...*view.Job) client.JobLi
 func listOf(who auth.Identity, jobs []*view.Job, reasons view.Reasons) client.JobList {
 	list := client.JobList{Jobs: make([]client.Job, len(jobs))}
 	for i, j := range jobs {
-		list.Jobs[i] = j.Show(reasons, who.May(auth.Results, auth.Of(j.Spec())))
+		list.Jobs[i] = j.Show(reasons, who.May(auth.Results, j.Ownership()))
 	}
 	return list
 }

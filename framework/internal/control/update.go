@@ -38,7 +38,7 @@ func (c *Control) UpdateJobs(who auth.Identity, targets []Target, update client.
 		if update.Deferred != nil {
 			action := map[bool]string{true: "defer", false: "undefer"}[*update.Deferred]
 			for _, id := range ids {
-				records = append(records, jobRecord(s, action, id, ""))
+				records = append(records, c.jobRecord(s, action, id, ""))
 			}
 			return records, s.Apply(now, scheduler.Defer{JobIDs: ids, Deferred: *update.Deferred})
 		}
@@ -46,7 +46,7 @@ func (c *Control) UpdateJobs(who auth.Identity, targets []Target, update client.
 			if err := s.Apply(now, scheduler.Update{JobID: id, Priority: update.Priority, TimeoutSeconds: update.TimeoutSeconds}); err != nil {
 				return nil, err // admission has ruled this out
 			}
-			records = append(records, jobRecord(s, "update", id, describeUpdate(update)))
+			records = append(records, c.jobRecord(s, "update", id, describeUpdate(update)))
 		}
 		return records, nil
 	})

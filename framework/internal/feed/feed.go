@@ -100,7 +100,7 @@ func (f *Feed) selectJobs(request client.EventRequest, resumes bool) error {
 			_, err = j.Experiment(*request.Experiment)
 		}
 		if err == nil && f.logs != nil {
-			err = f.who.CheckJob(auth.Results, auth.Of(j.Spec()))
+			err = f.who.CheckJob(auth.Results, j.Ownership())
 		}
 		if err != nil && (!resumes || j != nil) {
 			return err

@@ -46,7 +46,7 @@ func (f *Feed) tellNews(ctx context.Context, news view.News) error {
 		if err := f.tellJob(u, reasons); err != nil {
 			return err
 		}
-		if f.logs != nil && f.who.May(auth.Results, auth.Of(u.Job.Spec())) { // a later run of the id may be another user's
+		if f.logs != nil && f.who.May(auth.Results, u.Job.Ownership()) { // a later run of the id may be another user's
 			f.logs.watch(ctx, slices.Concat(u.Runs, u.Job.Replaced))
 		}
 	}
@@ -126,7 +126,7 @@ func (f *Feed) tellJob(u view.Update, reasons view.Reasons) error {
 			return err
 		}
 	}
-	inFull := f.who.May(auth.Results, auth.Of(j.Spec()))
+	inFull := f.who.May(auth.Results, j.Ownership())
 	if len(u.Runs) >= len(j.Runs) {
 		return f.send(client.JobEvent, f.control.Complete(j.Show(t.reasons, inFull)))
 	}

@@ -37,3 +37,12 @@ func (r *Run) SpecFrom(first *Run) Spec {
 	}
 	return spec
 }
+
+// Submitted returns the run's Spec as it was before any update. Whatever runs the job again starts from that.
+func (r *Run) Submitted() Spec {
+	spec := r.Spec
+	if r.Update != nil {
+		spec.set(r.Update.Submitted)
+	}
+	return spec
+}

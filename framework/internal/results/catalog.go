@@ -110,8 +110,10 @@ func (c *Catalog) Note(runs []*job.Run) {
 
 func (e *entry) note(run *job.Run) {
 	if !run.SubmittedAt.Before(e.SubmittedAt) {
-		e.Job, e.Run, e.Owner, e.Upload = run.Spec.ID, cmp.Or(run.Submission, run.ID), run.Spec.Owner, run.Spec.Upload
-		e.Team, e.Shared = run.Spec.Team, run.Spec.Shared
+		e.Job, e.Run, e.Upload = run.Spec.ID, cmp.Or(run.Submission, run.ID), run.Spec.Upload
+		if run.SpecOf == "" { // a sweep stays its submitter's
+			e.Owner, e.Team, e.Shared = run.Spec.Owner, run.Spec.Team, run.Spec.Shared
+		}
 	}
 	if e.SubmittedAt.IsZero() || run.Service != nil && run.SubmittedAt.After(e.SubmittedAt) {
 		e.SubmittedAt = run.SubmittedAt

@@ -22,7 +22,7 @@ func Write(j *job.Spec, settings Settings) []byte { return jobfile.Write(j, sett
 
 // Of returns the job that was submitted to make these runs, which are all those of a submission. It has their latest code.
 func Of(runs []*job.Run) job.Spec {
-	j := (&job.Submission{Runs: runs}).Newest().Spec
+	j := (&job.Submission{Runs: runs}).Newest().Submitted()
 	if j.Sweep != nil {
 		j.Sweep = &job.Sweep{MaxParallel: j.Sweep.MaxParallel}
 		for _, run := range runs {
@@ -34,7 +34,7 @@ func Of(runs []*job.Run) job.Spec {
 
 // OfExperiment returns one experiment as a job of its own, whose tasks get the same args and variables.
 func OfExperiment(run *job.Run) (job.Spec, error) {
-	j := run.Spec
+	j := run.Submitted()
 	j.Sweep, j.Definition = nil, nil
 	number := strconv.Itoa(run.Experiment)
 	variables := map[string]string{"TFMESOS_EXPERIMENT": number}

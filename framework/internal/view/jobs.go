@@ -76,7 +76,7 @@ func (j *Job) Show(reasons Reasons, inFull bool) client.Job {
 	spec, first, row := j.Spec(), j.Runs[0], j.row()
 	view := client.Job{
 		ID: spec.ID, State: row.State, Starting: row.Starting, Reason: j.reason(reasons), Run: j.ID,
-		OutputDir: j.OutputDir(), Owner: spec.Owner, Team: spec.Team, Shared: spec.Shared,
+		OutputDir: j.OutputDir(), Owner: row.Owner, Team: spec.Team, Shared: spec.Shared,
 		Priority: row.Priority, TimeoutSeconds: j.totals().settings.TimeoutSeconds, Deferred: row.Deferred,
 		Labels: spec.Labels, Dependencies: spec.Dependencies, SubmittedAt: row.SubmittedAt, EndedAt: row.EndedAt, Tasks: []client.Task{},
 	}

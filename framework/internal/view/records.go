@@ -43,6 +43,8 @@ type Job struct {
 	Replaced []*job.Run
 
 	seq, revision uint64
+	// owner has submitted it. A member of its team may have retried or added experiments since.
+	owner string
 	// sweep is nil for any other job. Recount and row each work once, for the first reader.
 	sweep   *totals
 	recount func() *totals
@@ -57,6 +59,13 @@ func newJob(id string, runs ...*job.Run) *Job {
 	j := &Job{Submission: job.Submission{ID: id, Runs: runs}}
 	j.recount, j.row = sync.OnceValue(func() *totals { return newTotals(j.Runs) }), sync.OnceValue(j.newRow)
 	return j
+}
+
+// Ownership says who has rights to the submission as a whole.
+func (j *Job) Ownership() auth.Ownership {
+	o := auth.Of(j.Spec())
+	o.Owner = cmp.Or(j.whole, j).owner
+	return o
 }
 
 // NewRecords copies what is stored.
@@ -144,7 +153,7 @@ func (r *Records) put(run *job.Run) {
 		r.owners[auth.Namespace(owner)] = owner
 	}
 	if !known {
-		r.submissions[run.Submission] = &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq}
+		r.submissions[run.Submission] = &Job{Submission: job.Submission{ID: run.Submission}, seq: run.Seq, owner: run.Spec.Owner}
 	}
 	if latest == nil || !known && !latest.Runs[0].Outlasts(run) || run.Outlasts(latest.Runs[0]) {
 		r.makeLatest(run, latest)
@@ -181,7 +190,7 @@ func (r *Records) edit(j *Job) *Job {
 		return j
 	}
 	fresh := newJob(j.ID, slices.Clone(j.Runs)...)
-	fresh.Replaced, fresh.seq, fresh.revision = slices.Clone(j.Replaced), j.seq, r.revision
+	fresh.Replaced, fresh.seq, fresh.revision, fresh.owner = slices.Clone(j.Replaced), j.seq, r.revision, j.owner
 	if j.sweep != nil {
 		fresh.sweep, fresh.varied = j.totals().clone(), j.varied
 	}

@@ -48,7 +48,7 @@ func (j *Job) newRow() client.JobRow {
 	}
 	r := client.JobRow{
 		ID: spec.ID, Run: j.ID, State: client.JobState(state), Starting: state == job.Queued && t.starting > 0,
-		Owner: spec.Owner, Team: spec.Team, Priority: t.settings.Priority, Deferred: t.deferred > 0, Revision: j.revision, Roles: Roles(spec),
+		Owner: j.Ownership().Owner, Team: spec.Team, Priority: t.settings.Priority, Deferred: t.deferred > 0, Revision: j.revision, Roles: Roles(spec),
 		Tasks: t.tasks, HeldGPUs: t.heldGPUs, QueuedGPUs: t.queuedGPUs, Simulated: t.simulated,
 		SubmittedAt: t.submittedAt, StartedAt: t.startedAt,
 	}

@@ -22,7 +22,7 @@ func (s *Server) listApps(r *request) error {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Get(key)))
 	}
 	shown := []fields{}
-	for _, a := range s.apps(s.resolve(r)) {
+	for _, a := range s.apps(s.resolveGroup(r)) {
 		// A filter must not spell out a command that is not shown.
 		byCmd := query.Get("cmd") == "" || a.showsPrivateTo(r.who) && contains(a.spec.Roles[0].Cmd, "cmd")
 		if byCmd && contains(a.spec.ID, "id") && selector.matches(a.spec.Labels) {

@@ -240,6 +240,9 @@ func (s *Server) parse(r *request, file any, definitions map[string]object) ([]j
 	if err == nil {
 		err = s.expandGroups(parsed.Jobs)
 	}
+	if err == nil { // for their order
+		err = s.Control.ResolveDependencies(r.who, parsed.Jobs)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func (t tree) show(r *request) fields {
 
 // group returns the one that the request names.
 func (s *Server) group(r *request) (tree, error) {
-	if t := s.tree(s.resolve(r)); t.id == "/" || !t.empty() {
+	if t := s.tree(s.resolveGroup(r)); t.id == "/" || !t.empty() {
 		return t, nil
 	}
 	return tree{}, failure(http.StatusNotFound, "Group '%s' does not exist", r.id)

@@ -10,8 +10,12 @@ import (
 
 // With namespaces, the ids in a request are put under its sender's name here, before anything reads them.
 
-// resolve returns the app or group that the request's URL stands for.
+// resolve returns the app that the request's URL stands for.
 func (s *Server) resolve(r *request) string { return s.Control.Resolve(r.who, r.id, "") }
+
+func (s *Server) resolveGroup(r *request) string {
+	return path.Clean(s.Control.Resolve(r.who, r.id+"/", ""))
+}
 
 func (s *Server) placeID(r *request, id string) string {
 	if id == "/" { // the parser refuses it

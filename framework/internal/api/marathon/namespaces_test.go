@@ -48,7 +48,9 @@ func TestAClientThatKnowsNoNamespacesWorksInItsUsers(t *testing.T) {
 func TestATeamMemberChangesAnAppAndTakesItOver(t *testing.T) {
 	admin, ann, bob, _ := serveUsers(t)
 	admin.turnOnNamespaces(sharing.Team{Name: "vision", Members: []string{"ann", "bob"}})
-	ann.deploy(201, "POST /v2/apps", `{"id": "web", "cmd": "run", "tfmesos": {"team": "vision"}}`)
+	private := ann.deploy(201, "POST /v2/apps", `{"id": "web", "cmd": "private"}`).get("version")
+	ann.deploy(200, "PUT /v2/apps/web", `{"cmd": "run", "tfmesos": {"team": "vision"}}`)
+	bob.do(403, "PUT /v2/apps/ann/web", `{"version": "`+private+`"}`)
 	owner := func() string { return admin.records.Jobs()[0].Spec().Owner }
 	bob.deploy(200, "PUT /v2/apps/ann/web", `{"instances": 2}`)
 	assert.Equal(t, "ann", owner())

@@ -30,7 +30,7 @@ func newApp(j *view.Job) *app {
 		return nil
 	}
 	first := j.Runs[0]
-	a := &app{job: j, spec: first.Spec, versions: []job.Version{{At: first.SubmittedAt, Run: j.ID, Instances: first.Spec.Roles[0].Instances}}}
+	a := &app{job: j, spec: first.Submitted(), versions: []job.Version{{At: first.SubmittedAt, Run: j.ID, Instances: first.Spec.Roles[0].Instances}}}
 	if first.Service != nil {
 		a.versions, a.deployment = first.Service.Versions, first.Service.Deployment
 	}
@@ -101,7 +101,7 @@ func (s *Server) at(a *app, index int) *app {
 	if run == nil {
 		return nil
 	}
-	return &app{spec: run.Spec.WithInstances(a.versions[index].Instances), versions: a.versions[:index+1]}
+	return &app{spec: run.Submitted().WithInstances(a.versions[index].Instances), versions: a.versions[:index+1]}
 }
 
 // atVersion returns the app as it was at a time that a client names.

@@ -8,11 +8,13 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/tfmesos/tfmesos/framework/client"
+	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 )
 
 const (
@@ -68,7 +70,7 @@ func (o boardOptions) submit(ctx context.Context, c *client.Client, like client.
 		if err == nil && definition.Run.Owner == session.User { // another user's programs must not get an admin's rights
 			has, err = softwareOf(definition.File)
 		}
-		if err != nil {
+		if err != nil && cmdutil.StatusOf(err) != http.StatusForbidden { // a job that is shared shows only its results
 			return client.Job{}, err
 		}
 		if has.Requirements != "" {

@@ -30,7 +30,8 @@ const app = {
   draw,
   refresh: refresh.now,
   mayChange: () => app.identity.role !== 'read-only',
-  owns: (job) => app.identity.role === 'admin' || job.owner === app.identity.user,
+  manages: (job) => app.identity.role === 'admin' || job.owner === app.identity.user || (app.identity.teams ?? []).includes(job.team),
+  reads: (job) => app.manages(job) || job.shared === true,
   signIn(token) {
     setToken(token);
     forget(true);

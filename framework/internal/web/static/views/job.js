@@ -41,7 +41,7 @@ export function jobView(app, id) {
   };
 
   function actions() {
-    if (!app.mayChange() || !app.owns(job)) return null;
+    if (!app.mayChange() || !app.manages(job)) return null;
     const retriable = (job.experiments ?? [job]).filter((run) => run.state === 'failed' || run.state === 'killed').length;
     return [
       retriable > 0 && h('button', { key: 'retry', 'data-key': 'r', onclick: () => act('POST', `retries${id}`, {}, '{}') },

@@ -24,14 +24,14 @@ export function logsTab(app) {
 
   async function load(job) {
     const attempt = attempts(job).chosen?.attempt;
-    if (!attempt || attempt.state === 'staging' || !app.owns(job)) return; // its agent may have no sandbox yet
+    if (!attempt || attempt.state === 'staging' || !app.reads(job)) return; // its agent may have no sandbox yet
     if (reader?.task !== attempt.id || reader.stream !== stream()) reader = new LogReader(attempt.id, stream());
     await reader.read(isOver(attempt));
   }
 
   function events(job) {
     const { task, attempt } = attempts(job).chosen ?? {};
-    if (!attempt || isOver(attempt) || !app.owns(job)) return undefined;
+    if (!attempt || isOver(attempt) || !app.reads(job)) return undefined;
     return { topic: ['summary', 'logs'], job: `${job.id}@${job.run}`, experiment: task.experiment };
   }
 
@@ -67,7 +67,7 @@ export function logsTab(app) {
 
   function draw(job) {
     const { all, chosen } = attempts(job);
-    if (!app.owns(job)) return h('section.panel', empty('Only the job’s owner or an admin may read its logs.'));
+    if (!app.reads(job)) return h('section.panel', empty('Only the job’s owner, its team or an admin may read its logs.'));
     if (!chosen) return h('section.panel', empty('No task has been launched yet.'));
     const options = [...new Set([...all.slice(0, MAX_CHOICES), chosen])].map(({ task, attempt }) =>
       [attempt.id, `${taskName(task)}${task.earlier ? `, attempt ${attempt.attempt}` : ''}`]);

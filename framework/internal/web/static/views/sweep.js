@@ -64,7 +64,7 @@ function tablePanel(job, app) {
   };
   const firstTasks = new Map(job.tasks.toReversed().map((task) => [task.experiment, task]));
   const number = (e) => {
-    const attempt = app.owns(job) && firstTasks.has(e.index) && launched(firstTasks.get(e.index)).at(-1);
+    const attempt = app.reads(job) && firstTasks.has(e.index) && launched(firstTasks.get(e.index)).at(-1);
     return attempt ? h('a', { href: jobHref(job.id, { tab: 'logs', task: attempt.id }), 'data-row': true, title: 'Its log' }, e.index) : e.index;
   };
   async function save() {

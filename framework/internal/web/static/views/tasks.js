@@ -24,7 +24,7 @@ export function tasksTab(app) {
     return [
       standing.draw(),
       panel('Tasks', timelineLegend(), tasks.length ? taskTable(job, tasks, chosen) : empty('There are no tasks.'), pager(job.tasks.length, PAGE)),
-      chosen && attemptPanel(job, chosen, app.owns(job)),
+      chosen && attemptPanel(job, chosen, app.reads(job)),
       metrics.length > 0 && panel('Metrics', null, h('div.body', facts(metrics.map(([name, value]) => [name, metric(value)])))),
     ];
   }
