@@ -53,7 +53,8 @@ func TestALimitOnCPUsIsRaisedWithoutARestartAndADeferredJobKeepsItsPlace(t *test
 		s.awaitReason("/d", "3 CPUs")
 		s.run("update", "/b", "/c", "--timeout", "0").expect(0)
 		assert.Regexp(t, `There is no estimated start: /[bc] is running, and has no timeout`, s.run("why", "/d").expect(0).stdout.String())
-		s.run("update", "/c", "--timeout", "1").expect(0)
+		s.run("update", "/c", "--timeout", "1").expect(2)
+		s.run("update", "/c", "--timeout", "1s").expect(0)
 		assert.Contains(t, s.result("/c", client.Failed).Reason, "timeout of 1s")
 		s.awaitRunning("/d")
 	})
@@ -169,7 +170,7 @@ func TestCommandsSelectJobsAndSayHowManyFirst(t *testing.T) {
 		sweep := s.awaitJob("/sweep", "to run whole", func(job client.Job) bool {
 			return job.Tasks[0].State == client.TaskRunning && job.Tasks[1].State == client.TaskRunning
 		})
-		assert.Equal(t, "/sweep #0 killed: killed on request\n", s.run("kill", "/sweep", "--experiment", "0").expect(0).stdout.String())
+		assert.Equal(t, "/sweep #0 killed: killed on request\n", s.run("kill", "/sweep", "--experiment", "0-0").expect(0).stdout.String())
 		release(t, sweep.Experiments[0].OutputDir, sweep.Experiments[1].OutputDir)
 		assert.Equal(t, client.Succeeded, s.result("/sweep", client.Killed).Experiments[1].State)
 		s.run("retry", "--wait", "/sweep").expect(0)

@@ -92,6 +92,20 @@ func TestKeepTakesWhatIsNewByLinkOrCopy(t *testing.T) {
 	}
 }
 
+func TestAFileThatAnotherSandboxLinksToHasNotChanged(t *testing.T) {
+	sandbox, others, dest := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "work/w")
+	write(t, sandbox, map[string]string{"executor": "old", "edited": "old"})
+	for _, name := range []string{"executor", "edited"} {
+		require.NoError(t, os.Link(filepath.Join(sandbox, name), filepath.Join(others, name)))
+	}
+	work := Watch(sandbox, sandbox)
+	require.NoError(t, os.Link(filepath.Join(sandbox, "executor"), filepath.Join(others, "next")))
+	write(t, sandbox, map[string]string{"edited": "newer"})
+	_, err := work.Keep(t.Context(), dest, func() {})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"edited": "newer"}, contents(t, dest))
+}
+
 func TestACopyKeepsHolesAndIsWholeOrAbsent(t *testing.T) {
 	dir, out := t.TempDir(), elsewhere(t)
 	work := Watch(dir, dir)

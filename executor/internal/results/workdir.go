@@ -38,6 +38,8 @@ type WorkDir struct {
 	dir, sandbox string
 	since        time.Time
 	skip         map[string]bool
+	// linked has the files at the top of the sandbox that other sandboxes share, such as the executor. Each new link moves their change time.
+	linked map[string]fs.FileInfo
 }
 
 // Watch returns the working folder dir. Whatever changes in it or in the sandbox from now on counts as the command's,
@@ -50,6 +52,7 @@ func Watch(dir, sandbox string, skip ...string) *WorkDir {
 	for _, path := range skip {
 		w.skip[path], w.skip[resolve(path)] = true, true
 	}
+	w.linked = hardLinksIn(w.sandbox)
 	all, _ := mounts.List() // without /proc, a volume is copied like any folder
 	inVolume, volumes := findVolumes(all, w.dir, w.sandbox)
 	w.skip[w.dir] = w.skip[w.dir] || inVolume
@@ -63,6 +66,23 @@ func Watch(dir, sandbox string, skip ...string) *WorkDir {
 		time.Sleep(time.Millisecond)
 	}
 	return w
+}
+
+func hardLinksIn(dir string) map[string]fs.FileInfo {
+	links := map[string]fs.FileInfo{}
+	entries, _ := os.ReadDir(dir) // what cannot be listed is not kept either
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && stat(info).Nlink > 1 {
+			links[filepath.Join(dir, entry.Name())] = info
+		}
+	}
+	return links
+}
+
+// onlyLinked reports whether a file that other sandboxes share has the contents that it had.
+func (w *WorkDir) onlyLinked(path string, info fs.FileInfo) bool {
+	before := w.linked[path]
+	return before != nil && os.SameFile(before, info) && before.ModTime().Equal(info.ModTime()) && before.Size() == info.Size()
 }
 
 func resolve(path string) string {
@@ -154,7 +174,7 @@ func (w *WorkDir) Keep(ctx context.Context, dest string, progress Progress) (kep
 		}
 		rel := w.keptAs(path)
 		switch {
-		case !w.changed(info):
+		case !w.changed(info) || w.onlyLinked(path, info):
 			return info.IsDir() && unix.Access(path, unix.R_OK|unix.X_OK) == nil // an image may have folders that are closed to its user
 		case info.IsDir():
 			_ = folderFor(rel) // for one that is empty; a file in it would meet the error again

@@ -40,6 +40,9 @@ func TestEachUserHasTheIDsUnderTheirName(t *testing.T) {
 	s.expect(403, "bob", "POST /v1/jobs", with("/ada/mnist", ""))
 	s.expect(201, "ada", "POST /v1/retries", `{"ids": ["mnist"]}`)
 	assert.Contains(t, s.expect(404, "ada", "GET /v1/jobs/absent", ""), `no job "/ada/absent"`)
+	s.expect(201, "ada", "POST /v1/jobs", with("hers", ""))
+	assert.Contains(t, s.expect(404, "root", "GET /v1/jobs/hers", ""), "did you mean /ada/hers?")
+	assert.Equal(t, []string{"ada submit /ada/hers"}, s.audit("root", client.AuditFilter{Name: "/hers"}))
 }
 
 func TestDependenciesAndGroupsMoveWithTheirJobs(t *testing.T) {

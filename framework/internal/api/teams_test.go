@@ -197,3 +197,16 @@ func TestASweepStaysItsSubmittersAndItsCodeItsAuthors(t *testing.T) {
 		assert.Equal(t, "bob", s.spec("/s").Owner)
 	}
 }
+
+func TestARetriedExperimentsFolderPassesToTheMemberThoughADependantReadsIt(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a folder away")
+	}
+	s := serveTeam(t, false)
+	s.expect(201, "ada", "POST /v1/jobs", "["+with("g/s", ofVision+`, "array": 2`)+","+with("g/next", ofVision, after("/g/s"))+"]")
+	s.expect(200, "bob", "DELETE /v1/groups/g", "")
+	s.expect(201, "bob", "POST /v1/retries/g/", "{}")
+	info, err := os.Stat(s.stored("/g/s").Runs[1].OutputDir)
+	require.NoError(t, err)
+	assert.Contains(t, auth.PrivateAccount("bob").IDs, fmt.Sprint(info.Sys().(*syscall.Stat_t).Uid, ":"))
+}

@@ -128,7 +128,7 @@ func (c *Control) AuditLog(who auth.Identity, filter client.AuditFilter) (client
 	if c.config.ReadAudit == nil {
 		return log, nil
 	}
-	named := c.namedBy(who, filter.Name)
+	named := c.namedBy(filter.Name)
 	query := audit.Query{Before: filter.Before, Since: filter.Since, Limit: filter.Limit + 1, Text: cmp.Or(filter.User, filter.Action, filter.Kind)}
 	if name := strings.Trim(filter.Name, "/"); name != "" && !maybeUUID.MatchString(name) {
 		query.Text = name
@@ -155,14 +155,17 @@ func (c *Control) AuditLog(who auth.Identity, filter client.AuditFilter) (client
 	return log, err
 }
 
-// namedBy returns a test for the records of a job, of a group's jobs, or of whatever else has the name. A GPU's may be the start of its UUID.
-func (c *Control) namedBy(who auth.Identity, name string) func(*audit.Record) bool {
+// namedBy returns a test for the records of a job, of a group's jobs, or of whatever else has the name.
+// A job's id may leave out its namespace, a GPU's name may be the start of its UUID, and a token's that of its user.
+func (c *Control) namedBy(name string) func(*audit.Record) bool {
 	id := "/" + strings.Trim(name, "/")
-	own := c.qualify(who, id) // the job itself may have been pruned
+	namespaces := c.Rules().Namespaces && c.userOf(id) == ""
 	return func(r *audit.Record) bool {
 		switch r.Kind {
 		case audit.Job, audit.Group:
-			return id == "/" || strings.HasPrefix(r.Name+"/", id+"/") || strings.HasPrefix(r.Name+"/", own+"/")
+			return id == "/" || strings.HasPrefix(r.Name+"/", id+"/") || namespaces && strings.HasPrefix(r.Name+"/", "/"+namespaceOf(r.Name)+id+"/")
+		case audit.Token:
+			return name == "" || r.Name == name || r.Owner == name
 		case audit.GPU:
 			return name == "" || r.Name == name || gpu.Abbreviates(name, r.Name)
 		}

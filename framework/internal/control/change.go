@@ -133,10 +133,10 @@ func (a *Admitted) Apply() error {
 		defer release()
 	}
 	outputs := a.control.config.Outputs
-	made, err := outputs.Make(slices.Concat(a.runs, a.inLiveFolders()), a.control.teamAccounts)
-	if err == nil {
-		err = a.openInputs()
+	if err := a.openInputs(); err != nil { // first, since some of their folders may be about to pass to new runs
+		return err
 	}
+	made, err := outputs.Make(slices.Concat(a.runs, a.inLiveFolders()), a.control.teamAccounts)
 	var unused []string
 	if err == nil {
 		err = a.control.update(a.who, func(s *scheduler.Scheduler, now time.Time) ([]audit.Record, error) {

@@ -23,13 +23,16 @@ func (c *Control) Find(id string) (jobs []*view.Job, isGroup bool, err error) {
 	return jobs, true, err
 }
 
-// WhyNoJob returns a better refusal than that no job has an id, if the id is a group's or names a run. Otherwise it returns nil.
+// WhyNoJob returns a better refusal than that no job has an id, if the id is a group's, names a run, or is in use under another name. Otherwise it returns nil.
 func (c *Control) WhyNoJob(id string) error {
 	if jobID, run, named := strings.Cut(id, "@"); named {
 		return refusal.NotFound.Because("there is no job %q; for a run of %s, give --run %s", id, jobID, run)
 	}
 	if jobs, isGroup, err := c.Find(id); err == nil && isGroup {
 		return refusal.NotFound.Because("%s is a group, and this is for one job; name one, such as %s", id, jobs[0].Spec().ID)
+	}
+	if other := c.namesake(id); other != "" {
+		return refusal.NotFound.Because("there is no job %q; did you mean %s?", id, other)
 	}
 	return nil
 }

@@ -82,6 +82,19 @@ func (c *Control) ResolveJob(who auth.Identity, id, runID string) string {
 	return own
 }
 
+// namesake returns a job that has the id under another user's name, or "".
+func (c *Control) namesake(id string) string {
+	if c.userOf(id) != "" {
+		id = strings.TrimPrefix(id, "/"+namespaceOf(id))
+	}
+	for _, namespace := range c.Records.Namespaces() {
+		if other := "/" + namespace + id; c.Rules().Namespaces && c.isJob(other, "") {
+			return other
+		}
+	}
+	return ""
+}
+
 func (c *Control) isJob(id, runID string) bool {
 	_, err := c.Records.Job(id, runID)
 	return err == nil

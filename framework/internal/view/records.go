@@ -296,6 +296,13 @@ func (r *Records) OwnerNamed(namespace string) string {
 	return r.owners[namespace]
 }
 
+// Namespaces returns, in order, those of the users who have had a job.
+func (r *Records) Namespaces() []string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Sorted(maps.Keys(r.owners))
+}
+
 // IsGroup reports whether any job's id lies under this one.
 func (r *Records) IsGroup(id string) bool {
 	r.mu.RLock()

@@ -22,7 +22,7 @@ func auditCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit [NAME]",
 		Short: "Show who did what, to which job, GPU, host or token",
-		Long: `Show who did what, the newest last. NAME is a job, a group, a GPU, a host, an image or a token's id.
+		Long: `Show who did what, the newest last. NAME is a job, a group, a GPU, a host, an image or a token's id or user.
 An admin sees every record. Another user sees their own actions, and those on their jobs and tokens.
 A TIME is a date, a date and time, or a span before now such as 36h or 7d.`,
 		Example: "  tfmesos audit /mnist\n  tfmesos audit --action kill --since 24h\n  tfmesos audit --user ada --limit 0 --csv",
@@ -54,6 +54,8 @@ A TIME is a date, a date and time, or a span before now such as 36h or 7d.`,
 		log, err := readAudit(ctx, c, filter, cmp.Or(*limit, math.MaxInt))
 		if err != nil {
 			return cmdutil.FromServer(err)
+		} else if len(log.Records) == 0 {
+			term.Say("no record matches")
 		} else if log.Next != 0 {
 			term.Say("these are the latest %d records; --limit 0 shows all", len(log.Records))
 		}
@@ -79,6 +81,9 @@ func readAudit(ctx context.Context, c *client.Client, filter client.AuditFilter,
 func printAudit(w io.Writer, records []client.AuditRecord) {
 	table := cmdutil.Table{{"TIME", "USER", "FROM", "ACTION", "WHAT", "RUN", "DETAIL"}}
 	for _, r := range slices.Backward(records) {
+		if r.Kind == "token" {
+			r.Name += " of " + r.Owner
+		}
 		table.Row(r.At.Local().Format(time.DateTime), cmp.Or(r.User, "(operator)"), cmp.Or(r.From, "-"), r.Action,
 			strings.TrimSpace(r.Kind+" "+r.Name), cmp.Or(r.Run, "-"), r.Detail)
 	}

@@ -200,6 +200,12 @@ func printSummary(w io.Writer, job client.Job, sawLogs bool) {
 	for _, input := range job.Inputs {
 		detail("input", Input(input))
 	}
+	if job.Priority != 0 && !job.State.Ended() {
+		detail("priority", fmt.Sprint(job.Priority))
+	}
+	if job.TimeoutSeconds > 0 && !job.State.Ended() {
+		detail("timeout", (time.Duration(job.TimeoutSeconds) * time.Second).String())
+	}
 	detail("stale", Staleness(job))
 	if job.Service != nil && job.Service.FailedRun != "" {
 		detail("to see what its failed replacement printed", fmt.Sprintf("tfmesos logs %s --run %s", job.ID, job.Service.FailedRun))

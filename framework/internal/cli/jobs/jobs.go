@@ -12,6 +12,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/client"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/cmdutil"
 	"github.com/tfmesos/tfmesos/framework/internal/cli/follow"
+	"github.com/tfmesos/tfmesos/framework/internal/config"
 	"github.com/tfmesos/tfmesos/framework/internal/sheet"
 )
 
@@ -79,7 +80,10 @@ func waitCommand(term *cmdutil.Terminal) *cobra.Command {
 	out := follow.AddSortFlag(cmd, term)
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		if cmd.Flags().Changed("timeout") {
-			limit, ok := parseTimeout(*timeout)
+			limit, ok := config.ParseAge(*timeout)
+			if !ok {
+				limit, ok = config.ParseAge(*timeout + "s")
+			}
 			if !ok || limit == 0 {
 				return fmt.Errorf("--timeout is %q; give a time such as 90s, or leave it out to wait without end", *timeout)
 			}

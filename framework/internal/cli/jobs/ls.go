@@ -34,7 +34,9 @@ func lsCommand(term *cmdutil.Terminal) *cobra.Command {
 			return term.PrintAnswer(list, err, nil)
 		}
 		page, err := c.JobPage(ctx, filter)
-		if filter.State == client.Waiting { // these come in the queue's order
+		if err == nil && page.Total == 0 && chosen.given() {
+			term.Say("no job matches")
+		} else if filter.State == client.Waiting { // these come in the queue's order
 			slices.Reverse(page.Jobs)
 		}
 		return term.PrintAnswer(page, err, func(w io.Writer) { printRows(w, page.Jobs) })

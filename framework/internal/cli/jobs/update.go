@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,8 +17,9 @@ import (
 
 func deferCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "defer [ID...]",
-		Short: "Keep waiting jobs from starting, without losing their place in the queue",
+		Use:        "defer [ID...]",
+		SuggestFor: []string{"hold"},
+		Short:      "Keep waiting jobs from starting, without losing their place in the queue",
 		Long: `Keep waiting jobs from starting until tfmesos undefer, as Slurm's hold does. They keep their place
 in the queue, and hold up no other job. Tasks and experiments that have started go on.`,
 		Example: "  tfmesos defer /train\n  tfmesos defer --mine --label stage=test",
@@ -32,13 +32,14 @@ in the queue, and hold up no other job. Tasks and experiments that have started 
 
 func undeferCommand(term *cmdutil.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "undefer [ID...]",
-		Short:   "Let deferred jobs start",
-		Example: "  tfmesos undefer /train\n  tfmesos undefer --mine",
+		Use:        "undefer [ID...]",
+		SuggestFor: []string{"release"},
+		Short:      "Let deferred jobs start",
+		Example:    "  tfmesos undefer /train\n  tfmesos undefer --mine",
 	}
 	b := newBulk(cmd, term, "undeferring", func(row client.JobRow) bool { return row.Deferred })
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
-		return b.update(ctx, c, ids, client.JobUpdate{Deferred: new(false)}, func(client.Job) string { return "is not deferred" })
+		return b.update(ctx, c, ids, client.JobUpdate{Deferred: new(false)}, func(client.Job) string { return "undeferred" })
 	})
 }
 
@@ -50,16 +51,16 @@ func updateCommand(term *cmdutil.Terminal) *cobra.Command {
 	}
 	b := newBulk(cmd, term, "updating", func(client.JobRow) bool { return true })
 	priority := cmd.Flags().Int("priority", 0, "the new priority, `N` from -1000 to 1000; the highest goes first")
-	timeout := cmd.Flags().String("timeout", "", "the new `DURATION` from the job's first start, such as 12h, or seconds; 0 for none")
+	timeout := cmd.Flags().String("timeout", "", "the new `DURATION` from the job's first start, such as 12h or 3d; 0 for none")
 	return term.OnServer(cmd, func(ctx context.Context, c *client.Client, ids []string) error {
 		var update client.JobUpdate
 		if cmd.Flags().Changed("priority") {
 			update.Priority = priority
 		}
 		if cmd.Flags().Changed("timeout") {
-			limit, ok := parseTimeout(*timeout)
+			limit, ok := config.ParseAge(*timeout) // a bare number is minutes to Slurm, and as seconds could end a job
 			if !ok || limit > job.Seconds(job.MaxTimeoutSeconds) {
-				return fmt.Errorf("--timeout is %q; give a time of up to a year, such as 12h or 3d, or 0 for none", *timeout)
+				return fmt.Errorf("--timeout is %q; give a time with its unit, of up to a year, such as 12h or 3d, or 0 for none", *timeout)
 			}
 			update.TimeoutSeconds = new(int(math.Ceil(limit.Seconds())))
 		}
@@ -68,14 +69,6 @@ func updateCommand(term *cmdutil.Terminal) *cobra.Command {
 		}
 		return b.update(ctx, c, ids, update, describeSettings)
 	})
-}
-
-// parseTimeout takes a bare number for seconds, as a job file does.
-func parseTimeout(text string) (time.Duration, bool) {
-	if limit, ok := config.ParseAge(text); ok {
-		return limit, true
-	}
-	return config.ParseAge(text + "s")
 }
 
 func describeSettings(j client.Job) string {

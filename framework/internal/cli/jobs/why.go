@@ -49,7 +49,7 @@ func printStanding(w io.Writer, s client.Standing) {
 	case s.OwnerLimit != nil:
 		line("Its owner's jobs have %s, and may have %d.", cmdutil.Counted(s.OwnerGPUs, "GPU"), *s.OwnerLimit)
 	case s.Owner != "":
-		line("%s's jobs have %s; at equal priority, users with less use go first: see tfmesos quota.", s.Owner, cmdutil.Counted(s.OwnerGPUs, "GPU"))
+		line("At equal priority, the user with the least use goes first; tfmesos quota has that of %s.", s.Owner)
 	}
 	if s.Reason != "" {
 		line("%s", s.Reason)
