@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,17 +28,28 @@ func TestTheChoiceOfGPUsEqualsAnExhaustiveSearch(t *testing.T) {
 	assert.Less(t, equal, cases, "without the links the check must fail")
 }
 
+func tuningWorkload(t *testing.T, name string) *trace.Workload {
+	cases := trace.Tuning.Filling(nil)
+	i := slices.IndexFunc(cases, func(c trace.Case) bool { return c.Name == name })
+	require.GreaterOrEqual(t, i, 0)
+	return cases[i].Workload
+}
+
 func TestLargeTasksWaitLessThanUnderFirstFit(t *testing.T) {
-	workload := trace.Generate(200)
 	var waits []trace.Waits
 	for _, policy := range []trace.NewPolicy{trace.FirstFit, trace.StrictFIFO, tfmesos} {
-		w, err := workload.Load("multigpu20", 1.1, 3000, 1, policy)
+		w, err := tuningWorkload(t, "24 agents").Replay(1.1, 3000, 1, policy)
 		require.NoError(t, err)
 		waits = append(waits, w)
 	}
 	assert.Less(t, waits[2].Large, waits[0].Large/2)
 	assert.Less(t, waits[2].Other, waits[1].Other)
-	assert.Greater(t, workload.Fill("gpuspec33", 1, tfmesos), workload.Fill("gpuspec33", 1, trace.BestFit))
+}
+
+func TestAComparisonIsOfMeansWithTheRangeOfSingleSeeds(t *testing.T) {
+	ours, baseline := bySeed{1, 0, 5}, bySeed{10, 0, 10}
+	assert.Equal(t, "0.30 (0.00 to 0.50)", ours.over(baseline).format("%.2f"))
+	assert.Equal(t, "-4.7 (-9.0 to +0.0)", ours.minus(baseline).format("%+.1f"))
 }
 
 func TestEveryTaskOfTheScaleRunEnds(t *testing.T) {

@@ -17,7 +17,8 @@ type options struct {
 	offers, program   string
 	seeds, tasks      int
 	agents, instances int
-	reader            bool
+	firstSeed         uint64
+	reader, tuning    bool
 }
 
 var parts = []struct {
@@ -30,9 +31,11 @@ func main() {
 		os.Exit(runAsServer(os.Args[2], os.Args[3], os.Args[4:]))
 	}
 	var o options
-	flag.StringVar(&o.trace, "trace", "", "the `folder` of Alibaba's cluster-trace-gpu-v2023; without it a workload is generated")
+	flag.StringVar(&o.trace, "trace", "", "the `folder` of Alibaba's cluster-trace-gpu-v2023; without it only the generated workloads run")
 	flag.StringVar(&o.plot, "plot", "", "write the waits under load to this SVG `file`")
-	flag.IntVar(&o.seeds, "seeds", 3, "how many runs each figure of placement is the mean of")
+	flag.IntVar(&o.seeds, "seeds", 5, "how many runs each figure of placement is the mean of")
+	flag.Uint64Var(&o.firstSeed, "seed", 0, "the first of those seeds, if not that of the set of workloads")
+	flag.BoolVar(&o.tuning, "tuning", false, "measure placement on the workloads that are for tuning it, and not on those that are held out")
 	flag.IntVar(&o.tasks, "tasks", 40_000, "how many tasks arrive under load")
 	flag.IntVar(&o.agents, "agents", 10_000, "the size of the large cluster, which gets ten tasks an agent")
 	flag.IntVar(&o.instances, "instances", 10, "how many of those tasks make a job: 1, 2, 5 or 10")

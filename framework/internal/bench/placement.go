@@ -3,16 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/tfmesos/tfmesos/framework/internal/bench/trace"
-)
-
-const (
-	generatedNodes = 1200
-	// firstSeed is past those on which placement's weights were tuned.
-	firstSeed = 11
 )
 
 type contender struct {
@@ -25,57 +20,70 @@ var (
 	atFilling = []contender{{"First fit", trace.FirstFit}, {"BestFit", trace.BestFit}, {"FGD", trace.FGD}, {"tfmesos", tfmesos}}
 )
 
-func (o options) workload() (t *trace.Trace, name string, err error) {
-	if o.trace == "" {
-		return trace.Generate(generatedNodes), "a generated workload", nil
+// workloads returns the set that was asked for, and the trace if there is one.
+func (o options) workloads() (set trace.Set, t *trace.Trace, err error) {
+	if set = trace.HeldOut; o.tuning {
+		set = trace.Tuning
 	}
-	t, err = trace.Read(o.trace)
-	return t, "the trace", err
+	if o.firstSeed != 0 {
+		set.FirstSeed = o.firstSeed
+	}
+	if o.trace != "" {
+		t, err = trace.Read(o.trace)
+	}
+	return set, t, err
 }
 
-// eachSeed runs all at once, since simulated time does not depend on the machine.
-func (o options) eachSeed(run func(i int, seed uint64)) {
+// eachSeed runs as many at once as there are cores, since simulated time does not depend on the machine.
+func eachSeed(set trace.Set, seeds int, run func(i int, seed uint64)) {
 	var runs sync.WaitGroup
-	for i := range o.seeds {
-		runs.Go(func() { run(i, uint64(firstSeed+i)) })
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for i := range seeds {
+		cores <- struct{}{}
+		runs.Go(func() {
+			run(i, set.FirstSeed+uint64(i))
+			<-cores
+		})
 	}
 	runs.Wait()
 }
 
-func header(first string, contenders []contender) []any {
+func header(contenders []contender, first string, last ...any) []any {
 	columns := []any{first}
 	for _, c := range contenders {
 		columns = append(columns, c.name)
 	}
-	return columns
+	return append(columns, last...)
 }
 
 func benchLoad(o options, out *report) error {
-	t, name, err := o.workload()
+	set, t, err := o.workloads()
 	if err != nil {
 		return err
 	}
-	out.table("Mean wait in seconds, of 8-GPU tasks / of all others, on "+name, header("List, load", underLoad)...)
+	out.table(fmt.Sprintf("Mean wait in seconds, of 8-GPU tasks / of all others, on the %s workloads (the range over %d seeds from %d)", set.Name, o.seeds, set.FirstSeed),
+		header(underLoad, "Workload, load", "8-GPU tasks against first fit", "Others against FIFO")...)
 	var groups []plotGroup
-	for _, list := range trace.LoadedLists {
-		group := plotGroup{label: fmt.Sprintf("%s, %.0f%%", list.Name, 100*list.Load)}
+	for _, w := range set.UnderLoad(t) {
+		group := plotGroup{label: fmt.Sprintf("%s, %.0f%%", w.Name, 100*w.Load)}
 		cells := []any{group.label}
+		var large, other []bySeed
 		for _, c := range underLoad {
-			waits, errs := make([]trace.Waits, o.seeds), make([]error, o.seeds)
-			o.eachSeed(func(i int, seed uint64) { waits[i], errs[i] = t.Load(list.Name, list.Load, o.tasks, seed, c.policy) })
+			l, s, errs := make(bySeed, o.seeds), make(bySeed, o.seeds), make([]error, o.seeds)
+			eachSeed(set, o.seeds, func(i int, seed uint64) {
+				waits, err := w.Replay(w.Load, o.tasks, seed, c.policy)
+				l[i], s[i], errs[i] = waits.Large, waits.Other, err
+			})
 			if err := errors.Join(errs...); err != nil {
-				return fmt.Errorf("%s on %s: %w", c.name, list.Name, err)
+				return fmt.Errorf("%s on %s: %w", c.name, w.Name, err)
 			}
-			var mean trace.Waits
-			for _, w := range waits {
-				mean.Large, mean.Other = mean.Large+w.Large/float64(o.seeds), mean.Other+w.Other/float64(o.seeds)
-			}
-			group.waits, cells = append(group.waits, mean), append(cells, fmt.Sprintf("%.0f / %.0f", mean.Large, mean.Other))
+			large, other, group.waits = append(large, l), append(other, s), append(group.waits, trace.Waits{Large: l.mean(), Other: s.mean()})
+			cells = append(cells, fmt.Sprintf("%.0f / %.0f", l.mean(), s.mean()))
 		}
-		out.row(cells...)
-		firstFit, fifo, ours := group.waits[0], group.waits[1], group.waits[3]
-		out.atMost(list.Name+": wait of 8-GPU tasks against first fit's", ours.Large/firstFit.Large, 1.0/3)
-		out.atMost(list.Name+": wait of other tasks against strict FIFO's", ours.Other/fifo.Other, 1.0/20)
+		againstFirstFit, againstFIFO := large[3].over(large[0]), other[3].over(other[1])
+		out.row(append(cells, againstFirstFit.format("%.2f"), againstFIFO.format("%.3f"))...)
+		out.atMost(w.Name+": wait of 8-GPU tasks against first fit's", againstFirstFit.ofMeans, 0.25)
+		out.atMost(w.Name+": wait of other tasks against strict FIFO's", againstFIFO.ofMeans, 1.0/20)
 		groups = append(groups, group)
 	}
 	if o.plot == "" {
@@ -85,23 +93,25 @@ func benchLoad(o options, out *report) error {
 }
 
 func benchFill(o options, out *report) error {
-	t, name, err := o.workload()
+	// On a small cluster one task is worth more than the goal's margin, so it gets more seeds: about so many nodes for each that was asked for.
+	const nodesPerSeed = 1200
+	set, t, err := o.workloads()
 	if err != nil {
 		return err
 	}
-	out.table("Percentage of GPUs in use once all are asked for, on "+name, header("List", atFilling)...)
-	for _, list := range trace.FillLists {
-		cells, means := []any{list}, make([]float64, len(atFilling))
-		for c := range atFilling {
-			filled := make([]float64, o.seeds)
-			o.eachSeed(func(i int, seed uint64) { filled[i] = t.Fill(list, seed, atFilling[c].policy) })
-			for _, percent := range filled {
-				means[c] += percent / float64(o.seeds)
-			}
-			cells = append(cells, fmt.Sprintf("%.2f", means[c]))
+	out.table(fmt.Sprintf("Percentage of GPUs in use once all are asked for, on the %s workloads (the range over the seeds from %d)", set.Name, set.FirstSeed),
+		header(atFilling, "Workload", "Points above the best baseline", "Seeds")...)
+	for _, w := range set.Filling(t) {
+		cells, seeds := []any{w.Name}, o.seeds*max(nodesPerSeed/len(w.Nodes), 1)
+		var filled []bySeed
+		for _, c := range atFilling {
+			percent := make(bySeed, seeds)
+			eachSeed(set, seeds, func(i int, seed uint64) { percent[i] = w.Fill(seed, c.policy) })
+			filled, cells = append(filled, percent), append(cells, fmt.Sprintf("%.2f", percent.mean()))
 		}
-		out.row(cells...)
-		out.atLeast(list+": points filled above the best baseline", means[3]-slices.Max(means[:3]), -0.2)
+		above := filled[3].minus(slices.MaxFunc(filled[:3], byMean))
+		out.row(append(cells, above.format("%+.2f"), seeds)...)
+		out.atLeast(w.Name+": points filled above the best baseline", above.ofMeans, -0.2)
 	}
 	return nil
 }

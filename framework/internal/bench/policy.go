@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,13 +17,16 @@ import (
 )
 
 // realPolicy runs the real scheduler on a replayed cluster. It stands for a
-// master with no other framework, which offers every agent whenever it is asked to.
+// master with no other framework, which makes its offers whenever it is asked to.
 type realPolicy struct {
 	cluster   *trace.Cluster
 	scheduler *scheduler.Scheduler
 	agents    []*placement.Agent
 	tasks     map[string]*trace.Task // by job id
 	launched  map[*trace.Task]string // the Mesos task id
+	// waiting counts the tasks of each shape that have not started, and discovered the agents whose GPUs the scheduler has seen.
+	waiting    map[trace.Shape]int
+	discovered int
 }
 
 var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -29,7 +34,7 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 func tfmesos(cluster *trace.Cluster, _ []trace.Shape) trace.Policy {
 	p := &realPolicy{
 		cluster: cluster, scheduler: scheduler.New(scheduler.Config{}, msg.Snapshot{}),
-		tasks: map[string]*trace.Task{}, launched: map[*trace.Task]string{},
+		tasks: map[string]*trace.Task{}, launched: map[*trace.Task]string{}, waiting: map[trace.Shape]int{},
 	}
 	for i, node := range cluster.Nodes {
 		p.agents = append(p.agents, &placement.Agent{ID: strconv.Itoa(i), Hostname: strconv.Itoa(i), Total: resources(node.Size)})
@@ -62,6 +67,7 @@ func (p *realPolicy) Arrived(task *trace.Task) {
 		role.GPUModels = strings.Split(task.Models, "|")
 	}
 	p.tasks[jobID(task)] = task
+	p.waiting[task.Shape]++
 	must(p.scheduler.Apply(p.now(), scheduler.Submit{Runs: []*job.Run{{ID: strconv.Itoa(task.ID), Spec: job.Spec{ID: jobID(task), Roles: []job.Role{role}}}}}))
 	p.answerCalls()
 }
@@ -73,8 +79,15 @@ func (p *realPolicy) Ended(task *trace.Task) {
 }
 
 func (p *realPolicy) Dropped(task *trace.Task) {
-	delete(p.tasks, jobID(task))
+	p.stopWaiting(task)
 	must(p.scheduler.Apply(p.now(), scheduler.Kill{JobIDs: []string{jobID(task)}}))
+}
+
+func (p *realPolicy) stopWaiting(task *trace.Task) {
+	delete(p.tasks, jobID(task))
+	if p.waiting[task.Shape]--; p.waiting[task.Shape] == 0 {
+		delete(p.waiting, task.Shape)
+	}
 }
 
 // answerCalls answers the scheduler's calls until it makes no more. It offers once unasked, as Mesos would when a refusal ends.
@@ -95,15 +108,18 @@ func (p *realPolicy) answerCalls() {
 		if !wanted {
 			return
 		}
-		p.offerAll()
+		p.offer()
 	}
 }
 
-func (p *realPolicy) offerAll() {
-	offers, all := make([]*placement.Offer, len(p.agents)), make([]placement.Offer, len(p.agents))
-	for i, agent := range p.agents {
-		all[i] = placement.Offer{Agent: agent, Free: resources(p.cluster.Free[i].Size)}
-		offers[i] = &all[i]
+// offer leaves out the agents that no waiting task fits. The scheduler could only decline those, which would be most of a replay's time.
+func (p *realPolicy) offer() {
+	shapes := slices.Collect(maps.Keys(p.waiting))
+	var offers []*placement.Offer
+	for i, free := range p.cluster.Free {
+		if p.discovered < len(p.agents) || slices.ContainsFunc(shapes, func(s trace.Shape) bool { return s.Fits(free) }) {
+			offers = append(offers, &placement.Offer{Agent: p.agents[i], Free: resources(free.Size)})
+		}
 	}
 	p.step(msg.Offers{Offers: offers})
 }
@@ -113,6 +129,7 @@ func (p *realPolicy) launch(launch msg.Launch) {
 	must(err)
 	status := msg.Status{TaskID: launch.TaskID, State: job.TaskRunning}
 	if launch.System == msg.Discover {
+		p.discovered++
 		status.State, status.Discovery = job.TaskFinished, &tfmesospb.Discovery{}
 		for i := range p.cluster.Nodes[node].GPUs {
 			status.Discovery.Gpus = append(status.Discovery.Gpus,
@@ -122,7 +139,7 @@ func (p *realPolicy) launch(launch msg.Launch) {
 		task := p.tasks[launch.JobID]
 		p.cluster.Launch(task, node)
 		p.launched[task] = launch.TaskID
-		delete(p.tasks, launch.JobID)
+		p.stopWaiting(task)
 	}
 	p.step(status)
 }

@@ -1,38 +1,62 @@
 package trace
 
-import "math"
+import (
+	"math"
+	"math/rand/v2"
+)
 
-// Generate makes up a cluster of that many nodes, and lists of tasks like those of the same names in the real trace.
-func Generate(nodes int) *Trace {
-	rng := random(1)
-	kinds := []Node{
-		{Size{8, 96_000, 768 << 10}, "A100"}, {Size{8, 96_000, 768 << 10}, "A100"}, {Size{8, 128_000, 1024 << 10}, "H100"},
-		{Size{4, 48_000, 256 << 10}, "V100"}, {Size{2, 64_000, 256 << 10}, "T4"}, {Size{2, 32_000, 128 << 10}, "T4"},
-	}
-	t := &Trace{Lists: map[string][]Shape{}}
-	for range nodes {
-		t.Nodes = append(t.Nodes, pick(rng, kinds))
-	}
+// Recipe describes a made-up cluster and its tasks. Each part is drawn from its list, so an entry that is repeated is more likely.
+type Recipe struct {
+	Name  string
+	Nodes int
+	Kinds []Node
+	// Mixes follow one another.
+	Mixes []Mix
+	// Run times are log-normal, with that median in seconds and that standard deviation of their logarithm.
+	Median, Sigma float64
+}
 
-	// Shares of the tasks that want no GPU, several, and a certain model.
-	mixes := [][3]float64{{0.12, 0.01, 0}, {0.12, 0.03, 0}, {0.12, 0.11, 0}, {0.25, 0.01, 0}, {0.12, 0.01, 0.33}}
-	for i, name := range FillLists {
-		for range 7 * nodes {
-			gpus := 1
-			if draw := rng.Float64(); draw < mixes[i][0] {
-				gpus = 0
-			} else if draw < mixes[i][0]+mixes[i][1] {
-				gpus = pick(rng, []int{2, 4, 8, 8})
-			}
-			shape := Shape{Size: Size{gpus, max(gpus, 1) * pick(rng, []int{4000, 8000, 11_000}), max(gpus, 1) * pick(rng, []int{16 << 10, 48 << 10})}}
-			if gpus == 1 && rng.Float64() < mixes[i][2] {
-				shape.Models = pick(rng, []string{"T4", "V100", "H100", "A100|H100", "A100|H100"})
-			}
-			t.Lists[name] = append(t.Lists[name], shape)
+// Mix describes the tasks of a Recipe.
+type Mix struct {
+	// NoGPU and Several are the shares of tasks that want no GPU, and one of Sizes. The rest want one.
+	NoGPU, Several float64
+	Sizes          []int
+	// Cores and GiB are for each GPU, or for a task that has none.
+	Cores, GiB []int
+	// Named is the share of one-GPU tasks that accept only one of the entries of Models.
+	Named  float64
+	Models []string
+}
+
+// Generate makes up the workload, which is the same each time.
+func (r Recipe) Generate() *Workload {
+	rng, w := random(1), &Workload{Name: r.Name}
+	for i := range r.Nodes {
+		w.Nodes = append(w.Nodes, r.Kinds[i%len(r.Kinds)])
+	}
+	for _, mix := range r.Mixes {
+		list := make([]Shape, 8000)
+		for i := range list {
+			list[i] = mix.draw(rng)
 		}
+		w.Lists = append(w.Lists, list)
 	}
 	for range 5000 {
-		t.RunTimes = append(t.RunTimes, min(math.Ceil(600*math.Exp(2*rng.NormFloat64())), maxRunTime))
+		w.RunTimes = append(w.RunTimes, min(math.Ceil(r.Median*math.Exp(r.Sigma*rng.NormFloat64())), maxRunTime))
 	}
-	return t
+	return w
+}
+
+func (m Mix) draw(rng *rand.Rand) Shape {
+	gpus := 1
+	if draw := rng.Float64(); draw < m.NoGPU {
+		gpus = 0
+	} else if draw < m.NoGPU+m.Several {
+		gpus = pick(rng, m.Sizes)
+	}
+	shape := Shape{Size: Size{gpus, max(gpus, 1) * pick(rng, m.Cores) * 1000, max(gpus, 1) * pick(rng, m.GiB) << 10}}
+	if gpus == 1 && rng.Float64() < m.Named {
+		shape.Models = pick(rng, m.Models)
+	}
+	return shape
 }

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"container/heap"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -54,17 +55,22 @@ func newCluster(nodes []Node) (c *Cluster, gpus int) {
 
 // Fill offers shuffled tasks once each to an empty cluster, until they have asked for
 // all its GPUs. Nothing ends. It returns the percentage of the GPUs that are then in use.
-func (t *Trace) Fill(list string, seed uint64, newPolicy NewPolicy) float64 {
+func (w *Workload) Fill(seed uint64, newPolicy NewPolicy) float64 {
 	rng := random(seed)
-	c, gpus := newCluster(shuffled(rng, t.Nodes))
-	policy, shapes := newPolicy(c, t.Lists[list]), shuffled(rng, t.Lists[list])
-	placed := 0
+	c, gpus := newCluster(shuffled(rng, w.Nodes))
+	policy, placed := newPolicy(c, slices.Concat(w.Lists...)), 0
+	left := make([][]Shape, len(w.Lists))
+	for i, list := range w.Lists {
+		left[i] = shuffled(rng, list)
+	}
 	for id, asked := 0, 0; asked < gpus; id++ {
-		if id == len(shapes) {
-			shapes = append(shapes, pick(rng, t.Lists[list]))
+		part := asked * len(w.Lists) / gpus
+		if len(left[part]) == 0 {
+			left[part] = []Shape{pick(rng, w.Lists[part])}
 		}
 		c.Now++
-		task := &Task{Shape: shapes[id], ID: id, Arrival: c.Now}
+		task := &Task{Shape: left[part][0], ID: id, Arrival: c.Now}
+		left[part] = left[part][1:]
 		asked += task.GPUs
 		if policy.Arrived(task); task.Started {
 			placed += task.GPUs
@@ -78,25 +84,25 @@ func (t *Trace) Fill(list string, seed uint64, newPolicy NewPolicy) float64 {
 // Waits are the mean waits, in seconds, of the tasks with 8 GPUs and of all others.
 type Waits struct{ Large, Other float64 }
 
-// Load runs so many tasks to their end on every tenth node. They arrive as a
-// Poisson process whose rate would keep that share of the GPUs busy.
-func (t *Trace) Load(list string, load float64, count int, seed uint64, newPolicy NewPolicy) (Waits, error) {
-	var nodes []Node
-	for i := 0; i < len(t.Nodes); i += 10 {
-		nodes = append(nodes, t.Nodes[i])
-	}
+// Replay runs so many tasks to their end. They arrive as a Poisson process whose rate would keep that share of the GPUs busy.
+func (w *Workload) Replay(load float64, count int, seed uint64, newPolicy NewPolicy) (Waits, error) {
 	rng := random(seed)
-	c, gpus := newCluster(shuffled(rng, nodes))
-	shapes := slices.DeleteFunc(slices.Clone(t.Lists[list]), func(s Shape) bool { return !slices.ContainsFunc(nodes, s.Fits) })
-	gap := mean(shapes, func(s Shape) float64 { return float64(s.GPUs) }) *
-		mean(t.RunTimes, func(seconds float64) float64 { return seconds }) / (load * float64(gpus))
-
-	tasks, now := make([]*Task, count), 0.0
-	for id := range tasks {
-		now += gap * rng.ExpFloat64()
-		tasks[id] = &Task{Shape: pick(rng, shapes), ID: id, Arrival: now, RunTime: pick(rng, t.RunTimes)}
+	c, gpus := newCluster(shuffled(rng, w.Nodes))
+	var all []Shape
+	tasks, now := make([]*Task, 0, count), 0.0
+	for i, list := range w.Lists {
+		shapes := slices.DeleteFunc(slices.Clone(list), func(s Shape) bool { return !slices.ContainsFunc(w.Nodes, s.Fits) })
+		gap := mean(shapes, func(s Shape) float64 { return float64(s.GPUs) }) *
+			mean(w.RunTimes, func(seconds float64) float64 { return seconds }) / (load * float64(gpus))
+		if gap == 0 {
+			return Waits{}, errors.New("no task that wants a GPU fits any node")
+		}
+		for all = append(all, shapes...); len(tasks) < count*(i+1)/len(w.Lists); {
+			now += gap * rng.ExpFloat64()
+			tasks = append(tasks, &Task{Shape: pick(rng, shapes), ID: len(tasks), Arrival: now, RunTime: pick(rng, w.RunTimes)})
+		}
 	}
-	c.run(tasks, newPolicy(c, shapes))
+	c.run(tasks, newPolicy(c, all))
 
 	var large, other []float64
 	for _, task := range tasks {

@@ -4,6 +4,7 @@ package trace
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -44,8 +45,11 @@ func (s Shape) Fits(free Node) bool {
 	if free.GPUs < s.GPUs || free.CPUs < s.CPUs || free.Mem < s.Mem {
 		return false
 	}
+	if s.Models == "" {
+		return true
+	}
 	for model := range strings.SplitSeq(s.Models, "|") {
-		if model == "" || model == free.Model {
+		if model == free.Model {
 			return true
 		}
 	}
@@ -61,25 +65,32 @@ type Trace struct {
 	RunTimes []float64
 }
 
-// The lists with which an empty cluster is filled, and those that load it for days, each to a share of its GPUs.
-var (
-	FillLists   = []string{"default", "multigpu20", "multigpu50", "cpu250", "gpuspec33"}
-	LoadedLists = []struct {
-		Name string
-		Load float64
-	}{{"multigpu50", 0.90}, {"multigpu20", 0.95}, {"default", 0.95}}
-)
+// Workload is a cluster, and what is drawn from for the tasks that arrive there.
+type Workload struct {
+	Name  string
+	Nodes []Node
+	// Lists follow one another, each for an equal part of a replay.
+	Lists    [][]Shape
+	RunTimes []float64
+}
 
 const maxRunTime = 24 * 60 * 60
 
-// Read reads a folder laid out as Alibaba's cluster-trace-gpu-v2023. A share of a GPU counts as a whole one.
+// Read reads a folder laid out as Alibaba's cluster-trace-gpu-v2023, with every list that it has. A share of a GPU counts as a whole one.
 func Read(dir string) (*Trace, error) {
 	t := &Trace{Lists: map[string][]Shape{}}
 	err := readRows(filepath.Join(dir, "openb_node_list_gpu_node.csv"), func(row *row) {
 		t.Nodes = append(t.Nodes, Node{row.size("gpu"), row.text("model")})
 	})
-	for _, name := range FillLists {
-		err = errors.Join(err, readRows(filepath.Join(dir, "openb_pod_list_"+name+".csv"), func(row *row) {
+	files, dirErr := os.ReadDir(dir)
+	err = cmp.Or(dirErr, err)
+	for _, file := range files {
+		name, isList := strings.CutPrefix(file.Name(), "openb_pod_list_")
+		name, isCSV := strings.CutSuffix(name, ".csv")
+		if !isList || !isCSV {
+			continue
+		}
+		err = errors.Join(err, readRows(filepath.Join(dir, file.Name()), func(row *row) {
 			t.Lists[name] = append(t.Lists[name], Shape{row.size("num_gpu"), row.text("gpu_spec")})
 			if name == "default" && row.text("scheduled_time") != "" {
 				t.RunTimes = append(t.RunTimes, float64(min(row.number("deletion_time")-row.number("scheduled_time"), maxRunTime)))
