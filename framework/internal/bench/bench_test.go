@@ -74,3 +74,12 @@ func TestABadTraceIsNamed(t *testing.T) {
 	_, err := trace.Read(dir)
 	assert.ErrorContains(t, err, nodes+`:3: gpu is "two"`)
 }
+
+func TestModelsAreNotUsedUpByTasksThatCouldRunAnywhere(t *testing.T) {
+	workload := tuningWorkload(t, "four models")
+	for seed := range uint64(3) {
+		ours := workload.Fill(seed, tfmesos)
+		assert.Greater(t, ours, workload.Fill(seed, trace.FirstFit)-0.5)
+		assert.Greater(t, ours, workload.Fill(seed, trace.BestFit)+2)
+	}
+}

@@ -121,7 +121,9 @@ func (p *realPolicy) offer() {
 			offers = append(offers, &placement.Offer{Agent: p.agents[i], Free: resources(free.Size)})
 		}
 	}
-	p.step(msg.Offers{Offers: offers})
+	if len(offers) > 0 {
+		p.step(msg.Offers{Offers: offers})
+	}
 }
 
 func (p *realPolicy) launch(launch msg.Launch) {
