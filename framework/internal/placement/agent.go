@@ -29,8 +29,11 @@ type Agent struct {
 	Unavailable string
 	// Undiscovered says why discovery failed, if it did.
 	Undiscovered string
-	// Scarcity is the demand for one of its GPUs, where 1 is the cluster's mean. Demand.Rate sets it.
-	Scarcity float64
+	// DrainChance is the chance that it soon has no task, if it gets no more.
+	DrainChance float64
+
+	// prices are nil until Demand.SetPrices, and on an agent with no GPU.
+	prices *prices
 }
 
 // Isolates reports whether Mesos's own containerizer would run the role here.

@@ -20,6 +20,8 @@ type Board struct {
 	versions []int32
 	// listed is the room of all shortlists together.
 	listed int
+	// repricings counts the calls of Repriced.
+	repricings int
 }
 
 // NewBoard returns a board of offers, whose Free must from now on shrink only through it or Changed.
@@ -35,6 +37,9 @@ func (b *Board) Changed(changed func(*Offer) bool) {
 		}
 	}
 }
+
+// Repriced says that the agents' prices have changed, and with them the rank of every offer.
+func (b *Board) Repriced() { b.repricings++ }
 
 func (b *Board) touch(position int) {
 	b.taken = append(b.taken, int32(position))
@@ -74,6 +79,8 @@ func (b *Board) best(r *Request) (Placement, int) {
 		list.room = len(b.offers) + len(b.offers)/4
 		b.listed += list.room
 		b.relist(r)
+	} else if list.repricings != b.repricings {
+		b.relist(r)
 	}
 
 	if len(list.entries)+len(b.taken)-list.seen > list.room {
@@ -103,6 +110,7 @@ func (b *Board) best(r *Request) (Placement, int) {
 
 func (b *Board) relist(r *Request) {
 	list := &r.shortlist
+	list.entries, list.repricings = list.entries[:0], b.repricings
 	for position, offer := range b.offers {
 		if ranked, ok := r.rank(offer); ok {
 			list.entries = append(list.entries, entry{ranked, int32(position), b.versions[position]})
@@ -115,9 +123,9 @@ func (b *Board) relist(r *Request) {
 // shortlist is a heap of the offers that one request may fit.
 type shortlist struct {
 	entries []entry
-	// seen is how much of the board's taken it has caught up with.
-	seen           int
-	searches, room int
+	// seen is how much of the board's taken it has caught up with, and repricings how many of those.
+	seen, repricings int
+	searches, room   int
 }
 
 type entry struct {

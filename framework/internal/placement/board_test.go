@@ -40,11 +40,16 @@ func TestABoardPlacesAsASearchOfAllOffersWould(t *testing.T) {
 			role.Constraints = []job.Constraint{{Field: "hostname", Operator: job.MaxPer, Value: "2"}}[:rng.IntN(2)]
 			demand.Observe(role)
 			pair := [2]*placement.Request{placement.NewRequest(role, nil, placement.AllAvailable), placement.NewRequest(role, nil, placement.AllAvailable)}
-			pair[0].Demand, pair[1].Demand, requests = demand, demand, append(requests, pair)
+			requests = append(requests, pair)
 		}
 
 		board, placed := placement.NewBoard(listed), 0
-		for range 400 {
+		for i := range 400 {
+			if i%25 == 0 {
+				setPrices(demand, listed)
+				setPrices(demand, searched)
+				board.Repriced()
+			}
 			pair := requests[rng.IntN(len(requests))]
 			got, ok := board.Place(pair[0])
 			want, fits := pair[1].Place(searched)
@@ -55,38 +60,6 @@ func TestABoardPlacesAsASearchOfAllOffersWould(t *testing.T) {
 		}
 		assert.Greater(t, placed, 60)
 	}
-}
-
-func placeAmid(t *testing.T, role job.Role, expected []job.Role, offers ...*placement.Offer) string {
-	request := placement.NewRequest(&role, nil, placement.AllAvailable)
-	request.Demand = &placement.Demand{}
-	for i := range expected {
-		request.Demand.Observe(&expected[i])
-	}
-	var agents []*placement.Agent
-	for _, o := range offers {
-		agents = append(agents, o.Agent)
-	}
-	request.Demand.Rate(agents)
-	p, ok := request.Place(offers)
-	require.True(t, ok)
-	return p.Offer.Agent.ID
-}
-
-func TestScarceGPUsAreSavedForTheJobsThatNeedThem(t *testing.T) {
-	anyGPU := job.Role{Instances: 8, GPUs: 1}
-	for want, picky := range map[string]job.Role{
-		"a100": {Instances: 1, GPUs: 1, GPUModels: []string{"T4"}},
-		"t4":   {Instances: 1, GPUs: 1, GPUMemoryMiB: 40_000},
-	} {
-		assert.Equal(t, want, placeAmid(t, anyGPU, []job.Role{anyGPU, picky}, rack("a100", 4, "NVIDIA A100", 81920), rack("t4", 4, "Tesla T4", 15360)))
-	}
-}
-
-func TestACPUTaskStrandsNoGPU(t *testing.T) {
-	tight, roomy := rack("tight", 2, "", 0), rack("roomy", 8, "", 0)
-	roomy.Free.GPUItems = roomy.Free.GPUItems[:4]
-	assert.Equal(t, "roomy", placeAmid(t, job.Role{CPUs: 20}, []job.Role{{Instances: 1, GPUs: 1, CPUs: 10}}, tight, roomy))
 }
 
 func TestModelsAreNamedByWholeWords(t *testing.T) {

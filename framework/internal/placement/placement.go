@@ -39,9 +39,7 @@ type Request struct {
 	Excludes func(*Agent) bool
 	// Backfills, if set, selects the offers whose Reserved part the task may have too.
 	Backfills func(*Offer) bool
-	// Demand, if set, is what packing keeps room for.
-	Demand *Demand
-	Gang   *Gang
+	Gang      *Gang
 	// Maintenance lets the task onto a drained agent.
 	Maintenance bool
 

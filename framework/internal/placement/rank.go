@@ -6,14 +6,6 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 )
 
-// What a place wastes, counted in stranded GPUs. The weights were tuned with
-// the replays of make bench, on other seeds than those that it reports.
-const (
-	perScarceGPU  = 3    // for each GPU taken, times its agent's Scarcity
-	perGPULeft    = 0.05 // the tightest fit
-	perGPUOfWhole = 0.04 // for breaking into an agent whose GPUs were all free
-)
-
 // rank orders the offers that a task may fit, field by field. The lowest comes first.
 type rank struct {
 	// order is that of Request.Rank, or else how much the agent is avoided.
@@ -25,12 +17,14 @@ type rank struct {
 	// apart is lowest where most of a gang would be together.
 	apart int32
 	cost  int32
-	waste float64
+	// waste has few digits, so that places which differ only by rounding are equal, and the tightest fit comes first.
+	waste    float32
+	freeGPUs int32
 }
 
 func (a *rank) compare(b *rank) int {
 	return cmp.Or(cmp.Compare(a.order, b.order), int(a.group-b.group), int(a.hasGPUs-b.hasGPUs),
-		int(a.apart-b.apart), int(a.cost-b.cost), cmp.Compare(a.waste, b.waste))
+		int(a.apart-b.apart), int(a.cost-b.cost), cmp.Compare(a.waste, b.waste), int(a.freeGPUs-b.freeGPUs))
 }
 
 // rank is far cheaper than fit. It reports false for most offers that do not fit, and for none that does.
@@ -40,8 +34,10 @@ func (r *Request) rank(offer *Offer) (rank, bool) {
 	if !free.Covers(r.need) || !r.cards.onHost(&agent.Host) || r.Usable != nil && !r.Usable(offer) {
 		return rank{}, false
 	}
-	total, left := agent.Amount(&agent.Total).GPUs, free.Minus(r.need)
-	ranked := rank{group: int32(r.groupSize(agent)), hasGPUs: int32(min(total, 1))}
+	ranked := rank{
+		group: int32(r.groupSize(agent)), hasGPUs: int32(min(agent.Amount(&agent.Total).GPUs, 1)),
+		waste: float32(agent.waste(free, r.need)), freeGPUs: int32(free.GPUs),
+	}
 	switch {
 	case r.Rank != nil:
 		ranked.order = r.Rank(offer)
@@ -53,12 +49,6 @@ func (r *Request) rank(offer *Offer) (rank, bool) {
 	}
 	if r.Cost != nil {
 		ranked.cost = int32(r.Cost(agent))
-	}
-
-	ranked.waste = r.Demand.stranded(left) - r.Demand.stranded(free) +
-		perScarceGPU*agent.Scarcity*float64(r.need.GPUs) + perGPULeft*float64(left.GPUs)
-	if r.need.GPUs > 0 && left.GPUs > 0 && free.GPUs == total {
-		ranked.waste += perGPUOfWhole * float64(total)
 	}
 	return ranked, true
 }

@@ -48,10 +48,13 @@ type Fleet struct {
 	state  *state.State
 
 	agents map[string]*Agent
-	// When an agent comes or goes, byHost is nil until it is sorted again, and unrated is set until each Scarcity is worked out again.
+	// When an agent comes or goes, byHost is nil until it is sorted again, and unrated is set until the prices are worked out again.
 	byHost                   []*Agent
 	unrated                  bool
 	listenUntil, listenAgain time.Time
+
+	pricing  pricing
+	learning learning
 
 	system     systemTasks
 	routine    *rate.Limiter // of discoveries
@@ -90,6 +93,7 @@ type Agent struct {
 
 // New returns a fleet with no agent.
 func New(config Config, d *driver.Driver, s *state.State) *Fleet {
+	s.RecallDemand()
 	return &Fleet{
 		Config: config, driver: d, state: s, agents: map[string]*Agent{}, locks: map[state.GPU]*lock{},
 		operations: map[string]*Operation{}, imageKeys: map[string]string{}, routine: rate.NewLimiter(routinePerSecond, routinePerSecond),
@@ -204,23 +208,18 @@ func (f *Fleet) Whole(a *Agent) *placement.Agent {
 	return &whole
 }
 
-// BeginCycle notes how much of their agents the offers of a cycle leave to this scheduler, and brings each agent's Scarcity up to date.
+// BeginCycle notes how much of their agents the offers of a cycle leave to this scheduler, and brings up to date what packing goes by.
 func (f *Fleet) BeginCycle(offers []*placement.Offer) {
 	for agentID, parts := range placement.ByAgent(offers) {
-		ours := f.state.UsedOn(agentID)
+		a, free := f.agents[agentID], placement.Amount{}
 		for _, offer := range parts {
-			ours = ours.Plus(offer.Spare())
+			free = free.Plus(offer.Spare())
 		}
-		f.agents[agentID].noteOurs(f.driver.Now, ours)
+		a.noteOurs(f.driver.Now, free.Plus(f.state.UsedOn(agentID)))
+		a.DrainChance = f.drainChance(a)
+		f.pricing.moved += max(free.GPUs-a.GPUCount(a.LastFree), a.GPUCount(a.LastFree)-free.GPUs)
 	}
-	if f.state.Demand.Stale() || f.unrated {
-		agents := make([]*placement.Agent, f.Len())
-		for i, a := range f.Agents() {
-			agents[i] = &a.Agent
-		}
-		f.state.Demand.Rate(agents)
-		f.unrated = false
-	}
+	f.updatePrices()
 }
 
 // noteOurs does not let the amount shrink just after one of our tasks has ended. Mesos then offers the agent in parts, and

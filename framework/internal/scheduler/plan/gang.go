@@ -121,7 +121,7 @@ func (c *cycle) launchGang(r *state.Run) bool {
 		for i, task := range r.Waiting {
 			places[i], g.places[task.Role] = g.places[task.Role][0], g.places[task.Role][1:]
 		}
-		c.actions.Launch(r, slices.Clone(r.Waiting), places)
+		c.launch(r, slices.Clone(r.Waiting), places)
 		return true
 	}
 

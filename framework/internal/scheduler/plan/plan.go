@@ -170,11 +170,22 @@ func (c *cycle) launchTask(at *queue.Cursor, s *search, task *job.Task) bool {
 	s.request.Usable = c.prepared(r, role) // each run that forces a pull needs one of its own
 	place, ok := c.board.Place(s.request)
 	if ok {
-		c.actions.Launch(r, []*job.Task{task}, []placement.Placement{place})
+		c.launch(r, []*job.Task{task}, []placement.Placement{place})
 	} else if role.Container != nil || c.p.Fleet.Config.InstallExecutor {
 		c.prepareAgents(r, role, at.Queue.Tasks)
 	}
 	return ok
+}
+
+// launch has the rest of the cycle go by new prices once it has taken many of the free GPUs, or a large sweep would use up the cheapest model.
+func (c *cycle) launch(r *state.Run, tasks []*job.Task, places []placement.Placement) {
+	gpus := 0
+	for _, task := range tasks {
+		gpus += r.Spec.Role(task.Role).GPUs
+	}
+	if c.actions.Launch(r, tasks, places); c.p.Fleet.GPUsTaken(gpus) {
+		c.board.Repriced()
+	}
 }
 
 // prepareAgents prepares the best agents for so many tasks, less those that are being prepared.
@@ -263,7 +274,7 @@ func (p *Planner) requestAlone(r *state.Run, role *job.Role, ledger placement.Le
 		}
 	}
 	request := placement.NewRequest(role, peers, ledger)
-	request.Demand, request.Excludes = &p.State.Demand, p.excludes(r)
+	request.Excludes = p.excludes(r)
 	if diagnosed := p.Diagnoses.Attempts(r); len(r.LostOn)+len(diagnosed) > 0 {
 		request.Avoid = func(on *placement.Agent) int {
 			count := r.LostOn[on.ID]

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -59,13 +58,13 @@ func (p *Planner) GiveWay(r *state.Run, old []*state.Attempt) (on *fleet.Agent, 
 	}
 	f, role := p.ifOurTasksEnded(), &r.Spec.Roles[0]
 	last := func(offer *placement.Offer) *state.Attempt {
-		return slices.MaxFunc(m.attempts(offer, yielding), m.spareFirst)
+		return slices.MaxFunc(m.yielders(offer), m.spareFirst)
 	}
 	request := m.request(r, role, f.ledger)
 	request.Rank = func(offer *placement.Offer) float64 {
 		return float64(max(len(m.victims(offer, placement.Need(role))), 1)*len(old) + worth[last(offer)])
 	}
-	place, ok := request.Place(slices.DeleteFunc(f.offers, func(offer *placement.Offer) bool { return len(m.attempts(offer, yielding)) == 0 }))
+	place, ok := request.Place(slices.DeleteFunc(f.offers, func(offer *placement.Offer) bool { return len(m.yielders(offer)) == 0 }))
 	if !ok {
 		return nil, nil
 	}
@@ -121,8 +120,9 @@ func (m room) used(offer *placement.Offer) (sums [stays]placement.Amount) {
 	return sums
 }
 
-func (m room) attempts(offer *placement.Offer, with stay) []*state.Attempt {
-	return slices.DeleteFunc(slices.Clone(m.p.State.OpenOn(offer.Agent.ID)), func(a *state.Attempt) bool { return m.stay(a) != with })
+// yielders returns the agent's attempts that can be stopped.
+func (m room) yielders(offer *placement.Offer) []*state.Attempt {
+	return slices.DeleteFunc(slices.Clone(m.p.State.OpenOn(offer.Agent.ID)), func(a *state.Attempt) bool { return m.stay(a) != yielding })
 }
 
 // request ranks agents by how soon, or at what loss, they would have room.
@@ -202,7 +202,7 @@ func (m room) clear(r *state.Run, places map[string][]placement.Placement, stop 
 // blockers returns the attempts that must give way for this very place, whatever else is free.
 func (m room) blockers(role *job.Role, place placement.Placement) []*state.Attempt {
 	byModel := role.IsPicky() && mixed(&place.Offer.Agent.Host)
-	return slices.DeleteFunc(m.attempts(place.Offer, yielding), func(a *state.Attempt) bool {
+	return slices.DeleteFunc(m.yielders(place.Offer), func(a *state.Attempt) bool {
 		hasGPU := byModel && slices.ContainsFunc(place.GPUs, func(device gpu.Device) bool { return slices.Contains(a.GPUs, device.ID) })
 		return !hasGPU && !hasPortOf(a, role)
 	})
@@ -210,7 +210,7 @@ func (m room) blockers(role *job.Role, place placement.Placement) []*state.Attem
 
 // victims returns the attempts that must stop for the offer to have need free, and none that could be spared. One member stands for a gang.
 func (m room) victims(offer *placement.Offer, need placement.Amount) []*state.Attempt {
-	used, victims := m.used(offer), m.attempts(offer, yielding)
+	used, victims := m.used(offer), m.yielders(offer)
 	lack := need.Plus(used[lasting]).Plus(used[ending]).Plus(used[yielding]).Minus(offer.Spare())
 	slices.SortStableFunc(victims, m.spareFirst)
 	gangs := map[*state.Run]placement.Amount{}
@@ -247,44 +247,57 @@ func (m room) loss(victims []*state.Attempt) float64 {
 	return perPriority*float64(highest-job.MinPriority+1) + wasted
 }
 
-// delay grows with the attempts that must end first, and with the time they have left. An agent that others need more counts as later.
-func (m room) delay(offer *placement.Offer, need placement.Amount) float64 {
-	used, sum := m.used(offer), 0.0
-	for _, a := range m.p.State.OpenOn(offer.Agent.ID) {
-		if m.stay(a) == ending {
-			sum += math.Sqrt(m.timeLeft(a).Seconds() + 1)
+// mustEnd appends to tasks those that must end by themselves for the offer to have need free. It takes those that are
+// expected to end first, and also counts their GPUs.
+func (m room) mustEnd(tasks []placement.Life, offer *placement.Offer, need placement.Amount) (_ []placement.Life, gpus int) {
+	type candidate struct {
+		life placement.Life
+		size *placement.Amount
+	}
+	candidates, free := make([]candidate, 0, usualTasks), offer.Spare()
+	for _, a := range slices.Backward(m.p.State.OpenOn(offer.Agent.ID)) { // the youngest first, which leaves little to sort
+		switch m.stay(a) {
+		case ending:
+			candidates, free = append(candidates, candidate{a.Life(m.p.Driver.Now), &a.Size}), free.Minus(a.Size)
+		case lasting:
+			free = free.Minus(a.Size)
 		}
 	}
-	free := offer.Spare().Minus(used[lasting]).Minus(used[ending])
-	scarcity := max(offer.Agent.Scarcity, 0.5)
-	return sum * need.Minus(free).Share(used[ending]) * scarcity * scarcity
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(timeLeft(a.life), timeLeft(b.life)) })
+	for _, c := range candidates {
+		if lack := need.Minus(free).Max(placement.Amount{}); lack.Min(*c.size) != (placement.Amount{}) {
+			tasks, free, gpus = append(tasks, c.life), free.Plus(*c.size), gpus+c.size.GPUs
+		}
+	}
+	return tasks, gpus
+}
+
+// usualTasks is as many as most agents have. Lists of that length stay on the stack.
+const usualTasks = 16
+
+// delay returns the seconds that the offer is likely to take to have need free, going by the run times of earlier tasks.
+// A second more for each GPU that must come free decides between equals.
+func (m room) delay(offer *placement.Offer, need placement.Amount) float64 {
+	tasks, gpus := m.mustEnd(make([]placement.Life, 0, usualTasks), offer, need)
+	return m.p.Fleet.Survival().TimeUntilAllEnd(tasks) + float64(gpus)
 }
 
 // readyAt guesses when all that has been taken out of the offer will be free.
 func (m room) readyAt(offer *placement.Offer) time.Time {
-	used, attempts := m.used(offer), m.attempts(offer, ending)
-	lack := used[lasting].Plus(used[ending]).Minus(offer.Spare())
-	slices.SortFunc(attempts, func(a, b *state.Attempt) int { return cmp.Compare(m.timeLeft(a), m.timeLeft(b)) })
-
-	wait, freed := time.Duration(0), placement.Amount{}
-	for _, a := range attempts {
-		if !freed.Covers(lack) {
-			wait, freed = m.timeLeft(a), freed.Plus(a.Size)
-		}
+	var wait time.Duration
+	tasks, _ := m.mustEnd(nil, offer, placement.Amount{})
+	for _, task := range tasks {
+		wait = max(wait, timeLeft(task))
 	}
 	return m.p.Driver.Now.Add(wait)
 }
 
-// timeLeft guesses that an attempt will run as long again as it has, unless its timeout comes first. A service runs until then.
-func (m room) timeLeft(a *state.Attempt) time.Duration {
+// timeLeft guesses that a task will run as long again as it has, unless its timeout comes first. A service runs until then.
+// Backfill goes by this and not by earlier run times, so that a user can tell which timeout is short enough.
+func timeLeft(task placement.Life) time.Duration {
 	const atLeast = 10 * time.Minute
-	now, r := m.p.Driver.Now, a.Run
-	age := now.Sub(a.LaunchedAt)
-	if r.Service != nil && r.Spec.IdleTimeoutSeconds == 0 && !r.StartedAt.IsZero() {
-		return max(job.Seconds(r.Spec.TimeoutSeconds)-now.Sub(r.StartedAt), 0)
+	if task.Service && task.Left != placement.NoTimeout {
+		return task.Left
 	}
-	if limit := r.Spec.TimeLimit(); limit > 0 {
-		return max(min(limit-age, age+atLeast), 0)
-	}
-	return age + atLeast
+	return min(task.Left, task.Age+atLeast)
 }
