@@ -11,9 +11,12 @@ import (
 // demand / supply². A task goes where the GPUs that the shapes lose by it cost least. That covers a scarce
 // model, an agent that is no longer whole, and GPUs that are left without CPUs or memory.
 
-// unforeseen is the demand that is assumed for each model, and again for each size of whole agent, as a share
-// of the observed demand. It is split by their GPUs, so that none is used up before anybody has asked for it.
-const unforeseen = 0.2
+// Some demand is assumed besides what was observed, so that nothing is used up just before somebody asks for it.
+// Each is a share of the observed demand, and is split among the models, or the sizes of agent, by their GPUs.
+const (
+	assumedForModels      = 0.15
+	assumedForWholeAgents = 0.06
+)
 
 // Supply is what is free on an agent.
 type Supply struct {
@@ -53,11 +56,11 @@ func (d *Demand) SetPrices(supply []Supply) {
 		setPrice(shape.need, shape.gpus/observed, pools, func(p *pool) bool { return shape.cards.onHost(p.sample) })
 	}
 	for _, only := range pools {
-		setPrice(Amount{GPUs: 1}, unforeseen*float64(only.gpus)/float64(gpus), pools, func(p *pool) bool { return p == only })
+		setPrice(Amount{GPUs: 1}, assumedForModels*float64(only.gpus)/float64(gpus), pools, func(p *pool) bool { return p == only })
 	}
 	for size, ofSize := range gpusBySize {
 		if ofSize > 0 {
-			setPrice(Amount{GPUs: size}, unforeseen*float64(ofSize)/float64(gpus), pools, func(*pool) bool { return true })
+			setPrice(Amount{GPUs: size}, assumedForWholeAgents*float64(ofSize)/float64(gpus), pools, func(*pool) bool { return true })
 		}
 	}
 	d.unpriced = 0

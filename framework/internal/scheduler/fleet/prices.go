@@ -12,10 +12,11 @@ import (
 // runTimesOf is how far back run times are learnt from.
 const runTimesOf = 14 * 24 * time.Hour
 
-// pricing is what has happened since the prices were set.
+// pricing is when the prices were set, and what has happened since.
 type pricing struct {
-	// moved counts the GPUs that were taken or came free. At dueAt the prices are out of date.
-	moved, dueAt int
+	at time.Time
+	// free and all count the cluster's GPUs at that time, and moved those that have since been taken or come free.
+	free, all, moved int
 }
 
 // learning is what the run times say, and when to count them again: at a time, or at a value of State.Launches.
@@ -53,20 +54,30 @@ func (f *Fleet) GPUsTaken(gpus int) bool {
 	return f.updatePrices()
 }
 
-// updatePrices sets the prices anew if the demand or the free GPUs have changed enough, and reports whether it did.
+// pricesAreDue reports whether the agents, the demand or the free GPUs have changed enough. A large cluster lets some time pass, unless much of it has changed.
+func (f *Fleet) pricesAreDue() bool {
+	const pricePerAgent = 500 * time.Microsecond
+	p := &f.pricing
+	if f.unrated || p.moved > p.all/5 {
+		return true
+	}
+	return (p.moved > max(p.free/10, p.all/100) || f.state.Demand.Shifted()) && f.driver.Now.Sub(p.at) >= f.Interval(pricePerAgent)
+}
+
+// updatePrices sets the prices anew if they are due, and reports whether it did.
 func (f *Fleet) updatePrices() bool {
-	if f.pricing.moved < f.pricing.dueAt && !f.unrated && !f.state.Demand.Shifted() {
+	if !f.pricesAreDue() {
 		return false
 	}
-	supply, free, all := make([]placement.Supply, f.Len()), 0, 0
+	supply, p := make([]placement.Supply, f.Len()), pricing{at: f.driver.Now}
 	for i, a := range f.Agents() {
 		supply[i].Agent = &a.Agent
 		if !a.Drained {
 			supply[i].Free = a.ours.Minus(f.state.UsedOn(a.ID))
 		}
-		free, all = free+max(supply[i].Free.GPUs, 0), all+a.Amount(&a.Total).GPUs
+		p.free, p.all = p.free+max(supply[i].Free.GPUs, 0), p.all+a.Amount(&a.Total).GPUs
 	}
 	f.state.Demand.SetPrices(supply)
-	f.pricing, f.unrated = pricing{dueAt: max(free/10, all/100, 1)}, false
+	f.pricing, f.unrated = p, false
 	return true
 }
