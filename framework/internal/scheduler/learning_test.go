@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
+	tfmesospb "github.com/tfmesos/tfmesos/proto"
 )
 
 // runFor runs jobs of so many GPUs one after another, each for the next of the times.
@@ -70,4 +71,48 @@ func TestASmallTaskJoinsAServiceAndLeavesAnotherAgentToDrain(t *testing.T) {
 	f.end("/three", job.TaskFinished)
 	f.add("/two", 2, 1)
 	assert.Equal(t, []string{"/two@x"}, f.cycle(), "it would fit y exactly")
+}
+
+func TestALargeTaskWaitsOnTwoAgentsIfTheClusterCanSpareThem(t *testing.T) {
+	agents := map[string]int{}
+	for _, name := range "abcdefghijkl" {
+		agents[string(name)] = 4
+	}
+	f := newFarm(t, sharing.Config{}, agents)
+	for name := range len(agents) {
+		f.add(fmt.Sprint("/on-", string(rune('a'+name))), 3, 1)
+		f.cycle()
+	}
+	f.add("/large", 4, 1)
+	f.add("/small", 1, 20)
+	assert.Len(t, f.cycle(), 10)
+	require.Equal(t, []string{"a", "b"}, f.reservedOn("/large"))
+
+	f.end("/on-b", job.TaskFinished)
+	assert.Equal(t, []string{"/small@a", "/large@b"}, f.cycle())
+}
+
+func TestOneCycleDoesNotUseUpTheModelThatWasCheapestAtItsStart(t *testing.T) {
+	agents := map[string]int{}
+	for _, name := range "abcdefghijklmnopqrst" {
+		agents[string(name)] = 4
+	}
+	f := newFarm(t, sharing.Config{}, agents)
+	asking := func(model string) func(*job.Spec) {
+		return func(s *job.Spec) { s.Roles[0].GPUModels = []string{model} }
+	}
+	f.add("/a100", 1, 10, asking("A100"))
+	for _, discovery := range f.offer(f.offers(nil)...) {
+		found, model := fromAgent(discovery, job.TaskFinished), []string{"A100", "T4"}[discovery.Agent.ID[0]%2]
+		found.Discovery = &tfmesospb.Discovery{}
+		for i := range 4 {
+			found.Discovery.Gpus = append(found.Discovery.Gpus, &tfmesospb.FoundGPU{Uuid: uuid(discovery.Agent.ID, i), Model: model})
+		}
+		f.step(found)
+	}
+	require.Len(t, f.cycle(), 10)
+
+	f.add("/sweep", 1, 50)
+	f.add("/t4", 1, 4, asking("T4"))
+	assert.Len(t, f.cycle(), 54)
 }

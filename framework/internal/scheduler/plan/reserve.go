@@ -43,6 +43,8 @@ type reservation struct {
 	readyAt time.Time
 	// preempts is set if the room needs no wait, but for the tasks that are stopped for it.
 	preempts bool
+	// second is set if the task has room on another agent too. It starts where the room is complete first.
+	second bool
 }
 
 // reserver is the part of a cycle that reserves room.
@@ -78,7 +80,11 @@ func (c *cycle) askForUnreserved() {
 func (c *cycle) reserve(at *queue.Cursor, s *search) bool {
 	before := c.before[at.Queue]
 	if !c.renews {
-		c.keep(at.Queue, before[:min(len(before), at.Queue.Tasks)])
+		tasks := at.Queue.Tasks
+		if len(before) > 1 && before[1].second {
+			tasks++
+		}
+		c.keep(at.Queue, before[:min(len(before), tasks)])
 		return false
 	}
 	// Room that has been made stays reserved when the last victim has gone, as during a pull.
@@ -93,9 +99,7 @@ func (c *cycle) reserve(at *queue.Cursor, s *search) bool {
 		found = c.findRoom(at, s, true)
 	}
 	if found == nil && mayWait {
-		if found = c.findRoom(at, s, false); found != nil {
-			c.budget -= float64(max(at.Run.GPUsAtOnce(), 1))
-		}
+		found = c.waitForRoom(at, s)
 	}
 	if s.reserved == 0 && found != nil {
 		c.found++
@@ -104,6 +108,37 @@ func (c *cycle) reserve(at *queue.Cursor, s *search) bool {
 	}
 	c.keep(at.Queue, found)
 	return found != nil
+}
+
+// waitForRoom reserves room that comes free as tasks end by themselves. Any one of those may run far longer than
+// expected, so the first task of a queue gets a second agent if it has several GPUs and the budget allows.
+func (c *cycle) waitForRoom(at *queue.Cursor, s *search) []reservation {
+	found := c.findRoom(at, s, false)
+	c.charge(found)
+	if found == nil || s.reserved > 0 || at.Run.Spec.Gang || at.Run.GPUsAtOnce() < 2 || c.budget <= 0 || !found[0].readyAt.After(c.p.Driver.Now) {
+		return found
+	}
+	if second := c.findRoom(at, s, false); second != nil {
+		c.charge(second)
+		second[0].second, second[0].readyAt = true, earlier(second[0].readyAt, found[0].readyAt)
+		found = append(found, second[0])
+	}
+	return found
+}
+
+// charge takes the room for a task or a gang out of the budget. Reserved GPUs that are still in use cost
+// nobody anything, so a task counts only twice those that are idle, which leaves a margin for more to come free.
+func (c *cycle) charge(found []reservation) {
+	if found == nil {
+		return
+	}
+	r, on := found[0].run, c.p.Fleet.Agent(found[0].agentID)
+	gpus := max(r.GPUsAtOnce(), 1)
+	if !r.Spec.Gang {
+		idle := c.p.Fleet.Ours(on).GPUs - c.p.State.UsedOn(on.ID).GPUs
+		gpus = min(gpus, 2*max(idle, 1))
+	}
+	c.budget -= float64(gpus)
 }
 
 // mayWait reports whether room may be reserved for the run while other tasks end by themselves.
