@@ -53,7 +53,12 @@ func readReceiver(v doc.Value, dir folder) webhook.Receiver {
 	fields, _ := v.Fields(webhookExample, webhookHints)
 	defer fields.Close()
 	secretFile := fields.Get("secretFile")
-	receiver := webhook.Receiver{Events: readEvents(fields.Get("events")), SecretFile: dir.path(secretFile)}
+	receiver := webhook.Receiver{Events: readEvents(fields.Get("events"))}
+	if strings.Contains(text(secretFile), "://") {
+		secretFile.Refuse("this is a URL, not a file", `give the URL as "url", and name a file here; `+webhook.SecretFix)
+	} else {
+		receiver.SecretFile = dir.path(secretFile)
+	}
 	if address := readWebhookURL(fields); address != nil {
 		receiver.URL, receiver.Name = address.String(), webhook.DefaultName(address)
 	}
@@ -107,7 +112,7 @@ func readEvents(v doc.Value) (events []string) {
 				events = append(events, name)
 			case slices.Contains(patterns, name+".*"):
 				item.Refuse(fmt.Sprintf("there is no event %q", name), fmt.Sprintf("did you mean %q?", name+".*"))
-			case eventName.MatchString(name):
+			case eventName.MatchString(name) && !urlLike.MatchString(text(item)):
 				item.Refuse(fmt.Sprintf("there is no event %q", name), doc.DidYouMean(name, patterns, fix))
 			default:
 				item.Refuse("this is no event's name", fix)

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,6 +66,33 @@ func TestABadWebhookIsRefusedWithTheFixAndWithoutItsURL(t *testing.T) {
 			assert.NotContains(t, err.Error(), "hidden", entry)
 		}
 	}
+}
+
+func TestNoErrorQuotesAURLWhereverItIsWritten(t *testing.T) {
+	for _, url := range []string{
+		`"http://h/hidden"`, `"http://h/-hidden"`, `"http://h//hidden"`, `"http://h?=hidden"`, `"http://h/a,hidden"`,
+		`"http:\/\/h\/%20hidden"`, `"http://h\u002fhidden"`, `"http://h/hidden\u0000"`,
+	} {
+		for _, file := range []string{
+			`{"webhooks": {"name":"a" "url":URL}}`,
+			`{"webhooks": {"name":"a" "url":URL /* chat */, "secretFile": "key"}}`,
+			"{\"webhooks\": [{}\n\n  URL // chat\n]}",
+			`{"webhooks": {URL: {}}}`,
+			`{"webhooks": {URL: {"events": "job.failed"}}}`,
+			`{"webhooks": [{URL: 1, URL: 2}]}`,
+			`{"hooks": {URL: 1, URL: 2}}`,
+			`{URL: "job.failed"}`,
+			`{"webhooks": {"url": URL}}`,
+			`{"webhooks": {"name": URL, "events": URL, "secretFile": URL}}`,
+		} {
+			file = strings.ReplaceAll(file, "URL", url)
+			if _, err := parse(file); assert.Error(t, err, file) {
+				assert.NotContains(t, err.Error(), "hidden", file)
+			}
+		}
+	}
+	_, err := parse(`{"webhooks": {"url": "http://h", "secretFile": "http://h/hidden"}}`)
+	assert.ErrorContains(t, err, "this is a URL, not a file")
 }
 
 func TestTheAuditLogsBounds(t *testing.T) {
