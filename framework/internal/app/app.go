@@ -220,7 +220,7 @@ func (a *App) newScheduler(stored msg.Snapshot, shares sharing.Config) *schedule
 		},
 	}, stored)
 	if !config.Transient { // which may end before any pulls would
-		_ = s.Apply(time.Time{}, config.fleetSettings()) // it refuses nothing
+		_ = s.Apply(time.Now(), config.fleetSettings()) // it refuses nothing
 	}
 	return s
 }
