@@ -4,11 +4,13 @@ import (
 	"math"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler"
 	"github.com/tfmesos/tfmesos/framework/internal/sharing"
 )
 
@@ -158,13 +160,73 @@ func TestAnAttemptIsNotChargedWhileItIsGivenUp(t *testing.T) {
 	assert.InDelta(t, 2, f.quota("a").PastGPUHours, 0.001)
 }
 
+// setBack returns what time.Now would give if the wall clock were set back at that time: its monotonic reading stays.
+func setBack(t *testing.T, now time.Time, by time.Duration) time.Time {
+	type layout struct {
+		_         uint64
+		monotonic time.Duration
+	}
+	then := now.Add(-by)
+	(*layout)(unsafe.Pointer(&then)).monotonic += by //nolint:gosec // package time has no other way to make one
+	require.Equal(t, []time.Duration{0, by}, []time.Duration{now.Sub(then), now.Round(0).Sub(then)})
+	return then
+}
+
 func TestPastUseIsCountedOnAfterTheClockIsSetBack(t *testing.T) {
-	f := newFarm(t, sharing.Config{HalfLife: sharing.NoDecay}, map[string]int{"x": 8})
+	for _, pruned := range []bool{false, true} {
+		f := newFarm(t, sharing.Config{HalfLife: sharing.NoDecay}, map[string]int{"x": 8})
+		f.now = time.Now().Add(time.Until(f.now) + time.Second) //nolint:forbidigo // for its monotonic reading
+		f.occupy(time.Hour, 1)
+		if f.pass(day); pruned {
+			require.Len(t, f.prune(job.Retention{For: time.Hour}, 100), 1)
+		}
+		f.now = setBack(t, f.now, 365*day)
+		f.occupy(time.Hour, 1)
+		f.restart()
+		assert.InDelta(t, 16, f.quota("a").PastGPUHours, 0.001)
+
+		f.add("/long", 1, 1, owner("a"))
+		f.cycle()
+		f.pass(time.Hour)
+		f.restart()
+		assert.InDelta(t, 17, f.quota("a").PastGPUHours, 0.001, "a task that still runs counts too")
+	}
+}
+
+func TestAStartWithTheClockBehindCountsNothingTwice(t *testing.T) {
+	for _, stored := range []bool{false, true} {
+		f := newFarm(t, sharing.Config{HalfLife: sharing.NoDecay}, map[string]int{"x": 9})
+		f.add("/long", 1, 1, owner("a"))
+		f.cycle()
+		if f.occupy(10*time.Hour, 1); stored {
+			f.reconfigure(f.config.Sharing)
+		}
+		for round := range 4 {
+			f.now = f.now.Add(-12 * time.Hour)
+			f.restart()
+			assert.InDelta(t, 90, f.quota("a").PastGPUHours, 0.001)
+			if f.now = f.now.Add(12 * time.Hour); round%2 == 0 { // or else it is set right while the server is down
+				f.pass(0)
+			}
+			f.restart()
+			assert.InDelta(t, 90, f.quota("a").PastGPUHours, 0.001)
+		}
+		writes := f.pastUseWrites
+		f.pass(time.Hour)
+		f.restart()
+		assert.InDelta(t, 91, f.quota("a").PastGPUHours, 0.001)
+		assert.Equal(t, writes, f.pastUseWrites, "the attempts tell all again")
+	}
+}
+
+func TestACommandWithNoTimeErasesNoPastUse(t *testing.T) {
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 8})
 	f.occupy(time.Hour, 1)
-	f.pass(day)
-	require.Len(t, f.prune(job.Retention{For: time.Hour}, 100), 1)
-	f.pass(-365 * day)
-	f.occupy(time.Hour, 1)
+	f.reconfigure(f.config.Sharing)
+	had := f.quota("a").PastGPUHours
+	f.crash()
+	require.NoError(t, f.Apply(time.Time{}, scheduler.FleetSettings{}))
+	f.flush()
 	f.restart()
-	assert.InDelta(t, 16, f.quota("a").PastGPUHours, 0.001)
+	assert.InDelta(t, had, f.quota("a").PastGPUHours, 0.001)
 }

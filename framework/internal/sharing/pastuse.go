@@ -45,6 +45,14 @@ func (a *Account) pastUse(now time.Time) float64 {
 
 func (a *Account) advance(to time.Time) { a.past, a.pastAt = a.pastUse(to), to }
 
+// SkipTo changes Now to an earlier or a later time, with no use and no decay in between.
+func (a *Accounts) SkipTo(now time.Time) {
+	for _, account := range a.users {
+		account.past, account.pastAt = account.pastUse(a.Now), now
+	}
+	a.Now = now
+}
+
 // FairShare is lowest for the user who should be served first.
 func (a *Account) FairShare() float64 {
 	coming := (a.Used.charged() + a.reserved.charged()) * a.all.config.Lookahead().Seconds()

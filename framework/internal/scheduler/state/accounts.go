@@ -11,12 +11,28 @@ import (
 //
 // An attempt counts from its launch to its end. So past use is the stored figures plus what the
 // attempts on record have had since, and a crash loses none. The figures are stored anew only when that sum would be wrong.
+//
+// The stored figures' time never goes back, so no attempt is counted twice. While the clock is behind that time,
+// the attempts' records add nothing to the sum, and so the figures are stored with each change of a task, and each minute.
 
 // SetTime gives the time of the changes that follow.
 func (s *State) SetTime(now time.Time) {
+	now = now.Round(0) // the records have only the wall clock
+	if now.Before(s.accounts.Now) || s.clockIsBehind() && !now.Before(s.latestTime) {
+		s.accounts.SkipTo(now) // the clock has been set back, or set right again
+		s.pastUseDue = true
+	}
 	s.accounts.Now = now
-	s.pastUseDue = s.pastUseDue || now.Before(s.pastUseAt) // the clock has been set back
+	s.noteTime(now)
 }
+
+func (s *State) noteTime(at time.Time) {
+	if at.After(s.latestTime) {
+		s.latestTime = at
+	}
+}
+
+func (s *State) clockIsBehind() bool { return s.accounts.Now.Before(s.latestTime) }
 
 // Reconfigure puts other weights, limits and teams in force.
 func (s *State) Reconfigure(shares sharing.Config) {
@@ -51,6 +67,8 @@ func (a *Attempt) charge(sign int) {
 
 // replay is charge for a stored attempt.
 func (a *Attempt) replay() {
+	a.Run.state.noteTime(a.LaunchedAt)
+	a.Run.state.noteTime(a.EndedAt)
 	if a.Charged() {
 		a.Run.Account.Replay(sharing.AmountOf(a.Role()), a.Run.Permanent(), a.LaunchedAt, time.Time{})
 	} else if a.EndedAt.After(a.Run.state.pastUseAt) {
@@ -66,7 +84,10 @@ func (s *State) dropAttempt(a *job.Attempt) {
 
 // flushPastUse adds the figures to the changes, if they are due.
 func (s *State) flushPastUse() {
-	if s.pastUseDue {
-		s.changes.PastUse, s.pastUseAt, s.pastUseDue = new(s.accounts.PastUse()), s.accounts.Now, false
+	now := s.accounts.Now
+	if s.pastUseDue || s.clockIsBehind() && (len(s.changes.Tasks) > 0 || now.Sub(s.pastUseFlushedAt) >= time.Minute) {
+		past := s.accounts.PastUse()
+		past.At = s.latestTime
+		s.changes.PastUse, s.pastUseAt, s.pastUseFlushedAt, s.pastUseDue = &past, past.At, now, false
 	}
 }

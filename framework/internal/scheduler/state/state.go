@@ -30,6 +30,8 @@ type State struct {
 	// pastUseAt is the time of the stored past use, and pastUseDue is set if the next commit must store it anew.
 	pastUseAt  time.Time
 	pastUseDue bool
+	// pastUseFlushedAt is what the clock showed when past use was last stored, and latestTime the latest that it is known to have shown.
+	pastUseFlushedAt, latestTime time.Time
 
 	lastSeq     uint64
 	runs        map[string]*Run
@@ -58,7 +60,7 @@ type State struct {
 func New(stored msg.Snapshot, shares sharing.Config) *State {
 	s := &State{
 		FrameworkID: stored.FrameworkID, Fleet: stored.Fleet, history: stored.History,
-		accounts: sharing.NewAccounts(shares, stored.PastUse), pastUseAt: stored.PastUse.At,
+		accounts: sharing.NewAccounts(shares, stored.PastUse), pastUseAt: stored.PastUse.At, latestTime: stored.PastUse.At,
 		runs: map[string]*Run{}, submissions: map[string]*Submission{}, latest: map[string]*Submission{},
 		dependants: map[string][]*inputs{}, services: map[string]*Service{},
 		attempts: map[string]*Attempt{}, open: list.New(), openOn: map[string][]*Attempt{}, claims: map[GPU]*Attempt{},
@@ -70,6 +72,7 @@ func New(stored msg.Snapshot, shares sharing.Config) *State {
 	for _, record := range stored.Runs {
 		s.runs[record.ID].inputs.resolve(s)
 	}
+	s.accounts.Now = s.latestTime
 	s.flushes++ // what was stored counts as flushed
 	return s
 }
