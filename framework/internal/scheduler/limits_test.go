@@ -101,8 +101,37 @@ func TestALargeJobDoesNotStarveWithinALimitOnCPUsOrMemory(t *testing.T) {
 	}
 }
 
-func TestJobsAtTheLimitOnGPUsLeaveTheCPUsToOthers(t *testing.T) {
-	f := newFarm(t, limited(sharing.Limits{GPUs: new(1), CPUs: new(3.0)}), map[string]int{"x": 4})
+func TestAJobThatSeveralLimitsStopDoesNotStarve(t *testing.T) {
+	team := func(limits sharing.Limits) []sharing.Team {
+		return []sharing.Team{{Name: "vision", Members: []string{"a", "b"}, Limits: limits}}
+	}
+	gpus, cpuLimit, both := sharing.Limits{GPUs: new(2)}, sharing.Limits{CPUs: new(4.0)}, sharing.Limits{GPUs: new(2), CPUs: new(4.2)}
+	for name, config := range map[string]sharing.Config{
+		"a user's and a team's": {Users: map[string]sharing.Share{"a": {Limits: cpuLimit}}, Teams: team(gpus)},
+		"two of one team":       {Teams: team(both)},
+		"those of two teams":    {Teams: append(team(gpus), sharing.Team{Name: "speech", Members: []string{"a"}, Limits: cpuLimit})},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFarm(t, config, map[string]int{"x": 8})
+			// The small jobs end at different times, so the limits never come free together by chance.
+			for i := range 20 {
+				if i == 2 {
+					require.Len(t, f.cycle(), 4)
+				}
+				f.add(fmt.Sprint("/cpu", i), 0, 1, cpus(2), owner("a"), minutes(3))
+				f.add(fmt.Sprint("/gpu", i), 1, 1, cpus(0.1), owner("b"), minutes(2))
+			}
+			f.add("/large", 2, 1, cpus(4), owner("a"), priority(10))
+			want, standing := f.now.Add(3*time.Minute+grace), f.standing("/large")
+			assert.Equal(t, want, standing.EstimatedStart)
+			f.playUntil(grace, func() bool { return f.count("/large") == 1 })
+			assert.Equal(t, want, f.now)
+		})
+	}
+}
+
+func TestOnlyTheFirstJobAtTheLimitOnGPUsKeepsCPUs(t *testing.T) {
+	f := newFarm(t, limited(sharing.Limits{GPUs: new(1), CPUs: new(4.0)}), map[string]int{"x": 4})
 	for i := range 4 {
 		f.add(fmt.Sprint("/gpu", i), 1, 1, mem(float64(100+i)))
 	}
@@ -110,6 +139,15 @@ func TestJobsAtTheLimitOnGPUsLeaveTheCPUsToOthers(t *testing.T) {
 	assert.Equal(t, []string{"/gpu0@x", "/cpu@x", "/cpu@x"}, f.cycle())
 	f.end("/gpu0", job.TaskFinished)
 	assert.Equal(t, []string{"/gpu1@x"}, f.cycle())
+}
+
+func TestAUserAtTheirOwnLimitLeavesTheTeamsRestToOthers(t *testing.T) {
+	config := limited(sharing.Limits{GPUs: new(2)})
+	config.Teams = []sharing.Team{{Name: "vision", Members: []string{"a", "b"}, Limits: sharing.Limits{GPUs: new(4)}}}
+	f := newFarm(t, config, map[string]int{"x": 8})
+	f.add("/a", 1, 5, owner("a"), priority(1))
+	f.add("/b", 1, 5, owner("b"))
+	assert.Equal(t, []string{"/a@x", "/a@x", "/b@x", "/b@x"}, f.cycle())
 }
 
 func TestAJobThatALoweredLimitCanNeverAllowSaysSoAndHoldsUpNobody(t *testing.T) {

@@ -49,9 +49,6 @@ func (l Limit) Most() placement.Milli {
 // Used returns what the account's tasks have of it.
 func (l Limit) Used() placement.Milli { return l.Account.Used.Of(l.Resource) }
 
-// Reached reports whether nothing of it is left, after what is in use and what is reserved.
-func (l Limit) Reached() bool { return l.Used()+l.Account.reserved.Of(l.Resource) >= l.Most() }
-
 // LimitBeside returns the first limit, of a user's own and their teams', that has no room for need beside what used gives for its account.
 func (a *Account) LimitBeside(need Amount, used func(*Account) Amount) Limit {
 	for _, account := range a.charged {
@@ -83,13 +80,30 @@ func (a *Account) LimitIfIdle(need Amount) Limit {
 	return a.LimitBeside(need, func(*Account) Amount { return Amount{} })
 }
 
-// ReserveRest keeps what is left of each limit of this one account that has no room for need, until ClearReserved.
-// A job that waits for GPUs therefore holds up none that asks only for CPUs.
-func (a *Account) ReserveRest(need Amount) {
-	used := a.Used.Plus(a.reserved)
+// WaitsBehindAnother reports whether need counts against a limit that an earlier job of the present cycle waits for.
+func (a *Account) WaitsBehindAnother(need Amount) bool {
+	for _, account := range a.charged {
+		for r := range resources {
+			if need.of[r] > 0 && account.exceeded(r, &account.Used, &account.reserved) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ReserveLimits keeps need of every limit of a user and their teams, until ClearReserved. That includes the limits that
+// have room now, or other jobs would fill each in turn. It does not count towards the fair share.
+func (a *Account) ReserveLimits(need Amount) {
 	for r := range resources {
-		if a.exceeded(r, &used, &need) {
-			a.reserved.of[r] += need.of[r]
+		// What the user's own tasks must give back first, they give back to the teams too.
+		ofTeams := need.of[r]
+		if most, limited := a.Of(r); limited {
+			ofTeams = min(ofTeams, max(most-a.Used.of[r]-a.reserved.of[r], 0))
+		}
+		a.reserved.of[r] += need.of[r]
+		for _, team := range a.charged[1:] {
+			team.reserved.of[r] += ofTeams
 		}
 	}
 }

@@ -239,8 +239,8 @@ func (e *estimate) serve(q *futureQueue, othersFollow bool) queue.Progress {
 	}
 	need := r.AtOnce()
 	if q.limit = r.account.LimitNow(need); q.limit.Found() {
-		if !r.account.LimitBesideServices(need).Found() && !e.neverFits(q, r) {
-			q.limit.Account.ReserveRest(need)
+		if !r.account.WaitsBehindAnother(need) && !r.account.LimitBesideServices(need).Found() && !e.neverFits(q, r) {
+			r.account.ReserveLimits(need)
 		}
 		return queue.QueueDone
 	}

@@ -26,19 +26,19 @@ func (q *Queues) ForgetLimits() {
 	}
 }
 
-// AtLimit reports whether a limit stops the cursor's run. The rest of the limit is then reserved for it, or
-// smaller jobs would keep the account at its limit for ever. Nothing is reserved for a run that could never start.
+// AtLimit reports whether a limit stops the cursor's run. What it needs of each of its limits is then reserved, or smaller jobs
+// would keep it waiting for ever. Nothing is reserved for a run that could never start, or that waits behind another.
 func (q *Queues) AtLimit(c *Cursor, neverFits func(*state.Run) bool) bool {
 	const checkEvery = time.Minute // since neverFits looks at every agent
 	l, owner, need, now := &c.Queue.limit, c.Run.Account, c.Run.AtOnce(), q.driver.Now
-	if l.by = owner.LimitNow(need); !l.by.Found() || owner.LimitBesideServices(need).Found() {
+	if l.by = owner.LimitNow(need); !l.by.Found() || owner.WaitsBehindAnother(need) || owner.LimitBesideServices(need).Found() {
 		return l.by.Found()
 	}
-	if !l.by.Reached() && q.Waited(c.Run) >= checkEvery && now.Sub(l.checkedAt) >= checkEvery {
+	if q.Waited(c.Run) >= checkEvery && now.Sub(l.checkedAt) >= checkEvery {
 		l.neverFits, l.checkedAt = neverFits(c.Run), now
 	}
 	if !l.neverFits {
-		l.by.Account.ReserveRest(need)
+		owner.ReserveLimits(need)
 	}
 	return true
 }
