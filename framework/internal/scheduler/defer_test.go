@@ -138,6 +138,35 @@ func TestDeferringAServicePausesItsReplacement(t *testing.T) {
 	assert.Equal(t, map[string]int{"v3": 2}, c.commands())
 }
 
+func TestAnOldInstanceRestartsWhileItsReplacementIsDeferred(t *testing.T) {
+	for name, prepare := range map[string]func(*site){
+		"deferred after the new definition": func(c *site) {
+			c.deploy(serviceSpec("v2", 2, 1))
+			c.setDeferred(true, "/web")
+		},
+		"deferred before it": func(c *site) {
+			c.scale(3)
+			c.setDeferred(true, "/web")
+			c.deploy(serviceSpec("v2", 2, 1))
+		},
+		"deferred between two": func(c *site) {
+			c.deploy(serviceSpec("v2", 2, 1))
+			c.setDeferred(true, "/web")
+			c.deploy(serviceSpec("v3", 2, 1))
+		},
+	} {
+		c := up(t, 8, serviceSpec("v1", 2, 1))
+		prepare(c)
+		for range 2 {
+			c.endTask(c.ids()[0], job.TaskFailed, job.Outcome{ExitCode: new(1)})
+			c.seconds(10)
+			assert.Equal(t, map[string]int{"v1": 2}, c.commands(), name)
+			assert.Contains(t, c.reason("/web"), "2 old remain. It is deferred", name)
+			c.restart()
+		}
+	}
+}
+
 func TestARolloutDoesNotTimeOutWhileItIsDeferred(t *testing.T) {
 	s := serviceSpec("v1", 2, 1)
 	s.RolloutTimeoutSeconds = 10

@@ -93,7 +93,7 @@ func (u *users) setDeferred(deferred bool, ids ...string) {
 		verb = "defers"
 	}
 	u.change(verb, strings.Join(ids, " and "), scheduler.Defer{JobIDs: ids, Deferred: deferred}, func(before, after *job.Run) bool {
-		if slices.Contains(ids, after.Spec.ID) && after.Result == nil {
+		if slices.Contains(ids, after.Spec.ID) && after.Result == nil && (!deferred || !isOldDefinition(after)) {
 			before.Deferred = deferred
 		}
 		return unchanged(before, after)
@@ -170,11 +170,15 @@ func (u *users) windDownChanges() {
 // justChanged reports whether this commit has one of the changes, which may have come before or after anything else in it.
 func (o *oracle) justChanged() bool { return o.changedAt.Equal(o.now()) }
 
+func isOldDefinition(run *job.Run) bool {
+	return run.Service != nil && (run.Service.ReplacedBy != "" || run.Service.Abandoned)
+}
+
 // checkDeferred follows a launch.
 func (o *oracle) checkDeferred(run *job.Run) {
 	o.require(!run.Deferred || o.justChanged(), Changes, "%s is deferred, and has launched a task", run.ID)
 	for _, other := range o.runs {
-		o.require(!other.Deferred || other.Spec.ID != run.Spec.ID || other.Terminating() || o.justChanged(), Changes,
+		o.require(!other.Deferred || other.Spec.ID != run.Spec.ID || isOldDefinition(run) || other.Terminating() || o.justChanged(), Changes,
 			"%s has launched a task, though %s of the same job is deferred", run.ID, other.ID)
 	}
 }

@@ -11,6 +11,7 @@ import (
 // This file carries out what a user changes in a live job.
 
 // Defer keeps the waiting tasks of jobs from launching, or lets them again: for all the jobs, or none. It returns the runs that have changed.
+// Earlier definitions of a service are not deferred, since their instances must serve on.
 func (l *Lifecycle) Defer(jobIDs []string, deferred bool) (changed []*state.Run, err error) {
 	var runs []*state.Run
 	for _, id := range jobIDs {
@@ -19,7 +20,11 @@ func (l *Lifecycle) Defer(jobIDs []string, deferred bool) (changed []*state.Run,
 		} else if err := l.CheckDefer(id); err != nil && deferred {
 			return nil, err
 		}
-		runs = append(runs, l.state.LiveRunsOf(id)...)
+		if v := l.state.Service(id); v != nil && deferred {
+			runs = append(runs, v.Current)
+		} else {
+			runs = append(runs, l.state.LiveRunsOf(id)...)
+		}
 	}
 	for _, r := range runs {
 		if r.Deferred != deferred {
@@ -35,6 +40,14 @@ func (l *Lifecycle) Defer(jobIDs []string, deferred bool) (changed []*state.Run,
 		}
 	}
 	return changed, nil
+}
+
+// Undefer ends the deferral of one run, if it is deferred.
+func (l *Lifecycle) Undefer(r *state.Run) {
+	if r.Deferred {
+		r.SetDeferred(false)
+		l.release(r)
+	}
 }
 
 // CheckDefer refuses a job that is on record, and has nothing to defer.

@@ -51,6 +51,8 @@ func next(v *state.Service, now time.Time) action {
 		return restart(failed)
 	case r.Unended == 0 && r.FirstFailure() != "":
 		return fail{r.FirstFailure()}
+	case r.Deferred && len(neverLaunched(v.Old)) > 0: // old instances only restart
+		return retire{neverLaunched(v.Old), cause.Replaced}
 	case len(v.Old) > 0 && r.Blocked():
 		return nil
 	case len(own) > wanted:
@@ -116,6 +118,10 @@ func instances(runs ...*state.Run) (list []instance) {
 		}
 	}
 	return list
+}
+
+func neverLaunched(runs []*state.Run) []instance {
+	return slices.DeleteFunc(instances(runs...), func(i instance) bool { return i.Launches > 0 })
 }
 
 func (i instance) ready() bool { return i.Ready(&i.run.Spec.Roles[0]) }

@@ -109,7 +109,8 @@ func (rs *Rollouts) reconcile(o *rollout) {
 	l, r := rs.lifecycle, o.run
 	rs.setDue(o, time.Time{})
 	for _, old := range slices.Clone(o.service.Old) {
-		l.Finish(old) // a killed run may have waited for still older ones, for which the current run now waits
+		l.Undefer(old) // it may have been deferred while it was the current one
+		l.Finish(old)  // a killed run may have waited for still older ones, for which the current run now waits
 	}
 	for {
 		switch action := next(o.service, rs.now()).(type) {
