@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -203,6 +204,124 @@ func TestAServiceAtItsLimitOnCPUsIsReplacedAndKeepsItsPlace(t *testing.T) {
 	c.restart()
 	c.seconds(15)
 	assert.Equal(t, map[string]int{"v2": 1}, c.commands())
+}
+
+func sized(s job.Spec, change ...func(*job.Spec)) job.Spec {
+	for _, apply := range change {
+		apply(&s)
+	}
+	return s
+}
+
+func TestALargerInstanceGetsTheRoomThatOldOnesGiveUp(t *testing.T) {
+	for name, test := range map[string]struct {
+		gpus              int
+		limits            sharing.Limits
+		old, earlier, new job.Spec
+	}{
+		"a limit on CPUs": {
+			0, sharing.Limits{CPUs: new(0.2)}, serviceSpec("v1", 1, 0), sized(spec("/earlier", 0), cpus(0.2)), sized(serviceSpec("v2", 1, 0), cpus(0.2)),
+		},
+		"a limit that two old ones fill": {
+			0, sharing.Limits{CPUs: new(0.2)}, serviceSpec("v1", 2, 0), sized(spec("/earlier", 0), cpus(0.1)), sized(serviceSpec("v2", 2, 0), cpus(0.2)),
+		},
+		"a limit on GPUs":    {8, sharing.Limits{GPUs: new(2)}, serviceSpec("v1", 1, 1), spec("/earlier", 2), serviceSpec("v2", 1, 2)},
+		"the cluster's GPUs": {2, sharing.Limits{}, serviceSpec("v1", 1, 1), spec("/earlier", 2), serviceSpec("v2", 1, 2)},
+	} {
+		c := up(t, test.gpus, test.old)
+		c.reconfigure(limited(test.limits))
+		c.submit(test.earlier)
+		c.deploy(test.new)
+		for range 3 {
+			c.seconds(6)
+			c.restart()
+		}
+		assert.Equal(t, map[string]int{"v2": 1}, c.commands(), name)
+	}
+}
+
+func TestNoJobTakesTheRoomWhileOldInstancesAreStopping(t *testing.T) {
+	for gpus, limits := range map[int]sharing.Limits{5: {}, 8: {GPUs: new(5)}} {
+		f := newFarm(t, limited(limits), map[string]int{"x": gpus})
+		f.submit(serviceSpec("v1", 4, 1))
+		require.Len(t, f.cycle(), 4)
+		f.apply(scheduler.Submit{Deployment: "d", Runs: []*job.Run{{ID: "new", Spec: serviceSpec("v2", 4, 3)}}})
+		f.cycle()
+		kills := only[msg.Kill](f.pass(5 * time.Second))
+		require.Len(t, kills, 2)
+		f.add("/urgent", 1, 3, priority(10))
+		for _, kill := range kills {
+			assert.Empty(t, f.cycle())
+			i := slices.IndexFunc(f.live, func(l msg.Launch) bool { return l.TaskID == kill.TaskID })
+			f.step(fromAgent(f.live[i], job.TaskKilled))
+			f.live = slices.Delete(f.live, i, i+1)
+		}
+		assert.Equal(t, []string{"/web@x"}, f.cycle())
+	}
+}
+
+func TestALargerInstanceTakesNothingThatIsReservedForAJobAhead(t *testing.T) {
+	for gpus, limits := range map[int]sharing.Limits{4: {}, 8: {GPUs: new(4)}} {
+		c := up(t, gpus, serviceSpec("v1", 1, 1))
+		c.reconfigure(limited(limits))
+		c.submit(sized(spec("/running", 2), cpus(0.1)))
+		c.seconds(1)
+		c.submit(sized(spec("/ahead", 3), func(s *job.Spec) { s.Roles[0].Cmd = "ahead" }))
+		c.deploy(serviceSpec("v2", 1, 2))
+		c.seconds(20)
+		assert.Equal(t, map[string]int{"v1": 1, "true": 1}, c.commands())
+		c.take(c.kill("/running"))
+		c.seconds(20)
+		assert.Equal(t, map[string]int{"v1": 1, "ahead": 1}, c.commands())
+		c.take(c.kill("/ahead"))
+		c.seconds(20)
+		assert.Equal(t, map[string]int{"v2": 1}, c.commands())
+	}
+}
+
+func TestLaterJobsDoNotKeepALargerInstanceFromItsLimit(t *testing.T) {
+	c := up(t, 8, serviceSpec("v1", 1, 2))
+	c.reconfigure(limited(sharing.Limits{GPUs: new(3)}))
+	c.submit(spec("/running", 1))
+	c.seconds(1)
+	c.deploy(serviceSpec("v2", 1, 3))
+	c.submit(spec("/later", 1))
+	c.seconds(20)
+	assert.Equal(t, map[string]int{"v1": 1, "true": 1}, c.commands(), "it would not fit beside /running")
+	c.take(c.kill("/running"))
+	c.seconds(20)
+	assert.Equal(t, map[string]int{"v2": 1}, c.commands())
+}
+
+func TestNoOldInstanceGivesWayAboveALoweredLimit(t *testing.T) {
+	c := up(t, 0, serviceSpec("v1", 3, 0))
+	c.reconfigure(limited(sharing.Limits{CPUs: new(0.1)}))
+	c.deploy(serviceSpec("v2", 3, 0))
+	c.seconds(30)
+	assert.Equal(t, map[string]int{"v1": 3}, c.commands())
+	assert.Contains(t, c.reason("/web"), "is using 0.3 of the 0.1 CPUs allowed")
+	c.reconfigure(limited(sharing.Limits{CPUs: new(0.3)}))
+	c.seconds(60)
+	assert.Equal(t, map[string]int{"v2": 3}, c.commands())
+}
+
+func TestAServiceGoesBackIfOldInstancesHaveStoppedAndNoNewOneStarts(t *testing.T) {
+	for _, upgrade := range []job.Upgrade{job.DefaultUpgrade, {}} {
+		c := up(t, 2, serviceSpec("v1", 1, 1))
+		next := serviceSpec("v2", 1, 2)
+		next.Upgrade, next.RolloutTimeoutSeconds = &upgrade, 30
+		c.deploy(next)
+		for i := 0; i < 10 && len(c.stopping) == 0; i++ {
+			c.seconds(1)
+		}
+		c.reconfigure(limited(sharing.Limits{GPUs: new(1)}))
+		c.seconds(10)
+		require.Empty(t, c.commands())
+		c.restart()
+		c.seconds(40)
+		assert.Equal(t, map[string]int{"v1": 1}, c.commands())
+		assert.Contains(t, c.reason("/web"), "failed to replace it")
+	}
 }
 
 func TestNoOldInstanceGivesWayToADefinitionBeyondTheLimit(t *testing.T) {

@@ -83,6 +83,15 @@ func (a Amount) Plus(b Amount) Amount {
 	return a
 }
 
+// Beyond returns what is left of each resource without b, or else 0 of it.
+func (a Amount) Beyond(b Amount) Amount {
+	for r := range resources {
+		a.of[r] = max(a.of[r]-b.of[r], 0)
+	}
+	a.charge = max(a.charge-b.charge, 0)
+	return a
+}
+
 // Times returns a multiple, which may be negative.
 func (a Amount) Times(count int) Amount {
 	for r := range resources {

@@ -239,8 +239,8 @@ func (e *estimate) serve(q *futureQueue, othersFollow bool) queue.Progress {
 	}
 	need := r.AtOnce()
 	if q.limit = r.account.LimitNow(need); q.limit.Found() {
-		if !r.account.WaitsBehindAnother(need) && !r.account.LimitBesideServices(need).Found() && !e.neverFits(q, r) {
-			r.account.ReserveLimits(need)
+		if kept := r.NeedOfLimits(); !r.account.WaitsBehindAnother(need) && !r.account.LimitBesideServices(kept).Found() && !e.neverFits(q, r) {
+			r.account.ReserveLimits(kept)
 		}
 		return queue.QueueDone
 	}

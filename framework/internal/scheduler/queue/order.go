@@ -132,3 +132,15 @@ func (q *Queues) Order(most int) (runs []*state.Run) {
 	})
 	return runs
 }
+
+// Ahead returns the first run of each queue that is served before the queue of that run.
+func (q *Queues) Ahead(r *state.Run) (runs []*state.Run) {
+	reached := false
+	q.Walk(func(c *Cursor) Progress {
+		if reached = reached || c.Queue == q.Of(r); !reached {
+			runs = append(runs, c.Run)
+		}
+		return QueueDone
+	})
+	return runs
+}

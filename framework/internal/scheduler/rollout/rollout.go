@@ -33,6 +33,7 @@ type rollout struct {
 
 	stalledSince time.Time // since when a new instance has found no room
 	obstacle     string    // why no old one gives way to it, if that needs saying
+	oldStopped   bool      // set if old instances were stopped, and a new one has still found no room
 }
 
 // New returns the rollouts of the planner's services.

@@ -20,8 +20,8 @@ func (rs *Rollouts) watchTimeout(o *rollout) {
 		return
 	}
 	if r.Service.RolloutStartedAt.IsZero() {
-		if r.StartedAt.IsZero() && o.obstacle == "" && lastFailure(r) == "" {
-			return // it waits for room, as any job may
+		if r.StartedAt.IsZero() && o.obstacle == "" && lastFailure(r) == "" && !o.oldStopped {
+			return // it waits for room, as any job may, and the old instances serve on
 		}
 		r.Edit().Service.RolloutStartedAt = d.Now
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -117,7 +118,7 @@ func (v *Service) HandBack(before *Run, why string) {
 	resumed := before.Edit().Service
 	resumed.ReplacedBy, resumed.ResumedAfter = "", s.lastSeq
 	resumed.FailedRun, resumed.FailedReplacement = r.ID, fmt.Sprintf("Run %s failed to replace it: %s", r.ID, why)
-	if r.Active {
+	if r.Active || slices.ContainsFunc(before.Tasks, func(task *job.Task) bool { return task.Retired }) {
 		resumed.Inherited, resumed.InheritedCPUs, resumed.Deployment.Owed = r.Service.Inherited, r.Service.InheritedCPUs, 0
 	}
 	resumed.Versions = slices.DeleteFunc(slices.Clone(r.Service.Versions), func(version job.Version) bool {
@@ -217,10 +218,45 @@ func (v *Service) inUse() (total sharing.Amount) {
 	return total
 }
 
-// Inherits reports whether the run's next instance only takes back GPUs that its service gave up for it, or CPUs if it asks for no GPU.
+// GiveWay records that old instances are being stopped, so that the current run can have so many.
+func (v *Service) GiveWay(instances int) {
+	service := v.Current.Edit().Service
+	if service.Deployment.Owed = instances; !service.HasInherited() { // the old ones have started since the hand-over
+		used := v.inUse()
+		service.Inherited, service.InheritedCPUs = used.GPUs(), used.Of(sharing.CPUs).Float()
+	}
+}
+
+// NeedOfLimits returns what must be kept of its owner's limits while the run waits for them. That is AtOnce, unless only its
+// own old instances could make the room. It is then less by what those have that are being stopped, or else by what all have.
+func (r *Run) NeedOfLimits() sharing.Amount {
+	need := r.AtOnce()
+	if r.Service == nil || !r.Replacing() || !r.Account.LimitBesideServices(need).Found() {
+		return need
+	}
+	var all, stopping sharing.Amount
+	for _, old := range r.state.services[r.Spec.ID].Old {
+		size := sharing.AmountOf(&old.Spec.Roles[0])
+		for _, task := range old.Tasks {
+			if !task.Launched() {
+				continue
+			}
+			if all = all.Plus(size); task.Retired {
+				stopping = stopping.Plus(size)
+			}
+		}
+	}
+	return need.Beyond(cmp.Or(stopping, all))
+}
+
+// Inherits reports whether old instances have given way to the run's next instance, or else
+// whether that only takes back GPUs that its service gave up for it, or CPUs if it asks for no GPU.
 func (r *Run) Inherits() bool {
 	if r.Service == nil || !r.Service.HasInherited() || r.state.services[r.Spec.ID].Current != r {
 		return false
+	}
+	if r.Unended-len(r.Waiting) < r.Service.Deployment.Owed {
+		return true
 	}
 	need := r.AtOnce()
 	after := r.state.services[r.Spec.ID].inUse().Plus(need)
