@@ -232,6 +232,77 @@ func TestNoEstimateRestsOnAJobWithNoTimeout(t *testing.T) {
 	}
 }
 
+func TestAnEstimateAllowsForJobsThatWillJoinTheQueue(t *testing.T) {
+	dependsOn := func(id string) func(*job.Spec) { return func(s *job.Spec) { s.Dependencies = []string{id} } }
+	retries := func(count int) func(*job.Spec) {
+		return func(s *job.Spec) { s.AttemptTimeoutSeconds, s.Restart, s.Retries = 60, job.RestartOnFailure, count }
+	}
+	const goesFirst = "/b waits for /a, and may then start first."
+	for name, test := range map[string]struct {
+		before, after func(*farm)
+		want          time.Duration
+		whyNot        string
+	}{
+		"an earlier dependant": {whyNot: goesFirst, before: func(f *farm) {
+			f.add("/a", 1, 1, minutes(1))
+			f.add("/b", 1, 1, minutes(10), dependsOn("/a"))
+		}},
+		"a later dependant of another user": {
+			whyNot: goesFirst,
+			before: func(f *farm) { f.add("/a", 1, 1, minutes(1)) },
+			after:  func(f *farm) { f.add("/b", 1, 1, dependsOn("/a"), owner("b")) },
+		},
+		"the end of a chain": {whyNot: "/c waits for /b, and may then start first.", before: func(f *farm) {
+			f.add("/gpu", 1, 1, minutes(5))
+			f.add("/a", 0, 1, minutes(1))
+			f.add("/b", 0, 1, minutes(1), dependsOn("/a"), priority(-1))
+			f.add("/c", 1, 1, dependsOn("/b"))
+		}},
+		"dependants that are behind, deferred or released too late": {
+			want: time.Minute + grace,
+			before: func(f *farm) {
+				f.add("/a", 1, 1, minutes(1))
+				f.add("/slow", 0, 1, minutes(2))
+				f.add("/low", 1, 1, dependsOn("/a"), priority(-1))
+				f.add("/deferred", 1, 1, dependsOn("/a"))
+				f.setDeferred(true, "/deferred")
+				f.add("/late", 1, 1, dependsOn("/slow"))
+				f.add("/later", 1, 1, dependsOn("/late"))
+			},
+			after: func(f *farm) {
+				f.add("/behind", 1, 1, dependsOn("/a"))
+				f.add("/own", 1, 1, dependsOn("/job"), priority(1))
+			},
+		},
+		"retries of a job that runs and of one that waits": {want: 5*time.Minute + 2*grace, before: func(f *farm) {
+			f.add("/a", 1, 1, retries(2))
+			f.add("/b", 1, 1, retries(1))
+		}},
+		"the retries that are left": {want: 2*time.Minute + grace, before: func(f *farm) {
+			f.add("/a", 1, 1, retries(2))
+			f.cycle()
+			f.step(exited(f.live[0], 1))
+			f.live = nil
+		}},
+		"retries within a timeout": {want: 2*time.Minute + grace, before: func(f *farm) { f.add("/a", 1, 1, retries(9), minutes(2)) }},
+		"retries that are behind":  {want: time.Minute + grace, before: func(f *farm) { f.add("/a", 1, 1, retries(9), priority(-1)) }},
+		"retries without end":      {whyNot: "/a is running, and has no timeout.", before: func(f *farm) { f.add("/a", 1, 1, retries(job.Unlimited)) }},
+	} {
+		f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
+		test.before(f)
+		f.cycle()
+		if f.add("/job", 1, 1); test.after != nil {
+			test.after(f)
+		}
+		standing := f.standing("/job")
+		if assert.Equal(t, test.whyNot, standing.NoEstimate, name); test.whyNot == "" {
+			assert.Equal(t, test.want, standing.EstimatedStart.Sub(f.now), name)
+		} else {
+			assert.Zero(t, standing.EstimatedStart, name)
+		}
+	}
+}
+
 func TestAnEstimateGivesUpOnAVeryLongQueue(t *testing.T) {
 	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
 	for i := range 1000 {

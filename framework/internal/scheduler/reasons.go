@@ -256,7 +256,7 @@ type Standing struct {
 	ReservedOn        []string
 	Roles             []plan.RoleStanding
 	// EstimatedStart is when the run would launch if every job ran until its timeout, or zero if that is unknown.
-	// NoEstimate then names a job with no timeout, if that is why.
+	// NoEstimate then names a job with no timeout, or one that waits for a dependency, if that is why.
 	EstimatedStart time.Time
 	NoEstimate     string
 }

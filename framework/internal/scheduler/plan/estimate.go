@@ -15,6 +15,7 @@ import (
 
 // An estimate plays the queues forward, on a model of the agents and a copy of the accounts. It assumes
 // that nothing more is submitted, and that each task runs until its timeout and then uses its whole grace period.
+// It leaves out the jobs that wait for a dependency, and so there is none if one of those may start first.
 
 // An estimate gives up after maxSteps, since it occupies the scheduler's goroutine. A step is one comparison of amounts, or the like.
 const (
@@ -70,7 +71,7 @@ type futureQueue struct {
 }
 
 // EstimateStart returns when a run that is in a queue would launch its next task, or the zero time if that cannot be known.
-// If the reason is a job with no timeout, it also returns a sentence that names one.
+// If the reason is a job with no timeout, or one that waits for a dependency, it also returns a sentence that names one.
 func (p *Planner) EstimateStart(r *state.Run) (start time.Time, whyNot string) {
 	awaitsNews := func(task *job.Task) bool { return p.Diagnoses.Awaited(task) || task.Copying() }
 	if p.Driver.Offline != "" || p.Queues.Of(r) == nil || r.LacksFiles() || slices.ContainsFunc(r.Waiting, awaitsNews) ||
@@ -97,7 +98,7 @@ func (p *Planner) EstimateStart(r *state.Run) (start time.Time, whyNot string) {
 		case e.steps > maxSteps || target.pastTimeout(e.now):
 			return time.Time{}, ""
 		case len(target.waiting) < waiting:
-			return e.now, ""
+			return e.result()
 		case !e.advance():
 			return time.Time{}, e.nameUntimed()
 		}
@@ -115,8 +116,29 @@ func (r *futureRun) pastTimeout(now time.Time) bool {
 	return r.Spec.TimeoutSeconds > 0 && !r.startedAt.IsZero() && now.Sub(r.startedAt) >= job.Seconds(r.Spec.TimeoutSeconds)
 }
 
-// endOf returns by when a task of the run that starts at that time is gone, or never.
-func (r *futureRun) endOf(role *job.Role, start time.Time) time.Time {
+// mayGoFirst reports whether a task of the run that comes to wait may be served before the target.
+func (e *estimate) mayGoFirst(r *state.Run) bool {
+	if r.Spec.Priority != e.target.Spec.Priority {
+		return r.Spec.Priority > e.target.Spec.Priority
+	}
+	return r.Account != e.target.Account || r.Seq <= e.target.Seq
+}
+
+// retriesFirst returns how many more attempts a task may have before the target, or job.Unlimited. Each may fail just before its attemptTimeout.
+func (e *estimate) retriesFirst(r *state.Run, task *job.Task) int {
+	switch {
+	case r.Spec.Restart == job.RestartNever || r.Deferred || !e.mayGoFirst(r):
+		return 0
+	case r.Spec.Retries == job.Unlimited:
+		return job.Unlimited
+	case r.Spec.Gang:
+		return max(r.Spec.Retries-r.Restarts, 0)
+	}
+	return max(r.Spec.Retries-task.Restarts, 0)
+}
+
+// endOf returns by when a task of the run that starts at that time is gone, or never. It keeps its room for so many retries.
+func (r *futureRun) endOf(role *job.Role, start time.Time, retries int) time.Time {
 	if r.startedAt.IsZero() {
 		r.startedAt = start
 	}
@@ -124,8 +146,8 @@ func (r *futureRun) endOf(role *job.Role, start time.Time) time.Time {
 	if r.Spec.TimeoutSeconds > 0 {
 		end = r.startedAt.Add(job.Seconds(r.Spec.TimeoutSeconds) + grace)
 	}
-	if r.Spec.AttemptTimeoutSeconds > 0 {
-		end = earlier(end, start.Add(job.Seconds(r.Spec.AttemptTimeoutSeconds)+grace))
+	if each := r.Spec.AttemptTimeoutSeconds; each > 0 && retries != job.Unlimited && retries < job.MaxTimeoutSeconds/each {
+		end = earlier(end, start.Add(job.Seconds(each*(1+retries))+grace))
 	}
 	return end
 }
@@ -134,7 +156,7 @@ func (r *futureRun) endOf(role *job.Role, start time.Time) time.Time {
 func (e *estimate) enter(a *state.Attempt) {
 	r := e.run(a.Run)
 	t := &futureTask{run: r, role: a.Role(), size: a.Size, gpus: a.GPUs, ports: a.Ports, charged: a.Charged(), isReal: true}
-	t.start, t.end = a.LaunchedAt, r.endOf(t.role, cmp.Or(a.StartedAt, e.now))
+	t.start, t.end = a.LaunchedAt, r.endOf(t.role, cmp.Or(a.StartedAt, e.now), e.retriesFirst(a.Run, a.Task))
 	// Any other that is being stopped will run again, perhaps before the target.
 	outOfTheWay := r.Terminating() || a.Task.Retired || a.PreemptedBy != "" && r.Spec.Priority < e.target.Spec.Priority
 	if t.unreachable = a.Unconfirmed || a.State == job.TaskUnreachable; t.unreachable {
@@ -292,6 +314,7 @@ func (e *estimate) neverFits(q *futureQueue, r *futureRun) bool {
 
 // launch starts a gang, or the run's waiting task with that index.
 func (e *estimate) launch(r *futureRun, index int, places []futurePlace) {
+	retries := e.retriesFirst(r.Run, r.waiting[index])
 	switch {
 	case r.Spec.Gang:
 		r.waiting = nil
@@ -307,7 +330,7 @@ func (e *estimate) launch(r *futureRun, index int, places []futurePlace) {
 	}
 	for _, place := range places {
 		t := &futureTask{run: r, role: place.role, size: placement.Need(place.role), gpus: place.gpus, ports: place.ports, charged: true}
-		t.start, t.end = e.now, r.endOf(t.role, e.now)
+		t.start, t.end = e.now, r.endOf(t.role, e.now, retries)
 		e.cluster.add(t, place.on)
 		r.account.Charge(sharing.AmountOf(t.role), r.Permanent())
 		if r.open++; len(t.role.Constraints) > 0 {

@@ -155,7 +155,7 @@ func (c *futureCluster) endUntil(now time.Time) (ended []*futureTask) {
 
 // untimed returns the tasks that stay for want of a timeout, by their runs' Seq.
 func (c *futureCluster) untimed() []*futureTask {
-	tasks := slices.DeleteFunc(slices.Clone(c.ending), func(t *futureTask) bool { return t.run.Spec.TimeLimit() > 0 || t.unreachable })
+	tasks := slices.DeleteFunc(slices.Clone(c.ending), func(t *futureTask) bool { return !t.end.Equal(never) || t.unreachable })
 	slices.SortStableFunc(tasks, func(a, b *futureTask) int { return state.BySeq(a.run.Run, b.run.Run) })
 	return tasks
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -51,6 +52,14 @@ func (d *Dependency) State() job.State {
 		part.state = d.Select(part.experiments).State()
 	}
 	return part.state
+}
+
+// Meant returns the runs that must end.
+func (d *Dependency) Meant() []*job.Run {
+	if d.subset == nil || d.subset.isWhole() {
+		return d.Runs
+	}
+	return d.Select(d.subset.experiments).Runs
 }
 
 func (d *Dependency) ended() bool {
@@ -231,22 +240,37 @@ func (r *Run) Released() (runs []*Run) {
 			readers = append(readers, part.readers...)
 		}
 	}
-	unlaunched := func(r *Run) bool { return !r.Active && r.Result == nil }
 	for _, in := range readers {
 		if in.unlaunched == 0 {
 			continue
 		}
-		if waitsFor, failed := in.runs[slices.IndexFunc(in.runs, unlaunched)].unmet(); waitsFor != nil && failed == nil {
+		if waitsFor, failed := in.runs[slices.IndexFunc(in.runs, (*Run).unlaunched)].unmet(); waitsFor != nil && failed == nil {
 			continue
 		}
 		for _, r := range in.runs {
-			if unlaunched(r) {
+			if r.unlaunched() {
 				runs = append(runs, r)
 			}
 		}
 	}
 	return runs
 }
+
+// Dependants returns the runs that have dependencies and have not been launched, in no order, and some more than once.
+// One stands for all that share its inputs.
+func (s *State) Dependants() iter.Seq[*Run] {
+	return func(yield func(*Run) bool) {
+		for _, readers := range s.dependants {
+			for _, in := range readers {
+				if !yield(in.runs[slices.IndexFunc(in.runs, (*Run).unlaunched)]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *Run) unlaunched() bool { return !r.Active && r.Result == nil }
 
 // Reader is a live run with a sweep among its inputs.
 type Reader struct {
