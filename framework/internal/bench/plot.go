@@ -17,7 +17,7 @@ type plotGroup struct {
 
 // writePlot draws the waits of 8-GPU tasks and of the others side by side, as bars on one scale.
 func writePlot(path string, groups []plotGroup) error {
-	const left, panel, longest, top, line = 220, 290, 220, 40, 18
+	const left, panel, longest, top, line = 270, 290, 220, 40, 18
 	most := 1.0
 	for _, group := range groups {
 		for _, w := range group.waits {

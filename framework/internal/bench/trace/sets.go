@@ -59,7 +59,7 @@ var (
 
 	// HeldOut has every list of the trace on other nodes, and other generated clusters, mixes and run times.
 	HeldOut = Set{
-		Name: "held-out", FirstSeed: 101,
+		Name: "held-out", FirstSeed: 201,
 		lists: func(string) bool { return true },
 		generated: []loadedRecipe{
 			{Recipe{"five models", 120, []Node{
