@@ -56,6 +56,15 @@ func (b *Board) Place(r *Request) (Placement, bool) {
 	return r.take(best), true
 }
 
+// PlaceOn is Place, with only the offer at that position to choose from.
+func (b *Board) PlaceOn(r *Request, position int) (Placement, bool) {
+	place, ok := r.Place(b.offers[position : position+1])
+	if ok {
+		b.touch(position)
+	}
+	return place, ok
+}
+
 // Best returns where Place would put a task, and takes nothing.
 func (b *Board) Best(r *Request) (Placement, bool) {
 	best, position := b.best(r)

@@ -34,6 +34,9 @@ func (r *Request) rank(offer *Offer) (rank, bool) {
 	if !free.Covers(r.need) || !r.cards.onHost(&agent.Host) || r.Usable != nil && !r.Usable(offer) {
 		return rank{}, false
 	}
+	if !free.Minus(offer.Reserved).Covers(r.need) && (r.Backfills == nil || !r.Backfills(offer)) {
+		return rank{}, false
+	}
 	ranked := rank{
 		group: int32(r.groupSize(agent)), hasGPUs: int32(min(agent.Amount(&agent.Total).GPUs, 1)),
 		waste: float32(agent.waste(free, r.need)), freeGPUs: int32(free.GPUs),

@@ -116,3 +116,21 @@ func TestOneCycleDoesNotUseUpTheModelThatWasCheapestAtItsStart(t *testing.T) {
 	f.add("/t4", 1, 4, asking("T4"))
 	assert.Len(t, f.cycle(), 54)
 }
+
+func TestReservedRoomMovesToABetterAgentWithinAMinute(t *testing.T) {
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 4, "y": 4})
+	f.add("/two", 2, 2)
+	require.Equal(t, []string{"/two@x", "/two@x"}, f.cycle())
+	f.add("/one", 1, 4)
+	f.cycle()
+	f.add("/large", 4, 1)
+	f.cycle()
+	require.Equal(t, []string{"x"}, f.reservedOn("/large"))
+
+	for range 3 {
+		f.end("/one", job.TaskFinished)
+	}
+	f.pass(time.Minute)
+	f.cycle()
+	assert.Equal(t, []string{"y"}, f.reservedOn("/large"))
+}

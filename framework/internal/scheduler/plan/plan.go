@@ -69,6 +69,8 @@ type search struct {
 	// reserved counts the tasks or gangs for which room is reserved. The requests that found it are kept, by whether they preempt.
 	reserved int
 	requests map[bool]*placement.Request
+	// passed counts the queue's reservations from the last cycle that this one has come past.
+	passed int
 }
 
 // Place serves the waiting tasks in the queues' order. What it launches is taken out of the offers.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/tfmesos/tfmesos/framework/internal/job"
 	"github.com/tfmesos/tfmesos/framework/internal/placement"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/driver"
+	"github.com/tfmesos/tfmesos/framework/internal/scheduler/fleet"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/queue"
 	"github.com/tfmesos/tfmesos/framework/internal/scheduler/state"
 )
@@ -32,6 +34,8 @@ const (
 	minAgentsSearched = 32_000
 	// reservePerAgent spaces the searches of a large cluster. Until the next, the last reservations stand.
 	reservePerAgent = time.Millisecond
+	// stayFor is how long a task's room stays on its agent with no search for a better one, as long as it would still come free.
+	stayFor = time.Minute
 )
 
 // reservation is room on one agent for one task.
@@ -39,6 +43,8 @@ type reservation struct {
 	run     *state.Run
 	agentID string
 	need    placement.Amount
+	// chosenAt is when a search last found the agent best.
+	chosenAt time.Time
 	// readyAt is when the task, or its whole gang, is expected to fit.
 	readyAt time.Time
 	// preempts is set if the room needs no wait, but for the tasks that are stopped for it.
@@ -183,8 +189,9 @@ func (c *cycle) keep(q *queue.Queue, reservations []reservation) {
 	}
 }
 
-// placeInFuture takes room for a task, or for each of a gang's, out of the forecast. It returns the places by role, or nil.
-func (c *cycle) placeInFuture(at *queue.Cursor, s *search, room room) map[string][]placement.Placement {
+// placeInFuture takes room for a task, or for each of a gang's, out of the forecast. It returns
+// the places by role, or nil, and when they were chosen.
+func (c *cycle) placeInFuture(at *queue.Cursor, s *search, room room) (map[string][]placement.Placement, time.Time) {
 	if c.futureBoard == nil {
 		c.future, c.p.reservedAt = c.p.ifOurTasksEnded(), c.p.Driver.Now
 		c.futureBoard = placement.NewBoard(c.future.offers)
@@ -197,7 +204,7 @@ func (c *cycle) placeInFuture(at *queue.Cursor, s *search, room room) map[string
 	if at.Run.Spec.Gang {
 		g := planGang(at.Run, c.future.offers, c.future.ledger, room.request)
 		g.take(c.futureBoard)
-		return g.places
+		return g.places, c.p.Driver.Now
 	}
 	role := &at.Run.Spec.Roles[0]
 	if s.requests == nil {
@@ -206,10 +213,37 @@ func (c *cycle) placeInFuture(at *queue.Cursor, s *search, room room) map[string
 	if s.requests[room.stops] == nil {
 		s.requests[room.stops] = room.request(at.Run, role, c.future.ledger)
 	}
-	if place, ok := c.futureBoard.Place(s.requests[room.stops]); ok {
-		return map[string][]placement.Placement{role.Name: {place}}
+	if !room.stops {
+		if place, chosenAt, ok := c.placeAsBefore(at, s); ok {
+			return map[string][]placement.Placement{role.Name: {place}}, chosenAt
+		}
 	}
-	return nil
+	if place, ok := c.futureBoard.Place(s.requests[room.stops]); ok {
+		return map[string][]placement.Placement{role.Name: {place}}, c.p.Driver.Now
+	}
+	return nil, time.Time{}
+}
+
+// placeAsBefore takes room for a task on the agent that was chosen for it lately, if there is one. That saves a search of all agents in most cycles.
+func (c *cycle) placeAsBefore(at *queue.Cursor, s *search) (place placement.Placement, chosenAt time.Time, ok bool) {
+	before := c.before[at.Queue]
+	for s.passed < len(before) && before[s.passed].run.Seq < at.Run.Seq {
+		s.passed++
+	}
+	if s.passed == len(before) || before[s.passed].run != at.Run {
+		return place, chosenAt, false
+	}
+	old := before[s.passed]
+	s.passed++
+	on := c.p.Fleet.Agent(old.agentID)
+	if on == nil || old.preempts || c.p.Driver.Now.Sub(old.chosenAt) >= stayFor {
+		return place, chosenAt, false
+	}
+	position, _ := slices.BinarySearchFunc(c.future.offers, on, func(offer *placement.Offer, on *fleet.Agent) int {
+		return cmp.Or(cmp.Compare(offer.Agent.Hostname, on.Hostname), cmp.Compare(offer.Agent.ID, on.ID)) // the order of Fleet.Agents
+	})
+	place, ok = c.futureBoard.PlaceOn(s.requests[false], position)
+	return place, old.chosenAt, ok
 }
 
 // findRoom returns reservations for a task, or for each of a gang's, or nil. The
@@ -217,11 +251,12 @@ func (c *cycle) placeInFuture(at *queue.Cursor, s *search, room room) map[string
 func (c *cycle) findRoom(at *queue.Cursor, s *search, preempts bool) (found []reservation) {
 	r, p := at.Run, c.p
 	room := p.roomFor(r, preempts, c.before[at.Queue])
-	places, readyAt := c.placeInFuture(at, s, room), p.Driver.Now
+	places, chosenAt := c.placeInFuture(at, s, room)
+	readyAt := p.Driver.Now
 	for _, name := range slices.Sorted(maps.Keys(places)) {
 		role := r.Spec.Role(name)
 		for _, place := range places[name] {
-			found = append(found, reservation{run: r, agentID: place.Offer.Agent.ID, need: placement.Need(role), preempts: preempts})
+			found = append(found, reservation{run: r, agentID: place.Offer.Agent.ID, need: placement.Need(role), preempts: preempts, chosenAt: chosenAt})
 			if at := room.readyAt(place.Offer); at.After(readyAt) {
 				readyAt = at
 			}
