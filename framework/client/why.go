@@ -27,7 +27,7 @@ type Standing struct {
 	// Deferred marks a job that is out of the queue until it is undeferred.
 	Deferred bool `json:"deferred,omitempty"`
 	// EstimatedStart is when it would start if nothing more were submitted, and every job ran until its timeout.
-	// Where that cannot be known because a job has no timeout, NoEstimate names one.
+	// Where that cannot be known because a job has no timeout, or waits for a dependency, NoEstimate names one.
 	EstimatedStart time.Time `json:"estimatedStart,omitzero"`
 	NoEstimate     string    `json:"noEstimate,omitempty"`
 	// HeldOn lists the hosts on which room is reserved for the job.
