@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 )
 
-// Recipe describes a made-up cluster and its tasks. Each part is drawn from its list, so an entry that is repeated is more likely.
+// Recipe describes a made-up cluster and its tasks. An entry that a list repeats is that much more common.
 type Recipe struct {
 	Name  string
 	Nodes int
