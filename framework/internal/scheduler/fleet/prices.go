@@ -54,14 +54,13 @@ func (f *Fleet) GPUsTaken(gpus int) bool {
 	return f.updatePrices()
 }
 
-// pricesAreDue reports whether the agents, the demand or the free GPUs have changed enough. A large cluster lets some time pass, unless much of it has changed.
+// pricesAreDue reports whether the agents, the demand or the free GPUs have changed enough.
+// A large cluster also lets some time pass, unless half of its GPUs have been taken or come free.
 func (f *Fleet) pricesAreDue() bool {
 	const pricePerAgent = 500 * time.Microsecond
 	p := &f.pricing
-	if f.unrated || p.moved > p.all/5 {
-		return true
-	}
-	return (p.moved > max(p.free/10, p.all/100) || f.state.Demand.Shifted()) && f.driver.Now.Sub(p.at) >= f.Interval(pricePerAgent)
+	changed := f.unrated || p.moved > max(p.free/10, p.all/100) || f.state.Demand.Shifted()
+	return changed && (p.moved > p.all/2 || f.driver.Now.Sub(p.at) >= f.Interval(pricePerAgent))
 }
 
 // updatePrices sets the prices anew if they are due, and reports whether it did.
