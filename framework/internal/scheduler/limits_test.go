@@ -368,3 +368,39 @@ func TestQuotas(t *testing.T) {
 	*got[1].Limits.CPUs, got[5].Members[0] = 1, "changed"
 	assert.Equal(t, []any{8.0, "runs"}, []any{*config.Default.CPUs, config.Teams[0].Members[0]}, "they are copies")
 }
+
+func TestNoJobTakesTheCPUsWhileOldInstancesAreStopping(t *testing.T) {
+	f := newFarm(t, sharing.Config{}, map[string]int{"x": 1})
+	all := f.offers(nil)[0].Free.CPUs.Float()
+	v1, v2 := serviceSpec("v1", 2, 0), serviceSpec("v2", 2, 0)
+	v1.Roles[0].CPUs, v2.Roles[0].CPUs = 0.45*all, 0.9*all
+	f.submit(v1)
+	require.Len(t, f.cycle(), 2)
+	f.apply(scheduler.Submit{Deployment: "d", Runs: []*job.Run{{ID: "new", Spec: v2}}})
+	f.cycle()
+	kills := only[msg.Kill](f.pass(5 * time.Second))
+	require.Len(t, kills, 2)
+	f.add("/small", 0, 1, cpus(0.3*all))
+	for _, kill := range kills {
+		assert.Empty(t, f.cycle())
+		i := slices.IndexFunc(f.live, func(l msg.Launch) bool { return l.TaskID == kill.TaskID })
+		f.step(fromAgent(f.live[i], job.TaskKilled))
+		f.live = slices.Delete(f.live, i, i+1)
+	}
+	assert.Equal(t, []string{"/web@x"}, f.cycle())
+}
+
+func TestAReservationKeepsItsPartOfALimitOnALargeCluster(t *testing.T) {
+	agents := map[string]int{"large": 4}
+	for i := range 300 {
+		agents[fmt.Sprint("small", i)] = 1
+	}
+	f := newFarm(t, sharing.Config{Users: map[string]sharing.Share{"a": {Limits: sharing.Limits{GPUs: new(4)}}}}, agents)
+	f.add("/in-the-way", 2, 1, owner("b"))
+	require.Equal(t, []string{"/in-the-way@large"}, f.cycle())
+	f.add("/large", 4, 1, owner("a"))
+	f.add("/small", 1, 1, owner("a"))
+	for range 2 { // the second cycle comes too soon to reserve anew
+		assert.Empty(t, f.cycle())
+	}
+}

@@ -93,7 +93,6 @@ type Agent struct {
 
 // New returns a fleet with no agent.
 func New(config Config, d *driver.Driver, s *state.State) *Fleet {
-	s.RecallDemand()
 	return &Fleet{
 		Config: config, driver: d, state: s, agents: map[string]*Agent{}, locks: map[state.GPU]*lock{},
 		operations: map[string]*Operation{}, imageKeys: map[string]string{}, routine: rate.NewLimiter(routinePerSecond, routinePerSecond),

@@ -86,11 +86,7 @@ func (c *cycle) askForUnreserved() {
 func (c *cycle) reserve(at *queue.Cursor, s *search) bool {
 	before := c.before[at.Queue]
 	if !c.renews {
-		tasks := at.Queue.Tasks
-		if len(before) > 1 && before[1].second {
-			tasks++
-		}
-		c.keep(at.Queue, before[:min(len(before), tasks)])
+		c.keepAsBefore(at, before)
 		return false
 	}
 	// Room that has been made stays reserved when the last victim has gone, as during a pull.
@@ -114,6 +110,21 @@ func (c *cycle) reserve(at *queue.Cursor, s *search) bool {
 	}
 	c.keep(at.Queue, found)
 	return found != nil
+}
+
+// keepAsBefore keeps the last cycle's reservations for the tasks that still wait, and their part of their owner's limits.
+func (c *cycle) keepAsBefore(at *queue.Cursor, before []reservation) {
+	seconds := 0
+	if len(before) > 1 && before[1].second {
+		seconds = 1
+	}
+	kept := before[:min(len(before), at.Queue.Tasks+seconds)]
+	c.keep(at.Queue, kept)
+	count := len(kept) - seconds
+	if at.Run.Spec.Gang { // each has a reservation for every member
+		count /= max(len(at.Run.Waiting), 1)
+	}
+	at.Run.Account.Reserve(at.Run.AtOnce().Times(count))
 }
 
 // waitForRoom reserves room that comes free as tasks end by themselves. Any one of those may run far longer than
@@ -150,7 +161,7 @@ func (c *cycle) charge(found []reservation) {
 // mayWait reports whether room may be reserved for the run while other tasks end by themselves.
 func (c *cycle) mayWait(r *state.Run, s *search) bool {
 	large := r.Spec.Gang || r.Spec.GPUsAtOnce() > 1
-	return (large || s.reserved == 0 && c.p.Queues.Waited(r) >= overdue) && (c.futureBoard == nil || c.budget > 0 || len(c.byAgent) == 0)
+	return (large || s.reserved == 0 && (r.Inherits() || c.p.Queues.Waited(r) >= overdue)) && (c.futureBoard == nil || c.budget > 0 || len(c.byAgent) == 0)
 }
 
 // mayPreempt reports whether the run has waited long enough, and any attempt would give way to it.

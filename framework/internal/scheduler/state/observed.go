@@ -1,8 +1,6 @@
 package state
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tfmesos/tfmesos/framework/internal/job"
@@ -10,16 +8,6 @@ import (
 )
 
 // This file reads what placement learns out of the records, so that it needs none of its own.
-
-// RecallDemand counts the demand anew from all runs, ended ones too, in the order of their submission.
-func (s *State) RecallDemand() {
-	s.Demand = placement.Demand{}
-	for _, r := range slices.SortedFunc(maps.Values(s.runs), BySeq) {
-		for i := range r.Spec.Roles {
-			s.Demand.Observe(&r.Spec.Roles[i])
-		}
-	}
-}
 
 // RunTimes counts the attempts that were launched since a time, but for those of services. It walks every attempt, and returns how many there are.
 func (s *State) RunTimes(since, now time.Time) (times placement.RunTimes, walked int) {

@@ -124,14 +124,14 @@ func (s *State) add(record *job.Run) *Run {
 	if s.lastSeq, s.runs[r.ID] = max(s.lastSeq, r.Seq), r; r.Service != nil {
 		s.lastSeq = max(s.lastSeq, r.Service.ResumedAfter) // that run may have been pruned
 	}
+	for i := range r.Spec.Roles { // that of ended runs too, so that a restart forgets none
+		s.Demand.Observe(&r.Spec.Roles[i])
+	}
 	if s.addInputs(r); r.Result == nil {
 		sub.Live++
 		r.Account.LiveRuns++
 		if r.Deferred {
 			sub.deferred++
-		}
-		for i := range r.Spec.Roles {
-			s.Demand.Observe(&r.Spec.Roles[i])
 		}
 		if r.Spec.IsService() {
 			s.addService(r)
