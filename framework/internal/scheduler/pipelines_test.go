@@ -250,6 +250,26 @@ func TestExperimentsThatAreRetriedTogetherReadOneRunThoughTheyWereAdmittedApart(
 	}
 }
 
+func TestExperimentsThatAreRetriedTogetherHaveTheSamePartners(t *testing.T) {
+	c, days := newSite(t, 0), []string{"mon", "tue", "mon", "wed"}
+	data, train := overDays(spec("/data", 0), days...), overDays(pairedTraining(), days...)
+	data[2].ID, train[2].ID = "data-mon2", "train-mon2"
+	for _, added := range [][]*job.Run{data[2:], train[2:]} {
+		added[0].SpecOf, added[1].SpecOf = added[0].ID, added[0].ID
+	}
+	kill := func(id string) { require.NoError(t, c.Apply(c.now, scheduler.KillRuns{RunIDs: []string{id}})) }
+	c.submitRuns(data[0], data[1], train[0], train[1])
+	kill("train-mon")
+	c.submitRuns(data[2], data[3], train[2], train[3])
+	kill("train-mon2")
+	c.seconds(2)
+
+	c.submitRuns(c.again("train-mon"), c.again("train-mon2"))
+	for _, id := range []string{"train-mon-again", "train-mon2-again"} {
+		assert.Equal(t, []job.Input{{Run: "data-mon", Experiments: 4}}, c.records.Run(id).After, id)
+	}
+}
+
 func TestARetriedExperimentReadsWhatOneThatWasAddedLaterHasRead(t *testing.T) {
 	c, train := newSite(t, 0), overDays(after("/train", "/data"), "mon", "tue")
 	c.submitRuns(overDays(spec("/data", 0), "mon")[0], train[0])

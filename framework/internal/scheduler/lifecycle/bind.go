@@ -38,15 +38,14 @@ func (b *binder) bind(parts [][]*job.Run) (after [][]job.Input, err error) {
 		if waitsForIt[inputs[0].Run] {
 			return nil, refusal.Conflict.Because("job %s depends on %s, which is waiting for it; wait for one of them, or kill it", spec.ID, id)
 		}
+		if inputs[0].Experiments > 0 && (len(spec.Pair) > 0 || len(siblings) > 0) {
+			if err := fitParts(parts, siblings, i, inputs, b.submission(id, inputs[0].Run)); err != nil {
+				return nil, err
+			}
+		}
 		for n, runs := range parts {
-			input, sub := inputs[n], b.submission(id, inputs[n].Run)
-			if input.Experiments > 0 && (len(spec.Pair) > 0 || len(siblings) > 0) {
-				input, err = fitSweep(runs, siblings, i, input, sub)
-			}
-			if after[n] = append(after[n], input); err == nil {
-				err = b.checkCanStart(runs, input, sub)
-			}
-			if err != nil {
+			after[n] = append(after[n], inputs[n])
+			if err := b.checkCanStart(runs, inputs[n], b.submission(id, inputs[n].Run)); err != nil {
 				return nil, err
 			}
 		}
@@ -203,6 +202,26 @@ func readBy(runs []*job.Run, input job.Input, sub *job.Submission) *job.Submissi
 		return sub
 	}
 	return sub.Select(experiments)
+}
+
+// fitParts is fitSweep for each part's input. If two runs with the same partners would then read different experiments, all read the whole sweep.
+func fitParts(parts [][]*job.Run, siblings []*job.Run, dependency int, inputs []job.Input, sweep *job.Submission) (err error) {
+	pairing, read, differ := job.NewPairing(parts[0][0].Spec.Pair, sweep.Sets()), map[string]int{}, false
+	for n, runs := range parts {
+		if inputs[n], err = fitSweep(runs, siblings, dependency, inputs[n], sweep); err != nil {
+			return err
+		}
+		for _, run := range runs {
+			key := pairing.Key(&run.Spec, run.Params)
+			count := len(inputs[n].Of(pairing.Experiments(key)))
+			before, seen := read[key]
+			read[key], differ = count, differ || seen && before != count
+		}
+	}
+	for n := 0; differ && n < len(parts) && err == nil; n++ {
+		inputs[n], err = fitSweep(parts[n], siblings, dependency, sweep.AsInput(), sweep)
+	}
+	return err
 }
 
 // fitSweep widens an input that is a sweep to all its experiments, if a run's partners were added later.
