@@ -133,7 +133,7 @@ func (u *users) killExperiment() {
 		return
 	}
 	u.change("kills an experiment", run.ID, scheduler.KillRuns{RunIDs: []string{run.ID}}, func(before, after *job.Run) bool {
-		if after.ID == run.ID && before.Result == nil {
+		if after.ID == run.ID && before.Result == nil && !before.KillRequested {
 			before.KillRequested, before.Deferred = true, false
 		}
 		return unchanged(before, after)
