@@ -52,11 +52,12 @@ A TIME is a date, a date and time, or a span before now such as 36h or 7d.`,
 			filter.Name = args[0]
 		}
 		log, err := readAudit(ctx, c, filter, cmp.Or(*limit, math.MaxInt))
-		if err != nil {
+		switch {
+		case err != nil:
 			return cmdutil.FromServer(err)
-		} else if len(log.Records) == 0 {
+		case len(log.Records) == 0:
 			term.Say("no record matches")
-		} else if log.Next != 0 {
+		case log.Next != 0:
 			term.Say("these are the latest %d records; --limit 0 shows all", len(log.Records))
 		}
 		if *asCSV {
